@@ -1,0 +1,95 @@
+# make            perfd and perfctl, in build/
+# make demo       profile a real program and print its report
+# make test       every test; SANITIZE=1 runs them under ASan and UBSan
+# make lint       formatters, linters and -Werror
+# make bench      perfd beside its peers; SIMPLEPERF=path adds simpleperf
+# make install    into PREFIX
+#
+# Each target installs the Debian packages that it needs and lacks.
+
+BUILD ?= build$(if $(SANITIZE),/sanitize)
+GENERATED := build/generated
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+PYTHON := /usr/bin/python3
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+BUILD_PACKAGES := gcc libc6-dev pkg-config protobuf-c-compiler libprotobuf-c-dev libevent-dev libcap-dev \
+	libsqlite3-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev libjansson-dev libiberty-dev
+COMMON_LIBRARIES := libprotobuf-c libdw libelf libzstd zlib
+DAEMON_LIBRARIES := libevent_core sqlite3 libcap $(COMMON_LIBRARIES)
+CLIENT_LIBRARIES := jansson $(COMMON_LIBRARIES)
+
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+# Expanded in recipes only, when the packages are there.
+PROJECT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem $(GENERATED) \
+	$(shell $(PKG_CONFIG) --cflags $(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)) $(CPPFLAGS)
+PROJECT_CFLAGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -pthread \
+	-ffunction-sections -fdata-sections $(SANITIZER_FLAGS) $(CFLAGS)
+PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)
+DAEMON_LDLIBS = $(shell $(PKG_CONFIG) --libs $(DAEMON_LIBRARIES)) $(LDLIBS)
+CLIENT_LDLIBS = $(shell $(PKG_CONFIG) --libs $(CLIENT_LIBRARIES)) -liberty -lm $(LDLIBS)
+
+sources_in = $(sort $(shell find $(1) -name '*.c'))
+objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+generated_from = $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(1))
+
+PUBLIC_PROTOS := $(wildcard proto/*.proto)
+DAEMON_PROTOS := $(wildcard daemon/*/*.proto)
+GENERATED_SOURCES := $(call generated_from,$(PUBLIC_PROTOS) $(DAEMON_PROTOS))
+COMMON_OBJECTS := $(call objects_of,$(call sources_in,common) $(call generated_from,$(PUBLIC_PROTOS)))
+DAEMON_OBJECTS := $(call objects_of,$(call sources_in,daemon) $(call generated_from,$(DAEMON_PROTOS)))
+CLIENT_OBJECTS := $(call objects_of,$(call sources_in,client))
+
+.PHONY: all generated build-packages install demo clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/perfd $(BUILD)/perfctl
+
+build-packages:
+	@scripts/install-packages $(BUILD_PACKAGES)
+
+generated: $(GENERATED_SOURCES)
+
+$(GENERATED)/%.pb-c.c: %.proto $(PUBLIC_PROTOS) | build-packages
+	@mkdir -p $(GENERATED)
+	@protoc-c -I. --c_out=$(GENERATED) $<
+
+$(BUILD)/objects/%.o: %.c $(GENERATED_SOURCES)
+	@mkdir -p $(@D)
+	@echo "  CC    $<"
+	@$(CC) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/common.a: $(COMMON_OBJECTS)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+$(BUILD)/perfd: $(DAEMON_OBJECTS) $(BUILD)/common.a
+	@echo "  LINK  $@"
+	@$(CC) $(PROJECT_LDFLAGS) $^ $(DAEMON_LDLIBS) -o $@
+
+$(BUILD)/perfctl: $(CLIENT_OBJECTS) $(BUILD)/common.a
+	@echo "  LINK  $@"
+	@$(CC) $(PROJECT_LDFLAGS) $^ $(CLIENT_LDLIBS) -o $@
+
+install: all
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/perfd $(BUILD)/perfctl
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/perfd/proto $(PUBLIC_PROTOS)
+
+# The real program is perfctl's own compiler at work on one of perfd's files, as root because Debian lets
+# nobody else sample.
+demo: all
+	scripts/as-root $(BUILD)/perfctl --local record -F 4000 -o $(BUILD)/demo.perfd -- \
+		$(CC) $(PROJECT_CPPFLAGS) -O2 -c $(firstword $(GENERATED_SOURCES)) -o /dev/null
+	$(BUILD)/perfctl report $(BUILD)/demo.perfd
+
+clean:
+	rm -rf build
+
+include $(sort $(wildcard mk/*.mk))
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

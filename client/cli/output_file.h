@@ -1,0 +1,18 @@
+// A file that appears under its name only when it is whole. "-" is standard output.
+#pragma once
+
+#include <stdio.h>
+
+#include "common/base/error.h"
+
+struct output_file;
+
+struct output_file *output_file_open(const char *path, struct error *error);
+
+FILE *output_file_stream(const struct output_file *file);
+
+// Makes the file durable and gives it its name. Frees `file`, also on failure.
+bool output_file_commit(struct output_file *file, struct error *error);
+
+// Leaves whatever had the name before. Accepts NULL.
+void output_file_discard(struct output_file *file);

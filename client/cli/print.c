@@ -1,0 +1,44 @@
+#include "client/cli/print.h"
+
+#include <stdarg.h>
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+void print_line(FILE *out, const char *format, ...)
+{
+    char *line;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&line, format, arguments);
+    va_end(arguments);
+
+    char *printable = text_printable(must_allocate(length < 0 ? NULL : line));
+    fprintf(out, "%s\n", printable);
+    free(printable);
+    free(line);
+}
+
+void print_json(json_t *document)
+{
+    // As ASCII, so that no name can bring a C1 control to a terminal.
+    json_dumpf(document, stdout, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
+    putchar('\n');
+    fflush(stdout);
+    json_decref(document);
+}
+
+void print_error(const struct error *error, bool json)
+{
+    print_note("%s", error->message);
+    if (json)
+        print_json(json_pack("{s:{s:s,s:s}}", "error", "code", error->code, "message", error->message));
+}
+
+json_t *json_text(const char *text)
+{
+    char *repaired = text_repair_utf8(xstrdup(text));
+    json_t *string = json_string_nocheck(repaired);
+    free(repaired);
+    return string;
+}

@@ -1,0 +1,36 @@
+// A conversation with one daemon: the first exchange, then requests and their replies, one request at a time
+// unless the caller sends more itself.
+#pragma once
+
+#include "common/base/error.h"
+#include "proto/perfd.pb-c.h"
+
+struct connection;
+
+// Takes over a connected socket and makes the first exchange. `name` says in errors which daemon this is.
+struct connection *connection_open(int fd, const char *name, struct error *error);
+
+// Accepts NULL.
+void connection_close(struct connection *connection);
+
+const char *connection_name(const struct connection *connection);
+const Perfd__Welcome *connection_welcome(const struct connection *connection);
+
+// For poll: readable when a reply has begun to arrive.
+int connection_fd(const struct connection *connection);
+
+// Gives the request its id, and sends it.
+bool connection_send(struct connection *connection, Perfd__Request *request, struct error *error);
+
+// Waits for the next reply to `request`, passing over replies to earlier ones. An error reply becomes
+// `error`. The reply lasts until the next call.
+const Perfd__Reply *connection_receive(struct connection *connection, const Perfd__Request *request,
+                                       struct error *error);
+
+// As connection_receive, but a reply with another body is an error.
+const Perfd__Reply *connection_expect(struct connection *connection, const Perfd__Request *request,
+                                      Perfd__Reply__BodyCase body, struct error *error);
+
+// Sends the request and expects its first reply.
+const Perfd__Reply *connection_call(struct connection *connection, Perfd__Request *request,
+                                    Perfd__Reply__BodyCase body, struct error *error);

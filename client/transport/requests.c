@@ -1,0 +1,79 @@
+#include "client/transport/requests.h"
+
+#include "common/base/message.h"
+
+static Perfd__Session *call_for_session(struct connection *connection, Perfd__Request *request,
+                                        const char *key, struct error *error)
+{
+    if (key)
+        request->key = (char *)key;
+    const Perfd__Reply *reply = connection_call(connection, request, PERFD__REPLY__BODY_SESSION, error);
+    return reply ? message_copy(&reply->session->base) : NULL;
+}
+
+Perfd__Session *request_start(struct connection *connection, Perfd__Spec *spec, const char *key,
+                              struct error *error)
+{
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = PERFD__REQUEST__BODY_START;
+    request.start = spec;
+    return call_for_session(connection, &request, key, error);
+}
+
+Perfd__Session *request_session(struct connection *connection, Perfd__Request__BodyCase verb, const char *id,
+                                const char *key, struct error *error)
+{
+    Perfd__SessionRef session = PERFD__SESSION_REF__INIT;
+    session.id = (char *)id;
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = verb;
+    request.show = &session; // the four verbs share this place in a union
+    return call_for_session(connection, &request, key, error);
+}
+
+bool request_list(struct connection *connection, Perfd__List *filter,
+                  void (*visit)(const Perfd__Session *session, void *context), void *context,
+                  struct error *error)
+{
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = PERFD__REQUEST__BODY_LIST;
+    request.list = filter;
+    if (!connection_send(connection, &request, error))
+        return false;
+
+    const Perfd__Reply *reply;
+    do {
+        if (!(reply = connection_expect(connection, &request, PERFD__REPLY__BODY_SESSIONS, error)))
+            return false;
+        for (size_t i = 0; i < reply->sessions->n_sessions; i++)
+            visit(reply->sessions->sessions[i], context);
+    } while (reply->more);
+    return true;
+}
+
+bool request_pull(struct connection *connection, const char *id, FILE *out, const char *out_name,
+                  uint64_t *size, struct error *error)
+{
+    Perfd__Pull pull = PERFD__PULL__INIT;
+    pull.id = (char *)id;
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = PERFD__REQUEST__BODY_PULL;
+    request.pull = &pull;
+    if (!connection_send(connection, &request, error))
+        return false;
+
+    const Perfd__Reply *reply;
+    *size = 0;
+    do {
+        if (!(reply = connection_expect(connection, &request, PERFD__REPLY__BODY_DATA, error)))
+            return false;
+        const Perfd__Data *data = reply->data;
+        if (data->offset != *size || (!reply->more && data->offset + data->bytes.len != data->total))
+            return FAIL(error, ERROR_BAD_MESSAGE, "%s left out a piece of session %s",
+                        connection_name(connection), id);
+        if (data->bytes.len && fwrite(data->bytes.data, data->bytes.len, 1, out) != 1)
+            return FAIL_ERRNO(error, "cannot write %s", out_name);
+        *size += data->bytes.len;
+    } while (reply->more);
+    return fflush(out) == 0 || FAIL_ERRNO(error, "cannot write %s", out_name);
+}

@@ -1,0 +1,23 @@
+// The protocol's requests as functions. Sessions that they return are the caller's, for message_free.
+#pragma once
+
+#include <stdio.h>
+
+#include "client/transport/connection.h"
+
+// `key` may be NULL.
+Perfd__Session *request_start(struct connection *connection, Perfd__Spec *spec, const char *key,
+                              struct error *error);
+
+// `verb` is stop, wait, show or remove. `key` may be NULL.
+Perfd__Session *request_session(struct connection *connection, Perfd__Request__BodyCase verb, const char *id,
+                                const char *key, struct error *error);
+
+// Calls `visit` for each session that `filter` chooses, oldest first. It must not use the connection.
+bool request_list(struct connection *connection, Perfd__List *filter,
+                  void (*visit)(const Perfd__Session *session, void *context), void *context,
+                  struct error *error);
+
+// Writes a session's recording to `out`, which is called `out_name` in errors.
+bool request_pull(struct connection *connection, const char *id, FILE *out, const char *out_name,
+                  uint64_t *size, struct error *error);

@@ -1,0 +1,45 @@
+// A failure on its way to the user: a fixed code for programs, and one sentence for people.
+// Functions that can fail return false or NULL, and fill in the caller's struct error.
+#pragma once
+
+#include <stdbool.h>
+
+// The codes are part of the protocol and of perfctl's JSON. docs/protocol.md says what each means.
+#define ERROR_BAD_MESSAGE "bad_message"
+#define ERROR_BAD_RECORDING "bad_recording"
+#define ERROR_BUSY "busy"
+#define ERROR_DISK_FULL "disk_full"
+#define ERROR_INTERNAL "internal"
+#define ERROR_INVALID "invalid"
+#define ERROR_IO "io_error"
+#define ERROR_KEY_CONFLICT "key_conflict"
+#define ERROR_LIMIT "limit"
+#define ERROR_NOT_FOUND "not_found"
+#define ERROR_PERMISSION "permission_denied"
+#define ERROR_UNREACHABLE "unreachable"
+#define ERROR_UNSUPPORTED "unsupported"
+#define ERROR_USAGE "usage"
+#define ERROR_VERSION "version_mismatch"
+
+struct error {
+    char code[32];
+    char message[1024];
+};
+
+// Fills in `error`, and leaves errno alone. The arguments may include the error's present code and message.
+__attribute__((format(printf, 3, 4))) void error_set(struct error *error, const char *code,
+                                                     const char *format, ...);
+
+// Like error_set, with the code taken from errno, and errno's text after a colon.
+__attribute__((format(printf, 2, 3))) void error_set_errno(struct error *error, const char *format, ...);
+
+bool error_is(const struct error *error, const char *code);
+
+// These are false, for `return FAIL(...)`. As macros they let compilers and analysers see that.
+#define FAIL(...) (error_set(__VA_ARGS__), error_result())
+#define FAIL_ERRNO(...) (error_set_errno(__VA_ARGS__), error_result())
+
+static inline bool error_result(void)
+{
+    return false;
+}

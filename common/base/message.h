@@ -1,0 +1,28 @@
+// Protobuf messages on sockets and pipes, each behind a 4-byte big-endian length.
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "common/base/error.h"
+
+enum {
+    MESSAGE_PREFIX_SIZE = 4
+};
+
+uint32_t message_length(const uint8_t prefix[MESSAGE_PREFIX_SIZE]);
+
+// The message alone, and the message behind its length. The caller frees the bytes.
+ProtobufCBinaryData message_pack(const ProtobufCMessage *message);
+ProtobufCBinaryData message_frame(const ProtobufCMessage *message);
+
+// Blocks. A failure leaves errno set.
+bool message_write(int fd, const ProtobufCMessage *message);
+
+// Blocks for one message. The error is ERROR_UNREACHABLE if the other end has gone.
+void *message_read(int fd, const ProtobufCMessageDescriptor *type, size_t max_size, struct error *error);
+
+// A deep copy.
+void *message_copy(const ProtobufCMessage *message);
+
+// Frees a message that was read, unpacked or copied. Accepts NULL.
+void message_free(void *message);

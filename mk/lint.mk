@@ -1,0 +1,31 @@
+LINT_PACKAGES += clang-format clang-tidy shellcheck flake8 libcmocka-dev
+LINTED_FOLDERS := common daemon client tests docs scripts .ci
+C_FILES := $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
+SHELL_FILES := $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' $(LINTED_FOLDERS))
+TIDY_STAMPS := $(patsubst %,build/lint/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
+
+.PHONY: lint lint-packages lint-format lint-scripts lint-warnings format
+
+lint: lint-format lint-scripts lint-warnings $(TIDY_STAMPS)
+
+lint-packages:
+	@scripts/install-packages $(LINT_PACKAGES)
+
+lint-format: lint-packages
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-scripts: lint-packages
+	@shellcheck $(SHELL_FILES)
+	@flake8 .
+
+lint-warnings: generated
+	@$(MAKE) -s all BUILD=build/lint CFLAGS='-O2 -Werror' >/dev/null
+
+build/lint/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) $(GENERATED_SOURCES) | lint-packages
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(PROJECT_CPPFLAGS),-std=c++17) >$@.log 2>&1 \
+		|| { cat $@.log; exit 1; }
+	@mv $@.log $@
+
+format: lint-packages
+	clang-format -i $(C_FILES)

@@ -1,0 +1,30 @@
+# Unit tests are cmocka programs, one for each tests/unit/test_*.c. pytest runs them with everything else, so
+# that one line counts all tests. TESTS passes arguments to pytest: make test TESTS='-k signal'.
+
+TEST_PACKAGES += g++ lld libcmocka-dev python3-pytest python3-protobuf protobuf-compiler linux-perf zstd \
+	binutils util-linux mount
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(call objects_of,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+TESTS ?= tests
+
+.PHONY: test test-programs test-packages
+
+test-packages:
+	@scripts/install-packages $(TEST_PACKAGES)
+
+$(call objects_of,$(wildcard tests/unit/*.c)): | test-packages
+
+$(BUILD)/product.a: $(filter-out %/main.o,$(DAEMON_OBJECTS) $(CLIENT_OBJECTS)) $(COMMON_OBJECTS)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/product.a
+	@mkdir -p $(@D)
+	@$(CC) $(PROJECT_LDFLAGS) $^ -lcmocka $(DAEMON_LDLIBS) $(CLIENT_LDLIBS) -o $@
+
+test-programs: all $(UNIT_TESTS) test-packages
+
+# As root: the tests sample the kernel, mount file systems and take on other users' ids.
+test: test-programs
+	scripts/as-root env PERFD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 \
+		$(PYTHON) -m pytest $(TESTS)
