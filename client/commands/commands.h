@@ -3,5 +3,7 @@
 
 #include "client/cli/command.h"
 
+extern const struct command report_command, export_command;
+
 // In the order of the help; ends with NULL.
 extern const struct command *const command_table[];

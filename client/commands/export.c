@@ -1,0 +1,108 @@
+// perfctl export: a recording in another tool's format.
+#include <string.h>
+#include <sys/stat.h>
+
+#include "client/cli/output_file.h"
+#include "client/cli/print.h"
+#include "client/commands/commands.h"
+#include "client/commands/input.h"
+#include "client/commands/report_input.h"
+#include "client/formats/export_format.h"
+#include "client/profile/verdict.h"
+
+static const struct flag export_flags[] = {
+    {"format", 0, "FORMAT", "folded (the default): a line for each stack, for flame graph tools"},
+    {"output", 'o', "FILE", "where to write; - is standard output, and the default"},
+    {0},
+};
+
+struct job {
+    const struct export_format *format;
+    const char *path; // NULL for standard output
+    struct profile *profile;
+    uint32_t event;
+};
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool write_file(const struct job *job, struct error *error)
+{
+    if (is_same_file(job->path, job->profile->name))
+        return FAIL(error, ERROR_USAGE, "%s is the recording itself; name another file with -o", job->path);
+    struct output_file *file = output_file_open(job->path, error);
+    if (!file)
+        return false;
+    job->format->write(job->profile, job->event, output_file_stream(file));
+    return output_file_commit(file, error);
+}
+
+static json_t *result_json(const struct job *job, const struct tally *tally, const struct verdict *verdict)
+{
+    const struct profile *profile = job->profile;
+    json_t *result = json_pack("{s:s,s:o,s:I,s:I,s:I,s:o}", "format", job->format->name, "event",
+                               json_text(profile->events.items[job->event].name), "samples",
+                               (json_int_t)tally->all.samples, "lost",
+                               (json_int_t)profile_lost_samples(profile, job->event), "truncated",
+                               (json_int_t)tally->truncated, "quality", verdict_json(verdict, profile));
+    if (job->path)
+        json_object_set_new(result, "output", json_text(job->path));
+    else
+        json_object_set_new(result, "stacks", job->format->to_json(profile, job->event));
+    return result;
+}
+
+// The other tool will not know what is missing, so the user hears it here.
+static void print_outcome(const struct invocation *invocation, const struct job *job)
+{
+    const struct profile *profile = job->profile;
+    if (profile->events.count > 1 && !flag_given(invocation, "event")) {
+        char *others = profile_event_names(profile, ~EVENT_BIT(job->event));
+        print_note("this is %s alone; -e chooses another event: %s", profile->events.items[job->event].name,
+                   others);
+        free(others);
+    }
+    tally_list tallies = tally_events(profile, EVENT_BIT(job->event), (struct tally_request){0});
+    struct verdict verdict = verdict_reach(profile, &tallies);
+    VEC_EACH (problem, &verdict.problems)
+        print_note("%s", *problem);
+    if (invocation->json)
+        print_json(result_json(job, &tallies.items[0], &verdict));
+    verdict_free(&verdict);
+    tally_list_free(&tallies);
+}
+
+static bool run_export(struct invocation *invocation, struct error *error)
+{
+    const char *path = flag_value(invocation, "output");
+    struct job job = {.format = export_format_find(flag_value(invocation, "format"), error),
+                      .path = path && strcmp(path, "-") != 0 ? path : NULL};
+    if (!job.format || !(job.profile = report_input_load(invocation, &job.event, error)))
+        return false;
+
+    bool written = !job.path || write_file(&job, error);
+    if (written)
+        print_outcome(invocation, &job);
+    // Last, so that errno still tells main of a reader that has seen enough.
+    if (!job.path && !invocation->json)
+        job.format->write(job.profile, job.event, stdout);
+    profile_free(job.profile);
+    return written;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .operands = "[FILE]",
+    .summary = "Write a recording in another tool's format",
+    .details =
+        "FILE is a recording, a session's id, or - for standard input; by default, " DEFAULT_RECORDING ".\n"
+        "Reasons not to trust the figures go to standard error.",
+    .example = "perfctl export app.perfd --format folded | flamegraph.pl > app.svg",
+    .flags = {export_flags, selection_flags, input_flags},
+    .max_operands = 1,
+    .run = run_export,
+};

@@ -1,0 +1,196 @@
+// perfctl report: where the time went, and whether to believe it.
+#include <strings.h>
+
+#include "client/cli/print.h"
+#include "client/commands/commands.h"
+#include "client/commands/input.h"
+#include "client/commands/report_input.h"
+#include "client/commands/report_json.h"
+#include "client/profile/layout.h"
+#include "client/profile/tables.h"
+
+enum {
+    DEFAULT_LIMIT = 20
+};
+
+static const struct flag report_flags[] = {
+    {"by", 0, "KEY,...", "a table by function (the default), library or thread"},
+    {"sort", 0, "KEY,...", "the same as --by; also takes perf's symbol, dso, comm and tid"},
+    {"callers", 0, "FUNCTION", "what calls this function"},
+    {"callees", 0, "FUNCTION", "what this function calls"},
+    {"children", 0, NULL, "rank by total, rather than by self"},
+    {"limit", 0, "N", "rows in each table of the text (default 20; 0 for all)"},
+    {0},
+};
+
+static const struct {
+    const char *key;
+    table_printer *print;
+} groupings[] = {
+    {"function", tables_print_functions}, {"symbol", tables_print_functions},
+    {"sym", tables_print_functions},      {"library", tables_print_libraries},
+    {"dso", tables_print_libraries},      {"thread", tables_print_threads},
+    {"comm", tables_print_threads},       {"tid", tables_print_threads},
+};
+
+struct options {
+    VEC(table_printer *) tables;
+    struct tally_request request;
+    uint64_t limit;
+};
+
+static bool add_grouping(struct options *options, const char *key, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(groupings); i++) {
+        if (strcasecmp(groupings[i].key, key) != 0)
+            continue;
+        VEC_EACH (table, &options->tables)
+            if (*table == groupings[i].print)
+                return true;
+        VEC_PUSH(&options->tables, groupings[i].print);
+        return true;
+    }
+    return FAIL(error, ERROR_USAGE, "a report can be by function, library or thread, not by '%s'", key);
+}
+
+static bool parse_options(const struct invocation *invocation, struct options *options, struct error *error)
+{
+    string_list keys = {0};
+    flag_list(invocation, "by", &keys);
+    flag_list(invocation, "sort", &keys);
+    bool valid = true;
+    VEC_EACH (key, &keys)
+        valid = valid && add_grouping(options, *key, error);
+    string_list_free(&keys);
+
+    options->request =
+        (struct tally_request){flag_value(invocation, "callers"), flag_value(invocation, "callees"),
+                               flag_given(invocation, "children")};
+    if (options->request.callers_of)
+        VEC_PUSH(&options->tables, tables_print_callers);
+    if (options->request.callees_of)
+        VEC_PUSH(&options->tables, tables_print_callees);
+    if (!options->tables.count)
+        VEC_PUSH(&options->tables, tables_print_functions);
+    options->limit = DEFAULT_LIMIT;
+    return valid && flag_number(invocation, "limit", 0, UINT32_MAX, &options->limit, error);
+}
+
+static bool refuse_function(const struct profile *profile, const char *name, struct error *error)
+{
+    return FAIL(error, ERROR_NOT_FOUND, "%s has no samples %s%sunder a function named '%s'", profile->name,
+                profile->selection, *profile->selection ? " and " : "", name);
+}
+
+static bool check_functions_found(const struct profile *profile, const tally_list *tallies,
+                                  struct tally_request request, struct error *error)
+{
+    size_t with_callers = 0, with_callees = 0;
+    for (size_t i = 0; i < tallies->count; i++) {
+        const struct tally *tally = &tallies->items[i];
+        with_callers += tally->callers.matches.count;
+        with_callees += tally->callees.matches.count;
+    }
+    return (!request.callers_of || with_callers || refuse_function(profile, request.callers_of, error)) &&
+           (!request.callees_of || with_callees || refuse_function(profile, request.callees_of, error));
+}
+
+// Takes over `text`.
+static void print_fact(const char *label, char *text)
+{
+    layout_paragraph(stdout, label, text);
+    free(text);
+}
+
+static void print_heading(const struct profile *profile)
+{
+    const struct profile_origin *origin = &profile->origin;
+    print_fact("Recording  ",
+               xasprintf("%s, %s%s%s", profile->name,
+                         format_duration(profile->end_ns - profile->start_ns).text,
+                         origin->started_unix_ns ? " from " : "",
+                         origin->started_unix_ns ? format_time(origin->started_unix_ns).text : ""));
+    if (*origin->target)
+        print_fact("Target     ", xstrdup(origin->target));
+    if (*origin->host)
+        print_fact("Device     ", xasprintf("%s, %s, %u CPU%s, kernel %s", origin->host, origin->architecture,
+                                            origin->cpus, plural(origin->cpus), origin->kernel));
+    if (*origin->session)
+        print_fact("Session    ", xasprintf("%s%s%s%s%s", origin->session, *origin->state ? ", " : "",
+                                            origin->state, *origin->message ? ": " : "", origin->message));
+    for (size_t i = 0; i < origin->labels.count; i++) {
+        const struct profile_label *label = &origin->labels.items[i];
+        print_fact("Label      ", xasprintf("%s=%s", label->key, label->value));
+    }
+    if (*profile->selection)
+        print_fact("Filter     ", xasprintf("only samples %s", profile->selection));
+}
+
+static void print_event(const struct profile *profile, const struct tally *tally,
+                        const struct options *options)
+{
+    putchar('\n');
+    tables_print_event(stdout, profile, tally);
+    for (size_t i = 0; tally->all.samples && i < options->tables.count; i++) {
+        putchar('\n');
+        size_t left_out = options->tables.items[i](stdout, profile, tally, options->limit);
+        if (left_out)
+            printf("(%s more; --limit 0 shows all)\n", format_count(left_out).text);
+    }
+}
+
+static void print_text(const struct profile *profile, const tally_list *tallies,
+                       const struct options *options, const struct verdict *verdict)
+{
+    print_heading(profile);
+    for (size_t i = 0; i < tallies->count; i++)
+        print_event(profile, &tallies->items[i], options);
+    putchar('\n');
+    verdict_print(verdict, stdout);
+}
+
+static bool print_report(const struct invocation *invocation, const struct options *options,
+                         struct error *error)
+{
+    uint32_t event;
+    struct profile *profile = report_input_load(invocation, &event, error);
+    if (!profile)
+        return false;
+    event_set events = flag_given(invocation, "event") ? EVENT_BIT(event) : ALL_EVENTS;
+    tally_list tallies = tally_events(profile, events, options->request);
+
+    bool found = check_functions_found(profile, &tallies, options->request, error);
+    if (found) {
+        struct verdict verdict = verdict_reach(profile, &tallies);
+        if (invocation->json)
+            print_json(report_json(profile, &tallies.items[0], options->request, &verdict));
+        else
+            print_text(profile, &tallies, options, &verdict);
+        verdict_free(&verdict);
+    }
+    tally_list_free(&tallies);
+    profile_free(profile);
+    return found;
+}
+
+static bool run_report(struct invocation *invocation, struct error *error)
+{
+    struct options options = {0};
+    bool printed = parse_options(invocation, &options, error) && print_report(invocation, &options, error);
+    VEC_FREE(&options.tables);
+    return printed;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .operands = "[FILE]",
+    .summary = "Show where a recording's time went, and whether to trust it",
+    .details =
+        "FILE is a recording, a session's id, or - for standard input; by default, " DEFAULT_RECORDING ".\n"
+        "Self is the time in a function itself, and total includes what it calls.\n"
+        "A C++ function may be named without its parameters.",
+    .example = "perfctl report app.perfd --thread RenderThread --from 2s --callers memcpy",
+    .flags = {report_flags, selection_flags, input_flags},
+    .max_operands = 1,
+    .run = run_report,
+};

@@ -1,0 +1,19 @@
+#include "client/formats/export_format.h"
+
+#include <strings.h>
+
+static const struct export_format *const formats[] = {
+    &folded_format,
+};
+
+const struct export_format *export_format_find(const char *name, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (!name || strcasecmp(formats[i]->name, name) == 0)
+            return formats[i];
+
+    error_set(error, ERROR_USAGE, "there is no format called '%s'; --format takes", name);
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        error_set(error, ERROR_USAGE, "%s%s %s", error->message, i ? "," : "", formats[i]->name);
+    return NULL;
+}

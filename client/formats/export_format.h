@@ -1,0 +1,21 @@
+// The formats that `perfctl export` writes. Adding one is a file in this folder, a line here and a row in
+// export_format.c.
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "client/profile/profile.h"
+
+struct export_format {
+    const char *name;
+    // Errors stay in the stream, for the caller to find.
+    void (*write)(const struct profile *profile, uint32_t event, FILE *out);
+    // The same content, for when standard output must be one JSON document.
+    json_t *(*to_json)(const struct profile *profile, uint32_t event);
+};
+
+extern const struct export_format folded_format;
+
+// NULL is the default format. An unknown name is a usage error that lists the known ones.
+const struct export_format *export_format_find(const char *name, struct error *error);

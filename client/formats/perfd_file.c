@@ -1,0 +1,349 @@
+#include "client/formats/perfd_file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/formats/perfd_segment.h"
+#include "client/profile/layout.h"
+#include "common/base/message.h"
+#include "common/base/session_state.h"
+#include "common/recording/scanner.h"
+
+// What a file may expand to. The first keeps every id within 32 bits; the others refuse a compression bomb.
+#define MAX_PLAIN_BYTES (UINT64_C(4) << 30)
+#define FREE_PLAIN_BYTES (UINT64_C(128) << 20)
+#define MAX_EXPANSION 100
+
+enum {
+    MAX_STREAMS = 1024
+};
+
+struct stream {
+    struct segment *segment; // NULL while waiting for the next one to begin
+    bool begun;
+    uint32_t segment_number, next_sequence;
+    struct profile_losses losses;
+};
+
+struct loader {
+    const char *name;
+    struct builder *builder;
+    ZSTD_DCtx *decompressor;
+    VEC(struct stream) streams;
+    struct id_table stream_places;
+    uint64_t samples, weight;
+
+    // The first damage found, and the samples that all damage made unusable.
+    const char *fault;
+    uint64_t fault_offset, skipped;
+    // How the file ends.
+    bool closed;
+    enum scan_result last_result;
+    uint64_t last_offset;
+};
+
+// What the chunk headers alone tell. A time filter needs the start before the first sample is read.
+struct survey {
+    uint64_t start_ns, end_ns;
+};
+
+static bool survey_file(int fd, const char *name, struct survey *survey, struct error *error)
+{
+    struct scanner *scanner = scanner_open(fd, name, error);
+    if (!scanner)
+        return false;
+    *survey = (struct survey){UINT64_MAX, 0};
+    uint64_t plain = 0, stored = 0;
+    struct scanned_chunk chunk;
+    enum scan_result result;
+    while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
+        const struct chunk_header *header = &chunk.header;
+        if (result != SCAN_CHUNK)
+            continue;
+        plain += header->plain_size;
+        stored += chunk.size;
+        if (header->stream != DAEMON_STREAM && header->last_ns && header->first_ns <= header->last_ns) {
+            survey->start_ns = MIN(survey->start_ns, header->first_ns);
+            survey->end_ns = MAX(survey->end_ns, header->last_ns);
+        }
+    }
+    scanner_close(scanner);
+    survey->start_ns = MIN(survey->start_ns, survey->end_ns);
+
+    uint64_t limit = MIN(MAX_PLAIN_BYTES, FREE_PLAIN_BYTES + MAX_EXPANSION * stored);
+    return result != SCAN_ERROR &&
+           (plain <= limit || FAIL(error, ERROR_LIMIT, "%s expands to %s, over the limit of %s for its size",
+                                   name, format_size(plain).text, format_size(limit).text));
+}
+
+static void note_fault(struct loader *loader, uint64_t offset, const char *fault)
+{
+    if (loader->fault)
+        return;
+    loader->fault = fault;
+    loader->fault_offset = offset;
+}
+
+static char *describe_target(const Perfd__Spec *spec)
+{
+    if (*spec->command)
+        return xstrdup(spec->command);
+    if (*spec->process)
+        return xasprintf("process %s", spec->process);
+    if (spec->system_wide)
+        return xstrdup("the whole system");
+
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (size_t i = 0; i < spec->n_pids; i++)
+        fprintf(out, "%s%u", i ? ", " : "process ", spec->pids[i]);
+    for (size_t i = 0; i < spec->n_tids; i++)
+        fprintf(out, "%s%u", i ? ", " : spec->n_pids ? " and thread " : "thread ", spec->tids[i]);
+    fclose(out);
+    return text;
+}
+
+static void read_session(struct builder *builder, const Perfd__Session *session)
+{
+    struct profile_origin *origin = builder_origin(builder);
+    origin->session = builder_text(builder, session->id);
+    origin->started_unix_ns = session->started_unix_ns;
+    if (session->spec) {
+        char *target = describe_target(session->spec);
+        origin->target = builder_text(builder, target);
+        free(target);
+    }
+    for (size_t i = 0; i < session->n_labels; i++)
+        VEC_PUSH(&origin->labels, (struct profile_label){builder_text(builder, session->labels[i]->key),
+                                                         builder_text(builder, session->labels[i]->value)});
+    for (size_t i = 0; i < session->n_notes; i++)
+        builder_note(builder, session->notes[i], false);
+}
+
+static void read_opening(struct builder *builder, const Perfd__Opening *opening)
+{
+    struct profile_origin *origin = builder_origin(builder);
+    origin->version = builder_text(builder, opening->version);
+    if (opening->session)
+        read_session(builder, opening->session);
+    if (opening->device) {
+        origin->host = builder_text(builder, opening->device->name);
+        origin->architecture = builder_text(builder, opening->device->architecture);
+        origin->kernel = builder_text(builder, opening->device->kernel);
+        origin->cpus = opening->device->cpus;
+    }
+}
+
+static void read_notes(struct builder *builder, const Perfd__Chunk *payload)
+{
+    for (size_t i = 0; i < payload->n_notes; i++)
+        builder_note(builder, payload->notes[i]->text, payload->notes[i]->problem);
+}
+
+static const char *read_daemon_chunk(struct loader *loader, const struct scanned_chunk *chunk)
+{
+    if (chunk->header.samples)
+        return "the daemon's own stream has samples";
+    Perfd__Chunk *payload = chunk_decode(loader->decompressor, chunk->bytes, &chunk->header);
+    if (!payload)
+        return "a chunk cannot be decoded";
+    struct builder *builder = loader->builder;
+    if (payload->opening)
+        read_opening(builder, payload->opening);
+    if (payload->closing) {
+        struct profile_origin *origin = builder_origin(builder);
+        origin->state = state_name(payload->closing->state);
+        origin->reason = builder_text(builder, payload->closing->reason);
+        origin->message = builder_text(builder, payload->closing->message);
+        loader->closed = true;
+    }
+    read_notes(builder, payload);
+    message_free(payload);
+    return NULL;
+}
+
+static void read_losses(struct loader *loader, struct stream *stream, const Perfd__Chunk *payload)
+{
+    static const enum loss_kind kinds[] = {
+        [PERFD__LOSS_CAUSE__LOSS_CAUSE_RING_FULL] = LOST_RING_FULL,
+        [PERFD__LOSS_CAUSE__LOSS_CAUSE_QUEUE_FULL] = LOST_QUEUE_FULL,
+        [PERFD__LOSS_CAUSE__LOSS_CAUSE_SLOW_WRITER] = LOST_SLOW_WRITER,
+        [PERFD__LOSS_CAUSE__LOSS_CAUSE_TASK_RECORDS] = LOST_TASK_RECORDS,
+        [PERFD__LOSS_CAUSE__LOSS_CAUSE_THROTTLED] = LOST_THROTTLED,
+        [PERFD__LOSS_CAUSE__LOSS_CAUSE_CPU_ONLINE] = LOST_CPU_ONLINE,
+    };
+    for (size_t i = 0; i < payload->n_losses; i++) {
+        const Perfd__Loss *loss = payload->losses[i];
+        enum loss_kind kind = (unsigned)loss->cause < COUNT_OF(kinds) ? kinds[loss->cause] : LOST_OTHER;
+        builder_count_loss(loader->builder, &stream->losses, kind, loss->count, loss->first_ns,
+                           loss->last_ns ? loss->last_ns : UINT64_MAX);
+    }
+}
+
+static void end_segment(struct stream *stream)
+{
+    segment_close(stream->segment);
+    stream->segment = NULL;
+}
+
+// Returns why the chunk cannot follow the stream's previous one, or NULL.
+static const char *follow_order(struct loader *loader, struct stream *stream,
+                                const struct scanned_chunk *chunk)
+{
+    const struct chunk_header *header = &chunk->header;
+    if (stream->begun && header->segment <= stream->segment_number) {
+        bool next = header->segment == stream->segment_number && header->sequence == stream->next_sequence++;
+        return next && stream->segment ? NULL : "a chunk is missing or out of order";
+    }
+    // A stream may begin with any segment, as a ring's does, but then must not skip one.
+    if (stream->begun && header->segment != stream->segment_number + 1)
+        note_fault(loader, chunk->offset, "a whole segment is missing");
+    end_segment(stream);
+    stream->begun = true;
+    stream->segment_number = header->segment;
+    stream->next_sequence = 1;
+    return header->sequence == 0 ? NULL : "a segment's first chunk is missing";
+}
+
+static const char *begin_segment(struct loader *loader, struct stream *stream, const Perfd__Segment *start)
+{
+    if (!start)
+        return "a segment does not begin by listing its events";
+    stream->segment = segment_open(loader->builder, start);
+    if (!stream->segment)
+        return "there are more than 64 events";
+    stream->losses.events |= segment_events(stream->segment);
+
+    const Perfd__Clocks *clocks = start->clocks;
+    struct profile_origin *origin = builder_origin(loader->builder);
+    if (clocks && !origin->started_unix_ns)
+        origin->started_unix_ns = clocks->unix_ns;
+    return NULL;
+}
+
+static const char *read_payload(struct loader *loader, struct stream *stream,
+                                const struct scanned_chunk *chunk)
+{
+    Perfd__Chunk *payload = chunk_decode(loader->decompressor, chunk->bytes, &chunk->header);
+    if (!payload)
+        return "a chunk cannot be decoded";
+    const char *fault = stream->segment ? NULL : begin_segment(loader, stream, payload->segment);
+    fault = fault ? fault : segment_accept(stream->segment, &chunk->header, payload, &loader->weight);
+    if (fault) {
+        message_free(payload);
+        return fault;
+    }
+    read_notes(loader->builder, payload);
+    read_losses(loader, stream, payload);
+    loader->samples += chunk->header.samples;
+    return NULL;
+}
+
+static const char *read_recorder_chunk(struct loader *loader, const struct scanned_chunk *chunk)
+{
+    const struct chunk_header *header = &chunk->header;
+    uint32_t place = id_table_intern(&loader->stream_places, header->stream, loader->streams.count);
+    if (place == MAX_STREAMS)
+        return "there are more than 1,024 streams";
+    if (place == loader->streams.count)
+        VEC_PUSH(&loader->streams, (struct stream){0});
+    struct stream *stream = &loader->streams.items[place];
+
+    const char *fault = follow_order(loader, stream, chunk);
+    fault = fault ? fault : read_payload(loader, stream, chunk);
+    if (!fault)
+        return NULL;
+    // Later chunks number their entries after this one's, so they are no use either.
+    end_segment(stream);
+    loader->skipped += header->samples;
+    const uint64_t counts[] = {header->samples, header->lost};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        builder_count_loss(loader->builder, &stream->losses, LOST_TO_DAMAGE, counts[i], header->first_ns,
+                           header->last_ns);
+    return fault;
+}
+
+static bool read_chunks(struct loader *loader, int fd, struct error *error)
+{
+    struct scanner *scanner = scanner_open(fd, loader->name, error);
+    if (!scanner)
+        return false;
+    loader->decompressor = must_allocate(ZSTD_createDCtx());
+    struct scanned_chunk chunk;
+    enum scan_result result;
+    while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
+        const char *fault =
+            result == SCAN_DAMAGED ? "the bytes there are not a chunk with a good checksum" : NULL;
+        if (result == SCAN_CHUNK && chunk.header.stream == DAEMON_STREAM)
+            fault = read_daemon_chunk(loader, &chunk);
+        else if (result == SCAN_CHUNK)
+            fault = read_recorder_chunk(loader, &chunk);
+        if (fault)
+            note_fault(loader, chunk.offset, fault);
+        loader->last_result = result;
+        loader->last_offset = chunk.offset;
+    }
+    scanner_close(scanner);
+    ZSTD_freeDCtx(loader->decompressor);
+
+    VEC_EACH (stream, &loader->streams) {
+        end_segment(stream);
+        builder_losses(loader->builder, &stream->losses);
+    }
+    VEC_FREE(&loader->streams);
+    id_table_free(&loader->stream_places);
+    return result == SCAN_END;
+}
+
+// Takes over `sentence`, which is the error if there is nothing left to report on.
+static bool report_flaw(struct loader *loader, char *sentence, bool may_be_empty, struct error *error)
+{
+    builder_note(loader->builder, sentence, true);
+    bool usable = loader->samples || may_be_empty || FAIL(error, ERROR_BAD_RECORDING, "%s", sentence);
+    free(sentence);
+    return usable;
+}
+
+static char *describe_damage(const struct loader *loader)
+{
+    if (!loader->skipped)
+        return xasprintf("%s is damaged at byte %" PRIu64 ": %s, so samples may be missing", loader->name,
+                         loader->fault_offset, loader->fault);
+    return xasprintf("%s is damaged at byte %" PRIu64 ": %s, so at least %s sample%s had to be skipped",
+                     loader->name, loader->fault_offset, loader->fault, format_count(loader->skipped).text,
+                     plural(loader->skipped));
+}
+
+static bool report_flaws(struct loader *loader, struct error *error)
+{
+    if (loader->fault && !report_flaw(loader, describe_damage(loader), false, error))
+        return false;
+    if (loader->last_result == SCAN_CUT)
+        return report_flaw(loader,
+                           xasprintf("%s is cut short: it ends inside the chunk at byte %" PRIu64
+                                     ", and what came after is missing",
+                                     loader->name, loader->last_offset),
+                           false, error);
+    if (loader->closed || loader->last_result == SCAN_DAMAGED)
+        return true;
+    return report_flaw(
+        loader,
+        xasprintf("%s has no closing chunk: it was cut short, or its session was still running",
+                  loader->name),
+        true, error);
+}
+
+struct profile *perfd_file_load(int fd, const char *name, const struct filter *filter, struct error *error)
+{
+    struct survey survey;
+    if (!survey_file(fd, name, &survey, error))
+        return NULL;
+    struct loader loader = {.name = name,
+                            .builder = builder_new(name, filter, survey.start_ns, survey.end_ns)};
+    if (read_chunks(&loader, fd, error) && report_flaws(&loader, error))
+        return builder_finish(loader.builder, error);
+    builder_discard(loader.builder);
+    return NULL;
+}

@@ -1,0 +1,327 @@
+#include "client/profile/builder.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "client/profile/names.h"
+#include "common/base/text.h"
+
+// Far more than can be real, and small enough that sums of them stay exact.
+#define MAX_LOSS (UINT64_C(1) << 48)
+
+struct builder {
+    struct profile *profile;
+    struct demangler demangler;
+    struct id_table libraries, functions, stacks, notes;
+    struct key_table frames, threads, symbols;
+    VEC(uint32_t) name_of_symbol; // ids of the profile's strings
+
+    // The filter's answer for each entry is worked out once, so that a sample costs two look-ups.
+    const struct filter *filter;
+    VEC(bool) function_passes, stack_passes;
+    VEC(uint8_t) thread_passes;
+    unsigned tests_ever_passed;
+};
+
+static uint32_t text_id(struct builder *builder, const char *text)
+{
+    return key_table_intern_text(&builder->profile->strings, text);
+}
+
+const char *builder_text(struct builder *builder, const char *text)
+{
+    return key_table_text(&builder->profile->strings, text_id(builder, text));
+}
+
+// Names reach JSON, where two that differed only in invalid bytes would look the same. Frees `name`.
+static uint32_t name_id(struct builder *builder, char *name)
+{
+    uint32_t id = text_id(builder, text_repair_utf8(name));
+    free(name);
+    return id;
+}
+
+struct builder *builder_new(const char *name, const struct filter *filter, uint64_t start_ns, uint64_t end_ns)
+{
+    struct builder *builder = NEW(struct builder);
+    struct profile *profile = builder->profile = NEW(struct profile);
+    builder->filter = filter;
+    profile->name = builder_text(builder, name);
+    char *selection = filter_describe(filter, FILTER_ALL);
+    profile->selection = builder_text(builder, selection);
+    free(selection);
+    profile->start_ns = start_ns;
+    profile->end_ns = end_ns;
+
+    struct profile_origin *origin = &profile->origin;
+    origin->session = origin->target = origin->version = "";
+    origin->host = origin->architecture = origin->kernel = "";
+    origin->state = origin->reason = origin->message = "";
+
+    VEC_PUSH(&profile->stacks, (struct profile_stack){0});
+    VEC_PUSH(&builder->stack_passes, false);
+    return builder;
+}
+
+struct profile_origin *builder_origin(struct builder *builder)
+{
+    return &builder->profile->origin;
+}
+
+bool builder_event(struct builder *builder, struct profile_event event, uint32_t *id)
+{
+    struct profile *profile = builder->profile;
+    event.name = builder_text(builder, event.name);
+    event.unit = builder_text(builder, event.unit);
+    for (*id = 0; *id < profile->events.count; ++*id)
+        if (profile->events.items[*id].name == event.name)
+            return true;
+    if (*id == PROFILE_MAX_EVENTS)
+        return false;
+    VEC_PUSH(&profile->events, event);
+    return true;
+}
+
+uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem)
+{
+    struct profile *profile = builder->profile;
+    uint32_t path_id = name_id(builder, xstrdup(path));
+    uint32_t id = id_table_intern(&builder->libraries, path_id, profile->libraries.count);
+    path = key_table_text(&profile->strings, path_id);
+    if (id == profile->libraries.count)
+        VEC_PUSH(&profile->libraries, (struct profile_library){path, text_basename(path), "", kind});
+    if (*problem)
+        profile->libraries.items[id].problem = builder_text(builder, problem);
+    return id;
+}
+
+// Each segment of a recording repeats its symbols, and demangling is the slow part of reading them.
+static uint32_t name_of_symbol(struct builder *builder, const char *symbol)
+{
+    uint32_t id = key_table_intern_text(&builder->symbols, symbol);
+    if (id == builder->name_of_symbol.count) {
+        uint32_t name = name_id(builder, name_from_symbol(&builder->demangler, symbol));
+        VEC_PUSH(&builder->name_of_symbol, name);
+    }
+    return builder->name_of_symbol.items[id];
+}
+
+static uint32_t name_function(struct builder *builder, const struct profile_library *library,
+                              const char *symbol, uint64_t address)
+{
+    if (library->kind == CODE_UNMAPPED)
+        return text_id(builder, "[unknown]");
+    if (!*symbol)
+        return name_id(builder, xasprintf("%.255s+0x%" PRIx64, library->base_name, address));
+    return library->kind == CODE_GENERATED ? name_id(builder, xstrdup(symbol))
+                                           : name_of_symbol(builder, symbol);
+}
+
+uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address)
+{
+    struct profile *profile = builder->profile;
+    const struct profile_library *home = &profile->libraries.items[library];
+    uint32_t name = name_function(builder, home, symbol, address);
+    uint32_t id = id_table_intern(&builder->functions, map_pair(library, name), profile->functions.count);
+    if (id == profile->functions.count) {
+        const char *text = key_table_text(&profile->strings, name);
+        bool named = *symbol && home->kind != CODE_UNMAPPED;
+        VEC_PUSH(&profile->functions, (struct profile_function){text, library, named});
+        VEC_PUSH(&builder->function_passes, filter_passes_function(builder->filter, text));
+    }
+    return id;
+}
+
+uint32_t builder_frame(struct builder *builder, uint32_t function, uint64_t address)
+{
+    const uint64_t key[] = {function, address};
+    uint32_t id = key_table_intern(&builder->frames, key, sizeof key);
+    if (id == builder->profile->frames.count)
+        VEC_PUSH(&builder->profile->frames, (struct profile_frame){function, address});
+    return id;
+}
+
+uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame)
+{
+    struct profile *profile = builder->profile;
+    uint32_t id = id_table_intern(&builder->stacks, map_pair(caller, frame), profile->stacks.count);
+    if (id == profile->stacks.count) {
+        bool passes = builder->stack_passes.items[caller] ||
+                      builder->function_passes.items[profile->frames.items[frame].function];
+        VEC_PUSH(&profile->stacks, (struct profile_stack){caller, frame});
+        VEC_PUSH(&builder->stack_passes, passes);
+    }
+    return id;
+}
+
+uint32_t builder_thread(struct builder *builder, struct profile_thread thread)
+{
+    struct profile *profile = builder->profile;
+    uint32_t name = text_id(builder, thread.name);
+    thread.name = key_table_text(&profile->strings, name);
+    thread.process_name = builder_text(builder, thread.process_name);
+
+    const uint64_t key[] = {map_pair(thread.pid, thread.tid), thread.born_ns, name};
+    uint32_t id = key_table_intern(&builder->threads, key, sizeof key);
+    if (id == profile->threads.count) {
+        VEC_PUSH(&profile->threads, thread);
+        VEC_PUSH(&builder->thread_passes,
+                 filter_test_thread(builder->filter, thread.pid, thread.tid, thread.name));
+    }
+    return id;
+}
+
+static bool passes_time(const struct builder *builder, uint64_t first_ns, uint64_t last_ns)
+{
+    uint64_t start_ns = builder->profile->start_ns;
+    return filter_passes_time(builder->filter, MAX(first_ns, start_ns) - start_ns,
+                              MAX(last_ns, start_ns) - start_ns);
+}
+
+static void grow_columns(struct profile_samples *samples)
+{
+    samples->capacity = samples->capacity * 2 + 4096;
+#define GROW(column) \
+    (samples->column = xreallocarray(samples->column, samples->capacity, sizeof *samples->column))
+    GROW(time_ns);
+    GROW(weight);
+    GROW(thread);
+    GROW(stack);
+    GROW(cpu);
+    GROW(event);
+    GROW(ending);
+#undef GROW
+}
+
+void builder_sample(struct builder *builder, const struct sample *sample)
+{
+    bool in_time = passes_time(builder, sample->time_ns, sample->time_ns);
+    unsigned passed = builder->thread_passes.items[sample->thread] | (in_time ? FILTER_TIME : 0) |
+                      (builder->stack_passes.items[sample->stack] ? FILTER_FUNCTION : 0);
+    builder->tests_ever_passed |= passed;
+    builder->profile->events.items[sample->event].taken += in_time;
+    if (passed != FILTER_ALL)
+        return;
+
+    struct profile_samples *samples = &builder->profile->samples;
+    if (samples->count == samples->capacity)
+        grow_columns(samples);
+    size_t row = samples->count++;
+    samples->time_ns[row] = sample->time_ns;
+    samples->weight[row] = sample->weight;
+    samples->thread[row] = sample->thread;
+    samples->stack[row] = sample->stack;
+    samples->cpu[row] = sample->cpu;
+    samples->event[row] = sample->event;
+    samples->ending[row] = sample->ending;
+}
+
+static void add_loss(uint64_t *sum, uint64_t count)
+{
+    *sum = MIN(*sum + MIN(count, MAX_LOSS), MAX_LOSS);
+}
+
+void builder_count_loss(const struct builder *builder, struct profile_losses *losses, enum loss_kind kind,
+                        uint64_t count, uint64_t first_ns, uint64_t last_ns)
+{
+    // A missed mapping or name can mislead long after it was missed.
+    if (passes_time(builder, first_ns, kind == LOST_TASK_RECORDS ? UINT64_MAX : last_ns))
+        add_loss(&losses->count[kind], count);
+}
+
+void builder_losses(struct builder *builder, const struct profile_losses *losses)
+{
+    event_set events = losses->events ? losses->events : ALL_EVENTS;
+    VEC_EACH (known, &builder->profile->losses) {
+        if (known->events != events)
+            continue;
+        for (size_t kind = 0; kind < LOSS_KIND_COUNT; kind++)
+            add_loss(&known->count[kind], losses->count[kind]);
+        return;
+    }
+    struct profile_losses copy = *losses;
+    copy.events = events;
+    VEC_PUSH(&builder->profile->losses, copy);
+}
+
+void builder_note(struct builder *builder, const char *text, bool problem)
+{
+    struct profile *profile = builder->profile;
+    uint32_t sentence = text_id(builder, text);
+    uint32_t id = id_table_intern(&builder->notes, sentence, profile->notes.count);
+    if (id == profile->notes.count)
+        VEC_PUSH(&profile->notes, (struct profile_note){key_table_text(&profile->strings, sentence), false});
+    profile->notes.items[id].problem |= problem;
+}
+
+// Ids were given as events appeared, which depends on which stream wrote first.
+static void order_events(struct profile *profile)
+{
+    size_t count = profile->events.count;
+    struct profile_event *events = profile->events.items, ordered[PROFILE_MAX_EVENTS];
+    uint8_t new_id[PROFILE_MAX_EVENTS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (size_t other = 0; other < count; other++)
+            new_id[i] += map_pair(events[other].position, other) < map_pair(events[i].position, i);
+        ordered[new_id[i]] = events[i];
+    }
+    memcpy(events, ordered, count * sizeof *events);
+
+    for (size_t row = 0; row < profile->samples.count; row++)
+        profile->samples.event[row] = new_id[profile->samples.event[row]];
+    VEC_EACH (losses, &profile->losses) {
+        event_set old = losses->events;
+        losses->events = 0;
+        for (size_t i = 0; i < count; i++)
+            losses->events |= old & EVENT_BIT(i) ? EVENT_BIT(new_id[i]) : 0;
+    }
+}
+
+// Blames the tests that no sample passed, or else all of them together.
+static void explain_no_match(const struct builder *builder, struct error *error)
+{
+    const struct profile *profile = builder->profile;
+    unsigned blamed = FILTER_ALL & ~builder->tests_ever_passed;
+    char *description = filter_describe(builder->filter, blamed ? blamed : FILTER_ALL);
+    error_set(error, ERROR_NOT_FOUND, "%s has no samples %s", profile->name, description);
+    free(description);
+
+    if (blamed == FILTER_TIME)
+        error_set(error, error->code, "%s; it lasts %s", error->message,
+                  format_duration(profile->end_ns - profile->start_ns).text);
+    else if (blamed && !(blamed & (FILTER_FUNCTION | FILTER_TIME)))
+        error_set(error, error->code, "%s; 'perfctl report --by thread' lists its threads", error->message);
+}
+
+struct profile *builder_finish(struct builder *builder, struct error *error)
+{
+    struct profile *profile = builder->profile;
+    if (*profile->selection && profile->samples.count == 0) {
+        explain_no_match(builder, error);
+        builder_discard(builder);
+        return NULL;
+    }
+    if (profile->events.count == 0)
+        VEC_PUSH(&profile->events, (struct profile_event){.name = "", .unit = "", .kernel = true});
+    order_events(profile);
+    builder->profile = NULL;
+    builder_discard(builder);
+    return profile;
+}
+
+void builder_discard(struct builder *builder)
+{
+    profile_free(builder->profile);
+    id_table_free(&builder->libraries);
+    id_table_free(&builder->functions);
+    id_table_free(&builder->stacks);
+    id_table_free(&builder->notes);
+    key_table_free(&builder->frames);
+    key_table_free(&builder->threads);
+    key_table_free(&builder->symbols);
+    VEC_FREE(&builder->name_of_symbol);
+    VEC_FREE(&builder->function_passes);
+    VEC_FREE(&builder->stack_passes);
+    VEC_FREE(&builder->thread_passes);
+    free(builder);
+}

@@ -1,0 +1,55 @@
+// How a loader of any format fills in a profile. Equal things get the same id however often they are added,
+// symbols become names, and the filter decides which samples stay. Strings are copied. Ids passed in must
+// have come from the same builder: checking a file is the loader's job.
+#pragma once
+
+#include "client/profile/filter.h"
+#include "client/profile/profile.h"
+
+struct builder;
+
+struct sample {
+    uint64_t time_ns, weight;
+    uint32_t thread, stack, cpu, event;
+    enum stack_ending ending;
+};
+
+// The recording runs from `start_ns` to `end_ns`. `filter` must last as long as the builder.
+struct builder *builder_new(const char *name, const struct filter *filter, uint64_t start_ns,
+                            uint64_t end_ns);
+
+// For the loader to fill in, with strings from builder_text.
+struct profile_origin *builder_origin(struct builder *builder);
+
+const char *builder_text(struct builder *builder, const char *text);
+
+// Events with the same name are one. Returns false if there would be too many.
+bool builder_event(struct builder *builder, struct profile_event event, uint32_t *id);
+
+uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem);
+
+// `symbol` is as the library spells it, or empty. `address` is where the function starts.
+uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address);
+
+uint32_t builder_frame(struct builder *builder, uint32_t function, uint64_t address);
+
+uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame);
+
+uint32_t builder_thread(struct builder *builder, struct profile_thread thread);
+
+void builder_sample(struct builder *builder, const struct sample *sample);
+
+// Adds to `losses`, unless they all came at a time that the filter leaves out.
+void builder_count_loss(const struct builder *builder, struct profile_losses *losses, enum loss_kind kind,
+                        uint64_t count, uint64_t first_ns, uint64_t last_ns);
+
+// Losses of no known event count against all.
+void builder_losses(struct builder *builder, const struct profile_losses *losses);
+
+void builder_note(struct builder *builder, const char *text, bool problem);
+
+// Frees the builder. Fails if there is a filter and it kept no sample.
+struct profile *builder_finish(struct builder *builder, struct error *error);
+
+// Frees the builder and its profile.
+void builder_discard(struct builder *builder);

@@ -1,0 +1,143 @@
+#include "client/profile/names.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+#define ELLIPSIS "..."
+
+enum {
+    ELLIPSIS_LENGTH = sizeof ELLIPSIS - 1,
+    DEEPEST_BRACKETS_KEPT = 3,
+};
+
+static bool ends_with_word(const char *text, size_t length, const char *word)
+{
+    return length > strlen(word) && memcmp(text + length - strlen(word), word, strlen(word)) == 0;
+}
+
+// The length without the last clone suffix, which is a word and perhaps a number: ".cold", ".isra.0".
+static size_t without_clone_suffix(const char *symbol, size_t length)
+{
+    static const char *const words[] = {".cold",     ".isra", ".constprop", ".part",
+                                        ".lto_priv", ".llvm", ".__uniq",    ".localalias"};
+    size_t end = length;
+    while (end > 0 && isxdigit((unsigned char)symbol[end - 1]))
+        end--;
+    end = end > 0 && end < length && symbol[end - 1] == '.' ? end - 1 : length;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (ends_with_word(symbol, end, words[i]))
+            return end - strlen(words[i]);
+    return length;
+}
+
+char *name_from_symbol(struct demangler *demangler, const char *symbol)
+{
+    size_t length = *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
+    // A stub in the procedure linkage table is not the function that it leads to.
+    const char *stub = strcmp(symbol + length, "@plt") == 0 ? "@plt" : "";
+    for (size_t shorter; (shorter = without_clone_suffix(symbol, length)) < length;)
+        length = shorter;
+
+    char *bare = xstrndup(symbol, length);
+    char demangled[DEMANGLED_MAX];
+    char *name = xasprintf("%s%s", demangle(demangler, bare, demangled) ? demangled : bare, stub);
+    free(bare);
+    return name;
+}
+
+// The length without the bracketed group that ends the text, or `length` if there is none.
+static size_t without_group(const char *text, size_t length, char open, char close)
+{
+    if (length == 0 || text[length - 1] != close)
+        return length;
+    for (size_t i = length, depth = 0; i-- > 0;) {
+        depth += (text[i] == close) - (text[i] == open);
+        if (depth == 0)
+            return i;
+    }
+    return length;
+}
+
+static size_t without_parameters(const char *name)
+{
+    const char *close = strrchr(name, ')');
+    // Only qualifiers may follow: "f()::{lambda}" has no parameters of its own.
+    if (!close || (close[1] && close[1] != ' ') || strpbrk(close, ":>"))
+        return strlen(name);
+    return without_group(name, close + 1 - name, '(', ')');
+}
+
+static bool is_last_word(const char *text, size_t length, const char *word)
+{
+    size_t size = strlen(word);
+    return size <= length && memcmp(text + length - size, word, size) == 0 &&
+           (size == length || text[length - size - 1] == ' ');
+}
+
+bool name_matches(const char *name, const char *typed)
+{
+    size_t length = without_parameters(name);
+    if (strcmp(name, typed) == 0 || (strlen(typed) == length && strncmp(name, typed, length) == 0))
+        return true;
+    size_t plain_length = without_group(name, length, '<', '>');
+    return name[length] && plain_length < length &&
+           (is_last_word(name, length, typed) || is_last_word(name, plain_length, typed));
+}
+
+static bool starts_character(char byte)
+{
+    return (byte & 0xc0) != 0x80;
+}
+
+size_t name_width(const char *name)
+{
+    size_t width = 0;
+    for (; *name; name++)
+        width += starts_character(*name);
+    return width;
+}
+
+// Replaces, in place, the contents of each bracket that is inside `kept_depth` others. An operator's lone
+// bracket is left alone, or at worst pairs with another.
+static void elide_brackets(char *name, size_t kept_depth)
+{
+    char *out = name, *contents = NULL;
+    size_t depth = 0;
+    for (const char *in = name; *in; in++) {
+        bool closes = (*in == '>' || *in == ')') && depth > 0;
+        if (closes && --depth == kept_depth && contents && out - contents > ELLIPSIS_LENGTH)
+            out = (char *)memcpy(contents, ELLIPSIS, ELLIPSIS_LENGTH) + ELLIPSIS_LENGTH;
+        *out++ = *in;
+        if ((*in == '<' || *in == '(') && depth++ == kept_depth)
+            contents = out;
+    }
+    *out = '\0';
+}
+
+static const char *skip_characters(const char *text, size_t count)
+{
+    for (; count > 0; count--)
+        while (!starts_character(*++text))
+            ;
+    return text;
+}
+
+char *name_shorten(const char *name, size_t width)
+{
+    char *copy = xstrdup(name);
+    for (size_t depth = DEEPEST_BRACKETS_KEPT + 1; depth-- > 0 && name_width(copy) > width;)
+        elide_brackets(copy, depth);
+    size_t full = name_width(copy);
+    if (full <= width)
+        return copy;
+
+    // The end has the function's own name, so it gets the larger part.
+    size_t head = (width - ELLIPSIS_LENGTH) / 3, tail = width - ELLIPSIS_LENGTH - head;
+    char *shorter = xasprintf("%.*s" ELLIPSIS "%s", (int)(skip_characters(copy, head) - copy), copy,
+                              skip_characters(copy, full - tail));
+    free(copy);
+    return shorter;
+}

@@ -1,0 +1,86 @@
+#include "client/profile/profile.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/text.h"
+
+uint64_t profile_losses_samples(const struct profile_losses *losses)
+{
+    uint64_t samples = 0;
+    for (size_t kind = 0; kind < LOSS_KINDS_OF_SAMPLES; kind++)
+        samples += losses->count[kind];
+    return samples;
+}
+
+uint64_t profile_lost_samples(const struct profile *profile, uint32_t event)
+{
+    uint64_t samples = 0;
+    for (size_t i = 0; i < profile->losses.count; i++) {
+        const struct profile_losses *losses = &profile->losses.items[i];
+        if (losses->events & EVENT_BIT(event))
+            samples += profile_losses_samples(losses);
+    }
+    return samples;
+}
+
+bool profile_find_event(const struct profile *profile, const char *name, uint32_t *event, struct error *error)
+{
+    *event = 0;
+    if (!name)
+        return true;
+    size_t near_matches = 0;
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const char *candidate = profile->events.items[i].name;
+        if (!text_starts_with(candidate, name))
+            continue;
+        char next = candidate[strlen(name)];
+        if (next == '\0' || next == ':')
+            *event = i;
+        if (next == '\0')
+            return true;
+        near_matches += next == ':';
+    }
+    if (near_matches == 1)
+        return true;
+
+    char *names = profile_event_names(profile, ALL_EVENTS);
+    error_set(error, ERROR_NOT_FOUND, "%s has no event called '%s'; it has %s", profile->name, name,
+              *names ? names : "none");
+    free(names);
+    return false;
+}
+
+char *profile_event_names(const struct profile *profile, event_set events)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (size_t i = 0; i < profile->events.count; i++)
+        if (events & EVENT_BIT(i))
+            fprintf(out, "%s%.255s", ftell(out) ? ", " : "", profile->events.items[i].name);
+    fclose(out);
+    return text;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    const struct profile_samples *samples = &profile->samples;
+    void *columns[] = {samples->time_ns, samples->weight, samples->thread, samples->stack,
+                       samples->cpu,     samples->event,  samples->ending};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        free(columns[i]);
+    VEC_FREE(&profile->origin.labels);
+    VEC_FREE(&profile->events);
+    VEC_FREE(&profile->libraries);
+    VEC_FREE(&profile->functions);
+    VEC_FREE(&profile->frames);
+    VEC_FREE(&profile->stacks);
+    VEC_FREE(&profile->threads);
+    VEC_FREE(&profile->losses);
+    VEC_FREE(&profile->notes);
+    key_table_free(&profile->strings);
+    free(profile);
+}

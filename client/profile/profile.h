@@ -1,0 +1,169 @@
+// A recording in memory, whatever its format was: columns of samples over interned stacks. Analyses and
+// exports read it; loaders fill it in through builder.h. An id is an index into the array of its kind, and
+// every string belongs to the profile and is never NULL.
+#pragma once
+
+#include "client/profile/intern.h"
+#include "common/base/error.h"
+
+enum {
+    PROFILE_MAX_EVENTS = 64,
+    PROFILE_MAX_DEPTH = 4096,
+    EMPTY_STACK = 0,
+};
+
+// A bit for each event.
+typedef uint64_t event_set;
+#define EVENT_BIT(event) ((event_set)1 << (event))
+#define ALL_EVENTS (~(event_set)0)
+
+enum code_kind {
+    CODE_FILE,
+    CODE_KERNEL,
+    CODE_GENERATED,
+    CODE_UNMAPPED,
+};
+
+// Why a stack has no further caller.
+enum stack_ending {
+    ENDING_WHOLE,
+    ENDING_INFERRED,
+    ENDING_NOT_RECORDED,
+    ENDING_COPY_TOO_SMALL,
+    ENDING_NO_RULE,
+    ENDING_TOO_DEEP,
+    ENDING_UNREADABLE,
+    ENDING_BAD_FRAME,
+    ENDING_OTHER_CUT,
+    ENDING_COUNT,
+    ENDING_FIRST_CUT = ENDING_COPY_TOO_SMALL,
+};
+
+enum loss_kind {
+    // These count samples.
+    LOST_RING_FULL,
+    LOST_QUEUE_FULL,
+    LOST_SLOW_WRITER,
+    LOST_TO_DAMAGE,
+    // These count other things.
+    LOST_TASK_RECORDS,
+    LOST_THROTTLED,
+    LOST_CPU_ONLINE,
+    LOST_OTHER,
+    LOSS_KIND_COUNT,
+    LOSS_KINDS_OF_SAMPLES = LOST_TASK_RECORDS,
+};
+
+struct profile_event {
+    const char *name, *unit;
+    uint32_t position;
+    uint32_t frequency;
+    uint64_t period;
+    bool kernel;
+    uint64_t taken; // samples in the filter's time range, whether or not its other tests kept them
+};
+
+struct profile_library {
+    const char *path, *base_name;
+    const char *problem; // why it could not be read, or empty
+    enum code_kind kind;
+};
+
+// One for each name and library.
+struct profile_function {
+    const char *name;
+    uint32_t library;
+    bool named; // false if `name` only says where the code is
+};
+
+struct profile_frame {
+    uint32_t function;
+    uint64_t address;
+};
+
+// A frame on top of a stack with a lower id.
+struct profile_stack {
+    uint32_t caller, frame;
+};
+
+// A thread under one name.
+struct profile_thread {
+    uint32_t pid, tid;
+    const char *name, *process_name;
+    uint64_t born_ns;
+};
+
+// Columns, in no particular order of rows.
+struct profile_samples {
+    size_t count, capacity;
+    uint64_t *time_ns, *weight;
+    uint32_t *thread, *stack, *cpu;
+    uint8_t *event, *ending;
+};
+
+// Events that share a buffer also share its losses.
+struct profile_losses {
+    event_set events;
+    uint64_t count[LOSS_KIND_COUNT];
+};
+
+struct profile_note {
+    const char *text;
+    bool problem;
+};
+
+struct profile_label {
+    const char *key, *value;
+};
+
+// Where the recording came from. What it does not say is empty, or 0.
+struct profile_origin {
+    const char *session, *target, *version;
+    const char *host, *architecture, *kernel;
+    uint32_t cpus;
+    uint64_t started_unix_ns;
+    VEC(struct profile_label) labels;
+    // How the session ended.
+    const char *state, *reason, *message;
+};
+
+struct profile {
+    const char *name;      // of the file, for messages
+    const char *selection; // what the filter kept, in words that follow "samples"; empty without a filter
+    struct profile_origin origin;
+    uint64_t start_ns, end_ns;
+
+    VEC(struct profile_event) events; // by position; at least one, nameless if the recording has none
+    VEC(struct profile_library) libraries;
+    VEC(struct profile_function) functions;
+    VEC(struct profile_frame) frames;
+    VEC(struct profile_stack) stacks;
+    VEC(struct profile_thread) threads;
+    struct profile_samples samples;
+
+    VEC(struct profile_losses) losses; // that may fall in the filter's time range
+    VEC(struct profile_note) notes;
+    struct key_table strings;
+};
+
+// The innermost function of a stack that is not empty.
+static inline uint32_t profile_function_of(const struct profile *profile, uint32_t stack)
+{
+    return profile->frames.items[profile->stacks.items[stack].frame].function;
+}
+
+// The samples among the losses.
+uint64_t profile_losses_samples(const struct profile_losses *losses);
+
+// Samples lost by this event, or by those that it shares a buffer with.
+uint64_t profile_lost_samples(const struct profile *profile, uint32_t event);
+
+// `name` may leave out the event's modifiers. NULL is the first event.
+bool profile_find_event(const struct profile *profile, const char *name, uint32_t *event,
+                        struct error *error);
+
+// The names of some events, between commas. The caller frees it.
+char *profile_event_names(const struct profile *profile, event_set events);
+
+// Accepts NULL.
+void profile_free(struct profile *profile);

@@ -1,0 +1,57 @@
+#include "client/profile/summary.h"
+
+#include "client/formats/perfd_file.h"
+#include "client/profile/tables.h"
+#include "client/profile/verdict.h"
+
+enum {
+    FUNCTIONS_SHOWN = 5
+};
+
+struct summary {
+    struct profile *profile;
+    tally_list tallies;
+    struct verdict verdict;
+};
+
+static bool summary_load(struct summary *summary, int fd, const char *name, struct error *error)
+{
+    summary->profile = perfd_file_load(fd, name, &(struct filter){0}, error);
+    if (!summary->profile)
+        return false;
+    summary->tallies = tally_events(summary->profile, ALL_EVENTS, (struct tally_request){0});
+    summary->verdict = verdict_reach(summary->profile, &summary->tallies);
+    return true;
+}
+
+static void summary_free(struct summary *summary)
+{
+    verdict_free(&summary->verdict);
+    tally_list_free(&summary->tallies);
+    profile_free(summary->profile);
+}
+
+bool summary_print(int fd, const char *name, FILE *out, struct error *error)
+{
+    struct summary summary;
+    if (!summary_load(&summary, fd, name, error))
+        return false;
+    VEC_EACH (tally, &summary.tallies) {
+        tables_print_event(out, summary.profile, tally);
+        if (tally == summary.tallies.items && tally->all.samples)
+            tables_print_functions(out, summary.profile, tally, FUNCTIONS_SHOWN);
+    }
+    verdict_print(&summary.verdict, out);
+    summary_free(&summary);
+    return true;
+}
+
+json_t *summary_json(int fd, const char *name, struct error *error)
+{
+    struct summary summary;
+    if (!summary_load(&summary, fd, name, error))
+        return NULL;
+    json_t *quality = verdict_json(&summary.verdict, summary.profile);
+    summary_free(&summary);
+    return quality;
+}

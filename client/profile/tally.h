@@ -1,0 +1,53 @@
+// What one event's samples add up to, by function, library and thread. Samples are read once; the rest is a
+// few passes over the distinct stacks, however deep they are.
+#pragma once
+
+#include "client/profile/profile.h"
+
+struct cost {
+    uint64_t samples, weight;
+};
+
+// `self` is the samples that were taken in it, and `total` those that have it on their stack, once or more.
+struct row {
+    uint32_t id;
+    struct cost self, total;
+};
+
+// Heaviest first. Rows without a sample are left out.
+typedef VEC(struct row) row_list;
+
+// The direct callers, or callees, of the functions that go by one name.
+struct neighbours {
+    row_list matches;        // the functions that have the name
+    struct cost self, total; // of those together
+    struct cost outermost;   // where one of them has no caller
+    // By function. `total` is the samples whose stack has the call, and `self` those that end with it.
+    row_list rows;
+};
+
+struct tally_request {
+    const char *callers_of, *callees_of; // or NULL
+    bool by_total;                       // rank by total, rather than by self
+};
+
+struct tally {
+    uint32_t event;
+    struct cost all;
+    uint64_t endings[ENDING_COUNT];
+    uint64_t truncated;
+    // Samples taken in code without a name: in all, and by library.
+    uint64_t unnamed;
+    row_list unnamed_libraries;
+    // How far sampling alone may put a share off, from 0 to 1, with 95% confidence.
+    double margin;
+    row_list functions, libraries, threads;
+    struct neighbours callers, callees;
+};
+
+typedef VEC(struct tally) tally_list;
+
+// A tally for each of `events`, in their order.
+tally_list tally_events(const struct profile *profile, event_set events, struct tally_request request);
+
+void tally_list_free(tally_list *tallies);

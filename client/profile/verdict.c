@@ -1,0 +1,317 @@
+#include "client/profile/verdict.h"
+
+#include <string.h>
+
+#include "client/cli/print.h"
+#include "client/profile/layout.h"
+
+enum {
+    // More than these is a problem.
+    MAX_LOST_PERCENT = 1,
+    MAX_CUT_PERCENT = 5,
+    MAX_UNREADABLE_PERCENT = 1,
+
+    FEW_SAMPLES = 400, // from here up, the margin is under 5 points
+    UNNAMED_FILES_LISTED = 3,
+};
+
+// `name` is for JSON. `text` has the cause and the remedy.
+struct explanation {
+    const char *name, *text;
+};
+
+static const struct explanation ending_explanations[ENDING_COUNT] = {
+    [ENDING_WHOLE] = {"whole", NULL},
+    [ENDING_INFERRED] = {"inferred", "are inferred from frame pointers, which can skip a caller unseen; with "
+                                     "--call-graph dwarf, that happens only in code without unwind tables"},
+    [ENDING_NOT_RECORDED] = {"not_recorded",
+                             "were recorded without callers, so total time is only self time; "
+                             "use --call-graph dwarf"},
+    [ENDING_COPY_TOO_SMALL] = {"copy_too_small", "where the kernel's copy of the stack ended; raise "
+                                                 "--stack-size (65528 at most), or use --call-graph fp"},
+    [ENDING_NO_RULE] = {"no_rule", "at code with neither unwind tables nor frame pointers; build it with "
+                                   "-funwind-tables or -fno-omit-frame-pointer"},
+    [ENDING_TOO_DEEP] = {"too_deep", "at the limit on frames; for --call-graph fp, the sysctl "
+                                     "kernel.perf_event_max_stack raises it"},
+    [ENDING_UNREADABLE] = {"unreadable",
+                           "because the kernel could not copy the stack, as during an exec, an "
+                           "exit or a fault on the stack; a longer run has fewer in proportion"},
+    [ENDING_BAD_FRAME] = {"bad_frame", "at a frame that led outside the program's code or stack; check that "
+                                       "code's unwind tables, or try another --call-graph"},
+    [ENDING_OTHER_CUT] = {"other", "for a reason that this release does not know; use a newer perfctl"},
+};
+
+static const struct explanation loss_explanations[LOSS_KIND_COUNT] = {
+    [LOST_RING_FULL] = {"ring_full", "because the kernel's buffer was full; raise --buffer-size, or sample "
+                                     "less with -F, -c or a smaller --stack-size"},
+    [LOST_QUEUE_FULL] = {"queue_full", "while they waited for a file's unwind tables; sample less with -F or "
+                                       "-c, or use --call-graph fp"},
+    [LOST_SLOW_WRITER] = {"slow_writer",
+                          "because the recording could not be written fast enough; sample less "
+                          "with -F or -c, or give perfd a faster disk"},
+    [LOST_TO_DAMAGE] = {"damage", NULL}, // the loader's sentence about the file counts these
+    [LOST_TASK_RECORDS] = {"task_records",
+                           "of mappings, forks and thread names lost, so code and threads may "
+                           "be misnamed; raise --buffer-size, or record fewer processes"},
+    [LOST_THROTTLED] = {"throttled", "in sampling, forced by the kernel because it took too long, missed an "
+                                     "unknown number of samples; lower -F or raise -c"},
+    [LOST_CPU_ONLINE] = {"cpu_online", "went unsampled on a CPU that had just come online; keep the CPUs "
+                                       "online to avoid it"},
+    [LOST_OTHER] = {"other",
+                    "went missing for a reason that this release does not know; use a newer perfctl"},
+};
+
+struct judge {
+    const struct profile *profile;
+    struct verdict verdict;
+    event_set subject; // the events that the next sentences are about; 0 for the whole recording
+};
+
+const char *verdict_ending_name(enum stack_ending ending)
+{
+    return ending_explanations[ending].name;
+}
+
+// Takes over `sentence`.
+static void say(struct judge *judge, bool problem, char *sentence)
+{
+    if (judge->subject && judge->profile->events.count > 1) {
+        char *names = profile_event_names(judge->profile, judge->subject), *plain = sentence;
+        sentence = xasprintf("%s: %s", names, plain);
+        free(names);
+        free(plain);
+    }
+    VEC_PUSH(problem ? &judge->verdict.problems : &judge->verdict.notes, sentence);
+}
+
+static bool exceeds(uint64_t part, uint64_t whole, unsigned percent)
+{
+    return part * 100 > whole * percent;
+}
+
+// Says how many of `whole` went wrong for each cause. If together they pass the limit, the largest cause is a
+// problem, as is any that passes it alone.
+struct causes {
+    const char *noun, *verb;
+    const uint64_t *counts;
+    const struct explanation *explanations;
+    size_t count;
+    unsigned max_percent;
+};
+
+static void judge_causes(struct judge *judge, struct causes causes, uint64_t whole)
+{
+    uint64_t sum = 0, largest = 0;
+    for (size_t i = 0; i < causes.count; i++) {
+        sum += causes.counts[i];
+        largest = MAX(largest, causes.counts[i]);
+    }
+    for (size_t i = 0; i < causes.count; i++) {
+        uint64_t count = causes.counts[i];
+        if (!count)
+            continue;
+        bool decides = count == largest && exceeds(sum, whole, causes.max_percent);
+        char together[64] = "";
+        if (decides && count < sum)
+            snprintf(together, sizeof together, ", of %s in all", format_share(sum, whole).text);
+        say(judge, decides || exceeds(count, whole, causes.max_percent),
+            xasprintf("%s %s%s (%s%s) %s %s %s", format_count(count).text, causes.noun, plural(count),
+                      format_share(count, whole).text, together, count == 1 ? "was" : "were", causes.verb,
+                      causes.explanations[i].text));
+    }
+}
+
+static void judge_losses(struct judge *judge, const struct profile_losses *losses)
+{
+    uint64_t whole = profile_losses_samples(losses);
+    for (size_t event = 0; event < judge->profile->events.count; event++)
+        whole += losses->events & EVENT_BIT(event) ? judge->profile->events.items[event].taken : 0;
+    judge->subject = losses->events;
+    judge_causes(
+        judge,
+        (struct causes){"sample", "lost", losses->count, loss_explanations, LOST_TO_DAMAGE, MAX_LOST_PERCENT},
+        whole);
+
+    static const char *const nouns[LOSS_KIND_COUNT] = {[LOST_TASK_RECORDS] = "record",
+                                                       [LOST_THROTTLED] = "pause",
+                                                       [LOST_CPU_ONLINE] = "moment",
+                                                       [LOST_OTHER] = "record"};
+    for (size_t kind = LOSS_KINDS_OF_SAMPLES; kind < LOSS_KIND_COUNT; kind++)
+        if (losses->count[kind])
+            say(judge, kind != LOST_CPU_ONLINE,
+                xasprintf("%s %s%s %s", format_count(losses->count[kind]).text, nouns[kind],
+                          plural(losses->count[kind]), loss_explanations[kind].text));
+}
+
+static void judge_stacks(struct judge *judge, const struct tally *tally)
+{
+    judge_causes(judge,
+                 (struct causes){"stack", "cut", tally->endings + ENDING_FIRST_CUT,
+                                 ending_explanations + ENDING_FIRST_CUT, ENDING_COUNT - ENDING_FIRST_CUT,
+                                 MAX_CUT_PERCENT},
+                 tally->all.samples);
+    for (size_t ending = ENDING_INFERRED; ending < ENDING_FIRST_CUT; ending++)
+        if (tally->endings[ending])
+            say(judge, false,
+                xasprintf("%s of the stacks %s",
+                          format_share(tally->endings[ending], tally->all.samples).text,
+                          ending_explanations[ending].text));
+}
+
+static void judge_libraries(struct judge *judge, const struct tally *tally)
+{
+    for (size_t i = 0; i < tally->libraries.count; i++) {
+        const struct row *row = &tally->libraries.items[i];
+        const char *problem = judge->profile->libraries.items[row->id].problem;
+        if (*problem)
+            say(judge, exceeds(row->total.samples, tally->all.samples, MAX_UNREADABLE_PERCENT),
+                xasprintf("%s (on the stack in %s of the samples)", problem,
+                          format_share(row->total.samples, tally->all.samples).text));
+    }
+}
+
+static void judge_names(struct judge *judge, const struct tally *tally)
+{
+    static const char *const remedies[] = {
+        [CODE_FILE] = "record a build that keeps its symbols",
+        [CODE_KERNEL] = "let perfd read the addresses in /proc/kallsyms",
+        [CODE_GENERATED] = "have the runtime write /tmp/perf-PID.map",
+        [CODE_UNMAPPED] = "no mapping was known for those addresses",
+    };
+    if (!tally->unnamed)
+        return;
+    char *sentence;
+    size_t size, files = 0;
+    FILE *out = must_allocate(open_memstream(&sentence, &size));
+    fprintf(out, "%s of the samples are in code without a name:",
+            format_share(tally->unnamed, tally->all.samples).text);
+    const char *remedy = "";
+    for (size_t i = 0; i < tally->unnamed_libraries.count; i++) {
+        const struct row *row = &tally->unnamed_libraries.items[i];
+        const struct profile_library *library = &judge->profile->libraries.items[row->id];
+        if (!row->self.samples || ++files > UNNAMED_FILES_LISTED)
+            continue;
+        fprintf(out, "%s %s (%s)", files > 1 ? "," : "", library->base_name,
+                format_share(row->self.samples, tally->all.samples).text);
+        remedy = files == 1 ? remedies[library->kind] : remedy;
+    }
+    if (files > UNNAMED_FILES_LISTED)
+        fprintf(out, " and %zu more", files - UNNAMED_FILES_LISTED);
+    fprintf(out, "; %s", remedy);
+    fclose(out);
+    say(judge, false, sentence);
+}
+
+static void judge_precision(struct judge *judge, const struct tally *tally)
+{
+    double points = 100 * tally->margin;
+    if (tally->margin == 0)
+        say(judge, false, xstrdup("every event was recorded, so there is no sampling error"));
+    else if (tally->all.samples < FEW_SAMPLES)
+        say(judge, false,
+            xasprintf("with only %s sample%s, a percentage may be off by %.0f points; raise -F, lower -c, or "
+                      "record for a longer --duration",
+                      format_count(tally->all.samples).text, plural(tally->all.samples), points));
+    else
+        say(judge, false,
+            xasprintf("sampling error: at most %.*f points on any percentage, with 95%% confidence",
+                      points < 1 ? 2 : 1, points));
+}
+
+static void judge_event(struct judge *judge, const struct tally *tally, bool any_samples)
+{
+    const struct profile *profile = judge->profile;
+    judge->subject = EVENT_BIT(tally->event);
+    if (tally->all.samples) {
+        judge_stacks(judge, tally);
+        judge_libraries(judge, tally);
+        judge_names(judge, tally);
+        judge_precision(judge, tally);
+    } else if (*profile->selection) {
+        say(judge, !any_samples, xasprintf("there are no samples %s", profile->selection));
+    } else {
+        say(judge, !any_samples,
+            xstrdup(
+                "there are no samples: a target that is idle or blocked gives none, nor does an event that "
+                "never happens; if it ran only briefly, raise -F or lower -c"));
+    }
+    if (!profile->events.items[tally->event].kernel)
+        say(judge, false, xstrdup("the kernel was not sampled, so system calls and faults are left out"));
+}
+
+static void judge_session(struct judge *judge)
+{
+    const struct profile_origin *origin = &judge->profile->origin;
+    const char *cause = *origin->message ? origin->message : origin->reason;
+    if (*origin->state && strcmp(origin->state, "done") != 0)
+        say(judge, true,
+            xasprintf("the session %s, so the recording stops early%s%s",
+                      strcmp(origin->state, "failed") == 0 ? "failed" : "was interrupted", *cause ? ": " : "",
+                      cause));
+    else if (strcmp(origin->reason, "size_limit") == 0)
+        say(judge, false, xstrdup("the session ended at its size limit; raise --max-size to record more"));
+}
+
+struct verdict verdict_reach(const struct profile *profile, const tally_list *tallies)
+{
+    struct judge judge = {.profile = profile};
+    bool any_samples = false;
+    for (size_t i = 0; i < tallies->count; i++) {
+        const struct tally *tally = &tallies->items[i];
+        judge.verdict.events |= EVENT_BIT(tally->event);
+        any_samples |= tally->all.samples > 0;
+    }
+
+    judge_session(&judge);
+    for (size_t i = 0; i < profile->notes.count; i++) {
+        const struct profile_note *note = &profile->notes.items[i];
+        say(&judge, note->problem, xstrdup(note->text));
+    }
+    for (size_t i = 0; i < profile->losses.count; i++) {
+        const struct profile_losses *losses = &profile->losses.items[i];
+        if (losses->events & judge.verdict.events)
+            judge_losses(&judge, losses);
+    }
+    for (size_t i = 0; i < tallies->count; i++)
+        judge_event(&judge, &tallies->items[i], any_samples);
+    return judge.verdict;
+}
+
+void verdict_print(const struct verdict *verdict, FILE *out)
+{
+    fprintf(out, "Verdict: %s\n", verdict->problems.count ? "NOT TRUSTED" : "trusted");
+    for (size_t i = 0; i < verdict->problems.count; i++)
+        layout_paragraph(out, "  problem: ", verdict->problems.items[i]);
+    for (size_t i = 0; i < verdict->notes.count; i++)
+        layout_paragraph(out, "  note: ", verdict->notes.items[i]);
+}
+
+static json_t *sentences_json(const string_list *sentences)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < sentences->count; i++)
+        json_array_append_new(array, json_text(sentences->items[i]));
+    return array;
+}
+
+json_t *verdict_json(const struct verdict *verdict, const struct profile *profile)
+{
+    json_t *by_cause = json_object();
+    for (size_t kind = 0; kind < LOSS_KIND_COUNT; kind++) {
+        uint64_t count = 0;
+        for (size_t i = 0; i < profile->losses.count; i++) {
+            const struct profile_losses *losses = &profile->losses.items[i];
+            count += losses->events & verdict->events ? losses->count[kind] : 0;
+        }
+        json_object_set_new(by_cause, loss_explanations[kind].name, json_integer(count));
+    }
+    return json_pack("{s:b,s:o,s:o,s:o}", "trusted", verdict->problems.count == 0, "problems",
+                     sentences_json(&verdict->problems), "notes", sentences_json(&verdict->notes), "losses",
+                     by_cause);
+}
+
+void verdict_free(struct verdict *verdict)
+{
+    string_list_free(&verdict->problems);
+    string_list_free(&verdict->notes);
+}

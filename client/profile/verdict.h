@@ -1,0 +1,27 @@
+// Whether a profile's figures can be trusted. Every loss, cut and guess gets a sentence with its size and its
+// remedy: a problem if it is large enough to mislead, or else a note. docs/reports.md has the thresholds.
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "client/profile/tally.h"
+
+struct verdict {
+    string_list problems; // trusted if there are none
+    string_list notes;
+    event_set events; // those that were judged
+};
+
+// Judges the file, the session, and each event in `tallies` on its own samples.
+struct verdict verdict_reach(const struct profile *profile, const tally_list *tallies);
+
+void verdict_print(const struct verdict *verdict, FILE *out);
+
+// The "quality" object.
+json_t *verdict_json(const struct verdict *verdict, const struct profile *profile);
+
+// How a kind of ending is called in JSON.
+const char *verdict_ending_name(enum stack_ending ending);
+
+void verdict_free(struct verdict *verdict);
