@@ -3,6 +3,8 @@
 # make test       every test; SANITIZE=1 runs them under ASan and UBSan
 # make lint       formatters, linters and -Werror
 # make bench      perfd beside its peers; SIMPLEPERF=path adds simpleperf
+# make device     static perfd and perfctl for arm64, arm and x86_64, in build/ARCH/
+# make virtual-device   boot the tests' arm64 device, with a shell from which to use it
 # make install    into PREFIX
 #
 # Each target installs the Debian packages that it needs and lacks.

@@ -1,0 +1,176 @@
+// The zygote, and the apps that it forks. As on Android no exec happens: a child takes the app's uid, runs
+// for a while as <pre-initialized>, and only then gets its name.
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/base/vec.h"
+#include "tests/device/stand_ins/android.h"
+
+#define STARTUP_CPU_NS (100 * 1000 * 1000)
+#define WORK_UNIT 100000
+#define REST_FOR_EACH_WORK 7
+#define COMM_LENGTH 15
+
+// A function that keeps its name and its frame.
+#define VISIBLE __attribute__((noinline, used)) static
+
+struct child {
+    pid_t pid;
+    struct zygote_request origin;
+};
+
+struct zygote {
+    char *arguments; // the memory behind /proc/PID/cmdline
+    size_t arguments_size;
+    int listener;
+    unsigned isolated_count;
+    VEC(struct child) children;
+};
+
+static inline __attribute__((always_inline)) void spin(unsigned rounds)
+{
+    for (volatile unsigned round = 0; round < rounds; round++)
+        ;
+}
+
+VISIBLE void app_before_rename(void)
+{
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < STARTUP_CPU_NS)
+        spin(WORK_UNIT);
+}
+
+VISIBLE void app_heavy_work(void)
+{
+    spin(3 * WORK_UNIT);
+}
+
+VISIBLE void app_light_work(void)
+{
+    spin(WORK_UNIT);
+}
+
+VISIBLE void app_frame(void)
+{
+    app_heavy_work();
+    app_light_work();
+    __asm__ volatile(""); // a tail call would drop this frame
+}
+
+VISIBLE void *app_loop(void *thread_name)
+{
+    if (thread_name)
+        prctl(PR_SET_NAME, thread_name);
+    for (;;) {
+        uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        app_frame();
+        usleep((clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) * REST_FOR_EACH_WORK / 1000);
+    }
+    return NULL;
+}
+
+static void rename_process(const struct zygote *zygote, const char *name)
+{
+    size_t length = strlen(name);
+    strncpy(zygote->arguments, name, zygote->arguments_size - 1);
+    prctl(PR_SET_NAME, name + (length > COMM_LENGTH ? length - COMM_LENGTH : 0));
+}
+
+static void answer(int client, bool was_running)
+{
+    struct zygote_reply reply = {.was_running = was_running};
+    send(client, &reply, sizeof(reply), MSG_NOSIGNAL);
+}
+
+static _Noreturn void run_app(const struct zygote *zygote, const struct zygote_request *request, int client)
+{
+    const struct package *package = &request->package;
+    uid_t uid = request->user * AID_USER_OFFSET +
+                (request->isolated ? AID_ISOLATED_START + zygote->isolated_count : package->app_id);
+    close(zygote->listener);
+    become(uid, uid, NULL, 0);
+    prctl(PR_SET_DUMPABLE, package->debuggable || package->profileable);
+
+    rename_process(zygote, "<pre-initialized>");
+    app_before_rename();
+    rename_process(zygote, xasprintf("%s%s", package->name, request->process_suffix));
+    // It stays open, which is how simpleperf tells an app from its wrapper script.
+    if (open(package_apk_path(package), O_RDONLY) < 0)
+        warn("%s has no APK", package->name);
+
+    pthread_t worker;
+    pthread_create(&worker, NULL, app_loop, "worker");
+    if (request->wait_for_name)
+        answer(client, false);
+    close(client);
+    app_loop(NULL);
+    exit(0);
+}
+
+static bool is_alive(const struct child *child)
+{
+    return kill(child->pid, 0) == 0;
+}
+
+static bool is_running_for(const struct child *child, const struct zygote_request *request)
+{
+    return strcmp(child->origin.package.name, request->package.name) == 0 &&
+           (request->user < 0 || child->origin.user == request->user) && is_alive(child);
+}
+
+static void start_app(struct zygote *zygote, const struct zygote_request *request, int client)
+{
+    VEC_EACH (child, &zygote->children) {
+        if (is_running_for(child, request) &&
+            strcmp(child->origin.process_suffix, request->process_suffix) == 0) {
+            answer(client, true);
+            return;
+        }
+    }
+    pid_t pid = fork();
+    if (pid < 0)
+        err(1, "fork");
+    if (pid == 0)
+        run_app(zygote, request, client);
+    VEC_PUSH(&zygote->children, ((struct child){pid, *request}));
+    zygote->isolated_count += request->isolated;
+    if (!request->wait_for_name)
+        answer(client, false);
+}
+
+static void stop_app(struct zygote *zygote, const struct zygote_request *request, int client)
+{
+    VEC_EACH (child, &zygote->children) {
+        while (is_running_for(child, request)) {
+            kill(child->pid, SIGKILL);
+            usleep(1000);
+        }
+    }
+    answer(client, false);
+}
+
+int main(int argc, char **argv)
+{
+    struct zygote zygote = {
+        .arguments = argv[0],
+        .arguments_size = strchr(argv[argc - 1], '\0') + 1 - argv[0],
+        .listener = socket_bind(ZYGOTE_SOCKET, SOCK_SEQPACKET, AID_SHELL, 0660),
+    };
+    rename_process(&zygote, "zygote64");
+    signal(SIGCHLD, SIG_IGN);
+    listen(zygote.listener, SOMAXCONN);
+    for (;;) {
+        struct zygote_request request;
+        int client = accept(zygote.listener, NULL, NULL);
+        if (read(client, &request, sizeof(request)) == sizeof(request))
+            (request.action == ZYGOTE_START ? start_app : stop_app)(&zygote, &request, client);
+        close(client);
+    }
+}
