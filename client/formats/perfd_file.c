@@ -244,14 +244,15 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
 static const char *read_recorder_chunk(struct loader *loader, const struct scanned_chunk *chunk)
 {
     const struct chunk_header *header = &chunk->header;
-    uint32_t place = id_table_intern(&loader->stream_places, header->stream, loader->streams.count);
-    if (place == MAX_STREAMS)
-        return "there are more than 1,024 streams";
+    uint32_t place =
+        id_table_intern(&loader->stream_places, header->stream, MIN(loader->streams.count, MAX_STREAMS));
+    // Streams past the limit share one place, which only counts their samples.
+    bool too_many = place == MAX_STREAMS;
     if (place == loader->streams.count)
         VEC_PUSH(&loader->streams, (struct stream){0});
     struct stream *stream = &loader->streams.items[place];
 
-    const char *fault = follow_order(loader, stream, chunk);
+    const char *fault = too_many ? "there are more than 1,024 streams" : follow_order(loader, stream, chunk);
     fault = fault ? fault : read_payload(loader, stream, chunk);
     if (!fault)
         return NULL;
