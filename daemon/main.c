@@ -1,10 +1,93 @@
-// perfd: the daemon that records.
+// perfd: the daemon that runs sessions and keeps their recordings. The same binary is its recorders.
+#include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/version.h"
+#include "daemon/control/listener.h"
+#include "daemon/options.h"
+#include "daemon/platform/log.h"
+#include "daemon/platform/rlimit.h"
+#include "daemon/recorder/recorder.h"
 
-int main(void)
+enum {
+    EXIT_USAGE = 2
+};
+
+static void on_stop_signal(evutil_socket_t number, short events, void *server)
 {
-    puts("perfd " PERFD_VERSION);
-    return 0;
+    (void)number, (void)events;
+    server_shut_down(server);
+}
+
+static void run_loop(struct event_base *loop, struct server *server)
+{
+    const int numbers[] = {SIGTERM, SIGINT};
+    struct event *signals[COUNT_OF(numbers)];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        event_add(signals[i] = must_allocate(evsignal_new(loop, numbers[i], on_stop_signal, server)), NULL);
+    event_base_dispatch(loop);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        event_free(signals[i]);
+}
+
+static struct event_base *make_loop(void)
+{
+    // Deadlines by the precise clock, and read afresh: a handler may have waited for the catalogue.
+    struct event_config *config = must_allocate(event_config_new());
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
+    struct event_base *loop = must_allocate(event_base_new_with_config(config));
+    event_config_free(config);
+    return loop;
+}
+
+static bool serve(const struct options *options, struct error *error)
+{
+    // A client that has gone, or a file that is too large, is an error from write.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    limit_raise_to_hard(RLIMIT_NOFILE);
+    umask(077);
+
+    struct event_base *loop = make_loop();
+    struct listener listener = {.fd = -1};
+    struct sessions *sessions = sessions_open(loop, options->state_dir, error);
+    bool ready = sessions && (options->serve_stdin || listener_open(&listener, options->socket, error));
+    if (ready) {
+        struct server *server = server_new(loop, sessions, &options->allowed_uids);
+        if (options->serve_stdin)
+            server_adopt(server, STDIN_FILENO);
+        else
+            server_listen(server, listener.fd);
+        log_info("version " PERFD_VERSION " is serving %s, with its sessions in %s", options->socket,
+                 options->state_dir);
+        run_loop(loop, server);
+        server_free(server);
+    }
+    listener_close(&listener);
+    sessions_close(sessions);
+    event_base_free(loop);
+    return ready;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct error error;
+    int status = EXIT_SUCCESS;
+    bool parsed = options_parse(&options, argc, argv, &error);
+    // The daemon of one perfctl run shares that run's terminal.
+    log_set_quiet(options.serve_stdin);
+
+    if (!parsed || (options.action == SERVE && !serve(&options, &error))) {
+        log_error("%s", error.message);
+        status = error_is(&error, ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
+    } else if (options.action == RECORD) {
+        status = recorder_main();
+    } else if (options.action != SERVE) {
+        fputs(options.action == SHOW_HELP ? options_help : "perfd " PERFD_VERSION "\n", stdout);
+    }
+    options_free(&options);
+    return status;
 }

@@ -1,4 +1,4 @@
-LINT_PACKAGES += clang-format clang-tidy shellcheck flake8 libcmocka-dev
+LINT_PACKAGES += g++ clang-format clang-tidy shellcheck flake8 libcmocka-dev
 LINTED_FOLDERS := common daemon client mk tests docs scripts .ci
 C_FILES := $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
 SHELL_FILES := $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh|^\# shellcheck shell=' $(LINTED_FOLDERS))
@@ -21,11 +21,14 @@ lint-scripts: lint-packages
 lint-warnings: generated
 	@$(MAKE) -s all BUILD=build/lint CFLAGS='-O2 -Werror' >/dev/null
 
-build/lint/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) $(GENERATED_SOURCES) | lint-packages
+build/lint/tidy/%.ok: % .clang-tidy $(GENERATED_SOURCES) | lint-packages
 	@mkdir -p $(@D)
+	@$(if $(filter %.c,$<),$(CC) $(PROJECT_CPPFLAGS) -MM -MP -MT $@ -MF $@.d $<)
 	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(PROJECT_CPPFLAGS),-std=c++17) >$@.log 2>&1 \
 		|| { cat $@.log; exit 1; }
 	@mv $@.log $@
 
 format: lint-packages
 	clang-format -i $(C_FILES)
+
+-include $(wildcard $(TIDY_STAMPS:=.d))

@@ -60,6 +60,18 @@ struct output_file *output_file_open(const char *path, struct error *error)
     return file;
 }
 
+bool output_file_check(const char *path, struct error *error)
+{
+    // A pipe's reader would take the closing for the end.
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return true;
+    struct output_file *file = output_file_open(path, error);
+    bool opened = file;
+    output_file_discard(file);
+    return opened;
+}
+
 FILE *output_file_stream(const struct output_file *file)
 {
     return file->stream;

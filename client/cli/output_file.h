@@ -9,6 +9,9 @@ struct output_file;
 
 struct output_file *output_file_open(const char *path, struct error *error);
 
+// Finds out beforehand whether the file could be opened, and leaves nothing behind.
+bool output_file_check(const char *path, struct error *error);
+
 FILE *output_file_stream(const struct output_file *file);
 
 // Makes the file durable and gives it its name. Frees `file`, also on failure.

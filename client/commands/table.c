@@ -1,7 +1,7 @@
 #include "client/commands/commands.h"
 
 const struct command *const command_table[] = {
-    &report_command,
-    &export_command,
-    NULL,
+    &record_command, &report_command,  &export_command, &start_command, &stop_command,
+    &wait_command,   &show_command,    &list_command,   &pull_command,  &rm_command,
+    &watch_command,  &profile_command, &status_command, NULL,
 };

@@ -31,6 +31,18 @@ Perfd__Session *request_session(struct connection *connection, Perfd__Request__B
     return call_for_session(connection, &request, key, error);
 }
 
+bool request_watch(struct connection *connection, const char *id, Perfd__Request *watch, struct error *error)
+{
+    Perfd__SessionRef session = PERFD__SESSION_REF__INIT;
+    session.id = (char *)id;
+    perfd__request__init(watch);
+    watch->body_case = PERFD__REQUEST__BODY_WATCH;
+    watch->watch = &session;
+    bool sent = connection_send(connection, watch, error);
+    watch->watch = NULL;
+    return sent;
+}
+
 bool request_list(struct connection *connection, Perfd__List *filter,
                   void (*visit)(const Perfd__Session *session, void *context), void *context,
                   struct error *error)

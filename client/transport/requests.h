@@ -13,6 +13,10 @@ Perfd__Session *request_start(struct connection *connection, Perfd__Spec *spec, 
 Perfd__Session *request_session(struct connection *connection, Perfd__Request__BodyCase verb, const char *id,
                                 const char *key, struct error *error);
 
+// Sends a watch of one session, or with an empty id of all. Pass `watch` to connection_receive for its
+// replies.
+bool request_watch(struct connection *connection, const char *id, Perfd__Request *watch, struct error *error);
+
 // Calls `visit` for each session that `filter` chooses, oldest first. It must not use the connection.
 bool request_list(struct connection *connection, Perfd__List *filter,
                   void (*visit)(const Perfd__Session *session, void *context), void *context,

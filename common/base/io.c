@@ -55,6 +55,12 @@ bool io_read_text(char *text, size_t size, const char *path_format, ...)
     return length >= 0;
 }
 
+bool io_pipe(int ends[2])
+{
+    return pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 &&
+           fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
+}
+
 void io_close(int *fd)
 {
     int saved_errno = errno;

@@ -77,6 +77,14 @@ void *message_copy(const ProtobufCMessage *message)
     return copy;
 }
 
+void message_set_string(char **field, const char *text)
+{
+    char *copy = xstrdup(text);
+    if (*field != protobuf_c_empty_string)
+        free(*field);
+    *field = copy;
+}
+
 void message_free(void *message)
 {
     if (message)

@@ -24,5 +24,12 @@ void *message_read(int fd, const ProtobufCMessageDescriptor *type, size_t max_si
 // A deep copy.
 void *message_copy(const ProtobufCMessage *message);
 
+// Replaces a string field of such a copy with a copy of `text`.
+void message_set_string(char **field, const char *text);
+
 // Frees a message that was read, unpacked or copied. Accepts NULL.
 void message_free(void *message);
+
+// Points a repeated field at the items of a VEC, which stay the VEC's.
+#define SET_REPEATED(message, field, vec) \
+    ((message)->field = (vec)->items, (message)->n_##field = (vec)->count)

@@ -1,0 +1,9 @@
+// A protocol message as JSON, with the field names of its .proto file. Every field is present; maps are
+// objects, and enum values are lower-case words without their prefix.
+#pragma once
+
+#include <jansson.h>
+#include <protobuf-c/protobuf-c.h>
+
+// For messages of strings, booleans, unsigned integers, enums and other such messages.
+json_t *message_json(const ProtobufCMessage *message);

@@ -1,0 +1,169 @@
+// perfctl record: start, follow, stop, pull and summarise.
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "client/cli/interrupts.h"
+#include "client/cli/print.h"
+#include "client/commands/commands.h"
+#include "client/commands/following.h"
+#include "client/commands/input.h"
+#include "client/commands/saving.h"
+#include "client/commands/session_text.h"
+#include "client/commands/spec_flags.h"
+#include "client/commands/starting.h"
+#include "client/transport/locate.h"
+#include "client/transport/private_daemon.h"
+#include "common/base/clock.h"
+#include "common/base/message.h"
+#include "common/base/session_state.h"
+
+static const struct flag record_flags[] = {
+    {"output", 'o', "FILE", "where to write the recording (default " DEFAULT_RECORDING ")"},
+    {0},
+};
+
+struct run {
+    struct invocation *invocation;
+    const char *path;
+    struct connection *connection;
+    struct private_daemon *private_daemon;
+    struct following following;
+};
+
+static bool connect_to_daemon(struct run *run, struct error *error)
+{
+    if ((run->connection = locate_daemon(run->invocation, error)))
+        return true;
+    if (locate_named_address(run->invocation) || !error_is(error, ERROR_UNREACHABLE) ||
+        !(run->private_daemon = private_daemon_new(error)))
+        return false;
+    print_note("this machine has no perfd running, so a private one does the recording");
+    return (run->connection = private_daemon_connect(run->private_daemon, error));
+}
+
+static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
+{
+    bool output_is_taken = run->invocation->json || strcmp(run->path, "-") == 0;
+    struct following *following = &run->following;
+    following->interrupts_fd = interrupts_catch();
+    following->session = starting_begin(
+        run->connection, run->invocation, spec, starting_argv(run->invocation),
+        output_is_taken ? STREAMS_OUTPUT_TO_ERROR : STREAMS_INHERITED, &following->command, error);
+    following->started_ns = monotonic_ns();
+    if (!following->session)
+        return false;
+    char *target = session_target_text(following->session);
+    print_note("session %s is recording %s", following->session->id, target);
+    free(target);
+    return true;
+}
+
+// A private daemon that died is started again, and recovers what it had written.
+static bool follow(struct run *run, struct error *error)
+{
+    if (following_run(&run->following, run->connection, error))
+        return true;
+    if (!run->private_daemon || !error_is(error, ERROR_UNREACHABLE))
+        return false;
+    connection_close(run->connection);
+    run->connection = private_daemon_connect(run->private_daemon, error);
+    return run->connection && following_run(&run->following, run->connection, error);
+}
+
+static void end_command(struct held_command *command)
+{
+    if (held_command_end(command))
+        print_note("%s was still running, and has been terminated", command->name);
+    else if (command->exited && WIFSIGNALED(command->status))
+        print_note("%s was killed by signal %d (%s)", command->name, WTERMSIG(command->status),
+                   strsignal(WTERMSIG(command->status)));
+    else if (command->exited && WEXITSTATUS(command->status))
+        print_note("%s exited with status %d", command->name, WEXITSTATUS(command->status));
+}
+
+static bool save(struct run *run, struct error *error)
+{
+    // Nobody chose the default name, so nobody chose to lose what has it.
+    struct stat status;
+    if (!flag_given(run->invocation, "output") && lstat(run->path, &status) == 0 && S_ISREG(status.st_mode))
+        rename(DEFAULT_RECORDING, DEFAULT_RECORDING ".old");
+    uint64_t size;
+    return saving_pull(run->connection, run->following.session->id, run->path, &size, error);
+}
+
+static void say_where_it_is(const struct run *run, struct error *error)
+{
+    const char *id = run->following.session->id;
+    if (run->private_daemon)
+        error_set(error, error->code, "%s; the recording is kept as %s/recordings/%s.perfd", error->message,
+                  private_daemon_state_dir(run->private_daemon), id);
+    else
+        error_set(error, error->code, "%s; perfd keeps what it recorded, so 'perfctl pull %s' can fetch it",
+                  error->message, id);
+}
+
+static void print_result(struct run *run)
+{
+    const Perfd__Session *session = run->following.session;
+    const struct held_command *command = &run->following.command;
+    if (run->invocation->json) {
+        json_t *document = saving_json(session, run->path);
+        if (command->exited)
+            json_object_set_new(document, "command_status",
+                                json_integer(WIFSIGNALED(command->status) ? 128 + WTERMSIG(command->status)
+                                                                          : WEXITSTATUS(command->status)));
+        print_json(document);
+    } else {
+        // A command's output may be going to a file, which a summary at its end would spoil.
+        saving_print_summary(command->pid ? stderr : stdout, session, run->path);
+        fflush(stdout);
+    }
+    if (session->state != PERFD__STATE__STATE_DONE) {
+        print_note("the session %s: %s",
+                   session->state == PERFD__STATE__STATE_FAILED ? "failed" : "was interrupted",
+                   session->message);
+        run->invocation->exit_status = EXIT_FAILURE;
+    }
+}
+
+static bool finish(struct run *run, struct error *error)
+{
+    bool ended = follow(run, error);
+    end_command(&run->following.command);
+    if (!ended || !save(run, error)) {
+        say_where_it_is(run, error);
+        return false;
+    }
+    print_result(run);
+    return true;
+}
+
+static bool run_record(struct invocation *invocation, struct error *error)
+{
+    const char *path = flag_value(invocation, "output");
+    struct run run = {.invocation = invocation, .path = path ? path : DEFAULT_RECORDING};
+    Perfd__Spec *spec = spec_from_flags(invocation, starting_argv(invocation), true, error);
+    bool begun = spec && saving_check_path(run.path, invocation->json, error) &&
+                 connect_to_daemon(&run, error) && begin(&run, spec, error);
+    bool saved = begun && finish(&run, error);
+
+    connection_close(run.connection);
+    private_daemon_free(run.private_daemon, begun && !saved);
+    message_free(run.following.session);
+    message_free(spec);
+    return saved;
+}
+
+const struct command record_command = {
+    .name = "record",
+    .operands = "[-- COMMAND]",
+    .summary = "Record a command, a process or the whole system into a file",
+    .details = "It stops at the duration, the target's exit or Ctrl-C. With another target, COMMAND only "
+               "sets how long\n"
+               "to record. Where no perfd is running, it starts a private one.",
+    .example = "perfctl record -F 4000 -o gzip.perfd -- gzip -k big.tar",
+    .flags = {record_flags, target_flags, recording_flags},
+    .takes_program = true,
+    .run = run_record,
+};

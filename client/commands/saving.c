@@ -1,0 +1,67 @@
+#include "client/commands/saving.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/cli/message_json.h"
+#include "client/cli/output_file.h"
+#include "client/cli/print.h"
+#include "client/cli/units.h"
+#include "client/profile/summary.h"
+#include "client/transport/requests.h"
+#include "common/base/io.h"
+
+bool saving_check_path(const char *path, bool json, struct error *error)
+{
+    if (strcmp(path, "-") == 0 && (json || isatty(STDOUT_FILENO)))
+        return FAIL(error, ERROR_USAGE, "a recording cannot go to standard output %s; name a file with -o",
+                    json ? "along with --json" : "on a terminal");
+    return output_file_check(path, error);
+}
+
+bool saving_pull(struct connection *connection, const char *id, const char *path, uint64_t *size,
+                 struct error *error)
+{
+    struct output_file *file = output_file_open(path, error);
+    if (file && request_pull(connection, id, output_file_stream(file), path, size, error))
+        return output_file_commit(file, error);
+    output_file_discard(file);
+    return false;
+}
+
+// What went to a pipe or a device cannot be read back.
+static int reopen(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)
+               ? open(path, O_RDONLY | O_CLOEXEC)
+               : -1;
+}
+
+json_t *saving_json(const Perfd__Session *session, const char *path)
+{
+    struct error error;
+    int fd = reopen(path);
+    json_t *document = message_json(&session->base),
+           *quality = fd >= 0 ? summary_json(fd, path, &error) : NULL;
+    if (fd >= 0 && !quality)
+        quality = json_pack("{s:b,s:[s]}", "trusted", false, "problems", error.message);
+    io_close(&fd);
+    json_object_set_new(document, "file", json_text(path));
+    json_object_set_new(document, "quality", quality ? quality : json_null());
+    return document;
+}
+
+void saving_print_summary(FILE *out, const Perfd__Session *session, const char *path)
+{
+    int fd = reopen(path);
+    if (fd < 0)
+        return;
+    struct error error;
+    print_line(out, "Wrote %s (%s)", path, format_size(session->bytes).text);
+    if (!summary_print(fd, path, out, &error))
+        print_note("%s", error.message);
+    close(fd);
+}

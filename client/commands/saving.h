@@ -1,0 +1,20 @@
+// Brings a session's recording into a file, and tells the user about it.
+#pragma once
+
+#include <jansson.h>
+
+#include "client/transport/connection.h"
+
+// The file appears only when it is whole. "-" is standard output.
+bool saving_pull(struct connection *connection, const char *id, const char *path, uint64_t *size,
+                 struct error *error);
+
+// Refuses beforehand a path that cannot be written, and standard output where it is needed for something
+// else.
+bool saving_check_path(const char *path, bool json, struct error *error);
+
+// The session as JSON, with "file" and the recording's "quality".
+json_t *saving_json(const Perfd__Session *session, const char *path);
+
+// The file, its top functions and its verdict.
+void saving_print_summary(FILE *out, const Perfd__Session *session, const char *path);

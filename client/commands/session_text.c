@@ -1,0 +1,115 @@
+#include "client/commands/session_text.h"
+
+#include "client/cli/message_json.h"
+#include "client/cli/print.h"
+#include "client/cli/units.h"
+#include "common/base/session_state.h"
+
+#define ROW "%-16s  %-11s  %-19s  %8s  %10s  %9s  %s%s"
+
+// Text that is built up piece by piece.
+struct text {
+    FILE *stream;
+    char *bytes;
+    size_t size;
+};
+
+static FILE *text_open(struct text *text)
+{
+    return text->stream = must_allocate(open_memstream(&text->bytes, &text->size));
+}
+
+static char *text_close(struct text *text)
+{
+    fclose(text->stream);
+    return must_allocate(text->bytes);
+}
+
+static void print_ids(FILE *out, const char *noun, const uint32_t *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "%s%u", i ? "," : noun, ids[i]);
+}
+
+char *session_target_text(const Perfd__Session *session)
+{
+    const Perfd__Spec *spec = session->spec;
+    if (!spec || spec->system_wide)
+        return xstrdup(spec ? "the whole system" : "");
+    if (spec->command[0] || spec->process[0])
+        return xstrdup(spec->command[0] ? spec->command : spec->process);
+    struct text text;
+    print_ids(text_open(&text), "pid ", spec->pids, spec->n_pids);
+    print_ids(text.stream, spec->n_pids ? ", thread " : "thread ", spec->tids, spec->n_tids);
+    return text_close(&text);
+}
+
+static struct formatted duration_of(const Perfd__Session *session)
+{
+    // The wall clock can be set back.
+    return session->ended_unix_ns >= session->started_unix_ns && state_is_final(session->state)
+               ? format_duration(session->ended_unix_ns - session->started_unix_ns)
+               : (struct formatted){"-"};
+}
+
+void session_print_details(FILE *out, const Perfd__Session *session)
+{
+    char *target = session_target_text(session);
+    print_line(out, "id:       %s", session->id);
+    if (state_is_final(session->state))
+        print_line(out, "state:    %s (%s): %s", state_name(session->state), session->reason,
+                   session->message);
+    else
+        print_line(out, "state:    %s", state_name(session->state));
+    print_line(out, "target:   %s", target);
+    for (size_t i = 0; session->spec && i < session->spec->n_events; i++)
+        print_line(out, "event:    %s", session->spec->events[i]);
+    print_line(out, "started:  %s", format_time(session->started_unix_ns).text);
+    if (state_is_final(session->state))
+        print_line(out, "duration: %s", duration_of(session).text);
+    else if (session->spec)
+        print_line(out, "limits:   %s, %s", format_duration(session->spec->duration_ns).text,
+                   format_size(session->spec->max_bytes).text);
+    print_line(out, "samples:  %s, and %s lost", format_count(session->samples).text,
+               format_count(session->lost).text);
+    print_line(out, "size:     %s", format_size(session->bytes).text);
+    for (size_t i = 0; i < session->n_labels; i++)
+        print_line(out, "label:    %s=%s", session->labels[i]->key, session->labels[i]->value);
+    for (size_t i = 0; i < session->n_notes; i++)
+        print_line(out, "note:     %s", session->notes[i]);
+    free(target);
+}
+
+void session_print_heading(FILE *out)
+{
+    print_line(out, ROW, "ID", "STATE", "STARTED", "DURATION", "SAMPLES", "SIZE", "TARGET", "");
+}
+
+void session_print_row(FILE *out, const Perfd__Session *session)
+{
+    struct text rest;
+    text_open(&rest);
+    for (size_t i = 0; i < session->n_labels; i++)
+        fprintf(rest.stream, "  %s=%s", session->labels[i]->key, session->labels[i]->value);
+    if (session->lost)
+        fprintf(rest.stream, "  (%s lost)", format_count(session->lost).text);
+    if (state_is_final(session->state) && session->state != PERFD__STATE__STATE_DONE && !session->removed)
+        fprintf(rest.stream, "  (%s)", session->reason);
+
+    char *target = session_target_text(session), *remarks = text_close(&rest);
+    print_line(out, ROW, session->id, session->removed ? "removed" : state_name(session->state),
+               format_time(session->started_unix_ns).text, duration_of(session).text,
+               format_count(session->samples).text, format_size(session->bytes).text, target, remarks);
+    free(target);
+    free(remarks);
+}
+
+void session_print_outcome(const Perfd__Session *session, bool json)
+{
+    if (json)
+        print_json(message_json(&session->base));
+    else
+        print_line(stdout, "%s %s: %s (%s samples, %s lost, %s)", session->id, state_name(session->state),
+                   session->message, format_count(session->samples).text, format_count(session->lost).text,
+                   format_size(session->bytes).text);
+}

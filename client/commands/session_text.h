@@ -1,0 +1,20 @@
+// Sessions as people read them.
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "proto/perfd.pb-c.h"
+
+// Such as "pid 12" or "the whole system". The caller frees it.
+char *session_target_text(const Perfd__Session *session);
+
+// Everything, a field a line.
+void session_print_details(FILE *out, const Perfd__Session *session);
+
+// One row of a table, and the table's heading.
+void session_print_heading(FILE *out);
+void session_print_row(FILE *out, const Perfd__Session *session);
+
+// One line on standard output: the session as JSON, or how it stands.
+void session_print_outcome(const Perfd__Session *session, bool json);

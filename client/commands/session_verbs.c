@@ -1,0 +1,155 @@
+// perfctl stop, wait, show and rm: one request about one session.
+#include "client/cli/message_json.h"
+#include "client/cli/print.h"
+#include "client/commands/commands.h"
+#include "client/commands/session_text.h"
+#include "client/transport/locate.h"
+#include "client/transport/requests.h"
+#include "common/base/message.h"
+
+static const struct flag stop_flags[] = {
+    {"all", 0, NULL, "stop every running session"},
+    {0},
+};
+
+static const struct flag rm_flags[] = {
+    {"request-key", 0, "TEXT", "repeating the command with the same key is no error"},
+    {0},
+};
+
+static Perfd__Session *ask(const struct invocation *invocation, Perfd__Request__BodyCase verb,
+                           struct error *error)
+{
+    struct connection *connection = locate_daemon(invocation, error);
+    Perfd__Session *session = connection ? request_session(connection, verb, invocation->operands.items[0],
+                                                           flag_value(invocation, "request-key"), error)
+                                         : NULL;
+    connection_close(connection);
+    return session;
+}
+
+static void collect_id(const Perfd__Session *session, void *ids)
+{
+    VEC_PUSH((string_list *)ids, xstrdup(session->id));
+}
+
+static bool stop_all(const struct invocation *invocation, struct error *error)
+{
+    Perfd__List active = PERFD__LIST__INIT;
+    active.active = true;
+    string_list ids = {0};
+    json_t *stopped = json_array();
+    struct connection *connection = locate_daemon(invocation, error);
+    bool succeeded = connection && request_list(connection, &active, collect_id, &ids, error);
+    for (size_t i = 0; succeeded && i < ids.count; i++) {
+        Perfd__Session *session =
+            request_session(connection, PERFD__REQUEST__BODY_STOP, ids.items[i], NULL, error);
+        // Someone else may have stopped and removed it meanwhile.
+        succeeded = session || error_is(error, ERROR_NOT_FOUND);
+        if (session && invocation->json)
+            json_array_append_new(stopped, message_json(&session->base));
+        else if (session)
+            session_print_outcome(session, false);
+        message_free(session);
+    }
+    if (succeeded && invocation->json)
+        print_json(json_incref(stopped));
+    json_decref(stopped);
+    string_list_free(&ids);
+    connection_close(connection);
+    return succeeded;
+}
+
+static bool run_stop(struct invocation *invocation, struct error *error)
+{
+    bool all = flag_given(invocation, "all");
+    if (all == (invocation->operands.count > 0))
+        return FAIL(error, ERROR_USAGE, "stop needs either an ID or --all; see 'perfctl stop --help'");
+    if (all)
+        return stop_all(invocation, error);
+    Perfd__Session *session = ask(invocation, PERFD__REQUEST__BODY_STOP, error);
+    if (!session)
+        return false;
+    session_print_outcome(session, invocation->json);
+    message_free(session);
+    return true;
+}
+
+static bool run_wait(struct invocation *invocation, struct error *error)
+{
+    Perfd__Session *session = ask(invocation, PERFD__REQUEST__BODY_WAIT, error);
+    if (!session)
+        return false;
+    session_print_outcome(session, invocation->json);
+    invocation->exit_status = session->state == PERFD__STATE__STATE_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
+    message_free(session);
+    return true;
+}
+
+static bool run_show(struct invocation *invocation, struct error *error)
+{
+    Perfd__Session *session = ask(invocation, PERFD__REQUEST__BODY_SHOW, error);
+    if (!session)
+        return false;
+    if (invocation->json)
+        print_json(message_json(&session->base));
+    else
+        session_print_details(stdout, session);
+    message_free(session);
+    return true;
+}
+
+static bool run_rm(struct invocation *invocation, struct error *error)
+{
+    Perfd__Session *session = ask(invocation, PERFD__REQUEST__BODY_REMOVE, error);
+    if (!session)
+        return false;
+    if (invocation->json)
+        print_json(message_json(&session->base));
+    message_free(session);
+    return true;
+}
+
+const struct command stop_command = {
+    .name = "stop",
+    .operands = "ID",
+    .summary = "Stop a session",
+    .details = "It returns once the recording is final and on disk. Stopping a session that has ended "
+               "changes nothing.",
+    .example = "perfctl stop $id",
+    .flags = {stop_flags},
+    .max_operands = 1,
+    .run = run_stop,
+};
+
+const struct command wait_command = {
+    .name = "wait",
+    .operands = "ID",
+    .summary = "Wait for a session to end",
+    .details = "The exit status is 0 only if it is done, not failed or interrupted.",
+    .example = "perfctl wait $id && perfctl report $id",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_wait,
+};
+
+const struct command show_command = {
+    .name = "show",
+    .operands = "ID",
+    .summary = "Show a session",
+    .example = "perfctl show $id --json",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_show,
+};
+
+const struct command rm_command = {
+    .name = "rm",
+    .operands = "ID",
+    .summary = "Delete an ended session and its recording from the daemon",
+    .example = "perfctl pull $id -o run.perfd && perfctl rm $id",
+    .flags = {rm_flags},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_rm,
+};

@@ -1,0 +1,53 @@
+#include "client/commands/starting.h"
+
+#include "client/cli/print.h"
+#include "client/commands/spec_flags.h"
+#include "client/transport/requests.h"
+#include "common/base/message.h"
+#include "common/base/session_state.h"
+
+char *const *starting_argv(const struct invocation *invocation)
+{
+    return invocation->operands.count ? invocation->operands.items : NULL;
+}
+
+static bool is_new(const Perfd__Session *session, const Perfd__Spec *spec)
+{
+    return !state_is_final(session->state) &&
+           (!spec->command[0] ||
+            (session->spec && session->spec->n_pids && session->spec->pids[0] == spec->pids[0]));
+}
+
+// A session of a command that could not be run holds nothing.
+static void discard(struct connection *connection, const char *id)
+{
+    struct error ignored;
+    message_free(request_session(connection, PERFD__REQUEST__BODY_STOP, id, NULL, &ignored));
+    message_free(request_session(connection, PERFD__REQUEST__BODY_REMOVE, id, NULL, &ignored));
+}
+
+Perfd__Session *starting_begin(struct connection *connection, const struct invocation *invocation,
+                               Perfd__Spec *spec, char *const *argv, enum command_streams streams,
+                               struct held_command *command, struct error *error)
+{
+    if (argv && !held_command_fork(command, argv, streams, error))
+        return NULL;
+    if (spec->command[0])
+        spec_add_pid(spec, command->pid);
+
+    Perfd__Session *session = request_start(connection, spec, flag_value(invocation, "request-key"), error);
+    if (session && !is_new(session, spec)) {
+        print_note("this request key has already started session %s", session->id);
+    } else if (session && argv && !held_command_release(command, error)) {
+        discard(connection, session->id);
+        message_free(session);
+        session = NULL;
+    }
+    if (!command->released) {
+        held_command_end(command);
+        *command = (struct held_command){0};
+    }
+    for (size_t i = 0; session && i < session->n_notes; i++)
+        print_note("%s", session->notes[i]);
+    return session;
+}

@@ -1,0 +1,57 @@
+// perfctl status: how the daemon is doing, and what it can do.
+#include "client/cli/message_json.h"
+#include "client/cli/print.h"
+#include "client/cli/units.h"
+#include "client/commands/commands.h"
+#include "client/transport/locate.h"
+
+static const char *yes_or_no(bool value)
+{
+    return value ? "yes" : "no";
+}
+
+static void print_status(const Perfd__Welcome *welcome, const Perfd__Status *status)
+{
+    const Perfd__Device *device = welcome->device;
+    const Perfd__Abilities *can = welcome->abilities;
+    print_line(stdout, "perfd:    %s (protocol %u), pid %u, uid %u, up %s", welcome->version,
+               welcome->protocol_version, status->pid, status->uid, format_duration(status->uptime_ns).text);
+    print_line(stdout, "device:   %s, %s, Linux %s, %u CPUs", device->name, device->architecture,
+               device->kernel, device->cpus);
+    print_line(stdout, "sampling: %s; kernel frames: %s; whole system: %s; hardware events: %s; up to %s Hz",
+               yes_or_no(can->sampling), yes_or_no(can->kernel_frames), yes_or_no(can->system_wide),
+               yes_or_no(can->hardware_events), format_count(can->max_frequency).text);
+    print_line(stdout, "sessions: %u running, %s in all", status->active_sessions,
+               format_count(status->sessions).text);
+    print_line(stdout, "storage:  %s in %s, with %s free", format_size(status->stored_bytes).text,
+               status->state_dir, format_size(status->free_bytes).text);
+    print_line(stdout, "clients:  %u", status->clients);
+}
+
+static bool run_status(struct invocation *invocation, struct error *error)
+{
+    Perfd__Empty empty = PERFD__EMPTY__INIT;
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = PERFD__REQUEST__BODY_STATUS;
+    request.status = &empty;
+    struct connection *connection = locate_daemon(invocation, error);
+    const Perfd__Reply *reply =
+        connection ? connection_call(connection, &request, PERFD__REPLY__BODY_STATUS, error) : NULL;
+    bool answered = reply;
+    if (answered && invocation->json) {
+        json_t *document = message_json(&connection_welcome(connection)->base);
+        json_object_update_new(document, message_json(&reply->status->base));
+        print_json(document);
+    } else if (answered) {
+        print_status(connection_welcome(connection), reply->status);
+    }
+    connection_close(connection);
+    return answered;
+}
+
+const struct command status_command = {
+    .name = "status",
+    .summary = "Show how the daemon is doing, and what it can record",
+    .example = "perfctl --socket /run/perfd.sock status",
+    .run = run_status,
+};

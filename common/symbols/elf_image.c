@@ -1,0 +1,274 @@
+#include "common/symbols/elf_image.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "common/base/text.h"
+#include "common/base/vec.h"
+
+enum {
+    MAX_BUILD_ID = 64,
+    MAX_SEGMENTS = 256,
+    MAX_PLT_SECTIONS = 8,
+};
+
+struct elf_image {
+    char *name;
+    uint8_t *bytes;
+    size_t size;
+    bool mapped;
+    GElf_Ehdr header;
+    char *damage;
+    uint8_t build_id[MAX_BUILD_ID];
+    size_t build_id_size;
+    VEC(GElf_Phdr) segments;
+    GElf_Phdr frame_index; // .eh_frame_hdr
+    VEC(struct address_range) plt_sections;
+    bool has_debug_frame, has_interpreter, needs_libraries;
+};
+
+static void note_damage(struct elf_image *image, const char *cause)
+{
+    if (!image->damage)
+        image->damage = xasprintf("%s is a malformed ELF file: %s", image->name, cause);
+}
+
+static bool needs_libraries(Elf *elf, const GElf_Phdr *dynamic)
+{
+    Elf_Data *data = elf_getdata_rawchunk(elf, dynamic->p_offset, dynamic->p_filesz, ELF_T_DYN);
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++)
+        if (entry.d_tag == DT_NEEDED)
+            return true;
+    return false;
+}
+
+static bool read_segments(struct elf_image *image, Elf *elf, struct error *error)
+{
+    GElf_Phdr segment;
+    for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD)
+            VEC_PUSH(&image->segments, segment);
+        else if (segment.p_type == PT_GNU_EH_FRAME)
+            image->frame_index = segment;
+        else if (segment.p_type == PT_INTERP)
+            image->has_interpreter = true;
+        else if (segment.p_type == PT_DYNAMIC)
+            image->needs_libraries = needs_libraries(elf, &segment);
+    }
+    return image->segments.count > 0 ||
+           FAIL(error, ERROR_INVALID, "%s is a malformed ELF file: it has no loadable segment", image->name);
+}
+
+static void read_sections(struct elf_image *image, Elf *elf)
+{
+    // libelf takes a table that is out of bounds for no table at all.
+    size_t count = 0, names;
+    if (image->header.e_shoff && (elf_getshdrnum(elf, &count) != 0 || count == 0))
+        note_damage(image, "its section headers are not inside the file");
+    if (count == 0 || elf_getshdrstrndx(elf, &names) != 0)
+        return;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (!name)
+            note_damage(image, "its sections' names cannot be read");
+        else if (header.sh_type == SHT_NOBITS)
+            continue;
+        else if (header.sh_offset > image->size || header.sh_size > image->size - header.sh_offset)
+            note_damage(image, "one of its sections is not inside the file");
+        else if (strcmp(name, ".debug_frame") == 0)
+            image->has_debug_frame = true;
+        else if ((text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0) &&
+                 image->plt_sections.count < MAX_PLT_SECTIONS)
+            VEC_PUSH(&image->plt_sections,
+                     (struct address_range){header.sh_addr, header.sh_addr + header.sh_size});
+    }
+}
+
+static bool read_headers(struct elf_image *image, Elf *elf, struct error *error)
+{
+    if (image->size < SELFMAG || memcmp(image->bytes, ELFMAG, SELFMAG) != 0)
+        return FAIL(error, ERROR_UNSUPPORTED, "%s is not an ELF file", image->name);
+    if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &image->header))
+        return FAIL(error, ERROR_INVALID, "%s is a malformed ELF file: its header is not valid", image->name);
+    if (!read_segments(image, elf, error))
+        return false;
+    read_sections(image, elf);
+
+    const void *id;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+    if (size > 0 && size <= MAX_BUILD_ID) {
+        memcpy(image->build_id, id, size);
+        image->build_id_size = size;
+    }
+    return true;
+}
+
+static struct elf_image *adopt(void *bytes, size_t size, bool mapped, const char *name, struct error *error)
+{
+    struct elf_image *image = NEW(struct elf_image);
+    *image = (struct elf_image){.name = xstrdup(name), .bytes = bytes, .size = size, .mapped = mapped};
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_image_handle(image);
+    bool valid = read_headers(image, elf, error);
+    elf_end(elf);
+    if (!valid) {
+        elf_image_close(image);
+        return NULL;
+    }
+    return image;
+}
+
+struct elf_image *elf_image_open(int fd, const char *name, struct error *error)
+{
+    struct stat status;
+    // Writable, though private: libelf assumes that it may change an image that it was handed.
+    void *bytes = fstat(fd, &status) < 0 ? MAP_FAILED
+                                         : mmap(NULL, status.st_size, PROT_READ | PROT_WRITE,
+                                                MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+    if (bytes == MAP_FAILED) {
+        error_set_errno(error, "cannot map %s", name);
+        return NULL;
+    }
+    return adopt(bytes, status.st_size, true, name, error);
+}
+
+struct elf_image *elf_image_copy(const void *bytes, size_t size, const char *name, struct error *error)
+{
+    return adopt(xmemdup(bytes, size), size, false, name, error);
+}
+
+void elf_image_close(struct elf_image *image)
+{
+    if (!image)
+        return;
+    if (image->mapped)
+        munmap(image->bytes, image->size);
+    else
+        free(image->bytes);
+    VEC_FREE(&image->segments);
+    VEC_FREE(&image->plt_sections);
+    free(image->damage);
+    free(image->name);
+    free(image);
+}
+
+Elf *elf_image_handle(const struct elf_image *image)
+{
+    return elf_memory((char *)image->bytes, image->size);
+}
+
+const char *elf_image_name(const struct elf_image *image)
+{
+    return image->name;
+}
+
+const GElf_Ehdr *elf_image_header(const struct elf_image *image)
+{
+    return &image->header;
+}
+
+const char *elf_image_damage(const struct elf_image *image)
+{
+    return image->damage;
+}
+
+size_t elf_image_build_id(const struct elf_image *image, const uint8_t **bytes)
+{
+    *bytes = image->build_id;
+    return image->build_id_size;
+}
+
+bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t *address)
+{
+    VEC_EACH (segment, &image->segments) {
+        if (offset - segment->p_offset < segment->p_filesz) {
+            *address = offset - segment->p_offset + segment->p_vaddr;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool elf_image_find_plt(const struct elf_image *image, uint64_t address, struct address_range *section)
+{
+    VEC_EACH (range, &image->plt_sections) {
+        if (address >= range->start && address < range->end) {
+            *section = *range;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool elf_image_can_start(const struct elf_image *image)
+{
+    return image->header.e_entry && (image->has_interpreter || !image->needs_libraries);
+}
+
+bool elf_image_has_frame_index(const struct elf_image *image)
+{
+    return image->frame_index.p_filesz > 0;
+}
+
+bool elf_image_has_debug_frame(const struct elf_image *image)
+{
+    return image->has_debug_frame;
+}
+
+bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size)
+{
+    VEC_EACH (segment, &image->segments) {
+        uint64_t offset = address - segment->p_vaddr + segment->p_offset;
+        if (address - segment->p_vaddr < segment->p_filesz && offset < image->size &&
+            size <= image->size - offset) {
+            memcpy(bytes, image->bytes + offset, size);
+            return true;
+        }
+    }
+    return false;
+}
+
+// libdw searches this table too, but does not tell where a function starts. Only the encodings that linkers
+// really write are read.
+bool elf_image_function_start(const struct elf_image *image, uint64_t address, uint64_t *start)
+{
+    struct {
+        uint8_t version, pointer_encoding, count_encoding, table_encoding;
+        int32_t pointer;
+        uint32_t count;
+    } index;
+    struct {
+        int32_t start, fde;
+    } row;
+    struct {
+        uint32_t length, cie;
+        int32_t start;
+        uint32_t size;
+    } fde;
+
+    uint64_t base = image->frame_index.p_vaddr, rows = base + sizeof index;
+    if (!elf_image_has_frame_index(image) || !elf_image_read(image, base, &index, sizeof index) ||
+        index.count_encoding != DW_EH_PE_udata4 ||
+        index.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        return false;
+
+    uint64_t low = 0;
+    for (uint64_t high = index.count; high - low > 1;) {
+        uint64_t middle = (low + high) / 2;
+        if (!elf_image_read(image, rows + middle * sizeof row, &row, sizeof row))
+            return false;
+        *(base + row.start <= address ? &low : &high) = middle;
+    }
+    if (!elf_image_read(image, rows + low * sizeof row, &row, sizeof row) ||
+        !elf_image_read(image, base + row.fde, &fde, sizeof fde))
+        return false;
+    *start = base + row.start;
+    return base + row.fde + offsetof(__typeof__(fde), start) + fde.start == *start &&
+           address - *start < fde.size;
+}

@@ -1,0 +1,54 @@
+// An ELF file in memory, and the facts about it that both unwinding and naming need. Once open it never
+// changes, so threads may share it; each takes its own libelf handle.
+#pragma once
+
+#include <gelf.h>
+#include <stdint.h>
+
+#include "common/base/error.h"
+
+struct elf_image;
+
+struct address_range {
+    uint64_t start, end;
+};
+
+// Maps the file. `fd` stays the caller's. `name` is for messages.
+struct elf_image *elf_image_open(int fd, const char *name, struct error *error);
+
+// Copies an image that is already in memory, such as the vDSO.
+struct elf_image *elf_image_copy(const void *bytes, size_t size, const char *name, struct error *error);
+
+// Accepts NULL. Every handle must have been ended.
+void elf_image_close(struct elf_image *image);
+
+// A new handle, for elf_end.
+Elf *elf_image_handle(const struct elf_image *image);
+
+const char *elf_image_name(const struct elf_image *image);
+const GElf_Ehdr *elf_image_header(const struct elf_image *image);
+
+// A sentence about damage that still leaves the file partly usable, or NULL.
+const char *elf_image_damage(const struct elf_image *image);
+
+// Returns the size of the GNU build id, or 0.
+size_t elf_image_build_id(const struct elf_image *image, const uint8_t **bytes);
+
+// The virtual address of the code at a file offset. Goes by segment, not by mapping: lld puts the ends of two
+// segments in one page.
+bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t *address);
+
+// Copies from the file what would be loaded at `address`.
+bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size);
+
+// Whether a process can begin at the file's entry point: it is a program, or a dynamic linker.
+bool elf_image_can_start(const struct elf_image *image);
+
+// Whether the address is in one of the linker's call stubs, and if so in which section of them.
+bool elf_image_find_plt(const struct elf_image *image, uint64_t address, struct address_range *section);
+
+bool elf_image_has_frame_index(const struct elf_image *image);
+bool elf_image_has_debug_frame(const struct elf_image *image);
+
+// The first address of the function around `address`, from .eh_frame_hdr. It works in stripped files.
+bool elf_image_function_start(const struct elf_image *image, uint64_t address, uint64_t *start);

@@ -1,0 +1,146 @@
+#include "common/symbols/elf_symbols.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/io.h"
+
+#define DEBUG_FILE_FOLDER "/usr/lib/debug/.build-id"
+
+struct elf_symbols {
+    const struct elf_image *image;
+    struct elf_image *debug_image;
+    Elf *elf, *debug_elf; // they hold the names
+    struct symbol_table table;
+    char *damage;
+};
+
+static void note_damage(struct elf_symbols *symbols, const char *cause)
+{
+    if (!symbols->damage)
+        symbols->damage = xasprintf("%s is a malformed ELF file: its symbols cannot be read (%s)",
+                                    elf_image_name(symbols->image), cause);
+}
+
+static void add_symbol(struct elf_symbols *symbols, Elf *elf, size_t strings, const GElf_Sym *entry)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
+    bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    if ((!function && type != STT_NOTYPE) || entry->st_shndx == SHN_UNDEF || entry->st_shndx >= SHN_LORESERVE)
+        return;
+
+    // Bit 0 of a 32-bit ARM function's address marks Thumb code.
+    bool thumb = function && elf_image_header(symbols->image)->e_machine == EM_ARM;
+    struct symbol symbol = {.address = entry->st_value & ~(uint64_t)thumb,
+                            .size = MIN(entry->st_size, UINT32_MAX),
+                            .open_ended = entry->st_size == 0,
+                            .global = GELF_ST_BIND(entry->st_info) != STB_LOCAL};
+    if (!function || symbol.open_ended) {
+        GElf_Shdr section;
+        if (!gelf_getshdr(elf_getscn(elf, entry->st_shndx), &section) || !(section.sh_flags & SHF_EXECINSTR))
+            return;
+        if (symbol.open_ended)
+            symbol.size = MIN(section.sh_addr + section.sh_size - symbol.address, UINT32_MAX);
+    }
+
+    symbol.name = elf_strptr(elf, strings, entry->st_name);
+    if (!symbol.name)
+        note_damage(symbols, elf_errmsg(-1));
+    // ARM's $x, $t and $d say what kind of bytes follow, and name nothing.
+    else if (function || (symbol.name[0] && symbol.name[0] != '$'))
+        VEC_PUSH(&symbols->table.symbols, symbol);
+}
+
+// Returns whether the file has a readable table of this type.
+static bool add_table(struct elf_symbols *symbols, Elf *elf, GElf_Word type)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = NULL;
+    do
+        section = elf_nextscn(elf, section);
+    while (section && !(gelf_getshdr(section, &header) && header.sh_type == type));
+    if (!section)
+        return false;
+
+    Elf_Data *data = elf_getdata(section, NULL);
+    if (!data) {
+        note_damage(symbols, elf_errmsg(-1));
+        return false;
+    }
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(data, i, &entry); i++)
+        add_symbol(symbols, elf, header.sh_link, &entry);
+    return true;
+}
+
+static struct elf_image *open_debug_file(const struct elf_image *image)
+{
+    const uint8_t *id, *debug_id;
+    size_t size = elf_image_build_id(image, &id);
+    if (size < 2)
+        return NULL;
+    char path[256];
+    int length = snprintf(path, sizeof path, DEBUG_FILE_FOLDER "/%02x/", id[0]);
+    for (size_t i = 1; i < size; i++)
+        length += snprintf(path + length, sizeof path - length, "%02x", id[i]);
+    snprintf(path + length, sizeof path - length, ".debug");
+
+    struct error ignored;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct elf_image *debug = fd < 0 ? NULL : elf_image_open(fd, path, &ignored);
+    io_close(&fd);
+    if (debug && elf_image_build_id(debug, &debug_id) == size && memcmp(id, debug_id, size) == 0)
+        return debug;
+    elf_image_close(debug);
+    return NULL;
+}
+
+struct elf_symbols *elf_symbols_load(const struct elf_image *image)
+{
+    struct elf_symbols *symbols = NEW(struct elf_symbols);
+    symbols->image = image;
+    symbols->elf = elf_image_handle(image);
+    add_table(symbols, symbols->elf, SHT_DYNSYM);
+    if (!add_table(symbols, symbols->elf, SHT_SYMTAB) && (symbols->debug_image = open_debug_file(image))) {
+        symbols->debug_elf = elf_image_handle(symbols->debug_image);
+        add_table(symbols, symbols->debug_elf, SHT_SYMTAB);
+    }
+    symbol_table_finish(&symbols->table);
+    return symbols;
+}
+
+const char *elf_symbols_damage(const struct elf_symbols *symbols)
+{
+    return symbols->damage;
+}
+
+struct symbol elf_symbols_find(const struct elf_symbols *symbols, uint64_t address)
+{
+    const struct symbol *symbol = symbol_table_find(&symbols->table, address);
+    if (symbol && !symbol->open_ended)
+        return *symbol;
+
+    struct address_range plt;
+    if (elf_image_find_plt(symbols->image, address, &plt))
+        return (struct symbol){.address = plt.start, .name = "[plt]"};
+
+    // A symbol without a size must not lend its name to the stripped functions that follow it.
+    uint64_t start;
+    bool has_start = elf_image_function_start(symbols->image, address, &start);
+    if (symbol && (!has_start || start <= symbol->address))
+        return *symbol;
+    return (struct symbol){.address = has_start ? start : address, .name = ""};
+}
+
+void elf_symbols_free(struct elf_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    symbol_table_free(&symbols->table);
+    elf_end(symbols->elf);
+    elf_end(symbols->debug_elf);
+    elf_image_close(symbols->debug_image);
+    free(symbols->damage);
+    free(symbols);
+}

@@ -1,0 +1,15 @@
+// The names of the kernel's functions, from text in the form of /proc/kallsyms.
+#pragma once
+
+#include "common/base/error.h"
+#include "common/symbols/symbol_table.h"
+
+struct kernel_symbols;
+
+// Fails if the file cannot be read, or hides its addresses.
+struct kernel_symbols *kernel_symbols_load(const char *path, struct error *error);
+
+const struct symbol *kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address);
+
+// Accepts NULL.
+void kernel_symbols_free(struct kernel_symbols *symbols);

@@ -1,0 +1,78 @@
+#include "common/unwind/arch.h"
+
+#include <elf.h>
+#include <string.h>
+
+const struct arch arch_x86_64 = {
+    .elf_machine = EM_X86_64,
+    .word_size = 8,
+    .register_count = 17,
+    .pc = 16,
+    .sp = 7,
+    .frame_pointer = 6,
+    .return_address = 16,
+    .code_mask = UINT64_MAX,
+    .data_mask = UINT64_MAX,
+};
+
+const struct arch arch_arm64 = {
+    .elf_machine = EM_AARCH64,
+    .word_size = 8,
+    .register_count = 33,
+    .pc = 32,
+    .sp = 31,
+    .frame_pointer = 29,
+    .return_address = 30,
+    .code_mask = (UINT64_C(1) << 48) - 1,
+    .data_mask = (UINT64_C(1) << 56) - 1,
+};
+
+const struct arch arch_arm = {
+    .elf_machine = EM_ARM,
+    .word_size = 4,
+    .register_count = 16,
+    .pc = 15,
+    .sp = 13,
+    .frame_pointer = NO_REGISTER,
+    .return_address = 14,
+    .code_mask = UINT32_MAX - 1,
+    .data_mask = UINT32_MAX,
+};
+
+const struct arch *arch_for_elf_machine(unsigned machine)
+{
+    return machine == EM_X86_64    ? &arch_x86_64
+           : machine == EM_AARCH64 ? &arch_arm64
+           : machine == EM_ARM     ? &arch_arm
+                                   : NULL;
+}
+
+uint64_t arch_perf_register_mask(const struct arch *kernel)
+{
+    // On x86-64, ax to ip and r8 to r15: flags and segments lie between them.
+    return kernel == &arch_x86_64 ? 0xff01ff : (UINT64_C(1) << kernel->register_count) - 1;
+}
+
+const struct arch *arch_read_perf_registers(const struct arch *kernel, bool is_32_bit,
+                                            const uint64_t *sampled, uint64_t registers[MAX_REGISTERS])
+{
+    if (kernel == &arch_x86_64) {
+        // perf's order is ax bx cx dx si di bp sp ip r8...; DWARF's is ax dx cx bx si di bp sp r8... ip.
+        static const uint8_t dwarf_number[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15};
+        for (size_t i = 0; i < sizeof dwarf_number; i++)
+            registers[dwarf_number[i]] = sampled[i];
+        return is_32_bit ? NULL : kernel;
+    }
+    memcpy(registers, sampled, kernel->register_count * sizeof *sampled);
+    if (!is_32_bit)
+        return kernel;
+    registers[arch_arm.pc] = sampled[kernel->pc];
+    return &arch_arm;
+}
+
+bool arch_is_signal_return(const struct arch *arch, const uint8_t code[8])
+{
+    // mov x8, #__NR_rt_sigreturn; svc #0
+    static const uint8_t arm64[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
+    return arch == &arch_arm64 && memcmp(code, arm64, sizeof arm64) == 0;
+}

@@ -1,0 +1,40 @@
+// The architectures that can be unwound, whatever this program was built for. Registers have DWARF's numbers.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    MAX_REGISTERS = 33,
+    NO_REGISTER = 0xff,
+};
+
+struct arch {
+    uint16_t elf_machine;
+    uint8_t word_size;
+    uint8_t register_count;
+    uint8_t pc, sp;
+    // Points at a saved {frame pointer, return address} pair in code that keeps one; else NO_REGISTER.
+    uint8_t frame_pointer;
+    // Holds the return address after a call: the link register, or the pc's column where a call pushes it.
+    uint8_t return_address;
+    // Clear pointer-authentication codes, tags and the Thumb bit.
+    uint64_t code_mask, data_mask;
+};
+
+extern const struct arch arch_x86_64, arch_arm64, arch_arm;
+
+// NULL for a machine that cannot be unwound.
+const struct arch *arch_for_elf_machine(unsigned machine);
+
+// The registers that perf events must sample on a kernel of this architecture: attr.sample_regs_user.
+uint64_t arch_perf_register_mask(const struct arch *kernel);
+
+// Puts the registers of a perf sample, taken with that mask, in DWARF's order. Returns the architecture of
+// the sampled code, or NULL if it cannot be unwound.
+const struct arch *arch_read_perf_registers(const struct arch *kernel, bool is_32_bit,
+                                            const uint64_t *sampled, uint64_t registers[MAX_REGISTERS]);
+
+// Whether the bytes are the signal return trampoline of an architecture that gives it no unwind table.
+bool arch_is_signal_return(const struct arch *arch, const uint8_t code[8]);

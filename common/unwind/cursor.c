@@ -1,0 +1,181 @@
+#include "common/unwind/cursor.h"
+
+#include "common/unwind/expression.h"
+
+enum {
+    // In struct rt_sigframe: siginfo, the head of ucontext, then the fault address before x0 to x30, sp and
+    // pc.
+    ARM64_SIGNAL_REGISTERS = 128 + 176 + 8,
+    // A frame pointer further up than this is just a register with a number in it.
+    MAX_FRAME_SIZE = 1 << 20,
+};
+
+void unwind_begin(struct unwind_cursor *cursor, const struct arch *arch, const uint8_t *stack, size_t size)
+{
+    cursor->arch = arch;
+    cursor->stack = stack;
+    cursor->stack_start = cursor->registers[arch->sp] &= arch->data_mask;
+    cursor->stack_size = size;
+    cursor->interrupted = true;
+    cursor->sp_is_bound = cursor->inferred = false;
+
+    // A signature fills all bits above the address, and kernels for phones have 39 bits of address. Stacks
+    // lie in the top half of the address space, so a low stack pointer shows such a kernel.
+    const uint64_t phone_mask = (UINT64_C(1) << 39) - 1;
+    bool small = arch == &arch_arm64 && cursor->stack_start <= phone_mask &&
+                 cursor->stack_start > phone_mask / 2 && cursor->registers[arch->pc] <= phone_mask;
+    cursor->code_mask = small ? phone_mask : arch->code_mask;
+}
+
+static enum step_result enter_caller(struct unwind_cursor *cursor, uint64_t pc, uint64_t sp)
+{
+    const struct arch *arch = cursor->arch;
+    uint64_t *registers = cursor->registers;
+    pc &= cursor->code_mask;
+    sp &= arch->data_mask;
+    // Only a function that has called nothing can share its caller's stack pointer.
+    bool climbed = sp > registers[arch->sp] || (sp == registers[arch->sp] && cursor->interrupted);
+    registers[arch->pc] = pc;
+    registers[arch->sp] = sp;
+    cursor->interrupted = cursor->sp_is_bound = false;
+    return !climbed ? STEP_BAD_FRAME : pc ? STEP_CALLER : cursor->inferred ? STEP_NO_RULE : STEP_OUTERMOST;
+}
+
+// The frame pointer points at its own saved value, and the rule says how far that is from the frame.
+static bool cfa_from_frame_pointer(const struct unwind_cursor *cursor, const struct unwind_rule *rule,
+                                   uint64_t *cfa)
+{
+    const struct arch *arch = cursor->arch;
+    const uint8_t *saved = memchr(rule->saved.registers, arch->frame_pointer, rule->saved_count);
+    if (saved)
+        *cfa = cursor->registers[arch->frame_pointer] -
+               (int64_t)rule->saved.offsets[saved - rule->saved.registers] * arch->word_size;
+    return saved;
+}
+
+static enum step_result step_by_offsets(struct unwind_cursor *cursor, const struct unwind_rule *rule)
+{
+    const struct arch *arch = cursor->arch;
+    uint64_t *registers = cursor->registers;
+    uint64_t cfa = registers[rule->cfa_register] + rule->cfa_offset;
+    if (cursor->sp_is_bound && rule->cfa_register == arch->sp && !cfa_from_frame_pointer(cursor, rule, &cfa))
+        return STEP_NO_RULE;
+    cfa &= arch->data_mask;
+
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        uint64_t slot = cfa + (int64_t)rule->saved.offsets[i] * arch->word_size;
+        // Below the stack pointer, an epilogue has restored the register and left the rule in place.
+        if (!unwind_read(cursor, slot, &registers[rule->saved.registers[i]]) && slot >= cursor->stack_start)
+            return slot - cursor->stack_start < cursor->stack_size + MAX_FRAME_SIZE ? STEP_PAST_COPY
+                                                                                    : STEP_BAD_FRAME;
+    }
+    return enter_caller(cursor, registers[arch->return_address], cfa);
+}
+
+// The interrupted code may be on another stack, so its stack pointer can be anywhere.
+static enum step_result enter_interrupted_code(struct unwind_cursor *cursor, uint64_t pc)
+{
+    cursor->registers[cursor->arch->pc] = pc;
+    cursor->interrupted = true;
+    cursor->sp_is_bound = false;
+    return STEP_CALLER;
+}
+
+static enum step_result step_by_general_rule(struct unwind_cursor *cursor, Dwarf_Frame *frame)
+{
+    const struct arch *arch = cursor->arch;
+    bool is_signal;
+    int return_address = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    Dwarf_Op memory[3], *ops;
+    size_t count;
+    uint64_t cfa, caller[MAX_REGISTERS];
+    if (return_address < 0 || return_address >= arch->register_count || cursor->sp_is_bound ||
+        dwarf_frame_cfa(frame, &ops, &count) != 0)
+        return STEP_NO_RULE;
+    enum step_result result = expression_value(cursor, ops, count, &cfa);
+    if (result != STEP_CALLER)
+        return result;
+
+    memcpy(caller, cursor->registers, sizeof caller);
+    caller[arch->sp] = cfa;
+    for (int number = 0; number < arch->register_count; number++) {
+        if (dwarf_frame_register(frame, number, memory, &ops, &count) != 0 || count == 0)
+            continue;
+        result = expression_register(cursor, ops, count, cfa, &caller[number]);
+        if (result != STEP_CALLER && (number == return_address || number == arch->sp))
+            return result;
+    }
+
+    uint64_t callee_sp = cursor->registers[arch->sp];
+    memcpy(cursor->registers, caller, sizeof caller);
+    if (is_signal)
+        return enter_interrupted_code(cursor, caller[return_address]);
+    cursor->registers[arch->sp] = callee_sp;
+    return enter_caller(cursor, caller[return_address], caller[arch->sp]);
+}
+
+static enum step_result step_by_signal_frame(struct unwind_cursor *cursor)
+{
+    if (cursor->sp_is_bound)
+        return STEP_NO_RULE;
+    uint64_t saved = cursor->registers[arch_arm64.sp] + ARM64_SIGNAL_REGISTERS;
+    for (unsigned i = 0; i < arch_arm64.register_count; i++)
+        if (!unwind_read(cursor, saved + i * sizeof(uint64_t), &cursor->registers[i]))
+            return STEP_PAST_COPY;
+    return enter_interrupted_code(cursor, cursor->registers[arch_arm64.pc]);
+}
+
+static enum step_result step_by_frame_pointer(struct unwind_cursor *cursor)
+{
+    const struct arch *arch = cursor->arch;
+    if (arch->frame_pointer == NO_REGISTER)
+        return STEP_NO_RULE;
+    uint64_t record = cursor->registers[arch->frame_pointer] & arch->data_mask, return_address;
+    if (record % arch->word_size || record - cursor->registers[arch->sp] > MAX_FRAME_SIZE)
+        return STEP_NO_RULE;
+    if (!unwind_read(cursor, record + arch->word_size, &return_address) ||
+        !unwind_read(cursor, record, &cursor->registers[arch->frame_pointer]))
+        return STEP_PAST_COPY;
+
+    cursor->inferred = true;
+    enum step_result result = enter_caller(cursor, return_address, record + 2 * arch->word_size);
+    // arm64 code may keep the pair anywhere in its frame.
+    cursor->sp_is_bound = arch == &arch_arm64;
+    return result;
+}
+
+enum step_result unwind_step(struct unwind_cursor *cursor, const struct unwind_rule *rule)
+{
+    switch (rule->kind) {
+    case RULE_OFFSETS:
+        return step_by_offsets(cursor, rule);
+    case RULE_GENERAL:
+        return step_by_general_rule(cursor, rule->frame);
+    case RULE_SIGNAL_RETURN:
+        return step_by_signal_frame(cursor);
+    case RULE_OUTERMOST:
+        return STEP_OUTERMOST;
+    default:
+        return step_by_frame_pointer(cursor);
+    }
+}
+
+uint64_t unwind_unsaved_return_address(const struct unwind_cursor *cursor)
+{
+    const struct arch *arch = cursor->arch;
+    if (arch != &arch_arm64 || !cursor->interrupted)
+        return 0;
+    uint64_t link = cursor->registers[arch->return_address] & cursor->code_mask, saved = 0;
+    unwind_read(cursor, cursor->registers[arch->frame_pointer] + arch->word_size, &saved);
+    return (saved & cursor->code_mask) == link ? 0 : link;
+}
+
+enum step_result unwind_step_by_link_register(struct unwind_cursor *cursor)
+{
+    const struct arch *arch = cursor->arch;
+    cursor->inferred = true;
+    enum step_result result =
+        enter_caller(cursor, cursor->registers[arch->return_address], cursor->registers[arch->sp]);
+    cursor->sp_is_bound = true;
+    return result;
+}

@@ -1,0 +1,69 @@
+// Walks up a copy of a stack, a frame at a time. The caller finds each frame's rule, so it decides where code
+// comes from and may give up to wait for a file:
+//
+//     unwind_begin(&cursor, arch, stack, size);
+//     do
+//         rule = rule_for(unwind_address(&cursor));
+//     while (unwind_step(&cursor, rule) == STEP_CALLER);
+#pragma once
+
+#include <string.h>
+
+#include "common/unwind/rule.h"
+
+struct unwind_cursor {
+    uint64_t registers[MAX_REGISTERS];
+    const struct arch *arch;
+    uint64_t code_mask;
+    const uint8_t *stack;
+    uint64_t stack_start, stack_size;
+    // The pc is where the thread stopped, not a return address: in the first frame, and after a signal frame.
+    bool interrupted;
+    // After a frame-pointer step on arm64, the stack pointer is only known to be at least this.
+    bool sp_is_bound;
+    // Some step followed a frame pointer.
+    bool inferred;
+};
+
+enum step_result {
+    STEP_CALLER,
+    STEP_OUTERMOST,
+    STEP_PAST_COPY, // the caller is in a part of the stack that was not copied
+    STEP_NO_RULE,
+    STEP_BAD_FRAME,
+};
+
+// cursor->registers must be filled in. `stack` is a copy of `size` bytes from the stack pointer up.
+void unwind_begin(struct unwind_cursor *cursor, const struct arch *arch, const uint8_t *stack, size_t size);
+
+// An address inside the frame's current instruction. A return address may already be in the next function.
+static inline uint64_t unwind_address(const struct unwind_cursor *cursor)
+{
+    return cursor->registers[cursor->arch->pc] - !cursor->interrupted;
+}
+
+// Moves to the caller. With RULE_NONE it tries the frame pointer.
+enum step_result unwind_step(struct unwind_cursor *cursor, const struct unwind_rule *rule);
+
+// For a first frame without a rule, where calls leave their return address in a register: that address, if
+// the frame has not saved it. Else 0. It may be stale, from a call that the function itself made.
+uint64_t unwind_unsaved_return_address(const struct unwind_cursor *cursor);
+
+// Moves to that address.
+enum step_result unwind_step_by_link_register(struct unwind_cursor *cursor);
+
+// Reads a word of the copied stack. Leaves `value` alone if the word is not in it.
+static inline bool unwind_read(const struct unwind_cursor *cursor, uint64_t address, uint64_t *value)
+{
+    uint64_t offset = (address & cursor->arch->data_mask) - cursor->stack_start;
+    if (offset >= cursor->stack_size || cursor->stack_size - offset < cursor->arch->word_size)
+        return false;
+    if (cursor->arch->word_size == sizeof(uint64_t)) {
+        memcpy(value, cursor->stack + offset, sizeof(uint64_t));
+    } else {
+        uint32_t word;
+        memcpy(&word, cursor->stack + offset, sizeof word);
+        *value = word;
+    }
+    return true;
+}

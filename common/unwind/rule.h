@@ -1,0 +1,41 @@
+// How to get from one code address to its caller: a row of a call-frame table, in a form that is quick to
+// apply.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "common/unwind/arch.h"
+
+enum rule_kind {
+    RULE_NONE,          // no table covers the address
+    RULE_OFFSETS,       // the frame is at an offset from a register, and registers at offsets from the frame
+    RULE_GENERAL,       // anything else, such as expressions: evaluated from `frame` each time
+    RULE_OUTERMOST,     // the thread's first function
+    RULE_SIGNAL_RETURN, // arm64's trampoline: the registers are in the kernel's signal frame
+};
+
+enum {
+    MAX_SAVED_REGISTERS = 12
+};
+
+struct unwind_rule {
+    uint8_t kind;
+    uint8_t cfa_register;
+    uint8_t saved_count;
+    int32_t cfa_offset;
+    union {
+        struct {
+            int16_t offsets[MAX_SAVED_REGISTERS]; // from the CFA, in words
+            uint8_t registers[MAX_SAVED_REGISTERS];
+        } saved;
+        Dwarf_Frame *frame; // owned
+    };
+};
+
+// Takes over `frame`.
+struct unwind_rule rule_from_frame(const struct arch *arch, Dwarf_Frame *frame);
+
+// The rule at a function's first instruction, which also holds throughout a call stub.
+struct unwind_rule rule_at_entry(const struct arch *arch);
+
+void rule_free(struct unwind_rule *rule);

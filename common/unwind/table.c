@@ -1,0 +1,119 @@
+#include "common/unwind/table.h"
+
+#include "common/base/map.h"
+#include "common/base/vec.h"
+
+enum {
+    // About 20 MB. Past it the cache starts again.
+    MAX_SITES = 1 << 18,
+    // Entry code is a few instructions of assembly, and the dynamic linker's has no unwind table.
+    ENTRY_CODE_SIZE = 96,
+};
+
+struct unwind_table {
+    const struct elf_image *image;
+    const struct arch *arch;
+    Elf *elf;
+    Dwarf *dwarf;
+    Dwarf_CFI *eh_frame, *debug_frame;
+    struct map site_numbers; // by file offset, counted from 1
+    VEC(struct unwind_site) sites;
+};
+
+// libdw indexes entries as it passes them, and a search for an address that none covers passes them all.
+static void index_all_entries(Dwarf_CFI *entries)
+{
+    Dwarf_Frame *frame;
+    if (dwarf_cfi_addrframe(entries, UINT64_MAX - 1, &frame) == 0)
+        free(frame);
+}
+
+struct unwind_table *unwind_table_load(const struct elf_image *image)
+{
+    struct unwind_table *table = NEW(struct unwind_table);
+    table->image = image;
+    table->arch = arch_for_elf_machine(elf_image_header(image)->e_machine);
+    if (!table->arch)
+        return table;
+
+    table->elf = elf_image_handle(image);
+    table->eh_frame = dwarf_getcfi_elf(table->elf);
+    if (!elf_image_has_frame_index(image))
+        index_all_entries(table->eh_frame);
+    if (elf_image_has_debug_frame(image)) {
+        table->dwarf = dwarf_begin_elf(table->elf, DWARF_C_READ, NULL);
+        table->debug_frame = dwarf_getcfi(table->dwarf);
+        index_all_entries(table->debug_frame);
+    }
+    return table;
+}
+
+// A return address is looked up one byte early, and a sample may fall on either instruction.
+static bool is_signal_return(const struct unwind_table *table, uint64_t address)
+{
+    uint8_t code[8];
+    uint64_t next = (address + 3) & ~UINT64_C(3);
+    return (elf_image_read(table->image, next, code, sizeof code) &&
+            arch_is_signal_return(table->arch, code)) ||
+           (next == address && elf_image_read(table->image, next - 4, code, sizeof code) &&
+            arch_is_signal_return(table->arch, code));
+}
+
+static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t address)
+{
+    // Before the tables: where a kernel describes its trampoline, it does so as an ordinary frame.
+    if (table->arch == &arch_arm64 && is_signal_return(table, address))
+        return (struct unwind_rule){.kind = RULE_SIGNAL_RETURN};
+
+    Dwarf_Frame *frame;
+    if (dwarf_cfi_addrframe(table->eh_frame, address, &frame) == 0 ||
+        dwarf_cfi_addrframe(table->debug_frame, address, &frame) == 0)
+        return rule_from_frame(table->arch, frame);
+
+    struct address_range plt;
+    if (elf_image_find_plt(table->image, address, &plt))
+        return rule_at_entry(table->arch);
+    // Some linkers give a library the start of its text as an entry point, so that proves nothing by itself.
+    uint64_t entry = elf_image_header(table->image)->e_entry & table->arch->code_mask;
+    bool outermost = elf_image_can_start(table->image) && address - entry < ENTRY_CODE_SIZE;
+    return (struct unwind_rule){.kind = outermost ? RULE_OUTERMOST : RULE_NONE};
+}
+
+static void forget_sites(struct unwind_table *table)
+{
+    VEC_EACH (site, &table->sites)
+        rule_free(&site->rule);
+    VEC_FREE(&table->sites);
+    map_free(&table->site_numbers);
+}
+
+static __attribute__((noinline)) size_t add_site(struct unwind_table *table, uint64_t file_offset)
+{
+    if (table->sites.count == MAX_SITES)
+        forget_sites(table);
+    struct unwind_site site = {.address = file_offset};
+    if (elf_image_address(table->image, file_offset, &site.address) && table->arch)
+        site.rule = find_rule(table, site.address);
+    VEC_PUSH(&table->sites, site);
+    map_put(&table->site_numbers, file_offset, table->sites.count);
+    return table->sites.count;
+}
+
+const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t file_offset)
+{
+    size_t number = map_get(&table->site_numbers, file_offset);
+    if (!number)
+        number = add_site(table, file_offset);
+    return &table->sites.items[number - 1];
+}
+
+void unwind_table_free(struct unwind_table *table)
+{
+    if (!table)
+        return;
+    forget_sites(table);
+    dwarf_cfi_end(table->eh_frame);
+    dwarf_end(table->dwarf);
+    elf_end(table->elf);
+    free(table);
+}

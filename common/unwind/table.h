@@ -1,0 +1,22 @@
+// One file's unwind rules, by file offset. libdw is asked once for each address; after that a rule costs one
+// hash look-up. Use a table from one thread at a time.
+#pragma once
+
+#include "common/symbols/elf_image.h"
+#include "common/unwind/rule.h"
+
+struct unwind_table;
+
+struct unwind_site {
+    uint64_t address; // the file's own virtual address
+    struct unwind_rule rule;
+};
+
+// Can be slow: tables that have no index get one here, so that no look-up has to. `image` must outlive it.
+struct unwind_table *unwind_table_load(const struct elf_image *image);
+
+// The result lasts until the next call.
+const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t file_offset);
+
+// Accepts NULL.
+void unwind_table_free(struct unwind_table *table);

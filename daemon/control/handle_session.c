@@ -1,0 +1,84 @@
+// Requests that are answered with one session: start, stop, wait, show and remove.
+#include <string.h>
+
+#include "common/base/message.h"
+#include "common/base/session_state.h"
+#include "daemon/control/operation.h"
+
+// Takes over `session`, which is NULL after a failure.
+static enum progress answer_or_wait(struct operation *operation, Perfd__Session *session, bool ready,
+                                    const struct error *error)
+{
+    if (!session)
+        return operation_fail(operation, error);
+    operation->session_id = xstrdup(session->id);
+    enum progress progress = ready ? operation_reply_session(operation, session, false) : WAITS;
+    message_free(session);
+    return progress;
+}
+
+static enum progress begin_start(struct operation *operation)
+{
+    struct error error;
+    const Perfd__Request *request = operation->request;
+    Perfd__Session *session =
+        sessions_start(operation->service->sessions, request->start, request->key, &error);
+    return answer_or_wait(operation, session, session && session->state != PERFD__STATE__STATE_UNKNOWN,
+                          &error);
+}
+
+static enum progress notice_start(struct operation *operation, const Perfd__Session *session,
+                                  const struct error *failure, bool congested)
+{
+    (void)congested;
+    if (strcmp(session->id, operation->session_id) != 0)
+        return WAITS;
+    return failure ? operation_fail(operation, failure) : operation_reply_session(operation, session, false);
+}
+
+static enum progress await_end(struct operation *operation, const char *id)
+{
+    struct error error;
+    Perfd__Session *session = sessions_find(operation->service->sessions, id, &error);
+    return answer_or_wait(operation, session, session && state_is_final(session->state), &error);
+}
+
+static enum progress begin_wait(struct operation *operation)
+{
+    return await_end(operation, operation->request->wait->id);
+}
+
+static enum progress begin_stop(struct operation *operation)
+{
+    sessions_stop(operation->service->sessions, operation->request->stop->id);
+    return await_end(operation, operation->request->stop->id);
+}
+
+static enum progress notice_end(struct operation *operation, const Perfd__Session *session,
+                                const struct error *failure, bool congested)
+{
+    return state_is_final(session->state) ? notice_start(operation, session, failure, congested) : WAITS;
+}
+
+static enum progress answer_show(struct operation *operation)
+{
+    struct error error;
+    return answer_or_wait(operation,
+                          sessions_find(operation->service->sessions, operation->request->show->id, &error),
+                          true, &error);
+}
+
+static enum progress answer_remove(struct operation *operation)
+{
+    struct error error;
+    const Perfd__Request *request = operation->request;
+    return answer_or_wait(
+        operation, sessions_remove(operation->service->sessions, request->remove->id, request->key, &error),
+        true, &error);
+}
+
+const struct handler start_handler = {begin_start, notice_start};
+const struct handler stop_handler = {begin_stop, notice_end};
+const struct handler wait_handler = {begin_wait, notice_end};
+const struct handler show_handler = {.advance = answer_show};
+const struct handler remove_handler = {.advance = answer_remove};

@@ -1,0 +1,60 @@
+// A request on its way to being answered, and the handlers that answer. A handler never blocks and never
+// sends more than one reply a call, so a client that does not read holds up only itself.
+#pragma once
+
+#include <event2/buffer.h>
+
+#include "daemon/sessions/sessions.h"
+
+// The daemon, as handlers see it.
+struct service {
+    struct sessions *sessions;
+    uint64_t started_ns;
+    size_t client_count;
+};
+
+enum progress {
+    FINISHED,
+    CONTINUES, // advance it again when the client can take more
+    WAITS,     // until a session changes
+};
+
+struct operation {
+    const struct handler *handler;
+    struct service *service;
+    struct evbuffer *output;
+    Perfd__Request *request;
+    size_t memory; // that it holds
+    enum progress progress;
+
+    // The handler's.
+    bool begun;
+    char *session_id;
+    uint64_t cursor, end;
+    string_list unsent_ids;
+};
+
+struct handler {
+    enum progress (*advance)(struct operation *operation);
+    // A session changed, or with `failure` did not start. `congested` means that the client is behind with
+    // its reading. NULL if the handler never waits.
+    enum progress (*notice)(struct operation *operation, const Perfd__Session *session,
+                            const struct error *failure, bool congested);
+};
+
+// Takes over `request`. One that this daemon does not know is answered with an error.
+struct operation *operation_new(struct service *service, struct evbuffer *output, Perfd__Request *request,
+                                size_t memory);
+
+void operation_free(struct operation *operation);
+
+// These send a reply, and return FINISHED or, with `more`, CONTINUES.
+enum progress operation_reply(struct operation *operation, Perfd__Reply *reply, bool more);
+enum progress operation_reply_session(struct operation *operation, const Perfd__Session *session, bool more);
+enum progress operation_fail(struct operation *operation, const struct error *error);
+
+// An error for the request `id`, or with 0 for the connection.
+void reply_with_error(struct evbuffer *output, uint64_t id, const struct error *error);
+
+extern const struct handler hello_handler, status_handler, start_handler, stop_handler, wait_handler,
+    show_handler, remove_handler, list_handler, pull_handler, watch_handler;

@@ -1,0 +1,23 @@
+#include "daemon/platform/cpus.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+#include "common/base/io.h"
+
+cpu_list cpus_present(void)
+{
+    cpu_list cpus = {0};
+    char text[1024]; // such as 0-3,6
+    if (!io_read_text(text, sizeof text, "/sys/devices/system/cpu/present"))
+        for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
+            VEC_PUSH(&cpus, cpu);
+
+    for (char *cursor = text; isdigit((unsigned char)*cursor); cursor += *cursor == ',') {
+        long first = strtol(cursor, &cursor, 10),
+             last = *cursor == '-' ? strtol(cursor + 1, &cursor, 10) : first;
+        for (long cpu = first; cpu <= last; cpu++)
+            VEC_PUSH(&cpus, cpu);
+    }
+    return cpus;
+}

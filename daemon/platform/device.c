@@ -1,0 +1,42 @@
+#include "daemon/platform/device.h"
+
+#include <sys/utsname.h>
+
+#include "common/base/message.h"
+#include "common/base/text.h"
+#include "daemon/platform/cpus.h"
+#include "daemon/platform/perf_event.h"
+
+Perfd__Device *device_describe(void)
+{
+    struct utsname system = {0};
+    uname(&system);
+    cpu_list cpus = cpus_present();
+    Perfd__Device device = PERFD__DEVICE__INIT;
+    device.name = text_repair_utf8(system.nodename);
+    device.architecture = system.machine;
+    device.kernel = text_repair_utf8(system.release);
+    device.cpus = cpus.count;
+    VEC_FREE(&cpus);
+    return message_copy(&device.base);
+}
+
+Perfd__Abilities *device_probe(void)
+{
+    struct perf_event_attr clock = perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+    struct perf_event_attr cycles = perf_event_attributes(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+    clock.sample_period = cycles.sample_period = 1000000;
+    struct perf_event_attr with_kernel = clock;
+    with_kernel.exclude_kernel = 0;
+
+    char *sources[] = {"stacks"};
+    Perfd__Abilities abilities = PERFD__ABILITIES__INIT;
+    abilities.sources = sources;
+    abilities.n_sources = COUNT_OF(sources);
+    abilities.sampling = perf_event_allowed(clock, 0);
+    abilities.kernel_frames = perf_event_allowed(with_kernel, 0);
+    abilities.system_wide = perf_event_allowed(clock, ALL_PROCESSES);
+    abilities.hardware_events = perf_event_allowed(cycles, 0);
+    abilities.max_frequency = perf_event_max_frequency();
+    return message_copy(&abilities.base);
+}

@@ -1,0 +1,154 @@
+#include "daemon/platform/event_names.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "common/base/io.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+#define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
+#define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
+#define TRACEPOINT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
+static const struct {
+    const char *name, *alias, *unit;
+    uint32_t type;
+    uint64_t config;
+} plain_events[] = {
+    {"cpu-cycles", "cycles", "cycles", HARDWARE(CPU_CYCLES)},
+    {"instructions", "", "instructions", HARDWARE(INSTRUCTIONS)},
+    {"cache-references", "", "events", HARDWARE(CACHE_REFERENCES)},
+    {"cache-misses", "", "events", HARDWARE(CACHE_MISSES)},
+    {"branch-instructions", "branches", "events", HARDWARE(BRANCH_INSTRUCTIONS)},
+    {"branch-misses", "", "events", HARDWARE(BRANCH_MISSES)},
+    {"bus-cycles", "", "cycles", HARDWARE(BUS_CYCLES)},
+    {"stalled-cycles-frontend", "", "cycles", HARDWARE(STALLED_CYCLES_FRONTEND)},
+    {"stalled-cycles-backend", "", "cycles", HARDWARE(STALLED_CYCLES_BACKEND)},
+    {"ref-cycles", "", "cycles", HARDWARE(REF_CPU_CYCLES)},
+    {"cpu-clock", "", "ns", SOFTWARE(CPU_CLOCK)},
+    {"task-clock", "", "ns", SOFTWARE(TASK_CLOCK)},
+    {"page-faults", "faults", "events", SOFTWARE(PAGE_FAULTS)},
+    {"minor-faults", "", "events", SOFTWARE(PAGE_FAULTS_MIN)},
+    {"major-faults", "", "events", SOFTWARE(PAGE_FAULTS_MAJ)},
+    {"context-switches", "cs", "events", SOFTWARE(CONTEXT_SWITCHES)},
+    {"cpu-migrations", "migrations", "events", SOFTWARE(CPU_MIGRATIONS)},
+    {"alignment-faults", "", "events", SOFTWARE(ALIGNMENT_FAULTS)},
+    {"emulation-faults", "", "events", SOFTWARE(EMULATION_FAULTS)},
+};
+
+static bool parse_plain(struct event_type *event)
+{
+    for (size_t i = 0; i < COUNT_OF(plain_events); i++) {
+        if (strcasecmp(event->name, plain_events[i].name) == 0 ||
+            strcasecmp(event->name, plain_events[i].alias) == 0) {
+            snprintf(event->name, sizeof event->name, "%s", plain_events[i].name);
+            event->unit = plain_events[i].unit;
+            event->type = plain_events[i].type;
+            event->config = plain_events[i].config;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_cache(struct event_type *event)
+{
+    // In the order of the kernel's enums. Operations alternate between accesses and misses.
+    static const char *const caches[] = {"L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"};
+    static const char *const operations[] = {"loads",        "load-misses", "stores",
+                                             "store-misses", "prefetches",  "prefetch-misses"};
+    for (size_t cache = 0; cache < COUNT_OF(caches); cache++) {
+        for (size_t operation = 0; operation < COUNT_OF(operations); operation++) {
+            char name[32];
+            snprintf(name, sizeof name, "%s-%s", caches[cache], operations[operation]);
+            if (strcasecmp(event->name, name) == 0) {
+                snprintf(event->name, sizeof event->name, "%s", name);
+                event->type = PERF_TYPE_HW_CACHE;
+                event->config = cache | operation / 2 << 8 | operation % 2 << 16;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool parse_raw(struct event_type *event)
+{
+    size_t digits = strspn(event->name + 1, "0123456789abcdefABCDEF");
+    if (event->name[0] != 'r' || digits == 0 || digits > 16 || event->name[1 + digits])
+        return false;
+    event->type = PERF_TYPE_RAW;
+    event->config = strtoull(event->name + 1, NULL, 16);
+    return true;
+}
+
+// The characters are checked because the two halves become a path.
+static bool parse_tracepoint(struct event_type *event)
+{
+    size_t group = strspn(event->name, TRACEPOINT_CHARACTERS);
+    if (group == 0 || event->name[group] != ':')
+        return false;
+    const char *name = event->name + group + 1;
+    event->type = PERF_TYPE_TRACEPOINT;
+    return *name && !name[strspn(name, TRACEPOINT_CHARACTERS)];
+}
+
+bool event_parse(const char *text, struct event_type *event, struct error *error)
+{
+    *event = (struct event_type){
+        .unit = "events", .user_only = text_ends_with(text, ":u"), .kernel_only = text_ends_with(text, ":k")};
+    const char *modifier = event->user_only ? ":u" : event->kernel_only ? ":k" : "";
+    size_t length = strlen(text) - strlen(text_ends_with(text, ":uk") ? ":uk" : modifier);
+    memcpy(event->name, text, MIN(length, MAX_EVENT_NAME));
+    if (length == 0 || length > MAX_EVENT_NAME ||
+        !(parse_plain(event) || parse_cache(event) || parse_raw(event) || parse_tracepoint(event)))
+        return FAIL(error, ERROR_INVALID,
+                    "'%s' is not an event; try cpu-cycles, cpu-clock, page-faults, or a tracepoint such as "
+                    "sched:sched_switch",
+                    text);
+    length = strlen(event->name);
+    snprintf(event->name + length, sizeof event->name - length, "%s", modifier);
+    return true;
+}
+
+static const char *find_tracefs_events(struct error *error)
+{
+    static const char *const folders[] = {"/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (access(folders[i], F_OK) == 0 || (i == 0 && errno == EACCES))
+            return folders[i];
+    error_set(
+        error, ERROR_UNSUPPORTED,
+        "tracepoints need tracefs, which is not mounted; run 'mount -t tracefs none /sys/kernel/tracing'");
+    return NULL;
+}
+
+bool event_resolve(struct event_type *event, struct error *error)
+{
+    if (event->type != PERF_TYPE_TRACEPOINT)
+        return true;
+    const char *folder = find_tracefs_events(error);
+    if (!folder)
+        return false;
+
+    int group = strcspn(event->name, ":"), length = strcspn(event->name + group + 1, ":");
+    char id[32];
+    if (io_read_text(id, sizeof id, "%s/%.*s/%.*s/id", folder, group, event->name, length,
+                     event->name + group + 1))
+        return text_to_number(id, UINT32_MAX, &event->config) ||
+               FAIL(error, ERROR_IO, "the tracepoint %s has no id", event->name);
+    if (errno == ENOENT)
+        return FAIL(error, ERROR_UNSUPPORTED, "this kernel has no tracepoint %s; %s lists those that it has",
+                    event->name, folder);
+    return FAIL_ERRNO(error, "cannot read the tracepoint %s in %s", event->name, folder);
+}
+
+bool event_is_clock(const struct event_type *event)
+{
+    return strcmp(event->unit, "ns") == 0;
+}

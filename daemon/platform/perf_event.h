@@ -1,0 +1,31 @@
+// perf_event_open, and what its failures mean to a user.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/base/error.h"
+
+enum {
+    ALL_PROCESSES = -1
+};
+
+// What every event of perfd has in common: the monotonic clock, and records that perf_record.h can read.
+// It counts user code only.
+struct perf_event_attr perf_event_attributes(uint32_t type, uint64_t config);
+
+// Returns a descriptor, or -1 with errno set.
+int perf_event_open(const struct perf_event_attr *attributes, pid_t tid, int cpu);
+
+// Whether the kernel would open this event, on some CPU. If not, errno says why.
+bool perf_event_allowed(struct perf_event_attr attributes, pid_t tid);
+
+// Explains errno after a failure to open `event` for `target`, such as "process 12".
+void perf_event_explain(struct error *error, const char *event, const char *target);
+
+// The kernel lowers this limit by itself when sampling takes too long, so read it for each session.
+uint32_t perf_event_max_frequency(void);
+
+// The most frames that the kernel puts in a call chain.
+uint32_t perf_event_max_chain(void);

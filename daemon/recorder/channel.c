@@ -1,0 +1,57 @@
+#include "daemon/recorder/channel.h"
+
+#include "common/base/message.h"
+
+enum {
+    MAX_CONFIG_SIZE = 1 << 20
+};
+
+#define REPORT(kind, ...)                                                                                \
+    message_write(CHANNEL_OUTPUT,                                                                        \
+                  &(Perfd__RecorderReport){PROTOBUF_C_MESSAGE_INIT(&perfd__recorder_report__descriptor), \
+                                           PERFD__RECORDER_REPORT__BODY_##kind,                          \
+                                           {__VA_ARGS__}}                                                \
+                       .base)
+
+Perfd__RecorderConfig *channel_read_config(struct error *error)
+{
+    Perfd__RecorderConfig *config =
+        message_read(CHANNEL_INPUT, &perfd__recorder_config__descriptor, MAX_CONFIG_SIZE, error);
+    if (config && !config->spec) {
+        error_set(error, ERROR_BAD_MESSAGE, "the recorder was not told what to record");
+        message_free(config);
+        return NULL;
+    }
+    return config;
+}
+
+void channel_report_error(const struct error *error)
+{
+    Perfd__Error body = PERFD__ERROR__INIT;
+    body.code = (char *)error->code;
+    body.message = (char *)error->message;
+    REPORT(ERROR, .error = &body);
+}
+
+void channel_report_ready(void)
+{
+    Perfd__Empty body = PERFD__EMPTY__INIT;
+    REPORT(READY, .ready = &body);
+}
+
+void channel_report_note(const char *text)
+{
+    REPORT(NOTE, .note = (char *)text);
+}
+
+void channel_report_chunk(ProtobufCBinaryData chunk)
+{
+    REPORT(CHUNK, .chunk = chunk);
+}
+
+void channel_report_end(bool target_exited)
+{
+    Perfd__RecorderEnd body = PERFD__RECORDER_END__INIT;
+    body.target_exited = target_exited;
+    REPORT(END, .end = &body);
+}

@@ -1,0 +1,20 @@
+// A recorder's pipes to the daemon. The reports block, and one thread at a time may send them. A daemon that
+// has gone is not reported here: the recorder's input ends too, and that stops it.
+#pragma once
+
+#include "common/base/error.h"
+#include "daemon/recorder/recorder.pb-c.h"
+
+enum {
+    CHANNEL_INPUT = 0,
+    CHANNEL_OUTPUT = 1
+};
+
+// For message_free.
+Perfd__RecorderConfig *channel_read_config(struct error *error);
+
+void channel_report_error(const struct error *error);
+void channel_report_ready(void);
+void channel_report_note(const char *text);
+void channel_report_chunk(ProtobufCBinaryData chunk);
+void channel_report_end(bool target_exited);

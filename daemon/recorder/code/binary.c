@@ -1,0 +1,40 @@
+#include "daemon/recorder/code/binary.h"
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "daemon/recorder/code/binary_names.h"
+
+struct binary *binary_new(Perfd__LibraryKind kind, const char *path)
+{
+    struct binary *binary = NEW(struct binary);
+    *binary =
+        (struct binary){.references = 1, .kind = kind, .path = text_repair_utf8(xstrdup(path)), .fd = -1};
+    return binary;
+}
+
+struct binary *binary_hold(struct binary *binary)
+{
+    binary->references++;
+    return binary;
+}
+
+void binary_release(struct binary *binary)
+{
+    if (!binary || --binary->references > 0)
+        return;
+    binary_names_free(binary->names);
+    unwind_table_free(binary->table);
+    elf_image_close(binary->image);
+    io_close(&binary->fd);
+    free(binary->problem);
+    free(binary->path);
+    free(binary);
+}
+
+bool binary_is_same_file(const struct binary *binary, const struct stat *status)
+{
+    const struct stat *known = &binary->status;
+    return known->st_dev == status->st_dev && known->st_ino == status->st_ino &&
+           known->st_size == status->st_size && timespec_ns(known->st_mtim) == timespec_ns(status->st_mtim);
+}

@@ -1,0 +1,46 @@
+// A home of code: an ELF file, the kernel, or one process's generated code.
+//
+// Three threads share a binary. The loader makes it, and after that the first part never changes. The unwind
+// table is the draining thread's, and the names are the writer's. Any thread may drop the last reference.
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "common/unwind/table.h"
+#include "proto/recording.pb-c.h"
+
+// Whose perf map file names generated code, and what shows that a file is really theirs.
+struct jit_owner {
+    pid_t pid, own_pid; // the second as the process sees it
+    uid_t uid;
+    uint64_t started_unix_ns;
+};
+
+struct binary {
+    atomic_uint references;
+    Perfd__LibraryKind kind;
+    char *path;
+    char *problem;           // why there is no image, or NULL
+    struct elf_image *image; // NULL if there is no ELF file, or it could not be read
+    int fd;                  // the image's file, or -1
+    struct stat status;      // of that file, when it was opened
+    struct jit_owner jit;
+
+    struct unwind_table *table; // NULL without an image, or if stacks are not unwound
+
+    struct binary_names *names;
+    // Goes up when generated code has been replaced, so that its addresses need new frames.
+    atomic_uint generation;
+};
+
+// With one reference.
+struct binary *binary_new(Perfd__LibraryKind kind, const char *path);
+
+struct binary *binary_hold(struct binary *binary);
+
+// Accepts NULL.
+void binary_release(struct binary *binary);
+
+// Whether two looks at a file saw the same contents.
+bool binary_is_same_file(const struct binary *binary, const struct stat *status);

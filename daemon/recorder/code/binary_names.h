@@ -1,0 +1,20 @@
+// The names of a binary's functions, from whichever source its kind has. For the writer's thread: the first
+// call for a binary can take long.
+#pragma once
+
+#include "common/symbols/symbol_table.h"
+#include "daemon/recorder/code/binary.h"
+#include "daemon/recorder/notes.h"
+
+// Loads the names or brings them up to date; call it before each round of look-ups. `last_chance` says that
+// there will be no further round.
+void binary_names_refresh(struct binary *binary, bool last_chance, note_list *notes);
+
+// A sentence that says why names or unwind tables are missing, or NULL.
+const char *binary_names_problem(const struct binary *binary);
+
+// The function around an address. Its name is empty if there is none, and lasts until the next refresh.
+struct symbol binary_names_find(const struct binary *binary, uint64_t address);
+
+// Accepts NULL.
+void binary_names_free(struct binary_names *names);

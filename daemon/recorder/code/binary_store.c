@@ -1,0 +1,191 @@
+#include "daemon/recorder/code/binary_store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+// Binaries that nothing uses are kept for the next process, up to this many.
+enum {
+    SPARE_BINARIES = 128
+};
+
+struct binary_store {
+    bool unwinds;
+    VEC(struct binary *) files; // oldest first
+    struct binary *vdso;
+};
+
+struct binary_store *binary_store_new(bool unwinds)
+{
+    struct binary_store *store = NEW(struct binary_store);
+    store->unwinds = unwinds;
+    return store;
+}
+
+static void set_image(const struct binary_store *store, struct binary *binary, struct elf_image *image,
+                      const struct error *error)
+{
+    binary->image = image;
+    if (!image)
+        binary->problem = xstrdup(error->message);
+    else if (store->unwinds)
+        binary->table = unwind_table_load(image);
+}
+
+// Every process of this one's word size has the same vDSO.
+static struct binary *open_vdso(struct binary_store *store, const struct proc_mapping *mapping)
+{
+    const ElfW(Ehdr) *own = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (!own || (mapping->start > UINT32_MAX) != (sizeof(void *) > sizeof(uint32_t)))
+        return binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF, mapping->path);
+    if (!store->vdso) {
+        struct error error;
+        size_t size = own->e_shoff + (size_t)own->e_shnum * own->e_shentsize;
+        store->vdso = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF, mapping->path);
+        set_image(store, store->vdso, elf_image_copy(own, size, mapping->path, &error), &error);
+    }
+    return binary_hold(store->vdso);
+}
+
+// Devices are not compared, and inodes only in part: overlayfs and btrfs show stat other numbers than they
+// show a mapping.
+static bool is_mapped_file(const struct stat *status, const struct proc_mapping *mapping)
+{
+    return S_ISREG(status->st_mode) && (uint32_t)status->st_ino == (uint32_t)mapping->inode;
+}
+
+// Tries the path as the process sees it and as this one does, then the two ways to a file that was deleted.
+static int open_mapped_file(pid_t tid, const struct proc_mapping *mapping, struct stat *status,
+                            const char *name, struct error *error)
+{
+    char paths[4][PATH_MAX + 32];
+    snprintf(paths[0], sizeof paths[0], "/proc/%d/root%s", tid, mapping->path);
+    snprintf(paths[1], sizeof paths[1], "%s", mapping->path);
+    snprintf(paths[2], sizeof paths[2], "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+             mapping->end);
+    snprintf(paths[3], sizeof paths[3], "/proc/%d/exe", tid);
+
+    error_set(error, ERROR_NOT_FOUND, "%s was deleted or replaced before it could be read", name);
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        // A look first, because opening a device can have effects.
+        errno = 0;
+        int fd = stat(paths[i], status) == 0 && is_mapped_file(status, mapping)
+                     ? open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+                     : -1;
+        if (fd >= 0 && fstat(fd, status) == 0 && is_mapped_file(status, mapping))
+            return fd;
+        if (i == 1 && errno && errno != ENOENT)
+            error_set_errno(error, "cannot read %s", name);
+        io_close(&fd);
+    }
+    return -1;
+}
+
+// A time in the future means only that some clock is wrong.
+static bool was_written_since(const struct stat *status, uint64_t since_unix_ns)
+{
+    uint64_t changed = timespec_ns(status->st_ctim);
+    return timespec_ns(status->st_mtim) > since_unix_ns && changed > since_unix_ns && changed <= unix_ns();
+}
+
+static bool is_spare(struct binary *binary)
+{
+    return atomic_load(&binary->references) == 1;
+}
+
+static void drop_spare_binaries(struct binary_store *store)
+{
+    size_t spare = 0, kept = 0;
+    VEC_EACH (binary, &store->files)
+        spare += is_spare(*binary);
+    VEC_EACH (binary, &store->files) {
+        if (spare > SPARE_BINARIES && is_spare(*binary)) {
+            binary_release(*binary);
+            spare--;
+        } else {
+            store->files.items[kept++] = *binary;
+        }
+    }
+    store->files.count = kept;
+}
+
+static struct binary *find_file(const struct binary_store *store, const struct stat *status)
+{
+    VEC_EACH (binary, &store->files)
+        if (binary_is_same_file(*binary, status))
+            return *binary;
+    return NULL;
+}
+
+struct binary *binary_store_open(struct binary_store *store, pid_t tid, const struct proc_mapping *mapping,
+                                 uint64_t mapped_unix_ns)
+{
+    if (strcmp(mapping->path, "[vdso]") == 0)
+        return open_vdso(store, mapping);
+    struct binary *binary = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF, mapping->path);
+    if (mapping->path[0] != '/')
+        return binary;
+    if (text_ends_with(binary->path, DELETED_SUFFIX))
+        binary->path[strlen(binary->path) - strlen(DELETED_SUFFIX)] = '\0';
+
+    struct error error;
+    binary->fd = open_mapped_file(tid, mapping, &binary->status, binary->path, &error);
+    if (binary->fd >= 0 && was_written_since(&binary->status, mapped_unix_ns)) {
+        error_set(&error, ERROR_NOT_FOUND, "%s was overwritten before it could be read", binary->path);
+        io_close(&binary->fd);
+    }
+    if (binary->fd < 0) {
+        set_image(store, binary, NULL, &error);
+        return binary;
+    }
+
+    struct binary *known = find_file(store, &binary->status);
+    if (known) {
+        binary_release(binary);
+        return binary_hold(known);
+    }
+    set_image(store, binary, elf_image_open(binary->fd, binary->path, &error), &error);
+    drop_spare_binaries(store);
+    VEC_PUSH(&store->files, binary);
+    return binary_hold(binary);
+}
+
+struct binary *binary_store_open_jit(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);
+    struct binary *binary = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT, path);
+    binary->jit = (struct jit_owner){.pid = pid, .own_pid = pid, .uid = geteuid()};
+
+    struct proc_status status;
+    struct proc_stat stat;
+    if (proc_read_status(pid, &status) && proc_read_stat(pid, pid, &stat)) {
+        binary->jit.own_pid = status.own_pid;
+        binary->jit.uid = status.effective_uid;
+        binary->jit.started_unix_ns = unix_ns() - (clock_ns(CLOCK_BOOTTIME) - stat.start_boot_ns);
+    }
+    return binary;
+}
+
+void binary_store_free(struct binary_store *store)
+{
+    if (!store)
+        return;
+    VEC_EACH (binary, &store->files)
+        binary_release(*binary);
+    VEC_FREE(&store->files);
+    binary_release(store->vdso);
+    free(store);
+}

@@ -1,0 +1,21 @@
+// Finds and opens the file behind a mapping, once for each file. For the loader's thread.
+#pragma once
+
+#include "daemon/platform/proc.h"
+#include "daemon/recorder/code/binary.h"
+
+struct binary_store;
+
+// With `unwinds`, binaries get unwind tables.
+struct binary_store *binary_store_new(bool unwinds);
+
+// `tid` is a thread that has the mapping, and may have gone. Returns a reference. A file that cannot be used
+// gives a binary that says why.
+struct binary *binary_store_open(struct binary_store *store, pid_t tid, const struct proc_mapping *mapping,
+                                 uint64_t mapped_unix_ns);
+
+// Returns a reference to a new binary for a process's generated code.
+struct binary *binary_store_open_jit(pid_t pid);
+
+// Accepts NULL.
+void binary_store_free(struct binary_store *store);

@@ -1,0 +1,91 @@
+#include "daemon/recorder/code/module.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+struct module {
+    struct job job;
+    unsigned references;
+    bool requested;
+    struct binary *binary;
+
+    // The loader's, while it has the job.
+    struct binary_store *store;
+    pid_t tid;
+    struct proc_mapping mapping; // owns its path, which is NULL for generated code
+    uint64_t mapped_unix_ns;
+    struct binary *loaded;
+};
+
+bool module_is_anonymous(const struct proc_mapping *mapping)
+{
+    static const char *const prefixes[] = {"//anon", "[anon",     "[heap]",      "[stack",        "/memfd:",
+                                           "/SYSV",  "/dev/zero", "/dev/ashmem", "/anon_hugepage"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts_with(mapping->path, prefixes[i]))
+            return true;
+    return !mapping->path[0];
+}
+
+static void load(struct job *job)
+{
+    struct module *module = (struct module *)job;
+    module->loaded = module->mapping.path ? binary_store_open(module->store, module->tid, &module->mapping,
+                                                              module->mapped_unix_ns)
+                                          : binary_store_open_jit(module->tid);
+}
+
+static void publish(struct job *job)
+{
+    struct module *module = (struct module *)job;
+    module->binary = module->loaded;
+    module_release(module);
+}
+
+struct module *module_new_jit(void)
+{
+    struct module *module = NEW(struct module);
+    module->job = (struct job){.run = load, .finish = publish};
+    module->references = 1;
+    return module;
+}
+
+struct module *module_new(const struct proc_mapping *mapping, uint64_t time)
+{
+    struct module *module = module_new_jit();
+    module->mapping = *mapping;
+    module->mapping.path = xstrdup(mapping->path);
+    // In this order, a delay between the two readings errs towards later.
+    uint64_t age = monotonic_ns() - time;
+    module->mapped_unix_ns = unix_ns() - age;
+    return module;
+}
+
+struct module *module_hold(struct module *module)
+{
+    module->references++;
+    return module;
+}
+
+void module_release(struct module *module)
+{
+    if (!module || --module->references > 0)
+        return;
+    binary_release(module->binary);
+    free((char *)module->mapping.path);
+    free(module);
+}
+
+struct binary *module_binary(struct module *module, const struct loader *loader, pid_t tid, uint64_t start,
+                             uint64_t end)
+{
+    if (!module->requested) {
+        module->requested = true;
+        module->store = loader->store;
+        module->tid = tid;
+        module->mapping.start = start;
+        module->mapping.end = end;
+        worker_submit(loader->worker, &module_hold(module)->job);
+    }
+    return module->binary;
+}

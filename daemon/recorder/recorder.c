@@ -1,0 +1,89 @@
+#include "daemon/recorder/recorder.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "common/base/clock.h"
+#include "common/base/message.h"
+#include "daemon/platform/rlimit.h"
+#include "daemon/recorder/channel.h"
+#include "daemon/recorder/code/truncation.h"
+#include "daemon/recorder/sources/stacks/stacks.h"
+
+// Under a second, so that a crash costs at most that and the time to name a chunk.
+#define CHUNK_INTERVAL_NS (900 * NS_PER_MS)
+
+enum {
+    HIGHEST_PRIORITY = -20
+};
+
+// What is refused here only makes a limit or a loss likelier, and those are reported when they happen.
+static void prepare_process(void)
+{
+    prctl(PR_SET_NAME, "perfd-recorder");
+    // A signal to the whole service or terminal is the daemon's to act on; it then stops this process in
+    // order.
+    const int ignored[] = {SIGPIPE, SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    limit_raise_to_hard(RLIMIT_NOFILE);
+    limit_raise_to_hard(RLIMIT_MEMLOCK);
+    // A ring holds tens of milliseconds, so its reader must not queue behind the target's threads.
+    setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
+    truncation_survive();
+}
+
+// Returns false when the daemon says stop.
+static bool wait_for_work(const struct stacks *stacks, poll_list *waits, uint64_t until_ns)
+{
+    waits->count = 0;
+    VEC_PUSH(waits, (struct pollfd){.fd = CHANNEL_INPUT, .events = POLLIN});
+    uint64_t wake_ns = stacks_prepare_wait(stacks, waits), now = monotonic_ns();
+    wake_ns = MIN(wake_ns, until_ns);
+    poll(waits->items, waits->count, wake_ns > now ? (wake_ns - now) / NS_PER_MS + 1 : 0);
+    return !waits->items[0].revents;
+}
+
+static void record(struct stacks *stacks, struct stream *stream)
+{
+    poll_list waits = {0};
+    uint64_t next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
+    while (wait_for_work(stacks, &waits, next_chunk_ns) && stacks_work(stacks)) {
+        if (monotonic_ns() >= next_chunk_ns) {
+            stacks_settle(stacks);
+            stream_flush(stream);
+            next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
+        }
+    }
+    VEC_FREE(&waits);
+
+    bool target_lives = stacks_stop(stacks);
+    stream_finish(stream);
+    channel_report_end(!target_lives);
+}
+
+int recorder_main(void)
+{
+    prepare_process();
+    struct error error;
+    note_list notes = {0};
+    Perfd__RecorderConfig *config = channel_read_config(&error);
+    struct stream *stream = config ? stream_open(config, &notes, &error) : NULL;
+    struct stacks *stacks = stream ? stacks_start(config, stream, &notes, &error) : NULL;
+    int status = stacks ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (stacks) {
+        VEC_EACH (note, &notes)
+            channel_report_note(note->text);
+        channel_report_ready();
+        record(stacks, stream);
+    } else {
+        channel_report_error(&error);
+    }
+
+    stacks_close(stacks);
+    stream_close(stream);
+    message_free(config);
+    notes_free(&notes);
+    return status;
+}

@@ -1,0 +1,147 @@
+#include "daemon/recorder/sources/stacks/events.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "common/base/clock.h"
+
+enum {
+    DEFAULT_FREQUENCY = 1000,
+    // The kernel's timers go no faster, though it would weigh each sample as if they did.
+    MIN_CLOCK_PERIOD_NS = 10000,
+
+    // A ring must bridge the time that its reader is kept off the CPU. A sample takes the whole copy size in
+    // it, so at high rates the margin gives way to the cost in locked memory.
+    WANTED_RING_MS = 128,
+    NEEDED_RING_MS = 32,
+    MIN_RING_SIZE = 256 << 10,
+    USUAL_RING_SIZE = 8 << 20,
+    MAX_RING_SIZE = 32 << 20,
+    SAMPLE_SIZE_WITHOUT_STACK = 400,
+    // For an event whose rate cannot be known beforehand.
+    ASSUMED_RATE = 4000,
+};
+
+static void set_call_graph(struct perf_event_attr *attributes, const Perfd__Spec *spec)
+{
+    if (spec->call_graph != PERFD__CALL_GRAPH__CALL_GRAPH_NONE)
+        attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF) {
+        attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attributes->exclude_callchain_user = 1;
+        attributes->sample_regs_user = arch_perf_register_mask(NATIVE_ARCH);
+        attributes->sample_stack_user = spec->stack_bytes;
+    }
+}
+
+static void set_rate(struct sampled_event *event, const Perfd__Spec *spec, note_list *notes)
+{
+    struct perf_event_attr *attributes = &event->attributes;
+    bool every_hit = event->type.type == PERF_TYPE_TRACEPOINT && !spec->frequency;
+    if (spec->period || every_hit) {
+        attributes->sample_period = MAX(spec->period, event_is_clock(&event->type) ? MIN_CLOCK_PERIOD_NS : 1);
+        if (spec->period && attributes->sample_period != spec->period)
+            NOTE(notes, "%s is sampled every %d ns, the kernel's shortest period, not every %" PRIu64,
+                 event->type.name, MIN_CLOCK_PERIOD_NS, spec->period);
+    } else {
+        uint32_t wanted = spec->frequency ? spec->frequency : DEFAULT_FREQUENCY;
+        uint32_t limit = MIN(perf_event_max_frequency(), NS_PER_SECOND / MIN_CLOCK_PERIOD_NS);
+        attributes->freq = 1;
+        attributes->sample_freq = MIN(wanted, limit);
+        if (wanted > limit)
+            NOTE(notes,
+                 "sampling at %u Hz, not %u: that is the kernel's limit (kernel.perf_event_max_sample_rate)",
+                 limit, wanted);
+    }
+    // Asking for the period makes the kernel sample every software event, whatever period was set.
+    if (attributes->freq || attributes->sample_period == 1)
+        attributes->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static bool is_refusal(int cause)
+{
+    return cause == EACCES || cause == EPERM;
+}
+
+// Trying on this process tells what the event itself needs, apart from rights over the target.
+static bool prepare_event(struct sampled_event *event, const char *name, const Perfd__Spec *spec,
+                          const char *target_name, note_list *notes, struct error *error)
+{
+    if (!event_parse(name, &event->type, error) || !event_resolve(&event->type, error))
+        return false;
+    struct perf_event_attr *attributes = &event->attributes;
+    *attributes = perf_event_attributes(event->type.type, event->type.config);
+    attributes->exclude_kernel = event->type.user_only;
+    attributes->exclude_user = event->type.kernel_only;
+    attributes->exclude_idle = event_is_clock(&event->type);
+    set_call_graph(attributes, spec);
+    set_rate(event, spec, notes);
+    if (perf_event_allowed(*attributes, 0))
+        return true;
+
+    // These happen only in the kernel, so without it they would count nothing.
+    bool needs_kernel =
+        event->type.kernel_only || event->type.type == PERF_TYPE_TRACEPOINT ||
+        (event->type.type == PERF_TYPE_SOFTWARE && (event->type.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                                    event->type.config == PERF_COUNT_SW_CPU_MIGRATIONS));
+    attributes->exclude_kernel = 1;
+    if (!is_refusal(errno) || needs_kernel || !perf_event_allowed(*attributes, 0)) {
+        perf_event_explain(error, event->type.name, target_name);
+        return false;
+    }
+    NOTE(notes, "permission to sample the kernel was refused; run perfd as root to include it");
+    return true;
+}
+
+static bool prepare_default_event(struct sampled_event *event, const Perfd__Spec *spec,
+                                  const char *target_name, note_list *notes, struct error *error)
+{
+    if (prepare_event(event, "cpu-cycles", spec, target_name, notes, error))
+        return true;
+    if (!prepare_event(event, "cpu-clock", spec, target_name, notes, error))
+        return false;
+    NOTE(notes, "this machine has no PMU that can sample cpu-cycles, so the event is cpu-clock");
+    return true;
+}
+
+bool events_prepare(event_list *events, const Perfd__RecorderConfig *config, const char *target_name,
+                    note_list *notes, struct error *error)
+{
+    const Perfd__Spec *spec = config->spec;
+    for (size_t i = 0; i < MAX(config->n_event_positions, 1); i++) {
+        struct sampled_event event = {.position = config->n_event_positions ? config->event_positions[i] : 0};
+        if (event.position < spec->n_events
+                ? !prepare_event(&event, spec->events[event.position], spec, target_name, notes, error)
+                : !prepare_default_event(&event, spec, target_name, notes, error))
+            return false;
+        VEC_PUSH(events, event);
+    }
+    return true;
+}
+
+Perfd__Event events_describe(const struct sampled_event *event)
+{
+    Perfd__Event description = PERFD__EVENT__INIT;
+    description.name = (char *)event->type.name;
+    description.unit = (char *)event->type.unit;
+    description.frequency = event->attributes.freq ? event->attributes.sample_freq : 0;
+    description.period = event->attributes.freq ? 0 : event->attributes.sample_period;
+    description.kernel = !event->attributes.exclude_kernel;
+    description.position = event->position;
+    return description;
+}
+
+size_t events_ring_size(const event_list *events)
+{
+    uint64_t bytes_per_second = 0;
+    VEC_EACH (event, events) {
+        const struct perf_event_attr *attributes = &event->attributes;
+        uint64_t rate = attributes->freq               ? attributes->sample_freq
+                        : event_is_clock(&event->type) ? NS_PER_SECOND / attributes->sample_period
+                                                       : ASSUMED_RATE;
+        // A record's size is 16 bits, and the kernel trims the stack to fit.
+        bytes_per_second += rate * MIN(attributes->sample_stack_user + SAMPLE_SIZE_WITHOUT_STACK, UINT16_MAX);
+    }
+    uint64_t size = MAX(MIN(bytes_per_second * WANTED_RING_MS / 1000, USUAL_RING_SIZE), MIN_RING_SIZE);
+    return MIN(MAX(size, bytes_per_second * NEEDED_RING_MS / 1000), MAX_RING_SIZE);
+}

@@ -1,0 +1,37 @@
+// Works out how to sample each event that a recorder was given, within what this kernel allows.
+#pragma once
+
+#include "common/unwind/arch.h"
+#include "daemon/platform/event_names.h"
+#include "daemon/platform/perf_event.h"
+#include "daemon/recorder/notes.h"
+#include "daemon/recorder/recorder.pb-c.h"
+#include "proto/recording.pb-c.h"
+
+#if defined(__x86_64__)
+#define NATIVE_ARCH (&arch_x86_64)
+#elif defined(__aarch64__)
+#define NATIVE_ARCH (&arch_arm64)
+#elif defined(__arm__)
+#define NATIVE_ARCH (&arch_arm)
+#else
+#error "perfd records on x86-64, arm64 and arm"
+#endif
+
+struct sampled_event {
+    struct event_type type;
+    struct perf_event_attr attributes;
+    uint32_t position; // among the session's events
+};
+
+typedef VEC(struct sampled_event) event_list;
+
+// `target_name` is for errors, such as "process 12". Fallbacks and limits are noted.
+bool events_prepare(event_list *events, const Perfd__RecorderConfig *config, const char *target_name,
+                    note_list *notes, struct error *error);
+
+// The result points into `event`.
+Perfd__Event events_describe(const struct sampled_event *event);
+
+// The size of sample ring that the events need on each CPU.
+size_t events_ring_size(const event_list *events);

@@ -1,0 +1,251 @@
+#include "daemon/recorder/sources/stacks/stacks.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "daemon/recorder/sources/stacks/attachments.h"
+#include "daemon/recorder/sources/stacks/pipeline.h"
+#include "daemon/recorder/target.h"
+
+#define EXIT_CHECK_INTERVAL_NS (100 * NS_PER_MS)
+// After a task record, more are left to gather for this long, so that a storm of them is not a storm of
+// wake-ups.
+#define TASK_RECORD_PAUSE_NS (5 * NS_PER_MS)
+// An event that follows CPU time must have fired within this many of its periods.
+enum {
+    SILENT_PERIODS = 50
+};
+
+struct stacks {
+    struct stream *stream;
+    note_list *notes;
+    struct target target;
+    event_list events;
+    ring_list rings;
+    struct attachments *attachments;
+    struct pipeline *pipeline;
+
+    uint64_t next_exit_check_ns, task_rings_paused_until_ns, settled_ns;
+    bool behind; // the pipeline has work that it could do now
+    uint64_t target_cpu_ns_at_start;
+};
+
+static uint64_t target_cpu_ns(const struct stacks *stacks)
+{
+    uint64_t total = 0;
+    clockid_t clock;
+    VEC_EACH (pid, &stacks->target.processes)
+        total += clock_getcpuclockid(*pid, &clock) == 0 ? clock_ns(clock) : 0;
+    return total;
+}
+
+static void name_target(const struct target *target, char *name, size_t size)
+{
+    if (target->processes.count)
+        snprintf(name, size, "process %d", target->processes.items[0]);
+    else if (target->threads.count)
+        snprintf(name, size, "thread %d", target->threads.items[0].tid);
+    else
+        snprintf(name, size, "the whole system");
+}
+
+// Each process is read after it is attached, so that no mapping can fall between the two.
+static bool attach(struct stacks *stacks, const Perfd__Spec *spec, struct error *error)
+{
+    struct tasks *tasks = pipeline_tasks(stacks->pipeline);
+    VEC_EACH (pid, &stacks->target.processes) {
+        if (!attachments_add_process(stacks->attachments, *pid, spec->command[0], error))
+            return false;
+        tasks_read_process(tasks, *pid);
+    }
+    VEC_EACH (thread, &stacks->target.threads) {
+        if (!attachments_add_thread(stacks->attachments, thread->pid, thread->tid, error))
+            return false;
+        tasks_read_process(tasks, thread->pid);
+    }
+    if (!spec->system_wide)
+        return true;
+
+    if (!attachments_add_system(stacks->attachments, error))
+        return false;
+    pid_list pids = {0};
+    proc_list_processes(&pids);
+    VEC_EACH (pid, &pids)
+        tasks_read_process(tasks, *pid);
+    VEC_FREE(&pids);
+    return true;
+}
+
+static bool start(struct stacks *stacks, const Perfd__RecorderConfig *config, struct error *error)
+{
+    const Perfd__Spec *spec = config->spec;
+    char target_name[32];
+    if (!target_resolve(&stacks->target, spec, stacks->notes, error))
+        return false;
+    name_target(&stacks->target, target_name, sizeof target_name);
+    if (!events_prepare(&stacks->events, config, target_name, stacks->notes, error) ||
+        !rings_open(&stacks->rings,
+                    spec->buffer_bytes ? spec->buffer_bytes : events_ring_size(&stacks->events),
+                    stacks->notes, error) ||
+        !(stacks->pipeline = pipeline_open(spec, &stacks->events, rings_cpu_count(&stacks->rings),
+                                           stacks->stream, stacks->notes, error)))
+        return false;
+    stacks->attachments = attachments_new(&stacks->events, &stacks->rings, stacks->notes);
+    if (!attach(stacks, spec, error))
+        return false;
+
+    VEC_EACH (event, &stacks->events) {
+        Perfd__Event description = events_describe(event);
+        stream_add_event(stacks->stream, &description);
+    }
+    stacks->target_cpu_ns_at_start = target_cpu_ns(stacks);
+    stacks->settled_ns = monotonic_ns();
+    stream_begin(stacks->stream);
+    return attachments_go(stacks->attachments, error);
+}
+
+struct stacks *stacks_start(const Perfd__RecorderConfig *config, struct stream *stream, note_list *notes,
+                            struct error *error)
+{
+    struct stacks *stacks = NEW(struct stacks);
+    stacks->stream = stream;
+    stacks->notes = notes;
+    if (!start(stacks, config, error)) {
+        stacks_close(stacks);
+        return NULL;
+    }
+    return stacks;
+}
+
+static void take_sample(struct stacks *stacks, const struct ring *ring, const struct perf_event_header *raw)
+{
+    int event = attachments_event_of(stacks->attachments, perf_sample_id(raw));
+    struct pending_record pending = {.event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index};
+    if (event >= 0 && perf_record_parse_sample(raw, &stacks->events.items[event].attributes, &pending.record))
+        pipeline_add(stacks->pipeline, &pending);
+    else
+        NOTE_PROBLEM(stacks->notes, "the kernel sent samples that could not be read, and they were left out");
+}
+
+static void take_record(const struct ring *ring, const struct perf_event_header *raw, void *context)
+{
+    struct stacks *stacks = context;
+    if (raw->type == PERF_RECORD_SAMPLE) {
+        take_sample(stacks, ring, raw);
+        return;
+    }
+    struct pending_record pending = {0};
+    const struct perf_record *record = &pending.record;
+    if (!perf_record_parse(raw, &pending.record))
+        return;
+
+    if (record->type == PERF_RECORD_THROTTLE)
+        stream_add_loss(stacks->stream, PERFD__LOSS_CAUSE__LOSS_CAUSE_THROTTLED, 1, record->time,
+                        record->time);
+    else if (record->type == PERF_RECORD_LOST)
+        stream_add_loss(stacks->stream,
+                        ring->for_samples ? PERFD__LOSS_CAUSE__LOSS_CAUSE_RING_FULL
+                                          : PERFD__LOSS_CAUSE__LOSS_CAUSE_TASK_RECORDS,
+                        record->lost, MIN(ring->read_until_ns, record->time), record->time);
+    else if (record->type == PERF_RECORD_FORK)
+        attachments_notice_fork(stacks->attachments, record);
+
+    if (!ring->for_samples) {
+        stacks->task_rings_paused_until_ns = record->time + TASK_RECORD_PAUSE_NS;
+        pipeline_add(stacks->pipeline, &pending);
+    }
+}
+
+static void drain(struct stacks *stacks)
+{
+    rings_drain(&stacks->rings, monotonic_ns(), take_record, stacks);
+}
+
+uint64_t stacks_prepare_wait(const struct stacks *stacks, poll_list *waits)
+{
+    bool paused = monotonic_ns() < stacks->task_rings_paused_until_ns;
+    VEC_EACH (ring, &stacks->rings)
+        if (ring->for_samples || !paused)
+            VEC_PUSH(waits, (struct pollfd){.fd = perf_ring_fd(ring->kernel), .events = POLLIN});
+    VEC_PUSH(waits, (struct pollfd){.fd = pipeline_wait_fd(stacks->pipeline), .events = POLLIN});
+    return stacks->behind ? 0 : paused ? stacks->task_rings_paused_until_ns : stacks->next_exit_check_ns;
+}
+
+bool stacks_work(struct stacks *stacks)
+{
+    uint64_t now = monotonic_ns();
+    bool check_exits = now >= stacks->next_exit_check_ns;
+    if (check_exits) {
+        stacks->next_exit_check_ns = now + EXIT_CHECK_INTERVAL_NS;
+        attachments_mark_ended(stacks->attachments);
+    }
+    drain(stacks);
+    stacks->behind = pipeline_catch_up(stacks->pipeline);
+    return !check_exits || attachments_close_ended(stacks->attachments);
+}
+
+static void reveal_losses(struct stacks *stacks)
+{
+    drain(stacks);
+    VEC_EACH (ring, &stacks->rings)
+        if (!perf_ring_reveal_loss(ring->kernel))
+            NOTE_PROBLEM(stacks->notes,
+                         "a ring of CPU %d was full, and more may have been lost than is counted", ring->cpu);
+    drain(stacks);
+}
+
+void stacks_settle(struct stacks *stacks)
+{
+    reveal_losses(stacks);
+    pipeline_sweep(stacks->pipeline);
+
+    uint64_t now = monotonic_ns();
+    size_t revived = attachments_revive_cpus(stacks->attachments);
+    if (revived) {
+        stream_add_loss(stacks->stream, PERFD__LOSS_CAUSE__LOSS_CAUSE_CPU_ONLINE, revived, stacks->settled_ns,
+                        now);
+        // Forks and mappings on that CPU were missed too, and its events have new ids.
+        pipeline_add(stacks->pipeline,
+                     &(struct pending_record){.record = {.type = PERF_RECORD_LOST, .time = now}});
+    }
+    stacks->settled_ns = now;
+}
+
+// Some phones' counters open, and then count nothing.
+static void check_events_fired(struct stacks *stacks)
+{
+    uint64_t cpu_ns = target_cpu_ns(stacks);
+    cpu_ns -= MIN(cpu_ns, stacks->target_cpu_ns_at_start);
+    for (size_t i = 0; i < stacks->events.count; i++) {
+        const struct sampled_event *event = &stacks->events.items[i];
+        if (strcmp(event->type.name, "cpu-cycles") == 0 && event->attributes.freq &&
+            cpu_ns > SILENT_PERIODS * (NS_PER_SECOND / event->attributes.sample_freq) &&
+            pipeline_sample_count(stacks->pipeline, i) == 0)
+            NOTE_PROBLEM(stacks->notes,
+                         "the target ran for %llu ms, yet cpu-cycles never fired; try -e cpu-clock",
+                         (unsigned long long)(cpu_ns / NS_PER_MS));
+    }
+}
+
+bool stacks_stop(struct stacks *stacks)
+{
+    attachments_stop(stacks->attachments);
+    attachments_mark_ended(stacks->attachments);
+    reveal_losses(stacks);
+    pipeline_finish(stacks->pipeline);
+    check_events_fired(stacks);
+    return attachments_close_ended(stacks->attachments);
+}
+
+void stacks_close(struct stacks *stacks)
+{
+    if (!stacks)
+        return;
+    attachments_free(stacks->attachments);
+    pipeline_close(stacks->pipeline);
+    rings_close(&stacks->rings);
+    VEC_FREE(&stacks->events);
+    target_free(&stacks->target);
+    free(stacks);
+}

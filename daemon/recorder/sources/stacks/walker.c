@@ -1,0 +1,165 @@
+#include "daemon/recorder/sources/stacks/walker.h"
+
+#include "common/unwind/cursor.h"
+#include "daemon/recorder/sources/stacks/events.h"
+
+#define END(name) PERFD__STACK_END__STACK_END_##name
+
+enum {
+    MAX_FRAMES = 1024
+};
+
+struct walker {
+    const struct loader *loader;
+    Perfd__CallGraph call_graph;
+    size_t max_chain;
+    struct binary *kernel, *unmapped;
+
+    // The walk in hand.
+    struct thread *thread;
+    bool waiting; // for the loader
+    size_t count;
+    struct frame frames[MAX_FRAMES];
+};
+
+struct walker *walker_new(const struct loader *loader, Perfd__CallGraph call_graph)
+{
+    struct walker *walker = NEW(struct walker);
+    walker->loader = loader;
+    walker->call_graph = call_graph;
+    walker->max_chain = MIN(perf_event_max_chain(), MAX_FRAMES / 2);
+    walker->kernel = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL, "[kernel]");
+    walker->unmapped = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_UNMAPPED, "[unknown]");
+    return walker;
+}
+
+void walker_free(struct walker *walker)
+{
+    if (!walker)
+        return;
+    binary_release(walker->kernel);
+    binary_release(walker->unmapped);
+    free(walker);
+}
+
+static struct binary *binary_of(struct walker *walker, const struct mapping *mapping)
+{
+    struct process *process = walker->thread->process;
+    if (mapping->module)
+        return module_binary(mapping->module, walker->loader, walker->thread->tid, mapping->start,
+                             mapping->end);
+    if (!process->jit)
+        process->jit = module_new_jit();
+    return module_binary(process->jit, walker->loader, process->pid, 0, 0);
+}
+
+// Returns the frame's rule, or NULL if no frame was added: its file is being loaded, or the address is a
+// caller's that is not code.
+static const struct unwind_rule *add_user_frame(struct walker *walker, uint64_t address, bool is_innermost)
+{
+    static const struct unwind_rule no_rule = {.kind = RULE_NONE};
+    const struct mapping *mapping = address_space_find(&walker->thread->process->space, address);
+    if (!mapping && !is_innermost)
+        return NULL;
+    struct binary *binary = mapping ? binary_of(walker, mapping) : walker->unmapped;
+    if (!binary) {
+        walker->waiting = true;
+        return NULL;
+    }
+
+    struct frame *frame = &walker->frames[walker->count++];
+    *frame = (struct frame){binary, mapping && mapping->module ? address - mapping->start + mapping->offset
+                                                               : address};
+    if (binary->table) {
+        const struct unwind_site *site = unwind_table_find(binary->table, frame->address);
+        frame->address = site->address;
+        return &site->rule;
+    }
+    if (binary->image)
+        elf_image_address(binary->image, frame->address, &frame->address);
+    return &no_rule;
+}
+
+// A link register that points into other code than the frame's own cannot be left over from a call it made.
+static enum step_result step(struct walker *walker, struct unwind_cursor *cursor,
+                             const struct unwind_rule *rule)
+{
+    uint64_t link = rule->kind == RULE_NONE ? unwind_unsaved_return_address(cursor) : 0;
+    struct address_space *space = &walker->thread->process->space;
+    if (link && address_space_find(space, link) != address_space_find(space, unwind_address(cursor)))
+        return unwind_step_by_link_register(cursor);
+    return unwind_step(cursor, rule);
+}
+
+static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample)
+{
+    struct unwind_cursor cursor;
+    const struct arch *arch =
+        arch_read_perf_registers(NATIVE_ARCH, sample->is_32_bit, sample->registers, cursor.registers);
+    if (!arch) {
+        add_user_frame(walker, cursor.registers[NATIVE_ARCH->pc], true);
+        return END(NO_RULE);
+    }
+    unwind_begin(&cursor, arch, sample->stack, sample->stack_size);
+
+    enum step_result result = STEP_CALLER;
+    for (bool is_innermost = true; result == STEP_CALLER; is_innermost = false) {
+        if (walker->count == MAX_FRAMES)
+            return END(TOO_DEEP);
+        const struct unwind_rule *rule = add_user_frame(walker, unwind_address(&cursor), is_innermost);
+        result = rule ? step(walker, &cursor, rule) : STEP_BAD_FRAME;
+    }
+    if (result == STEP_OUTERMOST)
+        return cursor.inferred ? END(INFERRED) : END(WHOLE);
+    if (result == STEP_PAST_COPY)
+        return sample->stack_fills_copy ? END(COPY_TOO_SMALL) : END(UNREADABLE);
+    return result == STEP_NO_RULE || cursor.inferred ? END(NO_RULE) : END(BAD_FRAME);
+}
+
+// Nothing marks the true end of a chain of frame pointers. One that the kernel cut, or that has no caller at
+// all, is known to be cut; any other is taken to be whole.
+static Perfd__StackEnd add_chain(struct walker *walker, const struct perf_sample *sample)
+{
+    uint64_t context = 0;
+    size_t addresses = 0, user_frames = 0;
+    bool is_innermost = true;
+    for (size_t i = 0; i < sample->chain_length; i++) {
+        uint64_t address = sample->chain[i];
+        if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+            context = address;
+            is_innermost = true;
+            continue;
+        }
+        if (context == (uint64_t)PERF_CONTEXT_KERNEL)
+            walker->frames[walker->count++] = (struct frame){walker->kernel, address - !is_innermost};
+        else if (context != (uint64_t)PERF_CONTEXT_USER ||
+                 !add_user_frame(walker, address - !is_innermost, is_innermost))
+            break;
+        user_frames += context == (uint64_t)PERF_CONTEXT_USER;
+        is_innermost = false;
+        if (++addresses == walker->max_chain)
+            return END(TOO_DEEP);
+    }
+    return user_frames == 0 ? END(WHOLE) : user_frames == 1 ? END(NO_RULE) : END(INFERRED);
+}
+
+bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct stream_sample *result)
+{
+    walker->thread = result->thread;
+    walker->waiting = false;
+    walker->count = 0;
+
+    result->end = walker->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_NONE ? END(NOT_RECORDED)
+                                                                           : add_chain(walker, sample);
+    if (walker->count == 0 && sample->in_kernel)
+        walker->frames[walker->count++] = (struct frame){walker->kernel, sample->ip};
+    // A thread that is exiting has given up its memory, and has only kernel frames, like a kernel thread.
+    if (sample->registers && result->end != END(TOO_DEEP))
+        result->end = unwind(walker, sample);
+    if (walker->count == 0 && !walker->waiting)
+        add_user_frame(walker, sample->ip, true);
+
+    result->frames = walker->frames;
+    result->frame_count = walker->count;
+    return !walker->waiting;
+}

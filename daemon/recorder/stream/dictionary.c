@@ -1,0 +1,97 @@
+#include "daemon/recorder/stream/dictionary.h"
+
+#include "common/base/message.h"
+#include "common/base/text.h"
+
+enum {
+    MAX_STACKS = 300000,
+    // Each holds a descriptor and its tables, also after its last process has gone.
+    MAX_LIBRARIES = 4096,
+};
+
+static uint32_t library_number(struct dictionary *dictionary, struct batch *batch, struct binary *binary)
+{
+    uint32_t number = map_get(&dictionary->library_numbers, (uintptr_t)binary);
+    if (!number) {
+        VEC_PUSH(&dictionary->libraries, (struct dictionary_library){.binary = binary_hold(binary)});
+        VEC_PUSH(&batch->libraries, binary_hold(binary));
+        number = dictionary->libraries.count;
+        map_put(&dictionary->library_numbers, (uintptr_t)binary, number);
+    }
+
+    struct dictionary_library *library = &dictionary->libraries.items[number - 1];
+    unsigned generation = binary->generation;
+    if (library->generation != generation)
+        map_free(&library->frames);
+    library->generation = generation;
+    return number;
+}
+
+static uint32_t frame_number(struct dictionary *dictionary, struct batch *batch, uint32_t library,
+                             uint64_t address)
+{
+    struct map *frames = &dictionary->libraries.items[library - 1].frames;
+    uint32_t number = map_get(frames, address);
+    if (!number) {
+        map_put(frames, address, number = ++dictionary->frame_count);
+        VEC_PUSH(&batch->frames, (struct new_frame){library, address});
+    }
+    return number;
+}
+
+uint32_t dictionary_stack(struct dictionary *dictionary, struct batch *batch, const struct frame *frames,
+                          size_t count)
+{
+    uint32_t stack = 0, library = 0;
+    for (size_t i = count; i-- > 0;) {
+        if (i == count - 1 || frames[i].binary != frames[i + 1].binary)
+            library = library_number(dictionary, batch, frames[i].binary);
+        uint32_t frame = frame_number(dictionary, batch, library, frames[i].address), caller = stack;
+        stack = map_get(&dictionary->stacks, map_pair(caller, frame));
+        if (!stack) {
+            stack = dictionary->stacks.count + 1;
+            map_put(&dictionary->stacks, map_pair(caller, frame), stack);
+            VEC_PUSH(&batch->caller_distances, stack - caller);
+            VEC_PUSH(&batch->stack_frames, frame);
+        }
+    }
+    return stack;
+}
+
+uint32_t dictionary_thread(struct dictionary *dictionary, struct batch *batch, struct thread *thread)
+{
+    if (thread->entry && thread->entry_segment == batch->header.segment)
+        return thread->entry;
+
+    Perfd__Thread entry = PERFD__THREAD__INIT;
+    entry.pid = MAX(thread->process->pid, 0);
+    entry.tid = MAX(thread->tid, 0);
+    entry.name = thread->name;
+    entry.process_name = thread->process->name;
+    entry.born_ns = thread->born_ns;
+    Perfd__Thread *copy = message_copy(&entry.base);
+    // The kernel cuts names at 15 bytes, wherever that falls.
+    text_repair_utf8(copy->name);
+    text_repair_utf8(copy->process_name);
+    VEC_PUSH(&batch->threads, copy);
+
+    thread->entry_segment = batch->header.segment;
+    return thread->entry = ++dictionary->thread_count;
+}
+
+bool dictionary_is_full(const struct dictionary *dictionary)
+{
+    return dictionary->stacks.count >= MAX_STACKS || dictionary->libraries.count >= MAX_LIBRARIES;
+}
+
+void dictionary_clear(struct dictionary *dictionary)
+{
+    VEC_EACH (library, &dictionary->libraries) {
+        binary_release(library->binary);
+        map_free(&library->frames);
+    }
+    VEC_FREE(&dictionary->libraries);
+    map_free(&dictionary->library_numbers);
+    map_free(&dictionary->stacks);
+    *dictionary = (struct dictionary){0};
+}

@@ -1,0 +1,36 @@
+// One segment's libraries, frames, stacks and threads, so that a sample becomes a few small numbers. Whatever
+// is new goes into the batch that first uses it. A zeroed one is empty.
+#pragma once
+
+#include "common/base/map.h"
+#include "daemon/recorder/stream/batch.h"
+#include "daemon/recorder/tasks.h"
+
+struct frame {
+    struct binary *binary;
+    uint64_t address;
+};
+
+struct dictionary_library {
+    struct binary *binary; // a reference, so that its address stays its own
+    unsigned generation;
+    struct map frames; // by address
+};
+
+struct dictionary {
+    struct map library_numbers; // by binary
+    VEC(struct dictionary_library) libraries;
+    struct map stacks; // by caller and frame
+    uint32_t frame_count, thread_count;
+};
+
+// `frames` are innermost first, and at least one.
+uint32_t dictionary_stack(struct dictionary *dictionary, struct batch *batch, const struct frame *frames,
+                          size_t count);
+
+uint32_t dictionary_thread(struct dictionary *dictionary, struct batch *batch, struct thread *thread);
+
+// Whether it is time for a new segment, to bound the recorder's memory.
+bool dictionary_is_full(const struct dictionary *dictionary);
+
+void dictionary_clear(struct dictionary *dictionary);

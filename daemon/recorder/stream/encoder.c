@@ -1,0 +1,96 @@
+#include "daemon/recorder/stream/encoder.h"
+
+#include "common/base/message.h"
+#include "daemon/recorder/channel.h"
+
+static void to_differences(column64 *column, int64_t previous)
+{
+    VEC_EACH (value, column) {
+        int64_t whole = *value;
+        *value = (int64_t)((uint64_t)whole - (uint64_t)previous);
+        previous = whole;
+    }
+}
+
+static Perfd__Samples sample_columns(struct batch *batch)
+{
+    // Samples that waited for a file are older than their batch.
+    VEC_EACH (time, &batch->times)
+        batch->header.first_ns = MIN(batch->header.first_ns, (uint64_t)*time);
+    batch->header.samples = batch->times.count;
+    to_differences(&batch->times, batch->header.first_ns);
+    to_differences(&batch->weights, 0);
+
+    Perfd__Samples samples = PERFD__SAMPLES__INIT;
+    SET_REPEATED(&samples, time_delta, &batch->times);
+    SET_REPEATED(&samples, thread, &batch->sample_threads);
+    SET_REPEATED(&samples, stack, &batch->stacks);
+    SET_REPEATED(&samples, weight_delta, &batch->weights);
+    SET_REPEATED(&samples, event, &batch->events);
+    SET_REPEATED(&samples, cpu, &batch->cpus);
+    SET_REPEATED(&samples, stack_end, &batch->stack_ends);
+    return samples;
+}
+
+// Notes and losses are messages of their own, which the chunk holds by pointer.
+struct remarks {
+    VEC(Perfd__Note *) notes;
+    VEC(Perfd__Loss *) losses;
+};
+
+static void add_remarks(struct remarks *remarks, struct batch *batch)
+{
+    VEC_EACH (note, &batch->notes) {
+        Perfd__Note message = PERFD__NOTE__INIT;
+        message.text = note->text;
+        message.problem = note->problem;
+        VEC_PUSH(&remarks->notes, xmemdup(&message, sizeof message));
+        channel_report_note(note->text);
+    }
+    for (int cause = 0; cause < LOSS_CAUSES; cause++) {
+        const struct loss *loss = &batch->losses[cause];
+        Perfd__Loss message = {PROTOBUF_C_MESSAGE_INIT(&perfd__loss__descriptor), cause, loss->count,
+                               loss->first_ns, loss->last_ns};
+        if (loss->count)
+            VEC_PUSH(&remarks->losses, xmemdup(&message, sizeof message));
+        if (cause <= PERFD__LOSS_CAUSE__LOSS_CAUSE_SLOW_WRITER)
+            batch->header.lost += loss->count;
+    }
+}
+
+static void free_remarks(struct remarks *remarks)
+{
+    VEC_EACH (note, &remarks->notes)
+        free(*note);
+    VEC_EACH (loss, &remarks->losses)
+        free(*loss);
+    VEC_FREE(&remarks->notes);
+    VEC_FREE(&remarks->losses);
+}
+
+void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *batch)
+{
+    Perfd__Chunk chunk = PERFD__CHUNK__INIT;
+    segment.clocks = &batch->clocks;
+    chunk.segment = batch->header.sequence == 0 ? &segment : NULL;
+    namer_fill(namer, batch, &chunk);
+    SET_REPEATED(&chunk, threads, &batch->threads);
+
+    Perfd__Stacks stacks = PERFD__STACKS__INIT;
+    SET_REPEATED(&stacks, caller_distance, &batch->caller_distances);
+    SET_REPEATED(&stacks, frame, &batch->stack_frames);
+    chunk.stacks = stacks.n_frame ? &stacks : NULL;
+    Perfd__Samples samples = sample_columns(batch);
+    chunk.samples = samples.n_stack ? &samples : NULL;
+
+    struct remarks remarks = {0};
+    add_remarks(&remarks, batch);
+    SET_REPEATED(&chunk, notes, &remarks.notes);
+    SET_REPEATED(&chunk, losses, &remarks.losses);
+
+    ProtobufCBinaryData bytes = chunk_encode(batch->header, &chunk);
+    channel_report_chunk(bytes);
+    free(bytes.data);
+    free_remarks(&remarks);
+    batch_clear(batch);
+}

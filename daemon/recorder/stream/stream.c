@@ -1,0 +1,177 @@
+#include "daemon/recorder/stream/stream.h"
+
+#include "common/base/clock.h"
+#include "common/base/message.h"
+#include "daemon/recorder/stream/encoder.h"
+
+// In batch_weight's units.
+enum {
+    MAX_BATCH_WEIGHT = 64 << 10,
+    MAX_UNSENT_WEIGHT = 512 << 10,
+    EMPTY_BATCH_WEIGHT = 64,
+    // A session ends at the first chunk that would pass its size limit, so chunks must be small beside that.
+    LIMIT_BYTES_PER_WEIGHT = 64,
+};
+
+struct stream {
+    const Perfd__RecorderConfig *config;
+    const note_list *notes;
+    size_t notes_stated; // in this segment
+    VEC(Perfd__Event *) events;
+    size_t max_batch_weight;
+
+    struct dictionary dictionary;
+    struct batch batch;
+    uint64_t segment_started_ns;
+
+    struct worker *writer;
+    size_t unsent_weight;
+    struct namer *namer; // the writer's
+};
+
+struct write_job {
+    struct job job;
+    struct stream *stream;
+    struct batch batch;
+    size_t weight;
+};
+
+struct stream *stream_open(const Perfd__RecorderConfig *config, const note_list *notes, struct error *error)
+{
+    struct worker *writer = worker_start("perfd-writer", error);
+    if (!writer)
+        return NULL;
+    struct stream *stream = NEW(struct stream);
+    stream->config = config;
+    stream->notes = notes;
+    stream->max_batch_weight = MIN(config->spec->max_bytes / LIMIT_BYTES_PER_WEIGHT, MAX_BATCH_WEIGHT);
+    stream->writer = writer;
+    stream->namer = namer_new();
+    return stream;
+}
+
+void stream_add_event(struct stream *stream, const Perfd__Event *event)
+{
+    VEC_PUSH(&stream->events, message_copy(&event->base));
+}
+
+static void open_batch(struct stream *stream, uint32_t segment, uint32_t sequence, uint64_t now)
+{
+    stream->batch = (struct batch){
+        .header = {
+            .stream = stream->config->stream, .segment = segment, .sequence = sequence, .first_ns = now}};
+    if (sequence > 0)
+        return;
+    Perfd__Clocks *clocks = &stream->batch.clocks;
+    perfd__clocks__init(clocks);
+    clocks->monotonic_ns = monotonic_ns();
+    clocks->boot_ns = clock_ns(CLOCK_BOOTTIME);
+    clocks->unix_ns = unix_ns();
+    stream->segment_started_ns = now;
+    stream->notes_stated = 0;
+    dictionary_clear(&stream->dictionary);
+}
+
+void stream_begin(struct stream *stream)
+{
+    open_batch(stream, 0, 0, monotonic_ns());
+}
+
+static void write_batch(struct job *job)
+{
+    struct write_job *write = (struct write_job *)job;
+    Perfd__Segment segment = PERFD__SEGMENT__INIT;
+    SET_REPEATED(&segment, events, &write->stream->events);
+    segment.call_graph = write->stream->config->spec->call_graph;
+    encoder_send(write->stream->namer, segment, &write->batch);
+}
+
+static void finish_batch(struct job *job)
+{
+    struct write_job *write = (struct write_job *)job;
+    write->stream->unsent_weight -= write->weight;
+    free(write);
+}
+
+static void send_batch(struct stream *stream, bool last)
+{
+    struct batch *batch = &stream->batch;
+    uint64_t now = batch->header.last_ns = monotonic_ns();
+    batch->closes_segment = last || dictionary_is_full(&stream->dictionary) ||
+                            now - stream->segment_started_ns >= stream->config->spec->segment_ns;
+    for (; stream->notes_stated < stream->notes->count; stream->notes_stated++) {
+        const struct note *note = &stream->notes->items[stream->notes_stated];
+        notes_add(&batch->notes, note->problem, "%s", note->text);
+    }
+
+    struct write_job *write = NEW(struct write_job);
+    *write = (struct write_job){{.run = write_batch, .finish = finish_batch},
+                                stream,
+                                *batch,
+                                batch_weight(batch) + EMPTY_BATCH_WEIGHT};
+    stream->unsent_weight += write->weight;
+    if (batch->closes_segment)
+        open_batch(stream, batch->header.segment + 1, 0, now);
+    else
+        open_batch(stream, batch->header.segment, batch->header.sequence + 1, now);
+    worker_submit(stream->writer, &write->job);
+}
+
+void stream_flush(struct stream *stream)
+{
+    worker_collect(stream->writer);
+    if (stream->unsent_weight < MAX_UNSENT_WEIGHT)
+        send_batch(stream, false);
+}
+
+void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t count, uint64_t first_ns,
+                     uint64_t last_ns)
+{
+    struct loss *loss = &stream->batch.losses[cause];
+    loss->first_ns = loss->count ? MIN(loss->first_ns, first_ns) : first_ns;
+    loss->last_ns = MAX(loss->last_ns, last_ns);
+    loss->count += count;
+}
+
+void stream_add_sample(struct stream *stream, const struct stream_sample *sample)
+{
+    if (stream->unsent_weight >= MAX_UNSENT_WEIGHT)
+        worker_collect(stream->writer);
+    if (stream->unsent_weight >= MAX_UNSENT_WEIGHT) {
+        stream_add_loss(stream, PERFD__LOSS_CAUSE__LOSS_CAUSE_SLOW_WRITER, 1, sample->time, sample->time);
+        return;
+    }
+
+    struct batch *batch = &stream->batch;
+    uint32_t stack = dictionary_stack(&stream->dictionary, batch, sample->frames, sample->frame_count);
+    uint32_t thread = dictionary_thread(&stream->dictionary, batch, sample->thread);
+    VEC_PUSH(&batch->times, sample->time);
+    VEC_PUSH(&batch->weights, sample->weight);
+    VEC_PUSH(&batch->sample_threads, thread);
+    VEC_PUSH(&batch->stacks, stack);
+    VEC_PUSH(&batch->events, sample->event);
+    VEC_PUSH(&batch->cpus, sample->cpu);
+    VEC_PUSH(&batch->stack_ends, sample->end);
+    if (batch_weight(batch) >= stream->max_batch_weight)
+        stream_flush(stream);
+}
+
+void stream_finish(struct stream *stream)
+{
+    send_batch(stream, true);
+    worker_wait(stream->writer);
+}
+
+void stream_close(struct stream *stream)
+{
+    if (!stream)
+        return;
+    worker_stop(stream->writer);
+    namer_free(stream->namer);
+    batch_clear(&stream->batch);
+    dictionary_clear(&stream->dictionary);
+    VEC_EACH (event, &stream->events)
+        message_free(*event);
+    VEC_FREE(&stream->events);
+    free(stream);
+}

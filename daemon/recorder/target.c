@@ -1,0 +1,101 @@
+#include "daemon/recorder/target.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+static bool has_process(const struct target *target, pid_t pid)
+{
+    VEC_EACH (known, &target->processes)
+        if (*known == pid)
+            return true;
+    return false;
+}
+
+static bool find_process_of(pid_t id, const char *noun, pid_t *pid, struct error *error)
+{
+    struct proc_status status;
+    if (proc_read_status(id, &status)) {
+        *pid = status.pid;
+        return true;
+    }
+    // /proc may hide other users' processes.
+    if (kill(id, 0) < 0 && errno == ESRCH)
+        return FAIL(error, ERROR_NOT_FOUND, "%s %d does not exist", noun, id);
+    return FAIL(error, ERROR_PERMISSION,
+                "permission to look at %s %d was refused (perfd runs as uid %u); run perfd as root", noun, id,
+                geteuid());
+}
+
+static bool add_process(struct target *target, pid_t id, struct error *error)
+{
+    pid_t pid = 0;
+    if (!find_process_of(id, "process", &pid, error))
+        return false;
+    if (pid != id)
+        return FAIL(error, ERROR_INVALID,
+                    "%d is a thread of process %d; name that process, or give %d as a thread", id, pid, id);
+    if (!has_process(target, pid))
+        VEC_PUSH(&target->processes, pid);
+    return true;
+}
+
+static bool add_thread(struct target *target, pid_t tid, struct error *error)
+{
+    pid_t pid = 0;
+    if (!find_process_of(tid, "thread", &pid, error))
+        return false;
+    VEC_EACH (known, &target->threads)
+        if (known->tid == tid)
+            return true;
+    if (!has_process(target, pid))
+        VEC_PUSH(&target->threads, (struct target_thread){pid, tid});
+    return true;
+}
+
+// A main thread that has exited is a zombie too, while its process lives on.
+static bool is_alive(pid_t pid)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat(pid, pid, &stat))
+        return false;
+    pid_list tids = {0};
+    if (stat.state == 'Z')
+        proc_list_threads(pid, &tids);
+    bool alive = stat.state != 'Z' || tids.count > 1;
+    VEC_FREE(&tids);
+    return alive;
+}
+
+static bool add_named_processes(struct target *target, const char *name, note_list *notes,
+                                struct error *error)
+{
+    pid_list all = {0};
+    proc_list_processes(&all);
+    VEC_EACH (pid, &all)
+        if (*pid != getpid() && proc_has_name(*pid, name) && is_alive(*pid))
+            VEC_PUSH(&target->processes, *pid);
+    VEC_FREE(&all);
+
+    if (target->processes.count > 1)
+        NOTE(notes, "%zu processes are called %s, and all are recorded", target->processes.count, name);
+    return target->processes.count > 0 ||
+           FAIL(error, ERROR_NOT_FOUND, "no running process is called %s", name);
+}
+
+bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *notes, struct error *error)
+{
+    for (size_t i = 0; i < spec->n_pids; i++)
+        if (!add_process(target, spec->pids[i], error))
+            return false;
+    for (size_t i = 0; i < spec->n_tids; i++)
+        if (!add_thread(target, spec->tids[i], error))
+            return false;
+    return !spec->process[0] || add_named_processes(target, spec->process, notes, error);
+}
+
+void target_free(struct target *target)
+{
+    VEC_FREE(&target->processes);
+    VEC_FREE(&target->threads);
+}

@@ -1,0 +1,21 @@
+// Turns a Spec's target into the processes and threads that exist now, or says why there are none.
+#pragma once
+
+#include "common/base/error.h"
+#include "daemon/platform/proc.h"
+#include "daemon/recorder/notes.h"
+#include "proto/perfd.pb-c.h"
+
+struct target_thread {
+    pid_t pid, tid;
+};
+
+// Each is listed once. Both lists are empty for the whole system.
+struct target {
+    pid_list processes;
+    VEC(struct target_thread) threads; // of other processes than those
+};
+
+bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *notes, struct error *error);
+
+void target_free(struct target *target);

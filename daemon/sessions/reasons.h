@@ -1,0 +1,14 @@
+// Why sessions end. The words are part of the protocol; docs/protocol.md says what each means.
+#pragma once
+
+// done
+#define REASON_STOPPED "stopped"
+#define REASON_DURATION "duration"
+#define REASON_TARGET_EXITED "target_exited"
+#define REASON_SIZE_LIMIT "size_limit"
+// failed: the code of the error, such as ERROR_DISK_FULL
+// interrupted
+#define REASON_DAEMON_STOPPED "daemon_stopped"
+#define REASON_DAEMON_DIED "daemon_died"
+#define REASON_RECORDER_DIED "recorder_died"
+#define REASON_RECORDER_STUCK "recorder_stuck"

@@ -1,0 +1,32 @@
+// The daemon's side of one recorder: the process, and the pipes to it. What the recorder sends is checked,
+// since it parses other people's files and may run as another user.
+#pragma once
+
+#include "common/recording/chunk.h"
+#include "daemon/platform/children.h"
+#include "daemon/recorder/recorder.pb-c.h"
+
+struct recorder_link;
+
+// Called from the event loop. Only `ended` may free the link.
+struct recorder_handlers {
+    void (*note)(void *context, const char *text);
+    // Nothing further is read until recorder_link_resume.
+    void (*ready)(void *context);
+    void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
+    // The last call. `failure` is NULL if the recorder sent everything.
+    void (*ended)(void *context, struct recorder_link *link, bool target_exited, const struct error *failure);
+};
+
+struct recorder_link *recorder_link_start(struct event_base *loop, struct children *children,
+                                          const Perfd__RecorderConfig *config,
+                                          const struct recorder_handlers *handlers, void *context,
+                                          struct error *error);
+
+void recorder_link_resume(struct recorder_link *link);
+
+// Asks the recorder to send what it has, and end.
+void recorder_link_stop(struct recorder_link *link);
+
+// Kills a recorder that has not ended. Accepts NULL.
+void recorder_link_free(struct recorder_link *link);

@@ -1,0 +1,172 @@
+#include "daemon/sessions/recording_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/base/io.h"
+#include "common/base/memory.h"
+#include "common/base/message.h"
+#include "common/base/version.h"
+#include "common/recording/scanner.h"
+#include "daemon/platform/device.h"
+
+// The daemon's stream is one segment of two chunks.
+enum {
+    OPENING_SEQUENCE,
+    CLOSING_SEQUENCE
+};
+
+static bool cut_back(const struct recording_file *file)
+{
+    return ftruncate(file->fd, file->session->bytes) == 0;
+}
+
+static bool append_bytes(struct recording_file *file, const void *bytes, size_t size, struct error *error)
+{
+    if (!io_write_all(file->fd, bytes, size)) {
+        error_set_errno(error, "cannot write %s", file->path);
+        cut_back(file);
+        return false;
+    }
+    file->session->bytes += size;
+    return true;
+}
+
+bool recording_file_append(struct recording_file *file, ProtobufCBinaryData chunk,
+                           const struct chunk_header *header, struct error *error)
+{
+    if (!append_bytes(file, chunk.data, chunk.len, error))
+        return false;
+    file->session->samples += header->samples;
+    file->session->lost += header->lost;
+    return true;
+}
+
+static bool append_own_chunk(struct recording_file *file, uint32_t sequence, const Perfd__Chunk *payload,
+                             struct error *error)
+{
+    ProtobufCBinaryData chunk =
+        chunk_encode((struct chunk_header){.stream = DAEMON_STREAM, .sequence = sequence}, payload);
+    bool appended = append_bytes(file, chunk.data, chunk.len, error);
+    free(chunk.data);
+    return appended;
+}
+
+static bool write_beginning(struct recording_file *file, struct error *error)
+{
+    Perfd__Session as_started = *file->session;
+    Perfd__Opening opening = PERFD__OPENING__INIT;
+    opening.session = &as_started;
+    opening.device = device_describe();
+    opening.version = PERFD_VERSION;
+    Perfd__Chunk payload = PERFD__CHUNK__INIT;
+    payload.opening = &opening;
+
+    uint8_t header[RECORDING_HEADER_SIZE];
+    recording_header_write(header);
+    bool written = append_bytes(file, header, sizeof header, error) &&
+                   append_own_chunk(file, OPENING_SEQUENCE, &payload, error);
+    message_free(opening.device);
+    return written;
+}
+
+static bool open_file(struct recording_file *file, const struct state_dir *dir, Perfd__Session *session,
+                      int flags, struct error *error)
+{
+    session->bytes = session->samples = session->lost = 0;
+    file->session = session;
+    file->path = state_dir_recording_path(dir, session->id);
+    file->fd = open(file->path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0600);
+    return file->fd >= 0 || FAIL_ERRNO(error, "cannot open %s", file->path);
+}
+
+bool recording_file_create(struct recording_file *file, const struct state_dir *dir, Perfd__Session *session,
+                           struct error *error)
+{
+    if (!open_file(file, dir, session, O_EXCL, error))
+        return false;
+    if (write_beginning(file, error))
+        return true;
+    unlink(file->path);
+    return false;
+}
+
+static bool count_good_chunks(struct scanner *scanner, Perfd__Session *session, Perfd__Chunk **closing,
+                              uint64_t *span_ns, struct error *error)
+{
+    uint64_t first_ns = UINT64_MAX, last_ns = 0;
+    struct scanned_chunk chunk;
+    enum scan_result result;
+    while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
+        if (result != SCAN_CHUNK)
+            continue;
+        session->bytes = chunk.offset + chunk.size;
+        session->samples += chunk.header.samples;
+        session->lost += chunk.header.lost;
+        if (chunk.header.stream != DAEMON_STREAM) {
+            first_ns = MIN(first_ns, chunk.header.first_ns);
+            last_ns = MAX(last_ns, chunk.header.last_ns);
+        } else if (chunk.header.sequence == CLOSING_SEQUENCE && !*closing) {
+            ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
+            *closing = chunk_decode(decompressor, chunk.bytes, &chunk.header);
+            ZSTD_freeDCtx(decompressor);
+        }
+    }
+    *span_ns = last_ns - MIN(first_ns, last_ns);
+    return result == SCAN_END;
+}
+
+bool recording_file_recover(struct recording_file *file, const struct state_dir *dir, Perfd__Session *session,
+                            Perfd__Chunk **closing, uint64_t *span_ns, struct error *error)
+{
+    *closing = NULL;
+    *span_ns = 0;
+    if (!open_file(file, dir, session, 0, error))
+        return false;
+    // A power cut before the first sync can leave an empty file, or one of zeros.
+    struct scanner *scanner = scanner_open(file->fd, file->path, error);
+    bool scanned = scanner ? count_good_chunks(scanner, session, closing, span_ns, error)
+                           : error_is(error, ERROR_BAD_RECORDING);
+    scanner_close(scanner);
+    if (!scanned)
+        return false;
+    if (!cut_back(file))
+        return FAIL_ERRNO(error, "cannot truncate %s", file->path);
+    return session->bytes > 0 || write_beginning(file, error);
+}
+
+bool recording_file_append_closing(struct recording_file *file, struct state_dir *dir, Perfd__State state,
+                                   const char *reason, const char *message, struct error *error)
+{
+    Perfd__Closing closing = PERFD__CLOSING__INIT;
+    closing.state = state;
+    closing.reason = (char *)reason;
+    closing.message = (char *)message;
+    Perfd__Chunk payload = PERFD__CHUNK__INIT;
+    payload.closing = &closing;
+    if (append_own_chunk(file, CLOSING_SEQUENCE, &payload, error))
+        return true;
+    if (!error_is(error, ERROR_DISK_FULL) || !state_dir_release_reserve(dir))
+        return false;
+
+    bool appended = append_own_chunk(file, CLOSING_SEQUENCE, &payload, error);
+    // The rest goes back before another session's samples can take it.
+    struct error ignored;
+    state_dir_take_reserve(dir, &ignored);
+    return appended;
+}
+
+bool recording_file_sync(const struct recording_file *file, const struct state_dir *dir, bool name_too,
+                         struct error *error)
+{
+    return (fdatasync(file->fd) == 0 && (!name_too || fsync(state_dir_recordings_fd(dir)) == 0)) ||
+           FAIL_ERRNO(error, "cannot put %s on disk", file->path);
+}
+
+void recording_file_close(struct recording_file *file)
+{
+    if (file->path)
+        io_close(&file->fd);
+    free(file->path);
+    file->path = NULL;
+}

@@ -1,0 +1,41 @@
+// A session's recording, open for appending. Whatever fails, the file ends with a whole chunk, and the
+// session's `bytes`, `samples` and `lost` say what is in it.
+#pragma once
+
+#include "common/recording/chunk.h"
+#include "daemon/sessions/state_dir.h"
+
+// The most that a closing chunk takes.
+enum {
+    CLOSING_ROOM = 1536
+};
+
+struct recording_file {
+    int fd;
+    char *path;
+    Perfd__Session *session; // not owned
+};
+
+// Creates the file, with its header and opening chunk.
+bool recording_file_create(struct recording_file *file, const struct state_dir *dir, Perfd__Session *session,
+                           struct error *error);
+
+// Opens the file of a session that a crash interrupted, and cuts it back to its last good chunk. If that
+// closes the session, `*closing` is set to it, for message_free. `*span_ns` is the time that the chunks
+// cover.
+bool recording_file_recover(struct recording_file *file, const struct state_dir *dir, Perfd__Session *session,
+                            Perfd__Chunk **closing, uint64_t *span_ns, struct error *error);
+
+bool recording_file_append(struct recording_file *file, ProtobufCBinaryData chunk,
+                           const struct chunk_header *header, struct error *error);
+
+// Appends the chunk that says how the session ended. It may use the state directory's reserve.
+bool recording_file_append_closing(struct recording_file *file, struct state_dir *dir, Perfd__State state,
+                                   const char *reason, const char *message, struct error *error);
+
+// Puts the file and its name on disk. It blocks, and may be called on any thread.
+bool recording_file_sync(const struct recording_file *file, const struct state_dir *dir, bool name_too,
+                         struct error *error);
+
+// Accepts a zeroed one.
+void recording_file_close(struct recording_file *file);

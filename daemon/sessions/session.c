@@ -1,0 +1,367 @@
+#include "daemon/sessions/session.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "common/base/clock.h"
+#include "common/base/message.h"
+#include "common/base/session_state.h"
+#include "daemon/platform/event_names.h"
+#include "daemon/platform/log.h"
+#include "daemon/sessions/reasons.h"
+#include "daemon/sessions/recorder_link.h"
+#include "daemon/sessions/recording_file.h"
+
+#define STATE(name) PERFD__STATE__STATE_##name
+
+enum {
+    // How long a recorder may be silent while it is starting or stopping.
+    START_TIMEOUT_SECONDS = 60,
+    STOP_TIMEOUT_SECONDS = 20,
+    MAX_NOTES = 32,
+    MAX_NOTE_SIZE = 512,
+};
+
+struct session {
+    struct job sync_job;
+    const struct session_host *host;
+    Perfd__Session *info;
+    struct request_key key;
+    enum {
+        STARTING,
+        RECORDING,
+        STOPPING,
+        CLOSING
+    } phase;
+    struct event *timer; // the deadline while recording; otherwise, the end of patience with the recorders
+    VEC(struct recorder_link *) recorders;
+    size_t ready_count;
+
+    // How it will end: a state, and the reason and message as an error's code and message.
+    Perfd__State outcome;
+    struct error cause;
+
+    struct recording_file file;
+    bool file_is_full; // after a chunk that was left out, later ones could not be read
+    bool syncing, needs_sync;
+    // The syncer's, while it has the job.
+    bool name_synced, sync_failed;
+    struct error sync_error;
+};
+
+static void set_timer(struct session *session, uint64_t ns)
+{
+    struct timeval delay = {ns / NS_PER_SECOND, ns % NS_PER_SECOND / NS_PER_US};
+    evtimer_add(session->timer, &delay);
+}
+
+static void set_outcome(struct session *session, Perfd__State state, const char *reason, const char *message)
+{
+    // A target that had exited is a better reason than a request to stop that raced with it, and chunks left
+    // out at the size limit matter more than either.
+    bool overrides_done =
+        state != STATE(DONE) || strcmp(reason, REASON_SIZE_LIMIT) == 0 ||
+        (strcmp(reason, REASON_TARGET_EXITED) == 0 && error_is(&session->cause, REASON_STOPPED));
+    if (session->outcome == STATE(UNKNOWN) || (session->outcome == STATE(DONE) && overrides_done)) {
+        session->outcome = state;
+        error_set(&session->cause, reason, "%s", message);
+    }
+}
+
+void session_stop(struct session *session, Perfd__State state, const char *reason, const char *message)
+{
+    if (session->phase == CLOSING)
+        return;
+    set_outcome(session, state, reason, message);
+    if (session->phase == STARTING) {
+        set_timer(session, 0);
+    } else if (session->phase == RECORDING) {
+        session->phase = STOPPING;
+        set_timer(session, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
+        VEC_EACH (recorder, &session->recorders)
+            recorder_link_stop(*recorder);
+    }
+}
+
+static void stop_for_error(struct session *session, const struct error *error)
+{
+    session_stop(session, error_is(error, REASON_RECORDER_DIED) ? STATE(INTERRUPTED) : STATE(FAILED),
+                 error->code, error->message);
+}
+
+// ---- Syncing: one job at a time, on the syncer's thread ----
+
+static void request_sync(struct session *session)
+{
+    session->needs_sync = session->syncing;
+    if (!session->syncing)
+        worker_submit(session->host->syncer, &session->sync_job);
+    session->syncing = true;
+}
+
+static void run_sync(struct job *job)
+{
+    struct session *session = (struct session *)job;
+    if (!recording_file_sync(&session->file, session->host->dir, !session->name_synced, &session->sync_error))
+        session->sync_failed = true;
+    session->name_synced = true;
+}
+
+static void publish_end(struct session *session)
+{
+    Perfd__Session *info = session->info;
+    info->state = session->outcome;
+    message_set_string(&info->reason, session->cause.code);
+    message_set_string(&info->message, session->cause.message);
+    ledger_save(session->host->ledger, info);
+    log_info("session %s is %s: %s", info->id, state_name(info->state), info->message);
+    session->host->ended(session->host->context, session, NULL);
+}
+
+static void finish_sync(struct job *job)
+{
+    struct session *session = (struct session *)job;
+    session->syncing = false;
+    if (session->sync_failed) {
+        set_outcome(session, STATE(FAILED), session->sync_error.code, session->sync_error.message);
+        stop_for_error(session, &session->sync_error);
+    }
+    if (session->needs_sync)
+        request_sync(session);
+    else if (session->phase == CLOSING)
+        publish_end(session);
+}
+
+// ---- The recorders ----
+
+static void free_recorders(struct session *session)
+{
+    VEC_EACH (recorder, &session->recorders)
+        recorder_link_free(*recorder);
+    VEC_FREE(&session->recorders);
+}
+
+static void close_recording(struct session *session)
+{
+    session->phase = CLOSING;
+    session->info->ended_unix_ns = unix_ns();
+    evtimer_del(session->timer);
+    struct error error;
+    if (!recording_file_append_closing(&session->file, session->host->dir, session->outcome,
+                                       session->cause.code, session->cause.message, &error))
+        set_outcome(session, STATE(FAILED), error.code, error.message);
+    request_sync(session);
+}
+
+static void on_note(void *context, const char *text)
+{
+    Perfd__Session *info = ((struct session *)context)->info;
+    for (size_t i = 0; i < info->n_notes; i++)
+        if (strcmp(info->notes[i], text) == 0)
+            return;
+    if (info->n_notes == MAX_NOTES || strlen(text) > MAX_NOTE_SIZE)
+        return;
+    info->notes = xreallocarray(info->notes, info->n_notes + 1, sizeof *info->notes);
+    info->notes[info->n_notes++] = xstrdup(text);
+}
+
+// The row comes before the file, so that a crash leaves no file that the catalogue does not know.
+static bool register_session(struct session *session, struct error *error)
+{
+    struct catalog *catalog = ledger_catalog(session->host->ledger);
+    session->info->state = STATE(RUNNING);
+    session->info->started_unix_ns = unix_ns();
+    if (catalog_add(catalog, session->info, &session->key, error)) {
+        if (recording_file_create(&session->file, session->host->dir, session->info, error))
+            return true;
+        struct error ignored; // the next start repairs a row that stays
+        catalog_retract(catalog, session->info->id, &ignored);
+    }
+    session->info->state = STATE(UNKNOWN);
+    return false;
+}
+
+static void on_ready(void *context)
+{
+    struct session *session = context;
+    if (++session->ready_count < session->recorders.count || session->outcome != STATE(UNKNOWN))
+        return;
+    // Before the catalogue's sync, which the events do not wait for.
+    set_timer(session, session->info->spec->duration_ns);
+    struct error error;
+    if (!register_session(session, &error)) {
+        stop_for_error(session, &error);
+        return;
+    }
+    session->phase = RECORDING;
+    request_sync(session);
+    VEC_EACH (recorder, &session->recorders)
+        recorder_link_resume(*recorder);
+    log_info("session %s is running", session->info->id);
+    session->host->changed(session->host->context, session);
+}
+
+static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header)
+{
+    struct session *session = context;
+    if (session->file_is_full)
+        return;
+    if (session->phase == STOPPING)
+        set_timer(session, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
+
+    struct error error;
+    if (session->info->bytes + chunk.len + CLOSING_ROOM > session->info->spec->max_bytes) {
+        session->file_is_full = true;
+        session_stop(session, STATE(DONE), REASON_SIZE_LIMIT,
+                     "the recording reached its size limit, and ends there");
+    } else if (!recording_file_append(&session->file, chunk, header, &error)) {
+        session->file_is_full = true;
+        stop_for_error(session, &error);
+    } else {
+        request_sync(session);
+        session->host->changed(session->host->context, session);
+    }
+}
+
+static void on_recorder_ended(void *context, struct recorder_link *link, bool target_exited,
+                              const struct error *failure)
+{
+    struct session *session = context;
+    VEC_EACH (recorder, &session->recorders)
+        if (*recorder == link)
+            *recorder = session->recorders.items[--session->recorders.count];
+    recorder_link_free(link);
+
+    if (failure)
+        stop_for_error(session, failure);
+    else if (target_exited)
+        session_stop(session, STATE(DONE), REASON_TARGET_EXITED, "the target exited");
+    else
+        session_stop(session, STATE(DONE), REASON_STOPPED, "the recorder stopped");
+    if (session->phase == STOPPING && session->recorders.count == 0)
+        close_recording(session);
+}
+
+static void on_timer(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd, (void)events;
+    struct session *session = context;
+    if (session->phase == RECORDING) {
+        session_stop(session, STATE(DONE), REASON_DURATION, "it ran for its whole duration");
+        return;
+    }
+    set_outcome(session, STATE(INTERRUPTED), REASON_RECORDER_STUCK,
+                "a recorder stopped answering, and was killed");
+    free_recorders(session);
+    if (session->phase == STARTING)
+        session->host->ended(session->host->context, session, &session->cause);
+    else
+        close_recording(session);
+}
+
+// Tracepoints can fire far faster than any timer. With a recorder of their own, a flood of them loses only
+// their samples.
+static bool start_recorders(struct session *session, struct error *error)
+{
+    static const struct recorder_handlers handlers = {on_note, on_ready, on_chunk, on_recorder_ended};
+    Perfd__Spec *spec = session->info->spec;
+    VEC(uint32_t) counters = {0}, tracepoints = {0};
+    for (size_t i = 0; i < spec->n_events; i++) {
+        struct event_type event;
+        bool is_tracepoint =
+            event_parse(spec->events[i], &event, error) && event.type == PERF_TYPE_TRACEPOINT;
+        VEC_PUSH(is_tracepoint ? &tracepoints : &counters, i);
+    }
+
+    bool started = true;
+    for (int for_tracepoints = 0; started && for_tracepoints <= 1; for_tracepoints++) {
+        Perfd__RecorderConfig config = PERFD__RECORDER_CONFIG__INIT;
+        config.stream = DAEMON_STREAM + 1 + session->recorders.count;
+        config.spec = spec;
+        SET_REPEATED(&config, event_positions, for_tracepoints ? &tracepoints : &counters);
+        if (config.n_event_positions == 0 && (for_tracepoints || spec->n_events > 0))
+            continue;
+        struct recorder_link *link = recorder_link_start(session->host->loop, session->host->children,
+                                                         &config, &handlers, session, error);
+        if ((started = link))
+            VEC_PUSH(&session->recorders, link);
+    }
+    VEC_FREE(&counters);
+    VEC_FREE(&tracepoints);
+    return started;
+}
+
+// ---- Making and freeing ----
+
+// 80 random bits, in letters and digits that cannot be mistaken for each other.
+static bool make_id(char id[17], struct error *error)
+{
+    uint8_t random[16];
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        return FAIL_ERRNO(error, "cannot make a session id");
+    for (size_t i = 0; i < sizeof random; i++)
+        id[i] = "0123456789abcdefghjkmnpqrstvwxyz"[random[i] % 32];
+    id[sizeof random] = '\0';
+    return true;
+}
+
+static Perfd__Session *make_info(char *id, const Perfd__Spec *spec)
+{
+    Perfd__Spec without_labels = *spec;
+    without_labels.n_labels = 0;
+    Perfd__Session info = PERFD__SESSION__INIT;
+    info.id = id;
+    info.spec = &without_labels;
+    // The two kinds of entry differ only in name, and the copy goes through their bytes.
+    info.labels = (Perfd__Session__LabelsEntry **)spec->labels;
+    info.n_labels = spec->n_labels;
+    return message_copy(&info.base);
+}
+
+struct session *session_start(const struct session_host *host, const Perfd__Spec *spec,
+                              const struct request_key *key, struct error *error)
+{
+    char id[17];
+    if (!make_id(id, error))
+        return NULL;
+    struct session *session = NEW(struct session);
+    session->sync_job = (struct job){.run = run_sync, .finish = finish_sync};
+    session->host = host;
+    session->info = make_info(id, spec);
+    session->key = (struct request_key){
+        xstrdup(key->text), {key->fingerprint.len, xmemdup(key->fingerprint.data, key->fingerprint.len)}};
+    session->timer = must_allocate(evtimer_new(host->loop, on_timer, session));
+    set_timer(session, START_TIMEOUT_SECONDS * NS_PER_SECOND);
+    if (!start_recorders(session, error)) {
+        session_free(session);
+        return NULL;
+    }
+    return session;
+}
+
+bool session_is_ending(const struct session *session)
+{
+    return session->outcome != STATE(UNKNOWN);
+}
+
+const Perfd__Session *session_info(const struct session *session)
+{
+    return session->info;
+}
+
+const struct request_key *session_key(const struct session *session)
+{
+    return &session->key;
+}
+
+void session_free(struct session *session)
+{
+    free_recorders(session);
+    recording_file_close(&session->file);
+    event_free(session->timer);
+    message_free(session->info);
+    free((char *)session->key.text);
+    free(session->key.fingerprint.data);
+    free(session);
+}

@@ -1,0 +1,40 @@
+// One session's life, from starting its recorders until its recording is on disk and the catalogue says so.
+// It belongs to the daemon, and no client's coming or going changes it.
+#pragma once
+
+#include "daemon/platform/children.h"
+#include "daemon/platform/worker.h"
+#include "daemon/sessions/ledger.h"
+
+struct session;
+
+// What sessions share. The handlers are called from the event loop.
+struct session_host {
+    struct event_base *loop;
+    struct children *children;
+    struct worker *syncer;
+    struct state_dir *dir;
+    struct ledger *ledger;
+
+    void *context;
+    // The session has started, or its figures have changed.
+    void (*changed)(void *context, struct session *session);
+    // The last call, in which the session must be freed. `failure` is set if it never started.
+    void (*ended)(void *context, struct session *session, const struct error *failure);
+};
+
+// `spec` has been checked, and its defaults filled in. It and `key` are copied.
+struct session *session_start(const struct session_host *host, const Perfd__Spec *spec,
+                              const struct request_key *key, struct error *error);
+
+// Asks it to end, which it does later. The first cause counts, unless a worse one follows.
+void session_stop(struct session *session, Perfd__State state, const char *reason, const char *message);
+
+bool session_is_ending(const struct session *session);
+
+// Its state is STATE_UNKNOWN until it has started.
+const Perfd__Session *session_info(const struct session *session);
+
+const struct request_key *session_key(const struct session *session);
+
+void session_free(struct session *session);

@@ -1,0 +1,279 @@
+#include "daemon/sessions/sessions.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/base/message.h"
+#include "common/base/session_state.h"
+#include "daemon/sessions/reasons.h"
+#include "daemon/sessions/removal.h"
+#include "daemon/sessions/repair.h"
+#include "daemon/sessions/session.h"
+#include "daemon/sessions/spec.h"
+
+enum {
+    MAX_LIVE_SESSIONS = 64,
+    MAX_KEY_SIZE = 256,
+};
+
+struct sessions {
+    struct session_host host;
+    struct event *syncs_done;
+    VEC(struct session *) live;
+    session_observer *observer;
+    void *observer_context;
+    bool shutting_down;
+};
+
+static void on_changed(void *context, struct session *session)
+{
+    struct sessions *sessions = context;
+    sessions->observer(sessions->observer_context, session_info(session), NULL);
+}
+
+static void on_ended(void *context, struct session *session, const struct error *failure)
+{
+    struct sessions *sessions = context;
+    VEC_EACH (slot, &sessions->live)
+        if (*slot == session)
+            *slot = sessions->live.items[--sessions->live.count];
+    sessions->observer(sessions->observer_context, session_info(session), failure);
+    session_free(session);
+}
+
+static void on_syncs_done(evutil_socket_t fd, short events, void *syncer)
+{
+    (void)fd, (void)events;
+    worker_collect(syncer);
+}
+
+struct sessions *sessions_open(struct event_base *loop, const char *state_dir, struct error *error)
+{
+    struct sessions *sessions = NEW(struct sessions);
+    struct session_host *host = &sessions->host;
+    *host = (struct session_host){.loop = loop,
+                                  .children = children_new(loop),
+                                  .context = sessions,
+                                  .changed = on_changed,
+                                  .ended = on_ended};
+    if (!(host->dir = state_dir_open(state_dir, error)) || !(host->ledger = ledger_open(host->dir, error)) ||
+        !repair_state(host->ledger, host->dir, error) ||
+        !(host->syncer = worker_start("perfd-syncer", error))) {
+        sessions_close(sessions);
+        return NULL;
+    }
+    sessions->syncs_done = must_allocate(
+        event_new(loop, worker_fd(host->syncer), EV_READ | EV_PERSIST, on_syncs_done, host->syncer));
+    event_add(sessions->syncs_done, NULL);
+    return sessions;
+}
+
+void sessions_close(struct sessions *sessions)
+{
+    if (!sessions)
+        return;
+    if (sessions->syncs_done)
+        event_free(sessions->syncs_done);
+    worker_stop(sessions->host.syncer);
+    ledger_close(sessions->host.ledger);
+    children_free(sessions->host.children);
+    state_dir_close(sessions->host.dir);
+    VEC_FREE(&sessions->live);
+    free(sessions);
+}
+
+void sessions_observe(struct sessions *sessions, session_observer *observer, void *context)
+{
+    sessions->observer = observer;
+    sessions->observer_context = context;
+}
+
+static struct catalog *catalog_of(const struct sessions *sessions)
+{
+    return ledger_catalog(sessions->host.ledger);
+}
+
+static struct session *find_live(const struct sessions *sessions, const char *id)
+{
+    VEC_EACH (session, &sessions->live)
+        if (strcmp(session_info(*session)->id, id) == 0)
+            return *session;
+    return NULL;
+}
+
+// The catalogue hears of a session only at its start and its end. Takes over `stored`, which may be NULL.
+static Perfd__Session *freshen(const struct sessions *sessions, Perfd__Session *stored)
+{
+    if (!stored || state_is_final(stored->state))
+        return stored;
+    const struct session *live = find_live(sessions, stored->id);
+    const Perfd__Session *newer =
+        live ? session_info(live) : ledger_find_unsaved(sessions->host.ledger, stored->id);
+    if (!newer)
+        return stored;
+    message_free(stored);
+    return message_copy(&newer->base);
+}
+
+// A session that is still starting is not in the catalogue yet, and neither is its key.
+static bool find_key(struct sessions *sessions, const struct request_key *key, Perfd__Session **result,
+                     struct error *error)
+{
+    if (!spec_check_text(key->text, MAX_KEY_SIZE, "the request key", error))
+        return false;
+    VEC_EACH (session, &sessions->live) {
+        const struct request_key *known = session_key(*session);
+        if (!key->text[0] || strcmp(known->text, key->text) != 0)
+            continue;
+        if (known->fingerprint.len != key->fingerprint.len ||
+            memcmp(known->fingerprint.data, key->fingerprint.data, key->fingerprint.len) != 0) {
+            catalog_explain_key_conflict(key, session_info(*session)->id, error);
+            return false;
+        }
+        *result = message_copy(&session_info(*session)->base);
+        return true;
+    }
+    bool searched = catalog_find_key(catalog_of(sessions), key, result, error);
+    *result = freshen(sessions, *result);
+    return searched;
+}
+
+static Perfd__Session *start_new(struct sessions *sessions, Perfd__Spec *spec, const struct request_key *key,
+                                 struct error *error)
+{
+    if (sessions->shutting_down) {
+        error_set(error, ERROR_BUSY, "perfd is shutting down");
+        return NULL;
+    }
+    if (sessions->live.count == MAX_LIVE_SESSIONS) {
+        error_set(error, ERROR_LIMIT, "%d sessions are running, which is the limit; stop one first",
+                  MAX_LIVE_SESSIONS);
+        return NULL;
+    }
+    ledger_retry(sessions->host.ledger);
+    spec_fill_defaults(spec);
+    struct session *session = state_dir_take_reserve(sessions->host.dir, error)
+                                  ? session_start(&sessions->host, spec, key, error)
+                                  : NULL;
+    if (!session)
+        return NULL;
+    VEC_PUSH(&sessions->live, session);
+    return message_copy(&session_info(session)->base);
+}
+
+Perfd__Session *sessions_start(struct sessions *sessions, Perfd__Spec *spec, const char *key_text,
+                               struct error *error)
+{
+    if (!spec_check(spec, error))
+        return NULL;
+    struct request_key key = {key_text, spec_fingerprint(spec)};
+    Perfd__Session *session = NULL;
+    if (find_key(sessions, &key, &session, error) && !session)
+        session = start_new(sessions, spec, &key, error);
+    free(key.fingerprint.data);
+    return session;
+}
+
+Perfd__Session *sessions_find(struct sessions *sessions, const char *id, struct error *error)
+{
+    return freshen(sessions, catalog_find(catalog_of(sessions), id, error));
+}
+
+void sessions_stop(struct sessions *sessions, const char *id)
+{
+    struct session *session = find_live(sessions, id);
+    if (session)
+        session_stop(session, PERFD__STATE__STATE_DONE, REASON_STOPPED, "a client stopped it");
+}
+
+static Perfd__Session *remove_stored(struct sessions *sessions, const char *id, const struct request_key *key,
+                                     struct error *error)
+{
+    if (find_live(sessions, id)) {
+        error_set(error, ERROR_BUSY, "session %s is still running; stop it first", id);
+        return NULL;
+    }
+    Perfd__Session *session = sessions_find(sessions, id, error);
+    if (!session || !removal_remove(catalog_of(sessions), sessions->host.dir, session, key, error)) {
+        message_free(session);
+        return NULL;
+    }
+    ledger_retry(sessions->host.ledger);
+    sessions->observer(sessions->observer_context, session, NULL);
+    return session;
+}
+
+Perfd__Session *sessions_remove(struct sessions *sessions, const char *id, const char *key_text,
+                                struct error *error)
+{
+    // No Spec packs to bytes that begin with a zero.
+    size_t size = strlen(id) + 1;
+    struct request_key key = {key_text, {size, xcalloc(size + 1, 1)}};
+    memcpy(key.fingerprint.data + 1, id, size);
+    Perfd__Session *session = NULL;
+    if (find_key(sessions, &key, &session, error) && !session)
+        session = remove_stored(sessions, id, &key, error);
+    free(key.fingerprint.data);
+    return session;
+}
+
+struct page_maker {
+    const struct sessions *sessions;
+    const Perfd__List *filter;
+    session_list *page;
+    size_t room;
+};
+
+static bool add_to_page(Perfd__Session *session, void *context)
+{
+    struct page_maker *maker = context;
+    session = freshen(maker->sessions, session);
+    maker->room -= MIN(maker->room, perfd__session__get_packed_size(session));
+    if (maker->filter->active && state_is_final(session->state))
+        message_free(session);
+    else
+        VEC_PUSH(maker->page, session);
+    return maker->room > 0;
+}
+
+bool sessions_list(struct sessions *sessions, const Perfd__List *filter, uint64_t *cursor, size_t max_bytes,
+                   session_list *page, bool *more, struct error *error)
+{
+    if (filter->n_labels > MAX_LABELS)
+        return FAIL(error, ERROR_LIMIT, "%zu labels are more than the limit of %d", filter->n_labels,
+                    MAX_LABELS);
+    struct page_maker maker = {sessions, filter, page, max_bytes};
+    return catalog_list(catalog_of(sessions), filter, cursor, add_to_page, &maker, more, error);
+}
+
+int sessions_open_recording(struct sessions *sessions, const char *id, struct error *error)
+{
+    char *path = state_dir_recording_path(sessions->host.dir, id);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        error_set_errno(error, "cannot open the recording of session %s", id);
+    free(path);
+    return fd;
+}
+
+bool sessions_status(struct sessions *sessions, Perfd__Status *status, struct error *error)
+{
+    status->state_dir = (char *)state_dir_path(sessions->host.dir);
+    status->active_sessions = sessions->live.count;
+    status->free_bytes = state_dir_free_bytes(sessions->host.dir);
+    return catalog_totals(catalog_of(sessions), &status->sessions, &status->stored_bytes, error);
+}
+
+void sessions_shut_down(struct sessions *sessions)
+{
+    sessions->shutting_down = true;
+    VEC_EACH (session, &sessions->live)
+        if (!session_is_ending(*session))
+            session_stop(*session, PERFD__STATE__STATE_INTERRUPTED, REASON_DAEMON_STOPPED,
+                         "perfd was told to exit");
+}
+
+size_t sessions_live_count(const struct sessions *sessions)
+{
+    return sessions->live.count;
+}

@@ -1,0 +1,48 @@
+// All sessions, running and stored, as requests see them. Sessions that are returned are the caller's, for
+// message_free.
+#pragma once
+
+#include <event2/event.h>
+
+#include "daemon/sessions/ledger.h"
+
+struct sessions;
+
+// Hears of every change. With `failure`, the session never started, and only its id means anything.
+typedef void session_observer(void *context, const Perfd__Session *session, const struct error *failure);
+
+// Opens the state directory, and repairs it.
+struct sessions *sessions_open(struct event_base *loop, const char *state_dir, struct error *error);
+
+// No session may be running. Accepts NULL.
+void sessions_close(struct sessions *sessions);
+
+void sessions_observe(struct sessions *sessions, session_observer *observer, void *context);
+
+// If the result's state is STATE_UNKNOWN it is still starting, and the observer will hear how that went.
+Perfd__Session *sessions_start(struct sessions *sessions, Perfd__Spec *spec, const char *key,
+                               struct error *error);
+
+Perfd__Session *sessions_find(struct sessions *sessions, const char *id, struct error *error);
+
+// Does nothing unless the session is running. The observer hears when it has ended.
+void sessions_stop(struct sessions *sessions, const char *id);
+
+Perfd__Session *sessions_remove(struct sessions *sessions, const char *id, const char *key,
+                                struct error *error);
+
+// Appends the next sessions after `*cursor`, until they take about `max_bytes`. Start the cursor at 0.
+bool sessions_list(struct sessions *sessions, const Perfd__List *filter, uint64_t *cursor, size_t max_bytes,
+                   session_list *page, bool *more, struct error *error);
+
+// Returns a descriptor, or -1.
+int sessions_open_recording(struct sessions *sessions, const char *id, struct error *error);
+
+// Fills in the fields about sessions and storage. Its strings stay the sessions'.
+bool sessions_status(struct sessions *sessions, Perfd__Status *status, struct error *error);
+
+// Ends all sessions, and refuses new ones. The observer hears of each.
+void sessions_shut_down(struct sessions *sessions);
+
+// Sessions that are starting, running or ending.
+size_t sessions_live_count(const struct sessions *sessions);

@@ -1,0 +1,20 @@
+// Checks a client's Spec, and fills in what it left to the defaults.
+#pragma once
+
+#include "common/base/error.h"
+#include "proto/perfd.pb-c.h"
+
+enum {
+    MAX_LABELS = 64
+};
+
+// Also sorts the labels, so that equal requests have equal bytes.
+bool spec_check(Perfd__Spec *spec, struct error *error);
+
+// What a request key is compared by. The caller frees it.
+ProtobufCBinaryData spec_fingerprint(const Perfd__Spec *spec);
+
+void spec_fill_defaults(Perfd__Spec *spec);
+
+// Refuses text that is longer than `max_size` or is not UTF-8. `what` names it in the error.
+bool spec_check_text(const char *text, size_t max_size, const char *what, struct error *error);
