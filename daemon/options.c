@@ -5,6 +5,7 @@
 
 #include "common/base/address.h"
 #include "common/base/text.h"
+#include "daemon/platform/android.h"
 #include "daemon/recorder/recorder.h"
 
 #define SYSTEM_STATE_DIR "/var/lib/perfd"
@@ -76,6 +77,9 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
         {0},
     };
     *options = (struct options){.socket = ADDRESS_DEFAULT, .state_dir = default_state_dir()};
+    // adbd's connections come from this user, unless it runs as root.
+    if (android_is_present())
+        VEC_PUSH(&options->allowed_uids, ANDROID_SHELL_UID);
     for (int letter, word = 1; (letter = getopt_long(argc, argv, "+:h", known, NULL)) != -1; word = optind)
         if (!apply_option(options, letter, argv[word], error))
             return false;
