@@ -83,11 +83,12 @@ install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/perfd $(BUILD)/perfctl
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/perfd/proto $(PUBLIC_PROTOS)
 
-# The real program is perfctl's own compiler at work on one of perfd's files, as root because Debian lets
-# nobody else sample.
+# The real program is the C compiler, at work on perfd's own source. As root, because Debian lets nobody else
+# sample.
 demo: all
-	scripts/as-root $(BUILD)/perfctl --local record -F 4000 -o $(BUILD)/demo.perfd -- \
-		$(CC) $(PROJECT_CPPFLAGS) -O2 -c $(firstword $(GENERATED_SOURCES)) -o /dev/null
+	@echo "Recording $(CC) while it compiles perfd's unwinder"
+	@scripts/as-root $(BUILD)/perfctl --local record --json -F 4000 -o $(BUILD)/demo.perfd -- sh -c \
+		'for file in common/unwind/*.c; do $(CC) -I. -O2 -S $$file -o /dev/null; done' >/dev/null
 	$(BUILD)/perfctl report $(BUILD)/demo.perfd
 
 clean:

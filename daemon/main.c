@@ -39,6 +39,8 @@ static struct event_base *make_loop(void)
     event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
     struct event_base *loop = must_allocate(event_base_new_with_config(config));
     event_config_free(config);
+    // Events get the lower of the two, unless they ask.
+    event_base_priority_init(loop, 2);
     return loop;
 }
 

@@ -33,9 +33,9 @@ static const struct explanation ending_explanations[ENDING_COUNT] = {
                                    "-funwind-tables or -fno-omit-frame-pointer"},
     [ENDING_TOO_DEEP] = {"too_deep", "at the limit on frames; for --call-graph fp, the sysctl "
                                      "kernel.perf_event_max_stack raises it"},
-    [ENDING_UNREADABLE] = {"unreadable",
-                           "because the kernel could not copy the stack, as during an exec, an "
-                           "exit or a fault on the stack; a longer run has fewer in proportion"},
+    [ENDING_UNREADABLE] = {"unreadable", "because the kernel could not copy the stack, as during an exec, an "
+                                         "exit or a fault on the stack, or past a large buffer on the stack "
+                                         "that was never written; --call-graph fp needs no copy"},
     [ENDING_BAD_FRAME] = {"bad_frame", "at a frame that led outside the program's code or stack; check that "
                                        "code's unwind tables, or try another --call-graph"},
     [ENDING_OTHER_CUT] = {"other", "for a reason that this release does not know; use a newer perfctl"},

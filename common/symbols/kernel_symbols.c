@@ -1,77 +1,126 @@
 #include "common/symbols/kernel_symbols.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
-// kallsyms has no sizes. No function is this large, so code that has no symbol does not take a far one's
-// name.
+#include "common/base/io.h"
+
 enum {
-    MAX_FUNCTION_SIZE = 128 << 10
+    BLOCK_SIZE = 8 << 10,
+    READ_SIZE = 4 << 10,
+    // kallsyms has no sizes. No function is this large, so code without a symbol does not take a far one's
+    // name.
+    MAX_FUNCTION_SIZE = 128 << 10,
+};
+
+// Entries are the low half of an address, then a name and its terminator. Modules' addresses are in no order.
+struct block {
+    uint64_t lowest, highest; // their high halves are equal
+    size_t size;
+    char *entries;
 };
 
 struct kernel_symbols {
-    struct symbol_table table;
-    VEC(char) names;
+    VEC(struct block) blocks;
 };
 
-// A line is "ffffffff81000000 T name", perhaps with "\t[module]" after it. Until all names are stored, a
-// symbol's name is an offset into them.
-static void add_line(struct kernel_symbols *symbols, const char *line)
+static void add_symbol(struct kernel_symbols *symbols, uint64_t address, const char *name, size_t length)
 {
-    char *rest;
-    uint64_t address = strtoull(line, &rest, 16);
-    if (!address || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
-        return;
-    const char *name = rest + 3;
-    size_t length = strcspn(name, "\t\n");
+    uint32_t low_half = address;
+    size_t size = sizeof low_half + length + 1;
+    struct block *block = symbols->blocks.count ? &symbols->blocks.items[symbols->blocks.count - 1] : NULL;
+    if (!block || block->size + size > BLOCK_SIZE || (block->lowest ^ address) > UINT32_MAX) {
+        VEC_PUSH(&symbols->blocks, (struct block){address, address, 0, xmalloc(BLOCK_SIZE)});
+        block = &symbols->blocks.items[symbols->blocks.count - 1];
+    }
+    char *entry = block->entries + block->size;
+    memcpy(entry, &low_half, sizeof low_half);
+    memcpy(entry + sizeof low_half, name, length);
+    entry[size - 1] = '\0';
+    block->size += size;
+    block->lowest = MIN(block->lowest, address);
+    block->highest = MAX(block->highest, address);
+}
 
-    VEC_PUSH(&symbols->table.symbols, (struct symbol){.address = address,
-                                                      .size = MAX_FUNCTION_SIZE,
-                                                      .open_ended = true,
-                                                      .global = rest[1] == 'T',
-                                                      .name = (const char *)symbols->names.count});
-    memcpy(VEC_RESERVE(&symbols->names, length) + symbols->names.count, name, length);
-    symbols->names.count += length;
-    VEC_PUSH(&symbols->names, '\0');
+// A line is "ffffffff81000000 T name", perhaps with "\t[module]" after it. `end` is at its newline.
+static void add_line(struct kernel_symbols *symbols, const char *line, const char *end)
+{
+    // strtoull would take a third as long as the kernel does to write the line.
+    uint64_t address = 0;
+    for (; *line > ' '; line++)
+        address = address << 4 | ((*line & 0xf) + 9 * (*line >> 6));
+    if (!address || end - line <= 3 || ((line[1] | 0x20) != 't' && (line[1] | 0x20) != 'w'))
+        return;
+    const char *name = line + 3, *tab = end[-1] == ']' ? memchr(name, '\t', end - name) : NULL;
+    add_symbol(symbols, address, name, (tab ? tab : end) - name);
+}
+
+static void read_lines(struct kernel_symbols *symbols, int fd)
+{
+    char text[READ_SIZE];
+    size_t kept = 0;
+    for (ssize_t size; (size = read(fd, text + kept, sizeof text - kept)) > 0;) {
+        const char *line = text, *end = text + kept + size;
+        for (const char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1)
+            add_line(symbols, line, newline);
+        memmove(text, line, kept = end - line);
+    }
 }
 
 struct kernel_symbols *kernel_symbols_load(const char *path, struct error *error)
 {
-    FILE *file = fopen(path, "re");
-    if (!file) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
         error_set_errno(error, "the kernel's functions have no names: cannot read %s", path);
         return NULL;
     }
     struct kernel_symbols *symbols = NEW(struct kernel_symbols);
-    char line[1024];
-    while (fgets(line, sizeof line, file))
-        add_line(symbols, line);
-    fclose(file);
-
-    if (symbols->table.symbols.count == 0) {
-        error_set(error, ERROR_PERMISSION,
-                  "the kernel's functions have no names: %s hides their addresses; run perfd as root, with "
-                  "kernel.kptr_restrict below 2",
-                  path);
-        kernel_symbols_free(symbols);
-        return NULL;
-    }
-    VEC_EACH (symbol, &symbols->table.symbols)
-        symbol->name = symbols->names.items + (size_t)symbol->name;
-    symbol_table_finish(&symbols->table);
-    return symbols;
+    read_lines(symbols, fd);
+    io_close(&fd);
+    if (symbols->blocks.count > 0)
+        return symbols;
+    error_set(error, ERROR_PERMISSION,
+              "the kernel's functions have no names: %s hides their addresses; run perfd as root, with "
+              "kernel.kptr_restrict below 2",
+              path);
+    kernel_symbols_free(symbols);
+    return NULL;
 }
 
-const struct symbol *kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address)
+// Of aliases, the one with the fewest underscores is the one that programmers write.
+static void find_in_block(const struct block *block, uint64_t address, struct symbol *nearest)
 {
-    return symbol_table_find(&symbols->table, address);
+    for (const char *entry = block->entries; entry < block->entries + block->size;) {
+        uint32_t low_half;
+        memcpy(&low_half, entry, sizeof low_half);
+        uint64_t start = (block->lowest & ~(uint64_t)UINT32_MAX) | low_half;
+        const char *name = entry + sizeof low_half;
+        if (start <= address &&
+            (start > nearest->address ||
+             (start == nearest->address && nearest->name && strspn(name, "_") < strspn(nearest->name, "_"))))
+            *nearest = (struct symbol){.address = start, .name = name};
+        entry = name + strlen(name) + 1;
+    }
+}
+
+struct symbol kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address)
+{
+    struct symbol nearest = {.address = address - MIN(address, MAX_FUNCTION_SIZE)};
+    for (size_t i = symbols->blocks.count; i-- > 0;) {
+        const struct block *block = &symbols->blocks.items[i];
+        if (block->lowest <= address && block->highest >= nearest.address)
+            find_in_block(block, address, &nearest);
+    }
+    return nearest.name ? nearest : (struct symbol){.address = address, .name = ""};
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols)
 {
     if (!symbols)
         return;
-    symbol_table_free(&symbols->table);
-    VEC_FREE(&symbols->names);
+    VEC_EACH (block, &symbols->blocks)
+        free(block->entries);
+    VEC_FREE(&symbols->blocks);
     free(symbols);
 }

@@ -7,7 +7,7 @@ enum {
     MAX_NESTED = 8
 };
 
-// Of aliases, the one that programmers write comes first: malloc before __libc_malloc.
+// Of aliases, the one that programmers write comes first: malloc before __libc_malloc, free before cfree.
 static int compare_symbols(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
@@ -18,31 +18,22 @@ static int compare_symbols(const void *left, const void *right)
     size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
     if (a_underscores != b_underscores)
         return COMPARE(a_underscores, b_underscores);
-    return a->global != b->global ? b->global - a->global : strcmp(a->name, b->name);
-}
-
-static bool is_sorted(const struct symbol_table *table)
-{
-    for (size_t i = 1; i < table->symbols.count; i++)
-        if (table->symbols.items[i].address < table->symbols.items[i - 1].address)
-            return false;
-    return true;
+    if (a->global != b->global)
+        return b->global - a->global;
+    size_t a_length = strcspn(a->name, "@"), b_length = strcspn(b->name, "@");
+    return a_length != b_length ? COMPARE(a_length, b_length) : strcmp(a->name, b->name);
 }
 
 void symbol_table_finish(struct symbol_table *table)
 {
-    if (!is_sorted(table))
-        VEC_SORT(&table->symbols, compare_symbols);
+    VEC_SORT(&table->symbols, compare_symbols);
 
     struct symbol *symbols = table->symbols.items;
     size_t kept = 0;
     for (size_t i = 0; i < table->symbols.count; i++) {
         struct symbol *previous = kept ? &symbols[kept - 1] : NULL;
-        if (previous && previous->address == symbols[i].address) {
-            if (compare_symbols(&symbols[i], previous) < 0)
-                *previous = symbols[i];
+        if (previous && previous->address == symbols[i].address)
             continue;
-        }
         if (previous && previous->open_ended)
             previous->size = MIN(previous->size, symbols[i].address - previous->address);
         // A label inside a function is no function of its own.

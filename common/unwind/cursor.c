@@ -46,11 +46,11 @@ static bool cfa_from_frame_pointer(const struct unwind_cursor *cursor, const str
                                    uint64_t *cfa)
 {
     const struct arch *arch = cursor->arch;
-    const uint8_t *saved = memchr(rule->saved.registers, arch->frame_pointer, rule->saved_count);
-    if (saved)
-        *cfa = cursor->registers[arch->frame_pointer] -
-               (int64_t)rule->saved.offsets[saved - rule->saved.registers] * arch->word_size;
-    return saved;
+    int16_t words;
+    if (!rule_saves(rule, arch->frame_pointer, &words))
+        return false;
+    *cfa = cursor->registers[arch->frame_pointer] - (int64_t)words * arch->word_size;
+    return true;
 }
 
 static enum step_result step_by_offsets(struct unwind_cursor *cursor, const struct unwind_rule *rule)

@@ -38,4 +38,17 @@ struct unwind_rule rule_from_frame(const struct arch *arch, Dwarf_Frame *frame);
 // The rule at a function's first instruction, which also holds throughout a call stub.
 struct unwind_rule rule_at_entry(const struct arch *arch);
 
+// Whether a RULE_OFFSETS rule has the register on the stack, and if so at how many words from the CFA.
+static inline bool rule_saves(const struct unwind_rule *rule, unsigned number, int16_t *words)
+{
+    // From the end, where the return address and the frame pointer are.
+    for (unsigned i = rule->saved_count; i-- > 0;) {
+        if (rule->saved.registers[i] == number) {
+            *words = rule->saved.offsets[i];
+            return true;
+        }
+    }
+    return false;
+}
+
 void rule_free(struct unwind_rule *rule);

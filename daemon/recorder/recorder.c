@@ -1,5 +1,6 @@
 #include "daemon/recorder/recorder.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -29,7 +30,7 @@ static void prepare_process(void)
         signal(ignored[i], SIG_IGN);
     limit_raise_to_hard(RLIMIT_NOFILE);
     limit_raise_to_hard(RLIMIT_MEMLOCK);
-    // A ring holds tens of milliseconds, so its reader must not queue behind the target's threads.
+    // Samples wait for the loader and the writer, so those must not queue behind the target's threads.
     setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
     truncation_survive();
 }
@@ -47,6 +48,10 @@ static bool wait_for_work(const struct stacks *stacks, poll_list *waits, uint64_
 
 static void record(struct stacks *stacks, struct stream *stream)
 {
+    // Only this thread, and only now that its work comes in short steps. Being kept waiting is how samples
+    // are lost.
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+
     poll_list waits = {0};
     uint64_t next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
     while (wait_for_work(stacks, &waits, next_chunk_ns) && stacks_work(stacks)) {

@@ -93,6 +93,40 @@ static FUNCTION void call_kernel(char **arguments)
     KEEP_FRAME();
 }
 
+static FUNCTION void shared_leaf(uint64_t steps)
+{
+    SPIN(steps)
+}
+
+static FUNCTION void shared_middle(uint64_t steps)
+{
+    shared_leaf(steps);
+    KEEP_FRAME();
+}
+
+static FUNCTION void left_caller(void)
+{
+    shared_middle(300000);
+    KEEP_FRAME();
+}
+
+static FUNCTION void right_caller(void)
+{
+    shared_middle(100000);
+    KEEP_FRAME();
+}
+
+// The inner frames are at the same addresses, with the same contents, whichever caller is above them.
+static void two_callers(char **arguments)
+{
+    (void)arguments;
+    FOR_CPU_SECONDS(1)
+    {
+        left_caller();
+        right_caller();
+    }
+}
+
 static void *named_worker(void *name)
 {
     pthread_setname_np(pthread_self(), name);
@@ -214,10 +248,10 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(char **arguments);
     } scenes[] = {
-        {"signals", signals},       {"vdso", read_clock},     {"syscalls", call_kernel},
-        {"threads", threads},       {"fork", fork_and_exec},  {"dlopen", load_libraries},
-        {"main-exits", main_exits}, {"wait", wait_then_work}, {"busy", two_busy_threads},
-        {"jit", generated_code},
+        {"signals", signals},       {"vdso", read_clock},         {"syscalls", call_kernel},
+        {"threads", threads},       {"fork", fork_and_exec},      {"dlopen", load_libraries},
+        {"main-exits", main_exits}, {"wait", wait_then_work},     {"busy", two_busy_threads},
+        {"jit", generated_code},    {"two-callers", two_callers},
     };
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

@@ -11,13 +11,15 @@
 #include "common/symbols/elf_symbols.h"
 #include "common/symbols/jit_map.h"
 #include "common/symbols/kernel_symbols.h"
+#include "daemon/platform/kernel_lookup.h"
 
 // A process's start is known to a clock tick, and a file's time can be as coarse.
 #define STALE_MAP_MARGIN_NS (50 * NS_PER_MS)
 
 struct binary_names {
     struct elf_symbols *elf;
-    struct kernel_symbols *kernel;
+    struct kernel_lookup *kernel_lookup;
+    struct kernel_symbols *kernel; // where there is no look-up
     struct jit_map *jit;
     FILE *jit_file;
     char *problem;
@@ -41,7 +43,10 @@ static void refresh_elf(struct binary *binary, struct binary_names *names, note_
 static void refresh_kernel(struct binary_names *names)
 {
     struct error error;
-    if (!names->kernel && !names->problem && !(names->kernel = kernel_symbols_load("/proc/kallsyms", &error)))
+    if (names->kernel_lookup || names->kernel || names->problem)
+        return;
+    if (!(names->kernel_lookup = kernel_lookup_open()) &&
+        !(names->kernel = kernel_symbols_load("/proc/kallsyms", &error)))
         names->problem = xstrdup(error.message);
 }
 
@@ -122,9 +127,11 @@ struct symbol binary_names_find(const struct binary *binary, uint64_t address)
     const struct binary_names *names = binary->names;
     if (names->elf)
         return elf_symbols_find(names->elf, address);
-    const struct symbol *symbol = names->kernel ? kernel_symbols_find(names->kernel, address)
-                                  : names->jit  ? jit_map_find(names->jit, address)
-                                                : NULL;
+    if (names->kernel_lookup)
+        return kernel_lookup_find(names->kernel_lookup, address);
+    if (names->kernel)
+        return kernel_symbols_find(names->kernel, address);
+    const struct symbol *symbol = names->jit ? jit_map_find(names->jit, address) : NULL;
     return symbol ? *symbol : (struct symbol){.address = address, .name = ""};
 }
 
@@ -133,6 +140,7 @@ void binary_names_free(struct binary_names *names)
     if (!names)
         return;
     elf_symbols_free(names->elf);
+    kernel_lookup_close(names->kernel_lookup);
     kernel_symbols_free(names->kernel);
     jit_map_free(names->jit);
     if (names->jit_file)

@@ -13,7 +13,7 @@ void binary_names_refresh(struct binary *binary, bool last_chance, note_list *no
 // A sentence that says why names or unwind tables are missing, or NULL.
 const char *binary_names_problem(const struct binary *binary);
 
-// The function around an address. Its name is empty if there is none, and lasts until the next refresh.
+// The function around an address. Its name is empty if there is none, and lasts until the next call.
 struct symbol binary_names_find(const struct binary *binary, uint64_t address);
 
 // Accepts NULL.

@@ -39,12 +39,27 @@ static uint32_t frame_number(struct dictionary *dictionary, struct batch *batch,
     return number;
 }
 
+// Generated code may have been replaced since, so it is never taken for the same.
+static size_t count_shared(const struct dictionary *dictionary, const struct frame *frames, size_t count)
+{
+    size_t shared = 0;
+    for (; shared < MIN(count, dictionary->recent.count); shared++) {
+        const struct frame *frame = &frames[count - 1 - shared],
+                           *recent = &dictionary->recent.items[shared].frame;
+        if (frame->address != recent->address || frame->binary != recent->binary ||
+            frame->binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT)
+            break;
+    }
+    return shared;
+}
+
 uint32_t dictionary_stack(struct dictionary *dictionary, struct batch *batch, const struct frame *frames,
                           size_t count)
 {
-    uint32_t stack = 0, library = 0;
-    for (size_t i = count; i-- > 0;) {
-        if (i == count - 1 || frames[i].binary != frames[i + 1].binary)
+    size_t shared = dictionary->recent.count = count_shared(dictionary, frames, count);
+    uint32_t stack = shared ? dictionary->recent.items[shared - 1].stack : 0, library = 0;
+    for (size_t i = count - shared; i-- > 0;) {
+        if (!library || frames[i].binary != frames[i + 1].binary)
             library = library_number(dictionary, batch, frames[i].binary);
         uint32_t frame = frame_number(dictionary, batch, library, frames[i].address), caller = stack;
         stack = map_get(&dictionary->stacks, map_pair(caller, frame));
@@ -54,6 +69,7 @@ uint32_t dictionary_stack(struct dictionary *dictionary, struct batch *batch, co
             VEC_PUSH(&batch->caller_distances, stack - caller);
             VEC_PUSH(&batch->stack_frames, frame);
         }
+        VEC_PUSH(&dictionary->recent, (struct numbered_frame){frames[i], stack});
     }
     return stack;
 }
@@ -93,5 +109,6 @@ void dictionary_clear(struct dictionary *dictionary)
     VEC_FREE(&dictionary->libraries);
     map_free(&dictionary->library_numbers);
     map_free(&dictionary->stacks);
+    VEC_FREE(&dictionary->recent);
     *dictionary = (struct dictionary){0};
 }

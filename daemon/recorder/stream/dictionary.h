@@ -17,11 +17,18 @@ struct dictionary_library {
     struct map frames; // by address
 };
 
+struct numbered_frame {
+    struct frame frame;
+    uint32_t stack; // that ends in it
+};
+
 struct dictionary {
     struct map library_numbers; // by binary
     VEC(struct dictionary_library) libraries;
     struct map stacks; // by caller and frame
     uint32_t frame_count, thread_count;
+    // The last stack, outermost first. The next one usually shares most of it.
+    VEC(struct numbered_frame) recent;
 };
 
 // `frames` are innermost first, and at least one.

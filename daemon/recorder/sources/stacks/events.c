@@ -13,9 +13,9 @@ enum {
     // A ring must bridge the time that its reader is kept off the CPU. A sample takes the whole copy size in
     // it, so at high rates the margin gives way to the cost in locked memory.
     WANTED_RING_MS = 128,
-    NEEDED_RING_MS = 32,
+    NEEDED_RING_MS = 16,
     MIN_RING_SIZE = 256 << 10,
-    USUAL_RING_SIZE = 8 << 20,
+    USUAL_RING_SIZE = 4 << 20,
     MAX_RING_SIZE = 32 << 20,
     SAMPLE_SIZE_WITHOUT_STACK = 400,
     // For an event whose rate cannot be known beforehand.
@@ -71,7 +71,7 @@ static bool prepare_event(struct sampled_event *event, const char *name, const P
         return false;
     struct perf_event_attr *attributes = &event->attributes;
     *attributes = perf_event_attributes(event->type.type, event->type.config);
-    attributes->exclude_kernel = event->type.user_only;
+    attributes->exclude_kernel = attributes->exclude_callchain_kernel = event->type.user_only;
     attributes->exclude_user = event->type.kernel_only;
     attributes->exclude_idle = event_is_clock(&event->type);
     set_call_graph(attributes, spec);
@@ -84,7 +84,7 @@ static bool prepare_event(struct sampled_event *event, const char *name, const P
         event->type.kernel_only || event->type.type == PERF_TYPE_TRACEPOINT ||
         (event->type.type == PERF_TYPE_SOFTWARE && (event->type.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
                                                     event->type.config == PERF_COUNT_SW_CPU_MIGRATIONS));
-    attributes->exclude_kernel = 1;
+    attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
     if (!is_refusal(errno) || needs_kernel || !perf_event_allowed(*attributes, 0)) {
         perf_event_explain(error, event->type.name, target_name);
         return false;

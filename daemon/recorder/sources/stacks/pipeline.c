@@ -101,6 +101,7 @@ static bool apply(struct pipeline *pipeline, const struct pending_record *pendin
 {
     if (pending->record.type == PERF_RECORD_SAMPLE)
         return apply_sample(pipeline, pending);
+    walker_forget(pipeline->walker);
     if (pending->record.type == PERF_RECORD_LOST)
         tasks_doubt_all(pipeline->tasks);
     else
@@ -159,6 +160,7 @@ void pipeline_sweep(struct pipeline *pipeline)
 {
     const struct pending_record *oldest = backlog_peek(&pipeline->backlog);
     uint64_t time = oldest ? oldest->record.time : monotonic_ns();
+    walker_forget(pipeline->walker);
     tasks_sweep(pipeline->tasks, time - MIN(time, EXITED_THREAD_LIFE_NS));
 }
 

@@ -11,7 +11,7 @@ enum {
     SMALLEST_SAMPLE_RING = 128 << 10,
     TASK_RING_SIZE = 256 << 10,
     // Each wake-up costs as much as unwinding dozens of samples, and each leaves less of the ring in reserve.
-    WAKE_FRACTION = 4,
+    WAKE_EIGHTHS = 3,
 };
 
 void rings_close(ring_list *rings)
@@ -36,7 +36,7 @@ static bool open_all(ring_list *rings, const cpu_list *cpus, size_t sample_ring_
         struct ring samples = ring;
         samples.for_samples = true;
         samples.kernel =
-            ring.kernel ? perf_ring_open(*cpu, sample_ring_size, sample_ring_size / WAKE_FRACTION) : NULL;
+            ring.kernel ? perf_ring_open(*cpu, sample_ring_size, sample_ring_size / 8 * WAKE_EIGHTHS) : NULL;
         VEC_PUSH(rings, samples);
         VEC_PUSH(rings, ring);
         if (!samples.kernel) {

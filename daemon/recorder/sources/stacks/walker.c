@@ -2,11 +2,16 @@
 
 #include "common/unwind/cursor.h"
 #include "daemon/recorder/sources/stacks/events.h"
+#include "daemon/recorder/sources/stacks/trail.h"
 
 #define END(name) PERFD__STACK_END__STACK_END_##name
 
 enum {
-    MAX_FRAMES = 1024
+    MAX_FRAMES = 1024,
+    PREFETCH_BYTES = 4096,
+    CACHE_LINE = 64,
+    // Samples of different CPUs come mixed, and those of one are mostly of one thread.
+    TRAILS = 16,
 };
 
 struct walker {
@@ -14,6 +19,7 @@ struct walker {
     Perfd__CallGraph call_graph;
     size_t max_chain;
     struct binary *kernel, *unmapped;
+    struct trail trails[TRAILS];
 
     // The walk in hand.
     struct thread *thread;
@@ -37,9 +43,17 @@ void walker_free(struct walker *walker)
 {
     if (!walker)
         return;
+    for (size_t i = 0; i < TRAILS; i++)
+        trail_free(&walker->trails[i]);
     binary_release(walker->kernel);
     binary_release(walker->unmapped);
     free(walker);
+}
+
+void walker_forget(struct walker *walker)
+{
+    for (size_t i = 0; i < TRAILS; i++)
+        trail_forget(&walker->trails[i]);
 }
 
 static struct binary *binary_of(struct walker *walker, const struct mapping *mapping)
@@ -91,8 +105,22 @@ static enum step_result step(struct walker *walker, struct unwind_cursor *cursor
     return unwind_step(cursor, rule);
 }
 
-static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample)
+static enum step_result visit_frame(struct walker *walker, struct unwind_cursor *cursor, struct trail *trail,
+                                    bool is_innermost)
 {
+    const struct unwind_rule *rule = add_user_frame(walker, unwind_address(cursor), is_innermost);
+    if (!rule)
+        return STEP_BAD_FRAME;
+    trail_add(trail, cursor, rule, walker->frames[walker->count - 1]);
+    return step(walker, cursor, rule);
+}
+
+static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample, struct trail *trail)
+{
+    // The copy is in another core's cache, or none. Asked for together, its lines arrive together.
+    for (size_t offset = 0; offset < MIN(sample->stack_size, PREFETCH_BYTES); offset += CACHE_LINE)
+        __builtin_prefetch(sample->stack + offset);
+
     struct unwind_cursor cursor;
     const struct arch *arch =
         arch_read_perf_registers(NATIVE_ARCH, sample->is_32_bit, sample->registers, cursor.registers);
@@ -102,15 +130,22 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
     }
     unwind_begin(&cursor, arch, sample->stack, sample->stack_size);
 
+    trail_begin(trail, walker->thread->process);
+
     enum step_result result = STEP_CALLER;
+    size_t joined = 0;
     for (bool is_innermost = true; result == STEP_CALLER; is_innermost = false) {
+        joined = trail_join(trail, &cursor);
+        for (size_t i = joined; i-- > 0 && walker->count < MAX_FRAMES;)
+            walker->frames[walker->count++] = trail->kept.items[i].frame;
         if (walker->count == MAX_FRAMES)
             return END(TOO_DEEP);
-        const struct unwind_rule *rule = add_user_frame(walker, unwind_address(&cursor), is_innermost);
-        result = rule ? step(walker, &cursor, rule) : STEP_BAD_FRAME;
+        result = joined ? STEP_OUTERMOST : visit_frame(walker, &cursor, trail, is_innermost);
     }
-    if (result == STEP_OUTERMOST)
+    if (result == STEP_OUTERMOST) {
+        trail_end(trail, joined);
         return cursor.inferred ? END(INFERRED) : END(WHOLE);
+    }
     if (result == STEP_PAST_COPY)
         return sample->stack_fills_copy ? END(COPY_TOO_SMALL) : END(UNREADABLE);
     return result == STEP_NO_RULE || cursor.inferred ? END(NO_RULE) : END(BAD_FRAME);
@@ -155,7 +190,7 @@ bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct
         walker->frames[walker->count++] = (struct frame){walker->kernel, sample->ip};
     // A thread that is exiting has given up its memory, and has only kernel frames, like a kernel thread.
     if (sample->registers && result->end != END(TOO_DEEP))
-        result->end = unwind(walker, sample);
+        result->end = unwind(walker, sample, &walker->trails[result->cpu % TRAILS]);
     if (walker->count == 0 && !walker->waiting)
         add_user_frame(walker, sample->ip, true);
 

@@ -1,0 +1,60 @@
+// floor PID HZ SECONDS: the least that any DWARF sampler can cost. It opens the event that the profilers
+// open, and only counts what arrives. Prints the samples and the lost samples.
+#include <poll.h>
+#include <stdio.h>
+
+#include "common/base/clock.h"
+#include "daemon/platform/cpus.h"
+#include "daemon/platform/perf_record.h"
+#include "daemon/platform/perf_ring.h"
+#include "daemon/recorder/sources/stacks/events.h"
+
+enum {
+    RING_SIZE = 4 << 20,
+    STACK_BYTES = 65528,
+    MAX_CPUS = 1024
+};
+
+int main(int argc, char **argv)
+{
+    if (argc != 4)
+        return 2;
+    struct perf_event_attr event = perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+    event.exclude_kernel = 0;
+    event.inherit = event.freq = event.exclude_callchain_user = 1;
+    event.sample_freq = strtoul(argv[2], NULL, 10);
+    event.sample_type |=
+        PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    event.sample_regs_user = arch_perf_register_mask(NATIVE_ARCH);
+    event.sample_stack_user = STACK_BYTES;
+
+    static struct perf_ring *rings[MAX_CPUS];
+    static struct pollfd waits[MAX_CPUS];
+    cpu_list cpus = cpus_present();
+    size_t count = MIN(cpus.count, MAX_CPUS);
+    for (size_t i = 0; i < count; i++) {
+        rings[i] = perf_ring_open(cpus.items[i], RING_SIZE, RING_SIZE / 4);
+        if (!rings[i] ||
+            !perf_ring_connect(rings[i], perf_event_open(&event, strtol(argv[1], NULL, 10), cpus.items[i]))) {
+            perror("floor");
+            return 1;
+        }
+        waits[i] = (struct pollfd){.fd = perf_ring_fd(rings[i]), .events = POLLIN};
+    }
+    VEC_FREE(&cpus);
+
+    unsigned long long samples = 0, lost = 0;
+    for (uint64_t end = monotonic_ns() + strtod(argv[3], NULL) * NS_PER_SECOND; monotonic_ns() < end;) {
+        poll(waits, count, 100);
+        for (size_t i = 0; i < count; i++) {
+            for (const struct perf_event_header *raw; (raw = perf_ring_peek(rings[i]));
+                 perf_ring_consume(rings[i])) {
+                struct perf_record record;
+                samples += raw->type == PERF_RECORD_SAMPLE;
+                lost += raw->type == PERF_RECORD_LOST && perf_record_parse(raw, &record) ? record.lost : 0;
+            }
+        }
+    }
+    printf("%llu %llu\n", samples, lost);
+    return 0;
+}

@@ -1,0 +1,87 @@
+import functools
+import itertools
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.daemon import Daemon
+from support.paths import PERFCTL, PERFD, WORKLOADS
+
+
+@pytest.fixture
+def folder():
+    """Short enough for a socket's path, and open to other users."""
+    with tempfile.TemporaryDirectory(prefix="perfd-test-") as name:
+        Path(name).chmod(0o777)
+        yield Path(name)
+
+
+@pytest.fixture
+def public_programs(folder):
+    """perfd and perfctl, where a user who cannot enter the checkout can run them."""
+    return [Path(shutil.copy(program, folder)) for program in (PERFD, PERFCTL)]
+
+
+@pytest.fixture
+def daemon(folder):
+    with Daemon(folder) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def build():
+    """build("split.c", "-static") compiles a workload once, and returns its path."""
+    numbers = itertools.count()
+    with tempfile.TemporaryDirectory(prefix="perfd-workloads-") as root:
+        Path(root).chmod(0o755)
+
+        @functools.cache
+        def compile_once(source, *flags):
+            program = Path(root, str(next(numbers)), Path(source).stem)
+            program.parent.mkdir()
+            subprocess.run(["g++" if source.endswith(".cpp") else "gcc", "-O2", "-fomit-frame-pointer",
+                            "-pthread", *flags, WORKLOADS / source, "-o", program], check=True)
+            return program
+
+        yield compile_once
+
+
+@pytest.fixture
+def spawn():
+    """Starts a program that is killed at the end of the test. With `ready`, waits for its first line."""
+    processes = []
+
+    def start(*command, ready=False, **options):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1, **options}
+        processes.append(subprocess.Popen([str(word) for word in command], **options))
+        if ready:
+            assert processes[-1].stdout.readline() == "ready\n"
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()
+
+
+@pytest.fixture
+def busy(spawn, build):
+    """The pid of a program that computes until the test ends."""
+    return spawn(build("split.c"), 600).pid
+
+
+@pytest.fixture
+def idle(spawn):
+    """The pid of a program that sleeps until the test ends."""
+    return spawn("sleep", 600).pid
+
+
+@pytest.fixture
+def with_tracefs():
+    """A command that runs perfd in a mount namespace of its own, where tracefs is mounted."""
+    return ["unshare", "-m", "sh", "-c",
+            'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; exec "$0" "$@"',
+            PERFD]
