@@ -79,9 +79,14 @@ $(BUILD)/perfctl: $(CLIENT_OBJECTS) $(BUILD)/common.a
 	@echo "  LINK  $@"
 	@$(CC) $(PROJECT_LDFLAGS) $^ $(CLIENT_LDLIBS) -o $@
 
+# The programs for devices come along if `make device` has built them.
+BUILT_ARCHES = $(foreach arch,$(DEVICE_ARCHES),$(if $(wildcard build/$(arch)/perfctl),$(arch)))
+
 install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/perfd $(BUILD)/perfctl
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/perfd/proto $(PUBLIC_PROTOS)
+	$(foreach arch,$(BUILT_ARCHES),\
+		install -D -t $(DESTDIR)$(PREFIX)/lib/perfd/$(arch) build/$(arch)/perfd build/$(arch)/perfctl &&) true
 
 # The real program is the C compiler, at work on perfd's own source. As root, because Debian lets nobody else
 # sample.

@@ -77,7 +77,7 @@ endif
 
 # The virtual device
 
-TEST_PACKAGES += qemu-system-arm adb cpio device-tree-compiler e2fsprogs iproute2 xz-utils
+TEST_PACKAGES += qemu-system-arm adb aapt cpio device-tree-compiler e2fsprogs iproute2 xz-utils
 
 # In the order of loading.
 GUEST_MODULES := virtio_mmio virtio_blk failover net_failover virtio_net crc16 crc32c_generic mbcache jbd2 ext4 \

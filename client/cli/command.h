@@ -40,6 +40,8 @@ struct command {
     size_t min_operands, max_operands;
     // The first operand begins another program's command line, so flags after it are not perfctl's.
     bool takes_program;
+    // For perfctl's own use, so the overview leaves it out.
+    bool internal;
     // A failure is printed by the caller, which takes the exit status from the error's code.
     bool (*run)(struct invocation *invocation, struct error *error);
 };

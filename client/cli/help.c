@@ -18,7 +18,8 @@ void help_print_overview(FILE *out, const struct command *const *commands)
           "Commands:\n",
           out);
     for (; *commands; commands++)
-        fprintf(out, "  %-10s %s\n", (*commands)->name, (*commands)->summary);
+        if (!(*commands)->internal)
+            fprintf(out, "  %-10s %s\n", (*commands)->name, (*commands)->summary);
     fputs("\nOptions:\n", out);
     print_flags(out, global_flags);
     fputs("\nExample:\n  perfctl record -- ./my-program && perfctl report\n\n"

@@ -47,6 +47,7 @@ static bool receive_change(struct following *following, struct connection *conne
     return reply;
 }
 
+// Returns true when the session has ended, or it is time to stop it.
 static bool watch_until_end(struct following *following, struct connection *connection, bool on_terminal,
                             struct error *error)
 {
@@ -55,15 +56,11 @@ static bool watch_until_end(struct following *following, struct connection *conn
         return false;
 
     while (!state_is_final(following->session->state)) {
-        if (interrupts_take() || held_command_has_exited(&following->command)) {
-            Perfd__Session *stopped =
-                request_session(connection, PERFD__REQUEST__BODY_STOP, following->session->id, NULL, error);
-            if (stopped)
-                remember(following, stopped);
-            return stopped;
-        }
+        if (interrupts_take() || held_command_has_exited(&following->command))
+            return true;
         struct pollfd waits[] = {{.fd = connection_fd(connection), .events = POLLIN},
-                                 {.fd = following->interrupts_fd, .events = POLLIN}};
+                                 {.fd = following->interrupts_fd, .events = POLLIN},
+                                 {.fd = held_command_fd(&following->command), .events = POLLIN}};
         poll(waits, COUNT_OF(waits), on_terminal ? PROGRESS_INTERVAL_MS : -1);
         if (waits[0].revents && !receive_change(following, connection, &watch, error))
             return false;
@@ -76,8 +73,20 @@ static bool watch_until_end(struct following *following, struct connection *conn
 bool following_run(struct following *following, struct connection *connection, struct error *error)
 {
     bool on_terminal = isatty(STDERR_FILENO);
-    bool ended = watch_until_end(following, connection, on_terminal, error);
-    if (on_terminal)
-        fputs(CLEAR_LINE, stderr);
-    return ended;
+    for (;;) {
+        bool watched = watch_until_end(following, connection, on_terminal, error);
+        if (on_terminal)
+            fputs(CLEAR_LINE, stderr);
+        if (watched)
+            break;
+        if (!request_resume(connection, following->session->id, error))
+            return false;
+    }
+    if (state_is_final(following->session->state))
+        return true;
+    Perfd__Session *stopped =
+        request_session(connection, PERFD__REQUEST__BODY_STOP, following->session->id, NULL, error);
+    if (stopped)
+        remember(following, stopped);
+    return stopped;
 }

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/commands/device_command.h"
 #include "common/base/io.h"
 
 enum {
@@ -63,6 +64,8 @@ bool held_command_fork(struct held_command *command, char *const *argv, enum com
 
 bool held_command_release(struct held_command *command, struct error *error)
 {
+    if (command->remote)
+        return device_command_release(command, error);
     // A successful exec closes the pipe without a word.
     int cause = ESRCH;
     command->released =
@@ -75,14 +78,23 @@ bool held_command_release(struct held_command *command, struct error *error)
 
 bool held_command_has_exited(struct held_command *command)
 {
-    if (command->pid && !command->exited)
+    if (command->remote)
+        device_command_catch_up(command);
+    else if (command->pid && !command->exited && !command->lost)
         command->exited = waitpid(command->pid, &command->status, WNOHANG) != 0;
-    return command->exited;
+    return command->exited || command->lost;
+}
+
+int held_command_fd(const struct held_command *command)
+{
+    return command->remote ? device_command_fd(command) : -1;
 }
 
 bool held_command_end(struct held_command *command)
 {
-    if (!command->pid)
+    if (command->remote)
+        return device_command_end(command);
+    if (!command->pid || command->lost)
         return false;
     io_close(&command->gate);
     io_close(&command->exec_result);

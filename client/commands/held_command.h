@@ -1,5 +1,5 @@
 // A command that perfctl forks and holds before its exec, until the daemon's events are on it. The daemon
-// itself never runs a command.
+// itself never runs a command. One on a device is begun by device_command.h.
 #pragma once
 
 #include <sys/types.h>
@@ -11,7 +11,9 @@ struct held_command {
     pid_t pid;
     const char *name;
     int gate, exec_result;
+    struct device_command *remote; // NULL on this machine
     bool released, exited;
+    bool lost;  // out of sight on its device, so it has no status
     int status; // waitpid's, once it has exited
 };
 
@@ -29,6 +31,9 @@ bool held_command_release(struct held_command *command, struct error *error);
 
 // Does not wait.
 bool held_command_has_exited(struct held_command *command);
+
+// For poll: readable when held_command_has_exited has work to do, or -1.
+int held_command_fd(const struct held_command *command);
 
 // Ends a command that is still held or running, and waits for it. Returns whether it was running.
 bool held_command_end(struct held_command *command);

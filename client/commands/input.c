@@ -20,7 +20,7 @@ static bool pull_session(const struct invocation *invocation, const char *id, FI
                          struct error *error)
 {
     struct connection *connection = locate_daemon(invocation, error);
-    bool no_daemon_meant = !connection && !locate_named_address(invocation);
+    bool no_daemon_meant = !connection && !locate_is_named(invocation);
     uint64_t size;
     bool pulled = connection && request_pull(connection, id, scratch, SCRATCH_NAME, &size, error);
     connection_close(connection);

@@ -146,7 +146,8 @@ static bool run_profile(struct invocation *invocation, struct error *error)
                     "say 'perfctl profile start PROCESS FILE' or 'perfctl profile stop PROCESS'");
 
     Perfd__Session *pending = NULL;
-    struct connection *connection = locate_daemon(invocation, error);
+    struct connection *connection =
+        starts ? locate_daemon_of_process(invocation, error) : locate_daemon(invocation, error);
     bool succeeded = connection && find_pending(connection, words[1], &pending, error) &&
                      (starts ? start_profile(connection, invocation, pending, error)
                              : stop_profile(connection, invocation, pending, error));

@@ -31,17 +31,6 @@ struct run {
     struct following following;
 };
 
-static bool connect_to_daemon(struct run *run, struct error *error)
-{
-    if ((run->connection = locate_daemon(run->invocation, error)))
-        return true;
-    if (locate_named_address(run->invocation) || !error_is(error, ERROR_UNREACHABLE) ||
-        !(run->private_daemon = private_daemon_new(error)))
-        return false;
-    print_note("this machine has no perfd running, so a private one does the recording");
-    return (run->connection = private_daemon_connect(run->private_daemon, error));
-}
-
 static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
 {
     bool output_is_taken = run->invocation->json || strcmp(run->path, "-") == 0;
@@ -95,12 +84,14 @@ static bool save(struct run *run, struct error *error)
 static void say_where_it_is(const struct run *run, struct error *error)
 {
     const char *id = run->following.session->id;
+    const struct cable *cable = run->connection ? connection_cable(run->connection) : NULL;
     if (run->private_daemon)
         error_set(error, error->code, "%s; the recording is kept as %s/recordings/%s.perfd", error->message,
                   private_daemon_state_dir(run->private_daemon), id);
-    else
-        error_set(error, error->code, "%s; perfd keeps what it recorded, so 'perfctl pull %s' can fetch it",
-                  error->message, id);
+    else if (!cable || !error_is(error, ERROR_UNREACHABLE)) // a lost cable has said so itself
+        error_set(error, error->code,
+                  "%s; perfd keeps what it recorded, so 'perfctl %s%s%spull %s' can fetch it", error->message,
+                  cable ? "-s " : "", cable ? cable->serial : "", cable ? " " : "", id);
 }
 
 static void print_result(struct run *run)
@@ -145,7 +136,8 @@ static bool run_record(struct invocation *invocation, struct error *error)
     struct run run = {.invocation = invocation, .path = path ? path : DEFAULT_RECORDING};
     Perfd__Spec *spec = spec_from_flags(invocation, starting_argv(invocation), true, error);
     bool begun = spec && saving_check_path(run.path, invocation->json, error) &&
-                 connect_to_daemon(&run, error) && begin(&run, spec, error);
+                 (run.connection = locate_or_provide_daemon(invocation, &run.private_daemon, error)) &&
+                 begin(&run, spec, error);
     bool saved = begun && finish(&run, error);
 
     connection_close(run.connection);
@@ -161,7 +153,8 @@ const struct command record_command = {
     .summary = "Record a command, a process or the whole system into a file",
     .details = "It stops at the duration, the target's exit or Ctrl-C. With another target, COMMAND only "
                "sets how long\n"
-               "to record. Where no perfd is running, it starts a private one.",
+               "to record. Where no perfd is running, it installs one on a device, and starts a private\n"
+               "one on this machine. With -s, COMMAND runs on the device.",
     .example = "perfctl record -F 4000 -o gzip.perfd -- gzip -k big.tar",
     .flags = {record_flags, target_flags, recording_flags},
     .takes_program = true,

@@ -1,6 +1,7 @@
 #include "client/commands/starting.h"
 
 #include "client/cli/print.h"
+#include "client/commands/device_command.h"
 #include "client/commands/spec_flags.h"
 #include "client/transport/requests.h"
 #include "common/base/message.h"
@@ -30,14 +31,19 @@ Perfd__Session *starting_begin(struct connection *connection, const struct invoc
                                Perfd__Spec *spec, char *const *argv, enum command_streams streams,
                                struct held_command *command, struct error *error)
 {
-    if (argv && !held_command_fork(command, argv, streams, error))
+    if (argv &&
+        !(connection_cable(connection) ? device_command_begin(command, connection, argv, streams, error)
+                                       : held_command_fork(command, argv, streams, error)))
         return NULL;
     if (spec->command[0])
         spec_add_pid(spec, command->pid);
 
     Perfd__Session *session = request_start(connection, spec, flag_value(invocation, "request-key"), error);
     if (session && !is_new(session, spec)) {
-        print_note("this request key has already started session %s", session->id);
+        if (flag_given(invocation, "request-key"))
+            print_note("this request key has already started session %s", session->id);
+        else if (argv)
+            print_note("session %s ended before %s could be run", session->id, argv[0]);
     } else if (session && argv && !held_command_release(command, error)) {
         discard(connection, session->id);
         message_free(session);
@@ -46,6 +52,8 @@ Perfd__Session *starting_begin(struct connection *connection, const struct invoc
     if (!command->released) {
         held_command_end(command);
         *command = (struct held_command){0};
+    } else if (command->remote && streams == STREAMS_DETACHED) {
+        device_command_leave(command);
     }
     for (size_t i = 0; session && i < session->n_notes; i++)
         print_note("%s", session->notes[i]);

@@ -10,6 +10,8 @@
 enum {
     MAX_REPLY_SIZE = 4 << 20,
     HELLO_TIMEOUT_MS = 30000,
+    // A request that kills the daemon must not be repeated for ever.
+    MAX_FRUITLESS_RESUMES = 8,
 };
 
 struct connection {
@@ -18,6 +20,8 @@ struct connection {
     uint64_t last_id;
     Perfd__Welcome *welcome;
     Perfd__Reply *reply;
+    struct cable cable;
+    unsigned fruitless_resumes;
 };
 
 static bool greet(struct connection *connection, struct error *error)
@@ -44,6 +48,7 @@ static bool greet(struct connection *connection, struct error *error)
                     connection->name, reply->hello->protocol_version, PERFD_PROTOCOL_VERSION);
     if (!reply->hello->device || !reply->hello->abilities)
         return FAIL(error, ERROR_BAD_MESSAGE, "%s did not describe its device", connection->name);
+    message_free(connection->welcome);
     connection->welcome = message_copy(&reply->hello->base);
     return true;
 }
@@ -67,6 +72,7 @@ void connection_close(struct connection *connection)
     close(connection->fd);
     message_free(connection->welcome);
     message_free(connection->reply);
+    free(connection->cable.serial);
     free(connection->name);
     free(connection);
 }
@@ -79,6 +85,34 @@ const char *connection_name(const struct connection *connection)
 const Perfd__Welcome *connection_welcome(const struct connection *connection)
 {
     return connection->welcome;
+}
+
+void connection_set_cable(struct connection *connection, const struct cable *cable)
+{
+    connection->cable = *cable;
+    connection->cable.serial = xstrdup(cable->serial);
+}
+
+const struct cable *connection_cable(const struct connection *connection)
+{
+    return connection->cable.serial ? &connection->cable : NULL;
+}
+
+bool connection_resume(struct connection *connection, struct error *error)
+{
+    while (connection->cable.wait && error_is(error, ERROR_UNREACHABLE) &&
+           connection->fruitless_resumes++ < MAX_FRUITLESS_RESUMES) {
+        int fd = connection->cable.wait(&connection->cable, error);
+        if (fd < 0) {
+            connection->cable.wait = NULL;
+            return false;
+        }
+        close(connection->fd);
+        connection->fd = fd;
+        if (greet(connection, error))
+            return true;
+    }
+    return false;
 }
 
 int connection_fd(const struct connection *connection)
@@ -107,6 +141,8 @@ const Perfd__Reply *connection_receive(struct connection *connection, const Perf
         }
     } while (reply->id != request->id && reply->id != 0);
 
+    if (reply->body_case != PERFD__REPLY__BODY_HELLO)
+        connection->fruitless_resumes = 0;
     if (reply->body_case == PERFD__REPLY__BODY_ERROR) {
         error_set(error, reply->error->code, "%s", reply->error->message);
         return NULL;

@@ -7,6 +7,15 @@
 
 struct connection;
 
+// The way to a daemon on an adb device, which may be lost and come back.
+struct cable {
+    char *serial;
+    bool to_service;
+    uint64_t patience_ns;
+    // Returns a new socket to the daemon, or -1 on giving up.
+    int (*wait)(const struct cable *cable, struct error *error);
+};
+
 // Takes over a connected socket and makes the first exchange. `name` says in errors which daemon this is.
 struct connection *connection_open(int fd, const char *name, struct error *error);
 
@@ -15,6 +24,15 @@ void connection_close(struct connection *connection);
 
 const char *connection_name(const struct connection *connection);
 const Perfd__Welcome *connection_welcome(const struct connection *connection);
+
+void connection_set_cable(struct connection *connection, const struct cable *cable);
+
+// NULL unless the daemon is reached through adb.
+const struct cable *connection_cable(const struct connection *connection);
+
+// If `error` is a lost cable, waits for it and makes the first exchange again. Requests that were under way
+// are forgotten. Once it has given up, it does not wait again.
+bool connection_resume(struct connection *connection, struct error *error);
 
 // For poll: readable when a reply has begun to arrive.
 int connection_fd(const struct connection *connection);

@@ -5,15 +5,77 @@
 #include <string.h>
 
 #include "client/cli/print.h"
+#include "client/cli/system.h"
+#include "client/cli/units.h"
+#include "client/transport/adb.h"
+#include "client/transport/device.h"
 #include "common/base/address.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 
 #define TCP_PREFIX "tcp:"
+#define DEFAULT_CABLE_WAIT_NS (300 * NS_PER_SECOND)
 
-const char *locate_named_address(const struct invocation *invocation)
+enum target {
+    TARGET_NONE,
+    TARGET_APP,
+    TARGET_COMMAND,
+    TARGET_OTHER,
+};
+
+// At most one is set.
+struct names {
+    const char *address, *serial;
+    bool local;
+};
+
+static const char *variable(const char *name)
 {
-    const char *flag = flag_value(invocation, "socket"), *variable = getenv("PERFD_SOCKET");
-    return flag ? flag : variable && *variable ? variable : NULL;
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static struct names read_names(const struct invocation *invocation)
+{
+    const char *address = variable("PERFD_SOCKET");
+    if (flag_given(invocation, "serial"))
+        return (struct names){.serial = flag_value(invocation, "serial")};
+    if (flag_given(invocation, "socket"))
+        return (struct names){.address = flag_value(invocation, "socket")};
+    // A forwarded port leads to another machine.
+    if (flag_given(invocation, "local") && (!address || text_starts_with(address, TCP_PREFIX)))
+        return (struct names){.local = true};
+    return address ? (struct names){.address = address}
+                   : (struct names){.serial = variable("ANDROID_SERIAL")};
+}
+
+static bool check_serial_flag(const struct invocation *invocation, struct error *error)
+{
+    const char *serial = flag_value(invocation, "serial");
+    if (serial && (flag_given(invocation, "socket") || flag_given(invocation, "local")))
+        return FAIL(error, ERROR_USAGE, "give only one of -s, --socket and --local");
+    return !serial || *serial ||
+           FAIL(error, ERROR_USAGE, "the serial after -s is empty; 'perfctl devices' lists the serials");
+}
+
+bool locate_is_named(const struct invocation *invocation)
+{
+    struct names names = read_names(invocation);
+    return names.address || names.serial;
+}
+
+static enum target target_of(const struct invocation *invocation)
+{
+    // The -p of an analysis command only filters.
+    if (!invocation->command->takes_program)
+        return TARGET_NONE;
+    if (flag_given(invocation, "app") || flag_given(invocation, "apk"))
+        return TARGET_APP;
+    const char *others[] = {"pid", "tid", "process", "all-cpus"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (flag_given(invocation, others[i]))
+            return TARGET_OTHER;
+    return invocation->operands.count ? TARGET_COMMAND : TARGET_NONE;
 }
 
 static bool connect_to(const char *text, int *fd, struct error *error)
@@ -47,11 +109,141 @@ struct connection *locate_address(const char *address, struct error *error)
     return connection;
 }
 
+static struct connection *on_this_machine(struct private_daemon **private_daemon, struct error *error)
+{
+    struct connection *connection = system_is_android() ? locate_address(SERVICE_SOCKET, error) : NULL;
+    if (!connection && (!system_is_android() || error_is(error, ERROR_UNREACHABLE)))
+        connection = locate_address(ADDRESS_DEFAULT, error);
+    if (connection)
+        print_note("using this machine's %s", connection_name(connection));
+    if (connection || !private_daemon || !error_is(error, ERROR_UNREACHABLE) ||
+        !(*private_daemon = private_daemon_new(error)))
+        return connection;
+    print_note("this machine has no perfd running, so a private one does the recording");
+    return private_daemon_connect(*private_daemon, error);
+}
+
+// Takes over `serial`, which is NULL after a failure.
+static struct connection *on_device(const struct invocation *invocation, char *serial, bool installs,
+                                    struct error *error)
+{
+    uint64_t patience_ns = DEFAULT_CABLE_WAIT_NS;
+    struct connection *connection =
+        serial && flag_duration(invocation, "cable-wait", &patience_ns, error)
+            ? device_connect(serial, installs ? DEVICE_INSTALL : DEVICE_START, patience_ns, error)
+            : NULL;
+    if (!connection && error_is(error, ERROR_NOT_FOUND))
+        error_set(error, ERROR_UNREACHABLE, "%s", error->message);
+    free(serial);
+    return connection;
+}
+
+static char *the_only_one(const adb_device_list *devices, struct error *error)
+{
+    if (devices->count == 0) {
+        error_set(error, ERROR_UNREACHABLE,
+                  "no device is attached; plug one in and turn on its USB debugging, or use 'adb connect'");
+        return NULL;
+    }
+    if (devices->count > 1) {
+        error_set(error, ERROR_USAGE,
+                  "%zu devices are attached; choose one with -s or ANDROID_SERIAL:", devices->count);
+        VEC_EACH (device, devices)
+            error_set(error, ERROR_USAGE, "%s%s %s", error->message, device == devices->items ? "" : ",",
+                      device->serial);
+        return NULL;
+    }
+    char *serial = adb_find_device(devices->items[0].serial, error);
+    if (serial)
+        print_note("using the only device, %s", serial);
+    return serial;
+}
+
+static char *find_device(const struct invocation *invocation, struct error *error)
+{
+    const char *flag = flag_value(invocation, "serial"), *named = flag ? flag : variable("ANDROID_SERIAL");
+    if (named) {
+        char *serial = adb_find_device(named, error);
+        if (serial && !flag)
+            print_note("using device %s, which ANDROID_SERIAL names", serial);
+        return serial;
+    }
+    adb_device_list devices = {0};
+    char *serial = adb_list_devices(true, &devices, error) ? the_only_one(&devices, error) : NULL;
+    adb_free_devices(&devices);
+    return serial;
+}
+
+char *locate_device(const struct invocation *invocation, struct error *error)
+{
+    if (!flag_given(invocation, "socket") && !flag_given(invocation, "local"))
+        return check_serial_flag(invocation, error) ? find_device(invocation, error) : NULL;
+    error_set(error, ERROR_USAGE, "%s is for an adb device, so it takes -s, not --socket or --local",
+              invocation->command->name);
+    return NULL;
+}
+
+// A pid or a name could be of either machine.
+static bool check_no_device(struct error *error)
+{
+    adb_device_list devices = {0};
+    bool alone = adb_list_devices(false, &devices, error);
+    if (!alone)
+        error_set(error, error->code, "%s; to record on this machine, add --local", error->message);
+    else if (devices.count)
+        alone = FAIL(error, ERROR_USAGE,
+                     "a device is attached, so say where the target is: -s %s for the device, or --local for "
+                     "this machine",
+                     devices.count == 1 ? devices.items[0].serial : "SERIAL");
+    adb_free_devices(&devices);
+    return alone;
+}
+
+static struct connection *on_either(const struct invocation *invocation, struct error *error)
+{
+    struct connection *connection = on_this_machine(NULL, error);
+    if (connection || !error_is(error, ERROR_UNREACHABLE))
+        return connection;
+    adb_device_list devices = {0};
+    if (adb_list_devices(false, &devices, error) && devices.count == 0)
+        error_set(error, ERROR_UNREACHABLE,
+                  "%s; no device is attached either ('perfctl devices' looks for one)", error->message);
+    if (devices.count)
+        connection = on_device(invocation, the_only_one(&devices, error), false, error);
+    adb_free_devices(&devices);
+    return connection;
+}
+
+static struct connection *locate(const struct invocation *invocation, enum target target,
+                                 struct private_daemon **private_daemon, struct error *error)
+{
+    if (!check_serial_flag(invocation, error))
+        return NULL;
+    struct names names = read_names(invocation);
+    bool local = names.local || system_is_android();
+    if (names.address)
+        return locate_address(names.address, error);
+    if (names.serial || (target == TARGET_APP && !local))
+        return on_device(invocation, find_device(invocation, error), private_daemon, error);
+    if (target == TARGET_NONE && !local)
+        return on_either(invocation, error);
+    return local || target == TARGET_COMMAND || check_no_device(error)
+               ? on_this_machine(private_daemon, error)
+               : NULL;
+}
+
 struct connection *locate_daemon(const struct invocation *invocation, struct error *error)
 {
-    const char *named = locate_named_address(invocation);
-    struct connection *connection = locate_address(named ? named : ADDRESS_DEFAULT, error);
-    if (connection && !named)
-        print_note("using this machine's %s", connection_name(connection));
-    return connection;
+    return locate(invocation, target_of(invocation), NULL, error);
+}
+
+struct connection *locate_daemon_of_process(const struct invocation *invocation, struct error *error)
+{
+    return locate(invocation, TARGET_OTHER, NULL, error);
+}
+
+struct connection *locate_or_provide_daemon(const struct invocation *invocation,
+                                            struct private_daemon **private_daemon, struct error *error)
+{
+    return locate(invocation, target_of(invocation), private_daemon, error);
 }

@@ -1,14 +1,27 @@
-// Chooses the daemon that a command line means, and connects to it.
+// Chooses the machine that a command line means, says which, and connects to its daemon. docs/android.md has
+// the rules.
 #pragma once
 
 #include "client/cli/command.h"
 #include "client/transport/connection.h"
+#include "client/transport/private_daemon.h"
 
-// The address that --socket or PERFD_SOCKET names, or NULL.
-const char *locate_named_address(const struct invocation *invocation);
+// Whether a flag or a variable names a socket or a device.
+bool locate_is_named(const struct invocation *invocation);
 
-// Connects to the named daemon, else this machine's. ERROR_UNREACHABLE means that there is none.
+// ERROR_UNREACHABLE means that there is no daemon.
 struct connection *locate_daemon(const struct invocation *invocation, struct error *error);
+
+// For a command that names a process in words of its own, rather than with the target flags.
+struct connection *locate_daemon_of_process(const struct invocation *invocation, struct error *error);
+
+// Where there is no daemon, installs one on a device, or starts a private one on this machine. The caller
+// frees `private_daemon`, also after a failure.
+struct connection *locate_or_provide_daemon(const struct invocation *invocation,
+                                            struct private_daemon **private_daemon, struct error *error);
+
+// For a command about a device: the serial of the named one, else of the only one. The caller frees it.
+char *locate_device(const struct invocation *invocation, struct error *error);
 
 // `address` is a path, @name or tcp:PORT.
 struct connection *locate_address(const char *address, struct error *error);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "client/cli/installation.h"
+#include "client/cli/system.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
 
@@ -22,7 +22,7 @@ struct private_daemon {
 struct private_daemon *private_daemon_new(struct error *error)
 {
     const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : "/tmp";
+    folder = folder && *folder ? folder : system_is_android() ? "/data/local/tmp" : "/tmp";
     char *state_dir = xasprintf("%s/perfd-XXXXXX", folder);
     if (!mkdtemp(state_dir)) {
         error_set_errno(error, "cannot make a folder for a private perfd in %s", folder);
@@ -83,19 +83,13 @@ const char *private_daemon_state_dir(const struct private_daemon *daemon)
     return daemon->state_dir;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
 void private_daemon_free(struct private_daemon *daemon, bool keep_state)
 {
     if (!daemon)
         return;
     wait_for_exit(daemon);
     if (!keep_state)
-        nftw(daemon->state_dir, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+        system_remove_tree(daemon->state_dir);
     free(daemon->state_dir);
     free(daemon);
 }

@@ -1,14 +1,48 @@
 #include "client/transport/requests.h"
 
+#include "client/cli/system.h"
 #include "common/base/message.h"
+
+bool request_resume(struct connection *connection, const char *id, struct error *error)
+{
+    const struct cable *cable = connection_cable(connection);
+    if (connection_resume(connection, error))
+        return true;
+    if (cable && error_is(error, ERROR_UNREACHABLE) && id)
+        error_set(error, error->code,
+                  "%s; the device keeps the session, so 'perfctl -s %s pull %s' can fetch it later",
+                  error->message, cable->serial, id);
+    else if (cable && error_is(error, ERROR_UNREACHABLE))
+        error_set(error, error->code, "%s; 'perfctl -s %s list' will show whether the session started",
+                  error->message, cable->serial);
+    return false;
+}
 
 static Perfd__Session *call_for_session(struct connection *connection, Perfd__Request *request,
                                         const char *key, struct error *error)
 {
-    if (key)
+    bool starts = request->body_case == PERFD__REQUEST__BODY_START;
+    struct token own_key = system_token();
+    if (key && *key)
         request->key = (char *)key;
-    const Perfd__Reply *reply = connection_call(connection, request, PERFD__REPLY__BODY_SESSION, error);
+    else if (connection_cable(connection) && (starts || request->body_case == PERFD__REQUEST__BODY_REMOVE))
+        request->key = own_key.text; // the reply may be lost, and the request repeated
+    const Perfd__Reply *reply;
+    do
+        reply = connection_call(connection, request, PERFD__REPLY__BODY_SESSION, error);
+    while (!reply && request_resume(connection, starts ? NULL : request->show->id, error));
+    request->key = NULL;
     return reply ? message_copy(&reply->session->base) : NULL;
+}
+
+Perfd__Status *request_status(struct connection *connection, struct error *error)
+{
+    Perfd__Empty empty = PERFD__EMPTY__INIT;
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = PERFD__REQUEST__BODY_STATUS;
+    request.status = &empty;
+    const Perfd__Reply *reply = connection_call(connection, &request, PERFD__REPLY__BODY_STATUS, error);
+    return reply ? message_copy(&reply->status->base) : NULL;
 }
 
 Perfd__Session *request_start(struct connection *connection, Perfd__Spec *spec, const char *key,
@@ -63,11 +97,13 @@ bool request_list(struct connection *connection, Perfd__List *filter,
     return true;
 }
 
-bool request_pull(struct connection *connection, const char *id, FILE *out, const char *out_name,
-                  uint64_t *size, struct error *error)
+// Goes on from the `size` bytes that have been written.
+static bool pull_rest(struct connection *connection, const char *id, FILE *out, const char *out_name,
+                      uint64_t *size, struct error *error)
 {
     Perfd__Pull pull = PERFD__PULL__INIT;
     pull.id = (char *)id;
+    pull.offset = *size;
     Perfd__Request request = PERFD__REQUEST__INIT;
     request.body_case = PERFD__REQUEST__BODY_PULL;
     request.pull = &pull;
@@ -75,7 +111,6 @@ bool request_pull(struct connection *connection, const char *id, FILE *out, cons
         return false;
 
     const Perfd__Reply *reply;
-    *size = 0;
     do {
         if (!(reply = connection_expect(connection, &request, PERFD__REPLY__BODY_DATA, error)))
             return false;
@@ -88,4 +123,14 @@ bool request_pull(struct connection *connection, const char *id, FILE *out, cons
         *size += data->bytes.len;
     } while (reply->more);
     return fflush(out) == 0 || FAIL_ERRNO(error, "cannot write %s", out_name);
+}
+
+bool request_pull(struct connection *connection, const char *id, FILE *out, const char *out_name,
+                  uint64_t *size, struct error *error)
+{
+    *size = 0;
+    while (!pull_rest(connection, id, out, out_name, size, error))
+        if (!request_resume(connection, id, error))
+            return false;
+    return true;
 }

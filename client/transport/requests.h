@@ -22,6 +22,13 @@ bool request_list(struct connection *connection, Perfd__List *filter,
                   void (*visit)(const Perfd__Session *session, void *context), void *context,
                   struct error *error);
 
+// The result is for message_free.
+Perfd__Status *request_status(struct connection *connection, struct error *error);
+
+// As connection_resume, which requests about one session and pulls call by themselves. On giving up, the
+// error says how to get the session later; `id` is NULL if it is not known yet.
+bool request_resume(struct connection *connection, const char *id, struct error *error);
+
 // Writes a session's recording to `out`, which is called `out_name` in errors.
 bool request_pull(struct connection *connection, const char *id, FILE *out, const char *out_name,
                   uint64_t *size, struct error *error);

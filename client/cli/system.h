@@ -1,0 +1,21 @@
+// Small services of the machine that perfctl runs on.
+#pragma once
+
+#include "common/base/error.h"
+
+// Whether this is a device's own shell, rather than a host.
+bool system_is_android(void);
+
+// Runs a program from the PATH to its end, with no shell and no input. Returns the start of what it printed
+// on either stream, which the caller frees. A program that is not there is ERROR_NOT_FOUND.
+char *system_run(char *const *argv, bool *succeeded, struct error *error);
+
+// Deletes a file or a folder with all that is in it, and follows no link. A failure leaves errno set.
+bool system_remove_tree(const char *path);
+
+struct token {
+    char text[33];
+};
+
+// Random hex digits, for a name that nobody else has or can guess.
+struct token system_token(void);

@@ -1,0 +1,32 @@
+// A client of the adb server, which ADB_SERVER_SOCKET or ANDROID_ADB_SERVER_ADDRESS and _PORT may name.
+//
+// A device or server that cannot be reached is ERROR_UNREACHABLE. All but a mere look at the list of devices
+// start the server if it is not running.
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/vec.h"
+
+#define ADB_STATE_READY "device"
+
+struct adb_device {
+    char *serial, *state;
+};
+
+typedef VEC(struct adb_device) adb_device_list;
+
+// Devices in every state. Without `start_server`, no server means no devices.
+bool adb_list_devices(bool start_server, adb_device_list *devices, struct error *error);
+void adb_free_devices(adb_device_list *devices);
+
+// The serial of a device that is ready. `name` is anything that `adb -s` takes. The caller frees the result.
+char *adb_find_device(const char *name, struct error *error);
+
+// Returns a socket to a service of the device, or -1. If the device refuses, that is ERROR_NOT_FOUND.
+int adb_open(const char *serial, const char *service, struct error *error);
+
+// A TCP port of the server's machine that leads to `service`: one that already does, else a new one. Returns
+// -1 on failure.
+int adb_forward(const char *serial, const char *service, struct error *error);
+
+bool adb_remove_forwards(const char *serial, const char *service, struct error *error);

@@ -1,0 +1,16 @@
+// Programs and files on an adb device. A program is given as words, each of which is quoted: there is no way
+// here to hand the device's shell a script.
+#pragma once
+
+#include "common/base/error.h"
+
+// Runs a program to its end, and returns its standard output without the last newline, for the caller to
+// free. The notes of a perfctl there are passed on as they come. If it exits with a failure, that is
+// ERROR_NOT_FOUND, with what it complained of.
+char *adb_shell_run(const char *serial, const char *const *argv, struct error *error);
+
+// The value of a system property, which the caller frees.
+char *adb_shell_property(const char *serial, const char *name, struct error *error);
+
+// Copies a program to the device, and makes the folders on its way.
+bool adb_shell_push(const char *serial, const char *path, const char *destination, struct error *error);
