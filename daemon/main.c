@@ -7,6 +7,7 @@
 #include "common/base/version.h"
 #include "daemon/control/listener.h"
 #include "daemon/options.h"
+#include "daemon/platform/capabilities.h"
 #include "daemon/platform/log.h"
 #include "daemon/platform/rlimit.h"
 #include "daemon/recorder/recorder.h"
@@ -54,8 +55,11 @@ static bool serve(const struct options *options, struct error *error)
 
     struct event_base *loop = make_loop();
     struct listener listener = {.fd = -1};
-    struct sessions *sessions = sessions_open(loop, options->state_dir, error);
-    bool ready = sessions && (options->serve_stdin || listener_open(&listener, options->socket, error));
+    struct state_dir *dir = state_dir_open(options->state_dir, error);
+    struct sessions *sessions = NULL;
+    bool ready = dir && (options->serve_stdin || listener_open(&listener, options->socket, error)) &&
+                 capabilities_limit_daemon(state_dir_is_own(dir), error) &&
+                 (sessions = sessions_open(loop, dir, error));
     if (ready) {
         struct server *server = server_new(loop, sessions, &options->allowed_uids);
         if (options->serve_stdin)
@@ -69,6 +73,7 @@ static bool serve(const struct options *options, struct error *error)
     }
     listener_close(&listener);
     sessions_close(sessions);
+    state_dir_close(dir);
     event_base_free(loop);
     return ready;
 }
@@ -86,7 +91,7 @@ int main(int argc, char **argv)
         log_error("%s", error.message);
         status = error_is(&error, ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
     } else if (options.action == RECORD) {
-        status = recorder_main();
+        status = recorder_main(argv[0]);
     } else if (options.action != SERVE) {
         fputs(options.action == SHOW_HELP ? options_help : "perfd " PERFD_VERSION "\n", stdout);
     }

@@ -3,46 +3,10 @@
 #include "client/cli/message_json.h"
 #include "client/cli/print.h"
 #include "client/cli/units.h"
+#include "client/formats/spec_text.h"
 #include "common/base/session_state.h"
 
 #define ROW "%-16s  %-11s  %-19s  %8s  %10s  %9s  %s%s"
-
-// Text that is built up piece by piece.
-struct text {
-    FILE *stream;
-    char *bytes;
-    size_t size;
-};
-
-static FILE *text_open(struct text *text)
-{
-    return text->stream = must_allocate(open_memstream(&text->bytes, &text->size));
-}
-
-static char *text_close(struct text *text)
-{
-    fclose(text->stream);
-    return must_allocate(text->bytes);
-}
-
-static void print_ids(FILE *out, const char *noun, const uint32_t *ids, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        fprintf(out, "%s%u", i ? "," : noun, ids[i]);
-}
-
-char *session_target_text(const Perfd__Session *session)
-{
-    const Perfd__Spec *spec = session->spec;
-    if (!spec || spec->system_wide)
-        return xstrdup(spec ? "the whole system" : "");
-    if (spec->command[0] || spec->process[0])
-        return xstrdup(spec->command[0] ? spec->command : spec->process);
-    struct text text;
-    print_ids(text_open(&text), "pid ", spec->pids, spec->n_pids);
-    print_ids(text.stream, spec->n_pids ? ", thread " : "thread ", spec->tids, spec->n_tids);
-    return text_close(&text);
-}
 
 static struct formatted duration_of(const Perfd__Session *session)
 {
@@ -54,7 +18,7 @@ static struct formatted duration_of(const Perfd__Session *session)
 
 void session_print_details(FILE *out, const Perfd__Session *session)
 {
-    char *target = session_target_text(session);
+    char *target = spec_describe_target(session->spec);
     print_line(out, "id:       %s", session->id);
     if (state_is_final(session->state))
         print_line(out, "state:    %s (%s): %s", state_name(session->state), session->reason,
@@ -87,16 +51,18 @@ void session_print_heading(FILE *out)
 
 void session_print_row(FILE *out, const Perfd__Session *session)
 {
-    struct text rest;
-    text_open(&rest);
+    char *remarks;
+    size_t size;
+    FILE *rest = must_allocate(open_memstream(&remarks, &size));
     for (size_t i = 0; i < session->n_labels; i++)
-        fprintf(rest.stream, "  %s=%s", session->labels[i]->key, session->labels[i]->value);
+        fprintf(rest, "  %s=%s", session->labels[i]->key, session->labels[i]->value);
     if (session->lost)
-        fprintf(rest.stream, "  (%s lost)", format_count(session->lost).text);
+        fprintf(rest, "  (%s lost)", format_count(session->lost).text);
     if (state_is_final(session->state) && session->state != PERFD__STATE__STATE_DONE && !session->removed)
-        fprintf(rest.stream, "  (%s)", session->reason);
+        fprintf(rest, "  (%s)", session->reason);
 
-    char *target = session_target_text(session), *remarks = text_close(&rest);
+    fclose(rest);
+    char *target = spec_describe_target(session->spec);
     print_line(out, ROW, session->id, session->removed ? "removed" : state_name(session->state),
                format_time(session->started_unix_ns).text, duration_of(session).text,
                format_count(session->samples).text, format_size(session->bytes).text, target, remarks);

@@ -6,9 +6,6 @@
 
 #include "proto/perfd.pb-c.h"
 
-// Such as "pid 12" or "the whole system". The caller frees it.
-char *session_target_text(const Perfd__Session *session);
-
 // Everything, a field a line.
 void session_print_details(FILE *out, const Perfd__Session *session);
 

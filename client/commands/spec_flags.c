@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "client/cli/units.h"
+#include "client/commands/apk.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
 
@@ -18,6 +19,12 @@ const struct flag target_flags[] = {
     {"tid", 't', "TID,...", "record these threads alone"},
     {"process", 0, "NAME", "record every running process with this name"},
     {"all-cpus", 'a', NULL, "record the whole system"},
+    {"app", 0, "PACKAGE", "record all of an Android app's processes, waiting for it if need be"},
+    {"apk", 0, "FILE", "the same, for the package that this APK holds"},
+    {"launch", 0, NULL, "cold-start the app once sampling has begun"},
+    {"activity", 0, "NAME", "launch this activity, not the launcher's"},
+    {"stop-app", 0, NULL, "stop the app at the end"},
+    {"user", 0, "N", "the Android user whose app is meant (default 0)"},
     {0},
 };
 
@@ -89,6 +96,29 @@ static char *describe_command(char *const *command)
     return text_repair_utf8(text);
 }
 
+static bool read_app(Perfd__Spec *spec, const struct invocation *invocation, struct error *error)
+{
+    const char *app = flag_value(invocation, "app"), *apk = flag_value(invocation, "apk");
+    const char *activity = flag_value(invocation, "activity");
+    uint64_t user = 0;
+    if (!flag_number(invocation, "user", 0, UINT16_MAX, &user, error))
+        return false;
+    spec->user = user;
+    spec->launch = activity || flag_given(invocation, "launch");
+    spec->stop_app = flag_given(invocation, "stop-app");
+    if (activity)
+        message_set_string(&spec->activity, activity);
+    if (app && apk)
+        return FAIL(error, ERROR_USAGE, "give --app or --apk, not both");
+    if (!app && !apk)
+        return !(spec->launch || spec->stop_app || flag_given(invocation, "user")) ||
+               FAIL(error, ERROR_USAGE, "--launch, --activity, --stop-app and --user need --app or --apk");
+    char *package = app ? xstrdup(app) : apk_package_name(apk, error);
+    if (package)
+        spec->app = package;
+    return package;
+}
+
 static bool read_target(Perfd__Spec *spec, const struct invocation *invocation, char *const *command,
                         struct error *error)
 {
@@ -100,14 +130,16 @@ static bool read_target(Perfd__Spec *spec, const struct invocation *invocation, 
     if (process)
         message_set_string(&spec->process, process);
     spec->system_wide = flag_given(invocation, "all-cpus");
-    if (!valid)
+    if (!valid || !read_app(spec, invocation, error))
         return false;
 
-    int kinds = (pids.count || tids.count) + (spec->process[0] != '\0') + spec->system_wide;
+    int kinds =
+        (pids.count || tids.count) + (spec->process[0] != '\0') + (spec->app[0] != '\0') + spec->system_wide;
     if (kinds == 0 && command)
         spec->command = describe_command(command);
     else if (kinds != 1)
-        return FAIL(error, ERROR_USAGE, "name %s target: -p PID, -t TID, --process NAME, -a, or -- COMMAND",
+        return FAIL(error, ERROR_USAGE,
+                    "name %s target: -p PID, -t TID, --process NAME, --app PACKAGE, -a, or -- COMMAND",
                     kinds ? "only one kind of" : "a");
     return true;
 }

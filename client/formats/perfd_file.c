@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/formats/perfd_segment.h"
+#include "client/formats/spec_text.h"
 #include "client/profile/layout.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
@@ -85,33 +86,13 @@ static void note_fault(struct loader *loader, uint64_t offset, const char *fault
     loader->fault_offset = offset;
 }
 
-static char *describe_target(const Perfd__Spec *spec)
-{
-    if (*spec->command)
-        return xstrdup(spec->command);
-    if (*spec->process)
-        return xasprintf("process %s", spec->process);
-    if (spec->system_wide)
-        return xstrdup("the whole system");
-
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
-    for (size_t i = 0; i < spec->n_pids; i++)
-        fprintf(out, "%s%u", i ? ", " : "process ", spec->pids[i]);
-    for (size_t i = 0; i < spec->n_tids; i++)
-        fprintf(out, "%s%u", i ? ", " : spec->n_pids ? " and thread " : "thread ", spec->tids[i]);
-    fclose(out);
-    return text;
-}
-
 static void read_session(struct builder *builder, const Perfd__Session *session)
 {
     struct profile_origin *origin = builder_origin(builder);
     origin->session = builder_text(builder, session->id);
     origin->started_unix_ns = session->started_unix_ns;
     if (session->spec) {
-        char *target = describe_target(session->spec);
+        char *target = spec_describe_target(session->spec);
         origin->target = builder_text(builder, target);
         free(target);
     }

@@ -4,11 +4,18 @@
 #include <stdbool.h>
 #include <unistd.h>
 
+// A uid is a user's number times ANDROID_USER_OFFSET, plus an app id.
 enum {
-    ANDROID_SHELL_UID = 2000
+    ANDROID_SHELL_UID = 2000,
+    ANDROID_FIRST_APP_ID = 10000,
+    ANDROID_FIRST_ISOLATED_ID = 90000,
+    ANDROID_USER_OFFSET = 100000,
 };
 
+#define ANDROID_CMD "/system/bin/cmd"
 #define ANDROID_GETPROP "/system/bin/getprop"
+#define ANDROID_RUN_AS "/system/bin/run-as"
+#define ANDROID_SHELL "/system/bin/sh"
 
 static inline bool android_is_present(void)
 {

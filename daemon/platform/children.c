@@ -1,14 +1,9 @@
 #include "daemon/platform/children.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "common/base/io.h"
 #include "common/base/vec.h"
 
 enum {
@@ -38,13 +33,13 @@ static void reap(evutil_socket_t number, short events, void *context)
 {
     (void)number, (void)events;
     struct children *children = context;
-    int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        struct watched_child *slot = find_child(children, pid);
-        if (!slot)
+    // Each by its pid, since a worker's thread waits for children of its own.
+    for (size_t i = children->watched.count; i-- > 0;) {
+        struct watched_child child = children->watched.items[i];
+        int status;
+        if (waitpid(child.pid, &status, WNOHANG) != child.pid)
             continue;
-        struct watched_child child = *slot;
-        *slot = children->watched.items[--children->watched.count];
+        children->watched.items[i] = children->watched.items[--children->watched.count];
         if (child.on_exit)
             child.on_exit(status, child.context);
     }
@@ -78,36 +73,11 @@ void children_free(struct children *children)
     free(children);
 }
 
-static int spawn(pid_t *pid, const char *path, char *const argv[], int input, int output, bool merge_errors)
+bool children_spawn(struct children *children, const struct program *program, child_exit_handler *on_exit,
+                    void *context, struct child *child, struct error *error)
 {
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-    if (merge_errors)
-        posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
-    int result = posix_spawn(pid, path, &files, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&files);
-    return result;
-}
-
-bool children_spawn(struct children *children, const char *path, char *const argv[], bool merge_errors,
-                    child_exit_handler *on_exit, void *context, struct child *child, struct error *error)
-{
-    int input[2] = {-1, -1}, output[2] = {-1, -1};
-    bool spawned = pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0 &&
-                   !(errno = spawn(&child->pid, path, argv, input[0], output[1], merge_errors));
-    io_close(&input[0]);
-    io_close(&output[1]);
-    if (!spawned) {
-        io_close(&input[1]);
-        io_close(&output[0]);
-        return FAIL_ERRNO(error, "cannot run %s", path);
-    }
-    child->input = input[1];
-    child->output = output[0];
-    evutil_make_socket_nonblocking(child->input);
-    evutil_make_socket_nonblocking(child->output);
+    if (!program_spawn(program, child, error))
+        return false;
     VEC_PUSH(&children->watched, (struct watched_child){child->pid, on_exit, context});
     return true;
 }

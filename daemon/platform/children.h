@@ -1,18 +1,12 @@
-// The daemon's child processes: started without a shell, and reaped by the event loop.
+// The daemon's child processes that the event loop waits for.
 #pragma once
 
 #include <event2/event.h>
 #include <sys/types.h>
 
-#include "common/base/error.h"
+#include "daemon/platform/program.h"
 
 struct children;
-
-struct child {
-    pid_t pid;
-    // This process's ends of the pipes on the child's standard input and output. They do not block.
-    int input, output;
-};
 
 // `status` is waitpid's.
 typedef void child_exit_handler(int status, void *context);
@@ -22,9 +16,8 @@ struct children *children_new(struct event_base *loop);
 // Gives children a moment to exit by themselves, then kills the rest. Accepts NULL.
 void children_free(struct children *children);
 
-// With `merge_errors`, the child's standard error goes to its output pipe too.
-bool children_spawn(struct children *children, const char *path, char *const argv[], bool merge_errors,
-                    child_exit_handler *on_exit, void *context, struct child *child, struct error *error);
+bool children_spawn(struct children *children, const struct program *program, child_exit_handler *on_exit,
+                    void *context, struct child *child, struct error *error);
 
 // The handler will not be called, and the child is still reaped. Does nothing if it has been.
 void children_abandon(struct children *children, pid_t pid, bool kill_it);

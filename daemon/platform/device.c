@@ -4,6 +4,7 @@
 
 #include "common/base/message.h"
 #include "common/base/text.h"
+#include "daemon/platform/android.h"
 #include "daemon/platform/cpus.h"
 #include "daemon/platform/perf_event.h"
 
@@ -17,6 +18,7 @@ Perfd__Device *device_describe(void)
     device.architecture = system.machine;
     device.kernel = text_repair_utf8(system.release);
     device.cpus = cpus.count;
+    device.android = android_is_present();
     VEC_FREE(&cpus);
     return message_copy(&device.base);
 }

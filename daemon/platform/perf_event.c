@@ -17,6 +17,11 @@ static long read_setting(const char *name, long fallback)
     return io_read_text(text, sizeof text, "/proc/sys/kernel/%s", name) ? strtol(text, NULL, 10) : fallback;
 }
 
+long perf_event_paranoia(void)
+{
+    return read_setting("perf_event_paranoid", 2);
+}
+
 struct perf_event_attr perf_event_attributes(uint32_t type, uint64_t config)
 {
     return (struct perf_event_attr){
@@ -63,7 +68,7 @@ void perf_event_explain(struct error *error, const char *event, const char *targ
             error, ERROR_PERMISSION,
             "permission to sample %s of %s was refused (perfd runs as uid %u, and kernel.perf_event_paranoid "
             "is %ld); run perfd as root",
-            event, target, geteuid(), read_setting("perf_event_paranoid", 2));
+            event, target, geteuid(), perf_event_paranoia());
         break;
     case ENOENT:
     case EOPNOTSUPP:

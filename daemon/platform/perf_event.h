@@ -24,6 +24,9 @@ bool perf_event_allowed(struct perf_event_attr attributes, pid_t tid);
 // Explains errno after a failure to open `event` for `target`, such as "process 12".
 void perf_event_explain(struct error *error, const char *event, const char *target);
 
+// kernel.perf_event_paranoid.
+long perf_event_paranoia(void);
+
 // The kernel lowers this limit by itself when sampling takes too long, so read it for each session.
 uint32_t perf_event_max_frequency(void);
 

@@ -33,10 +33,17 @@ void channel_report_error(const struct error *error)
     REPORT(ERROR, .error = &body);
 }
 
-void channel_report_ready(void)
+void channel_report_ready(bool waiting)
+{
+    Perfd__RecorderReady body = PERFD__RECORDER_READY__INIT;
+    body.waiting = waiting;
+    REPORT(READY, .ready = &body);
+}
+
+void channel_report_found(void)
 {
     Perfd__Empty body = PERFD__EMPTY__INIT;
-    REPORT(READY, .ready = &body);
+    REPORT(FOUND, .found = &body);
 }
 
 void channel_report_note(const char *text)

@@ -14,7 +14,8 @@ enum {
 Perfd__RecorderConfig *channel_read_config(struct error *error);
 
 void channel_report_error(const struct error *error);
-void channel_report_ready(void);
+void channel_report_ready(bool waiting);
+void channel_report_found(void);
 void channel_report_note(const char *text);
 void channel_report_chunk(ProtobufCBinaryData chunk);
 void channel_report_end(bool target_exited);

@@ -3,10 +3,11 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
+#include "daemon/platform/capabilities.h"
 #include "daemon/platform/rlimit.h"
 #include "daemon/recorder/channel.h"
 #include "daemon/recorder/code/truncation.h"
@@ -54,7 +55,10 @@ static void record(struct stacks *stacks, struct stream *stream)
 
     poll_list waits = {0};
     uint64_t next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
+    bool waiting = stacks_is_waiting(stacks);
     while (wait_for_work(stacks, &waits, next_chunk_ns) && stacks_work(stacks)) {
+        if (waiting && !(waiting = stacks_is_waiting(stacks)))
+            stream_announce_app(stream);
         if (monotonic_ns() >= next_chunk_ns) {
             stacks_settle(stacks);
             stream_flush(stream);
@@ -68,19 +72,27 @@ static void record(struct stacks *stacks, struct stream *stream)
     channel_report_end(!target_lives);
 }
 
-int recorder_main(void)
+static bool take_identity(const Perfd__RecorderConfig *config, const char *own_path, struct error *error)
+{
+    if (config->delete_own_binary)
+        unlink(own_path);
+    return capabilities_limit_recorder(config->take_app_uid ? config->app_uid : 0, error);
+}
+
+int recorder_main(const char *own_path)
 {
     prepare_process();
     struct error error;
     note_list notes = {0};
     Perfd__RecorderConfig *config = channel_read_config(&error);
-    struct stream *stream = config ? stream_open(config, &notes, &error) : NULL;
+    struct stream *stream =
+        config && take_identity(config, own_path, &error) ? stream_open(config, &notes, &error) : NULL;
     struct stacks *stacks = stream ? stacks_start(config, stream, &notes, &error) : NULL;
     int status = stacks ? EXIT_SUCCESS : EXIT_FAILURE;
     if (stacks) {
         VEC_EACH (note, &notes)
             channel_report_note(note->text);
-        channel_report_ready();
+        channel_report_ready(stacks_is_waiting(stacks));
         record(stacks, stream);
     } else {
         channel_report_error(&error);

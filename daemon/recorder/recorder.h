@@ -5,5 +5,5 @@
 
 #define RECORDER_FLAG "--recorder"
 
-// Returns the exit status.
-int recorder_main(void);
+// `own_path` is argv[0]. Returns the exit status.
+int recorder_main(const char *own_path);

@@ -10,7 +10,7 @@ struct target_thread {
     pid_t pid, tid;
 };
 
-// Each is listed once. Both lists are empty for the whole system.
+// Each is listed once. Both lists are empty for an app, and for the whole system.
 struct target {
     pid_list processes;
     VEC(struct target_thread) threads; // of other processes than those

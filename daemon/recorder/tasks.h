@@ -39,7 +39,7 @@ struct tasks *tasks_new(const struct loader *loader, note_list *notes);
 // Accepts NULL. The loader's jobs must have finished.
 void tasks_free(struct tasks *tasks);
 
-// Reads a process from /proc, at once. For the time before samples flow.
+// Reads a process from /proc, at once.
 void tasks_read_process(struct tasks *tasks, pid_t pid);
 
 // Applies a FORK, EXIT, COMM or MMAP2 record. The last comes with its module, or NULL for generated code.

@@ -5,7 +5,6 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "daemon/platform/frames.h"
-#include "daemon/recorder/recorder.h"
 #include "daemon/sessions/reasons.h"
 
 enum {
@@ -72,7 +71,11 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_READY && !link->ready) {
         link->ready = link->paused = true;
         bufferevent_disable(link->reports, EV_READ);
-        link->handlers->ready(link->context);
+        link->handlers->ready(link->context, report->ready->waiting);
+        return true;
+    }
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_FOUND && link->ready) {
+        link->handlers->found(link->context);
         return true;
     }
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_CHUNK && link->ready &&
@@ -111,15 +114,13 @@ static void on_reports(struct bufferevent *reports, void *context)
 }
 
 struct recorder_link *recorder_link_start(struct event_base *loop, struct children *children,
-                                          const Perfd__RecorderConfig *config,
+                                          const struct program *program, const Perfd__RecorderConfig *config,
                                           const struct recorder_handlers *handlers, void *context,
                                           struct error *error)
 {
     struct recorder_link *link = NEW(struct recorder_link);
     struct child child;
-    // Through /proc, so that it is this very binary even after an upgrade has replaced the file.
-    char *argv[] = {"perfd", RECORDER_FLAG, NULL};
-    if (!children_spawn(children, "/proc/self/exe", argv, false, on_exit_status, link, &child, error)) {
+    if (!children_spawn(children, program, on_exit_status, link, &child, error)) {
         free(link);
         return NULL;
     }

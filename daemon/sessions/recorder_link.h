@@ -12,14 +12,15 @@ struct recorder_link;
 struct recorder_handlers {
     void (*note)(void *context, const char *text);
     // Nothing further is read until recorder_link_resume.
-    void (*ready)(void *context);
+    void (*ready)(void *context, bool waiting);
+    void (*found)(void *context);
     void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
     // The last call. `failure` is NULL if the recorder sent everything.
     void (*ended)(void *context, struct recorder_link *link, bool target_exited, const struct error *failure);
 };
 
 struct recorder_link *recorder_link_start(struct event_base *loop, struct children *children,
-                                          const Perfd__RecorderConfig *config,
+                                          const struct program *program, const Perfd__RecorderConfig *config,
                                           const struct recorder_handlers *handlers, void *context,
                                           struct error *error);
 

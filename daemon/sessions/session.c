@@ -1,16 +1,14 @@
 #include "daemon/sessions/session.h"
 
-#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/random.h>
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
-#include "daemon/platform/event_names.h"
 #include "daemon/platform/log.h"
 #include "daemon/sessions/reasons.h"
-#include "daemon/sessions/recorder_link.h"
+#include "daemon/sessions/recorder_plan.h"
 #include "daemon/sessions/recording_file.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
@@ -19,6 +17,9 @@ enum {
     // How long a recorder may be silent while it is starting or stopping.
     START_TIMEOUT_SECONDS = 60,
     STOP_TIMEOUT_SECONDS = 20,
+    // A duration counts from when the app is found. The wait has this long, or the duration if that is
+    // longer.
+    APP_WAIT_SECONDS = 3600,
     MAX_NOTES = 32,
     MAX_NOTE_SIZE = 512,
 };
@@ -35,8 +36,11 @@ struct session {
         CLOSING
     } phase;
     struct event *timer; // the deadline while recording; otherwise, the end of patience with the recorders
-    VEC(struct recorder_link *) recorders;
+    struct plan plan;
+    struct errand *errand; // the one under way
+    recorder_list recorders;
     size_t ready_count;
+    bool waits_for_app;
 
     // How it will end: a state, and the reason and message as an error's code and message.
     Perfd__State outcome;
@@ -142,11 +146,9 @@ static void free_recorders(struct session *session)
     VEC_FREE(&session->recorders);
 }
 
-static void close_recording(struct session *session)
+static void write_closing(struct session *session)
 {
     session->phase = CLOSING;
-    session->info->ended_unix_ns = unix_ns();
-    evtimer_del(session->timer);
     struct error error;
     if (!recording_file_append_closing(&session->file, session->host->dir, session->outcome,
                                        session->cause.code, session->cause.message, &error))
@@ -166,11 +168,57 @@ static void on_note(void *context, const char *text)
     info->notes[info->n_notes++] = xstrdup(text);
 }
 
+static void send_errand(struct session *session, enum errand_kind kind, errand_handler *done)
+{
+    errand_abandon(session->errand);
+    session->errand = errand_send(session->host->errands, kind, &session->plan, done, session);
+}
+
+static void on_app_stopped(void *context, const struct plan *plan, const struct error *failure)
+{
+    (void)plan;
+    struct session *session = context;
+    session->errand = NULL;
+    if (failure)
+        on_note(session, failure->message);
+    write_closing(session);
+}
+
+static void close_recording(struct session *session)
+{
+    session->info->ended_unix_ns = unix_ns();
+    evtimer_del(session->timer);
+    if (session->plan.spec->stop_app)
+        send_errand(session, ERRAND_STOP_APP, on_app_stopped);
+    else
+        write_closing(session);
+}
+
+static void on_launched(void *context, const struct plan *plan, const struct error *failure)
+{
+    (void)plan;
+    struct session *session = context;
+    session->errand = NULL;
+    if (failure)
+        stop_for_error(session, failure);
+}
+
+static void on_app_found(void *context)
+{
+    struct session *session = context;
+    if (session->info->state != STATE(WAITING))
+        return;
+    session->info->state = STATE(RUNNING);
+    if (session->phase == RECORDING)
+        set_timer(session, session->info->spec->duration_ns);
+    session->host->changed(session->host->context, session);
+}
+
 // The row comes before the file, so that a crash leaves no file that the catalogue does not know.
 static bool register_session(struct session *session, struct error *error)
 {
     struct catalog *catalog = ledger_catalog(session->host->ledger);
-    session->info->state = STATE(RUNNING);
+    session->info->state = session->waits_for_app ? STATE(WAITING) : STATE(RUNNING);
     session->info->started_unix_ns = unix_ns();
     if (catalog_add(catalog, session->info, &session->key, error)) {
         if (recording_file_create(&session->file, session->host->dir, session->info, error))
@@ -182,13 +230,15 @@ static bool register_session(struct session *session, struct error *error)
     return false;
 }
 
-static void on_ready(void *context)
+static void on_ready(void *context, bool waiting)
 {
     struct session *session = context;
+    session->waits_for_app |= waiting;
     if (++session->ready_count < session->recorders.count || session->outcome != STATE(UNKNOWN))
         return;
     // Before the catalogue's sync, which the events do not wait for.
-    set_timer(session, session->info->spec->duration_ns);
+    set_timer(session, MAX(session->info->spec->duration_ns,
+                           session->waits_for_app ? APP_WAIT_SECONDS * NS_PER_SECOND : 0));
     struct error error;
     if (!register_session(session, &error)) {
         stop_for_error(session, &error);
@@ -198,7 +248,9 @@ static void on_ready(void *context)
     request_sync(session);
     VEC_EACH (recorder, &session->recorders)
         recorder_link_resume(*recorder);
-    log_info("session %s is running", session->info->id);
+    if (session->plan.spec->launch)
+        send_errand(session, ERRAND_LAUNCH, on_launched);
+    log_info("session %s is %s", session->info->id, state_name(session->info->state));
     session->host->changed(session->host->context, session);
 }
 
@@ -248,7 +300,9 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     (void)fd, (void)events;
     struct session *session = context;
     if (session->phase == RECORDING) {
-        session_stop(session, STATE(DONE), REASON_DURATION, "it ran for its whole duration");
+        session_stop(session, STATE(DONE), REASON_DURATION,
+                     session->info->state == STATE(WAITING) ? "its app never started"
+                                                            : "it ran for its whole duration");
         return;
     }
     set_outcome(session, STATE(INTERRUPTED), REASON_RECORDER_STUCK,
@@ -260,36 +314,23 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
         close_recording(session);
 }
 
-// Tracepoints can fire far faster than any timer. With a recorder of their own, a flood of them loses only
-// their samples.
 static bool start_recorders(struct session *session, struct error *error)
 {
-    static const struct recorder_handlers handlers = {on_note, on_ready, on_chunk, on_recorder_ended};
-    Perfd__Spec *spec = session->info->spec;
-    VEC(uint32_t) counters = {0}, tracepoints = {0};
-    for (size_t i = 0; i < spec->n_events; i++) {
-        struct event_type event;
-        bool is_tracepoint =
-            event_parse(spec->events[i], &event, error) && event.type == PERF_TYPE_TRACEPOINT;
-        VEC_PUSH(is_tracepoint ? &tracepoints : &counters, i);
-    }
+    static const struct recorder_handlers handlers = {on_note, on_ready, on_app_found, on_chunk,
+                                                      on_recorder_ended};
+    return recorder_plan_start(&session->plan, session->host->loop, session->host->children, &handlers,
+                               session, &session->recorders, error);
+}
 
-    bool started = true;
-    for (int for_tracepoints = 0; started && for_tracepoints <= 1; for_tracepoints++) {
-        Perfd__RecorderConfig config = PERFD__RECORDER_CONFIG__INIT;
-        config.stream = DAEMON_STREAM + 1 + session->recorders.count;
-        config.spec = spec;
-        SET_REPEATED(&config, event_positions, for_tracepoints ? &tracepoints : &counters);
-        if (config.n_event_positions == 0 && (for_tracepoints || spec->n_events > 0))
-            continue;
-        struct recorder_link *link = recorder_link_start(session->host->loop, session->host->children,
-                                                         &config, &handlers, session, error);
-        if ((started = link))
-            VEC_PUSH(&session->recorders, link);
-    }
-    VEC_FREE(&counters);
-    VEC_FREE(&tracepoints);
-    return started;
+static void on_prepared(void *context, const struct plan *plan, const struct error *failure)
+{
+    struct session *session = context;
+    session->errand = NULL;
+    message_free(session->plan.spec);
+    session->plan = (struct plan){message_copy(&plan->spec->base), plan->access};
+    struct error error;
+    if (failure || !start_recorders(session, &error))
+        stop_for_error(session, failure ? failure : &error);
 }
 
 // ---- Making and freeing ----
@@ -333,7 +374,10 @@ struct session *session_start(const struct session_host *host, const Perfd__Spec
         xstrdup(key->text), {key->fingerprint.len, xmemdup(key->fingerprint.data, key->fingerprint.len)}};
     session->timer = must_allocate(evtimer_new(host->loop, on_timer, session));
     set_timer(session, START_TIMEOUT_SECONDS * NS_PER_SECOND);
-    if (!start_recorders(session, error)) {
+    session->plan.spec = message_copy(&session->info->spec->base);
+    if (host->errands) {
+        send_errand(session, ERRAND_PREPARE, on_prepared);
+    } else if (!start_recorders(session, error)) {
         session_free(session);
         return NULL;
     }
@@ -357,6 +401,8 @@ const struct request_key *session_key(const struct session *session)
 
 void session_free(struct session *session)
 {
+    errand_abandon(session->errand);
+    message_free(session->plan.spec);
     free_recorders(session);
     recording_file_close(&session->file);
     event_free(session->timer);

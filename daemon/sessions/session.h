@@ -13,6 +13,7 @@ struct session_host {
     struct event_base *loop;
     struct children *children;
     struct worker *syncer;
+    struct worker *errands; // NULL except on Android
     struct state_dir *dir;
     struct ledger *ledger;
 

@@ -5,6 +5,7 @@
 
 #include "common/base/message.h"
 #include "common/base/session_state.h"
+#include "daemon/platform/android.h"
 #include "daemon/sessions/reasons.h"
 #include "daemon/sessions/removal.h"
 #include "daemon/sessions/repair.h"
@@ -18,7 +19,7 @@ enum {
 
 struct sessions {
     struct session_host host;
-    struct event *syncs_done;
+    struct event *syncs_done, *errands_done;
     VEC(struct session *) live;
     session_observer *observer;
     void *observer_context;
@@ -41,30 +42,46 @@ static void on_ended(void *context, struct session *session, const struct error 
     session_free(session);
 }
 
-static void on_syncs_done(evutil_socket_t fd, short events, void *syncer)
+static void on_jobs_done(evutil_socket_t fd, short events, void *worker)
 {
     (void)fd, (void)events;
-    worker_collect(syncer);
+    worker_collect(worker);
 }
 
-struct sessions *sessions_open(struct event_base *loop, const char *state_dir, struct error *error)
+static bool start_worker(struct event_base *loop, const char *name, struct worker **worker,
+                         struct event **done, struct error *error)
+{
+    if (!(*worker = worker_start(name, error)))
+        return false;
+    *done = must_allocate(event_new(loop, worker_fd(*worker), EV_READ | EV_PERSIST, on_jobs_done, *worker));
+    event_add(*done, NULL);
+    return true;
+}
+
+static void stop_worker(struct worker *worker, struct event *done)
+{
+    if (done)
+        event_free(done);
+    worker_stop(worker);
+}
+
+struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, struct error *error)
 {
     struct sessions *sessions = NEW(struct sessions);
     struct session_host *host = &sessions->host;
     *host = (struct session_host){.loop = loop,
                                   .children = children_new(loop),
+                                  .dir = dir,
                                   .context = sessions,
                                   .changed = on_changed,
                                   .ended = on_ended};
-    if (!(host->dir = state_dir_open(state_dir, error)) || !(host->ledger = ledger_open(host->dir, error)) ||
-        !repair_state(host->ledger, host->dir, error) ||
-        !(host->syncer = worker_start("perfd-syncer", error))) {
+    if (!(host->ledger = ledger_open(dir, error)) || !repair_state(host->ledger, dir, error) ||
+        !start_worker(loop, "perfd-syncer", &host->syncer, &sessions->syncs_done, error) ||
+        (android_is_present() &&
+         !start_worker(loop, "perfd-errands", &host->errands, &sessions->errands_done, error))) {
         sessions_close(sessions);
         return NULL;
     }
-    sessions->syncs_done = must_allocate(
-        event_new(loop, worker_fd(host->syncer), EV_READ | EV_PERSIST, on_syncs_done, host->syncer));
-    event_add(sessions->syncs_done, NULL);
     return sessions;
 }
 
@@ -72,12 +89,10 @@ void sessions_close(struct sessions *sessions)
 {
     if (!sessions)
         return;
-    if (sessions->syncs_done)
-        event_free(sessions->syncs_done);
-    worker_stop(sessions->host.syncer);
+    stop_worker(sessions->host.errands, sessions->errands_done);
+    stop_worker(sessions->host.syncer, sessions->syncs_done);
     ledger_close(sessions->host.ledger);
     children_free(sessions->host.children);
-    state_dir_close(sessions->host.dir);
     VEC_FREE(&sessions->live);
     free(sessions);
 }

@@ -11,8 +11,8 @@ struct sessions;
 // Hears of every change. With `failure`, the session never started, and only its id means anything.
 typedef void session_observer(void *context, const Perfd__Session *session, const struct error *failure);
 
-// Opens the state directory, and repairs it.
-struct sessions *sessions_open(struct event_base *loop, const char *state_dir, struct error *error);
+// Repairs the state directory, which must outlive the result. It starts threads.
+struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, struct error *error);
 
 // No session may be running. Accepts NULL.
 void sessions_close(struct sessions *sessions);

@@ -1,5 +1,6 @@
 #include "daemon/sessions/spec.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -8,7 +9,9 @@
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
+#include "daemon/platform/android.h"
 #include "daemon/platform/event_names.h"
+#include "daemon/platform/packages.h"
 
 #define DEFAULT_DURATION_NS (3600 * NS_PER_SECOND)
 #define MAX_DURATION_NS (366 * 86400 * NS_PER_SECOND)
@@ -60,10 +63,11 @@ static bool check_ids(const uint32_t *ids, size_t count, const char *noun, struc
 
 static bool check_target(const Perfd__Spec *spec, struct error *error)
 {
-    int kinds = (spec->n_pids || spec->n_tids) + (spec->process[0] != '\0') + (spec->system_wide != 0);
+    int kinds = (spec->n_pids || spec->n_tids) + (spec->process[0] != '\0') + (spec->app[0] != '\0') +
+                (spec->system_wide != 0);
     if (kinds != 1)
         return FAIL(error, ERROR_INVALID,
-                    "name one kind of target: pids and threads, a process name, or the whole system");
+                    "name one kind of target: pids and threads, a process name, an app, or the whole system");
     if (spec->command[0] && (spec->n_pids != 1 || spec->n_tids))
         return FAIL(error, ERROR_INVALID,
                     "a command needs exactly one pid: that of the child that will exec it");
@@ -72,6 +76,40 @@ static bool check_target(const Perfd__Spec *spec, struct error *error)
            check_ids(spec->tids, spec->n_tids, "thread", error) &&
            spec_check_text(spec->process, MAX_NAME, "the process name", error) &&
            spec_check_text(spec->command, MAX_NAME, "the command", error);
+}
+
+// These become arguments of Android's tools, which would take a leading dash for an option.
+static bool is_name_of(const char *text, const char *punctuation)
+{
+    for (; *text; text++)
+        if (!isalnum((unsigned char)*text) && (unsigned char)*text < 0x80 && !strchr(punctuation, *text))
+            return false;
+    return true;
+}
+
+static bool check_app(const Perfd__Spec *spec, struct error *error)
+{
+    if (!spec->app[0])
+        return !(spec->launch || spec->activity[0] || spec->stop_app || spec->user) ||
+               FAIL(error, ERROR_INVALID,
+                    "a launch, an activity, a user and stopping the app all need an app as the target");
+    if (!spec_check_text(spec->app, MAX_PACKAGE_NAME, "the package name", error) ||
+        !spec_check_text(spec->activity, MAX_NAME, "the activity", error) ||
+        !check_range(spec->user, 0, INT32_MAX / ANDROID_USER_OFFSET - 1, "the user", error))
+        return false;
+    if (!is_name_of(spec->app, "._"))
+        return FAIL(error, ERROR_INVALID, "'%s' is not a package name, such as com.example.app", spec->app);
+    size_t package_length = strcspn(spec->activity, "/");
+    if (!is_name_of(spec->activity, "._$/") ||
+        (spec->activity[package_length] &&
+         (package_length != strlen(spec->app) || !text_starts_with(spec->activity, spec->app))))
+        return FAIL(error, ERROR_INVALID, "'%s' is not an activity of %s, such as .MainActivity",
+                    spec->activity, spec->app);
+    if (spec->activity[0] && !spec->launch)
+        return FAIL(error, ERROR_INVALID, "an activity is named, but no launch is asked for");
+    return android_is_present() ||
+           FAIL(error, ERROR_UNSUPPORTED,
+                "%s cannot be recorded as an app: this machine does not run Android", spec->app);
 }
 
 static bool check_sources(const Perfd__Spec *spec, struct error *error)
@@ -145,8 +183,8 @@ bool spec_check(Perfd__Spec *spec, struct error *error)
         return FAIL(error, ERROR_UNSUPPORTED,
                     "the request has an option (field %u of Spec) that this perfd lacks; upgrade perfd",
                     spec->base.unknown_fields[0].tag);
-    return check_target(spec, error) && check_sources(spec, error) && check_events(spec, error) &&
-           check_settings(spec, error) && check_labels(spec, error);
+    return check_target(spec, error) && check_app(spec, error) && check_sources(spec, error) &&
+           check_events(spec, error) && check_settings(spec, error) && check_labels(spec, error);
 }
 
 ProtobufCBinaryData spec_fingerprint(const Perfd__Spec *spec)

@@ -83,6 +83,13 @@ const char *state_dir_path(const struct state_dir *dir)
     return dir->path;
 }
 
+bool state_dir_is_own(const struct state_dir *dir)
+{
+    struct stat folder, recordings;
+    return fstat(dir->fd, &folder) == 0 && fstat(dir->recordings_fd, &recordings) == 0 &&
+           folder.st_uid == geteuid() && recordings.st_uid == geteuid();
+}
+
 char *state_dir_catalog_path(const struct state_dir *dir)
 {
     return xasprintf("%s/catalog.db", dir->path);

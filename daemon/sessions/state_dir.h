@@ -22,6 +22,9 @@ void state_dir_close(struct state_dir *dir);
 // Absolute.
 const char *state_dir_path(const struct state_dir *dir);
 
+// Whether it belongs to this process's user.
+bool state_dir_is_own(const struct state_dir *dir);
+
 // The caller frees these.
 char *state_dir_catalog_path(const struct state_dir *dir);
 char *state_dir_recording_path(const struct state_dir *dir, const char *id);

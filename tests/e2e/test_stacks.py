@@ -258,7 +258,8 @@ def test_a_deleted_program_keeps_its_names_whatever_took_its_place(daemon, folde
 
 def test_a_program_overwritten_in_place_never_lends_its_names_to_the_other(daemon, folder, build):
     program, first, second = folder / "app", build("scenes.c"), build("split.c")
-    script = f"cat {first} > {program}; chmod +x {program}; {program} threads; cat {second} > {program}; {program} 0.3"
+    script = (f"cat {first} > {program}; chmod +x {program}; {program} threads; "
+              f"cat {second} > {program}; {program} 0.3")
     recording = daemon.record("--", "sh", "-c", script)
     assert not {"sixty", "thirty", "ten", "one_round"} & set(recording.selves("--thread", "heavy"))
     assert recording.share("main", "one_round", "sixty", within="sixty") == 1

@@ -25,6 +25,7 @@ struct loss {
 struct batch {
     struct chunk_header header; // but for its sizes and counts
     bool closes_segment;
+    bool announces_app;   // the daemon is told, in its turn, that the wait is over
     Perfd__Clocks clocks; // if it opens a segment
     note_list notes;
 

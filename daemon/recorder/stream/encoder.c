@@ -70,6 +70,8 @@ static void free_remarks(struct remarks *remarks)
 
 void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *batch)
 {
+    if (batch->announces_app)
+        channel_report_found();
     Perfd__Chunk chunk = PERFD__CHUNK__INIT;
     segment.clocks = &batch->clocks;
     chunk.segment = batch->header.sequence == 0 ? &segment : NULL;

@@ -124,6 +124,12 @@ void stream_flush(struct stream *stream)
         send_batch(stream, false);
 }
 
+void stream_announce_app(struct stream *stream)
+{
+    stream->batch.announces_app = true;
+    stream_flush(stream);
+}
+
 void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t count, uint64_t first_ns,
                      uint64_t last_ns)
 {

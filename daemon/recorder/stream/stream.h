@@ -33,6 +33,9 @@ void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t cou
 // Ends the chunk, and the segment too if it is due.
 void stream_flush(struct stream *stream);
 
+// Tells the daemon that the app has been found.
+void stream_announce_app(struct stream *stream);
+
 // Sends everything, and waits until it has been sent.
 void stream_finish(struct stream *stream);
 

@@ -54,9 +54,10 @@ void pipeline_close(struct pipeline *pipeline)
     free(pipeline);
 }
 
-struct tasks *pipeline_tasks(const struct pipeline *pipeline)
+void pipeline_read_process(struct pipeline *pipeline, pid_t pid)
 {
-    return pipeline->tasks;
+    walker_forget(pipeline->walker);
+    tasks_read_process(pipeline->tasks, pid);
 }
 
 // A thread that both inherited an event and had one opened on it is sampled by each. The first to be seen

@@ -16,7 +16,9 @@ struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events
 // Accepts NULL.
 void pipeline_close(struct pipeline *pipeline);
 
-struct tasks *pipeline_tasks(const struct pipeline *pipeline);
+// Reads a process's threads and mappings from /proc, at once. Call it after attaching to the process, so that
+// no mapping can fall between the two.
+void pipeline_read_process(struct pipeline *pipeline, pid_t pid);
 
 // A sample, a task record, or a LOST record that stands for task records. `pending` need not outlive the
 // call.

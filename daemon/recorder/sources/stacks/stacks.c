@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/base/clock.h"
-#include "daemon/recorder/sources/stacks/attachments.h"
+#include "daemon/recorder/sources/stacks/follower.h"
 #include "daemon/recorder/sources/stacks/pipeline.h"
 #include "daemon/recorder/target.h"
 
@@ -25,6 +25,7 @@ struct stacks {
     ring_list rings;
     struct attachments *attachments;
     struct pipeline *pipeline;
+    struct follower *follower; // if the target is an app
 
     uint64_t next_exit_check_ns, task_rings_paused_until_ns, settled_ns;
     bool behind; // the pipeline has work that it could do now
@@ -50,19 +51,21 @@ static void name_target(const struct target *target, char *name, size_t size)
         snprintf(name, size, "the whole system");
 }
 
-// Each process is read after it is attached, so that no mapping can fall between the two.
-static bool attach(struct stacks *stacks, const Perfd__Spec *spec, struct error *error)
+static bool attach(struct stacks *stacks, const Perfd__RecorderConfig *config, struct error *error)
 {
-    struct tasks *tasks = pipeline_tasks(stacks->pipeline);
+    const Perfd__Spec *spec = config->spec;
+    if (spec->app[0])
+        return (stacks->follower = follower_start(config, stacks->attachments, stacks->pipeline,
+                                                  stacks->stream, stacks->notes, error));
     VEC_EACH (pid, &stacks->target.processes) {
         if (!attachments_add_process(stacks->attachments, *pid, spec->command[0], error))
             return false;
-        tasks_read_process(tasks, *pid);
+        pipeline_read_process(stacks->pipeline, *pid);
     }
     VEC_EACH (thread, &stacks->target.threads) {
         if (!attachments_add_thread(stacks->attachments, thread->pid, thread->tid, error))
             return false;
-        tasks_read_process(tasks, thread->pid);
+        pipeline_read_process(stacks->pipeline, thread->pid);
     }
     if (!spec->system_wide)
         return true;
@@ -72,7 +75,7 @@ static bool attach(struct stacks *stacks, const Perfd__Spec *spec, struct error 
     pid_list pids = {0};
     proc_list_processes(&pids);
     VEC_EACH (pid, &pids)
-        tasks_read_process(tasks, *pid);
+        pipeline_read_process(stacks->pipeline, *pid);
     VEC_FREE(&pids);
     return true;
 }
@@ -84,7 +87,8 @@ static bool start(struct stacks *stacks, const Perfd__RecorderConfig *config, st
     if (!target_resolve(&stacks->target, spec, stacks->notes, error))
         return false;
     name_target(&stacks->target, target_name, sizeof target_name);
-    if (!events_prepare(&stacks->events, config, target_name, stacks->notes, error) ||
+    if (!events_prepare(&stacks->events, config, spec->app[0] ? spec->app : target_name, stacks->notes,
+                        error) ||
         !rings_open(&stacks->rings,
                     spec->buffer_bytes ? spec->buffer_bytes : events_ring_size(&stacks->events),
                     stacks->notes, error) ||
@@ -92,7 +96,7 @@ static bool start(struct stacks *stacks, const Perfd__RecorderConfig *config, st
                                            stacks->stream, stacks->notes, error)))
         return false;
     stacks->attachments = attachments_new(&stacks->events, &stacks->rings, stacks->notes);
-    if (!attach(stacks, spec, error))
+    if (!attach(stacks, config, error))
         return false;
 
     VEC_EACH (event, &stacks->events) {
@@ -118,12 +122,20 @@ struct stacks *stacks_start(const Perfd__RecorderConfig *config, struct stream *
     return stacks;
 }
 
+static void pass_on(struct stacks *stacks, struct pending_record *pending)
+{
+    if (stacks->follower)
+        follower_add(stacks->follower, pending);
+    else
+        pipeline_add(stacks->pipeline, pending);
+}
+
 static void take_sample(struct stacks *stacks, const struct ring *ring, const struct perf_event_header *raw)
 {
     int event = attachments_event_of(stacks->attachments, perf_sample_id(raw));
     struct pending_record pending = {.event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index};
     if (event >= 0 && perf_record_parse_sample(raw, &stacks->events.items[event].attributes, &pending.record))
-        pipeline_add(stacks->pipeline, &pending);
+        pass_on(stacks, &pending);
     else
         NOTE_PROBLEM(stacks->notes, "the kernel sent samples that could not be read, and they were left out");
 }
@@ -153,7 +165,7 @@ static void take_record(const struct ring *ring, const struct perf_event_header 
 
     if (!ring->for_samples) {
         stacks->task_rings_paused_until_ns = record->time + TASK_RECORD_PAUSE_NS;
-        pipeline_add(stacks->pipeline, &pending);
+        pass_on(stacks, &pending);
     }
 }
 
@@ -169,7 +181,10 @@ uint64_t stacks_prepare_wait(const struct stacks *stacks, poll_list *waits)
         if (ring->for_samples || !paused)
             VEC_PUSH(waits, (struct pollfd){.fd = perf_ring_fd(ring->kernel), .events = POLLIN});
     VEC_PUSH(waits, (struct pollfd){.fd = pipeline_wait_fd(stacks->pipeline), .events = POLLIN});
-    return stacks->behind ? 0 : paused ? stacks->task_rings_paused_until_ns : stacks->next_exit_check_ns;
+    uint64_t wake_ns = stacks->behind ? 0
+                       : paused       ? stacks->task_rings_paused_until_ns
+                                      : stacks->next_exit_check_ns;
+    return stacks->follower ? MIN(wake_ns, follower_next_look_ns(stacks->follower)) : wake_ns;
 }
 
 bool stacks_work(struct stacks *stacks)
@@ -180,9 +195,20 @@ bool stacks_work(struct stacks *stacks)
         stacks->next_exit_check_ns = now + EXIT_CHECK_INTERVAL_NS;
         attachments_mark_ended(stacks->attachments);
     }
+    if (stacks->follower)
+        follower_look(stacks->follower);
     drain(stacks);
+    // An app that has no process may yet have one again.
+    bool goes_on = !check_exits || attachments_close_ended(stacks->attachments) || stacks->follower;
+    if (stacks->follower)
+        follower_act(stacks->follower);
     stacks->behind = pipeline_catch_up(stacks->pipeline);
-    return !check_exits || attachments_close_ended(stacks->attachments);
+    return goes_on;
+}
+
+bool stacks_is_waiting(const struct stacks *stacks)
+{
+    return stacks->follower && !follower_has_found(stacks->follower);
 }
 
 static void reveal_losses(struct stacks *stacks)
@@ -233,15 +259,18 @@ bool stacks_stop(struct stacks *stacks)
     attachments_stop(stacks->attachments);
     attachments_mark_ended(stacks->attachments);
     reveal_losses(stacks);
+    if (stacks->follower)
+        follower_act(stacks->follower);
     pipeline_finish(stacks->pipeline);
     check_events_fired(stacks);
-    return attachments_close_ended(stacks->attachments);
+    return attachments_close_ended(stacks->attachments) || stacks->follower;
 }
 
 void stacks_close(struct stacks *stacks)
 {
     if (!stacks)
         return;
+    follower_free(stacks->follower);
     attachments_free(stacks->attachments);
     pipeline_close(stacks->pipeline);
     rings_close(&stacks->rings);

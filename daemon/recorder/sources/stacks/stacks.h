@@ -19,6 +19,9 @@ uint64_t stacks_prepare_wait(const struct stacks *stacks, poll_list *waits);
 // Does what has come up. Returns false once every target has exited.
 bool stacks_work(struct stacks *stacks);
 
+// Whether the target is an app that has had no process yet.
+bool stacks_is_waiting(const struct stacks *stacks);
+
 // Call it before each chunk: it makes the kernel own up to losses, and tidies.
 void stacks_settle(struct stacks *stacks);
 

@@ -1,0 +1,189 @@
+// perfctl doctor: tries each kind of recording for real, and says what would fix those that fail.
+#include <inttypes.h>
+#include <string.h>
+
+#include "client/cli/print.h"
+#include "client/commands/commands.h"
+#include "client/commands/trial.h"
+#include "client/transport/locate.h"
+#include "client/transport/requests.h"
+#include "common/base/message.h"
+
+enum {
+    TRIAL_FREQUENCY = 4000
+};
+
+static const struct flag doctor_flags[] = {
+    {"app", 0, "PACKAGE", "try on this Android app, rather than on perfd itself"},
+    {0},
+};
+
+struct doctor {
+    struct connection *connection;
+    const Perfd__Status *status;
+    bool android;
+    const char *app;
+    json_t *checks;
+};
+
+// `fix` is NULL if there is nothing to fix, or nothing that would.
+static void add_check(struct doctor *doctor, const char *name, bool works, const char *detail,
+                      const char *fix)
+{
+    json_array_append_new(doctor->checks, json_pack("{s:s,s:b,s:o,s:s?}", "name", name, "works", works,
+                                                    "detail", json_text(detail), "fix", works ? NULL : fix));
+}
+
+static const char *way_to_root(const struct doctor *doctor)
+{
+    if (doctor->status->uid == 0)
+        return NULL;
+    return doctor->android ? "adb root && perfctl install   # on a userdebug or eng build"
+                           : "sudo perfd --allow-uid $(id -u)";
+}
+
+static const char *fix_for(const struct doctor *doctor, const struct error *error)
+{
+    if (strstr(error->message, "tracefs"))
+        return doctor->android ? "adb shell mount -t tracefs none /sys/kernel/tracing"
+                               : "sudo mount -t tracefs none /sys/kernel/tracing";
+    if (error_is(error, ERROR_DISK_FULL))
+        return "perfctl list, then perfctl rm ID";
+    if (error_is(error, ERROR_NOT_FOUND) && doctor->app)
+        return "adb install APP.apk";
+    if (!error_is(error, ERROR_PERMISSION))
+        return NULL;
+    // Without the kernel's SELinux hooks, Android forbids perf events until this is set.
+    return doctor->android && !connection_welcome(doctor->connection)->abilities->sampling
+               ? "adb shell setprop security.perf_harden 0"
+               : way_to_root(doctor);
+}
+
+// Reports a failure itself, under `name`.
+static bool try_event(struct doctor *doctor, const char *name, const char *event, bool system_wide,
+                      struct trial *trial)
+{
+    uint32_t pid = doctor->status->pid;
+    Perfd__Spec spec = PERFD__SPEC__INIT;
+    spec.events = (char **)&event;
+    spec.n_events = 1;
+    spec.frequency = TRIAL_FREQUENCY;
+    spec.system_wide = system_wide;
+    spec.pids = &pid;
+    spec.n_pids = !system_wide && !doctor->app;
+    if (!system_wide && doctor->app)
+        spec.app = (char *)doctor->app;
+
+    struct error error;
+    bool worked = trial_run(doctor->connection, &spec, trial, &error);
+    if (!worked)
+        add_check(doctor, name, false, error.message, fix_for(doctor, &error));
+    return worked;
+}
+
+static void check_event(struct doctor *doctor, const char *name, const char *event, bool system_wide)
+{
+    struct trial trial;
+    if (!try_event(doctor, name, event, system_wide, &trial))
+        return;
+    // The daemon was kept busy, but an app may have been idle.
+    char *detail = xasprintf("%s gave %" PRIu64 " samples", event, trial.samples);
+    add_check(doctor, name, trial.samples > 0 || (doctor->app && !system_wide), detail, NULL);
+    free(detail);
+}
+
+static void check_kernel(struct doctor *doctor, const struct trial *trial)
+{
+    add_check(doctor, "kernel frames", trial->kernel_sampled,
+              trial->kernel_sampled ? "time in the kernel is sampled"
+                                    : "permission to sample the kernel was refused",
+              way_to_root(doctor));
+    if (!trial->kernel_sampled || trial->samples == 0)
+        return;
+    const char *unhide = doctor->android ? "adb shell setprop security.lower_kptr_restrict 1"
+                                         : "sudo sysctl kernel.kptr_restrict=1";
+    add_check(doctor, "kernel names", !trial->kernel_problem[0],
+              trial->kernel_problem[0] ? trial->kernel_problem : "kernel frames are named",
+              way_to_root(doctor) ? way_to_root(doctor) : unhide);
+}
+
+// Returns whether stacks can be recorded at all.
+static bool check_stacks(struct doctor *doctor)
+{
+    struct trial trial;
+    if (!try_event(doctor, "stacks", "cpu-clock", false, &trial))
+        return false;
+    const char *target = doctor->app ? doctor->app : "perfd itself";
+    char *detail = trial.waited
+                       ? xasprintf("%s may be sampled, but is not running; start it for a full trial", target)
+                       : xasprintf("%" PRIu64 " of %" PRIu64 " stacks of %s were whole", trial.whole_stacks,
+                                   trial.samples, target);
+    bool works = trial.samples ? trial.whole_stacks > 0 : doctor->app != NULL;
+    add_check(doctor, "stacks", works, detail, NULL);
+    free(detail);
+    check_kernel(doctor, &trial);
+    return works;
+}
+
+static void print_checks(const struct doctor *doctor)
+{
+    const Perfd__Welcome *welcome = connection_welcome(doctor->connection);
+    print_line(stdout, "perfd %s runs as uid %u on %s (%s, Linux %s)", welcome->version, doctor->status->uid,
+               doctor->android ? "Android" : welcome->device->name, welcome->device->architecture,
+               welcome->device->kernel);
+    size_t index;
+    json_t *check;
+    json_array_foreach (doctor->checks, index, check) {
+        print_line(stdout, "%-5s %-16s %s", json_is_true(json_object_get(check, "works")) ? "ok" : "FAILS",
+                   json_string_value(json_object_get(check, "name")),
+                   json_string_value(json_object_get(check, "detail")));
+        const char *fix = json_string_value(json_object_get(check, "fix"));
+        if (fix)
+            print_line(stdout, "%22s fix: %s", "", fix);
+    }
+    if (doctor->android && !doctor->app)
+        print_line(stdout, "What an app allows depends on the app: try 'perfctl doctor --app PACKAGE'.");
+}
+
+static void examine(struct doctor *doctor, struct invocation *invocation)
+{
+    bool usable = check_stacks(doctor);
+    if (usable) {
+        check_event(doctor, "hardware events", "cpu-cycles", false);
+        check_event(doctor, "tracepoints", "sched:sched_switch", false);
+    }
+    check_event(doctor, "whole system", "cpu-clock", true);
+    if (invocation->json)
+        print_json(json_pack("{s:b,s:O}", "usable", usable, "checks", doctor->checks));
+    else
+        print_checks(doctor);
+    invocation->exit_status = usable ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static bool run_doctor(struct invocation *invocation, struct error *error)
+{
+    struct private_daemon *private_daemon = NULL;
+    struct connection *connection = locate_or_provide_daemon(invocation, &private_daemon, error);
+    Perfd__Status *status = connection ? request_status(connection, error) : NULL;
+    bool reached = status;
+    if (reached) {
+        struct doctor doctor = {connection, status, connection_welcome(connection)->device->android,
+                                flag_value(invocation, "app"), json_array()};
+        examine(&doctor, invocation);
+        json_decref(doctor.checks);
+    }
+    message_free(status);
+    connection_close(connection);
+    private_daemon_free(private_daemon, false);
+    return reached;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Try each kind of recording, and say how to fix those that fail",
+    .details = "It runs short real sessions, and removes them. The exit status is 1 if not even stacks can "
+               "be recorded.",
+    .example = "perfctl doctor --app com.example",
+    .flags = {doctor_flags},
+    .run = run_doctor,
+};

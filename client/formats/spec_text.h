@@ -1,0 +1,7 @@
+// A session's target in words.
+#pragma once
+
+#include "proto/perfd.pb-c.h"
+
+// Such as "process 12" or "the whole system"; empty for NULL. The caller frees it.
+char *spec_describe_target(const Perfd__Spec *spec);

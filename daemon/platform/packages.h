@@ -1,0 +1,36 @@
+// Android's packages, and the activity manager. Each of these runs a program and waits for it, so none may be
+// called from the event loop.
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/error.h"
+
+enum {
+    MAX_PACKAGE_NAME = 255
+};
+
+struct package {
+    char name[MAX_PACKAGE_NAME + 1];
+    uid_t uid;
+    bool shares_uid; // with another package, or with the platform
+    // Only packages.list tells these, and shell may not read it.
+    bool flags_known, debuggable, profileable;
+};
+
+// Whether this is a userdebug or eng build: ro.debuggable.
+bool packages_build_is_debuggable(bool *debuggable, struct error *error);
+
+// Both fail with ERROR_NOT_FOUND if there is no such package.
+bool packages_find(const char *name, unsigned user, struct package *package, struct error *error);
+bool packages_find_by_uid(uid_t uid, struct package *package, struct error *error);
+
+// Fails with a sentence if run-as refuses the package.
+bool packages_check_run_as(const struct package *package, struct error *error);
+
+// Returns PACKAGE/CLASS, which the caller frees. An empty `activity` means the launcher's.
+char *packages_resolve_activity(const struct package *package, const char *activity, struct error *error);
+
+bool packages_start_activity(const struct package *package, const char *component, struct error *error);
+
+bool packages_force_stop(const struct package *package, struct error *error);

@@ -1,0 +1,99 @@
+#include "daemon/platform/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/vec.h"
+
+enum {
+    RUN_TIMEOUT_SECONDS = 25,
+    MAX_OUTPUT = 4 << 20,
+    READ_SIZE = 16 << 10,
+};
+
+static int spawn(const struct program *program, int input, int output, pid_t *pid)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+    if (program->merge_errors)
+        posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
+    if (program->third_input)
+        posix_spawn_file_actions_addopen(&files, STDERR_FILENO + 1, program->third_input, O_RDONLY, 0);
+
+    // A worker's thread has its signals blocked, and the child would too.
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+    int result = posix_spawn(pid, program->path, &files, &attributes, program->argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return result;
+}
+
+bool program_spawn(const struct program *program, struct child *child, struct error *error)
+{
+    int input[2] = {-1, -1}, output[2] = {-1, -1};
+    bool spawned = pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0 &&
+                   !(errno = spawn(program, input[0], output[1], &child->pid));
+    io_close(&input[0]);
+    io_close(&output[1]);
+    if (!spawned) {
+        io_close(&input[1]);
+        io_close(&output[0]);
+        return FAIL_ERRNO(error, "cannot run %s", program->path);
+    }
+    child->input = input[1];
+    child->output = output[0];
+    fcntl(child->input, F_SETFL, O_NONBLOCK);
+    fcntl(child->output, F_SETFL, O_NONBLOCK);
+    return true;
+}
+
+// Returns NULL if the output does not end in time, or is too long.
+static char *read_output(int fd)
+{
+    VEC(char) text = {0};
+    uint64_t deadline = monotonic_ns() + RUN_TIMEOUT_SECONDS * NS_PER_SECOND;
+    for (uint64_t now; (now = monotonic_ns()) < deadline && text.count < MAX_OUTPUT;) {
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (deadline - now) / NS_PER_MS + 1);
+        ssize_t size = read(fd, VEC_RESERVE(&text, READ_SIZE) + text.count, READ_SIZE);
+        if (size == 0) {
+            text.items[text.count - (text.count && text.items[text.count - 1] == '\n')] = '\0';
+            return text.items;
+        }
+        text.count += MAX(size, 0);
+    }
+    VEC_FREE(&text);
+    return NULL;
+}
+
+char *program_run(char *const argv[], bool *succeeded, struct error *error)
+{
+    struct child child;
+    if (!program_spawn(&(struct program){.path = argv[0], .argv = argv, .merge_errors = true}, &child, error))
+        return NULL;
+    io_close(&child.input);
+    char *output = read_output(child.output);
+    io_close(&child.output);
+    if (!output)
+        error_set(error, ERROR_IO, "%s %s did not finish within %d s", argv[0], argv[1], RUN_TIMEOUT_SECONDS);
+
+    // One that has taken another uid cannot be killed, and then must not be waited for.
+    int status = -1;
+    waitpid(child.pid, &status, output || kill(child.pid, SIGKILL) == 0 ? 0 : WNOHANG);
+    *succeeded = status == 0;
+    return output;
+}

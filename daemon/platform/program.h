@@ -1,0 +1,26 @@
+// Starts other programs from an argv, never through a shell's parsing.
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/error.h"
+
+struct program {
+    const char *path;
+    char *const *argv;
+    bool merge_errors; // its standard error goes to its output pipe too
+    // If not NULL, this file is open for reading as its descriptor 3.
+    const char *third_input;
+};
+
+struct child {
+    pid_t pid;
+    // This process's ends of the pipes on the child's standard input and output. They do not block.
+    int input, output;
+};
+
+bool program_spawn(const struct program *program, struct child *child, struct error *error);
+
+// Runs argv[0] to its end, so it must not be called from the event loop. Returns what it printed, errors too,
+// without the last newline; the caller frees it. `*succeeded` is whether it exited with 0.
+char *program_run(char *const argv[], bool *succeeded, struct error *error);

@@ -1,0 +1,310 @@
+#include "daemon/recorder/sources/stacks/follower.h"
+
+#include <inttypes.h>
+
+#include "common/base/clock.h"
+#include "daemon/platform/capabilities.h"
+#include "daemon/recorder/app_identity.h"
+
+// A look costs a system call for each process on the device, so it is frequent only while the app is absent.
+#define LOOK_WHILE_ABSENT_NS (15 * NS_PER_MS)
+#define LOOK_WHILE_PRESENT_NS (100 * NS_PER_MS)
+// With the zygotes attached, only a zygote that has restarted is left to find.
+#define LOOK_WITH_ZYGOTES_NS NS_PER_SECOND
+// How long a process that /proc no longer lists is remembered, for its last records.
+#define MEMORY_NS NS_PER_SECOND
+
+enum {
+    MAX_HELD_BYTES = 24 << 20
+};
+
+// A process that has events on it, or that refused them.
+struct followed {
+    pid_t pid;
+    enum {
+        MEMBER,
+        FOREIGN,
+        ZYGOTE,
+        UNDECIDED,
+        REFUSED
+    } standing;
+    uint64_t listed_ns;
+    // While it is undecided.
+    bool stirred; // since it was last identified
+    struct backlog held;
+    uint64_t held_count, dropped, first_ns, last_ns;
+};
+
+struct candidate {
+    pid_t pid;
+    enum identity identity;
+};
+
+struct follower {
+    struct app app;
+    struct attachments *attachments;
+    struct pipeline *pipeline;
+    struct stream *stream;
+    note_list *notes;
+    bool may_attach_zygotes, has_zygote, has_member, has_found;
+
+    struct map processes;
+    size_t held_bytes;
+    pid_list listed;
+    VEC(struct candidate) candidates;
+    uint64_t started_boot_ns, looked_ns, looked_before_ns;
+};
+
+static struct followed *find(const struct follower *follower, pid_t pid)
+{
+    return (struct followed *)map_get(&follower->processes, pid);
+}
+
+static void set_standing(struct follower *follower, struct followed *process, int standing)
+{
+    process->standing = standing;
+    follower->has_zygote |= standing == ZYGOTE;
+    follower->has_member |= standing == MEMBER;
+    follower->has_found |= standing == MEMBER;
+
+    follower->held_bytes -= process->held.bytes;
+    for (const struct pending_record *held; (held = backlog_peek(&process->held));
+         backlog_pop(&process->held)) {
+        struct pending_record sample = *held;
+        if (standing == MEMBER)
+            pipeline_add(follower->pipeline, &sample);
+    }
+    if (standing == MEMBER && process->dropped)
+        stream_add_loss(follower->stream, PERFD__LOSS_CAUSE__LOSS_CAUSE_QUEUE_FULL, process->dropped,
+                        process->first_ns, process->last_ns);
+    process->held_count = process->dropped = 0;
+}
+
+static struct followed *follow(struct follower *follower, pid_t pid, int standing)
+{
+    struct followed *process = find(follower, pid);
+    if (!process)
+        map_put(&follower->processes, pid, (uintptr_t)(process = NEW(struct followed)));
+    process->pid = pid;
+    process->listed_ns = monotonic_ns();
+    set_standing(follower, process, standing);
+    return process;
+}
+
+static void forget(struct follower *follower, struct followed *process)
+{
+    set_standing(follower, process, FOREIGN);
+    map_remove(&follower->processes, process->pid);
+    free(process);
+}
+
+static void hold(struct follower *follower, struct followed *process, const struct pending_record *sample)
+{
+    size_t before = process->held.bytes;
+    if (follower->held_bytes >= MAX_HELD_BYTES || !backlog_push(&process->held, sample)) {
+        process->first_ns = process->dropped++ ? process->first_ns : sample->record.time;
+        process->last_ns = sample->record.time;
+    }
+    process->held_count++;
+    follower->held_bytes += process->held.bytes - before;
+}
+
+// For a process whose fork was not seen. Without a zygote, only the app's own can have inherited events.
+static int assumed_standing(const struct follower *follower)
+{
+    return follower->has_zygote ? UNDECIDED : MEMBER;
+}
+
+void follower_add(struct follower *follower, struct pending_record *pending)
+{
+    const struct perf_record *record = &pending->record;
+    if (record->type == PERF_RECORD_LOST || record->pid <= 0) {
+        if (record->type == PERF_RECORD_LOST)
+            pipeline_add(follower->pipeline, pending);
+        return;
+    }
+    struct followed *process = find(follower, record->pid);
+    if (record->type == PERF_RECORD_FORK && record->pid == record->tid) {
+        const struct followed *parent = find(follower, record->parent.pid);
+        if (process)
+            forget(follower, process);
+        process = follow(follower, record->pid,
+                         parent && (parent->standing == MEMBER || parent->standing == FOREIGN)
+                             ? (int)parent->standing
+                             : assumed_standing(follower));
+    } else if (!process || process->standing == REFUSED) {
+        process = follow(follower, record->pid, assumed_standing(follower));
+    }
+
+    process->stirred = true;
+    if (record->type == PERF_RECORD_SAMPLE && process->standing == UNDECIDED)
+        hold(follower, process, pending);
+    // Another app's threads must still come and go, but its files need not be opened.
+    else if (process->standing == MEMBER ||
+             (record->type != PERF_RECORD_SAMPLE &&
+              (process->standing != FOREIGN || record->type != PERF_RECORD_MMAP2)))
+        pipeline_add(follower->pipeline, pending);
+}
+
+static void look(struct follower *follower)
+{
+    follower->looked_before_ns = follower->looked_ns;
+    follower->looked_ns = monotonic_ns();
+    follower->has_member = false;
+    proc_list_processes(&follower->listed);
+    VEC_EACH (pid, &follower->listed) {
+        struct followed *process = find(follower, *pid);
+        if (process) {
+            process->listed_ns = follower->looked_ns;
+            follower->has_member |= process->standing == MEMBER;
+        }
+        // What was taken for a zygote may have been its child, just forked.
+        if (process && process->standing != ZYGOTE)
+            continue;
+        enum identity identity = app_identify(&follower->app, *pid, false, follower->may_attach_zygotes);
+        if (identity != IDENTITY_FOREIGN && identity != IDENTITY_GONE)
+            VEC_PUSH(&follower->candidates, (struct candidate){*pid, identity});
+    }
+}
+
+uint64_t follower_next_look_ns(const struct follower *follower)
+{
+    return follower->looked_ns + (follower->has_zygote   ? LOOK_WITH_ZYGOTES_NS
+                                  : follower->has_member ? LOOK_WHILE_PRESENT_NS
+                                                         : LOOK_WHILE_ABSENT_NS);
+}
+
+void follower_look(struct follower *follower)
+{
+    if (monotonic_ns() >= follower_next_look_ns(follower))
+        look(follower);
+}
+
+// A process from a pool was forked long before it became the app, which was some time after the look before.
+static void note_missed_time(const struct follower *follower, pid_t pid)
+{
+    struct proc_stat stat;
+    if (!follower->looked_before_ns || !proc_read_stat(pid, pid, &stat))
+        return;
+    uint64_t missed_ns = stat.start_boot_ns >= follower->started_boot_ns
+                             ? clock_ns(CLOCK_BOOTTIME) - stat.start_boot_ns
+                             : monotonic_ns() - follower->looked_before_ns;
+    NOTE(follower->notes,
+         "up to %" PRIu64 " ms at the start of process %d were missed, before perfd found it",
+         missed_ns / NS_PER_MS + 1, pid);
+}
+
+// Returns false only if a process that is the app's, and has its name, cannot be sampled.
+static bool attach(struct follower *follower, struct candidate candidate, struct error *error)
+{
+    bool is_member = candidate.identity == IDENTITY_MEMBER || candidate.identity == IDENTITY_UNNAMED_MEMBER;
+    struct followed *known = find(follower, candidate.pid);
+    if (known) {
+        if (known->standing == ZYGOTE && candidate.identity != IDENTITY_ZYGOTE)
+            set_standing(follower, known, is_member ? MEMBER : UNDECIDED);
+        return true;
+    }
+    if (!is_member && !follower->may_attach_zygotes)
+        return true;
+
+    if (attachments_add_process(follower->attachments, candidate.pid, false, error)) {
+        follow(follower, candidate.pid,
+               is_member                               ? MEMBER
+               : candidate.identity == IDENTITY_ZYGOTE ? ZYGOTE
+                                                       : UNDECIDED);
+        pipeline_read_process(follower->pipeline, candidate.pid);
+        if (is_member)
+            note_missed_time(follower, candidate.pid);
+        return true;
+    }
+    // Between taking its uid and being made dumpable, a process refuses everyone; the next look tries again.
+    if (candidate.identity != IDENTITY_MEMBER || error_is(error, ERROR_NOT_FOUND))
+        return true;
+    follow(follower, candidate.pid, REFUSED);
+    struct proc_status status;
+    if (!error_is(error, ERROR_PERMISSION) || !proc_read_status(candidate.pid, &status) ||
+        status.uid == follower->app.uid)
+        return false;
+    NOTE(follower->notes, "process %d of %s is isolated, and is left out: sampling it takes root",
+         candidate.pid, follower->app.package);
+    return true;
+}
+
+static void decide(struct follower *follower, struct followed *process)
+{
+    process->stirred = false;
+    enum identity identity = app_identify(&follower->app, process->pid, true, false);
+    if (identity == IDENTITY_GONE && process->held_count)
+        NOTE(follower->notes,
+             "process %d exited before it showed whose it was, so its %" PRIu64 " samples are left out",
+             process->pid, process->held_count);
+    if (identity != IDENTITY_UNDECIDED)
+        set_standing(follower, process,
+                     identity == IDENTITY_MEMBER || identity == IDENTITY_UNNAMED_MEMBER ? MEMBER : FOREIGN);
+}
+
+void follower_act(struct follower *follower)
+{
+    struct error error;
+    VEC_EACH (candidate, &follower->candidates)
+        if (!attach(follower, *candidate, &error))
+            NOTE_PROBLEM(follower->notes, "a process of %s is left out: %s", follower->app.package,
+                         error.message);
+    follower->candidates.count = 0;
+
+    VEC(struct followed *) gone = {0};
+    size_t cursor = 0;
+    for (struct followed *process; (process = (void *)map_next(&follower->processes, &cursor));) {
+        if (process->standing == UNDECIDED && process->stirred)
+            decide(follower, process);
+        if (process->listed_ns + MEMORY_NS < follower->looked_ns)
+            VEC_PUSH(&gone, process);
+    }
+    VEC_EACH (process, &gone)
+        forget(follower, *process);
+    VEC_FREE(&gone);
+}
+
+struct follower *follower_start(const Perfd__RecorderConfig *config, struct attachments *attachments,
+                                struct pipeline *pipeline, struct stream *stream, note_list *notes,
+                                struct error *error)
+{
+    struct follower *follower = NEW(struct follower);
+    *follower = (struct follower){.app = {config->spec->app, config->app_uid, config->app_shares_uid},
+                                  .attachments = attachments,
+                                  .pipeline = pipeline,
+                                  .stream = stream,
+                                  .notes = notes,
+                                  .may_attach_zygotes = capabilities_permit(CAP_SYS_PTRACE),
+                                  .started_boot_ns = clock_ns(CLOCK_BOOTTIME)};
+    look(follower);
+    bool attached = true;
+    VEC_EACH (candidate, &follower->candidates)
+        attached = attached && attach(follower, *candidate, error);
+    follower->candidates.count = 0;
+    if (!attached) {
+        follower_free(follower);
+        return NULL;
+    }
+    return follower;
+}
+
+bool follower_has_found(const struct follower *follower)
+{
+    return follower->has_found;
+}
+
+void follower_free(struct follower *follower)
+{
+    if (!follower)
+        return;
+    size_t cursor = 0;
+    for (struct followed *process; (process = (void *)map_next(&follower->processes, &cursor));) {
+        backlog_clear(&process->held);
+        free(process);
+    }
+    map_free(&follower->processes);
+    VEC_FREE(&follower->listed);
+    VEC_FREE(&follower->candidates);
+    free(follower);
+}

@@ -1,0 +1,69 @@
+#include "daemon/sessions/errand.h"
+
+#include "common/base/memory.h"
+#include "common/base/message.h"
+
+struct errand {
+    struct job job;
+    enum errand_kind kind;
+    struct plan plan;
+    bool succeeded;
+    struct error error;
+    errand_handler *done;
+    void *context;
+};
+
+static bool prepare(struct plan *plan, struct error *error)
+{
+    if (!access_plan(plan->spec, &plan->access, error))
+        return false;
+    if (!plan->spec->launch)
+        return true;
+    char *component = packages_resolve_activity(&plan->access.package, plan->spec->activity, error);
+    if (!component)
+        return false;
+    message_set_string(&plan->spec->activity, component);
+    free(component);
+    return packages_force_stop(&plan->access.package, error);
+}
+
+static void run(struct job *job)
+{
+    struct errand *errand = (struct errand *)job;
+    struct plan *plan = &errand->plan;
+    if (errand->kind == ERRAND_PREPARE)
+        errand->succeeded = prepare(plan, &errand->error);
+    else if (errand->kind == ERRAND_LAUNCH)
+        errand->succeeded =
+            packages_start_activity(&plan->access.package, plan->spec->activity, &errand->error);
+    else
+        errand->succeeded = packages_force_stop(&plan->access.package, &errand->error);
+}
+
+static void finish(struct job *job)
+{
+    struct errand *errand = (struct errand *)job;
+    if (errand->done)
+        errand->done(errand->context, &errand->plan, errand->succeeded ? NULL : &errand->error);
+    message_free(errand->plan.spec);
+    free(errand);
+}
+
+struct errand *errand_send(struct worker *worker, enum errand_kind kind, const struct plan *plan,
+                           errand_handler *done, void *context)
+{
+    struct errand *errand = NEW(struct errand);
+    *errand = (struct errand){.job = {.run = run, .finish = finish},
+                              .kind = kind,
+                              .plan = {message_copy(&plan->spec->base), plan->access},
+                              .done = done,
+                              .context = context};
+    worker_submit(worker, &errand->job);
+    return errand;
+}
+
+void errand_abandon(struct errand *errand)
+{
+    if (errand)
+        errand->done = NULL;
+}

@@ -1,0 +1,30 @@
+// A session's dealings with Android, which take too long for the event loop. They run in order on one worker.
+#pragma once
+
+#include "daemon/platform/worker.h"
+#include "daemon/sessions/access.h"
+
+enum errand_kind {
+    // Plans the access. For a launch, it also finds the activity and stops the app, so that the start is
+    // cold.
+    ERRAND_PREPARE,
+    ERRAND_LAUNCH,
+    ERRAND_STOP_APP,
+};
+
+// What a session's recorders are started from. It owns the Spec.
+struct plan {
+    Perfd__Spec *spec; // after ERRAND_PREPARE, its activity is a whole component name
+    struct access access;
+};
+
+struct errand;
+
+// Called from the event loop, after which the errand is gone. `plan` is its own copy, with its changes.
+typedef void errand_handler(void *context, const struct plan *plan, const struct error *failure);
+
+struct errand *errand_send(struct worker *worker, enum errand_kind kind, const struct plan *plan,
+                           errand_handler *done, void *context);
+
+// It still runs, but its handler is not called. Accepts NULL.
+void errand_abandon(struct errand *errand);
