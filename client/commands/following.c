@@ -6,28 +6,44 @@
 #include "client/cli/interrupts.h"
 #include "client/cli/print.h"
 #include "client/cli/units.h"
+#include "client/profile/layout.h"
 #include "client/transport/requests.h"
 #include "common/base/clock.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
 
-#define CLEAR_LINE "\r\033[K"
-
 enum {
-    PROGRESS_INTERVAL_MS = 200
+    PROGRESS_INTERVAL_MS = 200,
+    PROGRESS_WIDTH = 52,
+    // A command is a moment behind the kernel's word that it has exited.
+    EXIT_PATIENCE_MS = 300,
 };
+
+// A command shares the terminal, so then the line goes at the right edge, and leaves its cursor and prompts
+// alone.
+static void draw(const struct following *following, const char *line)
+{
+    size_t width = layout_width(stderr);
+    if (following->command.pid && width > PROGRESS_WIDTH)
+        fprintf(stderr, "\0337\033[%zuG\033[K%*s\0338", width - PROGRESS_WIDTH, *line ? PROGRESS_WIDTH : 0,
+                line);
+    else
+        fprintf(stderr, "\r\033[K%s%s", line, *line ? " (Ctrl-C stops)\r" : "");
+}
 
 static void show_progress(const struct following *following)
 {
     const Perfd__Session *session = following->session;
-    fprintf(stderr, CLEAR_LINE "%s: %.1f s, %s samples",
-            session->state == PERFD__STATE__STATE_WAITING ? "waiting" : "recording",
-            (double)(monotonic_ns() - following->started_ns) / NS_PER_SECOND,
-            format_count(session->samples).text);
+    char lost[48] = "", line[PROGRESS_WIDTH + 1];
     if (session->lost)
-        fprintf(stderr, ", %s lost", format_count(session->lost).text);
-    // The cursor goes back, so that the command's own output replaces the line rather than follows it.
-    fprintf(stderr, ", %s (Ctrl-C stops)\r", format_size(session->bytes).text);
+        snprintf(lost, sizeof lost, "%s lost", format_count(session->lost).text);
+    char *whole = xasprintf(
+        "%s: %.1f s, %s samples, %s", session->state == PERFD__STATE__STATE_WAITING ? "waiting" : "recording",
+        (double)(monotonic_ns() - following->started_ns) / NS_PER_SECOND, format_count(session->samples).text,
+        session->lost ? lost : format_size(session->bytes).text);
+    snprintf(line, sizeof line, "%s", whole);
+    free(whole);
+    draw(following, line);
 }
 
 static void remember(struct following *following, Perfd__Session *session)
@@ -76,7 +92,7 @@ bool following_run(struct following *following, struct connection *connection, s
     for (;;) {
         bool watched = watch_until_end(following, connection, on_terminal, error);
         if (on_terminal)
-            fputs(CLEAR_LINE, stderr);
+            draw(following, "");
         if (watched)
             break;
         if (!request_resume(connection, following->session->id, error))
@@ -89,4 +105,19 @@ bool following_run(struct following *following, struct connection *connection, s
     if (stopped)
         remember(following, stopped);
     return stopped;
+}
+
+void following_await_command(struct following *following)
+{
+    struct held_command *command = &following->command;
+    for (int patience = EXIT_PATIENCE_MS;
+         command->pid && !interrupts_take() && !held_command_has_exited(command);) {
+        struct pollfd waits[] = {{.fd = following->interrupts_fd, .events = POLLIN},
+                                 {.fd = held_command_fd(command), .events = POLLIN}};
+        if (poll(waits, COUNT_OF(waits), patience) == 0) {
+            print_note("the recording has ended, and %s has not; waiting for it (Ctrl-C ends it)",
+                       command->name);
+            patience = -1;
+        }
+    }
 }

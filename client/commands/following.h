@@ -14,3 +14,6 @@ struct following {
 
 // Returns true once the session has ended. After a failure it can be called again on a new connection.
 bool following_run(struct following *following, struct connection *connection, struct error *error);
+
+// Waits until the command, if there is one, exits or the user interrupts.
+void following_await_command(struct following *following);

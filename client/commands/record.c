@@ -9,9 +9,9 @@
 #include "client/commands/following.h"
 #include "client/commands/input.h"
 #include "client/commands/saving.h"
-#include "client/commands/session_text.h"
 #include "client/commands/spec_flags.h"
 #include "client/commands/starting.h"
+#include "client/formats/spec_text.h"
 #include "client/transport/locate.h"
 #include "client/transport/private_daemon.h"
 #include "common/base/clock.h"
@@ -42,7 +42,7 @@ static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
     following->started_ns = monotonic_ns();
     if (!following->session)
         return false;
-    char *target = session_target_text(following->session);
+    char *target = spec_describe_target(following->session->spec);
     print_note("session %s is recording %s", following->session->id, target);
     free(target);
     return true;
@@ -121,8 +121,17 @@ static void print_result(struct run *run)
 static bool finish(struct run *run, struct error *error)
 {
     bool ended = follow(run, error);
-    end_command(&run->following.command);
-    if (!ended || !save(run, error)) {
+    // Only an end that the user asked for is the command's end too. Any other must not cost them its work.
+    bool asked = interrupts_take() || (ended && flag_given(run->invocation, "duration") &&
+                                       strcmp(run->following.session->reason, "duration") == 0);
+    if (asked)
+        end_command(&run->following.command);
+    bool saved = ended && save(run, error);
+    if (!asked) {
+        following_await_command(&run->following);
+        end_command(&run->following.command);
+    }
+    if (!saved) {
         say_where_it_is(run, error);
         return false;
     }

@@ -213,6 +213,7 @@ static enum stack_ending ending_of(uint32_t end)
         [PERFD__STACK_END__STACK_END_TOO_DEEP] = ENDING_TOO_DEEP,
         [PERFD__STACK_END__STACK_END_UNREADABLE] = ENDING_UNREADABLE,
         [PERFD__STACK_END__STACK_END_BAD_FRAME] = ENDING_BAD_FRAME,
+        [PERFD__STACK_END__STACK_END_OTHER_STACK] = ENDING_OTHER_STACK,
     };
     return end < COUNT_OF(endings) ? endings[end] : ENDING_OTHER_CUT;
 }

@@ -43,6 +43,19 @@ struct formatted format_weight(const struct profile_event *event, uint64_t weigh
     return result;
 }
 
+// A thread has a row for each name that it has had.
+static size_t count_threads(const struct profile *profile, const struct tally *tally)
+{
+    struct map seen = {0};
+    VEC_EACH (row, &tally->threads) {
+        const struct profile_thread *thread = &profile->threads.items[row->id];
+        map_put(&seen, map_pair(thread->tid, 0) ^ thread->born_ns, true);
+    }
+    size_t count = seen.count;
+    map_free(&seen);
+    return count;
+}
+
 void tables_print_event(FILE *out, const struct profile *profile, const struct tally *tally)
 {
     const struct profile_event *event = &profile->events.items[tally->event];
@@ -52,13 +65,14 @@ void tables_print_event(FILE *out, const struct profile *profile, const struct t
     else if (event->period > 1)
         snprintf(rate, sizeof rate, ", one every %s", format_weight(event, event->period).text);
 
-    char *line = !tally->all.samples
-                     ? xasprintf("%s%sno samples", event->name, *event->name ? ": " : "")
-                     : xasprintf("%s: %s sample%s%s, %s%s%s in %s thread%s", event->name,
-                                 format_count(tally->all.samples).text, plural(tally->all.samples), rate,
-                                 format_weight(event, tally->all.weight).text, counts_time(event) ? "" : " ",
-                                 counts_time(event) ? "" : event->unit,
-                                 format_count(tally->threads.count).text, plural(tally->threads.count));
+    size_t threads = count_threads(profile, tally);
+    char *line =
+        !tally->all.samples
+            ? xasprintf("%s%sno samples", event->name, *event->name ? ": " : "")
+            : xasprintf("%s: %s sample%s%s, %s%s%s in %s thread%s", event->name,
+                        format_count(tally->all.samples).text, plural(tally->all.samples), rate,
+                        format_weight(event, tally->all.weight).text, counts_time(event) ? "" : " ",
+                        counts_time(event) ? "" : event->unit, format_count(threads).text, plural(threads));
     layout_paragraph(out, "", line);
     free(line);
 }

@@ -38,6 +38,9 @@ static const struct explanation ending_explanations[ENDING_COUNT] = {
                                          "that was never written; --call-graph fp needs no copy"},
     [ENDING_BAD_FRAME] = {"bad_frame", "at a frame that led outside the program's code or stack; check that "
                                        "code's unwind tables, or try another --call-graph"},
+    [ENDING_OTHER_STACK] =
+        {"other_stack",
+         "where a signal handler's own stack ends, since the kernel copies only one; try --call-graph fp"},
     [ENDING_OTHER_CUT] = {"other", "for a reason that this release does not know; use a newer perfctl"},
 };
 
@@ -205,6 +208,8 @@ static void judge_names(struct judge *judge, const struct tally *tally)
 static void judge_precision(struct judge *judge, const struct tally *tally)
 {
     double points = 100 * tally->margin;
+    if (tally->margin == 0 && profile_lost_samples(judge->profile, tally->event) > 0)
+        return;
     if (tally->margin == 0)
         say(judge, false, xstrdup("every event was recorded, so there is no sampling error"));
     else if (tally->all.samples < FEW_SAMPLES)

@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <zlib.h>
 
+#include "common/base/io.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 
@@ -14,6 +16,7 @@ enum {
     MAX_CODE_SIZE = 64 << 20,
     MAX_FILE_SIZE = 256 << 20,
     MAX_LINKS = 4 << 20,
+    TAIL_SIZE = 512,
 };
 
 // Each 4 KiB of addresses has a list of the symbols that touch it, newest first.
@@ -27,6 +30,7 @@ struct jit_map {
     VEC(struct link) links;
     struct map buckets;
     off_t read_offset;
+    uint32_t tail_checksum; // of the bytes just before that
     bool full;
 };
 
@@ -91,11 +95,34 @@ static size_t read_line(FILE *file, char line[MAX_LINE], bool *ended)
     return length + *ended;
 }
 
+static void forget_lines(struct jit_map *map)
+{
+    VEC_EACH (symbol, &map->symbols)
+        free((char *)symbol->name);
+    VEC_FREE(&map->symbols);
+    VEC_FREE(&map->links);
+    map_free(&map->buckets);
+    *map = (struct jit_map){0};
+}
+
+static uint32_t checksum_tail(const struct jit_map *map, FILE *file)
+{
+    uint8_t tail[TAIL_SIZE] = {0};
+    size_t size = MIN(map->read_offset, TAIL_SIZE);
+    io_read_at(fileno(file), tail, size, map->read_offset - size);
+    return crc32(0, tail, size);
+}
+
 bool jit_map_update(struct jit_map *map, FILE *file, bool last_chance)
 {
+    // Some runtimes write the whole file again each time that they are asked for it.
+    bool replaced = checksum_tail(map, file) != map->tail_checksum, ended;
+    if (replaced)
+        forget_lines(map);
+    // Or seeking could be served from what was buffered last time.
+    fflush(file);
     if (map->full || fseeko(file, map->read_offset, SEEK_SET) < 0)
-        return false;
-    bool replaced = false, ended;
+        return replaced;
     char line[MAX_LINE];
     for (size_t size; !map->full && (size = read_line(file, line, &ended));) {
         if (!ended && !last_chance && size < MAX_FILE_SIZE)
@@ -104,6 +131,7 @@ bool jit_map_update(struct jit_map *map, FILE *file, bool last_chance)
         map->read_offset += size;
         map->full = map->read_offset >= MAX_FILE_SIZE || map->links.count >= MAX_LINKS;
     }
+    map->tail_checksum = checksum_tail(map, file);
     return replaced;
 }
 
@@ -120,12 +148,7 @@ const struct symbol *jit_map_find(const struct jit_map *map, uint64_t address)
 
 void jit_map_free(struct jit_map *map)
 {
-    if (!map)
-        return;
-    VEC_EACH (symbol, &map->symbols)
-        free((char *)symbol->name);
-    VEC_FREE(&map->symbols);
-    VEC_FREE(&map->links);
-    map_free(&map->buckets);
+    if (map)
+        forget_lines(map);
     free(map);
 }

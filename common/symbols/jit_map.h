@@ -10,9 +10,9 @@ struct jit_map;
 
 struct jit_map *jit_map_new(void);
 
-// Reads the lines that are new since the last call. Returns true if one of them replaced earlier code, so
-// that names already given may no longer hold. A last line without its newline may still be being written, so
-// it is read only if `last_chance` is set.
+// Reads the lines that are new since the last call, or all of a file that was written again. Returns true if
+// one of them replaced earlier code, so that names already given may no longer hold. A last line without its
+// newline may still be being written, so it is read only if `last_chance` is set.
 bool jit_map_update(struct jit_map *map, FILE *file, bool last_chance);
 
 // Whether the file outgrew the limits, and was read only in part.

@@ -146,6 +146,9 @@ static enum step_result step_by_frame_pointer(struct unwind_cursor *cursor)
 
 enum step_result unwind_step(struct unwind_cursor *cursor, const struct unwind_rule *rule)
 {
+    uint64_t depth = (cursor->registers[cursor->arch->sp] & cursor->arch->data_mask) - cursor->stack_start;
+    if (cursor->interrupted && depth > cursor->stack_size)
+        return STEP_OTHER_STACK;
     switch (rule->kind) {
     case RULE_OFFSETS:
         return step_by_offsets(cursor, rule);

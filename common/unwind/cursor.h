@@ -28,7 +28,8 @@ struct unwind_cursor {
 enum step_result {
     STEP_CALLER,
     STEP_OUTERMOST,
-    STEP_PAST_COPY, // the caller is in a part of the stack that was not copied
+    STEP_PAST_COPY,   // the caller is in a part of the stack that was not copied
+    STEP_OTHER_STACK, // a signal interrupted code on another stack
     STEP_NO_RULE,
     STEP_BAD_FRAME,
 };

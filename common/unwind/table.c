@@ -1,5 +1,7 @@
 #include "common/unwind/table.h"
 
+#include <string.h>
+
 #include "common/base/map.h"
 #include "common/base/vec.h"
 
@@ -68,6 +70,16 @@ static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t a
     Dwarf_Frame *frame;
     if (dwarf_cfi_addrframe(table->eh_frame, address, &frame) == 0 ||
         dwarf_cfi_addrframe(table->debug_frame, address, &frame) == 0)
+        return rule_from_frame(table->arch, frame);
+
+    // glibc's clone leaves its system call out of the table, since the child has no caller. The parent, whose
+    // time in the kernel is charged there, still has the frame that it had just before.
+    static const uint8_t x86_syscall[] = {0x0f, 0x05};
+    uint8_t before[sizeof x86_syscall];
+    if (table->arch == &arch_x86_64 &&
+        elf_image_read(table->image, address - sizeof before, before, sizeof before) &&
+        memcmp(before, x86_syscall, sizeof before) == 0 &&
+        dwarf_cfi_addrframe(table->eh_frame, address - sizeof before - 1, &frame) == 0)
         return rule_from_frame(table->arch, frame);
 
     struct address_range plt;

@@ -19,7 +19,7 @@ struct client {
     struct event *tidy, *next_turn;
     VEC(struct operation *) operations;
     size_t operations_memory;
-    bool greeted;
+    bool foreign_pids, greeted;
     bool closing; // no more requests are read, and it is finished once its replies are sent
     bool broken;
 };
@@ -82,6 +82,7 @@ static bool take_request(struct client *client)
     } else {
         // At once, so that requests take effect in the order in which they were sent.
         struct operation *operation = operation_new(client->service, output_of(client), request, memory);
+        operation->foreign_pids = client->foreign_pids;
         operation->progress = operation->handler->advance(operation);
         VEC_PUSH(&client->operations, operation);
         return true;
@@ -178,11 +179,13 @@ static void on_hang_up(struct bufferevent *socket, short events, void *context)
     begin_closing(client);
 }
 
-struct client *client_new(struct event_base *loop, int fd, struct service *service, struct event *tidy)
+struct client *client_new(struct event_base *loop, int fd, struct service *service, struct event *tidy,
+                          bool foreign_pids)
 {
     struct client *client = NEW(struct client);
     client->service = service;
     client->tidy = tidy;
+    client->foreign_pids = foreign_pids;
     client->next_turn = must_allocate(evtimer_new(loop, on_next_turn, client));
     client->socket = must_allocate(bufferevent_socket_new(loop, fd, BEV_OPT_CLOSE_ON_FREE));
     bufferevent_set_max_single_write(client->socket, MAX_REQUEST_SIZE * 2);

@@ -21,6 +21,13 @@ static enum progress begin_start(struct operation *operation)
 {
     struct error error;
     const Perfd__Request *request = operation->request;
+    if (operation->foreign_pids && (request->start->n_pids || request->start->n_tids)) {
+        error_set(&error, ERROR_INVALID,
+                  "perfd is in another pid namespace, where process %u is not the one that you mean; use "
+                  "--process NAME, or run perfd in your container",
+                  request->start->n_pids ? request->start->pids[0] : request->start->tids[0]);
+        return operation_fail(operation, &error);
+    }
     Perfd__Session *session =
         sessions_start(operation->service->sessions, request->start, request->key, &error);
     return answer_or_wait(operation, session, session && session->state != PERFD__STATE__STATE_UNKNOWN,

@@ -23,6 +23,7 @@ struct operation {
     const struct handler *handler;
     struct service *service;
     struct evbuffer *output;
+    bool foreign_pids; // the client is in another pid namespace
     Perfd__Request *request;
     size_t memory; // that it holds
     enum progress progress;

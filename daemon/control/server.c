@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "daemon/control/client.h"
 #include "daemon/platform/log.h"
+#include "daemon/platform/proc.h"
 
 enum {
     MAX_CLIENTS = 512,
@@ -82,11 +83,15 @@ static void on_session_changed(void *context, const Perfd__Session *session, con
     event_active(server->tidy, 0, 0);
 }
 
-static bool admit_peer(const struct server *server, int fd, struct error *error)
+// The kernel gives 0 for a process that has no number here.
+static bool is_in_other_pid_namespace(pid_t pid)
 {
-    struct ucred peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
-        return FAIL_ERRNO(error, "perfd cannot tell who is calling");
+    struct proc_status status;
+    return pid == 0 || (proc_read_status(pid, &status) && status.own_pid != status.pid);
+}
+
+static bool admit_peer(const struct server *server, struct ucred peer, struct error *error)
+{
     VEC_EACH (uid, server->allowed)
         if (*uid == peer.uid)
             return true;
@@ -108,9 +113,12 @@ static bool make_room(struct server *server, struct error *error)
 void server_adopt(struct server *server, int fd)
 {
     evutil_make_socket_nonblocking(fd);
-    struct client *client = client_new(server->loop, fd, &server->service, server->tidy);
+    struct ucred peer = {.uid = -1}; // nobody's, if the kernel does not say
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    struct client *client =
+        client_new(server->loop, fd, &server->service, server->tidy, is_in_other_pid_namespace(peer.pid));
     struct error error;
-    if (admit_peer(server, fd, &error) && make_room(server, &error)) {
+    if (admit_peer(server, peer, &error) && make_room(server, &error)) {
         VEC_PUSH(&server->clients, client);
         server->service.client_count = server->clients.count;
     } else {

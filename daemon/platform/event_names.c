@@ -95,6 +95,9 @@ static bool parse_tracepoint(struct event_type *event)
         return false;
     const char *name = event->name + group + 1;
     event->type = PERF_TYPE_TRACEPOINT;
+    // These count the time that they report, not their hits.
+    if (text_starts_with(event->name, "sched:sched_stat_"))
+        event->unit = "ns";
     return *name && !name[strspn(name, TRACEPOINT_CHARACTERS)];
 }
 
@@ -150,5 +153,6 @@ bool event_resolve(struct event_type *event, struct error *error)
 
 bool event_is_clock(const struct event_type *event)
 {
-    return strcmp(event->unit, "ns") == 0;
+    return event->type == PERF_TYPE_SOFTWARE &&
+           (event->config == PERF_COUNT_SW_CPU_CLOCK || event->config == PERF_COUNT_SW_TASK_CLOCK);
 }

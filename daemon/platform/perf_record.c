@@ -86,8 +86,8 @@ bool perf_record_parse_sample(const struct perf_event_header *raw, const struct 
     struct perf_sample *sample = &record->sample;
     struct reader reader = {(const void *)(head + 1), end_of(raw)};
 
-    if (attributes->sample_type & PERF_SAMPLE_PERIOD)
-        sample->period = take_word(&reader);
+    sample->period =
+        attributes->sample_type & PERF_SAMPLE_PERIOD ? take_word(&reader) : attributes->sample_period;
     if (attributes->sample_type & PERF_SAMPLE_CALLCHAIN) {
         sample->chain_length = take_word(&reader);
         sample->chain = take_words(&reader, sample->chain_length);

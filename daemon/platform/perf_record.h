@@ -7,7 +7,7 @@
 
 struct perf_sample {
     uint64_t id, ip;
-    uint64_t period; // 0 unless the event samples it
+    uint64_t period; // how much of the event it stands for
     bool in_kernel;
     const uint64_t *chain; // addresses and PERF_CONTEXT_* markers, innermost first
     size_t chain_length;

@@ -40,7 +40,9 @@ void proc_list_threads(pid_t pid, pid_list *tids)
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
 {
     enum {
-        FIELDS_FROM_STATE_TO_START = 19
+        FIELDS_FROM_STATE_TO_FLAGS = 6,
+        FIELDS_FROM_STATE_TO_START = 19,
+        PF_EXITING = 4,
     };
     char text[1024];
     if (!io_read_text(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid))
@@ -52,8 +54,10 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(field - name - 1), name + 1);
     field += strlen(") ");
     stat->state = *field;
-    for (int i = 0; field && i < FIELDS_FROM_STATE_TO_START; i++)
-        field = strchr(field + 1, ' ');
+    stat->exiting = false;
+    for (int i = 1; field && i <= FIELDS_FROM_STATE_TO_START; i++)
+        if ((field = strchr(field + 1, ' ')) && i == FIELDS_FROM_STATE_TO_FLAGS)
+            stat->exiting = strtoul(field, NULL, 10) & PF_EXITING;
     stat->start_boot_ns = field ? strtoull(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK)) : 0;
     return true;
 }

@@ -19,6 +19,7 @@ void proc_list_threads(pid_t pid, pid_list *tids);
 
 struct proc_stat {
     char name[TASK_NAME_SIZE];
+    bool exiting;
     char state;             // R, S, D, Z and so on
     uint64_t start_boot_ns; // on CLOCK_BOOTTIME, rounded down to a clock tick
 };

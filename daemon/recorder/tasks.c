@@ -218,6 +218,7 @@ static void apply_exec(struct tasks *tasks, struct thread *leader, uint64_t time
          process->thread_count > 1 && (thread = (void *)map_next(&tasks->threads, &cursor));)
         if (thread->process == process && !thread->exited_ns)
             thread->exited_ns = time;
+    process->entering = true;
     leader->exited_ns = 0;
     forget_accepted_ids(leader);
     forget_code(process);

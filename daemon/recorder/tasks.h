@@ -14,6 +14,7 @@ struct process {
     struct address_space space;
     struct module *jit; // made when first needed
     size_t thread_count;
+    bool entering; // since its exec, it has not been seen to run its new program
     enum {
         PROCESS_KNOWN,
         PROCESS_STALE, // /proc must be read before its samples mean anything

@@ -13,7 +13,7 @@ from support.daemon import children_of, has_exited, wait_for
 from support.paths import PERFCTL
 from support.recordings import FILE_HEADER, read_chunks, write_chunks
 
-COMMANDS = "record start stop wait show list pull rm watch status profile report export".split()
+COMMANDS = "record start stop wait show list pull rm watch status doctor profile report export".split()
 
 
 def test_a_session_lives_from_start_to_rm(daemon, busy):
@@ -174,6 +174,17 @@ def test_a_file_that_cannot_be_written_is_refused_before_recording(daemon, folde
 def test_a_command_that_outlasts_the_duration_is_terminated(daemon):
     result = daemon.json("record", "--duration", 0.1, "--", "sleep", 600)
     assert (result["reason"], result["command_status"]) == ("duration", 128 + signal.SIGTERM)
+
+
+def test_a_command_is_left_to_finish_when_the_session_ends_under_it(daemon, folder, spawn):
+    record = spawn(*daemon.arguments("record", "--json", "--", "sh", "-c", "read line; exit 7"), cwd=folder,
+                   stderr=subprocess.PIPE)
+    [session] = wait_for(lambda: daemon.json("list"), "the session")
+    daemon.run("stop", session["id"])
+    assert any("waiting for it" in line for line in record.stderr)
+    assert (folder / "profile.perfd").exists()
+    record.stdin.write("\n")
+    assert json.load(record.stdout)["command_status"] == 7
 
 
 def test_record_shows_progress_on_a_terminal_and_saves_at_ctrl_c(daemon, folder, busy, spawn):

@@ -58,6 +58,20 @@ def test_stacks_pass_through_signal_frames(daemon, build):
     assert recording.share("main", "in_handler", within="in_handler") >= 0.99
 
 
+def test_a_handler_on_its_own_stack_is_cut_for_that_reason(daemon, build):
+    recording = daemon.record("--", build("scenes.c"), "signals", "on their own stack")
+    stacks = recording.report("--function", "in_handler")["stacks"]
+    assert stacks["stack_ends"]["other_stack"] >= 0.9 * stacks["samples"]
+    assert "main" not in [row["name"] for row in stacks["functions"]]
+
+
+def test_forks_and_execs_are_not_taken_for_missing_tables(daemon):
+    recording = daemon.record("-e", "cpu-clock", "-F", 10000, "--", "sh", "-c",
+                              "for i in $(seq 300); do /bin/true; done")
+    stacks = recording.report()["stacks"]
+    assert stacks["stack_ends"]["no_rule"] <= 0.03 * stacks["samples"]
+
+
 def test_stacks_pass_through_the_vdso_and_call_stubs(daemon, build):
     recording = daemon.record(*CLOCK, "--", build("scenes.c", "-fuse-ld=lld"), "vdso")
     libraries = {row["library"]: row["self"] for row in recording.report()["stacks"]["libraries"]}

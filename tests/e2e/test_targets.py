@@ -2,12 +2,13 @@
 import os
 import shutil
 import signal
+import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from support.daemon import AS_NOBODY, Daemon, has_exited, wait_for
+from support.daemon import AS_NOBODY, NOBODY, Daemon, has_exited, wait_for
 from support.paths import PERFD
 from support.recordings import read_chunks
 
@@ -131,6 +132,29 @@ def test_clock_weights_add_up_to_cpu_time(daemon, build):
         assert stacks["unit"] == "ns" and stacks["weight"] == stacks["samples"] * 500_000 > 0
 
 
+def test_time_in_threads_too_brief_to_be_sampled_is_reported(daemon, build):
+    recording = daemon.record("-e", "cpu-clock", "-F", 500, "--", build("scenes.c"), "brief-threads")
+    problems = recording.report()["quality"]["problems"]
+    assert any("of the target's cpu-clock is in no sample" in problem for problem in problems)
+
+
+def test_a_setuid_program_is_still_recorded(daemon, folder, build):
+    program = shutil.copy(build("split.c"), folder / "privileged")
+    os.chown(program, NOBODY, NOBODY)
+    os.chmod(program, 0o4755)
+    if os.statvfs(folder).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary folder is mounted nosuid")
+    recording = daemon.record("--", program, 0.5)
+    assert recording.session["command_status"] == 0 and recording.selves()["sixty"] > 100
+    assert any("setuid" in note for note in recording.session["notes"])
+
+
+def test_a_pid_from_another_pid_namespace_is_refused(daemon):
+    done = subprocess.run(["unshare", "-pf", "--mount-proc", *daemon.arguments("start", "-p", 1)],
+                          capture_output=True, text=True)
+    assert done.returncode == 1 and "another pid namespace" in done.stderr
+
+
 def test_a_frequency_over_the_kernels_limit_is_lowered_and_noted(daemon, idle):
     recording = daemon.record("-e", "cpu-clock", "-F", 10_000_000, "-p", idle, "--duration", 0.1)
     actual = recording.report()["stacks"]["frequency"]
@@ -206,6 +230,7 @@ def test_lost_mapping_records_are_reported_and_the_maps_read_again(daemon, build
     (["-a", "-e", "../../x:y"], "invalid", "'../../x:y' is not an event"),
     (["-a", "-e", "cs,context-switches"], "invalid", "named twice"),
     (["-a", "--sources", "nonsense"], "unsupported", "no source called 'nonsense'"),
+    (["--app", "com.example"], "unsupported", "does not run Android"),
     (["--", "/no/such/program"], "not_found", "cannot run /no/such/program"),
 ])
 def test_a_session_that_cannot_start_gives_one_sentence_and_leaves_nothing(daemon, target, code, words):

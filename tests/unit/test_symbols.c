@@ -82,6 +82,7 @@ static bool append_and_update(struct jit_map *map, FILE *file, const char *text)
 {
     fseek(file, 0, SEEK_END);
     fputs(text, file);
+    fflush(file);
     return jit_map_update(map, file, false);
 }
 
@@ -100,6 +101,14 @@ UNIT_TEST(a_jit_map_is_read_as_it_grows_and_later_code_replaces_earlier)
     assert_string_equal(jit_map_find(map, 0x3000)->name, "half written");
     assert_true(append_and_update(map, file, "2000 8 newer\n"));
     assert_string_equal(jit_map_find(map, 0x2004)->name, "newer");
+    rewind(file);
+    fputs("5000 10 from a file that was written again, and is now longer than it was before, by a good "
+          "margin\n",
+          file);
+    fflush(file);
+    assert_true(jit_map_update(map, file, false));
+    assert_non_null(jit_map_find(map, 0x5000));
+    assert_null(jit_map_find(map, 0x2004));
     jit_map_free(map);
     fclose(file);
 }

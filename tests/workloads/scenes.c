@@ -63,10 +63,13 @@ static FUNCTION void interrupted_loop(int handled)
         ;
 }
 
+// With an argument, the handler has a stack of its own.
 static void signals(char **arguments)
 {
-    (void)arguments;
-    signal(SIGVTALRM, in_handler);
+    static char handler_stack[64 << 10];
+    sigaltstack(&(stack_t){.ss_sp = handler_stack, .ss_size = sizeof handler_stack}, NULL);
+    sigaction(SIGVTALRM,
+              &(struct sigaction){.sa_handler = in_handler, .sa_flags = arguments[0] ? SA_ONSTACK : 0}, NULL);
     // Re-armed by hand, so that one signal has left its handler before the next can come.
     for (int handled = 0; signals_handled < 30; handled = signals_handled) {
         setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 1000}, NULL);
@@ -146,6 +149,23 @@ static void threads(char **arguments)
                            spawn(named_worker, "light")};
     for (size_t i = 0; i < 3; i++)
         pthread_join(workers[i], NULL);
+}
+
+static void *brief_worker(void *unused)
+{
+    FOR_CPU_SECONDS(0.0003)
+    {
+        SPIN(10000)
+    }
+    return unused;
+}
+
+static void brief_threads(char **arguments)
+{
+    (void)arguments;
+    for (int i = 0; i < 1000; i++)
+        pthread_join(spawn(brief_worker, NULL), NULL);
+    parent_work(0.1);
 }
 
 // Forks a child that works, and then execs its arguments.
@@ -251,7 +271,7 @@ int main(int argc, char **argv)
         {"signals", signals},       {"vdso", read_clock},         {"syscalls", call_kernel},
         {"threads", threads},       {"fork", fork_and_exec},      {"dlopen", load_libraries},
         {"main-exits", main_exits}, {"wait", wait_then_work},     {"busy", two_busy_threads},
-        {"jit", generated_code},    {"two-callers", two_callers},
+        {"jit", generated_code},    {"two-callers", two_callers}, {"brief-threads", brief_threads},
     };
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

@@ -170,6 +170,9 @@ void namer_fill(struct namer *namer, struct batch *batch, Perfd__Chunk *chunk)
         if (library->binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT) {
             refresh(library, batch);
             add_late_names(&namer->out, library);
+            if (namer->out.late_names.count && batch->header.segment > 0)
+                NOTE(&batch->notes, "a perf map that is written late names only its own segment's samples; "
+                                    "to name all, make --segment longer than the run");
         }
     }
     VEC_EACH (binary, &batch->libraries)

@@ -30,6 +30,7 @@ struct open_event {
     int event; // its place in the event list, or -1 for task records
     size_t cpu_index;
     uint64_t id;
+    uint64_t count_at_go;
 };
 
 // The events of one thread, or of one CPU for the whole system.
@@ -49,6 +50,7 @@ struct attachments {
     VEC(struct group *) groups;
     struct map tracked_threads; // to their groups
     struct map event_numbers;   // by id, counted from 1
+    uint64_t *closed_counts;    // for each event
     bool going, system_wide;
     const char *failed_event; // for the error after a failed open
 };
@@ -56,13 +58,25 @@ struct attachments {
 struct attachments *attachments_new(const event_list *events, const ring_list *rings, note_list *notes)
 {
     struct attachments *attachments = NEW(struct attachments);
-    *attachments = (struct attachments){.events = events, .rings = rings, .notes = notes};
+    *attachments = (struct attachments){.events = events,
+                                        .rings = rings,
+                                        .notes = notes,
+                                        .closed_counts = xcalloc(events->count, sizeof(uint64_t))};
     return attachments;
+}
+
+// It includes the threads that inherited the event, living or not.
+static uint64_t count_of(const struct open_event *open)
+{
+    uint64_t count;
+    return read(open->fd, &count, sizeof count) == sizeof count ? count - open->count_at_go : 0;
 }
 
 static void close_events(struct attachments *attachments, struct group *group)
 {
     VEC_EACH (open, &group->events) {
+        if (open->event >= 0)
+            attachments->closed_counts[open->event] += count_of(open);
         map_remove(&attachments->event_numbers, open->id);
         io_close(&open->fd);
     }
@@ -86,6 +100,7 @@ void attachments_free(struct attachments *attachments)
     VEC_FREE(&attachments->groups);
     map_free(&attachments->tracked_threads);
     map_free(&attachments->event_numbers);
+    free(attachments->closed_counts);
     free(attachments);
 }
 
@@ -113,7 +128,7 @@ static bool open_event(struct attachments *attachments, struct group *group, siz
     attachments->failed_event = (sampled ? sampled : attachments->events->items)->type.name;
 
     int cpu = rings_find(attachments->rings, cpu_index, true)->cpu;
-    struct open_event open = {perf_event_open(&attributes, group->tid, cpu), event, cpu_index, 0};
+    struct open_event open = {perf_event_open(&attributes, group->tid, cpu), event, cpu_index, 0, 0};
     if (open.fd < 0 || ioctl(open.fd, PERF_EVENT_IOC_ID, &open.id) < 0 ||
         ((!sampled || attachments->going) && !connect_event(attachments, &open))) {
         io_close(&open.fd);
@@ -209,6 +224,12 @@ bool attachments_add_process(struct attachments *attachments, pid_t pid, bool fr
            explain(attachments, "process", pid, error);
 }
 
+bool attachments_add_again(struct attachments *attachments, pid_t pid, struct error *error)
+{
+    map_remove(&attachments->tracked_threads, pid);
+    return attachments_add_process(attachments, pid, false, error);
+}
+
 bool attachments_add_thread(struct attachments *attachments, pid_t pid, pid_t tid, struct error *error)
 {
     return (attach_all_threads(attachments, pid, TRACKS | INHERITED) &&
@@ -232,12 +253,26 @@ bool attachments_add_system(struct attachments *attachments, struct error *error
 bool attachments_go(struct attachments *attachments, struct error *error)
 {
     attachments->going = true;
-    VEC_EACH (group, &attachments->groups)
-        VEC_EACH (open, &(*group)->events)
-            if (open->event >= 0 && !connect_event(attachments, open))
+    VEC_EACH (group, &attachments->groups) {
+        VEC_EACH (open, &(*group)->events) {
+            if (open->event < 0)
+                continue;
+            open->count_at_go = count_of(open);
+            if (!connect_event(attachments, open))
                 return FAIL_ERRNO(error, "cannot connect the events of thread %d to their ring",
                                   (*group)->tid);
+        }
+    }
     return true;
+}
+
+uint64_t attachments_count(const struct attachments *attachments, size_t event)
+{
+    uint64_t count = attachments->closed_counts[event];
+    VEC_EACH (group, &attachments->groups)
+        VEC_EACH (open, &(*group)->events)
+            count += open->event == (int)event ? count_of(open) : 0;
+    return count;
 }
 
 void attachments_stop(struct attachments *attachments)

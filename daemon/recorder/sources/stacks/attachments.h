@@ -32,6 +32,12 @@ void attachments_stop(struct attachments *attachments);
 // The place in `events` of the event with this id, or -1.
 int attachments_event_of(const struct attachments *attachments, uint64_t id);
 
+// How much of an event has happened since attachments_go, sampled or not.
+uint64_t attachments_count(const struct attachments *attachments, size_t event);
+
+// For a process that lost its events and lives on.
+bool attachments_add_again(struct attachments *attachments, pid_t pid, struct error *error);
+
 // Pass each FORK record here: a thread whose creation was under way during the attaching inherited nothing.
 void attachments_notice_fork(struct attachments *attachments, const struct perf_record *fork);
 

@@ -19,7 +19,6 @@ struct pipeline {
     struct walker *walker;
     struct backlog backlog;
     bool dropped_task_records; // and the backlog does not say so yet
-    uint64_t *sample_counts;
 };
 
 struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events, size_t cpu_count,
@@ -36,7 +35,6 @@ struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events
         .loader = {worker, binary_store_new(spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF)},
         .tasks = tasks_new(&pipeline->loader, notes),
         .walker = walker_new(&pipeline->loader, spec->call_graph),
-        .sample_counts = xcalloc(events->count, sizeof *pipeline->sample_counts),
     };
     return pipeline;
 }
@@ -50,7 +48,6 @@ void pipeline_close(struct pipeline *pipeline)
     walker_free(pipeline->walker);
     tasks_free(pipeline->tasks);
     binary_store_free(pipeline->loader.store);
-    free(pipeline->sample_counts);
     free(pipeline);
 }
 
@@ -77,11 +74,9 @@ static bool is_duplicate(const struct pipeline *pipeline, struct thread *thread,
 static bool apply_sample(struct pipeline *pipeline, const struct pending_record *pending)
 {
     const struct perf_record *record = &pending->record;
-    const struct perf_event_attr *attributes = &pipeline->events->items[pending->event].attributes;
     struct stream_sample sample = {
         .time = record->time,
-        .weight =
-            attributes->sample_type & PERF_SAMPLE_PERIOD ? record->sample.period : attributes->sample_period,
+        .weight = record->sample.period,
         .thread = tasks_find_thread(pipeline->tasks, record->pid, record->tid),
         .event = pending->event,
         .cpu = pending->cpu,
@@ -93,7 +88,6 @@ static bool apply_sample(struct pipeline *pipeline, const struct pending_record 
     if (!walker_walk(pipeline->walker, &record->sample, &sample))
         return false;
     stream_add_sample(pipeline->stream, &sample);
-    pipeline->sample_counts[pending->event]++;
     return true;
 }
 
@@ -170,9 +164,4 @@ void pipeline_finish(struct pipeline *pipeline)
     while (backlog_peek(&pipeline->backlog))
         if (!pipeline_catch_up(pipeline))
             worker_wait(pipeline->loader.worker);
-}
-
-uint64_t pipeline_sample_count(const struct pipeline *pipeline, size_t event)
-{
-    return pipeline->sample_counts[event];
 }

@@ -35,6 +35,3 @@ void pipeline_sweep(struct pipeline *pipeline);
 
 // Works off everything, waiting for the loader as needed.
 void pipeline_finish(struct pipeline *pipeline);
-
-// How many samples an event has given.
-uint64_t pipeline_sample_count(const struct pipeline *pipeline, size_t event);

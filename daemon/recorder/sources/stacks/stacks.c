@@ -1,9 +1,9 @@
 #include "daemon/recorder/sources/stacks/stacks.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "common/base/clock.h"
+#include "daemon/recorder/sources/stacks/coverage.h"
 #include "daemon/recorder/sources/stacks/follower.h"
 #include "daemon/recorder/sources/stacks/pipeline.h"
 #include "daemon/recorder/target.h"
@@ -12,10 +12,6 @@
 // After a task record, more are left to gather for this long, so that a storm of them is not a storm of
 // wake-ups.
 #define TASK_RECORD_PAUSE_NS (5 * NS_PER_MS)
-// An event that follows CPU time must have fired within this many of its periods.
-enum {
-    SILENT_PERIODS = 50
-};
 
 struct stacks {
     struct stream *stream;
@@ -28,18 +24,11 @@ struct stacks {
     struct follower *follower; // if the target is an app
 
     uint64_t next_exit_check_ns, task_rings_paused_until_ns, settled_ns;
-    bool behind; // the pipeline has work that it could do now
-    uint64_t target_cpu_ns_at_start;
+    bool follows_processes; // rather than single threads, or CPUs
+    bool behind;            // the pipeline has work that it could do now
+    struct coverage coverage;
+    pid_list detached; // processes whose events ended while they did not
 };
-
-static uint64_t target_cpu_ns(const struct stacks *stacks)
-{
-    uint64_t total = 0;
-    clockid_t clock;
-    VEC_EACH (pid, &stacks->target.processes)
-        total += clock_getcpuclockid(*pid, &clock) == 0 ? clock_ns(clock) : 0;
-    return total;
-}
 
 static void name_target(const struct target *target, char *name, size_t size)
 {
@@ -95,6 +84,7 @@ static bool start(struct stacks *stacks, const Perfd__RecorderConfig *config, st
         !(stacks->pipeline = pipeline_open(spec, &stacks->events, rings_cpu_count(&stacks->rings),
                                            stacks->stream, stacks->notes, error)))
         return false;
+    stacks->follows_processes = !spec->system_wide && stacks->target.threads.count == 0;
     stacks->attachments = attachments_new(&stacks->events, &stacks->rings, stacks->notes);
     if (!attach(stacks, config, error))
         return false;
@@ -103,7 +93,7 @@ static bool start(struct stacks *stacks, const Perfd__RecorderConfig *config, st
         Perfd__Event description = events_describe(event);
         stream_add_event(stacks->stream, &description);
     }
-    stacks->target_cpu_ns_at_start = target_cpu_ns(stacks);
+    coverage_begin(&stacks->coverage, &stacks->events, &stacks->target.processes, spec->system_wide);
     stacks->settled_ns = monotonic_ns();
     stream_begin(stacks->stream);
     return attachments_go(stacks->attachments, error);
@@ -134,10 +124,51 @@ static void take_sample(struct stacks *stacks, const struct ring *ring, const st
 {
     int event = attachments_event_of(stacks->attachments, perf_sample_id(raw));
     struct pending_record pending = {.event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index};
-    if (event >= 0 && perf_record_parse_sample(raw, &stacks->events.items[event].attributes, &pending.record))
+    if (event >= 0 &&
+        perf_record_parse_sample(raw, &stacks->events.items[event].attributes, &pending.record)) {
+        coverage_add_sample(&stacks->coverage, event, pending.record.sample.period);
         pass_on(stacks, &pending);
-    else
+    } else {
         NOTE_PROBLEM(stacks->notes, "the kernel sent samples that could not be read, and they were left out");
+    }
+}
+
+// The kernel takes its events off a process that execs a setuid program, and reports that as an exit. A
+// leader also seems to exit when another of its threads execs, but then the exec is reported next.
+static void watch_for_detachment(struct stacks *stacks, const struct perf_record *record)
+{
+    struct proc_stat stat;
+    if (record->type == PERF_RECORD_EXIT && record->pid == record->tid && stacks->follows_processes &&
+        proc_read_stat(record->pid, record->pid, &stat) && !stat.exiting)
+        VEC_PUSH(&stacks->detached, record->pid);
+    for (size_t i = stacks->detached.count; record->type == PERF_RECORD_COMM && i-- > 0;)
+        if (stacks->detached.items[i] == record->pid)
+            stacks->detached.items[i] = stacks->detached.items[--stacks->detached.count];
+}
+
+// After a gap in the task records, every process is read again.
+static void declare_gap(struct stacks *stacks)
+{
+    pipeline_add(stacks->pipeline,
+                 &(struct pending_record){.record = {.type = PERF_RECORD_LOST, .time = monotonic_ns()}});
+}
+
+static void attach_detached(struct stacks *stacks)
+{
+    VEC_EACH (pid, &stacks->detached) {
+        struct error error;
+        bool attached = attachments_add_again(stacks->attachments, *pid, &error);
+        if (attached || error_is(&error, ERROR_NOT_FOUND))
+            NOTE(stacks->notes, "a program that gains privileges, such as a setuid one, was run; its first "
+                                "few milliseconds were missed");
+        else
+            NOTE_PROBLEM(stacks->notes,
+                         "process %d ran a program that gains privileges, such as a setuid one, and was not "
+                         "sampled from then on: %s",
+                         *pid, error.message);
+        declare_gap(stacks);
+    }
+    stacks->detached.count = 0;
 }
 
 static void take_record(const struct ring *ring, const struct perf_event_header *raw, void *context)
@@ -163,7 +194,10 @@ static void take_record(const struct ring *ring, const struct perf_event_header 
     else if (record->type == PERF_RECORD_FORK)
         attachments_notice_fork(stacks->attachments, record);
 
+    if (record->type == PERF_RECORD_LOST && ring->for_samples)
+        stacks->coverage.lost += record->lost;
     if (!ring->for_samples) {
+        watch_for_detachment(stacks, record);
         stacks->task_rings_paused_until_ns = record->time + TASK_RECORD_PAUSE_NS;
         pass_on(stacks, &pending);
     }
@@ -198,6 +232,7 @@ bool stacks_work(struct stacks *stacks)
     if (stacks->follower)
         follower_look(stacks->follower);
     drain(stacks);
+    attach_detached(stacks);
     // An app that has no process may yet have one again.
     bool goes_on = !check_exits || attachments_close_ended(stacks->attachments) || stacks->follower;
     if (stacks->follower)
@@ -232,26 +267,9 @@ void stacks_settle(struct stacks *stacks)
         stream_add_loss(stacks->stream, PERFD__LOSS_CAUSE__LOSS_CAUSE_CPU_ONLINE, revived, stacks->settled_ns,
                         now);
         // Forks and mappings on that CPU were missed too, and its events have new ids.
-        pipeline_add(stacks->pipeline,
-                     &(struct pending_record){.record = {.type = PERF_RECORD_LOST, .time = now}});
+        declare_gap(stacks);
     }
     stacks->settled_ns = now;
-}
-
-// Some phones' counters open, and then count nothing.
-static void check_events_fired(struct stacks *stacks)
-{
-    uint64_t cpu_ns = target_cpu_ns(stacks);
-    cpu_ns -= MIN(cpu_ns, stacks->target_cpu_ns_at_start);
-    for (size_t i = 0; i < stacks->events.count; i++) {
-        const struct sampled_event *event = &stacks->events.items[i];
-        if (strcmp(event->type.name, "cpu-cycles") == 0 && event->attributes.freq &&
-            cpu_ns > SILENT_PERIODS * (NS_PER_SECOND / event->attributes.sample_freq) &&
-            pipeline_sample_count(stacks->pipeline, i) == 0)
-            NOTE_PROBLEM(stacks->notes,
-                         "the target ran for %llu ms, yet cpu-cycles never fired; try -e cpu-clock",
-                         (unsigned long long)(cpu_ns / NS_PER_MS));
-    }
 }
 
 bool stacks_stop(struct stacks *stacks)
@@ -262,7 +280,9 @@ bool stacks_stop(struct stacks *stacks)
     if (stacks->follower)
         follower_act(stacks->follower);
     pipeline_finish(stacks->pipeline);
-    check_events_fired(stacks);
+    for (size_t event = 0; event < stacks->events.count; event++)
+        coverage_judge(&stacks->coverage, event, attachments_count(stacks->attachments, event),
+                       stacks->notes);
     return attachments_close_ended(stacks->attachments) || stacks->follower;
 }
 
@@ -274,6 +294,8 @@ void stacks_close(struct stacks *stacks)
     attachments_free(stacks->attachments);
     pipeline_close(stacks->pipeline);
     rings_close(&stacks->rings);
+    coverage_free(&stacks->coverage);
+    VEC_FREE(&stacks->detached);
     VEC_FREE(&stacks->events);
     target_free(&stacks->target);
     free(stacks);

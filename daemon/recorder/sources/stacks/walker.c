@@ -146,6 +146,8 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
         trail_end(trail, joined);
         return cursor.inferred ? END(INFERRED) : END(WHOLE);
     }
+    if (result == STEP_OTHER_STACK)
+        return END(OTHER_STACK);
     if (result == STEP_PAST_COPY)
         return sample->stack_fills_copy ? END(COPY_TOO_SMALL) : END(UNREADABLE);
     return result == STEP_NO_RULE || cursor.inferred ? END(NO_RULE) : END(BAD_FRAME);
@@ -178,6 +180,18 @@ static Perfd__StackEnd add_chain(struct walker *walker, const struct perf_sample
     return user_frames == 0 ? END(WHOLE) : user_frames == 1 ? END(NO_RULE) : END(INFERRED);
 }
 
+// Late in an exec the old program has gone, while the registers are still its own. There is no user stack.
+static bool is_between_programs(struct walker *walker, const struct perf_sample *sample)
+{
+    struct process *process = walker->thread->process;
+    if (!process->entering)
+        return false;
+    uint64_t registers[MAX_REGISTERS];
+    arch_read_perf_registers(NATIVE_ARCH, false, sample->registers, registers);
+    process->entering = sample->in_kernel && !address_space_find(&process->space, registers[NATIVE_ARCH->pc]);
+    return process->entering;
+}
+
 bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct stream_sample *result)
 {
     walker->thread = result->thread;
@@ -189,7 +203,7 @@ bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct
     if (walker->count == 0 && sample->in_kernel)
         walker->frames[walker->count++] = (struct frame){walker->kernel, sample->ip};
     // A thread that is exiting has given up its memory, and has only kernel frames, like a kernel thread.
-    if (sample->registers && result->end != END(TOO_DEEP))
+    if (sample->registers && result->end != END(TOO_DEEP) && !is_between_programs(walker, sample))
         result->end = unwind(walker, sample, &walker->trails[result->cpu % TRAILS]);
     if (walker->count == 0 && !walker->waiting)
         add_user_frame(walker, sample->ip, true);

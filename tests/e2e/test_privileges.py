@@ -1,0 +1,65 @@
+"""What the daemon and its recorders keep of root's rights, and what `doctor` says without them."""
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.daemon import AS_NOBODY, NOBODY, Daemon, status_field
+from support.paths import PERFD
+
+
+def capabilities(pid, kind):
+    """Their names, which must be the same in every thread."""
+    [mask] = {status_field(int(task.name), kind) for task in Path(f"/proc/{pid}/task").iterdir()}
+    names = subprocess.check_output(["capsh", f"--decode={mask}"], text=True).strip().partition("=")[2]
+    # Debian's strictest setting accepts nothing less for perf events.
+    strictest = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
+    return {name.removeprefix("cap_") for name in names.split(",")} - ({"sys_admin"} if strictest else set())
+
+
+def test_the_daemon_and_a_recorder_keep_only_what_they_use(daemon, idle):
+    daemon.begin("-p", idle)
+    [recorder] = daemon.recorders()
+    recorders = {"perfmon", "ipc_lock", "sys_nice", "sys_ptrace", "dac_read_search", "checkpoint_restore",
+                 "syslog", "bpf"}
+    assert capabilities(daemon.pid, "CapEff") == {"perfmon", "dac_read_search"}
+    for pid, kind in ((daemon.pid, "CapPrm"), (daemon.pid, "CapBnd"), (recorder, "CapPrm")):
+        assert "sys_ptrace" in capabilities(pid, kind) <= recorders
+    assert status_field(recorder, "NoNewPrivs") == "1"
+
+
+def test_root_can_take_over_another_users_state(folder, public_programs, busy):
+    with Daemon(folder, command=[*AS_NOBODY, public_programs[0]]) as daemon:
+        assert daemon.state_dir.stat().st_uid == NOBODY
+    with Daemon(folder) as daemon:
+        daemon.run("rm", daemon.record("-p", busy, "--duration", 0.1).session["id"])
+
+
+def checks_of(daemon, status=0):
+    checks = {check["name"]: check for check in daemon.json("doctor", status=status)["checks"]}
+    assert daemon.json("list") == []
+    return checks
+
+
+def test_doctor_finds_that_root_can_record_everything_that_the_machine_has(folder, with_tracefs):
+    with Daemon(folder, command=with_tracefs) as daemon:
+        failing = {name for name, check in checks_of(daemon).items() if not check["works"]}
+        assert failing == (set()
+                           if daemon.json("status")["abilities"]["hardware_events"] else {"hardware events"})
+        assert "stacks of perfd itself were whole" in daemon.run("doctor").stdout
+
+
+def test_doctor_names_the_command_that_mounts_tracefs(folder):
+    hidden = "mount -t tmpfs none /sys/kernel/tracing; mount -t tmpfs none /sys/kernel/debug; exec $0 $@"
+    with Daemon(folder, command=["unshare", "-m", "sh", "-c", hidden, PERFD]) as daemon:
+        assert "mount -t tracefs" in checks_of(daemon)["tracepoints"]["fix"]
+
+
+def test_doctor_tells_an_ordinary_user_how_to_get_the_rest(folder, public_programs):
+    paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    if paranoia < 2:
+        pytest.skip("at this perf_event_paranoid an ordinary user is refused too little")
+    with Daemon(folder, command=[*AS_NOBODY, public_programs[0]]) as daemon:
+        checks = checks_of(daemon, status=0 if paranoia == 2 else 1)
+    for name in ("whole system", "kernel frames" if paranoia == 2 else "stacks"):
+        assert not checks[name]["works"] and checks[name]["fix"].startswith("sudo perfd")
