@@ -1,6 +1,7 @@
 #include "daemon/recorder/sources/stacks/follower.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "daemon/platform/capabilities.h"
@@ -42,6 +43,7 @@ struct candidate {
 
 struct follower {
     struct app app;
+    pid_t own_pid;
     struct attachments *attachments;
     struct pipeline *pipeline;
     struct stream *stream;
@@ -118,11 +120,11 @@ static int assumed_standing(const struct follower *follower)
 void follower_add(struct follower *follower, struct pending_record *pending)
 {
     const struct perf_record *record = &pending->record;
-    if (record->type == PERF_RECORD_LOST || record->pid <= 0) {
-        if (record->type == PERF_RECORD_LOST)
-            pipeline_add(follower->pipeline, pending);
+    if (record->type == PERF_RECORD_LOST)
+        pipeline_add(follower->pipeline, pending);
+    // The events that own the rings report on the recorder itself.
+    if (record->type == PERF_RECORD_LOST || record->pid <= 0 || record->pid == follower->own_pid)
         return;
-    }
     struct followed *process = find(follower, record->pid);
     if (record->type == PERF_RECORD_FORK && record->pid == record->tid) {
         const struct followed *parent = find(follower, record->parent.pid);
@@ -271,6 +273,7 @@ struct follower *follower_start(const Perfd__RecorderConfig *config, struct atta
 {
     struct follower *follower = NEW(struct follower);
     *follower = (struct follower){.app = {config->spec->app, config->app_uid, config->app_shares_uid},
+                                  .own_pid = getpid(),
                                   .attachments = attachments,
                                   .pipeline = pipeline,
                                   .stream = stream,

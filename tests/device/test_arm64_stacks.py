@@ -1,0 +1,64 @@
+"""What is particular to arm64, or needs a machine of the test's own: a PMU, and CPUs that go offline."""
+import pytest
+
+from support.adb_host import wait_until
+from support.adb_perfctl import Perfctl, only_device_code
+from support.paths import WORKLOADS
+
+pytestmark = only_device_code
+
+
+@pytest.fixture
+def perfctl(device):
+    return Perfctl(device.host, device.serial)
+
+
+def whole_share(perfctl, *frames):
+    """Of the samples in the last of `frames`, those whose stack is whole and has them all."""
+    stacks = perfctl.json("export", "--format", "folded", "--function", frames[-1])["stacks"]
+    good = [
+        stack for stack in stacks
+        if stack["frames"][0] != "[truncated]" and set(frames) <= set(stack["frames"])
+    ]
+    return sum(stack["samples"] for stack in good) / sum(stack["samples"] for stack in stacks)
+
+
+def test_stacks_pass_through_signal_frames_the_vdso_and_the_kernel(device, perfctl):
+    scenes = device.push(device.compile(WORKLOADS / "scenes.c", "-pthread"))
+    script = f"{scenes} signals; {scenes} vdso; {scenes} syscalls 300000"
+    perfctl("record", "-e", "cpu-cycles,cpu-clock", "-F", 500, "--", "sh", "-c", script)
+    assert whole_share(perfctl, "main", "in_handler") >= 0.95
+    assert whole_share(perfctl, "main", "interrupted_loop") >= 0.95
+    assert whole_share(perfctl, "main", "call_kernel", "__arm64_sys_getppid") >= 0.95
+
+    report = perfctl.json("report", "--thread", "scenes")
+    assert [event["event"] for event in report["events"] if event["samples"]] == ["cpu-cycles", "cpu-clock"]
+    [in_vdso] = [row["self"] for row in report["stacks"]["libraries"] if row["library"] == "[vdso]"]
+    [under_caller] = [
+        row["self"] for row in perfctl.json("report", "--function", "read_clock")["stacks"]["libraries"]
+        if row["library"] == "[vdso]"
+    ]
+    assert under_caller >= 0.9 * in_vdso > 10
+
+
+def test_32_bit_code_is_unwound_where_it_has_debug_frames(device, perfctl):
+    split = device.push(device.compile(WORKLOADS / "split.c", arch="arm"))
+    perfctl("record", "-F", 500, "--", split, 1)
+    callers = perfctl.json("report", "--callers", "sixty")["stacks"]["callers"]
+    assert [row["name"] for row in callers["functions"]] == ["one_round"]
+
+
+def test_a_cpu_that_goes_offline_and_returns_is_sampled_again(device, perfctl):
+    split = device.push(device.compile(WORKLOADS / "split.c"))
+    online = "/sys/devices/system/cpu/cpu3/online"
+    perfctl("install")
+    device.shell(f"echo 0 >{online}")
+    try:
+        session = perfctl.start("-a", "-F", 100)
+        device.shell(f"echo 1 >{online}; echo 0 >{online}")
+    finally:
+        device.shell(f"echo 1 >{online}")
+    device.start(f"taskset 8 {split} 600")
+    wait_until(lambda: "sixty" in perfctl.host.run(*perfctl.command, "report", session, check=False).stdout,
+               "samples")
+    assert perfctl.json("report", session)["quality"]["losses"]["cpu_online"] >= 1
