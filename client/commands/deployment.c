@@ -218,7 +218,7 @@ static bool start_daemon(struct error *error)
     }
     char log[512];
     io_read_text(log, sizeof log, LOG);
-    return FAIL(error, ERROR_UNREACHABLE, "perfd did not start; " LOG " says: %s", log);
+    return FAIL(error, ERROR_IO, "perfd did not start; " LOG " says: %s", log);
 }
 
 // One change at a time. The lock lasts until this process exits.

@@ -28,7 +28,7 @@ static bool provide_daemon(const char *serial, enum device_effort effort, struct
 {
     if (pushed_start(serial, error))
         return true;
-    if (effort != DEVICE_INSTALL || !error_is(error, ERROR_NOT_FOUND))
+    if (effort != DEVICE_INSTALL || error_is(error, ERROR_UNREACHABLE))
         return false;
     json_t *outcome = pushed_install(serial, false, error);
     bool installed = outcome;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "client/cli/print.h"
 #include "client/cli/system.h"
@@ -107,6 +108,23 @@ struct connection *locate_address(const char *address, struct error *error)
     struct connection *connection = connection_open(fd, name, error);
     free(name);
     return connection;
+}
+
+// A forked command's pid would name some other process on the machine behind a forward.
+static struct connection *at_named_address(const char *address, enum target target, struct error *error)
+{
+    struct connection *connection = locate_address(address, error);
+    if (!connection || target != TARGET_COMMAND || !text_starts_with(address, TCP_PREFIX))
+        return connection;
+    const Perfd__Device *device = connection_welcome(connection)->device;
+    struct utsname own;
+    if (uname(&own) == 0 && strcmp(own.release, device->kernel) == 0 &&
+        strcmp(own.nodename, device->name) == 0)
+        return connection;
+    error_set(error, ERROR_USAGE, "%s leads to another machine, where only -s SERIAL can run a command",
+              address);
+    connection_close(connection);
+    return NULL;
 }
 
 static struct connection *on_this_machine(struct private_daemon **private_daemon, struct error *error)
@@ -222,7 +240,7 @@ static struct connection *locate(const struct invocation *invocation, enum targe
     struct names names = read_names(invocation);
     bool local = names.local || system_is_android();
     if (names.address)
-        return locate_address(names.address, error);
+        return at_named_address(names.address, target, error);
     if (names.serial || (target == TARGET_APP && !local))
         return on_device(invocation, find_device(invocation, error), private_daemon, error);
     if (target == TARGET_NONE && !local)

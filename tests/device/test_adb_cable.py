@@ -8,6 +8,8 @@ from support.adb_perfctl import Perfctl, RelayedDaemon, read_until
 
 # A segment every 100 ms restates all names, so the recording soon has several pieces.
 BULKY = ("-a", "-F", "4000", "--segment", "100ms")
+# The first process of the host. A pid would be refused, since the relay is in another pid namespace.
+IDLE = ("--process", "cat")
 
 
 @pytest.fixture
@@ -26,7 +28,8 @@ def perfctl(adb_host, phone):
 
 
 def lose_cable(phone, daemon, running):
-    wait_until(daemon.has_withheld.is_set, "the reply that is to be lost")
+    wait_until(lambda: daemon.has_withheld.is_set() or running.poll() is not None, "the reply to be lost")
+    assert running.returncode is None, running.stderr.read()
     phone.unplug()
     read_until(running.stderr, "waiting up to")
 
@@ -58,7 +61,7 @@ def test_a_pull_goes_on_from_its_offset(adb_host, daemon, phone, perfctl):
 
 def test_a_lost_reply_starts_no_second_session(daemon, phone, perfctl):
     daemon.withhold = lambda reply: reply.HasField("session")
-    start = perfctl.spawn("start", "-p", 1)
+    start = perfctl.spawn("start", *IDLE)
     lose_cable(phone, daemon, start)
     phone.plug()
     output, _ = finish(start)
@@ -68,7 +71,7 @@ def test_a_lost_reply_starts_no_second_session(daemon, phone, perfctl):
 
 @pytest.mark.parametrize("verb", ["wait", "stop", "rm"])
 def test_a_request_about_a_session_is_repeated(daemon, phone, perfctl, verb):
-    session = perfctl.start("-p", 1)
+    session = perfctl.start(*IDLE)
     perfctl("stop", session)
     daemon.withhold = lambda reply: reply.HasField("session")
     running = perfctl.spawn(verb, session, "--json")
@@ -80,7 +83,7 @@ def test_a_request_about_a_session_is_repeated(daemon, phone, perfctl, verb):
 @pytest.mark.parametrize("patience", ["0.2", "1h"])
 def test_giving_up_says_how_to_fetch_the_session(adb_host, daemon, phone, perfctl, patience):
     daemon.withhold = lambda reply: reply.HasField("sessions")
-    record = perfctl.spawn("record", "-p", 1, "--cable-wait", patience)
+    record = perfctl.spawn("record", *IDLE, "--cable-wait", patience)
     lose_cable(phone, daemon, record)
     if patience == "1h":
         record.send_signal(signal.SIGINT)

@@ -111,7 +111,7 @@ def test_without_a_target_this_machine_comes_before_the_only_device(adb_host, ph
 def test_a_session_of_a_device_is_reported_by_its_id(adb_host, phone):
     perfctl, busy = Perfctl(adb_host), adb_host.spawn("sh", "-c", "echo $$; while :; do :; done")
     pid = int(busy.stdout.readline())
-    session = perfctl.json("record", "-s", phone.serial, "-p", pid, "--duration", "0.5")
+    session = perfctl.json("record", "-s", phone.serial, "--process", "sh", "--duration", "0.5")
     report = perfctl.json("report", session["id"], "-p", pid, "-s", phone.serial)
     assert report["stacks"]["samples"] == session["samples"] > 0
     assert "not attached" in perfctl("report", session["id"], "-s", "gone", status=3).stderr

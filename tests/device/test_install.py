@@ -9,7 +9,7 @@ from support.virtual_device import DEVICE_BUILD, SCRATCH
 
 
 def start_session(device, perfctl):
-    return perfctl.start("-p", device.start("sleep 1000"))
+    return perfctl.start("-s", device.serial, "-p", device.start("sleep 1000"))
 
 
 def states(perfctl):
@@ -41,6 +41,10 @@ def test_install_upgrade_and_uninstall(stock_device, tmp_path):
 
     session = start_session(device, perfctl)
     newer, programs = another_build(device, tmp_path)
+    abandoned = newer.spawn("install")
+    read_until(abandoned.stderr, "waiting for 1 running session")
+    abandoned.kill()
+    wait_until(lambda: "incoming" not in device.shell(f"ls {PUSHED}"), "the abandoned upgrade to tidy up")
     upgrade = newer.spawn("install")
     read_until(upgrade.stderr, "waiting for 1 running session")
     assert perfctl.json("status")["pid"] == first["pid"]
@@ -73,10 +77,11 @@ def test_to_root_and_back(stock_device):
     device, perfctl = stock_device, Perfctl(stock_device.host, stock_device.serial)
     perfctl("install")
     as_shell = start_session(device, perfctl)
+    record = ("record", "--process", "sleep", "--duration", "0.1")
     device.set_mode("root")
-    assert "stays shell" in perfctl("record", "--", "true").stderr
+    assert "stays shell" in perfctl(*record).stderr
     perfctl("stop", as_shell)
-    assert "as root" in perfctl("record", "--", "true").stderr
+    assert "as root" in perfctl(*record).stderr
     assert perfctl.json("status")["uid"] == 0
     sessions = states(perfctl)
     assert len(sessions) == 3 and sessions[as_shell] == "done"
@@ -85,7 +90,7 @@ def test_to_root_and_back(stock_device):
     assert states(perfctl) == sessions
     assert "run 'adb root' first" in perfctl("uninstall", status=1).stderr
     device.kill(perfctl.json("status")["pid"])
-    assert "out of reach until 'adb root'" in perfctl("record", "--", "true").stderr
+    assert "out of reach until 'adb root'" in perfctl(*record).stderr
 
     device.set_mode("root")
     result = perfctl.json("install")
@@ -109,7 +114,19 @@ def test_install_replaces_a_daemon_of_another_protocol_version(device):
     assert perfctl.json("status")["protocol_version"] == 1
 
 
+@only_device_code
+def test_install_picks_the_abi(device):
+    perfctl = Perfctl(device.host, device.serial)
+    device.set_property("ro.product.cpu.abi", "riscv64")
+    assert "has the ABI 'riscv64'" in perfctl("install", status=1).stderr
+    device.set_property("ro.product.cpu.abi", "armeabi-v7a")
+    pid = perfctl.json("install")["pid"]
+    assert device.read(f"/proc/{pid}/exe") == (DEVICE_BUILD / "arm/perfd").read_bytes()
+
+
+@only_device_code
 def test_a_daemon_that_was_not_pushed_is_left_alone(device):
+    # It is pushed to where Android Studio keeps a perfd of its own.
     perfctl, perfd = Perfctl(device.host, device.serial), device.push(DEVICE_BUILD / "arm64/perfd")
 
     def start_by_hand(address):
@@ -117,7 +134,6 @@ def test_a_daemon_that_was_not_pushed_is_left_alone(device):
         wait_until(lambda: perfctl.json("devices")[0]["perfd"], "the daemon")
         return pid
 
-    # This one is also where Android Studio keeps its own perfd.
     stranger = start_by_hand("@perfd")
     assert "did not start" in perfctl("install", status=1).stderr
     perfctl("uninstall")

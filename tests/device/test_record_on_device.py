@@ -1,6 +1,5 @@
 """Recording on the virtual device, through the real adb."""
 import json
-import shlex
 import signal
 import socket
 import struct
@@ -8,13 +7,15 @@ import struct
 import pytest
 
 from support.adb_host import wait_until
-from support.adb_perfctl import PUSHED, Perfctl, only_device_code, read_until
+from support.adb_perfctl import PUSHED, Cable, Perfctl, only_device_code, read_until
 from support.paths import WORKLOADS
 from support.protos import perfd_pb2
 from support.virtual_device import DEVICE_BUILD, SCRATCH
 
 # The kernel has no user stack to copy in an exec or an exit, which the emulator makes 2% of a short run.
 SAMPLING = ("-e", "cpu-cycles:u", "-F", "500")
+# How many samples a second the emulator gives depends on the machine's load, so a size sets the length.
+UNTIL_ENOUGH = ("--max-size", "16K", "--duration", "40")
 GATE = SCRATCH / "gate"
 AWAIT_GATE = f"until [ -e {GATE} ]; do sleep 0.1; done"
 
@@ -39,7 +40,9 @@ def assert_known_split(device, recording):
 
 
 def test_one_record_from_nothing_installed(device):
-    done = perfctl_for(device)("record", *SAMPLING, "-o", "first.perfd", "--", push_split(device), 3)
+    split = push_split(device)
+    # With the kernel sampled too, the run must be long enough to outweigh the exec.
+    done = perfctl_for(device)("record", "--max-size", "64K", "-o", "first.perfd", "--", split, 1000)
     assert "pushing perfd" in done.stderr and "sixty" in done.stderr
     assert_known_split(device, "first.perfd")
     assert device.pids("perfctl") == []
@@ -47,7 +50,8 @@ def test_one_record_from_nothing_installed(device):
 
 @only_device_code
 def test_with_16_kib_pages(device_16k):
-    perfctl_for(device_16k)("record", *SAMPLING, "-o", "16k.perfd", "--", push_split(device_16k), 3)
+    split = push_split(device_16k)
+    perfctl_for(device_16k)("record", *SAMPLING, *UNTIL_ENOUGH, "-o", "16k.perfd", "--", split, 1000)
     assert_known_split(device_16k, "16k.perfd")
 
 
@@ -56,23 +60,29 @@ def test_from_the_shell_of_the_device(stock_device):
     device, split = stock_device, push_split(stock_device)
     for program in ("perfd", "perfctl"):
         device.push(DEVICE_BUILD / "arm64" / program, f"{PUSHED}/{program}")
-    record = f"unset TMPDIR; {PUSHED}/perfctl record {' '.join(SAMPLING)} -o {SCRATCH}/own.perfd -- {split}"
-    assert "a private one" in device.run(f"{record} 3", check=True).stderr
+    flags = " ".join(SAMPLING + UNTIL_ENOUGH)
+    record = f"unset TMPDIR; {PUSHED}/perfctl record {flags} -o {SCRATCH}/own.perfd -- {split}"
+    assert "a private one" in device.run(f"{record} 1000", check=True).stderr
     device.adb("pull", SCRATCH / "own.perfd")
     assert_known_split(device, "own.perfd")
     assert device.shell(f"ls {SCRATCH}").split() == ["own.perfd", "perfd-profiler", "split"]
 
     device.shell(f"{PUSHED}/perfctl install")
     assert "this machine's perfd at @perfd" in device.run(f"{record} 0.1", check=True).stderr
+    new = f"cd {PUSHED} && mkdir incoming-new && cp perfd perfctl incoming-new && echo >>incoming-new/perfd"
+    assert "upgraded" in device.shell(f"{new} && incoming-new/perfctl install")
     device.shell(f"{PUSHED}/perfctl uninstall")
     assert device.shell(f"ls {SCRATCH}").split() == ["own.perfd", "split"]
 
 
+@only_device_code
 def test_from_python_through_a_forward(device):
     perfctl = perfctl_for(device)
     perfctl("install")
     port = int(perfctl("forward").stdout)
     assert perfctl.json("forward")["port"] == port
+    by_hand = Perfctl(device.host)("--socket", f"tcp:{port}", "record", "--", "true", status=2)
+    assert "leads to another machine" in by_hand.stderr
     with device.host.network():
         sock = socket.create_connection(("127.0.0.1", port))
 
@@ -139,10 +149,28 @@ def test_a_session_and_its_command_outlive_the_cable(device):
     assert (device.host.home / "cable.perfd").read_bytes() == stored
 
 
+@only_device_code
+def test_a_pull_outlives_the_cable(device):
+    perfctl = perfctl_for(device)
+    perfctl("install")
+    session = perfctl.start("-F", 2000, *UNTIL_ENOUGH, "--", push_split(device), 1000)
+    perfctl("wait", session)
+    stored = device.read(f"{PUSHED}/root-state/recordings/{session}.perfd")
+
+    with Cable(device, carries=len(stored) // 2) as cable:
+        pull = Perfctl(device.host, cable.serial).spawn("pull", session, "-o", "pulled.perfd")
+        wait_until(cable.has_stalled.is_set, "half of the recording")
+        device.host.adb("disconnect", cable.serial)
+        read_until(pull.stderr, "waiting up to")
+        device.host.adb("connect", cable.serial)
+        assert pull.wait() == 0
+    assert (device.host.home / "pulled.perfd").read_bytes() == stored
+
+
 def test_a_power_cut_leaves_an_interrupted_session_with_its_data(device):
     perfctl = perfctl_for(device)
     record = perfctl.spawn("record", "--json", *SAMPLING, "-o", "cut.perfd", "--", push_split(device), 1000)
-    session = shlex.split(read_until(record.stderr, "is recording"))[2]
+    session = read_until(record.stderr, "is recording").split()[2]
     # What perfd wrote two seconds' worth of samples ago has been synced.
     wait_until(lambda: perfctl.json("show", session)["samples"] > 2200, "enough samples")
     device.cut_power()

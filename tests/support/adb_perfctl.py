@@ -1,5 +1,7 @@
 """The host's perfctl, beside an adb server."""
 import json
+import math
+import select
 import socket
 import subprocess
 import threading
@@ -9,9 +11,10 @@ from typing import Any
 
 import pytest
 
-from support.adb_host import AdbHost, Argument
+from support.adb_host import AdbHost, Argument, wait_until
 from support.paths import PERFCTL, PERFD, SANITIZED
 from support.protos import perfd_pb2
+from support.virtual_device import VirtualDevice
 
 PUSHED = "/data/local/tmp/perfd-profiler"
 
@@ -91,3 +94,43 @@ class RelayedDaemon:
                     self.has_withheld.set()
                     return
                 client.sendall(frame)
+
+
+class Cable:
+    """A second cable to the virtual device. Its first connection stalls after `carries` bytes to the host."""
+
+    def __init__(self, device: VirtualDevice, carries: int):
+        self.host = device.host
+        self.has_stalled = threading.Event()
+        address, _, port = device.serial.partition(":")
+        with self.host.network():
+            self._listener = socket.create_server((address, 0))
+            threading.Thread(target=self._serve, args=[(address, int(port)), carries], daemon=True).start()
+        self.serial = f"{address}:{self._listener.getsockname()[1]}"
+
+    def __enter__(self) -> "Cable":
+        self.host.adb("connect", self.serial)
+        wait_until(lambda: self.host.devices().get(self.serial) == "device", "the second cable")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.host.adb("disconnect", self.serial)
+        self._listener.shutdown(socket.SHUT_RDWR)
+
+    def _serve(self, adbd: tuple[str, int], carries: float) -> None:
+        with suppress(OSError), self._listener:
+            while True:
+                with self._listener.accept()[0] as host, socket.create_connection(adbd) as device:
+                    self._carry(host, device, carries)
+                carries = math.inf
+
+    def _carry(self, host: socket.socket, device: socket.socket, carries: float) -> None:
+        with suppress(ConnectionError):
+            while True:
+                source = select.select([host, device] if carries else [host], [], [])[0][0]
+                if not (data := source.recv(min(carries, 65536) if source is device else 65536)):
+                    return
+                (host if source is device else device).sendall(data)
+                carries -= len(data) if source is device else 0
+                if not carries:
+                    self.has_stalled.set()
