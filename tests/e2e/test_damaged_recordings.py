@@ -4,9 +4,10 @@ import random
 
 import pytest
 
+from support.perfctl import counts, perfctl, refusal, report
 from support.protos import recording_pb2 as pb
-from support.recordings import (CPU_CLOCK, FILE_HEADER, Chunk, Frame, Stream, closing, counts, opening,
-                                perfctl, read_chunks, refusal, report, write_chunks, write_recording)
+from support.recordings import (CPU_CLOCK, FILE_HEADER, Chunk, Frame, Stream, closing, opening, read_chunks,
+                                write_chunks, write_recording)
 
 
 @pytest.fixture

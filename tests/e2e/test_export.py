@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from support.paths import PERFCTL
+from support.perfctl import perfctl, refusal
 from support.protos import recording_pb2 as pb
-from support.recordings import (CPU_CLOCK, Frame, Stream, Thread, opening, perfctl, refusal, write_chunks,
-                                write_recording)
+from support.recordings import CPU_CLOCK, Frame, Stream, Thread, opening, write_chunks, write_recording
 
 FOLDED = "app;main 1\napp;main;draw(int) 2\napp;main;parse 70\napp;[truncated];parse 3\nworker;run 24\n"
 

@@ -11,9 +11,10 @@ from collections import Counter
 import pytest
 
 from support.paths import PERFCTL
+from support.perfctl import counts, perfctl, refusal, report
 from support.protos import recording_pb2 as pb
-from support.recordings import (CPU_CLOCK, MS, Frame, Stream, Thread, closing, counts, opening, perfctl,
-                                refusal, report, write_chunks, write_recording)
+from support.recordings import (CPU_CLOCK, MS, Frame, Stream, Thread, closing, opening, write_chunks,
+                                write_recording)
 
 MEMCPY = Frame("memcpy@@GLIBC_2.14", "/lib/libc.so.6")
 WORKER = Thread("worker", 100, 101)

@@ -1,9 +1,9 @@
 """The verdict that ends a report: what is a problem, what is only a note, and the remedy that each names."""
 import pytest
 
+from support.perfctl import perfctl, report
 from support.protos import perfd_pb2, recording_pb2 as pb
-from support.recordings import (CPU_CLOCK, Frame, Stream, closing, opening, perfctl, report, write_chunks,
-                                write_recording)
+from support.recordings import CPU_CLOCK, Frame, Stream, closing, opening, write_chunks, write_recording
 
 
 @pytest.fixture

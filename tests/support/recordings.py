@@ -1,8 +1,6 @@
 """A reader and a writer of .perfd files that follow docs/recording-format.md and share no code with perfd,
 and the means to run perfctl's analysis commands on such a file."""
-import json
 import struct
-import subprocess
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +8,6 @@ from typing import Any, Hashable, Iterable, NamedTuple, Sequence
 
 import zstandard
 
-from support.paths import PERFCTL
 from support.protos import perfd_pb2, recording_pb2
 
 FILE_HEADER = b"\x89PERFD\r\n" + struct.pack("<I", 1)
@@ -194,28 +191,3 @@ def write_recording(path: Path, *parts: Stream | Chunk) -> Path:
     """A whole recording of a session that ended well. Streams are flushed."""
     chunks = (part.flush() if isinstance(part, Stream) else part for part in parts)
     return write_chunks(path, [opening(), *chunks, closing()])
-
-
-def perfctl(*arguments: str | Path, status: int = 0) -> subprocess.CompletedProcess[str]:
-    done = subprocess.run([PERFCTL, *arguments], capture_output=True, encoding="utf-8", timeout=120)
-    assert done.returncode == status, done.stderr
-    return done
-
-
-def report(path: Path, *flags: str) -> dict[str, Any]:
-    done = perfctl("report", path, "--json", *flags)
-    assert done.stderr == ""
-    return json.loads(done.stdout)
-
-
-def refusal(*arguments: str | Path, status: int = 1) -> tuple[str, str]:
-    """The code and the message of a command that must fail with one sentence."""
-    done = perfctl(*arguments, "--json", status=status)
-    error = json.loads(done.stdout)["error"]
-    assert done.stderr == f"perfctl: {error['message']}\n"
-    return error["code"], error["message"]
-
-
-def counts(rows: Iterable[dict[str, Any]], key: str = "name") -> dict[str, tuple[int, int]]:
-    """Self and total samples of a report's rows, in their order."""
-    return {row[key]: (row["self"], row["total"]) for row in rows}

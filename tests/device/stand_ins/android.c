@@ -13,7 +13,7 @@
 FILE *packages_open(void)
 {
     gid_t group = getegid();
-    if (geteuid() != 0 && setegid(AID_PACKAGE_INFO) != 0)
+    if (getuid() != 0 && setegid(AID_PACKAGE_INFO) != 0)
         err(1, "setegid(AID_PACKAGE_INFO) failed");
     FILE *list = fopen("/data/system/packages.list", "re");
     if (!list || setegid(group) != 0)
