@@ -1,11 +1,15 @@
 """What the daemon and its recorders keep of root's rights, and what `doctor` says without them."""
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.daemon import AS_NOBODY, NOBODY, Daemon, status_field
-from support.paths import PERFD
+from support.paths import PERFD, ROOT
+
+RECORDERS = {"perfmon", "ipc_lock", "sys_nice", "sys_ptrace", "dac_read_search", "checkpoint_restore",
+             "syslog", "bpf"}
 
 
 def capabilities(pid, kind):
@@ -20,12 +24,15 @@ def capabilities(pid, kind):
 def test_the_daemon_and_a_recorder_keep_only_what_they_use(daemon, idle):
     daemon.begin("-p", idle)
     [recorder] = daemon.recorders()
-    recorders = {"perfmon", "ipc_lock", "sys_nice", "sys_ptrace", "dac_read_search", "checkpoint_restore",
-                 "syslog", "bpf"}
     assert capabilities(daemon.pid, "CapEff") == {"perfmon", "dac_read_search"}
     for pid, kind in ((daemon.pid, "CapPrm"), (daemon.pid, "CapBnd"), (recorder, "CapPrm")):
-        assert "sys_ptrace" in capabilities(pid, kind) <= recorders
+        assert "sys_ptrace" in capabilities(pid, kind) <= RECORDERS
     assert status_field(recorder, "NoNewPrivs") == "1"
+
+
+def test_the_systemd_service_is_given_those_and_no_more():
+    granted = re.findall(r"^CapabilityBoundingSet=(.*)", (ROOT / "init" / "perfd.service").read_text(), re.M)
+    assert set(" ".join(granted).lower().split()) == {f"cap_{name}" for name in RECORDERS | {"sys_admin"}}
 
 
 def test_root_can_take_over_another_users_state(folder, public_programs, busy):

@@ -1,5 +1,4 @@
 """The systemd units, as `make install` leaves them."""
-import re
 import subprocess
 
 from support.paths import BUILD, ROOT
@@ -30,9 +29,3 @@ def test_systemd_accepts_the_units_and_finds_the_daemon(tmp_path):
 def test_a_staged_install_names_the_final_path(tmp_path):
     install(f"DESTDIR={tmp_path}", "PREFIX=/usr")
     assert "\nExecStart=/usr/bin/perfd " in (tmp_path / "usr/lib/systemd/system/perfd.service").read_text()
-
-
-def test_the_service_gets_the_capabilities_of_androids_root_service():
-    unit = re.findall(r"^CapabilityBoundingSet=(.*)", (ROOT / "init" / "perfd.service").read_text(), re.M)
-    android = re.search(r"^\s+capabilities (.*)", (ROOT / "init" / "perfd.rc").read_text(), re.M)[1]
-    assert set(" ".join(unit).split()) == {f"CAP_{name}" for name in android.split()}
