@@ -114,7 +114,9 @@ void following_await_command(struct following *following)
          command->pid && !interrupts_take() && !held_command_has_exited(command);) {
         struct pollfd waits[] = {{.fd = following->interrupts_fd, .events = POLLIN},
                                  {.fd = held_command_fd(command), .events = POLLIN}};
-        if (poll(waits, COUNT_OF(waits), patience) == 0) {
+        // Without its cable a command has nothing to poll, so it is tried again and again.
+        bool unplugged = command->remote && waits[1].fd < 0;
+        if (poll(waits, COUNT_OF(waits), unplugged ? EXIT_PATIENCE_MS : patience) == 0 && patience >= 0) {
             print_note("the recording has ended, and %s has not; waiting for it (Ctrl-C ends it)",
                        command->name);
             patience = -1;

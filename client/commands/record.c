@@ -128,7 +128,9 @@ static bool finish(struct run *run, struct error *error)
         end_command(&run->following.command);
     bool saved = ended && save(run, error);
     if (!asked) {
-        following_await_command(&run->following);
+        // A device that has been given up on is not waited for again.
+        if (saved || !run->following.command.remote || !error_is(error, ERROR_UNREACHABLE))
+            following_await_command(&run->following);
         end_command(&run->following.command);
     }
     if (!saved) {

@@ -15,7 +15,7 @@ from support.virtual_device import DEVICE_BUILD, SCRATCH
 # The kernel has no user stack to copy in an exec or an exit, which the emulator makes 2% of a short run.
 SAMPLING = ("-e", "cpu-cycles:u", "-F", "500")
 # How many samples a second the emulator gives depends on the machine's load, so a size sets the length.
-UNTIL_ENOUGH = ("--max-size", "16K", "--duration", "40")
+UNTIL_ENOUGH = ("--max-size", "16K")
 GATE = SCRATCH / "gate"
 AWAIT_GATE = f"until [ -e {GATE} ]; do sleep 0.1; done"
 
@@ -39,11 +39,21 @@ def assert_known_split(device, recording):
         assert functions[name]["total"] / functions["main"]["total"] == pytest.approx(share, abs=0.06)
 
 
+def finish_at_size_limit(device, record):
+    """Ends the program, for which record goes on waiting. Returns all the notes."""
+    notes = "".join(iter(lambda: "" if "has ended" in (line := record.stderr.readline()) else line, ""))
+    device.root_shell("kill $(pidof split)")
+    notes += record.communicate()[1]
+    assert record.returncode == 0, notes
+    return notes
+
+
 def test_one_record_from_nothing_installed(device):
     split = push_split(device)
     # With the kernel sampled too, the run must be long enough to outweigh the exec.
-    done = perfctl_for(device)("record", "--max-size", "64K", "-o", "first.perfd", "--", split, 1000)
-    assert "pushing perfd" in done.stderr and "sixty" in done.stderr
+    record = perfctl_for(device).spawn("record", "--max-size", "64K", "-o", "first.perfd", "--", split, 1000)
+    notes = finish_at_size_limit(device, record)
+    assert "pushing perfd" in notes and "sixty" in notes
     assert_known_split(device, "first.perfd")
     assert device.pids("perfctl") == []
 
@@ -51,7 +61,8 @@ def test_one_record_from_nothing_installed(device):
 @only_device_code
 def test_with_16_kib_pages(device_16k):
     split = push_split(device_16k)
-    perfctl_for(device_16k)("record", *SAMPLING, *UNTIL_ENOUGH, "-o", "16k.perfd", "--", split, 1000)
+    record = ("record", *SAMPLING, *UNTIL_ENOUGH, "-o", "16k.perfd", "--", split, 1000)
+    finish_at_size_limit(device_16k, perfctl_for(device_16k).spawn(*record))
     assert_known_split(device_16k, "16k.perfd")
 
 
@@ -62,7 +73,8 @@ def test_from_the_shell_of_the_device(stock_device):
         device.push(DEVICE_BUILD / "arm64" / program, f"{PUSHED}/{program}")
     flags = " ".join(SAMPLING + UNTIL_ENOUGH)
     record = f"unset TMPDIR; {PUSHED}/perfctl record {flags} -o {SCRATCH}/own.perfd -- {split}"
-    assert "a private one" in device.run(f"{record} 1000", check=True).stderr
+    shell = device.host.spawn("adb", "shell", f"{record} 1000")
+    assert "a private one" in finish_at_size_limit(device, shell)
     device.adb("pull", SCRATCH / "own.perfd")
     assert_known_split(device, "own.perfd")
     assert device.shell(f"ls {SCRATCH}").split() == ["own.perfd", "perfd-profiler", "split"]
