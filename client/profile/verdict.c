@@ -165,9 +165,13 @@ static void judge_libraries(struct judge *judge, const struct tally *tally)
 {
     for (size_t i = 0; i < tally->libraries.count; i++) {
         const struct row *row = &tally->libraries.items[i];
-        const char *problem = judge->profile->libraries.items[row->id].problem;
+        const struct profile_library *library = &judge->profile->libraries.items[row->id];
+        const char *problem = library->problem;
+        // The kernel unwinds itself, so hiding its names changes no other figure.
         if (*problem)
-            say(judge, exceeds(row->total.samples, tally->all.samples, MAX_UNREADABLE_PERCENT),
+            say(judge,
+                library->kind != CODE_KERNEL &&
+                    exceeds(row->total.samples, tally->all.samples, MAX_UNREADABLE_PERCENT),
                 xasprintf("%s (on the stack in %s of the samples)", problem,
                           format_share(row->total.samples, tally->all.samples).text));
     }

@@ -82,7 +82,7 @@ struct kernel_symbols *kernel_symbols_load(const char *path, struct error *error
         return symbols;
     error_set(error, ERROR_PERMISSION,
               "the kernel's functions have no names: %s hides their addresses; run perfd as root, with "
-              "kernel.kptr_restrict below 2",
+              "kernel.kptr_restrict below 2 (on Android, setprop security.lower_kptr_restrict 1)",
               path);
     kernel_symbols_free(symbols);
     return NULL;

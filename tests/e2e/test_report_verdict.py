@@ -28,6 +28,12 @@ def assert_says(path, words, problem, *flags):
 @pytest.mark.parametrize("cause, remedy", [(pb.LOSS_CAUSE_RING_FULL, "--buffer-size"),
                                            (pb.LOSS_CAUSE_QUEUE_FULL, "--call-graph fp"),
                                            (pb.LOSS_CAUSE_SLOW_WRITER, "faster disk")])
+def test_a_kernel_that_hides_its_names_is_a_note(tmp_path):
+    hidden = Frame("", "[kernel]", kind=pb.LIBRARY_KIND_KERNEL, problem="kallsyms hides the addresses")
+    quality = report(write_recording(tmp_path / "k.perfd", Stream().add(["main", hidden], 500)))["quality"]
+    assert quality["trusted"] and any("kallsyms hides" in note for note in quality["notes"])
+
+
 def test_over_one_percent_lost_is_a_problem(path, cause, remedy, lost):
     write_recording(path, Stream().add("main", 1000 - lost).lose(cause, lost))
     assert_says(path, [f"{lost} samples ({lost / 10}%) were lost", remedy], lost > 10)

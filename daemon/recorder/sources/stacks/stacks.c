@@ -126,6 +126,10 @@ static void take_sample(struct stacks *stacks, const struct ring *ring, const st
     struct pending_record pending = {.event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index};
     if (event >= 0 &&
         perf_record_parse_sample(raw, &stacks->events.items[event].attributes, &pending.record)) {
+        // A counter's interrupt can come a moment late, in the kernel. What it counted was user code.
+        if (stacks->events.items[event].attributes.exclude_kernel &&
+            (pending.record.sample.registers || pending.record.sample.chain_length))
+            pending.record.sample.in_kernel = false;
         coverage_add_sample(&stacks->coverage, event, pending.record.sample.period);
         pass_on(stacks, &pending);
     } else {
