@@ -28,12 +28,6 @@ def assert_says(path, words, problem, *flags):
 @pytest.mark.parametrize("cause, remedy", [(pb.LOSS_CAUSE_RING_FULL, "--buffer-size"),
                                            (pb.LOSS_CAUSE_QUEUE_FULL, "--call-graph fp"),
                                            (pb.LOSS_CAUSE_SLOW_WRITER, "faster disk")])
-def test_a_kernel_that_hides_its_names_is_a_note(tmp_path):
-    hidden = Frame("", "[kernel]", kind=pb.LIBRARY_KIND_KERNEL, problem="kallsyms hides the addresses")
-    quality = report(write_recording(tmp_path / "k.perfd", Stream().add(["main", hidden], 500)))["quality"]
-    assert quality["trusted"] and any("kallsyms hides" in note for note in quality["notes"])
-
-
 def test_over_one_percent_lost_is_a_problem(path, cause, remedy, lost):
     write_recording(path, Stream().add("main", 1000 - lost).lose(cause, lost))
     assert_says(path, [f"{lost} samples ({lost / 10}%) were lost", remedy], lost > 10)
@@ -146,3 +140,9 @@ def test_sampling_error_is_stated(path, samples, words):
 def test_unequal_weights_widen_the_sampling_error(path):
     write_recording(path, Stream().add("light", 1000, weight=1).add("heavy", 4, weight=10**9))
     assert report(path)["stacks"]["sampling_error"] == pytest.approx(0.98 / 4 ** 0.5, rel=1e-4)
+
+
+def test_a_kernel_that_hides_its_names_is_a_note(path):
+    hidden = Frame("", "[kernel]", kind=pb.LIBRARY_KIND_KERNEL, problem="kallsyms hides the addresses")
+    write_recording(path, Stream().add(["main", hidden], 500))
+    assert_says(path, ["kallsyms hides"], False)

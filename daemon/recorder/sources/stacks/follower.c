@@ -117,6 +117,13 @@ static int assumed_standing(const struct follower *follower)
     return follower->has_zygote ? UNDECIDED : MEMBER;
 }
 
+static int inherited_standing(const struct follower *follower, const struct followed *parent)
+{
+    if (!parent || parent->standing == REFUSED)
+        return assumed_standing(follower);
+    return parent->standing == ZYGOTE ? UNDECIDED : (int)parent->standing;
+}
+
 void follower_add(struct follower *follower, struct pending_record *pending)
 {
     const struct perf_record *record = &pending->record;
@@ -127,13 +134,10 @@ void follower_add(struct follower *follower, struct pending_record *pending)
         return;
     struct followed *process = find(follower, record->pid);
     if (record->type == PERF_RECORD_FORK && record->pid == record->tid) {
-        const struct followed *parent = find(follower, record->parent.pid);
+        int standing = inherited_standing(follower, find(follower, record->parent.pid));
         if (process)
             forget(follower, process);
-        process = follow(follower, record->pid,
-                         parent && (parent->standing == MEMBER || parent->standing == FOREIGN)
-                             ? (int)parent->standing
-                             : assumed_standing(follower));
+        process = follow(follower, record->pid, standing);
     } else if (!process || process->standing == REFUSED) {
         process = follow(follower, record->pid, assumed_standing(follower));
     }

@@ -1,4 +1,4 @@
-"""What is particular to arm64, or needs a machine of the test's own: a PMU, and CPUs that go offline."""
+"""What needs arm64, or a machine of the test's own: a PMU, its sysctls, and CPUs that go offline."""
 import pytest
 
 from support.adb_host import wait_until
@@ -62,3 +62,9 @@ def test_a_cpu_that_goes_offline_and_returns_is_sampled_again(device, perfctl):
     wait_until(lambda: "sixty" in perfctl.host.run(*perfctl.command, "report", session, check=False).stdout,
                "samples")
     assert perfctl.json("report", session)["quality"]["losses"]["cpu_online"] >= 1
+
+
+def test_root_keeps_what_debians_strictest_setting_needs(device, perfctl):
+    split = device.push(device.compile(WORKLOADS / "split.c"))
+    device.shell("echo 3 >/proc/sys/kernel/perf_event_paranoid")
+    assert "sixty" in perfctl("record", "-F", 200, "--", split, 0.5).stderr
