@@ -1,7 +1,9 @@
 #include "client/cli/system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <spawn.h>
 #include <stdint.h>
@@ -73,4 +75,18 @@ struct token system_token(void)
     for (size_t i = 0; i < sizeof bytes; i++)
         snprintf(token.text + 2 * i, 3, "%02x", bytes[i]);
     return token;
+}
+
+string_list system_list(const char *folder, const char *pattern)
+{
+    string_list paths = {0};
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
+            VEC_PUSH(&paths, xasprintf("%s/%s", folder, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return paths;
 }

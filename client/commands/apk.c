@@ -1,6 +1,5 @@
 #include "client/commands/apk.h"
 
-#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,15 +14,15 @@ static const char *const tools[] = {"aapt", "aapt2"};
 // Folders of build tools are named by version, and the newest comes first.
 static void add_tools_of_sdk(string_list *programs, const char *sdk)
 {
-    for (size_t i = 0; sdk && *sdk && i < COUNT_OF(tools); i++) {
-        char *pattern = xasprintf("%s/build-tools/*/%s", sdk, tools[i]);
-        glob_t found = {0};
-        if (glob(pattern, 0, NULL, &found) == 0)
-            for (size_t left = found.gl_pathc; left > 0; left--)
-                VEC_PUSH(programs, xstrdup(found.gl_pathv[left - 1]));
-        globfree(&found);
-        free(pattern);
-    }
+    if (!sdk || !*sdk)
+        return;
+    char *folder = xasprintf("%s/build-tools", sdk);
+    string_list versions = system_list(folder, "*");
+    for (size_t i = 0; i < COUNT_OF(tools); i++)
+        for (size_t left = versions.count; left > 0; left--)
+            VEC_PUSH(programs, xasprintf("%s/%s", versions.items[left - 1], tools[i]));
+    string_list_free(&versions);
+    free(folder);
 }
 
 // aapt may print the name and then fail over an icon, so its exit status does not count.

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -79,16 +78,15 @@ static bool could_become_root(void)
 static unsigned count_children(pid_t parent)
 {
     unsigned count = 0;
-    glob_t found = {0};
-    glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
+    string_list found = system_list("/proc", "[0-9]*");
+    for (size_t i = 0; i < found.count; i++) {
         // "PID (NAME) STATE PARENT ..."
         char text[256];
         const char *end =
-            io_read_text(text, sizeof text, "%s/stat", found.gl_pathv[i]) ? strrchr(text, ')') : NULL;
+            io_read_text(text, sizeof text, "%s/stat", found.items[i]) ? strrchr(text, ')') : NULL;
         count += end && strlen(end) > 4 && strtol(end + 4, NULL, 10) == parent;
     }
-    globfree(&found);
+    string_list_free(&found);
     return count;
 }
 
@@ -181,12 +179,26 @@ static bool open_as(int fd, const char *path, int flags)
     return opened >= 0 && dup2(opened, fd) == fd && close(opened) == 0;
 }
 
+// When adbd restarts, init kills its whole cgroup. Only root may leave it; the second path is older
+// releases'.
+static void leave_adbd_cgroup(void)
+{
+    static const char *const roots[] = {"/sys/fs/cgroup/cgroup.procs", "/acct/cgroup.procs"};
+    for (size_t i = 0; geteuid() == 0 && i < COUNT_OF(roots); i++) {
+        int fd = open(roots[i], O_WRONLY | O_CLOEXEC);
+        if (fd >= 0)
+            dprintf(fd, "%d", getpid());
+        io_close(&fd);
+    }
+}
+
 // It keeps nothing of adb's shell: not its session, which is hung up on, nor its streams, which adbd waits
 // for.
 static _Noreturn void become_daemon(void)
 {
     char *state = geteuid() == 0 ? ROOT_STATE : SHELL_STATE;
     umask(022);
+    leave_adbd_cgroup();
     if (setsid() >= 0 && chdir("/") == 0 && open_as(STDERR_FILENO, LOG, O_WRONLY | O_CREAT | O_APPEND) &&
         dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && open_as(STDIN_FILENO, RUNNING, O_RDWR | O_CREAT) &&
         fcntl(STDIN_FILENO, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
@@ -302,15 +314,14 @@ static const char *install_from(const char *folder, bool force, struct error *er
 // Besides this one's own folder, those of installations that lost their cable.
 static void remove_incoming(const char *own)
 {
-    glob_t found = {0};
-    glob(PUSHED_INCOMING "*", 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
+    string_list found = system_list(PUSHED_FOLDER, text_basename(PUSHED_INCOMING "*"));
+    for (size_t i = 0; i < found.count; i++) {
         struct stat status;
-        if (strcmp(found.gl_pathv[i], own) == 0 || (lstat(found.gl_pathv[i], &status) == 0 &&
-                                                    time(NULL) - status.st_mtime > ABANDONED_AFTER_SECONDS))
-            system_remove_tree(found.gl_pathv[i]);
+        if (strcmp(found.items[i], own) == 0 ||
+            (lstat(found.items[i], &status) == 0 && time(NULL) - status.st_mtime > ABANDONED_AFTER_SECONDS))
+            system_remove_tree(found.items[i]);
     }
-    globfree(&found);
+    string_list_free(&found);
 }
 
 const char *deployment_install(bool force, struct error *error)

@@ -24,6 +24,7 @@ struct doctor {
     bool android;
     const char *app;
     json_t *checks;
+    bool needs_app; // the last trial was refused for not being of an app
 };
 
 // `fix` is NULL if there is nothing to fix, or nothing that would.
@@ -32,6 +33,14 @@ static void add_check(struct doctor *doctor, const char *name, bool works, const
 {
     json_array_append_new(doctor->checks, json_pack("{s:s,s:b,s:o,s:s?}", "name", name, "works", works,
                                                     "detail", json_text(detail), "fix", works ? NULL : fix));
+}
+
+// Neither working nor failing: nothing was seen either way.
+static void add_untried(struct doctor *doctor, const char *name, const char *detail, const char *fix)
+{
+    add_check(doctor, name, false, detail, fix);
+    json_object_set_new(json_array_get(doctor->checks, json_array_size(doctor->checks) - 1), "works",
+                        json_null());
 }
 
 static const char *way_to_root(const struct doctor *doctor)
@@ -51,12 +60,9 @@ static const char *fix_for(const struct doctor *doctor, const struct error *erro
         return "perfctl list, then perfctl rm ID";
     if (error_is(error, ERROR_NOT_FOUND) && doctor->app)
         return "adb install APP.apk";
-    if (!error_is(error, ERROR_PERMISSION))
-        return NULL;
-    // Without the kernel's SELinux hooks, Android forbids perf events until this is set.
-    return doctor->android && !connection_welcome(doctor->connection)->abilities->sampling
-               ? "adb shell setprop security.perf_harden 0"
-               : way_to_root(doctor);
+    if (strstr(error->message, "perf_harden"))
+        return "adb shell setprop security.perf_harden 0";
+    return error_is(error, ERROR_PERMISSION) ? way_to_root(doctor) : NULL;
 }
 
 // Reports a failure itself, under `name`.
@@ -76,7 +82,11 @@ static bool try_event(struct doctor *doctor, const char *name, const char *event
 
     struct error error;
     bool worked = trial_run(doctor->connection, &spec, trial, &error);
-    if (!worked)
+    doctor->needs_app = !worked && spec.n_pids && strstr(error.message, "ro.debuggable=0");
+    if (doctor->needs_app)
+        add_untried(doctor, name, "on this build, only an app can be the target",
+                    "perfctl doctor --app PACKAGE");
+    else if (!worked)
         add_check(doctor, name, false, error.message, fix_for(doctor, &error));
     return worked;
 }
@@ -88,7 +98,10 @@ static void check_event(struct doctor *doctor, const char *name, const char *eve
         return;
     // The daemon was kept busy, but an app may have been idle.
     char *detail = xasprintf("%s gave %" PRIu64 " samples", event, trial.samples);
-    add_check(doctor, name, trial.samples > 0 || (doctor->app && !system_wide), detail, NULL);
+    if (trial.samples == 0 && doctor->app && !system_wide)
+        add_untried(doctor, name, detail, "use the app while doctor runs");
+    else
+        add_check(doctor, name, trial.samples > 0, detail, NULL);
     free(detail);
 }
 
@@ -119,7 +132,10 @@ static bool check_stacks(struct doctor *doctor)
                        : xasprintf("%" PRIu64 " of %" PRIu64 " stacks of %s were whole", trial.whole_stacks,
                                    trial.samples, target);
     bool works = trial.samples ? trial.whole_stacks > 0 : doctor->app != NULL;
-    add_check(doctor, "stacks", works, detail, NULL);
+    if (trial.samples == 0 && doctor->app)
+        add_untried(doctor, "stacks", detail, "use the app while doctor runs");
+    else
+        add_check(doctor, "stacks", works, detail, NULL);
     free(detail);
     check_kernel(doctor, &trial);
     return works;
@@ -134,7 +150,11 @@ static void print_checks(const struct doctor *doctor)
     size_t index;
     json_t *check;
     json_array_foreach (doctor->checks, index, check) {
-        print_line(stdout, "%-5s %-16s %s", json_is_true(json_object_get(check, "works")) ? "ok" : "FAILS",
+        const json_t *works = json_object_get(check, "works");
+        print_line(stdout, "%-5s %-16s %s",
+                   json_is_true(works)   ? "ok"
+                   : json_is_null(works) ? "?"
+                                         : "FAILS",
                    json_string_value(json_object_get(check, "name")),
                    json_string_value(json_object_get(check, "detail")));
         const char *fix = json_string_value(json_object_get(check, "fix"));
@@ -152,6 +172,7 @@ static void examine(struct doctor *doctor, struct invocation *invocation)
         check_event(doctor, "hardware events", "cpu-cycles", false);
         check_event(doctor, "tracepoints", "sched:sched_switch", false);
     }
+    usable |= doctor->needs_app;
     check_event(doctor, "whole system", "cpu-clock", true);
     if (invocation->json)
         print_json(json_pack("{s:b,s:O}", "usable", usable, "checks", doctor->checks));
@@ -167,8 +188,12 @@ static bool run_doctor(struct invocation *invocation, struct error *error)
     Perfd__Status *status = connection ? request_status(connection, error) : NULL;
     bool reached = status;
     if (reached) {
-        struct doctor doctor = {connection, status, connection_welcome(connection)->device->android,
-                                flag_value(invocation, "app"), json_array()};
+        struct doctor doctor = {connection,
+                                status,
+                                connection_welcome(connection)->device->android,
+                                flag_value(invocation, "app"),
+                                json_array(),
+                                false};
         examine(&doctor, invocation);
         json_decref(doctor.checks);
     }

@@ -43,7 +43,11 @@ static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
     if (!following->session)
         return false;
     char *target = spec_describe_target(following->session->spec);
-    print_note("session %s is recording %s", following->session->id, target);
+    if (following->session->state == PERFD__STATE__STATE_WAITING && !spec->launch)
+        print_note("session %s is waiting for %s to start; --launch would start it", following->session->id,
+                   target);
+    else
+        print_note("session %s is recording %s", following->session->id, target);
     free(target);
     return true;
 }

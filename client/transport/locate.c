@@ -67,11 +67,11 @@ bool locate_is_named(const struct invocation *invocation)
 
 static enum target target_of(const struct invocation *invocation)
 {
+    if (flag_given(invocation, "app") || flag_given(invocation, "apk"))
+        return TARGET_APP;
     // The -p of an analysis command only filters.
     if (!invocation->command->takes_program)
         return TARGET_NONE;
-    if (flag_given(invocation, "app") || flag_given(invocation, "apk"))
-        return TARGET_APP;
     const char *others[] = {"pid", "tid", "process", "all-cpus"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (flag_given(invocation, others[i]))
@@ -217,17 +217,21 @@ static bool check_no_device(struct error *error)
     return alone;
 }
 
-static struct connection *on_either(const struct invocation *invocation, struct error *error)
+static struct connection *on_either(const struct invocation *invocation,
+                                    struct private_daemon **private_daemon, struct error *error)
 {
     struct connection *connection = on_this_machine(NULL, error);
     if (connection || !error_is(error, ERROR_UNREACHABLE))
         return connection;
     adb_device_list devices = {0};
-    if (adb_list_devices(false, &devices, error) && devices.count == 0)
+    bool listed = adb_list_devices(false, &devices, error);
+    if (devices.count)
+        connection = on_device(invocation, the_only_one(&devices, error), private_daemon, error);
+    else if (listed && private_daemon)
+        connection = on_this_machine(private_daemon, error);
+    else if (listed)
         error_set(error, ERROR_UNREACHABLE,
                   "%s; no device is attached either ('perfctl devices' looks for one)", error->message);
-    if (devices.count)
-        connection = on_device(invocation, the_only_one(&devices, error), false, error);
     adb_free_devices(&devices);
     return connection;
 }
@@ -244,7 +248,7 @@ static struct connection *locate(const struct invocation *invocation, enum targe
     if (names.serial || (target == TARGET_APP && !local))
         return on_device(invocation, find_device(invocation, error), private_daemon, error);
     if (target == TARGET_NONE && !local)
-        return on_either(invocation, error);
+        return on_either(invocation, private_daemon, error);
     return local || target == TARGET_COMMAND || check_no_device(error)
                ? on_this_machine(private_daemon, error)
                : NULL;

@@ -109,13 +109,14 @@ static bool ask_package_manager(package_list *packages, unsigned user, struct er
     return true;
 }
 
-// By name, or without one by uid. Of packages that share a uid, one that may be profiled is preferred.
+// By name, or without one by uid. Of packages that share a uid, one that may not be profiled decides.
 static bool choose(const package_list *packages, const char *name, uid_t uid, struct package *package)
 {
     const struct package *chosen = NULL;
     VEC_EACH (candidate, packages)
         if (name ? strcmp(candidate->name, name) == 0
-                 : candidate->uid == uid && (!chosen || candidate->debuggable || candidate->profileable))
+                 : candidate->uid == uid &&
+                       (!chosen || (chosen->flags_known && (chosen->debuggable || chosen->profileable))))
             chosen = candidate;
     if (!chosen)
         return false;

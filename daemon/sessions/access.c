@@ -3,6 +3,7 @@
 #include "common/base/message.h"
 #include "daemon/platform/android.h"
 #include "daemon/platform/capabilities.h"
+#include "daemon/platform/perf_event.h"
 #include "daemon/recorder/target.h"
 
 #define USER_BUILD "on this device (ro.debuggable=0) only debuggable and profileable apps can be sampled"
@@ -94,6 +95,11 @@ static bool plan_for_processes(Perfd__Spec *spec, bool build_is_debuggable, stru
 
 bool access_plan(Perfd__Spec *spec, struct access *access, struct error *error)
 {
+    // Phones whose kernel lacks the SELinux hooks forbid perf events until they are asked not to.
+    if (perf_event_paranoia() > 2 && !capabilities_permit(CAP_SYS_ADMIN))
+        return FAIL(
+            error, ERROR_PERMISSION,
+            "this device has perf events switched off; run 'adb shell setprop security.perf_harden 0'");
     bool build_is_debuggable;
     if (!packages_build_is_debuggable(&build_is_debuggable, error))
         return false;

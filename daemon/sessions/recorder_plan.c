@@ -13,9 +13,8 @@
 
 // An app may execute only files in its own folder, which is where run-as starts. The recorder deletes the
 // copy. Nothing from a request is part of this script.
-#define COPY_AND_RECORD                                                                        \
-    "copy=./perfd-recorder-$$; cat <&3 >$copy && chmod 700 $copy && exec $copy " RECORDER_FLAG \
-    " 3<&-; rm -f $copy; exit 1"
+static char copy_and_record[] = "copy=./perfd-recorder-$$; cat <&3 >$copy && chmod 700 $copy && "
+                                "exec $copy " RECORDER_FLAG " 3<&-; rm -f $copy; exit 1";
 
 typedef VEC(uint32_t) position_list;
 
@@ -36,7 +35,7 @@ static struct recorder_link *start_one(const struct plan *plan, Perfd__RecorderC
     const struct program direct = {.path = OWN_BINARY, .argv = (char *[]){"perfd", RECORDER_FLAG, NULL}};
     const struct program run_as = {.path = ANDROID_RUN_AS,
                                    .argv = (char *[]){"run-as", (char *)package->name, "--user", user,
-                                                      ANDROID_SHELL, "-c", COPY_AND_RECORD, NULL},
+                                                      ANDROID_SHELL, "-c", copy_and_record, NULL},
                                    .third_input = OWN_BINARY};
     return recorder_link_start(loop, children, plan->access.route == ACCESS_RUN_AS ? &run_as : &direct,
                                &config, handlers, context, error);

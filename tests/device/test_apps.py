@@ -178,6 +178,7 @@ def test_in_its_own_domain_a_recorder_takes_the_apps_uid(stock_device):
     assert int(recorder_status(device, "CapPrm"), 16) == IPC_LOCK_AND_SYS_NICE
     assert totals(perfctl.json("report", session))["app_heavy_work"] > 0
     assert "is not debuggable or profileable" in refusal(perfctl, "--app", "com.example.release")[1]
+    assert perfctl.json("doctor")["checks"][0]["fix"] == "perfctl doctor --app PACKAGE"
 
 
 def test_the_default_service_samples_any_process_of_a_debug_build_and_not_of_a_user_build(device):
@@ -191,3 +192,21 @@ def test_the_default_service_samples_any_process_of_a_debug_build_and_not_of_a_u
     device.set_property("ro.debuggable", "0")
     for target in (["-p", system], ["--app", "com.android.settings"], ["-a"]):
         assert "only debuggable and profileable apps" in refusal(perfctl, *target)[1]
+
+
+def test_a_zygote_that_cannot_be_attached_whole_fails_the_session(device):
+    perfd = device.push(DEVICE_BUILD / "arm64" / "perfd", "/data/local/tmp/limited")
+    device.start(f"sh -c 'ulimit -n 40; exec {perfd} --state-dir /data/local/tmp/state'")
+    wait_until(lambda: any("is serving" in entry.message for entry in device.logcat()), "the daemon")
+    events = "cpu-clock,task-clock,faults,minor-faults,major-faults,cs,migrations,alignment-faults"
+    code, message = refusal(Perfctl(device.host, device.serial), "--app", APP, "-e", events)
+    assert code == "limit" and "descriptor" in message
+
+
+def test_a_phone_with_perf_events_switched_off_names_the_switch_and_stops_no_app(stock_device):
+    running = stock_device.start_app(APP)
+    stock_device.root_shell("echo 3 >/proc/sys/kernel/perf_event_paranoid")
+    [stacks, *_] = Perfctl(stock_device.host).json("doctor", "--app", APP, status=1)["checks"]
+    assert stacks["fix"] == "adb shell setprop security.perf_harden 0"
+    assert "perf_harden" in refusal(Perfctl(stock_device.host), "--app", APP, "--launch")[1]
+    assert stock_device.pids(APP) == [running]

@@ -48,7 +48,7 @@ struct follower {
     struct pipeline *pipeline;
     struct stream *stream;
     note_list *notes;
-    bool may_attach_zygotes, has_zygote, has_member, has_found;
+    bool may_attach_zygotes, has_zygote, has_member, has_found, has_seen_strangers;
 
     struct map processes;
     size_t held_bytes;
@@ -66,6 +66,7 @@ static void set_standing(struct follower *follower, struct followed *process, in
 {
     process->standing = standing;
     follower->has_zygote |= standing == ZYGOTE;
+    follower->has_seen_strangers |= standing == FOREIGN && process->held_count;
     follower->has_member |= standing == MEMBER;
     follower->has_found |= standing == MEMBER;
 
@@ -111,10 +112,10 @@ static void hold(struct follower *follower, struct followed *process, const stru
     follower->held_bytes += process->held.bytes - before;
 }
 
-// For a process whose fork was not seen. Without a zygote, only the app's own can have inherited events.
+// For a process whose fork was not seen. Unless zygotes may be attached, only the app's own can have events.
 static int assumed_standing(const struct follower *follower)
 {
-    return follower->has_zygote ? UNDECIDED : MEMBER;
+    return follower->may_attach_zygotes ? UNDECIDED : MEMBER;
 }
 
 static int inherited_standing(const struct follower *follower, const struct followed *parent)
@@ -143,6 +144,7 @@ void follower_add(struct follower *follower, struct pending_record *pending)
     }
 
     process->stirred = true;
+    follower->has_seen_strangers |= process->standing == FOREIGN;
     if (record->type == PERF_RECORD_SAMPLE && process->standing == UNDECIDED)
         hold(follower, process, pending);
     // Another app's threads must still come and go, but its files need not be opened.
@@ -200,7 +202,7 @@ static void note_missed_time(const struct follower *follower, pid_t pid)
          missed_ns / NS_PER_MS + 1, pid);
 }
 
-// Returns false only if a process that is the app's, and has its name, cannot be sampled.
+// Returns false only if a zygote, or a process that is the app's and has its name, cannot be sampled.
 static bool attach(struct follower *follower, struct candidate candidate, struct error *error)
 {
     bool is_member = candidate.identity == IDENTITY_MEMBER || candidate.identity == IDENTITY_UNNAMED_MEMBER;
@@ -222,6 +224,11 @@ static bool attach(struct follower *follower, struct candidate candidate, struct
         if (is_member)
             note_missed_time(follower, candidate.pid);
         return true;
+    }
+    // Some of its events may have opened, so the app would be sampled in part.
+    if (candidate.identity == IDENTITY_ZYGOTE && !error_is(error, ERROR_NOT_FOUND)) {
+        follow(follower, candidate.pid, ZYGOTE);
+        return false;
     }
     // Between taking its uid and being made dumpable, a process refuses everyone; the next look tries again.
     if (candidate.identity != IDENTITY_MEMBER || error_is(error, ERROR_NOT_FOUND))
@@ -299,6 +306,11 @@ struct follower *follower_start(const Perfd__RecorderConfig *config, struct atta
 bool follower_has_found(const struct follower *follower)
 {
     return follower->has_found;
+}
+
+bool follower_has_seen_strangers(const struct follower *follower)
+{
+    return follower->has_seen_strangers;
 }
 
 void follower_free(struct follower *follower)

@@ -28,5 +28,8 @@ void follower_act(struct follower *follower);
 // Whether the app has had a process yet.
 bool follower_has_found(const struct follower *follower);
 
+// Whether other apps have shared the events and rings, so that counts and losses are partly theirs.
+bool follower_has_seen_strangers(const struct follower *follower);
+
 // Accepts NULL.
 void follower_free(struct follower *follower);

@@ -284,7 +284,11 @@ bool stacks_stop(struct stacks *stacks)
     if (stacks->follower)
         follower_act(stacks->follower);
     pipeline_finish(stacks->pipeline);
-    for (size_t event = 0; event < stacks->events.count; event++)
+    bool shared = stacks->follower && follower_has_seen_strangers(stacks->follower);
+    if (shared && stacks->coverage.lost)
+        NOTE(stacks->notes, "other apps that started during the session shared its buffers, so some of the "
+                            "lost samples may be theirs");
+    for (size_t event = 0; !shared && event < stacks->events.count; event++)
         coverage_judge(&stacks->coverage, event, attachments_count(stacks->attachments, event),
                        stacks->notes);
     return attachments_close_ended(stacks->attachments) || stacks->follower;
