@@ -165,7 +165,9 @@ def test_as_shell_what_cannot_be_recorded_gets_a_sentence(stock_device):
     assert f"refused to uid {APP_UID}" in peer
 
     checks = {check["name"]: check for check in perfctl.json("doctor", "--app", APP)["checks"]}
-    assert checks["stacks"]["works"] and checks["whole system"]["fix"].startswith("adb root")
+    # The stand-in app rests for most of the time, and may do so for the whole trial.
+    assert checks["stacks"]["works"] is not False and "stacks of com.example" in checks["stacks"]["detail"]
+    assert checks["whole system"]["fix"].startswith("adb root")
     assert "is not debuggable" in perfctl("doctor", "--app", "com.example.release", status=1).stdout
 
 

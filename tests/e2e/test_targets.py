@@ -64,11 +64,12 @@ def test_descriptors_of_threads_that_have_gone_are_closed(daemon, build, spawn):
     [recorder] = daemon.recorders()
 
     def events():
-        return sum("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{recorder}/fd").iterdir()
-                   if fd.exists())
+        # ls passes over a descriptor that is closed while it looks.
+        listing = subprocess.run(["ls", "-l", f"/proc/{recorder}/fd"], capture_output=True, text=True)
+        return listing.stdout.count("perf_event")
 
     # Two rings, and two events for the main thread and for a few ancestors of each chain, on each CPU.
-    wait_for(lambda: events() <= os.cpu_count() * (2 + 2 * (1 + 4 * 14)), "descriptors to be closed")
+    wait_for(lambda: 0 < events() <= os.cpu_count() * (2 + 2 * (1 + 4 * 14)), "descriptors to be closed")
 
 
 def test_a_process_whose_main_thread_has_exited_is_recorded(daemon, build, spawn):

@@ -79,7 +79,10 @@ class VirtualDevice:
     def push(self, file: Path, destination: PurePosixPath | str | None = None) -> str:
         """Returns the path on the device, by default in /data/local/tmp."""
         destination = str(destination or SCRATCH / file.name)
-        self.adb("push", file, destination)
+        # Debian's adbd has been seen to drop a long push on a busy host. No test is about this push.
+        if self.adb("push", file, destination, check=False).returncode != 0:
+            self.plug()
+            self.adb("push", file, destination)
         return destination
 
     def read(self, path: PurePosixPath | str) -> bytes:
