@@ -88,11 +88,6 @@ void worker_submit(struct worker *worker, struct job *job)
     pthread_cond_signal(&worker->changed);
 }
 
-size_t worker_pending(const struct worker *worker)
-{
-    return worker->pending;
-}
-
 int worker_fd(const struct worker *worker)
 {
     return worker->done_fd;

@@ -19,9 +19,6 @@ struct worker *worker_start(const char *thread_name, struct error *error);
 
 void worker_submit(struct worker *worker, struct job *job);
 
-// Jobs that were submitted and are not finished yet.
-size_t worker_pending(const struct worker *worker);
-
 // Readable when there are jobs to collect.
 int worker_fd(const struct worker *worker);
 
