@@ -21,9 +21,10 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config protobuf-c-compiler libprotobuf-c-dev libevent-dev libcap-dev \
-	libsqlite3-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev libjansson-dev libiberty-dev
-COMMON_LIBRARIES := libprotobuf-c libdw libelf libzstd zlib
-DAEMON_LIBRARIES := libevent_core sqlite3 libcap $(COMMON_LIBRARIES)
+	libsqlite3-dev libelf-dev libdw-dev libzstd-dev zlib1g-dev libjansson-dev libiberty-dev liblzma-dev \
+	libminizip-dev libtraceevent-dev
+COMMON_LIBRARIES := libprotobuf-c libdw libelf libzstd liblzma minizip zlib
+DAEMON_LIBRARIES := libevent_core sqlite3 libcap libtraceevent $(COMMON_LIBRARIES)
 CLIENT_LIBRARIES := jansson $(COMMON_LIBRARIES)
 
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)

@@ -1,7 +1,7 @@
 #include "client/commands/report_input.h"
 
 #include "client/commands/input.h"
-#include "client/formats/perfd_file.h"
+#include "client/formats/input_format.h"
 #include "common/base/io.h"
 
 const struct flag selection_flags[] = {
@@ -38,7 +38,7 @@ struct profile *report_input_load(const struct invocation *invocation, uint32_t 
     struct filter filter = {0};
     const char *name;
     int fd = parse_filter(invocation, &filter, error) ? input_open(invocation, &name, error) : -1;
-    struct profile *profile = fd < 0 ? NULL : perfd_file_load(fd, name, &filter, error);
+    struct profile *profile = fd < 0 ? NULL : input_format_load(fd, name, &filter, error);
     io_close(&fd);
     filter_free(&filter);
 

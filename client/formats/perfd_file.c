@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/formats/input_format.h"
 #include "client/formats/perfd_segment.h"
 #include "client/formats/spec_text.h"
 #include "client/profile/layout.h"
@@ -329,3 +330,10 @@ struct profile *perfd_file_load(int fd, const char *name, const struct filter *f
     builder_discard(loader.builder);
     return NULL;
 }
+
+static bool begins_as_recording(const char *head, size_t size)
+{
+    return memcmp(head, RECORDING_MAGIC, MIN(size, strlen(RECORDING_MAGIC))) == 0;
+}
+
+const struct input_format perfd_format = {begins_as_recording, perfd_file_load};

@@ -60,7 +60,8 @@ struct segment *segment_open(struct builder *builder, const Perfd__Segment *star
                                                   .position = event->position,
                                                   .frequency = event->frequency,
                                                   .period = event->period,
-                                                  .kernel = event->kernel},
+                                                  .kernel = event->kernel,
+                                                  .off_cpu = event->off_cpu},
                            &id)) {
             segment_close(segment);
             return NULL;
@@ -225,8 +226,9 @@ static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *
     struct columns in = columns_of(chunk);
     for (size_t i = 0; i < chunk->n_libraries; i++) {
         const Perfd__Library *library = chunk->libraries[i];
-        VEC_PUSH(&ids->libraries,
-                 builder_library(builder, library->path, code_kind_of(library->kind), library->problem));
+        uint32_t id = builder_library(builder, library->path, code_kind_of(library->kind), library->problem);
+        builder_build_id(builder, id, library->build_id.data, library->build_id.len);
+        VEC_PUSH(&ids->libraries, id);
     }
     for (size_t i = 0; i < in.functions->n_library; i++) {
         const char *symbol = segment->symbols.items[ids->functions.count];

@@ -1,6 +1,7 @@
 #include "client/profile/builder.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "client/profile/names.h"
@@ -8,6 +9,7 @@
 
 // Far more than can be real, and small enough that sums of them stay exact.
 #define MAX_LOSS (UINT64_C(1) << 48)
+#define MAX_BUILD_ID_BYTES 64U
 
 struct builder {
     struct profile *profile;
@@ -89,10 +91,19 @@ uint32_t builder_library(struct builder *builder, const char *path, enum code_ki
     uint32_t id = id_table_intern(&builder->libraries, path_id, profile->libraries.count);
     path = key_table_text(&profile->strings, path_id);
     if (id == profile->libraries.count)
-        VEC_PUSH(&profile->libraries, (struct profile_library){path, text_basename(path), "", kind});
+        VEC_PUSH(&profile->libraries, (struct profile_library){path, text_basename(path), "", "", kind});
     if (*problem)
         profile->libraries.items[id].problem = builder_text(builder, problem);
     return id;
+}
+
+void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size)
+{
+    char text[2 * MAX_BUILD_ID_BYTES + 1] = "";
+    for (size_t i = 0; i < MIN(size, MAX_BUILD_ID_BYTES); i++)
+        snprintf(text + 2 * i, 3, "%02x", id[i]);
+    if (size)
+        builder->profile->libraries.items[library].build_id = builder_text(builder, text);
 }
 
 // Each segment of a recording repeats its symbols, and demangling is the slow part of reading them.

@@ -28,6 +28,8 @@ bool builder_event(struct builder *builder, struct profile_event event, uint32_t
 
 uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem);
 
+void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size);
+
 // `symbol` is as the library spells it, or empty. `address` is where the function starts.
 uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address);
 

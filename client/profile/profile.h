@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/profile/intern.h"
+#include "client/profile/timeline.h"
 #include "common/base/error.h"
 
 enum {
@@ -61,12 +62,14 @@ struct profile_event {
     uint32_t frequency;
     uint64_t period;
     bool kernel;
+    bool off_cpu;   // a sample is a wait: its time is when it began, and its weight is how long it was
     uint64_t taken; // samples in the filter's time range, whether or not its other tests kept them
 };
 
 struct profile_library {
     const char *path, *base_name;
-    const char *problem; // why it could not be read, or empty
+    const char *build_id; // in hexadecimal, or empty
+    const char *problem;  // why it could not be read, or empty
     enum code_kind kind;
 };
 
@@ -141,6 +144,7 @@ struct profile {
     VEC(struct profile_stack) stacks;
     VEC(struct profile_thread) threads;
     struct profile_samples samples;
+    struct timeline timeline;
 
     VEC(struct profile_losses) losses; // that may fall in the filter's time range
     VEC(struct profile_note) notes;

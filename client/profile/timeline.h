@@ -1,0 +1,165 @@
+// What happened when: threads' states, slices, looper turns, binder calls and frequencies, paired up from a
+// recording's trace events. It covers the whole system and the whole recording, because servers and wakers
+// are other processes; `selected` says what a report is about.
+//
+// Every list is in order of start. A task, slice or call is an index into its list, or NOBODY. Every string
+// belongs to the profile and is never NULL. A zeroed timeline is that of a recording with only samples.
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/base/vec.h"
+#include "common/recording/trace_event.h"
+
+#define NOBODY UINT32_MAX
+
+enum task_state {
+    TASK_RUNNING,
+    TASK_RUNNABLE,
+    TASK_SLEEPING,
+    TASK_UNINTERRUPTIBLE,
+    TASK_STATE_COUNT,
+};
+
+// A task's spans never overlap. Between two that do not touch, its state is unknown.
+struct state_span {
+    uint64_t start_ns, end_ns;
+    uint32_t waker; // of a sleep: the task that ended it; NOBODY if an interrupt did, or if it is unknown
+    uint16_t cpu;   // that it ran on; if runnable, that it ran on next
+    uint8_t state;  // an enum task_state
+    bool woken_by_interrupt : 1;
+    bool wake_unseen : 1; // a sleep that includes the wait for a CPU after it, since no wake-up was recorded
+    bool for_io : 1;
+    const char *kernel_function; // that it was blocked in, or empty
+};
+
+struct slice {
+    uint64_t start_ns, end_ns;
+    const char *name;
+    uint32_t parent;
+    uint16_t depth;
+    bool whole; // false if the recording, or a gap, cut it: `end_ns` is then where it was last known to be
+                // open
+};
+
+// A thread for its whole life, under its last name.
+struct task {
+    uint32_t pid, tid; // `pid` is 0 if unknown
+    const char *name, *process_name;
+    uint64_t born_ns; // 0 if before the recording, or unknown
+    bool target;      // of the session; in another tool's trace, every task is
+    bool selected;    // a target that passes the filter
+    VEC(struct state_span) states;
+    VEC(struct slice) slices; // a parent comes before its children
+    VEC(uint32_t) calls_made;
+};
+
+// The time between two polls of a looper thread. Only whole turns are listed.
+struct turn {
+    uint64_t start_ns, end_ns;
+    uint32_t task;
+    const char *name;   // empty if nothing names it
+    bool name_inferred; // from its stacks, and not from a slice
+    bool may_be_merged; // found from the thread's sleeps, so it may be several turns
+};
+
+enum call_outcome {
+    CALL_COMPLETED,
+    CALL_ONE_WAY,
+    CALL_FAILED,
+    CALL_UNFINISHED, // the recording ended first, or events were lost
+};
+
+// Times that were not seen are 0.
+struct binder_call {
+    uint64_t sent_ns, received_ns, replied_ns;
+    uint64_t
+        end_ns; // when the caller had its reply or failure; if unfinished, when it was last known to wait
+    uint64_t lock_wait_ns;
+    uint32_t caller, server; // tasks
+    uint32_t server_pid;
+    uint32_t parent; // the call that the caller was serving
+    uint32_t code, flags;
+    int64_t bytes, reply_bytes; // -1 if unknown
+    const char *method;         // "IFace::method", or empty
+    enum call_outcome outcome;
+    Perfd__BinderFailure failure;
+};
+
+// A value from a time until the next point's.
+struct point {
+    uint64_t time_ns;
+    int64_t value;
+};
+typedef VEC(struct point) series;
+
+struct cpu_run {
+    uint64_t start_ns, end_ns;
+    uint32_t task;
+};
+
+// Frequencies are in kHz. Before a series' first point, its value is unknown.
+struct timeline_cpu {
+    uint32_t cluster;                 // its first CPU; the CPU itself if unknown
+    uint32_t lowest_khz, highest_khz; // of the hardware; 0 if unknown
+    bool polled;                      // changes may have been missed, or seen late
+    series frequency, lower_limit, upper_limit;
+    VEC(struct cpu_run) runs; // but for the idle thread
+};
+
+struct async_slice {
+    uint64_t start_ns, end_ns;
+    uint32_t pid;
+    const char *name, *track;
+    bool whole;
+};
+
+struct instant {
+    uint64_t time_ns;
+    uint32_t task; // NOBODY for one from `perfctl mark`
+    const char *name, *track;
+};
+
+enum counter_kind {
+    COUNTER_MARKER,
+    COUNTER_TEMPERATURE,
+    COUNTER_RESOURCE,
+};
+
+struct counter {
+    enum counter_kind kind;
+    Perfd__Resource resource;
+    const char *name;
+    uint32_t pid, task; // 0 and NOBODY where it belongs to no process, or to no one thread
+    series points;
+};
+
+struct gap {
+    uint64_t start_ns, end_ns;
+    uint64_t events; // 0 if unknown
+    source_set sources;
+    int32_t cpu;
+    Perfd__GapCause cause;
+};
+
+// What `am start -W` said of a launch.
+struct launch {
+    uint64_t asked_ns; // 0 if the session launched nothing
+    uint32_t total_ms, wait_ms;
+    const char *state; // NULL if the session launched nothing
+};
+
+struct timeline {
+    source_set sources;      // that were recorded, even if they had nothing to say
+    uint64_t from_ns, to_ns; // what the filter selects of the recording's time; `to_ns` is left out
+
+    VEC(struct task) tasks;        // in no order
+    VEC(struct timeline_cpu) cpus; // by number
+    VEC(struct turn) turns;
+    VEC(struct binder_call) calls;
+    VEC(struct async_slice) async_slices;
+    VEC(struct instant) instants;
+    VEC(struct counter) counters; // in no order
+    VEC(struct gap) gaps;
+    struct launch launch;
+};
