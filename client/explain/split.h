@@ -1,0 +1,90 @@
+// Where a thread's wall time went, as a tree of parts. The parts at the top add up to the time that was
+// split, and a part's children, if it has any, add up to the part: they say what the binder server, the
+// lock's owner or the waker did meanwhile, or who had the CPU.
+#pragma once
+
+#include "client/profile/profile.h"
+
+enum part_kind {
+    PART_RUNNING,
+    PART_RUNNABLE,
+    PART_BINDER,
+    PART_LOCK,
+    PART_DISK,
+    PART_SLEEP,   // for a time that it chose
+    PART_BLOCKED, // for anything else
+    PART_UNKNOWN,
+    // Only under PART_RUNNABLE.
+    PART_BEHIND,
+    PART_CPU_IDLE,
+    // Only under PART_BINDER.
+    PART_QUEUED,
+    PART_REPLY,
+    PART_KIND_COUNT,
+};
+
+// The runtime's own work, where a slice shows it.
+enum activity {
+    ACTIVITY_NONE,
+    ACTIVITY_GARBAGE_COLLECTION,
+    ACTIVITY_CLASS_LOADING,
+    ACTIVITY_JIT,
+};
+
+// Times with the same cause and the same parent are one part. Texts are the profile's or the splitter's, and
+// empty if unknown.
+struct cause {
+    const char *function; // the program's own, or failing that the nearest to it
+    const char *slice;    // the innermost
+    const char *detail;   // the binder method, the lock, or the kernel function that it was blocked in
+    uint32_t task;        // whose time it is; for PART_BEHIND, who had the CPU; else NOBODY
+    uint32_t peer;        // the server's thread, the lock's owner or the waker; or NOBODY
+    uint32_t peer_pid;    // the server's
+    source_set missing;   // the sources that would tell more
+    enum part_kind kind;
+    enum activity activity;
+    bool inferred;           // from samples, since the thread's states were not recorded
+    bool woken_by_interrupt; // a timer or a device
+    bool lost;               // events that would tell were recorded, and lost
+};
+
+// How fast running time ran.
+struct pace {
+    uint64_t cpus;                   // a bit for each one below 64 that it ran on
+    uint64_t known_ns;               // for which the frequency is known
+    double khz_ns;                   // the sum of frequency times time
+    uint64_t held_ns;                // at an upper limit below what the CPU can do
+    uint32_t limit_khz, highest_khz; // the lowest such limit, and what that CPU can do
+};
+
+struct part {
+    struct cause cause;
+    uint64_t ns;
+    uint32_t parent, first_child, next_sibling; // or NOBODY; siblings are largest first once it is sorted
+    // From its longest stretch: what `cause.function` had called, or empty; and how long that stretch was.
+    const char *call;
+    uint64_t longest_ns;
+    struct pace pace;
+};
+
+// A zeroed one is empty.
+struct split {
+    VEC(struct part) parts; // after their parents
+    uint32_t first;         // the largest at the top, once it is sorted; NOBODY if there is none
+    struct key_table index;
+};
+
+// Adds `from`'s time to the part that has its cause under `parent`, and returns that part.
+uint32_t split_add(struct split *split, uint32_t parent, const struct part *from);
+
+// Adds a part of another, sorted, split to the top of this one, with all that is under it.
+void split_merge(struct split *split, const struct split *other, uint32_t part);
+
+// Links siblings. Nothing can be added afterwards.
+void split_sort(struct split *split);
+
+void split_free(struct split *split);
+
+#define SPLIT_EACH(item, split, first)                                                            \
+    for (const struct part *item = (first) == NOBODY ? NULL : &(split)->parts.items[first]; item; \
+         item = item->next_sibling == NOBODY ? NULL : &(split)->parts.items[item->next_sibling])
