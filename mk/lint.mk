@@ -1,4 +1,4 @@
-LINT_PACKAGES += g++ clang-format clang-tidy shellcheck flake8 libcmocka-dev
+LINT_PACKAGES += g++ clang-format clang-tidy shellcheck flake8 libcmocka-dev android-libutils-dev
 LINTED_FOLDERS := common daemon client mk tests docs scripts .ci
 C_FILES := $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
 SHELL_FILES := $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh|^\# shellcheck shell=' $(LINTED_FOLDERS))
@@ -24,7 +24,7 @@ lint-warnings: generated
 build/lint/tidy/%.ok: % .clang-tidy $(GENERATED_SOURCES) | lint-packages
 	@mkdir -p $(@D)
 	@$(if $(filter %.c,$<),$(CC) $(PROJECT_CPPFLAGS) -MM -MP -MT $@ -MF $@.d $<)
-	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(PROJECT_CPPFLAGS),-std=c++17) >$@.log 2>&1 \
+	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(PROJECT_CPPFLAGS),-std=c++17 -isystem /usr/include/android) >$@.log 2>&1 \
 		|| { cat $@.log; exit 1; }
 	@mv $@.log $@
 

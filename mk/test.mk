@@ -2,7 +2,7 @@
 # that one line counts all tests. TESTS passes arguments to pytest: make test TESTS='-k signal'.
 
 TEST_PACKAGES += g++ lld libcmocka-dev python3-pytest python3-protobuf protobuf-compiler linux-perf zstd \
-	binutils util-linux mount libcap2-bin python3-zstandard
+	binutils util-linux mount libcap2-bin python3-zstandard android-libutils-dev
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(call objects_of,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TESTS ?= tests
