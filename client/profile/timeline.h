@@ -13,6 +13,11 @@
 
 #define NOBODY UINT32_MAX
 
+enum {
+    TIMELINE_MAX_CPUS = 4096,
+    TIMELINE_MAX_SLICE_DEPTH = 512, // deeper slices are left out
+};
+
 enum task_state {
     TASK_RUNNING,
     TASK_RUNNABLE,
@@ -32,6 +37,7 @@ struct state_span {
     bool for_io : 1;
     const char *kernel_function; // that it was blocked in, or empty
 };
+typedef VEC(struct state_span) span_list;
 
 struct slice {
     uint64_t start_ns, end_ns;
@@ -49,7 +55,7 @@ struct task {
     uint64_t born_ns; // 0 if before the recording, or unknown
     bool target;      // of the session; in another tool's trace, every task is
     bool selected;    // a target that passes the filter
-    VEC(struct state_span) states;
+    span_list states;
     VEC(struct slice) slices; // a parent comes before its children
     VEC(uint32_t) calls_made;
 };
@@ -62,6 +68,7 @@ struct turn {
     bool name_inferred; // from its stacks, and not from a slice
     bool may_be_merged; // found from the thread's sleeps, so it may be several turns
 };
+typedef VEC(struct turn) turn_list;
 
 enum call_outcome {
     CALL_COMPLETED,
@@ -98,11 +105,18 @@ struct cpu_run {
     uint32_t task;
 };
 
-// Frequencies are in kHz. Before a series' first point, its value is unknown.
+// A wait for the global lock that binder had before Linux 4.14.
+struct lock_wait {
+    uint64_t start_ns, end_ns;
+    uint32_t task;
+};
+
+// Frequencies are in kHz. Before a series' first point, its value is unknown, as it is where a gap made it 0.
 struct timeline_cpu {
     uint32_t cluster;                 // its first CPU; the CPU itself if unknown
     uint32_t lowest_khz, highest_khz; // of the hardware; 0 if unknown
     bool polled;                      // changes may have been missed, or seen late
+    uint64_t frequency_events;        // from the tracepoint, whether or not they changed anything
     series frequency, lower_limit, upper_limit;
     VEC(struct cpu_run) runs; // but for the idle thread
 };
@@ -155,11 +169,17 @@ struct timeline {
 
     VEC(struct task) tasks;        // in no order
     VEC(struct timeline_cpu) cpus; // by number
-    VEC(struct turn) turns;
+    turn_list turns;
     VEC(struct binder_call) calls;
     VEC(struct async_slice) async_slices;
     VEC(struct instant) instants;
     VEC(struct counter) counters; // in no order
     VEC(struct gap) gaps;
     struct launch launch;
+
+    VEC(uint32_t) task_of_thread; // for each of the profile's threads
+    turn_list unfinished_turns;   // still going on when the recording ended
+    VEC(struct lock_wait) lock_waits;
 };
+
+void timeline_free(struct timeline *timeline);

@@ -100,8 +100,11 @@ class Thread(NamedTuple):
 class Stream:
     """One recorder's output. Each sample takes a millisecond. Add to `payload` what has no method here."""
 
-    def __init__(self, number: int = 1, events: Sequence[dict[str, Any]] = (CPU_CLOCK,)) -> None:
+    def __init__(self, number: int = 1, events: Sequence[dict[str, Any]] = (CPU_CLOCK,),
+                 sources: str = "") -> None:
+        """`sources` are names between spaces, such as "binder scheduler"."""
         self.number = number
+        self.sources = [recording_pb2.Source.Value(f"SOURCE_{name.upper()}") for name in sources.split()]
         self.events = events
         self.now_ns = START_NS
         self.segment = -1
@@ -112,12 +115,14 @@ class Stream:
         self.sequence = 0
         self.numbers: dict[str, dict[Hashable, int]] = {}
         self._new_chunk()
-        self.payload.segment.CopyFrom(recording_pb2.Segment(events=self.events))
+        self.payload.segment.CopyFrom(recording_pb2.Segment(events=self.events, sources=self.sources))
 
     def _new_chunk(self) -> None:
         self.payload = recording_pb2.Chunk()
         self.first_ns = self.previous_ns = self.now_ns
         self.previous_weight = 0
+        self.row_times: list[int] = []
+        self.text_places: dict[bytes, int] = {}
 
     def _number(self, dictionary: str, key: Hashable) -> tuple[int, bool]:
         """The entry's number, and whether it is new."""
@@ -172,6 +177,43 @@ class Stream:
             self.now_ns += MS
         return self
 
+    def at(self, ms: float) -> "Stream":
+        """Sets the time of what is added next, counted from START_NS."""
+        self.now_ns = START_NS + round(ms * MS)
+        return self
+
+    def row(self, kind: str | int, tid: int = 0, *fields: int | str | bytes, cpu: int | None = 0) -> "Stream":
+        """Adds a trace event, which takes no time. `kind` is as in TraceKind, such as "slice_begin", and
+        `fields` are its values and its texts."""
+        trace = self.payload.trace
+        values = [field for field in fields if isinstance(field, int)]
+        texts = [field.encode() if isinstance(field, str) else field
+                 for field in fields if not isinstance(field, int)]
+        trace.time_delta.append(self.now_ns - (self.row_times[-1] if self.row_times else self.first_ns))
+        self.row_times.append(self.now_ns)
+        trace.kind.append(
+            kind if isinstance(kind, int) else recording_pb2.TraceKind.Value(f"TRACE_KIND_{kind.upper()}"))
+        trace.cpu.append(0 if cpu is None else cpu + 1)
+        trace.tid.append(tid)
+        trace.shape.append(len(values) * 4 + len(texts))
+        trace.values.extend(values)
+        for text in texts:
+            if text not in self.text_places:
+                self.text_places[text] = len(trace.text_table)
+                trace.text_table.append(text)
+            trace.texts.append(self.text_places[text])
+        return self
+
+    def thread(self, thread: Thread, target: bool = True, born_ns: int = 0) -> "Stream":
+        return self.row("thread", thread.tid, thread.pid, int(target), born_ns, thread.name,
+                        thread.process_name, cpu=None)
+
+    def gap(self, ms: float, sources: str, events: int = 0,
+            cause: int = recording_pb2.GAP_CAUSE_BUFFER_FULL) -> "Stream":
+        """Events of `sources` are missing for `ms` from now."""
+        bits = sum(1 << recording_pb2.Source.Value(f"SOURCE_{name.upper()}") for name in sources.split())
+        return self.row("gap", 0, bits, round(ms * MS), events, cause, cpu=None)
+
     def lose(self, cause: int, count: int) -> "Stream":
         self.payload.losses.add(cause=cause, count=count, first_ns=self.now_ns, last_ns=self.now_ns)
         return self
@@ -181,7 +223,7 @@ class Stream:
         lost = sum(loss.count for loss in self.payload.losses
                    if loss.cause <= recording_pb2.LOSS_CAUSE_SLOW_WRITER)
         chunk = Chunk(self.payload, self.number, self.segment, self.sequence, len(self.payload.samples.stack),
-                      lost, self.first_ns, self.now_ns)
+                      lost, self.first_ns, max([self.now_ns, *self.row_times]))
         self.sequence += 1
         self._new_chunk()
         return chunk

@@ -1,0 +1,69 @@
+// What a timeline says of one moment, or of one range. Each is a binary search, and then a walk over what is
+// in the range. A range leaves out its end.
+#pragma once
+
+#include "client/profile/timeline.h"
+
+static inline uint64_t overlap_ns(uint64_t start_ns, uint64_t end_ns, uint64_t from_ns, uint64_t to_ns)
+{
+    return MIN(end_ns, to_ns) > MAX(start_ns, from_ns) ? MIN(end_ns, to_ns) - MAX(start_ns, from_ns) : 0;
+}
+
+// Whether the filter selects this time. What lasts a while is selected by its start.
+static inline bool timeline_selects(const struct timeline *timeline, uint64_t time_ns)
+{
+    return time_ns >= timeline->from_ns && time_ns < timeline->to_ns;
+}
+
+// Whether the filter selects a turn, slice or call of this task, which may be NOBODY.
+static inline bool timeline_selects_task(const struct timeline *timeline, uint32_t task, uint64_t time_ns)
+{
+    return task != NOBODY && timeline->tasks.items[task].selected && timeline_selects(timeline, time_ns);
+}
+
+static inline bool task_is_main(const struct task *task)
+{
+    return task->pid == task->tid;
+}
+
+// The place of the first item that starts at or after `time_ns`, or the list's count. For any list in order
+// of start whose items begin with that time: spans, slices, turns, calls, points, runs, instants and gaps.
+#define FIRST_FROM(list, time_ns) first_from((list)->items, (list)->count, sizeof *(list)->items, time_ns)
+size_t first_from(const void *items, size_t count, size_t item_size, uint64_t time_ns);
+
+// The place of the task's first span that ends after `time_ns`, or their count.
+size_t task_first_span(const struct task *task, uint64_t time_ns);
+
+// NULL if the state is unknown then.
+const struct state_span *task_span_at(const struct task *task, uint64_t time_ns);
+
+// The innermost slice that is open then, or NOBODY.
+uint32_t task_slice_at(const struct task *task, uint64_t time_ns);
+
+// The parts add up to the range.
+struct state_times {
+    uint64_t in[TASK_STATE_COUNT];
+    uint64_t unknown;
+};
+
+struct state_times task_state_times(const struct task *task, uint64_t from_ns, uint64_t to_ns);
+
+static inline uint64_t state_times_blocked(const struct state_times *times)
+{
+    return times->in[TASK_SLEEPING] + times->in[TASK_UNINTERRUPTIBLE];
+}
+
+// 0 before the first point.
+int64_t series_at(const series *points, uint64_t time_ns);
+
+// A CPU's kHz; 0 if unknown, also for a CPU that the timeline does not have.
+uint32_t timeline_frequency_at(const struct timeline *timeline, uint32_t cpu, uint64_t time_ns);
+
+// Calls `visit` for each stretch of the range in which the value stays the same. It is 0 before the first
+// point.
+typedef void stretch_visitor(void *context, int64_t value, uint64_t ns);
+void series_walk(const series *points, uint64_t from_ns, uint64_t to_ns, stretch_visitor *visit,
+                 void *context);
+
+// For people: "name (tid)". The caller frees it.
+char *task_label(const struct task *task);
