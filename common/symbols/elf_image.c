@@ -2,12 +2,18 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/base/vec.h"
+#include "common/symbols/xz.h"
+#include "common/symbols/zip.h"
 
 enum {
     MAX_BUILD_ID = 64,
@@ -15,11 +21,22 @@ enum {
     MAX_PLT_SECTIONS = 8,
 };
 
+// The one part of an image that changes after it is opened.
+struct mini_debug_info {
+    pthread_mutex_t lock;
+    const uint8_t *packed;
+    size_t packed_size;
+    struct elf_image *image;
+    char *damage;
+};
+
 struct elf_image {
     char *name;
     uint8_t *bytes;
     size_t size;
-    bool mapped;
+    void *mapping;         // holds the bytes; NULL if they were allocated
+    uint64_t first_offset; // what the first byte's offset is taken to be
+    struct mini_debug_info *mini;
     GElf_Ehdr header;
     char *damage;
     uint8_t build_id[MAX_BUILD_ID];
@@ -59,8 +76,16 @@ static bool read_segments(struct elf_image *image, Elf *elf, struct error *error
         else if (segment.p_type == PT_DYNAMIC)
             image->needs_libraries = needs_libraries(elf, &segment);
     }
-    return image->segments.count > 0 ||
+    return image->segments.count > 0 || !image->mapping ||
            FAIL(error, ERROR_INVALID, "%s is a malformed ELF file: it has no loadable segment", image->name);
+}
+
+static void note_mini_debug_info(struct elf_image *image, const GElf_Shdr *section)
+{
+    image->mini = NEW(struct mini_debug_info);
+    pthread_mutex_init(&image->mini->lock, NULL);
+    image->mini->packed = image->bytes + section->sh_offset;
+    image->mini->packed_size = section->sh_size;
 }
 
 static void read_sections(struct elf_image *image, Elf *elf)
@@ -83,6 +108,8 @@ static void read_sections(struct elf_image *image, Elf *elf)
             note_damage(image, "one of its sections is not inside the file");
         else if (strcmp(name, ".debug_frame") == 0)
             image->has_debug_frame = true;
+        else if (strcmp(name, ".gnu_debugdata") == 0 && !image->mini)
+            note_mini_debug_info(image, &header);
         else if ((text_starts_with(name, ".plt") || strcmp(name, ".iplt") == 0) &&
                  image->plt_sections.count < MAX_PLT_SECTIONS)
             VEC_PUSH(&image->plt_sections,
@@ -109,10 +136,10 @@ static bool read_headers(struct elf_image *image, Elf *elf, struct error *error)
     return true;
 }
 
-static struct elf_image *adopt(void *bytes, size_t size, bool mapped, const char *name, struct error *error)
+static struct elf_image *adopt(void *bytes, size_t size, void *mapping, const char *name, struct error *error)
 {
     struct elf_image *image = NEW(struct elf_image);
-    *image = (struct elf_image){.name = xstrdup(name), .bytes = bytes, .size = size, .mapped = mapped};
+    *image = (struct elf_image){.name = xstrdup(name), .bytes = bytes, .size = size, .mapping = mapping};
     elf_version(EV_CURRENT);
     Elf *elf = elf_image_handle(image);
     bool valid = read_headers(image, elf, error);
@@ -124,31 +151,103 @@ static struct elf_image *adopt(void *bytes, size_t size, bool mapped, const char
     return image;
 }
 
-struct elf_image *elf_image_open(int fd, const char *name, struct error *error)
+static struct elf_image *map_part(int fd, uint64_t offset, uint64_t size, const char *name,
+                                  struct error *error)
 {
-    struct stat status;
+    size_t slack = offset % sysconf(_SC_PAGESIZE);
+    if (size == 0 || size > SIZE_MAX - slack) {
+        error_set(error, ERROR_INVALID, "%s is %s", name, size ? "too large to map" : "empty");
+        return NULL;
+    }
     // Writable, though private: libelf assumes that it may change an image that it was handed.
-    void *bytes = fstat(fd, &status) < 0 ? MAP_FAILED
-                                         : mmap(NULL, status.st_size, PROT_READ | PROT_WRITE,
-                                                MAP_PRIVATE | MAP_NORESERVE, fd, 0);
-    if (bytes == MAP_FAILED) {
+    uint8_t *mapping =
+        mmap(NULL, slack + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, offset - slack);
+    if (mapping == MAP_FAILED) {
         error_set_errno(error, "cannot map %s", name);
         return NULL;
     }
-    return adopt(bytes, status.st_size, true, name, error);
+    return adopt(mapping + slack, size, mapping, name, error);
+}
+
+struct elf_image *elf_image_open(int fd, const char *name, struct error *error)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0)
+        return map_part(fd, 0, status.st_size, name, error);
+    error_set_errno(error, "cannot read %s", name);
+    return NULL;
+}
+
+static bool starts_with(int fd, uint64_t offset, const char *magic)
+{
+    char start[SELFMAG];
+    return io_read_at(fd, start, sizeof start, offset) == sizeof start &&
+           memcmp(start, magic, strlen(magic)) == 0;
+}
+
+struct elf_image *elf_image_open_mapped(int fd, uint64_t offset, const char *name, struct error *error)
+{
+    if (!starts_with(fd, 0, "PK"))
+        return elf_image_open(fd, name, error);
+    struct zip_entry entry;
+    if (!zip_find_offset(fd, name, offset, &entry, error))
+        return NULL;
+    char *full_name = xasprintf("%s" ZIP_SEPARATOR "%s", name, entry.name);
+    struct elf_image *image = map_part(fd, entry.offset, entry.size, full_name, error);
+    if (image)
+        image->first_offset = entry.offset;
+    free(full_name);
+    return image;
+}
+
+static int open_regular_file(const char *path, struct error *error)
+{
+    // A look first, because opening a device can have effects.
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        error_set(error, ERROR_INVALID, "%s is not a regular file", path);
+        return -1;
+    }
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        error_set_errno(error, "cannot read %s", path);
+    return fd;
+}
+
+struct elf_image *elf_image_open_path(const char *path, struct error *error)
+{
+    // A folder's name may end in '!' too.
+    const char *separator = access(path, F_OK) == 0 ? NULL : strstr(path, ZIP_SEPARATOR);
+    char *file = xstrndup(path, separator ? (size_t)(separator - path) : strlen(path));
+    int fd = open_regular_file(file, error);
+    struct elf_image *image = NULL;
+    struct zip_entry entry;
+    if (fd >= 0 && !separator)
+        image = elf_image_open(fd, path, error);
+    else if (fd >= 0 && zip_find_name(fd, file, separator + strlen(ZIP_SEPARATOR), &entry, error))
+        image = map_part(fd, entry.offset, entry.size, path, error);
+    io_close(&fd);
+    free(file);
+    return image;
 }
 
 struct elf_image *elf_image_copy(const void *bytes, size_t size, const char *name, struct error *error)
 {
-    return adopt(xmemdup(bytes, size), size, false, name, error);
+    return adopt(xmemdup(bytes, size), size, NULL, name, error);
 }
 
 void elf_image_close(struct elf_image *image)
 {
     if (!image)
         return;
-    if (image->mapped)
-        munmap(image->bytes, image->size);
+    if (image->mini) {
+        elf_image_close(image->mini->image);
+        pthread_mutex_destroy(&image->mini->lock);
+        free(image->mini->damage);
+        free(image->mini);
+    }
+    if (image->mapping)
+        munmap(image->mapping, image->bytes + image->size - (uint8_t *)image->mapping);
     else
         free(image->bytes);
     VEC_FREE(&image->segments);
@@ -178,6 +277,35 @@ const char *elf_image_damage(const struct elf_image *image)
     return image->damage;
 }
 
+static void unpack_mini_debug_info(struct mini_debug_info *mini, const char *name)
+{
+    struct error ignored;
+    const char *cause = "holds no valid ELF file";
+    size_t size;
+    void *bytes = xz_unpack(mini->packed, mini->packed_size, &size, &cause);
+    if (!bytes || !(mini->image = adopt(bytes, size, NULL, name, &ignored)))
+        mini->damage = xasprintf("%s is a malformed ELF file: its .gnu_debugdata %s", name, cause);
+}
+
+const struct elf_image *elf_image_mini_debug_info(const struct elf_image *image, const char **damage)
+{
+    struct mini_debug_info *mini = image->mini;
+    *damage = NULL;
+    if (!mini)
+        return NULL;
+    pthread_mutex_lock(&mini->lock);
+    if (!mini->image && !mini->damage)
+        unpack_mini_debug_info(mini, image->name);
+    pthread_mutex_unlock(&mini->lock);
+    *damage = mini->image ? mini->image->damage : mini->damage;
+    return mini->image;
+}
+
+bool elf_image_holds(const struct elf_image *image, uint64_t offset)
+{
+    return offset - image->first_offset < image->size;
+}
+
 size_t elf_image_build_id(const struct elf_image *image, const uint8_t **bytes)
 {
     *bytes = image->build_id;
@@ -186,6 +314,11 @@ size_t elf_image_build_id(const struct elf_image *image, const uint8_t **bytes)
 
 bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t *address)
 {
+    if (image->segments.count == 0) {
+        *address = offset;
+        return true;
+    }
+    offset -= image->first_offset;
     VEC_EACH (segment, &image->segments) {
         if (offset - segment->p_offset < segment->p_filesz) {
             *address = offset - segment->p_offset + segment->p_vaddr;

@@ -16,7 +16,16 @@ struct address_range {
 // Maps the file. `fd` stays the caller's. `name` is for messages.
 struct elf_image *elf_image_open(int fd, const char *name, struct error *error);
 
-// Copies an image that is already in memory, such as the vDSO.
+// The image that a mapping of `fd` at `offset` is part of: the whole file, or the library there if the file
+// is an APK. Such a library is named "NAME!/ENTRY", and the offsets that it takes are still those of `fd`.
+struct elf_image *elf_image_open_mapped(int fd, uint64_t offset, const char *name, struct error *error);
+
+// A regular file, or an entry as in "base.apk!/lib/arm64-v8a/libx.so", whose offsets count from its own
+// start.
+struct elf_image *elf_image_open_path(const char *path, struct error *error);
+
+// Copies an image that is already in memory, such as the vDSO. It may have no segments, as those that
+// describe ART's generated code do not; then offsets and addresses are the same.
 struct elf_image *elf_image_copy(const void *bytes, size_t size, const char *name, struct error *error);
 
 // Accepts NULL. Every handle must have been ended.
@@ -30,6 +39,13 @@ const GElf_Ehdr *elf_image_header(const struct elf_image *image);
 
 // A sentence about damage that still leaves the file partly usable, or NULL.
 const char *elf_image_damage(const struct elf_image *image);
+
+// The image that the file has packed in .gnu_debugdata, with symbols and perhaps .debug_frame; or NULL. The
+// first call unpacks it. If that fails, `*damage` is a sentence; else NULL. Both last as long as `image`.
+const struct elf_image *elf_image_mini_debug_info(const struct elf_image *image, const char **damage);
+
+// Whether an offset of the file that it was opened from is inside the image.
+bool elf_image_holds(const struct elf_image *image, uint64_t offset);
 
 // Returns the size of the GNU build id, or 0.
 size_t elf_image_build_id(const struct elf_image *image, const uint8_t **bytes);

@@ -1,17 +1,14 @@
 #include "common/symbols/elf_symbols.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "common/base/io.h"
 
 #define DEBUG_FILE_FOLDER "/usr/lib/debug/.build-id"
 
 struct elf_symbols {
     const struct elf_image *image;
     struct elf_image *debug_image;
-    Elf *elf, *debug_elf; // they hold the names
+    Elf *elf, *debug_elf, *mini_elf; // they hold the names
     struct symbol_table table;
     char *damage;
 };
@@ -87,13 +84,32 @@ static struct elf_image *open_debug_file(const struct elf_image *image)
     snprintf(path + length, sizeof path - length, ".debug");
 
     struct error ignored;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct elf_image *debug = fd < 0 ? NULL : elf_image_open(fd, path, &ignored);
-    io_close(&fd);
+    struct elf_image *debug = elf_image_open_path(path, &ignored);
     if (debug && elf_image_build_id(debug, &debug_id) == size && memcmp(id, debug_id, size) == 0)
         return debug;
     elf_image_close(debug);
     return NULL;
+}
+
+static bool add_debug_file(struct elf_symbols *symbols)
+{
+    if (!(symbols->debug_image = open_debug_file(symbols->image)))
+        return false;
+    symbols->debug_elf = elf_image_handle(symbols->debug_image);
+    return add_table(symbols, symbols->debug_elf, SHT_SYMTAB);
+}
+
+// It has only the functions that .dynsym lacks.
+static void add_mini_debug_info(struct elf_symbols *symbols)
+{
+    const char *damage;
+    const struct elf_image *mini = elf_image_mini_debug_info(symbols->image, &damage);
+    if (damage && !symbols->damage)
+        symbols->damage = xstrdup(damage);
+    if (mini) {
+        symbols->mini_elf = elf_image_handle(mini);
+        add_table(symbols, symbols->mini_elf, SHT_SYMTAB);
+    }
 }
 
 struct elf_symbols *elf_symbols_load(const struct elf_image *image)
@@ -102,10 +118,8 @@ struct elf_symbols *elf_symbols_load(const struct elf_image *image)
     symbols->image = image;
     symbols->elf = elf_image_handle(image);
     add_table(symbols, symbols->elf, SHT_DYNSYM);
-    if (!add_table(symbols, symbols->elf, SHT_SYMTAB) && (symbols->debug_image = open_debug_file(image))) {
-        symbols->debug_elf = elf_image_handle(symbols->debug_image);
-        add_table(symbols, symbols->debug_elf, SHT_SYMTAB);
-    }
+    if (!add_table(symbols, symbols->elf, SHT_SYMTAB) && !add_debug_file(symbols))
+        add_mini_debug_info(symbols);
     symbol_table_finish(&symbols->table);
     return symbols;
 }
@@ -140,6 +154,7 @@ void elf_symbols_free(struct elf_symbols *symbols)
     symbol_table_free(&symbols->table);
     elf_end(symbols->elf);
     elf_end(symbols->debug_elf);
+    elf_end(symbols->mini_elf);
     elf_image_close(symbols->debug_image);
     free(symbols->damage);
     free(symbols);

@@ -1,4 +1,5 @@
-// The names of an ELF file's functions: from .symtab, .dynsym, and the distribution's separate debug file.
+// The names of an ELF file's functions: from .symtab, .dynsym, MiniDebugInfo, and the distribution's separate
+// debug file.
 #pragma once
 
 #include "common/symbols/elf_image.h"

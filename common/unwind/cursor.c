@@ -57,7 +57,10 @@ static enum step_result step_by_offsets(struct unwind_cursor *cursor, const stru
 {
     const struct arch *arch = cursor->arch;
     uint64_t *registers = cursor->registers;
-    uint64_t cfa = registers[rule->cfa_register] + rule->cfa_offset;
+    uint64_t cfa = registers[rule->cfa_register];
+    if (rule->kind == RULE_INDIRECT && !unwind_read(cursor, cfa + rule->cfa_slot, &cfa))
+        return STEP_PAST_COPY;
+    cfa += rule->cfa_offset;
     if (cursor->sp_is_bound && rule->cfa_register == arch->sp && !cfa_from_frame_pointer(cursor, rule, &cfa))
         return STEP_NO_RULE;
     cfa &= arch->data_mask;
@@ -151,6 +154,7 @@ enum step_result unwind_step(struct unwind_cursor *cursor, const struct unwind_r
         return STEP_OTHER_STACK;
     switch (rule->kind) {
     case RULE_OFFSETS:
+    case RULE_INDIRECT:
         return step_by_offsets(cursor, rule);
     case RULE_GENERAL:
         return step_by_general_rule(cursor, rule->frame);

@@ -1,10 +1,4 @@
-// Walks up a copy of a stack, a frame at a time. The caller finds each frame's rule, so it decides where code
-// comes from and may give up to wait for a file:
-//
-//     unwind_begin(&cursor, arch, stack, size);
-//     do
-//         rule = rule_for(unwind_address(&cursor));
-//     while (unwind_step(&cursor, rule) == STEP_CALLER);
+// A place in a copy of a stack, and the step from one frame to its caller. walk.h has the loop around it.
 #pragma once
 
 #include <string.h>
@@ -32,6 +26,7 @@ enum step_result {
     STEP_OTHER_STACK, // a signal interrupted code on another stack
     STEP_NO_RULE,
     STEP_BAD_FRAME,
+    STEP_TOO_DEEP,
 };
 
 // cursor->registers must be filled in. `stack` is a copy of `size` bytes from the stack pointer up.
@@ -41,6 +36,15 @@ void unwind_begin(struct unwind_cursor *cursor, const struct arch *arch, const u
 static inline uint64_t unwind_address(const struct unwind_cursor *cursor)
 {
     return cursor->registers[cursor->arch->pc] - !cursor->interrupted;
+}
+
+// Before the step: if the frame is ART's interpreter, the address of the dex instruction that it is at. Else
+// 0.
+static inline uint64_t unwind_dex_pc(const struct unwind_cursor *cursor, const struct unwind_rule *rule)
+{
+    return rule->has_dex_pc
+               ? (cursor->registers[rule->dex_register] + rule->dex_offset) & cursor->arch->data_mask
+               : 0;
 }
 
 // Moves to the caller. With RULE_NONE it tries the frame pointer.

@@ -3,6 +3,36 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+// "DEX1", which ART pushes and drops to mark an expression.
+#define DEX_PC_MARK 0x31584544
+
+const struct unwind_rule rule_none = {.kind = RULE_NONE};
+
+static bool is_register_and_offset(const Dwarf_Op *op, const struct arch *arch, uint8_t *number,
+                                   int64_t *offset)
+{
+    bool extended = op->atom == DW_OP_bregx;
+    uint64_t found = extended ? op->number : (uint64_t)op->atom - DW_OP_breg0;
+    *number = found;
+    *offset = (int64_t)(extended ? op->number2 : op->number);
+    return (extended || found <= DW_OP_breg31 - DW_OP_breg0) && found < arch->register_count;
+}
+
+// ART gives the dex pc as the value of a scratch register. libdw puts call_frame_cfa before that expression,
+// and stack_value after it.
+static bool read_dex_pc(struct unwind_rule *rule, const struct arch *arch, const Dwarf_Op *ops, size_t count)
+{
+    if (count > 0 && ops[0].atom == DW_OP_call_frame_cfa)
+        ops++, count--;
+    int64_t offset;
+    if (count != 4 || ops[0].atom != DW_OP_const4u || ops[0].number != DEX_PC_MARK ||
+        ops[1].atom != DW_OP_drop || !is_register_and_offset(&ops[2], arch, &rule->dex_register, &offset) ||
+        offset != (int16_t)offset || ops[3].atom != DW_OP_stack_value)
+        return false;
+    rule->dex_offset = (int16_t)offset;
+    return rule->has_dex_pc = true;
+}
+
 // libdw spells "saved at CFA + N" as call_frame_cfa, then plus_uconst unless N is 0.
 static bool is_offset_from_cfa(const Dwarf_Op *ops, size_t count, int64_t *offset)
 {
@@ -19,7 +49,7 @@ static bool add_saved_register(struct unwind_rule *rule, const struct arch *arch
     if (dwarf_frame_register(frame, number, memory, &ops, &count) != 0)
         return false;
     // libdw calls registers that no rule mentions undefined, rbx among them. They are unchanged.
-    if (count == 0)
+    if (count == 0 || read_dex_pc(rule, arch, ops, count))
         return true;
     if (number == arch->sp)
         return count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_stack_value;
@@ -34,22 +64,35 @@ static bool add_saved_register(struct unwind_rule *rule, const struct arch *arch
     return true;
 }
 
+static bool reduce_cfa(struct unwind_rule *rule, const struct arch *arch, Dwarf_Frame *frame)
+{
+    Dwarf_Op *ops;
+    size_t count;
+    int64_t offset;
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0 ||
+        !is_register_and_offset(&ops[0], arch, &rule->cfa_register, &offset))
+        return false;
+    rule->kind = count == 1 ? RULE_OFFSETS : RULE_INDIRECT;
+    if (count > 1) {
+        if (offset != (int16_t)offset || ops[1].atom != DW_OP_deref || count > 3 ||
+            (count == 3 && ops[2].atom != DW_OP_plus_uconst))
+            return false;
+        rule->cfa_slot = (int16_t)offset;
+        offset = count == 3 ? (int64_t)ops[2].number : 0;
+    }
+    rule->cfa_offset = (int32_t)offset;
+    return offset == rule->cfa_offset;
+}
+
+// Reads every register even if one does not fit, since any may carry the dex pc.
 static bool reduce_to_offsets(struct unwind_rule *rule, const struct arch *arch, Dwarf_Frame *frame)
 {
     bool is_signal;
-    Dwarf_Op *cfa;
-    size_t count;
-    if (dwarf_frame_info(frame, NULL, NULL, &is_signal) != arch->return_address || is_signal ||
-        dwarf_frame_cfa(frame, &cfa, &count) != 0 || count != 1 || cfa->atom != DW_OP_bregx ||
-        cfa->number >= arch->register_count || (int64_t)cfa->number2 != (int32_t)cfa->number2)
-        return false;
-
-    *rule =
-        (struct unwind_rule){.kind = RULE_OFFSETS, .cfa_register = cfa->number, .cfa_offset = cfa->number2};
+    bool fits = dwarf_frame_info(frame, NULL, NULL, &is_signal) == arch->return_address && !is_signal &&
+                reduce_cfa(rule, arch, frame);
     for (int number = 0; number < arch->register_count; number++)
-        if (!add_saved_register(rule, arch, frame, number))
-            return false;
-    return true;
+        fits &= add_saved_register(rule, arch, frame, number);
+    return fits;
 }
 
 static bool return_address_is_undefined(Dwarf_Frame *frame)
@@ -64,8 +107,11 @@ static bool return_address_is_undefined(Dwarf_Frame *frame)
 struct unwind_rule rule_from_frame(const struct arch *arch, Dwarf_Frame *frame)
 {
     struct unwind_rule rule = {.kind = RULE_OUTERMOST};
-    if (!return_address_is_undefined(frame) && !reduce_to_offsets(&rule, arch, frame))
-        return (struct unwind_rule){.kind = RULE_GENERAL, .frame = frame};
+    if (!return_address_is_undefined(frame) && !reduce_to_offsets(&rule, arch, frame)) {
+        rule.kind = RULE_GENERAL;
+        rule.frame = frame;
+        return rule;
+    }
     free(frame);
     return rule;
 }

@@ -7,10 +7,11 @@
 #include "common/unwind/arch.h"
 
 enum rule_kind {
-    RULE_NONE,          // no table covers the address
-    RULE_OFFSETS,       // the frame is at an offset from a register, and registers at offsets from the frame
-    RULE_GENERAL,       // anything else, such as expressions: evaluated from `frame` each time
-    RULE_OUTERMOST,     // the thread's first function
+    RULE_NONE,      // no table covers the address
+    RULE_OFFSETS,   // the frame is at an offset from a register, and registers at offsets from the frame
+    RULE_INDIRECT,  // the same, from a word that a register points near: ART's interpreter, realigned stacks
+    RULE_GENERAL,   // anything else, such as expressions: evaluated from `frame` each time
+    RULE_OUTERMOST, // the thread's first function
     RULE_SIGNAL_RETURN, // arm64's trampoline: the registers are in the kernel's signal frame
 };
 
@@ -30,7 +31,14 @@ struct unwind_rule {
         } saved;
         Dwarf_Frame *frame; // owned
     };
+    int16_t cfa_slot; // for RULE_INDIRECT: that word's distance from the register, in bytes
+    // ART's tables say which register of its interpreter points into the dex file.
+    bool has_dex_pc;
+    uint8_t dex_register;
+    int16_t dex_offset;
 };
+
+extern const struct unwind_rule rule_none;
 
 // Takes over `frame`.
 struct unwind_rule rule_from_frame(const struct arch *arch, Dwarf_Frame *frame);

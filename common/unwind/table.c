@@ -12,12 +12,17 @@ enum {
     ENTRY_CODE_SIZE = 96,
 };
 
-struct unwind_table {
-    const struct elf_image *image;
-    const struct arch *arch;
+// The call-frame sections of one image.
+struct sections {
     Elf *elf;
     Dwarf *dwarf;
     Dwarf_CFI *eh_frame, *debug_frame;
+};
+
+struct unwind_table {
+    const struct elf_image *image;
+    const struct arch *arch;
+    struct sections own, mini;
     struct map site_numbers; // by file offset, counted from 1
     VEC(struct unwind_site) sites;
 };
@@ -30,6 +35,34 @@ static void index_all_entries(Dwarf_CFI *entries)
         free(frame);
 }
 
+static void load_sections(struct sections *sections, const struct elf_image *image, bool with_eh_frame)
+{
+    sections->elf = elf_image_handle(image);
+    if (with_eh_frame) {
+        sections->eh_frame = dwarf_getcfi_elf(sections->elf);
+        if (!elf_image_has_frame_index(image))
+            index_all_entries(sections->eh_frame);
+    }
+    if (elf_image_has_debug_frame(image)) {
+        sections->dwarf = dwarf_begin_elf(sections->elf, DWARF_C_READ, NULL);
+        sections->debug_frame = dwarf_getcfi(sections->dwarf);
+        index_all_entries(sections->debug_frame);
+    }
+}
+
+static bool find_frame(const struct sections *sections, uint64_t address, Dwarf_Frame **frame)
+{
+    return dwarf_cfi_addrframe(sections->eh_frame, address, frame) == 0 ||
+           dwarf_cfi_addrframe(sections->debug_frame, address, frame) == 0;
+}
+
+static void free_sections(struct sections *sections)
+{
+    dwarf_cfi_end(sections->eh_frame);
+    dwarf_end(sections->dwarf);
+    elf_end(sections->elf);
+}
+
 struct unwind_table *unwind_table_load(const struct elf_image *image)
 {
     struct unwind_table *table = NEW(struct unwind_table);
@@ -38,15 +71,11 @@ struct unwind_table *unwind_table_load(const struct elf_image *image)
     if (!table->arch)
         return table;
 
-    table->elf = elf_image_handle(image);
-    table->eh_frame = dwarf_getcfi_elf(table->elf);
-    if (!elf_image_has_frame_index(image))
-        index_all_entries(table->eh_frame);
-    if (elf_image_has_debug_frame(image)) {
-        table->dwarf = dwarf_begin_elf(table->elf, DWARF_C_READ, NULL);
-        table->debug_frame = dwarf_getcfi(table->dwarf);
-        index_all_entries(table->debug_frame);
-    }
+    load_sections(&table->own, image, true);
+    const char *damage;
+    const struct elf_image *mini = elf_image_mini_debug_info(image, &damage);
+    if (mini)
+        load_sections(&table->mini, mini, false);
     return table;
 }
 
@@ -68,8 +97,7 @@ static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t a
         return (struct unwind_rule){.kind = RULE_SIGNAL_RETURN};
 
     Dwarf_Frame *frame;
-    if (dwarf_cfi_addrframe(table->eh_frame, address, &frame) == 0 ||
-        dwarf_cfi_addrframe(table->debug_frame, address, &frame) == 0)
+    if (find_frame(&table->own, address, &frame) || find_frame(&table->mini, address, &frame))
         return rule_from_frame(table->arch, frame);
 
     // glibc's clone leaves its system call out of the table, since the child has no caller. The parent, whose
@@ -79,7 +107,7 @@ static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t a
     if (table->arch == &arch_x86_64 &&
         elf_image_read(table->image, address - sizeof before, before, sizeof before) &&
         memcmp(before, x86_syscall, sizeof before) == 0 &&
-        dwarf_cfi_addrframe(table->eh_frame, address - sizeof before - 1, &frame) == 0)
+        find_frame(&table->own, address - sizeof before - 1, &frame))
         return rule_from_frame(table->arch, frame);
 
     struct address_range plt;
@@ -124,8 +152,7 @@ void unwind_table_free(struct unwind_table *table)
     if (!table)
         return;
     forget_sites(table);
-    dwarf_cfi_end(table->eh_frame);
-    dwarf_end(table->dwarf);
-    elf_end(table->elf);
+    free_sections(&table->own);
+    free_sections(&table->mini);
     free(table);
 }

@@ -25,6 +25,7 @@ struct binary {
     struct elf_image *image; // NULL if there is no ELF file, or it could not be read
     int fd;                  // the image's file, or -1
     struct stat status;      // of that file, when it was opened
+    uint64_t offset;         // in that file, of the mapping that it was opened for
     struct jit_owner jit;
 
     struct unwind_table *table; // NULL without an image, or if stacks are not unwound

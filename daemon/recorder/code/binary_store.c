@@ -39,7 +39,7 @@ static void set_image(const struct binary_store *store, struct binary *binary, s
 {
     binary->image = image;
     if (!image)
-        binary->problem = xstrdup(error->message);
+        binary->problem = text_repair_utf8(xstrdup(error->message));
     else if (store->unwinds)
         binary->table = unwind_table_load(image);
 }
@@ -121,10 +121,12 @@ static void drop_spare_binaries(struct binary_store *store)
     store->files.count = kept;
 }
 
-static struct binary *find_file(const struct binary_store *store, const struct stat *status)
+static struct binary *find_file(const struct binary_store *store, const struct stat *status, uint64_t offset)
 {
+    // An APK can hold several, and one that could not be read says nothing about the others.
     VEC_EACH (binary, &store->files)
-        if (binary_is_same_file(*binary, status))
+        if (binary_is_same_file(*binary, status) &&
+            ((*binary)->offset == offset || ((*binary)->image && elf_image_holds((*binary)->image, offset))))
             return *binary;
     return NULL;
 }
@@ -151,12 +153,18 @@ struct binary *binary_store_open(struct binary_store *store, pid_t tid, const st
         return binary;
     }
 
-    struct binary *known = find_file(store, &binary->status);
+    struct binary *known = find_file(store, &binary->status, mapping->offset);
     if (known) {
         binary_release(binary);
         return binary_hold(known);
     }
-    set_image(store, binary, elf_image_open(binary->fd, binary->path, &error), &error);
+    binary->offset = mapping->offset;
+    set_image(store, binary, elf_image_open_mapped(binary->fd, mapping->offset, binary->path, &error),
+              &error);
+    if (binary->image) {
+        free(binary->path);
+        binary->path = text_repair_utf8(xstrdup(elf_image_name(binary->image)));
+    }
     drop_spare_binaries(store);
     VEC_PUSH(&store->files, binary);
     return binary_hold(binary);

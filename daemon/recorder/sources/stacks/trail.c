@@ -56,7 +56,7 @@ void trail_add(struct trail *trail, const struct unwind_cursor *cursor, const st
         footprint.frame_pointer = cursor->registers[arch->frame_pointer];
         footprint.repeatable =
             rule->kind == RULE_OUTERMOST ||
-            (rule->kind == RULE_OFFSETS &&
+            (rule->kind == RULE_OFFSETS && !rule->has_dex_pc &&
              (rule->cfa_register == arch->sp || rule->cfa_register == arch->frame_pointer) &&
              rule_saves(rule, arch->return_address, &footprint.return_slot) &&
              (!rule_saves(rule, arch->frame_pointer, &footprint.frame_pointer_slot) ||

@@ -1,6 +1,6 @@
 #include "daemon/recorder/sources/stacks/walker.h"
 
-#include "common/unwind/cursor.h"
+#include "common/unwind/walk.h"
 #include "daemon/recorder/sources/stacks/events.h"
 #include "daemon/recorder/sources/stacks/trail.h"
 
@@ -23,7 +23,9 @@ struct walker {
 
     // The walk in hand.
     struct thread *thread;
-    bool waiting; // for the loader
+    struct trail *trail;
+    size_t joined; // frames taken over from the trail
+    bool waiting;  // for the loader
     size_t count;
     struct frame frames[MAX_FRAMES];
 };
@@ -71,7 +73,6 @@ static struct binary *binary_of(struct walker *walker, const struct mapping *map
 // caller's that is not code.
 static const struct unwind_rule *add_user_frame(struct walker *walker, uint64_t address, bool is_innermost)
 {
-    static const struct unwind_rule no_rule = {.kind = RULE_NONE};
     const struct mapping *mapping = address_space_find(&walker->thread->process->space, address);
     if (!mapping && !is_innermost)
         return NULL;
@@ -91,29 +92,39 @@ static const struct unwind_rule *add_user_frame(struct walker *walker, uint64_t 
     }
     if (binary->image)
         elf_image_address(binary->image, frame->address, &frame->address);
-    return &no_rule;
+    return &rule_none;
 }
 
-// A link register that points into other code than the frame's own cannot be left over from a call it made.
-static enum step_result step(struct walker *walker, struct unwind_cursor *cursor,
-                             const struct unwind_rule *rule)
+static const struct unwind_rule *add_frame(void *context, const struct unwind_cursor *cursor,
+                                           bool is_innermost)
 {
-    uint64_t link = rule->kind == RULE_NONE ? unwind_unsaved_return_address(cursor) : 0;
-    struct address_space *space = &walker->thread->process->space;
-    if (link && address_space_find(space, link) != address_space_find(space, unwind_address(cursor)))
-        return unwind_step_by_link_register(cursor);
-    return unwind_step(cursor, rule);
-}
-
-static enum step_result visit_frame(struct walker *walker, struct unwind_cursor *cursor, struct trail *trail,
-                                    bool is_innermost)
-{
+    struct walker *walker = context;
     const struct unwind_rule *rule = add_user_frame(walker, unwind_address(cursor), is_innermost);
-    if (!rule)
-        return STEP_BAD_FRAME;
-    trail_add(trail, cursor, rule, walker->frames[walker->count - 1]);
-    return step(walker, cursor, rule);
+    if (rule)
+        trail_add(walker->trail, cursor, rule, walker->frames[walker->count - 1]);
+    return rule;
 }
+
+static bool share_mapping(void *context, uint64_t address, uint64_t other)
+{
+    struct address_space *space = &((struct walker *)context)->thread->process->space;
+    return address_space_find(space, address) == address_space_find(space, other);
+}
+
+static bool add_rest(void *context, const struct unwind_cursor *cursor)
+{
+    struct walker *walker = context;
+    walker->joined = trail_join(walker->trail, cursor);
+    for (size_t i = walker->joined; i-- > 0 && walker->count < MAX_FRAMES;)
+        walker->frames[walker->count++] = walker->trail->kept.items[i].frame;
+    return walker->joined;
+}
+
+static const struct walk_hooks hooks = {
+    .add_frame = add_frame,
+    .share_mapping = share_mapping,
+    .add_rest = add_rest,
+};
 
 static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample, struct trail *trail)
 {
@@ -131,26 +142,13 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
     unwind_begin(&cursor, arch, sample->stack, sample->stack_size);
 
     trail_begin(trail, walker->thread->process);
-
-    enum step_result result = STEP_CALLER;
-    size_t joined = 0;
-    for (bool is_innermost = true; result == STEP_CALLER; is_innermost = false) {
-        joined = trail_join(trail, &cursor);
-        for (size_t i = joined; i-- > 0 && walker->count < MAX_FRAMES;)
-            walker->frames[walker->count++] = trail->kept.items[i].frame;
-        if (walker->count == MAX_FRAMES)
-            return END(TOO_DEEP);
-        result = joined ? STEP_OUTERMOST : visit_frame(walker, &cursor, trail, is_innermost);
-    }
-    if (result == STEP_OUTERMOST) {
-        trail_end(trail, joined);
-        return cursor.inferred ? END(INFERRED) : END(WHOLE);
-    }
-    if (result == STEP_OTHER_STACK)
-        return END(OTHER_STACK);
-    if (result == STEP_PAST_COPY)
-        return sample->stack_fills_copy ? END(COPY_TOO_SMALL) : END(UNREADABLE);
-    return result == STEP_NO_RULE || cursor.inferred ? END(NO_RULE) : END(BAD_FRAME);
+    walker->trail = trail;
+    enum step_result result = unwind_walk(&cursor, &hooks, walker, MAX_FRAMES - walker->count);
+    if (walker->count == MAX_FRAMES)
+        return END(TOO_DEEP);
+    if (result == STEP_OUTERMOST)
+        trail_end(trail, walker->joined);
+    return unwind_stack_end(&cursor, result, sample->stack_fills_copy);
 }
 
 // Nothing marks the true end of a chain of frame pointers. One that the kernel cut, or that has no caller at
