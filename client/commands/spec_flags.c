@@ -29,7 +29,11 @@ const struct flag target_flags[] = {
 };
 
 const struct flag recording_flags[] = {
-    {"sources", 0, "SOURCE,...", "what to record: stacks, or all"},
+    {"sources", 0, "SOURCE,...",
+     "stacks, offcpu, looper, binder, cpufreq, markers, resources or all (default: stacks,cpufreq; all for "
+     "an app)"},
+    {"trace-offcpu", 0, NULL, "add offcpu to the sources"},
+    {"atrace", 0, "CATEGORY,...", "add markers to the sources, with these of Android's categories"},
     {"event", 'e', "EVENT,...",
      "what to sample (default cpu-cycles, else cpu-clock); add :u for user code only"},
     {"frequency", 'F', "HZ", "samples a second (default 1000; for tracepoints, every hit)"},
@@ -186,8 +190,15 @@ static bool read_size(const struct invocation *invocation, const char *name, uin
 
 static bool read_settings(Perfd__Spec *spec, const struct invocation *invocation, struct error *error)
 {
-    string_list sources = {0}, events = {0};
+    string_list sources = {0}, events = {0}, categories = {0};
     flag_list(invocation, "sources", &sources);
+    if (flag_given(invocation, "trace-offcpu")) {
+        if (sources.count == 0)
+            VEC_PUSH(&sources, xstrdup("default"));
+        VEC_PUSH(&sources, xstrdup("offcpu"));
+    }
+    flag_list(invocation, "atrace", &categories);
+    SET_REPEATED(spec, atrace, &categories);
     flag_list(invocation, "event", &events);
     SET_REPEATED(spec, sources, &sources);
     SET_REPEATED(spec, events, &events);

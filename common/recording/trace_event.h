@@ -5,6 +5,7 @@
 #include "common/recording/sources.h"
 
 #define TRACE_KIND(name) PERFD__TRACE_KIND__TRACE_KIND_##name
+#define TARGET_SCOPE(name) PERFD__TARGET_SCOPE__TARGET_SCOPE_##name
 #define GAP_CAUSE(name) PERFD__GAP_CAUSE__GAP_CAUSE_##name
 #define THREAD_STATE(name) PERFD__THREAD_STATE__THREAD_STATE_##name
 #define BINDER_FAILURE(name) PERFD__BINDER_FAILURE__BINDER_FAILURE_##name

@@ -33,10 +33,11 @@ void channel_report_error(const struct error *error)
     REPORT(ERROR, .error = &body);
 }
 
-void channel_report_ready(bool waiting)
+void channel_report_ready(uint32_t sources, bool waiting)
 {
     Perfd__RecorderReady body = PERFD__RECORDER_READY__INIT;
     body.waiting = waiting;
+    body.sources = sources;
     REPORT(READY, .ready = &body);
 }
 

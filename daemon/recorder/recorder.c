@@ -11,7 +11,8 @@
 #include "daemon/platform/rlimit.h"
 #include "daemon/recorder/channel.h"
 #include "daemon/recorder/code/truncation.h"
-#include "daemon/recorder/sources/stacks/stacks.h"
+#include "daemon/recorder/driver.h"
+#include "daemon/sessions/spec_sources.h"
 
 // Under a second, so that a crash costs at most that and the time to name a chunk.
 #define CHUNK_INTERVAL_NS (900 * NS_PER_MS)
@@ -19,6 +20,24 @@
 enum {
     HIGHEST_PRIORITY = -20
 };
+
+static const struct driver *const drivers[] = {
+    [PERFD__RECORDER_KIND__RECORDER_KIND_STACKS] = &stacks_driver,
+};
+
+bool recorder_leave_out(struct recorder *recorder, source_set sources, const struct error *why)
+{
+    sources &= recorder->sources;
+    if ((sources & recorder->config->required_sources) || sources == recorder->sources)
+        return false;
+    recorder->sources &= ~sources;
+    if (sources) {
+        char *note = source_describe_left_out(sources, why);
+        NOTE(recorder->notes, "%s", note);
+        free(note);
+    }
+    return true;
+}
 
 // What is refused here only makes a limit or a loss likelier, and those are reported when they happen.
 static void prepare_process(void)
@@ -37,37 +56,45 @@ static void prepare_process(void)
 }
 
 // Returns false when the daemon says stop.
-static bool wait_for_work(const struct stacks *stacks, poll_list *waits, uint64_t until_ns)
+static bool wait_for_work(const struct driver *driver, void *state, poll_list *waits, uint64_t until_ns)
 {
     waits->count = 0;
     VEC_PUSH(waits, (struct pollfd){.fd = CHANNEL_INPUT, .events = POLLIN});
-    uint64_t wake_ns = stacks_prepare_wait(stacks, waits), now = monotonic_ns();
+    uint64_t wake_ns = driver->prepare_wait(state, waits), now = monotonic_ns();
     wake_ns = MIN(wake_ns, until_ns);
     poll(waits->items, waits->count, wake_ns > now ? (wake_ns - now) / NS_PER_MS + 1 : 0);
     return !waits->items[0].revents;
 }
 
-static void record(struct stacks *stacks, struct stream *stream)
+static void record(const struct driver *driver, void *state, const struct recorder *recorder)
 {
-    // Only this thread, and only now that its work comes in short steps. Being kept waiting is how samples
-    // are lost.
-    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    struct stream *stream = recorder->stream;
+    VEC_EACH (note, recorder->notes)
+        channel_report_note(note->text);
+    bool waiting = driver->is_waiting && driver->is_waiting(state);
+    channel_report_ready(recorder->sources, waiting);
+    stream_let_write(stream, recorder->sources);
+    // Only this thread, and only now that it has started.
+    if (driver->real_time)
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 
     poll_list waits = {0};
     uint64_t next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
-    bool waiting = stacks_is_waiting(stacks);
-    while (wait_for_work(stacks, &waits, next_chunk_ns) && stacks_work(stacks)) {
-        if (waiting && !(waiting = stacks_is_waiting(stacks)))
+    while (wait_for_work(driver, state, &waits, next_chunk_ns) && driver->work(state)) {
+        if (waiting && !(waiting = driver->is_waiting(state)))
             stream_announce_app(stream);
         if (monotonic_ns() >= next_chunk_ns) {
-            stacks_settle(stacks);
+            if (driver->settle)
+                driver->settle(state);
             stream_flush(stream);
             next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
         }
+        if (stream_take_new_segment(stream) && driver->restate)
+            driver->restate(state);
     }
     VEC_FREE(&waits);
 
-    bool target_lives = stacks_stop(stacks);
+    bool target_lives = driver->stop(state);
     stream_finish(stream);
     channel_report_end(!target_lives);
 }
@@ -87,18 +114,16 @@ int recorder_main(const char *own_path)
     Perfd__RecorderConfig *config = channel_read_config(&error);
     struct stream *stream =
         config && take_identity(config, own_path, &error) ? stream_open(config, &notes, &error) : NULL;
-    struct stacks *stacks = stream ? stacks_start(config, stream, &notes, &error) : NULL;
-    int status = stacks ? EXIT_SUCCESS : EXIT_FAILURE;
-    if (stacks) {
-        VEC_EACH (note, &notes)
-            channel_report_note(note->text);
-        channel_report_ready(stacks_is_waiting(stacks));
-        record(stacks, stream);
+    struct recorder recorder = {config, stream, &notes, config ? config->sources : 0};
+    void *state = stream ? drivers[config->kind]->start(&recorder, &error) : NULL;
+    int status = state ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (state) {
+        record(drivers[config->kind], state, &recorder);
+        drivers[config->kind]->close(state);
     } else {
         channel_report_error(&error);
     }
 
-    stacks_close(stacks);
     stream_close(stream);
     message_free(config);
     notes_free(&notes);

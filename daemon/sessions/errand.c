@@ -2,6 +2,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/message.h"
+#include "daemon/sessions/spec_sources.h"
 
 struct errand {
     struct job job;
@@ -13,9 +14,21 @@ struct errand {
     void *context;
 };
 
+// A target that may not be sampled can still be traced.
+static bool plan_access(struct plan *plan, struct error *error)
+{
+    if (access_plan(plan->spec, &plan->access, error))
+        return true;
+    if (!error_is(error, ERROR_PERMISSION) || (spec_sources(plan->spec).required & SAMPLED_SOURCES))
+        return false;
+    plan->refusal = *error;
+    return !plan->spec->app[0] ||
+           packages_find(plan->spec->app, plan->spec->user, &plan->access.package, error);
+}
+
 static bool prepare(struct plan *plan, struct error *error)
 {
-    if (!access_plan(plan->spec, &plan->access, error))
+    if (!plan_access(plan, error))
         return false;
     if (!plan->spec->launch)
         return true;
@@ -55,7 +68,7 @@ struct errand *errand_send(struct worker *worker, enum errand_kind kind, const s
     struct errand *errand = NEW(struct errand);
     *errand = (struct errand){.job = {.run = run, .finish = finish},
                               .kind = kind,
-                              .plan = {message_copy(&plan->spec->base), plan->access},
+                              .plan = {message_copy(&plan->spec->base), plan->access, plan->refusal},
                               .done = done,
                               .context = context};
     worker_submit(worker, &errand->job);

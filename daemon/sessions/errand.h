@@ -16,6 +16,7 @@ enum errand_kind {
 struct plan {
     Perfd__Spec *spec; // after ERRAND_PREPARE, its activity is a whole component name
     struct access access;
+    struct error refusal; // why the target cannot be sampled; its code is empty if it can
 };
 
 struct errand;

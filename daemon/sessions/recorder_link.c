@@ -71,7 +71,7 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_READY && !link->ready) {
         link->ready = link->paused = true;
         bufferevent_disable(link->reports, EV_READ);
-        link->handlers->ready(link->context, report->ready->waiting);
+        link->handlers->ready(link->context, report->ready->sources, report->ready->waiting);
         return true;
     }
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_FOUND && link->ready) {

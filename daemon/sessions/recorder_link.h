@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/recording/chunk.h"
+#include "common/recording/sources.h"
 #include "daemon/platform/children.h"
 #include "daemon/recorder/recorder.pb-c.h"
 
@@ -12,7 +13,7 @@ struct recorder_link;
 struct recorder_handlers {
     void (*note)(void *context, const char *text);
     // Nothing further is read until recorder_link_resume.
-    void (*ready)(void *context, bool waiting);
+    void (*ready)(void *context, source_set sources, bool waiting);
     void (*found)(void *context);
     void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
     // The last call. `failure` is NULL if the recorder sent everything.

@@ -7,6 +7,9 @@
 #include "daemon/platform/android.h"
 #include "daemon/platform/event_names.h"
 #include "daemon/recorder/recorder.h"
+#include "daemon/sessions/spec_sources.h"
+
+#define KIND(name) PERFD__RECORDER_KIND__RECORDER_KIND_##name
 
 // This very binary, even after an upgrade has replaced the file.
 #define OWN_BINARY "/proc/self/exe"
@@ -16,19 +19,68 @@
 static char copy_and_record[] = "copy=./perfd-recorder-$$; cat <&3 >$copy && chmod 700 $copy && "
                                 "exec $copy " RECORDER_FLAG " 3<&-; rm -f $copy; exit 1";
 
-typedef VEC(uint32_t) position_list;
+// Tracepoints can fire far faster than any timer. With a recorder of their own, a flood of them loses only
+// their samples.
+static void plan_stacks(const Perfd__Spec *spec, planned_recorder_list *recorders)
+{
+    const struct planned_recorder stacks = {.kind = KIND(STACKS), .sources = SOURCE_BIT(SOURCE_STACKS)};
+    struct planned_recorder counters = stacks, tracepoints = stacks;
+    for (size_t i = 0; i < spec->n_events; i++) {
+        struct event_type event;
+        struct error ignored; // the Spec has been checked
+        bool is_tracepoint =
+            event_parse(spec->events[i], &event, &ignored) && event.type == PERF_TYPE_TRACEPOINT;
+        struct planned_recorder *recorder = is_tracepoint ? &tracepoints : &counters;
+        VEC_PUSH(&recorder->event_positions, i);
+    }
+    // With no event named, it samples the default one.
+    if (counters.event_positions.count || spec->n_events == 0)
+        VEC_PUSH(recorders, counters);
+    if (tracepoints.event_positions.count)
+        VEC_PUSH(recorders, tracepoints);
+}
 
-static struct recorder_link *start_one(const struct plan *plan, Perfd__RecorderConfig config,
-                                       struct event_base *loop, struct children *children,
-                                       const struct recorder_handlers *handlers, void *context,
-                                       struct error *error)
+planned_recorder_list recorder_plan_events(const struct plan *plan, source_set wanted)
+{
+    planned_recorder_list recorders = {0};
+    if (wanted & SOURCE_BIT(SOURCE_STACKS))
+        plan_stacks(plan->spec, &recorders);
+    return recorders;
+}
+
+planned_recorder_list recorder_plan_polling(source_set wanted, source_set running)
+{
+    (void)wanted, (void)running;
+    return (planned_recorder_list){0};
+}
+
+void recorder_plan_free(planned_recorder_list *recorders)
+{
+    VEC_EACH (recorder, recorders)
+        VEC_FREE(&recorder->event_positions);
+    VEC_FREE(recorders);
+}
+
+struct recorder_link *recorder_plan_start(const struct plan *plan, const struct planned_recorder *recorder,
+                                          uint32_t stream, struct event_base *loop, struct children *children,
+                                          const struct recorder_handlers *handlers, void *context,
+                                          struct error *error)
 {
     const struct package *package = &plan->access.package;
+    bool samples_target = recorder->sources & SAMPLED_SOURCES;
+    Perfd__RecorderConfig config = PERFD__RECORDER_CONFIG__INIT;
+    config.stream = stream;
     config.spec = plan->spec;
+    config.kind = recorder->kind;
+    config.sources = recorder->sources;
+    config.required_sources = spec_sources(plan->spec).required;
+    SET_REPEATED(&config, event_positions, &recorder->event_positions);
+    config.names_targets = recorder->names_targets;
+    config.ends_with_target = recorder->ends_with_target;
     config.app_uid = package->uid;
     config.app_shares_uid = package->shares_uid;
-    config.take_app_uid = plan->access.route == ACCESS_TAKE_UID;
-    config.delete_own_binary = plan->access.route == ACCESS_RUN_AS;
+    config.take_app_uid = samples_target && plan->access.route == ACCESS_TAKE_UID;
+    config.delete_own_binary = samples_target && plan->access.route == ACCESS_RUN_AS;
 
     char user[16];
     snprintf(user, sizeof user, "%u", package->uid / ANDROID_USER_OFFSET);
@@ -37,37 +89,6 @@ static struct recorder_link *start_one(const struct plan *plan, Perfd__RecorderC
                                    .argv = (char *[]){"run-as", (char *)package->name, "--user", user,
                                                       ANDROID_SHELL, "-c", copy_and_record, NULL},
                                    .third_input = OWN_BINARY};
-    return recorder_link_start(loop, children, plan->access.route == ACCESS_RUN_AS ? &run_as : &direct,
-                               &config, handlers, context, error);
-}
-
-// Tracepoints can fire far faster than any timer. With a recorder of their own, a flood of them loses only
-// their samples.
-bool recorder_plan_start(const struct plan *plan, struct event_base *loop, struct children *children,
-                         const struct recorder_handlers *handlers, void *context, recorder_list *recorders,
-                         struct error *error)
-{
-    const Perfd__Spec *spec = plan->spec;
-    position_list shares[2] = {{0}}; // counters, then tracepoints
-    for (size_t i = 0; i < spec->n_events; i++) {
-        struct event_type event;
-        bool is_tracepoint =
-            event_parse(spec->events[i], &event, error) && event.type == PERF_TYPE_TRACEPOINT;
-        VEC_PUSH(&shares[is_tracepoint], i);
-    }
-
-    bool started = true;
-    for (size_t i = 0; i < COUNT_OF(shares); i++) {
-        Perfd__RecorderConfig config = PERFD__RECORDER_CONFIG__INIT;
-        config.stream = DAEMON_STREAM + 1 + recorders->count;
-        SET_REPEATED(&config, event_positions, &shares[i]);
-        // With no event named, the first recorder samples the default one.
-        if (started && (shares[i].count > 0 || (i == 0 && spec->n_events == 0))) {
-            struct recorder_link *link = start_one(plan, config, loop, children, handlers, context, error);
-            if ((started = link))
-                VEC_PUSH(recorders, link);
-        }
-        VEC_FREE(&shares[i]);
-    }
-    return started;
+    return recorder_link_start(loop, children, config.delete_own_binary ? &run_as : &direct, &config,
+                               handlers, context, error);
 }

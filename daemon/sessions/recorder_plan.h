@@ -5,9 +5,25 @@
 #include "daemon/sessions/errand.h"
 #include "daemon/sessions/recorder_link.h"
 
-typedef VEC(struct recorder_link *) recorder_list;
+struct planned_recorder {
+    Perfd__RecorderKind kind;
+    source_set sources;
+    VEC(uint32_t) event_positions;
+    bool names_targets, ends_with_target; // as in RecorderConfig
+};
 
-// Appends each one that it starts, also if it then fails.
-bool recorder_plan_start(const struct plan *plan, struct event_base *loop, struct children *children,
-                         const struct recorder_handlers *handlers, void *context, recorder_list *recorders,
-                         struct error *error);
+typedef VEC(struct planned_recorder) planned_recorder_list;
+
+// The recorders that take events from the kernel, for those of `wanted` that do.
+planned_recorder_list recorder_plan_events(const struct plan *plan, source_set wanted);
+
+// The recorder that polls, which depends on what the others turned out to record. Empty if there is no need
+// of it.
+planned_recorder_list recorder_plan_polling(source_set wanted, source_set running);
+
+void recorder_plan_free(planned_recorder_list *recorders);
+
+struct recorder_link *recorder_plan_start(const struct plan *plan, const struct planned_recorder *recorder,
+                                          uint32_t stream, struct event_base *loop, struct children *children,
+                                          const struct recorder_handlers *handlers, void *context,
+                                          struct error *error);

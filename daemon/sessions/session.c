@@ -8,7 +8,7 @@
 #include "common/base/session_state.h"
 #include "daemon/platform/log.h"
 #include "daemon/sessions/reasons.h"
-#include "daemon/sessions/recorder_plan.h"
+#include "daemon/sessions/recorder_set.h"
 #include "daemon/sessions/recording_file.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
@@ -38,9 +38,7 @@ struct session {
     struct event *timer; // the deadline while recording; otherwise, the end of patience with the recorders
     struct plan plan;
     struct errand *errand; // the one under way
-    recorder_list recorders;
-    size_t ready_count;
-    bool waits_for_app;
+    struct recorder_set *recorders;
 
     // How it will end: a state, and the reason and message as an error's code and message.
     Perfd__State outcome;
@@ -83,8 +81,7 @@ void session_stop(struct session *session, Perfd__State state, const char *reaso
     } else if (session->phase == RECORDING) {
         session->phase = STOPPING;
         set_timer(session, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
-        VEC_EACH (recorder, &session->recorders)
-            recorder_link_stop(*recorder);
+        recorder_set_stop(session->recorders);
     }
 }
 
@@ -138,13 +135,6 @@ static void finish_sync(struct job *job)
 }
 
 // ---- The recorders ----
-
-static void free_recorders(struct session *session)
-{
-    VEC_EACH (recorder, &session->recorders)
-        recorder_link_free(*recorder);
-    VEC_FREE(&session->recorders);
-}
 
 static void write_closing(struct session *session)
 {
@@ -215,10 +205,10 @@ static void on_app_found(void *context)
 }
 
 // The row comes before the file, so that a crash leaves no file that the catalogue does not know.
-static bool register_session(struct session *session, struct error *error)
+static bool register_session(struct session *session, bool waits_for_app, struct error *error)
 {
     struct catalog *catalog = ledger_catalog(session->host->ledger);
-    session->info->state = session->waits_for_app ? STATE(WAITING) : STATE(RUNNING);
+    session->info->state = waits_for_app ? STATE(WAITING) : STATE(RUNNING);
     session->info->started_unix_ns = unix_ns();
     if (catalog_add(catalog, session->info, &session->key, error)) {
         if (recording_file_create(&session->file, session->host->dir, session->info, error))
@@ -230,24 +220,31 @@ static bool register_session(struct session *session, struct error *error)
     return false;
 }
 
-static void on_ready(void *context, bool waiting)
+static void list_sources(Perfd__Session *info, source_set sources)
+{
+    info->sources = xcalloc(SOURCE_COUNT, sizeof *info->sources);
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        if (sources & SOURCE_BIT(source))
+            info->sources[info->n_sources++] = xstrdup(source_name(source));
+}
+
+static void on_ready(void *context, source_set sources, bool waits_for_app)
 {
     struct session *session = context;
-    session->waits_for_app |= waiting;
-    if (++session->ready_count < session->recorders.count || session->outcome != STATE(UNKNOWN))
+    if (session->outcome != STATE(UNKNOWN))
         return;
+    list_sources(session->info, sources);
     // Before the catalogue's sync, which the events do not wait for.
-    set_timer(session, MAX(session->info->spec->duration_ns,
-                           session->waits_for_app ? APP_WAIT_SECONDS * NS_PER_SECOND : 0));
+    set_timer(session,
+              MAX(session->info->spec->duration_ns, waits_for_app ? APP_WAIT_SECONDS * NS_PER_SECOND : 0));
     struct error error;
-    if (!register_session(session, &error)) {
+    if (!register_session(session, waits_for_app, &error)) {
         stop_for_error(session, &error);
         return;
     }
     session->phase = RECORDING;
     request_sync(session);
-    VEC_EACH (recorder, &session->recorders)
-        recorder_link_resume(*recorder);
+    recorder_set_resume(session->recorders);
     if (session->plan.spec->launch)
         send_errand(session, ERRAND_LAUNCH, on_launched);
     log_info("session %s is %s", session->info->id, state_name(session->info->state));
@@ -276,22 +273,16 @@ static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chun
     }
 }
 
-static void on_recorder_ended(void *context, struct recorder_link *link, bool target_exited,
-                              const struct error *failure)
+static void on_recorder_ended(void *context, bool target_exited, const struct error *failure)
 {
     struct session *session = context;
-    VEC_EACH (recorder, &session->recorders)
-        if (*recorder == link)
-            *recorder = session->recorders.items[--session->recorders.count];
-    recorder_link_free(link);
-
     if (failure)
         stop_for_error(session, failure);
     else if (target_exited)
         session_stop(session, STATE(DONE), REASON_TARGET_EXITED, "the target exited");
     else
         session_stop(session, STATE(DONE), REASON_STOPPED, "the recorder stopped");
-    if (session->phase == STOPPING && session->recorders.count == 0)
+    if (session->phase == STOPPING && recorder_set_has_ended(session->recorders))
         close_recording(session);
 }
 
@@ -307,7 +298,8 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     }
     set_outcome(session, STATE(INTERRUPTED), REASON_RECORDER_STUCK,
                 "a recorder stopped answering, and was killed");
-    free_recorders(session);
+    recorder_set_free(session->recorders);
+    session->recorders = NULL;
     if (session->phase == STARTING)
         session->host->ended(session->host->context, session, &session->cause);
     else
@@ -316,10 +308,11 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
 
 static bool start_recorders(struct session *session, struct error *error)
 {
-    static const struct recorder_handlers handlers = {on_note, on_ready, on_app_found, on_chunk,
-                                                      on_recorder_ended};
-    return recorder_plan_start(&session->plan, session->host->loop, session->host->children, &handlers,
-                               session, &session->recorders, error);
+    static const struct recorder_set_handlers handlers = {on_note, on_ready, on_app_found, on_chunk,
+                                                          on_recorder_ended};
+    session->recorders = recorder_set_start(&session->plan, session->host->loop, session->host->children,
+                                            &handlers, session, error);
+    return session->recorders;
 }
 
 static void on_prepared(void *context, const struct plan *plan, const struct error *failure)
@@ -327,7 +320,7 @@ static void on_prepared(void *context, const struct plan *plan, const struct err
     struct session *session = context;
     session->errand = NULL;
     message_free(session->plan.spec);
-    session->plan = (struct plan){message_copy(&plan->spec->base), plan->access};
+    session->plan = (struct plan){message_copy(&plan->spec->base), plan->access, plan->refusal};
     struct error error;
     if (failure || !start_recorders(session, &error))
         stop_for_error(session, failure ? failure : &error);
@@ -403,7 +396,7 @@ void session_free(struct session *session)
 {
     errand_abandon(session->errand);
     message_free(session->plan.spec);
-    free_recorders(session);
+    recorder_set_free(session->recorders);
     recording_file_close(&session->file);
     event_free(session->timer);
     message_free(session->info);

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 #include "common/base/clock.h"
 #include "common/base/memory.h"
@@ -12,6 +11,7 @@
 #include "daemon/platform/android.h"
 #include "daemon/platform/event_names.h"
 #include "daemon/platform/packages.h"
+#include "daemon/sessions/spec_sources.h"
 
 #define DEFAULT_DURATION_NS (3600 * NS_PER_SECOND)
 #define MAX_DURATION_NS (366 * 86400 * NS_PER_SECOND)
@@ -112,15 +112,6 @@ static bool check_app(const Perfd__Spec *spec, struct error *error)
                 "%s cannot be recorded as an app: this machine does not run Android", spec->app);
 }
 
-static bool check_sources(const Perfd__Spec *spec, struct error *error)
-{
-    for (size_t i = 0; i < spec->n_sources; i++)
-        if (strcasecmp(spec->sources[i], "stacks") != 0 && strcasecmp(spec->sources[i], "all") != 0)
-            return FAIL(error, ERROR_UNSUPPORTED, "this perfd has no source called '%s'; it has: stacks",
-                        spec->sources[i]);
-    return true;
-}
-
 static bool check_events(const Perfd__Spec *spec, struct error *error)
 {
     struct event_type events[MAX_EVENTS];
@@ -183,7 +174,7 @@ bool spec_check(Perfd__Spec *spec, struct error *error)
         return FAIL(error, ERROR_UNSUPPORTED,
                     "the request has an option (field %u of Spec) that this perfd lacks; upgrade perfd",
                     spec->base.unknown_fields[0].tag);
-    return check_target(spec, error) && check_app(spec, error) && check_sources(spec, error) &&
+    return check_target(spec, error) && check_app(spec, error) && spec_check_sources(spec, error) &&
            check_events(spec, error) && check_settings(spec, error) && check_labels(spec, error);
 }
 

@@ -10,7 +10,8 @@ enum {
 
 size_t batch_weight(const struct batch *batch)
 {
-    return batch->times.count + batch->stack_frames.count + batch->threads.count * THREAD_WEIGHT +
+    return batch->times.count + batch->trace.times.count + batch->trace.text_bytes / 8 +
+           batch->stack_frames.count + batch->threads.count * THREAD_WEIGHT +
            (batch->frames.count + batch->libraries.count) * NAME_WEIGHT;
 }
 
@@ -20,6 +21,7 @@ void batch_clear(struct batch *batch)
         binary_release(*binary);
     VEC_EACH (thread, &batch->threads)
         message_free(*thread);
+    trace_columns_free(&batch->trace);
     notes_free(&batch->notes);
     void *arrays[] = {batch->libraries.items,      batch->frames.items,  batch->caller_distances.items,
                       batch->stack_frames.items,   batch->threads.items, batch->times.items,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/recording/chunk.h"
+#include "common/recording/trace_columns.h"
 #include "daemon/recorder/code/binary.h"
 #include "daemon/recorder/notes.h"
 
@@ -39,6 +40,7 @@ struct batch {
     column64 times, weights;
     column32 sample_threads, stacks, events, cpus, stack_ends;
 
+    struct trace_columns trace;
     struct loss losses[LOSS_CAUSES];
 };
 

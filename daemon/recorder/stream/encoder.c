@@ -14,9 +14,6 @@ static void to_differences(column64 *column, int64_t previous)
 
 static Perfd__Samples sample_columns(struct batch *batch)
 {
-    // Samples that waited for a file are older than their batch.
-    VEC_EACH (time, &batch->times)
-        batch->header.first_ns = MIN(batch->header.first_ns, (uint64_t)*time);
     batch->header.samples = batch->times.count;
     to_differences(&batch->times, batch->header.first_ns);
     to_differences(&batch->weights, 0);
@@ -82,6 +79,11 @@ void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *bat
     SET_REPEATED(&stacks, caller_distance, &batch->caller_distances);
     SET_REPEATED(&stacks, frame, &batch->stack_frames);
     chunk.stacks = stacks.n_frame ? &stacks : NULL;
+    // Samples that waited for a file are older than their batch.
+    VEC_EACH (time, &batch->times)
+        batch->header.first_ns = MIN(batch->header.first_ns, (uint64_t)*time);
+    Perfd__Trace trace = trace_columns_finish(&batch->trace, &batch->header.first_ns);
+    chunk.trace = trace.n_kind ? &trace : NULL;
     Perfd__Samples samples = sample_columns(batch);
     chunk.samples = samples.n_stack ? &samples : NULL;
 

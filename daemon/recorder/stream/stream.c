@@ -18,11 +18,15 @@ struct stream {
     const note_list *notes;
     size_t notes_stated; // in this segment
     VEC(Perfd__Event *) events;
+    source_set sources;
+    bool may_write;
     size_t max_batch_weight;
 
     struct dictionary dictionary;
     struct batch batch;
     uint64_t segment_started_ns;
+    bool needs_restating;
+    struct loss dropped_trace; // that no gap says yet
 
     struct worker *writer;
     size_t unsent_weight;
@@ -69,6 +73,7 @@ static void open_batch(struct stream *stream, uint32_t segment, uint32_t sequenc
     clocks->unix_ns = unix_ns();
     stream->segment_started_ns = now;
     stream->notes_stated = 0;
+    stream->needs_restating = segment > 0;
     dictionary_clear(&stream->dictionary);
 }
 
@@ -77,11 +82,56 @@ void stream_begin(struct stream *stream)
     open_batch(stream, 0, 0, monotonic_ns());
 }
 
+void stream_let_write(struct stream *stream, source_set sources)
+{
+    stream->may_write = true;
+    stream->sources = sources;
+}
+
+bool stream_take_new_segment(struct stream *stream)
+{
+    bool needed = stream->needs_restating;
+    stream->needs_restating = false;
+    return needed;
+}
+
+static struct trace_event gap_row(source_set sources, int32_t cpu, struct loss loss, Perfd__GapCause cause)
+{
+    return (struct trace_event){
+        .time_ns = loss.first_ns,
+        .kind = TRACE_KIND(GAP),
+        .cpu = cpu,
+        .values = {sources, loss.last_ns - MIN(loss.first_ns, loss.last_ns), loss.count, cause}};
+}
+
+void stream_add_gap(struct stream *stream, source_set sources, int32_t cpu, uint64_t first_ns,
+                    uint64_t last_ns, uint64_t events, Perfd__GapCause cause)
+{
+    struct trace_event gap = gap_row(sources, cpu, (struct loss){events, first_ns, last_ns}, cause);
+    stream_add_trace(stream, &gap);
+}
+
+static void own_up_to_dropped_trace(struct stream *stream)
+{
+    if (!stream->dropped_trace.count)
+        return;
+    struct trace_event gap =
+        gap_row(stream->sources, TRACE_NO_CPU, stream->dropped_trace, GAP_CAUSE(SLOW_WRITER));
+    trace_columns_add(&stream->batch.trace, &gap);
+    stream->dropped_trace = (struct loss){0};
+    stream->needs_restating = true;
+}
+
 static void write_batch(struct job *job)
 {
     struct write_job *write = (struct write_job *)job;
     Perfd__Segment segment = PERFD__SEGMENT__INIT;
     SET_REPEATED(&segment, events, &write->stream->events);
+    Perfd__Source sources[SOURCE_COUNT];
+    segment.sources = sources;
+    for (int source = 0; source < SOURCE_COUNT; source++)
+        if (write->stream->sources & SOURCE_BIT(source))
+            sources[segment.n_sources++] = source;
     segment.call_graph = write->stream->config->spec->call_graph;
     encoder_send(write->stream->namer, segment, &write->batch);
 }
@@ -95,6 +145,7 @@ static void finish_batch(struct job *job)
 
 static void send_batch(struct stream *stream, bool last)
 {
+    own_up_to_dropped_trace(stream);
     struct batch *batch = &stream->batch;
     uint64_t now = batch->header.last_ns = monotonic_ns();
     batch->closes_segment = last || dictionary_is_full(&stream->dictionary) ||
@@ -120,7 +171,7 @@ static void send_batch(struct stream *stream, bool last)
 void stream_flush(struct stream *stream)
 {
     worker_collect(stream->writer);
-    if (stream->unsent_weight < MAX_UNSENT_WEIGHT)
+    if (stream->may_write && stream->unsent_weight < MAX_UNSENT_WEIGHT)
         send_batch(stream, false);
 }
 
@@ -130,20 +181,43 @@ void stream_announce_app(struct stream *stream)
     stream_flush(stream);
 }
 
-void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t count, uint64_t first_ns,
-                     uint64_t last_ns)
+static void widen_loss(struct loss *loss, uint64_t count, uint64_t first_ns, uint64_t last_ns)
 {
-    struct loss *loss = &stream->batch.losses[cause];
     loss->first_ns = loss->count ? MIN(loss->first_ns, first_ns) : first_ns;
     loss->last_ns = MAX(loss->last_ns, last_ns);
     loss->count += count;
 }
 
-void stream_add_sample(struct stream *stream, const struct stream_sample *sample)
+void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t count, uint64_t first_ns,
+                     uint64_t last_ns)
+{
+    widen_loss(&stream->batch.losses[cause], count, first_ns, last_ns);
+}
+
+static bool writer_is_behind(struct stream *stream)
 {
     if (stream->unsent_weight >= MAX_UNSENT_WEIGHT)
         worker_collect(stream->writer);
-    if (stream->unsent_weight >= MAX_UNSENT_WEIGHT) {
+    return stream->unsent_weight >= MAX_UNSENT_WEIGHT;
+}
+
+void stream_add_trace(struct stream *stream, const struct trace_event *event)
+{
+    if (writer_is_behind(stream)) {
+        bool is_gap = event->kind == TRACE_KIND(GAP);
+        widen_loss(&stream->dropped_trace, is_gap ? MAX(event->values[2], 1) : 1, event->time_ns,
+                   event->time_ns + (is_gap ? event->values[1] : 0));
+        return;
+    }
+    own_up_to_dropped_trace(stream);
+    trace_columns_add(&stream->batch.trace, event);
+    if (batch_weight(&stream->batch) >= stream->max_batch_weight)
+        stream_flush(stream);
+}
+
+void stream_add_sample(struct stream *stream, const struct stream_sample *sample)
+{
+    if (writer_is_behind(stream)) {
         stream_add_loss(stream, PERFD__LOSS_CAUSE__LOSS_CAUSE_SLOW_WRITER, 1, sample->time, sample->time);
         return;
     }

@@ -25,6 +25,16 @@ void stream_add_event(struct stream *stream, const Perfd__Event *event);
 // The recording's time starts here.
 void stream_begin(struct stream *stream);
 
+// For the recorder's loop, once the daemon has been told that it is ready. No chunk is sent before.
+void stream_let_write(struct stream *stream, source_set sources);
+
+// If the writer is too far behind, the event is dropped, and a gap says so.
+void stream_add_trace(struct stream *stream, const struct trace_event *event);
+
+// Events of `sources` are missing for that time. `cpu` may be TRACE_NO_CPU, and `events` 0 if unknown.
+void stream_add_gap(struct stream *stream, source_set sources, int32_t cpu, uint64_t first_ns,
+                    uint64_t last_ns, uint64_t events, Perfd__GapCause cause);
+
 void stream_add_sample(struct stream *stream, const struct stream_sample *sample);
 
 void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t count, uint64_t first_ns,
@@ -32,6 +42,10 @@ void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t cou
 
 // Ends the chunk, and the segment too if it is due.
 void stream_flush(struct stream *stream);
+
+// Whether a segment has begun, or events were dropped, since the last call. What is still true must then be
+// restated.
+bool stream_take_new_segment(struct stream *stream);
 
 // Tells the daemon that the app has been found.
 void stream_announce_app(struct stream *stream);

@@ -1,13 +1,9 @@
 // The `stacks` source: samples events on a target, and gives the stream their call stacks.
 #pragma once
 
-#include <poll.h>
-
-#include "daemon/recorder/stream/stream.h"
+#include "daemon/recorder/driver.h"
 
 struct stacks;
-
-typedef VEC(struct pollfd) poll_list;
 
 // Returns when the events are live. The arguments must outlive the result.
 struct stacks *stacks_start(const Perfd__RecorderConfig *config, struct stream *stream, note_list *notes,

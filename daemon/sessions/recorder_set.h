@@ -1,0 +1,34 @@
+// A session's recorders, started and stopped as one. Sources that cannot run, and were not asked for by name,
+// are left out with a note.
+#pragma once
+
+#include "daemon/sessions/recorder_plan.h"
+
+struct recorder_set;
+
+// Called from the event loop. Only `ended` may free the set.
+struct recorder_set_handlers {
+    void (*note)(void *context, const char *text);
+    // All are live. Nothing further is read until recorder_set_resume.
+    void (*ready)(void *context, source_set sources, bool waiting_for_app);
+    void (*found)(void *context);
+    void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
+    // One recorder has ended, or the set cannot start. `failure` is NULL if the recorder sent everything.
+    void (*ended)(void *context, bool target_exited, const struct error *failure);
+};
+
+// `plan` must outlive the set.
+struct recorder_set *recorder_set_start(const struct plan *plan, struct event_base *loop,
+                                        struct children *children,
+                                        const struct recorder_set_handlers *handlers, void *context,
+                                        struct error *error);
+
+void recorder_set_resume(struct recorder_set *set);
+
+// Asks each to send what it has, and end.
+void recorder_set_stop(struct recorder_set *set);
+
+bool recorder_set_has_ended(const struct recorder_set *set);
+
+// Kills those that have not ended. Accepts NULL.
+void recorder_set_free(struct recorder_set *set);
