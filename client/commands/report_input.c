@@ -1,7 +1,10 @@
 #include "client/commands/report_input.h"
 
+#include "client/cli/print.h"
 #include "client/commands/input.h"
 #include "client/formats/input_format.h"
+#include "client/naming/proguard.h"
+#include "client/naming/symbol_files.h"
 #include "common/base/io.h"
 
 const struct flag selection_flags[] = {
@@ -12,6 +15,10 @@ const struct flag selection_flags[] = {
     {"function", 0, "NAME", "only samples with this function on their stack; may be repeated"},
     {"from", 0, "TIME", "only from this long after the recording's start, such as 1.5s"},
     {"to", 0, "TIME", "only until this long after the recording's start"},
+    {"symbols", 0, "DIR", "find names, lines and inlined functions here, by build id; may be repeated"},
+    {"symfs", 0, "DIR", "the same as --symbols"},
+    {"proguard", 0, "FILE", "undo the renaming in this R8 or ProGuard mapping; may be repeated"},
+    {"show-art-frames", 0, NULL, "keep ART's own frames, and a method's compiled forms apart"},
     {0},
 };
 
@@ -33,13 +40,53 @@ static bool parse_filter(const struct invocation *invocation, struct filter *fil
             FAIL(error, ERROR_USAGE, "--to must be later than %s", filter->from_ns ? "--from" : "0"));
 }
 
-struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error)
+static bool add_symbol_folders(const struct invocation *invocation, const char *flag, struct naming *naming,
+                               struct error *error)
 {
-    struct filter filter = {0};
+    size_t cursor = 0;
+    for (const char *path; (path = flag_next(invocation, flag, &cursor));) {
+        naming->files = naming->files ? naming->files : symbol_files_new();
+        if (!symbol_files_add(naming->files, path, error))
+            return false;
+    }
+    return true;
+}
+
+// A damaged mapping costs its names and nothing else.
+static bool add_mappings(const struct invocation *invocation, struct naming *naming, struct error *error)
+{
+    size_t cursor = 0;
+    for (const char *path; (path = flag_next(invocation, "proguard", &cursor));) {
+        naming->proguard = naming->proguard ? naming->proguard : proguard_new();
+        if (proguard_add(naming->proguard, path, error))
+            continue;
+        if (!error_is(error, ERROR_INVALID))
+            return false;
+        print_note("%s; it was not used", error->message);
+    }
+    return true;
+}
+
+static bool parse_naming(const struct invocation *invocation, struct naming *naming, struct error *error)
+{
+    naming->show_art_frames = flag_given(invocation, "show-art-frames");
+    return add_symbol_folders(invocation, "symbols", naming, error) &&
+           add_symbol_folders(invocation, "symfs", naming, error) && add_mappings(invocation, naming, error);
+}
+
+// Takes over `files`, which may be NULL.
+static struct profile *load(const struct invocation *invocation, struct symbol_files *files, uint32_t *event,
+                            struct error *error)
+{
+    struct filter filter = {.naming.files = files};
     const char *name;
-    int fd = parse_filter(invocation, &filter, error) ? input_open(invocation, &name, error) : -1;
+    int fd = parse_filter(invocation, &filter, error) && parse_naming(invocation, &filter.naming, error)
+                 ? input_open(invocation, &name, error)
+                 : -1;
     struct profile *profile = fd < 0 ? NULL : input_format_load(fd, name, &filter, error);
     io_close(&fd);
+    symbol_files_free(filter.naming.files);
+    proguard_free(filter.naming.proguard);
     filter_free(&filter);
 
     if (profile && !profile_find_event(profile, flag_value(invocation, "event"), event, error)) {
@@ -47,4 +94,17 @@ struct profile *report_input_load(const struct invocation *invocation, uint32_t 
         return NULL;
     }
     return profile;
+}
+
+struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error)
+{
+    return load(invocation, NULL, event, error);
+}
+
+struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
+                                             struct error *error)
+{
+    struct symbol_files *files = symbol_files_new();
+    symbol_files_add_this_machine(files);
+    return load(invocation, files, event, error);
 }

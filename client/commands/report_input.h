@@ -1,12 +1,17 @@
-// What `report` and `export` share: the flags that choose samples, and loading the recording through them.
+// What the analysis commands share: the flags that choose samples and name their code, and loading the
+// recording through them.
 #pragma once
 
 #include "client/cli/command.h"
 #include "client/profile/profile.h"
 
-// The filters, and -e.
+// The filters, -e, and the flags that give better names.
 extern const struct flag selection_flags[];
 
 // Loads the recording that the command line names, with its filters applied. `event` is the one that -e
 // names, or else the first.
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error);
+
+// The same, and symbol files are also looked for where this machine has the recorded libraries.
+struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
+                                             struct error *error);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/naming/java.h"
+#include "client/naming/renamer.h"
 #include "client/profile/names.h"
 #include "common/base/text.h"
 
@@ -14,6 +16,7 @@
 struct builder {
     struct profile *profile;
     struct demangler demangler;
+    struct renamer *renamer;
     struct id_table libraries, functions, stacks, notes;
     struct key_table frames, threads, symbols;
     VEC(uint32_t) name_of_symbol; // ids of the profile's strings
@@ -48,6 +51,7 @@ struct builder *builder_new(const char *name, const struct filter *filter, uint6
     struct builder *builder = NEW(struct builder);
     struct profile *profile = builder->profile = NEW(struct profile);
     builder->filter = filter;
+    builder->renamer = renamer_new(builder, profile, filter->naming);
     profile->name = builder_text(builder, name);
     char *selection = filter_describe(filter, FILTER_ALL);
     profile->selection = builder_text(builder, selection);
@@ -91,7 +95,8 @@ uint32_t builder_library(struct builder *builder, const char *path, enum code_ki
     uint32_t id = id_table_intern(&builder->libraries, path_id, profile->libraries.count);
     path = key_table_text(&profile->strings, path_id);
     if (id == profile->libraries.count)
-        VEC_PUSH(&profile->libraries, (struct profile_library){path, text_basename(path), "", "", kind});
+        VEC_PUSH(&profile->libraries,
+                 (struct profile_library){path, text_basename(path), "", "", kind, false});
     if (*problem)
         profile->libraries.items[id].problem = builder_text(builder, problem);
     return id;
@@ -102,8 +107,11 @@ void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *
     char text[2 * MAX_BUILD_ID_BYTES + 1] = "";
     for (size_t i = 0; i < MIN(size, MAX_BUILD_ID_BYTES); i++)
         snprintf(text + 2 * i, 3, "%02x", id[i]);
-    if (size)
-        builder->profile->libraries.items[library].build_id = builder_text(builder, text);
+    if (!size)
+        return;
+    struct profile_library *home = &builder->profile->libraries.items[library];
+    home->has_several_builds |= *home->build_id && strcmp(home->build_id, text) != 0;
+    home->build_id = builder_text(builder, text);
 }
 
 // Each segment of a recording repeats its symbols, and demangling is the slow part of reading them.
@@ -124,6 +132,8 @@ static uint32_t name_function(struct builder *builder, const struct profile_libr
         return text_id(builder, "[unknown]");
     if (!*symbol)
         return name_id(builder, xasprintf("%.255s+0x%" PRIx64, library->base_name, address));
+    if (java_home_of(library) != NOT_JAVA && !text_starts_with(symbol, "_Z"))
+        return name_id(builder, java_bare_name(symbol));
     return library->kind == CODE_GENERATED ? name_id(builder, xstrdup(symbol))
                                            : name_of_symbol(builder, symbol);
 }
@@ -148,7 +158,7 @@ uint32_t builder_frame(struct builder *builder, uint32_t function, uint64_t addr
     const uint64_t key[] = {function, address};
     uint32_t id = key_table_intern(&builder->frames, key, sizeof key);
     if (id == builder->profile->frames.count)
-        VEC_PUSH(&builder->profile->frames, (struct profile_frame){function, address});
+        VEC_PUSH(&builder->profile->frames, (struct profile_frame){function, 0, address, ""});
     return id;
 }
 
@@ -207,8 +217,9 @@ static void grow_columns(struct profile_samples *samples)
 void builder_sample(struct builder *builder, const struct sample *sample)
 {
     bool in_time = passes_time(builder, sample->time_ns, sample->time_ns);
+    uint32_t stack = renamer_stack(builder->renamer, sample->stack);
     unsigned passed = builder->thread_passes.items[sample->thread] | (in_time ? FILTER_TIME : 0) |
-                      (builder->stack_passes.items[sample->stack] ? FILTER_FUNCTION : 0);
+                      (builder->stack_passes.items[stack] ? FILTER_FUNCTION : 0);
     builder->tests_ever_passed |= passed;
     builder->profile->events.items[sample->event].taken += in_time;
     if (passed != FILTER_ALL)
@@ -221,7 +232,7 @@ void builder_sample(struct builder *builder, const struct sample *sample)
     samples->time_ns[row] = sample->time_ns;
     samples->weight[row] = sample->weight;
     samples->thread[row] = sample->thread;
-    samples->stack[row] = sample->stack;
+    samples->stack[row] = stack;
     samples->cpu[row] = sample->cpu;
     samples->event[row] = sample->event;
     samples->ending[row] = sample->ending;
@@ -307,6 +318,7 @@ static void explain_no_match(const struct builder *builder, struct error *error)
 struct profile *builder_finish(struct builder *builder, struct error *error)
 {
     struct profile *profile = builder->profile;
+    renamer_finish(builder->renamer);
     if (*profile->selection && profile->samples.count == 0) {
         explain_no_match(builder, error);
         builder_discard(builder);
@@ -323,6 +335,7 @@ struct profile *builder_finish(struct builder *builder, struct error *error)
 void builder_discard(struct builder *builder)
 {
     profile_free(builder->profile);
+    renamer_free(builder->renamer);
     id_table_free(&builder->libraries);
     id_table_free(&builder->functions);
     id_table_free(&builder->stacks);

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "client/cli/units.h"
+#include "client/naming/naming.h"
 
 struct filter {
     id_list pids, tids;
     VEC(const char *) threads, functions;
     // From the start of the recording. `to_ns` is the first time left out; 0 for none.
     uint64_t from_ns, to_ns;
+    struct naming naming; // gives the names that `functions` are matched with
 };
 
 // Bits of a set of tests.

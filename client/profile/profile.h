@@ -23,6 +23,7 @@ enum code_kind {
     CODE_KERNEL,
     CODE_GENERATED,
     CODE_UNMAPPED,
+    CODE_DEX,
 };
 
 // Why a stack has no further caller.
@@ -71,6 +72,7 @@ struct profile_library {
     const char *build_id; // in hexadecimal, or empty
     const char *problem;  // why it could not be read, or empty
     enum code_kind kind;
+    bool has_several_builds; // of which `build_id` is the last
 };
 
 // One for each name and library.
@@ -82,7 +84,9 @@ struct profile_function {
 
 struct profile_frame {
     uint32_t function;
+    uint32_t line; // in `source`, which is empty unless a symbol file told it
     uint64_t address;
+    const char *source;
 };
 
 // A frame on top of a stack with a lower id.

@@ -1,0 +1,252 @@
+// A mapping is lines of these forms. Only those of classes are indexed: few of the rest are ever asked for.
+//
+//     com.example.Feed -> a.b:
+//         int count -> a
+//         1:4:void com.example.Cache.get(int):30:33 -> c      inlined into the next, which has the same range
+//         1:4:void refresh():12 -> c
+#include "client/naming/proguard.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/profile/intern.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+
+#define ARROW " -> "
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define SHARED_CODE "[DEDUPED] "
+
+enum {
+    MAX_FILE_SIZE = 1 << 30,
+    READ_SIZE = 1 << 20,
+    MAX_ALTERNATIVES = 8,
+};
+
+// A part of a line.
+struct span {
+    const char *text;
+    int length;
+};
+
+struct line {
+    enum {
+        LINE_NOTHING,
+        LINE_CLASS,
+        LINE_FIELD,
+        LINE_METHOD,
+        LINE_MALFORMED,
+    } kind;
+    struct span original, renamed;
+    struct span range;  // of a method's lines in the dex file; may be empty
+    bool has_call_line; // as a method has when the one before was inlined into it
+    const char *next;   // NULL after the last line
+};
+
+typedef VEC(const char *) line_list;
+
+struct proguard {
+    string_list texts;
+    struct key_table names; // of classes, after renaming
+    VEC(line_list) classes; // the lines that give each of those names: one, unless there are several files
+};
+
+static struct span span_between(const char *start, const char *end)
+{
+    return (struct span){start, (int)(end - start)};
+}
+
+static bool spans_equal(struct span a, struct span b)
+{
+    return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
+}
+
+static void parse_member(const char *start, const char *arrow, struct line *line)
+{
+    const char *open = memchr(start, '(', arrow - start), *name = open ? open : arrow;
+    const char *close = open ? memchr(open, ')', arrow - open) : NULL;
+    while (name > start && name[-1] != ' ')
+        name--;
+    if (name == start || name == open || (open && !close))
+        return;
+    line->kind = open ? LINE_METHOD : LINE_FIELD;
+    line->original = span_between(name, open ? open : arrow);
+    line->range = (struct span){start, (int)strspn(start, "0123456789:")};
+    line->has_call_line = close && close[1] == ':';
+}
+
+static struct line parse_line(const char *text)
+{
+    const char *start = text + strspn(text, " \t"), *end = start + strcspn(start, "\r\n");
+    struct line line = {.next = *end ? end + 1 + (end[0] == '\r' && end[1] == '\n') : NULL};
+    while (end > start && (end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    if (start == end || *start == '#')
+        return line;
+
+    line.kind = LINE_MALFORMED;
+    const char *arrow = memmem(start, end - start, ARROW, strlen(ARROW));
+    if (!arrow)
+        return line;
+    bool is_class = end[-1] == ':';
+    line.renamed = span_between(arrow + strlen(ARROW), end - is_class);
+    if (line.renamed.length == 0 || memchr(line.renamed.text, ' ', line.renamed.length))
+        return line;
+    if (!is_class) {
+        parse_member(start, arrow, &line);
+    } else if (!memchr(start, ' ', arrow - start)) {
+        line.kind = LINE_CLASS;
+        line.original = span_between(start, arrow);
+    }
+    return line;
+}
+
+static bool check_text(const char *text, const char *path, struct error *error)
+{
+    bool in_class = false;
+    for (size_t number = 1; text; number++) {
+        struct line line = parse_line(text);
+        in_class |= line.kind == LINE_CLASS;
+        if (line.kind == LINE_MALFORMED || (line.kind != LINE_NOTHING && !in_class))
+            return FAIL(error, ERROR_INVALID,
+                        "%s is not an R8 or ProGuard mapping, or is damaged: line %zu is not a class or a "
+                        "member of one",
+                        path, number);
+        text = line.next;
+    }
+    return in_class ||
+           FAIL(error, ERROR_INVALID, "%s is not an R8 or ProGuard mapping: it has no class", path);
+}
+
+// It may be a pipe, so its size is not asked for.
+static char *read_text(int fd, const char *path, struct error *error)
+{
+    VEC(char) text = {0};
+    for (;;) {
+        char *piece = VEC_RESERVE(&text, READ_SIZE + 1) + text.count;
+        ssize_t size = io_read_all(fd, piece, READ_SIZE);
+        if (size < 0) {
+            error_set_errno(error, "cannot read %s", path);
+        } else if (memchr(piece, '\0', size)) {
+            error_set(error, ERROR_INVALID,
+                      "%s is not an R8 or ProGuard mapping in UTF-8: it has zero bytes, as UTF-16 does",
+                      path);
+        } else if ((text.count += size) > MAX_FILE_SIZE) {
+            error_set(error, ERROR_LIMIT, "%s is larger than 1 GiB, the limit for a mapping", path);
+        } else if (size < READ_SIZE) {
+            piece[size] = '\0';
+            return text.items;
+        } else {
+            continue;
+        }
+        VEC_FREE(&text);
+        return NULL;
+    }
+}
+
+static line_list *classes_named(struct proguard *proguard, struct span name)
+{
+    uint32_t id = key_table_intern(&proguard->names, name.text, name.length);
+    if (id == proguard->classes.count)
+        VEC_PUSH(&proguard->classes, (line_list){0});
+    return &proguard->classes.items[id];
+}
+
+static void index_classes(struct proguard *proguard, const char *text)
+{
+    while (text) {
+        struct line line = parse_line(text);
+        if (line.kind == LINE_CLASS) {
+            line_list *classes = classes_named(proguard, line.renamed);
+            VEC_PUSH(classes, text);
+        }
+        text = line.next;
+    }
+}
+
+struct proguard *proguard_new(void)
+{
+    return NEW(struct proguard);
+}
+
+bool proguard_add(struct proguard *proguard, const char *path, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return FAIL_ERRNO(error, "cannot read %s", path);
+    char *text = read_text(fd, path, error);
+    io_close(&fd);
+    if (!text)
+        return false;
+    VEC_PUSH(&proguard->texts, text);
+    const char *start = text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    if (!check_text(start, path, error))
+        return false;
+    index_classes(proguard, start);
+    return true;
+}
+
+// A method that R8 moved from another class is written with that class.
+static void add_alternative(string_list *names, struct span class, struct span method)
+{
+    char *name = memchr(method.text, '.', method.length)
+                     ? xstrndup(method.text, method.length)
+                     : xasprintf("%.*s.%.*s", class.length, class.text, method.length, method.text);
+    bool wanted = names->count <= MAX_ALTERNATIVES;
+    VEC_EACH (known, names)
+        wanted &= strcmp(*known, name) != 0;
+    if (wanted)
+        VEC_PUSH(names, name);
+    else
+        free(name);
+}
+
+static void add_methods(string_list *names, const char *class_text, struct span renamed)
+{
+    struct line class = parse_line(class_text), held = {0};
+    for (struct line line = class; line.next && (line = parse_line(line.next)).kind != LINE_CLASS;) {
+        if (line.kind != LINE_METHOD || !spans_equal(line.renamed, renamed))
+            continue;
+        bool held_is_inlined = line.has_call_line && line.range.length && spans_equal(held.range, line.range);
+        if (held.kind == LINE_METHOD && !held_is_inlined)
+            add_alternative(names, class.original, held.original);
+        held = line;
+    }
+    // A method that is not listed has kept its name.
+    add_alternative(names, class.original, held.kind == LINE_METHOD ? held.original : renamed);
+}
+
+char *proguard_restore(struct proguard *proguard, const char *name)
+{
+    const char *prefix = text_starts_with(name, SHARED_CODE) ? SHARED_CODE : "";
+    const char *class = name + strlen(prefix), *dot = strrchr(class, '.');
+    if (!dot)
+        return NULL;
+    const line_list *classes = classes_named(proguard, span_between(class, dot));
+
+    string_list names = {0};
+    VEC_EACH (class_text, classes)
+        add_methods(&names, *class_text, span_between(dot + 1, dot + strlen(dot)));
+    char *restored = NULL;
+    for (size_t i = 0; i < names.count; i++) {
+        char *longer = xasprintf("%s%s%s", i ? restored : prefix, i ? " or " : "",
+                                 i < MAX_ALTERNATIVES ? names.items[i] : "others");
+        free(restored);
+        restored = longer;
+    }
+    string_list_free(&names);
+    return restored;
+}
+
+void proguard_free(struct proguard *proguard)
+{
+    if (!proguard)
+        return;
+    VEC_EACH (lines, &proguard->classes)
+        VEC_FREE(lines);
+    VEC_FREE(&proguard->classes);
+    key_table_free(&proguard->names);
+    string_list_free(&proguard->texts);
+    free(proguard);
+}

@@ -1,0 +1,295 @@
+#include "client/naming/renamer.h"
+
+#include <string.h>
+
+#include "client/naming/java.h"
+#include "client/naming/proguard.h"
+#include "client/naming/source_lines.h"
+#include "client/naming/symbol_files.h"
+#include "common/base/text.h"
+#include "common/symbols/elf_symbols.h"
+
+enum role {
+    ROLE_OTHER,
+    ROLE_RUNTIME,    // ART's own code
+    ROLE_TRAMPOLINE, // its way from Java into a native method
+    ROLE_INTERPRETED,
+    ROLE_JIT,
+};
+
+struct library_names {
+    bool known;
+    enum java_home home;
+    bool is_runtime;
+    struct elf_symbols *symbols;
+    struct source_lines *lines;
+};
+
+// What a recorded frame is shown as: a run of `shown_frames`, outermost first.
+struct renamed_frame {
+    uint32_t first;
+    uint16_t count; // 0 until it is worked out
+    uint8_t role;
+};
+
+// A run of ART's frames is hidden if Java is at either end of it, as simpleperf has it. The inner end is not
+// known until a callee comes, so a stack that ends in such a run is kept in both forms.
+struct renamed_stack {
+    uint32_t with_run, without_run;
+    uint16_t depth; // at most
+    bool known, run_follows_java;
+    uint8_t role;        // of the last recorded frame
+    bool in_interpreter; // `without_run` ends in an interpreted method
+};
+
+struct renamer {
+    struct builder *builder;
+    struct profile *profile;
+    struct naming naming;
+    // By the ids of what was recorded.
+    VEC(struct library_names) libraries;
+    VEC(struct renamed_frame) frames;
+    VEC(struct renamed_stack) stacks;
+    id_list shown_frames;
+    struct map restored; // each Java function's id under its original name, plus 1
+
+    id_list unknown_callers;
+    source_place_list places;
+};
+
+// Makes `vec` at least `needed` long, with zeros.
+#define EXTEND(vec, needed)         \
+    while ((vec)->count < (needed)) \
+    VEC_PUSH(vec, (__typeof__(*(vec)->items)){0})
+
+struct renamer *renamer_new(struct builder *builder, struct profile *profile, struct naming naming)
+{
+    struct renamer *renamer = NEW(struct renamer);
+    *renamer = (struct renamer){.builder = builder, .profile = profile, .naming = naming};
+    VEC_PUSH(&renamer->stacks, (struct renamed_stack){.known = true});
+    return renamer;
+}
+
+// A library without a build id may be one that the device could not read, whose addresses are offsets.
+static const struct elf_image *find_file(const struct renamer *renamer, const struct profile_library *library)
+{
+    if (library->kind != CODE_FILE || (!*library->build_id && *library->problem))
+        return NULL;
+    const struct elf_image *image =
+        symbol_files_find(renamer->naming.files, library->path, library->build_id, FOR_NAMES);
+    return image && symbol_file_has_id(image, library->build_id) ? image : NULL;
+}
+
+static const struct library_names *names_of(struct renamer *renamer, uint32_t id)
+{
+    EXTEND(&renamer->libraries, id + 1);
+    struct library_names *names = &renamer->libraries.items[id];
+    const struct profile_library *library = &renamer->profile->libraries.items[id];
+    if (!names->known) {
+        const struct elf_image *image = find_file(renamer, library);
+        *names = (struct library_names){true, java_home_of(library), java_is_runtime(library),
+                                        image ? elf_symbols_load(image) : NULL,
+                                        image ? source_lines_open(image) : NULL};
+    }
+    return names;
+}
+
+static uint32_t restore_method(struct renamer *renamer, uint32_t id)
+{
+    struct profile_function function = renamer->profile->functions.items[id];
+    if (!renamer->naming.proguard || !function.named)
+        return id;
+    if (!map_get(&renamer->restored, id)) {
+        char *name = proguard_restore(renamer->naming.proguard, function.name);
+        map_put(&renamer->restored, id,
+                1 + (name ? builder_function(renamer->builder, function.library, name, 0) : id));
+        free(name);
+    }
+    return map_get(&renamer->restored, id) - 1;
+}
+
+static void show_frame(struct renamer *renamer, uint32_t function, uint64_t address,
+                       const struct source_place *place)
+{
+    uint32_t id = builder_frame(renamer->builder, function, address);
+    VEC_PUSH(&renamer->shown_frames, id);
+    if (!place || !*place->file)
+        return;
+    bool is_whole = place->file[0] == '/' || !*place->folder;
+    char *path = xasprintf("%s%s%s", is_whole ? "" : place->folder, is_whole ? "" : "/", place->file);
+    struct profile_frame *frame = &renamer->profile->frames.items[id];
+    frame->source = builder_text(renamer->builder, text_repair_utf8(path));
+    frame->line = place->line;
+    free(path);
+}
+
+// Returns the function that holds the frame's code.
+static uint32_t show_frames(struct renamer *renamer, struct profile_frame frame, struct library_names names)
+{
+    struct profile_function function = renamer->profile->functions.items[frame.function];
+    source_place_list *places = &renamer->places;
+    places->count = 0;
+    if (names.lines)
+        source_lines_find(names.lines, frame.address, places);
+    if (!function.named && names.symbols) {
+        const char *symbol = elf_symbols_find(names.symbols, frame.address).name;
+        symbol = !*symbol && places->count ? places->items[0].symbol : symbol;
+        if (*symbol)
+            frame.function = builder_function(renamer->builder, function.library, symbol, frame.address);
+    }
+    if (names.home != NOT_JAVA)
+        frame.function = restore_method(renamer, frame.function);
+
+    show_frame(renamer, frame.function, frame.address, places->count ? places->items : NULL);
+    for (size_t i = 1; i < places->count; i++)
+        if (*places->items[i].symbol)
+            show_frame(renamer,
+                       builder_function(renamer->builder, function.library, places->items[i].symbol, 0),
+                       frame.address, &places->items[i]);
+    return frame.function;
+}
+
+static enum role role_of(const struct profile_function *function, const struct library_names *names)
+{
+    if (text_ends_with(function->name, "jni_trampoline"))
+        return ROLE_TRAMPOLINE;
+    if (names->home == JAVA_JIT)
+        return ROLE_JIT;
+    // An APK is also the home of a native library that could not be read.
+    if (names->home == JAVA_BYTECODE && function->named)
+        return ROLE_INTERPRETED;
+    return names->is_runtime ? ROLE_RUNTIME : ROLE_OTHER;
+}
+
+static struct renamed_frame rename_frame(struct renamer *renamer, uint32_t id)
+{
+    EXTEND(&renamer->frames, id + 1);
+    if (renamer->frames.items[id].count)
+        return renamer->frames.items[id];
+    const struct profile *profile = renamer->profile;
+    struct profile_frame frame = profile->frames.items[id];
+    uint32_t library = profile->functions.items[frame.function].library;
+    struct library_names names = *names_of(renamer, library);
+    if (profile->libraries.items[library].has_several_builds) {
+        names.symbols = NULL;
+        names.lines = NULL;
+    }
+
+    size_t first = renamer->shown_frames.count;
+    uint32_t function = frame.function;
+    if (names.symbols || (names.home != NOT_JAVA && renamer->naming.proguard))
+        function = show_frames(renamer, frame, names);
+    else
+        VEC_PUSH(&renamer->shown_frames, id);
+    enum role role =
+        renamer->naming.show_art_frames ? ROLE_OTHER : role_of(&profile->functions.items[function], &names);
+    return renamer->frames.items[id] =
+               (struct renamed_frame){first, renamer->shown_frames.count - first, role};
+}
+
+static uint32_t shown_stack(const struct renamed_stack *stack)
+{
+    return stack->run_follows_java ? stack->without_run : stack->with_run;
+}
+
+// Most stacks are shown as they were recorded, and then need no look-up.
+static uint32_t push(const struct renamer *renamer, uint32_t stack, struct renamed_frame frame,
+                     uint32_t recorded)
+{
+    const uint32_t *frames = renamer->shown_frames.items + frame.first;
+    struct profile_stack same = renamer->profile->stacks.items[recorded];
+    if (frame.count == 1 && same.caller == stack && same.frame == frames[0])
+        return recorded;
+    for (size_t i = 0; i < frame.count; i++)
+        stack = builder_stack(renamer->builder, stack, frames[i]);
+    return stack;
+}
+
+// The interpreter enters a method's compiled code in the middle of a long loop. That is not a second call.
+static bool continues_caller(const struct renamer *renamer, const struct renamed_stack *caller,
+                             struct renamed_frame frame)
+{
+    const struct profile *profile = renamer->profile;
+    uint32_t function = profile->frames.items[renamer->shown_frames.items[frame.first]].function;
+    return frame.role == ROLE_JIT && caller->in_interpreter &&
+           profile->functions.items[profile_function_of(profile, caller->without_run)].name ==
+               profile->functions.items[function].name;
+}
+
+static struct renamed_stack rename_stack(struct renamer *renamer, uint32_t id)
+{
+    struct profile_stack recorded = renamer->profile->stacks.items[id];
+    struct renamed_stack caller = renamer->stacks.items[recorded.caller], stack = caller;
+    struct renamed_frame frame = rename_frame(renamer, recorded.frame);
+    frame.count = MIN(frame.count, PROFILE_MAX_DEPTH - caller.depth);
+    stack.depth += frame.count;
+    stack.role = frame.role;
+
+    if (frame.role == ROLE_RUNTIME || frame.role == ROLE_TRAMPOLINE) {
+        if (!caller.run_follows_java)
+            stack.with_run = push(renamer, caller.with_run, frame, id);
+        // What a trampoline calls is a native method, even if ART has it.
+        if (caller.role == ROLE_TRAMPOLINE) {
+            stack.without_run = push(renamer, caller.without_run, frame, id);
+            stack.in_interpreter = false;
+        }
+        return stack;
+    }
+    stack.run_follows_java = frame.role != ROLE_OTHER;
+    stack.in_interpreter = frame.role == ROLE_INTERPRETED;
+    if (!continues_caller(renamer, &caller, frame))
+        stack.without_run =
+            push(renamer, stack.run_follows_java ? caller.without_run : shown_stack(&caller), frame, id);
+    stack.with_run = stack.without_run;
+    return stack;
+}
+
+uint32_t renamer_stack(struct renamer *renamer, uint32_t recorded)
+{
+    EXTEND(&renamer->stacks, recorded + 1);
+    id_list *unknown = &renamer->unknown_callers;
+    for (uint32_t id = recorded; !renamer->stacks.items[id].known;
+         id = renamer->profile->stacks.items[id].caller)
+        VEC_PUSH(unknown, id);
+    while (unknown->count) {
+        uint32_t id = unknown->items[--unknown->count];
+        renamer->stacks.items[id] = rename_stack(renamer, id);
+    }
+    return shown_stack(&renamer->stacks.items[recorded]);
+}
+
+void renamer_finish(struct renamer *renamer)
+{
+    if (!renamer->naming.show_art_frames)
+        java_merge_methods(renamer->profile);
+    if (!renamer->naming.files)
+        return;
+    VEC_EACH (note, symbol_files_notes(renamer->naming.files))
+        builder_note(renamer->builder, *note, false);
+    VEC_EACH (library, &renamer->profile->libraries) {
+        if (!library->has_several_builds)
+            continue;
+        char *note =
+            xasprintf("%s was recorded with more than one build id, so no symbol file was used for it "
+                      "from the second on",
+                      library->path);
+        builder_note(renamer->builder, note, false);
+        free(note);
+    }
+}
+
+void renamer_free(struct renamer *renamer)
+{
+    VEC_EACH (names, &renamer->libraries) {
+        elf_symbols_free(names->symbols);
+        source_lines_close(names->lines);
+    }
+    VEC_FREE(&renamer->libraries);
+    VEC_FREE(&renamer->frames);
+    VEC_FREE(&renamer->stacks);
+    VEC_FREE(&renamer->shown_frames);
+    VEC_FREE(&renamer->unknown_callers);
+    VEC_FREE(&renamer->places);
+    map_free(&renamer->restored);
+    free(renamer);
+}

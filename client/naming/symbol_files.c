@@ -1,0 +1,290 @@
+#include "client/naming/symbol_files.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/text.h"
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+enum {
+    MAX_ID_BYTES = 64,
+    // perf.data has room for no more.
+    PERF_ID_DIGITS = 40,
+    MAX_FOLDER_DEPTH = 64,
+};
+
+// What a file holds. For names, a greater set is a better one.
+enum contents {
+    HAS_CODE = 1 << 0,
+    HAS_SYMBOLS = 1 << 1,
+    HAS_LINES = 1 << 2,
+};
+
+struct candidate {
+    char *path;
+    bool examined;
+    char *build_id; // NULL if it is not an ELF file that can be read
+    char *problem;  // why not
+    unsigned contents;
+};
+
+struct symbol_files {
+    string_list roots;
+    bool this_machine;
+    bool listed;
+    VEC(struct candidate) tree; // every file under the roots that may be a binary
+    VEC(struct elf_image *) images;
+    string_list notes;
+};
+
+struct search {
+    const char *name, *build_id;
+    enum symbol_use use;
+    char *best;
+    unsigned best_rank;
+    char *objection; // to the first file that had the name
+};
+
+struct symbol_files *symbol_files_new(void)
+{
+    return NEW(struct symbol_files);
+}
+
+bool symbol_files_add(struct symbol_files *files, const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return FAIL_ERRNO(error, "cannot look for symbols in %s", path);
+    VEC_PUSH(&files->roots, xstrdup(path));
+    return true;
+}
+
+void symbol_files_add_this_machine(struct symbol_files *files)
+{
+    files->this_machine = true;
+}
+
+static char *build_id_of(const struct elf_image *image)
+{
+    const uint8_t *id;
+    char text[2 * MAX_ID_BYTES + 1] = "";
+    for (size_t i = 0, size = elf_image_build_id(image, &id); i < MIN(size, MAX_ID_BYTES); i++)
+        snprintf(text + 2 * i, 3, "%02x", id[i]);
+    return xstrdup(text);
+}
+
+static bool is_same_id(const char *found, const char *recorded)
+{
+    size_t length = strlen(found), recorded_length = strlen(recorded);
+    if (recorded_length != PERF_ID_DIGITS || length == 0)
+        return strcmp(found, recorded) == 0;
+    length = MIN(length, recorded_length);
+    return strncmp(found, recorded, length) == 0 &&
+           length + strspn(recorded + length, "0") == recorded_length;
+}
+
+bool symbol_file_has_id(const struct elf_image *image, const char *build_id)
+{
+    char *found = build_id_of(image);
+    bool same = is_same_id(found, build_id);
+    free(found);
+    return same;
+}
+
+static unsigned contents_of(const struct elf_image *image)
+{
+    Elf *elf = elf_image_handle(image);
+    unsigned contents = HAS_CODE;
+    size_t names = 0;
+    elf_getshdrstrndx(elf, &names);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+        const char *name = elf_strptr(elf, names, header.sh_name);
+        if (header.sh_type == SHT_NOBITS && header.sh_flags & SHF_EXECINSTR)
+            contents &= ~HAS_CODE;
+        else if (header.sh_type == SHT_SYMTAB)
+            contents |= HAS_SYMBOLS;
+        else if (header.sh_type != SHT_NOBITS && name && text_ends_with(name, "debug_line"))
+            contents |= HAS_LINES;
+    }
+    elf_end(elf);
+    return contents;
+}
+
+static void examine(struct candidate *file)
+{
+    if (file->examined)
+        return;
+    file->examined = true;
+    struct error error;
+    struct elf_image *image = elf_image_open_path(file->path, &error);
+    if (image) {
+        file->build_id = build_id_of(image);
+        file->contents = contents_of(image);
+    } else if (error_is(&error, ERROR_INVALID) || error_is(&error, ERROR_PERMISSION)) {
+        file->problem = xstrdup(error.message);
+    }
+    elf_image_close(image);
+}
+
+static void free_candidate(struct candidate *file)
+{
+    free(file->path);
+    free(file->build_id);
+    free(file->problem);
+}
+
+// An AOSP tree has half a million files, and few of them are worth opening.
+static bool may_be_binary(const char *name)
+{
+    static const char *const patterns[] = {"*.so",  "*.so.*", "*.debug", "*.dbg", "*.sym", "*.elf",
+                                           "*.oat", "*.odex", "*.ko",    "*.out", "*[0-9]"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return !strchr(name, '.') || strchr(name, '@');
+}
+
+// Below a root, links to folders are not followed: build trees have loops of them.
+// NOLINTNEXTLINE(misc-no-recursion)
+static void list_tree(struct symbol_files *files, const char *path, unsigned depth)
+{
+    DIR *folder = opendir(path);
+    if (!folder) {
+        VEC_PUSH(&files->tree, (struct candidate){.path = xstrdup(path)});
+        return;
+    }
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        char *child = xasprintf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", entry->d_name);
+        struct stat status;
+        if (lstat(child, &status) == 0 && S_ISDIR(status.st_mode) && depth < MAX_FOLDER_DEPTH)
+            list_tree(files, child, depth + 1);
+        else if (may_be_binary(entry->d_name))
+            VEC_PUSH(&files->tree, (struct candidate){.path = xstrdup(child)});
+        free(child);
+    }
+    closedir(folder);
+}
+
+static bool has_name(const struct candidate *file, const char *name)
+{
+    const char *own = text_basename(file->path);
+    return text_starts_with(own, name) && (!own[strlen(name)] || own[strlen(name)] == '.');
+}
+
+static void consider(struct search *search, struct candidate *file)
+{
+    examine(file);
+    if (file->build_id && (!*search->build_id || is_same_id(file->build_id, search->build_id))) {
+        unsigned rank = search->use == FOR_NAMES || file->contents & HAS_CODE ? file->contents + 1 : 0;
+        if (rank > search->best_rank) {
+            free(search->best);
+            search->best = xstrdup(file->path);
+            search->best_rank = rank;
+        }
+    } else if (!search->objection && has_name(file, search->name)) {
+        if (file->build_id)
+            search->objection =
+                xasprintf("%s was not used: its build id is %s, and the recorded %s has %s", file->path,
+                          *file->build_id ? file->build_id : "missing", search->name, search->build_id);
+        else if (file->problem)
+            search->objection = xasprintf("%s, so it was not used", file->problem);
+    }
+}
+
+// Takes over `path`.
+static void consider_path(struct search *search, char *path)
+{
+    struct candidate file = {0};
+    file.path = path;
+    consider(search, &file);
+    free_candidate(&file);
+}
+
+static bool is_satisfied(const struct search *search)
+{
+    return search->best_rank > (search->use == FOR_NAMES ? HAS_LINES : 0);
+}
+
+bool symbol_path_stays_inside(const char *path)
+{
+    return path[0] == '/' && !strstr(path, "/../") && !text_ends_with(path, "/..");
+}
+
+static void search_trees(struct symbol_files *files, struct search *search)
+{
+    if (!files->listed)
+        VEC_EACH (root, &files->roots)
+            list_tree(files, *root, 0);
+    files->listed = true;
+    VEC_EACH (file, &files->tree)
+        if (!is_satisfied(search) && has_name(file, search->name))
+            consider(search, file);
+    VEC_EACH (file, &files->tree)
+        if (!is_satisfied(search))
+            consider(search, file);
+}
+
+static const struct elf_image *open_once(struct symbol_files *files, const char *path)
+{
+    VEC_EACH (image, &files->images)
+        if (strcmp(elf_image_name(*image), path) == 0)
+            return *image;
+    struct error ignored;
+    struct elf_image *image = elf_image_open_path(path, &ignored);
+    if (image)
+        VEC_PUSH(&files->images, image);
+    return image;
+}
+
+const struct elf_image *symbol_files_find(struct symbol_files *files, const char *path, const char *build_id,
+                                          enum symbol_use use)
+{
+    if (!files)
+        return NULL;
+    struct search search = {.name = text_basename(path), .build_id = build_id, .use = use};
+    if (symbol_path_stays_inside(path))
+        VEC_EACH (root, &files->roots)
+            consider_path(&search, xasprintf("%s%s", *root, path));
+    if (strlen(build_id) > 2 && !is_satisfied(&search)) {
+        search_trees(files, &search);
+        if (files->this_machine && path[0] == '/')
+            consider_path(&search, xstrdup(path));
+        if (files->this_machine)
+            consider_path(&search,
+                          xasprintf(SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2));
+    }
+
+    const struct elf_image *image = search.best ? open_once(files, search.best) : NULL;
+    if (!image && search.objection)
+        VEC_PUSH(&files->notes, xstrdup(search.objection));
+    free(search.best);
+    free(search.objection);
+    return image;
+}
+
+const string_list *symbol_files_notes(const struct symbol_files *files)
+{
+    return &files->notes;
+}
+
+void symbol_files_free(struct symbol_files *files)
+{
+    if (!files)
+        return;
+    string_list_free(&files->roots);
+    string_list_free(&files->notes);
+    VEC_EACH (file, &files->tree)
+        free_candidate(file);
+    VEC_FREE(&files->tree);
+    VEC_EACH (image, &files->images)
+        elf_image_close(*image);
+    VEC_FREE(&files->images);
+    free(files);
+}
