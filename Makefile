@@ -43,10 +43,12 @@ generated_from = $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(1))
 
 PUBLIC_PROTOS := $(wildcard proto/*.proto)
 DAEMON_PROTOS := $(wildcard daemon/*/*.proto)
-GENERATED_SOURCES := $(call generated_from,$(PUBLIC_PROTOS) $(DAEMON_PROTOS))
-COMMON_OBJECTS := $(call objects_of,$(call sources_in,common) $(call generated_from,$(PUBLIC_PROTOS)))
+COMMON_PROTOS := $(PUBLIC_PROTOS) $(wildcard common/*/*.proto)
+CLIENT_PROTOS := $(wildcard client/*/*.proto)
+GENERATED_SOURCES := $(call generated_from,$(COMMON_PROTOS) $(DAEMON_PROTOS) $(CLIENT_PROTOS))
+COMMON_OBJECTS := $(call objects_of,$(call sources_in,common) $(call generated_from,$(COMMON_PROTOS)))
 DAEMON_OBJECTS := $(call objects_of,$(call sources_in,daemon) $(call generated_from,$(DAEMON_PROTOS)))
-CLIENT_OBJECTS := $(call objects_of,$(call sources_in,client))
+CLIENT_OBJECTS := $(call objects_of,$(call sources_in,client) $(call generated_from,$(CLIENT_PROTOS)))
 
 .PHONY: all generated build-packages install demo clean
 .DELETE_ON_ERROR:

@@ -4,6 +4,7 @@
 
 // The last is also tried on what none recognises, and says what is wrong with it.
 static const struct input_format *const formats[] = {
+    &perf_data_format,
     &perfd_format,
 };
 

@@ -15,7 +15,7 @@ enum {
     INPUT_HEAD_BYTES = 4096
 };
 
-extern const struct input_format perfd_format;
+extern const struct input_format perfd_format, perf_data_format;
 
 // `fd` must be seekable, and stays the caller's.
 struct profile *input_format_load(int fd, const char *name, const struct filter *filter, struct error *error);

@@ -6,6 +6,7 @@
 
 #include "client/formats/input_format.h"
 #include "client/formats/perfd_segment.h"
+#include "client/formats/perfd_terms.h"
 #include "client/formats/spec_text.h"
 #include "client/profile/layout.h"
 #include "common/base/message.h"
@@ -148,17 +149,9 @@ static const char *read_daemon_chunk(struct loader *loader, const struct scanned
 
 static void read_losses(struct loader *loader, struct stream *stream, const Perfd__Chunk *payload)
 {
-    static const enum loss_kind kinds[] = {
-        [PERFD__LOSS_CAUSE__LOSS_CAUSE_RING_FULL] = LOST_RING_FULL,
-        [PERFD__LOSS_CAUSE__LOSS_CAUSE_QUEUE_FULL] = LOST_QUEUE_FULL,
-        [PERFD__LOSS_CAUSE__LOSS_CAUSE_SLOW_WRITER] = LOST_SLOW_WRITER,
-        [PERFD__LOSS_CAUSE__LOSS_CAUSE_TASK_RECORDS] = LOST_TASK_RECORDS,
-        [PERFD__LOSS_CAUSE__LOSS_CAUSE_THROTTLED] = LOST_THROTTLED,
-        [PERFD__LOSS_CAUSE__LOSS_CAUSE_CPU_ONLINE] = LOST_CPU_ONLINE,
-    };
     for (size_t i = 0; i < payload->n_losses; i++) {
         const Perfd__Loss *loss = payload->losses[i];
-        enum loss_kind kind = (unsigned)loss->cause < COUNT_OF(kinds) ? kinds[loss->cause] : LOST_OTHER;
+        enum loss_kind kind = loss_kind_of(loss->cause);
         builder_count_loss(loader->builder, &stream->losses, kind, loss->count, loss->first_ns,
                            loss->last_ns ? loss->last_ns : UINT64_MAX);
     }

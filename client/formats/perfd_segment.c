@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "client/formats/perfd_terms.h"
 #include "common/base/message.h"
 
 #define MAX_WEIGHT (UINT64_C(1) << 62)
@@ -194,31 +195,6 @@ struct translation {
     VEC(uint64_t) function_starts;
 };
 
-static enum code_kind code_kind_of(Perfd__LibraryKind kind)
-{
-    static const enum code_kind kinds[] = {[PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF] = CODE_FILE,
-                                           [PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL] = CODE_KERNEL,
-                                           [PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT] = CODE_GENERATED,
-                                           [PERFD__LIBRARY_KIND__LIBRARY_KIND_UNMAPPED] = CODE_UNMAPPED};
-    return (unsigned)kind < COUNT_OF(kinds) ? kinds[kind] : CODE_GENERATED;
-}
-
-static enum stack_ending ending_of(uint32_t end)
-{
-    static const enum stack_ending endings[] = {
-        [PERFD__STACK_END__STACK_END_WHOLE] = ENDING_WHOLE,
-        [PERFD__STACK_END__STACK_END_INFERRED] = ENDING_INFERRED,
-        [PERFD__STACK_END__STACK_END_NOT_RECORDED] = ENDING_NOT_RECORDED,
-        [PERFD__STACK_END__STACK_END_COPY_TOO_SMALL] = ENDING_COPY_TOO_SMALL,
-        [PERFD__STACK_END__STACK_END_NO_RULE] = ENDING_NO_RULE,
-        [PERFD__STACK_END__STACK_END_TOO_DEEP] = ENDING_TOO_DEEP,
-        [PERFD__STACK_END__STACK_END_UNREADABLE] = ENDING_UNREADABLE,
-        [PERFD__STACK_END__STACK_END_BAD_FRAME] = ENDING_BAD_FRAME,
-        [PERFD__STACK_END__STACK_END_OTHER_STACK] = ENDING_OTHER_STACK,
-    };
-    return end < COUNT_OF(endings) ? endings[end] : ENDING_OTHER_CUT;
-}
-
 static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *chunk,
                              struct translation *ids)
 {
@@ -265,7 +241,7 @@ static void add_samples(const struct segment *segment, const struct accepted_chu
         sample.stack = ids->stacks.items[samples->stack[i]];
         sample.cpu = samples->cpu[i];
         sample.event = segment->events.items[samples->event[i]];
-        sample.ending = ending_of(samples->stack_end[i]);
+        sample.ending = stack_ending_of(samples->stack_end[i]);
         builder_sample(segment->builder, &sample);
     }
 }

@@ -41,6 +41,9 @@ static const struct explanation ending_explanations[ENDING_COUNT] = {
     [ENDING_OTHER_STACK] =
         {"other_stack",
          "where a signal handler's own stack ends, since the kernel copies only one; try --call-graph fp"},
+    [ENDING_SIMPLEPERF] = {"simpleperf",
+                           "where simpleperf's unwinder stopped, short of a function that threads are known "
+                           "to begin in; it needs each file's unwind tables, and a stack of at most 64 KB"},
     [ENDING_OTHER_CUT] = {"other", "for a reason that this release does not know; use a newer perfctl"},
 };
 

@@ -1,0 +1,275 @@
+#include "client/formats/perf_data_code.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "client/formats/perfd_terms.h"
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "common/symbols/elf_symbols.h"
+#include "common/symbols/jit_map.h"
+#include "common/symbols/kernel_symbols.h"
+
+#define KIND(name) PERFD__LIBRARY_KIND__LIBRARY_KIND_##name
+
+// What this machine has for one home of code. Each part is loaded when it is first needed.
+struct home {
+    const struct perf_code *code;
+    uint32_t library;
+    struct id_table frames; // by perf_mapping_offset
+    bool searched;
+    struct error missing; // why the search found nothing; else its message is empty
+    struct elf_image *image;
+    struct elf_symbols *symbols;
+    struct unwind_table *table;
+    struct kernel_symbols *kernel;
+    struct jit_map *jit;
+};
+
+struct code_names {
+    struct builder *builder;
+    const struct replay *replay;
+    bool recorded_here;
+    uint64_t written_unix_ns;
+    VEC(struct home *) homes; // by the code's number; NULL until it is in a stack
+    id_list frames;           // the profile's, for each id in a home's table
+};
+
+struct code_names *code_names_new(struct builder *builder, const struct replay *replay, int fd)
+{
+    struct code_names *names = NEW(struct code_names);
+    *names = (struct code_names){.builder = builder, .replay = replay};
+    const struct perf_data *data = replay->data;
+    struct utsname machine;
+    struct stat status;
+    if (uname(&machine) == 0 && fstat(fd, &status) == 0) {
+        names->recorded_here = strcmp(machine.release, data->kernel_release) == 0 &&
+                               (!*data->host || strcmp(machine.nodename, data->host) == 0);
+        names->written_unix_ns = timespec_ns(status.st_mtim);
+    }
+    return names;
+}
+
+static bool has_build_id(const struct elf_image *image, const struct perf_code *code)
+{
+    uint8_t padded[PERF_DATA_BUILD_ID_SIZE] = {0};
+    const uint8_t *id;
+    size_t size = elf_image_build_id(image, &id);
+    if (size)
+        memcpy(padded, id, MIN(size, sizeof padded));
+    return memcmp(padded, code->build_id, sizeof padded) == 0;
+}
+
+static struct elf_image *open_build(const char *path, const struct perf_code *code, struct error *error)
+{
+    struct elf_image *image = elf_image_open_path(path, error);
+    if (!image || has_build_id(image, code))
+        return image;
+    elf_image_close(image);
+    error_set(error, ERROR_INVALID, "%s on this machine has another build id", path);
+    return NULL;
+}
+
+// Linux perf keeps a copy of each sampled file, and of the vDSO.
+static struct elf_image *open_perfs_copy(const struct perf_code *code)
+{
+    const char *folder = getenv("HOME");
+    char id[2 * PERF_DATA_BUILD_ID_SIZE + 1];
+    for (size_t i = 0; i < code->build_id_size; i++)
+        snprintf(id + 2 * i, 3, "%02x", code->build_id[i]);
+    char *path = xasprintf("%s/.debug/.build-id/%.2s/%s/%s", folder ? folder : "", id, id + 2,
+                           strcmp(code->path, "[vdso]") == 0 ? "vdso" : "elf");
+    struct error ignored;
+    struct elf_image *image = open_build(path, code, &ignored);
+    free(path);
+    return image;
+}
+
+static struct elf_image *open_file(const struct code_names *names, const struct perf_code *code,
+                                   struct error *error)
+{
+    error_set(error, ERROR_NOT_FOUND, "%s is not on this machine", code->path);
+    struct stat status;
+    bool exists = *code->path == '/' && stat(code->path, &status) == 0;
+    if (code->build_id_size) {
+        struct elf_image *image = exists ? open_build(code->path, code, error) : NULL;
+        return image ? image : open_perfs_copy(code);
+    }
+    if (exists && names->recorded_here && timespec_ns(status.st_ctim) <= names->written_unix_ns)
+        return elf_image_open_path(code->path, error);
+    if (exists)
+        error_set(error, ERROR_INVALID,
+                  "%s on this machine may be another build, and the recording has no build id for it",
+                  code->path);
+    return NULL;
+}
+
+static bool kernel_has_build_id(const struct perf_code *code)
+{
+    char notes[4096];
+    int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : io_read_all(fd, notes, sizeof notes);
+    io_close(&fd);
+    for (ssize_t i = 0; i + (ssize_t)code->build_id_size <= size; i++)
+        if (memcmp(notes + i, code->build_id, code->build_id_size) == 0)
+            return true;
+    return !code->build_id_size;
+}
+
+// A kernel moves with each boot, so its code must also begin where it did.
+static struct kernel_symbols *load_kernel(const struct code_names *names, const struct perf_code *code,
+                                          struct error *error)
+{
+    error_set(error, ERROR_NOT_FOUND,
+              "the kernel's functions have no names: the recording holds none, and "
+              "is not from the kernel that is running here");
+    uint64_t text = names->replay->tasks.kernel_text;
+    struct kernel_symbols *kernel = text && names->recorded_here && kernel_has_build_id(code)
+                                        ? kernel_symbols_load("/proc/kallsyms", error)
+                                        : NULL;
+    if (kernel && *kernel_symbols_find(kernel, text).name && !*kernel_symbols_find(kernel, text - 1).name)
+        return kernel;
+    kernel_symbols_free(kernel);
+    return NULL;
+}
+
+static struct jit_map *load_jit_map(const struct code_names *names, const struct perf_code *code)
+{
+    int fd = names->recorded_here && code->pid
+                 ? open(code->path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)
+                 : -1;
+    FILE *file = fd < 0 ? NULL : must_allocate(fdopen(fd, "r"));
+    if (!file)
+        return NULL;
+    struct jit_map *map = jit_map_new();
+    jit_map_update(map, file, true);
+    fclose(file);
+    return map;
+}
+
+static void search(const struct code_names *names, struct home *home)
+{
+    const struct perf_code *code = home->code;
+    if (home->searched)
+        return;
+    home->searched = true;
+    if (code->kind == KIND(JIT))
+        home->jit = load_jit_map(names, code);
+    else if (code->kind == KIND(KERNEL))
+        home->kernel = load_kernel(names, code, &home->missing);
+    else if (code->kind == KIND(ELF) && !(code->listed && code->type == FILE_TYPE_DEX))
+        home->image = open_file(names, code, &home->missing);
+    if (home->kernel || home->image)
+        *home->missing.message = '\0';
+}
+
+static void note_problem(const struct code_names *names, const struct home *home, const char *problem)
+{
+    if (problem && *problem)
+        builder_library(names->builder, home->code->label, code_kind_of(home->code->kind), problem);
+}
+
+static void note_missing(const struct code_names *names, struct home *home)
+{
+    if (!*home->missing.message)
+        return;
+    char *problem =
+        xasprintf("%s%s", home->missing.message,
+                  home->code->kind == KIND(ELF) ? "; name the folder that has it with --symbols" : "");
+    note_problem(names, home, problem);
+    free(problem);
+    *home->missing.message = '\0';
+}
+
+static struct home *home_of(struct code_names *names, const struct perf_code *code)
+{
+    while (names->homes.count <= code->number)
+        VEC_PUSH(&names->homes, NULL);
+    struct home **home = &names->homes.items[code->number];
+    if (!*home) {
+        *home = NEW(struct home);
+        (*home)->code = code;
+        (*home)->library = builder_library(names->builder, code->label, code_kind_of(code->kind), "");
+        // The padding of a shorter id, such as lld's 8 bytes or an MD5.
+        size_t size = code->build_id_size;
+        while (size > 8 && memcmp(code->build_id + size - 4, (uint8_t[4]){0}, 4) == 0)
+            size -= 4;
+        builder_build_id(names->builder, (*home)->library, code->build_id, size);
+    }
+    return *home;
+}
+
+// Leaves in `address` what the profile calls the frame's.
+static struct symbol find_symbol(const struct code_names *names, struct home *home, struct replay_frame frame,
+                                 uint64_t *address)
+{
+    *address = perf_mapping_address(frame.mapping, frame.address);
+    const struct symbol *found = symbol_table_find(&home->code->symbols, *address);
+    if (found)
+        return *found;
+
+    search(names, home);
+    if (!home->code->listed)
+        note_missing(names, home);
+    if (home->kernel)
+        return kernel_symbols_find(home->kernel, *address);
+    if (home->jit && (found = jit_map_find(home->jit, *address)))
+        return *found;
+    if (!home->image ||
+        !elf_image_address(home->image, perf_mapping_offset(frame.mapping, frame.address), address))
+        return (struct symbol){.address = *address, .name = ""};
+    if (!home->symbols) {
+        home->symbols = elf_symbols_load(home->image);
+        note_problem(names, home, elf_image_damage(home->image));
+        note_problem(names, home, elf_symbols_damage(home->symbols));
+    }
+    return elf_symbols_find(home->symbols, *address);
+}
+
+uint32_t code_names_frame(struct code_names *names, struct replay_frame frame)
+{
+    struct home *home = home_of(names, frame.mapping->code);
+    uint32_t id = id_table_intern(&home->frames, perf_mapping_offset(frame.mapping, frame.address),
+                                  names->frames.count);
+    if (id == names->frames.count) {
+        uint64_t address;
+        struct symbol symbol = find_symbol(names, home, frame, &address);
+        uint32_t function = builder_function(names->builder, home->library, symbol.name, symbol.address);
+        VEC_PUSH(&names->frames, builder_frame(names->builder, function, address));
+    }
+    return names->frames.items[id];
+}
+
+const struct unwind_rule *code_names_rule(struct code_names *names, struct replay_frame frame)
+{
+    struct home *home = home_of(names, frame.mapping->code);
+    if (!home->table) {
+        search(names, home);
+        note_missing(names, home);
+        if (!home->image)
+            return &rule_none;
+        home->table = unwind_table_load(home->image);
+    }
+    return &unwind_table_find(home->table, perf_mapping_offset(frame.mapping, frame.address))->rule;
+}
+
+void code_names_free(struct code_names *names)
+{
+    VEC_EACH (place, &names->homes) {
+        struct home *home = *place;
+        if (!home)
+            continue;
+        id_table_free(&home->frames);
+        unwind_table_free(home->table);
+        elf_symbols_free(home->symbols);
+        elf_image_close(home->image);
+        kernel_symbols_free(home->kernel);
+        jit_map_free(home->jit);
+        free(home);
+    }
+    VEC_FREE(&names->homes);
+    VEC_FREE(&names->frames);
+    free(names);
+}

@@ -1,0 +1,172 @@
+// Loads a perf.data, from Linux perf or simpleperf.
+#include "client/formats/input_format.h"
+#include "client/formats/perf_data_unwind.h"
+#include "client/formats/perfd_terms.h"
+#include "client/profile/layout.h"
+#include "common/base/clock.h"
+#include "common/recording/remarks.h"
+
+struct loader {
+    struct perf_data *data;
+    struct builder *builder;
+    struct replay *replay;
+    struct code_names *names;
+    id_list events; // the profile's, for each of the file's
+    // The last stack, outermost first. The next one usually shares most of it.
+    size_t recent_depth;
+    struct {
+        uint32_t frame, stack;
+    } recent[REPLAY_MAX_FRAMES];
+};
+
+static void read_origin(const struct perf_data *data, struct builder *builder)
+{
+    struct profile_origin *origin = builder_origin(builder);
+    // "maker:model:name"
+    const char *product = strrchr(perf_data_meta(data, "product_props"), ':');
+    origin->host = builder_text(builder, product ? product + 1 : data->host);
+    origin->architecture = builder_text(builder, data->architecture);
+    origin->kernel = builder_text(builder, data->kernel_release);
+    origin->cpus = data->cpus;
+    uint64_t ended_ns = strtoull(perf_data_meta(data, "timestamp"), NULL, 10) * NS_PER_SECOND;
+    origin->started_unix_ns = ended_ns - MIN(ended_ns, data->end_ns - data->start_ns);
+
+    const char *app = perf_data_meta(data, "app_package_name");
+    char *target = *app ? xasprintf("app %s", app) : xstrdup("");
+    origin->target = builder_text(builder, target);
+    free(target);
+    if (strcmp(perf_data_meta(data, "app_type"), "debuggable") == 0)
+        builder_note(builder, DEBUGGABLE_APP_NOTE, false);
+}
+
+static bool add_events(struct loader *loader, struct error *error)
+{
+    const struct perf_data *data = loader->data;
+    for (uint32_t i = 0, id = 0; i < data->events.count; i++) {
+        const struct perf_data_event *event = &data->events.items[i];
+        const struct perf_data_attributes *attributes = &event->attributes;
+        bool by_frequency = attributes->flags & ATTRIBUTE_FREQUENCY;
+        // Some are there only to count, or to carry other records.
+        bool samples = attributes->period_or_frequency &&
+                       !(attributes->type == EVENT_TYPE_SOFTWARE && attributes->config == SOFTWARE_DUMMY);
+        struct profile_event described = {
+            .name = event->name,
+            .unit = data->traces_off_cpu ? "ns" : event->unit,
+            .position = i,
+            .frequency = by_frequency ? attributes->period_or_frequency : 0,
+            .period = by_frequency ? 0 : attributes->period_or_frequency,
+            .kernel = !(attributes->flags & ATTRIBUTE_EXCLUDE_KERNEL),
+            .off_cpu = event->off_cpu,
+        };
+        bool wanted = event->samples || (samples && data->events.count <= PROFILE_MAX_EVENTS);
+        if (wanted && !builder_event(loader->builder, described, &id))
+            return FAIL(error, ERROR_LIMIT, "%s has samples of more than %d events", data->name,
+                        PROFILE_MAX_EVENTS);
+        VEC_PUSH(&loader->events, id);
+    }
+    return true;
+}
+
+static uint32_t add_thread(struct loader *loader, struct perf_thread *thread)
+{
+    if (!thread->mark)
+        thread->mark = 1 + builder_thread(loader->builder,
+                                          (struct profile_thread){thread->pid, thread->tid, thread->name,
+                                                                  thread->process->name, thread->born_ns});
+    return thread->mark - 1;
+}
+
+static uint32_t add_stack(struct loader *loader, const struct replay_item *item)
+{
+    uint32_t stack = EMPTY_STACK;
+    for (size_t depth = 0; depth < item->frame_count; depth++) {
+        uint32_t frame = code_names_frame(loader->names, item->frames[item->frame_count - 1 - depth]);
+        if (depth >= loader->recent_depth || loader->recent[depth].frame != frame) {
+            loader->recent[depth].frame = frame;
+            loader->recent[depth].stack = builder_stack(loader->builder, stack, frame);
+            loader->recent_depth = depth + 1;
+        }
+        stack = loader->recent[depth].stack;
+    }
+    return stack;
+}
+
+static void add_items(struct loader *loader)
+{
+    for (struct replay_item *item; (item = replay_next(loader->replay));) {
+        if (item->is_switch)
+            continue;
+        if (item->sample.registers.next)
+            perf_data_unwind(loader->replay, loader->names);
+        builder_sample(loader->builder, &(struct sample){.time_ns = item->time_ns,
+                                                         .weight = item->weight,
+                                                         .thread = add_thread(loader, item->thread),
+                                                         .stack = add_stack(loader, item),
+                                                         .cpu = item->sample.stamp.cpu,
+                                                         .event = loader->events.items[item->event],
+                                                         .ending = stack_ending_of(item->end)});
+    }
+}
+
+static void add_losses(struct loader *loader)
+{
+    const struct perf_data *data = loader->data;
+    struct builder *builder = loader->builder;
+    struct profile_losses losses = {0};
+    // A loss is reported some time after it began.
+    VEC_EACH (loss, &data->losses)
+        builder_count_loss(builder, &losses, loss_kind_of(loss->cause), loss->count,
+                           loss->cause == PERFD__LOSS_CAUSE__LOSS_CAUSE_THROTTLED ? loss->time_ns : 0,
+                           loss->time_ns ? loss->time_ns : UINT64_MAX);
+    builder_count_loss(builder, &losses, LOST_TO_DAMAGE, data->damaged_samples, 0, UINT64_MAX);
+    builder_count_loss(builder, &losses, LOST_TASK_RECORDS, loader->replay->tasks.dropped, 0, UINT64_MAX);
+    builder_losses(builder, &losses);
+    VEC_EACH (flaw, &data->flaws)
+        builder_note(builder, *flaw, true);
+
+    uint64_t left_out = loader->replay->left_out;
+    if (!left_out)
+        return;
+    char *note = xasprintf(
+        "as in simpleperf's report, a sample weighs the time until its thread's next one, so a wait "
+        "includes up to one period of running, and each thread's last sample is left out (%s in all)",
+        format_count(left_out).text);
+    builder_note(builder, note, false);
+    free(note);
+}
+
+static struct profile *load_samples(struct perf_data *data, int fd, const struct filter *filter,
+                                    struct error *error)
+{
+    struct loader *loader = NEW(struct loader);
+    struct builder *builder = loader->builder = builder_new(data->name, filter, data->start_ns, data->end_ns);
+    loader->data = data;
+    loader->replay = replay_new(data, WEIGH_TO_NEXT_SAMPLE, data->end_ns);
+    loader->names = code_names_new(builder, loader->replay, fd);
+    read_origin(data, builder);
+    bool loaded = add_events(loader, error);
+    if (loaded) {
+        add_items(loader);
+        add_losses(loader);
+    }
+    code_names_free(loader->names);
+    replay_free(loader->replay);
+    VEC_FREE(&loader->events);
+    free(loader);
+    if (loaded)
+        return builder_finish(builder, error);
+    builder_discard(builder);
+    return NULL;
+}
+
+static struct profile *load(int fd, const char *name, const struct filter *filter, struct error *error)
+{
+    struct perf_data *data = perf_data_open(fd, name, error);
+    bool usable = data && (data->samples || !data->flaws.count ||
+                           FAIL(error, ERROR_BAD_RECORDING, "%s", data->flaws.items[0]));
+    struct profile *profile = usable ? load_samples(data, fd, filter, error) : NULL;
+    perf_data_close(data);
+    return profile;
+}
+
+const struct input_format perf_data_format = {perf_data_recognises, load};

@@ -1,0 +1,190 @@
+#include "common/perf_data/replay.h"
+
+#define END(name) PERFD__STACK_END__STACK_END_##name
+#define NO_WEIGHT UINT64_MAX
+// Far more than a real wait, and small enough that sums stay exact.
+#define MAX_WAIT_NS (UINT64_C(1) << 47)
+
+static bool is_switch(uint32_t type)
+{
+    return type == RECORD_SWITCH || type == RECORD_SWITCH_CPU_WIDE;
+}
+
+static uint64_t time_between(uint64_t from_ns, uint64_t to_ns)
+{
+    return to_ns > from_ns ? MIN(to_ns - from_ns, MAX_WAIT_NS) : 1;
+}
+
+static uint64_t *weigh(const struct perf_data *data, enum replay_weights rule, uint64_t end_ns)
+{
+    const struct perf_data_entry *entries = data->entries.items;
+    uint64_t *weights = xcalloc(data->entries.count + 1, sizeof *weights);
+    struct map next_seen = {0}; // by tid: an entry's place, plus 1
+    for (size_t i = data->entries.count; i-- > 0;) {
+        const struct perf_data_event *event = &data->events.items[entries[i].event];
+        struct perf_data_record_header header;
+        struct bytes body = perf_data_record_open(entries[i].record, &header);
+        if (rule == WEIGH_WAITS && is_switch(header.type) && !(header.misc & MISC_SWITCH_OUT))
+            map_put(&next_seen, perf_data_record_stamp(&event->attributes, body).tid, i + 1);
+        struct perf_data_sample sample;
+        if (header.type != RECORD_SAMPLE || !perf_data_record_sample(&event->attributes, body, &sample))
+            continue;
+
+        size_t next = map_get(&next_seen, sample.stamp.tid);
+        map_put(&next_seen, sample.stamp.tid, i + 1);
+        if (rule == WEIGH_WAITS && !event->off_cpu)
+            weights[i] = sample.period;
+        else if (next || rule == WEIGH_WAITS)
+            weights[i] = time_between(entries[i].time_ns, next ? entries[next - 1].time_ns : end_ns);
+        else
+            weights[i] = NO_WEIGHT;
+    }
+    map_free(&next_seen);
+    return weights;
+}
+
+struct replay *replay_new(struct perf_data *data, enum replay_weights weights, uint64_t end_ns)
+{
+    struct replay *replay = NEW(struct replay);
+    replay->data = data;
+    replay->tasks.codes = &data->codes;
+    replay->weights = data->traces_off_cpu ? weigh(data, weights, end_ns) : NULL;
+    return replay;
+}
+
+static const struct perf_mapping *find(struct replay *replay, uint64_t address, bool in_kernel)
+{
+    return in_kernel ? perf_tasks_find_kernel(&replay->tasks, address)
+                     : perf_tasks_find(&replay->tasks, replay->item.thread, address);
+}
+
+// simpleperf does not say whether its unwinder got to the end. Its own scripts go by these names.
+static bool begins_thread(struct replay_frame frame)
+{
+    static const char *const roots[] = {"__libc_init",    "__start_thread", "_start_main", "_start",
+                                        "__bionic_clone", "__dl__start",    "clone",       "__clone",
+                                        "clone3",         "__clone3"};
+    const struct symbol *symbol =
+        symbol_table_find(&frame.mapping->code->symbols, perf_mapping_address(frame.mapping, frame.address));
+    for (size_t i = 0; symbol && i < COUNT_OF(roots); i++)
+        if (strcmp(symbol->name, roots[i]) == 0)
+            return true;
+    return false;
+}
+
+// Nothing marks the true end of a chain of frame pointers, so one that has a caller at all is taken to be
+// whole.
+static Perfd__StackEnd end_of_chain(const struct replay *replay, size_t user_frames)
+{
+    const struct replay_item *item = &replay->item;
+    if (!(replay->data->events.items[item->event].attributes.sample_type & FIELD_CALLCHAIN))
+        return END(NOT_RECORDED);
+    if (item->frame_count == REPLAY_MAX_FRAMES)
+        return END(TOO_DEEP);
+    if (user_frames == 0)
+        return END(WHOLE);
+    if (replay->data->unwound_by_simpleperf)
+        return begins_thread(item->frames[item->frame_count - 1]) ? END(WHOLE) : END(SIMPLEPERF);
+    return user_frames == 1 ? END(NO_RULE) : END(INFERRED);
+}
+
+static void read_chain(struct replay *replay, bool in_kernel)
+{
+    const struct perf_data *data = replay->data;
+    struct replay_item *item = &replay->item;
+    bool kernel_only = item->sample.registers.next, is_first = true, is_innermost = true;
+    size_t user_frames = !in_kernel;
+    item->frame_count = 0;
+    if (in_kernel || !kernel_only)
+        item->frames[item->frame_count++] =
+            (struct replay_frame){find(replay, item->sample.ip, in_kernel), item->sample.ip};
+
+    for (struct bytes chain = item->sample.chain; chain.left && item->frame_count < REPLAY_MAX_FRAMES;) {
+        uint64_t address = bytes_u64(&chain);
+        if (address >= CONTEXT_FIRST) {
+            in_kernel = address == CONTEXT_KERNEL;
+            is_innermost = true;
+            continue;
+        }
+        if (kernel_only && !in_kernel)
+            break;
+        // A precise event's own address is not quite the chain's first, but stands for it.
+        bool repeats_ip = is_first && (address == item->sample.ip || !data->from_simpleperf);
+        // simpleperf has moved return addresses back already.
+        address -= !is_innermost && !data->from_simpleperf;
+        const struct perf_mapping *mapping = find(replay, address, in_kernel);
+        if (mapping == &replay->tasks.unmapped && !is_innermost && !data->unwound_by_simpleperf)
+            break;
+        is_first = is_innermost = false;
+        if (!repeats_ip) {
+            item->frames[item->frame_count++] = (struct replay_frame){mapping, address};
+            user_frames += !in_kernel;
+        }
+    }
+    item->end = kernel_only ? END(NO_RULE) : end_of_chain(replay, user_frames);
+}
+
+static void read_sample(struct replay *replay, const struct perf_data_entry *entry, uint16_t misc,
+                        struct bytes body)
+{
+    struct replay_item *item = &replay->item;
+    const struct perf_data_attributes *attributes = &replay->data->events.items[entry->event].attributes;
+    perf_data_record_sample(attributes, body, &item->sample);
+    // Registers alone, as from 'perf record --user-regs', are nothing to unwind.
+    if (!(attributes->sample_type & FIELD_USER_STACK))
+        item->sample.registers = (struct bytes){0};
+    item->thread = perf_tasks_thread(&replay->tasks, item->sample.stamp.pid, item->sample.stamp.tid);
+    item->event = entry->event;
+    item->time_ns = entry->time_ns;
+    item->weight =
+        replay->weights ? replay->weights[entry - replay->data->entries.items] : item->sample.period;
+    read_chain(replay, (misc & MISC_MODE) == MISC_KERNEL);
+}
+
+static void read_switch(struct replay *replay, const struct perf_data_entry *entry, uint16_t misc,
+                        struct bytes body)
+{
+    const struct perf_data_attributes *attributes = &replay->data->events.items[entry->event].attributes;
+    struct perf_data_stamp stamp = perf_data_record_stamp(attributes, body);
+    replay->item.thread = perf_tasks_thread(&replay->tasks, stamp.pid, stamp.tid);
+    struct trace_event *trace = &replay->item.trace;
+    *trace = (struct trace_event){
+        .time_ns = entry->time_ns,
+        .kind = TRACE_KIND(SWITCH_IN),
+        .cpu = attributes->sample_type & FIELD_CPU ? (int32_t)(stamp.cpu & INT16_MAX) : TRACE_NO_CPU,
+        .tid = stamp.tid};
+    if (misc & MISC_SWITCH_OUT) {
+        trace->kind = TRACE_KIND(SWITCH_OUT);
+        trace->values[0] = misc & MISC_PREEMPTED ? THREAD_STATE(RUNNABLE) : THREAD_STATE(SLEEPING);
+    }
+}
+
+struct replay_item *replay_next(struct replay *replay)
+{
+    while (replay->next < replay->data->entries.count) {
+        const struct perf_data_entry *entry = &replay->data->entries.items[replay->next++];
+        struct perf_data_record_header header;
+        struct bytes body = perf_data_record_open(entry->record, &header);
+        replay->item.is_switch = is_switch(header.type);
+        if (replay->item.is_switch) {
+            read_switch(replay, entry, header.misc, body);
+            if (replay->item.trace.tid && replay->item.trace.tid != UINT32_MAX)
+                return &replay->item;
+        } else if (header.type == RECORD_SAMPLE) {
+            read_sample(replay, entry, header.misc, body);
+            if (replay->item.weight != NO_WEIGHT)
+                return &replay->item;
+            replay->left_out++;
+        } else {
+            perf_tasks_apply(&replay->tasks, entry->record, entry->time_ns);
+        }
+    }
+    return NULL;
+}
+
+void replay_free(struct replay *replay)
+{
+    perf_tasks_free(&replay->tasks);
+    free(replay->weights);
+    free(replay);
+}

@@ -1,0 +1,55 @@
+// Goes through a perf.data in order, and gives each sample with its thread, its weight and the mappings of
+// its frames as they were at its time.
+#pragma once
+
+#include "common/perf_data/file.h"
+#include "common/perf_data/tasks.h"
+#include "common/recording/trace_event.h"
+
+enum {
+    REPLAY_MAX_FRAMES = 4096
+};
+
+// How samples are weighed in a file from simpleperf's --trace-offcpu.
+enum replay_weights {
+    // As 'simpleperf report' does: each by the time to its thread's next one. Each thread's last is left out.
+    WEIGH_TO_NEXT_SAMPLE,
+    // A running thread's by its period, and a wait by the time until the thread is next seen to run.
+    WEIGH_WAITS,
+};
+
+struct replay_frame {
+    const struct perf_mapping *mapping;
+    uint64_t address; // in the process; a caller's is inside its call instruction
+};
+
+// A sample, or a switch.
+struct replay_item {
+    struct perf_thread *thread;
+    bool is_switch;
+    struct trace_event trace; // of a switch
+
+    struct perf_data_sample sample; // if it has registers, the frames are only the kernel's
+    uint32_t event;
+    uint64_t time_ns, weight;
+    Perfd__StackEnd end;
+    size_t frame_count;
+    struct replay_frame frames[REPLAY_MAX_FRAMES]; // innermost first
+};
+
+struct replay {
+    const struct perf_data *data;
+    struct perf_tasks tasks;
+    size_t next;
+    uint64_t *weights; // by entry; NULL if they are the periods
+    uint64_t left_out; // samples, for want of a weight
+    struct replay_item item;
+};
+
+// A wait that the file does not see the end of lasts until `end_ns`.
+struct replay *replay_new(struct perf_data *data, enum replay_weights weights, uint64_t end_ns);
+
+// NULL at the end. The item is the caller's to change, until the next call.
+struct replay_item *replay_next(struct replay *replay);
+
+void replay_free(struct replay *replay);

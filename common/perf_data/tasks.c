@@ -1,0 +1,267 @@
+#include "common/perf_data/tasks.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/base/text.h"
+
+#define KIND(name) PERFD__LIBRARY_KIND__LIBRARY_KIND_##name
+
+enum {
+    MAX_MAPPINGS_OF_PROCESS = 256 << 10,
+    MAX_MAPPINGS = 16 << 20,
+};
+
+// A child shares its parent's until either changes it.
+struct perf_space {
+    size_t users;
+    VEC(struct perf_mapping) mappings; // apart, and highest first: the kernel mostly maps downwards
+    size_t recent;
+};
+
+static void leave_space(struct perf_tasks *tasks, struct perf_space **place)
+{
+    struct perf_space *space = *place;
+    *place = NULL;
+    if (!space || --space->users > 0)
+        return;
+    tasks->mapping_count -= space->mappings.count;
+    VEC_FREE(&space->mappings);
+    free(space);
+}
+
+static struct perf_space *own_space(struct perf_tasks *tasks, struct perf_space **place)
+{
+    struct perf_space *shared = *place;
+    if (shared && shared->users == 1)
+        return shared;
+    struct perf_space *space = NEW(struct perf_space);
+    space->users = 1;
+    if (shared) {
+        VEC_EACH (mapping, &shared->mappings)
+            VEC_PUSH(&space->mappings, *mapping);
+        tasks->mapping_count += space->mappings.count;
+        shared->users--;
+    }
+    return *place = space;
+}
+
+static size_t count_starting_above(const struct perf_space *space, uint64_t address)
+{
+    size_t count = 0;
+    for (size_t unsure = space->mappings.count; unsure > 0;) {
+        size_t half = unsure / 2;
+        bool above = space->mappings.items[count + half].start > address;
+        count += above ? half + 1 : 0;
+        unsure = above ? unsure - half - 1 : half;
+    }
+    return count;
+}
+
+static void add_mapping(struct perf_tasks *tasks, struct perf_space **place, struct perf_mapping added)
+{
+    if (tasks->mapping_count > MAX_MAPPINGS ||
+        (*place && (*place)->mappings.count > MAX_MAPPINGS_OF_PROCESS)) {
+        tasks->dropped++;
+        return;
+    }
+    struct perf_space *space = own_space(tasks, place);
+    struct perf_mapping *list = VEC_RESERVE(&space->mappings, 2);
+    size_t from = count_starting_above(space, added.end - 1), to = from, count = space->mappings.count;
+    while (to < count && list[to].end > added.start)
+        to++;
+
+    // What it covers goes, but for the ends that stick out.
+    struct perf_mapping above = from < to ? list[from] : added, below = from < to ? list[to - 1] : added;
+    size_t new_to = from + (above.end > added.end) + 1 + (below.start < added.start);
+    memmove(list + new_to, list + to, (count - to) * sizeof *list);
+    if (above.end > added.end)
+        list[from++] =
+            (struct perf_mapping){added.end, above.end, above.offset + added.end - above.start, above.code};
+    list[from++] = added;
+    if (below.start < added.start)
+        list[from] = (struct perf_mapping){below.start, added.start, below.offset, below.code};
+    space->mappings.count += new_to - to;
+    tasks->mapping_count += new_to - to;
+}
+
+static const struct perf_mapping *find_mapping(struct perf_space *space, uint64_t address)
+{
+    if (!space)
+        return NULL;
+    const struct perf_mapping *list = space->mappings.items;
+    size_t place = space->recent;
+    if (place >= space->mappings.count || address < list[place].start || address >= list[place].end)
+        place = space->recent = count_starting_above(space, address);
+    return place < space->mappings.count && address < list[place].end ? &list[place] : NULL;
+}
+
+const struct perf_mapping *perf_tasks_find(struct perf_tasks *tasks, const struct perf_thread *thread,
+                                           uint64_t address)
+{
+    const struct perf_mapping *mapping = find_mapping(thread->process->space, address);
+    if (!mapping && !tasks->unmapped.code) {
+        tasks->unmapped.code = perf_codes_get(tasks->codes, "[unknown]");
+        tasks->unmapped.code->kind = KIND(UNMAPPED);
+    }
+    return mapping ? mapping : &tasks->unmapped;
+}
+
+const struct perf_mapping *perf_tasks_find_kernel(struct perf_tasks *tasks, uint64_t address)
+{
+    // A module without names of its own may have some among the kernel's.
+    const struct perf_mapping *module = find_mapping(tasks->kernel, address);
+    if (module && symbol_table_find(&module->code->symbols, perf_mapping_address(module, address)))
+        return module;
+    if (!tasks->whole_kernel.code)
+        tasks->whole_kernel.code = perf_codes_get(tasks->codes, KERNEL_MAPPING_NAME);
+    return &tasks->whole_kernel;
+}
+
+static struct perf_process *process_of(struct perf_tasks *tasks, uint32_t pid)
+{
+    struct perf_process *process = (struct perf_process *)map_get(&tasks->processes, pid);
+    if (!process) {
+        process = NEW(struct perf_process);
+        process->name = pid ? "[unknown]" : "swapper";
+        map_put(&tasks->processes, pid, (uintptr_t)process);
+    }
+    return process;
+}
+
+struct perf_thread *perf_tasks_thread(struct perf_tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    struct perf_thread *thread = (struct perf_thread *)map_get(&tasks->threads, map_pair(pid, tid));
+    if (!thread) {
+        struct perf_process *process = process_of(tasks, pid);
+        thread = NEW(struct perf_thread);
+        *thread = (struct perf_thread){.pid = pid, .tid = tid, .name = process->name, .process = process};
+        map_put(&tasks->threads, map_pair(pid, tid), (uintptr_t)thread);
+    }
+    return thread;
+}
+
+static struct perf_code *generated_code(struct perf_tasks *tasks, uint32_t pid, const char *path,
+                                        uint32_t protection)
+{
+    struct perf_code *code;
+    if (protection & PROTECTION_JIT_SYMBOLS) {
+        code = perf_codes_get(tasks->codes, path);
+        code->label = strstr(path, "jit_zygote_cache") ? "[JIT zygote cache]" : "[JIT app cache]";
+    } else if (!*path || strcmp(path, "//anon") == 0 || text_starts_with(path, "/memfd:") ||
+               text_starts_with(path, "[anon") || strcmp(path, "[heap]") == 0 ||
+               strcmp(path, "[stack]") == 0) {
+        // simpleperf knows dex files in such memory by its name.
+        code = perf_codes_get(tasks->codes, path);
+        if (code->symbols.symbols.count)
+            return code;
+        char name[32];
+        snprintf(name, sizeof name, "/tmp/perf-%" PRIu32 ".map", pid);
+        code = perf_codes_get(tasks->codes, name);
+        code->pid = pid;
+    } else {
+        return NULL;
+    }
+    code->kind = KIND(JIT);
+    return code;
+}
+
+static bool apply_mapping(struct perf_tasks *tasks, struct perf_data_record_header header, struct bytes body)
+{
+    uint32_t pid = bytes_u64(&body), protection = 0;
+    struct perf_mapping mapping = {.start = bytes_u64(&body)};
+    uint64_t size = bytes_u64(&body);
+    mapping.end = mapping.start + MIN(size, UINT64_MAX - mapping.start);
+    mapping.offset = bytes_u64(&body);
+    struct bytes build_id = {0};
+    if (header.type == RECORD_MMAP2) {
+        struct bytes identity = bytes_take(&body, 24);
+        uint8_t id_size = bytes_u32(&identity);
+        if (header.misc & MISC_MAPPING_BUILD_ID)
+            build_id = bytes_take(&identity, id_size);
+        protection = bytes_u64(&body);
+    }
+    const char *path = bytes_string(&body);
+    if (!body.next || mapping.end == mapping.start)
+        return body.next;
+
+    bool in_kernel = (header.misc & MISC_MODE) == MISC_KERNEL;
+    mapping.code = in_kernel ? NULL : generated_code(tasks, pid, path, protection);
+    if (!mapping.code)
+        mapping.code = build_id.left ? perf_codes_get_build(tasks->codes, path, build_id)
+                                     : perf_codes_get(tasks->codes, path);
+    if (!in_kernel) {
+        add_mapping(tasks, &process_of(tasks, pid)->space, mapping);
+    } else if (text_starts_with(path, KERNEL_MAPPING_NAME)) {
+        tasks->kernel_text = mapping.start;
+    } else {
+        mapping.code->kind = KIND(KERNEL);
+        add_mapping(tasks, &tasks->kernel, mapping);
+    }
+    return true;
+}
+
+static bool apply_name(struct perf_tasks *tasks, struct perf_data_record_header header, struct bytes body)
+{
+    uint32_t pid = bytes_u32(&body), tid = bytes_u32(&body);
+    const char *name = bytes_string(&body);
+    if (!body.next)
+        return false;
+    struct perf_thread *thread = perf_tasks_thread(tasks, pid, tid);
+    thread->name = name;
+    thread->mark = 0;
+    if (pid == tid)
+        thread->process->name = name;
+    if (header.misc & MISC_EXEC)
+        leave_space(tasks, &thread->process->space);
+    return true;
+}
+
+static bool apply_fork(struct perf_tasks *tasks, struct perf_data_record_header header, struct bytes body,
+                       uint64_t time_ns)
+{
+    uint32_t pid = bytes_u32(&body), parent_pid = bytes_u32(&body);
+    uint32_t tid = bytes_u32(&body), parent_tid = bytes_u32(&body);
+    if (!body.next)
+        return false;
+    const struct perf_thread *parent = perf_tasks_thread(tasks, parent_pid, parent_tid);
+    struct perf_thread *child = perf_tasks_thread(tasks, pid, tid);
+    child->name = parent->name;
+    child->born_ns = time_ns;
+    child->mark = 0;
+    // A fork with no time is made up, for a process that was there already and whose own mappings are listed.
+    if (pid == parent_pid || !time_ns || header.misc & MISC_EXEC)
+        return true;
+    struct perf_space *inherited = parent->process->space;
+    if (inherited)
+        inherited->users++;
+    leave_space(tasks, &child->process->space);
+    *child->process = (struct perf_process){parent->name, inherited};
+    return true;
+}
+
+void perf_tasks_apply(struct perf_tasks *tasks, const uint8_t *record, uint64_t time_ns)
+{
+    struct perf_data_record_header header;
+    struct bytes body = perf_data_record_open(record, &header);
+    bool whole = header.type == RECORD_FORK   ? apply_fork(tasks, header, body, time_ns)
+                 : header.type == RECORD_COMM ? apply_name(tasks, header, body)
+                                              : apply_mapping(tasks, header, body);
+    tasks->dropped += !whole;
+}
+
+void perf_tasks_free(struct perf_tasks *tasks)
+{
+    size_t cursor = 0;
+    for (uintptr_t thread; (thread = map_next(&tasks->threads, &cursor));)
+        free((void *)thread);
+    cursor = 0;
+    for (struct perf_process *process;
+         (process = (struct perf_process *)map_next(&tasks->processes, &cursor));) {
+        leave_space(tasks, &process->space);
+        free(process);
+    }
+    leave_space(tasks, &tasks->kernel);
+    map_free(&tasks->threads);
+    map_free(&tasks->processes);
+}

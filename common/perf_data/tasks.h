@@ -1,0 +1,45 @@
+// The threads and the mappings of a perf.data, as its records change them.
+#pragma once
+
+#include "common/perf_data/code.h"
+#include "common/perf_data/record.h"
+
+struct perf_space;
+
+struct perf_process {
+    const char *name;
+    struct perf_space *space; // NULL while it has no mappings
+};
+
+struct perf_thread {
+    uint32_t pid, tid;
+    const char *name;
+    uint64_t born_ns; // 0 if before the recording
+    struct perf_process *process;
+    uint32_t mark; // the reader's to use; back to 0 when the thread is renamed, or its id is used again
+};
+
+// A zeroed one needs only `codes`.
+struct perf_tasks {
+    struct perf_codes *codes;
+    struct map threads, processes;
+    struct perf_space *kernel;
+    struct perf_mapping whole_kernel, unmapped;
+    uint64_t kernel_text; // where the kernel's code began; 0 if unknown
+    size_t mapping_count;
+    uint64_t dropped; // records that were damaged, or over the limit on mappings
+};
+
+// Adds it if it is new. A thread lasts as long as `tasks`, since samples can follow its exit.
+struct perf_thread *perf_tasks_thread(struct perf_tasks *tasks, uint32_t pid, uint32_t tid);
+
+// Takes a record of a mapping, a name or a fork, which must outlive `tasks`.
+void perf_tasks_apply(struct perf_tasks *tasks, const uint8_t *record, uint64_t time_ns);
+
+// Never NULL: where nothing is known, the code is of the kind UNMAPPED. The results last until the next
+// record.
+const struct perf_mapping *perf_tasks_find(struct perf_tasks *tasks, const struct perf_thread *thread,
+                                           uint64_t address);
+const struct perf_mapping *perf_tasks_find_kernel(struct perf_tasks *tasks, uint64_t address);
+
+void perf_tasks_free(struct perf_tasks *tasks);
