@@ -1,6 +1,6 @@
 # make bench [SIMPLEPERF=path] [BENCH='--runs 5 --seconds 60']. See docs/benchmarks.md.
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,floor measure deep)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,floor measure deep gate)
 
 .PHONY: bench
 

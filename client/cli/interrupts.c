@@ -21,6 +21,8 @@ static void on_signal(int number)
 
 int interrupts_catch(void)
 {
+    if (wake_pipe[0] >= 0)
+        return wake_pipe[0];
     if (!io_pipe(wake_pipe))
         return -1;
     fcntl(wake_pipe[0], F_SETFL, O_NONBLOCK);

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-// Starts catching. Returns a descriptor that becomes readable at each signal.
+// Starts catching, if it has not yet. Returns a descriptor that becomes readable at each signal.
 int interrupts_catch(void);
 
 // Empties the descriptor. Returns whether there has been an interrupt.

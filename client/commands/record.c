@@ -8,6 +8,7 @@
 #include "client/commands/commands.h"
 #include "client/commands/following.h"
 #include "client/commands/input.h"
+#include "client/commands/repeating.h"
 #include "client/commands/saving.h"
 #include "client/commands/spec_flags.h"
 #include "client/commands/starting.h"
@@ -20,6 +21,9 @@
 
 static const struct flag record_flags[] = {
     {"output", 'o', "FILE", "where to write the recording (default " DEFAULT_RECORDING ")"},
+    {"repeat", 0, "N",
+     "record N runs for 'diff', into the folder that -o names (default " DEFAULT_RUNS_FOLDER ")"},
+    {"append", 0, NULL, "with --repeat, add to the runs that the folder already has"},
     {0},
 };
 
@@ -29,6 +33,7 @@ struct run {
     struct connection *connection;
     struct private_daemon *private_daemon;
     struct following following;
+    json_t **result; // where one of several runs leaves its result, instead of printing it
 };
 
 static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
@@ -79,7 +84,8 @@ static bool save(struct run *run, struct error *error)
 {
     // Nobody chose the default name, so nobody chose to lose what has it.
     struct stat status;
-    if (!flag_given(run->invocation, "output") && lstat(run->path, &status) == 0 && S_ISREG(status.st_mode))
+    if (!run->result && !flag_given(run->invocation, "output") && lstat(run->path, &status) == 0 &&
+        S_ISREG(status.st_mode))
         rename(DEFAULT_RECORDING, DEFAULT_RECORDING ".old");
     uint64_t size;
     return saving_pull(run->connection, run->following.session->id, run->path, &size, error);
@@ -102,13 +108,16 @@ static void print_result(struct run *run)
 {
     const Perfd__Session *session = run->following.session;
     const struct held_command *command = &run->following.command;
-    if (run->invocation->json) {
+    if (run->invocation->json || run->result) {
         json_t *document = saving_json(session, run->path);
         if (command->exited)
             json_object_set_new(document, "command_status",
                                 json_integer(WIFSIGNALED(command->status) ? 128 + WTERMSIG(command->status)
                                                                           : WEXITSTATUS(command->status)));
-        print_json(document);
+        if (run->result)
+            *run->result = document;
+        else
+            print_json(document);
     } else {
         // A command's output may be going to a file, which a summary at its end would spoil.
         saving_print_summary(command->pid ? stderr : stdout, session, run->path);
@@ -145,10 +154,9 @@ static bool finish(struct run *run, struct error *error)
     return true;
 }
 
-static bool run_record(struct invocation *invocation, struct error *error)
+static bool record_once(struct invocation *invocation, const char *path, json_t **result, struct error *error)
 {
-    const char *path = flag_value(invocation, "output");
-    struct run run = {.invocation = invocation, .path = path ? path : DEFAULT_RECORDING};
+    struct run run = {.invocation = invocation, .path = path, .result = result};
     Perfd__Spec *spec = spec_from_flags(invocation, starting_argv(invocation), true, error);
     bool begun = spec && saving_check_path(run.path, invocation->json, error) &&
                  (run.connection = locate_or_provide_daemon(invocation, &run.private_daemon, error)) &&
@@ -160,6 +168,16 @@ static bool run_record(struct invocation *invocation, struct error *error)
     message_free(run.following.session);
     message_free(spec);
     return saved;
+}
+
+static bool run_record(struct invocation *invocation, struct error *error)
+{
+    const char *path = flag_value(invocation, "output");
+    if (!repeating_check(invocation, error))
+        return false;
+    return flag_given(invocation, "repeat")
+               ? repeating_run(invocation, record_once, error)
+               : record_once(invocation, path ? path : DEFAULT_RECORDING, NULL, error);
 }
 
 const struct command record_command = {

@@ -1,0 +1,130 @@
+// perfctl diff: what changed between two recordings or two groups of runs, and the regression gate.
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#include "client/cli/print.h"
+#include "client/cli/units.h"
+#include "client/commands/commands.h"
+#include "client/commands/diff_groups.h"
+#include "client/commands/report_input.h"
+#include "client/diff/wording.h"
+
+enum {
+    DEFAULT_LIMIT = 10,
+    EXIT_REGRESSION = 4,
+    EXIT_NOT_JUDGED = 5,
+};
+
+static const struct flag diff_flags[] = {
+    {"fail-above", 0, "PERCENT",
+     "exit 4 if anything is shown to be this much slower, and 5 if that cannot be judged"},
+    {"allow", 0, "PROBLEM,...",
+     "judge despite these: untrusted, device, sampling, duration, frequency, temperature"},
+    {"children", 0, NULL, "compare each function with what it calls, rather than by itself"},
+    {"limit", 0, "N", "rows in each table of the text (default 10; 0 for all)"},
+    {0},
+};
+
+static bool read_limit(const char *text, struct gate *gate, struct error *error)
+{
+    char *end;
+    gate->limit = strtod(text, &end) / 100;
+    // Without the sign, 0.05 could mean a twentieth or a two-thousandth.
+    bool plain = end > text && end == text + strspn(text, "0123456789.") && isfinite(gate->limit);
+    bool clear =
+        strcmp(end + strspn(end, " "), "%") == 0 || (!*end && (gate->limit == 0 || gate->limit >= 0.01));
+    return (plain && clear) ||
+           FAIL(error, ERROR_USAGE, "--fail-above takes a percentage such as 5%% or 0.5%%, not '%s'", text);
+}
+
+static bool waive(const char *name, struct gate *gate, struct error *error)
+{
+    for (enum obstacle_kind kind = 0; kind < WAIVABLE_OBSTACLES; kind++) {
+        if (strcasecmp(name, obstacle_name(kind)) == 0) {
+            gate->waived |= 1U << kind;
+            return true;
+        }
+    }
+    return FAIL(error, ERROR_USAGE,
+                "--allow takes untrusted, device, sampling, duration, frequency or temperature, not '%s'",
+                name);
+}
+
+static bool read_gate(const struct invocation *invocation, struct gate *gate, struct error *error)
+{
+    const char *limit = flag_value(invocation, "fail-above");
+    *gate = (struct gate){.limit = NAN};
+    string_list allowed = {0};
+    flag_list(invocation, "allow", &allowed);
+    bool valid = !limit || read_limit(limit, gate, error);
+    VEC_EACH (name, &allowed)
+        valid = valid && waive(*name, gate, error);
+    string_list_free(&allowed);
+    return valid;
+}
+
+static bool add_run(const struct invocation *invocation, char *name, struct study *study, enum side side,
+                    struct error *error)
+{
+    // The command line as it would be for a report of this one recording.
+    struct invocation one = *invocation;
+    one.operands.items = (char *[]){name, NULL};
+    one.operands.count = 1;
+    uint32_t event;
+    struct profile *profile = report_input_load(&one, &event, error);
+    if (!profile)
+        return false;
+    study_add_run(study, side, profile, event);
+    profile_free(profile);
+    return true;
+}
+
+static bool load_study(const struct invocation *invocation, struct study *study, struct error *error)
+{
+    string_list groups[SIDES] = {0};
+    bool loaded = diff_groups_read(invocation, groups, error);
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        VEC_EACH (name, &groups[side])
+            loaded = loaded && add_run(invocation, *name, study, side, error);
+        string_list_free(&groups[side]);
+    }
+    return loaded;
+}
+
+static bool run_diff(struct invocation *invocation, struct error *error)
+{
+    struct gate gate;
+    uint64_t limit = DEFAULT_LIMIT;
+    struct study study = {.with_callees = flag_given(invocation, "children")};
+    bool done = read_gate(invocation, &gate, error) &&
+                flag_number(invocation, "limit", 0, UINT32_MAX, &limit, error) &&
+                load_study(invocation, &study, error);
+    if (done) {
+        struct comparison comparison = comparison_make(&study, gate);
+        if (invocation->json)
+            print_json(comparison_json(&comparison));
+        else
+            comparison_print(&comparison, limit, stdout);
+        invocation->exit_status = comparison.outcome == OUTCOME_REGRESSED    ? EXIT_REGRESSION
+                                  : comparison.outcome == OUTCOME_NOT_JUDGED ? EXIT_NOT_JUDGED
+                                                                             : EXIT_SUCCESS;
+        comparison_free(&comparison);
+    }
+    study_free(&study);
+    return done;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .operands = "BEFORE AFTER",
+    .summary = "Compare two recordings or groups of runs, and tell change from noise",
+    .details = "Each side is a recording, a session's id, a folder from 'record --repeat', or a comma list.\n"
+               "Longer lists can stand on either side of the word vs: perfctl diff old*.perfd vs new*.perfd\n"
+               "It compares functions, looper messages, frame times and start-up, in absolute time.",
+    .example = "perfctl diff before/ after/ --fail-above 5%",
+    .flags = {diff_flags, selection_flags},
+    .min_operands = 2,
+    .max_operands = SIZE_MAX,
+    .run = run_diff,
+};

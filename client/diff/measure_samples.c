@@ -1,0 +1,116 @@
+#include "client/diff/measures.h"
+#include "client/profile/tally.h"
+
+#define TRUNCATED "[truncated]"
+
+// Returns each function's name in the study. Code without a name moves from build to build, so all of a
+// library's is one.
+static uint32_t *name_functions(struct study *study, const struct profile *profile)
+{
+    uint32_t *names = xcalloc(profile->functions.count, sizeof *names);
+    for (size_t id = 0; id < profile->functions.count; id++) {
+        const struct profile_function *function = &profile->functions.items[id];
+        char *name = function->named ? xstrdup(function->name)
+                                     : xasprintf("[unnamed in %s]",
+                                                 profile->libraries.items[function->library].base_name);
+        names[id] = key_table_intern_text(&study->names, name);
+        free(name);
+    }
+    return names;
+}
+
+// The profile as if functions of one name were one function. It owns only its frames.
+static struct profile merge_namesakes(const struct profile *profile, const uint32_t *names)
+{
+    struct profile merged = *profile;
+    struct id_table first_with_name = {0};
+    merged.frames.items = xcalloc(profile->frames.count, sizeof *merged.frames.items);
+    for (size_t id = 0; id < profile->frames.count; id++) {
+        uint32_t function = profile->frames.items[id].function;
+        merged.frames.items[id].function = id_table_intern(&first_with_name, names[function], function);
+    }
+    id_table_free(&first_with_name);
+    return merged;
+}
+
+// A count of samples varies by at most its square root.
+static struct observation observe_cost(struct cost cost)
+{
+    double each = (double)cost.weight / (double)cost.samples;
+    return (struct observation){(double)cost.weight, (double)cost.samples * each * each, each};
+}
+
+static void measure_functions(struct study *study, enum side side, const struct profile *profile,
+                              uint32_t event, const uint32_t *names)
+{
+    struct profile merged = merge_namesakes(profile, names);
+    tally_list tallies = tally_events(&merged, EVENT_BIT(event), (struct tally_request){0});
+    const struct tally *tally = &tallies.items[0];
+    if (tally->all.samples)
+        study_observe(study, side, FIGURE_TOTAL, "all samples", observe_cost(tally->all),
+                      (double)tally->all.weight)
+            ->headline = true;
+    VEC_EACH (row, &tally->functions) {
+        struct cost cost = study->with_callees ? row->total : row->self;
+        if (!cost.samples)
+            continue;
+        const char *library = profile->libraries.items[profile->functions.items[row->id].library].path;
+        uint32_t library_name = key_table_intern_text(&study->names, library);
+        study_observe(study, side, FIGURE_FUNCTION, key_table_text(&study->names, names[row->id]),
+                      observe_cost(cost), (double)cost.weight)
+            ->library = key_table_text(&study->names, library_name);
+    }
+    tally_list_free(&tallies);
+    free(merged.frames.items);
+}
+
+static uint32_t extend_path(struct study *study, uint32_t caller, uint32_t name)
+{
+    uint32_t id = id_table_intern(&study->path_ids, map_pair(caller, name), study->paths.count);
+    if (id == study->paths.count)
+        VEC_PUSH(&study->paths, (struct study_path){.caller = caller, .name = name});
+    return id;
+}
+
+// Adds the samples whose stacks are cut, under a root that says so, or else those that are not.
+static void measure_paths(struct study *study, enum side side, const struct profile *profile, uint32_t event,
+                          const uint32_t *names, bool cut)
+{
+    const struct profile_samples *samples = &profile->samples;
+    uint32_t *paths = xcalloc(profile->stacks.count, sizeof *paths);
+    uint64_t *weights = xcalloc(profile->stacks.count, sizeof *weights);
+    bool *used = xcalloc(profile->stacks.count, sizeof *used);
+    for (size_t i = 0; i < samples->count; i++)
+        if (samples->event[i] == event && (samples->ending[i] >= ENDING_FIRST_CUT) == cut)
+            weights[samples->stack[i]] += samples->weight[i];
+    for (size_t id = profile->stacks.count - 1; id > EMPTY_STACK; id--) {
+        used[id] |= weights[id] > 0;
+        used[profile->stacks.items[id].caller] |= used[id];
+    }
+
+    if (cut && used[EMPTY_STACK])
+        paths[EMPTY_STACK] = extend_path(study, 0, key_table_intern_text(&study->names, TRUNCATED));
+    for (size_t id = EMPTY_STACK + 1; id < profile->stacks.count; id++) {
+        if (!used[id])
+            continue;
+        paths[id] = extend_path(study, paths[profile->stacks.items[id].caller],
+                                names[profile_function_of(profile, id)]);
+        study->paths.items[paths[id]].weight[side] += (double)weights[id];
+    }
+    free(used);
+    free(weights);
+    free(paths);
+}
+
+void measure_samples(struct study *study, enum side side, const struct profile *profile, uint32_t event)
+{
+    uint32_t *names = name_functions(study, profile);
+    measure_functions(study, side, profile, event, names);
+    if (study->with_paths) {
+        if (!study->paths.count)
+            VEC_PUSH(&study->paths, (struct study_path){.name = key_table_intern_text(&study->names, "")});
+        measure_paths(study, side, profile, event, names, false);
+        measure_paths(study, side, profile, event, names, true);
+    }
+    free(names);
+}

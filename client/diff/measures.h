@@ -1,0 +1,10 @@
+// Takes one run's figures into a study.
+#pragma once
+
+#include "client/diff/study.h"
+
+// The event's total, each function's part of it, and the call paths.
+void measure_samples(struct study *study, enum side side, const struct profile *profile, uint32_t event);
+
+// Looper messages, frames and the start-up.
+void measure_spans(struct study *study, enum side side, const struct profile *profile);

@@ -1,0 +1,75 @@
+// Two groups of runs, each cut down to the figures that can be compared. A recording is added and can then be
+// freed, so memory does not grow with the number of runs' samples.
+#pragma once
+
+#include "client/diff/conditions.h"
+#include "client/diff/statistics.h"
+#include "client/profile/profile.h"
+
+enum side {
+    BEFORE,
+    AFTER,
+    SIDES,
+};
+
+enum figure_kind {
+    FIGURE_TOTAL,
+    FIGURE_FUNCTION,
+    FIGURE_MESSAGE,
+    FIGURE_FRAMES,
+    FIGURE_STARTUP,
+    FIGURE_KIND_COUNT,
+};
+
+// Figures of different recordings are the same if their kinds and names are. A library's path is no part of
+// that, since it differs from build to build.
+struct figure {
+    enum figure_kind kind;
+    const char *name;
+    const char *library; // of a function; otherwise empty
+    bool headline;       // it stands for its whole kind, as the median does for frames
+    // One for each run that has it.
+    VEC(struct sighting {
+        size_t run;
+        struct observation observation;
+    })
+    runs[SIDES];
+    double spent[SIDES]; // on it in all runs together
+};
+
+// A call path by names, with its own weight in all runs together. A caller comes before what it calls, and
+// the first is the empty path.
+struct study_path {
+    uint32_t caller, name;
+    double weight[SIDES];
+};
+
+// Set the first two, and leave the rest zeroed.
+struct study {
+    bool with_callees; // a function's figure is its total, rather than its self
+    bool with_paths;
+
+    conditions_list runs[SIDES];
+    VEC(struct figure) figures;
+    VEC(struct study_path) paths;
+    struct key_table names;
+    struct id_table figure_ids, path_ids;
+};
+
+void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event);
+
+// For the files that measure a run: adds the run's observation of a figure, and the time that is behind it.
+struct figure *study_observe(struct study *study, enum side side, enum figure_kind kind, const char *name,
+                             struct observation observation, double spent);
+
+// A copy of what one side observed, in the order of its runs, which the caller frees. A run without a sample
+// of a function spent no time in it. One without a message says nothing of its length, and is left out.
+struct observation *study_observations(const struct study *study, const struct figure *figure, enum side side,
+                                       size_t *count);
+
+static inline bool figure_is_sampled(const struct figure *figure)
+{
+    return figure->kind == FIGURE_TOTAL || figure->kind == FIGURE_FUNCTION;
+}
+
+void study_free(struct study *study);
