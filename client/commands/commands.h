@@ -3,10 +3,27 @@
 
 #include "client/cli/command.h"
 
-extern const struct command record_command, start_command, stop_command, wait_command, show_command,
-    list_command, pull_command, rm_command, watch_command, status_command, doctor_command, profile_command,
-    report_command, export_command, devices_command, install_command, uninstall_command, forward_command,
-    on_device_command, diff_command;
+extern const struct command devices_command;
+extern const struct command diff_command;
+extern const struct command doctor_command;
+extern const struct command export_command;
+extern const struct command forward_command;
+extern const struct command install_command;
+extern const struct command list_command;
+extern const struct command mark_command;
+extern const struct command on_device_command;
+extern const struct command profile_command;
+extern const struct command pull_command;
+extern const struct command record_command;
+extern const struct command report_command;
+extern const struct command rm_command;
+extern const struct command show_command;
+extern const struct command start_command;
+extern const struct command status_command;
+extern const struct command stop_command;
+extern const struct command uninstall_command;
+extern const struct command wait_command;
+extern const struct command watch_command;
 
 // In the order of the help; ends with NULL.
 extern const struct command *const command_table[];

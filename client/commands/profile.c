@@ -86,10 +86,20 @@ static bool start_marked(struct connection *connection, const struct invocation 
     return marked;
 }
 
-static bool start_profile(struct connection *connection, const struct invocation *invocation,
-                          const Perfd__Session *pending, struct error *error)
+// Slices and stacks name the messages, so they come along where they can.
+static void add_looper_sources(Perfd__Spec *spec)
 {
-    const char *process = invocation->operands.items[1];
+    string_list sources = {spec->sources, spec->n_sources, spec->n_sources};
+    if (sources.count == 0)
+        VEC_PUSH(&sources, xstrdup("all"));
+    VEC_PUSH(&sources, xstrdup("looper"));
+    SET_REPEATED(spec, sources, &sources);
+}
+
+static bool start_profile(struct connection *connection, const struct invocation *invocation,
+                          char *const *words, bool looper, const Perfd__Session *pending, struct error *error)
+{
+    const char *process = words[1];
     if (pending && !state_is_final(pending->state) && !flag_given(invocation, "request-key"))
         return FAIL(error, ERROR_BUSY,
                     "%s is already being profiled, by session %s; 'perfctl profile stop' ends that", process,
@@ -97,13 +107,15 @@ static bool start_profile(struct connection *connection, const struct invocation
     Perfd__Spec *spec = spec_from_flags(invocation, NULL, false, error);
     if (!spec)
         return false;
+    if (looper)
+        add_looper_sources(spec);
     uint64_t pid;
     if (text_to_number(process, INT32_MAX, &pid))
         spec_add_pid(spec, pid);
     else
         message_set_string(&spec->process, process);
 
-    char *path = absolute_path(invocation->operands.items[2]);
+    char *path = absolute_path(words[2]);
     spec_set_label(spec, PROCESS_LABEL, process);
     spec_set_label(spec, FILE_LABEL, path);
     bool started = start_marked(connection, invocation, spec, path, error);
@@ -112,12 +124,12 @@ static bool start_profile(struct connection *connection, const struct invocation
     return started;
 }
 
-static bool stop_profile(struct connection *connection, struct invocation *invocation,
+static bool stop_profile(struct connection *connection, struct invocation *invocation, const char *process,
                          const Perfd__Session *pending, struct error *error)
 {
     if (!pending)
         return FAIL(error, ERROR_NOT_FOUND, "%s is not being profiled; 'perfctl profile start' begins that",
-                    invocation->operands.items[1]);
+                    process);
     const char *path = file_of(pending);
     uint64_t size;
     Perfd__Session *session =
@@ -139,18 +151,21 @@ static bool stop_profile(struct connection *connection, struct invocation *invoc
 
 static bool run_profile(struct invocation *invocation, struct error *error)
 {
-    char *const *words = invocation->operands.items;
-    bool starts = invocation->operands.count == 3 && strcmp(words[0], "start") == 0;
-    if (!starts && (invocation->operands.count != 2 || strcmp(words[0], "stop") != 0))
-        return FAIL(error, ERROR_USAGE,
-                    "say 'perfctl profile start PROCESS FILE' or 'perfctl profile stop PROCESS'");
+    bool looper = invocation->operands.count > 0 && strcmp(invocation->operands.items[0], "looper") == 0;
+    char *const *words = invocation->operands.items + looper;
+    size_t count = invocation->operands.count - looper;
+    bool starts = count == 3 && strcmp(words[0], "start") == 0;
+    if (!starts && (count != 2 || strcmp(words[0], "stop") != 0))
+        return FAIL(
+            error, ERROR_USAGE,
+            "say 'perfctl profile [looper] start PROCESS FILE' or 'perfctl profile [looper] stop PROCESS'");
 
     Perfd__Session *pending = NULL;
     struct connection *connection =
         starts ? locate_daemon_of_process(invocation, error) : locate_daemon(invocation, error);
     bool succeeded = connection && find_pending(connection, words[1], &pending, error) &&
-                     (starts ? start_profile(connection, invocation, pending, error)
-                             : stop_profile(connection, invocation, pending, error));
+                     (starts ? start_profile(connection, invocation, words, looper, pending, error)
+                             : stop_profile(connection, invocation, words[1], pending, error));
     message_free(pending);
     connection_close(connection);
     return succeeded;
@@ -158,10 +173,11 @@ static bool run_profile(struct invocation *invocation, struct error *error)
 
 const struct command profile_command = {
     .name = "profile",
-    .operands = "start PROCESS FILE | stop PROCESS",
+    .operands = "[looper] start PROCESS FILE | [looper] stop PROCESS",
     .summary = "Start or stop a session in the words of 'am profile'",
     .details =
-        "PROCESS is a name or a pid. 'stop' writes FILE; until then FILE.pending holds the session's id.",
+        "PROCESS is a name or a pid. 'stop' writes FILE; until then FILE.pending holds the session's id.\n"
+        "'looper' records each message, with all the other sources that can run.",
     .example = "perfctl profile start nginx nginx.perfd; sleep 5; perfctl profile stop nginx",
     .flags = {recording_flags},
     .max_operands = SIZE_MAX,

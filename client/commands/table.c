@@ -1,11 +1,28 @@
 #include "client/commands/commands.h"
 
+// clang-format off
 const struct command *const command_table[] = {
-    &record_command,  &report_command,    &diff_command,
-    &export_command,  &start_command,     &stop_command,
-    &wait_command,    &show_command,      &list_command,
-    &pull_command,    &rm_command,        &watch_command,
-    &profile_command, &status_command,    &doctor_command,
-    &devices_command, &install_command,   &uninstall_command,
-    &forward_command, &on_device_command, NULL,
+    &record_command,
+    &report_command,
+    &diff_command,
+    &export_command,
+    &start_command,
+    &stop_command,
+    &wait_command,
+    &show_command,
+    &list_command,
+    &pull_command,
+    &rm_command,
+    &watch_command,
+    &profile_command,
+    &mark_command,
+    &status_command,
+    &doctor_command,
+    &devices_command,
+    &install_command,
+    &uninstall_command,
+    &forward_command,
+    &on_device_command,
+    NULL,
 };
+// clang-format on

@@ -1,4 +1,4 @@
-// Requests that are answered with one session: start, stop, wait, show and remove.
+// Requests that act on a session: start, stop, wait, show, remove and mark.
 #include <string.h>
 
 #include "common/base/message.h"
@@ -84,6 +84,27 @@ static enum progress answer_remove(struct operation *operation)
         true, &error);
 }
 
+static enum progress answer_mark(struct operation *operation)
+{
+    struct error error;
+    session_list marked = {0};
+    if (sessions_mark(operation->service->sessions, operation->request->mark, &marked, &error)) {
+        Perfd__SessionList list = PERFD__SESSION_LIST__INIT;
+        SET_REPEATED(&list, sessions, &marked);
+        Perfd__Reply reply = PERFD__REPLY__INIT;
+        reply.body_case = PERFD__REPLY__BODY_SESSIONS;
+        reply.sessions = &list;
+        operation_reply(operation, &reply, false);
+    } else {
+        operation_fail(operation, &error);
+    }
+    VEC_EACH (session, &marked)
+        message_free(*session);
+    VEC_FREE(&marked);
+    return FINISHED;
+}
+
+const struct handler mark_handler = {.advance = answer_mark};
 const struct handler start_handler = {begin_start, notice_start};
 const struct handler stop_handler = {begin_stop, notice_end};
 const struct handler wait_handler = {begin_wait, notice_end};

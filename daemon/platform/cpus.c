@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/io.h"
+#include "daemon/platform/sysfs.h"
 
 cpu_list cpus_present(void)
 {
@@ -20,4 +21,9 @@ cpu_list cpus_present(void)
             VEC_PUSH(&cpus, cpu);
     }
     return cpus;
+}
+
+bool cpus_have_frequencies(void)
+{
+    return access(CPUFREQ_FOLDER "/policy0", F_OK) == 0;
 }

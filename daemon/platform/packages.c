@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/vec.h"
 #include "daemon/platform/android.h"
@@ -200,11 +201,26 @@ char *packages_resolve_activity(const struct package *package, const char *activ
     return component;
 }
 
-bool packages_start_activity(const struct package *package, const char *component, struct error *error)
+static const char *value_after(const char *output, const char *heading)
 {
-    return run_quietly((char *[]){ANDROID_CMD, "activity", "start", "--user", user_of(package->uid).text,
-                                  "-n", (char *)component, NULL},
-                       "launch", component, error);
+    const char *line = strstr(output, heading);
+    return line ? line + strlen(heading) : "";
+}
+
+bool packages_start_activity(const struct package *package, const char *component,
+                             struct launch_result *result, struct error *error)
+{
+    *result = (struct launch_result){.asked_ns = monotonic_ns()};
+    char *output = run_tool((char *[]){ANDROID_CMD, "activity", "start", "-W", "--user",
+                                       user_of(package->uid).text, "-n", (char *)component, NULL},
+                            "launch", component, error);
+    if (!output)
+        return false;
+    result->total_ms = strtoul(value_after(output, "\nTotalTime: "), NULL, 10);
+    result->wait_ms = strtoul(value_after(output, "\nWaitTime: "), NULL, 10);
+    sscanf(value_after(output, "\nLaunchState: "), "%15[A-Z]", result->state);
+    free(output);
+    return true;
 }
 
 bool packages_force_stop(const struct package *package, struct error *error)

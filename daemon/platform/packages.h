@@ -2,6 +2,7 @@
 // called from the event loop.
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "common/base/error.h"
@@ -31,6 +32,15 @@ bool packages_check_run_as(const struct package *package, struct error *error);
 // Returns PACKAGE/CLASS, which the caller frees. An empty `activity` means the launcher's.
 char *packages_resolve_activity(const struct package *package, const char *activity, struct error *error);
 
-bool packages_start_activity(const struct package *package, const char *component, struct error *error);
+// What `am start -W` said. What it left out is 0, or empty.
+struct launch_result {
+    uint64_t asked_ns;
+    uint32_t total_ms, wait_ms;
+    char state[16];
+};
+
+// Returns once the activity has drawn, or Android has given up waiting for that.
+bool packages_start_activity(const struct package *package, const char *component,
+                             struct launch_result *result, struct error *error);
 
 bool packages_force_stop(const struct package *package, struct error *error);

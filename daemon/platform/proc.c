@@ -39,26 +39,41 @@ void proc_list_threads(pid_t pid, pid_list *tids)
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
 {
+    // As proc(5) numbers them.
     enum {
-        FIELDS_FROM_STATE_TO_FLAGS = 6,
-        FIELDS_FROM_STATE_TO_START = 19,
+        STATE = 3,
+        PARENT = 4,
+        FLAGS = 9,
+        MINOR_FAULTS = 10,
+        MAJOR_FAULTS = 12,
+        PRIORITY = 18,
+        THREADS = 20,
+        START = 22
+    };
+    enum {
         PF_EXITING = 4,
+        REAL_TIME_PRIORITIES = 100
     };
     char text[1024];
-    if (!io_read_text(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid))
+    if (!io_read_text(text, sizeof text, tid ? "/proc/%d/task/%d/stat" : "/proc/%d/stat", pid, tid))
         return false;
     // The name may hold brackets and spaces itself.
     char *name = strchr(text, '('), *field = strrchr(text, ')');
-    if (!name || !field || !field[1])
+    if (!name || !field || !field[1] || !field[2])
         return false;
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(field - name - 1), name + 1);
     field += strlen(") ");
-    stat->state = *field;
-    stat->exiting = false;
-    for (int i = 1; field && i <= FIELDS_FROM_STATE_TO_START; i++)
-        if ((field = strchr(field + 1, ' ')) && i == FIELDS_FROM_STATE_TO_FLAGS)
-            stat->exiting = strtoul(field, NULL, 10) & PF_EXITING;
-    stat->start_boot_ns = field ? strtoull(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK)) : 0;
+    stat->state = *field++;
+    long long numbers[START + 1];
+    for (int i = STATE + 1; i <= START; i++)
+        numbers[i] = strtoll(field, &field, 10);
+    stat->exiting = numbers[FLAGS] & PF_EXITING;
+    stat->start_boot_ns = numbers[START] * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+    stat->parent = numbers[PARENT];
+    stat->priority = numbers[PRIORITY] + REAL_TIME_PRIORITIES;
+    stat->thread_count = numbers[THREADS];
+    stat->minor_faults = numbers[MINOR_FAULTS];
+    stat->major_faults = numbers[MAJOR_FAULTS];
     return true;
 }
 

@@ -22,8 +22,13 @@ struct proc_stat {
     bool exiting;
     char state;             // R, S, D, Z and so on
     uint64_t start_boot_ns; // on CLOCK_BOOTTIME, rounded down to a clock tick
+    pid_t parent;
+    int priority; // the kernel's: 120 is nice 0
+    uint32_t thread_count;
+    uint64_t minor_faults, major_faults;
 };
 
+// With `tid` 0, the faults are the whole process's.
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 
 struct proc_status {

@@ -43,4 +43,4 @@ struct driver {
     bool real_time;
 };
 
-extern const struct driver stacks_driver;
+extern const struct driver stacks_driver, polling_driver;

@@ -23,12 +23,14 @@ enum {
 
 static const struct driver *const drivers[] = {
     [PERFD__RECORDER_KIND__RECORDER_KIND_STACKS] = &stacks_driver,
+    [PERFD__RECORDER_KIND__RECORDER_KIND_POLLING] = &polling_driver,
 };
 
 bool recorder_leave_out(struct recorder *recorder, source_set sources, const struct error *why)
 {
     sources &= recorder->sources;
-    if ((sources & recorder->config->required_sources) || sources == recorder->sources)
+    if ((sources & recorder->config->required_sources) ||
+        (sources == recorder->sources && !recorder->config->names_targets))
         return false;
     recorder->sources &= ~sources;
     if (sources) {

@@ -8,6 +8,7 @@ struct errand {
     struct job job;
     enum errand_kind kind;
     struct plan plan;
+    _Atomic bool abandoned;
     bool succeeded;
     struct error error;
     errand_handler *done;
@@ -48,7 +49,8 @@ static void run(struct job *job)
         errand->succeeded = prepare(plan, &errand->error);
     else if (errand->kind == ERRAND_LAUNCH)
         errand->succeeded =
-            packages_start_activity(&plan->access.package, plan->spec->activity, &errand->error);
+            !errand->abandoned && packages_start_activity(&plan->access.package, plan->spec->activity,
+                                                          &plan->launch, &errand->error);
     else
         errand->succeeded = packages_force_stop(&plan->access.package, &errand->error);
 }
@@ -56,7 +58,7 @@ static void run(struct job *job)
 static void finish(struct job *job)
 {
     struct errand *errand = (struct errand *)job;
-    if (errand->done)
+    if (!errand->abandoned)
         errand->done(errand->context, &errand->plan, errand->succeeded ? NULL : &errand->error);
     message_free(errand->plan.spec);
     free(errand);
@@ -66,11 +68,12 @@ struct errand *errand_send(struct worker *worker, enum errand_kind kind, const s
                            errand_handler *done, void *context)
 {
     struct errand *errand = NEW(struct errand);
-    *errand = (struct errand){.job = {.run = run, .finish = finish},
-                              .kind = kind,
-                              .plan = {message_copy(&plan->spec->base), plan->access, plan->refusal},
-                              .done = done,
-                              .context = context};
+    *errand =
+        (struct errand){.job = {.run = run, .finish = finish},
+                        .kind = kind,
+                        .plan = {message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal},
+                        .done = done,
+                        .context = context};
     worker_submit(worker, &errand->job);
     return errand;
 }
@@ -78,5 +81,5 @@ struct errand *errand_send(struct worker *worker, enum errand_kind kind, const s
 void errand_abandon(struct errand *errand)
 {
     if (errand)
-        errand->done = NULL;
+        errand->abandoned = true;
 }

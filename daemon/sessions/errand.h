@@ -1,4 +1,4 @@
-// A session's dealings with Android, which take too long for the event loop. They run in order on one worker.
+// A session's dealings with Android, which take too long for the event loop. They run in order on a worker.
 #pragma once
 
 #include "daemon/platform/worker.h"
@@ -16,7 +16,8 @@ enum errand_kind {
 struct plan {
     Perfd__Spec *spec; // after ERRAND_PREPARE, its activity is a whole component name
     struct access access;
-    struct error refusal; // why the target cannot be sampled; its code is empty if it can
+    struct error refusal;        // why the target cannot be sampled; its code is empty if it can
+    struct launch_result launch; // after ERRAND_LAUNCH
 };
 
 struct errand;
@@ -27,5 +28,5 @@ typedef void errand_handler(void *context, const struct plan *plan, const struct
 struct errand *errand_send(struct worker *worker, enum errand_kind kind, const struct plan *plan,
                            errand_handler *done, void *context);
 
-// It still runs, but its handler is not called. Accepts NULL.
+// Its handler is not called. It still runs, unless it is a launch that has not begun. Accepts NULL.
 void errand_abandon(struct errand *errand);

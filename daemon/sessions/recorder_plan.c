@@ -50,8 +50,22 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
 
 planned_recorder_list recorder_plan_polling(source_set wanted, source_set running)
 {
-    (void)wanted, (void)running;
-    return (planned_recorder_list){0};
+    const struct planned_recorder polling = {
+        .kind = KIND(POLLING),
+        .sources = wanted & POLLED_SOURCES,
+        .names_targets = running & ~SAMPLED_SOURCES & ~SOURCE_BIT(SOURCE_CPUFREQ),
+        .ends_with_target = !(running & SAMPLED_SOURCES),
+        .frequency_is_traced = running & SOURCE_BIT(SOURCE_CPUFREQ),
+    };
+    planned_recorder_list recorders = {0};
+    if (polling.sources || polling.names_targets)
+        VEC_PUSH(&recorders, polling);
+    return recorders;
+}
+
+source_set recorder_plan_depends_on(const struct planned_recorder *recorder)
+{
+    return recorder->sources & ~(recorder->kind == KIND(POLLING) ? 0 : POLLED_SOURCES);
 }
 
 void recorder_plan_free(planned_recorder_list *recorders)
@@ -73,10 +87,11 @@ struct recorder_link *recorder_plan_start(const struct plan *plan, const struct 
     config.spec = plan->spec;
     config.kind = recorder->kind;
     config.sources = recorder->sources;
-    config.required_sources = spec_sources(plan->spec).required;
+    config.required_sources = spec_sources(plan->spec).required & recorder_plan_depends_on(recorder);
     SET_REPEATED(&config, event_positions, &recorder->event_positions);
     config.names_targets = recorder->names_targets;
     config.ends_with_target = recorder->ends_with_target;
+    config.frequency_is_traced = recorder->frequency_is_traced;
     config.app_uid = package->uid;
     config.app_shares_uid = package->shares_uid;
     config.take_app_uid = samples_target && plan->access.route == ACCESS_TAKE_UID;

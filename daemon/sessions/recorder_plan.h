@@ -9,7 +9,7 @@ struct planned_recorder {
     Perfd__RecorderKind kind;
     source_set sources;
     VEC(uint32_t) event_positions;
-    bool names_targets, ends_with_target; // as in RecorderConfig
+    bool names_targets, ends_with_target, frequency_is_traced; // as in RecorderConfig
 };
 
 typedef VEC(struct planned_recorder) planned_recorder_list;
@@ -20,6 +20,9 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
 // The recorder that polls, which depends on what the others turned out to record. Empty if there is no need
 // of it.
 planned_recorder_list recorder_plan_polling(source_set wanted, source_set running);
+
+// The sources that cannot do without it: where the frequency tracepoints are refused, polling stands in.
+source_set recorder_plan_depends_on(const struct planned_recorder *recorder);
 
 void recorder_plan_free(planned_recorder_list *recorders);
 

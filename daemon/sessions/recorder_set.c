@@ -1,11 +1,12 @@
 #include "daemon/sessions/recorder_set.h"
 
+#include "daemon/platform/cpus.h"
 #include "daemon/sessions/spec_sources.h"
 
 struct member {
     struct recorder_set *set;
     struct recorder_link *link;
-    source_set sources;
+    source_set sources, dependants;
     bool ready;
 };
 
@@ -26,9 +27,11 @@ struct recorder_set {
 
 static bool leave_out(struct recorder_set *set, source_set sources, const struct error *why)
 {
-    if ((sources & set->request.required) || !sources || !source_can_be_left_out(why))
+    if ((sources & set->request.required) || !source_can_be_left_out(why))
         return false;
-    if (!set->first_refusal.code[0])
+    if (!sources)
+        return true;
+    if (!set->first_refusal.code[0] && (sources & ~POLLED_SOURCES))
         set->first_refusal = *why;
     char *note = source_describe_left_out(sources, why);
     set->handlers->note(set->context, note);
@@ -77,7 +80,7 @@ static void on_ended(void *context, struct recorder_link *link, bool target_exit
     free(context);
     recorder_link_free(link);
 
-    if (failure && !member.ready && leave_out(set, member.sources, failure)) {
+    if (failure && !member.ready && leave_out(set, member.dependants, failure)) {
         go_on_starting(set);
         return;
     }
@@ -92,7 +95,9 @@ static bool start_members(struct recorder_set *set, planned_recorder_list planne
     bool started = true;
     for (size_t i = 0; started && i < planned.count; i++) {
         struct member *member = NEW(struct member);
-        *member = (struct member){.set = set, .sources = planned.items[i].sources};
+        *member = (struct member){.set = set,
+                                  .sources = planned.items[i].sources,
+                                  .dependants = recorder_plan_depends_on(&planned.items[i])};
         member->link = recorder_plan_start(set->plan, &planned.items[i], ++set->last_stream, set->loop,
                                            set->children, &handlers, member, error);
         if ((started = member->link))
@@ -127,8 +132,7 @@ static bool check_outcome(const struct recorder_set *set, struct error *error)
         return FAIL(error, ERROR_UNSUPPORTED, "%s cannot be recorded here",
                     source_name(__builtin_ctz(missing)));
     // Frequencies and resources only add to what else is recorded, unless they were asked for.
-    source_set telling = set->request.required |
-                         (ALL_NAMED_SOURCES & ~(SOURCE_BIT(SOURCE_CPUFREQ) | SOURCE_BIT(SOURCE_RESOURCES)));
+    source_set telling = set->request.required | (ALL_NAMED_SOURCES & ~POLLED_SOURCES);
     if (set->running & telling)
         return true;
     *error = set->first_refusal;
@@ -153,7 +157,12 @@ static bool leave_out_known_failures(struct recorder_set *set, struct error *err
 {
     source_set refused = set->plan->refusal.code[0] ? set->request.wanted & SAMPLED_SOURCES : 0;
     *error = set->plan->refusal;
-    return !refused || leave_out(set, refused, error);
+    if (refused && !leave_out(set, refused, error))
+        return false;
+    if (!(set->request.wanted & SOURCE_BIT(SOURCE_CPUFREQ)) || cpus_have_frequencies())
+        return true;
+    error_set(error, ERROR_UNSUPPORTED, "this machine has no cpufreq driver");
+    return leave_out(set, SOURCE_BIT(SOURCE_CPUFREQ), error);
 }
 
 struct recorder_set *recorder_set_start(const struct plan *plan, struct event_base *loop,

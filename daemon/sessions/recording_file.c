@@ -8,13 +8,8 @@
 #include "common/base/message.h"
 #include "common/base/version.h"
 #include "common/recording/scanner.h"
+#include "common/recording/trace_columns.h"
 #include "daemon/platform/device.h"
-
-// The daemon's stream is one segment of two chunks.
-enum {
-    OPENING_SEQUENCE,
-    CLOSING_SEQUENCE
-};
 
 static bool cut_back(const struct recording_file *file)
 {
@@ -42,13 +37,30 @@ bool recording_file_append(struct recording_file *file, ProtobufCBinaryData chun
     return true;
 }
 
-static bool append_own_chunk(struct recording_file *file, uint32_t sequence, const Perfd__Chunk *payload,
+static bool append_own_chunk(struct recording_file *file, const Perfd__Chunk *payload, uint64_t time_ns,
                              struct error *error)
 {
-    ProtobufCBinaryData chunk =
-        chunk_encode((struct chunk_header){.stream = DAEMON_STREAM, .sequence = sequence}, payload);
+    ProtobufCBinaryData chunk = chunk_encode(
+        (struct chunk_header){
+            .stream = DAEMON_STREAM, .sequence = file->own_chunks, .first_ns = time_ns, .last_ns = time_ns},
+        payload);
     bool appended = append_bytes(file, chunk.data, chunk.len, error);
+    file->own_chunks += appended;
     free(chunk.data);
+    return appended;
+}
+
+bool recording_file_append_event(struct recording_file *file, const struct trace_event *event,
+                                 struct error *error)
+{
+    struct trace_columns columns = {0};
+    trace_columns_add(&columns, event);
+    uint64_t time_ns = event->time_ns;
+    Perfd__Trace trace = trace_columns_finish(&columns, &time_ns);
+    Perfd__Chunk payload = PERFD__CHUNK__INIT;
+    payload.trace = &trace;
+    bool appended = append_own_chunk(file, &payload, time_ns, error);
+    trace_columns_free(&columns);
     return appended;
 }
 
@@ -64,8 +76,8 @@ static bool write_beginning(struct recording_file *file, struct error *error)
 
     uint8_t header[RECORDING_HEADER_SIZE];
     recording_header_write(header);
-    bool written = append_bytes(file, header, sizeof header, error) &&
-                   append_own_chunk(file, OPENING_SEQUENCE, &payload, error);
+    bool written =
+        append_bytes(file, header, sizeof header, error) && append_own_chunk(file, &payload, 0, error);
     message_free(opening.device);
     return written;
 }
@@ -75,6 +87,7 @@ static bool open_file(struct recording_file *file, const struct state_dir *dir, 
 {
     session->bytes = session->samples = session->lost = 0;
     file->session = session;
+    file->own_chunks = 0;
     file->path = state_dir_recording_path(dir, session->id);
     file->fd = open(file->path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0600);
     return file->fd >= 0 || FAIL_ERRNO(error, "cannot open %s", file->path);
@@ -91,9 +104,10 @@ bool recording_file_create(struct recording_file *file, const struct state_dir *
     return false;
 }
 
-static bool count_good_chunks(struct scanner *scanner, Perfd__Session *session, Perfd__Chunk **closing,
+static bool count_good_chunks(struct scanner *scanner, struct recording_file *file, Perfd__Chunk **closing,
                               uint64_t *span_ns, struct error *error)
 {
+    Perfd__Session *session = file->session;
     uint64_t first_ns = UINT64_MAX, last_ns = 0;
     struct scanned_chunk chunk;
     enum scan_result result;
@@ -106,7 +120,11 @@ static bool count_good_chunks(struct scanner *scanner, Perfd__Session *session, 
         if (chunk.header.stream != DAEMON_STREAM) {
             first_ns = MIN(first_ns, chunk.header.first_ns);
             last_ns = MAX(last_ns, chunk.header.last_ns);
-        } else if (chunk.header.sequence == CLOSING_SEQUENCE && !*closing) {
+            continue;
+        }
+        file->own_chunks = chunk.header.sequence + 1;
+        // Of the daemon's chunks after the first, only the closing one has no time.
+        if (chunk.header.sequence > 0 && !chunk.header.first_ns && !*closing) {
             ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
             *closing = chunk_decode(decompressor, chunk.bytes, &chunk.header);
             ZSTD_freeDCtx(decompressor);
@@ -125,7 +143,7 @@ bool recording_file_recover(struct recording_file *file, const struct state_dir 
         return false;
     // A power cut before the first sync can leave an empty file, or one of zeros.
     struct scanner *scanner = scanner_open(file->fd, file->path, error);
-    bool scanned = scanner ? count_good_chunks(scanner, session, closing, span_ns, error)
+    bool scanned = scanner ? count_good_chunks(scanner, file, closing, span_ns, error)
                            : error_is(error, ERROR_BAD_RECORDING);
     scanner_close(scanner);
     if (!scanned)
@@ -144,12 +162,12 @@ bool recording_file_append_closing(struct recording_file *file, struct state_dir
     closing.message = (char *)message;
     Perfd__Chunk payload = PERFD__CHUNK__INIT;
     payload.closing = &closing;
-    if (append_own_chunk(file, CLOSING_SEQUENCE, &payload, error))
+    if (append_own_chunk(file, &payload, 0, error))
         return true;
     if (!error_is(error, ERROR_DISK_FULL) || !state_dir_release_reserve(dir))
         return false;
 
-    bool appended = append_own_chunk(file, CLOSING_SEQUENCE, &payload, error);
+    bool appended = append_own_chunk(file, &payload, 0, error);
     // The rest goes back before another session's samples can take it.
     struct error ignored;
     state_dir_take_reserve(dir, &ignored);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/recording/chunk.h"
+#include "common/recording/trace_event.h"
 #include "daemon/sessions/state_dir.h"
 
 // The most that a closing chunk takes.
@@ -14,6 +15,7 @@ struct recording_file {
     int fd;
     char *path;
     Perfd__Session *session; // not owned
+    uint32_t own_chunks;     // in the daemon's stream, which is one segment
 };
 
 // Creates the file, with its header and opening chunk.
@@ -28,6 +30,10 @@ bool recording_file_recover(struct recording_file *file, const struct state_dir 
 
 bool recording_file_append(struct recording_file *file, ProtobufCBinaryData chunk,
                            const struct chunk_header *header, struct error *error);
+
+// Appends a chunk of the daemon's own, which holds one event.
+bool recording_file_append_event(struct recording_file *file, const struct trace_event *event,
+                                 struct error *error);
 
 // Appends the chunk that says how the session ended. It may use the state directory's reserve.
 bool recording_file_append_closing(struct recording_file *file, struct state_dir *dir, Perfd__State state,

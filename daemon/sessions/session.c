@@ -20,6 +20,7 @@ enum {
     // A duration counts from when the app is found. The wait has this long, or the duration if that is
     // longer.
     APP_WAIT_SECONDS = 3600,
+    MAX_EVENT_CHUNK_SIZE = MAX_MARK_SIZE + 256,
     MAX_NOTES = 32,
     MAX_NOTE_SIZE = 512,
 };
@@ -161,7 +162,8 @@ static void on_note(void *context, const char *text)
 static void send_errand(struct session *session, enum errand_kind kind, errand_handler *done)
 {
     errand_abandon(session->errand);
-    session->errand = errand_send(session->host->errands, kind, &session->plan, done, session);
+    session->errand = errand_send(kind == ERRAND_LAUNCH ? session->host->launches : session->host->errands,
+                                  kind, &session->plan, done, session);
 }
 
 static void on_app_stopped(void *context, const struct plan *plan, const struct error *failure)
@@ -184,13 +186,45 @@ static void close_recording(struct session *session)
         write_closing(session);
 }
 
+static bool append_event(struct session *session, const struct trace_event *event, struct error *error)
+{
+    if (session->file_is_full ||
+        session->info->bytes + MAX_EVENT_CHUNK_SIZE + CLOSING_ROOM > session->info->spec->max_bytes)
+        return FAIL(error, ERROR_LIMIT, "the recording of session %s has reached its size limit",
+                    session->info->id);
+    if (!recording_file_append_event(&session->file, event, error))
+        return false;
+    request_sync(session);
+    return true;
+}
+
+bool session_is_recording(const struct session *session)
+{
+    return session->phase == RECORDING;
+}
+
+bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error)
+{
+    return append_event(
+        session, &(struct trace_event){time_ns, TRACE_KIND(MARK), TRACE_NO_CPU, .texts = {text}}, error);
+}
+
 static void on_launched(void *context, const struct plan *plan, const struct error *failure)
 {
-    (void)plan;
     struct session *session = context;
     session->errand = NULL;
-    if (failure)
+    const struct launch_result *launch = &plan->launch;
+    const struct trace_event event = {launch->asked_ns, TRACE_KIND(LAUNCH), TRACE_NO_CPU,
+                                      .values = {launch->total_ms, launch->wait_ms},
+                                      .texts = {launch->state}};
+    struct error error;
+    // An app that starts and never draws is worth recording.
+    if (failure && session->info->state == STATE(RUNNING))
+        on_note(session, failure->message);
+    else if (failure)
         stop_for_error(session, failure);
+    else if (session->phase != CLOSING && !append_event(session, &event, &error))
+        on_note(session, error.message);
 }
 
 static void on_app_found(void *context)
@@ -320,7 +354,7 @@ static void on_prepared(void *context, const struct plan *plan, const struct err
     struct session *session = context;
     session->errand = NULL;
     message_free(session->plan.spec);
-    session->plan = (struct plan){message_copy(&plan->spec->base), plan->access, plan->refusal};
+    session->plan = (struct plan){message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal};
     struct error error;
     if (failure || !start_recorders(session, &error))
         stop_for_error(session, failure ? failure : &error);

@@ -6,6 +6,10 @@
 #include "daemon/platform/worker.h"
 #include "daemon/sessions/ledger.h"
 
+enum {
+    MAX_MARK_SIZE = 1024
+};
+
 struct session;
 
 // What sessions share. The handlers are called from the event loop.
@@ -13,7 +17,8 @@ struct session_host {
     struct event_base *loop;
     struct children *children;
     struct worker *syncer;
-    struct worker *errands; // NULL except on Android
+    // NULL except on Android. A launch lasts until the app has drawn, which no other errand should wait for.
+    struct worker *errands, *launches;
     struct state_dir *dir;
     struct ledger *ledger;
 
@@ -32,6 +37,11 @@ struct session *session_start(const struct session_host *host, const Perfd__Spec
 void session_stop(struct session *session, Perfd__State state, const char *reason, const char *message);
 
 bool session_is_ending(const struct session *session);
+
+bool session_is_recording(const struct session *session);
+
+// It must be recording.
+bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error);
 
 // Its state is STATE_UNKNOWN until it has started.
 const Perfd__Session *session_info(const struct session *session);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
 #include "daemon/platform/android.h"
@@ -19,7 +20,7 @@ enum {
 
 struct sessions {
     struct session_host host;
-    struct event *syncs_done, *errands_done;
+    struct event *syncs_done, *errands_done, *launches_done;
     VEC(struct session *) live;
     session_observer *observer;
     void *observer_context;
@@ -78,7 +79,8 @@ struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, s
     if (!(host->ledger = ledger_open(dir, error)) || !repair_state(host->ledger, dir, error) ||
         !start_worker(loop, "perfd-syncer", &host->syncer, &sessions->syncs_done, error) ||
         (android_is_present() &&
-         !start_worker(loop, "perfd-errands", &host->errands, &sessions->errands_done, error))) {
+         (!start_worker(loop, "perfd-errands", &host->errands, &sessions->errands_done, error) ||
+          !start_worker(loop, "perfd-launches", &host->launches, &sessions->launches_done, error)))) {
         sessions_close(sessions);
         return NULL;
     }
@@ -90,6 +92,7 @@ void sessions_close(struct sessions *sessions)
     if (!sessions)
         return;
     stop_worker(sessions->host.errands, sessions->errands_done);
+    stop_worker(sessions->host.launches, sessions->launches_done);
     stop_worker(sessions->host.syncer, sessions->syncs_done);
     ledger_close(sessions->host.ledger);
     children_free(sessions->host.children);
@@ -199,6 +202,28 @@ void sessions_stop(struct sessions *sessions, const char *id)
     struct session *session = find_live(sessions, id);
     if (session)
         session_stop(session, PERFD__STATE__STATE_DONE, REASON_STOPPED, "a client stopped it");
+}
+
+bool sessions_mark(struct sessions *sessions, const Perfd__Mark *mark, session_list *marked,
+                   struct error *error)
+{
+    uint64_t now = monotonic_ns();
+    if (!spec_check_text(mark->text, MAX_MARK_SIZE, "the marker", error))
+        return false;
+    if (!mark->text[0])
+        return FAIL(error, ERROR_INVALID, "the marker is empty");
+    bool all_marked = true;
+    VEC_EACH (session, &sessions->live) {
+        const Perfd__Session *info = session_info(*session);
+        if (!session_is_recording(*session) || (mark->id[0] && strcmp(mark->id, info->id) != 0))
+            continue;
+        all_marked = session_mark(*session, now, mark->text, error) && all_marked;
+        VEC_PUSH(marked, message_copy(&info->base));
+    }
+    if (marked->count == 0)
+        return FAIL(error, ERROR_NOT_FOUND, "no session %s%s%sis running, so nothing was marked",
+                    mark->id[0] ? "called " : "", mark->id, mark->id[0] ? " " : "");
+    return all_marked;
 }
 
 static Perfd__Session *remove_stored(struct sessions *sessions, const char *id, const struct request_key *key,

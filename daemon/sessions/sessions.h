@@ -35,6 +35,10 @@ Perfd__Session *sessions_remove(struct sessions *sessions, const char *id, const
 bool sessions_list(struct sessions *sessions, const Perfd__List *filter, uint64_t *cursor, size_t max_bytes,
                    session_list *page, bool *more, struct error *error);
 
+// Appends the sessions that it went to, also if it failed for one of them.
+bool sessions_mark(struct sessions *sessions, const Perfd__Mark *mark, session_list *marked,
+                   struct error *error);
+
 // Returns a descriptor, or -1.
 int sessions_open_recording(struct sessions *sessions, const char *id, struct error *error);
 

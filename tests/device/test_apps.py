@@ -128,7 +128,8 @@ def test_names_reach_androids_tools_as_single_arguments_or_not_at_all(device):
     perfctl = installed(device)
     session = perfctl.start("--app", APP, "--activity", "Outer$InnerActivity", "--user", 10, *RATE)
     await_samples_of(perfctl, session, wait_until(lambda: device.pids(APP, 10), "the launch")[0])
-    assert ["activity", "start", "--user", "10", "-n", f"{APP}/.Outer$InnerActivity"] in device.cmd_calls()
+    launch = ["activity", "start", "-W", "--user", "10", "-n", f"{APP}/.Outer$InnerActivity"]
+    assert launch in device.cmd_calls()
 
     calls = device.cmd_calls()
     for name in ("a b", "a'b", 'a"b', "$(touch /data/local/tmp/ran)", "-S", "com.examples/.MainActivity"):

@@ -238,7 +238,7 @@ def test_a_private_daemons_recording_survives_a_kill(folder, no_daemon, busy, sp
     (["record", "-a", "--call-graph", "lbr"], "'lbr'"), (["record", "-a", "--label", "x"], "KEY=VALUE"),
     (["record", "--colour"], "unknown option --colour"), (["record", "-p"], "needs a value"),
     (["show"], "needs ID"), (["stop"], "ID or --all"), (["list", "x"], "unexpected argument"),
-    (["profile", "start", "x"], "profile start PROCESS FILE"),
+    (["profile", "start", "x"], "profile [looper] start PROCESS FILE"),
 ])
 def test_a_usage_error_exits_with_2(daemon, arguments, words):
     error = daemon.json(*arguments, status=2)["error"]

@@ -1,0 +1,208 @@
+#include "daemon/recorder/sources/polling/census.h"
+
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "daemon/recorder/target.h"
+
+// Values of `known_pids`.
+enum {
+    STRANGER = 1,
+    TARGET
+};
+
+static void forget_what_was_said(struct census_task *task)
+{
+    free(task->process_name);
+    task->process_name = NULL;
+    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+        task->readings[i] = -1;
+}
+
+static struct census_task new_task(pid_t pid, pid_t tid, bool whole_process, bool newborn)
+{
+    struct census_task task = {.pid = pid, .tid = tid, .whole_process = whole_process, .newborn = newborn};
+    forget_what_was_said(&task);
+    return task;
+}
+
+// Returns false if it has ended, or its id is another's now.
+static bool refresh(struct census *census, struct census_task *task, const char *process_name)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat(task->pid, task->tid, &stat) ||
+        (task->start_boot_ns && task->start_boot_ns != stat.start_boot_ns))
+        return false;
+    task->start_boot_ns = stat.start_boot_ns;
+    process_name = *process_name ? process_name : task->process_name ? task->process_name : "";
+    if (!task->process_name || strcmp(task->name, stat.name) != 0 ||
+        strcmp(task->process_name, process_name) != 0) {
+        char *copy = xstrdup(process_name);
+        free(task->process_name);
+        task->process_name = copy;
+        memcpy(task->name, stat.name, sizeof task->name);
+        stream_add_trace(census->stream,
+                         &(struct trace_event){
+                             monotonic_ns(),
+                             TRACE_KIND(THREAD),
+                             TRACE_NO_CPU,
+                             task->tid,
+                             {task->pid, task->whole_process ? TARGET_SCOPE(PROCESS) : TARGET_SCOPE(THREAD)},
+                             {task->name, task->process_name}});
+    }
+    // A main thread that has exited is a zombie too, while its process lives on.
+    return stat.state != 'Z' || (task->whole_process && stat.thread_count > 1);
+}
+
+static bool belongs(const struct census *census, pid_t pid, bool is_new)
+{
+    if (census->spec->system_wide)
+        return true;
+    if (census->app.package) {
+        enum identity identity = app_identify(&census->app, pid, false, false);
+        if (identity == IDENTITY_MEMBER || identity == IDENTITY_UNNAMED_MEMBER)
+            return true;
+    }
+    struct proc_stat stat;
+    return is_new && proc_read_stat(pid, pid, &stat) && map_get(&census->known_pids, stat.parent) == TARGET;
+}
+
+// At the first look, processes are not new: the children that a target already has are not recorded.
+static void find_newcomers(struct census *census, bool first_look)
+{
+    pid_list pids = {0};
+    proc_list_processes(&pids);
+    struct map present = {0};
+    VEC_EACH (pid, &pids) {
+        uintptr_t known = map_get(&census->known_pids, *pid);
+        bool joins = known != TARGET && belongs(census, *pid, !known && !first_look);
+        if (joins) {
+            VEC_PUSH(&census->targets, new_task(*pid, *pid, true, !first_look));
+            map_put(&census->known_pids, *pid, TARGET);
+        }
+        map_put(&present, *pid, joins || known == TARGET ? TARGET : STRANGER);
+    }
+    map_free(&census->known_pids);
+    census->known_pids = present;
+    VEC_FREE(&pids);
+}
+
+static void refresh_targets(struct census *census)
+{
+    size_t kept = 0;
+    VEC_EACH (target, &census->targets) {
+        char argv0[256] = "";
+        proc_read_argv0(target->pid, argv0, sizeof argv0);
+        if (refresh(census, target, text_basename(argv0)))
+            census->targets.items[kept++] = *target;
+        else
+            free(target->process_name);
+    }
+    census->targets.count = kept;
+    census->has_found |= kept > 0;
+}
+
+static void say_system_is_target(struct census *census)
+{
+    if (census->spec->system_wide)
+        stream_add_trace(census->stream,
+                         &(struct trace_event){monotonic_ns(), TRACE_KIND(THREAD), TRACE_NO_CPU,
+                                               .values = {0, TARGET_SCOPE(PROCESS)}});
+}
+
+bool census_open(struct census *census, const struct recorder *recorder, struct error *error)
+{
+    const Perfd__RecorderConfig *config = recorder->config;
+    *census = (struct census){
+        config->spec, recorder->stream,
+        .app = {config->spec->app[0] ? config->spec->app : NULL, config->app_uid, config->app_shares_uid}};
+    struct target target = {0};
+    bool resolved = target_resolve(&target, config->spec, recorder->notes, error);
+    VEC_EACH (pid, &target.processes) {
+        VEC_PUSH(&census->targets, new_task(*pid, *pid, true, false));
+        map_put(&census->known_pids, *pid, TARGET);
+    }
+    VEC_EACH (thread, &target.threads)
+        VEC_PUSH(&census->targets, new_task(thread->pid, thread->tid, false, false));
+    target_free(&target);
+    if (resolved) {
+        say_system_is_target(census);
+        find_newcomers(census, true);
+        refresh_targets(census);
+    }
+    return resolved;
+}
+
+bool census_look(struct census *census)
+{
+    find_newcomers(census, false);
+    refresh_targets(census);
+    return census->targets.count > 0 || census->app.package;
+}
+
+static int compare_tids(const void *left, const void *right)
+{
+    return COMPARE(((const struct census_task *)left)->tid, ((const struct census_task *)right)->tid);
+}
+
+static void free_tasks(census_task_list *tasks)
+{
+    VEC_EACH (task, tasks)
+        free(task->process_name);
+    VEC_FREE(tasks);
+}
+
+static void list_thread(struct census *census, const struct census_task *target, pid_t tid,
+                        census_task_list *listed)
+{
+    bool listed_before = census->threads.items;
+    struct census_task thread = new_task(target->pid, tid, false, listed_before);
+    struct census_task *known = listed_before ? bsearch(&thread, census->threads.items, census->threads.count,
+                                                        sizeof thread, compare_tids)
+                                              : NULL;
+    if (known && known->pid == target->pid) {
+        thread = *known;
+        known->process_name = NULL;
+    }
+    if (refresh(census, &thread, target->process_name ? target->process_name : ""))
+        VEC_PUSH(listed, thread);
+    else
+        free(thread.process_name);
+}
+
+void census_list_threads(struct census *census)
+{
+    census_task_list listed = {0};
+    VEC_RESERVE(&listed, census->threads.count);
+    pid_list tids = {0};
+    VEC_EACH (target, &census->targets) {
+        if (!target->whole_process) {
+            list_thread(census, target, target->tid, &listed);
+            continue;
+        }
+        proc_list_threads(target->pid, &tids);
+        VEC_EACH (tid, &tids)
+            list_thread(census, target, *tid, &listed);
+    }
+    VEC_FREE(&tids);
+    VEC_SORT(&listed, compare_tids);
+    free_tasks(&census->threads);
+    census->threads = listed;
+}
+
+void census_forget_what_was_said(struct census *census)
+{
+    say_system_is_target(census);
+    VEC_EACH (task, &census->targets)
+        forget_what_was_said(task);
+    VEC_EACH (task, &census->threads)
+        forget_what_was_said(task);
+}
+
+void census_close(struct census *census)
+{
+    free_tasks(&census->targets);
+    free_tasks(&census->threads);
+    map_free(&census->known_pids);
+}

@@ -1,0 +1,47 @@
+// Follows a session's target through /proc, for the sources that have no perf events to follow it with. It
+// tells the stream which processes and threads those are.
+#pragma once
+
+#include "daemon/recorder/app_identity.h"
+#include "daemon/recorder/driver.h"
+
+enum {
+    RESOURCE_COUNT = RESOURCE(PRIORITY) + 1
+};
+
+struct census_task {
+    pid_t pid, tid;
+    bool whole_process; // else only this thread is meant
+    bool newborn;       // it began during the session, and its resources have not been read yet
+    uint64_t start_boot_ns;
+    char name[TASK_NAME_SIZE], *process_name;
+    // What the stream has been told; -1 for nothing.
+    int64_t readings[RESOURCE_COUNT];
+};
+
+typedef VEC(struct census_task) census_task_list;
+
+struct census {
+    const Perfd__Spec *spec;
+    struct stream *stream;
+    struct app app;
+    bool has_found;
+    // The processes, and the threads that were named by themselves.
+    census_task_list targets;
+    census_task_list threads; // of all targets, by tid, as of the last census_list_threads
+    struct map known_pids;    // at the last look, targets or not
+};
+
+bool census_open(struct census *census, const struct recorder *recorder, struct error *error);
+
+// Finds targets that have begun, and forgets those that have ended. Returns false once none is left, or can
+// return.
+bool census_look(struct census *census);
+
+void census_list_threads(struct census *census);
+
+// The next look, list and readings say everything again.
+void census_forget_what_was_said(struct census *census);
+
+// Accepts a zeroed one.
+void census_close(struct census *census);

@@ -1,0 +1,129 @@
+#include "daemon/recorder/sources/polling/frequencies.h"
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "daemon/platform/cpus.h"
+#include "daemon/platform/sysfs.h"
+
+#define POLICY CPUFREQ_FOLDER "/policy%d/"
+
+enum {
+    CURRENT,
+    LOWER_LIMIT,
+    UPPER_LIMIT,
+    READING_COUNT
+};
+
+struct cluster {
+    cpu_list cpus;
+    int64_t lowest_khz, highest_khz;
+    int files[READING_COUNT];
+    int64_t khz[READING_COUNT]; // as last given to the stream
+};
+
+struct frequencies {
+    VEC(struct cluster) clusters;
+};
+
+static int64_t read_once(int policy, const char *name)
+{
+    int64_t value = 0;
+    int fd = sysfs_open(POLICY "%s", policy, name);
+    sysfs_read_number(fd, &value);
+    io_close(&fd);
+    return value;
+}
+
+// A policy is named after the first of its CPUs. One whose CPUs are all offline cannot be read until they
+// return.
+static bool open_cluster(int policy, struct cluster *cluster)
+{
+    static const char *const names[READING_COUNT] = {"scaling_cur_freq", "scaling_min_freq",
+                                                     "scaling_max_freq"};
+    *cluster = (struct cluster){0};
+    for (int i = 0; i < READING_COUNT; i++)
+        if ((cluster->files[i] = sysfs_open(POLICY "%s", policy, names[i])) < 0 && i == CURRENT)
+            return false;
+    VEC_PUSH(&cluster->cpus, policy);
+    return true;
+}
+
+static void describe_cluster(struct cluster *cluster, struct stream *stream, uint64_t now)
+{
+    int policy = cluster->cpus.items[0];
+    char related[4096];
+    if (io_read_text(related, sizeof related, POLICY "related_cpus", policy)) {
+        cluster->cpus.count = 1;
+        char *next = related;
+        for (char *word = NULL; word != next;) {
+            long cpu = strtol(word = next, &next, 10);
+            if (word != next && cpu != policy)
+                VEC_PUSH(&cluster->cpus, cpu);
+        }
+    }
+    cluster->lowest_khz = read_once(policy, "cpuinfo_min_freq");
+    cluster->highest_khz = read_once(policy, "cpuinfo_max_freq");
+    VEC_EACH (cpu, &cluster->cpus)
+        stream_add_trace(stream, &(struct trace_event){
+                                     now, TRACE_KIND(CPU), TRACE_NO_CPU,
+                                     .values = {*cpu, policy, cluster->lowest_khz, cluster->highest_khz}});
+}
+
+struct frequencies *frequencies_open(struct error *error)
+{
+    struct frequencies *frequencies = NEW(struct frequencies);
+    cpu_list cpus = cpus_present();
+    struct cluster cluster;
+    VEC_EACH (cpu, &cpus)
+        if (open_cluster(*cpu, &cluster))
+            VEC_PUSH(&frequencies->clusters, cluster);
+    VEC_FREE(&cpus);
+    if (frequencies->clusters.count)
+        return frequencies;
+    error_set(error, ERROR_PERMISSION, "no frequency in " CPUFREQ_FOLDER " can be read");
+    frequencies_close(frequencies);
+    return NULL;
+}
+
+static void poll_cluster(struct cluster *cluster, struct stream *stream, bool restate)
+{
+    int64_t khz[READING_COUNT] = {0};
+    for (int i = 0; i < READING_COUNT; i++)
+        sysfs_read_number(cluster->files[i], &khz[i]);
+    uint64_t now = monotonic_ns();
+    if (khz[CURRENT] <= 0)
+        return;
+    if (restate || !cluster->khz[CURRENT])
+        describe_cluster(cluster, stream, now);
+
+    for (size_t i = 0; (restate || khz[CURRENT] != cluster->khz[CURRENT]) && i < cluster->cpus.count; i++)
+        stream_add_trace(stream,
+                         &(struct trace_event){now, TRACE_KIND(FREQUENCY), TRACE_NO_CPU,
+                                               .values = {cluster->cpus.items[i], khz[CURRENT], true}});
+    if (khz[UPPER_LIMIT] > 0 && (restate || khz[LOWER_LIMIT] != cluster->khz[LOWER_LIMIT] ||
+                                 khz[UPPER_LIMIT] != cluster->khz[UPPER_LIMIT]))
+        stream_add_trace(stream, &(struct trace_event){now, TRACE_KIND(FREQUENCY_LIMITS), TRACE_NO_CPU,
+                                                       .values = {cluster->cpus.items[0], khz[LOWER_LIMIT],
+                                                                  khz[UPPER_LIMIT], true}});
+    for (int i = 0; i < READING_COUNT; i++)
+        cluster->khz[i] = khz[i];
+}
+
+void frequencies_poll(struct frequencies *frequencies, struct stream *stream, bool restate)
+{
+    VEC_EACH (cluster, &frequencies->clusters)
+        poll_cluster(cluster, stream, restate);
+}
+
+void frequencies_close(struct frequencies *frequencies)
+{
+    if (!frequencies)
+        return;
+    VEC_EACH (cluster, &frequencies->clusters) {
+        for (int i = 0; i < READING_COUNT; i++)
+            io_close(&cluster->files[i]);
+        VEC_FREE(&cluster->cpus);
+    }
+    VEC_FREE(&frequencies->clusters);
+    free(frequencies);
+}

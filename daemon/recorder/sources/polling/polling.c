@@ -1,0 +1,157 @@
+// The recorder of what has no events and must be read again and again: frequencies, temperatures, resources,
+// and who the targets are.
+#include "common/base/clock.h"
+#include "daemon/recorder/sources/polling/frequencies.h"
+#include "daemon/recorder/sources/polling/resources.h"
+#include "daemon/recorder/sources/polling/temperatures.h"
+
+// A round that costs much, as over a thousand threads, comes less often: each takes at most this share of a
+// core.
+#define MAX_SHARE_INVERSE 300
+
+enum round_kind {
+    ROUND_FREQUENCIES,
+    ROUND_TEMPERATURES,
+    ROUND_PROCESSES,
+    ROUND_THREADS,
+    ROUND_COUNT
+};
+
+struct round {
+    uint64_t interval_ns; // 0 if it is not wanted
+    uint64_t due_ns;
+};
+
+struct polling {
+    struct recorder *recorder;
+    struct round rounds[ROUND_COUNT];
+    struct frequencies *frequencies;
+    thermal_zone_list zones;
+    struct census census;
+    bool target_lives;
+};
+
+static void do_round(struct polling *polling, enum round_kind kind, bool restate)
+{
+    struct recorder *recorder = polling->recorder;
+    if (kind == ROUND_FREQUENCIES) {
+        frequencies_poll(polling->frequencies, recorder->stream, restate);
+    } else if (kind == ROUND_TEMPERATURES) {
+        temperatures_poll(&polling->zones, recorder->stream, restate);
+    } else if (kind == ROUND_PROCESSES) {
+        // A zombie's last counts can still be read, so they come before the look that forgets it.
+        if (recorder->sources & SOURCE_BIT(SOURCE_RESOURCES))
+            resources_read_processes(&polling->census, recorder->notes);
+        polling->target_lives = census_look(&polling->census) || !recorder->config->ends_with_target;
+    } else {
+        census_list_threads(&polling->census);
+        resources_read_threads(&polling->census);
+    }
+}
+
+static void do_rounds(struct polling *polling, uint64_t due_by_ns, bool restate)
+{
+    for (enum round_kind kind = 0; kind < ROUND_COUNT; kind++) {
+        struct round *round = &polling->rounds[kind];
+        if (!round->interval_ns || round->due_ns > due_by_ns)
+            continue;
+        uint64_t spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        do_round(polling, kind, restate);
+        spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
+        round->due_ns = monotonic_ns() +
+                        MIN(MAX(round->interval_ns, spent_ns * MAX_SHARE_INVERSE), 10 * round->interval_ns);
+    }
+}
+
+static void close_polling(void *state)
+{
+    struct polling *polling = state;
+    frequencies_close(polling->frequencies);
+    temperatures_close(&polling->zones);
+    census_close(&polling->census);
+    free(polling);
+}
+
+static bool open_cpufreq(struct polling *polling, struct error *error)
+{
+    struct recorder *recorder = polling->recorder;
+    if (!(recorder->sources & SOURCE_BIT(SOURCE_CPUFREQ)))
+        return true;
+    if (!(polling->frequencies = frequencies_open(error)))
+        return recorder_leave_out(recorder, SOURCE_BIT(SOURCE_CPUFREQ), error);
+    // Some drivers never fire the tracepoint, so polling goes on beside it.
+    polling->rounds[ROUND_FREQUENCIES].interval_ns =
+        (recorder->config->frequency_is_traced ? 250 : 50) * NS_PER_MS;
+    polling->zones = temperatures_open();
+    polling->rounds[ROUND_TEMPERATURES].interval_ns = polling->zones.count ? NS_PER_SECOND : 0;
+    return true;
+}
+
+static bool open_census(struct polling *polling, struct error *error)
+{
+    const struct recorder *recorder = polling->recorder;
+    bool reads_resources = recorder->sources & SOURCE_BIT(SOURCE_RESOURCES);
+    if (!reads_resources && !recorder->config->names_targets && !recorder->config->ends_with_target)
+        return true;
+    polling->rounds[ROUND_PROCESSES].interval_ns = 100 * NS_PER_MS;
+    polling->rounds[ROUND_THREADS].interval_ns = reads_resources ? 250 * NS_PER_MS : 0;
+    return census_open(&polling->census, recorder, error);
+}
+
+static void *start(struct recorder *recorder, struct error *error)
+{
+    struct polling *polling = NEW(struct polling);
+    polling->recorder = recorder;
+    polling->target_lives = true;
+    stream_begin(recorder->stream);
+    if (!open_cpufreq(polling, error) || !open_census(polling, error)) {
+        close_polling(polling);
+        return NULL;
+    }
+    do_rounds(polling, UINT64_MAX, true);
+    return polling;
+}
+
+static uint64_t prepare_wait(void *state, poll_list *waits)
+{
+    (void)waits;
+    const struct polling *polling = state;
+    uint64_t wake_ns = UINT64_MAX;
+    for (size_t i = 0; i < ROUND_COUNT; i++)
+        if (polling->rounds[i].interval_ns)
+            wake_ns = MIN(wake_ns, polling->rounds[i].due_ns);
+    return wake_ns;
+}
+
+static bool work(void *state)
+{
+    struct polling *polling = state;
+    do_rounds(polling, monotonic_ns(), false);
+    return polling->target_lives;
+}
+
+static bool stop(void *state)
+{
+    struct polling *polling = state;
+    do_rounds(polling, UINT64_MAX, false);
+    return polling->target_lives;
+}
+
+// With other recorders on the app, they are the first to know.
+static bool is_waiting(void *state)
+{
+    const struct polling *polling = state;
+    return polling->recorder->config->ends_with_target && polling->census.app.package &&
+           !polling->census.has_found;
+}
+
+static void restate(void *state)
+{
+    struct polling *polling = state;
+    if (polling->census.spec)
+        census_forget_what_was_said(&polling->census);
+    do_rounds(polling, UINT64_MAX, true);
+}
+
+const struct driver polling_driver = {
+    start, prepare_wait, work, stop, close_polling, .is_waiting = is_waiting, .restate = restate};

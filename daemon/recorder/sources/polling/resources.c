@@ -1,0 +1,81 @@
+#include "daemon/recorder/sources/polling/resources.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+
+static bool is_count(Perfd__Resource resource)
+{
+    return resource >= RESOURCE(MINOR_FAULTS) && resource <= RESOURCE(INVOLUNTARY_SWITCHES);
+}
+
+static void add_reading(struct stream *stream, struct census_task *task, Perfd__Resource resource,
+                        int64_t value)
+{
+    if (value == task->readings[resource])
+        return;
+    struct trace_event row = {monotonic_ns(), TRACE_KIND(RESOURCE), TRACE_NO_CPU, task->tid,
+                              .values = {resource}};
+    // All that a newborn has counted belongs to the session.
+    if (task->newborn && is_count(resource) && value)
+        stream_add_trace(stream, &row);
+    row.time_ns++;
+    row.values[1] = task->readings[resource] = value;
+    stream_add_trace(stream, &row);
+}
+
+// From a line such as "VmRSS:    120 kB". Kernel threads and zombies lack some.
+static void add_line(struct stream *stream, struct census_task *task, Perfd__Resource resource,
+                     const char *text, const char *heading, int64_t unit)
+{
+    const char *line = strstr(text, heading);
+    if (line)
+        add_reading(stream, task, resource, strtoll(line + strlen(heading), NULL, 10) * unit);
+}
+
+static void read_process(struct stream *stream, struct census_task *process, note_list *notes)
+{
+    char text[8192];
+    struct proc_stat stat;
+    if (!io_read_text(text, sizeof text, "/proc/%d/status", process->pid) ||
+        !proc_read_stat(process->pid, 0, &stat))
+        return;
+    add_line(stream, process, RESOURCE(RESIDENT_BYTES), text, "\nVmRSS:", 1024);
+    add_line(stream, process, RESOURCE(ANONYMOUS_BYTES), text, "\nRssAnon:", 1024);
+    add_line(stream, process, RESOURCE(SWAP_BYTES), text, "\nVmSwap:", 1024);
+    add_reading(stream, process, RESOURCE(MINOR_FAULTS), stat.minor_faults);
+    add_reading(stream, process, RESOURCE(MAJOR_FAULTS), stat.major_faults);
+
+    if (io_read_text(text, sizeof text, "/proc/%d/io", process->pid)) {
+        add_line(stream, process, RESOURCE(READ_BYTES), text, "\nread_bytes:", 1);
+        add_line(stream, process, RESOURCE(WRITTEN_BYTES), text, "\nwrite_bytes:", 1);
+    } else if (errno == EACCES && !stat.exiting) {
+        NOTE(notes, "resources has no I/O for other users' processes: reading it needs root");
+    }
+    process->newborn = false;
+}
+
+void resources_read_processes(struct census *census, note_list *notes)
+{
+    VEC_EACH (target, &census->targets)
+        if (target->whole_process)
+            read_process(census->stream, target, notes);
+}
+
+void resources_read_threads(struct census *census)
+{
+    VEC_EACH (thread, &census->threads) {
+        char text[8192];
+        struct proc_stat stat;
+        if (!io_read_text(text, sizeof text, "/proc/%d/task/%d/status", thread->pid, thread->tid) ||
+            !proc_read_stat(thread->pid, thread->tid, &stat))
+            continue;
+        add_line(census->stream, thread, RESOURCE(VOLUNTARY_SWITCHES), text, "\nvoluntary_ctxt_switches:", 1);
+        add_line(census->stream, thread, RESOURCE(INVOLUNTARY_SWITCHES), text,
+                 "\nnonvoluntary_ctxt_switches:", 1);
+        add_reading(census->stream, thread, RESOURCE(PRIORITY), stat.priority);
+        thread->newborn = false;
+    }
+}
