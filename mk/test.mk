@@ -7,7 +7,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/te
 UNIT_SUPPORT := $(call objects_of,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TESTS ?= tests
 
-.PHONY: test test-programs test-packages
+.PHONY: test test-programs host-test-programs test-packages
 
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
@@ -22,7 +22,9 @@ $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/produc
 	@mkdir -p $(@D)
 	@$(CC) $(PROJECT_LDFLAGS) $^ -lcmocka $(DAEMON_LDLIBS) $(CLIENT_LDLIBS) -o $@
 
-test-programs: all $(UNIT_TESTS) test-packages
+host-test-programs: all $(UNIT_TESTS) test-packages
+
+test-programs: host-test-programs
 
 # As root: the tests sample the kernel, mount file systems and take on other users' ids.
 test: test-programs
