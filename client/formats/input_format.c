@@ -5,6 +5,7 @@
 // The last is also tried on what none recognises, and says what is wrong with it.
 static const struct input_format *const formats[] = {
     &perf_data_format,
+    &ftrace_format,
     &perfd_format,
 };
 

@@ -15,6 +15,7 @@ enum {
     INPUT_HEAD_BYTES = 4096
 };
 
+extern const struct input_format ftrace_format;
 extern const struct input_format perfd_format, perf_data_format;
 
 // `fd` must be seekable, and stays the caller's.

@@ -7,6 +7,7 @@
 #include "client/formats/input_format.h"
 #include "client/formats/perfd_segment.h"
 #include "client/formats/perfd_terms.h"
+#include "client/formats/perfd_trace.h"
 #include "client/formats/spec_text.h"
 #include "client/profile/layout.h"
 #include "common/base/message.h"
@@ -27,19 +28,25 @@ struct stream {
     bool begun;
     uint32_t segment_number, next_sequence;
     struct profile_losses losses;
+
+    source_set sources;
+    uint64_t read_until_ns, skipped_until_ns; // by its last good chunk, and by the bad ones since
+    uint64_t damage_seen;                     // the loader's count, at that chunk
 };
 
 struct loader {
     const char *name;
+    uint64_t start_ns;
     struct builder *builder;
     ZSTD_DCtx *decompressor;
     VEC(struct stream) streams;
     struct id_table stream_places;
-    uint64_t samples, weight;
+    uint64_t samples, weight, trace_events;
 
     // The first damage found, and the samples that all damage made unusable.
     const char *fault;
     uint64_t fault_offset, skipped;
+    uint64_t damage; // how many stretches could not be read
     // How the file ends.
     bool closed;
     enum scan_result last_result;
@@ -82,6 +89,7 @@ static bool survey_file(int fd, const char *name, struct survey *survey, struct 
 
 static void note_fault(struct loader *loader, uint64_t offset, const char *fault)
 {
+    loader->damage++;
     if (loader->fault)
         return;
     loader->fault = fault;
@@ -97,6 +105,9 @@ static void read_session(struct builder *builder, const Perfd__Session *session)
         char *target = spec_describe_target(session->spec);
         origin->target = builder_text(builder, target);
         free(target);
+        if (session->spec->system_wide)
+            builder_trace_event(builder, &(struct trace_event){.kind = TRACE_KIND(THREAD),
+                                                               .values = {0, TARGET_SCOPE(PROCESS)}});
     }
     for (size_t i = 0; i < session->n_labels; i++)
         VEC_PUSH(&origin->labels, (struct profile_label){builder_text(builder, session->labels[i]->key),
@@ -125,6 +136,11 @@ static void read_notes(struct builder *builder, const Perfd__Chunk *payload)
         builder_note(builder, payload->notes[i]->text, payload->notes[i]->problem);
 }
 
+static void read_trace(struct loader *loader, const struct scanned_chunk *chunk, const Perfd__Chunk *payload)
+{
+    loader->trace_events += perfd_trace_add(loader->builder, payload->trace, chunk->header.first_ns);
+}
+
 static const char *read_daemon_chunk(struct loader *loader, const struct scanned_chunk *chunk)
 {
     if (chunk->header.samples)
@@ -143,8 +159,11 @@ static const char *read_daemon_chunk(struct loader *loader, const struct scanned
         loader->closed = true;
     }
     read_notes(builder, payload);
+    const char *fault = perfd_trace_check(payload->trace, chunk->header.first_ns);
+    if (!fault)
+        read_trace(loader, chunk, payload);
     message_free(payload);
-    return NULL;
+    return fault;
 }
 
 static void read_losses(struct loader *loader, struct stream *stream, const Perfd__Chunk *payload)
@@ -190,12 +209,30 @@ static const char *begin_segment(struct loader *loader, struct stream *stream, c
     if (!stream->segment)
         return "there are more than 64 events";
     stream->losses.events |= segment_events(stream->segment);
+    for (size_t i = 0; i < start->n_sources; i++)
+        stream->sources |= (unsigned)start->sources[i] < SOURCE_COUNT ? SOURCE_BIT(start->sources[i]) : 0;
 
     const Perfd__Clocks *clocks = start->clocks;
     struct profile_origin *origin = builder_origin(loader->builder);
     if (clocks && !origin->started_unix_ns)
         origin->started_unix_ns = clocks->unix_ns;
     return NULL;
+}
+
+// The stream's events are missing from its last good chunk until `end_ns`. Lost samples are counted apart.
+static void add_gap(struct loader *loader, struct stream *stream, uint64_t end_ns)
+{
+    source_set sources = stream->sources & ~SOURCE_BIT(SOURCE_STACKS);
+    uint64_t start_ns = stream->read_until_ns ? stream->read_until_ns : loader->start_ns;
+    if (sources)
+        builder_trace_event(loader->builder,
+                            &(struct trace_event){
+                                .time_ns = start_ns,
+                                .kind = TRACE_KIND(GAP),
+                                .cpu = TRACE_NO_CPU,
+                                .values = {sources, MAX(end_ns, start_ns) - start_ns, 0, GAP_CAUSE(DAMAGE)},
+                            });
+    stream->skipped_until_ns = 0;
 }
 
 static const char *read_payload(struct loader *loader, struct stream *stream,
@@ -205,6 +242,7 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     if (!payload)
         return "a chunk cannot be decoded";
     const char *fault = stream->segment ? NULL : begin_segment(loader, stream, payload->segment);
+    fault = fault ? fault : perfd_trace_check(payload->trace, chunk->header.first_ns);
     fault = fault ? fault : segment_accept(stream->segment, &chunk->header, payload, &loader->weight);
     if (fault) {
         message_free(payload);
@@ -213,6 +251,14 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     read_notes(loader->builder, payload);
     read_losses(loader, stream, payload);
     loader->samples += chunk->header.samples;
+
+    // Nothing numbers a segment's last chunk as such, so damage may have taken it.
+    if (stream->skipped_until_ns || (chunk->header.sequence == 0 && stream->damage_seen != loader->damage))
+        add_gap(loader, stream, chunk->header.first_ns);
+    stream->damage_seen = loader->damage;
+    stream->read_until_ns = MAX(stream->read_until_ns, chunk->header.last_ns);
+    builder_sources(loader->builder, stream->sources, stream->read_until_ns);
+    read_trace(loader, chunk, payload);
     return NULL;
 }
 
@@ -234,6 +280,7 @@ static const char *read_recorder_chunk(struct loader *loader, const struct scann
     // Later chunks number their entries after this one's, so they are no use either.
     end_segment(stream);
     loader->skipped += header->samples;
+    stream->skipped_until_ns = MAX(stream->skipped_until_ns, MAX(header->last_ns, 1));
     const uint64_t counts[] = {header->samples, header->lost};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         builder_count_loss(loader->builder, &stream->losses, LOST_TO_DAMAGE, counts[i], header->first_ns,
@@ -267,6 +314,8 @@ static bool read_chunks(struct loader *loader, int fd, struct error *error)
     VEC_EACH (stream, &loader->streams) {
         end_segment(stream);
         builder_losses(loader->builder, &stream->losses);
+        if (stream->skipped_until_ns)
+            add_gap(loader, stream, stream->skipped_until_ns);
     }
     VEC_FREE(&loader->streams);
     id_table_free(&loader->stream_places);
@@ -277,7 +326,8 @@ static bool read_chunks(struct loader *loader, int fd, struct error *error)
 static bool report_flaw(struct loader *loader, char *sentence, bool may_be_empty, struct error *error)
 {
     builder_note(loader->builder, sentence, true);
-    bool usable = loader->samples || may_be_empty || FAIL(error, ERROR_BAD_RECORDING, "%s", sentence);
+    bool usable = loader->samples || loader->trace_events || may_be_empty ||
+                  FAIL(error, ERROR_BAD_RECORDING, "%s", sentence);
     free(sentence);
     return usable;
 }
@@ -317,7 +367,9 @@ struct profile *perfd_file_load(int fd, const char *name, const struct filter *f
     if (!survey_file(fd, name, &survey, error))
         return NULL;
     struct loader loader = {.name = name,
+                            .start_ns = survey.start_ns,
                             .builder = builder_new(name, filter, survey.start_ns, survey.end_ns)};
+    builder_has_targets(loader.builder);
     if (read_chunks(&loader, fd, error) && report_flaws(&loader, error))
         return builder_finish(loader.builder, error);
     builder_discard(loader.builder);

@@ -6,5 +6,5 @@
 #include "client/profile/filter.h"
 #include "client/profile/profile.h"
 
-// `fd` must be seekable, and stays the caller's. Fails if a cut or damage leaves no sample at all.
+// `fd` must be seekable, and stays the caller's. Fails if a cut or damage leaves no sample or event.
 struct profile *perfd_file_load(int fd, const char *name, const struct filter *filter, struct error *error);

@@ -6,6 +6,7 @@
 
 #include "client/naming/java.h"
 #include "client/naming/renamer.h"
+#include "client/profile/assembly/assemble.h"
 #include "client/profile/names.h"
 #include "common/base/text.h"
 
@@ -20,6 +21,7 @@ struct builder {
     struct id_table libraries, functions, stacks, notes;
     struct key_table frames, threads, symbols;
     VEC(uint32_t) name_of_symbol; // ids of the profile's strings
+    struct trace_log trace;
 
     // The filter's answer for each entry is worked out once, so that a sample costs two look-ups.
     const struct filter *filter;
@@ -276,6 +278,31 @@ void builder_note(struct builder *builder, const char *text, bool problem)
     profile->notes.items[id].problem |= problem;
 }
 
+void builder_trace_event(struct builder *builder, const struct trace_event *event)
+{
+    trace_log_add(&builder->trace, &builder->profile->strings, event);
+}
+
+void builder_sources(struct builder *builder, source_set sources, uint64_t end_ns)
+{
+    struct trace_log *trace = &builder->trace;
+    trace->sources |= sources;
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        if (sources & SOURCE_BIT(source))
+            trace->source_end_ns[source] = MAX(trace->source_end_ns[source], end_ns);
+}
+
+void builder_has_targets(struct builder *builder)
+{
+    builder->trace.has_targets = true;
+}
+
+void builder_span(struct builder *builder, uint64_t start_ns, uint64_t end_ns)
+{
+    builder->profile->start_ns = start_ns;
+    builder->profile->end_ns = end_ns;
+}
+
 // Ids were given as events appeared, which depends on which stream wrote first.
 static void order_events(struct profile *profile)
 {
@@ -305,22 +332,57 @@ static void explain_no_match(const struct builder *builder, struct error *error)
     const struct profile *profile = builder->profile;
     unsigned blamed = FILTER_ALL & ~builder->tests_ever_passed;
     char *description = filter_describe(builder->filter, blamed ? blamed : FILTER_ALL);
-    error_set(error, ERROR_NOT_FOUND, "%s has no samples %s", profile->name, description);
+    bool sampled = profile->events.count > 0 || !profile->timeline.sources || blamed & FILTER_FUNCTION;
+    error_set(error, ERROR_NOT_FOUND, "%s has no %s %s", profile->name, sampled ? "samples" : "events",
+              description);
     free(description);
 
     if (blamed == FILTER_TIME)
         error_set(error, error->code, "%s; it lasts %s", error->message,
                   format_duration(profile->end_ns - profile->start_ns).text);
-    else if (blamed && !(blamed & (FILTER_FUNCTION | FILTER_TIME)))
+    else if (sampled && blamed && !(blamed & (FILTER_FUNCTION | FILTER_TIME)))
         error_set(error, error->code, "%s; 'perfctl report --by thread' lists its threads", error->message);
+}
+
+// Whether the filter kept any of the timeline. Only samples have functions.
+static bool keeps_timeline(struct builder *builder)
+{
+    const struct timeline *timeline = &builder->profile->timeline;
+    if (!(timeline->sources & ~SOURCE_BIT(SOURCE_STACKS)))
+        return false;
+    const struct filter *filter = builder->filter;
+    unsigned passed = filter_test_thread(filter, 0, 0, "");
+    bool any_selected = passed == FILTER_OF_THREADS;
+    VEC_EACH (task, &timeline->tasks) {
+        passed |= filter_test_thread(filter, task->pid, task->tid, task->name);
+        any_selected |= task->selected;
+    }
+    passed |= (timeline->from_ns < timeline->to_ns ? FILTER_TIME : 0) |
+              (filter->functions.count ? 0 : FILTER_FUNCTION);
+    builder->tests_ever_passed |= passed;
+    return any_selected && passed == FILTER_ALL;
+}
+
+static bool finish_timeline(struct builder *builder, struct error *error)
+{
+    struct profile *profile = builder->profile;
+    if (builder->trace.overflowed)
+        return FAIL(error, ERROR_LIMIT, "%s has more than %s trace events, which is the limit", profile->name,
+                    format_count(TRACE_LOG_MAX_EVENTS).text);
+    VEC_EACH (event, &profile->events)
+        builder->trace.sources |= SOURCE_BIT(event->off_cpu ? SOURCE_OFFCPU : SOURCE_STACKS);
+    timeline_assemble(profile, &builder->trace, builder->filter);
+    if (!*profile->selection || profile->samples.count || keeps_timeline(builder))
+        return true;
+    explain_no_match(builder, error);
+    return false;
 }
 
 struct profile *builder_finish(struct builder *builder, struct error *error)
 {
     struct profile *profile = builder->profile;
     renamer_finish(builder->renamer);
-    if (*profile->selection && profile->samples.count == 0) {
-        explain_no_match(builder, error);
+    if (!finish_timeline(builder, error)) {
         builder_discard(builder);
         return NULL;
     }
@@ -335,6 +397,7 @@ struct profile *builder_finish(struct builder *builder, struct error *error)
 void builder_discard(struct builder *builder)
 {
     profile_free(builder->profile);
+    trace_log_free(&builder->trace);
     renamer_free(builder->renamer);
     id_table_free(&builder->libraries);
     id_table_free(&builder->functions);

@@ -3,6 +3,7 @@
 // have come from the same builder: checking a file is the loader's job.
 #pragma once
 
+#include "client/profile/assembly/trace_log.h"
 #include "client/profile/filter.h"
 #include "client/profile/profile.h"
 
@@ -50,7 +51,19 @@ void builder_losses(struct builder *builder, const struct profile_losses *losses
 
 void builder_note(struct builder *builder, const char *text, bool problem);
 
-// Frees the builder. Fails if there is a filter and it kept no sample.
+// Trace events may come in any order. Those of one time keep theirs. The recording's end moves to the latest.
+void builder_trace_event(struct builder *builder, const struct trace_event *event);
+
+// Says that `sources` were recorded, until `end_ns` at least. Samples and trace events imply their own.
+void builder_sources(struct builder *builder, source_set sources, uint64_t end_ns);
+
+// Says that the trace events tell which tasks are targets. Without this, all are.
+void builder_has_targets(struct builder *builder);
+
+// For a format without samples, whose start and end are known only once it has been read.
+void builder_span(struct builder *builder, uint64_t start_ns, uint64_t end_ns);
+
+// Frees the builder. Fails if there is a filter and it kept nothing.
 struct profile *builder_finish(struct builder *builder, struct error *error);
 
 // Frees the builder and its profile.

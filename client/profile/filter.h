@@ -20,6 +20,7 @@ enum filter_test {
     FILTER_THREAD = 1 << 2,
     FILTER_FUNCTION = 1 << 3,
     FILTER_TIME = 1 << 4,
+    FILTER_OF_THREADS = FILTER_PID | FILTER_TID | FILTER_THREAD,
     FILTER_ALL = (1 << 5) - 1,
 };
 

@@ -81,6 +81,7 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->threads);
     VEC_FREE(&profile->losses);
     VEC_FREE(&profile->notes);
+    timeline_free(&profile->timeline);
     key_table_free(&profile->strings);
     free(profile);
 }

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 #include "common/base/vec.h"
-#include "common/recording/trace_event.h"
+#include "common/pairing/binder.h"
 
 #define NOBODY UINT32_MAX
 
@@ -54,7 +54,7 @@ struct task {
     const char *name, *process_name;
     uint64_t born_ns; // 0 if before the recording, or unknown
     bool target;      // of the session; in another tool's trace, every task is
-    bool selected;    // a target that passes the filter
+    bool selected;    // passes the filter, and is a target or was named by its id
     span_list states;
     VEC(struct slice) slices; // a parent comes before its children
     VEC(uint32_t) calls_made;
@@ -69,13 +69,6 @@ struct turn {
     bool may_be_merged; // found from the thread's sleeps, so it may be several turns
 };
 typedef VEC(struct turn) turn_list;
-
-enum call_outcome {
-    CALL_COMPLETED,
-    CALL_ONE_WAY,
-    CALL_FAILED,
-    CALL_UNFINISHED, // the recording ended first, or events were lost
-};
 
 // Times that were not seen are 0.
 struct binder_call {

@@ -204,8 +204,9 @@ class Stream:
             trace.texts.append(self.text_places[text])
         return self
 
-    def thread(self, thread: Thread, target: bool = True, born_ns: int = 0) -> "Stream":
-        return self.row("thread", thread.tid, thread.pid, int(target), born_ns, thread.name,
+    def thread(self, thread: Thread, target: int = recording_pb2.TARGET_SCOPE_THREAD, born_ns: int = 0,
+               creator: int = 0) -> "Stream":
+        return self.row("thread", thread.tid, thread.pid, int(target), born_ns, creator, thread.name,
                         thread.process_name, cpu=None)
 
     def gap(self, ms: float, sources: str, events: int = 0,
