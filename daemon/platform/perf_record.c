@@ -59,15 +59,21 @@ static const void *end_of(const struct perf_event_header *raw)
     return (const uint8_t *)raw + raw->size;
 }
 
+static const struct trailer *trailer_of(const struct perf_event_header *raw)
+{
+    return (const struct trailer *)end_of(raw) - 1;
+}
+
 uint64_t perf_record_time(const struct perf_event_header *raw)
 {
     return raw->type == PERF_RECORD_SAMPLE ? ((const struct sample_head *)(raw + 1))->time
-                                           : ((const struct trailer *)end_of(raw))[-1].time;
+                                           : trailer_of(raw)->time;
 }
 
-uint64_t perf_sample_id(const struct perf_event_header *raw)
+uint64_t perf_record_id(const struct perf_event_header *raw)
 {
-    return ((const struct sample_head *)(raw + 1))->id;
+    return raw->type == PERF_RECORD_SAMPLE ? ((const struct sample_head *)(raw + 1))->id
+                                           : trailer_of(raw)->id;
 }
 
 bool perf_record_parse_sample(const struct perf_event_header *raw, const struct perf_event_attr *attributes,
@@ -79,8 +85,7 @@ bool perf_record_parse_sample(const struct perf_event_header *raw, const struct 
         .pid = head->pid,
         .tid = head->tid,
         .time = head->time,
-        .sample = {.id = head->id,
-                   .ip = head->ip,
+        .sample = {.ip = head->ip,
                    .in_kernel = (raw->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL},
     };
     struct perf_sample *sample = &record->sample;
@@ -91,6 +96,13 @@ bool perf_record_parse_sample(const struct perf_event_header *raw, const struct 
     if (attributes->sample_type & PERF_SAMPLE_CALLCHAIN) {
         sample->chain_length = take_word(&reader);
         sample->chain = take_words(&reader, sample->chain_length);
+    }
+    // A size of 32 bits, and the fields, are padded to whole words together.
+    const uint32_t *raw_size =
+        attributes->sample_type & PERF_SAMPLE_RAW ? (const void *)take_words(&reader, 1) : NULL;
+    if (raw_size && take_words(&reader, *raw_size / sizeof(uint64_t))) {
+        sample->raw = (const uint8_t *)(raw_size + 1);
+        sample->raw_size = *raw_size;
     }
     uint64_t abi =
         attributes->sample_type & PERF_SAMPLE_REGS_USER ? take_word(&reader) : PERF_SAMPLE_REGS_ABI_NONE;
@@ -139,6 +151,14 @@ bool perf_record_parse(const struct perf_event_header *raw, struct perf_record *
         record->tid = task->tid;
         record->parent.pid = task->parent_pid;
         record->parent.tid = task->parent_tid;
+        return true;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        record->type = PERF_RECORD_SWITCH;
+        record->pid = trailer_of(raw)->pid;
+        record->tid = trailer_of(raw)->tid;
+        record->switched.out = raw->misc & PERF_RECORD_MISC_SWITCH_OUT;
+        record->switched.preempted = raw->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
         return true;
     case PERF_RECORD_LOST:
         record->lost = ((const uint64_t *)(raw + 1))[1]; // after an event's id

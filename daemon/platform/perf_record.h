@@ -6,11 +6,13 @@
 #include "daemon/platform/proc.h"
 
 struct perf_sample {
-    uint64_t id, ip;
+    uint64_t ip;
     uint64_t period; // how much of the event it stands for
     bool in_kernel;
     const uint64_t *chain; // addresses and PERF_CONTEXT_* markers, innermost first
     size_t chain_length;
+    const uint8_t *raw; // a tracepoint's fields
+    size_t raw_size;
     const uint64_t *registers; // NULL if the thread has no user state
     size_t register_count;
     bool is_32_bit;
@@ -33,18 +35,22 @@ struct perf_record {
         struct {
             pid_t pid, tid;
         } parent; // of a fork
+        struct {
+            bool out, preempted;
+        } switched;
         uint64_t lost;
     };
 };
 
 uint64_t perf_record_time(const struct perf_event_header *raw);
 
-// The id of the event that took a sample. An inherited event has its first ancestor's.
-uint64_t perf_sample_id(const struct perf_event_header *raw);
+// The id of the event that made a record. An inherited event has its first ancestor's.
+uint64_t perf_record_id(const struct perf_event_header *raw);
 
 // `attributes` are those of the event that took the sample.
 bool perf_record_parse_sample(const struct perf_event_header *raw, const struct perf_event_attr *attributes,
                               struct perf_record *record);
 
-// Parses MMAP2, COMM, FORK, EXIT, LOST and THROTTLE, and returns false for any other.
+// Parses MMAP2, COMM, FORK, EXIT, LOST, THROTTLE and both kinds of SWITCH, which become one. Returns false
+// for any other.
 bool perf_record_parse(const struct perf_event_header *raw, struct perf_record *record);

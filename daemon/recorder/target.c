@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static bool has_process(const struct target *target, pid_t pid)
@@ -92,6 +93,16 @@ bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *n
         if (!add_thread(target, spec->tids[i], error))
             return false;
     return !spec->process[0] || add_named_processes(target, spec->process, notes, error);
+}
+
+void target_describe(const struct target *target, const Perfd__Spec *spec, char *name, size_t size)
+{
+    if (target->processes.count)
+        snprintf(name, size, "process %d", target->processes.items[0]);
+    else if (target->threads.count)
+        snprintf(name, size, "thread %d", target->threads.items[0].tid);
+    else
+        snprintf(name, size, "%s", spec->app[0] ? spec->app : "the whole system");
 }
 
 void target_free(struct target *target)

@@ -18,4 +18,7 @@ struct target {
 
 bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *notes, struct error *error);
 
+// For errors, such as "process 12".
+void target_describe(const struct target *target, const Perfd__Spec *spec, char *name, size_t size);
+
 void target_free(struct target *target);

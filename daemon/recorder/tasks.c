@@ -33,7 +33,7 @@ static struct process *find_process(const struct tasks *tasks, pid_t pid)
     return (struct process *)map_get(&tasks->processes, pid);
 }
 
-static struct thread *find_thread(const struct tasks *tasks, pid_t tid)
+struct thread *tasks_known_thread(const struct tasks *tasks, pid_t tid)
 {
     return (struct thread *)map_get(&tasks->threads, tid);
 }
@@ -83,7 +83,7 @@ static struct process *add_process(struct tasks *tasks, pid_t pid)
 
 static struct thread *add_thread(struct tasks *tasks, struct process *process, pid_t tid)
 {
-    struct thread *thread = NEW(struct thread), *previous = find_thread(tasks, tid);
+    struct thread *thread = NEW(struct thread), *previous = tasks_known_thread(tasks, tid);
     thread->tid = tid;
     thread->process = process;
     memcpy(thread->name, process->name, sizeof thread->name);
@@ -96,7 +96,7 @@ static struct thread *add_thread(struct tasks *tasks, struct process *process, p
 
 static struct thread *get_thread(struct tasks *tasks, pid_t pid, pid_t tid)
 {
-    struct thread *thread = find_thread(tasks, tid);
+    struct thread *thread = tasks_known_thread(tasks, tid);
     if (thread && thread->process->pid == pid)
         return thread;
     struct process *process = find_process(tasks, pid);
@@ -193,7 +193,7 @@ struct thread *tasks_find_thread(struct tasks *tasks, pid_t pid, pid_t tid)
 
 static void apply_fork(struct tasks *tasks, const struct perf_record *record)
 {
-    struct thread *parent = find_thread(tasks, record->parent.tid);
+    struct thread *parent = tasks_known_thread(tasks, record->parent.tid);
     struct process *process = find_process(tasks, record->pid);
     if (record->pid == record->tid || !process)
         process = add_process(tasks, record->pid);

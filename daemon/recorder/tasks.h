@@ -52,6 +52,9 @@ void tasks_doubt_all(struct tasks *tasks);
 // The thread of a sample. Returns NULL while the loader is reading its process; ask again when it has.
 struct thread *tasks_find_thread(struct tasks *tasks, pid_t pid, pid_t tid);
 
+// The thread as it was last known, or NULL.
+struct thread *tasks_known_thread(const struct tasks *tasks, pid_t tid);
+
 // Forgets threads that exited before `time`. They are kept for a while, since a thread is still sampled on
 // its way out.
 void tasks_sweep(struct tasks *tasks, uint64_t time);

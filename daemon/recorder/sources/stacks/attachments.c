@@ -31,6 +31,7 @@ struct open_event {
     size_t cpu_index;
     uint64_t id;
     uint64_t count_at_go;
+    enum ring_kind ring;
 };
 
 // The events of one thread, or of one CPU for the whole system.
@@ -106,8 +107,7 @@ void attachments_free(struct attachments *attachments)
 
 static bool connect_event(const struct attachments *attachments, const struct open_event *open)
 {
-    return perf_ring_connect(rings_find(attachments->rings, open->cpu_index, open->event >= 0)->kernel,
-                             open->fd);
+    return perf_ring_connect(rings_find(attachments->rings, open->cpu_index, open->ring)->kernel, open->fd);
 }
 
 static struct perf_event_attr tracker_attributes(void)
@@ -127,9 +127,11 @@ static bool open_event(struct attachments *attachments, struct group *group, siz
     attributes.disabled = attributes.enable_on_exec = sampled && group->roles & FROM_EXEC;
     attachments->failed_event = (sampled ? sampled : attachments->events->items)->type.name;
 
-    int cpu = rings_find(attachments->rings, cpu_index, true)->cpu;
-    struct open_event open = {perf_event_open(&attributes, group->tid, cpu), event, cpu_index, 0, 0};
+    int cpu = rings_find(attachments->rings, cpu_index, RING_TASKS)->cpu;
+    struct open_event open = {perf_event_open(&attributes, group->tid, cpu), event, cpu_index,
+                              .ring = sampled ? sampled->ring : RING_TASKS};
     if (open.fd < 0 || ioctl(open.fd, PERF_EVENT_IOC_ID, &open.id) < 0 ||
+        (sampled && sampled->filter && ioctl(open.fd, PERF_EVENT_IOC_SET_FILTER, sampled->filter) < 0) ||
         ((!sampled || attachments->going) && !connect_event(attachments, &open))) {
         io_close(&open.fd);
         return false;

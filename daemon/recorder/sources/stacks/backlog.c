@@ -41,6 +41,7 @@ bool backlog_push(struct backlog *backlog, const struct pending_record *pending)
         copy->chain = copy_payload(&room, sample->chain, sample->chain_length * sizeof(uint64_t));
         copy->registers = copy_payload(&room, sample->registers, sample->register_count * sizeof(uint64_t));
         copy->stack = copy_payload(&room, sample->stack, sample->stack_size);
+        copy->raw = NULL;
     } else if (pending->record.type == PERF_RECORD_MMAP2) {
         entry->pending.record.mapping.path = NULL; // the module has it
     }

@@ -5,11 +5,27 @@
 #include "daemon/platform/perf_record.h"
 #include "daemon/recorder/code/module.h"
 
+// Types of record that the recorder makes itself, so that they keep their place among the kernel's.
+enum {
+    // From `time` to `until_ns`, records are missing that the events' taker cannot do without; `lost` says
+    // how many, or is 0.
+    RECORD_GAP = 1 << 16,
+    // From now on the thread is a target, and has its events. Its tid may be ALL_THREADS.
+    RECORD_ADOPTION,
+    FIRST_RECORD_OF_SOURCE, // this and higher ones are for a source's own use
+};
+
+enum {
+    ALL_THREADS = 0
+};
+
 // A record, and what was worked out when it was read.
 struct pending_record {
     struct perf_record record;
-    uint32_t event, cpu, cpu_index; // of a sample
+    uint64_t id;                    // of the sampled event that made it; 0 for any other record
+    uint32_t event, cpu, cpu_index; // if it has an id
     struct module *module;          // of a mapping: NULL for generated code
+    uint64_t until_ns;              // of a gap
 };
 
 struct backlog {

@@ -22,7 +22,7 @@ enum {
     ASSUMED_RATE = 4000,
 };
 
-static void set_call_graph(struct perf_event_attr *attributes, const Perfd__Spec *spec)
+void events_set_call_graph(struct perf_event_attr *attributes, const Perfd__Spec *spec)
 {
     if (spec->call_graph != PERFD__CALL_GRAPH__CALL_GRAPH_NONE)
         attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -74,7 +74,7 @@ static bool prepare_event(struct sampled_event *event, const char *name, const P
     attributes->exclude_kernel = attributes->exclude_callchain_kernel = event->type.user_only;
     attributes->exclude_user = event->type.kernel_only;
     attributes->exclude_idle = event_is_clock(&event->type);
-    set_call_graph(attributes, spec);
+    events_set_call_graph(attributes, spec);
     set_rate(event, spec, notes);
     if (perf_event_allowed(*attributes, 0))
         return true;
@@ -129,6 +129,14 @@ Perfd__Event events_describe(const struct sampled_event *event)
     description.kernel = !event->attributes.exclude_kernel;
     description.position = event->position;
     return description;
+}
+
+unsigned events_ring_kinds(const event_list *events)
+{
+    unsigned kinds = 1 << RING_TASKS;
+    VEC_EACH (event, events)
+        kinds |= 1 << event->ring;
+    return kinds;
 }
 
 size_t events_ring_size(const event_list *events)

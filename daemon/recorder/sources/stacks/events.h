@@ -6,6 +6,7 @@
 #include "daemon/platform/perf_event.h"
 #include "daemon/recorder/notes.h"
 #include "daemon/recorder/recorder.pb-c.h"
+#include "daemon/recorder/sources/stacks/rings.h"
 #include "proto/recording.pb-c.h"
 
 #if defined(__x86_64__)
@@ -22,6 +23,8 @@ struct sampled_event {
     struct event_type type;
     struct perf_event_attr attributes;
     uint32_t position; // among the session's events
+    enum ring_kind ring;
+    const char *filter; // of a tracepoint, or NULL
 };
 
 typedef VEC(struct sampled_event) event_list;
@@ -30,8 +33,14 @@ typedef VEC(struct sampled_event) event_list;
 bool events_prepare(event_list *events, const Perfd__RecorderConfig *config, const char *target_name,
                     note_list *notes, struct error *error);
 
+// Asks for what the Spec's way of finding stacks needs.
+void events_set_call_graph(struct perf_event_attr *attributes, const Perfd__Spec *spec);
+
 // The result points into `event`.
 Perfd__Event events_describe(const struct sampled_event *event);
+
+// A bit for each kind of ring that the events need.
+unsigned events_ring_kinds(const event_list *events);
 
 // The size of sample ring that the events need on each CPU.
 size_t events_ring_size(const event_list *events);

@@ -18,7 +18,9 @@ struct pipeline {
     struct tasks *tasks;
     struct walker *walker;
     struct backlog backlog;
-    bool dropped_task_records; // and the backlog does not say so yet
+    struct pending_record dropped; // a gap that the backlog does not have yet; its type is 0 if there is none
+    record_taker *take;
+    void *context;
 };
 
 struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events, size_t cpu_count,
@@ -37,6 +39,17 @@ struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events
         .walker = walker_new(&pipeline->loader, spec->call_graph),
     };
     return pipeline;
+}
+
+void pipeline_deliver_to(struct pipeline *pipeline, record_taker *take, void *context)
+{
+    pipeline->take = take;
+    pipeline->context = context;
+}
+
+struct tasks *pipeline_tasks(const struct pipeline *pipeline)
+{
+    return pipeline->tasks;
 }
 
 void pipeline_close(struct pipeline *pipeline)
@@ -67,57 +80,69 @@ static bool is_duplicate(const struct pipeline *pipeline, struct thread *thread,
         thread->accepted_ids = xcalloc(pipeline->cpu_count * event_count, sizeof *thread->accepted_ids);
     uint64_t *accepted = &thread->accepted_ids[pending->cpu_index * event_count + pending->event];
     if (!*accepted)
-        *accepted = pending->record.sample.id;
-    return *accepted != pending->record.sample.id;
+        *accepted = pending->id;
+    return *accepted != pending->id;
 }
 
-static bool apply_sample(struct pipeline *pipeline, const struct pending_record *pending)
+bool pipeline_walk(struct pipeline *pipeline, const struct perf_sample *sample, struct stream_sample *result)
 {
-    const struct perf_record *record = &pending->record;
-    struct stream_sample sample = {
-        .time = record->time,
-        .weight = record->sample.period,
-        .thread = tasks_find_thread(pipeline->tasks, record->pid, record->tid),
-        .event = pending->event,
-        .cpu = pending->cpu,
-    };
-    if (!sample.thread)
-        return false;
-    if (is_duplicate(pipeline, sample.thread, pending))
-        return true;
-    if (!walker_walk(pipeline->walker, &record->sample, &sample))
-        return false;
-    stream_add_sample(pipeline->stream, &sample);
-    return true;
+    return walker_walk(pipeline->walker, sample, result);
 }
 
-// Returns false if the record must wait for the loader.
-static bool apply(struct pipeline *pipeline, const struct pending_record *pending)
+static void apply_task_record(struct pipeline *pipeline, const struct pending_record *pending)
 {
-    if (pending->record.type == PERF_RECORD_SAMPLE)
-        return apply_sample(pipeline, pending);
     walker_forget(pipeline->walker);
     if (pending->record.type == PERF_RECORD_LOST)
         tasks_doubt_all(pipeline->tasks);
     else
         tasks_apply(pipeline->tasks, &pending->record, pending->module);
-    return true;
+}
+
+// Returns false if the record must wait for the loader.
+static bool apply(struct pipeline *pipeline, const struct pending_record *pending)
+{
+    const struct perf_record *record = &pending->record;
+    struct thread *thread = NULL;
+    if (pending->id) {
+        if (!(thread = tasks_find_thread(pipeline->tasks, record->pid, record->tid)))
+            return false;
+        if (is_duplicate(pipeline, thread, pending))
+            return true;
+    } else if (record->type < RECORD_GAP) {
+        apply_task_record(pipeline, pending);
+    }
+    return pipeline->take(pipeline->context, thread, pending);
+}
+
+// Returns false if there is still no room to say what was dropped.
+static bool own_up_to_dropped(struct pipeline *pipeline)
+{
+    const struct pending_record lost = {
+        .record = {.type = PERF_RECORD_LOST, .time = pipeline->dropped.record.time}};
+    if (pipeline->dropped.record.type && backlog_push(&pipeline->backlog, &lost) &&
+        backlog_push(&pipeline->backlog, &pipeline->dropped))
+        pipeline->dropped.record.type = 0;
+    return !pipeline->dropped.record.type;
 }
 
 static void defer(struct pipeline *pipeline, const struct pending_record *pending)
 {
-    static const struct pending_record lost = {.record.type = PERF_RECORD_LOST};
-    if (pipeline->dropped_task_records && backlog_push(&pipeline->backlog, &lost))
-        pipeline->dropped_task_records = false;
-    if (backlog_push(&pipeline->backlog, pending))
+    if (own_up_to_dropped(pipeline) && backlog_push(&pipeline->backlog, pending))
         return;
 
-    bool is_sample = pending->record.type == PERF_RECORD_SAMPLE;
-    pipeline->dropped_task_records |= !is_sample;
+    const struct perf_record *record = &pending->record;
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
     stream_add_loss(pipeline->stream,
                     is_sample ? PERFD__LOSS_CAUSE__LOSS_CAUSE_QUEUE_FULL
                               : PERFD__LOSS_CAUSE__LOSS_CAUSE_TASK_RECORDS,
-                    1, pending->record.time, pending->record.time);
+                    1, record->time, record->time);
+    if (is_sample)
+        return;
+    struct pending_record *gap = &pipeline->dropped;
+    if (!gap->record.type)
+        *gap = (struct pending_record){.record = {.type = RECORD_GAP, .time = record->time}};
+    gap->record.lost++;
+    gap->until_ns = MAX(gap->until_ns, MAX(record->time, pending->until_ns));
 }
 
 void pipeline_add(struct pipeline *pipeline, struct pending_record *pending)
@@ -129,9 +154,32 @@ void pipeline_add(struct pipeline *pipeline, struct pending_record *pending)
         module_binary(pending->module, &pipeline->loader, record->tid, record->mapping.start,
                       record->mapping.end);
     }
-    if (backlog_peek(&pipeline->backlog) || pipeline->dropped_task_records || !apply(pipeline, pending))
+    if (backlog_peek(&pipeline->backlog) || pipeline->dropped.record.type || !apply(pipeline, pending))
         defer(pipeline, pending);
     module_release(pending->module);
+}
+
+void pipeline_add_gap(struct pipeline *pipeline, uint64_t first_ns, uint64_t last_ns, uint64_t lost)
+{
+    pipeline_add(pipeline,
+                 &(struct pending_record){.record = {.type = RECORD_GAP, .time = first_ns, .lost = lost},
+                                          .until_ns = last_ns});
+}
+
+static void add_notice(struct pipeline *pipeline, uint32_t type, pid_t pid, pid_t tid)
+{
+    pipeline_add(pipeline, &(struct pending_record){
+                               .record = {.type = type, .pid = pid, .tid = tid, .time = monotonic_ns()}});
+}
+
+void pipeline_adopt(struct pipeline *pipeline, pid_t pid, pid_t tid)
+{
+    add_notice(pipeline, RECORD_ADOPTION, pid, tid);
+}
+
+void pipeline_doubt_tasks(struct pipeline *pipeline)
+{
+    add_notice(pipeline, PERF_RECORD_LOST, 0, 0);
 }
 
 bool pipeline_catch_up(struct pipeline *pipeline)

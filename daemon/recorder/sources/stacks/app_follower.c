@@ -41,14 +41,15 @@ struct candidate {
     enum identity identity;
 };
 
-struct follower {
+struct app_follower {
+    struct follower base;
     struct app app;
     pid_t own_pid;
     struct attachments *attachments;
     struct pipeline *pipeline;
     struct stream *stream;
     note_list *notes;
-    bool may_attach_zygotes, has_zygote, has_member, has_found, has_seen_strangers;
+    bool may_attach_zygotes, has_zygote, has_member;
 
     struct map processes;
     size_t held_bytes;
@@ -57,18 +58,18 @@ struct follower {
     uint64_t started_boot_ns, looked_ns, looked_before_ns;
 };
 
-static struct followed *find(const struct follower *follower, pid_t pid)
+static struct followed *find(const struct app_follower *follower, pid_t pid)
 {
     return (struct followed *)map_get(&follower->processes, pid);
 }
 
-static void set_standing(struct follower *follower, struct followed *process, int standing)
+static void set_standing(struct app_follower *follower, struct followed *process, int standing)
 {
     process->standing = standing;
     follower->has_zygote |= standing == ZYGOTE;
-    follower->has_seen_strangers |= standing == FOREIGN && process->held_count;
+    follower->base.has_seen_strangers |= standing == FOREIGN && process->held_count;
     follower->has_member |= standing == MEMBER;
-    follower->has_found |= standing == MEMBER;
+    follower->base.is_waiting &= standing != MEMBER;
 
     follower->held_bytes -= process->held.bytes;
     for (const struct pending_record *held; (held = backlog_peek(&process->held));
@@ -77,13 +78,17 @@ static void set_standing(struct follower *follower, struct followed *process, in
         if (standing == MEMBER)
             pipeline_add(follower->pipeline, &sample);
     }
-    if (standing == MEMBER && process->dropped)
+    if (standing == MEMBER && process->dropped) {
         stream_add_loss(follower->stream, PERFD__LOSS_CAUSE__LOSS_CAUSE_QUEUE_FULL, process->dropped,
                         process->first_ns, process->last_ns);
+        pipeline_add_gap(follower->pipeline, process->first_ns, process->last_ns, process->dropped);
+    }
+    if (standing == MEMBER)
+        pipeline_adopt(follower->pipeline, process->pid, ALL_THREADS);
     process->held_count = process->dropped = 0;
 }
 
-static struct followed *follow(struct follower *follower, pid_t pid, int standing)
+static struct followed *follow(struct app_follower *follower, pid_t pid, int standing)
 {
     struct followed *process = find(follower, pid);
     if (!process)
@@ -94,17 +99,17 @@ static struct followed *follow(struct follower *follower, pid_t pid, int standin
     return process;
 }
 
-static void forget(struct follower *follower, struct followed *process)
+static void forget(struct app_follower *follower, struct followed *process)
 {
     set_standing(follower, process, FOREIGN);
     map_remove(&follower->processes, process->pid);
     free(process);
 }
 
-static void hold(struct follower *follower, struct followed *process, const struct pending_record *sample)
+static void hold(struct app_follower *follower, struct followed *process, const struct pending_record *sample)
 {
     size_t before = process->held.bytes;
-    if (follower->held_bytes >= MAX_HELD_BYTES || !backlog_push(&process->held, sample)) {
+    if (process->dropped || follower->held_bytes >= MAX_HELD_BYTES || !backlog_push(&process->held, sample)) {
         process->first_ns = process->dropped++ ? process->first_ns : sample->record.time;
         process->last_ns = sample->record.time;
     }
@@ -113,20 +118,21 @@ static void hold(struct follower *follower, struct followed *process, const stru
 }
 
 // For a process whose fork was not seen. Unless zygotes may be attached, only the app's own can have events.
-static int assumed_standing(const struct follower *follower)
+static int assumed_standing(const struct app_follower *follower)
 {
     return follower->may_attach_zygotes ? UNDECIDED : MEMBER;
 }
 
-static int inherited_standing(const struct follower *follower, const struct followed *parent)
+static int inherited_standing(const struct app_follower *follower, const struct followed *parent)
 {
     if (!parent || parent->standing == REFUSED)
         return assumed_standing(follower);
     return parent->standing == ZYGOTE ? UNDECIDED : (int)parent->standing;
 }
 
-void follower_add(struct follower *follower, struct pending_record *pending)
+static void add(struct follower *base, struct pending_record *pending)
 {
+    struct app_follower *follower = (struct app_follower *)base;
     const struct perf_record *record = &pending->record;
     if (record->type == PERF_RECORD_LOST)
         pipeline_add(follower->pipeline, pending);
@@ -144,18 +150,18 @@ void follower_add(struct follower *follower, struct pending_record *pending)
     }
 
     process->stirred = true;
-    follower->has_seen_strangers |= process->standing == FOREIGN;
-    if (record->type == PERF_RECORD_SAMPLE && process->standing == UNDECIDED)
+    follower->base.has_seen_strangers |= process->standing == FOREIGN;
+    if (pending->id && process->standing == UNDECIDED)
         hold(follower, process, pending);
     // Another app's threads must still come and go, but its files need not be opened.
     else if (process->standing == MEMBER ||
-             (record->type != PERF_RECORD_SAMPLE &&
-              (process->standing != FOREIGN || record->type != PERF_RECORD_MMAP2)))
+             (!pending->id && (process->standing != FOREIGN || record->type != PERF_RECORD_MMAP2)))
         pipeline_add(follower->pipeline, pending);
 }
 
-static void look(struct follower *follower)
+static void look(struct follower *base)
 {
+    struct app_follower *follower = (struct app_follower *)base;
     follower->looked_before_ns = follower->looked_ns;
     follower->looked_ns = monotonic_ns();
     follower->has_member = false;
@@ -175,21 +181,15 @@ static void look(struct follower *follower)
     }
 }
 
-uint64_t follower_next_look_ns(const struct follower *follower)
+static void plan_next_look(struct app_follower *follower)
 {
-    return follower->looked_ns + (follower->has_zygote   ? LOOK_WITH_ZYGOTES_NS
-                                  : follower->has_member ? LOOK_WHILE_PRESENT_NS
-                                                         : LOOK_WHILE_ABSENT_NS);
-}
-
-void follower_look(struct follower *follower)
-{
-    if (monotonic_ns() >= follower_next_look_ns(follower))
-        look(follower);
+    follower->base.next_look_ns = follower->looked_ns + (follower->has_zygote   ? LOOK_WITH_ZYGOTES_NS
+                                                         : follower->has_member ? LOOK_WHILE_PRESENT_NS
+                                                                                : LOOK_WHILE_ABSENT_NS);
 }
 
 // A process from a pool was forked long before it became the app, which was some time after the look before.
-static void note_missed_time(const struct follower *follower, pid_t pid)
+static void note_missed_time(const struct app_follower *follower, pid_t pid)
 {
     struct proc_stat stat;
     if (!follower->looked_before_ns || !proc_read_stat(pid, pid, &stat))
@@ -203,7 +203,7 @@ static void note_missed_time(const struct follower *follower, pid_t pid)
 }
 
 // Returns false only if a zygote, or a process that is the app's and has its name, cannot be sampled.
-static bool attach(struct follower *follower, struct candidate candidate, struct error *error)
+static bool attach(struct app_follower *follower, struct candidate candidate, struct error *error)
 {
     bool is_member = candidate.identity == IDENTITY_MEMBER || candidate.identity == IDENTITY_UNNAMED_MEMBER;
     struct followed *known = find(follower, candidate.pid);
@@ -243,7 +243,7 @@ static bool attach(struct follower *follower, struct candidate candidate, struct
     return true;
 }
 
-static void decide(struct follower *follower, struct followed *process)
+static void decide(struct app_follower *follower, struct followed *process)
 {
     process->stirred = false;
     enum identity identity = app_identify(&follower->app, process->pid, true, false);
@@ -256,8 +256,9 @@ static void decide(struct follower *follower, struct followed *process)
                      identity == IDENTITY_MEMBER || identity == IDENTITY_UNNAMED_MEMBER ? MEMBER : FOREIGN);
 }
 
-void follower_act(struct follower *follower)
+static void act(struct follower *base)
 {
+    struct app_follower *follower = (struct app_follower *)base;
     struct error error;
     VEC_EACH (candidate, &follower->candidates)
         if (!attach(follower, *candidate, &error))
@@ -276,47 +277,12 @@ void follower_act(struct follower *follower)
     VEC_EACH (process, &gone)
         forget(follower, *process);
     VEC_FREE(&gone);
+    plan_next_look(follower);
 }
 
-struct follower *follower_start(const Perfd__RecorderConfig *config, struct attachments *attachments,
-                                struct pipeline *pipeline, struct stream *stream, note_list *notes,
-                                struct error *error)
+static void free_follower(struct follower *base)
 {
-    struct follower *follower = NEW(struct follower);
-    *follower = (struct follower){.app = {config->spec->app, config->app_uid, config->app_shares_uid},
-                                  .own_pid = getpid(),
-                                  .attachments = attachments,
-                                  .pipeline = pipeline,
-                                  .stream = stream,
-                                  .notes = notes,
-                                  .may_attach_zygotes = capabilities_permit(CAP_SYS_PTRACE),
-                                  .started_boot_ns = clock_ns(CLOCK_BOOTTIME)};
-    look(follower);
-    bool attached = true;
-    VEC_EACH (candidate, &follower->candidates)
-        attached = attached && attach(follower, *candidate, error);
-    follower->candidates.count = 0;
-    if (!attached) {
-        follower_free(follower);
-        return NULL;
-    }
-    return follower;
-}
-
-bool follower_has_found(const struct follower *follower)
-{
-    return follower->has_found;
-}
-
-bool follower_has_seen_strangers(const struct follower *follower)
-{
-    return follower->has_seen_strangers;
-}
-
-void follower_free(struct follower *follower)
-{
-    if (!follower)
-        return;
+    struct app_follower *follower = (struct app_follower *)base;
     size_t cursor = 0;
     for (struct followed *process; (process = (void *)map_next(&follower->processes, &cursor));) {
         backlog_clear(&process->held);
@@ -326,4 +292,32 @@ void follower_free(struct follower *follower)
     VEC_FREE(&follower->listed);
     VEC_FREE(&follower->candidates);
     free(follower);
+}
+
+struct follower *app_follower_start(const struct recorder *recorder, struct attachments *attachments,
+                                    struct pipeline *pipeline, struct error *error)
+{
+    const Perfd__RecorderConfig *config = recorder->config;
+    struct app_follower *follower = NEW(struct app_follower);
+    *follower =
+        (struct app_follower){.base = {add, look, act, free_follower, .is_waiting = true, .may_return = true},
+                              .app = {config->spec->app, config->app_uid, config->app_shares_uid},
+                              .own_pid = getpid(),
+                              .attachments = attachments,
+                              .pipeline = pipeline,
+                              .stream = recorder->stream,
+                              .notes = recorder->notes,
+                              .may_attach_zygotes = capabilities_permit(CAP_SYS_PTRACE),
+                              .started_boot_ns = clock_ns(CLOCK_BOOTTIME)};
+    look(&follower->base);
+    bool attached = true;
+    VEC_EACH (candidate, &follower->candidates)
+        attached = attached && attach(follower, *candidate, error);
+    follower->candidates.count = 0;
+    if (!attached) {
+        free_follower(&follower->base);
+        return NULL;
+    }
+    plan_next_look(follower);
+    return &follower->base;
 }
