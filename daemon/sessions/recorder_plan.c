@@ -45,6 +45,9 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
     planned_recorder_list recorders = {0};
     if (wanted & SOURCE_BIT(SOURCE_STACKS))
         plan_stacks(plan->spec, &recorders);
+    source_set waits = wanted & (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER));
+    if (waits)
+        VEC_PUSH(&recorders, (struct planned_recorder){.kind = KIND(WAITS), .sources = waits});
     return recorders;
 }
 

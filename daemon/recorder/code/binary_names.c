@@ -125,6 +125,8 @@ const char *binary_names_problem(const struct binary *binary)
 struct symbol binary_names_find(const struct binary *binary, uint64_t address)
 {
     const struct binary_names *names = binary->names;
+    if (binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_LABEL)
+        return (struct symbol){.name = binary->path};
     if (names->elf)
         return elf_symbols_find(names->elf, address);
     if (names->kernel_lookup)

@@ -1,0 +1,159 @@
+// The `offcpu` and `looper` sources: where the target's threads wait, and for how long.
+#include "common/base/clock.h"
+#include "daemon/recorder/sources/stacks/sampler.h"
+#include "daemon/recorder/sources/waits/waiters.h"
+
+// A wait that has no stack from an event gets one if it lasts until the next look.
+#define LOOK_INTERVAL_NS (100 * NS_PER_MS)
+
+enum {
+    // About a millisecond of work.
+    LOOKS_AT_A_TIME = 16
+};
+
+struct waits {
+    struct sampler sampler;
+    struct wait_events events;
+    struct waiters *waiters;
+    uint64_t next_look_ns;
+    uint64_t end_ns; // events are disabled one by one, so later records are not a whole sequence
+};
+
+static bool classify(struct sampler *sampler, struct pending_record *pending)
+{
+    const struct waits *waits = (struct waits *)sampler;
+    return pending->record.time < waits->end_ns && wait_events_classify(&waits->events, pending);
+}
+
+static bool take(void *context, struct thread *thread, const struct pending_record *pending)
+{
+    const struct waits *waits = context;
+    return waiters_take(waits->waiters, waits->sampler.pipeline, thread, pending);
+}
+
+// Each sighting follows the records from before it, which show whether the thread ran meanwhile.
+static void look(struct waits *waits, size_t limit)
+{
+    for (struct pending_record sighting; limit > 0 && waiters_look(waits->waiters, &sighting); limit--) {
+        sampler_drain(&waits->sampler, sighting.record.time);
+        pipeline_add(waits->sampler.pipeline, &sighting);
+    }
+}
+
+static void reckon(struct waits *waits, uint64_t time_ns)
+{
+    pipeline_add(waits->sampler.pipeline,
+                 &(struct pending_record){.record = {.type = RECORD_RECKONING, .time = time_ns}});
+}
+
+static void describe(const struct waits *waits, const struct recorder *recorder)
+{
+    Perfd__Event event = PERFD__EVENT__INIT;
+    event.name = "off-cpu";
+    event.unit = "ns";
+    event.period = 1;
+    event.kernel = waits->events.samples_stacks;
+    event.position = MAX(recorder->config->spec->n_events, 1);
+    event.off_cpu = true;
+    if (recorder->sources & SOURCE_BIT(SOURCE_OFFCPU))
+        stream_add_event(recorder->stream, &event);
+}
+
+static bool begin(struct waits *waits, struct recorder *recorder, struct error *error)
+{
+    struct sampler *sampler = &waits->sampler;
+    if (!sampler_find_target(sampler, recorder, error) ||
+        !wait_events_choose(&waits->events, &sampler->events, recorder, sampler->target_name, error))
+        return false;
+    waits->waiters = waiters_new(recorder, waits->events.infers_polls);
+    describe(waits, recorder);
+    if (!sampler_attach(sampler, classify, take, error) || !sampler_go(sampler, error))
+        return false;
+    waiters_begin(waits->waiters, monotonic_ns());
+    // Before anyone is told that the session runs, and wakes the threads.
+    look(waits, SIZE_MAX);
+    return true;
+}
+
+static void close_waits(void *state)
+{
+    struct waits *waits = state;
+    sampler_close(&waits->sampler);
+    waiters_free(waits->waiters);
+    free(waits);
+}
+
+static void *start(struct recorder *recorder, struct error *error)
+{
+    struct waits *waits = NEW(struct waits);
+    waits->end_ns = UINT64_MAX;
+    if (begin(waits, recorder, error))
+        return waits;
+    close_waits(waits);
+    return NULL;
+}
+
+static uint64_t prepare_wait(void *state, poll_list *polls)
+{
+    const struct waits *waits = state;
+    uint64_t wake_ns = sampler_prepare_wait(state, polls);
+    return waiters_can_look(waits->waiters) ? 0 : wake_ns;
+}
+
+static bool work(void *state)
+{
+    struct waits *waits = state;
+    bool goes_on = sampler_work(state);
+    if (monotonic_ns() >= waits->next_look_ns) {
+        waits->next_look_ns = monotonic_ns() + LOOK_INTERVAL_NS;
+        waiters_plan_looks(waits->waiters);
+    }
+    look(waits, LOOKS_AT_A_TIME);
+    return goes_on;
+}
+
+// Each chunk has the part of each wait that it covers, so a crash loses no more of a wait than of anything
+// else.
+static void settle(void *state)
+{
+    uint64_t now = monotonic_ns();
+    sampler_settle(state);
+    reckon(state, now);
+}
+
+static void restate(void *state)
+{
+    const struct waits *waits = state;
+    waiters_restate(waits->waiters, pipeline_tasks(waits->sampler.pipeline));
+}
+
+static bool stop(void *state)
+{
+    struct waits *waits = state;
+    // However short the session was, each thread has had its look.
+    sampler_drain(&waits->sampler, monotonic_ns());
+    pipeline_finish(waits->sampler.pipeline);
+    waiters_plan_looks(waits->waiters);
+    while (waiters_can_look(waits->waiters)) {
+        look(waits, SIZE_MAX);
+        pipeline_finish(waits->sampler.pipeline);
+    }
+
+    waits->end_ns = monotonic_ns();
+    bool target_lives = sampler_stop(state);
+    reckon(waits, waits->end_ns);
+    pipeline_finish(waits->sampler.pipeline);
+    return target_lives;
+}
+
+const struct driver waits_driver = {
+    .start = start,
+    .prepare_wait = prepare_wait,
+    .work = work,
+    .stop = stop,
+    .close = close_waits,
+    .is_waiting = sampler_is_waiting,
+    .settle = settle,
+    .restate = restate,
+    .real_time = true,
+};
