@@ -8,6 +8,7 @@
 #include "client/commands/report_json.h"
 #include "client/profile/layout.h"
 #include "client/profile/tables.h"
+#include "client/profile/unnamed.h"
 
 enum {
     DEFAULT_LIMIT = 20
@@ -137,6 +138,7 @@ static void print_event(const struct profile *profile, const struct tally *tally
         if (left_out)
             printf("(%s more; --limit 0 shows all)\n", format_count(left_out).text);
     }
+    unnamed_print(stdout, profile, tally, options->limit);
 }
 
 static void print_text(const struct profile *profile, const tally_list *tallies,

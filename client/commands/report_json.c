@@ -1,6 +1,7 @@
 #include "client/commands/report_json.h"
 
 #include "client/cli/print.h"
+#include "client/profile/unnamed.h"
 
 static void set_text(json_t *object, const char *key, const char *text)
 {
@@ -40,6 +41,16 @@ static void name_library(json_t *object, const struct profile *profile, uint32_t
 {
     set_text(object, "library", profile->libraries.items[id].path);
     set_known_text(object, "problem", profile->libraries.items[id].problem);
+}
+
+static void explain_unnamed(json_t *object, const struct profile *profile, uint32_t id)
+{
+    struct unnamed_cause cause = unnamed_cause_of(&profile->libraries.items[id]);
+    name_library(object, profile, id);
+    set_known_text(object, "build_id", profile->libraries.items[id].build_id);
+    set_text(object, "cause", cause.code);
+    set_text(object, "why", cause.why);
+    set_text(object, "remedy", cause.remedy);
 }
 
 static json_t *rows_json(const struct profile *profile, const row_list *rows, row_namer *name)
@@ -126,7 +137,8 @@ static json_t *stacks_json(const struct profile *profile, const struct tally *ta
 
     json_object_set_new(stacks, "functions", rows_json(profile, &tally->functions, name_function));
     json_object_set_new(stacks, "libraries", rows_json(profile, &tally->libraries, name_library));
-    json_object_set_new(stacks, "unnamed_code", rows_json(profile, &tally->unnamed_libraries, name_library));
+    json_object_set_new(stacks, "unnamed_code",
+                        rows_json(profile, &tally->unnamed_libraries, explain_unnamed));
     json_object_set_new(stacks, "threads", threads_json(profile, &tally->threads));
     if (request.callers_of)
         json_object_set_new(stacks, "callers", neighbours_json(profile, &tally->callers));

@@ -4,6 +4,7 @@
 
 #include "client/cli/print.h"
 #include "client/profile/layout.h"
+#include "client/profile/unnamed.h"
 
 enum {
     // More than these is a problem.
@@ -182,12 +183,6 @@ static void judge_libraries(struct judge *judge, const struct tally *tally)
 
 static void judge_names(struct judge *judge, const struct tally *tally)
 {
-    static const char *const remedies[] = {
-        [CODE_FILE] = "record a build that keeps its symbols",
-        [CODE_KERNEL] = "let perfd read the addresses in /proc/kallsyms",
-        [CODE_GENERATED] = "have the runtime write /tmp/perf-PID.map",
-        [CODE_UNMAPPED] = "no mapping was known for those addresses",
-    };
     if (!tally->unnamed)
         return;
     char *sentence;
@@ -203,7 +198,7 @@ static void judge_names(struct judge *judge, const struct tally *tally)
             continue;
         fprintf(out, "%s %s (%s)", files > 1 ? "," : "", library->base_name,
                 format_share(row->self.samples, tally->all.samples).text);
-        remedy = files == 1 ? remedies[library->kind] : remedy;
+        remedy = files == 1 ? unnamed_cause_of(library).remedy : remedy;
     }
     if (files > UNNAMED_FILES_LISTED)
         fprintf(out, " and %zu more", files - UNNAMED_FILES_LISTED);

@@ -3,7 +3,9 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -19,6 +21,9 @@ enum {
     MAX_BUILD_ID = 64,
     MAX_SEGMENTS = 256,
     MAX_PLT_SECTIONS = 8,
+    // A library inside a file starts on a page, and this near to its code.
+    SMALLEST_PAGE = 4096,
+    MAX_BYTES_BEFORE_CODE = 64 << 20,
 };
 
 // The one part of an image that changes after it is opened.
@@ -43,6 +48,7 @@ struct elf_image {
     size_t build_id_size;
     VEC(GElf_Phdr) segments;
     GElf_Phdr frame_index; // .eh_frame_hdr
+    struct address_range exidx;
     VEC(struct address_range) plt_sections;
     bool has_debug_frame, has_interpreter, needs_libraries;
 };
@@ -71,6 +77,8 @@ static bool read_segments(struct elf_image *image, Elf *elf, struct error *error
             VEC_PUSH(&image->segments, segment);
         else if (segment.p_type == PT_GNU_EH_FRAME)
             image->frame_index = segment;
+        else if (segment.p_type == PT_ARM_EXIDX && image->header.e_machine == EM_ARM)
+            image->exidx = (struct address_range){segment.p_vaddr, segment.p_vaddr + segment.p_filesz};
         else if (segment.p_type == PT_INTERP)
             image->has_interpreter = true;
         else if (segment.p_type == PT_DYNAMIC)
@@ -185,19 +193,47 @@ static bool starts_with(int fd, uint64_t offset, const char *magic)
            memcmp(start, magic, strlen(magic)) == 0;
 }
 
-struct elf_image *elf_image_open_mapped(int fd, uint64_t offset, const char *name, struct error *error)
+static struct elf_image *map_entry(int fd, const struct zip_entry *entry, const char *name,
+                                   struct error *error)
 {
-    if (!starts_with(fd, 0, "PK"))
-        return elf_image_open(fd, name, error);
-    struct zip_entry entry;
-    if (!zip_find_offset(fd, name, offset, &entry, error))
-        return NULL;
-    char *full_name = xasprintf("%s" ZIP_SEPARATOR "%s", name, entry.name);
-    struct elf_image *image = map_part(fd, entry.offset, entry.size, full_name, error);
+    char *full_name = xasprintf("%s" ZIP_SEPARATOR "%s", name, entry->name);
+    struct elf_image *image = map_part(fd, entry->offset, entry->size, full_name, error);
     if (image)
-        image->first_offset = entry.offset;
+        image->first_offset = entry->offset;
     free(full_name);
     return image;
+}
+
+// android_dlopen_ext loads a library from any offset of any file. Nothing lists it there, so it is named
+// after that offset.
+static struct elf_image *find_embedded(int fd, uint64_t offset, const char *name)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || offset >= (uint64_t)status.st_size)
+        return NULL;
+    uint64_t start = offset - offset % SMALLEST_PAGE;
+    for (; !starts_with(fd, start, ELFMAG); start -= SMALLEST_PAGE)
+        if (start == 0 || offset - start > MAX_BYTES_BEFORE_CODE)
+            return NULL;
+
+    struct zip_entry entry = {.offset = start, .size = status.st_size - start};
+    snprintf(entry.name, sizeof entry.name, "0x%" PRIx64, start);
+    struct error ignored;
+    struct elf_image *image = map_entry(fd, &entry, name, &ignored);
+    if (image && elf_image_holds(image, offset))
+        return image;
+    elf_image_close(image);
+    return NULL;
+}
+
+struct elf_image *elf_image_open_mapped(int fd, uint64_t offset, const char *name, struct error *error)
+{
+    if (starts_with(fd, 0, "PK")) {
+        struct zip_entry entry;
+        return zip_find_offset(fd, name, offset, &entry, error) ? map_entry(fd, &entry, name, error) : NULL;
+    }
+    struct elf_image *embedded = starts_with(fd, 0, ELFMAG) ? NULL : find_embedded(fd, offset, name);
+    return embedded ? embedded : elf_image_open(fd, name, error);
 }
 
 static int open_regular_file(const char *path, struct error *error)
@@ -303,7 +339,13 @@ const struct elf_image *elf_image_mini_debug_info(const struct elf_image *image,
 
 bool elf_image_holds(const struct elf_image *image, uint64_t offset)
 {
-    return offset - image->first_offset < image->size;
+    if (!image->first_offset)
+        return offset < image->size;
+    // The size of one that was found in another file is only a bound. A mapping starts at its segment's page.
+    VEC_EACH (segment, &image->segments)
+        if (offset - image->first_offset < segment->p_offset + segment->p_filesz)
+            return offset - image->first_offset < image->size;
+    return false;
 }
 
 size_t elf_image_build_id(const struct elf_image *image, const uint8_t **bytes)
@@ -342,6 +384,11 @@ bool elf_image_find_plt(const struct elf_image *image, uint64_t address, struct 
 bool elf_image_can_start(const struct elf_image *image)
 {
     return image->header.e_entry && (image->has_interpreter || !image->needs_libraries);
+}
+
+struct address_range elf_image_exidx(const struct elf_image *image)
+{
+    return image->exidx;
 }
 
 bool elf_image_has_frame_index(const struct elf_image *image)

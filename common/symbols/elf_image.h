@@ -17,7 +17,8 @@ struct address_range {
 struct elf_image *elf_image_open(int fd, const char *name, struct error *error);
 
 // The image that a mapping of `fd` at `offset` is part of: the whole file, or the library there if the file
-// is an APK. Such a library is named "NAME!/ENTRY", and the offsets that it takes are still those of `fd`.
+// is an APK, or holds it in some other way. Such a library is named "NAME!/ENTRY", and the offsets that it
+// takes are still those of `fd`.
 struct elf_image *elf_image_open_mapped(int fd, uint64_t offset, const char *name, struct error *error);
 
 // A regular file, or an entry as in "base.apk!/lib/arm64-v8a/libx.so", whose offsets count from its own
@@ -62,6 +63,9 @@ bool elf_image_can_start(const struct elf_image *image);
 
 // Whether the address is in one of the linker's call stubs, and if so in which section of them.
 bool elf_image_find_plt(const struct elf_image *image, uint64_t address, struct address_range *section);
+
+// Where .ARM.exidx is loaded; empty if there is none.
+struct address_range elf_image_exidx(const struct elf_image *image);
 
 bool elf_image_has_frame_index(const struct elf_image *image);
 bool elf_image_has_debug_frame(const struct elf_image *image);

@@ -19,19 +19,22 @@ struct block {
     uint64_t lowest, highest; // their high halves are equal
     size_t size;
     char *entries;
+    char *module; // "[name]", or empty
 };
 
 struct kernel_symbols {
     VEC(struct block) blocks;
 };
 
-static void add_symbol(struct kernel_symbols *symbols, uint64_t address, const char *name, size_t length)
+static void add_symbol(struct kernel_symbols *symbols, uint64_t address, const char *name, size_t length,
+                       const char *module)
 {
     uint32_t low_half = address;
     size_t size = sizeof low_half + length + 1;
     struct block *block = symbols->blocks.count ? &symbols->blocks.items[symbols->blocks.count - 1] : NULL;
-    if (!block || block->size + size > BLOCK_SIZE || (block->lowest ^ address) > UINT32_MAX) {
-        VEC_PUSH(&symbols->blocks, (struct block){address, address, 0, xmalloc(BLOCK_SIZE)});
+    if (!block || block->size + size > BLOCK_SIZE || (block->lowest ^ address) > UINT32_MAX ||
+        strcmp(block->module, module) != 0) {
+        VEC_PUSH(&symbols->blocks, (struct block){address, address, 0, xmalloc(BLOCK_SIZE), xstrdup(module)});
         block = &symbols->blocks.items[symbols->blocks.count - 1];
     }
     char *entry = block->entries + block->size;
@@ -43,7 +46,7 @@ static void add_symbol(struct kernel_symbols *symbols, uint64_t address, const c
     block->highest = MAX(block->highest, address);
 }
 
-// A line is "ffffffff81000000 T name", perhaps with "\t[module]" after it. `end` is at its newline.
+// A line is "ffffffff81000000 T name", perhaps with "\t[module]" after it. `end` is at its terminator.
 static void add_line(struct kernel_symbols *symbols, const char *line, const char *end)
 {
     // strtoull would take a third as long as the kernel does to write the line.
@@ -53,7 +56,7 @@ static void add_line(struct kernel_symbols *symbols, const char *line, const cha
     if (!address || end - line <= 3 || ((line[1] | 0x20) != 't' && (line[1] | 0x20) != 'w'))
         return;
     const char *name = line + 3, *tab = end[-1] == ']' ? memchr(name, '\t', end - name) : NULL;
-    add_symbol(symbols, address, name, (tab ? tab : end) - name);
+    add_symbol(symbols, address, name, (tab ? tab : end) - name, tab ? tab + 1 : "");
 }
 
 static void read_lines(struct kernel_symbols *symbols, int fd)
@@ -61,9 +64,11 @@ static void read_lines(struct kernel_symbols *symbols, int fd)
     char text[READ_SIZE];
     size_t kept = 0;
     for (ssize_t size; (size = read(fd, text + kept, sizeof text - kept)) > 0;) {
-        const char *line = text, *end = text + kept + size;
-        for (const char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1)
+        char *line = text, *end = text + kept + size;
+        for (char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
+            *newline = '\0';
             add_line(symbols, line, newline);
+        }
         memmove(text, line, kept = end - line);
     }
 }
@@ -115,12 +120,22 @@ struct symbol kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t
     return nearest.name ? nearest : (struct symbol){.address = address, .name = ""};
 }
 
+const char *kernel_symbols_module(const struct kernel_symbols *symbols, struct symbol function)
+{
+    VEC_EACH (block, &symbols->blocks)
+        if ((uintptr_t)function.name - (uintptr_t)block->entries < block->size)
+            return block->module;
+    return "";
+}
+
 void kernel_symbols_free(struct kernel_symbols *symbols)
 {
     if (!symbols)
         return;
-    VEC_EACH (block, &symbols->blocks)
+    VEC_EACH (block, &symbols->blocks) {
         free(block->entries);
+        free(block->module);
+    }
     VEC_FREE(&symbols->blocks);
     free(symbols);
 }

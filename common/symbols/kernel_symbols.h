@@ -15,5 +15,8 @@ struct kernel_symbols *kernel_symbols_load(const char *path, struct error *error
 // Where no function covers the address, the name is empty and the start is the address itself.
 struct symbol kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address);
 
+// "[ext4]" for a function that was found in that module; empty for the kernel's own.
+const char *kernel_symbols_module(const struct kernel_symbols *symbols, struct symbol function);
+
 // Accepts NULL.
 void kernel_symbols_free(struct kernel_symbols *symbols);

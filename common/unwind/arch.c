@@ -3,6 +3,17 @@
 #include <elf.h>
 #include <string.h>
 
+enum {
+    // A signal frame has a siginfo, unless it is ARM's older kind, and then a ucontext with the registers.
+    SIGINFO_SIZE = 128,
+    ARM64_CONTEXT_HEAD = 184,
+    ARM_CONTEXT_HEAD = 32,
+
+    ARM_EXIT = 1,
+    ARM_SIGRETURN = 119,
+    ARM_RT_SIGRETURN = 173,
+};
+
 const struct arch arch_x86_64 = {
     .elf_machine = EM_X86_64,
     .word_size = 8,
@@ -70,9 +81,31 @@ const struct arch *arch_read_perf_registers(const struct arch *kernel, bool is_3
     return &arch_arm;
 }
 
-bool arch_is_signal_return(const struct arch *arch, const uint8_t code[8])
+// The number of the system call that ARM, Thumb or Thumb-2 code makes at once, or 0.
+static unsigned arm_system_call(const uint8_t code[8])
+{
+    // mov r7, #number; svc #0
+    const uint8_t arm[] = {code[0], 0x70, 0xa0, 0xe3, 0x00, 0x00, 0x00, 0xef};
+    const uint8_t thumb[] = {code[0], 0x27, 0x00, 0xdf};
+    const uint8_t thumb2[] = {0x4f, 0xf0, code[2], 0x07, 0x00, 0xdf};
+    if (memcmp(code, arm, sizeof arm) == 0 || memcmp(code, thumb, sizeof thumb) == 0)
+        return code[0];
+    return memcmp(code, thumb2, sizeof thumb2) == 0 ? code[2] : 0;
+}
+
+size_t arch_signal_registers(const struct arch *arch, const uint8_t code[8])
 {
     // mov x8, #__NR_rt_sigreturn; svc #0
     static const uint8_t arm64[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
-    return arch == &arch_arm64 && memcmp(code, arm64, sizeof arm64) == 0;
+    if (arch == &arch_arm64 && memcmp(code, arm64, sizeof arm64) == 0)
+        return SIGINFO_SIZE + ARM64_CONTEXT_HEAD;
+    unsigned call = arch == &arch_arm ? arm_system_call(code) : 0;
+    return call == ARM_RT_SIGRETURN ? SIGINFO_SIZE + ARM_CONTEXT_HEAD
+           : call == ARM_SIGRETURN  ? ARM_CONTEXT_HEAD
+                                    : 0;
+}
+
+bool arch_is_thread_exit(const struct arch *arch, const uint8_t code[8])
+{
+    return arch == &arch_arm && arm_system_call(code) == ARM_EXIT;
 }

@@ -36,5 +36,9 @@ uint64_t arch_perf_register_mask(const struct arch *kernel);
 const struct arch *arch_read_perf_registers(const struct arch *kernel, bool is_32_bit,
                                             const uint64_t *sampled, uint64_t registers[MAX_REGISTERS]);
 
-// Whether the bytes are the signal return trampoline of an architecture that gives it no unwind table.
-bool arch_is_signal_return(const struct arch *arch, const uint8_t code[8]);
+// If the bytes are a signal return trampoline that tables do not describe well, how far above the stack
+// pointer the kernel saved the registers, in DWARF's order. Else 0.
+size_t arch_signal_registers(const struct arch *arch, const uint8_t code[8]);
+
+// Whether the bytes end the thread, as they do after the call that a new thread begins with.
+bool arch_is_thread_exit(const struct arch *arch, const uint8_t code[8]);

@@ -3,28 +3,31 @@
 #include "common/unwind/expression.h"
 
 enum {
-    // In struct rt_sigframe: siginfo, the head of ucontext, then the fault address before x0 to x30, sp and
-    // pc.
-    ARM64_SIGNAL_REGISTERS = 128 + 176 + 8,
     // A frame pointer further up than this is just a register with a number in it.
     MAX_FRAME_SIZE = 1 << 20,
 };
 
+// A signature fills all bits above the address, and how many an address has depends on the kernel: 39 on most
+// phones. Stacks lie in the top half of the address space, so the stack pointer shows it.
+static uint64_t arm64_code_mask(uint64_t sp, uint64_t pc)
+{
+    int bits = 64 - __builtin_clzll(sp | 1);
+    uint64_t mask = UINT64_MAX >> (64 - bits);
+    bool is_kernel_choice = bits == 36 || bits == 39 || bits == 42 || bits == 47;
+    return is_kernel_choice && (pc & arch_arm64.code_mask) <= mask ? mask : arch_arm64.code_mask;
+}
+
 void unwind_begin(struct unwind_cursor *cursor, const struct arch *arch, const uint8_t *stack, size_t size)
 {
+    uint64_t *pc = &cursor->registers[arch->pc];
     cursor->arch = arch;
     cursor->stack = stack;
     cursor->stack_start = cursor->registers[arch->sp] &= arch->data_mask;
     cursor->stack_size = size;
     cursor->interrupted = true;
     cursor->sp_is_bound = cursor->inferred = false;
-
-    // A signature fills all bits above the address, and kernels for phones have 39 bits of address. Stacks
-    // lie in the top half of the address space, so a low stack pointer shows such a kernel.
-    const uint64_t phone_mask = (UINT64_C(1) << 39) - 1;
-    bool small = arch == &arch_arm64 && cursor->stack_start <= phone_mask &&
-                 cursor->stack_start > phone_mask / 2 && cursor->registers[arch->pc] <= phone_mask;
-    cursor->code_mask = small ? phone_mask : arch->code_mask;
+    cursor->code_mask = arch == &arch_arm64 ? arm64_code_mask(cursor->stack_start, *pc) : arch->code_mask;
+    *pc &= cursor->code_mask;
 }
 
 static enum step_result enter_caller(struct unwind_cursor *cursor, uint64_t pc, uint64_t sp)
@@ -78,7 +81,8 @@ static enum step_result step_by_offsets(struct unwind_cursor *cursor, const stru
 // The interrupted code may be on another stack, so its stack pointer can be anywhere.
 static enum step_result enter_interrupted_code(struct unwind_cursor *cursor, uint64_t pc)
 {
-    cursor->registers[cursor->arch->pc] = pc;
+    cursor->registers[cursor->arch->pc] = pc & cursor->code_mask;
+    cursor->registers[cursor->arch->sp] &= cursor->arch->data_mask;
     cursor->interrupted = true;
     cursor->sp_is_bound = false;
     return STEP_CALLER;
@@ -117,15 +121,16 @@ static enum step_result step_by_general_rule(struct unwind_cursor *cursor, Dwarf
     return enter_caller(cursor, caller[return_address], caller[arch->sp]);
 }
 
-static enum step_result step_by_signal_frame(struct unwind_cursor *cursor)
+static enum step_result step_by_signal_frame(struct unwind_cursor *cursor, const struct unwind_rule *rule)
 {
+    const struct arch *arch = cursor->arch;
     if (cursor->sp_is_bound)
         return STEP_NO_RULE;
-    uint64_t saved = cursor->registers[arch_arm64.sp] + ARM64_SIGNAL_REGISTERS;
-    for (unsigned i = 0; i < arch_arm64.register_count; i++)
-        if (!unwind_read(cursor, saved + i * sizeof(uint64_t), &cursor->registers[i]))
+    uint64_t saved = cursor->registers[arch->sp] + rule->cfa_offset;
+    for (uint64_t i = 0; i < arch->register_count; i++)
+        if (!unwind_read(cursor, saved + i * arch->word_size, &cursor->registers[i]))
             return STEP_PAST_COPY;
-    return enter_interrupted_code(cursor, cursor->registers[arch_arm64.pc]);
+    return enter_interrupted_code(cursor, cursor->registers[arch->pc]);
 }
 
 static enum step_result step_by_frame_pointer(struct unwind_cursor *cursor)
@@ -147,6 +152,13 @@ static enum step_result step_by_frame_pointer(struct unwind_cursor *cursor)
     return result;
 }
 
+// As a crash handler's stack has it.
+static enum step_result step_from_null_call(struct unwind_cursor *cursor)
+{
+    struct unwind_rule rule = rule_at_entry(cursor->arch);
+    return step_by_offsets(cursor, &rule);
+}
+
 enum step_result unwind_step(struct unwind_cursor *cursor, const struct unwind_rule *rule)
 {
     uint64_t depth = (cursor->registers[cursor->arch->sp] & cursor->arch->data_mask) - cursor->stack_start;
@@ -159,21 +171,23 @@ enum step_result unwind_step(struct unwind_cursor *cursor, const struct unwind_r
     case RULE_GENERAL:
         return step_by_general_rule(cursor, rule->frame);
     case RULE_SIGNAL_RETURN:
-        return step_by_signal_frame(cursor);
+        return step_by_signal_frame(cursor, rule);
     case RULE_OUTERMOST:
         return STEP_OUTERMOST;
     default:
-        return step_by_frame_pointer(cursor);
+        return cursor->registers[cursor->arch->pc] ? step_by_frame_pointer(cursor)
+                                                   : step_from_null_call(cursor);
     }
 }
 
 uint64_t unwind_unsaved_return_address(const struct unwind_cursor *cursor)
 {
     const struct arch *arch = cursor->arch;
-    if (arch != &arch_arm64 || !cursor->interrupted)
+    if (arch->return_address == arch->pc || !cursor->interrupted || !cursor->registers[arch->pc])
         return 0;
     uint64_t link = cursor->registers[arch->return_address] & cursor->code_mask, saved = 0;
-    unwind_read(cursor, cursor->registers[arch->frame_pointer] + arch->word_size, &saved);
+    if (arch->frame_pointer != NO_REGISTER)
+        unwind_read(cursor, cursor->registers[arch->frame_pointer] + arch->word_size, &saved);
     return (saved & cursor->code_mask) == link ? 0 : link;
 }
 

@@ -51,6 +51,10 @@ static bool add_saved_register(struct unwind_rule *rule, const struct arch *arch
     // libdw calls registers that no rule mentions undefined, rbx among them. They are unchanged.
     if (count == 0 || read_dex_pc(rule, arch, ops, count))
         return true;
+    // libdw begins each ARM frame by saying that the pc is in the link register.
+    if (number == arch->pc && count == 1 && ops[0].atom == DW_OP_regx &&
+        ops[0].number == arch->return_address)
+        return true;
     if (number == arch->sp)
         return count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_stack_value;
 

@@ -12,7 +12,7 @@ enum rule_kind {
     RULE_INDIRECT,  // the same, from a word that a register points near: ART's interpreter, realigned stacks
     RULE_GENERAL,   // anything else, such as expressions: evaluated from `frame` each time
     RULE_OUTERMOST, // the thread's first function
-    RULE_SIGNAL_RETURN, // arm64's trampoline: the registers are in the kernel's signal frame
+    RULE_SIGNAL_RETURN, // a trampoline: the registers are at `cfa_offset` from the stack pointer
 };
 
 enum {

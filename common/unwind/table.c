@@ -4,6 +4,8 @@
 
 #include "common/base/map.h"
 #include "common/base/vec.h"
+#include "common/unwind/arm_code.h"
+#include "common/unwind/exidx.h"
 
 enum {
     // About 20 MB. Past it the cache starts again.
@@ -79,26 +81,55 @@ struct unwind_table *unwind_table_load(const struct elf_image *image)
     return table;
 }
 
-// A return address is looked up one byte early, and a sample may fall on either instruction.
-static bool is_signal_return(const struct unwind_table *table, uint64_t address)
+static size_t signal_registers_at(const struct unwind_table *table, uint64_t address)
 {
     uint8_t code[8];
-    uint64_t next = (address + 3) & ~UINT64_C(3);
-    return (elf_image_read(table->image, next, code, sizeof code) &&
-            arch_is_signal_return(table->arch, code)) ||
-           (next == address && elf_image_read(table->image, next - 4, code, sizeof code) &&
-            arch_is_signal_return(table->arch, code));
+    return elf_image_read(table->image, address, code, sizeof code) ? arch_signal_registers(table->arch, code)
+                                                                    : 0;
+}
+
+// A return address is looked up one byte early, and a sample may fall on either of the two instructions.
+static size_t find_signal_registers(const struct unwind_table *table, uint64_t address)
+{
+    if (address % 2)
+        return signal_registers_at(table, address + 1);
+    size_t offset = signal_registers_at(table, address);
+    return offset ? offset : signal_registers_at(table, address - 4);
+}
+
+// Only a return address is looked up at an odd one.
+static bool is_stopped_arm_code(const struct unwind_table *table, uint64_t address)
+{
+    return table->arch == &arch_arm && address % 2 == 0;
+}
+
+static struct unwind_rule find_arm_rule(const struct unwind_table *table, uint64_t address)
+{
+    struct address_range covered;
+    struct unwind_rule at_calls = exidx_find(table->image, address, &covered);
+    if (is_stopped_arm_code(table, address))
+        return arm_code_rule(table->image, address, &at_calls, covered);
+    uint8_t code[8];
+    if (at_calls.kind == RULE_NONE && elf_image_read(table->image, address + 1, code, sizeof code) &&
+        arch_is_thread_exit(table->arch, code))
+        at_calls.kind = RULE_OUTERMOST;
+    return at_calls;
 }
 
 static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t address)
 {
     // Before the tables: where a kernel describes its trampoline, it does so as an ordinary frame.
-    if (table->arch == &arch_arm64 && is_signal_return(table, address))
-        return (struct unwind_rule){.kind = RULE_SIGNAL_RETURN};
+    size_t signal_registers = table->arch == &arch_x86_64 ? 0 : find_signal_registers(table, address);
+    if (signal_registers)
+        return (struct unwind_rule){.kind = RULE_SIGNAL_RETURN, .cfa_offset = (int32_t)signal_registers};
 
     Dwarf_Frame *frame;
-    if (find_frame(&table->own, address, &frame) || find_frame(&table->mini, address, &frame))
-        return rule_from_frame(table->arch, frame);
+    if (find_frame(&table->own, address, &frame) || find_frame(&table->mini, address, &frame)) {
+        struct unwind_rule rule = rule_from_frame(table->arch, frame);
+        return is_stopped_arm_code(table, address) && rule.kind == RULE_OFFSETS && !rule.has_dex_pc
+                   ? arm_code_epilogue_rule(table->image, address, &rule)
+                   : rule;
+    }
 
     // glibc's clone leaves its system call out of the table, since the child has no caller. The parent, whose
     // time in the kernel is charged there, still has the frame that it had just before.
@@ -113,6 +144,9 @@ static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t a
     struct address_range plt;
     if (elf_image_find_plt(table->image, address, &plt))
         return rule_at_entry(table->arch);
+    struct unwind_rule rule = table->arch == &arch_arm ? find_arm_rule(table, address) : rule_none;
+    if (rule.kind != RULE_NONE)
+        return rule;
     // Some linkers give a library the start of its text as an entry point, so that proves nothing by itself.
     uint64_t entry = elf_image_header(table->image)->e_entry & table->arch->code_mask;
     bool outermost = elf_image_can_start(table->image) && address - entry < ENTRY_CODE_SIZE;
@@ -134,6 +168,9 @@ static __attribute__((noinline)) size_t add_site(struct unwind_table *table, uin
     struct unwind_site site = {.address = file_offset};
     if (elf_image_address(table->image, file_offset, &site.address) && table->arch)
         site.rule = find_rule(table, site.address);
+    // No call led to a trampoline, so the byte before it is another function's.
+    if (site.rule.kind == RULE_SIGNAL_RETURN)
+        site.address += site.address % 2;
     VEC_PUSH(&table->sites, site);
     map_put(&table->site_numbers, file_offset, table->sites.count);
     return table->sites.count;

@@ -12,7 +12,8 @@
 // Frames are added innermost first.
 struct walk_hooks {
     // Adds the frame at unwind_address(cursor), and returns its rule: unwind_table_find's, or &rule_none. To
-    // end the walk, as when a caller's address is not code, it adds nothing and returns NULL.
+    // end the walk, as when a caller's address is not code, it adds nothing and returns NULL. A frame that a
+    // signal interrupted counts as innermost too.
     const struct unwind_rule *(*add_frame)(void *context, const struct unwind_cursor *cursor,
                                            bool is_innermost);
     // Whether two addresses are in one mapping, or both in none.
@@ -29,12 +30,12 @@ static inline __attribute__((always_inline)) enum step_result
 unwind_walk(struct unwind_cursor *cursor, const struct walk_hooks *hooks, void *context, size_t room)
 {
     enum step_result result = STEP_CALLER;
-    for (bool is_innermost = true; result == STEP_CALLER; is_innermost = false) {
+    while (result == STEP_CALLER) {
         if (hooks->add_rest && hooks->add_rest(context, cursor))
             return STEP_OUTERMOST;
         if (room-- == 0)
             return STEP_TOO_DEEP;
-        const struct unwind_rule *rule = hooks->add_frame(context, cursor, is_innermost);
+        const struct unwind_rule *rule = hooks->add_frame(context, cursor, cursor->interrupted);
         if (!rule)
             return STEP_BAD_FRAME;
 

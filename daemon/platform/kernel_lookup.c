@@ -17,6 +17,7 @@ enum {
 struct kernel_lookup {
     int format_map, answer_map, program;
     char answer[ANSWER_SIZE];
+    const char *module; // in the answer, or NULL
 };
 
 // The kernel wants every byte of the union that a command does not use to be zero, which an initialiser of
@@ -92,10 +93,16 @@ struct symbol kernel_lookup_find(struct kernel_lookup *lookup, uint64_t address)
 {
     // The answer is "name+0x12/0x40", perhaps with " [module]" after it; or, with no name, the address.
     char *offset = ask(lookup, address) ? strchr(lookup->answer, '+') : NULL;
+    lookup->module = offset ? strchr(offset, '[') : NULL;
     if (!offset)
         return (struct symbol){.address = address, .name = ""};
     *offset = '\0';
     return (struct symbol){.address = address - strtoull(offset + 1, NULL, 16), .name = lookup->answer};
+}
+
+const char *kernel_lookup_module(const struct kernel_lookup *lookup)
+{
+    return lookup->module ? lookup->module : "";
 }
 
 void kernel_lookup_close(struct kernel_lookup *lookup)

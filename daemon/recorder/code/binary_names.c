@@ -137,6 +137,14 @@ struct symbol binary_names_find(const struct binary *binary, uint64_t address)
     return symbol ? *symbol : (struct symbol){.address = address, .name = ""};
 }
 
+const char *binary_names_module(const struct binary *binary, struct symbol function)
+{
+    const struct binary_names *names = binary->names;
+    if (names->kernel_lookup)
+        return kernel_lookup_module(names->kernel_lookup);
+    return names->kernel ? kernel_symbols_module(names->kernel, function) : "";
+}
+
 void binary_names_free(struct binary_names *names)
 {
     if (!names)

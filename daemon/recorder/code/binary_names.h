@@ -16,5 +16,8 @@ const char *binary_names_problem(const struct binary *binary);
 // The function around an address. Its name is empty if there is none, and lasts until the next call.
 struct symbol binary_names_find(const struct binary *binary, uint64_t address);
 
+// "[ext4]" if the function that was found last is in that module of the kernel; else empty.
+const char *binary_names_module(const struct binary *binary, struct symbol function);
+
 // Accepts NULL.
 void binary_names_free(struct binary_names *names);

@@ -16,15 +16,16 @@
 
 #define DELETED_SUFFIX " (deleted)"
 
-// Binaries that nothing uses are kept for the next process, up to this many.
 enum {
-    SPARE_BINARIES = 128
+    // Binaries that nothing uses are kept for the next process, up to this many.
+    SPARE_BINARIES = 128,
+    MAX_VDSO_SIZE = 1 << 20,
 };
 
 struct binary_store {
     bool unwinds;
     VEC(struct binary *) files; // oldest first
-    struct binary *vdso;
+    struct binary *vdsos[2];    // for 32 and 64 bits
 };
 
 struct binary_store *binary_store_new(bool unwinds)
@@ -44,19 +45,47 @@ static void set_image(const struct binary_store *store, struct binary *binary, s
         binary->table = unwind_table_load(image);
 }
 
-// Every process of this one's word size has the same vDSO.
-static struct binary *open_vdso(struct binary_store *store, const struct proc_mapping *mapping)
+static struct elf_image *copy_own_vdso(const char *name, struct error *error)
 {
     const ElfW(Ehdr) *own = (const void *)getauxval(AT_SYSINFO_EHDR);
-    if (!own || (mapping->start > UINT32_MAX) != (sizeof(void *) > sizeof(uint32_t)))
-        return binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF, mapping->path);
-    if (!store->vdso) {
+    error_set(error, ERROR_NOT_FOUND, "perfd has no %s of its own to read", name);
+    return own ? elf_image_copy(own, own->e_shoff + (size_t)own->e_shnum * own->e_shentsize, name, error)
+               : NULL;
+}
+
+static struct elf_image *copy_vdso_of(pid_t tid, const struct proc_mapping *mapping, struct error *error)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/mem", tid);
+    size_t size = MIN(mapping->end - mapping->start, MAX_VDSO_SIZE);
+    void *bytes = xmalloc(size);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct elf_image *image = NULL;
+    errno = fd < 0 ? errno : ESRCH;
+    if (fd >= 0 && io_read_at(fd, bytes, size, mapping->start) == (ssize_t)size)
+        image = elf_image_copy(bytes, size, mapping->path, error);
+    else
+        error_set_errno(error, "cannot read the %s of process %d", mapping->path, tid);
+    io_close(&fd);
+    free(bytes);
+    return image;
+}
+
+// All processes of one word size have the same vDSO.
+static struct binary *open_vdso(struct binary_store *store, pid_t tid, const struct proc_mapping *mapping)
+{
+    bool is_64_bit = mapping->start > UINT32_MAX,
+         is_like_own = is_64_bit == (sizeof(void *) > sizeof(uint32_t));
+    struct binary **vdso = &store->vdsos[is_64_bit];
+    if (!*vdso || !(*vdso)->image) {
         struct error error;
-        size_t size = own->e_shoff + (size_t)own->e_shnum * own->e_shentsize;
-        store->vdso = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF, mapping->path);
-        set_image(store, store->vdso, elf_image_copy(own, size, mapping->path, &error), &error);
+        binary_release(*vdso);
+        *vdso = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF, mapping->path);
+        set_image(store, *vdso,
+                  is_like_own ? copy_own_vdso(mapping->path, &error) : copy_vdso_of(tid, mapping, &error),
+                  &error);
     }
-    return binary_hold(store->vdso);
+    return binary_hold(*vdso);
 }
 
 // Devices are not compared, and inodes only in part: overlayfs and btrfs show stat other numbers than they
@@ -135,7 +164,7 @@ struct binary *binary_store_open(struct binary_store *store, pid_t tid, const st
                                  uint64_t mapped_unix_ns)
 {
     if (strcmp(mapping->path, "[vdso]") == 0)
-        return open_vdso(store, mapping);
+        return open_vdso(store, tid, mapping);
     struct binary *binary = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF, mapping->path);
     if (mapping->path[0] != '/')
         return binary;
@@ -194,6 +223,7 @@ void binary_store_free(struct binary_store *store)
     VEC_EACH (binary, &store->files)
         binary_release(*binary);
     VEC_FREE(&store->files);
-    binary_release(store->vdso);
+    for (size_t i = 0; i < COUNT_OF(store->vdsos); i++)
+        binary_release(store->vdsos[i]);
     free(store);
 }

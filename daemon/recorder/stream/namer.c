@@ -1,5 +1,7 @@
 #include "daemon/recorder/stream/namer.h"
 
+#include <string.h>
+
 #include "common/base/map.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
@@ -18,10 +20,17 @@ struct unnamed_function {
 
 struct named_library {
     struct binary *binary; // a reference
+    uint32_t number;       // in the recording, which also counts the kernel's modules
     struct map functions;  // by first address
     unsigned generation;
     bool refreshed;                       // for this chunk
     VEC(struct unnamed_function) unnamed; // generated code, which may yet get names
+};
+
+// The draining thread knows only one kernel. Its modules become libraries here, where their names are learnt.
+struct kernel_module {
+    char *name;
+    uint32_t number;
 };
 
 // What one chunk is given.
@@ -38,7 +47,8 @@ struct columns {
 
 struct namer {
     VEC(struct named_library) libraries;
-    uint32_t function_count;
+    VEC(struct kernel_module) modules;
+    uint32_t library_count, function_count;
     struct columns out;
 };
 
@@ -71,7 +81,10 @@ static void forget_segment(struct namer *namer)
         VEC_FREE(&library->unnamed);
     }
     VEC_FREE(&namer->libraries);
-    namer->function_count = 0;
+    VEC_EACH (module, &namer->modules)
+        free(module->name);
+    VEC_FREE(&namer->modules);
+    namer->library_count = namer->function_count = 0;
 }
 
 static char *copy_name(const char *name)
@@ -92,7 +105,8 @@ static void refresh(struct named_library *library, struct batch *batch)
 
 static void add_library(struct namer *namer, struct batch *batch, struct binary *binary)
 {
-    VEC_PUSH(&namer->libraries, (struct named_library){.binary = binary_hold(binary)});
+    VEC_PUSH(&namer->libraries,
+             (struct named_library){.binary = binary_hold(binary), .number = ++namer->library_count});
     refresh(&namer->libraries.items[namer->libraries.count - 1], batch);
 
     Perfd__Library library = PERFD__LIBRARY__INIT;
@@ -103,6 +117,21 @@ static void add_library(struct namer *namer, struct batch *batch, struct binary 
     if (binary_names_problem(binary))
         library.problem = (char *)binary_names_problem(binary);
     VEC_PUSH(&namer->out.libraries, message_copy(&library.base));
+}
+
+static uint32_t module_number(struct namer *namer, const char *name)
+{
+    VEC_EACH (module, &namer->modules)
+        if (strcmp(module->name, name) == 0)
+            return module->number;
+    VEC_PUSH(&namer->modules, (struct kernel_module){xstrdup(name), ++namer->library_count});
+
+    Perfd__Library library = PERFD__LIBRARY__INIT;
+    library.path = copy_name(name);
+    library.kind = PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL;
+    VEC_PUSH(&namer->out.libraries, message_copy(&library.base));
+    free(library.path);
+    return namer->library_count;
 }
 
 static void add_late_names(struct columns *out, struct named_library *library)
@@ -134,7 +163,8 @@ static void add_frame(struct namer *namer, struct batch *batch, const struct new
     uint32_t function = map_get(&library->functions, symbol.address);
     if (!function) {
         map_put(&library->functions, symbol.address, function = ++namer->function_count);
-        VEC_PUSH(&out->function_libraries, frame->library);
+        const char *module = binary_names_module(library->binary, symbol);
+        VEC_PUSH(&out->function_libraries, *module ? module_number(namer, module) : library->number);
         VEC_PUSH(&out->function_addresses, symbol.address);
         VEC_PUSH(&out->function_names, copy_name(symbol.name));
         if (!symbol.name[0] && library->binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT)

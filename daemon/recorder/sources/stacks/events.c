@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
+#include <sys/utsname.h>
 
 #include "common/base/clock.h"
 
@@ -21,6 +23,19 @@ enum {
     // For an event whose rate cannot be known beforehand.
     ASSUMED_RATE = 4000,
 };
+
+const struct arch *events_arm_kernel(void)
+{
+    static const struct arch *kernel;
+    struct utsname machine;
+    // An arm64 kernel calls itself armv8l to a program with a 32-bit personality.
+    if (!kernel)
+        kernel = uname(&machine) == 0 &&
+                         (strcmp(machine.machine, "aarch64") == 0 || strcmp(machine.machine, "armv8l") == 0)
+                     ? &arch_arm64
+                     : &arch_arm;
+    return kernel;
+}
 
 void events_set_call_graph(struct perf_event_attr *attributes, const Perfd__Spec *spec)
 {

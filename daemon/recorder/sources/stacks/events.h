@@ -9,15 +9,19 @@
 #include "daemon/recorder/sources/stacks/rings.h"
 #include "proto/recording.pb-c.h"
 
+// The kernel's architecture, which numbers the registers in a sample.
 #if defined(__x86_64__)
 #define NATIVE_ARCH (&arch_x86_64)
 #elif defined(__aarch64__)
 #define NATIVE_ARCH (&arch_arm64)
 #elif defined(__arm__)
-#define NATIVE_ARCH (&arch_arm)
+#define NATIVE_ARCH (events_arm_kernel())
 #else
 #error "perfd records on x86-64, arm64 and arm"
 #endif
+
+// The 32-bit build also runs on a 64-bit kernel, and samples 64-bit programs there.
+const struct arch *events_arm_kernel(void);
 
 struct sampled_event {
     struct event_type type;

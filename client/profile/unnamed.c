@@ -1,0 +1,119 @@
+#include "client/profile/unnamed.h"
+
+#include "client/naming/java.h"
+#include "client/profile/layout.h"
+#include "common/base/text.h"
+
+enum {
+    // In percent. The verdict still counts smaller shares, and the JSON has them all.
+    LEAST_SELF = 1,
+    LEAST_TOTAL = 5,
+};
+
+#define GIVE_SYMBOLS "give --symbols a folder with the unstripped build"
+#define KEEP_SYMBOLS "record a build that keeps its symbols"
+
+static bool is_in_any(const char *path, const char *const *folders)
+{
+    while (*folders && !text_starts_with(path, *folders))
+        folders++;
+    return *folders;
+}
+
+// --symbols finds a file by its build id alone.
+static const char *remedy_for_file(const struct profile_library *library)
+{
+    static const char *const app[] = {"/data/app/", "/mnt/expand/", NULL};
+    static const char *const platform[] = {"/system/",  "/system_ext/", "/apex/", "/vendor/",
+                                           "/product/", "/odm/",        NULL};
+    static const char *const distribution[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", NULL};
+    if (!*library->build_id)
+        return KEEP_SYMBOLS ", or link it with -Wl,--build-id so that --symbols can find the unstripped one";
+    if (is_in_any(library->path, app))
+        return GIVE_SYMBOLS ", such as app/build/intermediates/merged_native_libs";
+    if (is_in_any(library->path, platform))
+        return GIVE_SYMBOLS ", such as out/target/product/NAME/symbols";
+    if (is_in_any(library->path, distribution))
+        return "install its package's debug symbols and record again, or " GIVE_SYMBOLS;
+    return GIVE_SYMBOLS ", or " KEEP_SYMBOLS;
+}
+
+static struct unnamed_cause cause_in_file(const struct profile_library *library)
+{
+    if (*library->problem)
+        return (struct unnamed_cause){
+            "unreadable", library->problem,
+            *library->build_id ? GIVE_SYMBOLS : "record again with a whole file that perfd may read"};
+    if (java_home_of(library) == JAVA_COMPILED)
+        return (struct unnamed_cause){
+            "no_method_names", "ART compiled it without the names of its methods",
+            "run setprop dalvik.vm.dex2oat-minidebuginfo true as root, then cmd package compile -f -m "
+            "speed-profile PACKAGE, and record again"};
+    if (*library->path == '[')
+        return (struct unnamed_cause){"kernel_provided",
+                                      "the kernel maps this code, and names only its entry points",
+                                      "its callers show which of those was used"};
+    return (struct unnamed_cause){"stripped", "its symbols were stripped", remedy_for_file(library)};
+}
+
+static const char *problem_or(const struct profile_library *library, const char *otherwise)
+{
+    return *library->problem ? library->problem : otherwise;
+}
+
+struct unnamed_cause unnamed_cause_of(const struct profile_library *library)
+{
+    switch (library->kind) {
+    case CODE_KERNEL:
+        return (struct unnamed_cause){"kernel", problem_or(library, "the kernel lists no function there"),
+                                      "let perfd read the addresses in /proc/kallsyms"};
+    case CODE_GENERATED:
+        return (struct unnamed_cause){
+            "generated", problem_or(library, "no runtime described this generated code"),
+            java_home_of(library) == JAVA_JIT ? "compile the app with cmd package compile -f -m speed PACKAGE"
+                                              : "have the runtime write /tmp/perf-PID.map"};
+    case CODE_DEX:
+        return (struct unnamed_cause){"bytecode", problem_or(library, "no method was found at this bytecode"),
+                                      "compile the app with cmd package compile -f -m speed PACKAGE"};
+    case CODE_UNMAPPED:
+        return (struct unnamed_cause){"unmapped", "no mapping was known for those addresses",
+                                      "start the recording before the process, so that it sees each mapping"};
+    default:
+        return cause_in_file(library);
+    }
+}
+
+static bool matters(const struct row *row, const struct tally *tally)
+{
+    return row->self.samples * 100 >= tally->all.samples * LEAST_SELF ||
+           row->total.samples * 100 >= tally->all.samples * LEAST_TOTAL;
+}
+
+static void print_file(FILE *out, const struct profile_library *library, const struct row *row,
+                       uint64_t samples)
+{
+    char *shares =
+        xasprintf("%s: %s self, %s total", library->base_name, format_share(row->self.samples, samples).text,
+                  format_share(row->total.samples, samples).text);
+    struct unnamed_cause cause = unnamed_cause_of(library);
+    layout_paragraph(out, "  ", shares);
+    layout_paragraph(out, "    Why     ", cause.why);
+    layout_paragraph(out, "    Remedy  ", cause.remedy);
+    free(shares);
+}
+
+void unnamed_print(FILE *out, const struct profile *profile, const struct tally *tally, size_t limit)
+{
+    size_t files = 0;
+    VEC_EACH (row, &tally->unnamed_libraries) {
+        if (!matters(row, tally))
+            continue;
+        if (files++ == 0)
+            fprintf(out, "\nUnnamed code: %s of the samples\n",
+                    format_share(tally->unnamed, tally->all.samples).text);
+        if (!limit || files <= limit)
+            print_file(out, &profile->libraries.items[row->id], row, tally->all.samples);
+    }
+    if (limit && files > limit)
+        fprintf(out, "(%s more; --limit 0 shows all)\n", format_count(files - limit).text);
+}
