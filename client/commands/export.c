@@ -60,7 +60,7 @@ static json_t *result_json(const struct job *job, const struct tally *tally, con
 static void print_outcome(const struct invocation *invocation, const struct job *job)
 {
     const struct profile *profile = job->profile;
-    if (profile->events.count > 1 && !flag_given(invocation, "event")) {
+    if (profile->events.count > 1 && !report_input_names_event(invocation)) {
         char *others = profile_event_names(profile, ~EVENT_BIT(job->event));
         print_note("this is %s alone; -e chooses another event: %s", profile->events.items[job->event].name,
                    others);

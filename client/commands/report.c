@@ -11,7 +11,8 @@
 #include "client/profile/unnamed.h"
 
 enum {
-    DEFAULT_LIMIT = 20
+    DEFAULT_LIMIT = 20,
+    DEFAULT_SECTION_LIMIT = 10,
 };
 
 static const struct flag report_flags[] = {
@@ -20,7 +21,8 @@ static const struct flag report_flags[] = {
     {"callers", 0, "FUNCTION", "what calls this function"},
     {"callees", 0, "FUNCTION", "what this function calls"},
     {"children", 0, NULL, "rank by total, rather than by self"},
-    {"limit", 0, "N", "rows in each table of the text (default 20; 0 for all)"},
+    {"section", 0, "NAME,...", "only these sections, such as stacks, looper, binder or cpufreq"},
+    {"limit", 0, "N", "rows in each table of the text (default 20 for stacks, else 10; 0 for all)"},
     {0},
 };
 
@@ -37,7 +39,9 @@ static const struct {
 struct options {
     VEC(table_printer *) tables;
     struct tally_request request;
-    uint64_t limit;
+    section_set sections;
+    bool asks_of_stacks; // a flag chose their event, or a table of them
+    uint64_t limit, section_limit;
 };
 
 static bool add_grouping(struct options *options, const char *key, struct error *error)
@@ -63,6 +67,10 @@ static bool parse_options(const struct invocation *invocation, struct options *o
     VEC_EACH (key, &keys)
         valid = valid && add_grouping(options, *key, error);
     string_list_free(&keys);
+    flag_list(invocation, "section", &keys);
+    VEC_EACH (key, &keys)
+        valid = valid && sections_choose(*key, &options->sections, error);
+    string_list_free(&keys);
 
     options->request =
         (struct tally_request){flag_value(invocation, "callers"), flag_value(invocation, "callees"),
@@ -71,10 +79,15 @@ static bool parse_options(const struct invocation *invocation, struct options *o
         VEC_PUSH(&options->tables, tables_print_callers);
     if (options->request.callees_of)
         VEC_PUSH(&options->tables, tables_print_callees);
+    options->asks_of_stacks = options->tables.count || report_input_names_event(invocation);
+    if (!options->sections)
+        options->sections = options->asks_of_stacks && !invocation->json ? STACKS_SECTION : ALL_SECTIONS;
     if (!options->tables.count)
         VEC_PUSH(&options->tables, tables_print_functions);
     options->limit = DEFAULT_LIMIT;
-    return valid && flag_number(invocation, "limit", 0, UINT32_MAX, &options->limit, error);
+    valid = valid && flag_number(invocation, "limit", 0, UINT32_MAX, &options->limit, error);
+    options->section_limit = flag_given(invocation, "limit") ? options->limit : DEFAULT_SECTION_LIMIT;
+    return valid;
 }
 
 static bool refuse_function(const struct profile *profile, const char *name, struct error *error)
@@ -124,7 +137,8 @@ static void print_heading(const struct profile *profile)
         print_fact("Label      ", xasprintf("%s=%s", label->key, label->value));
     }
     if (*profile->selection)
-        print_fact("Filter     ", xasprintf("only samples %s", profile->selection));
+        print_fact("Filter     ", xasprintf("only %s %s", profile_has_stacks(profile) ? "samples" : "events",
+                                            profile->selection));
 }
 
 static void print_event(const struct profile *profile, const struct tally *tally,
@@ -145,8 +159,12 @@ static void print_text(const struct profile *profile, const tally_list *tallies,
                        const struct options *options, const struct verdict *verdict)
 {
     print_heading(profile);
-    for (size_t i = 0; i < tallies->count; i++)
-        print_event(profile, &tallies->items[i], options);
+    // The offcpu section shows waits better than a table of functions does.
+    VEC_EACH (tally, tallies)
+        if (options->sections & STACKS_SECTION && profile_has_stacks(profile) &&
+            (options->asks_of_stacks || !profile->events.items[tally->event].off_cpu))
+            print_event(profile, tally, options);
+    sections_print(profile, options->sections, (struct section_page){stdout, options->section_limit});
     putchar('\n');
     verdict_print(verdict, stdout);
 }
@@ -158,14 +176,15 @@ static bool print_report(const struct invocation *invocation, const struct optio
     struct profile *profile = report_input_load(invocation, &event, error);
     if (!profile)
         return false;
-    event_set events = flag_given(invocation, "event") ? EVENT_BIT(event) : ALL_EVENTS;
+    event_set events = report_input_names_event(invocation) ? EVENT_BIT(event) : ALL_EVENTS;
     tally_list tallies = tally_events(profile, events, options->request);
 
     bool found = check_functions_found(profile, &tallies, options->request, error);
     if (found) {
         struct verdict verdict = verdict_reach(profile, &tallies);
         if (invocation->json)
-            print_json(report_json(profile, &tallies.items[0], options->request, &verdict));
+            print_json(
+                report_json(profile, &tallies.items[0], options->request, options->sections, &verdict));
         else
             print_text(profile, &tallies, options, &verdict);
         verdict_free(&verdict);
@@ -189,6 +208,7 @@ const struct command report_command = {
     .summary = "Show where a recording's time went, and whether to trust it",
     .details =
         "FILE is a recording, a session's id, or - for standard input; by default, " DEFAULT_RECORDING ".\n"
+        "It may also be a perf.data, or a trace from ftrace, atrace or systrace.\n"
         "Self is the time in a function itself, and total includes what it calls.\n"
         "A C++ function may be named without its parameters.",
     .example = "perfctl report app.perfd --thread RenderThread --from 2s --callers memcpy",

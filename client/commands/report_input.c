@@ -5,10 +5,12 @@
 #include "client/formats/input_format.h"
 #include "client/naming/proguard.h"
 #include "client/naming/symbol_files.h"
+#include "client/profile/time_view.h"
 #include "common/base/io.h"
 
 const struct flag selection_flags[] = {
     {"event", 'e', "EVENT", "only this one of the recorded events"},
+    {"time", 0, "KIND", "stacks by cpu, blocked or wall time; the last two need the source offcpu"},
     {"pid", 'p', "PID,...", "only these processes"},
     {"tid", 't', "TID,...", "only these threads"},
     {"thread", 0, "NAME", "only threads with this name; may be repeated"},
@@ -74,6 +76,21 @@ static bool parse_naming(const struct invocation *invocation, struct naming *nam
            add_symbol_folders(invocation, "symfs", naming, error) && add_mappings(invocation, naming, error);
 }
 
+bool report_input_names_event(const struct invocation *invocation)
+{
+    return flag_given(invocation, "event") || flag_given(invocation, "time");
+}
+
+static bool choose_event(const struct invocation *invocation, struct profile *profile, uint32_t *event,
+                         struct error *error)
+{
+    const char *name = flag_value(invocation, "event"), *view = flag_value(invocation, "time");
+    if (name && view)
+        return FAIL(error, ERROR_USAGE, "give -e or --time, not both");
+    return view ? time_view_choose(profile, view, event, error)
+                : profile_find_event(profile, name, event, error);
+}
+
 // Takes over `files`, which may be NULL.
 static struct profile *load(const struct invocation *invocation, struct symbol_files *files, uint32_t *event,
                             struct error *error)
@@ -89,7 +106,7 @@ static struct profile *load(const struct invocation *invocation, struct symbol_f
     proguard_free(filter.naming.proguard);
     filter_free(&filter);
 
-    if (profile && !profile_find_event(profile, flag_value(invocation, "event"), event, error)) {
+    if (profile && !choose_event(invocation, profile, event, error)) {
         profile_free(profile);
         return NULL;
     }

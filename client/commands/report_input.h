@@ -8,8 +8,11 @@
 // The filters, -e, and the flags that give better names.
 extern const struct flag selection_flags[];
 
+// Whether -e or --time was given.
+bool report_input_names_event(const struct invocation *invocation);
+
 // Loads the recording that the command line names, with its filters applied. `event` is the one that -e
-// names, or else the first.
+// or --time names, or else the first.
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error);
 
 // The same, and symbol files are also looked for where this machine has the recorded libraries.

@@ -1,23 +1,7 @@
 #include "client/commands/report_json.h"
 
-#include "client/cli/print.h"
+#include "client/cli/json_fields.h"
 #include "client/profile/unnamed.h"
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-    json_object_set_new(object, key, json_text(text));
-}
-
-// What the recording does not say is null.
-static void set_known_text(json_t *object, const char *key, const char *text)
-{
-    json_object_set_new(object, key, *text ? json_text(text) : json_null());
-}
-
-static void set_number(json_t *object, const char *key, uint64_t number)
-{
-    json_object_set_new(object, key, json_integer(MIN(number, INT64_MAX)));
-}
 
 static void set_costs(json_t *object, struct cost self, struct cost total)
 {
@@ -176,7 +160,7 @@ static json_t *device_json(const struct profile_origin *origin)
 }
 
 json_t *report_json(const struct profile *profile, const struct tally *tally, struct tally_request request,
-                    const struct verdict *verdict)
+                    section_set sections, const struct verdict *verdict)
 {
     json_t *report = json_object();
     set_text(report, "recording", profile->name);
@@ -186,7 +170,13 @@ json_t *report_json(const struct profile *profile, const struct tally *tally, st
     set_number(report, "duration_ns", profile->end_ns - profile->start_ns);
     set_known_text(report, "filter", profile->selection);
     json_object_set_new(report, "events", events_json(profile));
-    json_object_set_new(report, "stacks", stacks_json(profile, tally, request));
+    json_t *sources = set_array(report, "sources");
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        if (profile->timeline.sources & SOURCE_BIT(source))
+            json_array_append_new(sources, json_string(source_name(source)));
+    if (sections & STACKS_SECTION && profile_has_stacks(profile))
+        json_object_set_new(report, "stacks", stacks_json(profile, tally, request));
+    sections_add_json(profile, sections, report);
     json_object_set_new(report, "quality", verdict_json(verdict, profile));
     return report;
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "client/profile/verdict.h"
+#include "client/sections/section.h"
 
 // "stacks" is the event of `tally`, which was made for `request`.
 json_t *report_json(const struct profile *profile, const struct tally *tally, struct tally_request request,
-                    const struct verdict *verdict);
+                    section_set sections, const struct verdict *verdict);

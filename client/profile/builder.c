@@ -201,21 +201,6 @@ static bool passes_time(const struct builder *builder, uint64_t first_ns, uint64
                               MAX(last_ns, start_ns) - start_ns);
 }
 
-static void grow_columns(struct profile_samples *samples)
-{
-    samples->capacity = samples->capacity * 2 + 4096;
-#define GROW(column) \
-    (samples->column = xreallocarray(samples->column, samples->capacity, sizeof *samples->column))
-    GROW(time_ns);
-    GROW(weight);
-    GROW(thread);
-    GROW(stack);
-    GROW(cpu);
-    GROW(event);
-    GROW(ending);
-#undef GROW
-}
-
 void builder_sample(struct builder *builder, const struct sample *sample)
 {
     bool in_time = passes_time(builder, sample->time_ns, sample->time_ns);
@@ -227,17 +212,9 @@ void builder_sample(struct builder *builder, const struct sample *sample)
     if (passed != FILTER_ALL)
         return;
 
-    struct profile_samples *samples = &builder->profile->samples;
-    if (samples->count == samples->capacity)
-        grow_columns(samples);
-    size_t row = samples->count++;
-    samples->time_ns[row] = sample->time_ns;
-    samples->weight[row] = sample->weight;
-    samples->thread[row] = sample->thread;
-    samples->stack[row] = stack;
-    samples->cpu[row] = sample->cpu;
-    samples->event[row] = sample->event;
-    samples->ending[row] = sample->ending;
+    struct sample kept = *sample;
+    kept.stack = stack;
+    profile_add_sample(builder->profile, &kept);
 }
 
 static void add_loss(uint64_t *sum, uint64_t count)

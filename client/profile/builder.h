@@ -9,12 +9,6 @@
 
 struct builder;
 
-struct sample {
-    uint64_t time_ns, weight;
-    uint32_t thread, stack, cpu, event;
-    enum stack_ending ending;
-};
-
 // The recording runs from `start_ns` to `end_ns`. `filter` must last as long as the builder.
 struct builder *builder_new(const char *name, const struct filter *filter, uint64_t start_ns,
                             uint64_t end_ns);

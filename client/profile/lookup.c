@@ -14,6 +14,20 @@ size_t first_from(const void *items, size_t count, size_t item_size, uint64_t ti
     return low;
 }
 
+static int compare_with_process(const void *pid, const void *process)
+{
+    return COMPARE(*(const uint32_t *)pid, ((const struct process *)process)->pid);
+}
+
+struct process timeline_process(const struct timeline *timeline, uint32_t pid)
+{
+    const struct process *found = timeline->processes.count
+                                      ? bsearch(&pid, timeline->processes.items, timeline->processes.count,
+                                                sizeof *found, compare_with_process)
+                                      : NULL;
+    return found ? *found : (struct process){pid, "", timeline->selects_all};
+}
+
 size_t task_first_span(const struct task *task, uint64_t time_ns)
 {
     size_t place = FIRST_FROM(&task->states, time_ns);
@@ -48,6 +62,28 @@ struct state_times task_state_times(const struct task *task, uint64_t from_ns, u
         times.unknown -= ns;
     }
     return times;
+}
+
+void state_times_add(struct state_times *sum, const struct state_times *times)
+{
+    for (size_t state = 0; state < TASK_STATE_COUNT; state++)
+        sum->in[state] += times->in[state];
+    sum->unknown += times->unknown;
+}
+
+bool series_range(const series *points, uint64_t from_ns, uint64_t to_ns, struct series_range *range)
+{
+    size_t inside = FIRST_FROM(points, from_ns), first = inside - (inside > 0),
+           end = FIRST_FROM(points, to_ns);
+    if (first >= end)
+        return false;
+    int64_t value = points->items[first].value;
+    *range = (struct series_range){value, points->items[end - 1].value, value, value, end - inside};
+    for (size_t i = first; i < end; i++) {
+        range->min = MIN(range->min, points->items[i].value);
+        range->max = MAX(range->max, points->items[i].value);
+    }
+    return true;
 }
 
 int64_t series_at(const series *points, uint64_t time_ns)

@@ -21,6 +21,19 @@ static inline bool timeline_selects_task(const struct timeline *timeline, uint32
     return task != NOBODY && timeline->tasks.items[task].selected && timeline_selects(timeline, time_ns);
 }
 
+static inline bool timeline_has(const struct timeline *timeline, enum source source)
+{
+    return timeline->sources & SOURCE_BIT(source);
+}
+
+// One that the timeline does not know has an empty name.
+struct process timeline_process(const struct timeline *timeline, uint32_t pid);
+
+static inline bool timeline_selects_process(const struct timeline *timeline, uint32_t pid)
+{
+    return timeline_process(timeline, pid).selected;
+}
+
 static inline bool task_is_main(const struct task *task)
 {
     return task->pid == task->tid;
@@ -52,6 +65,17 @@ static inline uint64_t state_times_blocked(const struct state_times *times)
 {
     return times->in[TASK_SLEEPING] + times->in[TASK_UNINTERRUPTIBLE];
 }
+
+void state_times_add(struct state_times *sum, const struct state_times *times);
+
+// A series' values in a range, counting the one that held at its start.
+struct series_range {
+    int64_t first, last, min, max;
+    size_t points; // in the range itself
+};
+
+// Returns false if it has no value there.
+bool series_range(const series *points, uint64_t from_ns, uint64_t to_ns, struct series_range *range);
 
 // 0 before the first point.
 int64_t series_at(const series *points, uint64_t time_ns);

@@ -5,6 +5,36 @@
 
 #include "common/base/text.h"
 
+static void grow_columns(struct profile_samples *samples)
+{
+    samples->capacity = samples->capacity * 2 + 4096;
+#define GROW(column) \
+    (samples->column = xreallocarray(samples->column, samples->capacity, sizeof *samples->column))
+    GROW(time_ns);
+    GROW(weight);
+    GROW(thread);
+    GROW(stack);
+    GROW(cpu);
+    GROW(event);
+    GROW(ending);
+#undef GROW
+}
+
+void profile_add_sample(struct profile *profile, const struct sample *sample)
+{
+    struct profile_samples *samples = &profile->samples;
+    if (samples->count == samples->capacity)
+        grow_columns(samples);
+    size_t row = samples->count++;
+    samples->time_ns[row] = sample->time_ns;
+    samples->weight[row] = sample->weight;
+    samples->thread[row] = sample->thread;
+    samples->stack[row] = sample->stack;
+    samples->cpu[row] = sample->cpu;
+    samples->event[row] = sample->event;
+    samples->ending[row] = sample->ending;
+}
+
 uint64_t profile_losses_samples(const struct profile_losses *losses)
 {
     uint64_t samples = 0;

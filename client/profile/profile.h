@@ -102,6 +102,12 @@ struct profile_thread {
     uint64_t born_ns;
 };
 
+struct sample {
+    uint64_t time_ns, weight;
+    uint32_t thread, stack, cpu, event;
+    enum stack_ending ending;
+};
+
 // Columns, in no particular order of rows.
 struct profile_samples {
     size_t count, capacity;
@@ -160,6 +166,15 @@ struct profile {
 static inline uint32_t profile_function_of(const struct profile *profile, uint32_t stack)
 {
     return profile->frames.items[profile->stacks.items[stack].frame].function;
+}
+
+void profile_add_sample(struct profile *profile, const struct sample *sample);
+
+// False for a recording of other sources alone, whose one event is nameless.
+static inline bool profile_has_stacks(const struct profile *profile)
+{
+    return *profile->events.items[0].name || !profile->timeline.sources ||
+           profile->timeline.sources & SOURCE_BIT(SOURCE_STACKS);
 }
 
 // The samples among the losses.

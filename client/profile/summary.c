@@ -3,6 +3,7 @@
 #include "client/formats/perfd_file.h"
 #include "client/profile/tables.h"
 #include "client/profile/verdict.h"
+#include "client/sections/section.h"
 
 enum {
     FUNCTIONS_SHOWN = 5
@@ -37,10 +38,13 @@ bool summary_print(int fd, const char *name, FILE *out, struct error *error)
     if (!summary_load(&summary, fd, name, error))
         return false;
     VEC_EACH (tally, &summary.tallies) {
+        if (!profile_has_stacks(summary.profile) || summary.profile->events.items[tally->event].off_cpu)
+            continue;
         tables_print_event(out, summary.profile, tally);
         if (tally == summary.tallies.items && tally->all.samples)
             tables_print_functions(out, summary.profile, tally, FUNCTIONS_SHOWN);
     }
+    sections_print_headlines(summary.profile, out);
     verdict_print(&summary.verdict, out);
     summary_free(&summary);
     return true;

@@ -6,7 +6,7 @@
 
 #include "common/base/error.h"
 
-// Each event's samples, the first event's top five functions, and the verdict.
+// Each event's samples, the first event's top five functions, a line for each other source, and the verdict.
 bool summary_print(int fd, const char *name, FILE *out, struct error *error);
 
 // The "quality" object of `report --json`, or NULL.

@@ -205,7 +205,8 @@ static struct cost *read_samples(const struct profile *profile, struct tally *ta
         squared_weights += (double)cost.weight * (double)cost.weight;
     }
     tally->threads = rank(threads, profile->threads.count, false);
-    bool exhaustive = profile->events.items[tally->event].period == 1;
+    const struct profile_event *event = &profile->events.items[tally->event];
+    bool exhaustive = event->period == 1 || event->off_cpu;
     tally->margin = exhaustive ? 0 : sampling_margin(tally->all, squared_weights);
     return stacks;
 }

@@ -60,6 +60,12 @@ struct task {
     VEC(uint32_t) calls_made;
 };
 
+struct process {
+    uint32_t pid;
+    const char *name;
+    bool selected; // one of its tasks is
+};
+
 // The time between two polls of a looper thread. Only whole turns are listed.
 struct turn {
     uint64_t start_ns, end_ns;
@@ -159,6 +165,7 @@ struct launch {
 struct timeline {
     source_set sources;      // that were recorded, even if they had nothing to say
     uint64_t from_ns, to_ns; // what the filter selects of the recording's time; `to_ns` is left out
+    bool selects_all;        // every task, and so also what belongs to no known process
 
     VEC(struct task) tasks;        // in no order
     VEC(struct timeline_cpu) cpus; // by number
@@ -170,8 +177,9 @@ struct timeline {
     VEC(struct gap) gaps;
     struct launch launch;
 
-    VEC(uint32_t) task_of_thread; // for each of the profile's threads
-    turn_list unfinished_turns;   // still going on when the recording ended
+    VEC(struct process) processes; // by pid; of those that had the same, the last
+    VEC(uint32_t) task_of_thread;  // for each of the profile's threads
+    turn_list unfinished_turns;    // still going on when the recording ended
     VEC(struct lock_wait) lock_waits;
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/cli/print.h"
+#include "client/profile/gap_sums.h"
 #include "client/profile/layout.h"
 #include "client/profile/unnamed.h"
 
@@ -158,7 +159,9 @@ static void judge_stacks(struct judge *judge, const struct tally *tally)
                                  MAX_CUT_PERCENT},
                  tally->all.samples);
     for (size_t ending = ENDING_INFERRED; ending < ENDING_FIRST_CUT; ending++)
-        if (tally->endings[ending])
+        // A wait that began before the recording, or with its thread, has no stack to record.
+        if (tally->endings[ending] &&
+            !(ending == ENDING_NOT_RECORDED && judge->profile->events.items[tally->event].off_cpu))
             say(judge, false,
                 xasprintf("%s of the stacks %s",
                           format_share(tally->endings[ending], tally->all.samples).text,
@@ -233,7 +236,10 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
         judge_stacks(judge, tally);
         judge_libraries(judge, tally);
         judge_names(judge, tally);
-        judge_precision(judge, tally);
+        if (!profile->events.items[tally->event].off_cpu)
+            judge_precision(judge, tally);
+    } else if (profile->events.items[tally->event].off_cpu) {
+        return;
     } else if (*profile->selection) {
         say(judge, !any_samples, xasprintf("there are no samples %s", profile->selection));
     } else {
@@ -242,7 +248,7 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
                 "there are no samples: a target that is idle or blocked gives none, nor does an event that "
                 "never happens; if it ran only briefly, raise -F or lower -c"));
     }
-    if (!profile->events.items[tally->event].kernel)
+    if (!profile->events.items[tally->event].kernel && !profile->events.items[tally->event].off_cpu)
         say(judge, false, xstrdup("the kernel was not sampled, so system calls and faults are left out"));
 }
 
@@ -259,10 +265,24 @@ static void judge_session(struct judge *judge)
         say(judge, false, xstrdup("the session ended at its size limit; raise --max-size to record more"));
 }
 
+static void judge_timeline(struct judge *judge)
+{
+    const struct timeline *timeline = &judge->profile->timeline;
+    gap_sums_describe(judge->profile, &judge->verdict.problems);
+    bool merged = false;
+    VEC_EACH (turn, &timeline->turns)
+        merged |= turn->may_be_merged;
+    if (merged)
+        say(judge, false,
+            xstrdup("looper turns were found from sleeps, because system calls could not be traced, so turns "
+                    "may have merged; run perfd as root to tell them apart"));
+}
+
 struct verdict verdict_reach(const struct profile *profile, const tally_list *tallies)
 {
     struct judge judge = {.profile = profile};
-    bool any_samples = false;
+    // What the other sources recorded is worth having without any.
+    bool any_samples = profile->timeline.sources & ~(SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_CPUFREQ));
     for (size_t i = 0; i < tallies->count; i++) {
         const struct tally *tally = &tallies->items[i];
         judge.verdict.events |= EVENT_BIT(tally->event);
@@ -279,7 +299,8 @@ struct verdict verdict_reach(const struct profile *profile, const tally_list *ta
         if (losses->events & judge.verdict.events)
             judge_losses(&judge, losses);
     }
-    for (size_t i = 0; i < tallies->count; i++)
+    judge_timeline(&judge);
+    for (size_t i = 0; profile_has_stacks(profile) && i < tallies->count; i++)
         judge_event(&judge, &tallies->items[i], any_samples);
     return judge.verdict;
 }
@@ -312,9 +333,9 @@ json_t *verdict_json(const struct verdict *verdict, const struct profile *profil
         }
         json_object_set_new(by_cause, loss_explanations[kind].name, json_integer(count));
     }
-    return json_pack("{s:b,s:o,s:o,s:o}", "trusted", verdict->problems.count == 0, "problems",
+    return json_pack("{s:b,s:o,s:o,s:o,s:o}", "trusted", verdict->problems.count == 0, "problems",
                      sentences_json(&verdict->problems), "notes", sentences_json(&verdict->notes), "losses",
-                     by_cause);
+                     by_cause, "gaps", gap_sums_json(profile));
 }
 
 void verdict_free(struct verdict *verdict)

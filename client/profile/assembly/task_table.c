@@ -133,7 +133,7 @@ static void add_sampled_threads(struct task_table *table, const struct profile *
     free(named_by_trace);
 }
 
-struct process {
+struct family {
     const char *name;
     bool named_in_full, target;
 };
@@ -142,7 +142,7 @@ struct process {
 static void share_within_processes(struct task_table *table)
 {
     struct timeline *timeline = table->timeline;
-    struct process *processes = xcalloc(timeline->tasks.count + 1, sizeof *processes);
+    struct family *processes = xcalloc(timeline->tasks.count + 1, sizeof *processes);
     uint32_t *places = xcalloc(timeline->tasks.count + 1, sizeof *places);
     struct id_table by_pid = {0};
     VEC_EACH (task, &timeline->tasks)
@@ -153,10 +153,10 @@ static void share_within_processes(struct task_table *table)
         const struct task_life *life = &table->lives.items[i];
         uint32_t leader = task_table_find(table, task->pid, life->first_ns);
         places[i] = task->pid ? id_table_intern(&by_pid, map_pair(task->pid, leader), i) : i;
-        struct process *process = &processes[places[i]];
+        struct family *process = &processes[places[i]];
         process->target |= life->whole_process_is_target;
         if (*task->process_name)
-            *process = (struct process){task->process_name, true, process->target};
+            *process = (struct family){task->process_name, true, process->target};
         else if (task->pid == task->tid && !process->named_in_full)
             process->name = task->name;
     }
@@ -165,7 +165,7 @@ static void share_within_processes(struct task_table *table)
             processes[places[i]].target |= processes[places[table->lives.items[i].creator]].target;
     for (size_t i = 0; i < timeline->tasks.count; i++) {
         struct task *task = &timeline->tasks.items[i];
-        const struct process *process = &processes[places[i]];
+        const struct family *process = &processes[places[i]];
         task->target |= table->all_are_targets || process->target;
         if (!*task->process_name && process->name)
             task->process_name = process->name;
@@ -173,6 +173,28 @@ static void share_within_processes(struct task_table *table)
     id_table_free(&by_pid);
     free(places);
     free(processes);
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+    return COMPARE(((const struct process *)left)->pid, ((const struct process *)right)->pid);
+}
+
+static void list_processes(struct timeline *timeline)
+{
+    struct id_table places = {0};
+    VEC_EACH (task, &timeline->tasks) {
+        if (!task->pid)
+            continue;
+        uint32_t place = id_table_intern(&places, task->pid, timeline->processes.count);
+        if (place == timeline->processes.count)
+            VEC_PUSH(&timeline->processes, (struct process){task->pid, "", false});
+        struct process *process = &timeline->processes.items[place];
+        process->name = *task->process_name ? task->process_name : process->name;
+        process->selected |= task->selected;
+    }
+    id_table_free(&places);
+    VEC_SORT(&timeline->processes, compare_processes);
 }
 
 void task_table_finish(struct task_table *table, const struct profile *profile, const struct filter *filter)
@@ -184,6 +206,9 @@ void task_table_finish(struct task_table *table, const struct profile *profile, 
     VEC_EACH (task, &table->timeline->tasks)
         task->selected = (task->target || named) &&
                          filter_test_thread(filter, task->pid, task->tid, task->name) == FILTER_OF_THREADS;
+    list_processes(table->timeline);
+    table->timeline->selects_all =
+        table->all_are_targets && filter_test_thread(filter, 0, 0, "") == FILTER_OF_THREADS;
 }
 
 void task_table_free(struct task_table *table)

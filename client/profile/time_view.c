@@ -1,0 +1,113 @@
+#include "client/profile/time_view.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "client/profile/lookup.h"
+#include "common/base/clock.h"
+
+static bool counts_ns(const struct profile_event *event)
+{
+    return strcmp(event->unit, "ns") == 0;
+}
+
+bool time_view_cpu_event(const struct profile *profile, uint32_t *event)
+{
+    for (*event = 0; *event < profile->events.count; ++*event) {
+        const struct profile_event *candidate = &profile->events.items[*event];
+        bool cycles = strcmp(candidate->unit, "cycles") == 0 && candidate->frequency;
+        if (!candidate->off_cpu && (counts_ns(candidate) || cycles))
+            return true;
+    }
+    return false;
+}
+
+uint64_t time_view_sample_ns(const struct profile *profile, size_t row)
+{
+    const struct profile_event *event = &profile->events.items[profile->samples.event[row]];
+    return counts_ns(event) || !event->frequency ? profile->samples.weight[row]
+                                                 : NS_PER_SECOND / event->frequency;
+}
+
+static const struct profile_library *library_of(const struct profile *profile, uint32_t stack)
+{
+    return &profile->libraries.items[profile->functions.items[profile_function_of(profile, stack)].library];
+}
+
+// perfd's recorder says so with a frame. For another tool's recording, the thread's state tells.
+bool time_view_is_preempted(const struct profile *profile, size_t row)
+{
+    const struct profile_samples *samples = &profile->samples;
+    uint32_t stack = samples->stack[row];
+    if (stack != EMPTY_STACK && strcmp(library_of(profile, stack)->path, "[preempted]") == 0)
+        return true;
+    const struct timeline *timeline = &profile->timeline;
+    const struct task *task = &timeline->tasks.items[timeline->task_of_thread.items[samples->thread[row]]];
+    struct state_times times =
+        task_state_times(task, samples->time_ns[row], samples->time_ns[row] + samples->weight[row]);
+    return times.in[TASK_RUNNABLE] > samples->weight[row] / 2 && !state_times_blocked(&times);
+}
+
+uint32_t time_view_own_stack(const struct profile *profile, uint32_t stack)
+{
+    uint32_t own = stack;
+    while (own != EMPTY_STACK && library_of(profile, own)->kind == CODE_KERNEL)
+        own = profile->stacks.items[own].caller;
+    return own == EMPTY_STACK ? stack : own;
+}
+
+static void add_view(struct profile *profile, const char *name, event_set sources, bool with_preempted)
+{
+    struct profile_samples *samples = &profile->samples;
+    uint32_t view = profile->events.count;
+    bool kernel = true;
+    for (size_t event = 0; event < view; event++)
+        kernel &= !(sources & EVENT_BIT(event)) || profile->events.items[event].kernel;
+    VEC_PUSH(&profile->events,
+             (struct profile_event){.name = name, .unit = "ns", .position = view, .kernel = kernel});
+    VEC_EACH (losses, &profile->losses)
+        losses->events |= losses->events & sources ? EVENT_BIT(view) : 0;
+
+    for (size_t row = 0, count = samples->count; row < count; row++) {
+        bool waiting = profile->events.items[samples->event[row]].off_cpu;
+        if (!(sources & EVENT_BIT(samples->event[row])) ||
+            (!with_preempted && time_view_is_preempted(profile, row)))
+            continue;
+        struct sample copy = {
+            samples->time_ns[row],
+            time_view_sample_ns(profile, row),
+            samples->thread[row],
+            waiting ? time_view_own_stack(profile, samples->stack[row]) : samples->stack[row],
+            samples->cpu[row],
+            view,
+            samples->ending[row]};
+        profile_add_sample(profile, &copy);
+    }
+}
+
+bool time_view_choose(struct profile *profile, const char *view, uint32_t *event, struct error *error)
+{
+    bool cpu = strcasecmp(view, "cpu") == 0, wall = strcasecmp(view, "wall") == 0;
+    if (!cpu && !wall && strcasecmp(view, "blocked") != 0)
+        return FAIL(error, ERROR_USAGE, "--time takes cpu, blocked or wall, not '%s'", view);
+    if ((cpu || wall) && !time_view_cpu_event(profile, event))
+        return FAIL(
+            error, ERROR_NOT_FOUND,
+            "%s has no samples of CPU time; record the source stacks, with cpu-clock or with cycles at "
+            "a frequency",
+            profile->name);
+    if (cpu)
+        return true;
+
+    event_set waits = 0;
+    for (size_t i = 0; i < profile->events.count; i++)
+        waits |= profile->events.items[i].off_cpu ? EVENT_BIT(i) : 0;
+    if (!waits)
+        return FAIL(error, ERROR_NOT_FOUND, "%s has no stacks of blocked threads; record the source offcpu",
+                    profile->name);
+    if (profile->events.count == PROFILE_MAX_EVENTS)
+        return FAIL(error, ERROR_LIMIT, "%s has too many events for --time %s", profile->name, view);
+    add_view(profile, wall ? "wall" : "blocked", waits | (wall ? EVENT_BIT(*event) : 0), wall);
+    *event = profile->events.count - 1;
+    return true;
+}

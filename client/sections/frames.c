@@ -1,0 +1,83 @@
+// The report's frames and startup sections. `perfctl explain` says why they took as long as they did.
+#include "client/profile/startup.h"
+#include "client/sections/parts.h"
+
+struct frame_facts {
+    const struct profile *profile;
+    struct frame_set frames;
+    struct startup startup;
+};
+
+static void release(void *gathered)
+{
+    frame_set_free(&((struct frame_facts *)gathered)->frames);
+    free(gathered);
+}
+
+static struct frame_facts *gather(const struct profile *profile)
+{
+    struct frame_facts *facts = NEW(struct frame_facts);
+    facts->profile = profile;
+    facts->frames = frame_set_find(profile, (struct frame_options){0});
+    return facts;
+}
+
+static void *keep_if(struct frame_facts *facts, bool found)
+{
+    if (!found)
+        release(facts);
+    return found ? facts : NULL;
+}
+
+static void *gather_frames(const struct profile *profile)
+{
+    struct frame_facts *facts = gather(profile);
+    return keep_if(facts, facts->frames.list.count);
+}
+
+static void *gather_startup(const struct profile *profile)
+{
+    struct frame_facts *facts = gather(profile);
+    facts->startup = startup_find(profile, &facts->frames);
+    return keep_if(facts, facts->startup.task != NOBODY);
+}
+
+static char *frames_headline(const void *gathered)
+{
+    return frame_set_describe(&((const struct frame_facts *)gathered)->frames);
+}
+
+static char *startup_headline(const void *gathered)
+{
+    const struct frame_facts *facts = gathered;
+    return startup_describe(&facts->startup, facts->profile);
+}
+
+static void print_startup(const void *gathered, struct section_page page)
+{
+    const struct frame_facts *facts = gathered;
+    struct table table = TABLE_OF("At", "Wall", "Phase<");
+    for (size_t i = 0; i < facts->startup.phase_count; i++) {
+        const struct startup_phase *phase = &facts->startup.phases[i];
+        cell_time(&table, facts->profile, phase->start_ns);
+        cell_duration(&table, phase->end_ns - phase->start_ns);
+        table_add_cell(&table, phase->name);
+    }
+    page_table((struct section_page){page.out, 0}, &table, facts->startup.phase_count);
+}
+
+static json_t *frames_json(const void *gathered)
+{
+    const struct frame_facts *facts = gathered;
+    return frame_set_json(&facts->frames, facts->profile);
+}
+
+static json_t *startup_section_json(const void *gathered)
+{
+    const struct frame_facts *facts = gathered;
+    return startup_json(&facts->startup, facts->profile);
+}
+
+const struct section frames_section = {"frames", gather_frames, frames_headline, NULL, frames_json, release};
+const struct section startup_section = {"startup",     gather_startup,       startup_headline,
+                                        print_startup, startup_section_json, release};
