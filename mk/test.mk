@@ -3,6 +3,8 @@
 
 TEST_PACKAGES += g++ lld libcmocka-dev python3-pytest python3-protobuf protobuf-compiler linux-perf zstd \
 	binutils util-linux mount libcap2-bin python3-zstandard android-libutils-dev
+# ART's real descriptors and call-frame tables, and the names in a dex file.
+TEST_PACKAGES += android-libart dexdump
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(call objects_of,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TESTS ?= tests

@@ -9,7 +9,9 @@ static inline enum code_kind code_kind_of(Perfd__LibraryKind kind)
     static const enum code_kind kinds[] = {[PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF] = CODE_FILE,
                                            [PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL] = CODE_KERNEL,
                                            [PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT] = CODE_GENERATED,
-                                           [PERFD__LIBRARY_KIND__LIBRARY_KIND_UNMAPPED] = CODE_UNMAPPED};
+                                           [PERFD__LIBRARY_KIND__LIBRARY_KIND_UNMAPPED] = CODE_UNMAPPED,
+                                           [PERFD__LIBRARY_KIND__LIBRARY_KIND_DEX] = CODE_DEX,
+                                           [PERFD__LIBRARY_KIND__LIBRARY_KIND_ART_JIT] = CODE_GENERATED};
     return (unsigned)kind < COUNT_OF(kinds) ? kinds[kind] : CODE_GENERATED;
 }
 

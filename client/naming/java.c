@@ -34,10 +34,22 @@ enum java_home java_home_of(const struct profile_library *library)
     return NOT_JAVA;
 }
 
-bool java_is_runtime(const struct profile_library *library)
+bool java_only_runs_methods(const struct profile_function *function)
 {
-    return text_starts_with(library->base_name, "libart.so") ||
-           text_starts_with(library->base_name, "libartd.so");
+    static const char *const marks[] = {"nterp",
+                                        "Nterp",
+                                        "mterp",
+                                        "Mterp",
+                                        "ExecuteSwitchImpl",
+                                        "art_quick_",
+                                        "artQuick",
+                                        "ArtMethod::Invoke"};
+    // The first also finds art::interpreter. Parameters do not count.
+    size_t length = strcspn(function->name, "(");
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (memmem(function->name, length, marks[i], strlen(marks[i])))
+            return true;
+    return !function->named;
 }
 
 char *java_bare_name(const char *symbol)

@@ -13,8 +13,9 @@ enum java_home {
 
 enum java_home java_home_of(const struct profile_library *library);
 
-// Whether the library is ART itself.
-bool java_is_runtime(const struct profile_library *library);
+// Whether one of ART's functions is a part of its interpreters, or of its ways from one method to another.
+// One without a name is taken to be.
+bool java_only_runs_methods(const struct profile_function *function);
 
 // "a.B.c" for "void a.B.c(int)", which is how ART names a method when it makes full debugging information.
 // The caller frees it.

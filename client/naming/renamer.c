@@ -7,6 +7,7 @@
 #include "client/naming/source_lines.h"
 #include "client/naming/symbol_files.h"
 #include "common/base/text.h"
+#include "common/symbols/art_descriptor.h"
 #include "common/symbols/elf_symbols.h"
 
 enum role {
@@ -38,8 +39,10 @@ struct renamed_stack {
     uint32_t with_run, without_run;
     uint16_t depth; // at most
     bool known, run_follows_java;
-    uint8_t role;        // of the last recorded frame
-    bool in_interpreter; // `without_run` ends in an interpreted method
+    uint8_t role;          // of the last recorded frame
+    bool in_native_method; // of ART's own, which `without_run` ends in
+    uint32_t as_sampled;   // 0 until a sample has it
+    bool in_interpreter;   // `without_run` ends in an interpreted method
 };
 
 struct renamer {
@@ -87,7 +90,7 @@ static const struct library_names *names_of(struct renamer *renamer, uint32_t id
     const struct profile_library *library = &renamer->profile->libraries.items[id];
     if (!names->known) {
         const struct elf_image *image = find_file(renamer, library);
-        *names = (struct library_names){true, java_home_of(library), java_is_runtime(library),
+        *names = (struct library_names){true, java_home_of(library), art_is_library(library->base_name),
                                         image ? elf_symbols_load(image) : NULL,
                                         image ? source_lines_open(image) : NULL};
     }
@@ -149,14 +152,17 @@ static uint32_t show_frames(struct renamer *renamer, struct profile_frame frame,
     return frame.function;
 }
 
-static enum role role_of(const struct profile_function *function, const struct library_names *names)
+static enum role role_of(const struct profile *profile, const struct profile_function *function,
+                         const struct library_names *names)
 {
     if (text_ends_with(function->name, "jni_trampoline"))
         return ROLE_TRAMPOLINE;
     if (names->home == JAVA_JIT)
         return ROLE_JIT;
     // An APK is also the home of a native library that could not be read.
-    if (names->home == JAVA_BYTECODE && function->named)
+    const struct profile_library *library = &profile->libraries.items[function->library];
+    if (names->home == JAVA_BYTECODE &&
+        (function->named || library->kind == CODE_DEX || !text_ends_with(library->path, ".apk")))
         return ROLE_INTERPRETED;
     return names->is_runtime ? ROLE_RUNTIME : ROLE_OTHER;
 }
@@ -181,8 +187,9 @@ static struct renamed_frame rename_frame(struct renamer *renamer, uint32_t id)
         function = show_frames(renamer, frame, names);
     else
         VEC_PUSH(&renamer->shown_frames, id);
-    enum role role =
-        renamer->naming.show_art_frames ? ROLE_OTHER : role_of(&profile->functions.items[function], &names);
+    enum role role = renamer->naming.show_art_frames
+                         ? ROLE_OTHER
+                         : role_of(profile, &profile->functions.items[function], &names);
     return renamer->frames.items[id] =
                (struct renamed_frame){first, renamer->shown_frames.count - first, role};
 }
@@ -224,6 +231,7 @@ static struct renamed_stack rename_stack(struct renamer *renamer, uint32_t id)
     frame.count = MIN(frame.count, PROFILE_MAX_DEPTH - caller.depth);
     stack.depth += frame.count;
     stack.role = frame.role;
+    stack.as_sampled = 0;
 
     if (frame.role == ROLE_RUNTIME || frame.role == ROLE_TRAMPOLINE) {
         if (!caller.run_follows_java)
@@ -232,9 +240,11 @@ static struct renamed_stack rename_stack(struct renamer *renamer, uint32_t id)
         if (caller.role == ROLE_TRAMPOLINE) {
             stack.without_run = push(renamer, caller.without_run, frame, id);
             stack.in_interpreter = false;
+            stack.in_native_method = true;
         }
         return stack;
     }
+    stack.in_native_method = false;
     stack.run_follows_java = frame.role != ROLE_OTHER;
     stack.in_interpreter = frame.role == ROLE_INTERPRETED;
     if (!continues_caller(renamer, &caller, frame))
@@ -242,6 +252,22 @@ static struct renamed_stack rename_stack(struct renamer *renamer, uint32_t id)
             push(renamer, stack.run_follows_java ? caller.without_run : shown_stack(&caller), frame, id);
     stack.with_run = stack.without_run;
     return stack;
+}
+
+// Time in ART's own work, such as linking a class, is not the Java method's own. Where no native method
+// stands for it, the function that was running does.
+static uint32_t end_stack(struct renamer *renamer, uint32_t id)
+{
+    const struct profile *profile = renamer->profile;
+    struct renamed_stack stack = renamer->stacks.items[id];
+    if (stack.role != ROLE_RUNTIME || !stack.run_follows_java || stack.in_native_method ||
+        stack.depth == PROFILE_MAX_DEPTH)
+        return shown_stack(&stack);
+    struct renamed_frame leaf = rename_frame(renamer, profile->stacks.items[id].frame);
+    uint32_t function = profile->frames.items[renamer->shown_frames.items[leaf.first]].function;
+    return java_only_runs_methods(&profile->functions.items[function])
+               ? stack.without_run
+               : push(renamer, stack.without_run, leaf, id);
 }
 
 uint32_t renamer_stack(struct renamer *renamer, uint32_t recorded)
@@ -255,7 +281,10 @@ uint32_t renamer_stack(struct renamer *renamer, uint32_t recorded)
         uint32_t id = unknown->items[--unknown->count];
         renamer->stacks.items[id] = rename_stack(renamer, id);
     }
-    return shown_stack(&renamer->stacks.items[recorded]);
+    struct renamed_stack *stack = &renamer->stacks.items[recorded];
+    if (!stack->as_sampled)
+        stack->as_sampled = end_stack(renamer, recorded);
+    return stack->as_sampled;
 }
 
 void renamer_finish(struct renamer *renamer)

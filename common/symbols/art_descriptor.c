@@ -3,6 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
+#include "common/base/text.h"
+
 enum {
     // Android 9 has an entry for each method, and 64 MB of code at most.
     MAX_ENTRIES = 1 << 18,
@@ -19,6 +21,11 @@ struct head {
     uint64_t first;
     uint32_t seqlock;
 };
+
+bool art_is_library(const char *name)
+{
+    return text_starts_with(name, "libart.so") || text_starts_with(name, "libartd.so");
+}
 
 static size_t word_size(const struct art_descriptor *descriptor)
 {

@@ -9,6 +9,9 @@
 #define ART_JIT_DESCRIPTOR "__jit_debug_descriptor"
 #define ART_DEX_DESCRIPTOR "__dex_debug_descriptor"
 
+// Whether a file's base name is that of ART itself, which has the lists.
+bool art_is_library(const char *name);
+
 struct art_descriptor {
     const struct memory_reader *memory;
     uint64_t address;

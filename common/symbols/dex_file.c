@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 enum {
     MAX_COPY_SIZE = 128 << 20,
@@ -50,7 +52,7 @@ struct method {
 struct dex_file {
     const uint8_t *bytes;
     size_t size;
-    uint8_t *copy;
+    uint8_t *copy, *mapping; // that `bytes` is, if it is owned
     struct header header;
     // What the offsets of tables, and those of data, count from.
     uint64_t tables, data;
@@ -224,6 +226,23 @@ struct dex_file *dex_file_open(const uint8_t *bytes, size_t size, size_t header_
     return NULL;
 }
 
+struct dex_file *dex_file_map(int fd, uint64_t header_offset, const char *name, struct error *error)
+{
+    struct stat status;
+    uint8_t *mapping =
+        fstat(fd, &status) < 0 ? MAP_FAILED : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (mapping == MAP_FAILED) {
+        error_set_errno(error, "cannot map %s", name);
+        return NULL;
+    }
+    struct dex_file *dex = dex_file_open(mapping, status.st_size, header_offset, name, error);
+    if (dex)
+        dex->mapping = mapping;
+    else
+        munmap(mapping, status.st_size);
+    return dex;
+}
+
 struct dex_file *dex_file_copy(const struct memory_reader *memory, const struct dex_place *place,
                                const char *name, struct error *error)
 {
@@ -243,6 +262,11 @@ struct dex_file *dex_file_copy(const struct memory_reader *memory, const struct 
     else
         free(copy);
     return dex;
+}
+
+bool dex_file_is_at(const struct dex_file *dex, const struct dex_place *place)
+{
+    return memcmp(&dex->header, place->identity, sizeof place->identity) == 0;
 }
 
 // NULL if the file does not hold it.
@@ -311,6 +335,8 @@ void dex_file_close(struct dex_file *dex)
     if (!dex)
         return;
     VEC_FREE(&dex->methods);
+    if (dex->mapping)
+        munmap(dex->mapping, dex->size);
     free(dex->copy);
     free(dex);
 }

@@ -27,9 +27,15 @@ bool dex_locate(const struct memory_reader *memory, uint64_t header, struct dex_
 struct dex_file *dex_file_open(const uint8_t *bytes, size_t size, size_t header_offset, const char *name,
                                struct error *error);
 
+// The same for a file, which is mapped. `fd` stays the caller's.
+struct dex_file *dex_file_map(int fd, uint64_t header_offset, const char *name, struct error *error);
+
 // Copies it from a process. Its offsets then count from place->start.
 struct dex_file *dex_file_copy(const struct memory_reader *memory, const struct dex_place *place,
                                const char *name, struct error *error);
+
+// Whether it is the one that was found at a place.
+bool dex_file_is_at(const struct dex_file *dex, const struct dex_place *place);
 
 // The method whose bytecode is around an offset, as "package.Class.method". The name is empty if there is
 // none, and lasts until the next call. Code that several methods share is named as ART's compiler names it:

@@ -54,3 +54,7 @@ struct proc_mapping {
 // Visits the executable mappings in order. Returns false, with errno set, if they cannot be read.
 bool proc_read_code_mappings(pid_t pid, pid_t tid,
                              void (*visit)(const struct proc_mapping *mapping, void *context), void *context);
+
+// The same for every mapping.
+bool proc_read_all_mappings(pid_t pid, pid_t tid,
+                            void (*visit)(const struct proc_mapping *mapping, void *context), void *context);

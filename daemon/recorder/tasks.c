@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/map.h"
+#include "daemon/recorder/code/art/runtime.h"
 #include "daemon/recorder/snapshot.h"
 
 struct tasks {
@@ -43,6 +44,8 @@ static void forget_code(struct process *process)
     address_space_clear(&process->space);
     module_release(process->jit);
     process->jit = NULL;
+    art_runtime_release(process->art);
+    process->art = NULL;
 }
 
 static void forget_accepted_ids(struct thread *thread)

@@ -12,7 +12,8 @@ struct process {
     pid_t pid;
     char name[TASK_NAME_SIZE];
     struct address_space space;
-    struct module *jit; // made when first needed
+    struct module *jit;      // made when first needed
+    struct art_runtime *art; // likewise
     size_t thread_count;
     bool entering; // since its exec, it has not been seen to run its new program
     enum {

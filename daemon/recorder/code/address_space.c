@@ -26,6 +26,8 @@ void address_space_map(struct address_space *space, struct mapping mapping)
 {
     if (mapping.start >= mapping.end)
         return;
+    if (module_is_art(mapping.module))
+        space->art_start = mapping.start;
     struct mapping *all = VEC_RESERVE(&space->mappings, 2);
     size_t first = first_after(space, mapping.start), last = first;
     while (last < space->mappings.count && all[last].start < mapping.end)
@@ -63,6 +65,7 @@ const struct mapping *address_space_find(struct address_space *space, uint64_t a
 void address_space_copy(struct address_space *space, const struct address_space *source)
 {
     address_space_clear(space);
+    space->art_start = source->art_start;
     VEC_EACH (mapping, &source->mappings)
         VEC_PUSH(&space->mappings, part_of(*mapping, mapping->start, mapping->end));
 }
@@ -72,4 +75,5 @@ void address_space_clear(struct address_space *space)
     VEC_EACH (mapping, &space->mappings)
         module_release(mapping->module);
     VEC_FREE(&space->mappings);
+    space->art_start = 0;
 }

@@ -12,6 +12,7 @@ struct mapping {
 struct address_space {
     VEC(struct mapping) mappings; // in order, and apart
     size_t last_found;
+    uint64_t art_start; // of the code of libart.so, or 0
 };
 
 // Takes its own reference to the module, and cuts away whatever the mapping covers.

@@ -3,6 +3,8 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "common/symbols/dex_file.h"
+#include "daemon/recorder/code/art/method_names.h"
 #include "daemon/recorder/code/binary_names.h"
 
 struct binary *binary_new(Perfd__LibraryKind kind, const char *path)
@@ -24,6 +26,8 @@ void binary_release(struct binary *binary)
     if (!binary || --binary->references > 0)
         return;
     binary_names_free(binary->names);
+    dex_file_close(binary->dex);
+    method_names_free(binary->methods);
     unwind_table_free(binary->table);
     elf_image_close(binary->image);
     io_close(&binary->fd);

@@ -1,4 +1,4 @@
-// A home of code: an ELF file, the kernel, or one process's generated code.
+// A home of code: an ELF file, a dex file, the kernel, or one process's generated code.
 //
 // Three threads share a binary. The loader makes it, and after that the first part never changes. The unwind
 // table is the draining thread's, and the names are the writer's. Any thread may drop the last reference.
@@ -27,6 +27,8 @@ struct binary {
     struct stat status;      // of that file, when it was opened
     uint64_t offset;         // in that file, of the mapping that it was opened for
     struct jit_owner jit;
+    struct dex_file *dex;
+    struct method_names *methods; // of ART's generated code
 
     struct unwind_table *table; // NULL without an image, or if stacks are not unwound
 

@@ -8,10 +8,12 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/symbols/dex_file.h"
 #include "common/symbols/elf_symbols.h"
 #include "common/symbols/jit_map.h"
 #include "common/symbols/kernel_symbols.h"
 #include "daemon/platform/kernel_lookup.h"
+#include "daemon/recorder/code/art/method_names.h"
 
 // A process's start is known to a clock tick, and a file's time can be as coarse.
 #define STALE_MAP_MARGIN_NS (50 * NS_PER_MS)
@@ -129,6 +131,10 @@ struct symbol binary_names_find(const struct binary *binary, uint64_t address)
         return (struct symbol){.name = binary->path};
     if (names->elf)
         return elf_symbols_find(names->elf, address);
+    if (binary->dex)
+        return dex_file_find(binary->dex, address);
+    if (binary->methods)
+        return method_names_find(binary->methods, address);
     if (names->kernel_lookup)
         return kernel_lookup_find(names->kernel_lookup, address);
     if (names->kernel)

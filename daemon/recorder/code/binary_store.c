@@ -13,6 +13,7 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "common/symbols/dex_file.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -197,6 +198,26 @@ struct binary *binary_store_open(struct binary_store *store, pid_t tid, const st
     drop_spare_binaries(store);
     VEC_PUSH(&store->files, binary);
     return binary_hold(binary);
+}
+
+struct binary *binary_store_open_dex(struct binary_store *store, pid_t tid,
+                                     const struct proc_mapping *mapping, uint64_t offset)
+{
+    struct error ignored;
+    struct stat status;
+    int fd = open_mapped_file(tid, mapping, &status, mapping->path, &ignored);
+    struct binary *binary = fd < 0 ? NULL : find_file(store, &status, offset);
+    struct dex_file *dex = fd < 0 || binary ? NULL : dex_file_map(fd, offset, mapping->path, &ignored);
+    io_close(&fd);
+    if (dex) {
+        binary = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_DEX, mapping->path);
+        binary->status = status;
+        binary->offset = offset;
+        binary->dex = dex;
+        drop_spare_binaries(store);
+        VEC_PUSH(&store->files, binary);
+    }
+    return binary && binary->dex ? binary_hold(binary) : NULL;
 }
 
 struct binary *binary_store_open_jit(pid_t pid)

@@ -14,6 +14,11 @@ struct binary_store *binary_store_new(bool unwinds);
 struct binary *binary_store_open(struct binary_store *store, pid_t tid, const struct proc_mapping *mapping,
                                  uint64_t mapped_unix_ns);
 
+// Returns a reference to the dex file whose header is at `offset` in the mapped file, or NULL if that cannot
+// be read.
+struct binary *binary_store_open_dex(struct binary_store *store, pid_t tid,
+                                     const struct proc_mapping *mapping, uint64_t offset);
+
 // Returns a reference to a new binary for a process's generated code.
 struct binary *binary_store_open_jit(pid_t pid);
 

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/symbols/art_descriptor.h"
 
 struct module {
     struct job job;
@@ -59,6 +60,11 @@ struct module *module_new(const struct proc_mapping *mapping, uint64_t time)
     uint64_t age = monotonic_ns() - time;
     module->mapped_unix_ns = unix_ns() - age;
     return module;
+}
+
+bool module_is_art(const struct module *module)
+{
+    return module && module->mapping.path && art_is_library(text_basename(module->mapping.path));
 }
 
 struct module *module_hold(struct module *module)

@@ -20,6 +20,9 @@ bool module_is_anonymous(const struct proc_mapping *mapping);
 struct module *module_new(const struct proc_mapping *mapping, uint64_t time);
 struct module *module_new_jit(void);
 
+// Whether it is Android's runtime, libart.so. Accepts NULL.
+bool module_is_art(const struct module *module);
+
 struct module *module_hold(struct module *module);
 
 // Accepts NULL.

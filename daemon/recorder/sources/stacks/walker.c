@@ -1,6 +1,7 @@
 #include "daemon/recorder/sources/stacks/walker.h"
 
 #include "common/unwind/walk.h"
+#include "daemon/recorder/code/art/runtime.h"
 #include "daemon/recorder/sources/stacks/events.h"
 #include "daemon/recorder/sources/stacks/trail.h"
 
@@ -23,6 +24,7 @@ struct walker {
 
     // The walk in hand.
     struct thread *thread;
+    uint64_t time;
     struct trail *trail;
     size_t joined; // frames taken over from the trail
     bool waiting;  // for the loader
@@ -69,6 +71,30 @@ static struct binary *binary_of(struct walker *walker, const struct mapping *map
     return module_binary(process->jit, walker->loader, process->pid, 0, 0);
 }
 
+// NULL if the process has no ART, or with `waiting` set if libart.so is being loaded.
+static struct art_runtime *runtime_of(struct walker *walker)
+{
+    struct process *process = walker->thread->process;
+    if (process->art || !process->space.art_start)
+        return process->art;
+    const struct mapping *mapping = address_space_find(&process->space, process->space.art_start);
+    if (!mapping || !module_is_art(mapping->module))
+        return NULL;
+    struct binary *library = binary_of(walker, mapping);
+    walker->waiting |= !library;
+    return process->art = library ? art_runtime_new(process->pid, library, mapping) : NULL;
+}
+
+static const struct unwind_rule *add_java_frame(struct walker *walker, art_finder *find, uint64_t address)
+{
+    struct art_query query = {walker->loader, walker->thread->tid, walker->time, address};
+    struct art_frame frame = find(walker->thread->process->art, &query);
+    walker->waiting |= !frame.binary;
+    if (frame.binary)
+        walker->frames[walker->count++] = (struct frame){frame.binary, frame.address};
+    return frame.rule;
+}
+
 // Returns the frame's rule, or NULL if no frame was added: its file is being loaded, or the address is a
 // caller's that is not code.
 static const struct unwind_rule *add_user_frame(struct walker *walker, uint64_t address, bool is_innermost)
@@ -76,6 +102,8 @@ static const struct unwind_rule *add_user_frame(struct walker *walker, uint64_t 
     const struct mapping *mapping = address_space_find(&walker->thread->process->space, address);
     if (!mapping && !is_innermost)
         return NULL;
+    if (mapping && !mapping->module && runtime_of(walker))
+        return add_java_frame(walker, art_runtime_find_code, address);
     struct binary *binary = mapping ? binary_of(walker, mapping) : walker->unmapped;
     if (!binary) {
         walker->waiting = true;
@@ -100,9 +128,18 @@ static const struct unwind_rule *add_frame(void *context, const struct unwind_cu
 {
     struct walker *walker = context;
     const struct unwind_rule *rule = add_user_frame(walker, unwind_address(cursor), is_innermost);
-    if (rule)
-        trail_add(walker->trail, cursor, rule, walker->frames[walker->count - 1]);
+    if (!rule || walker->waiting)
+        return NULL;
+    // What ART's address meant a sample ago, it may no longer.
+    struct frame frame = walker->frames[walker->count - 1];
+    trail_add(walker->trail, cursor, frame.binary->methods ? &rule_none : rule, frame);
     return rule;
+}
+
+static void add_dex_frame(void *context, uint64_t dex_pc)
+{
+    if (runtime_of(context))
+        add_java_frame(context, art_runtime_find_bytecode, dex_pc);
 }
 
 static bool share_mapping(void *context, uint64_t address, uint64_t other)
@@ -123,6 +160,7 @@ static bool add_rest(void *context, const struct unwind_cursor *cursor)
 static const struct walk_hooks hooks = {
     .add_frame = add_frame,
     .share_mapping = share_mapping,
+    .add_dex_frame = add_dex_frame,
     .add_rest = add_rest,
 };
 
@@ -146,7 +184,7 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
     enum step_result result = unwind_walk(&cursor, &hooks, walker, MAX_FRAMES - walker->count);
     if (walker->count == MAX_FRAMES)
         return END(TOO_DEEP);
-    if (result == STEP_OUTERMOST)
+    if (result == STEP_OUTERMOST && !walker->waiting)
         trail_end(trail, walker->joined);
     return unwind_stack_end(&cursor, result, sample->stack_fills_copy);
 }
@@ -193,6 +231,7 @@ static bool is_between_programs(struct walker *walker, const struct perf_sample 
 bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct stream_sample *result)
 {
     walker->thread = result->thread;
+    walker->time = result->time;
     walker->waiting = false;
     walker->count = 0;
 
