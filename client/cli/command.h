@@ -36,7 +36,7 @@ struct command {
     const char *summary;  // one line
     const char *details;  // more lines for --help, or NULL
     const char *example;
-    const struct flag *flags[3];
+    const struct flag *flags[4];
     size_t min_operands, max_operands;
     // The first operand begins another program's command line, so flags after it are not perfctl's.
     bool takes_program;

@@ -6,6 +6,7 @@
 extern const struct command devices_command;
 extern const struct command diff_command;
 extern const struct command doctor_command;
+extern const struct command explain_command;
 extern const struct command export_command;
 extern const struct command forward_command;
 extern const struct command install_command;

@@ -3,6 +3,7 @@
 
 #include "client/cli/print.h"
 #include "client/commands/commands.h"
+#include "client/commands/frame_flags.h"
 #include "client/commands/input.h"
 #include "client/commands/report_input.h"
 #include "client/commands/report_json.h"
@@ -212,7 +213,7 @@ const struct command report_command = {
         "Self is the time in a function itself, and total includes what it calls.\n"
         "A C++ function may be named without its parameters.",
     .example = "perfctl report app.perfd --thread RenderThread --from 2s --callers memcpy",
-    .flags = {report_flags, selection_flags, input_flags},
+    .flags = {report_flags, selection_flags, frame_flags, input_flags},
     .max_operands = 1,
     .run = run_report,
 };

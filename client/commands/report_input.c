@@ -1,6 +1,7 @@
 #include "client/commands/report_input.h"
 
 #include "client/cli/print.h"
+#include "client/commands/frame_flags.h"
 #include "client/commands/input.h"
 #include "client/formats/input_format.h"
 #include "client/naming/proguard.h"
@@ -91,13 +92,14 @@ static bool choose_event(const struct invocation *invocation, struct profile *pr
                 : profile_find_event(profile, name, event, error);
 }
 
-// Takes over `files`, which may be NULL.
-static struct profile *load(const struct invocation *invocation, struct symbol_files *files, uint32_t *event,
+// Adds the flags to `filter`, and takes it over.
+static struct profile *load(const struct invocation *invocation, struct filter filter, uint32_t *event,
                             struct error *error)
 {
-    struct filter filter = {.naming.files = files};
     const char *name;
-    int fd = parse_filter(invocation, &filter, error) && parse_naming(invocation, &filter.naming, error)
+    struct frame_options framing;
+    int fd = frame_flags_parse(invocation, &framing, error) && parse_filter(invocation, &filter, error) &&
+                     parse_naming(invocation, &filter.naming, error)
                  ? input_open(invocation, &name, error)
                  : -1;
     struct profile *profile = fd < 0 ? NULL : input_format_load(fd, name, &filter, error);
@@ -106,7 +108,8 @@ static struct profile *load(const struct invocation *invocation, struct symbol_f
     proguard_free(filter.naming.proguard);
     filter_free(&filter);
 
-    if (profile && !choose_event(invocation, profile, event, error)) {
+    if (profile &&
+        (!choose_event(invocation, profile, event, error) || !frame_flags_apply(profile, framing, error))) {
         profile_free(profile);
         return NULL;
     }
@@ -115,7 +118,7 @@ static struct profile *load(const struct invocation *invocation, struct symbol_f
 
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error)
 {
-    return load(invocation, NULL, event, error);
+    return load(invocation, (struct filter){0}, event, error);
 }
 
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
@@ -123,5 +126,11 @@ struct profile *report_input_load_with_lines(const struct invocation *invocation
 {
     struct symbol_files *files = symbol_files_new();
     symbol_files_add_this_machine(files);
-    return load(invocation, files, event, error);
+    return load(invocation, (struct filter){.naming.files = files}, event, error);
+}
+
+struct profile *report_input_load_whole(const struct invocation *invocation, struct error *error)
+{
+    uint32_t event;
+    return load(invocation, (struct filter){.keeps_all_samples = true}, &event, error);
 }

@@ -18,3 +18,6 @@ struct profile *report_input_load(const struct invocation *invocation, uint32_t 
 // The same, and symbol files are also looked for where this machine has the recorded libraries.
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
                                              struct error *error);
+
+// Like report_input_load, but every sample is kept: the filters choose only among the timeline.
+struct profile *report_input_load_whole(const struct invocation *invocation, struct error *error);

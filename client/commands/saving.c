@@ -44,13 +44,14 @@ json_t *saving_json(const Perfd__Session *session, const char *path)
 {
     struct error error;
     int fd = reopen(path);
-    json_t *document = message_json(&session->base),
-           *quality = fd >= 0 ? summary_json(fd, path, &error) : NULL;
+    json_t *document = message_json(&session->base), *findings = json_array(),
+           *quality = fd >= 0 ? summary_json(fd, path, findings, &error) : NULL;
     if (fd >= 0 && !quality)
         quality = json_pack("{s:b,s:[s]}", "trusted", false, "problems", error.message);
     io_close(&fd);
     json_object_set_new(document, "file", json_text(path));
     json_object_set_new(document, "quality", quality ? quality : json_null());
+    json_object_set_new(document, "findings", findings);
     return document;
 }
 

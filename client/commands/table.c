@@ -4,6 +4,7 @@
 const struct command *const command_table[] = {
     &record_command,
     &report_command,
+    &explain_command,
     &diff_command,
     &export_command,
     &start_command,

@@ -14,6 +14,7 @@ enum part_kind {
     PART_SLEEP,   // for a time that it chose
     PART_BLOCKED, // for anything else
     PART_UNKNOWN,
+    PART_CIRCLE, // not followed: the chain of waits had come back to this thread, or grown too long
     // Only under PART_RUNNABLE.
     PART_BEHIND,
     PART_CPU_IDLE,
@@ -48,9 +49,15 @@ struct cause {
     bool lost;               // events that would tell were recorded, and lost
 };
 
-// How fast running time ran.
+enum {
+    PACE_CPUS = 12
+};
+
+// Where running time ran, and how fast.
 struct pace {
-    uint64_t cpus;                   // a bit for each one below 64 that it ran on
+    // The first CPUs that it ran on, which on a phone are all of them.
+    uint16_t cpus[PACE_CPUS], cpu_count;
+    uint64_t cpu_ns[PACE_CPUS];
     uint64_t known_ns;               // for which the frequency is known
     double khz_ns;                   // the sum of frequency times time
     uint64_t held_ns;                // at an upper limit below what the CPU can do
@@ -61,9 +68,10 @@ struct part {
     struct cause cause;
     uint64_t ns;
     uint32_t parent, first_child, next_sibling; // or NOBODY; siblings are largest first once it is sorted
-    // From its longest stretch: what `cause.function` had called, or empty; and how long that stretch was.
-    const char *call;
+    // The cause is that of its longest stretch, for what may differ between stretches: the thread that served
+    // a binder call, and the slice, if there is a function.
     uint64_t longest_ns;
+    const char *call; // what `cause.function` had called in that stretch, or empty
     struct pace pace;
 };
 
@@ -79,6 +87,14 @@ uint32_t split_add(struct split *split, uint32_t parent, const struct part *from
 
 // Adds a part of another, sorted, split to the top of this one, with all that is under it.
 void split_merge(struct split *split, const struct split *other, uint32_t part);
+
+// An id that is the same for causes that belong in one part. `scope` keeps groups of them apart.
+uint32_t cause_intern(struct key_table *table, uint32_t scope, const struct cause *cause);
+
+// 0 if unknown.
+uint64_t pace_average_khz(const struct pace *pace);
+
+void pace_add(struct pace *sum, const struct pace *more);
 
 // Links siblings. Nothing can be added afterwards.
 void split_sort(struct split *split);

@@ -28,6 +28,7 @@ struct builder {
     VEC(bool) function_passes, stack_passes;
     VEC(uint8_t) thread_passes;
     unsigned tests_ever_passed;
+    bool any_sample_passed;
 };
 
 static uint32_t text_id(struct builder *builder, const char *text)
@@ -209,7 +210,8 @@ void builder_sample(struct builder *builder, const struct sample *sample)
                       (builder->stack_passes.items[stack] ? FILTER_FUNCTION : 0);
     builder->tests_ever_passed |= passed;
     builder->profile->events.items[sample->event].taken += in_time;
-    if (passed != FILTER_ALL)
+    builder->any_sample_passed |= passed == FILTER_ALL;
+    if (passed != FILTER_ALL && !builder->filter->keeps_all_samples)
         return;
 
     struct sample kept = *sample;
@@ -349,7 +351,7 @@ static bool finish_timeline(struct builder *builder, struct error *error)
     VEC_EACH (event, &profile->events)
         builder->trace.sources |= SOURCE_BIT(event->off_cpu ? SOURCE_OFFCPU : SOURCE_STACKS);
     timeline_assemble(profile, &builder->trace, builder->filter);
-    if (!*profile->selection || profile->samples.count || keeps_timeline(builder))
+    if (!*profile->selection || builder->any_sample_passed || keeps_timeline(builder))
         return true;
     explain_no_match(builder, error);
     return false;

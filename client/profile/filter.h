@@ -10,6 +10,8 @@ struct filter {
     VEC(const char *) threads, functions;
     // From the start of the recording. `to_ns` is the first time left out; 0 for none.
     uint64_t from_ns, to_ns;
+    // The tests then choose only among the timeline: what one thread waits for is another's work.
+    bool keeps_all_samples;
     struct naming naming; // gives the names that `functions` are matched with
 };
 

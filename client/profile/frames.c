@@ -236,7 +236,7 @@ static int compare_starts(const void *a, const void *b)
                                                : COMPARE(first->task, second->task);
 }
 
-static void sum_up(struct frame_set *frames)
+void frame_set_sum_up(struct frame_set *frames)
 {
     VEC_SORT(&frames->list, compare_starts);
     durations walls = {0};
@@ -277,7 +277,7 @@ struct frame_set frame_set_find(const struct profile *profile, struct frame_opti
         if (task->selected && !options.slice)
             find_swaps(&finder, i);
     }
-    sum_up(frames);
+    frame_set_sum_up(frames);
     VEC_FREE(&finder.periods);
     VEC_FREE(&finder.lost_markers);
     map_free(&finder.first_in_process);
@@ -297,6 +297,23 @@ char *frame_set_describe(const struct frame_set *frames)
                      same ? format_duration(budget_ns).text : "", same ? " budget" : "budget",
                      format_duration(frames->p50_ns).text, format_duration(frames->p90_ns).text,
                      format_duration(frames->p99_ns).text);
+}
+
+void frame_set_add_notes(const struct frame_set *frames, string_list *notes)
+{
+    static const char *const origins[] = {[BUDGET_GIVEN] = "",
+                                          [BUDGET_FROM_VSYNC] = " The budget comes from the vsync period.",
+                                          [BUDGET_ASSUMED] =
+                                              " No vsync was recorded, so the budget assumes 60 Hz."};
+    if (frames->over_budget || frames->budget_origin == BUDGET_ASSUMED)
+        VEC_PUSH(notes, xasprintf("Over budget is an inference, not proof of a dropped frame.%s",
+                                  origins[frames->budget_origin]));
+    if (frames->pauses)
+        VEC_PUSH(notes,
+                 xasprintf("Not counted as frames: %s pause%s between buffer swaps, %s in all, in which the "
+                           "process was idle.",
+                           format_count(frames->pauses).text, plural(frames->pauses),
+                           format_duration(frames->paused_ns).text));
 }
 
 static int compare_slowest(const void *a, const void *b)

@@ -30,12 +30,6 @@ enum budget_origin {
     BUDGET_ASSUMED, // 60 Hz
 };
 
-// Zeroed for the defaults.
-struct frame_options {
-    const char *slice; // each slice of this name is a frame, and nothing else is
-    uint64_t budget_ns;
-};
-
 // Whole frames that start in the filter's time range.
 struct frame_set {
     VEC(struct drawn_frame) list; // in order of start
@@ -49,6 +43,9 @@ struct frame_set {
 };
 
 struct frame_set frame_set_find(const struct profile *profile, struct frame_options options);
+
+// Works out the percentiles and the count over budget of a set that has only its list.
+void frame_set_sum_up(struct frame_set *frames);
 
 static inline uint64_t frame_wall_ns(const struct drawn_frame *frame)
 {
@@ -65,6 +62,9 @@ bool slice_is_named(const struct slice *slice, const char *name);
 
 // "12 of 247 frames over the 16.7 ms budget (p50 4.10 ms, p90 9.00 ms, p99 33.0 ms)". The caller frees it.
 char *frame_set_describe(const struct frame_set *frames);
+
+// Appends what a reader of those figures should know: what is inferred, assumed or left out.
+void frame_set_add_notes(const struct frame_set *frames, string_list *notes);
 
 // The "frames" object of `report --json`.
 json_t *frame_set_json(const struct frame_set *frames, const struct profile *profile);

@@ -142,6 +142,12 @@ struct profile_origin {
     const char *state, *reason, *message;
 };
 
+// What the user says that a frame is. Zeroed for the defaults.
+struct frame_options {
+    const char *slice; // each slice of this name is a frame, and nothing else is; borrowed
+    uint64_t budget_ns;
+};
+
 struct profile {
     const char *name;      // of the file, for messages
     const char *selection; // what the filter kept, in words that follow "samples"; empty without a filter
@@ -156,6 +162,7 @@ struct profile {
     VEC(struct profile_thread) threads;
     struct profile_samples samples;
     struct timeline timeline;
+    struct frame_options framing;
 
     VEC(struct profile_losses) losses; // that may fall in the filter's time range
     VEC(struct profile_note) notes;

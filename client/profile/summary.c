@@ -1,5 +1,6 @@
 #include "client/profile/summary.h"
 
+#include "client/explain/explain.h"
 #include "client/formats/perfd_file.h"
 #include "client/profile/tables.h"
 #include "client/profile/verdict.h"
@@ -13,6 +14,7 @@ struct summary {
     struct profile *profile;
     tally_list tallies;
     struct verdict verdict;
+    struct explanation *explanation;
 };
 
 static bool summary_load(struct summary *summary, int fd, const char *name, struct error *error)
@@ -22,11 +24,13 @@ static bool summary_load(struct summary *summary, int fd, const char *name, stru
         return false;
     summary->tallies = tally_events(summary->profile, ALL_EVENTS, (struct tally_request){0});
     summary->verdict = verdict_reach(summary->profile, &summary->tallies);
+    summary->explanation = explain(summary->profile, &(struct explain_options){0});
     return true;
 }
 
 static void summary_free(struct summary *summary)
 {
+    explanation_free(summary->explanation);
     verdict_free(&summary->verdict);
     tally_list_free(&summary->tallies);
     profile_free(summary->profile);
@@ -46,15 +50,17 @@ bool summary_print(int fd, const char *name, FILE *out, struct error *error)
     }
     sections_print_headlines(summary.profile, out);
     verdict_print(&summary.verdict, out);
+    explanation_print_briefly(out, summary.explanation);
     summary_free(&summary);
     return true;
 }
 
-json_t *summary_json(int fd, const char *name, struct error *error)
+json_t *summary_json(int fd, const char *name, json_t *findings, struct error *error)
 {
     struct summary summary;
     if (!summary_load(&summary, fd, name, error))
         return NULL;
+    explanation_append_briefly(findings, summary.explanation);
     json_t *quality = verdict_json(&summary.verdict, summary.profile);
     summary_free(&summary);
     return quality;

@@ -18,7 +18,7 @@ static struct frame_facts *gather(const struct profile *profile)
 {
     struct frame_facts *facts = NEW(struct frame_facts);
     facts->profile = profile;
-    facts->frames = frame_set_find(profile, (struct frame_options){0});
+    facts->frames = frame_set_find(profile, profile->framing);
     return facts;
 }
 
@@ -45,6 +45,16 @@ static void *gather_startup(const struct profile *profile)
 static char *frames_headline(const void *gathered)
 {
     return frame_set_describe(&((const struct frame_facts *)gathered)->frames);
+}
+
+static void print_frames(const void *gathered, struct section_page page)
+{
+    const struct frame_facts *facts = gathered;
+    string_list notes = {0};
+    frame_set_add_notes(&facts->frames, &notes);
+    VEC_EACH (note, &notes)
+        layout_paragraph(page.out, "  ", *note);
+    string_list_free(&notes);
 }
 
 static char *startup_headline(const void *gathered)
@@ -78,6 +88,7 @@ static json_t *startup_section_json(const void *gathered)
     return startup_json(&facts->startup, facts->profile);
 }
 
-const struct section frames_section = {"frames", gather_frames, frames_headline, NULL, frames_json, release};
+const struct section frames_section = {"frames",     gather_frames, frames_headline,
+                                       print_frames, frames_json,   release};
 const struct section startup_section = {"startup",     gather_startup,       startup_headline,
                                         print_startup, startup_section_json, release};

@@ -75,7 +75,7 @@ UNIT_TEST(a_summary_has_the_samples_the_top_five_and_the_verdict)
     assert_non_null(strstr(text, "f2\nVerdict: NOT TRUSTED\n  problem: x.perfd has no closing chunk"));
     assert_null(strstr(text, "f1"));
 
-    json_t *quality = summary_json(fileno(recording), "x.perfd", &error);
+    json_t *quality = summary_json(fileno(recording), "x.perfd", NULL, &error);
     assert_true(json_is_false(json_object_get(quality, "trusted")));
     assert_int_equal(json_array_size(json_object_get(quality, "problems")), 1);
     json_decref(quality);

@@ -1,0 +1,156 @@
+// perfctl explain: why frames, a start-up or messages were slow.
+#include <string.h>
+
+#include "client/cli/print.h"
+#include "client/cli/units.h"
+#include "client/commands/commands.h"
+#include "client/commands/frame_flags.h"
+#include "client/commands/input.h"
+#include "client/commands/report_input.h"
+#include "client/explain/command_line.h"
+#include "client/explain/explain.h"
+
+static const struct flag explain_flags[] = {
+    {"frames", 0, NULL, "the slowest frames, and nothing else"},
+    {"startup", 0, NULL, "the start-up"},
+    {"messages", 0, NULL, "the slowest looper messages, on any thread"},
+    {"binder", 0, NULL, "the slowest binder calls"},
+    {"slice", 0, "NAME", "the slowest slices with this name"},
+    {"span", 0, NULL, "all of each chosen thread's time, from --from to --to"},
+    {"finding", 0, "N", "one finding's spans, and the whole split of the worst"},
+    {"slow", 0, "TIME", "what a message, call or slice may take (default: the frame budget)"},
+    {"limit", 0, "N", "findings, and spans, in the text (0 for all)"},
+    {"pid", 'p', "PID,...", "only spans of these processes"},
+    {"tid", 't', "TID,...", "only spans of these threads"},
+    {"thread", 0, "NAME", "only spans of threads with this name; may be repeated"},
+    {"from", 0, "TIME", "only spans that start this long after the recording does, or later"},
+    {"to", 0, "TIME", "only spans that start before this"},
+    {"symbols", 0, "DIR", "a folder of better names, as for report; may be repeated"},
+    {"symfs", 0, "DIR", "the same as --symbols"},
+    {"proguard", 0, "FILE", "an R8 or ProGuard mapping, as for report; may be repeated"},
+    {0},
+};
+
+static const struct {
+    const char *flag;
+    enum span_kind kind;
+    const char *what, *remedy;
+} choices[] = {
+    {"frames", SPAN_FRAME, "frames", "they need the markers source, or --frame-slice"},
+    {"startup", SPAN_STARTUP, "start-up", "record one with --app PACKAGE --launch"},
+    {"messages", SPAN_MESSAGE, "looper messages", "they need the looper source"},
+    {"binder", SPAN_CALL, "two-way binder calls", "they need the binder source"},
+    {"slice", SPAN_SLICE, "whole slice with that name", "slices need the markers source"},
+    {"span", SPAN_RANGE, "thread's time", "choose another range"},
+};
+
+struct options {
+    struct explain_options explain;
+    uint64_t limit; // 0 for the default
+    uint64_t finding;
+};
+
+static bool parse_options(const struct invocation *invocation, struct options *options, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        options->explain.kinds |= flag_given(invocation, choices[i].flag) ? SPAN_BIT(choices[i].kind) : 0;
+    options->explain.slice = flag_value(invocation, "slice");
+    if (!flag_duration(invocation, "slow", &options->explain.slow_ns, error) ||
+        !flag_number(invocation, "limit", 0, UINT32_MAX, &options->limit, error) ||
+        !flag_number(invocation, "finding", 1, UINT32_MAX, &options->finding, error))
+        return false;
+    if (flag_given(invocation, "limit") && !options->limit)
+        options->limit = UINT32_MAX;
+    if (flag_given(invocation, "slow") && !options->explain.slow_ns)
+        options->explain.slow_ns = 1;
+    return true;
+}
+
+// This command again, without the flags that only choose what is printed.
+static char *repeat_command(const struct invocation *invocation)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    fputs("perfctl explain", out);
+    if (invocation->operands.items[0])
+        command_line_add_file(out, invocation->operands.items[0]);
+    VEC_EACH (given, &invocation->flags) {
+        const char *name = given->flag->name;
+        if (strcmp(name, "json") == 0 || strcmp(name, "limit") == 0 || strcmp(name, "finding") == 0)
+            continue;
+        fprintf(out, " --%s", name);
+        if (given->flag->value)
+            command_line_add(out, given->value);
+    }
+    fclose(out);
+    return text;
+}
+
+static bool check_found(const struct explanation *explanation, const struct options *options,
+                        struct error *error)
+{
+    const struct profile *profile = explanation->profile;
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (options->explain.kinds == SPAN_BIT(choices[i].kind) && !explanation->counts[choices[i].kind].all)
+            return FAIL(error, ERROR_NOT_FOUND, "%s has no %s%s%s; %s", profile->name, choices[i].what,
+                        *profile->selection ? " " : "", profile->selection, choices[i].remedy);
+    return options->finding <= explanation->findings.count ||
+           FAIL(error, ERROR_NOT_FOUND, "there is no finding %u: there are %zu", (unsigned)options->finding,
+                explanation->findings.count);
+}
+
+static void print_splits(const struct explanation *explanation, size_t limit)
+{
+    for (size_t i = 0; i < MIN(explanation->spans.count, limit); i++) {
+        fputs(i ? "\n" : "", stdout);
+        explanation_print_split(stdout, explanation, &explanation->spans.items[i]);
+    }
+    if (explanation->counts[SPAN_RANGE].all > limit)
+        printf("(%s more threads; -t chooses one)\n",
+               format_count(explanation->counts[SPAN_RANGE].all - limit).text);
+}
+
+static void print_text(const struct explanation *explanation, const struct options *options)
+{
+    if (options->finding)
+        explanation_print_finding(stdout, explanation, options->finding - 1);
+    else if (options->explain.kinds == SPAN_BIT(SPAN_RANGE))
+        print_splits(explanation, options->limit ? options->limit : ALWAYS_EXPLAINED);
+    else
+        explanation_print(stdout, explanation, options->limit, options->explain.kinds);
+}
+
+static bool run_explain(struct invocation *invocation, struct error *error)
+{
+    struct options options = {0};
+    struct profile *profile =
+        parse_options(invocation, &options, error) ? report_input_load_whole(invocation, error) : NULL;
+    if (!profile)
+        return false;
+    char *command = repeat_command(invocation);
+    options.explain.command = command;
+    struct explanation *explanation = explain(profile, &options.explain);
+    bool found = check_found(explanation, &options, error);
+    if (found && invocation->json)
+        print_json(explanation_json(explanation));
+    else if (found)
+        print_text(explanation, &options);
+    explanation_free(explanation);
+    free(command);
+    profile_free(profile);
+    return found;
+}
+
+const struct command explain_command = {
+    .name = "explain",
+    .operands = "[FILE]",
+    .summary = "Say why frames, a start-up or messages were slow",
+    .details =
+        "With no flag it finds what the recording holds, and puts the largest cause first.\n"
+        "FILE is as for report. Record with --app, or with --sources all, to give it the most to go on.",
+    .example = "perfctl explain scroll.perfd",
+    .flags = {explain_flags, frame_flags, input_flags},
+    .max_operands = 1,
+    .run = run_explain,
+};

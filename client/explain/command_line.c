@@ -1,0 +1,45 @@
+#include "client/explain/command_line.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@"
+
+// bash, zsh and Android's shell all read $'...'.
+static void add_escaped(FILE *out, const char *word)
+{
+    fputs(" $'", out);
+    for (; *word; word++)
+        fprintf(out, strchr(PLAIN_CHARACTERS " ", *word) ? "%c" : "\\%03o", (unsigned char)*word);
+    fputc('\'', out);
+}
+
+static void add_quoted(FILE *out, const char *word)
+{
+    fputs(" '", out);
+    for (; *word; word++)
+        fprintf(out, *word == '\'' ? "'\\%c'" : "%c", *word);
+    fputc('\'', out);
+}
+
+void command_line_add(FILE *out, const char *word)
+{
+    char *printable = text_printable(word);
+    if (*word && !word[strspn(word, PLAIN_CHARACTERS)])
+        fprintf(out, " %s", word);
+    else if (strcmp(printable, word) == 0)
+        add_quoted(out, word);
+    else
+        add_escaped(out, word);
+    free(printable);
+}
+
+void command_line_add_file(FILE *out, const char *name)
+{
+    char *path = xasprintf("%s%s", name[0] == '-' && name[1] ? "./" : "", name);
+    command_line_add(out, path);
+    free(path);
+}

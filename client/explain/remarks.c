@@ -1,0 +1,245 @@
+#include "client/explain/remarks.h"
+
+#include <string.h>
+
+#include "client/explain/splitter.h"
+#include "client/explain/words.h"
+#include "client/profile/layout.h"
+
+enum {
+    PROCESSES_LISTED = 3
+};
+
+// ---- Headlines ----
+
+static void headline_startup(struct explanation *explanation)
+{
+    const struct startup *startup = &explanation->startup;
+    VEC_PUSH(&explanation->headlines, startup_describe(startup, explanation->profile));
+    if (startup->phase_count < 2)
+        return;
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (size_t i = 0; i < startup->phase_count; i++)
+        fprintf(out, "%s%s %s", i ? ", " : "Phases: ", startup->phases[i].name,
+                format_duration(startup->phases[i].end_ns - startup->phases[i].start_ns).text);
+    fclose(out);
+    VEC_PUSH(&explanation->headlines, text);
+}
+
+struct process_frames {
+    uint32_t task;
+    struct frame_set frames;
+};
+
+static int compare_processes(const void *left, const void *right)
+{
+    const struct process_frames *a = left, *b = right;
+    return a->frames.over_budget != b->frames.over_budget
+               ? COMPARE(b->frames.over_budget, a->frames.over_budget)
+           : a->frames.list.count != b->frames.list.count
+               ? COMPARE(b->frames.list.count, a->frames.list.count)
+               : COMPARE(a->task, b->task);
+}
+
+// Percentiles over an app and a game together would describe neither.
+static void headline_frames(struct explanation *explanation)
+{
+    VEC(struct process_frames) processes = {0};
+    struct id_table places = {0};
+    VEC_EACH (frame, &explanation->frames.list) {
+        uint32_t pid = explanation->profile->timeline.tasks.items[frame->task].pid;
+        uint32_t place = id_table_intern(&places, pid, processes.count);
+        if (place >= processes.count)
+            VEC_PUSH(&processes, ((struct process_frames){.task = frame->task}));
+        VEC_PUSH(&processes.items[place].frames.list, *frame);
+    }
+    VEC_EACH (process, &processes)
+        frame_set_sum_up(&process->frames);
+    VEC_SORT(&processes, compare_processes);
+    for (size_t i = 0; i < processes.count; i++) {
+        char *name = words_process(explanation, processes.items[i].task);
+        char *text = frame_set_describe(&processes.items[i].frames);
+        if (i < PROCESSES_LISTED)
+            VEC_PUSH(&explanation->headlines,
+                     processes.count > 1 ? xasprintf("%s: %s", name, text) : xstrdup(text));
+        free(name);
+        free(text);
+        frame_set_free(&processes.items[i].frames);
+    }
+    if (processes.count > PROCESSES_LISTED)
+        VEC_PUSH(&explanation->headlines, xasprintf("%zu more process%s drew frames; -p chooses one",
+                                                    processes.count - PROCESSES_LISTED,
+                                                    processes.count == PROCESSES_LISTED + 1 ? "" : "es"));
+    VEC_FREE(&processes);
+    id_table_free(&places);
+}
+
+static void headline_count(struct explanation *explanation, enum span_kind kind, bool apart_from_others)
+{
+    const struct span_count *count = &explanation->counts[kind];
+    char *all = words_span_count(kind, count->all);
+    VEC_PUSH(&explanation->headlines,
+             xasprintf("%s of %s over %s%s (longest %s)", format_count(count->slow).text, all,
+                       format_duration(count->threshold_ns).text,
+                       apart_from_others ? ", apart from the above" : "",
+                       format_duration(count->longest_ns).text));
+    free(all);
+}
+
+// With nothing that marks the work, samples can still say where the CPU time went.
+static void headline_busiest(struct explanation *explanation)
+{
+    const struct profile *profile = explanation->profile;
+    const struct timeline *timeline = &profile->timeline;
+    uint64_t *samples = xcalloc(profile->functions.count + 1, sizeof *samples), all = 0;
+    uint32_t busiest = 0;
+    for (uint32_t task = 0; task < timeline->tasks.count; task++) {
+        if (!timeline->tasks.items[task].selected)
+            continue;
+        const moment_list *running = &sampled_task(&explanation->splitter->sampled, task)->running;
+        VEC_EACH (moment, running) {
+            uint32_t function = moment->stack->function;
+            if (function == NOBODY || moment->time_ns < timeline->from_ns ||
+                moment->time_ns >= timeline->to_ns)
+                continue;
+            all++;
+            busiest = ++samples[function] > samples[busiest] ? function : busiest;
+        }
+    }
+    if (all)
+        VEC_PUSH(&explanation->headlines,
+                 xasprintf("Most CPU time went to %s and the system code that it calls (%s of %s sample%s)",
+                           profile->functions.items[busiest].name, format_share(samples[busiest], all).text,
+                           format_count(all).text, plural(all)));
+    free(samples);
+}
+
+static void write_headlines(struct explanation *explanation, const struct explain_options *options)
+{
+    const struct span_count *counts = explanation->counts;
+    if (counts[SPAN_STARTUP].all)
+        headline_startup(explanation);
+    if (counts[SPAN_FRAME].all)
+        headline_frames(explanation);
+    for (enum span_kind kind = SPAN_MESSAGE; kind < SPAN_STRETCH; kind++) {
+        bool first = !explanation->headlines.count;
+        if (counts[kind].all && (counts[kind].slow || first || options->kinds))
+            headline_count(explanation, kind, !first && !options->kinds);
+    }
+    if (explanation->headlines.count || options->kinds)
+        return;
+    VEC_PUSH(&explanation->headlines,
+             xstrdup("No frames, looper messages, slices or binder calls were recorded"));
+    if (counts[SPAN_STRETCH].all)
+        headline_count(explanation, SPAN_STRETCH, false);
+    headline_busiest(explanation);
+}
+
+// ---- Notes ----
+
+static void note_left_out(struct explanation *explanation)
+{
+    for (enum span_kind kind = 0; kind < SPAN_KIND_COUNT; kind++) {
+        const struct span_count *count = &explanation->counts[kind];
+        if (count->explained >= count->slow)
+            continue;
+        char *slow = words_span_count(kind, count->slow);
+        VEC_PUSH(&explanation->notes,
+                 xasprintf("The findings cover the worst %s of the %s; --from, --to and -p reach the rest.",
+                           format_count(count->explained).text, slow));
+        free(slow);
+    }
+    size_t elsewhere = explanation->slow_elsewhere;
+    if (elsewhere)
+        VEC_PUSH(&explanation->notes, xasprintf("%s slow message%s on other threads than the main one, or in "
+                                                "processes that drew nothing: see --messages.",
+                                                format_count(elsewhere).text, plural(elsewhere)));
+}
+
+static void note_losses(struct explanation *explanation)
+{
+    const struct profile *profile = explanation->profile;
+    size_t gaps = 0;
+    VEC_EACH (gap, &profile->timeline.gaps)
+        gaps += gap->start_ns < profile->timeline.to_ns && gap->end_ns >= profile->timeline.from_ns;
+    if (gaps)
+        VEC_PUSH(&explanation->notes, xasprintf("Events were lost %s time%s, so slow spans may be missing.",
+                                                format_count(gaps).text, plural(gaps)));
+    uint64_t lost = 0;
+    VEC_EACH (losses, &profile->losses)
+        lost += profile_losses_samples(losses);
+    if (lost)
+        VEC_PUSH(&explanation->notes, xasprintf("%s sample%s lost, so some time has no function.",
+                                                format_count(lost).text, lost == 1 ? " was" : "s were"));
+    VEC_EACH (note, &profile->notes)
+        if (note->problem)
+            VEC_PUSH(&explanation->notes, xstrdup(note->text));
+}
+
+static source_set recorded_sources(const struct explanation *explanation)
+{
+    const struct profile *profile = explanation->profile;
+    source_set sources = profile->timeline.sources;
+    VEC_EACH (event, &profile->events)
+        sources |= event->off_cpu ? SOURCE_BIT(SOURCE_OFFCPU) : 0;
+    return sources | (explanation->splitter->sampled.running_event != NOBODY ? SOURCE_BIT(SOURCE_STACKS) : 0);
+}
+
+// The daemon notes each source that was asked for and could not run: "binder was left out: ...". Asking again
+// would not help, so pass on its reason.
+static source_set note_refused_sources(struct explanation *explanation)
+{
+    source_set refused = 0;
+    VEC_EACH (note, &explanation->profile->notes) {
+        const char *end = strstr(note->text, " left out: ");
+        if (!end || note->problem)
+            continue;
+        for (enum source source = 0; source < SOURCE_COUNT; source++)
+            if (memmem(note->text, end - note->text, source_name(source), strlen(source_name(source))))
+                refused |= SOURCE_BIT(source);
+        VEC_PUSH(&explanation->notes, xasprintf("%s.", note->text));
+    }
+    return refused;
+}
+
+static void note_missing_sources(struct explanation *explanation)
+{
+    static const char *const uses[NAMED_SOURCES] = {
+        [SOURCE_STACKS] = "the functions that ran",
+        [SOURCE_OFFCPU] = "where threads waited",
+        [SOURCE_LOOPER] = "messages",
+        [SOURCE_BINDER] = "calls to other processes",
+        [SOURCE_CPUFREQ] = "CPU speeds",
+        [SOURCE_MARKERS] = "frames and start-up",
+    };
+    source_set accounted = recorded_sources(explanation) | note_refused_sources(explanation);
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (enum source source = 0; source < NAMED_SOURCES; source++)
+        if (uses[source] && !(accounted & SOURCE_BIT(source)))
+            fprintf(out, "%s%s (%s)", ftell(out) ? ", " : "", source_name(source), uses[source]);
+    fclose(out);
+    if (size)
+        VEC_PUSH(&explanation->notes,
+                 xasprintf("Not recorded: %s. Next time use 'record --sources all', which takes "
+                           "all that the device allows.",
+                           text));
+    free(text);
+    if (accounted & SOURCE_BIT(SOURCE_OFFCPU) && !(accounted & SOURCE_BIT(SOURCE_SCHEDULER)))
+        VEC_PUSH(&explanation->notes,
+                 xstrdup("The scheduler's events were not recorded, so wakers and rivals for a CPU "
+                         "are unknown. They come with offcpu where perfd may use tracefs."));
+}
+
+void remarks_write(struct explanation *explanation, const struct explain_options *options)
+{
+    write_headlines(explanation, options);
+    if (explanation->counts[SPAN_FRAME].all)
+        frame_set_add_notes(&explanation->frames, &explanation->notes);
+    note_left_out(explanation);
+    note_losses(explanation);
+    note_missing_sources(explanation);
+}

@@ -1,0 +1,387 @@
+#include "client/explain/spans.h"
+
+#include "client/explain/splitter.h"
+#include "client/profile/lookup.h"
+#include "common/base/clock.h"
+
+// What a person begins to notice. A real app's cold start always takes longer.
+#define SLOW_STARTUP_NS (100 * NS_PER_MS)
+
+enum {
+    FEWEST_SAMPLES_IN_A_STRETCH = 3
+};
+
+struct thread_notes {
+    leg_list covered; // by spans of the kinds before; in order, and not overlapping
+    bool has_turns, draws;
+};
+
+struct search {
+    struct explanation *explanation;
+    const struct explain_options *options;
+    const struct timeline *timeline;
+    struct thread_notes *threads;
+    uint64_t longest[ALWAYS_EXPLAINED]; // so far, in falling order
+};
+
+static bool is_automatic(const struct search *search)
+{
+    return !search->options->kinds;
+}
+
+// Where there are frames, the threads that draw them are those that a person waits for.
+static bool is_watched(const struct search *search, uint32_t task)
+{
+    return !is_automatic(search) || !search->explanation->frames.list.count || search->threads[task].draws;
+}
+
+static void add_leg(struct slow_span *span, uint32_t task, uint64_t start_ns, uint64_t end_ns)
+{
+    if (end_ns <= start_ns)
+        return;
+    VEC_PUSH(&span->legs, ((struct leg){start_ns, end_ns, task}));
+    span->wall_ns += end_ns - start_ns;
+}
+
+static void add_uncovered_legs(const struct search *search, struct slow_span *span)
+{
+    const leg_list *covered = &search->threads[span->task].covered;
+    uint64_t time_ns = span->start_ns;
+    size_t first = FIRST_FROM(covered, time_ns);
+    for (size_t i = first - MIN(first, 1); i < covered->count && covered->items[i].start_ns < span->end_ns;
+         i++) {
+        add_leg(span, span->task, time_ns, covered->items[i].start_ns);
+        time_ns = MAX(time_ns, covered->items[i].end_ns);
+    }
+    add_leg(span, span->task, time_ns, span->end_ns);
+}
+
+// A frame is done when the later of its two threads is.
+static void add_frame_legs(struct slow_span *span, const struct drawn_frame *frame)
+{
+    bool renderer_ends_it = frame->render_task != NOBODY && frame->end_ns > frame->start_ns + frame->ui_ns;
+    uint64_t handed_over_ns = renderer_ends_it ? frame->render_start_ns : frame->end_ns;
+    add_leg(span, frame->task, frame->start_ns, handed_over_ns);
+    add_leg(span, frame->render_task, handed_over_ns, frame->end_ns);
+}
+
+static bool is_among_longest(const struct search *search, uint64_t ns)
+{
+    return ns > search->longest[ALWAYS_EXPLAINED - 1];
+}
+
+// Takes over the span, whose legs and `slow` are set.
+static void keep(struct search *search, struct slow_span *span)
+{
+    if (!span->wall_ns || (!span->slow && !is_among_longest(search, span->wall_ns))) {
+        VEC_FREE(&span->legs);
+        return;
+    }
+    struct span_count *count = &search->explanation->counts[span->kind];
+    count->slow += span->slow;
+    count->longest_ns = MAX(count->longest_ns, span->wall_ns);
+    uint64_t ns = span->wall_ns;
+    for (uint64_t *place = search->longest; place < search->longest + ALWAYS_EXPLAINED; place++) {
+        uint64_t shorter = MIN(*place, ns);
+        *place = MAX(*place, ns);
+        ns = shorter;
+    }
+    VEC_PUSH(&search->explanation->spans, *span);
+}
+
+// A span on one thread.
+static void consider(struct search *search, struct slow_span span)
+{
+    if (!timeline_selects_task(search->timeline, span.task, span.start_ns) || span.end_ns <= span.start_ns)
+        return;
+    struct span_count *count = &search->explanation->counts[span.kind];
+    uint64_t ns = span.end_ns - span.start_ns;
+    if (!is_watched(search, span.task)) {
+        search->explanation->slow_elsewhere += span.kind == SPAN_MESSAGE && ns > count->threshold_ns;
+        return;
+    }
+    count->all++;
+    if (ns <= count->threshold_ns && !is_among_longest(search, ns))
+        return;
+    add_uncovered_legs(search, &span);
+    span.slow = span.wall_ns > count->threshold_ns;
+    keep(search, &span);
+}
+
+static void cover(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
+{
+    if (task != NOBODY && is_automatic(search))
+        VEC_PUSH(&search->threads[task].covered, ((struct leg){start_ns, end_ns, task}));
+}
+
+static int compare_legs(const void *a, const void *b)
+{
+    return COMPARE(((const struct leg *)a)->start_ns, ((const struct leg *)b)->start_ns);
+}
+
+static void tidy_covered(leg_list *covered)
+{
+    VEC_SORT(covered, compare_legs);
+    size_t kept = 0;
+    VEC_EACH (leg, covered) {
+        struct leg *last = kept ? &covered->items[kept - 1] : NULL;
+        if (last && leg->start_ns <= last->end_ns)
+            last->end_ns = MAX(last->end_ns, leg->end_ns);
+        else
+            covered->items[kept++] = *leg;
+    }
+    covered->count = kept;
+}
+
+// ---- Each kind ----
+
+static void find_startup(struct search *search)
+{
+    const struct startup *startup = &search->explanation->startup;
+    if (startup->task == NOBODY)
+        return;
+    struct slow_span span = {.kind = SPAN_STARTUP,
+                             .name = "",
+                             .task = startup->task,
+                             .start_ns = startup->start_ns,
+                             .end_ns = startup->end_ns,
+                             .unfinished = startup->end == STARTUP_UNFINISHED,
+                             .inferred = startup->end == STARTUP_ENDS_AT_AM_TIME};
+    bool drawn = startup->end == STARTUP_ENDS_AT_FRAME;
+    add_leg(&span, span.task, span.start_ns, drawn ? startup->first_frame.start_ns : span.end_ns);
+    if (drawn)
+        add_frame_legs(&span, &startup->first_frame);
+    search->explanation->counts[SPAN_STARTUP].all++;
+    span.slow = span.wall_ns > search->explanation->counts[SPAN_STARTUP].threshold_ns;
+    keep(search, &span);
+}
+
+static void find_frames(struct search *search)
+{
+    struct explanation *explanation = search->explanation;
+    const struct startup *startup = &explanation->startup;
+    explanation->counts[SPAN_FRAME].all = explanation->frames.list.count;
+    VEC_EACH (frame, &explanation->frames.list) {
+        cover(search, frame->task, frame->start_ns, frame->start_ns + frame->ui_ns);
+        cover(search, frame->render_task, frame->render_start_ns, frame->render_end_ns);
+        if (explanation->counts[SPAN_STARTUP].slow && frame->task == startup->task &&
+            frame->start_ns >= startup->start_ns && frame->start_ns < startup->end_ns)
+            continue;
+        struct slow_span span = {.kind = SPAN_FRAME,
+                                 .name = "",
+                                 .task = frame->task,
+                                 .start_ns = frame->start_ns,
+                                 .end_ns = frame->end_ns,
+                                 .slow = frame_is_over_budget(frame)};
+        if (span.slow || is_among_longest(search, frame_wall_ns(frame)))
+            add_frame_legs(&span, frame);
+        keep(search, &span);
+    }
+}
+
+static void consider_turns(struct search *search, const turn_list *turns, bool unfinished)
+{
+    VEC_EACH (turn, turns) {
+        search->threads[turn->task].has_turns = true;
+        consider(search, (struct slow_span){.kind = SPAN_MESSAGE,
+                                            .name = turn->name,
+                                            .task = turn->task,
+                                            .start_ns = turn->start_ns,
+                                            .end_ns = turn->end_ns,
+                                            .unfinished = unfinished,
+                                            .inferred = turn->name_inferred || turn->may_be_merged});
+    }
+}
+
+static void find_messages(struct search *search)
+{
+    consider_turns(search, &search->timeline->turns, false);
+    consider_turns(search, &search->timeline->unfinished_turns, true);
+}
+
+// Those with the name that was asked for, or else the outermost ones of threads that have no turns.
+static void find_slices(struct search *search)
+{
+    const char *name = search->options->slice;
+    for (uint32_t i = 0; i < search->timeline->tasks.count; i++) {
+        const struct task *task = &search->timeline->tasks.items[i];
+        if (!task->selected || (search->threads[i].has_turns && !name))
+            continue;
+        uint64_t last_end_ns = 0;
+        VEC_EACH (slice, &task->slices) {
+            if (!slice->whole || slice->start_ns < last_end_ns || (name && !slice_is_named(slice, name)))
+                continue;
+            last_end_ns = slice->end_ns;
+            consider(search, (struct slow_span){.kind = SPAN_SLICE,
+                                                .name = slice->name,
+                                                .task = i,
+                                                .start_ns = slice->start_ns,
+                                                .end_ns = slice->end_ns});
+        }
+    }
+}
+
+// A call that a target makes while it serves another target's is part of that one.
+static void find_calls(struct search *search)
+{
+    const struct timeline *timeline = search->timeline;
+    VEC_EACH (call, &timeline->calls) {
+        const struct binder_call *parent =
+            call->parent == NOBODY ? NULL : &timeline->calls.items[call->parent];
+        bool inner = is_automatic(search) && parent && parent->outcome != CALL_ONE_WAY &&
+                     timeline_selects_task(timeline, parent->caller, parent->sent_ns);
+        if (call->outcome != CALL_ONE_WAY && !inner)
+            consider(search, (struct slow_span){.kind = SPAN_CALL,
+                                                .name = call->method,
+                                                .task = call->caller,
+                                                .start_ns = call->sent_ns,
+                                                .end_ns = call->end_ns,
+                                                .unfinished = call->outcome == CALL_UNFINISHED});
+    }
+}
+
+static void consider_stretch(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
+{
+    consider(search, (struct slow_span){.kind = SPAN_STRETCH,
+                                        .name = "",
+                                        .task = task,
+                                        .start_ns = start_ns,
+                                        .end_ns = end_ns,
+                                        .inferred = true});
+}
+
+// From each wait in epoll to the next. Returns false if the thread has no such waits.
+static bool find_stretches_between_polls(struct search *search, uint32_t task, const moment_list *waiting)
+{
+    const struct moment *poll = NULL;
+    VEC_EACH (wait, waiting) {
+        if (!(wait->stack->clues & CLUE_POLL))
+            continue;
+        if (poll)
+            consider_stretch(search, task, poll->time_ns + poll->wait_ns, wait->time_ns);
+        poll = wait;
+    }
+    return poll;
+}
+
+// Samples one after another. Time in which the thread is known to have wanted a CPU does not part them.
+static void find_stretches_of_running(struct search *search, uint32_t task, const moment_list *running)
+{
+    uint64_t period_ns = search->explanation->splitter->sampled.period_ns;
+    for (size_t first = 0, last = 0; last < running->count; last++) {
+        uint64_t time_ns = running->items[last].time_ns;
+        if (last + 1 < running->count) {
+            uint64_t next_ns = running->items[last + 1].time_ns;
+            struct state_times times =
+                task_state_times(&search->timeline->tasks.items[task], time_ns, next_ns);
+            if (next_ns - time_ns - times.in[TASK_RUNNABLE] <= period_ns * 5 / 2)
+                continue;
+        }
+        if (last + 1 - first >= FEWEST_SAMPLES_IN_A_STRETCH)
+            consider_stretch(search, task, running->items[first].time_ns, time_ns);
+        first = last + 1;
+    }
+}
+
+static void find_stretches(struct search *search)
+{
+    const struct explanation *explanation = search->explanation;
+    if (explanation_has_marked_work(explanation))
+        return;
+    for (uint32_t task = 0; task < search->timeline->tasks.count; task++) {
+        if (!search->timeline->tasks.items[task].selected)
+            continue;
+        const struct task_samples *samples = sampled_task(&explanation->splitter->sampled, task);
+        if (!find_stretches_between_polls(search, task, &samples->waiting))
+            find_stretches_of_running(search, task, &samples->running);
+    }
+}
+
+static void find_ranges(struct search *search)
+{
+    const struct profile *profile = search->explanation->profile;
+    uint64_t from_ns = MAX(search->timeline->from_ns, profile->start_ns);
+    uint64_t to_ns = MIN(search->timeline->to_ns, profile->end_ns);
+    for (uint32_t task = 0; task < search->timeline->tasks.count; task++)
+        consider(search,
+                 (struct slow_span){.kind = SPAN_RANGE,
+                                    .name = "",
+                                    .task = task,
+                                    .start_ns = MAX(from_ns, search->timeline->tasks.items[task].born_ns),
+                                    .end_ns = to_ns});
+}
+
+// The outer kinds first.
+static const struct {
+    enum span_kind kind;
+    void (*find)(struct search *search);
+} finders[] = {
+    {SPAN_STARTUP, find_startup}, {SPAN_FRAME, find_frames}, {SPAN_MESSAGE, find_messages},
+    {SPAN_SLICE, find_slices},    {SPAN_CALL, find_calls},   {SPAN_STRETCH, find_stretches},
+    {SPAN_RANGE, find_ranges},
+};
+
+static void find_drawing_threads(struct search *search)
+{
+    struct map drawing = {0};
+    const struct task *tasks = search->timeline->tasks.items;
+    VEC_EACH (frame, &search->explanation->frames.list)
+        map_put(&drawing, tasks[frame->task].pid, 1);
+    for (uint32_t i = 0; i < search->timeline->tasks.count; i++)
+        search->threads[i].draws = task_is_main(&tasks[i]) && map_get(&drawing, tasks[i].pid);
+    map_free(&drawing);
+}
+
+static int compare_slowest(const void *left, const void *right)
+{
+    const struct slow_span *a = left, *b = right;
+    return a->wall_ns != b->wall_ns     ? COMPARE(b->wall_ns, a->wall_ns)
+           : a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
+                                        : COMPARE(a->task, b->task);
+}
+
+static void drop_unremarkable(struct explanation *explanation)
+{
+    VEC_SORT(&explanation->spans, compare_slowest);
+    size_t kept = 0;
+    VEC_EACH (span, &explanation->spans) {
+        if (span->slow || kept < ALWAYS_EXPLAINED)
+            explanation->spans.items[kept++] = *span;
+        else
+            VEC_FREE(&span->legs);
+    }
+    explanation->spans.count = kept;
+}
+
+void spans_find(struct explanation *explanation, const struct explain_options *options)
+{
+    const struct timeline *timeline = &explanation->profile->timeline;
+    struct search search = {.explanation = explanation,
+                            .options = options,
+                            .timeline = timeline,
+                            .threads = xcalloc(timeline->tasks.count + 1, sizeof *search.threads)};
+    find_drawing_threads(&search);
+    for (size_t i = 0; i < COUNT_OF(finders); i++) {
+        enum span_kind kind = finders[i].kind;
+        uint64_t usual_ns = kind == SPAN_STARTUP ? SLOW_STARTUP_NS : explanation->frames.budget_ns;
+        explanation->counts[kind].threshold_ns =
+            options->slow_ns && kind != SPAN_FRAME ? options->slow_ns : usual_ns;
+        if (options->kinds ? !(options->kinds & SPAN_BIT(kind)) : kind == SPAN_RANGE)
+            continue;
+        size_t before = explanation->spans.count;
+        finders[i].find(&search);
+        for (size_t k = before; k < explanation->spans.count; k++) {
+            const struct slow_span *span = &explanation->spans.items[k];
+            // A start-up that is not slow must not hide a slow frame or message.
+            if (span->slow || kind != SPAN_STARTUP)
+                VEC_EACH (leg, &span->legs)
+                    cover(&search, leg->task, leg->start_ns, leg->end_ns);
+        }
+        for (size_t task = 0; task < timeline->tasks.count; task++)
+            tidy_covered(&search.threads[task].covered);
+    }
+    drop_unremarkable(explanation);
+    for (size_t task = 0; task < timeline->tasks.count; task++)
+        VEC_FREE(&search.threads[task].covered);
+    free(search.threads);
+}

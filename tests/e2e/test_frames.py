@@ -1,0 +1,152 @@
+"""Frames and start-up, in `report` and `explain`."""
+import pytest
+
+from support.paths import ROOT
+from support.perfctl import perfctl, report
+from support.recordings import MS, START_NS
+from support.schedules import Schedule, chain, explain
+
+SCROLL = ROOT.parent / "shared/data/ftrace/phone_scroll.txt.gz"
+needs_scroll = pytest.mark.skipif(not SCROLL.exists(), reason=f"{SCROLL} is absent")
+
+
+class App(Schedule):
+    def __init__(self, born=None, **options):
+        super().__init__(**options)
+        self.main = self.thread("feed", 100, process="com.example.feed", born=born)
+        self.renderer = self.thread("RenderThread", 100, 101, "com.example.feed", born=born)
+
+    def frame(self, start, ui, draw=0):
+        """The render thread starts 1 ms before the main one ends."""
+        self.run(self.main, start, start + ui, stack="main bind")
+        self.slice(self.main, f"Choreographer#doFrame {start}", start, start + ui)
+        if draw:
+            self.run(self.renderer, start + ui - 1, start + ui - 1 + draw, cpu=1, stack="loop upload")
+            self.slice(self.renderer, f"DrawFrames {start}", start + ui - 1, start + ui - 1 + draw)
+
+    def swaps(self, ends):
+        for end in ends:
+            self.run(self.renderer, end - 1, end, cpu=1)
+            self.slice(self.renderer, "eglSwapBuffers", end - 1, end)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "x.perfd"
+
+
+def test_percentiles_and_the_count_over_the_budget(path):
+    app = App()
+    for number in range(1, 101):
+        app.frame(200 * number, ui=number)
+    frames = report(app.write(path))["frames"]
+    assert [frames[key] for key in ("count", "p50_ns", "p90_ns", "p99_ns", "over_budget", "budget_from")] == [
+        100, 50 * MS, 90 * MS, 99 * MS, 84, "assumed"]
+    assert [item["wall_ns"] for item in frames["items"]] == [ms * MS for ms in range(100, 0, -1)]
+    assert report(path, "--frame-budget", "90ms")["frames"]["over_budget"] == 10
+    text = perfctl("report", path).stdout
+    assert "84 of 100 frames over the 16.7 ms budget (p50 50.0 ms, p90 90.0 ms, p99 99.0 ms)" in text
+    assert "not proof of a dropped frame" in text and "not proof" in perfctl("explain", path).stdout
+
+
+def test_a_frame_is_explained_by_the_thread_that_ended_it_and_not_again_as_a_message(path):
+    app = App()
+    for start, ui, draw in ((100, 3, 40), (200, 3, 40), (300, 50, 2), (400, 3, 3)):
+        app.frame(start, ui, draw)
+        app.turn(app.main, start - 1, start + ui + 1)
+    item = report(app.write(path))["frames"]["items"][1]
+    assert (item["wall_ns"], item["ui_ns"], item["ui_cpu_ns"]) == (42 * MS, 3 * MS, 3 * MS)
+    assert [(f["kind"], f["count"], f["ns"], f["text"]) for f in explain(path)["findings"]] == [
+        ("frame", 2, 80 * MS, "RenderThread running in upload on cpu1"),
+        ("frame", 1, 49 * MS, "main thread running in bind on cpu0")]
+
+
+def test_the_budget_follows_the_displays_rate(path):
+    app = App()
+    app.vsync(0, 1000, 8)
+    app.vsync(1000, 1400, 16)
+    for start in (500, 1200):
+        app.frame(start, ui=12)
+    frames = report(app.write(path))["frames"]
+    assert (frames["budget_ns"], frames["budget_from"]) == (8 * MS, "vsync")
+    assert [(item["budget_ns"], item["over_budget"]) for item in frames["items"]] == [
+        (8 * MS, True), (16 * MS, False)]
+
+
+def test_a_game_at_half_the_displays_rate_is_late_only_when_it_misses_a_vsync(path):
+    game = App()
+    game.vsync(0, 1000, 10)
+    game.swaps([20, 41, 60, 82, 100, 130, 150, 170])
+    game.slice(game.renderer, "Choreographer#doFrame", 200, 300)
+    frames = report(game.write(path))["frames"]
+    assert (frames["count"], frames["over_budget"], frames["items"][0]["wall_ns"]) == (7, 1, 30 * MS)
+    assert report(path, "--frame-slice", "Choreographer#doFrame")["frames"]["p50_ns"] == 100 * MS
+
+
+@pytest.mark.parametrize("between, count, pauses", [("nothing", 3, 1), ("work", 4, 0), ("a gap", 3, 0)])
+def test_a_long_time_between_swaps_is_a_frame_only_if_it_is_known_to_be_work(path, between, count, pauses):
+    game = App()
+    game.swaps([20, 36, 52, 1000, 1016])
+    if between == "work":
+        game.run(game.main, 60, 990)
+    if between == "a gap":
+        game.gap(100, 900, "markers")
+    frames = report(game.write(path))["frames"]
+    assert (frames["count"], frames["pauses"]) == (count, pauses)
+
+
+def launched(**options):
+    app = App(born=30, **options)
+    app.row("", 10, "launch", 0, 520, 530, "COLD", cpu=None)
+    app.run(app.main, 30, 80, stack="main attach")
+    app.run(app.main, 80, 380, stack="main openDatabase")
+    app.slice(app.main, "bindApplication", 80, 380)
+    app.run(app.main, 390, 450, stack="main inflate")
+    app.slice(app.main, "activityStart", 390, 440)
+    app.slice(app.main, "activityResume", 440, 450)
+    app.frame(450, ui=41, draw=30)
+    app.frame(600, ui=3, draw=3)
+    return app
+
+
+def test_a_start_up_runs_from_birth_to_the_first_frame_in_phases(path):
+    startup = report(launched().write(path))["startup"]
+    assert (startup["start_ns"], startup["wall_ns"], startup["am_total_ns"]) == (
+        START_NS + 30 * MS, 490 * MS, 520 * MS)
+    assert [(phase["name"], phase["wall_ns"] / MS) for phase in startup["phases"]] == [
+        ("process start", 50), ("bindApplication", 300), ("after bindApplication", 10), ("activityStart", 50),
+        ("activityResume", 10), ("first frame", 70)]
+    sentence = "started in 490 ms, from its process's start to its first frame; am start -W said 520 ms, COLD"
+    assert sentence in perfctl("report", path).stdout
+    result = explain(path)
+    assert result["headlines"][0] == f"com.example.feed {sentence}"
+    assert [(f["kind"], f["function"]) for f in result["findings"]][:2] == [
+        ("startup", "openDatabase"), ("startup", "inflate")]
+    assert {finding["kind"] for finding in result["findings"]} == {"startup"}
+
+
+def test_without_markers_a_start_up_ends_where_am_says_and_is_marked_so(path):
+    result = explain(launched(sources="stacks scheduler").write(path))
+    assert (result["startup"]["ends_at"], result["startup"]["wall_ns"]) == ("am", 500 * MS)
+    assert "no frame was recorded" in result["headlines"][0] and result["spans"][0]["inferred"]
+    assert result["findings"][0]["function"] == "openDatabase"
+
+
+@needs_scroll
+def test_a_phones_scroll_has_the_frames_that_its_lines_have():
+    frames = report(SCROLL)["frames"]
+    launcher = [item for item in frames["items"] if item["pid"] == 3553]
+    longest = max(launcher, key=lambda item: item["ui_ns"])
+    assert len(launcher) == 116 and 11.0 * MS < frames["budget_ns"] < 11.2 * MS
+    assert (longest["start_ns"], longest["ui_ns"], longest["ui_cpu_ns"]) == (
+        41288_767925_000, 7_632_000, 2_504_000)
+    assert {item["kind"] for item in frames["items"] if item["pid"] == 3346} == {"swap"}
+
+
+@needs_scroll
+def test_a_phones_scroll_is_explained():
+    first, second, third = explain(SCROLL)["findings"][:3]
+    assert [(part["kind"], part["thread"]) for part in chain(first)] == [
+        ("blocked", "UnityGfxDeviceW"), ("running", "Loading.AsyncRe")]
+    assert chain(second)[1]["thread"] == "UnityMain"
+    assert (third["count"], third["cause"], third["parts"][0]["tid"]) == (15, "running", 3690)
