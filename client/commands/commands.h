@@ -3,6 +3,7 @@
 
 #include "client/cli/command.h"
 
+extern const struct command annotate_command;
 extern const struct command devices_command;
 extern const struct command diff_command;
 extern const struct command doctor_command;

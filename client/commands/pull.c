@@ -1,30 +1,69 @@
 // perfctl pull: bring a recording from the daemon.
+#include <fcntl.h>
+#include <string.h>
+
 #include "client/cli/print.h"
+#include "client/cli/system.h"
 #include "client/cli/units.h"
+#include "client/commands/binaries.h"
 #include "client/commands/commands.h"
 #include "client/commands/saving.h"
+#include "client/formats/input_format.h"
 #include "client/transport/locate.h"
 #include "client/transport/requests.h"
+#include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
 
 static const struct flag pull_flags[] = {
     {"output", 'o', "FILE", "where to write it (default ID.perfd; - is standard output)"},
+    {"binaries", 0, "DIR", "also copy the sampled programs and libraries there, for --symbols"},
     {0},
 };
 
-static bool pull(struct connection *connection, const char *id, const char *path, bool json,
+// Through a forward made by hand, there is no telling which device it is.
+static bool check_binaries(struct connection *connection, const char *path, struct error *error)
+{
+    if (strcmp(path, "-") == 0)
+        return FAIL(error, ERROR_USAGE, "--binaries needs the recording in a file; name one with -o");
+    const Perfd__Device *device = connection_welcome(connection)->device;
+    return connection_cable(connection) || system_is_android() || !device || !device->android ||
+           FAIL(error, ERROR_USAGE, "--binaries copies through adb; name the device with -s");
+}
+
+static json_t *pull_binaries(struct connection *connection, const char *path, const char *folder,
+                             struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        error_set_errno(error, "cannot read %s", path);
+    struct profile *profile = fd < 0 ? NULL : input_format_load(fd, path, &(struct filter){0}, error);
+    io_close(&fd);
+    const struct cable *cable = connection_cable(connection);
+    json_t *results = profile ? binaries_pull(profile, cable ? cable->serial : NULL, folder, error) : NULL;
+    profile_free(profile);
+    return results;
+}
+
+static bool pull(struct connection *connection, const struct invocation *invocation, const char *path,
                  struct error *error)
 {
+    const char *id = invocation->operands.items[0], *folder = flag_value(invocation, "binaries");
+    if (folder && !check_binaries(connection, path, error))
+        return false;
     Perfd__Session *session = request_session(connection, PERFD__REQUEST__BODY_SHOW, id, NULL, error);
     uint64_t size;
     bool pulled = session && saving_pull(connection, id, path, &size, error);
-    if (pulled && json)
-        print_json(json_pack("{s:o,s:s,s:o,s:I}", "id", json_text(id), "state", state_name(session->state),
-                             "file", json_text(path), "bytes", (json_int_t)size));
-    else if (pulled)
+    if (pulled && !invocation->json)
         print_note("wrote %s (%s)%s", path, format_size(size).text,
                    state_is_final(session->state) ? "" : ", which is what the session has recorded so far");
+    json_t *binaries = NULL;
+    pulled = pulled && (!folder || (binaries = pull_binaries(connection, path, folder, error)));
+    if (pulled && invocation->json)
+        print_json(json_pack("{s:o,s:s,s:o,s:I,s:O*}", "id", json_text(id), "state",
+                             state_name(session->state), "file", json_text(path), "bytes", (json_int_t)size,
+                             "binaries", binaries));
+    json_decref(binaries);
     message_free(session);
     return pulled;
 }
@@ -35,7 +74,7 @@ static bool run_pull(struct invocation *invocation, struct error *error)
     char *path = output ? xstrdup(output) : xasprintf("%s.perfd", id);
     struct connection *connection =
         saving_check_path(path, invocation->json, error) ? locate_daemon(invocation, error) : NULL;
-    bool pulled = connection && pull(connection, id, path, invocation->json, error);
+    bool pulled = connection && pull(connection, invocation, path, error);
     connection_close(connection);
     free(path);
     return pulled;

@@ -1,6 +1,7 @@
 #include "client/commands/report_input.h"
 
 #include "client/cli/print.h"
+#include "client/commands/commands.h"
 #include "client/commands/frame_flags.h"
 #include "client/commands/input.h"
 #include "client/formats/input_format.h"
@@ -104,6 +105,10 @@ static struct profile *load(const struct invocation *invocation, struct filter f
                  : -1;
     struct profile *profile = fd < 0 ? NULL : input_format_load(fd, name, &filter, error);
     io_close(&fd);
+    // A report has them among its notes.
+    if (filter.naming.files && !(profile && invocation->command == &report_command))
+        VEC_EACH (note, symbol_files_notes(filter.naming.files))
+            print_note("%s", *note);
     symbol_files_free(filter.naming.files);
     proguard_free(filter.naming.proguard);
     filter_free(&filter);

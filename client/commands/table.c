@@ -5,6 +5,7 @@ const struct command *const command_table[] = {
     &record_command,
     &report_command,
     &explain_command,
+    &annotate_command,
     &diff_command,
     &export_command,
     &start_command,

@@ -15,7 +15,6 @@
 #include "common/base/text.h"
 
 #define ARROW " -> "
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SHARED_CODE "[DEDUPED] "
 
 enum {
@@ -180,7 +179,7 @@ bool proguard_add(struct proguard *proguard, const char *path, struct error *err
     if (!text)
         return false;
     VEC_PUSH(&proguard->texts, text);
-    const char *start = text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    const char *start = text_after_byte_order_mark(text);
     if (!check_text(start, path, error))
         return false;
     index_classes(proguard, start);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ enum {
     MAX_OUTPUT_SIZE = 64 << 10,
     SYNC_HEADER_SIZE = 8,
     SYNC_DATA_SIZE = 64 << 10,
+    SYNC_PATH_SIZE = 1024,
     PROGRAM_MODE = 0100755,
 };
 
@@ -155,4 +157,63 @@ bool adb_shell_push(const char *serial, const char *path, const char *destinatio
     io_close(&fd);
     close(file);
     return pushed;
+}
+
+static int ask_about_file(const char *serial, const char id[4], const char *path, struct error *error)
+{
+    if (strlen(path) > SYNC_PATH_SIZE) {
+        error_set(error, ERROR_LIMIT, "its path is longer than adb allows");
+        return -1;
+    }
+    int fd = adb_open(serial, "sync:", error);
+    if (fd >= 0 && !send_frame(fd, id, path, strlen(path))) {
+        fail_lost(serial, error);
+        io_close(&fd);
+    }
+    return fd;
+}
+
+bool adb_shell_file_size(const char *serial, const char *path, uint64_t *size, struct error *error)
+{
+    int fd = ask_about_file(serial, "STAT", path, error);
+    // The id, then the mode, the size and the time; all 0 for a file that cannot be seen.
+    uint8_t reply[16];
+    bool answered =
+        fd >= 0 && (io_read_all(fd, reply, sizeof reply) == sizeof reply || fail_lost(serial, error));
+    io_close(&fd);
+    if (!answered)
+        return false;
+    *size = packet_get_u32(reply + 8);
+    return S_ISREG(packet_get_u32(reply + 4)) ||
+           FAIL(error, ERROR_NOT_FOUND, "%s has no such file that adb may see", serial);
+}
+
+static bool receive_file(int fd, const char *serial, uint64_t size, int out, struct error *error)
+{
+    for (;;) {
+        uint8_t header[SYNC_HEADER_SIZE];
+        char piece[SYNC_DATA_SIZE];
+        if (io_read_all(fd, header, sizeof header) != sizeof header)
+            return fail_lost(serial, error);
+        bool is_done = memcmp(header, "DONE", 4) == 0;
+        size_t length = is_done ? 0 : packet_get_u32(header + 4);
+        if (length > sizeof piece || io_read_all(fd, piece, length) != (ssize_t)length)
+            return fail_lost(serial, error);
+        if (!is_done && memcmp(header, "DATA", 4) != 0)
+            return FAIL(error, ERROR_PERMISSION, "adb cannot read it on %s: %.*s", serial, (int)length,
+                        piece);
+        if (is_done || length > size)
+            return (is_done && size == 0) || FAIL(error, ERROR_IO, "its size changed meanwhile");
+        if (!io_write_all(out, piece, length))
+            return FAIL_ERRNO(error, "cannot write its copy");
+        size -= length;
+    }
+}
+
+bool adb_shell_pull(const char *serial, const char *path, uint64_t size, int out, struct error *error)
+{
+    int fd = ask_about_file(serial, "RECV", path, error);
+    bool pulled = fd >= 0 && receive_file(fd, serial, size, out, error);
+    io_close(&fd);
+    return pulled;
 }

@@ -2,6 +2,8 @@
 // here to hand the device's shell a script.
 #pragma once
 
+#include <stdint.h>
+
 #include "common/base/error.h"
 
 // Runs a program to its end, and returns its standard output without the last newline, for the caller to
@@ -14,3 +16,9 @@ char *adb_shell_property(const char *serial, const char *name, struct error *err
 
 // Copies a program to the device, and makes the folders on its way.
 bool adb_shell_push(const char *serial, const char *path, const char *destination, struct error *error);
+
+// The size of a regular file on the device. These two say why they failed in words about "it".
+bool adb_shell_file_size(const char *serial, const char *path, uint64_t *size, struct error *error);
+
+// Writes a file of that size to `out`.
+bool adb_shell_pull(const char *serial, const char *path, uint64_t size, int out, struct error *error);

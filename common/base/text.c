@@ -87,6 +87,12 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+const char *text_after_byte_order_mark(const char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return text_starts_with(text, mark) ? text + strlen(mark) : text;
+}
+
 const char *text_basename(const char *path)
 {
     const char *slash = strrchr(path, '/');

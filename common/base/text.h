@@ -17,6 +17,9 @@ char *text_printable(const char *text);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+// Skips the mark that Windows programs put at the start of UTF-8.
+const char *text_after_byte_order_mark(const char *text);
+
 // What follows the last '/'.
 const char *text_basename(const char *path);
 

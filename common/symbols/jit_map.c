@@ -8,8 +8,6 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
     BUCKET_SHIFT = 12,
     MAX_LINE = 4096,
@@ -60,8 +58,7 @@ static bool read_hex_field(char **cursor, uint64_t *value)
 // Returns whether the line replaced earlier code.
 static bool add_line(struct jit_map *map, char *line)
 {
-    if (text_starts_with(line, BYTE_ORDER_MARK))
-        line += strlen(BYTE_ORDER_MARK);
+    line += text_after_byte_order_mark(line) - line;
     uint64_t start, size;
     if (!read_hex_field(&line, &start) || !read_hex_field(&line, &size) || size == 0 ||
         size > MAX_CODE_SIZE || start + size < start)

@@ -205,3 +205,20 @@ def test_ctrl_c_stops_the_session_and_the_command(device):
     assert json.loads(output)["reason"] == "stopped"
     assert "has been terminated" in notes
     assert device.pids("yes") == []
+
+
+def test_pull_brings_the_sampled_files_that_adb_may_read(stock_device, tmp_path):
+    perfctl = perfctl_for(stock_device)
+    built = stock_device.compile(WORKLOADS / "split.c")
+    program = stock_device.push(built)
+    session = perfctl.json("record", *SAMPLING, "--", program, 0.3)["id"]
+
+    def pull(name):
+        results = perfctl.json("pull", session, "--binaries", tmp_path / name)["binaries"]
+        return next(row for row in results if row["path"] == str(program))
+
+    assert pull("first")["state"] == "copied"
+    assert (tmp_path / f"first{program}").read_bytes() == built.read_bytes()
+    stock_device.root_shell(f"chown 0 {program}; chmod 700 {program}")
+    assert pull("first")["state"] == "present"
+    assert "Permission denied" in pull("second")["message"]

@@ -1,0 +1,145 @@
+"""--symbols, annotate and pull --binaries: what the host's files add to a recording of a stripped program."""
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.daemon import Daemon
+from support.paths import WORKLOADS
+from support.perfctl import counts, perfctl, refusal, report
+from support.recordings import Frame, Stream, write_recording
+
+SOURCE = WORKLOADS / "inlined.c"
+# As the NDK's: no .debug_aranges, and sources that were somewhere else.
+FLAGS = ("-g", f"-fdebug-prefix-map={WORKLOADS}=/builder/jni")
+
+
+def line_of(remark):
+    return next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1) if remark in line)
+
+
+def objcopy(source, destination, *flags):
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["objcopy", *flags, source, destination], check=True)
+    return destination
+
+
+@pytest.fixture(scope="module")
+def whole(build):
+    return build("inlined.c", *FLAGS)
+
+
+@pytest.fixture(scope="module")
+def recording(whole, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("app")
+    with Daemon(folder) as daemon:
+        return daemon.record("-e", "cpu-clock", "-F", 2000, "--", objcopy(whole, folder / "game", "-S")).path
+
+
+@pytest.fixture
+def tree(whole, build, folder):
+    """Like Gradle's: the stripped file, the whole one, and that of another build."""
+    objcopy(whole, folder / "build/stripped/game", "-S")
+    objcopy(whole, folder / "build/merged/arm64-v8a/game", "-R", ".debug_aranges")
+    objcopy(build("split.c", "-g"), folder / "build/debug/game")
+    (folder / "build/loop").symlink_to(folder)
+    return folder / "build"
+
+
+def test_the_file_with_the_build_id_gives_names_and_inlined_functions(recording, tree):
+    assert "outer" not in counts(report(recording)["stacks"]["functions"])
+    found = report(recording, "--symbols", tree)
+    functions = counts(found["stacks"]["functions"])
+    assert functions["outer"][1] == pytest.approx(found["stacks"]["samples"], rel=0.1)
+    assert functions["inlined_leaf"][0] / functions["outer"][1] == pytest.approx(0.75, abs=0.15)
+    assert "was not used" not in str(found["quality"])
+
+    folded = perfctl("export", recording, "--symfs", tree, "--function", "inlined_leaf").stdout.splitlines()
+    assert folded and all(";main;outer;inlined_leaf" in line for line in folded)
+    assert " outer\n" in perfctl("report", recording, "--symbols", tree, "--callers", "inlined_leaf").stdout
+
+
+def test_a_debug_file_is_found_under_any_name(recording, whole, folder):
+    objcopy(whole, folder / "symbols/4f21.debug", "--only-keep-debug", "--compress-debug-sections")
+    flags = ("--symbols", WORKLOADS, "--symbols", folder / "symbols")
+    assert "inlined_leaf" in counts(report(recording, *flags)["stacks"]["functions"])
+
+
+def test_a_file_of_another_build_or_a_damaged_one_is_not_used_and_is_named(recording, tree, whole):
+    plain = report(recording)["stacks"]["functions"]
+    found = report(recording, "--symbols", tree / "debug")
+    assert found["stacks"]["functions"] == plain
+    assert f"{tree}/debug/game was not used: its build id is " in str(found["quality"]["notes"])
+    assert "was not used" in perfctl("export", recording, "--symbols", tree / "debug").stderr
+
+    (tree / "debug/game").write_bytes(whole.read_bytes()[:40])
+    found = report(recording, "--symbols", tree / "debug")
+    assert found["stacks"]["functions"] == plain
+    assert "game is a malformed ELF file" in str(found["quality"]["notes"])
+    assert refusal("report", recording, "--symbols", tree / "absent")[0] == "not_found"
+
+
+def test_annotate_gives_each_line_its_time_and_its_text(recording, tree):
+    flags = ("--symbols", tree, "--source", WORKLOADS.parent, "--source", WORKLOADS)
+    found = json.loads(perfctl("annotate", recording, "outer", *flags, "--json").stdout)
+    lines = {row["line"]: row for row in found["lines"]}
+    call, own = lines[line_of("the call")], lines[line_of("its own")]
+    assert call["total"] / found["samples"] == pytest.approx(0.75, abs=0.15)
+    assert own["self"] / found["samples"] == pytest.approx(0.25, abs=0.15) and call["self"] < own["self"] / 4
+    assert (call["file"], call["text"]) == ("/builder/jni/inlined.c", "    inlined_leaf(); // the call")
+    functions = counts(report(recording, "--symbols", tree)["stacks"]["functions"])
+    assert tuple(sum(row[key] for row in lines.values()) for key in ("self", "total")) == functions["outer"]
+
+    text = perfctl("annotate", "-i", recording, "inlined_leaf", *flags).stdout
+    [row] = [line for line in text.splitlines() if "in the leaf" in line]
+    assert row.split()[0].endswith("%") and row.split()[3] == str(line_of("in the leaf"))
+    assert "void inlined_leaf(void)" in text
+
+
+def test_annotate_says_what_it_lacks(recording, tree, whole, folder):
+    done = perfctl("annotate", recording, "outer", "--symbols", tree)
+    assert "/builder/jni/inlined.c was not found" in done.stderr and "%" in done.stdout
+    assert "no samples under a function named 'outer'" in refusal("annotate", recording, "outer")[1]
+    objcopy(whole, folder / "named/game", "--strip-debug")
+    assert "build it with -g" in refusal("annotate", recording, "outer", "--symbols", folder / "named")[1]
+
+
+def test_pull_copies_each_sampled_file_once(daemon, whole, folder):
+    program = Path(shutil.copy(whole, folder))
+    session = daemon.record("-e", "cpu-clock", "--", program).session["id"]
+
+    def pull(name):
+        results = daemon.json("pull", session, "--binaries", folder / name)["binaries"]
+        return {row["path"]: row for row in results}
+
+    copy = Path(f"{folder}/cache{program}")
+    assert {row["state"] for row in pull("cache").values()} == {"copied"}
+    assert copy.read_bytes() == whole.read_bytes()
+    objcopy(whole, program, "-R", ".note.gnu.build-id")
+    assert {row["state"] for row in pull("cache").values()} == {"present"}
+    assert "another build id" in pull("second")[str(program)]["message"]
+    assert list(Path(f"{folder}/second{folder}").iterdir()) == []
+    assert "inlined_leaf" in daemon.run("report", session, "--symfs", folder / "cache").stdout
+
+
+def test_a_path_from_a_device_never_leads_outside_the_folder(daemon, busy, whole, folder):
+    for name in ("up", "linked"):
+        shutil.copy(whole, folder / name)
+    (folder / "secret").write_text("not a program")
+    (folder / "outside").mkdir()
+    (folder / "a/cache").mkdir(parents=True)
+    (folder / "a/cache/proc").symlink_to(folder / "outside")
+    paths = {f"/../..{folder}/up": "leads outside", f"/proc/self/root{folder}/linked": "is a link",
+             f"{folder}/secret": "not an ELF", "/dev/zero": "not a regular file"}
+    session = daemon.record("-p", busy, "--duration", "0.1").session["id"]
+    stream = Stream().add([Frame("f", path) for path in paths])
+    stored = next(daemon.folder.rglob(f"recordings/{session}.perfd"))
+    size = stored.stat().st_size
+    written = write_recording(stored, stream).read_bytes()
+    stored.write_bytes(written.ljust(size, b"\0"))
+
+    results = daemon.json("pull", session, "--binaries", folder / "a/cache")["binaries"]
+    assert [(row["state"], paths[row["path"]] in row["message"]) for row in results] == [("failed", True)] * 4
+    assert [path for name in ("a", "outside") for path in (folder / name).rglob("*") if path.is_file()] == []
