@@ -10,6 +10,10 @@
 #include "client/explain/command_line.h"
 #include "client/explain/explain.h"
 
+enum {
+    SPANS_IN_FULL = 100
+};
+
 static const struct flag explain_flags[] = {
     {"frames", 0, NULL, "the slowest frames, and nothing else"},
     {"startup", 0, NULL, "the start-up"},
@@ -19,7 +23,7 @@ static const struct flag explain_flags[] = {
     {"span", 0, NULL, "all of each chosen thread's time, from --from to --to"},
     {"finding", 0, "N", "one finding's spans, and the whole split of the worst"},
     {"slow", 0, "TIME", "what a message, call or slice may take (default: the frame budget)"},
-    {"limit", 0, "N", "findings, and spans, in the text (0 for all)"},
+    {"limit", 0, "N", "findings and spans in the text, or whole splits in JSON (0 for all)"},
     {"pid", 'p', "PID,...", "only spans of these processes"},
     {"tid", 't', "TID,...", "only spans of these threads"},
     {"thread", 0, "NAME", "only spans of threads with this name; may be repeated"},
@@ -102,7 +106,8 @@ static bool check_found(const struct explanation *explanation, const struct opti
 
 static void print_splits(const struct explanation *explanation, size_t limit)
 {
-    for (size_t i = 0; i < MIN(explanation->spans.count, limit); i++) {
+    limit = MIN(limit, explanation->spans.count);
+    for (size_t i = 0; i < limit; i++) {
         fputs(i ? "\n" : "", stdout);
         explanation_print_split(stdout, explanation, &explanation->spans.items[i]);
     }
@@ -133,7 +138,7 @@ static bool run_explain(struct invocation *invocation, struct error *error)
     struct explanation *explanation = explain(profile, &options.explain);
     bool found = check_found(explanation, &options, error);
     if (found && invocation->json)
-        print_json(explanation_json(explanation));
+        print_json(explanation_json(explanation, options.limit ? options.limit : SPANS_IN_FULL));
     else if (found)
         print_text(explanation, &options);
     explanation_free(explanation);

@@ -108,8 +108,9 @@ void explanation_print_split(FILE *out, const struct explanation *explanation, c
 // A finding, its spans, and the split of the one that it cost most.
 void explanation_print_finding(FILE *out, const struct explanation *explanation, size_t index);
 
-// The document of `explain --json`.
-json_t *explanation_json(const struct explanation *explanation);
+// The document of `explain --json`. The slowest `in_full` spans have their whole split, and the rest a sum
+// for each kind of part.
+json_t *explanation_json(const struct explanation *explanation, size_t in_full);
 
 // Its "findings" array.
 json_t *explanation_findings_json(const struct explanation *explanation);

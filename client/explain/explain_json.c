@@ -83,7 +83,24 @@ static json_t *parts_json(const struct task *tasks, const struct split *split, u
     return array;
 }
 
-static json_t *span_json(const struct task *tasks, const struct slow_span *span)
+// One part for each kind, with nothing but its time.
+static json_t *summed_parts_json(const struct split *split)
+{
+    uint64_t sums[PART_KIND_COUNT] = {0};
+    SPLIT_EACH (part, split, split->first)
+        sums[part->cause.kind] += part->ns;
+    json_t *array = json_array();
+    for (enum part_kind kind = 0; kind < PART_KIND_COUNT; kind++) {
+        if (!sums[kind])
+            continue;
+        json_t *object = append_object(array);
+        set_text(object, "kind", part_kinds[kind]);
+        set_number(object, "ns", sums[kind]);
+    }
+    return array;
+}
+
+static json_t *span_json(const struct task *tasks, const struct slow_span *span, bool in_full)
 {
     json_t *object = json_object();
     set_text(object, "kind", span_kinds[span->kind]);
@@ -95,7 +112,9 @@ static json_t *span_json(const struct task *tasks, const struct slow_span *span)
     set_flag(object, "slow", span->slow);
     set_flag(object, "unfinished", span->unfinished);
     set_flag(object, "inferred", span->inferred);
-    json_object_set_new(object, "parts", parts_json(tasks, &span->split, span->split.first));
+    json_object_set_new(object, "parts",
+                        in_full ? parts_json(tasks, &span->split, span->split.first)
+                                : summed_parts_json(&span->split));
     return object;
 }
 
@@ -158,12 +177,13 @@ static json_t *counts_json(const struct explanation *explanation)
     return object;
 }
 
-json_t *explanation_json(const struct explanation *explanation)
+json_t *explanation_json(const struct explanation *explanation, size_t in_full)
 {
     const struct profile *profile = explanation->profile;
     json_t *document = json_object(), *spans = json_array();
     VEC_EACH (span, &explanation->spans)
-        json_array_append_new(spans, span_json(profile->timeline.tasks.items, span));
+        json_array_append_new(
+            spans, span_json(profile->timeline.tasks.items, span, json_array_size(spans) < in_full));
     json_object_set_new(document, "headlines", texts_json(&explanation->headlines));
     json_object_set_new(document, "findings", explanation_findings_json(explanation));
     json_object_set_new(document, "notes", texts_json(&explanation->notes));

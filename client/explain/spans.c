@@ -8,7 +8,8 @@
 #define SLOW_STARTUP_NS (100 * NS_PER_MS)
 
 enum {
-    FEWEST_SAMPLES_IN_A_STRETCH = 3
+    FEWEST_SAMPLES_IN_A_STRETCH = 3,
+    DEEPEST_CALL_CHAIN = 16,
 };
 
 struct thread_notes {
@@ -221,23 +222,16 @@ static void find_slices(struct search *search)
     }
 }
 
-// A call that a target makes while it serves another target's is part of that one.
 static void find_calls(struct search *search)
 {
-    const struct timeline *timeline = search->timeline;
-    VEC_EACH (call, &timeline->calls) {
-        const struct binder_call *parent =
-            call->parent == NOBODY ? NULL : &timeline->calls.items[call->parent];
-        bool inner = is_automatic(search) && parent && parent->outcome != CALL_ONE_WAY &&
-                     timeline_selects_task(timeline, parent->caller, parent->sent_ns);
-        if (call->outcome != CALL_ONE_WAY && !inner)
+    VEC_EACH (call, &search->timeline->calls)
+        if (call->outcome != CALL_ONE_WAY)
             consider(search, (struct slow_span){.kind = SPAN_CALL,
                                                 .name = call->method,
                                                 .task = call->caller,
                                                 .start_ns = call->sent_ns,
                                                 .end_ns = call->end_ns,
                                                 .unfinished = call->outcome == CALL_UNFINISHED});
-    }
 }
 
 static void consider_stretch(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
@@ -332,6 +326,30 @@ static void find_drawing_threads(struct search *search)
     map_free(&drawing);
 }
 
+// Where the server is a target too, what it does for a target's call is part of that call. A call back to the
+// caller is in turn part of the first.
+static void cover_served_calls(struct search *search)
+{
+    const struct timeline *timeline = search->timeline;
+    VEC_EACH (call, &timeline->calls) {
+        const struct binder_call *first = call;
+        for (size_t depth = 0; first->parent != NOBODY && depth < DEEPEST_CALL_CHAIN; depth++)
+            first = &timeline->calls.items[first->parent];
+        if (call->outcome == CALL_COMPLETED && call->server != first->caller && call->received_ns &&
+            timeline_selects_task(timeline, call->caller, call->sent_ns) && is_watched(search, call->caller))
+            cover(search, call->server, call->received_ns, call->end_ns);
+    }
+}
+
+static uint64_t threshold_ns(const struct search *search, enum span_kind kind)
+{
+    if (kind == SPAN_RANGE)
+        return 0;
+    if (search->options->slow_ns && kind != SPAN_FRAME)
+        return search->options->slow_ns;
+    return kind == SPAN_STARTUP ? SLOW_STARTUP_NS : search->explanation->frames.budget_ns;
+}
+
 static int compare_slowest(const void *left, const void *right)
 {
     const struct slow_span *a = left, *b = right;
@@ -361,11 +379,10 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
                             .timeline = timeline,
                             .threads = xcalloc(timeline->tasks.count + 1, sizeof *search.threads)};
     find_drawing_threads(&search);
+    cover_served_calls(&search);
     for (size_t i = 0; i < COUNT_OF(finders); i++) {
         enum span_kind kind = finders[i].kind;
-        uint64_t usual_ns = kind == SPAN_STARTUP ? SLOW_STARTUP_NS : explanation->frames.budget_ns;
-        explanation->counts[kind].threshold_ns =
-            options->slow_ns && kind != SPAN_FRAME ? options->slow_ns : usual_ns;
+        explanation->counts[kind].threshold_ns = threshold_ns(&search, kind);
         if (options->kinds ? !(options->kinds & SPAN_BIT(kind)) : kind == SPAN_RANGE)
             continue;
         size_t before = explanation->spans.count;

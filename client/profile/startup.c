@@ -52,6 +52,8 @@ static uint32_t find_main_thread(const struct timeline *timeline)
         if (!task->selected || !task_is_main(task))
             continue;
         const struct slice *bind = first_slice(task, "bindApplication", asked_ns);
+        if (!asked_ns && !first_slice(task, "activityStart", 0))
+            continue; // a service's start, which nobody is watching
         uint64_t start_ns = asked_ns && task->born_ns >= asked_ns ? task->born_ns
                             : bind                                ? bind->start_ns
                             : asked_ns                            ? UINT64_MAX - 1
@@ -135,7 +137,15 @@ struct startup startup_find(const struct profile *profile, const struct frame_se
         startup.start_ns = task->slices.items[0].start_ns;
     if (!timeline_selects(timeline, startup.start_ns))
         return (struct startup){.task = NOBODY};
-    find_end(&startup, timeline, frames);
+    // What lasts a while is selected by its start, so the first frame may be past the filter's end.
+    struct profile whole = *profile;
+    whole.timeline.to_ns = UINT64_MAX;
+    struct frame_set later = {0};
+    bool cut = timeline->to_ns < profile->end_ns;
+    if (cut)
+        later = frame_set_find(&whole, profile->framing);
+    find_end(&startup, timeline, cut ? &later : frames);
+    frame_set_free(&later);
     find_phases(&startup, task);
     return startup;
 }

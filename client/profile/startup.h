@@ -28,7 +28,7 @@ struct startup {
     size_t phase_count;
 };
 
-// That of the launch, or else of the first selected process that runs bindApplication.
+// That of the launch, or else of the first selected process that starts, and starts an activity.
 struct startup startup_find(const struct profile *profile, const struct frame_set *frames);
 
 // One sentence, with `am start -W`'s figure if there is one. The caller frees it.

@@ -11,6 +11,7 @@ from bench import tools
 SUITES = [
     "stacks",
     "gate",
+    "explain",
 ]
 
 

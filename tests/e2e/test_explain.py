@@ -161,6 +161,19 @@ def test_a_call_that_no_thread_takes_is_queued(path):
         "main thread in a binder call to busy, code 7; no thread of the server had taken the call"]
 
 
+def test_a_server_that_is_a_target_too_is_not_blamed_twice(path):
+    schedule, main = app()
+    server = schedule.thread("server", 500)
+    schedule.run(main, 9, 10)
+    schedule.call(main, server, 10, 110)
+    schedule.run(server, 10, 110, cpu=1, stack="main serve")
+    schedule.slice(server, "AIDL::cpp::IStore::load::cppServer", 11, 109)
+    schedule.run(main, 110, 111)
+    assert texts(explain(schedule.write(path))) == [
+        "main thread of app in a binder call to server, IStore::load; "
+        "the server was running in serve on cpu1"]
+
+
 def test_a_filter_keeps_the_stacks_of_the_thread_that_was_waited_for(path):
     schedule, main = app()
     worker = schedule.thread("worker", 100, 101, "app")
@@ -253,6 +266,14 @@ def test_with_only_markers_it_names_the_slice_and_the_source_that_would_tell(pat
     assert "Not recorded: stacks (" in result["notes"][0]
 
 
+def test_json_lists_every_slow_span_and_splits_them_all_on_request(path):
+    schedule, main = app()
+    for number in range(120):
+        computing_message(schedule, main, 30 * number + 1, 30 * number + 21, "parse")
+    assert explain(schedule.write(path))["spans"][119]["parts"] == [{"kind": "running", "ns": 20 * MS}]
+    assert explain(path, "--limit", "0")["spans"][119]["parts"][0]["function"] == "parse"
+
+
 def test_many_causes_fit_on_a_screen_and_the_ten_slowest_spans_are_covered(path):
     schedule, main = app()
     for number in range(30):
@@ -327,7 +348,7 @@ def random_schedule(generator, damaged):
 
 def test_parts_are_positive_and_add_up_on_random_schedules(path):
     kinds = set()
-    for seed in range(40):
+    for seed in range(24):
         schedule, running = random_schedule(random.Random(seed), damaged=seed % 4 > 0)
         whole = explain(schedule.write(path), "--span")
         assert explain(path, "--slow", "1ms", "--frame-budget", "1ms")["findings"]

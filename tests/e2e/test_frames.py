@@ -118,6 +118,7 @@ def test_a_start_up_runs_from_birth_to_the_first_frame_in_phases(path):
         ("activityResume", 10), ("first frame", 70)]
     sentence = "started in 490 ms, from its process's start to its first frame; am start -W said 520 ms, COLD"
     assert sentence in perfctl("report", path).stdout
+    assert report(path, "--to", "100ms")["startup"] == startup
     result = explain(path)
     assert result["headlines"][0] == f"com.example.feed {sentence}"
     assert [(f["kind"], f["function"]) for f in result["findings"]][:2] == [
