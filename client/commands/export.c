@@ -11,7 +11,8 @@
 #include "client/profile/verdict.h"
 
 static const struct flag export_flags[] = {
-    {"format", 0, "FORMAT", "folded (the default): a line for each stack, for flame graph tools"},
+    {"format", 0, "FORMAT",
+     "folded (the default), for flame graph tools; perfetto, art-trace, cpufreq or csv"},
     {"output", 'o', "FILE", "where to write; - is standard output, and the default"},
     {0},
 };
@@ -52,7 +53,7 @@ static json_t *result_json(const struct job *job, const struct tally *tally, con
     if (job->path)
         json_object_set_new(result, "output", json_text(job->path));
     else
-        json_object_set_new(result, "stacks", job->format->to_json(profile, job->event));
+        json_object_set_new(result, job->format->json_key, job->format->to_json(profile, job->event));
     return result;
 }
 
@@ -60,7 +61,7 @@ static json_t *result_json(const struct job *job, const struct tally *tally, con
 static void print_outcome(const struct invocation *invocation, const struct job *job)
 {
     const struct profile *profile = job->profile;
-    if (profile->events.count > 1 && !report_input_names_event(invocation)) {
+    if (profile->events.count > 1 && !job->format->without_samples && !report_input_names_event(invocation)) {
         char *others = profile_event_names(profile, ~EVENT_BIT(job->event));
         print_note("this is %s alone; -e chooses another event: %s", profile->events.items[job->event].name,
                    others);
@@ -81,14 +82,18 @@ static bool run_export(struct invocation *invocation, struct error *error)
     const char *path = flag_value(invocation, "output");
     struct job job = {.format = export_format_find(flag_value(invocation, "format"), error),
                       .path = path && strcmp(path, "-") != 0 ? path : NULL};
+    if (job.format && !job.format->to_json && !job.path && invocation->json)
+        return FAIL(error, ERROR_USAGE, "--json takes standard output, so name a file for %s with -o",
+                    job.format->name);
     if (!job.format || !(job.profile = report_input_load(invocation, &job.event, error)))
         return false;
 
-    bool written = !job.path || write_file(&job, error);
+    bool written = (!job.format->check || job.format->check(job.profile, error)) &&
+                   (!job.path || write_file(&job, error));
     if (written)
         print_outcome(invocation, &job);
     // Last, so that errno still tells main of a reader that has seen enough.
-    if (!job.path && !invocation->json)
+    if (written && !job.path && !invocation->json)
         job.format->write(job.profile, job.event, stdout);
     profile_free(job.profile);
     return written;

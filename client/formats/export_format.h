@@ -13,9 +13,16 @@ struct export_format {
     void (*write)(const struct profile *profile, uint32_t event, FILE *out);
     // The same content, for when standard output must be one JSON document.
     json_t *(*to_json)(const struct profile *profile, uint32_t event);
+    const char *json_key; // under which that goes
+    // Fails if the recording cannot be put in this format. May be NULL.
+    bool (*check)(const struct profile *profile, struct error *error);
+    bool without_samples; // so the event makes no difference
 };
 
 extern const struct export_format folded_format;
+
+// These hold more than samples.
+extern const struct export_format perfetto_format, art_trace_format, cpufreq_format, csv_format;
 
 // NULL is the default format. An unknown name is a usage error that lists the known ones.
 const struct export_format *export_format_find(const char *name, struct error *error);

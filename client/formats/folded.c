@@ -191,4 +191,5 @@ static json_t *folded_json(const struct profile *profile, uint32_t event)
     return stacks;
 }
 
-const struct export_format folded_format = {"folded", write_folded, folded_json};
+const struct export_format folded_format = {
+    .name = "folded", .write = write_folded, .to_json = folded_json, .json_key = "stacks"};

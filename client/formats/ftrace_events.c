@@ -124,8 +124,14 @@ static void read_switch(struct reading *reading)
 
 static void read_wake(struct reading *reading)
 {
-    const char *name = text(reading, "comm=", " pid=");
+    // The name itself may hold " pid=".
+    char *name = seek(reading, "comm="), *end = NULL;
+    for (char *found = name; found && (found = strstr(found, " pid=")); found++)
+        end = found;
+    reading->rest = end;
     reading->event.values[0] = number(reading, "pid=");
+    if (end)
+        *end = '\0';
     reading->event.values[1] = reading->line->in_interrupt;
     name_thread(reading, reading->event.values[0], name);
     reading->ignored = reading->rest && strstr(reading->rest, " success=0");

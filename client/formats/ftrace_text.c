@@ -8,6 +8,7 @@
 #include "client/formats/ftrace_source.h"
 #include "client/formats/input_format.h"
 #include "client/profile/layout.h"
+#include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/recording/chunk.h"
 
@@ -120,8 +121,20 @@ static bool conclude(struct importer *importer, const char *name, bool whole, st
     return true;
 }
 
+// As PowerShell saves what a command prints.
+static bool is_utf16(const char *head, size_t size)
+{
+    return size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0);
+}
+
 static struct profile *load(int fd, const char *name, const struct filter *filter, struct error *error)
 {
+    char mark[2];
+    if (io_read_at(fd, mark, sizeof mark, 0) == sizeof mark && is_utf16(mark, sizeof mark)) {
+        error_set(error, ERROR_BAD_RECORDING, "%s is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
+                  name);
+        return NULL;
+    }
     struct importer *importer = NEW(struct importer);
     struct builder *builder = importer->builder = builder_new(name, filter, 0, 0);
     importer->events = ftrace_events_new(builder);
@@ -142,7 +155,7 @@ static struct profile *load(int fd, const char *name, const struct filter *filte
 // Any text may be a trace: systrace puts megabytes of its viewer first.
 static bool recognises(const char *head, size_t size)
 {
-    return ftrace_source_is_packed(head, size) ||
+    return ftrace_source_is_packed(head, size) || is_utf16(head, size) ||
            (!memchr(head, '\0', size) && head[0] != RECORDING_MAGIC[0]);
 }
 

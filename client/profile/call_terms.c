@@ -33,7 +33,7 @@ char *call_label(const struct binder_call *call)
     };
     if (*call->method)
         return xstrdup(call->method);
-    if (call->outcome == CALL_FAILED && !call->server_pid)
+    if (!call_was_traced(call))
         return xstrdup("[refused by the driver]");
     for (size_t i = 0; i < COUNT_OF(own_codes); i++)
         if (own_codes[i].code == call->code)

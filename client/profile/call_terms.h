@@ -4,6 +4,12 @@
 #include "client/cli/units.h"
 #include "client/profile/timeline.h"
 
+// False for a call that the driver refused at once: its server, code and flags are then unknown.
+static inline bool call_was_traced(const struct binder_call *call)
+{
+    return call->server_pid || call->outcome != CALL_FAILED;
+}
+
 // The caller's wait. For an unfinished call it is at least this.
 static inline uint64_t call_wall_ns(const struct binder_call *call)
 {

@@ -108,6 +108,12 @@ void series_walk(const series *points, uint64_t from_ns, uint64_t to_ns, stretch
     }
 }
 
+char *turn_label(const struct turn *turn)
+{
+    return xasprintf("%s%s", *turn->name ? turn->name : "[unnamed]",
+                     turn->name_inferred ? " (inferred)" : "");
+}
+
 char *task_label(const struct task *task)
 {
     return xasprintf("%s (%u)", *task->name ? task->name : "thread", task->tid);

@@ -77,6 +77,13 @@ struct series_range {
 // Returns false if it has no value there.
 bool series_range(const series *points, uint64_t from_ns, uint64_t to_ns, struct series_range *range);
 
+// The place of the point that holds at that time; 0 before the first.
+static inline size_t series_place_at(const series *points, uint64_t time_ns)
+{
+    size_t after = FIRST_FROM(points, time_ns + 1);
+    return after - (after > 0);
+}
+
 // 0 before the first point.
 int64_t series_at(const series *points, uint64_t time_ns);
 
@@ -88,6 +95,9 @@ uint32_t timeline_frequency_at(const struct timeline *timeline, uint32_t cpu, ui
 typedef void stretch_visitor(void *context, int64_t value, uint64_t ns);
 void series_walk(const series *points, uint64_t from_ns, uint64_t to_ns, stretch_visitor *visit,
                  void *context);
+
+// For people: its name, and whether that is inferred. The caller frees it.
+char *turn_label(const struct turn *turn);
 
 // For people: "name (tid)". The caller frees it.
 char *task_label(const struct task *task);

@@ -93,6 +93,18 @@ char *profile_event_names(const struct profile *profile, event_set events)
     return text;
 }
 
+char *profile_describe_stack(const struct profile *profile, uint32_t stack, size_t frames)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (size_t i = 0; i < frames && stack != EMPTY_STACK; i++, stack = profile->stacks.items[stack].caller)
+        fprintf(out, "%s%s", i ? " < " : "",
+                profile->functions.items[profile_function_of(profile, stack)].name);
+    fclose(out);
+    return text;
+}
+
 void profile_free(struct profile *profile)
 {
     if (!profile)

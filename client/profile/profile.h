@@ -197,5 +197,8 @@ bool profile_find_event(const struct profile *profile, const char *name, uint32_
 // The names of some events, between commas. The caller frees it.
 char *profile_event_names(const struct profile *profile, event_set events);
 
+// At most `frames` of its innermost functions: "read < load < main". The caller frees it.
+char *profile_describe_stack(const struct profile *profile, uint32_t stack, size_t frames);
+
 // Accepts NULL.
 void profile_free(struct profile *profile);

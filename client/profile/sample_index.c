@@ -8,6 +8,16 @@ static int compare_samples(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->row, b->row);
 }
 
+sample_list samples_by_time(const struct profile *profile, uint32_t event)
+{
+    sample_list list = {0};
+    for (size_t row = 0; row < profile->samples.count; row++)
+        if (profile->samples.event[row] == event)
+            VEC_PUSH(&list, (struct indexed_sample){profile->samples.time_ns[row], row});
+    VEC_SORT(&list, compare_samples);
+    return list;
+}
+
 struct sample_index sample_index_build(const struct profile *profile)
 {
     const struct profile_samples *samples = &profile->samples;

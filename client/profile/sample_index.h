@@ -7,6 +7,10 @@ struct indexed_sample {
     uint64_t time_ns;
     size_t row; // in the profile's samples
 };
+typedef VEC(struct indexed_sample) sample_list;
+
+// One event's samples, of all tasks. The caller frees the list.
+sample_list samples_by_time(const struct profile *profile, uint32_t event);
 
 struct sample_range {
     const struct indexed_sample *items;

@@ -166,6 +166,7 @@ struct timeline {
     source_set sources;      // that were recorded, even if they had nothing to say
     uint64_t from_ns, to_ns; // what the filter selects of the recording's time; `to_ns` is left out
     bool selects_all;        // every task, and so also what belongs to no known process
+    bool filters_threads;    // the filter names processes or threads
 
     VEC(struct task) tasks;        // in no order
     VEC(struct timeline_cpu) cpus; // by number

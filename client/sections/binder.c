@@ -171,7 +171,7 @@ static void set_sums(json_t *object, const struct call_sums *sums)
 
 static void set_method(json_t *object, const struct timeline *timeline, const struct binder_call *call)
 {
-    bool traced = call->server_pid || call->outcome != CALL_FAILED;
+    bool traced = call_was_traced(call);
     set_known_text(object, "server", timeline_process(timeline, call->server_pid).name);
     set_known_number(object, "server_pid", traced, call->server_pid);
     set_known_text(object, "method", call->method);

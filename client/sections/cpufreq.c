@@ -231,9 +231,8 @@ static void set_changes(json_t *object, const char *key, const struct timeline *
                         const series *points)
 {
     json_t *array = set_array(object, key);
-    size_t first = FIRST_FROM(points, timeline->from_ns + 1);
-    for (size_t i = first - (first > 0); i < points->count && points->items[i].time_ns < timeline->to_ns;
-         i++) {
+    for (size_t i = series_place_at(points, timeline->from_ns);
+         i < points->count && points->items[i].time_ns < timeline->to_ns; i++) {
         json_t *change = append_object(array);
         set_number(change, "time_ns", points->items[i].time_ns);
         set_known_number(change, "khz", points->items[i].value, points->items[i].value);

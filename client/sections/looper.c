@@ -80,19 +80,13 @@ static void *gather(const struct profile *profile)
     return facts;
 }
 
-static char *name_of(const struct turn *turn)
-{
-    return xasprintf("%s%s", *turn->name ? turn->name : "[unnamed]",
-                     turn->name_inferred ? " (inferred)" : "");
-}
-
 static char *headline(const void *gathered)
 {
     const struct looper_facts *facts = gathered;
     if (!facts->messages.count)
         return xstrdup("no messages: no selected thread left epoll and came back to it");
     const struct turn *slowest = facts->messages.items[0].turn;
-    char *name = name_of(slowest);
+    char *name = turn_label(slowest);
     char *line =
         xasprintf(COUNTED " on " COUNTED ", %s in all; the slowest is %s, %s",
                   COUNT_OF_NOUN(facts->messages.count, "message"), COUNT_OF_NOUN(facts->threads, "thread"),
@@ -122,7 +116,7 @@ static void end_row(struct table *table, const struct looper_facts *facts, const
     if (with_unknown)
         cell_duration(table, times->unknown);
     cell_task(table, &facts->profile->timeline.tasks.items[turn->task]);
-    cell_take(table, name_of(turn));
+    cell_take(table, turn_label(turn));
 }
 
 static void print_messages(const struct looper_facts *facts, const message_list *messages,

@@ -115,23 +115,6 @@ static char *headline(const void *gathered)
                      format_duration(facts->preempted_ns).text);
 }
 
-static const char *name_at(const struct profile *profile, uint32_t stack)
-{
-    return profile->functions.items[profile_function_of(profile, stack)].name;
-}
-
-static char *describe_stack(const struct profile *profile, uint32_t stack)
-{
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
-    for (size_t i = 0; i < FRAMES_SHOWN && stack != EMPTY_STACK;
-         i++, stack = profile->stacks.items[stack].caller)
-        fprintf(out, "%s%s", i ? " < " : "", name_at(profile, stack));
-    fclose(out);
-    return text;
-}
-
 static void print(const void *gathered, struct section_page page)
 {
     const struct offcpu_facts *facts = gathered;
@@ -142,7 +125,7 @@ static void print(const void *gathered, struct section_page page)
         table_add_cell(&table, format_share(sums->ns, facts->blocked_ns + facts->preempted_ns).text);
         cell_duration(&table, sums->ns);
         cell_task(&table, &tasks[sums->task]);
-        cell_take(&table, describe_stack(facts->profile, sums->stack));
+        cell_take(&table, profile_describe_stack(facts->profile, sums->stack, FRAMES_SHOWN));
     }
     page_table(page, &table, facts->waits.count);
 
@@ -181,7 +164,8 @@ static json_t *json(const void *gathered)
         set_number(object, "total_ns", sums->ns);
         json_t *frames = set_array(object, "frames");
         for (uint32_t stack = sums->stack; stack != EMPTY_STACK; stack = profile->stacks.items[stack].caller)
-            json_array_insert_new(frames, 0, json_text(name_at(profile, stack)));
+            json_array_insert_new(
+                frames, 0, json_text(profile->functions.items[profile_function_of(profile, stack)].name));
     }
     array = set_array(offcpu, "wakers");
     VEC_EACH (sums, &facts->wakers) {

@@ -12,6 +12,7 @@ SUITES = [
     "stacks",
     "gate",
     "explain",
+    "traces",
 ]
 
 

@@ -75,7 +75,7 @@ def test_a_failure_leaves_the_old_output_and_the_recording(recording, tmp_path):
     out, before = tmp_path / "out.txt", recording.read_bytes()
     out.write_text("old")
     assert refusal("export", recording, "-o", out, "-p", "7")[0] == "not_found"
-    assert refusal("export", recording, "-o", out, "--format", "svg", status=2)[1].endswith("takes folded")
+    assert "takes folded" in refusal("export", recording, "-o", out, "--format", "svg", status=2)[1]
     assert "the recording itself" in refusal("export", recording, "-o", recording, status=2)[1]
     assert (out.read_text(), recording.read_bytes()) == ("old", before)
 

@@ -207,8 +207,8 @@ void task_table_finish(struct task_table *table, const struct profile *profile, 
         task->selected = (task->target || named) &&
                          filter_test_thread(filter, task->pid, task->tid, task->name) == FILTER_OF_THREADS;
     list_processes(table->timeline);
-    table->timeline->selects_all =
-        table->all_are_targets && filter_test_thread(filter, 0, 0, "") == FILTER_OF_THREADS;
+    table->timeline->filters_threads = named || filter->threads.count;
+    table->timeline->selects_all = table->all_are_targets && !table->timeline->filters_threads;
 }
 
 void task_table_free(struct task_table *table)
