@@ -108,7 +108,7 @@ static json_t *events_json(const struct profile *profile)
     return array;
 }
 
-static json_t *stacks_json(const struct profile *profile, const struct tally *tally,
+json_t *report_json_stacks(const struct profile *profile, const struct tally *tally,
                            struct tally_request request)
 {
     json_t *stacks = event_json(profile, tally->event, tally->all), *endings = json_object();
@@ -175,7 +175,7 @@ json_t *report_json(const struct profile *profile, const struct tally *tally, st
         if (profile->timeline.sources & SOURCE_BIT(source))
             json_array_append_new(sources, json_string(source_name(source)));
     if (sections & STACKS_SECTION && profile_has_stacks(profile))
-        json_object_set_new(report, "stacks", stacks_json(profile, tally, request));
+        json_object_set_new(report, "stacks", report_json_stacks(profile, tally, request));
     sections_add_json(profile, sections, report);
     json_object_set_new(report, "quality", verdict_json(verdict, profile));
     return report;

@@ -35,7 +35,8 @@ const char *perfd_trace_check(const Perfd__Trace *trace, uint64_t first_ns)
     return NULL;
 }
 
-size_t perfd_trace_add(struct builder *builder, const Perfd__Trace *trace, uint64_t first_ns)
+size_t perfd_trace_visit(const Perfd__Trace *trace, uint64_t first_ns,
+                         void (*visit)(void *context, const struct trace_event *event), void *context)
 {
     if (!trace)
         return 0;
@@ -56,8 +57,18 @@ size_t perfd_trace_add(struct builder *builder, const Perfd__Trace *trace, uint6
         for (size_t n = 0; n < trace->shape[i] % TEXTS_PER_SHAPE; n++, text++)
             if (n < TRACE_MAX_TEXTS && trace->texts[text] < table.count)
                 event.texts[n] = table.items[trace->texts[text]];
-        builder_trace_event(builder, &event);
+        visit(context, &event);
     }
     string_list_free(&table);
     return trace->n_kind;
+}
+
+static void add_to_builder(void *builder, const struct trace_event *event)
+{
+    builder_trace_event(builder, event);
+}
+
+size_t perfd_trace_add(struct builder *builder, const Perfd__Trace *trace, uint64_t first_ns)
+{
+    return perfd_trace_visit(trace, first_ns, add_to_builder, builder);
 }

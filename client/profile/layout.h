@@ -22,8 +22,9 @@ static inline const char *plural(uint64_t count)
 }
 
 enum alignment {
-    ALIGN_RIGHT, // figures, never shortened
-    ALIGN_LEFT,  // names; the last column gets the room that is left
+    ALIGN_RIGHT,      // figures, never shortened
+    ALIGN_LEFT,       // names; the last column gets the room that is left
+    ALIGN_LEFT_WHOLE, // words that are to be typed, never shortened
 };
 
 // A zeroed one is empty. Add every column, and then the cells, row by row.

@@ -125,12 +125,18 @@ static bool pull_rest(struct connection *connection, const char *id, FILE *out, 
     return fflush(out) == 0 || FAIL_ERRNO(error, "cannot write %s", out_name);
 }
 
-bool request_pull(struct connection *connection, const char *id, FILE *out, const char *out_name,
-                  uint64_t *size, struct error *error)
+bool request_pull_rest(struct connection *connection, const char *id, FILE *out, const char *out_name,
+                       uint64_t *size, struct error *error)
 {
-    *size = 0;
     while (!pull_rest(connection, id, out, out_name, size, error))
         if (!request_resume(connection, id, error))
             return false;
     return true;
+}
+
+bool request_pull(struct connection *connection, const char *id, FILE *out, const char *out_name,
+                  uint64_t *size, struct error *error)
+{
+    *size = 0;
+    return request_pull_rest(connection, id, out, out_name, size, error);
 }

@@ -29,6 +29,10 @@ Perfd__Status *request_status(struct connection *connection, struct error *error
 // error says how to get the session later; `id` is NULL if it is not known yet.
 bool request_resume(struct connection *connection, const char *id, struct error *error);
 
+// As request_pull, from the byte `*size` on.
+bool request_pull_rest(struct connection *connection, const char *id, FILE *out, const char *out_name,
+                       uint64_t *size, struct error *error);
+
 // Writes a session's recording to `out`, which is called `out_name` in errors.
 bool request_pull(struct connection *connection, const char *id, FILE *out, const char *out_name,
                   uint64_t *size, struct error *error);

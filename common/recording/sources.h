@@ -15,11 +15,12 @@ enum source {
     SOURCE_MARKERS,
     SOURCE_RESOURCES,
     SOURCE_SCHEDULER,
+    SOURCE_COUNTERS,
     SOURCE_COUNT,
     NAMED_SOURCES = SOURCE_SCHEDULER, // those that a Spec can ask for
 };
 
-_Static_assert((int)SOURCE_SCHEDULER == PERFD__SOURCE__SOURCE_SCHEDULER, "the numbers are the file's");
+_Static_assert((int)SOURCE_COUNTERS == PERFD__SOURCE__SOURCE_COUNTERS, "the numbers are the file's");
 
 typedef uint32_t source_set;
 #define SOURCE_BIT(source) ((source_set)1 << (source))
@@ -27,7 +28,7 @@ typedef uint32_t source_set;
 
 static inline const char *source_name(enum source source)
 {
-    static const char *const names[SOURCE_COUNT] = {"stacks",  "offcpu",  "looper",    "binder",
-                                                    "cpufreq", "markers", "resources", "scheduler"};
+    static const char *const names[SOURCE_COUNT] = {"stacks",  "offcpu",    "looper",    "binder",  "cpufreq",
+                                                    "markers", "resources", "scheduler", "counters"};
     return names[source];
 }

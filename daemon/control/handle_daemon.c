@@ -1,4 +1,4 @@
-// Requests about the daemon itself: hello and status.
+// Requests about the daemon itself: hello, status and events.
 #include <unistd.h>
 
 #include "common/base/clock.h"
@@ -7,6 +7,7 @@
 #include "common/base/version.h"
 #include "daemon/control/operation.h"
 #include "daemon/platform/device.h"
+#include "daemon/platform/event_list.h"
 
 static enum progress answer_hello(struct operation *operation)
 {
@@ -43,5 +44,16 @@ static enum progress answer_status(struct operation *operation)
     return FINISHED;
 }
 
+static enum progress answer_events(struct operation *operation)
+{
+    Perfd__Reply reply = PERFD__REPLY__INIT;
+    reply.body_case = PERFD__REPLY__BODY_EVENTS;
+    reply.events = event_list_probe();
+    operation_reply(operation, &reply, false);
+    message_free(reply.events);
+    return FINISHED;
+}
+
+const struct handler events_handler = {.advance = answer_events};
 const struct handler hello_handler = {.advance = answer_hello};
 const struct handler status_handler = {.advance = answer_status};

@@ -18,7 +18,7 @@ static const struct handler *handler_for(Perfd__Request__BodyCase body)
         [PERFD__REQUEST__BODY_SHOW] = &show_handler,   [PERFD__REQUEST__BODY_LIST] = &list_handler,
         [PERFD__REQUEST__BODY_PULL] = &pull_handler,   [PERFD__REQUEST__BODY_REMOVE] = &remove_handler,
         [PERFD__REQUEST__BODY_WATCH] = &watch_handler, [PERFD__REQUEST__BODY_STATUS] = &status_handler,
-        [PERFD__REQUEST__BODY_MARK] = &mark_handler,
+        [PERFD__REQUEST__BODY_MARK] = &mark_handler,   [PERFD__REQUEST__BODY_EVENTS] = &events_handler,
     };
     return body < COUNT_OF(handlers) && handlers[body] ? handlers[body] : &unknown_handler;
 }

@@ -58,4 +58,4 @@ enum progress operation_fail(struct operation *operation, const struct error *er
 void reply_with_error(struct evbuffer *output, uint64_t id, const struct error *error);
 
 extern const struct handler hello_handler, status_handler, start_handler, stop_handler, wait_handler,
-    show_handler, remove_handler, list_handler, pull_handler, watch_handler, mark_handler;
+    show_handler, remove_handler, list_handler, pull_handler, watch_handler, mark_handler, events_handler;

@@ -1,7 +1,6 @@
 #include "daemon/platform/event_names.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -56,25 +55,47 @@ static bool parse_plain(struct event_type *event)
     return false;
 }
 
+// In the order of the kernel's enums. Operations alternate between accesses and misses.
+static const char *const caches[] = {"L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"};
+static const char *const operations[] = {"loads",        "load-misses", "stores",
+                                         "store-misses", "prefetches",  "prefetch-misses"};
+
+// Returns false past the last.
+static bool name_cache_event(size_t index, char name[MAX_EVENT_NAME], uint64_t *config)
+{
+    size_t cache = index / COUNT_OF(operations), operation = index % COUNT_OF(operations);
+    if (cache >= COUNT_OF(caches))
+        return false;
+    snprintf(name, MAX_EVENT_NAME, "%s-%s", caches[cache], operations[operation]);
+    *config = cache | operation / 2 << 8 | operation % 2 << 16;
+    return true;
+}
+
 static bool parse_cache(struct event_type *event)
 {
-    // In the order of the kernel's enums. Operations alternate between accesses and misses.
-    static const char *const caches[] = {"L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"};
-    static const char *const operations[] = {"loads",        "load-misses", "stores",
-                                             "store-misses", "prefetches",  "prefetch-misses"};
-    for (size_t cache = 0; cache < COUNT_OF(caches); cache++) {
-        for (size_t operation = 0; operation < COUNT_OF(operations); operation++) {
-            char name[32];
-            snprintf(name, sizeof name, "%s-%s", caches[cache], operations[operation]);
-            if (strcasecmp(event->name, name) == 0) {
-                snprintf(event->name, sizeof event->name, "%s", name);
-                event->type = PERF_TYPE_HW_CACHE;
-                event->config = cache | operation / 2 << 8 | operation % 2 << 16;
-                return true;
-            }
+    char name[MAX_EVENT_NAME];
+    uint64_t config;
+    for (size_t i = 0; name_cache_event(i, name, &config); i++) {
+        if (strcasecmp(event->name, name) == 0) {
+            snprintf(event->name, sizeof event->name, "%s", name);
+            event->type = PERF_TYPE_HW_CACHE;
+            event->config = config;
+            return true;
         }
     }
     return false;
+}
+
+bool event_common_name(size_t index, char name[MAX_EVENT_NAME], const char **kind, const char **alias)
+{
+    *kind = "cache";
+    *alias = "";
+    if (index >= COUNT_OF(plain_events))
+        return name_cache_event(index - COUNT_OF(plain_events), name, &(uint64_t){0});
+    snprintf(name, MAX_EVENT_NAME, "%s", plain_events[index].name);
+    *kind = plain_events[index].type == PERF_TYPE_HARDWARE ? "hardware" : "software";
+    *alias = plain_events[index].alias;
+    return true;
 }
 
 static bool parse_raw(struct event_type *event)
@@ -119,7 +140,7 @@ bool event_parse(const char *text, struct event_type *event, struct error *error
     return true;
 }
 
-static const char *find_tracefs_events(struct error *error)
+const char *event_tracepoint_folder(struct error *error)
 {
     static const char *const folders[] = {"/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"};
     for (size_t i = 0; i < COUNT_OF(folders); i++)
@@ -135,7 +156,7 @@ bool event_resolve(struct event_type *event, struct error *error)
 {
     if (event->type != PERF_TYPE_TRACEPOINT)
         return true;
-    const char *folder = find_tracefs_events(error);
+    const char *folder = event_tracepoint_folder(error);
     if (!folder)
         return false;
 
@@ -149,6 +170,25 @@ bool event_resolve(struct event_type *event, struct error *error)
         return FAIL(error, ERROR_UNSUPPORTED, "this kernel has no tracepoint %s; %s lists those that it has",
                     event->name, folder);
     return FAIL_ERRNO(error, "cannot read the tracepoint %s in %s", event->name, folder);
+}
+
+bool event_needs_kernel(const struct event_type *event)
+{
+    return event->kernel_only || event->type == PERF_TYPE_TRACEPOINT ||
+           (event->type == PERF_TYPE_SOFTWARE && (event->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                                  event->config == PERF_COUNT_SW_CPU_MIGRATIONS));
+}
+
+bool event_can_be_counted(const struct event_type *event, struct perf_event_attr *attributes)
+{
+    *attributes = perf_event_attributes(event->type, event->config);
+    attributes->exclude_kernel = event->user_only;
+    attributes->exclude_user = event->kernel_only;
+    if (perf_event_allowed(*attributes, 0))
+        return true;
+    attributes->exclude_kernel = 1;
+    return (errno == EACCES || errno == EPERM) && !event_needs_kernel(event) &&
+           perf_event_allowed(*attributes, 0);
 }
 
 bool event_is_clock(const struct event_type *event)

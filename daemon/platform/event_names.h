@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "common/base/error.h"
+#include "daemon/platform/perf_event.h"
 
 enum {
     MAX_EVENT_NAME = 128
@@ -23,6 +23,20 @@ bool event_parse(const char *text, struct event_type *event, struct error *error
 
 // Finds a tracepoint's config in tracefs. Does nothing for other events.
 bool event_resolve(struct event_type *event, struct error *error);
+
+// The events with common names, one for each `index` from 0. Returns false past the last. `*alias` may be
+// empty.
+bool event_common_name(size_t index, char name[MAX_EVENT_NAME], const char **kind, const char **alias);
+
+// tracefs's folder of events, or NULL.
+const char *event_tracepoint_folder(struct error *error);
+
+// Whether it happens only in the kernel, so that without the right to that it would count nothing.
+bool event_needs_kernel(const struct event_type *event);
+
+// Tries it on this process, and gives the attributes that count as much of it as is allowed. If none do,
+// errno says why.
+bool event_can_be_counted(const struct event_type *event, struct perf_event_attr *attributes);
 
 // Whether it is a timer, whose weights are nanoseconds.
 bool event_is_clock(const struct event_type *event);

@@ -37,9 +37,14 @@ struct perf_event_attr perf_event_attributes(uint32_t type, uint64_t config)
     };
 }
 
+int perf_event_open_in_group(const struct perf_event_attr *attributes, pid_t tid, int cpu, int leader)
+{
+    return syscall(SYS_perf_event_open, attributes, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
 int perf_event_open(const struct perf_event_attr *attributes, pid_t tid, int cpu)
 {
-    return syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return perf_event_open_in_group(attributes, tid, cpu, -1);
 }
 
 bool perf_event_allowed(struct perf_event_attr attributes, pid_t tid)
@@ -57,7 +62,7 @@ bool perf_event_allowed(struct perf_event_attr attributes, pid_t tid)
     return allowed;
 }
 
-void perf_event_explain(struct error *error, const char *event, const char *target)
+static void explain(struct error *error, const char *verb, const char *event, const char *target)
 {
     int cause = errno;
     struct rlimit files = {0};
@@ -66,31 +71,41 @@ void perf_event_explain(struct error *error, const char *event, const char *targ
     case EPERM:
         error_set(
             error, ERROR_PERMISSION,
-            "permission to sample %s of %s was refused (perfd runs as uid %u, and kernel.perf_event_paranoid "
+            "permission to %s %s of %s was refused (perfd runs as uid %u, and kernel.perf_event_paranoid "
             "is %ld); run perfd as root",
-            event, target, geteuid(), perf_event_paranoia());
+            verb, event, target, geteuid(), perf_event_paranoia());
         break;
     case ENOENT:
     case EOPNOTSUPP:
     case ENODEV:
-        error_set(error, ERROR_UNSUPPORTED, "this machine cannot sample %s; cpu-clock works everywhere",
+        error_set(error, ERROR_UNSUPPORTED, "this machine cannot %s %s; cpu-clock works everywhere", verb,
                   event);
         break;
     case ENOSYS:
-        error_set(error, ERROR_UNSUPPORTED, "cannot sample %s: this kernel or sandbox has no perf events",
+        error_set(error, ERROR_UNSUPPORTED, "cannot %s %s: this kernel or sandbox has no perf events", verb,
                   target);
         break;
     case EMFILE:
         getrlimit(RLIMIT_NOFILE, &files);
         error_set(error, ERROR_LIMIT,
-                  "cannot sample %s: each thread takes a descriptor for each CPU and event, and the limit of "
+                  "cannot %s %s: each thread takes a descriptor for each CPU and event, and the limit of "
                   "%llu is "
                   "used up; raise it with 'ulimit -n', or record the whole system",
-                  target, (unsigned long long)files.rlim_cur);
+                  verb, target, (unsigned long long)files.rlim_cur);
         break;
     default:
-        error_set_errno(error, "cannot sample %s of %s: perf_event_open", event, target);
+        error_set_errno(error, "cannot %s %s of %s: perf_event_open", verb, event, target);
     }
+}
+
+void perf_event_explain(struct error *error, const char *event, const char *target)
+{
+    explain(error, "sample", event, target);
+}
+
+void perf_event_explain_count(struct error *error, const char *event, const char *target)
+{
+    explain(error, "count", event, target);
 }
 
 uint32_t perf_event_max_frequency(void)

@@ -24,6 +24,7 @@ enum {
 static const struct driver *const drivers[] = {
     [PERFD__RECORDER_KIND__RECORDER_KIND_STACKS] = &stacks_driver,
     [PERFD__RECORDER_KIND__RECORDER_KIND_WAITS] = &waits_driver,
+    [PERFD__RECORDER_KIND__RECORDER_KIND_COUNTERS] = &counters_driver,
     [PERFD__RECORDER_KIND__RECORDER_KIND_POLLING] = &polling_driver,
 };
 

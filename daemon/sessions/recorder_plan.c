@@ -48,6 +48,9 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
     source_set waits = wanted & (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER));
     if (waits)
         VEC_PUSH(&recorders, (struct planned_recorder){.kind = KIND(WAITS), .sources = waits});
+    if (wanted & SOURCE_BIT(SOURCE_COUNTERS))
+        VEC_PUSH(&recorders,
+                 (struct planned_recorder){.kind = KIND(COUNTERS), .sources = SOURCE_BIT(SOURCE_COUNTERS)});
     return recorders;
 }
 

@@ -15,11 +15,13 @@
 
 #define DEFAULT_DURATION_NS (3600 * NS_PER_SECOND)
 #define MAX_DURATION_NS (366 * 86400 * NS_PER_SECOND)
+#define MIN_INTERVAL_NS (10 * NS_PER_MS)
 #define DEFAULT_SEGMENT_NS (60 * NS_PER_SECOND)
 
 enum {
     MAX_IDS = 1024,
     MAX_EVENTS = 32,
+    MAX_COUNTED_EVENTS = 64,
     MAX_NAME = 4096,
     MAX_LABEL_KEY = 128,
     MAX_LABEL_VALUE = 4096,
@@ -127,6 +129,23 @@ static bool check_events(const Perfd__Spec *spec, struct error *error)
     return true;
 }
 
+static bool check_counting(const Perfd__Counting *counting, struct error *error)
+{
+    size_t count = 0;
+    struct event_type event;
+    for (size_t group = 0; group < counting->n_groups; group++) {
+        if (counting->groups[group]->n_events == 0)
+            return FAIL(error, ERROR_INVALID, "a group of counted events is empty");
+        for (size_t i = 0; i < counting->groups[group]->n_events; i++, count++)
+            if (!event_parse(counting->groups[group]->events[i], &event, error))
+                return false;
+    }
+    if (counting->interval_ns &&
+        (counting->interval_ns < MIN_INTERVAL_NS || counting->interval_ns > MAX_DURATION_NS))
+        return FAIL(error, ERROR_INVALID, "the interval must be from 10 ms to 366 days");
+    return check_count(count, MAX_COUNTED_EVENTS, "counted events", error);
+}
+
 static bool check_settings(const Perfd__Spec *spec, struct error *error)
 {
     if (spec->frequency && spec->period)
@@ -175,7 +194,8 @@ bool spec_check(Perfd__Spec *spec, struct error *error)
                     "the request has an option (field %u of Spec) that this perfd lacks; upgrade perfd",
                     spec->base.unknown_fields[0].tag);
     return check_target(spec, error) && check_app(spec, error) && spec_check_sources(spec, error) &&
-           check_events(spec, error) && check_settings(spec, error) && check_labels(spec, error);
+           check_events(spec, error) && (!spec->counting || check_counting(spec->counting, error)) &&
+           check_settings(spec, error) && check_labels(spec, error);
 }
 
 ProtobufCBinaryData spec_fingerprint(const Perfd__Spec *spec)

@@ -38,7 +38,9 @@ static bool add_word(const Perfd__Spec *spec, const char *word, struct source_re
 struct source_request spec_sources(const Perfd__Spec *spec)
 {
     struct source_request request = {0};
-    if (spec->n_sources == 0)
+    if (spec->counting)
+        request.required = SOURCE_BIT(SOURCE_COUNTERS);
+    else if (spec->n_sources == 0)
         add_default(spec, &request);
     for (size_t i = 0; i < spec->n_sources; i++)
         add_word(spec, spec->sources[i], &request);

@@ -5,7 +5,9 @@
 #include "common/recording/sources.h"
 
 // These use perf events on the target, and so need rights over it.
-#define SAMPLED_SOURCES (SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER))
+#define SAMPLED_SOURCES                                                                  \
+    (SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER) | \
+     SOURCE_BIT(SOURCE_COUNTERS))
 #define POLLED_SOURCES (SOURCE_BIT(SOURCE_CPUFREQ) | SOURCE_BIT(SOURCE_RESOURCES))
 
 struct source_request {

@@ -94,13 +94,8 @@ static bool prepare_event(struct sampled_event *event, const char *name, const P
     if (perf_event_allowed(*attributes, 0))
         return true;
 
-    // These happen only in the kernel, so without it they would count nothing.
-    bool needs_kernel =
-        event->type.kernel_only || event->type.type == PERF_TYPE_TRACEPOINT ||
-        (event->type.type == PERF_TYPE_SOFTWARE && (event->type.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-                                                    event->type.config == PERF_COUNT_SW_CPU_MIGRATIONS));
     attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
-    if (!is_refusal(errno) || needs_kernel || !perf_event_allowed(*attributes, 0)) {
+    if (!is_refusal(errno) || event_needs_kernel(&event->type) || !perf_event_allowed(*attributes, 0)) {
         perf_event_explain(error, event->type.name, target_name);
         return false;
     }

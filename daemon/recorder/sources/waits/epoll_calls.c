@@ -26,7 +26,6 @@ enum {
     TRIAL_RING_SIZE = 64 << 10,
     TRIAL_SLEEP_MS = 1,
     MAX_TRIALS = 100,
-    ANY_CPU = -1,
 };
 
 struct chain {

@@ -159,6 +159,8 @@ static void report_all_waits(const struct waiters *waiters, const struct tasks *
 static void leave_cpu(const struct waiters *waiters, struct waiter *waiter, uint64_t time_ns, int32_t cpu,
                       Perfd__ThreadState state)
 {
+    // A thread can be preempted on its way out of epoll, and that is no new poll.
+    waiter->in_poll &= state != THREAD_STATE(RUNNABLE);
     if (waiter->in_poll)
         add_row(waiters, waiter, TRACE_KIND(POLL_ENTER), time_ns, cpu, true);
     add_row(waiters, waiter, TRACE_KIND(SWITCH_OUT), time_ns, cpu, state);
@@ -203,7 +205,7 @@ static void assume_wait(const struct waiters *waiters, struct waiter *waiter, co
 static bool keep_stack(struct waiter *waiter, struct pipeline *pipeline, struct thread *thread,
                        const struct pending_record *pending)
 {
-    struct stream_sample walked = {.thread = thread, .cpu = pending->cpu};
+    struct stream_sample walked = {.time = pending->record.time, .thread = thread, .cpu = pending->cpu};
     if (!pipeline_walk(pipeline, &pending->record.sample, &walked))
         return false;
     kept_stack_set(&waiter->stack, &walked);
@@ -297,7 +299,8 @@ bool waiters_look(struct waiters *waiters, struct pending_record *sighting)
 static bool believe(const struct waiters *waiters, struct waiter *waiter, struct pipeline *pipeline)
 {
     const struct sighting *sighting = waiter->sighting;
-    struct stream_sample walked = {.thread =
+    struct stream_sample walked = {.time = sighting->began_ns,
+                                   .thread =
                                        tasks_find_thread(pipeline_tasks(pipeline), waiter->pid, waiter->tid)};
     if (!walked.thread)
         return false;

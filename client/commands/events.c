@@ -1,0 +1,102 @@
+// perfctl events: what the machine can count and sample.
+#include <string.h>
+#include <strings.h>
+
+#include "client/cli/message_json.h"
+#include "client/cli/print.h"
+#include "client/commands/commands.h"
+#include "client/profile/layout.h"
+#include "client/transport/locate.h"
+
+static const struct flag events_flags[] = {
+    {"all", 0, NULL, "also list the common events that cannot be counted here, and why"},
+    {0},
+};
+
+static bool contains_in_any_case(const char *text, const char *part)
+{
+    do
+        if (strncasecmp(text, part, strlen(part)) == 0)
+            return true;
+    while (*text++);
+    return false;
+}
+
+static bool is_wanted(const struct invocation *invocation, const Perfd__KnownEvent *event)
+{
+    const char *text = invocation->operands.count ? invocation->operands.items[0] : "";
+    return (event->available || flag_given(invocation, "all")) &&
+           (strcasecmp(event->kind, text) == 0 || contains_in_any_case(event->name, text) ||
+            contains_in_any_case(event->description, text));
+}
+
+static void print_table(const struct invocation *invocation, const Perfd__EventList *list)
+{
+    struct table table = {0};
+    table_add_column(&table, "Kind", ALIGN_LEFT_WHOLE);
+    table_add_column(&table, "Event", ALIGN_LEFT_WHOLE);
+    table_add_column(&table, "Remarks", ALIGN_LEFT);
+    size_t shown = 0;
+    for (size_t i = 0; i < list->n_events; i++) {
+        const Perfd__KnownEvent *event = list->events[i];
+        if (!is_wanted(invocation, event))
+            continue;
+        const char *limit = !event->available ? event->problem : event->kernel ? "" : "user code only";
+        char *remarks =
+            xasprintf("%s%s%s", limit, *limit && *event->description ? "; " : "", event->description);
+        table_add_cell(&table, event->kind);
+        table_add_cell(&table, event->name);
+        table_add_cell(&table, remarks);
+        free(remarks);
+        shown++;
+    }
+    table_print(&table, stdout);
+    if (!shown)
+        print_note("no such event can be counted here; --all says why not");
+}
+
+static void print_events(const struct invocation *invocation, const Perfd__EventList *list)
+{
+    if (invocation->json) {
+        json_t *events = json_array();
+        for (size_t i = 0; i < list->n_events; i++)
+            if (is_wanted(invocation, list->events[i]))
+                json_array_append_new(events, message_json(&list->events[i]->base));
+        print_json(events);
+    } else {
+        print_table(invocation, list);
+    }
+    fflush(stdout);
+    if (*list->note)
+        print_note("%s", list->note);
+}
+
+static bool run_events(struct invocation *invocation, struct error *error)
+{
+    Perfd__Empty empty = PERFD__EMPTY__INIT;
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = PERFD__REQUEST__BODY_EVENTS;
+    request.events = &empty;
+    struct private_daemon *private_daemon = NULL;
+    struct connection *connection = locate_or_provide_daemon(invocation, &private_daemon, error);
+    const Perfd__Reply *reply =
+        connection ? connection_call(connection, &request, PERFD__REPLY__BODY_EVENTS, error) : NULL;
+    bool listed = reply;
+    if (listed)
+        print_events(invocation, reply->events);
+    connection_close(connection);
+    private_daemon_free(private_daemon, false);
+    return listed;
+}
+
+const struct command events_command = {
+    .name = "events",
+    .operands = "[KIND or TEXT]",
+    .summary = "List the events that the machine can count and sample",
+    .details = "The kinds are hardware, software, cache, raw and tracepoint. Any other word is looked for in "
+               "the names.",
+    .example = "perfctl events sched:",
+    .flags = {events_flags},
+    .max_operands = 1,
+    .run = run_events,
+};

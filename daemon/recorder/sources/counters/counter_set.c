@@ -1,0 +1,105 @@
+#include "daemon/recorder/sources/counters/counter_set.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/base/io.h"
+
+struct counter_set {
+    const counted_event_list *events;
+    struct counter_site site;
+    // The kernel takes a thread's event for one CPU to be enabled while the thread is on any. How long this
+    // one, which nothing displaces, has run is how long the others could have.
+    int presence;
+    int *fds;
+    struct counter_value *totals, *changes;
+};
+
+static int open_counter(struct perf_event_attr attributes, struct counter_site site, int leader)
+{
+    attributes.inherit = site.inherited;
+    attributes.disabled = leader < 0;
+    attributes.enable_on_exec = leader < 0 && site.from_exec;
+    return perf_event_open_in_group(&attributes, site.tid, site.cpu, leader);
+}
+
+struct counter_set *counter_set_open(const counted_event_list *events, struct counter_site site,
+                                     const struct counted_event **failed)
+{
+    struct counter_set *set = NEW(struct counter_set);
+    *set = (struct counter_set){events,
+                                site,
+                                -1,
+                                xcalloc(events->count, sizeof *set->fds),
+                                xcalloc(events->count, sizeof *set->totals),
+                                xcalloc(events->count, sizeof *set->changes)};
+    *failed = NULL;
+    for (size_t i = 0, leader = 0; i < events->count; i++) {
+        const struct counted_event *event = &events->items[i];
+        leader = event->leads ? i : leader;
+        set->fds[i] = -1;
+        if (!*failed && !event->unavailable &&
+            (set->fds[i] = open_counter(event->attributes, site, set->fds[leader])) < 0)
+            *failed = event;
+    }
+    struct perf_event_attr presence = perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    presence.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (!*failed && site.tid != ALL_PROCESSES && site.cpu != ANY_CPU &&
+        (set->presence = open_counter(presence, site, -1)) < 0)
+        *failed = events->items;
+    if (!*failed)
+        return set;
+    counter_set_close(set);
+    return NULL;
+}
+
+const struct counter_site *counter_set_site(const struct counter_set *set)
+{
+    return &set->site;
+}
+
+// The presence starts last and stops first, so that an event that ran all the time is seen to have.
+void counter_set_run(const struct counter_set *set, bool run)
+{
+    if (run && set->site.from_exec)
+        return;
+    if (!run && set->presence >= 0)
+        ioctl(set->presence, PERF_EVENT_IOC_DISABLE, 0);
+    for (size_t i = 0; i < set->events->count; i++)
+        if (set->events->items[i].leads && set->fds[i] >= 0)
+            ioctl(set->fds[i], run ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    if (run && set->presence >= 0)
+        ioctl(set->presence, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+static bool read_value(int fd, struct counter_value *value)
+{
+    return fd >= 0 && read(fd, value, sizeof *value) == sizeof *value;
+}
+
+const struct counter_value *counter_set_read(struct counter_set *set)
+{
+    struct counter_value presence;
+    bool is_on_one_cpu = read_value(set->presence, &presence);
+    for (size_t i = 0; i < set->events->count; i++) {
+        struct counter_value *before = &set->totals[i], now = *before;
+        if (read_value(set->fds[i], &now) && is_on_one_cpu)
+            now.enabled_ns = MAX(MAX(presence.running_ns, now.running_ns), before->enabled_ns);
+        set->changes[i] =
+            (struct counter_value){now.count - before->count, now.enabled_ns - before->enabled_ns,
+                                   now.running_ns - before->running_ns};
+        *before = now;
+    }
+    return set->changes;
+}
+
+void counter_set_close(struct counter_set *set)
+{
+    for (size_t i = 0; i < set->events->count; i++)
+        io_close(&set->fds[i]);
+    io_close(&set->presence);
+    free(set->fds);
+    free(set->totals);
+    free(set->changes);
+    free(set);
+}
