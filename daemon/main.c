@@ -11,6 +11,7 @@
 #include "daemon/platform/log.h"
 #include "daemon/platform/rlimit.h"
 #include "daemon/recorder/recorder.h"
+#include "daemon/tracer/tracer.h"
 
 enum {
     EXIT_USAGE = 2
@@ -92,6 +93,8 @@ int main(int argc, char **argv)
         status = error_is(&error, ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
     } else if (options.action == RECORD) {
         status = recorder_main(argv[0]);
+    } else if (options.action == TRACE) {
+        status = tracer_main();
     } else if (options.action != SERVE) {
         fputs(options.action == SHOW_HELP ? options_help : "perfd " PERFD_VERSION "\n", stdout);
     }

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "daemon/platform/android.h"
 #include "daemon/recorder/recorder.h"
+#include "daemon/tracer/tracer.h"
 
 #define SYSTEM_STATE_DIR "/var/lib/perfd"
 
@@ -52,6 +53,9 @@ static bool apply_option(struct options *options, int letter, const char *word, 
     case 'i':
         options->serve_stdin = true;
         return true;
+    case 't':
+        options->action = TRACE;
+        return true;
     case 'h':
     case 'v':
     case 'r':
@@ -74,6 +78,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
         {&RECORDER_FLAG[2], no_argument, NULL, 'r'},
+        {&TRACER_FLAG[2], no_argument, NULL, 't'},
         {0},
     };
     *options = (struct options){.socket = ADDRESS_DEFAULT, .state_dir = default_state_dir()};

@@ -8,7 +8,8 @@ struct options {
         SERVE,
         SHOW_HELP,
         SHOW_VERSION,
-        RECORD
+        RECORD,
+        TRACE
     } action;
     const char *socket;
     char *state_dir;

@@ -72,7 +72,9 @@ build/$(DEVICE_ARCH)/perfd build/$(DEVICE_ARCH)/perfctl: build/$(DEVICE_ARCH)/%:
 $(IMAGE)/stand-ins/%: $(call objects_of,tests/device/stand_ins/%.c tests/device/stand_ins/android.c) \
 		$(BUILD)/common.a
 	@mkdir -p $(@D)
-	@$(CC) $(PROJECT_LDFLAGS) $^ -o $@
+	@$(CC) $(PROJECT_LDFLAGS) $(filter %.o,$^) $(BUILD)/common.a -o $@
+
+$(IMAGE)/stand-ins/app_process64: $(call objects_of,tests/device/stand_ins/atrace.c)
 endif
 
 # The virtual device

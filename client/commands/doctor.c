@@ -56,6 +56,11 @@ static const char *fix_for(const struct doctor *doctor, const struct error *erro
     if (strstr(error->message, "tracefs"))
         return doctor->android ? "adb shell mount -t tracefs none /sys/kernel/tracing"
                                : "sudo mount -t tracefs none /sys/kernel/tracing";
+    if (strstr(error->message, "tracing_on"))
+        return doctor->android ? "adb shell 'echo 0 >/sys/kernel/tracing/tracing_on'   # if nobody is tracing"
+                               : "echo 0 | sudo tee /sys/kernel/tracing/tracing_on   # if nobody is tracing";
+    if (strstr(error->message, "no binder driver") && !doctor->android)
+        return "sudo modprobe binder_linux";
     if (error_is(error, ERROR_DISK_FULL))
         return "perfctl list, then perfctl rm ID";
     if (error_is(error, ERROR_NOT_FOUND) && doctor->app)
@@ -65,30 +70,44 @@ static const char *fix_for(const struct doctor *doctor, const struct error *erro
     return error_is(error, ERROR_PERMISSION) ? way_to_root(doctor) : NULL;
 }
 
-// Reports a failure itself, under `name`.
-static bool try_event(struct doctor *doctor, const char *name, const char *event, bool system_wide,
-                      struct trial *trial)
+static bool run_trial(const struct doctor *doctor, Perfd__Spec spec, const char *source, struct trial *trial,
+                      struct error *error)
 {
     uint32_t pid = doctor->status->pid;
-    Perfd__Spec spec = PERFD__SPEC__INIT;
-    spec.events = (char **)&event;
-    spec.n_events = 1;
-    spec.frequency = TRIAL_FREQUENCY;
-    spec.system_wide = system_wide;
+    spec.sources = (char **)&source;
+    spec.n_sources = 1;
     spec.pids = &pid;
-    spec.n_pids = !system_wide && !doctor->app;
-    if (!system_wide && doctor->app)
+    spec.n_pids = !spec.system_wide && !doctor->app;
+    if (!spec.system_wide && doctor->app)
         spec.app = (char *)doctor->app;
+    return trial_run(doctor->connection, &spec, trial, error);
+}
 
+// Reports a failure itself, under `name`.
+static bool try_source(struct doctor *doctor, const char *name, Perfd__Spec spec, const char *source,
+                       struct trial *trial)
+{
     struct error error;
-    bool worked = trial_run(doctor->connection, &spec, trial, &error);
-    doctor->needs_app = !worked && spec.n_pids && strstr(error.message, "ro.debuggable=0");
+    bool worked = run_trial(doctor, spec, source, trial, &error);
+    doctor->needs_app =
+        !worked && !spec.system_wide && !doctor->app && strstr(error.message, "ro.debuggable=0");
     if (doctor->needs_app)
         add_untried(doctor, name, "on this build, only an app can be the target",
                     "perfctl doctor --app PACKAGE");
     else if (!worked)
         add_check(doctor, name, false, error.message, fix_for(doctor, &error));
     return worked;
+}
+
+static bool try_event(struct doctor *doctor, const char *name, const char *event, bool system_wide,
+                      struct trial *trial)
+{
+    Perfd__Spec spec = PERFD__SPEC__INIT;
+    spec.events = (char **)&event;
+    spec.n_events = 1;
+    spec.frequency = TRIAL_FREQUENCY;
+    spec.system_wide = system_wide;
+    return try_source(doctor, name, spec, source_name(SOURCE_STACKS), trial);
 }
 
 static void check_event(struct doctor *doctor, const char *name, const char *event, bool system_wide)
@@ -141,6 +160,42 @@ static bool check_stacks(struct doctor *doctor)
     return works;
 }
 
+// It cannot be asked for by name, so the reason is a note's.
+static void add_missing_scheduler(struct doctor *doctor, const struct trial *trial)
+{
+    struct error error;
+    error_set(
+        &error, strstr(trial->scheduler_problem, "may not") ? ERROR_PERMISSION : ERROR_UNSUPPORTED, "%s",
+        trial->scheduler_problem[0] ? trial->scheduler_problem : "no session that needs it could start");
+    add_check(doctor, source_name(SOURCE_SCHEDULER), false, error.message, fix_for(doctor, &error));
+}
+
+// One session tries them all. Each that it left out is then asked for by name, which gives the reason.
+static void check_other_sources(struct doctor *doctor)
+{
+    static const char *const subjects[SOURCE_COUNT] = {
+        [SOURCE_OFFCPU] = "the stacks of waiting threads can be recorded",
+        [SOURCE_LOOPER] = "a looper's turns can be recorded",
+        [SOURCE_BINDER] = "binder calls can be recorded",
+        [SOURCE_CPUFREQ] = "CPU frequencies can be recorded",
+        [SOURCE_MARKERS] = "atrace's markers can be recorded",
+        [SOURCE_RESOURCES] = "memory, faults and I/O can be recorded",
+        [SOURCE_SCHEDULER] = "switches and wake-ups can be recorded",
+    };
+    const Perfd__Spec spec = PERFD__SPEC__INIT;
+    struct trial all = {0}, one;
+    struct error ignored;
+    if (!run_trial(doctor, spec, "all", &all, &ignored))
+        all.sources = 0;
+    for (enum source source = SOURCE_STACKS + 1; source <= SOURCE_SCHEDULER; source++) {
+        const char *name = source_name(source);
+        if (!(all.sources & SOURCE_BIT(source)) && source == SOURCE_SCHEDULER)
+            add_missing_scheduler(doctor, &all);
+        else if ((all.sources & SOURCE_BIT(source)) || try_source(doctor, name, spec, name, &one))
+            add_check(doctor, name, true, subjects[source], NULL);
+    }
+}
+
 static void print_checks(const struct doctor *doctor)
 {
     const Perfd__Welcome *welcome = connection_welcome(doctor->connection);
@@ -174,6 +229,7 @@ static void examine(struct doctor *doctor, struct invocation *invocation)
     }
     usable |= doctor->needs_app;
     check_event(doctor, "whole system", "cpu-clock", true);
+    check_other_sources(doctor);
     if (invocation->json)
         print_json(json_pack("{s:b,s:O}", "usable", usable, "checks", doctor->checks));
     else

@@ -21,6 +21,9 @@ static void print_status(const Perfd__Welcome *welcome, const Perfd__Status *sta
     print_line(stdout, "sampling: %s; kernel frames: %s; whole system: %s; hardware events: %s; up to %s Hz",
                yes_or_no(can->sampling), yes_or_no(can->kernel_frames), yes_or_no(can->system_wide),
                yes_or_no(can->hardware_events), format_count(can->max_frequency).text);
+    for (size_t i = 0; i < can->n_missing_sources; i++)
+        print_line(stdout, "%-9s %s: %s", i ? "" : "missing:", can->missing_sources[i]->key,
+                   can->missing_sources[i]->value);
     print_line(stdout, "sessions: %u running, %s in all", status->active_sessions,
                format_count(status->sessions).text);
     print_line(stdout, "storage:  %s in %s, with %s free", format_size(status->stored_bytes).text,

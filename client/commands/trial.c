@@ -1,5 +1,7 @@
 #include "client/commands/trial.h"
 
+#include <string.h>
+
 #include "client/formats/perfd_file.h"
 #include "client/transport/requests.h"
 #include "common/base/clock.h"
@@ -12,7 +14,7 @@
 static void count(const struct profile *profile, struct trial *trial)
 {
     trial->samples = profile->samples.count;
-    trial->kernel_sampled = profile->events.items[0].kernel;
+    trial->kernel_sampled = profile->events.count && profile->events.items[0].kernel;
     for (size_t i = 0; i < profile->samples.count; i++)
         trial->whole_stacks += profile->samples.ending[i] < ENDING_FIRST_CUT;
     VEC_EACH (library, &profile->libraries)
@@ -37,6 +39,19 @@ static bool read_back(struct connection *connection, const char *id, struct tria
     return loaded;
 }
 
+static void note_sources(const Perfd__Session *session, struct trial *trial)
+{
+    for (size_t i = 0; i < session->n_sources; i++)
+        for (enum source source = 0; source < SOURCE_COUNT; source++)
+            if (strcmp(session->sources[i], source_name(source)) == 0)
+                trial->sources |= SOURCE_BIT(source);
+    for (size_t i = 0; i < session->n_notes; i++)
+        if (strstr(session->notes[i], "scheduler was left out: ") ||
+            strstr(session->notes[i], "scheduler were left out: "))
+            snprintf(trial->scheduler_problem, sizeof trial->scheduler_problem, "%s",
+                     strchr(session->notes[i], ':') + 2);
+}
+
 bool trial_run(struct connection *connection, Perfd__Spec *spec, struct trial *trial, struct error *error)
 {
     spec->duration_ns = DEADLINE_NS;
@@ -44,6 +59,7 @@ bool trial_run(struct connection *connection, Perfd__Spec *spec, struct trial *t
     if (!started)
         return false;
     *trial = (struct trial){.waited = started->state == PERFD__STATE__STATE_WAITING};
+    note_sources(started, trial);
     for (uint64_t end = monotonic_ns() + TRIAL_NS; monotonic_ns() < end;)
         message_free(request_status(connection, error));
 

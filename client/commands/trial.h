@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/transport/connection.h"
+#include "common/recording/sources.h"
 
 struct trial {
     bool waited; // for an app that is not running, so nothing was sampled
@@ -9,6 +10,9 @@ struct trial {
     bool kernel_sampled;
     // Why the kernel's frames have no names, or empty.
     char kernel_problem[sizeof((struct error *)0)->message];
+    source_set sources; // that were recorded
+    // The session's note on why the scheduler was left out, or empty.
+    char scheduler_problem[sizeof((struct error *)0)->message];
 };
 
 // Keeps the daemon busy meanwhile, so that it can be the target.

@@ -4,7 +4,7 @@
 #include "client/profile/lookup.h"
 
 enum {
-    CAUSE_COUNT = GAP_CAUSE(DAMAGE) + 1
+    CAUSE_COUNT = GAP_CAUSE(FLOOD) + 1
 };
 
 static const struct {
@@ -18,6 +18,9 @@ static const struct {
     [GAP_CAUSE(TAKEN_OVER)] = {"taken_over",
                                "another tracer took the kernel's buffer; stop it, and record again"},
     [GAP_CAUSE(DAMAGE)] = {"damage", "a part of the file cannot be read"},
+    [GAP_CAUSE(FLOOD)] =
+        {"flood",
+         "it made more events than perfd takes from one source; record fewer sources or --atrace categories"},
 };
 
 // Time that gaps share counts once.

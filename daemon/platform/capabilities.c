@@ -82,13 +82,23 @@ bool capabilities_limit_daemon(bool owns_state, struct error *error)
     return keep_only(own | recorders, own, error);
 }
 
+static bool keep_for_good(capability_set kept, struct error *error)
+{
+    return keep_only(kept, kept, error) && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ||
+                                            FAIL_ERRNO(error, "cannot give up gaining privileges"));
+}
+
 bool capabilities_limit_recorder(uid_t uid, struct error *error)
 {
     // The other groups stay: /proc shows nothing without readproc.
     if (uid != 0 &&
         (prctl(PR_SET_KEEPCAPS, 1) < 0 || setresgid(uid, uid, uid) < 0 || setresuid(uid, uid, uid) < 0))
         return FAIL_ERRNO(error, "cannot take uid %u to sample its processes", uid);
-    capability_set kept = for_sampling() | (uid == 0 ? for_naming() : 0);
-    return keep_only(kept, kept, error) && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ||
-                                            FAIL_ERRNO(error, "cannot give up gaining privileges"));
+    return keep_for_good(for_sampling() | (uid == 0 ? for_naming() : 0), error);
+}
+
+// tracefs goes by its files' owners and modes.
+bool capabilities_limit_tracer(struct error *error)
+{
+    return keep_for_good(0, error);
 }

@@ -14,5 +14,7 @@ bool capabilities_limit_daemon(bool owns_state, struct error *error);
 // With a `uid` other than 0, the recorder also becomes that user, and the group of that number.
 bool capabilities_limit_recorder(uid_t uid, struct error *error);
 
+bool capabilities_limit_tracer(struct error *error);
+
 // Whether this process, or a recorder that it starts, can have the capability.
 bool capabilities_permit(cap_value_t capability);

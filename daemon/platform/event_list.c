@@ -10,6 +10,7 @@
 #include "common/base/text.h"
 #include "common/base/vec.h"
 #include "daemon/platform/event_names.h"
+#include "daemon/platform/tracefs.h"
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 
@@ -82,11 +83,11 @@ static void add_raw(known_list *list)
 
 static bool add_tracepoints(known_list *list, struct error *error)
 {
-    const char *folder = event_tracepoint_folder(error);
+    const char *folder = tracefs_root(error);
     if (!folder)
         return false;
     char line[MAX_EVENT_NAME + 2];
-    snprintf(line, sizeof line, "%s/../available_events", folder);
+    snprintf(line, sizeof line, "%s/available_events", folder);
     FILE *file = fopen(line, "re");
     if (!file)
         return FAIL_ERRNO(error, "cannot list the tracepoints in %s", folder);

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "daemon/platform/tracefs.h"
 
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
@@ -140,36 +140,25 @@ bool event_parse(const char *text, struct event_type *event, struct error *error
     return true;
 }
 
-const char *event_tracepoint_folder(struct error *error)
-{
-    static const char *const folders[] = {"/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (access(folders[i], F_OK) == 0 || (i == 0 && errno == EACCES))
-            return folders[i];
-    error_set(
-        error, ERROR_UNSUPPORTED,
-        "tracepoints need tracefs, which is not mounted; run 'mount -t tracefs none /sys/kernel/tracing'");
-    return NULL;
-}
-
 bool event_resolve(struct event_type *event, struct error *error)
 {
     if (event->type != PERF_TYPE_TRACEPOINT)
         return true;
-    const char *folder = event_tracepoint_folder(error);
+    const char *folder = tracefs_root(error);
     if (!folder)
         return false;
 
     int group = strcspn(event->name, ":"), length = strcspn(event->name + group + 1, ":");
     char id[32];
-    if (io_read_text(id, sizeof id, "%s/%.*s/%.*s/id", folder, group, event->name, length,
+    if (io_read_text(id, sizeof id, "%s/events/%.*s/%.*s/id", folder, group, event->name, length,
                      event->name + group + 1))
         return text_to_number(id, UINT32_MAX, &event->config) ||
                FAIL(error, ERROR_IO, "the tracepoint %s has no id", event->name);
     if (errno == ENOENT)
-        return FAIL(error, ERROR_UNSUPPORTED, "this kernel has no tracepoint %s; %s lists those that it has",
-                    event->name, folder);
-    return FAIL_ERRNO(error, "cannot read the tracepoint %s in %s", event->name, folder);
+        return FAIL(error, ERROR_UNSUPPORTED,
+                    "this kernel has no tracepoint %s; %s/events lists those that it has", event->name,
+                    folder);
+    return FAIL_ERRNO(error, "cannot read the tracepoint %s in %s/events", event->name, folder);
 }
 
 bool event_needs_kernel(const struct event_type *event)

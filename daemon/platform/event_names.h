@@ -28,9 +28,6 @@ bool event_resolve(struct event_type *event, struct error *error);
 // empty.
 bool event_common_name(size_t index, char name[MAX_EVENT_NAME], const char **kind, const char **alias);
 
-// tracefs's folder of events, or NULL.
-const char *event_tracepoint_folder(struct error *error);
-
 // Whether it happens only in the kernel, so that without the right to that it would count nothing.
 bool event_needs_kernel(const struct event_type *event);
 

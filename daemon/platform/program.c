@@ -28,6 +28,8 @@ static int spawn(const struct program *program, int input, int output, pid_t *pi
         posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
     if (program->third_input)
         posix_spawn_file_actions_addopen(&files, STDERR_FILENO + 1, program->third_input, O_RDONLY, 0);
+    else if (program->third_fd)
+        posix_spawn_file_actions_adddup2(&files, program->third_fd, STDERR_FILENO + 1);
 
     // A worker's thread has its signals blocked, and the child would too.
     posix_spawnattr_t attributes;

@@ -5,12 +5,16 @@
 
 #include "common/base/error.h"
 
+// This very binary, even after an upgrade has replaced the file.
+#define OWN_BINARY "/proc/self/exe"
+
 struct program {
     const char *path;
     char *const *argv;
     bool merge_errors; // its standard error goes to its output pipe too
     // If not NULL, this file is open for reading as its descriptor 3.
     const char *third_input;
+    int third_fd; // or else, if not 0, this descriptor is
 };
 
 struct child {

@@ -43,5 +43,4 @@ struct driver {
     bool real_time;
 };
 
-extern const struct driver waits_driver, counters_driver;
-extern const struct driver stacks_driver, polling_driver;
+extern const struct driver stacks_driver, waits_driver, counters_driver, tracing_driver, polling_driver;

@@ -1,14 +1,12 @@
 #include "daemon/recorder/recorder.h"
 
 #include <sched.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
 #include "daemon/platform/capabilities.h"
-#include "daemon/platform/rlimit.h"
+#include "daemon/platform/helper.h"
 #include "daemon/recorder/channel.h"
 #include "daemon/recorder/code/truncation.h"
 #include "daemon/recorder/driver.h"
@@ -17,15 +15,12 @@
 // Under a second, so that a crash costs at most that and the time to name a chunk.
 #define CHUNK_INTERVAL_NS (900 * NS_PER_MS)
 
-enum {
-    HIGHEST_PRIORITY = -20
-};
-
 static const struct driver *const drivers[] = {
     [PERFD__RECORDER_KIND__RECORDER_KIND_STACKS] = &stacks_driver,
     [PERFD__RECORDER_KIND__RECORDER_KIND_WAITS] = &waits_driver,
     [PERFD__RECORDER_KIND__RECORDER_KIND_COUNTERS] = &counters_driver,
     [PERFD__RECORDER_KIND__RECORDER_KIND_POLLING] = &polling_driver,
+    [PERFD__RECORDER_KIND__RECORDER_KIND_TRACING] = &tracing_driver,
 };
 
 bool recorder_leave_out(struct recorder *recorder, source_set sources, const struct error *why)
@@ -41,22 +36,6 @@ bool recorder_leave_out(struct recorder *recorder, source_set sources, const str
         free(note);
     }
     return true;
-}
-
-// What is refused here only makes a limit or a loss likelier, and those are reported when they happen.
-static void prepare_process(void)
-{
-    prctl(PR_SET_NAME, "perfd-recorder");
-    // A signal to the whole service or terminal is the daemon's to act on; it then stops this process in
-    // order.
-    const int ignored[] = {SIGPIPE, SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(ignored); i++)
-        signal(ignored[i], SIG_IGN);
-    limit_raise_to_hard(RLIMIT_NOFILE);
-    limit_raise_to_hard(RLIMIT_MEMLOCK);
-    // Samples wait for the loader and the writer, so those must not queue behind the target's threads.
-    setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
-    truncation_survive();
 }
 
 // Returns false when the daemon says stop.
@@ -112,7 +91,8 @@ static bool take_identity(const Perfd__RecorderConfig *config, const char *own_p
 
 int recorder_main(const char *own_path)
 {
-    prepare_process();
+    helper_prepare("perfd-recorder");
+    truncation_survive();
     struct error error;
     note_list notes = {0};
     Perfd__RecorderConfig *config = channel_read_config(&error);

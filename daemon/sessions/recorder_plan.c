@@ -3,16 +3,15 @@
 #include <linux/perf_event.h>
 #include <stdio.h>
 
+#include "common/base/io.h"
 #include "common/base/message.h"
 #include "daemon/platform/android.h"
 #include "daemon/platform/event_names.h"
+#include "daemon/platform/ftrace.h"
 #include "daemon/recorder/recorder.h"
 #include "daemon/sessions/spec_sources.h"
 
 #define KIND(name) PERFD__RECORDER_KIND__RECORDER_KIND_##name
-
-// This very binary, even after an upgrade has replaced the file.
-#define OWN_BINARY "/proc/self/exe"
 
 // An app may execute only files in its own folder, which is where run-as starts. The recorder deletes the
 // copy. Nothing from a request is part of this script.
@@ -40,6 +39,16 @@ static void plan_stacks(const Perfd__Spec *spec, planned_recorder_list *recorder
         VEC_PUSH(recorders, tracepoints);
 }
 
+// Frequencies can be polled, so they alone are no reason to take the buffer that other tracers need.
+static bool is_worth_tracing(source_set sources)
+{
+    enum ftrace_place place;
+    struct error ignored;
+    return sources == SOURCE_BIT(SOURCE_CPUFREQ)
+               ? ftrace_find_place(SOURCE_CPUFREQ, &place, &ignored) && place != FTRACE_AT_TOP_LEVEL
+               : sources != 0;
+}
+
 planned_recorder_list recorder_plan_events(const struct plan *plan, source_set wanted)
 {
     planned_recorder_list recorders = {0};
@@ -51,6 +60,9 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
     if (wanted & SOURCE_BIT(SOURCE_COUNTERS))
         VEC_PUSH(&recorders,
                  (struct planned_recorder){.kind = KIND(COUNTERS), .sources = SOURCE_BIT(SOURCE_COUNTERS)});
+    if (is_worth_tracing(wanted & FTRACE_SOURCES))
+        VEC_PUSH(&recorders,
+                 (struct planned_recorder){.kind = KIND(TRACING), .sources = wanted & FTRACE_SOURCES});
     return recorders;
 }
 
@@ -83,6 +95,7 @@ void recorder_plan_free(planned_recorder_list *recorders)
 
 struct recorder_link *recorder_plan_start(const struct plan *plan, const struct planned_recorder *recorder,
                                           uint32_t stream, struct event_base *loop, struct children *children,
+                                          struct tracer_link *tracer,
                                           const struct recorder_handlers *handlers, void *context,
                                           struct error *error)
 {
@@ -105,11 +118,16 @@ struct recorder_link *recorder_plan_start(const struct plan *plan, const struct 
 
     char user[16];
     snprintf(user, sizeof user, "%u", package->uid / ANDROID_USER_OFFSET);
-    const struct program direct = {.path = OWN_BINARY, .argv = (char *[]){"perfd", RECORDER_FLAG, NULL}};
+    struct program direct = {.path = OWN_BINARY, .argv = (char *[]){"perfd", RECORDER_FLAG, NULL}};
     const struct program run_as = {.path = ANDROID_RUN_AS,
                                    .argv = (char *[]){"run-as", (char *)package->name, "--user", user,
                                                       ANDROID_SHELL, "-c", copy_and_record, NULL},
                                    .third_input = OWN_BINARY};
-    return recorder_link_start(loop, children, config.delete_own_binary ? &run_as : &direct, &config,
-                               handlers, context, error);
+    if (recorder->kind == KIND(TRACING) && (direct.third_fd = tracer_link_connect(tracer, error)) < 0)
+        return NULL;
+    struct recorder_link *link = recorder_link_start(
+        loop, children, config.delete_own_binary ? &run_as : &direct, &config, handlers, context, error);
+    if (direct.third_fd)
+        io_close(&direct.third_fd);
+    return link;
 }

@@ -4,6 +4,7 @@
 #include "common/base/vec.h"
 #include "daemon/sessions/errand.h"
 #include "daemon/sessions/recorder_link.h"
+#include "daemon/sessions/tracer_link.h"
 
 struct planned_recorder {
     Perfd__RecorderKind kind;
@@ -28,5 +29,6 @@ void recorder_plan_free(planned_recorder_list *recorders);
 
 struct recorder_link *recorder_plan_start(const struct plan *plan, const struct planned_recorder *recorder,
                                           uint32_t stream, struct event_base *loop, struct children *children,
+                                          struct tracer_link *tracer,
                                           const struct recorder_handlers *handlers, void *context,
                                           struct error *error);

@@ -14,6 +14,7 @@ struct recorder_set {
     const struct plan *plan;
     struct event_base *loop;
     struct children *children;
+    struct tracer_link *tracer;
     const struct recorder_set_handlers *handlers;
     void *context;
 
@@ -99,7 +100,7 @@ static bool start_members(struct recorder_set *set, planned_recorder_list planne
                                   .sources = planned.items[i].sources,
                                   .dependants = recorder_plan_depends_on(&planned.items[i])};
         member->link = recorder_plan_start(set->plan, &planned.items[i], ++set->last_stream, set->loop,
-                                           set->children, &handlers, member, error);
+                                           set->children, set->tracer, &handlers, member, error);
         if ((started = member->link))
             VEC_PUSH(&set->members, member);
         else
@@ -166,13 +167,13 @@ static bool leave_out_known_failures(struct recorder_set *set, struct error *err
 }
 
 struct recorder_set *recorder_set_start(const struct plan *plan, struct event_base *loop,
-                                        struct children *children,
+                                        struct children *children, struct tracer_link *tracer,
                                         const struct recorder_set_handlers *handlers, void *context,
                                         struct error *error)
 {
     struct recorder_set *set = NEW(struct recorder_set);
-    *set =
-        (struct recorder_set){plan, loop, children, handlers, context, .request = spec_sources(plan->spec)};
+    *set = (struct recorder_set){
+        plan, loop, children, tracer, handlers, context, .request = spec_sources(plan->spec)};
     if (leave_out_known_failures(set, error) &&
         start_members(set, recorder_plan_events(plan, set->request.wanted), error) &&
         start_polling_when_due(set, error) && (set->members.count > 0 || check_outcome(set, error)))

@@ -19,7 +19,7 @@ struct recorder_set_handlers {
 
 // `plan` must outlive the set.
 struct recorder_set *recorder_set_start(const struct plan *plan, struct event_base *loop,
-                                        struct children *children,
+                                        struct children *children, struct tracer_link *tracer,
                                         const struct recorder_set_handlers *handlers, void *context,
                                         struct error *error);
 

@@ -345,7 +345,7 @@ static bool start_recorders(struct session *session, struct error *error)
     static const struct recorder_set_handlers handlers = {on_note, on_ready, on_app_found, on_chunk,
                                                           on_recorder_ended};
     session->recorders = recorder_set_start(&session->plan, session->host->loop, session->host->children,
-                                            &handlers, session, error);
+                                            session->host->tracer, &handlers, session, error);
     return session->recorders;
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/platform/children.h"
 #include "daemon/platform/worker.h"
 #include "daemon/sessions/ledger.h"
+#include "daemon/sessions/tracer_link.h"
 
 enum {
     MAX_MARK_SIZE = 1024
@@ -16,6 +17,7 @@ struct session;
 struct session_host {
     struct event_base *loop;
     struct children *children;
+    struct tracer_link *tracer;
     struct worker *syncer;
     // NULL except on Android. A launch lasts until the app has drawn, which no other errand should wait for.
     struct worker *errands, *launches;

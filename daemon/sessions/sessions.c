@@ -84,6 +84,7 @@ struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, s
         sessions_close(sessions);
         return NULL;
     }
+    host->tracer = tracer_link_open(loop, host->children, dir);
     return sessions;
 }
 
@@ -95,6 +96,7 @@ void sessions_close(struct sessions *sessions)
     stop_worker(sessions->host.launches, sessions->launches_done);
     stop_worker(sessions->host.syncer, sessions->syncs_done);
     ledger_close(sessions->host.ledger);
+    tracer_link_close(sessions->host.tracer);
     children_free(sessions->host.children);
     VEC_FREE(&sessions->live);
     free(sessions);

@@ -5,6 +5,8 @@
 #include <strings.h>
 
 #include "common/base/memory.h"
+#include "daemon/platform/android.h"
+#include "daemon/platform/atrace.h"
 
 #define DEFAULT_SOURCES (SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_CPUFREQ))
 #define SOURCES_THAT_NEED_THE_SCHEDULER                                                  \
@@ -72,6 +74,17 @@ static char *list_names(source_set sources)
     return text;
 }
 
+static bool check_atrace(const Perfd__Spec *spec, struct error *error)
+{
+    for (size_t i = 0; i < spec->n_atrace; i++)
+        if (!atrace_add_category(spec->atrace[i], &(uint64_t){0}, error))
+            return false;
+    return spec->n_atrace == 0 || android_is_present() ||
+           FAIL(error, ERROR_UNSUPPORTED,
+                "only Android has atrace categories; here, --sources markers records all that is written to "
+                "trace_marker");
+}
+
 bool spec_check_sources(const Perfd__Spec *spec, struct error *error)
 {
     for (size_t i = 0; i < spec->n_sources; i++) {
@@ -83,7 +96,7 @@ bool spec_check_sources(const Perfd__Spec *spec, struct error *error)
             return false;
         }
     }
-    return true;
+    return check_atrace(spec, error);
 }
 
 bool source_can_be_left_out(const struct error *error)

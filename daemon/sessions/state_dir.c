@@ -110,6 +110,14 @@ int state_dir_recordings_fd(const struct state_dir *dir)
     return dir->recordings_fd;
 }
 
+int state_dir_open_journal(const struct state_dir *dir, struct error *error)
+{
+    int fd = openat(dir->fd, "trace-journal", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (fd < 0)
+        error_set_errno(error, "cannot open %s/trace-journal", dir->path);
+    return fd;
+}
+
 uint64_t state_dir_free_bytes(const struct state_dir *dir)
 {
     struct statvfs disk;

@@ -5,6 +5,7 @@
 //     recordings/       ID.perfd for each
 //     trash/            a recording that is being deleted
 //     reserve           room that is given up so that the catalogue can say that the disk is full
+//     trace-journal     the kernel's trace settings that are to be put back
 #pragma once
 
 #include <stdint.h>
@@ -33,6 +34,9 @@ char *state_dir_trash_path(const struct state_dir *dir, const char *id);
 
 // The recordings folder, for fsync. It stays the state_dir's.
 int state_dir_recordings_fd(const struct state_dir *dir);
+
+// A new descriptor, for reading and writing; or -1.
+int state_dir_open_journal(const struct state_dir *dir, struct error *error);
 
 uint64_t state_dir_free_bytes(const struct state_dir *dir);
 

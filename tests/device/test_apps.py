@@ -15,6 +15,7 @@ pytestmark = only_device_code
 APP = "com.example"
 APP_UID = 10100
 RATE = ("-F", "200")
+STACKS = ("--sources", "stacks")
 IPC_LOCK_AND_SYS_NICE = 1 << 14 | 1 << 23
 
 
@@ -57,14 +58,14 @@ def recorder_status(device, field):
 
 
 def refusal(perfctl, *arguments):
-    error = perfctl.json("start", *arguments, status=1)["error"]
+    error = perfctl.json("start", *STACKS, *arguments, status=1)["error"]
     return error["code"], error["message"]
 
 
 def follow_through_a_restart(device, perfctl):
     """Returns the session, and the pids of the app, its :remote process and the app again."""
     device.start_app("com.examples")
-    session = perfctl.start("--app", APP, *RATE)
+    session = perfctl.start("--app", APP, *STACKS, *RATE)
     assert perfctl.json("show", session)["state"] == "waiting"
     device.start_app("com.example.other")
     device.start_app(APP, user=10)
@@ -175,7 +176,7 @@ def test_as_shell_what_cannot_be_recorded_gets_a_sentence(stock_device):
 def test_in_its_own_domain_a_recorder_takes_the_apps_uid(stock_device):
     device, perfctl = stock_device, start_service(stock_device, "perfd-domain.rc")
     app = device.start_app("com.example.profileable")
-    session = perfctl.start("--app", "com.example.profileable", *RATE)
+    session = perfctl.start("--app", "com.example.profileable", *STACKS, *RATE)
     await_samples_of(perfctl, session, app)
     assert recorder_status(device, "Uid") == recorder_status(device, "Gid") == "10103"
     assert int(recorder_status(device, "CapPrm"), 16) == IPC_LOCK_AND_SYS_NICE

@@ -1,3 +1,4 @@
+import fcntl
 import functools
 import itertools
 import shutil
@@ -9,6 +10,7 @@ import pytest
 
 from support.daemon import Daemon
 from support.paths import PERFCTL, PERFD, WORKLOADS
+from support.tracing import TraceBuffer
 
 
 @pytest.fixture
@@ -85,3 +87,22 @@ def with_tracefs():
     return ["unshare", "-m", "sh", "-c",
             'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; exec "$0" "$@"',
             PERFD]
+
+
+@pytest.fixture
+def trace_buffer(spawn, with_tracefs):
+    """The top-level trace buffer, which is one for the whole machine. Every test that writes or records
+    markers takes its turn here, since they all go through it."""
+    holder = spawn(*with_tracefs[:-1], "sh", "-c", "echo ready; exec sleep 3600", ready=True)
+    buffer = TraceBuffer(Path(f"/proc/{holder.pid}/root/sys/kernel/tracing"))
+    # A file of tracefs, so that runs which share no other file system take turns too.
+    with open(buffer.folder / "README") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        before = {name: buffer.read(name) for name in ("events/enable", "trace_clock", "tracing_on")}
+        if before["events/enable"] != "0":
+            pytest.skip("another tracer is using this machine's trace buffer")
+        buffer.write("tracing_on", 1)
+        yield buffer
+        for name, value in before.items():
+            if buffer.read(name) != value:
+                buffer.write(name, value)

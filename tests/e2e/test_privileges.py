@@ -48,18 +48,29 @@ def checks_of(daemon, status=0):
     return checks
 
 
-def test_doctor_finds_that_root_can_record_everything_that_the_machine_has(folder, with_tracefs):
+def test_doctor_finds_that_root_can_record_everything_that_the_machine_has(folder, with_tracefs,
+                                                                           trace_buffer):
+    has = {"binder": (trace_buffer.folder / "events/binder").exists(),
+           "cpufreq": Path("/sys/devices/system/cpu/cpufreq/policy0").exists()}
     with Daemon(folder, command=with_tracefs) as daemon:
-        failing = {name for name, check in checks_of(daemon).items() if not check["works"]}
-        assert failing == (set()
-                           if daemon.json("status")["abilities"]["hardware_events"] else {"hardware events"})
+        abilities, checks = daemon.json("status")["abilities"], checks_of(daemon)
+        assert set(abilities["missing_sources"]) == {name for name in has if not has[name]}
+        has["hardware events"] = abilities["hardware_events"]
+        assert {name
+                for name in checks if not checks[name]["works"]} == {name
+                                                                     for name in has if not has[name]}
+        assert {*abilities["sources"], "scheduler"} <= set(checks) and len(abilities["sources"]) == 7
         assert "stacks of perfd itself were whole" in daemon.run("doctor").stdout
 
 
 def test_doctor_names_the_command_that_mounts_tracefs(folder):
     hidden = "mount -t tmpfs none /sys/kernel/tracing; mount -t tmpfs none /sys/kernel/debug; exec $0 $@"
     with Daemon(folder, command=["unshare", "-m", "sh", "-c", hidden, PERFD]) as daemon:
-        assert "mount -t tracefs" in checks_of(daemon)["tracepoints"]["fix"]
+        checks = checks_of(daemon)
+        assert "markers: tracepoints need tracefs" in daemon.run("status").stdout
+    for name in ("tracepoints", "binder", "markers", "scheduler"):
+        assert "mount -t tracefs" in checks[name]["fix"]
+    assert checks["looper"]["works"]
 
 
 def test_doctor_tells_an_ordinary_user_how_to_get_the_rest(folder, public_programs):

@@ -54,8 +54,17 @@ def test_the_scripts_differ_only_in_their_rights(script):
     rc, default = read_script(script), read_script("perfd.rc")
     assert rc.get("seclabel") == (["u:r:su:s0"] if script == "perfd.rc" else None)
     assert "PERFMON" not in rc["capabilities"][:-1], "a kernel before 5.8 loses the names after it"
-    rights = {"seclabel": None, "capabilities": None}
+    rights = dict.fromkeys(["seclabel", "capabilities", "restorecon_recursive", "write"])
     assert rc | rights == default | rights
+
+
+@pytest.mark.parametrize("script", ["perfd-domain.rc", "perfd-exempt.rc"])
+def test_a_confined_service_gets_a_labelled_trace_buffer_that_is_switched_off(script):
+    _, _, place, _ = (ROOT / "sepolicy" / "domain" / "genfs_contexts").read_text().split()
+    assert f'"{place[1:]}"' in (ROOT / "daemon" / "platform" / "ftrace.h").read_text()
+    folder = f"/sys/kernel/tracing{place}"
+    assert re.search(rf"mkdir {folder} .*\n +restorecon_recursive {folder}\n +write {folder}/tracing_on 0\n",
+                     (INIT / script).read_text())
 
 
 @pytest.fixture(scope="module")

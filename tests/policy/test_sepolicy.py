@@ -53,7 +53,8 @@ class Platform:
 
     def compile(self, variant, *folders, extra=""):
         rules = [path for folder in (self.private, *folders) for path in sorted(folder.glob("*.te"))]
-        sources = ["head.conf", "private/attributes", *rules, "-", "tail.conf"]
+        sources = ["head.conf", "private/attributes", *rules, "-", "tail.conf",
+                   *(path for folder in folders for path in folder.glob("genfs_contexts"))]
         expanded = subprocess.check_output(["m4", "--fatal-warnings", "-s", f"-DVARIANT={variant}", *sources],
                                            cwd=self.folder, input=f"{extra}\n", text=True)
         (self.folder / "policy.conf").write_text(expanded)
@@ -137,6 +138,18 @@ def test_init_gives_exactly_the_capabilities_that_the_policy_allows(edited, rc, 
             assert edited.grants(variant, *folders, access=f"perfd_profiler self:{kind} {name}"), name
         others = f"~{{ {' '.join(names)} }}" if names else "*"
         assert not edited.grants(variant, *folders, access=f"perfd_profiler self:{kind} {others}")
+
+
+@both_variants
+def test_the_domain_traces_in_its_own_buffer_and_only_the_exemptions_reach_markers(edited, variant):
+    for access in ("perfd_profiler perfd_profiler_tracefs:file write",
+                   "init perfd_profiler_tracefs:file write",
+                   "perfd_profiler debugfs_tracing_instances:dir search"):
+        assert edited.grants(variant, DOMAIN, access=access)
+    for access in ("perfd_profiler debugfs_tracing:file write",
+                   "perfd_profiler debug_prop:property_service set"):
+        assert not edited.grants(variant, DOMAIN, access=access)
+        assert edited.grants(variant, DOMAIN, EXEMPTIONS, access=access) == (variant == "userdebug")
 
 
 def test_every_label_is_a_declared_file_type(stock):

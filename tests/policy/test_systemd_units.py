@@ -29,3 +29,10 @@ def test_systemd_accepts_the_units_and_finds_the_daemon(tmp_path):
 def test_a_staged_install_names_the_final_path(tmp_path):
     install(f"DESTDIR={tmp_path}", "PREFIX=/usr")
     assert "\nExecStart=/usr/bin/perfd " in (tmp_path / "usr/lib/systemd/system/perfd.service").read_text()
+
+
+def test_the_service_leaves_tracefs_writable():
+    settings = (ROOT / "init" / "perfd.service").read_text().splitlines()
+    hiding = ("ProtectKernelTunables=", "ReadOnlyPaths=", "InaccessiblePaths=", "PrivateUsers=",
+              "PrivatePIDs=", "User=")
+    assert [line for line in settings if line.startswith(hiding)] == []

@@ -139,7 +139,7 @@ static void take_gap(struct assembly *assembly, const struct trace_event *event)
         .events = MIN((uint64_t)event->values[2], UINT32_MAX),
         .sources = event->values[0] & (SOURCE_BIT(SOURCE_COUNT) - 1),
         .cpu = event->cpu,
-        .cause = (uint64_t)event->values[3] <= GAP_CAUSE(DAMAGE) ? event->values[3] : GAP_CAUSE(BUFFER_FULL),
+        .cause = (uint64_t)event->values[3] <= GAP_CAUSE(FLOOD) ? event->values[3] : GAP_CAUSE(BUFFER_FULL),
     };
     VEC_PUSH(&assembly->timeline->gaps, gap);
     if (gap.sources & SOURCE_BIT(SOURCE_SCHEDULER))

@@ -13,6 +13,7 @@
 #include "common/base/memory.h"
 #include "common/base/vec.h"
 #include "tests/device/stand_ins/android.h"
+#include "tests/device/stand_ins/atrace.h"
 
 #define STARTUP_CPU_NS (100 * 1000 * 1000)
 #define WORK_UNIT 100000
@@ -70,7 +71,11 @@ VISIBLE void *app_loop(void *thread_name)
         prctl(PR_SET_NAME, thread_name);
     for (;;) {
         uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        bool view = !thread_name && atrace_begin(ATRACE_VIEW, "Choreographer#doFrame");
+        bool own = !thread_name && atrace_begin(ATRACE_APP, "app_frame");
         app_frame();
+        atrace_end(own);
+        atrace_end(view);
         usleep((clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) * REST_FOR_EACH_WORK / 1000);
     }
     return NULL;

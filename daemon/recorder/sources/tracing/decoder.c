@@ -1,0 +1,317 @@
+#include "daemon/recorder/sources/tracing/decoder.h"
+
+#include <linux/android/binder.h>
+#include <sched.h>
+
+#include "common/base/map.h"
+#include "common/recording/marker.h"
+#include "common/symbols/kernel_symbols.h"
+#include "daemon/platform/kernel_lookup.h"
+
+enum {
+    MAX_MARKER_SIZE = 4096,
+    // In common_flags: a hard interrupt, a soft one, or an NMI.
+    IN_INTERRUPT = 0x08 | 0x10 | 0x40,
+};
+
+struct decoder {
+    struct row_sink sink;
+    struct roster *roster;
+    struct ftrace_format formats[TRACEPOINT_COUNT]; // with no id if it was not learnt
+
+    // For the functions that threads were blocked in.
+    bool has_tried_kernel_names;
+    struct kernel_lookup *kernel_lookup;
+    struct kernel_symbols *kernel_symbols;
+    struct map kernel_names; // by address
+};
+
+// One record on its way. `row` starts with its time, CPU and thread.
+struct decoding {
+    struct decoder *decoder;
+    const struct ftrace_record *record;
+    const struct ftrace_format *format;
+    struct trace_event row;
+};
+
+// Fields are numbered as the table at the end names them.
+static int64_t number(const struct decoding *decoding, int field)
+{
+    return ftrace_number(decoding->record, decoding->format->fields[field]);
+}
+
+static void mention(const struct decoding *decoding, uint32_t tid)
+{
+    roster_mention(decoding->decoder->roster, decoding->row.time_ns, tid, NULL);
+}
+
+static void mention_by_name(const struct decoding *decoding, uint32_t tid, int name_field)
+{
+    char name[TASK_NAME_SIZE];
+    ftrace_text(decoding->record, decoding->format->fields[name_field], name, sizeof name);
+    roster_mention(decoding->decoder->roster, decoding->row.time_ns, tid, name);
+}
+
+static void emit(struct decoding *decoding, Perfd__TraceKind kind)
+{
+    decoding->row.kind = kind;
+    decoding->decoder->sink.add(decoding->decoder->sink.context, &decoding->row);
+}
+
+// ---- The scheduler ----
+
+// Each state is a bit. A mark for preemption lies above them all.
+static Perfd__ThreadState thread_state(const struct ftrace_format *format, uint64_t bits)
+{
+    enum {
+        UNINTERRUPTIBLE = 0x02,
+        EXITING = 0x30,
+        ALL_STATES = 0xff,
+        // Before Linux 4.14, the scheduler's own bits showed.
+        OLD_DEAD = 0x40,
+        OLD_PARKED = 0x200,
+        OLD_NO_LOAD = 0x400,
+    };
+    bool old = !format->names_idle_state;
+    if (bits & (EXITING | (old ? OLD_DEAD : 0)))
+        return THREAD_STATE(DEAD);
+    if ((bits & UNINTERRUPTIBLE) && !(old && (bits & OLD_NO_LOAD)))
+        return THREAD_STATE(UNINTERRUPTIBLE);
+    return bits & (ALL_STATES | (old ? OLD_PARKED : 0)) ? THREAD_STATE(SLEEPING) : THREAD_STATE(RUNNABLE);
+}
+
+static void decode_switch(struct decoding *decoding)
+{
+    enum {
+        NAME = 1,
+        STATE,
+        NEXT_TID,
+        NEXT_NAME,
+        NEXT_PRIORITY
+    };
+    struct trace_event *row = &decoding->row;
+    row->values[0] = number(decoding, NEXT_TID);
+    row->values[1] = thread_state(decoding->format, number(decoding, STATE));
+    row->values[2] = (int32_t)number(decoding, NEXT_PRIORITY);
+    mention_by_name(decoding, row->tid, NAME);
+    mention_by_name(decoding, row->values[0], NEXT_NAME);
+    emit(decoding, TRACE_KIND(SWITCH));
+    if (row->values[1] == THREAD_STATE(DEAD))
+        roster_death(decoding->decoder->roster, row->tid);
+}
+
+static void decode_wake(struct decoding *decoding)
+{
+    enum {
+        WOKEN_TID = 1,
+        WOKEN_NAME,
+        CONTEXT
+    };
+    struct trace_event *row = &decoding->row;
+    row->values[0] = number(decoding, WOKEN_TID);
+    row->values[1] = (number(decoding, CONTEXT) & IN_INTERRUPT) != 0;
+    mention(decoding, row->tid);
+    mention_by_name(decoding, row->values[0], WOKEN_NAME);
+    emit(decoding, TRACE_KIND(WAKE));
+}
+
+// Empty if the kernel keeps its names from perfd.
+static const char *name_kernel_function(struct decoder *decoder, uint64_t address)
+{
+    const char *name = (const char *)map_get(&decoder->kernel_names, address);
+    if (name)
+        return name;
+    struct error ignored;
+    if (!decoder->has_tried_kernel_names && !(decoder->kernel_lookup = kernel_lookup_open()))
+        decoder->kernel_symbols = kernel_symbols_load("/proc/kallsyms", &ignored);
+    decoder->has_tried_kernel_names = true;
+    name = xstrdup(decoder->kernel_lookup    ? kernel_lookup_find(decoder->kernel_lookup, address).name
+                   : decoder->kernel_symbols ? kernel_symbols_find(decoder->kernel_symbols, address).name
+                                             : "");
+    map_put(&decoder->kernel_names, address, (uintptr_t)name);
+    return name;
+}
+
+static void decode_blocked_reason(struct decoding *decoding)
+{
+    enum {
+        BLOCKED_TID = 1,
+        FOR_IO,
+        FUNCTION
+    };
+    struct trace_event *row = &decoding->row;
+    row->values[0] = number(decoding, BLOCKED_TID);
+    row->values[1] = number(decoding, FOR_IO) != 0;
+    row->texts[0] = name_kernel_function(decoding->decoder, number(decoding, FUNCTION));
+    mention(decoding, row->tid);
+    emit(decoding, TRACE_KIND(BLOCKED_REASON));
+}
+
+static void decode_new_task(struct decoding *decoding)
+{
+    enum {
+        NEW_TID = 1,
+        NAME,
+        CLONE_FLAGS
+    };
+    char name[TASK_NAME_SIZE];
+    ftrace_text(decoding->record, decoding->format->fields[NAME], name, sizeof name);
+    roster_birth(decoding->decoder->roster, decoding->row.time_ns, decoding->row.tid,
+                 number(decoding, NEW_TID), number(decoding, CLONE_FLAGS) & CLONE_THREAD, name);
+}
+
+// Some kernels leave out which thread it was. Nearly always it is the one that runs, and a switch corrects
+// the rest.
+static void decode_rename(struct decoding *decoding)
+{
+    enum {
+        NAME = 1,
+        RENAMED_TID
+    };
+    bool says_which = decoding->format->fields[RENAMED_TID].present;
+    mention_by_name(decoding, says_which ? number(decoding, RENAMED_TID) : decoding->row.tid, NAME);
+}
+
+// ---- The other sources ----
+
+static void decode_binder_send(struct decoding *decoding)
+{
+    enum {
+        SERVER = 2
+    };
+    for (int i = 0; i < TRACE_MAX_VALUES; i++)
+        decoding->row.values[i] = number(decoding, i + 1);
+    mention(decoding, decoding->row.tid);
+    mention(decoding, number(decoding, SERVER));
+    emit(decoding, TRACE_KIND(BINDER_SEND));
+}
+
+// The driver traces all that it tells a thread, and has no event for a failure as such.
+static void decode_binder_return(struct decoding *decoding)
+{
+    enum {
+        COMMAND = 1
+    };
+    uint32_t command = number(decoding, COMMAND);
+    if (command != BR_FAILED_REPLY && command != BR_DEAD_REPLY && command != BR_FROZEN_REPLY)
+        return;
+    decoding->row.values[0] = command == BR_DEAD_REPLY     ? BINDER_FAILURE(DEAD)
+                              : command == BR_FROZEN_REPLY ? BINDER_FAILURE(FROZEN)
+                                                           : BINDER_FAILURE(FAILED);
+    mention(decoding, decoding->row.tid);
+    emit(decoding, TRACE_KIND(BINDER_FAILURE));
+}
+
+// What is not in atrace's form, such as a script's `echo`, is an instant.
+static void decode_marker(struct decoding *decoding)
+{
+    enum {
+        TEXT = 1
+    };
+    struct trace_event *row = &decoding->row;
+    char text[MAX_MARKER_SIZE];
+    ftrace_text(decoding->record, decoding->format->fields[TEXT], text, sizeof text);
+    bool is_atrace = marker_parse(text, row);
+    // Other kinds may be written on another process's behalf.
+    uint32_t claimed_pid = is_atrace && row->kind == TRACE_KIND(SLICE_BEGIN) ? row->values[0] : 0;
+    uint32_t pid = roster_mention_writer(decoding->decoder->roster, row->time_ns, row->tid, claimed_pid);
+    if (!is_atrace) {
+        ftrace_text(decoding->record, decoding->format->fields[TEXT], text, sizeof text);
+        text[strcspn(text, "\n")] = '\0';
+        row->values[0] = pid;
+        row->texts[0] = text;
+    }
+    emit(decoding, is_atrace ? row->kind : TRACE_KIND(INSTANT));
+}
+
+#define THREAD_FIELD "common_pid"
+#define WAKE_FIELDS                                 \
+    {                                               \
+        THREAD_FIELD, "pid", "comm", "common_flags" \
+    }
+
+// The first field is the row's thread. With no function, the others are the values of a row of `kind`.
+static const struct {
+    const char *fields[FTRACE_MAX_FIELDS];
+    void (*decode)(struct decoding *decoding);
+    Perfd__TraceKind kind;
+    bool of_no_thread;
+    const char *optional_field;
+} layouts[TRACEPOINT_COUNT] = {
+    [TRACEPOINT_SWITCH] = {{"prev_pid", "prev_comm", "prev_state", "next_pid", "next_comm", "next_prio"},
+                           .decode = decode_switch},
+    [TRACEPOINT_WAKING] = {WAKE_FIELDS, .decode = decode_wake},
+    [TRACEPOINT_WAKEUP] = {WAKE_FIELDS, .decode = decode_wake},
+    [TRACEPOINT_WAKEUP_NEW] = {WAKE_FIELDS, .decode = decode_wake},
+    [TRACEPOINT_BLOCKED_REASON] = {{THREAD_FIELD, "pid", "io_wait", "caller"},
+                                   .decode = decode_blocked_reason},
+    [TRACEPOINT_NEW_TASK] = {{THREAD_FIELD, "pid", "comm", "clone_flags"}, .decode = decode_new_task},
+    [TRACEPOINT_RENAME] = {{THREAD_FIELD, "newcomm", "pid"}, decode_rename, .optional_field = "pid"},
+    [TRACEPOINT_BINDER_SEND] = {{THREAD_FIELD, "debug_id", "to_proc", "to_thread", "reply", "flags", "code"},
+                                .decode = decode_binder_send},
+    [TRACEPOINT_BINDER_RECEIVE] = {{THREAD_FIELD, "debug_id"}, .kind = TRACE_KIND(BINDER_RECEIVE)},
+    [TRACEPOINT_BINDER_SIZE] = {{THREAD_FIELD, "debug_id", "data_size"}, .kind = TRACE_KIND(BINDER_SIZE)},
+    [TRACEPOINT_BINDER_RETURN] = {{THREAD_FIELD, "cmd"}, .decode = decode_binder_return},
+    [TRACEPOINT_BINDER_LOCK] = {{THREAD_FIELD}, .kind = TRACE_KIND(BINDER_LOCK_WAIT)},
+    [TRACEPOINT_BINDER_LOCKED] = {{THREAD_FIELD}, .kind = TRACE_KIND(BINDER_LOCK_TAKEN)},
+    [TRACEPOINT_FREQUENCY] = {{THREAD_FIELD, "cpu_id", "state"},
+                              .kind = TRACE_KIND(FREQUENCY),
+                              .of_no_thread = true},
+    [TRACEPOINT_FREQUENCY_LIMITS] = {{THREAD_FIELD, "cpu_id", "min_freq", "max_freq"},
+                                     .kind = TRACE_KIND(FREQUENCY_LIMITS),
+                                     .of_no_thread = true},
+    [TRACEPOINT_MARKER] = {{THREAD_FIELD, "buf"}, .decode = decode_marker},
+};
+
+struct decoder *decoder_new(struct row_sink sink, struct roster *roster)
+{
+    struct decoder *decoder = NEW(struct decoder);
+    decoder->sink = sink;
+    decoder->roster = roster;
+    return decoder;
+}
+
+bool decoder_learn(struct decoder *decoder, const char *folder, enum tracepoint tracepoint,
+                   struct error *error)
+{
+    const char *const *names = layouts[tracepoint].fields, *optional = layouts[tracepoint].optional_field;
+    struct ftrace_format format;
+    if (!ftrace_format_load(folder, tracepoint, names, &format, error))
+        return false;
+    for (size_t i = 0; names[i]; i++)
+        if (!format.fields[i].present && !(optional && strcmp(names[i], optional) == 0))
+            return FAIL(error, ERROR_UNSUPPORTED, "this kernel's %s has no field %s",
+                        tracepoint_facts[tracepoint].folder, names[i]);
+    decoder->formats[tracepoint] = format;
+    return true;
+}
+
+void decoder_take(struct decoder *decoder, enum tracepoint tracepoint, const struct ftrace_record *record)
+{
+    struct decoding decoding = {decoder, record, &decoder->formats[tracepoint],
+                                .row = {.time_ns = record->time_ns, .cpu = record->cpu}};
+    if (decoding.format->id == 0)
+        return;
+    decoding.row.tid = layouts[tracepoint].of_no_thread ? 0 : number(&decoding, 0);
+    if (layouts[tracepoint].decode) {
+        layouts[tracepoint].decode(&decoding);
+        return;
+    }
+    for (int i = 1; layouts[tracepoint].fields[i]; i++)
+        decoding.row.values[i - 1] = number(&decoding, i);
+    mention(&decoding, decoding.row.tid);
+    emit(&decoding, layouts[tracepoint].kind);
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    size_t cursor = 0;
+    for (uintptr_t name; (name = map_next(&decoder->kernel_names, &cursor));)
+        free((char *)name);
+    map_free(&decoder->kernel_names);
+    kernel_lookup_close(decoder->kernel_lookup);
+    kernel_symbols_free(decoder->kernel_symbols);
+    free(decoder);
+}

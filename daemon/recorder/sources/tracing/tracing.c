@@ -1,0 +1,243 @@
+// The recorder of all that comes through ftrace. It subscribes to the daemon's tracer, which reads the
+// kernel's buffers, and makes this session's rows of the records that it is sent.
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "common/base/clock.h"
+#include "common/base/message.h"
+#include "daemon/platform/android.h"
+#include "daemon/platform/atrace.h"
+#include "daemon/recorder/channel.h"
+#include "daemon/recorder/driver.h"
+#include "daemon/recorder/sources/tracing/decoder.h"
+#include "daemon/sessions/reasons.h"
+#include "daemon/tracer/tracer.pb-c.h"
+#include "daemon/tracer/wire.h"
+
+enum {
+    MAX_REPLY_SIZE = 64 << 10,
+    INPUT_SIZE = 256 << 10, // more than the largest page of a trace buffer
+};
+
+struct tracing {
+    struct recorder *recorder;
+    struct roster *roster;
+    struct decoder *decoder;
+    // While another tracer has the buffer, each round reports a little more of one gap.
+    struct wire_gap takeover;
+    bool has_all;
+    size_t input_used;
+    uint8_t input[INPUT_SIZE];
+};
+
+static void add_row(void *stream, const struct trace_event *row)
+{
+    stream_add_trace(stream, row);
+}
+
+static void close_tracing(void *state)
+{
+    struct tracing *tracing = state;
+    decoder_free(tracing->decoder);
+    roster_free(tracing->roster);
+    free(tracing);
+}
+
+// ---- Starting ----
+
+static Perfd__TraceReply *subscribe(const struct recorder *recorder, struct error *error)
+{
+    const Perfd__Spec *spec = recorder->config->spec;
+    Perfd__TraceRequest request = PERFD__TRACE_REQUEST__INIT;
+    request.sources = recorder->sources;
+    if (android_is_present() && (recorder->sources & SOURCE_BIT(SOURCE_MARKERS))) {
+        request.app = spec->app;
+        request.tags = spec->app[0] ? atrace_default_tags() : 0;
+        for (size_t i = 0; i < spec->n_atrace; i++)
+            atrace_add_category(spec->atrace[i], &request.tags, error); // the Spec has been checked
+    }
+    Perfd__TraceReply *reply =
+        message_write(TRACER_SOCKET, &request.base)
+            ? message_read(TRACER_SOCKET, &perfd__trace_reply__descriptor, MAX_REPLY_SIZE, error)
+            : NULL;
+    if (!reply)
+        error_set(error, REASON_RECORDER_DIED, "the tracer died as the session was starting");
+    return reply;
+}
+
+static bool learn_source(struct tracing *tracing, const Perfd__TraceGrant *grant, struct error *error)
+{
+    if (grant->error)
+        return FAIL(error, grant->error->code, "%s", grant->error->message);
+    bool previous_is_known = false;
+    for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++) {
+        const struct tracepoint_facts *facts = &tracepoint_facts[tracepoint];
+        if (facts->source != grant->source || (facts->is_fallback && previous_is_known))
+            continue;
+        previous_is_known = (grant->tracepoints & 1U << tracepoint) &&
+                            decoder_learn(tracing->decoder, grant->folder, tracepoint, error);
+        if (!previous_is_known && facts->essential)
+            return false;
+        if (!previous_is_known && facts->or_else)
+            NOTE(tracing->recorder->notes, "%s, since perfd cannot use %s/%s", facts->or_else, grant->folder,
+                 facts->folder);
+    }
+    return true;
+}
+
+// Polling stands in for the frequency tracepoints.
+static bool do_without(struct recorder *recorder, enum source source, const struct error *why)
+{
+    if (source != SOURCE_CPUFREQ)
+        return recorder_leave_out(recorder, SOURCE_BIT(source), why);
+    recorder->sources &= ~SOURCE_BIT(source);
+    return recorder->sources;
+}
+
+static bool accept_reply(struct tracing *tracing, const Perfd__TraceReply *reply, struct error *error)
+{
+    struct recorder *recorder = tracing->recorder;
+    for (size_t i = 0; i < reply->n_grants; i++)
+        if (!learn_source(tracing, reply->grants[i], error) &&
+            !do_without(recorder, reply->grants[i]->source, error))
+            return false;
+    if (!reply->atrace_error)
+        return true;
+    error_set(error, reply->atrace_error->code, "atrace's markers could not be switched on: %s",
+              reply->atrace_error->message);
+    NOTE(recorder->notes, "%s", error->message);
+    return recorder->config->spec->n_atrace == 0;
+}
+
+static void *start(struct recorder *recorder, struct error *error)
+{
+    struct tracing *tracing = NEW(struct tracing);
+    struct row_sink sink = {add_row, recorder->stream};
+    tracing->recorder = recorder;
+    Perfd__TraceReply *reply = subscribe(recorder, error);
+    stream_begin(recorder->stream);
+    tracing->roster = roster_new(sink);
+    tracing->decoder = decoder_new(sink, tracing->roster);
+    bool started = reply && accept_reply(tracing, reply, error);
+    message_free(reply);
+    if (started)
+        return tracing;
+    close_tracing(tracing);
+    return NULL;
+}
+
+// ---- Recording ----
+
+static void add_gap(const struct tracing *tracing, struct wire_gap gap)
+{
+    if (gap.sources)
+        stream_add_gap(tracing->recorder->stream, gap.sources, TRACE_NO_CPU, gap.loss.first_ns,
+                       gap.loss.last_ns, gap.loss.count, gap.cause);
+}
+
+static void end_takeover(struct tracing *tracing)
+{
+    add_gap(tracing, tracing->takeover);
+    tracing->takeover = (struct wire_gap){0};
+}
+
+static void take_gap(struct tracing *tracing, const uint8_t *payload)
+{
+    struct wire_gap gap, *takeover = &tracing->takeover;
+    memcpy(&gap, payload, sizeof gap);
+    if (gap.cause != GAP_CAUSE(TAKEN_OVER)) {
+        add_gap(tracing, gap);
+    } else if (gap.sources == takeover->sources && gap.loss.first_ns == takeover->loss.last_ns) {
+        ftrace_loss_add(&takeover->loss, gap.loss);
+    } else {
+        end_takeover(tracing);
+        *takeover = gap;
+    }
+}
+
+static void take_frame(struct tracing *tracing, struct wire_header header, const uint8_t *payload)
+{
+    if (header.kind < TRACEPOINT_COUNT)
+        decoder_take(tracing->decoder, header.kind,
+                     &(struct ftrace_record){header.time_ns, payload, header.size, header.cpu});
+    else if (header.kind == FRAME_GAP)
+        take_gap(tracing, payload);
+    else if (header.kind == FRAME_TAGS_CHANGED)
+        NOTE_PROBLEM(
+            tracing->recorder->notes,
+            "another tracer changed atrace's categories during the session, so markers may be missing");
+    else
+        tracing->has_all = true;
+}
+
+// Nothing more can come, and the session must not look as if it had been told to stop.
+static _Noreturn void end_with_tracer(struct tracing *tracing)
+{
+    end_takeover(tracing);
+    stream_finish(tracing->recorder->stream);
+    struct error error;
+    error_set(&error, REASON_RECORDER_DIED, "the tracer, which reads the kernel's trace buffers, has died");
+    channel_report_error(&error);
+    _exit(EXIT_FAILURE);
+}
+
+static void receive(struct tracing *tracing, int flags)
+{
+    ssize_t size =
+        recv(TRACER_SOCKET, tracing->input + tracing->input_used, INPUT_SIZE - tracing->input_used, flags);
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    if (size <= 0)
+        end_with_tracer(tracing);
+    const uint8_t *next = tracing->input, *end = next + tracing->input_used + size;
+    for (struct wire_header header; (size_t)(end - next) >= sizeof header;
+         next += sizeof header + header.size) {
+        memcpy(&header, next, sizeof header);
+        if ((size_t)(end - next) - sizeof header < header.size)
+            break;
+        take_frame(tracing, header, next + sizeof header);
+        // A chunk that fills up may end the segment, and the very next row needs its thread named.
+        if (stream_take_new_segment(tracing->recorder->stream))
+            roster_restate(tracing->roster);
+    }
+    tracing->input_used = end - next;
+    memmove(tracing->input, next, tracing->input_used);
+}
+
+static uint64_t prepare_wait(void *state, poll_list *waits)
+{
+    (void)state;
+    VEC_PUSH(waits, (struct pollfd){.fd = TRACER_SOCKET, .events = POLLIN});
+    return UINT64_MAX;
+}
+
+static bool work(void *tracing)
+{
+    receive(tracing, MSG_DONTWAIT);
+    return true;
+}
+
+static void settle(void *state)
+{
+    struct tracing *tracing = state;
+    end_takeover(tracing);
+    roster_tidy(tracing->roster);
+}
+
+static void restate(void *tracing)
+{
+    roster_restate(((struct tracing *)tracing)->roster);
+}
+
+static bool stop(void *state)
+{
+    struct tracing *tracing = state;
+    shutdown(TRACER_SOCKET, SHUT_WR);
+    while (!tracing->has_all)
+        receive(tracing, 0);
+    end_takeover(tracing);
+    return true;
+}
+
+const struct driver tracing_driver = {
+    start, prepare_wait, work, stop, close_tracing, .settle = settle, .restate = restate};

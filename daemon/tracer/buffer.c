@@ -1,0 +1,200 @@
+#include "daemon/tracer/buffer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "daemon/platform/android.h"
+#include "daemon/platform/cpus.h"
+
+// For each CPU. A megabyte holds about 15,000 switches, and a busy core makes as many in a second.
+enum {
+    SHARED_KB = 4096,
+    BUSY_SOURCE_KB = 2048,
+    QUIET_SOURCE_KB = 512,
+};
+
+// An instance of perfd's own is removed as a whole, so its settings need no journal.
+static bool set(struct buffer *buffer, const char *name, const char *value, struct error *error)
+{
+    if (buffer->kind != FTRACE_IN_NEW_INSTANCE)
+        return journal_set(buffer->journal, buffer->place, name, value, error);
+    return tracefs_write(buffer->folder, name, value) ||
+           FAIL_ERRNO(error, "cannot write %s/%s", buffer->folder, name);
+}
+
+// Android keeps tracing off when nobody traces. Linux starts with it on, and nothing to trace.
+static bool check_free(struct buffer *buffer, struct error *error)
+{
+    const char *folder = buffer->folder;
+    char *path = xasprintf("%s/tracing_on", folder);
+    buffer->lock_fd = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
+    if (flock(buffer->lock_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return FAIL(error, ERROR_BUSY, "another perfd is using the trace buffer in %s; stop its sessions",
+                    folder);
+    if (tracefs_differs(folder, "current_tracer", "nop"))
+        return FAIL(error, ERROR_BUSY,
+                    "another tracer is using the trace buffer; stop it, or run 'echo nop >%s/current_tracer'",
+                    folder);
+    if (tracefs_differs(folder, "tracing_on", "0") &&
+        (android_is_present() || tracefs_differs(folder, "events/enable", "0")))
+        return FAIL(error, ERROR_BUSY,
+                    "another tracer is using the trace buffer; stop it%s, or run 'echo 0 >%s/tracing_on'",
+                    android_is_present() ? " (atrace with --async_stop)" : "", folder);
+    return true;
+}
+
+static bool open_rings(struct buffer *buffer, struct error *error)
+{
+    struct ftrace_page_layout layout;
+    bool opened = ftrace_page_layout_load(buffer->folder, &layout, error);
+    cpu_list cpus = cpus_present();
+    for (size_t i = 0; opened && i < cpus.count; i++) {
+        struct ftrace_ring *ring = ftrace_ring_open(buffer->folder, cpus.items[i], layout, error);
+        if ((opened = ring))
+            VEC_PUSH(&buffer->rings, ring);
+    }
+    VEC_FREE(&cpus);
+    return opened;
+}
+
+static void close_rings(struct buffer *buffer)
+{
+    VEC_EACH (ring, &buffer->rings)
+        ftrace_ring_close(*ring);
+    VEC_FREE(&buffer->rings);
+}
+
+// Writing the clock empties the buffer. Tracing is off meanwhile, and so is again the last to be put back.
+static bool prepare(struct buffer *buffer, int kilobytes, struct error *error)
+{
+    char size[16];
+    snprintf(size, sizeof size, "%d", kilobytes);
+    buffer->ring_bytes = (size_t)kilobytes << 10;
+    // A kernel that drops new events when it is full leaves no mark of where they were.
+    return set(buffer, "tracing_on", "0", error) && set(buffer, "buffer_size_kb", size, error) &&
+           set(buffer, "trace_clock", "mono", error) && set(buffer, "options/overwrite", "1", error) &&
+           open_rings(buffer, error) && set(buffer, "tracing_on", "1", error);
+}
+
+struct buffer *buffer_open(struct journal *journal, enum ftrace_place kind, enum source first,
+                           struct error *error)
+{
+    const char *root = tracefs_root(error);
+    char *place = !root                            ? NULL
+                  : kind == FTRACE_IN_NEW_INSTANCE ? journal_make_instance(journal, source_name(first), error)
+                  : kind == FTRACE_AT_TOP_LEVEL    ? xstrdup(PLACE_TOP_LEVEL)
+                                                   : xstrdup(FTRACE_INIT_INSTANCE);
+    if (!place)
+        return NULL;
+    struct buffer *buffer = NEW(struct buffer);
+    *buffer = (struct buffer){.journal = journal,
+                              .kind = kind,
+                              .place = place,
+                              .folder = kind == FTRACE_AT_TOP_LEVEL ? xstrdup(root)
+                                                                    : xasprintf("%s/%s", root, place),
+                              .lock_fd = -1,
+                              .checked_ns = monotonic_ns()};
+    bool ready = kind == FTRACE_IN_NEW_INSTANCE
+                     ? prepare(buffer, first == SOURCE_CPUFREQ ? QUIET_SOURCE_KB : BUSY_SOURCE_KB, error)
+                     : check_free(buffer, error) && prepare(buffer, SHARED_KB, error);
+    if (ready)
+        return buffer;
+    buffer_close(buffer);
+    return NULL;
+}
+
+// NULL if it takes nothing more than tracing being on. The caller frees it.
+static char *switch_of(const struct buffer *buffer, enum tracepoint tracepoint)
+{
+    if (tracepoint != TRACEPOINT_MARKER)
+        return tracepoint_switch(tracepoint);
+    return buffer->kind == FTRACE_AT_TOP_LEVEL ? NULL : xstrdup(FTRACE_COPY_MARKERS);
+}
+
+static bool switch_on(struct buffer *buffer, enum tracepoint tracepoint, struct error *error)
+{
+    struct ftrace_format format;
+    char *name = switch_of(buffer, tracepoint);
+    bool on = ftrace_format_load(buffer->folder, tracepoint, NULL, &format, error) &&
+              (!name || set(buffer, name, "1", error));
+    free(name);
+    if (on) {
+        buffer->tracepoints |= 1U << tracepoint;
+        buffer->ids[tracepoint] = format.id;
+    }
+    return on;
+}
+
+bool buffer_add_source(struct buffer *buffer, enum source source, struct error *error)
+{
+    buffer->sources |= SOURCE_BIT(source);
+    bool previous_is_on = false;
+    for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++) {
+        const struct tracepoint_facts *facts = &tracepoint_facts[tracepoint];
+        if (facts->source != source || (facts->is_fallback && previous_is_on))
+            continue;
+        previous_is_on = switch_on(buffer, tracepoint, error);
+        if (!previous_is_on && facts->essential) {
+            buffer_remove_source(buffer, source);
+            return false;
+        }
+    }
+    return true;
+}
+
+void buffer_remove_source(struct buffer *buffer, enum source source)
+{
+    buffer->sources &= ~SOURCE_BIT(source);
+    for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++) {
+        if (tracepoint_facts[tracepoint].source != source)
+            continue;
+        buffer->tracepoints &= ~(1U << tracepoint);
+        // Another tracer may want the very same events.
+        char *name = buffer->taken ? NULL : switch_of(buffer, tracepoint);
+        if (name)
+            journal_put_back(buffer->journal, buffer->place, name);
+        free(name);
+    }
+}
+
+bool buffer_find_intrusion(struct buffer *buffer, uint64_t now, struct ftrace_loss *loss)
+{
+    if (buffer->kind == FTRACE_IN_NEW_INSTANCE)
+        return false;
+    *loss = (struct ftrace_loss){.first_ns = buffer->checked_ns, .last_ns = now};
+    buffer->checked_ns = now;
+    // What is in it now may be on another clock, and is the other tracer's to read.
+    if (!buffer->taken && !journal_is_intact(buffer->journal, buffer->place, NULL)) {
+        buffer->taken = true;
+        close_rings(buffer);
+    }
+    bool intruded = buffer->taken || buffer->just_retaken;
+    buffer->just_retaken = false;
+    VEC_EACH (ring, &buffer->rings)
+        intruded |= ftrace_ring_was_robbed(*ring, &loss->count);
+    return intruded;
+}
+
+void buffer_let_go(struct buffer *buffer)
+{
+    close_rings(buffer);
+    if (buffer->place)
+        journal_restore(buffer->journal, buffer->place);
+    io_close(&buffer->lock_fd);
+    free(buffer->place);
+    buffer->place = NULL;
+}
+
+void buffer_close(struct buffer *buffer)
+{
+    if (!buffer)
+        return;
+    buffer_let_go(buffer);
+    free(buffer->folder);
+    free(buffer);
+}
