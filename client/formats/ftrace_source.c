@@ -34,6 +34,7 @@ struct ftrace_source {
 
     char text[BUFFER_BYTES + 1];
     size_t start, end;
+    char newline;
     bool skipping; // the rest of a line that was cut
 };
 
@@ -72,6 +73,7 @@ struct ftrace_source *ftrace_source_open(int fd, const char *name)
     source->gzip = is_gzip(head, size);
     const char *body = source->gzip ? head : find_zlib(head, size, &source->crlf);
     source->packed = source->in_body = body != NULL;
+    source->newline = !body && strchr(head, '\r') && !strchr(head, '\n') ? '\r' : '\n';
     source->offset = body ? body - head : 0;
     if (source->packed)
         must_allocate(inflateInit2(&source->inflater, GZIP_OR_ZLIB_WINDOW) == Z_OK ? source : NULL);
@@ -158,7 +160,7 @@ char *ftrace_source_next(struct ftrace_source *source)
     for (;;) {
         char *line = source->text + source->start;
         size_t available = source->end - source->start;
-        const char *newline = memchr(line, '\n', available);
+        const char *newline = memchr(line, source->newline, available);
         bool skipped = source->skipping;
         if (newline || available > MAX_LINE_BYTES) {
             size_t length = newline ? (size_t)(newline - line) : available;

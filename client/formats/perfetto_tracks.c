@@ -243,7 +243,7 @@ static void write_waits(struct tracks *tracks)
         send_item(tracks, (struct item){.track = track_under_thread(tracks, TRACK_WAITS, task, "offcpu"),
                                         .start_ns = samples->time_ns[row],
                                         .end_ns = samples->time_ns[row] + samples->weight[row],
-                                        .name = name,
+                                        .name = time_view_is_preempted(profile, row) ? "[preempted]" : name,
                                         .details = {{"stack", frames, 0}}});
         free(frames);
         free(name);

@@ -47,10 +47,8 @@ struct formatted format_weight(const struct profile_event *event, uint64_t weigh
 static size_t count_threads(const struct profile *profile, const struct tally *tally)
 {
     struct map seen = {0};
-    VEC_EACH (row, &tally->threads) {
-        const struct profile_thread *thread = &profile->threads.items[row->id];
-        map_put(&seen, map_pair(thread->tid, 0) ^ thread->born_ns, true);
-    }
+    VEC_EACH (row, &tally->threads)
+        map_put(&seen, profile->timeline.task_of_thread.items[row->id], true);
     size_t count = seen.count;
     map_free(&seen);
     return count;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "client/cli/units.h"
 #include "client/profile/lookup.h"
 #include "common/base/clock.h"
 
@@ -34,12 +35,16 @@ static const struct profile_library *library_of(const struct profile *profile, u
     return &profile->libraries.items[profile->functions.items[profile_function_of(profile, stack)].library];
 }
 
+static bool ends_preempted(const struct profile *profile, uint32_t stack)
+{
+    return stack != EMPTY_STACK && strcmp(library_of(profile, stack)->path, "[preempted]") == 0;
+}
+
 // perfd's recorder says so with a frame. For another tool's recording, the thread's state tells.
 bool time_view_is_preempted(const struct profile *profile, size_t row)
 {
     const struct profile_samples *samples = &profile->samples;
-    uint32_t stack = samples->stack[row];
-    if (stack != EMPTY_STACK && strcmp(library_of(profile, stack)->path, "[preempted]") == 0)
+    if (ends_preempted(profile, samples->stack[row]))
         return true;
     const struct timeline *timeline = &profile->timeline;
     const struct task *task = &timeline->tasks.items[timeline->task_of_thread.items[samples->thread[row]]];
@@ -50,10 +55,22 @@ bool time_view_is_preempted(const struct profile *profile, size_t row)
 
 uint32_t time_view_own_stack(const struct profile *profile, uint32_t stack)
 {
-    uint32_t own = stack;
+    uint32_t own = ends_preempted(profile, stack) ? profile->stacks.items[stack].caller : stack;
     while (own != EMPTY_STACK && library_of(profile, own)->kind == CODE_KERNEL)
         own = profile->stacks.items[own].caller;
     return own == EMPTY_STACK ? stack : own;
+}
+
+// Each recorder has its own entry for a thread.
+static uint32_t same_thread(const struct profile *profile, struct key_table *keys, id_list *firsts,
+                            uint32_t thread)
+{
+    const uintptr_t key[] = {profile->timeline.task_of_thread.items[thread],
+                             (uintptr_t)profile->threads.items[thread].name};
+    uint32_t place = key_table_intern(keys, key, sizeof key);
+    if (place >= firsts->count)
+        VEC_PUSH(firsts, thread);
+    return firsts->items[place];
 }
 
 static void add_view(struct profile *profile, const char *name, event_set sources, bool with_preempted)
@@ -63,26 +80,36 @@ static void add_view(struct profile *profile, const char *name, event_set source
     bool kernel = true;
     for (size_t event = 0; event < view; event++)
         kernel &= !(sources & EVENT_BIT(event)) || profile->events.items[event].kernel;
+    // Every wait is recorded, so blocked time has no sampling error.
     VEC_PUSH(&profile->events,
-             (struct profile_event){.name = name, .unit = "ns", .position = view, .kernel = kernel});
+             (struct profile_event){
+                 .name = name, .unit = "ns", .position = view, .period = !with_preempted, .kernel = kernel});
     VEC_EACH (losses, &profile->losses)
         losses->events |= losses->events & sources ? EVENT_BIT(view) : 0;
 
+    struct key_table keys = {0};
+    id_list firsts = {0};
     for (size_t row = 0, count = samples->count; row < count; row++) {
-        bool waiting = profile->events.items[samples->event[row]].off_cpu;
         if (!(sources & EVENT_BIT(samples->event[row])) ||
             (!with_preempted && time_view_is_preempted(profile, row)))
             continue;
-        struct sample copy = {
-            samples->time_ns[row],
-            time_view_sample_ns(profile, row),
-            samples->thread[row],
-            waiting ? time_view_own_stack(profile, samples->stack[row]) : samples->stack[row],
-            samples->cpu[row],
-            view,
-            samples->ending[row]};
+        struct sample copy = {samples->time_ns[row],
+                              time_view_sample_ns(profile, row),
+                              same_thread(profile, &keys, &firsts, samples->thread[row]),
+                              samples->stack[row],
+                              samples->cpu[row],
+                              view,
+                              samples->ending[row]};
+        if (profile->events.items[samples->event[row]].off_cpu) {
+            copy.stack =
+                ends_preempted(profile, copy.stack) ? copy.stack : time_view_own_stack(profile, copy.stack);
+            // Its one frame says that it has no stack, and no --call-graph would give it one.
+            copy.ending = copy.ending == ENDING_NOT_RECORDED ? ENDING_WHOLE : copy.ending;
+        }
         profile_add_sample(profile, &copy);
     }
+    key_table_free(&keys);
+    VEC_FREE(&firsts);
 }
 
 bool time_view_choose(struct profile *profile, const char *view, uint32_t *event, struct error *error)

@@ -13,7 +13,8 @@ uint64_t time_view_sample_ns(const struct profile *profile, size_t row);
 // Whether a wait was for a CPU, rather than for something else.
 bool time_view_is_preempted(const struct profile *profile, size_t row);
 
-// A wait's stack without the kernel's frames, which end in the scheduler whatever the thread waited for.
+// A wait's stack without the kernel's frames, which end in the scheduler whatever the thread waited for,
+// and without "[preempted]".
 uint32_t time_view_own_stack(const struct profile *profile, uint32_t stack);
 
 // `view` is "cpu", "blocked" or "wall". Finds or makes its event.

@@ -265,19 +265,6 @@ static void judge_session(struct judge *judge)
         say(judge, false, xstrdup("the session ended at its size limit; raise --max-size to record more"));
 }
 
-static void judge_timeline(struct judge *judge)
-{
-    const struct timeline *timeline = &judge->profile->timeline;
-    gap_sums_describe(judge->profile, &judge->verdict.problems);
-    bool merged = false;
-    VEC_EACH (turn, &timeline->turns)
-        merged |= turn->may_be_merged;
-    if (merged)
-        say(judge, false,
-            xstrdup("looper turns were found from sleeps, because system calls could not be traced, so turns "
-                    "may have merged; run perfd as root to tell them apart"));
-}
-
 struct verdict verdict_reach(const struct profile *profile, const tally_list *tallies)
 {
     struct judge judge = {.profile = profile};
@@ -299,7 +286,7 @@ struct verdict verdict_reach(const struct profile *profile, const tally_list *ta
         if (losses->events & judge.verdict.events)
             judge_losses(&judge, losses);
     }
-    judge_timeline(&judge);
+    gap_sums_describe(profile, &judge.verdict.problems);
     for (size_t i = 0; profile_has_stacks(profile) && i < tallies->count; i++)
         judge_event(&judge, &tallies->items[i], any_samples);
     return judge.verdict;

@@ -125,7 +125,9 @@ static void print(const void *gathered, struct section_page page)
         table_add_cell(&table, format_share(sums->ns, facts->blocked_ns + facts->preempted_ns).text);
         cell_duration(&table, sums->ns);
         cell_task(&table, &tasks[sums->task]);
-        cell_take(&table, profile_describe_stack(facts->profile, sums->stack, FRAMES_SHOWN));
+        char *frames = profile_describe_stack(facts->profile, sums->stack, FRAMES_SHOWN);
+        cell_take(&table, xasprintf("%s%s", sums->preempted ? "preempted in " : "", frames));
+        free(frames);
     }
     page_table(page, &table, facts->waits.count);
 

@@ -9,6 +9,7 @@ struct thread_times {
 struct scheduler_facts {
     VEC(struct thread_times) threads;
     struct state_times all;
+    bool tells_sleeps_apart; // a thread's own switch records do not
 };
 
 static int compare_threads(const void *left, const void *right)
@@ -21,7 +22,7 @@ static int compare_threads(const void *left, const void *right)
 static void *gather(const struct profile *profile)
 {
     const struct timeline *timeline = &profile->timeline;
-    struct scheduler_facts gathered = {0};
+    struct scheduler_facts gathered = {.tells_sleeps_apart = timeline_has(timeline, SOURCE_SCHEDULER)};
     VEC_EACH (task, &timeline->tasks) {
         if (!task->selected || !task->states.count)
             continue;
@@ -52,8 +53,12 @@ static void print(const void *gathered, struct section_page page)
     struct table table = TABLE_OF("CPU", "Runnable", "Sleeping", "Uninterruptible", "Process<", "Thread<");
     for (size_t i = 0; i < page_rows(page, facts->threads.count); i++) {
         const struct thread_times *thread = &facts->threads.items[i];
-        for (size_t state = 0; state < TASK_STATE_COUNT; state++)
-            cell_duration(&table, thread->times.in[state]);
+        for (size_t state = 0; state < TASK_STATE_COUNT; state++) {
+            if (state == TASK_UNINTERRUPTIBLE && !facts->tells_sleeps_apart)
+                table_add_cell(&table, "-");
+            else
+                cell_duration(&table, thread->times.in[state]);
+        }
         table_add_cell(&table, thread->task->process_name);
         cell_task(&table, thread->task);
     }
@@ -70,7 +75,8 @@ static json_t *json(const void *gathered)
         json_t *object = append_object(threads);
         set_task(object, thread->task);
         set_state_times(object, &thread->times);
-        set_number(object, "uninterruptible_ns", thread->times.in[TASK_UNINTERRUPTIBLE]);
+        set_known_number(object, "uninterruptible_ns", facts->tells_sleeps_apart,
+                         thread->times.in[TASK_UNINTERRUPTIBLE]);
     }
     return scheduler;
 }

@@ -94,6 +94,7 @@ def page(text):
 
 WRAPPINGS = {
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
+    "cr": lambda text: text.replace(b"\n", b"\r"),
     "two crs": lambda text: text.replace(b"\n", b"\r\r\n"),
     "byte order mark": lambda text: b"\xef\xbb\xbf" + text[len(HEADER):],
     "banner": lambda text: b"* daemon started successfully\ncapturing trace... done\nTRACE:\n" + text,

@@ -60,7 +60,6 @@ def test_without_the_scheduler_turns_may_have_merged(tmp_path):
     found = report(path)
     message, = found["looper"]["messages"]
     assert times(message) == (90, 40, 15, 35, 0) and message["may_be_merged"]
-    assert "may have merged" in found["quality"]["notes"][0]
     assert "may have merged" in perfctl("report", path, "--section", "looper").stdout
 
 
@@ -103,6 +102,7 @@ def test_slices_name_and_split_turns(tmp_path):
      ["Ui.handleMessage", "Db.handleMessage"]),
     ("main android.os.Handler.dispatchMessage android.os.Handler.handleCallback", ["Ui$1.run", "Db$2.run"]),
     ("main android::Looper::pollInner(int)", ["on_input", "on_timer"]),
+    ("main android::Looper::pollInner(int) Ui::handleMessage(Message) route", ["on_input", "on_timer"]),
     ("main event_loop", ["on_input", "on_timer"]),
 ])
 def test_stacks_name_a_turn_after_what_the_loop_called(tmp_path, loop, names):
@@ -239,7 +239,7 @@ def test_stacks_by_cpu_blocked_and_wall_time(tmp_path):
     preempted = Frame("[preempted]", "[preempted]", kind=pb.LIBRARY_KIND_LABEL)
     stacks = Stream(1, (CPU_CLOCK, OFF_CPU)).at(10).add("main work", 10)
     stacks.at(20).add(["main", "read", schedule], weight=35 * MS, event=1)
-    stacks.at(70).add(["main", "work", preempted], weight=15 * MS, event=1)
+    stacks.at(70).add(["main", "work", schedule, preempted], weight=15 * MS, event=1)
     path = write_recording(tmp_path / "a", stacks, scheduled_turn())
 
     def self_ms(view):
@@ -253,7 +253,8 @@ def test_stacks_by_cpu_blocked_and_wall_time(tmp_path):
     assert counts(found["stacks"]["functions"])["work"] == (10, 10)
     offcpu = found["offcpu"]
     assert (offcpu["blocked_ns"], offcpu["preempted_ns"]) == (35 * MS, 15 * MS)
-    assert offcpu["waits"][0]["frames"] == ["main", "read"]
+    assert [(row["frames"], row["preempted"]) for row in offcpu["waits"]] == [(["main", "read"], False),
+                                                                              (["main", "work"], True)]
     assert [(row["waker"]["process"], row["blocked_ns"])
             for row in offcpu["wakers"]] == [("system_server", 30 * MS)]
     assert "read < main" in perfctl("report", path).stdout

@@ -86,14 +86,23 @@ static int compare_turns(const void *left, const void *right)
     return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->task, b->task);
 }
 
+// The functions that some stacks all begin with.
+struct trunk {
+    id_list functions;
+    bool found;
+};
+
+struct trunks {
+    struct trunk loop, handler; // of all a task's stacks; of those in a native handler
+};
+
 struct namer {
     const struct profile *profile;
     struct sample_index index;
-    id_list path;       // the functions of the stack in hand, outermost first
-    id_list *loops;     // by task: what all its stacks begin with
-    bool *loop_found;   // by task
-    uint64_t *votes;    // by function
-    id_list candidates; // the functions that have votes
+    id_list path;          // the functions of the stack in hand, outermost first
+    struct trunks *trunks; // by task
+    uint64_t *votes;       // by function
+    id_list candidates;    // the functions that have votes
 };
 
 static const struct profile_function *function_at(const struct namer *namer, size_t depth)
@@ -131,25 +140,48 @@ static bool has_callers(const struct profile *profile, size_t row)
     return profile->samples.ending[row] <= ENDING_INFERRED;
 }
 
-// Narrows the task's loop to what it shares with each stack in the range.
+static void narrow(struct trunk *trunk, const id_list *path)
+{
+    if (!trunk->found)
+        VEC_EACH (function, path)
+            VEC_PUSH(&trunk->functions, *function);
+    trunk->found = true;
+    size_t shared = 0;
+    while (shared < MIN(trunk->functions.count, path->count) &&
+           trunk->functions.items[shared] == path->items[shared])
+        shared++;
+    trunk->functions.count = shared;
+}
+
+static bool is_native_handler(const struct namer *namer, size_t depth)
+{
+    return strstr(function_at(namer, depth)->name, "::handleMessage(");
+}
+
 static void narrow_loop(struct namer *namer, uint32_t task, uint64_t from_ns, uint64_t to_ns)
 {
     struct sample_range samples = sample_index_range(&namer->index, task, from_ns, to_ns);
-    id_list *loop = &namer->loops[task];
     for (size_t i = 0; i < samples.count; i++) {
         if (!has_callers(namer->profile, samples.items[i].row))
             continue;
         read_path(namer, samples.items[i].row);
-        if (!namer->loop_found[task])
-            VEC_EACH (function, &namer->path)
-                VEC_PUSH(loop, *function);
-        namer->loop_found[task] = true;
-        size_t shared = 0;
-        while (shared < MIN(loop->count, namer->path.count) &&
-               loop->items[shared] == namer->path.items[shared])
-            shared++;
-        loop->count = shared;
+        narrow(&namer->trunks[task].loop, &namer->path);
+        for (size_t depth = 0; depth + 1 < namer->path.count; depth++)
+            if (is_native_handler(namer, depth))
+                narrow(&namer->trunks[task].handler, &namer->path);
     }
+}
+
+// A native handler's one method serves all its messages, so the name is where they part, in its own library.
+static uint32_t called_by(const struct namer *namer, uint32_t task, size_t dispatcher, size_t count)
+{
+    size_t depth = dispatcher + 1;
+    if (depth >= count)
+        return NO_FUNCTION;
+    size_t shared = is_native_handler(namer, depth) ? namer->trunks[task].handler.functions.count : 0;
+    while (depth < shared && depth + 1 < count && library_at(namer, depth + 1) == library_at(namer, depth))
+        depth++;
+    return namer->path.items[depth];
 }
 
 // The function that the sample would name its turn after.
@@ -164,8 +196,8 @@ static uint32_t message_of(struct namer *namer, uint32_t task, size_t row)
         return NO_FUNCTION;
     for (size_t depth = count; depth-- > 0;)
         if (starts_with_any(function_at(namer, depth)->name, dispatchers, COUNT_OF(dispatchers)))
-            return depth + 1 < count ? namer->path.items[depth + 1] : NO_FUNCTION;
-    size_t depth = has_callers(namer->profile, row) ? namer->loops[task].count : count;
+            return called_by(namer, task, depth, count);
+    size_t depth = has_callers(namer->profile, row) ? namer->trunks[task].loop.functions.count : count;
     return namer->path.items[MIN(depth, count - 1)];
 }
 
@@ -206,8 +238,7 @@ static void name_all_from_stacks(struct profile *profile)
     size_t tasks = timeline->tasks.count;
     struct namer namer = {.profile = profile,
                           .index = sample_index_build(profile),
-                          .loops = xcalloc(tasks, sizeof *namer.loops),
-                          .loop_found = xcalloc(tasks, sizeof *namer.loop_found),
+                          .trunks = xcalloc(tasks, sizeof *namer.trunks),
                           .votes = xcalloc(profile->functions.count, sizeof *namer.votes)};
     uint64_t *reached_ns = xcalloc(tasks, sizeof *reached_ns);
     VEC_EACH (turn, &timeline->turns) {
@@ -221,11 +252,12 @@ static void name_all_from_stacks(struct profile *profile)
             if (!*turn->name)
                 name_from_stacks(&namer, turn);
 
-    for (size_t task = 0; task < tasks; task++)
-        VEC_FREE(&namer.loops[task]);
+    for (size_t task = 0; task < tasks; task++) {
+        VEC_FREE(&namer.trunks[task].loop.functions);
+        VEC_FREE(&namer.trunks[task].handler.functions);
+    }
     free(reached_ns);
-    free(namer.loops);
-    free(namer.loop_found);
+    free(namer.trunks);
     free(namer.votes);
     VEC_FREE(&namer.path);
     VEC_FREE(&namer.candidates);
