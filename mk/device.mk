@@ -46,7 +46,7 @@ lint-arm: generated compiler-arm $(call sysroot_of,arm)/$(SYSROOT_STAMP)
 	@+$(call cross_make,arm,build/lint/arm) all DEVICE_CFLAGS='-O0 -Werror' >/dev/null
 
 IMAGE := build/virtual-device
-STAND_INS := $(addprefix $(IMAGE)/stand-ins/,app_process64 cmd logd run-as su)
+STAND_INS := $(addprefix $(IMAGE)/stand-ins/,app_process64 cmd logd run-as simpleperf simpleperf_app_runner su)
 
 ifdef DEVICE_ARCH
 TRIPLET := $(triplet.$(DEVICE_ARCH))
@@ -69,10 +69,10 @@ build/$(DEVICE_ARCH)/perfd build/$(DEVICE_ARCH)/perfctl: build/$(DEVICE_ARCH)/%:
 	@echo "  STRIP $@"
 	@$(TRIPLET)-strip -o $@ $<
 
-$(IMAGE)/stand-ins/%: $(call objects_of,tests/device/stand_ins/%.c tests/device/stand_ins/android.c) \
+$(IMAGE)/stand-ins/%: $(call objects_of,tests/device/stand_ins/%.c tests/device/stand_ins/android.c mk/libc_substitutes.c) \
 		$(BUILD)/common.a
 	@mkdir -p $(@D)
-	@$(CC) $(PROJECT_LDFLAGS) $(filter %.o,$^) $(BUILD)/common.a -o $@
+	@$(CC) $(PROJECT_LDFLAGS) $(filter %.o,$^) $(BUILD)/common.a $(DAEMON_LDLIBS) -o $@
 
 $(IMAGE)/stand-ins/app_process64: $(call objects_of,tests/device/stand_ins/atrace.c)
 endif

@@ -12,7 +12,7 @@
 
 static const struct flag export_flags[] = {
     {"format", 0, "FORMAT",
-     "folded (the default), for flame graph tools; perfetto, art-trace, cpufreq or csv"},
+     "folded (the default), for flame graph tools; perf, pprof, perfetto, art-trace, cpufreq or csv"},
     {"output", 'o', "FILE", "where to write; - is standard output, and the default"},
     {0},
 };

@@ -127,7 +127,10 @@ static void print_heading(const struct profile *profile)
                          origin->started_unix_ns ? format_time(origin->started_unix_ns).text : ""));
     if (*origin->target)
         print_fact("Target     ", xstrdup(origin->target));
-    if (*origin->host)
+    if (*origin->host && !origin->cpus)
+        print_fact("Device     ",
+                   xasprintf("%s, %s, kernel %s", origin->host, origin->architecture, origin->kernel));
+    else if (*origin->host)
         print_fact("Device     ", xasprintf("%s, %s, %u CPU%s, kernel %s", origin->host, origin->architecture,
                                             origin->cpus, plural(origin->cpus), origin->kernel));
     if (*origin->session)

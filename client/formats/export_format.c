@@ -3,7 +3,8 @@
 #include <strings.h>
 
 static const struct export_format *const formats[] = {
-    &folded_format, &perfetto_format, &art_trace_format, &cpufreq_format, &csv_format,
+    &folded_format,    &perf_format,    &pprof_format, &perfetto_format,
+    &art_trace_format, &cpufreq_format, &csv_format,
 };
 
 const struct export_format *export_format_find(const char *name, struct error *error)

@@ -19,7 +19,7 @@ struct export_format {
     bool without_samples; // so the event makes no difference
 };
 
-extern const struct export_format folded_format;
+extern const struct export_format folded_format, perf_format, pprof_format;
 
 // These hold more than samples.
 extern const struct export_format perfetto_format, art_trace_format, cpufreq_format, csv_format;

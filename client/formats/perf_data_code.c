@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "client/formats/perfd_terms.h"
+#include "client/naming/symbol_files.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
@@ -17,11 +18,13 @@
 // What this machine has for one home of code. Each part is loaded when it is first needed.
 struct home {
     const struct perf_code *code;
+    char build_id[2 * PERF_DATA_BUILD_ID_SIZE + 1]; // in hexadecimal
     uint32_t library;
     struct id_table frames; // by perf_mapping_offset
     bool searched;
     struct error missing; // why the search found nothing; else its message is empty
-    struct elf_image *image;
+    const struct elf_image *image;
+    struct elf_image *own_image; // that one, unless it is from --symbols
     struct elf_symbols *symbols;
     struct unwind_table *table;
     struct kernel_symbols *kernel;
@@ -31,16 +34,18 @@ struct home {
 struct code_names {
     struct builder *builder;
     const struct replay *replay;
+    struct symbol_files *files;
     bool recorded_here;
     uint64_t written_unix_ns;
     VEC(struct home *) homes; // by the code's number; NULL until it is in a stack
     id_list frames;           // the profile's, for each id in a home's table
 };
 
-struct code_names *code_names_new(struct builder *builder, const struct replay *replay, int fd)
+struct code_names *code_names_new(struct builder *builder, const struct replay *replay,
+                                  struct symbol_files *files, int fd)
 {
     struct code_names *names = NEW(struct code_names);
-    *names = (struct code_names){.builder = builder, .replay = replay};
+    *names = (struct code_names){.builder = builder, .replay = replay, .files = files};
     const struct perf_data *data = replay->data;
     struct utsname machine;
     struct stat status;
@@ -52,20 +57,10 @@ struct code_names *code_names_new(struct builder *builder, const struct replay *
     return names;
 }
 
-static bool has_build_id(const struct elf_image *image, const struct perf_code *code)
-{
-    uint8_t padded[PERF_DATA_BUILD_ID_SIZE] = {0};
-    const uint8_t *id;
-    size_t size = elf_image_build_id(image, &id);
-    if (size)
-        memcpy(padded, id, MIN(size, sizeof padded));
-    return memcmp(padded, code->build_id, sizeof padded) == 0;
-}
-
-static struct elf_image *open_build(const char *path, const struct perf_code *code, struct error *error)
+static struct elf_image *open_build(const char *path, const char *build_id, struct error *error)
 {
     struct elf_image *image = elf_image_open_path(path, error);
-    if (!image || has_build_id(image, code))
+    if (!image || symbol_file_has_id(image, build_id))
         return image;
     elf_image_close(image);
     error_set(error, ERROR_INVALID, "%s on this machine has another build id", path);
@@ -73,37 +68,42 @@ static struct elf_image *open_build(const char *path, const struct perf_code *co
 }
 
 // Linux perf keeps a copy of each sampled file, and of the vDSO.
-static struct elf_image *open_perfs_copy(const struct perf_code *code)
+static struct elf_image *open_perfs_copy(const struct home *home)
 {
     const char *folder = getenv("HOME");
-    char id[2 * PERF_DATA_BUILD_ID_SIZE + 1];
-    for (size_t i = 0; i < code->build_id_size; i++)
-        snprintf(id + 2 * i, 3, "%02x", code->build_id[i]);
-    char *path = xasprintf("%s/.debug/.build-id/%.2s/%s/%s", folder ? folder : "", id, id + 2,
-                           strcmp(code->path, "[vdso]") == 0 ? "vdso" : "elf");
+    char *path = xasprintf("%s/.debug/.build-id/%.2s/%s/%s", folder ? folder : "", home->build_id,
+                           home->build_id + 2, strcmp(home->code->path, "[vdso]") == 0 ? "vdso" : "elf");
     struct error ignored;
-    struct elf_image *image = open_build(path, code, &ignored);
+    struct elf_image *image = open_build(path, home->build_id, &ignored);
     free(path);
     return image;
 }
 
-static struct elf_image *open_file(const struct code_names *names, const struct perf_code *code,
-                                   struct error *error)
+static struct elf_image *open_on_this_machine(const struct code_names *names, struct home *home)
 {
-    error_set(error, ERROR_NOT_FOUND, "%s is not on this machine", code->path);
+    const char *path = home->code->path;
+    error_set(&home->missing, ERROR_NOT_FOUND, "%s is not on this machine", path);
     struct stat status;
-    bool exists = *code->path == '/' && stat(code->path, &status) == 0;
-    if (code->build_id_size) {
-        struct elf_image *image = exists ? open_build(code->path, code, error) : NULL;
-        return image ? image : open_perfs_copy(code);
+    bool exists = *path == '/' && stat(path, &status) == 0;
+    if (*home->build_id) {
+        struct elf_image *image = exists ? open_build(path, home->build_id, &home->missing) : NULL;
+        return image ? image : open_perfs_copy(home);
     }
     if (exists && names->recorded_here && timespec_ns(status.st_ctim) <= names->written_unix_ns)
-        return elf_image_open_path(code->path, error);
+        return elf_image_open_path(path, &home->missing);
     if (exists)
-        error_set(error, ERROR_INVALID,
-                  "%s on this machine may be another build, and the recording has no build id for it",
-                  code->path);
+        error_set(&home->missing, ERROR_INVALID,
+                  "%s on this machine may be another build, and the recording has no build id for it", path);
     return NULL;
+}
+
+static void open_file(const struct code_names *names, struct home *home)
+{
+    home->image = symbol_files_find(names->files, home->code->path, home->build_id, FOR_UNWINDING);
+    if (!home->image)
+        home->image = home->own_image = open_on_this_machine(names, home);
+    if (home->image)
+        builder_address_bias(names->builder, home->library, elf_image_code_bias(home->image));
 }
 
 static bool kernel_has_build_id(const struct perf_code *code)
@@ -159,8 +159,8 @@ static void search(const struct code_names *names, struct home *home)
         home->jit = load_jit_map(names, code);
     else if (code->kind == KIND(KERNEL))
         home->kernel = load_kernel(names, code, &home->missing);
-    else if (code->kind == KIND(ELF) && !(code->listed && code->type == FILE_TYPE_DEX))
-        home->image = open_file(names, code, &home->missing);
+    else if (code->kind == KIND(ELF))
+        open_file(names, home);
     if (home->kernel || home->image)
         *home->missing.message = '\0';
 }
@@ -175,9 +175,8 @@ static void note_missing(const struct code_names *names, struct home *home)
 {
     if (!*home->missing.message)
         return;
-    char *problem =
-        xasprintf("%s%s", home->missing.message,
-                  home->code->kind == KIND(ELF) ? "; name the folder that has it with --symbols" : "");
+    char *problem = xasprintf("%s%s", home->missing.message,
+                              home->code->kind == KIND(ELF) ? "; give --symbols a folder that has it" : "");
     note_problem(names, home, problem);
     free(problem);
     *home->missing.message = '\0';
@@ -192,11 +191,10 @@ static struct home *home_of(struct code_names *names, const struct perf_code *co
         *home = NEW(struct home);
         (*home)->code = code;
         (*home)->library = builder_library(names->builder, code->label, code_kind_of(code->kind), "");
-        // The padding of a shorter id, such as lld's 8 bytes or an MD5.
-        size_t size = code->build_id_size;
-        while (size > 8 && memcmp(code->build_id + size - 4, (uint8_t[4]){0}, 4) == 0)
-            size -= 4;
-        builder_build_id(names->builder, (*home)->library, code->build_id, size);
+        for (size_t i = 0; i < code->build_id_size; i++)
+            snprintf((*home)->build_id + 2 * i, 3, "%02x", code->build_id[i]);
+        builder_build_id(names->builder, (*home)->library, code->build_id, perf_code_build_id_size(code));
+        builder_address_bias(names->builder, (*home)->library, perf_code_bias(code));
     }
     return *home;
 }
@@ -264,7 +262,7 @@ void code_names_free(struct code_names *names)
         id_table_free(&home->frames);
         unwind_table_free(home->table);
         elf_symbols_free(home->symbols);
-        elf_image_close(home->image);
+        elf_image_close(home->own_image);
         kernel_symbols_free(home->kernel);
         jit_map_free(home->jit);
         free(home);

@@ -8,8 +8,9 @@
 
 struct code_names;
 
-// `fd` is the perf.data's. The rest must outlive the result.
-struct code_names *code_names_new(struct builder *builder, const struct replay *replay, int fd);
+// `files` may be NULL. `fd` is the perf.data's. The rest must outlive the result.
+struct code_names *code_names_new(struct builder *builder, const struct replay *replay,
+                                  struct symbol_files *files, int fd);
 
 // The profile's frame.
 uint32_t code_names_frame(struct code_names *names, struct replay_frame frame);

@@ -6,12 +6,22 @@
 #include "common/base/clock.h"
 #include "common/recording/remarks.h"
 
+// A call chain that has been read, and what came of it.
+struct known_chain {
+    struct bytes chain;
+    uint64_t ip, task_changes;
+    uint32_t pid, event, stack;
+    enum stack_ending ending;
+};
+
 struct loader {
     struct perf_data *data;
     struct builder *builder;
     struct replay *replay;
     struct code_names *names;
-    id_list events; // the profile's, for each of the file's
+    id_list events;               // the profile's, for each of the file's
+    struct id_table chain_places; // by hash
+    VEC(struct known_chain) chains;
     // The last stack, outermost first. The next one usually shares most of it.
     size_t recent_depth;
     struct {
@@ -91,20 +101,81 @@ static uint32_t add_stack(struct loader *loader, const struct replay_item *item)
     return stack;
 }
 
+static void read_stack(struct loader *loader, struct sample *sample)
+{
+    const struct replay_item *item = &loader->replay->item;
+    replay_read_frames(loader->replay);
+    if (item->sample.registers.next)
+        perf_data_unwind(loader->replay, loader->names);
+    sample->stack = add_stack(loader, item);
+    sample->ending = stack_ending_of(item->end);
+}
+
+static uint64_t hash_chain(struct known_chain known)
+{
+    uint64_t hash = known.ip + map_pair(known.pid, known.event);
+    while (known.chain.left)
+        hash = (hash << 23 | hash >> 41) * 0x9e3779b97f4a7c15U + bytes_u64(&known.chain);
+    return hash;
+}
+
+static bool is_same_chain(const struct known_chain *a, const struct known_chain *b)
+{
+    return a->ip == b->ip && a->task_changes == b->task_changes && a->pid == b->pid && a->event == b->event &&
+           a->chain.left == b->chain.left &&
+           (!a->chain.left || memcmp(a->chain.next, b->chain.next, a->chain.left) == 0);
+}
+
+// Most samples repeat an earlier one's chain, and comparing it costs far less than looking up its frames.
+static void recall_stack(struct loader *loader, struct sample *sample)
+{
+    const struct replay_item *item = &loader->replay->item;
+    struct known_chain seen = {item->sample.chain, item->sample.ip, loader->replay->tasks.changes,
+                               item->thread->pid, .event = item->event};
+    uint32_t place = id_table_intern(&loader->chain_places, hash_chain(seen), loader->chains.count);
+    bool is_new = place >= loader->chains.count;
+    if (is_new)
+        VEC_PUSH(&loader->chains, seen);
+    struct known_chain *known = &loader->chains.items[place];
+    if (is_new || !is_same_chain(known, &seen)) {
+        read_stack(loader, sample);
+        *known = seen;
+        known->stack = sample->stack;
+        known->ending = sample->ending;
+    }
+    sample->stack = known->stack;
+    sample->ending = known->ending;
+}
+
+static void add_sample(struct loader *loader, const struct replay_item *item)
+{
+    struct sample sample = {.time_ns = item->time_ns,
+                            .weight = item->weight,
+                            .thread = add_thread(loader, item->thread),
+                            .cpu = item->sample.stamp.cpu,
+                            .event = loader->events.items[item->event]};
+    bool is_wait = loader->data->traces_off_cpu && loader->data->events.items[item->event].off_cpu;
+    if (is_wait || item->sample.registers.next)
+        read_stack(loader, &sample);
+    else
+        recall_stack(loader, &sample);
+    if (item->weight != NO_WEIGHT)
+        builder_sample(loader->builder, &sample);
+
+    struct trace_event polls[2];
+    for (size_t i = 0, count = is_wait ? replay_infer_polls(item, polls) : 0; i < count; i++)
+        builder_trace_event(loader->builder, &polls[i]);
+}
+
 static void add_items(struct loader *loader)
 {
     for (struct replay_item *item; (item = replay_next(loader->replay));) {
-        if (item->is_switch)
-            continue;
-        if (item->sample.registers.next)
-            perf_data_unwind(loader->replay, loader->names);
-        builder_sample(loader->builder, &(struct sample){.time_ns = item->time_ns,
-                                                         .weight = item->weight,
-                                                         .thread = add_thread(loader, item->thread),
-                                                         .stack = add_stack(loader, item),
-                                                         .cpu = item->sample.stamp.cpu,
-                                                         .event = loader->events.items[item->event],
-                                                         .ending = stack_ending_of(item->end)});
+        if (item->is_switch) {
+            add_thread(loader, item->thread);
+            builder_trace_event(loader->builder, &item->trace);
+        } else {
+            add_sample(loader, item);
+        }
     }
 }
 
@@ -142,7 +213,7 @@ static struct profile *load_samples(struct perf_data *data, int fd, const struct
     struct builder *builder = loader->builder = builder_new(data->name, filter, data->start_ns, data->end_ns);
     loader->data = data;
     loader->replay = replay_new(data, WEIGH_TO_NEXT_SAMPLE, data->end_ns);
-    loader->names = code_names_new(builder, loader->replay, fd);
+    loader->names = code_names_new(builder, loader->replay, filter->naming.files, fd);
     read_origin(data, builder);
     bool loaded = add_events(loader, error);
     if (loaded) {
@@ -152,6 +223,8 @@ static struct profile *load_samples(struct perf_data *data, int fd, const struct
     code_names_free(loader->names);
     replay_free(loader->replay);
     VEC_FREE(&loader->events);
+    VEC_FREE(&loader->chains);
+    id_table_free(&loader->chain_places);
     free(loader);
     if (loaded)
         return builder_finish(builder, error);

@@ -204,6 +204,7 @@ static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *
         const Perfd__Library *library = chunk->libraries[i];
         uint32_t id = builder_library(builder, library->path, code_kind_of(library->kind), library->problem);
         builder_build_id(builder, id, library->build_id.data, library->build_id.len);
+        builder_address_bias(builder, id, library->address_bias);
         VEC_PUSH(&ids->libraries, id);
     }
     for (size_t i = 0; i < in.functions->n_library; i++) {

@@ -99,7 +99,7 @@ uint32_t builder_library(struct builder *builder, const char *path, enum code_ki
     path = key_table_text(&profile->strings, path_id);
     if (id == profile->libraries.count)
         VEC_PUSH(&profile->libraries,
-                 (struct profile_library){path, text_basename(path), "", "", kind, false});
+                 (struct profile_library){path, text_basename(path), "", "", .kind = kind});
     if (*problem)
         profile->libraries.items[id].problem = builder_text(builder, problem);
     return id;
@@ -115,6 +115,11 @@ void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *
     struct profile_library *home = &builder->profile->libraries.items[library];
     home->has_several_builds |= *home->build_id && strcmp(home->build_id, text) != 0;
     home->build_id = builder_text(builder, text);
+}
+
+void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bias)
+{
+    builder->profile->libraries.items[library].address_bias = bias;
 }
 
 // Each segment of a recording repeats its symbols, and demangling is the slow part of reading them.

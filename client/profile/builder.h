@@ -25,6 +25,8 @@ uint32_t builder_library(struct builder *builder, const char *path, enum code_ki
 
 void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size);
 
+void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bias);
+
 // `symbol` is as the library spells it, or empty. `address` is where the function starts.
 uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address);
 

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 
 #define ELLIPSIS "..."
+#define LINKER_PREFIX "__dl_"
 
 enum {
     ELLIPSIS_LENGTH = sizeof ELLIPSIS - 1,
@@ -35,7 +36,12 @@ static size_t without_clone_suffix(const char *symbol, size_t length)
 
 char *name_from_symbol(struct demangler *demangler, const char *symbol)
 {
-    size_t length = *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
+    // Android's dynamic linker has this before each symbol, and so before the mangling.
+    if (text_starts_with(symbol, LINKER_PREFIX) && symbol[strlen(LINKER_PREFIX)])
+        symbol += strlen(LINKER_PREFIX);
+    // simpleperf demangles what it finds in some files, and leaves clones' suffixes in this form.
+    const char *clone = strstr(symbol, " [clone .");
+    size_t length = clone ? (size_t)(clone - symbol) : *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
     // A stub in the procedure linkage table is not the function that it leads to.
     const char *stub = strcmp(symbol + length, "@plt") == 0 ? "@plt" : "";
     for (size_t shorter; (shorter = without_clone_suffix(symbol, length)) < length;)

@@ -73,6 +73,7 @@ struct profile_library {
     const char *build_id; // in hexadecimal, or empty
     const char *problem;  // why it could not be read, or empty
     enum code_kind kind;
+    uint64_t address_bias;   // an address of its code less that code's offset in the file
     bool has_several_builds; // of which `build_id` is the last
 };
 

@@ -85,7 +85,9 @@ static struct perf_code *list_file(struct perf_codes *codes, const char *path, u
     code->type = MIN(type, FILE_TYPE_UNKNOWN);
     code->first_address = first_address;
     code->first_offset = UNKNOWN_OFFSET;
-    if (type == FILE_TYPE_SYMBOL_MAP)
+    if (type == FILE_TYPE_DEX)
+        code->kind = PERFD__LIBRARY_KIND__LIBRARY_KIND_DEX;
+    else if (type == FILE_TYPE_SYMBOL_MAP)
         code->kind = PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT;
     return code;
 }
@@ -175,6 +177,20 @@ void perf_codes_free(struct perf_codes *codes)
         message_free(*message);
     VEC_FREE(&codes->messages);
     string_list_free(&codes->texts);
+}
+
+size_t perf_code_build_id_size(const struct perf_code *code)
+{
+    size_t size = code->build_id_size;
+    while (size > 8 && memcmp(code->build_id + size - 4, (uint8_t[4]){0}, 4) == 0)
+        size -= 4;
+    return size;
+}
+
+uint64_t perf_code_bias(const struct perf_code *code)
+{
+    bool known = code->listed && code->type == FILE_TYPE_ELF && code->first_offset != UNKNOWN_OFFSET;
+    return known ? code->first_address - code->first_offset : 0;
 }
 
 uint64_t perf_mapping_address(const struct perf_mapping *mapping, uint64_t address)

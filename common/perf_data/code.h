@@ -56,11 +56,18 @@ void perf_codes_finish(struct perf_codes *codes);
 
 void perf_codes_free(struct perf_codes *codes);
 
+// Without the zeros that pad a shorter id, such as lld's 8 bytes or an MD5.
+size_t perf_code_build_id_size(const struct perf_code *code);
+
+// Its addresses less their offsets in its file, if simpleperf says; else 0.
+uint64_t perf_code_bias(const struct perf_code *code);
+
 // What tells an address apart from the others of its code, wherever that is mapped: its offset in a file, or
 // else the address itself.
 static inline uint64_t perf_mapping_offset(const struct perf_mapping *mapping, uint64_t address)
 {
-    return mapping->code->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF
+    return mapping->code->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF ||
+                   mapping->code->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_DEX
                ? address - mapping->start + mapping->offset
                : address;
 }

@@ -1,7 +1,8 @@
 #include "common/perf_data/replay.h"
 
+#include "common/base/text.h"
+
 #define END(name) PERFD__STACK_END__STACK_END_##name
-#define NO_WEIGHT UINT64_MAX
 // Far more than a real wait, and small enough that sums stay exact.
 #define MAX_WAIT_NS (UINT64_C(1) << 47)
 
@@ -15,32 +16,52 @@ static uint64_t time_between(uint64_t from_ns, uint64_t to_ns)
     return to_ns > from_ns ? MIN(to_ns - from_ns, MAX_WAIT_NS) : 1;
 }
 
-static uint64_t *weigh(const struct perf_data *data, enum replay_weights rule, uint64_t end_ns)
+// What a thread does next, as the entries are read backwards.
+struct future {
+    uint64_t sample_ns, running_ns; // 0 for never
+    bool preempted;
+};
+
+static struct future *future_of(struct map *futures, uint32_t tid)
 {
-    const struct perf_data_entry *entries = data->entries.items;
-    uint64_t *weights = xcalloc(data->entries.count + 1, sizeof *weights);
-    struct map next_seen = {0}; // by tid: an entry's place, plus 1
+    if (!map_get(futures, tid))
+        map_put(futures, tid, (uintptr_t)NEW(struct future));
+    return (struct future *)map_get(futures, tid);
+}
+
+static struct replay_wait *foresee_waits(const struct perf_data *data, enum replay_weights rule,
+                                         uint64_t end_ns)
+{
+    struct replay_wait *waits = xcalloc(data->entries.count + 1, sizeof *waits);
+    struct map futures = {0};
     for (size_t i = data->entries.count; i-- > 0;) {
-        const struct perf_data_event *event = &data->events.items[entries[i].event];
+        uint64_t now = data->entries.items[i].time_ns;
+        const struct perf_data_event *event = &data->events.items[data->entries.items[i].event];
         struct perf_data_record_header header;
-        struct bytes body = perf_data_record_open(entries[i].record, &header);
-        if (rule == WEIGH_WAITS && is_switch(header.type) && !(header.misc & MISC_SWITCH_OUT))
-            map_put(&next_seen, perf_data_record_stamp(&event->attributes, body).tid, i + 1);
+        struct bytes body = perf_data_record_open(data->entries.items[i].record, &header);
+        if (is_switch(header.type)) {
+            struct future *future = future_of(&futures, perf_data_record_stamp(&event->attributes, body).tid);
+            future->preempted = header.misc & MISC_PREEMPTED;
+            future->running_ns = header.misc & MISC_SWITCH_OUT ? future->running_ns : now;
+        }
         struct perf_data_sample sample;
         if (header.type != RECORD_SAMPLE || !perf_data_record_sample(&event->attributes, body, &sample))
             continue;
 
-        size_t next = map_get(&next_seen, sample.stamp.tid);
-        map_put(&next_seen, sample.stamp.tid, i + 1);
-        if (rule == WEIGH_WAITS && !event->off_cpu)
-            weights[i] = sample.period;
-        else if (next || rule == WEIGH_WAITS)
-            weights[i] = time_between(entries[i].time_ns, next ? entries[next - 1].time_ns : end_ns);
-        else
-            weights[i] = NO_WEIGHT;
+        struct future *future = future_of(&futures, sample.stamp.tid);
+        waits[i] =
+            (struct replay_wait){sample.period, future->running_ns, event->off_cpu && future->preempted};
+        if (rule == WEIGH_TO_NEXT_SAMPLE)
+            waits[i].weight = future->sample_ns ? time_between(now, future->sample_ns) : NO_WEIGHT;
+        else if (event->off_cpu)
+            waits[i].weight = time_between(now, future->running_ns ? future->running_ns : end_ns);
+        *future = (struct future){now, now, false};
     }
-    map_free(&next_seen);
-    return weights;
+    size_t cursor = 0;
+    for (uintptr_t future; (future = map_next(&futures, &cursor));)
+        free((void *)future);
+    map_free(&futures);
+    return waits;
 }
 
 struct replay *replay_new(struct perf_data *data, enum replay_weights weights, uint64_t end_ns)
@@ -48,7 +69,7 @@ struct replay *replay_new(struct perf_data *data, enum replay_weights weights, u
     struct replay *replay = NEW(struct replay);
     replay->data = data;
     replay->tasks.codes = &data->codes;
-    replay->weights = data->traces_off_cpu ? weigh(data, weights, end_ns) : NULL;
+    replay->waits = data->traces_off_cpu ? foresee_waits(data, weights, end_ns) : NULL;
     return replay;
 }
 
@@ -58,16 +79,22 @@ static const struct perf_mapping *find(struct replay *replay, uint64_t address, 
                      : perf_tasks_find(&replay->tasks, replay->item.thread, address);
 }
 
+static const char *embedded_name(struct replay_frame frame)
+{
+    const struct symbol *symbol =
+        symbol_table_find(&frame.mapping->code->symbols, perf_mapping_address(frame.mapping, frame.address));
+    return symbol ? symbol->name : "";
+}
+
 // simpleperf does not say whether its unwinder got to the end. Its own scripts go by these names.
 static bool begins_thread(struct replay_frame frame)
 {
     static const char *const roots[] = {"__libc_init",    "__start_thread", "_start_main", "_start",
                                         "__bionic_clone", "__dl__start",    "clone",       "__clone",
                                         "clone3",         "__clone3"};
-    const struct symbol *symbol =
-        symbol_table_find(&frame.mapping->code->symbols, perf_mapping_address(frame.mapping, frame.address));
-    for (size_t i = 0; symbol && i < COUNT_OF(roots); i++)
-        if (strcmp(symbol->name, roots[i]) == 0)
+    const char *name = embedded_name(frame);
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (strcmp(name, roots[i]) == 0)
             return true;
     return false;
 }
@@ -88,8 +115,9 @@ static Perfd__StackEnd end_of_chain(const struct replay *replay, size_t user_fra
     return user_frames == 1 ? END(NO_RULE) : END(INFERRED);
 }
 
-static void read_chain(struct replay *replay, bool in_kernel)
+void replay_read_frames(struct replay *replay)
 {
+    bool in_kernel = replay->item.in_kernel;
     const struct perf_data *data = replay->data;
     struct replay_item *item = &replay->item;
     bool kernel_only = item->sample.registers.next, is_first = true, is_innermost = true;
@@ -136,9 +164,10 @@ static void read_sample(struct replay *replay, const struct perf_data_entry *ent
     item->thread = perf_tasks_thread(&replay->tasks, item->sample.stamp.pid, item->sample.stamp.tid);
     item->event = entry->event;
     item->time_ns = entry->time_ns;
-    item->weight =
-        replay->weights ? replay->weights[entry - replay->data->entries.items] : item->sample.period;
-    read_chain(replay, (misc & MISC_MODE) == MISC_KERNEL);
+    if (replay->waits)
+        item->wait = replay->waits[entry - replay->data->entries.items];
+    item->weight = replay->waits ? item->wait.weight : item->sample.period;
+    item->in_kernel = (misc & MISC_MODE) == MISC_KERNEL;
 }
 
 static void read_switch(struct replay *replay, const struct perf_data_entry *entry, uint16_t misc,
@@ -172,9 +201,8 @@ struct replay_item *replay_next(struct replay *replay)
                 return &replay->item;
         } else if (header.type == RECORD_SAMPLE) {
             read_sample(replay, entry, header.misc, body);
-            if (replay->item.weight != NO_WEIGHT)
-                return &replay->item;
-            replay->left_out++;
+            replay->left_out += replay->item.weight == NO_WEIGHT;
+            return &replay->item;
         } else {
             perf_tasks_apply(&replay->tasks, entry->record, entry->time_ns);
         }
@@ -182,9 +210,27 @@ struct replay_item *replay_next(struct replay *replay)
     return NULL;
 }
 
+size_t replay_infer_polls(const struct replay_item *item, struct trace_event polls[2])
+{
+    size_t inner = 0;
+    while (inner < item->frame_count &&
+           item->frames[inner].mapping->code->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL)
+        inner++;
+    const char *name =
+        inner < item->frame_count && !item->wait.preempted ? embedded_name(item->frames[inner]) : "";
+    name += strspn(name, "_");
+    if (!text_starts_with(name, "epoll_pwait") && strcmp(name, "epoll_wait") != 0)
+        return 0;
+    polls[0] = polls[1] = (struct trace_event){item->time_ns, TRACE_KIND(POLL_ENTER), TRACE_NO_CPU,
+                                               item->thread->tid, .values = {true}};
+    polls[1].kind = TRACE_KIND(POLL_EXIT);
+    polls[1].time_ns = item->wait.ended_ns;
+    return item->wait.ended_ns ? 2 : 1;
+}
+
 void replay_free(struct replay *replay)
 {
     perf_tasks_free(&replay->tasks);
-    free(replay->weights);
+    free(replay->waits);
     free(replay);
 }

@@ -6,13 +6,16 @@
 #include "common/perf_data/tasks.h"
 #include "common/recording/trace_event.h"
 
+#define NO_WEIGHT UINT64_MAX
+
 enum {
     REPLAY_MAX_FRAMES = 4096
 };
 
 // How samples are weighed in a file from simpleperf's --trace-offcpu.
 enum replay_weights {
-    // As 'simpleperf report' does: each by the time to its thread's next one. Each thread's last is left out.
+    // As 'simpleperf report' does: each by the time to its thread's next one. Each thread's last has
+    // NO_WEIGHT.
     WEIGH_TO_NEXT_SAMPLE,
     // A running thread's by its period, and a wait by the time until the thread is next seen to run.
     WEIGH_WAITS,
@@ -21,6 +24,13 @@ enum replay_weights {
 struct replay_frame {
     const struct perf_mapping *mapping;
     uint64_t address; // in the process; a caller's is inside its call instruction
+};
+
+// What the records after a sample tell about it, under --trace-offcpu.
+struct replay_wait {
+    uint64_t weight;
+    uint64_t ended_ns; // when its thread was next seen to run; 0 for never
+    bool preempted;    // it is off-CPU, and its thread was still ready to run
 };
 
 // A sample, or a switch.
@@ -32,6 +42,9 @@ struct replay_item {
     struct perf_data_sample sample; // if it has registers, the frames are only the kernel's
     uint32_t event;
     uint64_t time_ns, weight;
+    struct replay_wait wait;
+    bool in_kernel;
+    // Set by replay_read_frames.
     Perfd__StackEnd end;
     size_t frame_count;
     struct replay_frame frames[REPLAY_MAX_FRAMES]; // innermost first
@@ -41,8 +54,8 @@ struct replay {
     const struct perf_data *data;
     struct perf_tasks tasks;
     size_t next;
-    uint64_t *weights; // by entry; NULL if they are the periods
-    uint64_t left_out; // samples, for want of a weight
+    struct replay_wait *waits; // by entry; NULL without --trace-offcpu
+    uint64_t left_out;         // samples with NO_WEIGHT
     struct replay_item item;
 };
 
@@ -51,5 +64,12 @@ struct replay *replay_new(struct perf_data *data, enum replay_weights weights, u
 
 // NULL at the end. The item is the caller's to change, until the next call.
 struct replay_item *replay_next(struct replay *replay);
+
+// For the present item, a sample.
+void replay_read_frames(struct replay *replay);
+
+// A thread that sleeps in epoll has called it, and returns from it on waking. For such a sample, with its
+// frames, this gives those events, marked as inferred. Returns how many.
+size_t replay_infer_polls(const struct replay_item *item, struct trace_event polls[2]);
 
 void replay_free(struct replay *replay);

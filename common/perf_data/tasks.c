@@ -100,6 +100,9 @@ const struct perf_mapping *perf_tasks_find(struct perf_tasks *tasks, const struc
                                            uint64_t address)
 {
     const struct perf_mapping *mapping = find_mapping(thread->process->space, address);
+    const struct perf_mapping *perf_map = &thread->process->perf_map;
+    if ((!mapping || mapping->code->pid) && symbol_table_find(&perf_map->code->symbols, address))
+        return perf_map;
     if (!mapping && !tasks->unmapped.code) {
         tasks->unmapped.code = perf_codes_get(tasks->codes, "[unknown]");
         tasks->unmapped.code->kind = KIND(UNMAPPED);
@@ -124,6 +127,9 @@ static struct perf_process *process_of(struct perf_tasks *tasks, uint32_t pid)
     if (!process) {
         process = NEW(struct perf_process);
         process->name = pid ? "[unknown]" : "swapper";
+        char name[32];
+        snprintf(name, sizeof name, "perf-%" PRIu32 ".map", pid);
+        process->perf_map.code = perf_codes_get(tasks->codes, name);
         map_put(&tasks->processes, pid, (uintptr_t)process);
     }
     return process;
@@ -141,28 +147,30 @@ struct perf_thread *perf_tasks_thread(struct perf_tasks *tasks, uint32_t pid, ui
     return thread;
 }
 
+static bool is_anonymous(const char *path)
+{
+    return !*path || strcmp(path, "//anon") == 0 || text_starts_with(path, "/memfd:") ||
+           text_starts_with(path, "[anon") || strcmp(path, "[heap]") == 0 || strcmp(path, "[stack]") == 0;
+}
+
+// NULL for a file.
 static struct perf_code *generated_code(struct perf_tasks *tasks, uint32_t pid, const char *path,
                                         uint32_t protection)
 {
-    struct perf_code *code;
     if (protection & PROTECTION_JIT_SYMBOLS) {
-        code = perf_codes_get(tasks->codes, path);
-        code->label = strstr(path, "jit_zygote_cache") ? "[JIT zygote cache]" : "[JIT app cache]";
-    } else if (!*path || strcmp(path, "//anon") == 0 || text_starts_with(path, "/memfd:") ||
-               text_starts_with(path, "[anon") || strcmp(path, "[heap]") == 0 ||
-               strcmp(path, "[stack]") == 0) {
-        // simpleperf knows dex files in such memory by its name.
-        code = perf_codes_get(tasks->codes, path);
-        if (code->symbols.symbols.count)
-            return code;
-        char name[32];
-        snprintf(name, sizeof name, "/tmp/perf-%" PRIu32 ".map", pid);
-        code = perf_codes_get(tasks->codes, name);
-        code->pid = pid;
-    } else {
-        return NULL;
+        struct perf_code *method = perf_codes_get(tasks->codes, path);
+        method->label = strstr(path, "jit_zygote_cache") ? "[JIT zygote cache]" : "[JIT app cache]";
+        method->kind = KIND(ART_JIT);
+        return method;
     }
+    // simpleperf knows a dex file in memory by that memory's name.
+    if (!is_anonymous(path) || perf_codes_get(tasks->codes, path)->symbols.symbols.count)
+        return NULL;
+    char map_path[32];
+    snprintf(map_path, sizeof map_path, "/tmp/perf-%" PRIu32 ".map", pid);
+    struct perf_code *code = perf_codes_get(tasks->codes, map_path);
     code->kind = KIND(JIT);
+    code->pid = pid;
     return code;
 }
 
@@ -236,7 +244,8 @@ static bool apply_fork(struct perf_tasks *tasks, struct perf_data_record_header 
     if (inherited)
         inherited->users++;
     leave_space(tasks, &child->process->space);
-    *child->process = (struct perf_process){parent->name, inherited};
+    child->process->name = parent->name;
+    child->process->space = inherited;
     return true;
 }
 
@@ -248,6 +257,7 @@ void perf_tasks_apply(struct perf_tasks *tasks, const uint8_t *record, uint64_t 
                  : header.type == RECORD_COMM ? apply_name(tasks, header, body)
                                               : apply_mapping(tasks, header, body);
     tasks->dropped += !whole;
+    tasks->changes++;
 }
 
 void perf_tasks_free(struct perf_tasks *tasks)

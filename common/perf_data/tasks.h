@@ -8,7 +8,8 @@ struct perf_space;
 
 struct perf_process {
     const char *name;
-    struct perf_space *space; // NULL while it has no mappings
+    struct perf_space *space;     // NULL while it has no mappings
+    struct perf_mapping perf_map; // simpleperf lists the names of its generated code, mapped or not
 };
 
 struct perf_thread {
@@ -27,6 +28,7 @@ struct perf_tasks {
     struct perf_mapping whole_kernel, unmapped;
     uint64_t kernel_text; // where the kernel's code began; 0 if unknown
     size_t mapping_count;
+    uint64_t changes; // records applied
     uint64_t dropped; // records that were damaged, or over the limit on mappings
 };
 

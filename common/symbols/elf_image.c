@@ -401,6 +401,14 @@ bool elf_image_has_debug_frame(const struct elf_image *image)
     return image->has_debug_frame;
 }
 
+uint64_t elf_image_code_bias(const struct elf_image *image)
+{
+    VEC_EACH (segment, &image->segments)
+        if (segment->p_flags & PF_X)
+            return segment->p_vaddr - segment->p_offset;
+    return 0;
+}
+
 bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size)
 {
     VEC_EACH (segment, &image->segments) {

@@ -55,6 +55,9 @@ size_t elf_image_build_id(const struct elf_image *image, const uint8_t **bytes);
 // segments in one page.
 bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t *address);
 
+// An address in the first executable segment less its offset in the ELF file.
+uint64_t elf_image_code_bias(const struct elf_image *image);
+
 // Copies from the file what would be loaded at `address`.
 bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size);
 

@@ -16,6 +16,8 @@ enum {
 #define ANDROID_GETPROP "/system/bin/getprop"
 #define ANDROID_RUN_AS "/system/bin/run-as"
 #define ANDROID_SHELL "/system/bin/sh"
+#define ANDROID_SIMPLEPERF "/system/bin/simpleperf"
+#define ANDROID_SIMPLEPERF_RUNNER "/system/bin/simpleperf_app_runner"
 
 static inline bool android_is_present(void)
 {

@@ -157,7 +157,7 @@ bool packages_find_by_uid(uid_t uid, struct package *package, struct error *erro
            (found || FAIL(error, ERROR_NOT_FOUND, "uid %u is no package's", uid));
 }
 
-bool packages_check_run_as(const struct package *package, struct error *error)
+bool packages_try_run_as(struct package *package, struct error *error)
 {
     bool succeeded;
     char *output = program_run(
@@ -165,16 +165,36 @@ bool packages_check_run_as(const struct package *package, struct error *error)
         &succeeded, error);
     if (!output)
         return false;
-    if (!succeeded && (strstr(output, "not debuggable") || strstr(output, "not an application")))
-        error_set(error, ERROR_PERMISSION,
-                  "%s is not debuggable, and without root perfd can sample only debuggable apps; install a "
-                  "debuggable "
-                  "build, or use 'adb root'",
-                  package->name);
-    else if (!succeeded)
-        error_set(error, ERROR_PERMISSION, "cannot run as %s: %s", package->name, telling_line(output));
+    package->debuggable = succeeded;
+    bool answered =
+        succeeded || strstr(output, "not debuggable") || strstr(output, "not an application") ||
+        FAIL(error, ERROR_PERMISSION, "cannot run as %s: %s", package->name, telling_line(output));
     free(output);
-    return succeeded;
+    return answered;
+}
+
+bool packages_may_be_profileable(const struct package *package)
+{
+    if (package->uid % ANDROID_USER_OFFSET < ANDROID_FIRST_APP_ID)
+        return false;
+    bool succeeded;
+    struct error ignored;
+    char *output =
+        program_run((char *[]){ANDROID_SIMPLEPERF_RUNNER, (char *)package->name, "--show-app-type", NULL},
+                    &succeeded, &ignored);
+    bool denied = output && strcmp(output, "non_profileable") == 0;
+    free(output);
+    return !denied;
+}
+
+bool packages_current_user(unsigned *user, struct error *error)
+{
+    char *output = run_tool((char *[]){ANDROID_CMD, "activity", "get-current-user", NULL}, "find",
+                            "the current user", error);
+    bool found = output;
+    *user = found ? strtoul(output, NULL, 10) : 0;
+    free(output);
+    return found;
 }
 
 char *packages_resolve_activity(const struct package *package, const char *activity, struct error *error)

@@ -26,8 +26,14 @@ bool packages_build_is_debuggable(bool *debuggable, struct error *error);
 bool packages_find(const char *name, unsigned user, struct package *package, struct error *error);
 bool packages_find_by_uid(uid_t uid, struct package *package, struct error *error);
 
-// Fails with a sentence if run-as refuses the package.
-bool packages_check_run_as(const struct package *package, struct error *error);
+// Sets `debuggable` by whether run-as takes the package. Fails if it refuses for another reason.
+bool packages_try_run_as(struct package *package, struct error *error);
+
+// Android can tell shell only from release 12 on.
+bool packages_may_be_profileable(const struct package *package);
+
+// The user in the foreground.
+bool packages_current_user(unsigned *user, struct error *error);
 
 // Returns PACKAGE/CLASS, which the caller frees. An empty `activity` means the launcher's.
 char *packages_resolve_activity(const struct package *package, const char *activity, struct error *error);

@@ -44,3 +44,4 @@ struct driver {
 };
 
 extern const struct driver stacks_driver, waits_driver, counters_driver, tracing_driver, polling_driver;
+extern const struct driver simpleperf_driver;

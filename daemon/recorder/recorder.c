@@ -19,6 +19,7 @@ static const struct driver *const drivers[] = {
     [PERFD__RECORDER_KIND__RECORDER_KIND_STACKS] = &stacks_driver,
     [PERFD__RECORDER_KIND__RECORDER_KIND_WAITS] = &waits_driver,
     [PERFD__RECORDER_KIND__RECORDER_KIND_COUNTERS] = &counters_driver,
+    [PERFD__RECORDER_KIND__RECORDER_KIND_SIMPLEPERF] = &simpleperf_driver,
     [PERFD__RECORDER_KIND__RECORDER_KIND_POLLING] = &polling_driver,
     [PERFD__RECORDER_KIND__RECORDER_KIND_TRACING] = &tracing_driver,
 };
@@ -86,6 +87,9 @@ static bool take_identity(const Perfd__RecorderConfig *config, const char *own_p
 {
     if (config->delete_own_binary)
         unlink(own_path);
+    // It is shell's, with nothing to give up, and simpleperf must be able to gain the app's uid.
+    if (config->kind == PERFD__RECORDER_KIND__RECORDER_KIND_SIMPLEPERF)
+        return true;
     return capabilities_limit_recorder(config->take_app_uid ? config->app_uid : 0, error);
 }
 

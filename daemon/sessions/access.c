@@ -15,6 +15,22 @@ static bool check_opted_in(const struct package *package, bool build_is_debuggab
                 package->name);
 }
 
+static bool check_simpleperf(const struct package *package, struct error *error)
+{
+    if (!packages_may_be_profileable(package))
+        return FAIL(error, ERROR_PERMISSION,
+                    "%s is not debuggable or profileable, and without root perfd can sample only "
+                    "such apps; put <profileable android:shell=\"true\"/> in its manifest, or use 'adb root'",
+                    package->name);
+    unsigned current, user = package->uid / ANDROID_USER_OFFSET;
+    return packages_current_user(&current, error) &&
+           (user == current ||
+            FAIL(error, ERROR_PERMISSION,
+                 "%s is not debuggable, so only the phone's simpleperf may "
+                 "sample it, and that takes only the apps of the current user, who is %u and not %u",
+                 package->name, current, user));
+}
+
 static bool choose_route(struct access *access, bool build_is_debuggable, struct error *error)
 {
     if (capabilities_permit(CAP_SYS_PTRACE) || capabilities_permit(CAP_SETUID)) {
@@ -22,8 +38,10 @@ static bool choose_route(struct access *access, bool build_is_debuggable, struct
             capabilities_permit(CAP_SYS_PTRACE) || access->package.uid == 0 ? ACCESS_DIRECT : ACCESS_TAKE_UID;
         return check_opted_in(&access->package, build_is_debuggable, error);
     }
-    access->route = ACCESS_RUN_AS;
-    return packages_check_run_as(&access->package, error);
+    if (!packages_try_run_as(&access->package, error))
+        return false;
+    access->route = access->package.debuggable ? ACCESS_RUN_AS : ACCESS_SIMPLEPERF;
+    return access->package.debuggable || check_simpleperf(&access->package, error);
 }
 
 // For the first process, `*uid` is -1.

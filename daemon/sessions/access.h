@@ -10,8 +10,9 @@
 struct access {
     enum {
         ACCESS_DIRECT,
-        ACCESS_TAKE_UID, // the recorder changes its own uid
-        ACCESS_RUN_AS,   // run-as starts it
+        ACCESS_TAKE_UID,   // the recorder changes its own uid
+        ACCESS_RUN_AS,     // run-as starts it
+        ACCESS_SIMPLEPERF, // none may: the phone's own simpleperf samples the app
     } route;
     // The target's. For a target that is not an app, the name may be empty.
     struct package package;

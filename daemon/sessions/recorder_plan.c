@@ -52,6 +52,11 @@ static bool is_worth_tracing(source_set sources)
 planned_recorder_list recorder_plan_events(const struct plan *plan, source_set wanted)
 {
     planned_recorder_list recorders = {0};
+    if (plan->access.route == ACCESS_SIMPLEPERF && wanted & SAMPLED_SOURCES) {
+        VEC_PUSH(&recorders,
+                 (struct planned_recorder){.kind = KIND(SIMPLEPERF), .sources = wanted & SAMPLED_SOURCES});
+        wanted &= ~SAMPLED_SOURCES;
+    }
     if (wanted & SOURCE_BIT(SOURCE_STACKS))
         plan_stacks(plan->spec, &recorders);
     source_set waits = wanted & (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER));
@@ -111,6 +116,7 @@ struct recorder_link *recorder_plan_start(const struct plan *plan, const struct 
     config.names_targets = recorder->names_targets;
     config.ends_with_target = recorder->ends_with_target;
     config.frequency_is_traced = recorder->frequency_is_traced;
+    config.package = (char *)package->name;
     config.app_uid = package->uid;
     config.app_shares_uid = package->shares_uid;
     config.take_app_uid = samples_target && plan->access.route == ACCESS_TAKE_UID;

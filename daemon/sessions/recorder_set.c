@@ -1,5 +1,6 @@
 #include "daemon/sessions/recorder_set.h"
 
+#include "common/recording/remarks.h"
 #include "daemon/platform/cpus.h"
 #include "daemon/sessions/spec_sources.h"
 
@@ -174,6 +175,8 @@ struct recorder_set *recorder_set_start(const struct plan *plan, struct event_ba
     struct recorder_set *set = NEW(struct recorder_set);
     *set = (struct recorder_set){
         plan, loop, children, tracer, handlers, context, .request = spec_sources(plan->spec)};
+    if (plan->access.package.debuggable)
+        handlers->note(context, DEBUGGABLE_APP_NOTE);
     if (leave_out_known_failures(set, error) &&
         start_members(set, recorder_plan_events(plan, set->request.wanted), error) &&
         start_polling_when_due(set, error) && (set->members.count > 0 || check_outcome(set, error)))

@@ -10,6 +10,7 @@ from bench import tools
 # Modules of this folder, each with a `run(options)`.
 SUITES = [
     "stacks",
+    "reading",
     "gate",
     "explain",
     "traces",

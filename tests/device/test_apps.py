@@ -108,6 +108,7 @@ def test_as_shell_a_debuggable_app_is_followed_under_run_as(stock_device):
     notes = " ".join(perfctl.json("stop", session)["notes"])
     assert set(map(int, re.findall(r"up to \d+ ms at the start of process (\d+) were missed", notes))) == pids
     assert sampled_pids(perfctl, session) == pids
+    assert "the app is debuggable" in perfctl("report", session).stdout
     found = totals(perfctl.json("report", session))
     assert found["app_loop"] >= found["app_heavy_work"] > found["app_light_work"] > 0
 
@@ -154,7 +155,7 @@ def test_as_shell_what_cannot_be_recorded_gets_a_sentence(stock_device):
     device, perfctl = stock_device, installed(stock_device)
     assert refusal(perfctl, "--app", "com.absent") == ("not_found", "com.absent is not installed")
     release = device.start_app("com.example.release")
-    for target in (["--app", "com.example.release"], ["-p", release], ["--app", "com.example.profileable"]):
+    for target in (["--app", "com.example.release"], ["-p", release]):
         code, message = refusal(perfctl, *target)
         assert code == "permission_denied" and re.match(r"com.example.\w+ is not debuggable", message)
     for target in (["-a"], ["-p", 1]):

@@ -28,6 +28,7 @@ void binary_release(struct binary *binary)
     binary_names_free(binary->names);
     dex_file_close(binary->dex);
     method_names_free(binary->methods);
+    given_names_free(binary->given);
     unwind_table_free(binary->table);
     elf_image_close(binary->image);
     io_close(&binary->fd);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/unwind/table.h"
+#include "daemon/recorder/code/given_names.h"
 #include "proto/recording.pb-c.h"
 
 // Whose perf map file names generated code, and what shows that a file is really theirs.
@@ -29,6 +30,7 @@ struct binary {
     struct jit_owner jit;
     struct dex_file *dex;
     struct method_names *methods; // of ART's generated code
+    struct given_names *given;    // if not NULL, the only source of names
 
     struct unwind_table *table; // NULL without an image, or if stacks are not unwound
 

@@ -106,6 +106,8 @@ void binary_names_refresh(struct binary *binary, bool last_chance, note_list *no
 {
     if (!binary->names)
         binary->names = NEW(struct binary_names);
+    if (binary->given)
+        return;
     if (binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF)
         refresh_elf(binary, binary->names, notes);
     else if (binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL)
@@ -139,7 +141,9 @@ struct symbol binary_names_find(const struct binary *binary, uint64_t address)
         return kernel_lookup_find(names->kernel_lookup, address);
     if (names->kernel)
         return kernel_symbols_find(names->kernel, address);
-    const struct symbol *symbol = names->jit ? jit_map_find(names->jit, address) : NULL;
+    const struct symbol *symbol = binary->given ? symbol_table_find(&binary->given->symbols, address)
+                                  : names->jit  ? jit_map_find(names->jit, address)
+                                                : NULL;
     return symbol ? *symbol : (struct symbol){.address = address, .name = ""};
 }
 

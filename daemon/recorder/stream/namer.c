@@ -112,8 +112,13 @@ static void add_library(struct namer *namer, struct batch *batch, struct binary 
     Perfd__Library library = PERFD__LIBRARY__INIT;
     library.path = binary->path;
     library.kind = binary->kind;
-    if (binary->image)
+    if (binary->image) {
         library.build_id.len = elf_image_build_id(binary->image, (const uint8_t **)&library.build_id.data);
+        library.address_bias = elf_image_code_bias(binary->image);
+    } else if (binary->given) {
+        library.build_id = (ProtobufCBinaryData){binary->given->build_id_size, binary->given->build_id};
+        library.address_bias = binary->given->address_bias;
+    }
     if (binary_names_problem(binary))
         library.problem = (char *)binary_names_problem(binary);
     VEC_PUSH(&namer->out.libraries, message_copy(&library.base));

@@ -201,6 +201,12 @@ static bool writer_is_behind(struct stream *stream)
     return stream->unsent_weight >= MAX_UNSENT_WEIGHT;
 }
 
+void stream_catch_up(struct stream *stream)
+{
+    if (stream->unsent_weight >= MAX_UNSENT_WEIGHT / 2)
+        worker_wait(stream->writer);
+}
+
 void stream_add_trace(struct stream *stream, const struct trace_event *event)
 {
     if (writer_is_behind(stream)) {

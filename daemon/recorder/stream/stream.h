@@ -40,6 +40,9 @@ void stream_add_sample(struct stream *stream, const struct stream_sample *sample
 void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t count, uint64_t first_ns,
                      uint64_t last_ns);
 
+// For a source that can wait: after this, the next few samples and events will not be dropped.
+void stream_catch_up(struct stream *stream);
+
 // Ends the chunk, and the segment too if it is due.
 void stream_flush(struct stream *stream);
 

@@ -36,6 +36,9 @@ struct zygote {
     VEC(struct child) children;
 };
 
+// Open in a release build that is profileable.
+static int marker = -1;
+
 static inline __attribute__((always_inline)) void spin(unsigned rounds)
 {
     for (volatile unsigned round = 0; round < rounds; round++)
@@ -60,7 +63,11 @@ VISIBLE void app_light_work(void)
 
 VISIBLE void app_frame(void)
 {
+    if (marker >= 0)
+        dprintf(marker, "B|%d|heavy work", getpid());
     app_heavy_work();
+    if (marker >= 0)
+        dprintf(marker, "E|%d", getpid());
     app_light_work();
     __asm__ volatile(""); // a tail call would drop this frame
 }
@@ -109,6 +116,9 @@ static _Noreturn void run_app(const struct zygote *zygote, const struct zygote_r
     // It stays open, which is how simpleperf tells an app from its wrapper script.
     if (open(package_apk_path(package), O_RDONLY) < 0)
         warn("%s has no APK", package->name);
+
+    if (package->profileable && !package->debuggable)
+        marker = open("/sys/kernel/tracing/trace_marker", O_WRONLY);
 
     pthread_t worker;
     pthread_create(&worker, NULL, app_loop, "worker");

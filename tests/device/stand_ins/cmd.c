@@ -239,6 +239,12 @@ static int start_service(const struct options *options)
     return 0;
 }
 
+static int print_current_user(const struct options *options)
+{
+    printf("%d\n", options->user);
+    return 0;
+}
+
 static const struct command {
     const char *service, *name, *second_word;
     int (*run)(const struct options *options);
@@ -250,6 +256,7 @@ static const struct command {
     {"activity", "start", NULL, start_activity, 0},
     {"activity", "start-activity", NULL, start_activity, 0},
     {"activity", "start-service", NULL, start_service, 0},
+    {"activity", "get-current-user", NULL, print_current_user, 0},
     {"activity", "force-stop", NULL, force_stop, ALL_USERS},
 };
 
