@@ -48,7 +48,8 @@ CLIENT_PROTOS := $(wildcard client/*/*.proto)
 GENERATED_SOURCES := $(call generated_from,$(COMMON_PROTOS) $(DAEMON_PROTOS) $(CLIENT_PROTOS))
 COMMON_OBJECTS := $(call objects_of,$(call sources_in,common) $(call generated_from,$(COMMON_PROTOS)))
 DAEMON_OBJECTS := $(call objects_of,$(call sources_in,daemon) $(call generated_from,$(DAEMON_PROTOS)))
-CLIENT_OBJECTS := $(call objects_of,$(call sources_in,client) $(call generated_from,$(CLIENT_PROTOS)))
+PAGE_ASSETS := $(GENERATED)/page_assets.c
+CLIENT_OBJECTS := $(call objects_of,$(call sources_in,client) $(PAGE_ASSETS) $(call generated_from,$(CLIENT_PROTOS)))
 
 .PHONY: all generated build-packages install demo clean
 .DELETE_ON_ERROR:

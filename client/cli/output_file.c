@@ -72,6 +72,14 @@ bool output_file_check(const char *path, struct error *error)
     return opened;
 }
 
+bool output_file_check_distinct(const char *path, const char *recording, struct error *error)
+{
+    struct stat first, second;
+    return stat(path, &first) < 0 || stat(recording, &second) < 0 || first.st_dev != second.st_dev ||
+           first.st_ino != second.st_ino ||
+           FAIL(error, ERROR_USAGE, "%s is the recording itself; name another file with -o", path);
+}
+
 FILE *output_file_stream(const struct output_file *file)
 {
     return file->stream;

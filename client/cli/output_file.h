@@ -12,6 +12,9 @@ struct output_file *output_file_open(const char *path, struct error *error);
 // Finds out beforehand whether the file could be opened, and leaves nothing behind.
 bool output_file_check(const char *path, struct error *error);
 
+// Refuses a path that would overwrite the recording that is being read.
+bool output_file_check_distinct(const char *path, const char *recording, struct error *error);
+
 FILE *output_file_stream(const struct output_file *file);
 
 // Makes the file durable and gives it its name. Frees `file`, also on failure.

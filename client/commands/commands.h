@@ -5,7 +5,7 @@
 
 extern const struct command annotate_command;
 extern const struct command devices_command;
-extern const struct command diff_command;
+extern const struct command diff_command, visualize_command, manual_command, completion_command;
 extern const struct command doctor_command;
 extern const struct command explain_command;
 extern const struct command events_command;

@@ -3,12 +3,14 @@
 #include <string.h>
 #include <strings.h>
 
+#include "client/cli/output_file.h"
 #include "client/cli/print.h"
 #include "client/cli/units.h"
 #include "client/commands/commands.h"
 #include "client/commands/diff_groups.h"
 #include "client/commands/report_input.h"
 #include "client/diff/wording.h"
+#include "client/html/page.h"
 
 enum {
     DEFAULT_LIMIT = 10,
@@ -23,6 +25,8 @@ static const struct flag diff_flags[] = {
      "judge despite these: untrusted, device, sampling, duration, frequency, temperature"},
     {"children", 0, NULL, "compare each function with what it calls, rather than by itself"},
     {"limit", 0, "N", "rows in each table of the text (default 10; 0 for all)"},
+    {"output", 'o', "FILE", "also write an HTML page with a differential flame graph"},
+    {"frame-slice", 0, "NAME", "take each slice with this name as a frame"},
     {0},
 };
 
@@ -92,23 +96,48 @@ static bool load_study(const struct invocation *invocation, struct study *study,
     return loaded;
 }
 
+static bool write_page(const struct comparison *comparison, const char *path, struct error *error)
+{
+    for (enum side side = BEFORE; side < SIDES; side++)
+        VEC_EACH (run, &comparison->study->runs[side])
+            if (!output_file_check_distinct(path, run->recording, error))
+                return false;
+    struct output_file *file = output_file_open(path, error);
+    if (file)
+        page_write_comparison(comparison, output_file_stream(file));
+    return file && output_file_commit(file, error);
+}
+
+static bool conclude(struct invocation *invocation, const struct comparison *comparison, size_t limit,
+                     struct error *error)
+{
+    const char *page = flag_value(invocation, "output");
+    if (page && !write_page(comparison, page, error))
+        return false;
+    if (invocation->json)
+        print_json(comparison_json(comparison, json_text));
+    else
+        comparison_print(comparison, limit, page && strcmp(page, "-") == 0 ? stderr : stdout);
+    invocation->exit_status = comparison->outcome == OUTCOME_REGRESSED    ? EXIT_REGRESSION
+                              : comparison->outcome == OUTCOME_NOT_JUDGED ? EXIT_NOT_JUDGED
+                                                                          : EXIT_SUCCESS;
+    return true;
+}
+
 static bool run_diff(struct invocation *invocation, struct error *error)
 {
+    const char *page = flag_value(invocation, "output");
+    if (page && strcmp(page, "-") == 0 && invocation->json)
+        return FAIL(error, ERROR_USAGE, "the page cannot go to standard output along with --json");
     struct gate gate;
     uint64_t limit = DEFAULT_LIMIT;
-    struct study study = {.with_callees = flag_given(invocation, "children")};
+    struct study study = {.with_callees = flag_given(invocation, "children"), .with_paths = page};
     bool done = read_gate(invocation, &gate, error) &&
                 flag_number(invocation, "limit", 0, UINT32_MAX, &limit, error) &&
                 load_study(invocation, &study, error);
     if (done) {
         struct comparison comparison = comparison_make(&study, gate);
-        if (invocation->json)
-            print_json(comparison_json(&comparison));
-        else
-            comparison_print(&comparison, limit, stdout);
-        invocation->exit_status = comparison.outcome == OUTCOME_REGRESSED    ? EXIT_REGRESSION
-                                  : comparison.outcome == OUTCOME_NOT_JUDGED ? EXIT_NOT_JUDGED
-                                                                             : EXIT_SUCCESS;
+        done = conclude(invocation, &comparison, limit, error);
         comparison_free(&comparison);
     }
     study_free(&study);

@@ -1,6 +1,5 @@
 // perfctl export: a recording in another tool's format.
 #include <string.h>
-#include <sys/stat.h>
 
 #include "client/cli/output_file.h"
 #include "client/cli/print.h"
@@ -24,17 +23,10 @@ struct job {
     uint32_t event;
 };
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static bool write_file(const struct job *job, struct error *error)
 {
-    if (is_same_file(job->path, job->profile->name))
-        return FAIL(error, ERROR_USAGE, "%s is the recording itself; name another file with -o", job->path);
+    if (!output_file_check_distinct(job->path, job->profile->name, error))
+        return false;
     struct output_file *file = output_file_open(job->path, error);
     if (!file)
         return false;

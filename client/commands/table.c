@@ -6,7 +6,7 @@ const struct command *const command_table[] = {
     &report_command,
     &explain_command,
     &annotate_command,
-    &diff_command,
+    &visualize_command, &diff_command,
     &export_command,
     &stat_command,
     &top_command,
@@ -27,7 +27,7 @@ const struct command *const command_table[] = {
     &install_command,
     &uninstall_command,
     &forward_command,
-    &on_device_command,
+    &manual_command, &completion_command, &on_device_command,
     NULL,
 };
 // clang-format on

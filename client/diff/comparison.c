@@ -11,7 +11,7 @@ enum {
     SUSPICIOUS_LIMITS = 2,
 };
 
-// Each test makes all the others stricter, so a function or a message with less than this part of the time is
+// Each test makes all the others stricter, so a figure with less than this part of the time is
 // not tested. Both groups count alike towards it, which keeps the choice blind to the change.
 #define SMALLEST_TESTED_SHARE 0.005
 
@@ -51,8 +51,7 @@ static void measure_changes(struct comparison *comparison, bool samples_comparab
         struct estimate before = estimate_side(study, figure, BEFORE),
                         after = estimate_side(study, figure, AFTER);
         struct change change = {figure, {before.value, after.value}, NAN, NAN, .kind = CHANGE_UNTESTED};
-        if (!is_one_of_many(figure->kind) ||
-            spent_on(figure) >= SMALLEST_TESTED_SHARE * spent[figure->kind]) {
+        if (spent_on(figure) >= SMALLEST_TESTED_SHARE * spent[figure->kind]) {
             change.margin = statistics_margin(before, after);
             change.p_value = statistics_p_value(before, after);
             change.kind = isnan(change.p_value) ? CHANGE_UNTESTED : CHANGE_NOISE;
@@ -181,12 +180,20 @@ static enum outcome judge(struct comparison *comparison)
     return is_obstructed(comparison) ? OUTCOME_NOT_JUDGED : OUTCOME_PASSED;
 }
 
+const struct change *comparison_total(const struct comparison *comparison)
+{
+    VEC_EACH (change, &comparison->changes)
+        if (change->figure->kind == FIGURE_TOTAL)
+            return change;
+    return NULL;
+}
+
 // Totals overlap, so they have no "rest".
 static bool can_steady(const struct comparison *comparison)
 {
     const struct study *study = comparison->study;
-    return comparison->changes.count && comparison->changes.items[0].figure->kind == FIGURE_TOTAL &&
-           !study->with_callees && MIN(study->runs[BEFORE].count, study->runs[AFTER].count) >= FEWEST_RUNS;
+    return comparison_total(comparison) && !study->with_callees &&
+           MIN(study->runs[BEFORE].count, study->runs[AFTER].count) >= FEWEST_RUNS;
 }
 
 struct comparison comparison_make(const struct study *study, struct gate gate)

@@ -47,6 +47,9 @@ struct comparison {
 
 struct comparison comparison_make(const struct study *study, struct gate gate);
 
+// NULL if the groups have no samples that can be compared.
+const struct change *comparison_total(const struct comparison *comparison);
+
 static inline double change_size(const struct change *change)
 {
     return change->value[AFTER] - change->value[BEFORE];

@@ -1,8 +1,6 @@
 #include "client/diff/measures.h"
 #include "client/profile/tally.h"
 
-#define TRUNCATED "[truncated]"
-
 // Returns each function's name in the study. Code without a name moves from build to build, so all of a
 // library's is one.
 static uint32_t *name_functions(struct study *study, const struct profile *profile)
@@ -64,41 +62,16 @@ static void measure_functions(struct study *study, enum side side, const struct 
     free(merged.frames.items);
 }
 
-static uint32_t extend_path(struct study *study, uint32_t caller, uint32_t name)
-{
-    uint32_t id = id_table_intern(&study->path_ids, map_pair(caller, name), study->paths.count);
-    if (id == study->paths.count)
-        VEC_PUSH(&study->paths, (struct study_path){.caller = caller, .name = name});
-    return id;
-}
-
-// Adds the samples whose stacks are cut, under a root that says so, or else those that are not.
 static void measure_paths(struct study *study, enum side side, const struct profile *profile, uint32_t event,
-                          const uint32_t *names, bool cut)
+                          const uint32_t *names)
 {
-    const struct profile_samples *samples = &profile->samples;
-    uint32_t *paths = xcalloc(profile->stacks.count, sizeof *paths);
-    uint64_t *weights = xcalloc(profile->stacks.count, sizeof *weights);
-    bool *used = xcalloc(profile->stacks.count, sizeof *used);
-    for (size_t i = 0; i < samples->count; i++)
-        if (samples->event[i] == event && (samples->ending[i] >= ENDING_FIRST_CUT) == cut)
-            weights[samples->stack[i]] += samples->weight[i];
-    for (size_t id = profile->stacks.count - 1; id > EMPTY_STACK; id--) {
-        used[id] |= weights[id] > 0;
-        used[profile->stacks.items[id].caller] |= used[id];
-    }
-
-    if (cut && used[EMPTY_STACK])
-        paths[EMPTY_STACK] = extend_path(study, 0, key_table_intern_text(&study->names, TRUNCATED));
-    for (size_t id = EMPTY_STACK + 1; id < profile->stacks.count; id++) {
-        if (!used[id])
-            continue;
-        paths[id] = extend_path(study, paths[profile->stacks.items[id].caller],
-                                names[profile_function_of(profile, id)]);
-        study->paths.items[paths[id]].weight[side] += (double)weights[id];
-    }
-    free(used);
-    free(weights);
+    uint32_t *paths = path_tree_add_samples(&study->tree, profile, EVENT_BIT(event), names,
+                                            key_table_intern_text(&study->names, TRUNCATED_ROOT));
+    while (study->path_weights[side].count < study->tree.paths.count)
+        VEC_PUSH(&study->path_weights[side], 0);
+    for (size_t i = 0; i < profile->samples.count; i++)
+        if (profile->samples.event[i] == event)
+            study->path_weights[side].items[paths[i]] += (double)profile->samples.weight[i];
     free(paths);
 }
 
@@ -106,11 +79,7 @@ void measure_samples(struct study *study, enum side side, const struct profile *
 {
     uint32_t *names = name_functions(study, profile);
     measure_functions(study, side, profile, event, names);
-    if (study->with_paths) {
-        if (!study->paths.count)
-            VEC_PUSH(&study->paths, (struct study_path){.name = key_table_intern_text(&study->names, "")});
-        measure_paths(study, side, profile, event, names, false);
-        measure_paths(study, side, profile, event, names, true);
-    }
+    if (study->with_paths)
+        measure_paths(study, side, profile, event, names);
     free(names);
 }

@@ -2,6 +2,7 @@
 
 #include "client/diff/measures.h"
 #include "client/profile/lookup.h"
+#include "client/profile/startup.h"
 
 #define UNNAMED_MESSAGE "[unnamed]"
 
@@ -37,7 +38,66 @@ static void measure_messages(struct study *study, enum side side, const struct t
     key_table_free(&names);
 }
 
+static int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+// A percentile's rank varies as a binomial count does, so the times one deviation to each side give its own.
+static double percentile_variance(const uint64_t *sorted, size_t count, double share)
+{
+    double rank = share * (double)count, deviation = sqrt(rank * (1 - share));
+    double low = floor(rank - deviation), high = ceil(rank + deviation);
+    return low < 1 || high > (double)count
+               ? NAN
+               : pow((double)(sorted[(size_t)high - 1] - sorted[(size_t)low - 1]) / 2, 2);
+}
+
+static void measure_frames(struct study *study, enum side side, const struct frame_set *frames)
+{
+    const struct {
+        const char *name;
+        double share;
+        uint64_t ns;
+    } percentiles[] = {
+        {"p50", 0.5, frames->p50_ns}, {"p90", 0.9, frames->p90_ns}, {"p99", 0.99, frames->p99_ns}};
+    VEC(uint64_t) times = {0};
+    VEC_EACH (frame, &frames->list)
+        VEC_PUSH(&times, frame_wall_ns(frame));
+    VEC_SORT(&times, compare_times);
+    for (size_t i = 0; times.count && i < COUNT_OF(percentiles); i++) {
+        struct observation observation = {(double)percentiles[i].ns,
+                                          percentile_variance(times.items, times.count, percentiles[i].share),
+                                          0};
+        study_observe(study, side, FIGURE_FRAMES, percentiles[i].name, observation, 0)->headline = i == 0;
+    }
+    VEC_FREE(&times);
+}
+
+static struct figure *observe_phase(struct study *study, enum side side, struct startup_phase phase)
+{
+    double ns = (double)(phase.end_ns - phase.start_ns);
+    return study_observe(study, side, FIGURE_STARTUP, phase.name, (struct observation){ns, NAN, 0}, ns);
+}
+
+// One that never finished would look quick, and a warm one is another thing than a cold one.
+static void measure_startup(struct study *study, enum side side, const struct startup *startup)
+{
+    if (startup->task == NOBODY || startup->end == STARTUP_UNFINISHED)
+        return;
+    const char *name = startup->from_birth ? "whole start-up" : "whole start-up, of a running process";
+    observe_phase(study, side, (struct startup_phase){name, startup->start_ns, startup->end_ns})->headline =
+        true;
+    for (size_t i = 0; i < startup->phase_count; i++)
+        observe_phase(study, side, startup->phases[i]);
+}
+
 void measure_spans(struct study *study, enum side side, const struct profile *profile)
 {
+    struct frame_set frames = frame_set_find(profile, profile->framing);
+    struct startup startup = startup_find(profile, &frames);
     measure_messages(study, side, &profile->timeline);
+    measure_frames(study, side, &frames);
+    measure_startup(study, side, &startup);
+    frame_set_free(&frames);
 }

@@ -101,7 +101,7 @@ static void conclude(const struct candidate *candidate)
 void steadying_apply(struct comparison *comparison)
 {
     const struct study *study = comparison->study;
-    const struct change *total = comparison->changes.items;
+    const struct change *total = comparison_total(comparison);
     struct yardstick yardstick = {.whole = fmin(total->value[BEFORE], total->value[AFTER])};
     for (enum side side = BEFORE; side < SIDES; side++)
         yardstick.runs[side] = study_observations(study, total->figure, side, &yardstick.counts[side]);

@@ -5,5 +5,5 @@
 #include "client/diff/comparison.h"
 
 // Tests functions that way too, and keeps the result where it is the clearer one and absolute time does not
-// contradict it. Call it before the p-values are corrected. The first change must be the total's.
+// contradict it. Call it before the p-values are corrected. The comparison must have a total.
 void steadying_apply(struct comparison *comparison);

@@ -46,12 +46,12 @@ void study_free(struct study *study)
         VEC_EACH (run, &study->runs[side])
             conditions_free(run);
         VEC_FREE(&study->runs[side]);
+        VEC_FREE(&study->path_weights[side]);
         VEC_EACH (figure, &study->figures)
             VEC_FREE(&figure->runs[side]);
     }
     VEC_FREE(&study->figures);
-    VEC_FREE(&study->paths);
+    path_tree_free(&study->tree);
     key_table_free(&study->names);
     id_table_free(&study->figure_ids);
-    id_table_free(&study->path_ids);
 }

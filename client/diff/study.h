@@ -4,7 +4,7 @@
 
 #include "client/diff/conditions.h"
 #include "client/diff/statistics.h"
-#include "client/profile/profile.h"
+#include "client/profile/path_tree.h"
 
 enum side {
     BEFORE,
@@ -37,13 +37,6 @@ struct figure {
     double spent[SIDES]; // on it in all runs together
 };
 
-// A call path by names, with its own weight in all runs together. A caller comes before what it calls, and
-// the first is the empty path.
-struct study_path {
-    uint32_t caller, name;
-    double weight[SIDES];
-};
-
 // Set the first two, and leave the rest zeroed.
 struct study {
     bool with_callees; // a function's figure is its total, rather than its self
@@ -51,9 +44,10 @@ struct study {
 
     conditions_list runs[SIDES];
     VEC(struct figure) figures;
-    VEC(struct study_path) paths;
+    struct path_tree tree;           // its keys are names
+    VEC(double) path_weights[SIDES]; // each path's own, in all runs together; 0 past the end
     struct key_table names;
-    struct id_table figure_ids, path_ids;
+    struct id_table figure_ids;
 };
 
 void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event);

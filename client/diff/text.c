@@ -71,15 +71,21 @@ static void print_table(const struct comparison *comparison, enum figure_kind ki
         fprintf(out, "(%s more; --limit 0 shows all)\n", format_count(count - limit).text);
 }
 
-static void print_group(const char *label, const conditions_list *runs, FILE *out)
+char *comparison_describe_group(const conditions_list *runs)
 {
     const struct conditions *first = &runs->items[0], *last = &runs->items[runs->count - 1];
-    char *text = xasprintf("%zu run%s%s%s: %s%s%s", runs->count, plural(runs->count),
-                           *first->event ? " of " : "", first->event, first->recording,
-                           first == last     ? ""
-                           : runs->count > 2 ? " to "
-                                             : " and ",
-                           first == last ? "" : last->recording);
+    char *group = xasprintf("%zu run%s%s%s: %s", runs->count, plural(runs->count),
+                            *first->event ? " of " : "", first->event, first->recording);
+    if (first == last)
+        return group;
+    char *several = xasprintf("%s %s %s", group, runs->count > 2 ? "to" : "and", last->recording);
+    free(group);
+    return several;
+}
+
+static void print_group(const char *label, const conditions_list *runs, FILE *out)
+{
+    char *text = comparison_describe_group(runs);
     layout_paragraph(out, label, text);
     free(text);
 }

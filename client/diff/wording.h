@@ -18,4 +18,10 @@ void comparison_print(const struct comparison *comparison, size_t limit, FILE *o
 // The result in one sentence, which the caller frees.
 char *comparison_summary(const struct comparison *comparison);
 
-json_t *comparison_json(const struct comparison *comparison);
+// "8 runs of cpu-clock: a to b". The caller frees it.
+char *comparison_describe_group(const conditions_list *runs);
+
+// Makes a JSON string of what a recording said.
+typedef json_t *string_maker(const char *text);
+
+json_t *comparison_json(const struct comparison *comparison, string_maker *string);

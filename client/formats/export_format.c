@@ -7,6 +7,11 @@ static const struct export_format *const formats[] = {
     &art_trace_format, &cpufreq_format, &csv_format,
 };
 
+const char *export_format_name(size_t place)
+{
+    return place < COUNT_OF(formats) ? formats[place]->name : NULL;
+}
+
 const struct export_format *export_format_find(const char *name, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++)

@@ -24,5 +24,8 @@ extern const struct export_format folded_format, perf_format, pprof_format;
 // These hold more than samples.
 extern const struct export_format perfetto_format, art_trace_format, cpufreq_format, csv_format;
 
+// NULL past the last.
+const char *export_format_name(size_t place);
+
 // NULL is the default format. An unknown name is a usage error that lists the known ones.
 const struct export_format *export_format_find(const char *name, struct error *error);

@@ -12,6 +12,7 @@ SUITES = [
     "stacks",
     "reading",
     "gate",
+    "page",
     "explain",
     "traces",
 ]

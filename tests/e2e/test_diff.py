@@ -11,6 +11,7 @@ from support.paths import PERFCTL
 from support.perfctl import perfctl, refusal
 from support.protos import recording_pb2
 from support.recordings import CPU_CLOCK, MS, Frame, Stream, closing, opening, write_chunks, write_recording
+from support.schedules import Schedule
 
 USUAL = {"layout": 400, "parse": 300, "paint": 200, "flush": 100}
 GATE = ("--fail-above", "5%")
@@ -185,6 +186,49 @@ def test_other_events_and_lengths_are_not_comparable(tmp_path, before):
     assert "event" in problems(document) and document["functions"] == []
     timed = [group(tmp_path / str(ms), lambda: exact({"work": ms}), reason="duration") for ms in (100, 200)]
     assert problems(diff(*timed, *GATE, status=5)) == ["duration"]
+
+
+def app_runs(folder, bind=40, frame=6, load=20, khz=1_800_000, celsius=40):
+    """An app that starts, draws 30 frames and handles two kinds of message, with times in ms."""
+    folder.mkdir()
+    generator = random.Random(folder.name)
+    for number in range(4):
+        schedule = Schedule("looper markers cpufreq")
+        main = schedule.thread("app", 100, born=1)
+        schedule.row("cpufreq", 0, "frequency", 0, 0, khz)
+        schedule.row("cpufreq", 0, "temperature", 0, celsius * 1000, "soc")
+        spans = [("bindApplication", bind), ("activityStart", 9), *[("Choreographer#doFrame", frame)] * 30,
+                 *[("load", load), ("save", 10)] * 3]
+        now = 5.0
+        for name, ms in spans:
+            end = now + ms * generator.gauss(1, 0.005)
+            schedule.slice(main, name, now, end)
+            schedule.turn(main, now, end + 0.01)
+            now = end + 0.1
+        schedule.write(folder / f"{number}.perfd", end=600)
+    return folder
+
+
+@pytest.mark.parametrize("change, regressed", [
+    ({}, set()),
+    ({"load": 24}, {"messages load"}),
+    ({"frame": 7}, {"messages Choreographer#doFrame", "frames p50", "frames p90", "frames p99",
+                    "startup first frame"}),
+    ({"bind": 50}, {"messages bindApplication", "startup whole start-up", "startup bindApplication"}),
+])
+def test_messages_frames_and_the_start_up_are_compared(tmp_path, change, regressed):
+    document = diff(app_runs(tmp_path / "a"), app_runs(tmp_path / "b", **change), *GATE,
+                    status=4 if change else 0)
+    assert regressed == {f"{kind} {row['name']}" for kind in ("messages", "frames", "startup")
+                         for row in document[kind] if row["regression"]}
+
+
+@pytest.mark.parametrize("change, code",
+                         [({"khz": 1_200_000}, "frequency"), ({"celsius": 55}, "temperature")])
+def test_a_slower_or_hotter_device_is_not_blamed_on_the_program(tmp_path, change, code):
+    groups = app_runs(tmp_path / "a"), app_runs(tmp_path / "b", load=30, **change)
+    assert problems(diff(*groups, *GATE, status=5)) == [code]
+    assert diff(*groups, *GATE, "--allow", code, status=4)["messages"][0]["name"] == "load"
 
 
 def test_groups_are_folders_comma_lists_or_lists_around_vs(tmp_path, before):

@@ -1,0 +1,7 @@
+// Shows a file in the user's browser.
+#pragma once
+
+#include "common/base/error.h"
+
+// With $BROWSER, or else xdg-open. Does not wait for it.
+bool browser_open(const char *path, struct error *error);

@@ -1,0 +1,157 @@
+// perfctl visualize: a recording as one page.
+#include <string.h>
+#include <sys/stat.h>
+
+#include "client/cli/browser.h"
+#include "client/cli/output_file.h"
+#include "client/cli/print.h"
+#include "client/cli/system.h"
+#include "client/cli/units.h"
+#include "client/commands/commands.h"
+#include "client/commands/frame_flags.h"
+#include "client/commands/input.h"
+#include "client/commands/report_input.h"
+#include "client/explain/command_line.h"
+#include "client/html/page.h"
+#include "common/base/text.h"
+
+static const struct flag visualize_flags[] = {
+    {"output", 'o', "FILE", "where to write (default: the recording's name with .html, in this folder)"},
+    {"no-browser", 0, NULL, "do not open the page"},
+    {"frames", 0, "N", "show costs per frame, taking the recording as N frames"},
+    {0},
+};
+
+static char *choose_path(const struct invocation *invocation, const struct profile *profile)
+{
+    const char *output = flag_value(invocation, "output"), *name = text_basename(profile->name);
+    if (output)
+        return xstrdup(output);
+    if (strcmp(name, "standard input") == 0)
+        name = DEFAULT_RECORDING;
+    size_t length = strlen(name) - (text_ends_with(name, ".gz") ? strlen(".gz") : 0);
+    for (size_t dot = length; dot-- > 1;) {
+        // A systrace is itself a page, and must keep its name.
+        if (name[dot] == '.')
+            return xasprintf("%.*s%s.html", (int)dot, name, text_ends_with(name, ".html") ? ".report" : "");
+    }
+    return xasprintf("%.*s.html", (int)length, name);
+}
+
+static bool explain_takes(const struct flag *wanted)
+{
+    for (size_t i = 0; wanted->value && i < COUNT_OF(explain_command.flags); i++)
+        for (const struct flag *flag = explain_command.flags[i]; flag && flag->name; flag++)
+            if (flag->value && strcmp(flag->name, wanted->name) == 0)
+                return true;
+    return false;
+}
+
+// The `explain` of the same selection, for the commands that findings offer. The caller frees it.
+static char *explain_command_line(const struct invocation *invocation)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    fputs("perfctl explain", out);
+    if (invocation->operands.items[0])
+        command_line_add_file(out, invocation->operands.items[0]);
+    VEC_EACH (given, &invocation->flags) {
+        if (explain_takes(given->flag)) {
+            fprintf(out, " --%s", given->flag->name);
+            command_line_add(out, given->value);
+        }
+    }
+    fclose(out);
+    return text;
+}
+
+static void announce(const struct invocation *invocation, const struct report_page *report, const char *path)
+{
+    struct stat status;
+    struct error error;
+    bool is_file = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    bool wanted = is_file && !flag_given(invocation, "no-browser") && !system_is_android();
+    bool opened = wanted && browser_open(path, &error);
+    if (invocation->json)
+        print_json(json_pack("{s:o,s:b,s:I,s:o}", "output", json_text(path), "opened", opened, "findings",
+                             (json_int_t)report->explanation->findings.count, "quality",
+                             verdict_json(report->verdict, report->explanation->profile)));
+    else if (is_file)
+        print_line(stdout, "Wrote %s (%s)", path, format_size(status.st_size).text);
+    if (wanted && !opened)
+        print_note("%s; open it yourself, or set BROWSER", error.message);
+}
+
+static bool write_page(const struct invocation *invocation, const struct report_page *report,
+                       struct error *error)
+{
+    const struct profile *profile = report->explanation->profile;
+    char *path = choose_path(invocation, profile);
+    struct output_file *file =
+        output_file_check_distinct(path, profile->name, error) ? output_file_open(path, error) : NULL;
+    if (file)
+        page_write_report(report, output_file_stream(file));
+    bool written = file && output_file_commit(file, error);
+    if (written)
+        announce(invocation, report, path);
+    free(path);
+    return written;
+}
+
+// The page has every kind of time, so --time only says which to show first, and must not make a view.
+static struct profile *load(const struct invocation *invocation, struct report_page *report,
+                            struct error *error)
+{
+    const char *time = report->first_time = flag_value(invocation, "time");
+    if (time && strcmp(time, "cpu") != 0 && strcmp(time, "blocked") != 0 && strcmp(time, "wall") != 0) {
+        error_set(error, ERROR_USAGE, "--time takes cpu, blocked or wall, not '%s'", time);
+        return NULL;
+    }
+    struct invocation rest = {.command = invocation->command, .operands = invocation->operands};
+    VEC_EACH (given, &invocation->flags)
+        if (strcmp(given->flag->name, "time") != 0)
+            VEC_PUSH(&rest.flags, *given);
+    struct profile *profile = report_input_load(&rest, &report->first_event, error);
+    VEC_FREE(&rest.flags);
+    return profile;
+}
+
+static bool run_visualize(struct invocation *invocation, struct error *error)
+{
+    const char *output = flag_value(invocation, "output");
+    if (output && strcmp(output, "-") == 0 && invocation->json)
+        return FAIL(error, ERROR_USAGE, "the page cannot go to standard output along with --json");
+    struct report_page report = {0};
+    if (!flag_number(invocation, "frames", 1, UINT32_MAX, &report.frame_count, error))
+        return false;
+    struct profile *profile = load(invocation, &report, error);
+    if (!profile)
+        return false;
+
+    char *command = explain_command_line(invocation);
+    struct explanation *explanation = explain(profile, &(struct explain_options){.command = command});
+    tally_list tallies = tally_events(profile, ALL_EVENTS, (struct tally_request){0});
+    struct verdict verdict = verdict_reach(profile, &tallies);
+    report.explanation = explanation;
+    report.verdict = &verdict;
+    bool written = write_page(invocation, &report, error);
+    verdict_free(&verdict);
+    tally_list_free(&tallies);
+    explanation_free(explanation);
+    free(command);
+    profile_free(profile);
+    return written;
+}
+
+const struct command visualize_command = {
+    .name = "visualize",
+    .operands = "[FILE]",
+    .summary = "Write a recording as one HTML page, and open it",
+    .details = "The page has the verdict, the findings, a timeline, a flame graph and a function table, and\n"
+               "needs no network. FILE is as for report.",
+    .example = "perfctl visualize scroll.perfd -o scroll.html",
+    .flags = {visualize_flags, frame_flags, selection_flags, input_flags},
+    .max_operands = 1,
+    .run = run_visualize,
+};

@@ -1,0 +1,291 @@
+// What is drawn in a row of the timeline. Drawing costs a search for each pixel, however much is in view.
+import { hashText } from './dom.js';
+import { formatMoment, formatValue, withoutNumbers } from './format.js';
+import { firstThat } from './search.js';
+
+const NARROWEST_TITLE = 28;
+const RIVALS_FOR_A_PIXEL = 4;
+const WIDEST_BIN = 12;
+const MOST_STACKED_LANES = 16;
+
+/**
+ * @typedef {object} Brush
+ * @property {CanvasRenderingContext2D} context
+ * @property {number} start of the time in view
+ * @property {number} end
+ * @property {number} perPixel ns
+ * @property {(time: number) => number} x kept near the view
+ * @property {Record<string, string>} theme the style sheet's variables
+ * @property {number} letterWidth
+ */
+
+/**
+ * @typedef {object} Lane
+ * @property {(brush: Brush, top: number, height: number) => void} draw
+ * @property {(time: number, slack: number) => Choice | null} pick
+ * @property {(time: number, direction: number) => Choice | null} step the nearest that starts after, or before
+ */
+
+/** @typedef {(row: number, theme: Record<string, string>) => string} Colouring an empty colour draws nothing */
+
+/** @type {Map<string, number>} by name, since one is asked for at every pixel */
+const hues = new Map();
+
+/**
+ * @param {string} name
+ * @param {Record<string, string>} theme
+ */
+export function colourByName(name, theme) {
+    if (!hues.has(name)) hues.set(name, hashText(withoutNumbers(name)) % 360);
+    return `hsl(${hues.get(name)},${theme.saturation},${theme.lightness})`;
+}
+
+/**
+ * @param {Brush} brush
+ * @param {string} text
+ * @param {number} x
+ * @param {number} middle
+ * @param {number} width
+ */
+export function drawText({ context, letterWidth }, text, x, middle, width) {
+    const room = Math.floor(width / letterWidth);
+    context.fillText(text.length > room ? `${text.slice(0, Math.max(0, room - 1))}…` : text, x, middle, width);
+}
+
+/**
+ * Deals rows out to lanes in which none overlap.
+ * @param {Spans} table
+ * @param {number[]} rows in order of start
+ */
+export function stackRows({ start, end }, rows) {
+    /** @type {number[][]} */
+    const lanes = [];
+    for (const row of rows) {
+        const free = lanes.find(
+            (lane, place) => end[lane[lane.length - 1]] <= start[row] || place === MOST_STACKED_LANES - 1
+        );
+        if (free) free.push(row);
+        else lanes.push([row]);
+    }
+    return lanes;
+}
+
+export class SpanLane {
+    /**
+     * @param {Spans} table
+     * @param {number[]} rows that do not overlap, in order
+     * @param {(row: number) => Choice} choose
+     * @param {Colouring} colour
+     * @param {(row: number) => string} title
+     */
+    constructor(table, rows, choose, colour, title = () => '') {
+        this.table = table;
+        this.rows = rows;
+        this.choose = choose;
+        this.colour = colour;
+        this.title = title;
+    }
+
+    /** @param {number} time */
+    firstReaching(time, from = 0) {
+        return firstThat(from, this.rows.length, place => this.table.end[this.rows[place]] >= time);
+    }
+
+    /** @type {Lane['draw']} */
+    draw(brush, top, height) {
+        const { context } = brush;
+        const {
+            rows,
+            table: { start, end },
+        } = this;
+        for (let place = this.firstReaching(brush.start); place < rows.length && start[rows[place]] < brush.end;) {
+            // Of the first few that start in one pixel, the longest stands for them.
+            const pixelEnd = start[rows[place]] + brush.perPixel;
+            let row = -1;
+            for (let seen = 0; seen < RIVALS_FOR_A_PIXEL && start[rows[place]] < pixelEnd; seen++, place++) {
+                const longer = row < 0 || end[rows[place]] - start[rows[place]] > end[row] - start[row];
+                row = longer && this.colour(rows[place], brush.theme) ? rows[place] : row;
+            }
+            place = this.firstReaching(pixelEnd, place);
+            if (row < 0) continue;
+
+            const left = brush.x(start[row]);
+            const width = Math.max(1, brush.x(end[row]) - left);
+            context.fillStyle = this.colour(row, brush.theme);
+            context.fillRect(left, top + 1, width > 4 ? width - 1 : width, height - 2);
+            if (width >= NARROWEST_TITLE) {
+                context.fillStyle = brush.theme.text;
+                drawText(brush, this.title(row), left + 4, top + height / 2, width - 8);
+            }
+        }
+    }
+
+    /**
+     * Of those under the pointer, the longest is the likeliest to be meant.
+     * @type {Lane['pick']}
+     */
+    pick(time, slack) {
+        const {
+            rows,
+            table: { start, end },
+        } = this;
+        /** @param {number} row */
+        const claim = row =>
+            start[row] <= time && time <= end[row] && end[row] - start[row] > slack ? Infinity : end[row] - start[row];
+        let best = -1;
+        for (
+            let place = this.firstReaching(time - slack);
+            place < rows.length && start[rows[place]] <= time + slack;
+            place++
+        )
+            best = best < 0 || claim(rows[place]) > claim(best) ? rows[place] : best;
+        return best < 0 ? null : this.choose(best);
+    }
+
+    /** @type {Lane['step']} */
+    step(time, direction) {
+        const {
+            rows,
+            table: { start },
+        } = this;
+        const next = firstThat(0, rows.length, place =>
+            direction > 0 ? start[rows[place]] > time : start[rows[place]] >= time
+        );
+        const row = rows[direction > 0 ? next : next - 1];
+        return row === undefined ? null : this.choose(row);
+    }
+}
+
+/** Frames as bars. The dashed line is the budget, and none over it is ever skipped. */
+export class FrameLane extends SpanLane {
+    /**
+     * @param {Tables['frames']} frames
+     * @param {number[]} rows
+     * @param {(row: number) => Choice} choose
+     */
+    constructor(frames, rows, choose) {
+        super(frames, rows, choose, () => '');
+        this.budget = frames.budget;
+    }
+
+    /** @type {Lane['draw']} */
+    draw(brush, top, height) {
+        const { context, theme } = brush;
+        const { start, end } = this.table;
+        const budgetHeight = (height - 4) * 0.6;
+        let drawnUntil = -Infinity;
+        for (const row of this.rows) {
+            const load = (end[row] - start[row]) / this.budget[row];
+            if (end[row] < brush.start || start[row] > brush.end || (load <= 1 && start[row] < drawnUntil)) continue;
+            const bar = Math.max(2, Math.min(height - 4, load * budgetHeight));
+            const left = brush.x(start[row]);
+            context.fillStyle = load > 1 ? theme.bad : theme.running;
+            context.fillRect(
+                left,
+                top + height - 2 - bar,
+                Math.max(load > 1 ? 2 : 1, brush.x(end[row]) - left - 1),
+                bar
+            );
+            drawnUntil = start[row] + brush.perPixel;
+        }
+        context.fillStyle = theme.quiet;
+        for (let x = brush.x(brush.start); x < brush.x(brush.end); x += 8)
+            context.fillRect(x, Math.round(top + height - 2 - budgetHeight), 3, 0.5);
+    }
+}
+
+/** A thread's samples. A full bar is as many as a thread that is always running would give. */
+export class SampleLane {
+    /**
+     * @param {Float64Array} times
+     * @param {number} interval ns from one sample to the next on a busy thread
+     * @param {Choice} thread
+     */
+    constructor(times, interval, thread) {
+        this.times = times;
+        this.interval = interval;
+        this.pick = () => thread;
+        this.step = () => null;
+    }
+
+    /** @type {Lane['draw']} */
+    draw(brush, top, height) {
+        const { times } = this;
+        // Wide enough for a few samples, until single ones can be told apart.
+        const wanted = (2 * this.interval) / brush.perPixel;
+        const pixels = wanted > WIDEST_BIN ? 2 : Math.max(2, Math.ceil(wanted));
+        const bin = pixels * brush.perPixel;
+        brush.context.fillStyle = brush.theme.samples;
+        for (let first = firstThat(0, times.length, row => times[row] >= brush.start); times[first] < brush.end;) {
+            // Bins keep to the recording's time, so that they do not shimmer while panning.
+            const from = Math.floor(times[first] / bin) * bin;
+            const next = firstThat(first + 1, times.length, row => times[row] >= from + bin);
+            const bar = Math.max(2, (height - 3) * Math.min(1, ((next - first) * this.interval) / bin));
+            brush.context.fillRect(Math.round(brush.x(from)), top + height - 1 - bar, pixels, bar);
+            first = next;
+        }
+    }
+}
+
+/** A value over time. */
+export class SeriesLane {
+    /**
+     * @param {SeriesFacts} facts
+     * @param {Tables['points']} points
+     * @param {number[]} rows which are next to each other
+     * @param {number} end of the recording
+     */
+    constructor(facts, points, rows, end) {
+        this.facts = facts;
+        this.times = points.start.subarray(rows[0], rows[0] + rows.length);
+        this.values = points.value.subarray(rows[0], rows[0] + rows.length);
+        this.end = end;
+        this.least = this.values.reduce((a, b) => Math.min(a, b), 0);
+        this.most = this.values.reduce((a, b) => Math.max(a, b), facts.most);
+    }
+
+    /** @param {number} time */
+    placeAt(time) {
+        return firstThat(0, this.times.length, place => this.times[place] > time) - 1;
+    }
+
+    /** @type {Lane['draw']} */
+    draw(brush, top, height) {
+        const { context, theme } = brush;
+        const { times, values } = this;
+        context.fillStyle = theme.samples;
+        for (let place = Math.max(0, this.placeAt(brush.start)); times[place] < brush.end;) {
+            // Of the points in one pixel, the highest.
+            const left = Math.round(brush.x(times[place]));
+            const limit = Math.max(times[place], brush.start) + brush.perPixel;
+            let value = values[place++];
+            for (; times[place + 1] < limit; place++) value = Math.max(value, values[place]);
+            const bar = ((height - 4) * (value - this.least)) / (this.most - this.least || 1);
+            const right = Math.round(brush.x(place < times.length ? times[place] : this.end));
+            context.fillRect(left, top + height - 1 - bar, Math.max(1, right - left), bar);
+        }
+    }
+
+    /**
+     * @param {number} place
+     * @returns {Choice | null}
+     */
+    choose(place) {
+        if (place < 0 || place >= this.times.length) return null;
+        const { name, unit } = this.facts;
+        const [start, end] = [this.times[place], place + 1 < this.times.length ? this.times[place + 1] : this.end];
+        const value = unit === 'kHz' && !this.values[place] ? 'unknown' : formatValue(this.values[place], unit);
+        const details = [`${formatValue(end - start, 'ns')} from ${formatMoment(start)}`];
+        return { kind: 'range', title: `${name}: ${value}`, details, start, end, parts: [{ thread: -1, start, end }] };
+    }
+
+    /** @type {Lane['pick']} */
+    pick(time) {
+        return this.choose(this.placeAt(time));
+    }
+
+    /** @type {Lane['step']} */
+    step(time, direction) {
+        return this.choose(direction > 0 ? this.placeAt(time) + 1 : this.placeAt(time - 1));
+    }
+}
