@@ -5,7 +5,7 @@
 #include "common/base/clock.h"
 
 enum {
-    // Further than this from any sample, running time has no function.
+    // Further than this from any sample, and between two that differ, running time has no function.
     PERIODS_REACHED = 4
 };
 
@@ -63,15 +63,18 @@ const struct moment *sampled_running(struct sampled *sampled, uint32_t task, uin
     const moment_list *running = &sampled_task(sampled, task)->running;
     uint64_t reach_ns = PERIODS_REACHED * sampled->period_ns;
     size_t next = FIRST_FROM(running, time_ns + 1);
+    const struct moment *last =
+        next && running->items[next - 1].time_ns >= from_ns ? &running->items[next - 1] : NULL;
     if (next < running->count && running->items[next].time_ns <= to_ns) {
-        uint64_t next_ns = running->items[next].time_ns;
-        bool reached = next_ns - time_ns <= reach_ns;
-        *until_ns = MIN(*until_ns, reached ? next_ns : next_ns - reach_ns);
+        const struct moment *sample = &running->items[next];
+        // A busy or virtual machine skips samples. Between two that agree, little else can have run.
+        bool reached = sample->time_ns - time_ns <= reach_ns ||
+                       (last && last->stack->function == sample->stack->function);
+        *until_ns = MIN(*until_ns, reached ? sample->time_ns : sample->time_ns - reach_ns);
         if (reached)
-            return &running->items[next];
+            return sample;
     }
-    const struct moment *last = next ? &running->items[next - 1] : NULL;
-    if (!last || last->time_ns < from_ns || time_ns - last->time_ns >= reach_ns)
+    if (!last || time_ns - last->time_ns >= reach_ns)
         return NULL;
     *until_ns = time_ns + MIN(*until_ns - time_ns, reach_ns - (time_ns - last->time_ns));
     return last;

@@ -199,6 +199,9 @@ static void say_predicate(struct sentence *sentence, const struct part *part)
               part);
     if (cause->kind == PART_RUNNING)
         say_pace(sentence, &part->pace, part->ns);
+    if (cause->kind == PART_RUNNING && !*cause->function && sentence->tasks[cause->task].target &&
+        timeline_has(&sentence->explanation->profile->timeline, SOURCE_STACKS))
+        fputs(" [no sample says where]", sentence->out);
     if (cause->kind != PART_BINDER && cause->peer != NOBODY) {
         fputs(cause->kind == PART_LOCK ? ", held by " : " until woken by ", sentence->out);
         say_thread(sentence, cause->peer, cause->task);
@@ -220,6 +223,8 @@ char *words_part(const struct explanation *explanation, const struct part *part,
     if (cause->kind != PART_BEHIND) {
         fputs(cause->task != NOBODY ? " " : "", sentence.out);
         say_predicate(&sentence, part);
+    } else {
+        fprintf(sentence.out, " (tid %u)", sentence.tasks[cause->task].tid);
     }
     return finish(&sentence);
 }
@@ -251,41 +256,62 @@ static struct majority find_majority(const struct split *split, uint32_t first)
     return *best;
 }
 
-// Threads of one name are one rival.
+// Threads that have the same name, in processes that have the same name.
+struct rival {
+    uint32_t task;
+    size_t threads;
+    uint64_t ns;
+};
+
+static struct rival find_rival(const struct sentence *sentence, const struct split *split,
+                               const struct part *runnable, size_t *all_threads)
+{
+    VEC(struct rival) rivals = {0};
+    struct key_table names = {0};
+    struct rival best = {.task = NOBODY};
+    SPLIT_EACH (part, split, runnable->first_child) {
+        if (part->cause.kind != PART_BEHIND)
+            continue;
+        const struct task *task = &sentence->tasks[part->cause.task];
+        const char *key[] = {task->name, task->process_name};
+        uint32_t id = key_table_intern(&names, key, sizeof key);
+        if (id >= rivals.count)
+            VEC_PUSH(&rivals, ((struct rival){.task = part->cause.task}));
+        struct rival *rival = &rivals.items[id];
+        rival->threads++;
+        rival->ns += part->ns;
+        best = rival->ns > best.ns ? *rival : best;
+        ++*all_threads;
+    }
+    key_table_free(&names);
+    VEC_FREE(&rivals);
+    return best;
+}
+
 static void say_rivals(struct sentence *sentence, const struct split *split, const struct part *runnable)
 {
     struct majority majority = find_majority(split, runnable->first_child);
     if (!majority.largest)
         return;
     const struct cause *cause = &majority.largest->cause;
-    uint64_t ns = cause->kind == PART_BEHIND ? 0 : majority.ns;
-    size_t namesakes = 0;
-    if (cause->kind == PART_BEHIND) {
-        const struct task *rival = &sentence->tasks[cause->task];
-        SPLIT_EACH (part, split, runnable->first_child) {
-            if (part->cause.kind != PART_BEHIND)
-                continue;
-            const struct task *other = &sentence->tasks[part->cause.task];
-            if (other->pid == rival->pid && strcmp(other->name, rival->name) == 0) {
-                ns += part->ns;
-                namesakes++;
-            }
-        }
+    size_t threads = 0;
+    struct rival rival = find_rival(sentence, split, runnable, &threads);
+    bool behind = cause->kind == PART_BEHIND;
+    if (behind) {
         fputs(", behind ", sentence->out);
-        if (namesakes > 1)
-            fprintf(sentence->out, "%zu threads named ", namesakes);
-        say_thread(sentence, cause->task, runnable->cause.task);
+        if (rival.threads > 1)
+            fprintf(sentence->out, "%zu threads named ", rival.threads);
+        say_thread(sentence, rival.task, runnable->cause.task);
     } else {
         fputs(cause->kind == PART_CPU_IDLE ? ", which was idle or waking up" : ", behind whom is unknown",
               sentence->out);
         say_doubt(sentence, cause);
     }
-    if (percent(ns, majority.all_ns) < NEARLY_ALL_PERCENT)
-        fprintf(sentence->out, " (%u%% of it)", percent(ns, majority.all_ns));
-    if (cause->kind == PART_BEHIND && majority.count > namesakes &&
-        percent(ns, majority.all_ns) < NEARLY_ALL_PERCENT)
-        fprintf(sentence->out, " and %zu other%s", majority.count - namesakes,
-                plural(majority.count - namesakes));
+    unsigned share = percent(behind ? rival.ns : majority.ns, majority.all_ns);
+    if (share < NEARLY_ALL_PERCENT)
+        fprintf(sentence->out, " (%u%% of it)", share);
+    if (share < NEARLY_ALL_PERCENT && behind && threads > rival.threads)
+        fprintf(sentence->out, " and %zu other%s", threads - rival.threads, plural(threads - rival.threads));
 }
 
 // Running or unknown time with no one place that has most of it.

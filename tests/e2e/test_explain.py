@@ -102,6 +102,16 @@ def test_work_spread_over_many_functions_is_named_for_their_caller(path):
     assert finding["text"].endswith("the rest in 22 other places; 100% of its samples are under inflate")
 
 
+def test_time_without_samples_has_a_function_only_between_two_that_agree(path):
+    schedule, main = app()
+    schedule.run(main, 10, 310)
+    schedule.turn(main, 10, 310)
+    for ms, function in ((10, "parse"), (209, "parse"), (309, "draw")):
+        schedule.sample(main, ms, ms + 1, function)
+    assert texts(explain(schedule.write(path))) == [
+        "main thread running in parse on cpu0", "main thread running on cpu0 [no sample says where]"]
+
+
 @pytest.mark.parametrize("limit, words", [
     (576_000, "at 576 MHz, held down by a limit of 576 of 1,804 MHz"), (1_200_000, "at 576 MHz"),
     (1_804_000, "at 576 MHz")])
@@ -117,12 +127,14 @@ def test_a_limit_is_blamed_only_if_the_cpu_sat_at_it(path, limit, words):
 def test_a_preempted_thread_is_behind_whoever_had_the_cpu_that_it_lost(path):
     schedule, main = app()
     schedule.run(main, 10, 20, then=RUNNABLE, stack=[*LOOP, "layout"])
-    schedule.run(schedule.thread("dex2oat", 200, target=False), 20, 120)
+    for pid, name, start, end in ((200, "dex2oat", 20, 50), (201, "dex2oat", 50, 80), (202, "logd", 80, 120)):
+        schedule.run(schedule.thread(name, pid, target=False), start, end)
     schedule.run(schedule.thread("bystander", 300, target=False), 0, 120, cpu=1)
     schedule.run(main, 120, 125, cpu=1)
     schedule.turn(main, 10, 125)
     assert texts(explain(schedule.write(path))) == [
-        "main thread runnable but waiting for a CPU in layout, behind dex2oat"]
+        "main thread runnable but waiting for a CPU in layout, "
+        "behind 2 threads named dex2oat (60% of it) and 1 other"]
 
 
 @pytest.mark.parametrize("owner", ["Saver (101)", "Saver (7)"], ids=["by tid", "by ART's own number"])

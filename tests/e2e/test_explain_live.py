@@ -1,0 +1,90 @@
+"""Causes planted in a real android::Looper program. Any thread may be preempted on a busy machine, and
+`explain` is then right to say so. Such findings are checked by the program's own clocks, and set aside."""
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.paths import BUILD, PERFCTL
+from support.planted import LOOPER, own_times
+from support.recordings import MS
+from support.schedules import chain, explain
+
+
+@pytest.fixture
+def record(folder, build, with_tracefs):
+    """Returns the recording, what the program said of its messages, and what `record` said."""
+    def run(*arguments, flags=()):
+        path = folder / "planted.perfd"
+        done = subprocess.run(
+            [*with_tracefs[:-1], PERFCTL, "--local", "record", "--sources", "stacks,offcpu,looper",
+             "-o", path, *flags, "--", build(*LOOPER), *arguments],
+            capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return path, own_times(done.stderr if "--json" in flags else done.stdout), done
+    return run
+
+
+def findings_of(path, whole, messages):
+    """For these messages alone. A turn starts a little before its message."""
+    turns = [span for span in whole["spans"]
+             if any(span["start_ns"] <= message["start_ns"] < span["end_ns"] for message in messages)]
+    starts = [turn["start_ns"] - whole["start_ns"] for turn in turns]
+    return explain(path, "--from", f"{min(starts)}ns", "--to", f"{max(starts) + 1}ns")["findings"]
+
+
+def unplanted_preemption_aside(findings, messages):
+    preempted_ns = sum(finding["ns"] for finding in findings if finding["cause"] == "runnable")
+    if all(message["runnable_ns"] for message in messages):
+        assert preempted_ns <= 1.2 * sum(message["runnable_ns"] for message in messages) + 200 * MS
+    return [finding for finding in findings if finding["cause"] != "runnable"]
+
+
+def test_each_planted_cause_is_named_first_with_the_programs_own_function(record):
+    with tempfile.TemporaryDirectory(dir=BUILD) as on_disk:
+        path, messages, done = record("--file", Path(on_disk, "data"), "compute:100", "sleep:500",
+                                      "compute:400x2", "lock:200", "preempted:100", "disk:300")
+    short, sleep, *computes, lock, preempted, disk = messages
+    whole = explain(path, "--messages")
+
+    def causes(*chosen):
+        findings = unplanted_preemption_aside(findings_of(path, whole, chosen), chosen)
+        return [(found["cause"], found["function"], found["count"]) for found in findings], findings[0]
+
+    computing, sleeping = ("running", "on_compute"), ("sleep", "on_sleep", 1)
+    assert causes(short)[0][0] == (*computing, 1)
+    assert causes(sleep)[1]["text"] == "main thread sleeping in on_sleep (usleep)"
+    assert causes(short, sleep)[0][:2] == [sleeping, (*computing, 1)]
+    assert causes(sleep, *computes)[0][:2] == [(*computing, 2), sleeping]
+
+    names, first = causes(lock)
+    assert names[0] == ("lock", "on_lock", 1) and "held by holder" in first["text"]
+    assert any(part.get("function") == "hold_lock" for part in chain(first)[0]["parts"])
+
+    first = findings_of(path, whole, [preempted])[0]
+    assert (first["cause"], first["function"]) == ("runnable", "on_preempted")
+    assert sum(part["ns"] for part in chain(first)[0]["parts"] if part.get("thread") == "hog") > 50 * MS
+
+    # A very fast disk costs less time than the system calls that read it.
+    names, first = causes(disk)
+    assert first["function"] == "on_disk"
+    if disk["wall_ns"] - disk["runnable_ns"] > 3 * disk["cpu_ns"]:
+        assert names[0] == ("disk", "on_disk", 1)
+
+    ending = done.stderr[done.stderr.index("7 of "):]
+    assert "\n1. " in ending and f"$ perfctl explain {path} --finding 3\n" in ending
+
+
+def test_with_nothing_planted_there_is_no_finding_unless_the_machine_really_held_it_up(record):
+    path, messages, done = record("compute:1x50", flags=["--json"])
+    result = explain(path)
+    assert result["counts"]["message"]["count"] >= 50
+    assert json.loads(done.stdout)["findings"] == result["findings"][:3]
+    for span in (span for span in result["spans"] if span["slow"]):
+        held_ns = sum(part["ns"] for part in span["parts"] if part["kind"] == "runnable")
+        own_ns = sum(message["wall_ns"] for message in messages
+                     if span["start_ns"] <= message["start_ns"] < span["end_ns"])
+        assert max(held_ns, own_ns) > span["wall_ns"] / 2
+    assert bool(result["findings"]) == any(span["slow"] for span in result["spans"])
