@@ -9,6 +9,7 @@
 #include "client/profile/assembly/assemble.h"
 #include "client/profile/names.h"
 #include "common/base/text.h"
+#include "common/symbols/zip.h"
 
 // Far more than can be real, and small enough that sums of them stay exact.
 #define MAX_LOSS (UINT64_C(1) << 48)
@@ -91,6 +92,17 @@ bool builder_event(struct builder *builder, struct profile_event event, uint32_t
     return true;
 }
 
+// A library inside an APK goes by the APK's name too: "base.apk!/lib/arm64-v8a/libx.so".
+static const char *base_name_of(const char *path)
+{
+    const char *name = strstr(path, ZIP_SEPARATOR);
+    if (!name)
+        return text_basename(path);
+    while (name > path && name[-1] != '/')
+        name--;
+    return name;
+}
+
 uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem)
 {
     struct profile *profile = builder->profile;
@@ -99,7 +111,7 @@ uint32_t builder_library(struct builder *builder, const char *path, enum code_ki
     path = key_table_text(&profile->strings, path_id);
     if (id == profile->libraries.count)
         VEC_PUSH(&profile->libraries,
-                 (struct profile_library){path, text_basename(path), "", "", .kind = kind});
+                 (struct profile_library){path, base_name_of(path), "", "", .kind = kind});
     if (*problem)
         profile->libraries.items[id].problem = builder_text(builder, problem);
     return id;

@@ -1,11 +1,13 @@
 #include "common/unwind/arm_code.h"
 
-#include "common/base/memory.h"
 #include "common/unwind/arm_frame.h"
+
+#define ALL_CODE ((struct address_range){0, UINT32_MAX})
 
 enum {
     MAX_INSTRUCTIONS = 64,
     NEARBY_WORDS = 8,
+    OWN_FUNCTION_WEIGHT = 16,
     ALWAYS = 0xe, // as an ARM instruction's condition
 };
 
@@ -192,24 +194,41 @@ static int arm_likeness(uint32_t word)
 {
     unsigned top = word >> 24;
     bool is_thumb_call = (word & 0xc000f800) == 0xc000f000;
-    if (is_thumb_call)
+    bool is_thumb_push_or_pop =
+        (word & 0xf700) == 0xb500 || (word >> 16 & 0xf700) == 0xb500 || (word & 0xfa6f) == 0xe82d;
+    if (is_thumb_call || is_thumb_push_or_pop)
         return -2;
-    if (word >> 16 == 0xe92d || word >> 16 == 0xe8bd || word == 0xe12fff1e || (top >= 0xe0 && top <= 0xe5))
+    // Thumb-2's push and pop begin with the same half, which says nothing unless the registers look saved.
+    if (word >> 16 == 0xe92d || word >> 16 == 0xe8bd)
+        return (word & 0xe000) == 0x4000 || (word & 0xe000) == 0x8000 ? (word & 0x810 ? 2 : 0) : -1;
+    if (top >= 0xe0 && top <= 0xe5)
         return 3;
     // The same holds under the conditions "equal" and "not equal", though not as surely.
     return top >> 4 == ALWAYS ? 1 : (top & 0xef) <= 5 ? 0 : -1;
 }
 
-// A sample does not have the status register. Nearer words count for more, since the next function may be in
-// the other instruction set.
+// In either instruction set.
+static bool holds_return(uint32_t word)
+{
+    uint16_t low = word, high = word >> 16;
+    return word == 0xe12fff1e || word == 0xe49df004 || word >> 15 == 0xe8bd8000 >> 15 || high == 0x4770 ||
+           high >> 8 == 0xbd || low == 0x4770 || low >> 8 == 0xbd;
+}
+
+// A sample does not have the status register. The next function may be in the other instruction set, so
+// nearer words count for more, and those beyond a return for little.
 static bool looks_like_thumb(const struct elf_image *image, uint64_t address)
 {
     uint32_t words[2 * NEARBY_WORDS + 1];
     if (address % 4 || !elf_image_read(image, address - NEARBY_WORDS * sizeof *words, words, sizeof words))
         return true;
-    int score = 0;
-    for (int i = 0; i < (int)COUNT_OF(words); i++)
-        score += arm_likeness(words[i]) * (NEARBY_WORDS + 1 - abs(i - NEARBY_WORDS));
+    const uint32_t *here = &words[NEARBY_WORDS];
+    int score = arm_likeness(*here) * 2 * NEARBY_WORDS * OWN_FUNCTION_WEIGHT;
+    for (int i = 1, before = OWN_FUNCTION_WEIGHT, after = before; i <= NEARBY_WORDS; i++) {
+        before = holds_return(here[-i]) ? 1 : before;
+        after = holds_return(here[i - 1]) ? 1 : after;
+        score += (arm_likeness(here[-i]) * before + arm_likeness(here[i]) * after) * (NEARBY_WORDS + 1 - i);
+    }
     return score <= 0;
 }
 
@@ -247,7 +266,7 @@ struct scan {
 
 // Conditional instructions are passed over: the frame is the same whichever way the code goes.
 static struct scan scan_code(const struct elf_image *image, uint64_t address, unsigned frame_pointer,
-                             struct address_range covered)
+                             bool passes_calls, struct address_range covered)
 {
     struct scan scan = {.frame.base = ARM_SP};
     bool is_thumb = looks_like_thumb(image, address), has_changed_lr = false, goes_on = true;
@@ -284,6 +303,10 @@ static struct scan scan_code(const struct elf_image *image, uint64_t address, un
             scan.returns = scan.frame.popped >> ARM_LR ||
                            (goes_on && (address < covered.start || address >= covered.end));
             break;
+        case CALLS:
+            goes_on = passes_calls && !(scan.frame.popped >> ARM_LR);
+            has_changed_lr = true;
+            break;
         case CHANGES_LR:
             has_changed_lr = true;
             break;
@@ -292,7 +315,7 @@ static struct scan scan_code(const struct elf_image *image, uint64_t address, un
             // fall through
         default:
             // With the link register back, a jump through another register is a tail call.
-            scan.returns |= next.effect != CALLS && scan.frame.popped >> ARM_LR;
+            scan.returns |= scan.frame.popped >> ARM_LR != 0;
             goes_on = false;
         }
     }
@@ -303,7 +326,8 @@ struct unwind_rule arm_code_rule(const struct elf_image *image, uint64_t address
                                  const struct unwind_rule *at_calls, struct address_range covered)
 {
     bool has_table = at_calls->kind == RULE_OFFSETS, is_by_sp = has_table && at_calls->cfa_register == ARM_SP;
-    struct scan scan = scan_code(image, address, has_table ? at_calls->cfa_register : NO_REGISTER, covered);
+    struct scan scan =
+        scan_code(image, address, has_table ? at_calls->cfa_register : NO_REGISTER, false, covered);
     if (scan.returns)
         return before_return(at_calls, &scan.frame);
     if (scan.sets_frame_pointer)
@@ -314,6 +338,18 @@ struct unwind_rule arm_code_rule(const struct elf_image *image, uint64_t address
 struct unwind_rule arm_code_epilogue_rule(const struct elf_image *image, uint64_t address,
                                           const struct unwind_rule *described)
 {
-    struct scan scan = scan_code(image, address, NO_REGISTER, (struct address_range){0, UINT32_MAX});
+    struct scan scan = scan_code(image, address, NO_REGISTER, false, ALL_CODE);
     return scan.returns ? before_return(described, &scan.frame) : *described;
+}
+
+struct unwind_rule arm_code_inferred_rule(const struct elf_image *image, uint64_t address)
+{
+    struct scan scan = scan_code(image, address, NO_REGISTER, true, ALL_CODE);
+    // After a call that never returns comes the next function, which pops only what it has yet to push.
+    unsigned link = scan.frame.popped >> ARM_PC ? ARM_PC : ARM_LR;
+    if (!scan.returns || !(scan.frame.popped >> link) || scan.frame.places[link] < 0)
+        return rule_none;
+    struct unwind_rule rule = arm_frame_rule(&scan.frame);
+    rule.kind = rule.kind == RULE_NONE ? RULE_NONE : RULE_INFERRED;
+    return rule;
 }

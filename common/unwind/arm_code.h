@@ -14,3 +14,7 @@ struct unwind_rule arm_code_rule(const struct elf_image *image, uint64_t address
 // The same for a RULE_OFFSETS rule from DWARF, in which clang describes prologues but not epilogues.
 struct unwind_rule arm_code_epilogue_rule(const struct elf_image *image, uint64_t address,
                                           const struct unwind_rule *described);
+
+// For code that no table covers, as much of glibc's: a RULE_INFERRED if the instructions from `address` lead,
+// through any calls, to a return by way of the stack. Else RULE_NONE.
+struct unwind_rule arm_code_inferred_rule(const struct elf_image *image, uint64_t address);

@@ -30,7 +30,7 @@ void unwind_begin(struct unwind_cursor *cursor, const struct arch *arch, const u
     *pc &= cursor->code_mask;
 }
 
-static enum step_result enter_caller(struct unwind_cursor *cursor, uint64_t pc, uint64_t sp)
+static inline enum step_result enter_caller(struct unwind_cursor *cursor, uint64_t pc, uint64_t sp)
 {
     const struct arch *arch = cursor->arch;
     uint64_t *registers = cursor->registers;
@@ -56,14 +56,13 @@ static bool cfa_from_frame_pointer(const struct unwind_cursor *cursor, const str
     return true;
 }
 
-static enum step_result step_by_offsets(struct unwind_cursor *cursor, const struct unwind_rule *rule)
+// `base` is what the rule's offset counts from.
+static inline __attribute__((always_inline)) enum step_result
+step_by_offsets(struct unwind_cursor *cursor, const struct unwind_rule *rule, uint64_t base)
 {
     const struct arch *arch = cursor->arch;
     uint64_t *registers = cursor->registers;
-    uint64_t cfa = registers[rule->cfa_register];
-    if (rule->kind == RULE_INDIRECT && !unwind_read(cursor, cfa + rule->cfa_slot, &cfa))
-        return STEP_PAST_COPY;
-    cfa += rule->cfa_offset;
+    uint64_t cfa = base + rule->cfa_offset;
     if (cursor->sp_is_bound && rule->cfa_register == arch->sp && !cfa_from_frame_pointer(cursor, rule, &cfa))
         return STEP_NO_RULE;
     cfa &= arch->data_mask;
@@ -152,11 +151,35 @@ static enum step_result step_by_frame_pointer(struct unwind_cursor *cursor)
     return result;
 }
 
-// As a crash handler's stack has it.
-static enum step_result step_from_null_call(struct unwind_cursor *cursor)
+// Out of line, so that the usual step does not pay for its registers and its stack.
+static __attribute__((noinline)) enum step_result step_by_rare_rule(struct unwind_cursor *cursor,
+                                                                    const struct unwind_rule *rule)
 {
-    struct unwind_rule rule = rule_at_entry(cursor->arch);
-    return step_by_offsets(cursor, &rule);
+    uint64_t base = cursor->registers[rule->cfa_register];
+    struct unwind_rule at_entry;
+    switch (rule->kind) {
+    case RULE_GENERAL:
+        return step_by_general_rule(cursor, rule->frame);
+    case RULE_SIGNAL_RETURN:
+        return step_by_signal_frame(cursor, rule);
+    case RULE_OUTERMOST:
+        return STEP_OUTERMOST;
+    case RULE_INFERRED:
+        cursor->inferred = true;
+        break;
+    case RULE_INDIRECT:
+        if (!unwind_read(cursor, base + rule->cfa_slot, &base))
+            return STEP_PAST_COPY;
+        break;
+    default:
+        if (cursor->registers[cursor->arch->pc])
+            return step_by_frame_pointer(cursor);
+        // A call through a null pointer, as a crash handler's stack has it.
+        at_entry = rule_at_entry(cursor->arch);
+        rule = &at_entry;
+        base = cursor->registers[rule->cfa_register];
+    }
+    return step_by_offsets(cursor, rule, base);
 }
 
 enum step_result unwind_step(struct unwind_cursor *cursor, const struct unwind_rule *rule)
@@ -164,20 +187,8 @@ enum step_result unwind_step(struct unwind_cursor *cursor, const struct unwind_r
     uint64_t depth = (cursor->registers[cursor->arch->sp] & cursor->arch->data_mask) - cursor->stack_start;
     if (cursor->interrupted && depth > cursor->stack_size)
         return STEP_OTHER_STACK;
-    switch (rule->kind) {
-    case RULE_OFFSETS:
-    case RULE_INDIRECT:
-        return step_by_offsets(cursor, rule);
-    case RULE_GENERAL:
-        return step_by_general_rule(cursor, rule->frame);
-    case RULE_SIGNAL_RETURN:
-        return step_by_signal_frame(cursor, rule);
-    case RULE_OUTERMOST:
-        return STEP_OUTERMOST;
-    default:
-        return cursor->registers[cursor->arch->pc] ? step_by_frame_pointer(cursor)
-                                                   : step_from_null_call(cursor);
-    }
+    return rule->kind == RULE_OFFSETS ? step_by_offsets(cursor, rule, cursor->registers[rule->cfa_register])
+                                      : step_by_rare_rule(cursor, rule);
 }
 
 uint64_t unwind_unsaved_return_address(const struct unwind_cursor *cursor)

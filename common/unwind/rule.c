@@ -13,9 +13,10 @@ static bool is_register_and_offset(const Dwarf_Op *op, const struct arch *arch, 
 {
     bool extended = op->atom == DW_OP_bregx;
     uint64_t found = extended ? op->number : (uint64_t)op->atom - DW_OP_breg0;
-    *number = found;
+    bool is_valid = (extended || found <= DW_OP_breg31 - DW_OP_breg0) && found < arch->register_count;
+    *number = is_valid ? found : 0;
     *offset = (int64_t)(extended ? op->number2 : op->number);
-    return (extended || found <= DW_OP_breg31 - DW_OP_breg0) && found < arch->register_count;
+    return is_valid;
 }
 
 // ART gives the dex pc as the value of a scratch register. libdw puts call_frame_cfa before that expression,

@@ -10,6 +10,7 @@ enum rule_kind {
     RULE_NONE,      // no table covers the address
     RULE_OFFSETS,   // the frame is at an offset from a register, and registers at offsets from the frame
     RULE_INDIRECT,  // the same, from a word that a register points near: ART's interpreter, realigned stacks
+    RULE_INFERRED,  // as RULE_OFFSETS, but read from the instructions of code without a table
     RULE_GENERAL,   // anything else, such as expressions: evaluated from `frame` each time
     RULE_OUTERMOST, // the thread's first function
     RULE_SIGNAL_RETURN, // a trampoline: the registers are at `cfa_offset` from the stack pointer

@@ -97,6 +97,13 @@ static size_t find_signal_registers(const struct unwind_table *table, uint64_t a
     return offset ? offset : signal_registers_at(table, address - 4);
 }
 
+// Some linkers give a library the start of its text as an entry point, so that proves nothing by itself.
+static bool is_entry_code(const struct unwind_table *table, uint64_t address)
+{
+    uint64_t entry = elf_image_header(table->image)->e_entry & table->arch->code_mask;
+    return elf_image_can_start(table->image) && address - entry < ENTRY_CODE_SIZE;
+}
+
 // Only a return address is looked up at an odd one.
 static bool is_stopped_arm_code(const struct unwind_table *table, uint64_t address)
 {
@@ -106,14 +113,16 @@ static bool is_stopped_arm_code(const struct unwind_table *table, uint64_t addre
 static struct unwind_rule find_arm_rule(const struct unwind_table *table, uint64_t address)
 {
     struct address_range covered;
-    struct unwind_rule at_calls = exidx_find(table->image, address, &covered);
+    struct unwind_rule rule = exidx_find(table->image, address, &covered);
     if (is_stopped_arm_code(table, address))
-        return arm_code_rule(table->image, address, &at_calls, covered);
+        rule = arm_code_rule(table->image, address, &rule, covered);
+    if (rule.kind != RULE_NONE || is_entry_code(table, address))
+        return rule;
     uint8_t code[8];
-    if (at_calls.kind == RULE_NONE && elf_image_read(table->image, address + 1, code, sizeof code) &&
-        arch_is_thread_exit(table->arch, code))
-        at_calls.kind = RULE_OUTERMOST;
-    return at_calls;
+    uint64_t next = address + address % 2;
+    if (elf_image_read(table->image, next, code, sizeof code) && arch_is_thread_exit(table->arch, code))
+        return (struct unwind_rule){.kind = RULE_OUTERMOST};
+    return arm_code_inferred_rule(table->image, next);
 }
 
 static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t address)
@@ -147,10 +156,7 @@ static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t a
     struct unwind_rule rule = table->arch == &arch_arm ? find_arm_rule(table, address) : rule_none;
     if (rule.kind != RULE_NONE)
         return rule;
-    // Some linkers give a library the start of its text as an entry point, so that proves nothing by itself.
-    uint64_t entry = elf_image_header(table->image)->e_entry & table->arch->code_mask;
-    bool outermost = elf_image_can_start(table->image) && address - entry < ENTRY_CODE_SIZE;
-    return (struct unwind_rule){.kind = outermost ? RULE_OUTERMOST : RULE_NONE};
+    return (struct unwind_rule){.kind = is_entry_code(table, address) ? RULE_OUTERMOST : RULE_NONE};
 }
 
 static void forget_sites(struct unwind_table *table)

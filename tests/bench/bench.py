@@ -11,6 +11,7 @@ from bench import tools
 SUITES = [
     "stacks",
     "reading",
+    "large_library",
     "gate",
     "page",
     "explain",

@@ -19,8 +19,10 @@ DEVICE_BUILD = ROOT / "build"
 SCRATCH = PurePosixPath("/data/local/tmp")
 
 _IMAGE = DEVICE_BUILD / "virtual-device"
-_QEMU = ["qemu-system-aarch64", "-accel", "tcg", "-machine", "virt", "-cpu", "cortex-a76", "-smp", "4",
-         "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot"]
+_QEMU = ["qemu-system-aarch64", "-accel", "tcg", "-machine", "virt", "-smp", "4", "-m", "1024",
+         "-nodefaults", "-display", "none", "-no-reboot"]
+# The second signs return addresses, with an algorithm that is quick to emulate.
+_CPUS = {"4k": "cortex-a76", "16k": "max,pauth-impdef=on,sve=off,sme=off,lpa2=off"}
 _TRIPLETS = {"arm64": "aarch64-linux-gnu", "arm": "arm-linux-gnueabihf"}
 _COMPILER_FLAGS = [f"-I{ROOT}", "-D_GNU_SOURCE", "-O2", "-g", "-fomit-frame-pointer", "-funwind-tables",
                    "-static", "-pthread", "-Wl,--eh-frame-hdr,-z,max-page-size=16384"]
@@ -46,6 +48,7 @@ class VirtualDevice:
     def __init__(self, host: AdbHost, pages: str = "4k"):
         self.host = host
         self.pages = pages
+        self._machine = [*_QEMU, "-cpu", _CPUS[pages]]
         self.mode = "root"
         self.console = host.home / "console.log"
         self._qemu: subprocess.Popen | None = None
@@ -177,7 +180,8 @@ class VirtualDevice:
         kernel, = _IMAGE.glob(f"kernel-{self.pages}/boot/vmlinuz-*")
         with self.console.open("w") as console:
             self._qemu = self.host.spawn(
-                *_QEMU, "-kernel", kernel, "-initrd", _IMAGE / f"initrd-{self.pages}", "-dtb", "device.dtb",
+                *self._machine, "-kernel", kernel, "-initrd", _IMAGE / f"initrd-{self.pages}",
+                "-dtb", "device.dtb",
                 "-append", "console=ttyAMA0 quiet panic=-1 nokaslr mitigations=off cryptomgr.notests",
                 "-serial", "stdio",
                 # The host's page cache outlives QEMU, so it is as good as a disk.
@@ -225,7 +229,7 @@ class VirtualDevice:
         return "The virtual device is ready." in console
 
     def _make_device_tree(self) -> None:
-        self.host.run(*_QEMU, "-machine", "dumpdtb=qemu.dtb")
+        self.host.run(*self._machine, "-machine", "dumpdtb=qemu.dtb")
         source = self.host.run("dtc", "-q", "-I", "dtb", "qemu.dtb").stdout
         source += (ROOT / "tests/device/image/clusters.dtsi").read_text()
         self.host.run("dtc", "-q", "-I", "dts", "-o", "device.dtb", input=source)
