@@ -68,10 +68,15 @@ struct unnamed_cause unnamed_cause_of(const struct profile_library *library)
         return (struct unnamed_cause){"kernel", problem_or(library, "the kernel lists no function there"),
                                       "let perfd read the addresses in /proc/kallsyms"};
     case CODE_GENERATED:
-        return (struct unnamed_cause){
-            "generated", problem_or(library, "no runtime described this generated code"),
-            java_home_of(library) == JAVA_JIT ? "compile the app with cmd package compile -f -m speed PACKAGE"
-                                              : "have the runtime write /tmp/perf-PID.map"};
+        if (java_home_of(library) == JAVA_JIT)
+            return (struct unnamed_cause){
+                "generated",
+                problem_or(library, "ART's list did not show which method was there at the time, as when "
+                                    "code is freed soon after; stacks are cut there too"),
+                "compile the app with cmd package compile -f -m speed PACKAGE"};
+        return (struct unnamed_cause){"generated",
+                                      problem_or(library, "no runtime described this generated code"),
+                                      "have the runtime write /tmp/perf-PID.map"};
     case CODE_DEX:
         return (struct unnamed_cause){"bytecode", problem_or(library, "no method was found at this bytecode"),
                                       "compile the app with cmd package compile -f -m speed PACKAGE"};

@@ -65,6 +65,14 @@ def test_interpreted_and_compiled_methods_are_named_in_whole_stacks(daemon, app,
     assert libraries("libart") == [] and libraries("libart", "--show-art-frames") == ["libart.so.0"]
 
 
+def test_a_thread_that_waits_in_java_has_its_methods(daemon, spawn, app, vdex):
+    file, places = vdex
+    pid = spawn(app, "sleep", *file, places["app.Main$1.run"], ready=True).pid
+    recording = daemon.record("-p", pid, "--sources", "offcpu", "--duration", "0.5")
+    for method in ("app.Sleeper.forGood0", "app.Sleeper.byTurns1"):
+        assert recording.share("app.Main$1.run", method, within=method) >= 0.9
+
+
 def assert_never_stale(found):
     named = {key: count for key, count in found.items() if key[1]}
     assert [key for key in named if key[1][-1][-1] != key[0][-1] or len(key[1]) > 1 or not key[2]] == []

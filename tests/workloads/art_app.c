@@ -3,6 +3,7 @@
 // rule for the dex pc. Only the JIT is played here.
 //
 //     art_app steady FILE OFFSET PC...    each kind of method, for a while; FILE has a dex file at OFFSET
+//     art_app sleep FILE OFFSET PC        sleeps in Java methods: one thread for good, and one by turns
 //     art_app churn                       frees code and uses its address again
 //     art_app reload FILE PC FILE PC      puts one dex file after the other at one address
 //     art_app loop|garbage FILE OFFSET PC damages the JIT's list, or one of its entries
@@ -10,6 +11,7 @@
 // A method with the number N in its name calls work_N and nothing else, so a wrong name shows.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -121,6 +123,52 @@ static void steady(char **arguments)
     }
 }
 
+// /proc does not tell a sleeping thread's registers. ART's way into native code saves the one with the dex
+// pc.
+FUNCTION static void sleep_natively(useconds_t time)
+{
+#ifdef __x86_64__
+    __asm__ volatile("" ::: "rbx");
+#endif
+    usleep(time);
+    KEEP_FRAME();
+}
+
+static void sleep_for_good(void)
+{
+    for (;;)
+        sleep_natively(1000000000);
+}
+
+static void sleep_by_turns(void)
+{
+    for (;;)
+        sleep_natively(5000);
+}
+
+static const uint8_t *sleepers_dex_pc;
+
+static void *run_sleeper(void *method)
+{
+    interpret(NULL, (callee *)((struct method *)method)->address, sleepers_dex_pc);
+    KEEP_FRAME();
+    return NULL;
+}
+
+static void sleep_in_java(char **arguments)
+{
+    sleepers_dex_pc = map_dex(arguments) + atoi(arguments[2]);
+    static struct method methods[2];
+    methods[0] = compile(0, "app.Sleeper.forGood", 0, sleep_for_good);
+    methods[1] = compile(1, "app.Sleeper.byTurns", 1, sleep_by_turns);
+    publish(jit, methods, 2, false);
+    pthread_t thread;
+    pthread_create(&thread, NULL, run_sleeper, &methods[0]);
+    puts("ready");
+    fflush(stdout);
+    run_sleeper(&methods[1]);
+}
+
 static struct method live[SLOTS];
 static struct jit_entry *own_entries[SLOTS], *packed_entry;
 
@@ -203,6 +251,8 @@ int main(int argc, char **argv)
     load_art();
     if (strcmp(argv[1], "steady") == 0)
         steady(argv + 2);
+    else if (strcmp(argv[1], "sleep") == 0)
+        sleep_in_java(argv + 2);
     else if (strcmp(argv[1], "churn") == 0)
         churn();
     else if (strcmp(argv[1], "reload") == 0)
@@ -210,6 +260,6 @@ int main(int argc, char **argv)
     else
         damage(strcmp(argv[1], "loop") == 0, argv + 2);
     // As an app does, it stays for the last samples to be looked at.
-    usleep(200000);
+    usleep(300000);
     _exit(0);
 }
