@@ -13,6 +13,7 @@ $(BUILD)/bench/deep: tests/workloads/deep.c tests/workloads/work.h | build-packa
 	@$(CC) -O2 $< -o $@
 
 bench: all $(BENCH_PROGRAMS)
-	@scripts/install-packages python3 chromium fonts-dejavu-core linux-perf python3-protobuf python3-zstandard protobuf-compiler
+	@scripts/install-packages python3 chromium fonts-dejavu-core linux-perf python3-protobuf python3-zstandard protobuf-compiler \
+		g++ android-libutils-dev
 	@scripts/as-root env -u PERFD_SOCKET PYTHONPATH=tests PERFD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 \
 		$(PYTHON) -u -m bench.bench $(if $(SIMPLEPERF),--simpleperf '$(SIMPLEPERF)') $(BENCH)

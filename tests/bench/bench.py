@@ -12,6 +12,7 @@ SUITES = [
     "stacks",
     "reading",
     "large_library",
+    "looper",
     "gate",
     "page",
     "explain",

@@ -23,7 +23,7 @@ def compile_looper(folder: Path) -> Path:
 
 
 def own_times(output: str) -> list[dict[str, Any]]:
-    """What the program printed of each message: kind, start_ns, wall_ns, cpu_ns and runnable_ns."""
+    """What the program printed of each message: kind, start_ns, wall_ns, cpu_ns, runnable_ns and more."""
     return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
 
 

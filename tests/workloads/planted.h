@@ -49,6 +49,7 @@ enum {
 struct message {
     int kind, ms;
     uint64_t start_ns, wall_ns, cpu_ns, runnable_ns;
+    uint64_t thread_cpu_ns; // that the thread had used at the start
 };
 
 static struct {
@@ -191,14 +192,15 @@ static void handle_message(void)
 {
     struct message *message = &plan.messages[plan.handled];
     message->start_ns = now_on(CLOCK_MONOTONIC);
-    uint64_t cpu = now_on(CLOCK_THREAD_CPUTIME_ID), runnable = runnable_ns();
+    message->thread_cpu_ns = now_on(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t runnable = runnable_ns();
     mark('B', kinds[message->kind].name);
     kinds[message->kind].run(message->ms);
     mark('E', "");
     plan.handled++;
     sem_post(&plan.done);
     message->runnable_ns = runnable_ns() - runnable;
-    message->cpu_ns = now_on(CLOCK_THREAD_CPUTIME_ID) - cpu;
+    message->cpu_ns = now_on(CLOCK_THREAD_CPUTIME_ID) - message->thread_cpu_ns;
     message->wall_ns = now_on(CLOCK_MONOTONIC) - message->start_ns;
 }
 
@@ -303,7 +305,7 @@ static void *send_all(void *unused)
 static void add_messages(int kind, int ms, size_t count)
 {
     plan.messages = (struct message *)reallocarray(plan.messages, plan.count + count, sizeof *plan.messages);
-    for (const struct message message = {kind, ms, 0, 0, 0, 0}; count > 0; count--)
+    for (const struct message message = {kind, ms, 0, 0, 0, 0, 0}; count > 0; count--)
         plan.messages[plan.count++] = message;
 }
 
@@ -371,8 +373,8 @@ int main(int argc, char **argv)
     pthread_join(sender, NULL);
     for (const struct message *message = plan.messages; message < plan.messages + plan.count; message++)
         printf("{\"kind\": \"%s\", \"start_ns\": %" PRIu64 ", \"wall_ns\": %" PRIu64 ", \"cpu_ns\": %" PRIu64
-               ", \"runnable_ns\": %" PRIu64 "}\n",
+               ", \"runnable_ns\": %" PRIu64 ", \"thread_cpu_ns\": %" PRIu64 "}\n",
                kinds[message->kind].name, message->start_ns, message->wall_ns, message->cpu_ns,
-               message->runnable_ns);
+               message->runnable_ns, message->thread_cpu_ns);
     return 0;
 }
