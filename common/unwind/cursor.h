@@ -32,6 +32,14 @@ enum step_result {
 // cursor->registers must be filled in. `stack` is a copy of `size` bytes from the stack pointer up.
 void unwind_begin(struct unwind_cursor *cursor, const struct arch *arch, const uint8_t *stack, size_t size);
 
+// After unwind_begin, for a caller that knows where the process's highest code ends. A stack at a low
+// address, as a coroutine's can be, does not show how many bits a signature leaves for the address.
+static inline void unwind_limit_code(struct unwind_cursor *cursor, uint64_t end)
+{
+    if (cursor->arch == &arch_arm64 && end > 1)
+        cursor->code_mask &= UINT64_MAX >> __builtin_clzll(end - 1);
+}
+
 // An address inside the frame's current instruction. A return address may already be in the next function.
 static inline uint64_t unwind_address(const struct unwind_cursor *cursor)
 {

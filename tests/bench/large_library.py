@@ -86,4 +86,5 @@ def run(options: argparse.Namespace) -> None:
                                     ("MiniDebugInfo with .debug_frame", "large.odex", True)]:
             print(f"\n{title}")
             (folder / file).write_bytes(large_library(FUNCTIONS, CALLED, packed))
-            compare(folder / file, compared, options, folder)
+            # simpleperf takes many times the recording's length over so large a .debug_frame.
+            compare(folder / file, compared[:1] if packed else compared, options, folder)

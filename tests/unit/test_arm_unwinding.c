@@ -146,7 +146,19 @@ UNIT_TEST(arm64_loses_its_signatures_and_tags_with_every_size_of_address)
     }
 }
 
-UNIT_MAIN(cmocka_unit_test(each_kind_of_exidx_entry_gives_its_frame),
+UNIT_TEST(arm64_loses_its_signatures_on_a_stack_at_a_low_address)
+{
+    const uint64_t caller = 0x7fff12345678, stack[] = {0, caller | UINT64_C(0x2a8) << 44};
+    struct unwind_cursor cursor = {.registers = {[31] = STACK, [32] = 0x400000}};
+    unwind_begin(&cursor, &arch_arm64, (const uint8_t *)stack, sizeof stack);
+    unwind_limit_code(&cursor, UINT64_C(1) << 47);
+    struct unwind_rule rule = {RULE_OFFSETS, 31, 2, 16, .saved = {{-2, -1}, {29, 30}}};
+    assert_int_equal(unwind_step(&cursor, &rule), STEP_CALLER);
+    assert_int_equal(cursor.registers[32], caller);
+}
+
+UNIT_MAIN(cmocka_unit_test(arm64_loses_its_signatures_on_a_stack_at_a_low_address),
+          cmocka_unit_test(each_kind_of_exidx_entry_gives_its_frame),
           cmocka_unit_test(every_instruction_of_a_prologue_and_an_epilogue_finds_the_caller),
           cmocka_unit_test(a_frame_pointer_is_not_used_before_it_is_set),
           cmocka_unit_test(code_without_a_table_is_followed_to_its_return_but_not_into_the_next_function),

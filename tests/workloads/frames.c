@@ -20,7 +20,6 @@
 #endif
 
 static int rounds;
-static char thread_stack[64 << 10] __attribute__((aligned(16)));
 
 static AS_THUMB int leaf(int value)
 {
@@ -99,6 +98,7 @@ int main(int argc, char **argv)
     rounds = (int)strtol(argv[1], NULL, 10);
     puts(has_signed_return(8) ? "signed" : "not signed");
     chain();
+    _Alignas(16) char thread_stack[32 << 10] = {0};
     // glibc's own start_thread has no table on 32-bit ARM.
     waitpid(clone(in_thread, thread_stack + sizeof thread_stack, CLONE_VM | SIGCHLD, NULL), NULL, 0);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);

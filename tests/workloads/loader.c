@@ -1,6 +1,6 @@
 // loader DELAY SECONDS [LIBRARY FILE OFFSET]...: computes for DELAY, and then runs each library for SECONDS
-// from its copy at an offset of another file, mapping the segments as Android's linker does with an APK. The
-// headers are read from LIBRARY, so those of the copy may be damaged.
+// of CPU time from its copy at an offset of another file, mapping the segments as Android's linker does with
+// an APK. The headers are read from LIBRARY, so those of the copy may be damaged.
 #include <elf.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -54,7 +54,9 @@ int main(int argc, char **argv)
 {
     if (argc % 3)
         return 2;
-    repeat(own_work, argv[1]);
+    for (double until = seconds_on(CLOCK_MONOTONIC) + strtod(argv[1], NULL);
+         seconds_on(CLOCK_MONOTONIC) < until;)
+        own_work();
     for (char **next = argv + 3; *next; next += 3)
         repeat(load(next[0], next[1], strtol(next[2], NULL, 10)), argv[2]);
     return 0;

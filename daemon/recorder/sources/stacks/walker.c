@@ -178,6 +178,9 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
         return END(NO_RULE);
     }
     unwind_begin(&cursor, arch, sample->stack, sample->stack_size);
+    const struct address_space *space = &walker->thread->process->space;
+    if (space->mappings.count)
+        unwind_limit_code(&cursor, space->mappings.items[space->mappings.count - 1].end);
 
     trail_begin(trail, walker->thread->process);
     walker->trail = trail;
