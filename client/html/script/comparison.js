@@ -10,6 +10,7 @@ import { libraryColumn, SortableTable } from './table.js';
 
 // A box that grew or shrank by this much has the strongest colour.
 const FULL_COLOUR_CHANGE = 0.25;
+const ROOM_AROUND_FLAME = 120;
 
 /** @type {Record<string, [string, string]>} */
 const OUTCOMES = {
@@ -126,6 +127,8 @@ export function showComparison(data, comparison, tables) {
         ])
     );
     new Flame(differences(comparison, Stacks.ofSamples(data, tables), tables.weights)).draw();
+    const lowest = /** @type {HTMLElement} */ (byId('flame').lastElementChild);
+    byId('panels').style.maxHeight = `${lowest.offsetTop + ROOM_AROUND_FLAME}px`;
     showChanges('Total', comparison.total ? [comparison.total] : [], comparison.unit);
     showChanges('Frame time', comparison.frames, 'ns');
     showChanges('Start-up', comparison.startup, 'ns');

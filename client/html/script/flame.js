@@ -7,6 +7,7 @@ const BOX_HEIGHT = 18;
 const NARROWEST_BOX = 2;
 const NARROWEST_LABEL = 24;
 const LETTER_WIDTH = 7;
+const TRUNK_SHARE = 0.9;
 const MOST_BOXES = 6000;
 
 /** @typedef {import('./stacks.js').Func} Func */
@@ -65,6 +66,13 @@ export class Flame {
         this.subject = subject;
         this.root = this.makeRoot();
         this.zoom(this.root);
+        this.scrollToBranches();
+    }
+
+    /** The outer frames that nearly all stacks share say little, and can fill the view. */
+    scrollToBranches() {
+        const trunk = [...this.drawn.keys()].filter(node => node.box.sums[0] > TRUNK_SHARE * this.root.box.sums[0]);
+        this.element.scrollTop = trunk.length * BOX_HEIGHT - this.element.clientHeight / 2;
     }
 
     /** @param {FlameNode} node */

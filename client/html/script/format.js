@@ -92,9 +92,10 @@ export const withoutNumbers = name => name.replace(/\b\d+(\.\d+)?\b/g, '#');
  * @param {number} room
  */
 export function shortenName(name, room) {
-    if (name.length <= room) return name;
+    // Words, as in a slice's name, are not scopes.
+    if (name.length <= room || /^[^(<]* /.test(name)) return name;
     let short = name.replace('(anonymous namespace)::', '').replace(/(\w|>)\(.*\)( const)?$/, '$1');
-    for (let scope; short.length > room && (scope = /^[\w$]+(::|\.)(?!so\b)(?=[A-Za-z_~])/.exec(short)); )
+    for (let scope; short.length > room && (scope = /^[\w$]+(::|\.)(?!so\b)(?=[A-Za-z_~])/.exec(short));)
         short = short.slice(scope[0].length);
     return short;
 }

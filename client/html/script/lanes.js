@@ -1,6 +1,6 @@
 // What is drawn in a row of the timeline. Drawing costs a search for each pixel, however much is in view.
 import { hashText } from './dom.js';
-import { formatMoment, formatValue, withoutNumbers } from './format.js';
+import { formatMoment, formatValue, shortenName, withoutNumbers } from './format.js';
 import { firstThat } from './search.js';
 
 const NARROWEST_TITLE = 28;
@@ -70,6 +70,40 @@ export function stackRows({ start, end }, rows) {
     return lanes;
 }
 
+/** Draws bars up from a line. Most of a frame's cost is in the number of rectangles, so like neighbours are joined. */
+class Bars {
+    /**
+     * @param {Brush} brush
+     * @param {number} bottom
+     */
+    constructor(brush, bottom) {
+        this.context = brush.context;
+        this.bottom = bottom;
+        this.colour = '';
+        this.left = this.right = this.height = 0;
+    }
+
+    /**
+     * @param {string} colour
+     * @param {number} left
+     * @param {number} width
+     * @param {number} height
+     */
+    add(colour, left, width, height) {
+        if (colour !== this.colour || height !== this.height || left > this.right) {
+            this.finish();
+            if (colour !== this.colour) this.context.fillStyle = this.colour = colour;
+            this.left = left;
+            this.height = height;
+        }
+        this.right = left + width;
+    }
+
+    finish() {
+        this.context.fillRect(this.left, this.bottom - this.height, this.right - this.left, this.height);
+    }
+}
+
 export class SpanLane {
     /**
      * @param {Spans} table
@@ -98,6 +132,8 @@ export class SpanLane {
             rows,
             table: { start, end },
         } = this;
+        const bars = new Bars(brush, top + height - 1);
+        const titled = [];
         for (let place = this.firstReaching(brush.start); place < rows.length && start[rows[place]] < brush.end;) {
             // Of the first few that start in one pixel, the longest stands for them.
             const pixelEnd = start[rows[place]] + brush.perPixel;
@@ -109,15 +145,15 @@ export class SpanLane {
             place = this.firstReaching(pixelEnd, place);
             if (row < 0) continue;
 
-            const left = brush.x(start[row]);
-            const width = Math.max(1, brush.x(end[row]) - left);
-            context.fillStyle = this.colour(row, brush.theme);
-            context.fillRect(left, top + 1, width > 4 ? width - 1 : width, height - 2);
-            if (width >= NARROWEST_TITLE) {
-                context.fillStyle = brush.theme.text;
-                drawText(brush, this.title(row), left + 4, top + height / 2, width - 8);
-            }
+            const left = Math.round(brush.x(start[row]));
+            const width = Math.max(1, Math.round(brush.x(end[row])) - left);
+            bars.add(this.colour(row, brush.theme), left, width > 4 ? width - 1 : width, height - 2);
+            if (width >= NARROWEST_TITLE) titled.push({ row, x: left + 4, room: width - 8 });
         }
+        bars.finish();
+        context.fillStyle = brush.theme.text;
+        for (const { row, x, room } of titled)
+            drawText(brush, shortenName(this.title(row), room / brush.letterWidth), x, top + height / 2, room);
     }
 
     /**
@@ -215,15 +251,16 @@ export class SampleLane {
         const wanted = (2 * this.interval) / brush.perPixel;
         const pixels = wanted > WIDEST_BIN ? 2 : Math.max(2, Math.ceil(wanted));
         const bin = pixels * brush.perPixel;
-        brush.context.fillStyle = brush.theme.samples;
+        const bars = new Bars(brush, top + height - 1);
         for (let first = firstThat(0, times.length, row => times[row] >= brush.start); times[first] < brush.end;) {
             // Bins keep to the recording's time, so that they do not shimmer while panning.
             const from = Math.floor(times[first] / bin) * bin;
             const next = firstThat(first + 1, times.length, row => times[row] >= from + bin);
             const bar = Math.max(2, (height - 3) * Math.min(1, ((next - first) * this.interval) / bin));
-            brush.context.fillRect(Math.round(brush.x(from)), top + height - 1 - bar, pixels, bar);
+            bars.add(brush.theme.samples, Math.round(brush.x(from)), pixels, Math.round(bar));
             first = next;
         }
+        bars.finish();
     }
 }
 

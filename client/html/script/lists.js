@@ -1,9 +1,10 @@
 // The slowest frames, messages, calls and slices, and the busiest threads, to choose from.
 import { bindKeys, byId, make, makeButton, press } from './dom.js';
-import { formatCount, formatDuration, formatMoment } from './format.js';
+import { formatCount, formatDuration, formatMoment, shortenName } from './format.js';
 import { allRows } from './search.js';
 
 const LISTED = 100;
+const LETTERS_IN_A_ROW = 32;
 
 /** @typedef {{figure: string, slow: boolean, where: string, choice: Choice}} Entry */
 /** @typedef {{name: string, count: number, entries: () => Entry[]}} Listing */
@@ -86,7 +87,7 @@ export function showLists(recording, choices, choose) {
             '',
             () => choose(choice, button),
             make('strong', slow ? 'bad' : '', figure),
-            make('span', 'clip', choice.title),
+            make('span', 'clip', shortenName(choice.title, LETTERS_IN_A_ROW)),
             make('small', 'quiet clip', where)
         );
         button.title = choice.title;

@@ -190,7 +190,7 @@ export class Rows {
             { label: 'Counters', aside: `${series.length}`, kind: 'thread', children: series },
         ];
         return {
-            label: pid ? process || 'process' : 'Unknown process',
+            label: pid ? process || `process of ${threads[0].name}` : 'Unknown process',
             aside: `${pid || ''}`,
             kind: 'group',
             open,
