@@ -8,6 +8,7 @@
 #include "daemon/control/listener.h"
 #include "daemon/options.h"
 #include "daemon/platform/capabilities.h"
+#include "daemon/platform/device.h"
 #include "daemon/platform/log.h"
 #include "daemon/platform/rlimit.h"
 #include "daemon/recorder/recorder.h"
@@ -53,16 +54,19 @@ static bool serve(const struct options *options, struct error *error)
     signal(SIGXFSZ, SIG_IGN);
     limit_raise_to_hard(RLIMIT_NOFILE);
     umask(077);
+    device_read_identity();
 
     struct event_base *loop = make_loop();
     struct listener listener = {.fd = -1};
     struct state_dir *dir = state_dir_open(options->state_dir, error);
     struct sessions *sessions = NULL;
+    struct schedules *schedules = NULL;
     bool ready = dir && (options->serve_stdin || listener_open(&listener, options->socket, error)) &&
                  capabilities_limit_daemon(state_dir_is_own(dir), error) &&
-                 (sessions = sessions_open(loop, dir, error));
+                 (sessions = sessions_open(loop, dir, error)) &&
+                 (schedules = schedules_open(loop, sessions, listener.from_init, error));
     if (ready) {
-        struct server *server = server_new(loop, sessions, &options->allowed_uids);
+        struct server *server = server_new(loop, sessions, schedules, &options->allowed_uids);
         if (options->serve_stdin)
             server_adopt(server, STDIN_FILENO);
         else
@@ -74,6 +78,7 @@ static bool serve(const struct options *options, struct error *error)
     }
     listener_close(&listener);
     sessions_close(sessions);
+    schedules_close(schedules);
     state_dir_close(dir);
     event_base_free(loop);
     return ready;

@@ -20,6 +20,7 @@ extern const struct command pull_command;
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command rm_command;
+extern const struct command schedule_command, quota_command, pin_command, unpin_command;
 extern const struct command show_command;
 extern const struct command start_command;
 extern const struct command stat_command;

@@ -1,57 +1,122 @@
 // perfctl list and watch: the daemon's sessions as a table, as they are or as they change.
+#include <strings.h>
+
 #include "client/cli/message_json.h"
+#include "client/cli/moments.h"
 #include "client/cli/print.h"
+#include "client/cli/units.h"
 #include "client/commands/commands.h"
 #include "client/commands/session_text.h"
 #include "client/commands/spec_flags.h"
 #include "client/transport/locate.h"
 #include "client/transport/requests.h"
 #include "common/base/message.h"
+#include "common/base/session_state.h"
+
+enum {
+    DEFAULT_LIMIT = 200
+};
 
 static const struct flag list_flags[] = {
     {"active", 0, NULL, "only sessions that have not ended"},
     {"label", 0, "KEY=VALUE", "only sessions with this label; may be repeated"},
+    {"app", 0, "PACKAGE", "only sessions of this app"},
+    {"state", 0, "STATE,...", "only waiting, running, done, failed or interrupted sessions"},
+    {"since", 0, "TIME", "only sessions that started since '2026-01-31 02:00', 02:00, or 12h ago"},
+    {"until", 0, "TIME", "only sessions that started before then"},
+    {"evicted", 0, NULL, "only sessions whose recording the quota has taken"},
+    {"uncollected", 0, NULL, "only ended sessions that no host has collected"},
+    {"limit", 0, "N", "the newest so many (default 200; 0 for all)"},
+    {"before", 0, "ID", "only sessions older than this one: the next page"},
     {0},
 };
 
-static void print_row(const Perfd__Session *session, void *context)
-{
-    (void)context;
-    session_print_row(stdout, session);
-}
+struct listing {
+    json_t *sessions; // NULL for a table
+    char *first_id;
+};
 
-static void add_to_array(const Perfd__Session *session, void *array)
+static void list_session(const Perfd__Session *session, void *context)
 {
-    json_array_append_new(array, message_json(&session->base));
+    struct listing *listing = context;
+    if (!listing->first_id)
+        listing->first_id = xstrdup(session->id);
+    if (listing->sessions)
+        json_array_append_new(listing->sessions, message_json(&session->base));
+    else
+        session_print_row(stdout, session);
 }
 
 static bool print_list(struct connection *connection, Perfd__List *filter, bool json, struct error *error)
 {
-    if (!json) {
+    struct listing listing = {.sessions = json ? json_array() : NULL};
+    if (!json)
         session_print_heading(stdout);
-        return request_list(connection, filter, print_row, NULL, error);
-    }
-    json_t *sessions = json_array();
-    bool listed = request_list(connection, filter, add_to_array, sessions, error);
-    if (listed)
-        print_json(json_incref(sessions));
-    json_decref(sessions);
+    bool has_older;
+    bool listed = request_page(connection, filter, list_session, &listing, &has_older, error);
+    if (listed && json)
+        print_json(json_incref(listing.sessions));
+    fflush(stdout);
+    if (listed && has_older && listing.first_id)
+        print_note("these are the newest %s; for older ones add --before %s, and for all --limit 0",
+                   format_count(filter->limit).text, listing.first_id);
+    json_decref(listing.sessions);
+    free(listing.first_id);
     return listed;
+}
+
+static bool add_state(Perfd__List *filter, const char *word, struct error *error)
+{
+    for (Perfd__State state = PERFD__STATE__STATE_WAITING; state <= PERFD__STATE__STATE_INTERRUPTED;
+         state++) {
+        if (strcasecmp(word, state_name(state)) == 0) {
+            filter->states = xreallocarray(filter->states, filter->n_states + 1, sizeof *filter->states);
+            filter->states[filter->n_states++] = state;
+            return true;
+        }
+    }
+    return FAIL(error, ERROR_USAGE, "--state takes waiting, running, done, failed or interrupted, not '%s'",
+                word);
+}
+
+static bool read_filter(const struct invocation *invocation, Perfd__List *filter, struct error *error)
+{
+    filter->active = flag_given(invocation, "active");
+    filter->evicted = flag_given(invocation, "evicted");
+    filter->uncollected = flag_given(invocation, "uncollected");
+    if (flag_given(invocation, "app"))
+        filter->app = (char *)flag_value(invocation, "app");
+    if (flag_given(invocation, "before"))
+        filter->before = (char *)flag_value(invocation, "before");
+
+    string_list states = {0};
+    flag_list(invocation, "state", &states);
+    uint64_t limit = DEFAULT_LIMIT;
+    bool valid = flag_number(invocation, "limit", 0, INT32_MAX, &limit, error) &&
+                 flag_moment(invocation, "since", TIME_PAST, &filter->since_unix_ns, error) &&
+                 flag_moment(invocation, "until", TIME_PAST, &filter->until_unix_ns, error);
+    filter->limit = limit;
+    VEC_EACH (state, &states)
+        valid = valid && add_state(filter, *state, error);
+    string_list_free(&states);
+    return valid;
 }
 
 static bool run_list(struct invocation *invocation, struct error *error)
 {
     Perfd__Spec *labelled = spec_new();
-    struct connection *connection =
-        spec_read_labels(labelled, invocation, error) ? locate_daemon(invocation, error) : NULL;
     Perfd__List filter = PERFD__LIST__INIT;
-    filter.active = flag_given(invocation, "active");
+    struct connection *connection =
+        spec_read_labels(labelled, invocation, error) && read_filter(invocation, &filter, error)
+            ? locate_daemon(invocation, error)
+            : NULL;
     // The two kinds of entry differ only in name.
     filter.labels = (Perfd__List__LabelsEntry **)labelled->labels;
     filter.n_labels = labelled->n_labels;
     bool listed = connection && print_list(connection, &filter, invocation->json, error);
     connection_close(connection);
     message_free(labelled);
+    free(filter.states);
     return listed;
 }
 

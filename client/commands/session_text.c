@@ -37,6 +37,19 @@ void session_print_details(FILE *out, const Perfd__Session *session)
     print_line(out, "samples:  %s, and %s lost", format_count(session->samples).text,
                format_count(session->lost).text);
     print_line(out, "size:     %s", format_size(session->bytes).text);
+    if (session->evicted[0])
+        print_line(out, "evicted:  for the quota's limit on %s", session->evicted);
+    if (session->pinned || session->collected)
+        print_line(out, "kept:     %s%s%s", session->pinned ? "pinned" : "",
+                   session->pinned && session->collected ? ", and " : "",
+                   session->collected ? "collected by a host" : "");
+    if (session->app_version[0])
+        print_line(out, "version:  %s", session->app_version);
+    if (session->device)
+        print_line(out, "device:   %s%s%s, boot %s",
+                   session->device->model[0] ? session->device->model : session->device->name,
+                   session->device->build_fingerprint[0] ? ", " : "", session->device->build_fingerprint,
+                   session->device->boot_id);
     for (size_t i = 0; i < session->n_labels; i++)
         print_line(out, "label:    %s=%s", session->labels[i]->key, session->labels[i]->value);
     for (size_t i = 0; i < session->n_notes; i++)
@@ -60,6 +73,10 @@ void session_print_row(FILE *out, const Perfd__Session *session)
         fprintf(rest, "  (%s lost)", format_count(session->lost).text);
     if (state_is_final(session->state) && session->state != PERFD__STATE__STATE_DONE && !session->removed)
         fprintf(rest, "  (%s)", session->reason);
+    if (session->evicted[0])
+        fprintf(rest, "  (evicted: %s)", session->evicted);
+    if (session->pinned)
+        fputs("  (pinned)", rest);
 
     fclose(rest);
     char *target = spec_describe_target(session->spec);

@@ -1,4 +1,4 @@
-// perfctl stop, wait, show and rm: one request about one session.
+// perfctl stop, wait, show, rm, pin and unpin: one request about one session.
 #include "client/cli/message_json.h"
 #include "client/cli/print.h"
 #include "client/commands/commands.h"
@@ -99,15 +99,31 @@ static bool run_show(struct invocation *invocation, struct error *error)
     return true;
 }
 
-static bool run_rm(struct invocation *invocation, struct error *error)
+static bool ask_quietly(const struct invocation *invocation, Perfd__Request__BodyCase verb,
+                        struct error *error)
 {
-    Perfd__Session *session = ask(invocation, PERFD__REQUEST__BODY_REMOVE, error);
+    Perfd__Session *session = ask(invocation, verb, error);
     if (!session)
         return false;
     if (invocation->json)
         print_json(message_json(&session->base));
     message_free(session);
     return true;
+}
+
+static bool run_rm(struct invocation *invocation, struct error *error)
+{
+    return ask_quietly(invocation, PERFD__REQUEST__BODY_REMOVE, error);
+}
+
+static bool run_pin(struct invocation *invocation, struct error *error)
+{
+    return ask_quietly(invocation, PERFD__REQUEST__BODY_PIN, error);
+}
+
+static bool run_unpin(struct invocation *invocation, struct error *error)
+{
+    return ask_quietly(invocation, PERFD__REQUEST__BODY_UNPIN, error);
 }
 
 const struct command stop_command = {
@@ -152,4 +168,24 @@ const struct command rm_command = {
     .min_operands = 1,
     .max_operands = 1,
     .run = run_rm,
+};
+
+const struct command pin_command = {
+    .name = "pin",
+    .operands = "ID",
+    .summary = "Keep a session's recording from being evicted",
+    .example = "perfctl pin $id",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_pin,
+};
+
+const struct command unpin_command = {
+    .name = "unpin",
+    .operands = "ID",
+    .summary = "Let the quota evict a session's recording again",
+    .example = "perfctl unpin $id",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_unpin,
 };

@@ -38,7 +38,7 @@ const struct flag recording_flags[] = {
      "what to sample (default cpu-cycles, else cpu-clock); add :u for user code only"},
     {"frequency", 'F', "HZ", "samples a second (default 1000; for tracepoints, every hit)"},
     {"freq", 'f', "HZ", "the same, as simpleperf spells it"},
-    {"count", 'c', "PERIOD", "one sample in this many events, instead of a frequency"},
+    {"period", 'c', "PERIOD", "one sample in this many events, instead of a frequency"},
     {"call-graph", 0, "dwarf|fp|none", "how to find stacks (default dwarf)"},
     {"stacks", 'g', NULL, "record stacks, which is the default"},
     {"stack-size", 0, "SIZE", "stack bytes to copy for each sample (default and limit 64K)"},
@@ -62,19 +62,6 @@ void spec_add_pid(Perfd__Spec *spec, uint32_t pid)
 {
     spec->pids = xreallocarray(spec->pids, spec->n_pids + 1, sizeof *spec->pids);
     spec->pids[spec->n_pids++] = pid;
-}
-
-void spec_set_label(Perfd__Spec *spec, const char *key, const char *value)
-{
-    size_t index = 0;
-    while (index < spec->n_labels && strcmp(spec->labels[index]->key, key) != 0)
-        index++;
-    if (index == spec->n_labels) {
-        spec->labels = xreallocarray(spec->labels, ++spec->n_labels, sizeof *spec->labels);
-        perfd__spec__labels_entry__init(spec->labels[index] = NEW(Perfd__Spec__LabelsEntry));
-    }
-    message_set_string(&spec->labels[index]->key, key);
-    message_set_string(&spec->labels[index]->value, value);
 }
 
 bool spec_read_labels(Perfd__Spec *spec, const struct invocation *invocation, struct error *error)
@@ -208,7 +195,7 @@ static bool read_settings(Perfd__Spec *spec, const struct invocation *invocation
     uint64_t frequency = 0, stack_bytes = spec->stack_bytes;
     if (!flag_number(invocation, "freq", 1, UINT32_MAX, &frequency, error) ||
         !flag_number(invocation, "frequency", 1, UINT32_MAX, &frequency, error) ||
-        !flag_number(invocation, "count", 1, INT64_MAX, &spec->period, error) ||
+        !flag_number(invocation, "period", 1, INT64_MAX, &spec->period, error) ||
         !read_size(invocation, "stack-size", &stack_bytes, error) ||
         !read_size(invocation, "buffer-size", &spec->buffer_bytes, error) ||
         !read_size(invocation, "max-size", &spec->max_bytes, error) ||

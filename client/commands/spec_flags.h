@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/command.h"
+#include "common/base/labels.h"
 #include "proto/perfd.pb-c.h"
 
 // What to record on, and how.
@@ -13,9 +14,6 @@ Perfd__Spec *spec_from_flags(const struct invocation *invocation, char *const *c
                              struct error *error);
 
 void spec_add_pid(Perfd__Spec *spec, uint32_t pid);
-
-// Replaces a label that has the key already.
-void spec_set_label(Perfd__Spec *spec, const char *key, const char *value);
 
 // Adds each --label KEY=VALUE.
 bool spec_read_labels(Perfd__Spec *spec, const struct invocation *invocation, struct error *error);

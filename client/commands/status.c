@@ -26,6 +26,7 @@ static void print_status(const Perfd__Welcome *welcome, const Perfd__Status *sta
                    can->missing_sources[i]->value);
     print_line(stdout, "sessions: %u running, %s in all", status->active_sessions,
                format_count(status->sessions).text);
+    print_line(stdout, "schedules: %u with runs to come", status->schedules);
     print_line(stdout, "storage:  %s in %s, with %s free", format_size(status->stored_bytes).text,
                status->state_dir, format_size(status->free_bytes).text);
     print_line(stdout, "clients:  %u", status->clients);

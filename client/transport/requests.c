@@ -61,7 +61,7 @@ Perfd__Session *request_session(struct connection *connection, Perfd__Request__B
     session.id = (char *)id;
     Perfd__Request request = PERFD__REQUEST__INIT;
     request.body_case = verb;
-    request.show = &session; // the four verbs share this place in a union
+    request.show = &session; // the verbs share this place in a union
     return call_for_session(connection, &request, key, error);
 }
 
@@ -77,9 +77,15 @@ bool request_watch(struct connection *connection, const char *id, Perfd__Request
     return sent;
 }
 
-bool request_list(struct connection *connection, Perfd__List *filter,
-                  void (*visit)(const Perfd__Session *session, void *context), void *context,
+bool request_list(struct connection *connection, Perfd__List *filter, session_visitor *visit, void *context,
                   struct error *error)
+{
+    bool has_older;
+    return request_page(connection, filter, visit, context, &has_older, error);
+}
+
+bool request_page(struct connection *connection, Perfd__List *filter, session_visitor *visit, void *context,
+                  bool *has_older, struct error *error)
 {
     Perfd__Request request = PERFD__REQUEST__INIT;
     request.body_case = PERFD__REQUEST__BODY_LIST;
@@ -94,6 +100,7 @@ bool request_list(struct connection *connection, Perfd__List *filter,
         for (size_t i = 0; i < reply->sessions->n_sessions; i++)
             visit(reply->sessions->sessions[i], context);
     } while (reply->more);
+    *has_older = reply->sessions->has_older;
     return true;
 }
 

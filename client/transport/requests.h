@@ -9,7 +9,7 @@
 Perfd__Session *request_start(struct connection *connection, Perfd__Spec *spec, const char *key,
                               struct error *error);
 
-// `verb` is stop, wait, show or remove. `key` may be NULL.
+// `verb` is one whose request is a SessionRef, and whose reply is a session. `key` may be NULL.
 Perfd__Session *request_session(struct connection *connection, Perfd__Request__BodyCase verb, const char *id,
                                 const char *key, struct error *error);
 
@@ -17,10 +17,15 @@ Perfd__Session *request_session(struct connection *connection, Perfd__Request__B
 // replies.
 bool request_watch(struct connection *connection, const char *id, Perfd__Request *watch, struct error *error);
 
+typedef void session_visitor(const Perfd__Session *session, void *context);
+
 // Calls `visit` for each session that `filter` chooses, oldest first. It must not use the connection.
-bool request_list(struct connection *connection, Perfd__List *filter,
-                  void (*visit)(const Perfd__Session *session, void *context), void *context,
+bool request_list(struct connection *connection, Perfd__List *filter, session_visitor *visit, void *context,
                   struct error *error);
+
+// The same. `*has_older` is whether the filter's limit left some out.
+bool request_page(struct connection *connection, Perfd__List *filter, session_visitor *visit, void *context,
+                  bool *has_older, struct error *error);
 
 // The result is for message_free.
 Perfd__Status *request_status(struct connection *connection, struct error *error);

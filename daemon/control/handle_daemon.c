@@ -35,6 +35,7 @@ static enum progress answer_status(struct operation *operation)
     status.pid = getpid();
     status.uid = geteuid();
     status.uptime_ns = monotonic_ns() - operation->service->started_ns;
+    status.schedules = schedules_active_count(operation->service->schedules);
     status.clients = operation->service->client_count;
     Perfd__Reply reply = PERFD__REPLY__INIT;
     reply.body_case = PERFD__REPLY__BODY_STATUS;
@@ -55,5 +56,15 @@ static enum progress answer_events(struct operation *operation)
 }
 
 const struct handler events_handler = {.advance = answer_events};
+
+static enum progress answer_set_quota(struct operation *operation)
+{
+    struct error error;
+    return sessions_set_quota(operation->service->sessions, operation->request->set_quota, &error)
+               ? answer_status(operation)
+               : operation_fail(operation, &error);
+}
+
+const struct handler set_quota_handler = {.advance = answer_set_quota};
 const struct handler hello_handler = {.advance = answer_hello};
 const struct handler status_handler = {.advance = answer_status};

@@ -1,4 +1,4 @@
-// Requests that act on a session: start, stop, wait, show, remove and mark.
+// Requests that act on a session: start, stop, wait, show, remove, mark, and its flags.
 #include <string.h>
 
 #include "common/base/message.h"
@@ -104,6 +104,32 @@ static enum progress answer_mark(struct operation *operation)
     return FINISHED;
 }
 
+static enum progress answer_flag(struct operation *operation, const Perfd__SessionRef *reference,
+                                 enum session_flag flag)
+{
+    struct error error;
+    return answer_or_wait(operation, sessions_flag(operation->service->sessions, reference->id, flag, &error),
+                          true, &error);
+}
+
+static enum progress answer_pin(struct operation *operation)
+{
+    return answer_flag(operation, operation->request->pin, SESSION_PINNED);
+}
+
+static enum progress answer_unpin(struct operation *operation)
+{
+    return answer_flag(operation, operation->request->unpin, SESSION_UNPINNED);
+}
+
+static enum progress answer_collected(struct operation *operation)
+{
+    return answer_flag(operation, operation->request->collected, SESSION_COLLECTED);
+}
+
+const struct handler pin_handler = {.advance = answer_pin};
+const struct handler unpin_handler = {.advance = answer_unpin};
+const struct handler collected_handler = {.advance = answer_collected};
 const struct handler mark_handler = {.advance = answer_mark};
 const struct handler start_handler = {begin_start, notice_start};
 const struct handler stop_handler = {begin_stop, notice_end};

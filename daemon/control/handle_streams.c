@@ -19,6 +19,7 @@ static void reply_with_sessions(struct operation *operation, session_list *page,
 {
     Perfd__SessionList list = PERFD__SESSION_LIST__INIT;
     SET_REPEATED(&list, sessions, page);
+    list.has_older = operation->list_cursor.has_older;
     Perfd__Reply reply = PERFD__REPLY__INIT;
     reply.body_case = PERFD__REPLY__BODY_SESSIONS;
     reply.sessions = &list;
@@ -37,12 +38,22 @@ static enum progress advance_list(struct operation *operation)
     session_list page = {0};
     struct error error;
     bool more = false;
-    bool listed = sessions_list(operation->service->sessions, operation->request->list, &operation->cursor,
-                                PAGE_SIZE_BYTES, &page, &more, &error);
+    bool listed = sessions_list(operation->service->sessions, operation->request->list,
+                                &operation->list_cursor, PAGE_SIZE_BYTES, &page, &more, &error);
     if (listed)
         reply_with_sessions(operation, &page, more);
     free_page(&page);
     return !listed ? operation_fail(operation, &error) : more ? CONTINUES : FINISHED;
+}
+
+static bool check_has_recording(const Perfd__Session *session, struct error *error)
+{
+    if (session->evicted[0])
+        return FAIL(error, ERROR_NOT_FOUND,
+                    "the recording of session %s was evicted, for the quota's limit on %s", session->id,
+                    session->evicted);
+    return session->bytes ||
+           FAIL(error, ERROR_NOT_FOUND, "session %s has no recording: %s", session->id, session->message);
 }
 
 static bool begin_pull(struct operation *operation, struct error *error)
@@ -54,7 +65,10 @@ static bool begin_pull(struct operation *operation, struct error *error)
     operation->begun = true;
     operation->cursor = pull->offset;
     operation->end = session->bytes;
+    bool has_recording = check_has_recording(session, error);
     message_free(session);
+    if (!has_recording)
+        return false;
     return pull->offset <= operation->end ||
            FAIL(error, ERROR_INVALID,
                 "session %s has %" PRIu64 " bytes, so a download cannot resume at %" PRIu64, pull->id,
@@ -109,8 +123,9 @@ static enum progress begin_watch(struct operation *operation)
     Perfd__Session *one = id[0] ? sessions_find(sessions, id, &error) : NULL;
     if (one)
         VEC_PUSH(&page, one);
-    bool found = id[0] ? one != NULL
-                       : sessions_list(sessions, &active, &operation->cursor, SIZE_MAX, &page, &more, &error);
+    bool found =
+        id[0] ? one != NULL
+              : sessions_list(sessions, &active, &operation->list_cursor, SIZE_MAX, &page, &more, &error);
 
     more = found && (!one || !state_is_final(one->state));
     if (found)

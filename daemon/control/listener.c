@@ -77,6 +77,7 @@ static bool bind_socket(struct listener *listener, const char *text, struct erro
 bool listener_open(struct listener *listener, const char *address, struct error *error)
 {
     *listener = (struct listener){.fd = inherited_socket(address)};
+    listener->from_init = listener->fd >= 0;
     if (listener->fd < 0 && !bind_socket(listener, address, error))
         return false;
 

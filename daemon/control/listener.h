@@ -5,6 +5,7 @@
 
 struct listener {
     int fd;
+    bool from_init;
     char *own_path; // a socket file that this daemon made, and so removes
 };
 

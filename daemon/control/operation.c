@@ -13,12 +13,25 @@ static const struct handler *handler_for(Perfd__Request__BodyCase body)
 {
     static const struct handler unknown_handler = {.advance = refuse_unknown};
     static const struct handler *const handlers[] = {
-        [PERFD__REQUEST__BODY_HELLO] = &hello_handler, [PERFD__REQUEST__BODY_START] = &start_handler,
-        [PERFD__REQUEST__BODY_STOP] = &stop_handler,   [PERFD__REQUEST__BODY_WAIT] = &wait_handler,
-        [PERFD__REQUEST__BODY_SHOW] = &show_handler,   [PERFD__REQUEST__BODY_LIST] = &list_handler,
-        [PERFD__REQUEST__BODY_PULL] = &pull_handler,   [PERFD__REQUEST__BODY_REMOVE] = &remove_handler,
-        [PERFD__REQUEST__BODY_WATCH] = &watch_handler, [PERFD__REQUEST__BODY_STATUS] = &status_handler,
-        [PERFD__REQUEST__BODY_MARK] = &mark_handler,   [PERFD__REQUEST__BODY_EVENTS] = &events_handler,
+        [PERFD__REQUEST__BODY_HELLO] = &hello_handler,
+        [PERFD__REQUEST__BODY_START] = &start_handler,
+        [PERFD__REQUEST__BODY_STOP] = &stop_handler,
+        [PERFD__REQUEST__BODY_WAIT] = &wait_handler,
+        [PERFD__REQUEST__BODY_SHOW] = &show_handler,
+        [PERFD__REQUEST__BODY_LIST] = &list_handler,
+        [PERFD__REQUEST__BODY_PULL] = &pull_handler,
+        [PERFD__REQUEST__BODY_REMOVE] = &remove_handler,
+        [PERFD__REQUEST__BODY_WATCH] = &watch_handler,
+        [PERFD__REQUEST__BODY_STATUS] = &status_handler,
+        [PERFD__REQUEST__BODY_MARK] = &mark_handler,
+        [PERFD__REQUEST__BODY_ADD_SCHEDULE] = &add_schedule_handler,
+        [PERFD__REQUEST__BODY_LIST_SCHEDULES] = &list_schedules_handler,
+        [PERFD__REQUEST__BODY_REMOVE_SCHEDULE] = &remove_schedule_handler,
+        [PERFD__REQUEST__BODY_SET_QUOTA] = &set_quota_handler,
+        [PERFD__REQUEST__BODY_PIN] = &pin_handler,
+        [PERFD__REQUEST__BODY_UNPIN] = &unpin_handler,
+        [PERFD__REQUEST__BODY_COLLECTED] = &collected_handler,
+        [PERFD__REQUEST__BODY_EVENTS] = &events_handler,
     };
     return body < COUNT_OF(handlers) && handlers[body] ? handlers[body] : &unknown_handler;
 }

@@ -4,11 +4,13 @@
 
 #include <event2/buffer.h>
 
+#include "daemon/schedules/schedules.h"
 #include "daemon/sessions/sessions.h"
 
 // The daemon, as handlers see it.
 struct service {
     struct sessions *sessions;
+    struct schedules *schedules;
     uint64_t started_ns;
     size_t client_count;
 };
@@ -32,6 +34,7 @@ struct operation {
     bool begun;
     char *session_id;
     uint64_t cursor, end;
+    struct list_cursor list_cursor;
     string_list unsent_ids;
 };
 
@@ -59,3 +62,5 @@ void reply_with_error(struct evbuffer *output, uint64_t id, const struct error *
 
 extern const struct handler hello_handler, status_handler, start_handler, stop_handler, wait_handler,
     show_handler, remove_handler, list_handler, pull_handler, watch_handler, mark_handler, events_handler;
+extern const struct handler add_schedule_handler, list_schedules_handler, remove_schedule_handler,
+    set_quota_handler, pin_handler, unpin_handler, collected_handler;

@@ -149,11 +149,13 @@ static void resume_accepting(evutil_socket_t fd, short events, void *server)
     evconnlistener_enable(((struct server *)server)->listener);
 }
 
-struct server *server_new(struct event_base *loop, struct sessions *sessions, const uid_list *allowed)
+struct server *server_new(struct event_base *loop, struct sessions *sessions, struct schedules *schedules,
+                          const uid_list *allowed)
 {
     struct server *server = NEW(struct server);
     server->loop = loop;
-    server->service = (struct service){.sessions = sessions, .started_ns = monotonic_ns()};
+    server->service =
+        (struct service){.sessions = sessions, .schedules = schedules, .started_ns = monotonic_ns()};
     server->allowed = allowed;
     server->tidy = must_allocate(event_new(loop, -1, 0, tidy, server));
     // Ahead of other clients' events, or each could add its share before any is counted.
@@ -173,6 +175,7 @@ void server_listen(struct server *server, int fd)
 void server_shut_down(struct server *server)
 {
     server->shutting_down = true;
+    schedules_shut_down(server->service.schedules);
     sessions_shut_down(server->service.sessions);
     event_active(server->tidy, 0, 0);
 }

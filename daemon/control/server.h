@@ -3,14 +3,15 @@
 
 #include <sys/types.h>
 
-#include "daemon/sessions/sessions.h"
+#include "daemon/schedules/schedules.h"
 
 struct server;
 
 typedef VEC(uid_t) uid_list;
 
 // Root and the daemon's own user are admitted, and so are `allowed`. The arguments must outlive it.
-struct server *server_new(struct event_base *loop, struct sessions *sessions, const uid_list *allowed);
+struct server *server_new(struct event_base *loop, struct sessions *sessions, struct schedules *schedules,
+                          const uid_list *allowed);
 
 // `fd` stays the caller's.
 void server_listen(struct server *server, int fd);

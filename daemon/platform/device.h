@@ -3,6 +3,11 @@
 
 #include "proto/perfd.pb-c.h"
 
+// Call it once, before the event loop: on Android it runs programs.
+void device_read_identity(void);
+
+const char *device_boot_id(void);
+
 // Both results are for message_free.
 Perfd__Device *device_describe(void);
 

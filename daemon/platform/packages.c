@@ -67,7 +67,7 @@ bool packages_build_is_debuggable(bool *debuggable, struct error *error)
 }
 
 // A line is: name, app id, debuggable, data folder, seinfo, groups, and since Android 10 profileable from
-// shell.
+// shell, then the version code.
 static bool read_packages_list(package_list *packages, unsigned user)
 {
     FILE *file = fopen(PACKAGES_LIST, "re");
@@ -77,8 +77,8 @@ static bool read_packages_list(package_list *packages, unsigned user)
     for (size_t room = 0; getline(&line, &room, file) > 0;) {
         struct package package = {.flags_known = true};
         int debuggable, profileable = 0;
-        if (sscanf(line, "%255s %u %d %*s %*s %*s %d", package.name, &package.uid, &debuggable,
-                   &profileable) < 3)
+        if (sscanf(line, "%255s %u %d %*s %*s %*s %d %23[0-9]", package.name, &package.uid, &debuggable,
+                   &profileable, package.version) < 3)
             continue;
         package.uid += user * ANDROID_USER_OFFSET;
         package.debuggable = debuggable == 1;
@@ -93,15 +93,16 @@ static bool read_packages_list(package_list *packages, unsigned user)
 static bool ask_package_manager(package_list *packages, unsigned user, struct error *error)
 {
     struct user_text user_text = user_of(user * ANDROID_USER_OFFSET);
-    char *output =
-        run_tool((char *[]){ANDROID_CMD, "package", "list", "packages", "-U", "--user", user_text.text, NULL},
-                 "list the packages of user", user_text.text, error);
+    char *output = run_tool((char *[]){ANDROID_CMD, "package", "list", "packages", "-U", "--show-versioncode",
+                                       "--user", user_text.text, NULL},
+                            "list the packages of user", user_text.text, error);
     if (!output)
         return false;
     char *next;
     for (char *line = strtok_r(output, "\n", &next); line; line = strtok_r(NULL, "\n", &next)) {
         struct package package = {0};
-        if (sscanf(line, "package:%255s uid:%u", package.name, &package.uid) != 2)
+        if (sscanf(line, "package:%255s versionCode:%23[0-9] uid:%u", package.name, package.version,
+                   &package.uid) != 3)
             continue;
         package.uid = package.uid % ANDROID_USER_OFFSET + user * ANDROID_USER_OFFSET;
         VEC_PUSH(packages, package);

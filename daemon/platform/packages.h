@@ -13,6 +13,7 @@ enum {
 
 struct package {
     char name[MAX_PACKAGE_NAME + 1];
+    char version[24]; // its version code, or empty
     uid_t uid;
     bool shares_uid; // with another package, or with the platform
     // Only packages.list tells these, and shell may not read it.

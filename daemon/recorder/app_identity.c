@@ -13,14 +13,14 @@ static bool is_zygote(const char *name)
     return strcmp(name, "zygote") == 0 || strcmp(name, "zygote32") == 0 || strcmp(name, "zygote64") == 0;
 }
 
-static bool is_pooled(const char *name)
+bool app_name_is_pooled(const char *name)
 {
     return strcmp(name, "usap32") == 0 || strcmp(name, "usap64") == 0;
 }
 
 static bool is_provisional(const char *name)
 {
-    return is_zygote(name) || is_pooled(name) || strcmp(name, "<pre-initialized>") == 0;
+    return is_zygote(name) || app_name_is_pooled(name) || strcmp(name, "<pre-initialized>") == 0;
 }
 
 // PACKAGE or PACKAGE:something, and not a package whose name merely begins the same.
@@ -49,7 +49,9 @@ enum identity app_identify(const struct app *app, pid_t pid, bool from_zygote, b
 
     proc_read_argv0(pid, name, sizeof name);
     if (uid == 0)
-        return is_zygote(name) ? IDENTITY_ZYGOTE : is_pooled(name) ? IDENTITY_POOLED : IDENTITY_FOREIGN;
+        return is_zygote(name)            ? IDENTITY_ZYGOTE
+               : app_name_is_pooled(name) ? IDENTITY_POOLED
+                                          : IDENTITY_FOREIGN;
     if (is_named_for(name, app->package))
         return IDENTITY_MEMBER;
     if (uid != app->uid || app->shares_uid)

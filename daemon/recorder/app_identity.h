@@ -24,3 +24,6 @@ enum identity {
 // `from_zygote` is whether the process is known to be a zygote's child. Others that have the app's uid, such
 // as a shell under run-as, are not the app. With `seek_zygotes` false, root's processes are not looked into.
 enum identity app_identify(const struct app *app, pid_t pid, bool from_zygote, bool seek_zygotes);
+
+// Whether it is the name of a process that was forked in advance.
+bool app_name_is_pooled(const char *name);

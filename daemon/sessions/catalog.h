@@ -2,8 +2,14 @@
 // is on disk when its function returns. Sessions that are returned are the caller's, for message_free.
 #pragma once
 
+#include "daemon/sessions/database.h"
 #include "daemon/sessions/state_dir.h"
 #include "proto/perfd.pb-c.h"
+
+// Tests of a row of `sessions`. A query uses the index of one only if it spells the test the same.
+#define CATALOG_IS_ACTIVE "state IN ('waiting', 'running')"
+#define CATALOG_IS_UNCOLLECTED "NOT collected AND NOT " CATALOG_IS_ACTIVE
+#define CATALOG_IS_EVICTABLE "bytes > 0 AND NOT pinned"
 
 struct catalog;
 
@@ -17,6 +23,13 @@ struct catalog *catalog_open(struct state_dir *dir, struct error *error);
 
 // Accepts NULL.
 void catalog_close(struct catalog *catalog);
+
+// For reading.
+sqlite3 *catalog_database(const struct catalog *catalog);
+
+// Runs `write` in a transaction. On a full disk it may be run again, with the state directory's reserve.
+typedef bool catalog_writer(sqlite3 *database, const void *context, struct error *error);
+bool catalog_change(struct catalog *catalog, catalog_writer *write, const void *context, struct error *error);
 
 bool catalog_add(struct catalog *catalog, const Perfd__Session *session, const struct request_key *key,
                  struct error *error);
@@ -37,13 +50,7 @@ Perfd__Session *catalog_find(struct catalog *catalog, const char *id, struct err
 bool catalog_find_key(struct catalog *catalog, const struct request_key *key, Perfd__Session **result,
                       struct error *error);
 
-// Hands `take` the chosen sessions that come after `*cursor`, oldest first, until it returns false or they
-// run out; `*more` tells which. Start the cursor at 0.
-bool catalog_list(struct catalog *catalog, const Perfd__List *filter, uint64_t *cursor,
-                  bool (*take)(Perfd__Session *session, void *context), void *context, bool *more,
-                  struct error *error);
-
-bool catalog_totals(struct catalog *catalog, uint64_t *sessions, uint64_t *bytes, struct error *error);
+bool catalog_has_key(struct catalog *catalog, const char *key, bool *known, struct error *error);
 
 // The error for a key that comes with another request than it first did.
 void catalog_explain_key_conflict(const struct request_key *key, const char *id, struct error *error);

@@ -95,6 +95,28 @@ int database_step(sqlite3_stmt *statement, struct error *error)
     return SQLITE_ERROR;
 }
 
+void *database_read_message(sqlite3_stmt *row, int column, const ProtobufCMessageDescriptor *type,
+                            struct error *error)
+{
+    const uint8_t *bytes = sqlite3_column_blob(row, column);
+    void *message = sqlite3_column_type(row, column) == SQLITE_BLOB
+                        ? protobuf_c_message_unpack(type, NULL, sqlite3_column_bytes(row, column), bytes)
+                        : NULL;
+    if (!message)
+        error_set(error, ERROR_IO, "the catalogue %s is damaged: a %s in it cannot be read",
+                  sqlite3_db_filename(sqlite3_db_handle(row), "main"), type->short_name);
+    return message;
+}
+
+int database_read_number(sqlite3_stmt *statement, uint64_t *number, struct error *error)
+{
+    int step = database_step(statement, error);
+    if (step == SQLITE_ROW)
+        *number = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    return step;
+}
+
 bool database_finish(sqlite3_stmt *statement, struct error *error)
 {
     bool done = database_step(statement, error) != SQLITE_ERROR;

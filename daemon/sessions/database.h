@@ -17,6 +17,13 @@ sqlite3_stmt *database_query(sqlite3 *database, struct error *error, const char 
 // `error` filled in.
 int database_step(sqlite3_stmt *statement, struct error *error);
 
+// A column of the present row, for message_free.
+void *database_read_message(sqlite3_stmt *row, int column, const ProtobufCMessageDescriptor *type,
+                            struct error *error);
+
+// As database_step, but it reads the first column of a row, if there is one, and frees the statement.
+int database_read_number(sqlite3_stmt *statement, uint64_t *number, struct error *error);
+
 // Runs a statement, which may be NULL after a failure, and frees it.
 bool database_finish(sqlite3_stmt *statement, struct error *error);
 

@@ -6,9 +6,20 @@
 #define REASON_DURATION "duration"
 #define REASON_TARGET_EXITED "target_exited"
 #define REASON_SIZE_LIMIT "size_limit"
-// failed: the code of the error, such as ERROR_DISK_FULL
+// failed: the code of the error, such as ERROR_DISK_FULL, or one of these
+#define REASON_QUOTA "quota"
+#define REASON_MISSED "missed"
+#define REASON_OVERLAP "overlap"
+#define REASON_NOT_CHARGING "not_charging"
+#define REASON_TOO_HOT "too_hot"
 // interrupted
 #define REASON_DAEMON_STOPPED "daemon_stopped"
 #define REASON_DAEMON_DIED "daemon_died"
 #define REASON_RECORDER_DIED "recorder_died"
 #define REASON_RECORDER_STUCK "recorder_stuck"
+
+// Why recordings are evicted.
+#define EVICTED_FOR_SIZE "size"
+#define EVICTED_FOR_COUNT "count"
+#define EVICTED_FOR_AGE "age"
+#define EVICTED_FOR_FREE_SPACE "free space"

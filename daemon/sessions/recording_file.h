@@ -6,8 +6,9 @@
 #include "common/recording/trace_event.h"
 #include "daemon/sessions/state_dir.h"
 
-// The most that a closing chunk takes.
+// What an opening chunk takes beside its session, and the most that a closing chunk takes.
 enum {
+    OPENING_ROOM = 4096,
     CLOSING_ROOM = 1536
 };
 

@@ -4,26 +4,58 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "common/base/memory.h"
 #include "common/base/message.h"
 #include "daemon/platform/log.h"
 
 // An empty file in the trash is the promise to finish. It takes no room, and the recording's is free at once.
+// Its name is the session's id, and for an eviction a dot and the limit.
+static bool discard(struct catalog *catalog, const struct state_dir *dir, const Perfd__Session *session,
+                    const struct request_key *key, struct error *error)
+{
+    char *name = session->removed ? xstrdup(session->id) : xasprintf("%s.%s", session->id, session->evicted);
+    char *recording = state_dir_recording_path(dir, session->id), *trash = state_dir_trash_path(dir, name);
+    bool emptied = (rename(recording, trash) == 0 && truncate(trash, 0) == 0) || errno == ENOENT;
+    bool done = !emptied           ? FAIL_ERRNO(error, "cannot delete %s", recording)
+                : session->removed ? catalog_remove(catalog, session, key, error)
+                                   : catalog_update(catalog, session, error);
+    if (done)
+        unlink(trash);
+    free(name);
+    free(recording);
+    free(trash);
+    return done;
+}
+
 bool removal_remove(struct catalog *catalog, const struct state_dir *dir, Perfd__Session *session,
                     const struct request_key *key, struct error *error)
 {
-    char *recording = state_dir_recording_path(dir, session->id),
-         *trash = state_dir_trash_path(dir, session->id);
     session->removed = true;
-    bool emptied = (rename(recording, trash) == 0 && truncate(trash, 0) == 0) || errno == ENOENT;
-    bool removed = emptied ? catalog_remove(catalog, session, key, error)
-                           : FAIL_ERRNO(error, "cannot delete %s", recording);
-    if (removed)
-        unlink(trash);
-    free(recording);
-    free(trash);
-    return removed;
+    return discard(catalog, dir, session, key, error);
+}
+
+bool removal_evict(struct catalog *catalog, const struct state_dir *dir, Perfd__Session *session,
+                   const char *limit, struct error *error)
+{
+    message_set_string(&session->evicted, limit);
+    return discard(catalog, dir, session, NULL, error);
+}
+
+static bool finish(struct catalog *catalog, const struct state_dir *dir, const char *name,
+                   struct error *error)
+{
+    char *id = xstrndup(name, strcspn(name, "."));
+    const char *dot = strchr(name, '.');
+    Perfd__Session *session = catalog_find(catalog, id, error);
+    bool finished = !session ? error_is(error, ERROR_NOT_FOUND)
+                    : dot    ? removal_evict(catalog, dir, session, dot + 1, error)
+                             : removal_remove(catalog, dir, session, NULL, error);
+    message_free(session);
+    free(id);
+    return finished;
 }
 
 void removal_resume(struct catalog *catalog, const struct state_dir *dir)
@@ -35,12 +67,10 @@ void removal_resume(struct catalog *catalog, const struct state_dir *dir)
         if (entry->d_name[0] == '.')
             continue;
         struct error error;
-        Perfd__Session *session = catalog_find(catalog, entry->d_name, &error);
-        if (session ? removal_remove(catalog, dir, session, NULL, &error) : error_is(&error, ERROR_NOT_FOUND))
+        if (finish(catalog, dir, entry->d_name, &error))
             unlinkat(dirfd(trash), entry->d_name, 0);
         else
             log_error("%s", error.message);
-        message_free(session);
     }
     if (trash)
         closedir(trash);

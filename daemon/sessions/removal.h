@@ -8,5 +8,9 @@
 bool removal_remove(struct catalog *catalog, const struct state_dir *dir, Perfd__Session *session,
                     const struct request_key *key, struct error *error);
 
-// Completes the removals that a crash interrupted.
+// Deletes only the recording, and sets `session->evicted` to `limit`.
+bool removal_evict(struct catalog *catalog, const struct state_dir *dir, Perfd__Session *session,
+                   const char *limit, struct error *error);
+
+// Completes the removals and evictions that a crash interrupted.
 void removal_resume(struct catalog *catalog, const struct state_dir *dir);

@@ -3,6 +3,7 @@
 #include "common/base/message.h"
 #include "common/base/session_state.h"
 #include "daemon/platform/log.h"
+#include "daemon/sessions/catalog_list.h"
 #include "daemon/sessions/reasons.h"
 #include "daemon/sessions/recording_file.h"
 #include "daemon/sessions/removal.h"
@@ -49,7 +50,7 @@ bool repair_state(struct ledger *ledger, struct state_dir *dir, struct error *er
     Perfd__List active = PERFD__LIST__INIT;
     active.active = true;
     session_list sessions = {0};
-    uint64_t cursor = 0;
+    struct list_cursor cursor = {0};
     bool more;
     bool listed = catalog_list(ledger_catalog(ledger), &active, &cursor, collect, &sessions, &more, error);
     VEC_EACH (session, &sessions) {

@@ -1,7 +1,6 @@
 #include "daemon/sessions/session.h"
 
 #include <string.h>
-#include <sys/random.h>
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
@@ -10,6 +9,7 @@
 #include "daemon/sessions/reasons.h"
 #include "daemon/sessions/recorder_set.h"
 #include "daemon/sessions/recording_file.h"
+#include "daemon/sessions/session_info.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
 
@@ -192,7 +192,8 @@ static bool append_event(struct session *session, const struct trace_event *even
         session->info->bytes + MAX_EVENT_CHUNK_SIZE + CLOSING_ROOM > session->info->spec->max_bytes)
         return FAIL(error, ERROR_LIMIT, "the recording of session %s has reached its size limit",
                     session->info->id);
-    if (!recording_file_append_event(&session->file, event, error))
+    if (!retention_make_room(session->host->retention, 0, MAX_EVENT_CHUNK_SIZE, error) ||
+        !recording_file_append_event(&session->file, event, error))
         return false;
     request_sync(session);
     return true;
@@ -298,7 +299,8 @@ static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chun
         session->file_is_full = true;
         session_stop(session, STATE(DONE), REASON_SIZE_LIMIT,
                      "the recording reached its size limit, and ends there");
-    } else if (!recording_file_append(&session->file, chunk, header, &error)) {
+    } else if (!retention_make_room(session->host->retention, 0, chunk.len, &error) ||
+               !recording_file_append(&session->file, chunk, header, &error)) {
         session->file_is_full = true;
         stop_for_error(session, &error);
     } else {
@@ -355,6 +357,7 @@ static void on_prepared(void *context, const struct plan *plan, const struct err
     session->errand = NULL;
     message_free(session->plan.spec);
     session->plan = (struct plan){message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal};
+    message_set_string(&session->info->app_version, plan->access.package.version);
     struct error error;
     if (failure || !start_recorders(session, &error))
         stop_for_error(session, failure ? failure : &error);
@@ -362,41 +365,16 @@ static void on_prepared(void *context, const struct plan *plan, const struct err
 
 // ---- Making and freeing ----
 
-// 80 random bits, in letters and digits that cannot be mistaken for each other.
-static bool make_id(char id[17], struct error *error)
-{
-    uint8_t random[16];
-    if (getrandom(random, sizeof random, 0) != sizeof random)
-        return FAIL_ERRNO(error, "cannot make a session id");
-    for (size_t i = 0; i < sizeof random; i++)
-        id[i] = "0123456789abcdefghjkmnpqrstvwxyz"[random[i] % 32];
-    id[sizeof random] = '\0';
-    return true;
-}
-
-static Perfd__Session *make_info(char *id, const Perfd__Spec *spec)
-{
-    Perfd__Spec without_labels = *spec;
-    without_labels.n_labels = 0;
-    Perfd__Session info = PERFD__SESSION__INIT;
-    info.id = id;
-    info.spec = &without_labels;
-    // The two kinds of entry differ only in name, and the copy goes through their bytes.
-    info.labels = (Perfd__Session__LabelsEntry **)spec->labels;
-    info.n_labels = spec->n_labels;
-    return message_copy(&info.base);
-}
-
 struct session *session_start(const struct session_host *host, const Perfd__Spec *spec,
                               const struct request_key *key, struct error *error)
 {
-    char id[17];
-    if (!make_id(id, error))
+    Perfd__Session *info = session_info_new(spec, error);
+    if (!info)
         return NULL;
     struct session *session = NEW(struct session);
     session->sync_job = (struct job){.run = run_sync, .finish = finish_sync};
     session->host = host;
-    session->info = make_info(id, spec);
+    session->info = info;
     session->key = (struct request_key){
         xstrdup(key->text), {key->fingerprint.len, xmemdup(key->fingerprint.data, key->fingerprint.len)}};
     session->timer = must_allocate(evtimer_new(host->loop, on_timer, session));
@@ -414,6 +392,22 @@ struct session *session_start(const struct session_host *host, const Perfd__Spec
 bool session_is_ending(const struct session *session)
 {
     return session->outcome != STATE(UNKNOWN);
+}
+
+uint64_t session_room(const struct session *session)
+{
+    const Perfd__Session *info = session->info;
+    return (info->bytes ? info->bytes : perfd__session__get_packed_size(info) + OPENING_ROOM) + CLOSING_ROOM;
+}
+
+bool session_set_pinned(struct session *session, bool pinned, struct error *error)
+{
+    Perfd__Session changed = *session->info;
+    changed.pinned = pinned;
+    if (!catalog_update(ledger_catalog(session->host->ledger), &changed, error))
+        return false;
+    session->info->pinned = pinned;
+    return true;
 }
 
 const Perfd__Session *session_info(const struct session *session)

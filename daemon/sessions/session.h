@@ -5,6 +5,7 @@
 #include "daemon/platform/children.h"
 #include "daemon/platform/worker.h"
 #include "daemon/sessions/ledger.h"
+#include "daemon/sessions/retention.h"
 #include "daemon/sessions/tracer_link.h"
 
 enum {
@@ -23,6 +24,7 @@ struct session_host {
     struct worker *errands, *launches;
     struct state_dir *dir;
     struct ledger *ledger;
+    struct retention *retention;
 
     void *context;
     // The session has started, or its figures have changed.
@@ -44,6 +46,12 @@ bool session_is_recording(const struct session *session);
 
 // It must be recording.
 bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error);
+
+// The bytes that its recording will have if it ends now.
+uint64_t session_room(const struct session *session);
+
+// It must have started.
+bool session_set_pinned(struct session *session, bool pinned, struct error *error);
 
 // Its state is STATE_UNKNOWN until it has started.
 const Perfd__Session *session_info(const struct session *session);

@@ -8,9 +8,11 @@
 #include "common/base/session_state.h"
 #include "daemon/platform/android.h"
 #include "daemon/sessions/reasons.h"
+#include "daemon/sessions/recording_file.h"
 #include "daemon/sessions/removal.h"
 #include "daemon/sessions/repair.h"
 #include "daemon/sessions/session.h"
+#include "daemon/sessions/session_info.h"
 #include "daemon/sessions/spec.h"
 
 enum {
@@ -22,15 +24,39 @@ struct sessions {
     struct session_host host;
     struct event *syncs_done, *errands_done, *launches_done;
     VEC(struct session *) live;
-    session_observer *observer;
-    void *observer_context;
+    VEC(struct observer {
+        session_observer *hear;
+        void *context;
+    })
+    observers;
     bool shutting_down;
 };
 
-static void on_changed(void *context, struct session *session)
+static void tell(const struct sessions *sessions, const Perfd__Session *session, const struct error *failure)
 {
-    struct sessions *sessions = context;
-    sessions->observer(sessions->observer_context, session_info(session), NULL);
+    VEC_EACH (observer, &sessions->observers)
+        observer->hear(observer->context, session, failure);
+}
+
+static void on_changed(void *sessions, struct session *session)
+{
+    tell(sessions, session_info(session), NULL);
+}
+
+static void on_evicted(void *sessions, const Perfd__Session *session)
+{
+    tell(sessions, session, NULL);
+}
+
+static struct usage live_usage(void *context)
+{
+    const struct sessions *sessions = context;
+    struct usage usage = {.recordings = sessions->live.count};
+    VEC_EACH (session, &sessions->live) {
+        usage.bytes += session_room(*session);
+        usage.unwritten_bytes += session_room(*session) - session_info(*session)->bytes;
+    }
+    return usage;
 }
 
 static void on_ended(void *context, struct session *session, const struct error *failure)
@@ -39,8 +65,9 @@ static void on_ended(void *context, struct session *session, const struct error 
     VEC_EACH (slot, &sessions->live)
         if (*slot == session)
             *slot = sessions->live.items[--sessions->live.count];
-    sessions->observer(sessions->observer_context, session_info(session), failure);
+    tell(sessions, session_info(session), failure);
     session_free(session);
+    retention_review(sessions->host.retention);
 }
 
 static void on_jobs_done(evutil_socket_t fd, short events, void *worker)
@@ -77,6 +104,9 @@ struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, s
                                   .changed = on_changed,
                                   .ended = on_ended};
     if (!(host->ledger = ledger_open(dir, error)) || !repair_state(host->ledger, dir, error) ||
+        !(host->retention = retention_open(&(struct retention_host){loop, ledger_catalog(host->ledger), dir,
+                                                                    sessions, live_usage, on_evicted},
+                                           error)) ||
         !start_worker(loop, "perfd-syncer", &host->syncer, &sessions->syncs_done, error) ||
         (android_is_present() &&
          (!start_worker(loop, "perfd-errands", &host->errands, &sessions->errands_done, error) ||
@@ -95,20 +125,21 @@ void sessions_close(struct sessions *sessions)
     stop_worker(sessions->host.errands, sessions->errands_done);
     stop_worker(sessions->host.launches, sessions->launches_done);
     stop_worker(sessions->host.syncer, sessions->syncs_done);
+    retention_close(sessions->host.retention);
     ledger_close(sessions->host.ledger);
     tracer_link_close(sessions->host.tracer);
     children_free(sessions->host.children);
     VEC_FREE(&sessions->live);
+    VEC_FREE(&sessions->observers);
     free(sessions);
 }
 
 void sessions_observe(struct sessions *sessions, session_observer *observer, void *context)
 {
-    sessions->observer = observer;
-    sessions->observer_context = context;
+    VEC_PUSH(&sessions->observers, (struct observer){observer, context});
 }
 
-static struct catalog *catalog_of(const struct sessions *sessions)
+struct catalog *sessions_catalog(const struct sessions *sessions)
 {
     return ledger_catalog(sessions->host.ledger);
 }
@@ -153,7 +184,7 @@ static bool find_key(struct sessions *sessions, const struct request_key *key, P
         *result = message_copy(&session_info(*session)->base);
         return true;
     }
-    bool searched = catalog_find_key(catalog_of(sessions), key, result, error);
+    bool searched = catalog_find_key(sessions_catalog(sessions), key, result, error);
     *result = freshen(sessions, *result);
     return searched;
 }
@@ -172,9 +203,12 @@ static Perfd__Session *start_new(struct sessions *sessions, Perfd__Spec *spec, c
     }
     ledger_retry(sessions->host.ledger);
     spec_fill_defaults(spec);
-    struct session *session = state_dir_take_reserve(sessions->host.dir, error)
-                                  ? session_start(&sessions->host, spec, key, error)
-                                  : NULL;
+    struct session *session =
+        retention_make_room(sessions->host.retention, 1,
+                            perfd__spec__get_packed_size(spec) + OPENING_ROOM + 2 * CLOSING_ROOM, error) &&
+                state_dir_take_reserve(sessions->host.dir, error)
+            ? session_start(&sessions->host, spec, key, error)
+            : NULL;
     if (!session)
         return NULL;
     VEC_PUSH(&sessions->live, session);
@@ -194,9 +228,28 @@ Perfd__Session *sessions_start(struct sessions *sessions, Perfd__Spec *spec, con
     return session;
 }
 
+bool sessions_add_unrun(struct sessions *sessions, const Perfd__Spec *spec, const char *key_text,
+                        const struct error *cause, uint64_t due_unix_ns, struct error *error)
+{
+    Perfd__Session *session = session_info_new(spec, error);
+    if (!session)
+        return false;
+    session->state = PERFD__STATE__STATE_FAILED;
+    message_set_string(&session->reason, cause->code);
+    message_set_string(&session->message, cause->message);
+    session->started_unix_ns = session->ended_unix_ns = due_unix_ns;
+    struct request_key key = {key_text, spec_fingerprint(spec)};
+    bool added = catalog_add(sessions_catalog(sessions), session, &key, error);
+    if (added)
+        tell(sessions, session, NULL);
+    free(key.fingerprint.data);
+    message_free(session);
+    return added;
+}
+
 Perfd__Session *sessions_find(struct sessions *sessions, const char *id, struct error *error)
 {
-    return freshen(sessions, catalog_find(catalog_of(sessions), id, error));
+    return freshen(sessions, catalog_find(sessions_catalog(sessions), id, error));
 }
 
 void sessions_stop(struct sessions *sessions, const char *id)
@@ -236,12 +289,12 @@ static Perfd__Session *remove_stored(struct sessions *sessions, const char *id, 
         return NULL;
     }
     Perfd__Session *session = sessions_find(sessions, id, error);
-    if (!session || !removal_remove(catalog_of(sessions), sessions->host.dir, session, key, error)) {
+    if (!session || !removal_remove(sessions_catalog(sessions), sessions->host.dir, session, key, error)) {
         message_free(session);
         return NULL;
     }
     ledger_retry(sessions->host.ledger);
-    sessions->observer(sessions->observer_context, session, NULL);
+    tell(sessions, session, NULL);
     return session;
 }
 
@@ -259,6 +312,42 @@ Perfd__Session *sessions_remove(struct sessions *sessions, const char *id, const
     return session;
 }
 
+static bool check_flag(const Perfd__Session *session, enum session_flag flag, struct error *error)
+{
+    if (flag == SESSION_PINNED && session->evicted[0])
+        return FAIL(error, ERROR_NOT_FOUND, "the recording of session %s has been evicted already",
+                    session->id);
+    return flag != SESSION_COLLECTED || state_is_final(session->state) ||
+           FAIL(error, ERROR_BUSY, "session %s is still running, so it cannot have been collected",
+                session->id);
+}
+
+Perfd__Session *sessions_flag(struct sessions *sessions, const char *id, enum session_flag flag,
+                              struct error *error)
+{
+    ledger_retry(sessions->host.ledger);
+    Perfd__Session *session = sessions_find(sessions, id, error);
+    struct session *live = find_live(sessions, id);
+    bool flagged = session && check_flag(session, flag, error);
+    if (flagged) {
+        session->collected |= flag == SESSION_COLLECTED;
+        session->pinned = flag == SESSION_COLLECTED ? session->pinned : flag == SESSION_PINNED;
+        flagged = live ? session_set_pinned(live, session->pinned, error)
+                       : catalog_update(sessions_catalog(sessions), session, error);
+    }
+    if (!flagged) {
+        message_free(session);
+        return NULL;
+    }
+    retention_review(sessions->host.retention);
+    return session;
+}
+
+bool sessions_set_quota(struct sessions *sessions, const Perfd__Quota *quota, struct error *error)
+{
+    return retention_set_quota(sessions->host.retention, quota, error);
+}
+
 struct page_maker {
     const struct sessions *sessions;
     const Perfd__List *filter;
@@ -266,26 +355,35 @@ struct page_maker {
     size_t room;
 };
 
+// The catalogue may be behind a session's state.
+static bool is_in_chosen_state(const Perfd__List *filter, Perfd__State state)
+{
+    bool chosen = filter->n_states == 0;
+    for (size_t i = 0; i < filter->n_states; i++)
+        chosen |= filter->states[i] == state;
+    return chosen && !(filter->active && state_is_final(state));
+}
+
 static bool add_to_page(Perfd__Session *session, void *context)
 {
     struct page_maker *maker = context;
     session = freshen(maker->sessions, session);
     maker->room -= MIN(maker->room, perfd__session__get_packed_size(session));
-    if (maker->filter->active && state_is_final(session->state))
+    if (!is_in_chosen_state(maker->filter, session->state))
         message_free(session);
     else
         VEC_PUSH(maker->page, session);
     return maker->room > 0;
 }
 
-bool sessions_list(struct sessions *sessions, const Perfd__List *filter, uint64_t *cursor, size_t max_bytes,
-                   session_list *page, bool *more, struct error *error)
+bool sessions_list(struct sessions *sessions, const Perfd__List *filter, struct list_cursor *cursor,
+                   size_t max_bytes, session_list *page, bool *more, struct error *error)
 {
     if (filter->n_labels > MAX_LABELS)
         return FAIL(error, ERROR_LIMIT, "%zu labels are more than the limit of %d", filter->n_labels,
                     MAX_LABELS);
     struct page_maker maker = {sessions, filter, page, max_bytes};
-    return catalog_list(catalog_of(sessions), filter, cursor, add_to_page, &maker, more, error);
+    return catalog_list(sessions_catalog(sessions), filter, cursor, add_to_page, &maker, more, error);
 }
 
 int sessions_open_recording(struct sessions *sessions, const char *id, struct error *error)
@@ -303,7 +401,8 @@ bool sessions_status(struct sessions *sessions, Perfd__Status *status, struct er
     status->state_dir = (char *)state_dir_path(sessions->host.dir);
     status->active_sessions = sessions->live.count;
     status->free_bytes = state_dir_free_bytes(sessions->host.dir);
-    return catalog_totals(catalog_of(sessions), &status->sessions, &status->stored_bytes, error);
+    status->quota = (Perfd__Quota *)retention_quota(sessions->host.retention);
+    return catalog_totals(sessions_catalog(sessions), status, error);
 }
 
 void sessions_shut_down(struct sessions *sessions)

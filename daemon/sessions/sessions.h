@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 
+#include "daemon/sessions/catalog_list.h"
 #include "daemon/sessions/ledger.h"
 
 struct sessions;
@@ -17,11 +18,18 @@ struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, s
 // No session may be running. Accepts NULL.
 void sessions_close(struct sessions *sessions);
 
+struct catalog *sessions_catalog(const struct sessions *sessions);
+
+// Adds an observer.
 void sessions_observe(struct sessions *sessions, session_observer *observer, void *context);
 
 // If the result's state is STATE_UNKNOWN it is still starting, and the observer will hear how that went.
 Perfd__Session *sessions_start(struct sessions *sessions, Perfd__Spec *spec, const char *key,
                                struct error *error);
+
+// Adds a failed session with no recording, for a run of a schedule that did not happen.
+bool sessions_add_unrun(struct sessions *sessions, const Perfd__Spec *spec, const char *key,
+                        const struct error *cause, uint64_t due_unix_ns, struct error *error);
 
 Perfd__Session *sessions_find(struct sessions *sessions, const char *id, struct error *error);
 
@@ -31,9 +39,20 @@ void sessions_stop(struct sessions *sessions, const char *id);
 Perfd__Session *sessions_remove(struct sessions *sessions, const char *id, const char *key,
                                 struct error *error);
 
-// Appends the next sessions after `*cursor`, until they take about `max_bytes`. Start the cursor at 0.
-bool sessions_list(struct sessions *sessions, const Perfd__List *filter, uint64_t *cursor, size_t max_bytes,
-                   session_list *page, bool *more, struct error *error);
+enum session_flag {
+    SESSION_PINNED,
+    SESSION_UNPINNED,
+    SESSION_COLLECTED
+};
+
+Perfd__Session *sessions_flag(struct sessions *sessions, const char *id, enum session_flag flag,
+                              struct error *error);
+
+bool sessions_set_quota(struct sessions *sessions, const Perfd__Quota *quota, struct error *error);
+
+// Appends the next sessions after `*cursor`, until they take about `max_bytes`.
+bool sessions_list(struct sessions *sessions, const Perfd__List *filter, struct list_cursor *cursor,
+                   size_t max_bytes, session_list *page, bool *more, struct error *error);
 
 // Appends the sessions that it went to, also if it failed for one of them.
 bool sessions_mark(struct sessions *sessions, const Perfd__Mark *mark, session_list *marked,

@@ -13,6 +13,7 @@ SUITES = [
     "reading",
     "large_library",
     "looper",
+    "catalogue",
     "gate",
     "page",
     "explain",

@@ -24,8 +24,8 @@ FILE *packages_open(void)
 bool packages_next(FILE *list, struct package *package)
 {
     int debuggable, profileable;
-    if (fscanf(list, "%127s %u %d %*s %*s %*s %d%*[^\n]", package->name, &package->app_id, &debuggable,
-               &profileable) != 4)
+    if (fscanf(list, "%127s %u %d %*s %*s %*s %d %u%*[^\n]", package->name, &package->app_id, &debuggable,
+               &profileable, &package->version) != 5)
         return false;
     package->debuggable = debuggable;
     package->profileable = profileable;

@@ -16,7 +16,7 @@
 
 struct package {
     char name[128];
-    unsigned app_id;
+    unsigned app_id, version;
     bool debuggable;
     bool profileable;
 };

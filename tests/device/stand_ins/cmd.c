@@ -16,7 +16,7 @@
 
 struct options {
     int user;
-    bool show_uid, stop_first, wait, brief;
+    bool show_uid, show_version, stop_first, wait, brief;
     const char *component;
     const char *operand;
 };
@@ -68,8 +68,10 @@ static int parse_user(const char *command, const char *text)
 // As on Android, options end at the first operand.
 static void parse_options(int argc, char **argv, struct options *options)
 {
-    static const struct option long_options[] = {
-        {"user", required_argument, NULL, 'u'}, {"brief", no_argument, NULL, 'b'}, {0}};
+    static const struct option long_options[] = {{"user", required_argument, NULL, 'u'},
+                                                 {"brief", no_argument, NULL, 'b'},
+                                                 {"show-versioncode", no_argument, NULL, 'v'},
+                                                 {0}};
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "+USWn:a:c:", long_options, NULL)) != -1;) {
         if (option == '?')
@@ -79,6 +81,7 @@ static void parse_options(int argc, char **argv, struct options *options)
         if (option == 'n')
             options->component = optarg;
         options->show_uid |= option == 'U';
+        options->show_version |= option == 'v';
         options->stop_first |= option == 'S';
         options->wait |= option == 'W';
         options->brief |= option == 'b';
@@ -103,6 +106,8 @@ static int list_packages(const struct options *options)
         if (!strstr(package.name, options->operand))
             continue;
         printf("package:%s", package.name);
+        if (options->show_version)
+            printf(" versionCode:%u", package.version);
         if (options->show_uid)
             printf(" uid:%u", options->user * AID_USER_OFFSET + package.app_id);
         putchar('\n');

@@ -1,9 +1,9 @@
 // The recorder of what has no events and must be read again and again: frequencies, temperatures, resources,
 // and who the targets are.
 #include "common/base/clock.h"
+#include "daemon/platform/thermal.h"
 #include "daemon/recorder/sources/polling/frequencies.h"
 #include "daemon/recorder/sources/polling/resources.h"
-#include "daemon/recorder/sources/polling/temperatures.h"
 
 // A round that costs much, as over a thousand threads, comes less often: each takes at most this share of a
 // core.
@@ -31,13 +31,24 @@ struct polling {
     bool target_lives;
 };
 
+static void poll_temperatures(thermal_zone_list *zones, struct stream *stream, bool restate)
+{
+    VEC_EACH (zone, zones) {
+        int64_t last = zone->millicelsius;
+        if (thermal_read_zone(zone) && (restate || zone->millicelsius != last))
+            stream_add_trace(stream,
+                             &(struct trace_event){monotonic_ns(), TRACE_KIND(TEMPERATURE), TRACE_NO_CPU,
+                                                   .values = {zone->millicelsius}, .texts = {zone->name}});
+    }
+}
+
 static void do_round(struct polling *polling, enum round_kind kind, bool restate)
 {
     struct recorder *recorder = polling->recorder;
     if (kind == ROUND_FREQUENCIES) {
         frequencies_poll(polling->frequencies, recorder->stream, restate);
     } else if (kind == ROUND_TEMPERATURES) {
-        temperatures_poll(&polling->zones, recorder->stream, restate);
+        poll_temperatures(&polling->zones, recorder->stream, restate);
     } else if (kind == ROUND_PROCESSES) {
         // A zombie's last counts can still be read, so they come before the look that forgets it.
         if (recorder->sources & SOURCE_BIT(SOURCE_RESOURCES))
@@ -67,7 +78,7 @@ static void close_polling(void *state)
 {
     struct polling *polling = state;
     frequencies_close(polling->frequencies);
-    temperatures_close(&polling->zones);
+    thermal_close_zones(&polling->zones);
     census_close(&polling->census);
     free(polling);
 }
@@ -82,7 +93,7 @@ static bool open_cpufreq(struct polling *polling, struct error *error)
     // Some drivers never fire the tracepoint, so polling goes on beside it.
     polling->rounds[ROUND_FREQUENCIES].interval_ns =
         (recorder->config->frequency_is_traced ? 250 : 50) * NS_PER_MS;
-    polling->zones = temperatures_open();
+    polling->zones = thermal_open_zones();
     polling->rounds[ROUND_TEMPERATURES].interval_ns = polling->zones.count ? NS_PER_SECOND : 0;
     return true;
 }

@@ -1,0 +1,78 @@
+"""The `resources` source, `mark`, and `profile looper`."""
+import os
+import sys
+
+from support.daemon import wait_for
+
+HUNGRY = """
+import mmap, os, sys
+print("ready", flush=True)
+sys.stdin.readline()
+memory = bytes(range(256)) * (256 << 10)
+with open(sys.argv[1], "w+b", buffering=0) as file:
+    file.write(memory[:4 << 20])
+    os.fsync(file.fileno())
+    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    with mmap.mmap(file.fileno(), 0) as pages:
+        pages.madvise(mmap.MADV_RANDOM)
+        sum(pages[offset] for offset in range(0, 1 << 20, 4096))
+os.nice(5)
+print("done", flush=True)
+sys.stdin.readline()
+"""
+
+
+def test_resources_and_the_stacks_that_fault(daemon, spawn, tmp_path):
+    hungry = spawn(sys.executable, "-c", HUNGRY, tmp_path / "file", ready=True)
+    session = daemon.begin("-p", hungry.pid, "--sources", "resources", "-e", "major-faults", "-c", 1)
+    hungry.stdin.write("go\n")
+    assert hungry.stdout.readline() == "done\n"
+    assert daemon.json("stop", session)["sources"] == ["stacks", "resources"]
+    report = daemon.pull(session).report()
+    [process] = report["resources"]["processes"]
+    assert process["resident_bytes"]["last"] - process["resident_bytes"]["first"] >= 64 << 20
+    assert process["written_bytes"] >= 4 << 20 and process["read_bytes"] >= 1 << 20
+    assert process["major_faults"] == report["stacks"]["samples"] >= 256
+    [thread] = report["resources"]["threads"]
+    assert thread["priority"]["last"] == thread["priority"]["first"] + 5 and thread["voluntary_switches"] > 0
+
+
+def test_marks_go_to_the_running_sessions_and_survive_a_crash(daemon, idle):
+    assert "nothing was marked" in daemon.refusal("mark", "early")[1]
+    both = [daemon.begin("-p", idle, "--sources", sources) for sources in ("stacks", "resources")]
+    assert sorted(daemon.run("mark", "scroll \x1b[2J|1").stdout.split()) == sorted(both)
+    assert [row["id"] for row in daemon.json("mark", "only one", "--session", both[1])] == both[1:]
+    assert daemon.refusal("mark", "x" * 1025)[0] == "limit"
+    sizes = [daemon.json("show", session)["bytes"] for session in both]
+    wait_for(lambda: all(daemon.json("show", s)["bytes"] > size for s, size in zip(both, sizes)), "a chunk")
+    daemon.kill()
+    daemon.start()
+    marks = [[mark["text"] for mark in daemon.pull(session).report()["markers"]["marks"]] for session in both]
+    assert marks == [["scroll \x1b[2J|1"], ["scroll \x1b[2J|1", "only one"]]
+    assert "\x1b" not in daemon.run("report", both[0]).stdout
+
+
+def test_without_samples_a_session_follows_children_and_ends_with_the_last(daemon):
+    recording = daemon.record("--sources", "resources", "--", "sh", "-c", "sleep 1.5; true")
+    assert recording.session["reason"] == "target_exited"
+    assert sorted(row["process"] for row in recording.report()["resources"]["processes"]) == ["sh", "sleep"]
+
+
+def test_a_source_that_cannot_run_is_an_error_only_if_it_was_named(daemon, idle):
+    has_cpufreq = os.path.exists("/sys/devices/system/cpu/cpufreq/policy0")
+    session = daemon.json("start", "-p", idle)
+    assert session["sources"] == ["stacks", "cpufreq"][:1 + has_cpufreq]
+    assert has_cpufreq != ("cpufreq was left out: this machine has no cpufreq driver" in session["notes"])
+    assert has_cpufreq or daemon.refusal("start", "-p", idle, "--sources",
+                                         "stacks,CPUFREQ")[0] == "unsupported"
+
+
+def test_profile_looper(daemon, spawn):
+    loop = spawn(
+        sys.executable, "-c", "import select\nprint('ready', flush=True)\nwith select.epoll() as events:\n"
+        "    while not events.poll(0.01): sum(range(9999))", ready=True)
+    session = daemon.run("profile", "looper", "start", loop.pid, "loop.perfd").stdout.strip()
+    daemon.await_samples(session, 20)
+    daemon.run("profile", "looper", "stop", loop.pid)
+    assert {message["tid"]
+            for message in daemon.json("report", "loop.perfd")["looper"]["messages"]} == {loop.pid}
