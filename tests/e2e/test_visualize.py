@@ -228,6 +228,15 @@ def test_losses_cut_stacks_and_recursion_are_shown_as_report_has_them(browser, t
     assert boxes(browser)[0] == ["main", "[truncated]"] and table(browser)["walk"] == ("60.0 ms", "100 ms")
 
 
+def test_callees_too_narrow_to_see_are_not_taken_for_self_time(browser, tmp_path):
+    stream = Stream().add("main", 1000)
+    for number in range(500):
+        stream.add(f"main small{number}")
+    browser.open(visualize(write_recording(tmp_path / "flat.perfd", stream), tmp_path / "flat.html"))
+    assert browser.texts(".crowd") == ["500 smaller"]
+    assert round(browser.bounds(".box", "main")["width"] / browser.bounds(".crowd")["width"], 1) == 3
+
+
 def test_an_empty_recording_says_so(browser, tmp_path):
     browser.open(visualize(write_recording(tmp_path / "empty.perfd"), tmp_path / "empty.html"))
     assert "Nothing was recorded" in browser.texts("#flame")[0]

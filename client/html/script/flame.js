@@ -41,6 +41,12 @@ function childrenOf(node) {
     return node.children;
 }
 
+/** @type {(box: HTMLElement, depth: number, left: number, width: number) => HTMLElement} */
+function placeBox(box, depth, left, width) {
+    Object.assign(box.style, { top: `${depth * BOX_HEIGHT}px`, left: `${100 * left}%`, width: `${100 * width}%` });
+    return box;
+}
+
 export class Flame {
     /** @param {FlameSubject} subject */
     constructor(subject) {
@@ -155,30 +161,41 @@ export class Flame {
         return matches;
     }
 
-    /** Each box that is wide enough to see, with its place as parts of the whole width. */
+    /**
+     * Each box that is wide enough to see, with its place as parts of the whole width. Those that are not make a
+     * crowd together, since a gap would look like their caller's own time.
+     */
     layOut() {
         /** @type {{node: FlameNode, left: number, width: number}[]} */
         const placed = [];
         for (let node = /** @type {FlameNode | null} */ (this.zoomed); node; node = node.parent)
             placed.unshift({ node, left: 0, width: 1 });
+        const crowds = [];
         const narrowest = NARROWEST_BOX / Math.max(1, this.element.clientWidth);
         for (let next = placed.length - 1; next < placed.length && placed.length < MOST_BOXES; next++) {
             let left = placed[next].left;
+            const crowd = { count: 0, left, width: 0, depth: placed[next].node.depth + 1 };
             for (const node of childrenOf(placed[next].node)) {
                 const width = node.box.sums[0] / this.zoomed.box.sums[0];
-                if (width < narrowest) break;
-                placed.push({ node, left, width });
-                left += width;
+                if (width >= narrowest) {
+                    placed.push({ node, left, width });
+                    left += width;
+                } else {
+                    crowd.count++;
+                    crowd.width += width;
+                }
             }
+            if (crowd.width >= narrowest) crowds.push({ ...crowd, left });
         }
-        return placed;
+        return { placed, crowds };
     }
 
     draw() {
         const matches = this.match();
         const pixels = this.element.clientWidth;
         this.drawn.clear();
-        for (const { node, left, width } of this.root.box.sums[0] > 0 ? this.layOut() : []) {
+        const { placed, crowds } = this.root.box.sums[0] > 0 ? this.layOut() : { placed: [], crowds: [] };
+        for (const { node, left, width } of placed) {
             const func = this.functionOf(node);
             const room = width * pixels;
             const box = make('div', 'box', room >= NARROWEST_LABEL ? shortenName(func.name, room / LETTER_WIDTH) : '');
@@ -187,15 +204,15 @@ export class Flame {
             box.setAttribute('role', 'treeitem');
             box.setAttribute('aria-level', `${node.depth + 1}`);
             box.setAttribute('aria-label', func.name);
-            Object.assign(box.style, {
-                top: `${node.depth * BOX_HEIGHT}px`,
-                left: `${100 * left}%`,
-                width: `${100 * width}%`,
-                background: this.subject.colour(node.box.sums, func),
-            });
-            this.drawn.set(node, box);
+            box.style.background = this.subject.colour(node.box.sums, func);
+            this.drawn.set(node, placeBox(box, node.depth, left, width));
         }
+        const crowdBoxes = crowds.map(({ count, depth, left, width }) => {
+            const label = width * pixels >= 3 * NARROWEST_LABEL ? `${count} smaller` : '';
+            return placeBox(make('div', 'crowd', label), depth, left, width);
+        });
         this.element.replaceChildren(
+            ...crowdBoxes,
             ...(this.drawn.size ? this.drawn.values() : [make('p', '', this.subject.whenEmpty)])
         );
         this.markCursor();

@@ -84,6 +84,8 @@ export function showChoice(recording, choice) {
         return bar;
     });
     const legend = makeLegend(shares.map(({ name, time }) => [`var(--${name})`, `${name} ${formatDuration(time)}`]));
+    if (choice.parts.some(part => part.thread !== thread))
+        legend.unshift(make('span', '', `${recording.threads[thread].name}:`));
     byId('choice-states').replaceChildren(
         ...(bars.length ? [make('div', 'split', ...bars), make('div', 'legend', ...legend)] : [])
     );
