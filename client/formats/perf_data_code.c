@@ -102,8 +102,18 @@ static void open_file(const struct code_names *names, struct home *home)
     home->image = symbol_files_find(names->files, home->code->path, home->build_id, FOR_UNWINDING);
     if (!home->image)
         home->image = home->own_image = open_on_this_machine(names, home);
-    if (home->image)
+    if (home->image) {
         builder_address_bias(names->builder, home->library, elf_image_code_bias(home->image));
+    } else if (!home->code->listed) {
+        // Only the file itself says at which address an offset is: a debug file's segments have moved.
+        builder_lacks_addresses(names->builder, home->library);
+        const struct elf_image *debug =
+            symbol_files_find(names->files, home->code->path, home->build_id, FOR_NAMES);
+        if (debug)
+            error_set(&home->missing, ERROR_NOT_FOUND,
+                      "%s has no code, so a perf.data also needs %s itself, stripped or not",
+                      elf_image_name(debug), home->code->path);
+    }
 }
 
 static bool kernel_has_build_id(const struct perf_code *code)
@@ -175,8 +185,10 @@ static void note_missing(const struct code_names *names, struct home *home)
 {
     if (!*home->missing.message)
         return;
-    char *problem = xasprintf("%s%s", home->missing.message,
-                              home->code->kind == KIND(ELF) ? "; give --symbols a folder that has it" : "");
+    bool is_file = home->code->kind == KIND(ELF) && home->code->path[0] == '/';
+    char *problem =
+        xasprintf("%s%s%s", home->missing.message, is_file ? "; give --symbols a folder that has it" : "",
+                  is_file && !*home->build_id ? " at that path" : "");
     note_problem(names, home, problem);
     free(problem);
     *home->missing.message = '\0';

@@ -11,6 +11,7 @@ static struct perf_data_attributes attributes_of(const struct profile_event *eve
         // alone.
         .type = EVENT_TYPE_RAW,
         .size = sizeof attributes,
+        .sample_max_stack = UINT16_MAX,
         .period_or_frequency = event->frequency ? event->frequency : MAX(event->period, 1),
         .sample_type =
             FIELD_IP | FIELD_TID | FIELD_TIME | FIELD_ID | FIELD_CPU | FIELD_PERIOD | FIELD_CALLCHAIN,

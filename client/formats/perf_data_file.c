@@ -77,6 +77,30 @@ static bool add_events(struct loader *loader, struct error *error)
     return true;
 }
 
+static void note_omissions(const struct perf_data *data, struct builder *builder)
+{
+    VEC_EACH (event, &data->events) {
+        uint64_t fields = event->attributes.sample_type;
+        if (event->samples && !(fields & FIELD_TIME))
+            builder_note(
+                builder,
+                "the samples have no times, so the recording seems to last 0 ns; 'perf record -T' adds them",
+                false);
+        if (event->samples && data->has_switches && !(fields & FIELD_CPU))
+            builder_note(builder,
+                         "no CPUs were recorded, so every thread seems to run on cpu0; 'perf record "
+                         "--sample-cpu' adds them",
+                         false);
+        if (event->samples || !(fields & FIELD_READ))
+            continue;
+        char *note = xasprintf("%s was only counted at another event's samples, and is not shown; sample it "
+                               "as an event of its own",
+                               event->name);
+        builder_note(builder, note, false);
+        free(note);
+    }
+}
+
 static uint32_t add_thread(struct loader *loader, struct perf_thread *thread)
 {
     if (!thread->mark)
@@ -215,6 +239,7 @@ static struct profile *load_samples(struct perf_data *data, int fd, const struct
     loader->replay = replay_new(data, WEIGH_TO_NEXT_SAMPLE, data->end_ns);
     loader->names = code_names_new(builder, loader->replay, filter->naming.files, fd);
     read_origin(data, builder);
+    note_omissions(data, builder);
     bool loaded = add_events(loader, error);
     if (loaded) {
         add_items(loader);

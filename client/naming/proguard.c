@@ -46,7 +46,7 @@ struct line {
 typedef VEC(const char *) line_list;
 
 struct proguard {
-    string_list texts;
+    string_list texts, notes;
     struct key_table names; // of classes, after renaming
     VEC(line_list) classes; // the lines that give each of those names: one, unless there are several files
 };
@@ -169,7 +169,7 @@ struct proguard *proguard_new(void)
     return NEW(struct proguard);
 }
 
-bool proguard_add(struct proguard *proguard, const char *path, struct error *error)
+static bool add_file(struct proguard *proguard, const char *path, struct error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -184,6 +184,19 @@ bool proguard_add(struct proguard *proguard, const char *path, struct error *err
         return false;
     index_classes(proguard, start);
     return true;
+}
+
+bool proguard_add(struct proguard *proguard, const char *path, struct error *error)
+{
+    if (add_file(proguard, path, error))
+        return true;
+    VEC_PUSH(&proguard->notes, xasprintf("%s; it was not used", error->message));
+    return false;
+}
+
+const string_list *proguard_notes(const struct proguard *proguard)
+{
+    return &proguard->notes;
 }
 
 // A method that R8 moved from another class is written with that class.
@@ -247,5 +260,6 @@ void proguard_free(struct proguard *proguard)
     VEC_FREE(&proguard->classes);
     key_table_free(&proguard->names);
     string_list_free(&proguard->texts);
+    string_list_free(&proguard->notes);
     free(proguard);
 }

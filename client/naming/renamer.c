@@ -19,7 +19,7 @@ enum role {
 };
 
 struct library_names {
-    bool known;
+    bool known, left_alone;
     enum java_home home;
     bool is_runtime;
     struct elf_symbols *symbols;
@@ -83,14 +83,23 @@ static const struct elf_image *find_file(const struct renamer *renamer, const st
     return image && symbol_file_has_id(image, library->build_id) ? image : NULL;
 }
 
+void renamer_leave_alone(struct renamer *renamer, uint32_t library)
+{
+    EXTEND(&renamer->libraries, library + 1);
+    renamer->libraries.items[library].left_alone = true;
+}
+
 static const struct library_names *names_of(struct renamer *renamer, uint32_t id)
 {
     EXTEND(&renamer->libraries, id + 1);
     struct library_names *names = &renamer->libraries.items[id];
     const struct profile_library *library = &renamer->profile->libraries.items[id];
     if (!names->known) {
-        const struct elf_image *image = find_file(renamer, library);
-        *names = (struct library_names){true, java_home_of(library), art_is_library(library->base_name),
+        const struct elf_image *image = names->left_alone ? NULL : find_file(renamer, library);
+        *names = (struct library_names){true,
+                                        names->left_alone,
+                                        java_home_of(library),
+                                        art_is_library(library->base_name),
                                         image ? elf_symbols_load(image) : NULL,
                                         image ? source_lines_open(image) : NULL};
     }
@@ -176,7 +185,7 @@ static struct renamed_frame rename_frame(struct renamer *renamer, uint32_t id)
     struct profile_frame frame = profile->frames.items[id];
     uint32_t library = profile->functions.items[frame.function].library;
     struct library_names names = *names_of(renamer, library);
-    if (profile->libraries.items[library].has_several_builds) {
+    if (names.left_alone || profile->libraries.items[library].has_several_builds) {
         names.symbols = NULL;
         names.lines = NULL;
     }
@@ -291,6 +300,9 @@ void renamer_finish(struct renamer *renamer)
 {
     if (!renamer->naming.show_art_frames)
         java_merge_methods(renamer->profile);
+    if (renamer->naming.proguard)
+        VEC_EACH (note, proguard_notes(renamer->naming.proguard))
+            builder_note(renamer->builder, *note, false);
     if (!renamer->naming.files)
         return;
     VEC_EACH (note, symbol_files_notes(renamer->naming.files))

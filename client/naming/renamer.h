@@ -11,6 +11,9 @@ struct renamer;
 // `profile` is the builder's. What `naming` points at must outlive the result.
 struct renamer *renamer_new(struct builder *builder, struct profile *profile, struct naming naming);
 
+// From now on, no symbol file is used for the library.
+void renamer_leave_alone(struct renamer *renamer, uint32_t library);
+
 // Each stack is worked out once, from that of its caller.
 uint32_t renamer_stack(struct renamer *renamer, uint32_t recorded);
 

@@ -134,6 +134,11 @@ void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bi
     builder->profile->libraries.items[library].address_bias = bias;
 }
 
+void builder_lacks_addresses(struct builder *builder, uint32_t library)
+{
+    renamer_leave_alone(builder->renamer, library);
+}
+
 // Each segment of a recording repeats its symbols, and demangling is the slow part of reading them.
 static uint32_t name_of_symbol(struct builder *builder, const char *symbol)
 {

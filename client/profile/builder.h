@@ -27,6 +27,9 @@ void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *
 
 void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bias);
 
+// Says that some of a library's frames have offsets in its file for addresses, which no symbol file can name.
+void builder_lacks_addresses(struct builder *builder, uint32_t library);
+
 // `symbol` is as the library spells it, or empty. `address` is where the function starts.
 uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address);
 

@@ -43,7 +43,10 @@ static struct unnamed_cause cause_in_file(const struct profile_library *library)
     if (*library->problem)
         return (struct unnamed_cause){
             "unreadable", library->problem,
-            *library->build_id ? GIVE_SYMBOLS : "record again with a whole file that perfd may read"};
+            *library->build_id
+                ? GIVE_SYMBOLS
+                : "record again with a whole file that may be read; for a perf.data, " GIVE_SYMBOLS
+                  " at the same path"};
     if (java_home_of(library) == JAVA_COMPILED)
         return (struct unnamed_cause){
             "no_method_names", "ART compiled it without the names of its methods",
@@ -66,7 +69,7 @@ struct unnamed_cause unnamed_cause_of(const struct profile_library *library)
     switch (library->kind) {
     case CODE_KERNEL:
         return (struct unnamed_cause){"kernel", problem_or(library, "the kernel lists no function there"),
-                                      "let perfd read the addresses in /proc/kallsyms"};
+                                      "record as a user who may read the addresses in /proc/kallsyms"};
     case CODE_GENERATED:
         if (java_home_of(library) == JAVA_JIT)
             return (struct unnamed_cause){

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/cli/print.h"
+#include "client/naming/java.h"
 #include "client/profile/gap_sums.h"
 #include "client/profile/layout.h"
 #include "client/profile/unnamed.h"
@@ -22,7 +23,14 @@ struct explanation {
     const char *name, *text;
 };
 
-static const struct explanation ending_explanations[ENDING_COUNT] = {
+// Kinds of ENDING_NO_RULE that have other remedies.
+enum {
+    CUT_AT_JIT = ENDING_COUNT,
+    CUT_AT_UNREAD_FILE,
+    CUT_KIND_COUNT,
+};
+
+static const struct explanation ending_explanations[CUT_KIND_COUNT] = {
     [ENDING_WHOLE] = {"whole", NULL},
     [ENDING_INFERRED] = {"inferred", "are inferred from frame pointers, which can skip a caller unseen; with "
                                      "--call-graph dwarf, that happens only in code without unwind tables"},
@@ -47,6 +55,10 @@ static const struct explanation ending_explanations[ENDING_COUNT] = {
                            "where simpleperf's unwinder stopped, short of a function that threads are known "
                            "to begin in; it needs each file's unwind tables, and a stack of at most 64 KB"},
     [ENDING_OTHER_CUT] = {"other", "for a reason that this release does not know; use a newer perfctl"},
+    [CUT_AT_JIT] = {NULL, "at JIT code whose name and unwind table could not be had from ART; compile the "
+                          "app with cmd package compile -f -m speed PACKAGE"},
+    [CUT_AT_UNREAD_FILE] = {NULL,
+                            "in a file that is missing or could not be read, and so gave no unwind tables"},
 };
 
 static const struct explanation loss_explanations[LOSS_KIND_COUNT] = {
@@ -151,11 +163,42 @@ static void judge_losses(struct judge *judge, const struct profile_losses *losse
                           plural(losses->count[kind]), loss_explanations[kind].text));
 }
 
+// ENDING_NO_RULE, or one of the kinds that are told apart from it.
+static size_t kind_of_cut_at(const struct profile *profile, uint32_t stack)
+{
+    const struct profile_function *function = &profile->functions.items[profile_function_of(profile, stack)];
+    const struct profile_library *library = &profile->libraries.items[function->library];
+    if (library->kind == CODE_GENERATED && !function->named && java_home_of(library) == JAVA_JIT)
+        return CUT_AT_JIT;
+    return library->kind == CODE_FILE && *library->problem ? CUT_AT_UNREAD_FILE : ENDING_NO_RULE;
+}
+
+// No compiler flag helps where the tables were only out of reach, which the outermost frame shows.
+static void split_no_rule(const struct profile *profile, uint32_t event, uint64_t counts[CUT_KIND_COUNT])
+{
+    uint8_t *kinds = xmalloc(profile->stacks.count);
+    kinds[EMPTY_STACK] = ENDING_NO_RULE;
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+        uint32_t caller = profile->stacks.items[stack].caller;
+        kinds[stack] = caller == EMPTY_STACK ? kind_of_cut_at(profile, stack) : kinds[caller];
+    }
+    const struct profile_samples *samples = &profile->samples;
+    counts[ENDING_NO_RULE] = 0;
+    for (size_t i = 0; i < samples->count; i++)
+        if (samples->event[i] == event && samples->ending[i] == ENDING_NO_RULE)
+            counts[kinds[samples->stack[i]]]++;
+    free(kinds);
+}
+
 static void judge_stacks(struct judge *judge, const struct tally *tally)
 {
+    uint64_t counts[CUT_KIND_COUNT] = {0};
+    memcpy(counts, tally->endings, sizeof tally->endings);
+    if (counts[ENDING_NO_RULE])
+        split_no_rule(judge->profile, tally->event, counts);
     judge_causes(judge,
-                 (struct causes){"stack", "cut", tally->endings + ENDING_FIRST_CUT,
-                                 ending_explanations + ENDING_FIRST_CUT, ENDING_COUNT - ENDING_FIRST_CUT,
+                 (struct causes){"stack", "cut", counts + ENDING_FIRST_CUT,
+                                 ending_explanations + ENDING_FIRST_CUT, CUT_KIND_COUNT - ENDING_FIRST_CUT,
                                  MAX_CUT_PERCENT},
                  tally->all.samples);
     for (size_t ending = ENDING_INFERRED; ending < ENDING_FIRST_CUT; ending++)

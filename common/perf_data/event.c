@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/memory.h"
+#include "common/perf_data/record.h"
 
 // By type and config.
 static const char *const names[][10] = {
@@ -34,6 +35,8 @@ void perf_data_event_finish(struct perf_data_event *event)
                           : xasprintf("event-%" PRIu32 "-0x%" PRIx64, type, attributes->config);
     event->off_cpu |= strcmp(event->name, OFF_CPU_EVENT_NAME) == 0;
     event->unit = event->off_cpu ? "ns" : unit_of(known && config != SOFTWARE_DUMMY ? known : event->name);
+    if (!(attributes->sample_type & FIELD_PERIOD) && !perf_data_fixed_period(attributes))
+        event->unit = "samples";
 
     uint64_t excluded = attributes->flags & (ATTRIBUTE_EXCLUDE_USER | ATTRIBUTE_EXCLUDE_KERNEL);
     if (excluded && !event->off_cpu && !strpbrk(event->name, ":/")) {

@@ -34,7 +34,8 @@ struct perf_data {
     uint32_t cpus;
     bool from_simpleperf;
     bool unwound_by_simpleperf; // its call chains come from unwind tables, not from frame pointers
-    bool traces_off_cpu;        // simpleperf's --trace-offcpu
+    bool has_switches;
+    bool traces_off_cpu; // simpleperf's --trace-offcpu
 
     VEC(struct perf_data_event) events;
     struct map event_of_id; // places, plus 1

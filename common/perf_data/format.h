@@ -18,7 +18,7 @@ struct perf_data_header {
     uint8_t features[32];
 };
 
-// perf_event_attr as of Linux 4.1, which has all that the layout of a record depends on.
+// perf_event_attr as of Linux 4.8, which has all that the layout of a record depends on.
 struct perf_data_attributes {
     uint32_t type, size;
     uint64_t config, period_or_frequency, sample_type, read_format, flags;
@@ -26,7 +26,9 @@ struct perf_data_attributes {
     uint64_t config1, config2, branch_sample_type, sample_regs_user;
     uint32_t sample_stack_user;
     int32_t clock;
-    uint64_t sample_regs_intr, aux;
+    uint64_t sample_regs_intr;
+    uint32_t aux_watermark;
+    uint16_t sample_max_stack, reserved; // 0 for the kernel's own limit
 };
 
 struct perf_data_record_header {
@@ -39,6 +41,7 @@ enum {
     EVENT_TYPE_SOFTWARE = 1,
     EVENT_TYPE_TRACEPOINT = 2,
     EVENT_TYPE_RAW = 4,
+    SOFTWARE_TASK_CLOCK = 1, // after cpu-clock
     SOFTWARE_DUMMY = 9,
 
     ATTRIBUTE_EXCLUDE_USER = 1 << 4,
@@ -95,6 +98,7 @@ enum perf_data_record_type {
     RECORD_MMAP = 1,
     RECORD_LOST = 2,
     RECORD_COMM = 3,
+    RECORD_EXIT = 4,
     RECORD_THROTTLE = 5,
     RECORD_FORK = 7,
     RECORD_SAMPLE = 9,

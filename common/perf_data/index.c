@@ -99,8 +99,12 @@ static void index_kernel_record(struct indexer *indexer, const uint8_t *record,
     case RECORD_MMAP2:
     case RECORD_COMM:
     case RECORD_FORK:
+    case RECORD_EXIT:
+        add_entry(indexer, record, event);
+        break;
     case RECORD_SWITCH:
     case RECORD_SWITCH_CPU_WIDE:
+        data->has_switches = true;
         add_entry(indexer, record, event);
         break;
     }

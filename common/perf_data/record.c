@@ -1,5 +1,6 @@
 #include "common/perf_data/record.h"
 
+#include "common/base/clock.h"
 #include "common/base/memory.h"
 
 #define WORD sizeof(uint64_t)
@@ -89,6 +90,16 @@ static void read_user_state(struct bytes *body, const struct perf_data_attribute
     }
 }
 
+uint64_t perf_data_fixed_period(const struct perf_data_attributes *attributes)
+{
+    uint64_t rate = attributes->period_or_frequency;
+    if (!(attributes->flags & ATTRIBUTE_FREQUENCY))
+        return rate;
+    // The kernel turns a clock's frequency into a period once, and keeps adjusting any other event's.
+    bool is_clock = attributes->type == EVENT_TYPE_SOFTWARE && attributes->config <= SOFTWARE_TASK_CLOCK;
+    return is_clock && rate ? NS_PER_SECOND / rate : 0;
+}
+
 bool perf_data_record_sample(const struct perf_data_attributes *attributes, struct bytes body,
                              struct perf_data_sample *sample)
 {
@@ -99,9 +110,7 @@ bool perf_data_record_sample(const struct perf_data_attributes *attributes, stru
     if (fields & FIELD_IP)
         sample->ip = bytes_u64(&body);
     sample->stamp = read_stamp(&body, fields, FIELD_ADDRESS | FIELD_ID | FIELD_STREAM_ID);
-    sample->period = fields & FIELD_PERIOD                     ? bytes_u64(&body)
-                     : attributes->flags & ATTRIBUTE_FREQUENCY ? 1
-                                                               : attributes->period_or_frequency;
+    sample->period = fields & FIELD_PERIOD ? bytes_u64(&body) : MAX(perf_data_fixed_period(attributes), 1);
     if (fields & FIELD_READ)
         skip_counts(&body, attributes->read_format);
     if (fields & FIELD_CALLCHAIN) {

@@ -35,6 +35,9 @@ uint64_t perf_data_record_id(const struct perf_data_attributes *any, uint32_t ty
 struct perf_data_stamp perf_data_record_stamp(const struct perf_data_attributes *attributes,
                                               struct bytes body);
 
+// What each sample weighs, or 0 if only the samples can say.
+uint64_t perf_data_fixed_period(const struct perf_data_attributes *attributes);
+
 // Returns false if the record is too short for what it claims to hold.
 bool perf_data_record_sample(const struct perf_data_attributes *attributes, struct bytes body,
                              struct perf_data_sample *sample);

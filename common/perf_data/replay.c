@@ -6,6 +6,11 @@
 // Far more than a real wait, and small enough that sums stay exact.
 #define MAX_WAIT_NS (UINT64_C(1) << 47)
 
+enum {
+    // kernel.perf_event_max_stack, which no file records.
+    DEFAULT_MAX_STACK = 127
+};
+
 static bool is_switch(uint32_t type)
 {
     return type == RECORD_SWITCH || type == RECORD_SWITCH_CPU_WIDE;
@@ -101,12 +106,15 @@ static bool begins_thread(struct replay_frame frame)
 
 // Nothing marks the true end of a chain of frame pointers, so one that has a caller at all is taken to be
 // whole.
-static Perfd__StackEnd end_of_chain(const struct replay *replay, size_t user_frames)
+static Perfd__StackEnd end_of_chain(const struct replay *replay, size_t chain_frames, size_t user_frames)
 {
     const struct replay_item *item = &replay->item;
-    if (!(replay->data->events.items[item->event].attributes.sample_type & FIELD_CALLCHAIN))
+    const struct perf_data_attributes *attributes = &replay->data->events.items[item->event].attributes;
+    if (!(attributes->sample_type & FIELD_CALLCHAIN))
         return END(NOT_RECORDED);
-    if (item->frame_count == REPLAY_MAX_FRAMES)
+    size_t limit = attributes->sample_max_stack ? attributes->sample_max_stack : DEFAULT_MAX_STACK;
+    if (item->frame_count == REPLAY_MAX_FRAMES ||
+        (chain_frames == limit && !replay->data->unwound_by_simpleperf))
         return END(TOO_DEEP);
     if (user_frames == 0)
         return END(WHOLE);
@@ -120,8 +128,8 @@ void replay_read_frames(struct replay *replay)
     bool in_kernel = replay->item.in_kernel;
     const struct perf_data *data = replay->data;
     struct replay_item *item = &replay->item;
-    bool kernel_only = item->sample.registers.next, is_first = true, is_innermost = true;
-    size_t user_frames = !in_kernel;
+    bool kernel_only = item->sample.registers.next, is_innermost = true;
+    size_t chain_frames = 0, user_frames = !in_kernel;
     item->frame_count = 0;
     if (in_kernel || !kernel_only)
         item->frames[item->frame_count++] =
@@ -136,20 +144,23 @@ void replay_read_frames(struct replay *replay)
         }
         if (kernel_only && !in_kernel)
             break;
-        // A precise event's own address is not quite the chain's first, but stands for it.
-        bool repeats_ip = is_first && (address == item->sample.ip || !data->from_simpleperf);
+        // A precise event's own address is not quite the chain's first, but stands for it, unless the chain
+        // leaves out the kernel's part.
+        bool repeats_ip = chain_frames == 0 && (address == item->sample.ip ||
+                                                (!data->from_simpleperf && in_kernel == item->in_kernel));
         // simpleperf has moved return addresses back already.
         address -= !is_innermost && !data->from_simpleperf;
         const struct perf_mapping *mapping = find(replay, address, in_kernel);
         if (mapping == &replay->tasks.unmapped && !is_innermost && !data->unwound_by_simpleperf)
             break;
-        is_first = is_innermost = false;
+        is_innermost = false;
+        chain_frames++;
         if (!repeats_ip) {
             item->frames[item->frame_count++] = (struct replay_frame){mapping, address};
             user_frames += !in_kernel;
         }
     }
-    item->end = kernel_only ? END(NO_RULE) : end_of_chain(replay, user_frames);
+    item->end = kernel_only ? END(NO_RULE) : end_of_chain(replay, chain_frames, user_frames);
 }
 
 static void read_sample(struct replay *replay, const struct perf_data_entry *entry, uint16_t misc,
@@ -170,22 +181,33 @@ static void read_sample(struct replay *replay, const struct perf_data_entry *ent
     item->in_kernel = (misc & MISC_MODE) == MISC_KERNEL;
 }
 
-static void read_switch(struct replay *replay, const struct perf_data_entry *entry, uint16_t misc,
-                        struct bytes body)
+// A thread's own events end with it, so its exit is its last switch. Returns false if there is nothing to
+// tell.
+static bool read_switch(struct replay *replay, const struct perf_data_entry *entry,
+                        struct perf_data_record_header header, struct bytes body)
 {
-    const struct perf_data_attributes *attributes = &replay->data->events.items[entry->event].attributes;
-    struct perf_data_stamp stamp = perf_data_record_stamp(attributes, body);
-    replay->item.thread = perf_tasks_thread(&replay->tasks, stamp.pid, stamp.tid);
+    bool exits = header.type == RECORD_EXIT;
+    struct perf_data_stamp stamp =
+        perf_data_record_stamp(&replay->data->events.items[entry->event].attributes, body);
+    struct perf_thread *thread = replay->item.thread =
+        perf_tasks_thread(&replay->tasks, stamp.pid, stamp.tid);
+    if (!replay->data->has_switches || !stamp.tid || stamp.tid == UINT32_MAX || thread->has_exited)
+        return false;
+    thread->has_exited = exits;
+
+    // Where the file has no CPUs this is 0, as for samples: a switch on no CPU would only restate a state.
     struct trace_event *trace = &replay->item.trace;
-    *trace = (struct trace_event){
-        .time_ns = entry->time_ns,
-        .kind = TRACE_KIND(SWITCH_IN),
-        .cpu = attributes->sample_type & FIELD_CPU ? (int32_t)(stamp.cpu & INT16_MAX) : TRACE_NO_CPU,
-        .tid = stamp.tid};
-    if (misc & MISC_SWITCH_OUT) {
+    *trace = (struct trace_event){.time_ns = entry->time_ns,
+                                  .kind = TRACE_KIND(SWITCH_IN),
+                                  .cpu = (int32_t)(stamp.cpu & INT16_MAX),
+                                  .tid = stamp.tid};
+    if (exits || header.misc & MISC_SWITCH_OUT) {
         trace->kind = TRACE_KIND(SWITCH_OUT);
-        trace->values[0] = misc & MISC_PREEMPTED ? THREAD_STATE(RUNNABLE) : THREAD_STATE(SLEEPING);
+        trace->values[0] = exits                          ? THREAD_STATE(DEAD)
+                           : header.misc & MISC_PREEMPTED ? THREAD_STATE(RUNNABLE)
+                                                          : THREAD_STATE(SLEEPING);
     }
+    return true;
 }
 
 struct replay_item *replay_next(struct replay *replay)
@@ -194,10 +216,9 @@ struct replay_item *replay_next(struct replay *replay)
         const struct perf_data_entry *entry = &replay->data->entries.items[replay->next++];
         struct perf_data_record_header header;
         struct bytes body = perf_data_record_open(entry->record, &header);
-        replay->item.is_switch = is_switch(header.type);
+        replay->item.is_switch = is_switch(header.type) || header.type == RECORD_EXIT;
         if (replay->item.is_switch) {
-            read_switch(replay, entry, header.misc, body);
-            if (replay->item.trace.tid && replay->item.trace.tid != UINT32_MAX)
+            if (read_switch(replay, entry, header, body))
                 return &replay->item;
         } else if (header.type == RECORD_SAMPLE) {
             read_sample(replay, entry, header.misc, body);

@@ -218,6 +218,8 @@ static bool apply_name(struct perf_tasks *tasks, struct perf_data_record_header 
     struct perf_thread *thread = perf_tasks_thread(tasks, pid, tid);
     thread->name = name;
     thread->mark = 0;
+    // A thread that calls exec takes over the id of its process's first.
+    thread->has_exited &= !(header.misc & MISC_EXEC);
     if (pid == tid)
         thread->process->name = name;
     if (header.misc & MISC_EXEC)
@@ -237,6 +239,7 @@ static bool apply_fork(struct perf_tasks *tasks, struct perf_data_record_header 
     child->name = parent->name;
     child->born_ns = time_ns;
     child->mark = 0;
+    child->has_exited = false;
     // A fork with no time is made up, for a process that was there already and whose own mappings are listed.
     if (pid == parent_pid || !time_ns || header.misc & MISC_EXEC)
         return true;

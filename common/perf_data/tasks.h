@@ -15,6 +15,7 @@ struct perf_process {
 struct perf_thread {
     uint32_t pid, tid;
     const char *name;
+    bool has_exited;  // kept only in a file with switches
     uint64_t born_ns; // 0 if before the recording
     struct perf_process *process;
     uint32_t mark; // the reader's to use; back to 0 when the thread is renamed, or its id is used again

@@ -111,7 +111,21 @@ def test_a_damaged_mapping_costs_only_its_names(folder, renamed, saved, said):
     done = perfctl("export", renamed, "--proguard", folder / "mapping.txt")
     assert said in done.stderr and "it was not used" in done.stderr
     assert done.stdout == perfctl("export", renamed).stdout
+    found = json.loads(perfctl("report", renamed, "--proguard", folder / "mapping.txt", "--json").stdout)
+    assert said in str(found["quality"]["notes"])
     assert refusal("report", renamed, "--proguard", folder / "absent.txt")[0] == "not_found"
+
+
+def test_a_stack_cut_where_tables_were_out_of_reach_is_not_blamed_on_the_compiler(folder):
+    stream = Stream()
+    unread = Frame("", "/lib/x.so", problem="/lib/x.so is empty")
+    for count, root in [(50, jit("")), (30, unread), (20, "bare")]:
+        stream.add([root, "work"], count, end=recording_pb2.STACK_END_NO_RULE)
+    found = report(save(folder, stream))
+    cuts = {line.split()[0]: line for line in found["quality"]["problems"] if " cut " in line}
+    assert [count for count in cuts if "-funwind-tables" in cuts[count]] == ["20"]
+    assert "JIT code" in cuts["50"] and "could not be read" in cuts["30"]
+    assert found["stacks"]["stack_ends"]["no_rule"] == 100
 
 
 def test_a_message_is_named_for_the_method_that_its_handler_called(folder):

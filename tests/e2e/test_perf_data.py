@@ -113,6 +113,58 @@ def test_a_file_with_another_build_id_is_never_used_and_symbols_finds_the_right_
     assert counts(own["functions"])["main"][1] >= 0.9 * own["samples"] > 0
 
 
+def test_a_debug_file_names_nothing_until_the_file_itself_places_the_offsets(tmp_path, build):
+    # Each offset of the code is an address in the function before it.
+    (tmp_path / "padded.c").write_text('''
+        __attribute__((noinline)) void unused(void) { __asm__(".fill 65536, 1, 0"); }
+        int main(void) { for (volatile int i = 0; i < 30000000; i++) {} }''')
+    program, symbols = tmp_path / "padded", tmp_path / "symbols"
+    subprocess.run(["cc", "-g", "-fuse-ld=lld", "-o", program, tmp_path / "padded.c"], check=True)
+    path = linux_perf.record(tmp_path / "perf.data", "-e cpu-clock:u", program)
+    symbols.mkdir()
+    subprocess.run(["objcopy", "--only-keep-debug", program, symbols / "padded.debug"], check=True)
+    subprocess.run(["strip", program.rename(tmp_path / "stripped")], check=True)
+
+    found = report(path, "--symbols", symbols)
+    assert found["stacks"]["functions"][0]["name"].startswith("padded+0x")
+    assert "padded.debug has no code" in " ".join(found["quality"]["problems"])
+    found = report(path, "--symbols", symbols, "--symbols", tmp_path / "stripped")
+    assert found["stacks"]["functions"][0]["name"] == "main"
+
+
+def test_a_chain_that_reaches_the_kernels_limit_counts_as_cut(tmp_path, build):
+    program = build("split.c", "-O0", "-fno-omit-frame-pointer", "-no-pie")
+    path = linux_perf.record(tmp_path / "perf.data", "-e cpu-clock/max-stack=2/u -g", program, "0.05")
+    stacks = report(path, "--function", "sixty")["stacks"]
+    assert stacks["stack_ends"]["too_deep"] == stacks["samples"] > 0
+
+
+def test_a_chain_without_the_kernels_part_keeps_the_function_that_entered_it(tmp_path):
+    path = linux_perf.record(tmp_path / "perf.data", "-e cpu-clock -g --user-callchains",
+                             "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000")
+    stacks = report(path)["stacks"]
+    assert counts(stacks["functions"])["read"][1] > 0.5 * stacks["samples"]
+
+
+def test_switches_without_cpus_give_states_that_end_with_their_thread(tmp_path, build):
+    script = f"{build('split.c')} 0.05; sleep 1; {build('split.c')} 0.01"
+    path = linux_perf.record(tmp_path / "perf.data", "-e cpu-clock --switch-events", "sh", "-c", script)
+    found = report(path)
+    threads = found["scheduler"]["threads"]
+    assert max(row["blocked_ns"] for row in threads) > sum(row["cpu_ns"] for row in threads)
+    assert "seems to run on cpu0" in str(found["quality"]["notes"])
+
+
+def test_what_a_file_leaves_out_is_derived_or_said(tmp_path, build):
+    def recorded(flags):
+        return report(linux_perf.record(tmp_path / "perf.data", flags, build("split.c"), "0.05"))
+
+    found = recorded("-e cpu-clock -F 1000 --no-period --per-thread")
+    assert found["stacks"]["weight"] == found["stacks"]["samples"] * 1_000_000 > 0
+    assert "the samples have no times" in str(found["quality"]["notes"])
+    assert "page-faults was only counted" in str(recorded("-e {cpu-clock,page-faults}:S")["quality"]["notes"])
+
+
 @pytest.fixture
 def exported(tmp_path):
     """The bytes of a perf.data with 100 samples."""
