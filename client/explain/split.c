@@ -50,10 +50,14 @@ void pace_add(struct pace *sum, const struct pace *more)
     sum->known_ns += more->known_ns;
     sum->khz_ns += more->khz_ns;
     sum->held_ns += more->held_ns;
-    if (more->limit_khz && (!sum->limit_khz || more->limit_khz < sum->limit_khz)) {
+    // A majority vote, which finds the limit that held it longest if any one did for half the time.
+    bool same = more->limit_khz == sum->limit_khz && more->highest_khz == sum->highest_khz;
+    if (!same && more->lead_ns > sum->lead_ns) {
         sum->limit_khz = more->limit_khz;
         sum->highest_khz = more->highest_khz;
     }
+    sum->lead_ns = same ? sum->lead_ns + more->lead_ns
+                        : MAX(sum->lead_ns, more->lead_ns) - MIN(sum->lead_ns, more->lead_ns);
 }
 
 uint32_t split_add(struct split *split, uint32_t parent, const struct part *from)

@@ -61,7 +61,8 @@ struct pace {
     uint64_t known_ns;               // for which the frequency is known
     double khz_ns;                   // the sum of frequency times time
     uint64_t held_ns;                // at an upper limit below what the CPU can do
-    uint32_t limit_khz, highest_khz; // the lowest such limit, and what that CPU can do
+    uint32_t limit_khz, highest_khz; // the main such limit, and what that CPU can do
+    uint64_t lead_ns;                // of that limit over the others
 };
 
 struct part {

@@ -173,7 +173,7 @@ static void add_running(const struct walk *walk, struct step *step, const struct
         pace->known_ns = khz ? step->end_ns - step->start_ns : 0;
         pace->khz_ns = (double)khz * (double)pace->known_ns;
         if (khz && limit && limit < splitter->highest_khz[cpu] && khz * 100 >= limit * AT_LIMIT_PERCENT) {
-            pace->held_ns = pace->known_ns;
+            pace->held_ns = pace->lead_ns = pace->known_ns;
             pace->limit_khz = limit;
             pace->highest_khz = splitter->highest_khz[cpu];
         }

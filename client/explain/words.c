@@ -348,10 +348,10 @@ static const struct part *say_link(struct sentence *sentence, const struct split
     unsigned share = percent(spread ? majority.ns : part->ns, majority.all_ns);
     fputs(waiter ? "; " : "", sentence->out);
     if (waiter && share < NEARLY_ALL_PERCENT)
-        fprintf(sentence->out, "for %u%% of that, ", share);
+        fprintf(sentence->out, "for %u%% of that time, ", share);
     bool has_subject = cause->task != NOBODY || cause->kind == PART_UNKNOWN;
     if (has_subject && waiter && waiter->cause.kind == PART_BINDER)
-        fputs("the server", sentence->out);
+        fputs(waiter->parent == NOBODY ? "the server" : "that server", sentence->out);
     else if (cause->task != NOBODY)
         say_thread(sentence, cause->task, waiter ? waiter->cause.task : NOBODY);
     if (has_subject)

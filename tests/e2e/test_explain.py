@@ -124,6 +124,18 @@ def test_a_limit_is_blamed_only_if_the_cpu_sat_at_it(path, limit, words):
     assert texts(explain(schedule.write(path))) == [f"main thread running in upload on cpu0 {words}"]
 
 
+def test_the_limit_that_is_named_is_the_one_that_held_it_longest(path):
+    schedule, main = app()
+    for cpu, khz, start, end in ((0, 300_000, 10, 12), (1, 500_000, 12, 110)):
+        schedule.row("cpufreq", 0, "cpu", 0, cpu, cpu, khz, 4 * khz)
+        schedule.row("cpufreq", 0, "frequency_limits", 0, cpu, khz, khz)
+        schedule.row("cpufreq", 0, "frequency", 0, cpu, khz)
+        schedule.run(main, start, end, cpu, stack="upload")
+    schedule.turn(main, 10, 110)
+    assert texts(explain(schedule.write(path)))[0].endswith(
+        "at 496 MHz, held down by a limit of 500 of 2,000 MHz")
+
+
 def test_a_preempted_thread_is_behind_whoever_had_the_cpu_that_it_lost(path):
     schedule, main = app()
     schedule.run(main, 10, 20, then=RUNNABLE, stack=[*LOOP, "layout"])

@@ -126,6 +126,15 @@ def test_a_start_up_runs_from_birth_to_the_first_frame_in_phases(path):
     assert {finding["kind"] for finding in result["findings"]} == {"startup"}
 
 
+def test_a_birth_that_two_recorders_timed_apart_is_one_threads(path):
+    app = launched()
+    app.row("", 55, "thread", 100, 100, 0, START_NS + 55 * MS, 50, cpu=None)
+    app.steps.append((999, lambda: setattr(app.stream.payload.threads[0], "born_ns", START_NS + 54 * MS)))
+    result = explain(app.write(path))
+    assert result["findings"][0]["function"] == "openDatabase"
+    assert (result["startup"]["wall_ns"], len(result["startup"]["phases"])) == (490 * MS, 6)
+
+
 def test_without_markers_a_start_up_ends_where_am_says_and_is_marked_so(path):
     result = explain(launched(sources="stacks scheduler").write(path))
     assert (result["startup"]["ends_at"], result["startup"]["wall_ns"]) == ("am", 500 * MS)

@@ -75,6 +75,14 @@ static bool is_another(const struct task *task, const struct task_life *life, ui
     return born_ns > (life->dead ? life->last_ns : life->first_ns + BIRTH_TOLERANCE_NS);
 }
 
+// Each recorder times a fork, and the parent may be preempted in between. ftrace, whose rows alone name the
+// creator, would have seen the thread die if this were another.
+static bool is_same_birth(const struct task *task, const struct task_life *life, uint32_t creator,
+                          uint64_t born_ns)
+{
+    return creator != NOBODY && task->born_ns && !life->dead && born_ns - task->born_ns < NS_PER_SECOND;
+}
+
 void task_table_describe(struct task_table *table, const struct trace_event *event)
 {
     bool whole_process = event->values[1] == TARGET_SCOPE(PROCESS);
@@ -84,7 +92,10 @@ void task_table_describe(struct task_table *table, const struct trace_event *eve
     uint32_t creator = task_table_get(table, event->values[3], event->time_ns);
     uint32_t pid = event->values[0], id = present_task(table, event->tid, event->time_ns);
     uint64_t born_ns = MIN((uint64_t)event->values[2], TRACE_MAX_NS);
-    if (is_another(&table->timeline->tasks.items[id], &table->lives.items[id], pid, born_ns))
+    const struct task *known = &table->timeline->tasks.items[id];
+    if (is_same_birth(known, &table->lives.items[id], creator, born_ns))
+        born_ns = known->born_ns;
+    if (is_another(known, &table->lives.items[id], pid, born_ns))
         id = replace_task(table, id, event->time_ns);
 
     struct task *task = &table->timeline->tasks.items[id];
@@ -116,6 +127,9 @@ static void add_sampled_threads(struct task_table *table, const struct profile *
     VEC_EACH (thread, &profile->threads) {
         uint64_t born_ns = MIN(thread->born_ns, TRACE_MAX_NS);
         uint32_t id = task_table_find(table, thread->tid, born_ns ? born_ns + BIRTH_TOLERANCE_NS : 0);
+        if (id != NOBODY && is_same_birth(&timeline->tasks.items[id], &table->lives.items[id],
+                                          table->lives.items[id].creator, born_ns))
+            born_ns = timeline->tasks.items[id].born_ns;
         bool sampled_before =
             id != NOBODY && table->lives.items[id].process_stated && timeline->tasks.items[id].target;
         if (id == NOBODY || (sampled_before && born_ns &&
