@@ -72,8 +72,6 @@ static void *gather(const struct profile *profile)
 static char *headline(const void *gathered)
 {
     const struct resource_facts *facts = gathered;
-    if (!facts->processes.count)
-        return xstrdup("no process was read");
     uint64_t faults = 0, major_faults = 0, switches = 0;
     VEC_EACH (process, &facts->processes) {
         major_faults += growth(process, RESOURCE(MAJOR_FAULTS));
@@ -81,6 +79,12 @@ static char *headline(const void *gathered)
     }
     VEC_EACH (thread, &facts->threads)
         switches += size_of(thread);
+    if (!facts->processes.count)
+        return facts->threads.count
+                   ? xasprintf("%s context switch%s; memory, faults and I/O are known only of "
+                               "whole processes",
+                               format_count(switches).text, switches == 1 ? "" : "es")
+                   : xstrdup("no process was read");
     return xasprintf("at most %s resident%s; " COUNTED " (%s major); %s context switch%s",
                      format_size(facts->processes.items[0].ranges[RESOURCE(RESIDENT_BYTES)].max).text,
                      facts->processes.count > 1 ? " in one process" : "", COUNT_OF_NOUN(faults, "page fault"),
@@ -97,6 +101,10 @@ static void cell_reading(struct table *table, const struct holder *holder, Perfd
 static void print(const void *gathered, struct section_page page)
 {
     const struct resource_facts *facts = gathered;
+    if (facts->processes.count)
+        layout_paragraph(page.out, "",
+                         "These are read about ten times a second, so a process that lives for less can be "
+                         "missed. Read and Written include the children that a process has waited for.");
     struct table table =
         TABLE_OF("Peak RSS", "Anonymous", "Swap", "Minor faults", "Major", "Read", "Written", "Process<");
     for (size_t i = 0; i < page_rows(page, facts->processes.count); i++) {

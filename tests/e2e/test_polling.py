@@ -16,6 +16,10 @@ with open(sys.argv[1], "w+b", buffering=0) as file:
     with mmap.mmap(file.fileno(), 0) as pages:
         pages.madvise(mmap.MADV_RANDOM)
         sum(pages[offset] for offset in range(0, 1 << 20, 4096))
+del memory
+spike = bytes(range(256)) * (384 << 10)
+del spike
+memory = bytes(range(256)) * (256 << 10)
 os.nice(5)
 print("done", flush=True)
 sys.stdin.readline()
@@ -31,6 +35,7 @@ def test_resources_and_the_stacks_that_fault(daemon, spawn, tmp_path):
     report = daemon.pull(session).report()
     [process] = report["resources"]["processes"]
     assert process["resident_bytes"]["last"] - process["resident_bytes"]["first"] >= 64 << 20
+    assert process["resident_bytes"]["max"] - process["resident_bytes"]["first"] >= 95 << 20
     assert process["written_bytes"] >= 4 << 20 and process["read_bytes"] >= 1 << 20
     assert process["major_faults"] == report["stacks"]["samples"] >= 256
     [thread] = report["resources"]["threads"]

@@ -13,7 +13,9 @@ struct census_task {
     pid_t pid, tid;
     bool whole_process; // else only this thread is meant
     bool newborn;       // it began during the session, and its resources have not been read yet
+    bool was_read;      // its resources, at least once
     uint64_t start_boot_ns;
+    int64_t peak_bytes; // the kernel's highest resident size, at the last reading
     char name[TASK_NAME_SIZE], *process_name;
     // What the stream has been told; -1 for nothing.
     int64_t readings[RESOURCE_COUNT];

@@ -51,9 +51,12 @@ static void do_round(struct polling *polling, enum round_kind kind, bool restate
         poll_temperatures(&polling->zones, recorder->stream, restate);
     } else if (kind == ROUND_PROCESSES) {
         // A zombie's last counts can still be read, so they come before the look that forgets it.
-        if (recorder->sources & SOURCE_BIT(SOURCE_RESOURCES))
+        bool reads_resources = recorder->sources & SOURCE_BIT(SOURCE_RESOURCES);
+        if (reads_resources)
             resources_read_processes(&polling->census, recorder->notes);
         polling->target_lives = census_look(&polling->census) || !recorder->config->ends_with_target;
+        if (reads_resources)
+            resources_read_newcomers(&polling->census, recorder->notes);
     } else {
         census_list_threads(&polling->census);
         resources_read_threads(&polling->census);

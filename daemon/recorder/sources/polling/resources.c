@@ -35,6 +35,19 @@ static void add_line(struct stream *stream, struct census_task *task, Perfd__Res
         add_reading(stream, task, resource, strtoll(line + strlen(heading), NULL, 10) * unit);
 }
 
+// A peak between two readings shows in the kernel's own mark. It gets the time of the later one.
+static void add_peak(struct stream *stream, struct census_task *process, const char *status)
+{
+    static const char heading[] = "\nVmHWM:";
+    const char *line = strstr(status, heading);
+    if (!line)
+        return;
+    int64_t bytes = strtoll(line + strlen(heading), NULL, 10) * 1024;
+    if (bytes > process->peak_bytes && (process->was_read || process->newborn))
+        add_reading(stream, process, RESOURCE(RESIDENT_BYTES), bytes);
+    process->peak_bytes = bytes;
+}
+
 static void read_process(struct stream *stream, struct census_task *process, note_list *notes)
 {
     char text[8192];
@@ -42,6 +55,7 @@ static void read_process(struct stream *stream, struct census_task *process, not
     if (!io_read_text(text, sizeof text, "/proc/%d/status", process->pid) ||
         !proc_read_stat(process->pid, 0, &stat))
         return;
+    add_peak(stream, process, text);
     add_line(stream, process, RESOURCE(RESIDENT_BYTES), text, "\nVmRSS:", 1024);
     add_line(stream, process, RESOURCE(ANONYMOUS_BYTES), text, "\nRssAnon:", 1024);
     add_line(stream, process, RESOURCE(SWAP_BYTES), text, "\nVmSwap:", 1024);
@@ -55,12 +69,20 @@ static void read_process(struct stream *stream, struct census_task *process, not
         NOTE(notes, "resources has no I/O for other users' processes: reading it needs root");
     }
     process->newborn = false;
+    process->was_read = true;
 }
 
 void resources_read_processes(struct census *census, note_list *notes)
 {
     VEC_EACH (target, &census->targets)
         if (target->whole_process)
+            read_process(census->stream, target, notes);
+}
+
+void resources_read_newcomers(struct census *census, note_list *notes)
+{
+    VEC_EACH (target, &census->targets)
+        if (target->whole_process && !target->was_read)
             read_process(census->stream, target, notes);
 }
 

@@ -7,5 +7,8 @@
 // Memory, faults and I/O.
 void resources_read_processes(struct census *census, note_list *notes);
 
+// The same, of those that have had no reading yet: they may be gone by the next.
+void resources_read_newcomers(struct census *census, note_list *notes);
+
 // Context switches and priority.
 void resources_read_threads(struct census *census);
