@@ -83,14 +83,21 @@ static void *gather(const struct profile *profile)
 static char *headline(const void *gathered)
 {
     const struct looper_facts *facts = gathered;
+    char open[128] = "";
+    if (facts->unfinished.count)
+        snprintf(open, sizeof open, "; %s still running at the end, %s %s",
+                 format_count(facts->unfinished.count).text,
+                 facts->unfinished.count > 1 ? "for up to" : "for",
+                 format_duration(wall_of(facts->unfinished.items[0].turn)).text);
     if (!facts->messages.count)
-        return xstrdup("no messages: no selected thread left epoll and came back to it");
+        return *open ? xasprintf("no whole message%s", open)
+                     : xstrdup("no messages: no selected thread left epoll and came back to it");
     const struct turn *slowest = facts->messages.items[0].turn;
     char *name = turn_label(slowest);
     char *line =
-        xasprintf(COUNTED " on " COUNTED ", %s in all; the slowest is %s, %s",
+        xasprintf(COUNTED " on " COUNTED ", %s in all; the slowest is %s, %s%s",
                   COUNT_OF_NOUN(facts->messages.count, "message"), COUNT_OF_NOUN(facts->threads, "thread"),
-                  format_duration(facts->wall_ns).text, name, format_duration(wall_of(slowest)).text);
+                  format_duration(facts->wall_ns).text, name, format_duration(wall_of(slowest)).text, open);
     free(name);
     return line;
 }
@@ -144,6 +151,10 @@ static void print(const void *gathered, struct section_page page)
             page.out, "",
             "Turns were found from the threads' sleeps, so messages that ran back to back may have "
             "merged into one.");
+    const struct timeline *timeline = &facts->profile->timeline;
+    if (facts->messages.count && !timeline_has(timeline, SOURCE_STACKS) &&
+        !timeline_has(timeline, SOURCE_OFFCPU) && !timeline_has(timeline, SOURCE_MARKERS))
+        layout_paragraph(page.out, "", "To name the messages, record stacks, offcpu or markers as well.");
     print_messages(facts, &facts->messages, "Message", page);
     print_messages(facts, &facts->unfinished, "Still running at the end", page);
     if (facts->kinds.count == facts->messages.count)

@@ -1,4 +1,6 @@
 // The report's offcpu section: where the selected threads waited, and who woke them.
+#include <string.h>
+
 #include "client/profile/time_view.h"
 #include "client/sections/parts.h"
 
@@ -119,6 +121,14 @@ static void print(const void *gathered, struct section_page page)
 {
     const struct offcpu_facts *facts = gathered;
     const struct task *tasks = facts->profile->timeline.tasks.items;
+    if (facts->samples)
+        layout_paragraph(
+            page.out, "",
+            timeline_has(&facts->profile->timeline, SOURCE_SCHEDULER)
+                ? "Here a wait includes the time from its wake-up until the thread had a CPU. The "
+                  "table of wakers and the other sections count that as runnable."
+                : "Without the scheduler's events, wakers are unknown, and blocked time includes "
+                  "the wait for a CPU after it.");
     struct table table = TABLE_OF("Share", "Time", "Thread<", "Waited in<");
     for (size_t i = 0; i < page_rows(page, facts->waits.count); i++) {
         const struct wait_sums *sums = &facts->waits.items[i];
@@ -126,7 +136,9 @@ static void print(const void *gathered, struct section_page page)
         cell_duration(&table, sums->ns);
         cell_task(&table, &tasks[sums->task]);
         char *frames = profile_describe_stack(facts->profile, sums->stack, FRAMES_SHOWN);
-        cell_take(&table, xasprintf("%s%s", sums->preempted ? "preempted in " : "", frames));
+        // With no stack, the label is the only frame.
+        bool needs_label = sums->preempted && strcmp(frames, "[preempted]") != 0;
+        cell_take(&table, xasprintf("%s%s", needs_label ? "preempted in " : "", frames));
         free(frames);
     }
     page_table(page, &table, facts->waits.count);
@@ -141,11 +153,6 @@ static void print(const void *gathered, struct section_page page)
                                                 : task_label(&tasks[sums->waker]));
     }
     page_table(page, &table, facts->wakers.count);
-    if (facts->samples && !timeline_has(&facts->profile->timeline, SOURCE_SCHEDULER))
-        layout_paragraph(
-            page.out, "",
-            "Without the scheduler's events, wakers are unknown, and blocked time includes the wait "
-            "for a CPU after it.");
 }
 
 static json_t *json(const void *gathered)

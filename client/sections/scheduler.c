@@ -50,7 +50,11 @@ static char *headline(const void *gathered)
 static void print(const void *gathered, struct section_page page)
 {
     const struct scheduler_facts *facts = gathered;
-    struct table table = TABLE_OF("CPU", "Runnable", "Sleeping", "Uninterruptible", "Process<", "Thread<");
+    struct table table = TABLE_OF("CPU", "Runnable", "Sleeping", "Uninterruptible");
+    if (facts->all.unknown)
+        table_add_column(&table, "Unknown", ALIGN_RIGHT);
+    table_add_column(&table, "Process", ALIGN_LEFT);
+    table_add_column(&table, "Thread", ALIGN_LEFT);
     for (size_t i = 0; i < page_rows(page, facts->threads.count); i++) {
         const struct thread_times *thread = &facts->threads.items[i];
         for (size_t state = 0; state < TASK_STATE_COUNT; state++) {
@@ -59,6 +63,8 @@ static void print(const void *gathered, struct section_page page)
             else
                 cell_duration(&table, thread->times.in[state]);
         }
+        if (facts->all.unknown)
+            cell_duration(&table, thread->times.unknown);
         table_add_cell(&table, thread->task->process_name);
         cell_task(&table, thread->task);
     }

@@ -84,6 +84,34 @@ def test_a_turn_that_a_gap_touches_is_dropped_and_one_still_running_is_listed_ap
     assert "another tracer" in found["quality"]["problems"][0]
 
 
+def test_the_headline_tells_of_a_message_that_never_ended_but_not_of_a_dead_threads(tmp_path):
+    stream = tracer("looper scheduler").thread(WORKER).at(5).row("poll_exit", 101)
+    stream.at(6).row("switch_out", 101, DEAD).at(10).row("poll_exit", 100)
+    stream.at(60).row("switch", 201, 0, SLEEPING)
+    assert "looper: no whole message; 1 still running at the end" in perfctl(
+        "report", write_recording(tmp_path / "a", stream)).stdout
+
+
+def test_a_thread_whose_leaving_was_not_traced_does_not_run_beside_the_next(tmp_path):
+    stream = tracer("scheduler").thread(WORKER)
+    stream.at(1).row("switch", 0, 100).at(5).row("switch", 100, 0, SLEEPING).at(10).row("switch", 0, 100)
+    stream.at(20).row("switch", 201, 101, SLEEPING).at(70).row("switch", 101, 0, SLEEPING)
+    path = write_recording(tmp_path / "a", stream.at(80).row("wake", 0, 100).at(90).row("switch", 0, 100))
+    threads = report(path)["scheduler"]["threads"]
+    assert [(row["tid"], row["unknown_ns"] / MS) for row in threads] == [(101, 0), (100, 70)]
+    assert "Unknown" in perfctl("report", path, "--section", "scheduler").stdout
+
+
+def test_a_thread_woken_as_it_falls_asleep_is_runnable(tmp_path):
+    stream = turn(tracer("looper scheduler"), 10, 100).at(1).row("switch", 0, 100)
+    stream.at(19.99).row("wake", 201, 100).at(20).row("switch", 100, 0, SLEEPING).at(50).row("switch", 0, 100)
+    # This one was in time to keep it running, and the sleep has a wake-up of its own.
+    stream.at(59.99).row("wake", 201, 100).at(60).row("switch", 100, 0, SLEEPING).at(80).row("wake", 201, 100)
+    stream.at(85).row("switch", 0, 100).at(101).row("switch", 100, 0, SLEEPING)
+    message, = report(write_recording(tmp_path / "a", stream))["looper"]["messages"]
+    assert times(message) == (90, 35, 35, 20, 0)
+
+
 def test_slices_name_and_split_turns(tmp_path):
     stream = sliced(tracer("looper markers"), 0, 500, "the loop")
     sliced(sliced(turn(stream, 10, 20), 11, 19, "one"), 12, 13, "inside")

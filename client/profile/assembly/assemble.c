@@ -95,6 +95,7 @@ static void take_switch(struct assembly *assembly, const struct trace_event *eve
     if (event->values[1] == THREAD_STATE(DEAD))
         end_life(assembly, previous, now_ns);
     uint32_t next = task_table_get_living(&assembly->tasks, event->values[0], now_ns);
+    states_hand_over(&assembly->scheduler, event->cpu, previous, next);
     states_switch_in(&assembly->scheduler, next, now_ns, event->cpu);
     assembly->scheduler_begun = true;
 }
@@ -114,6 +115,9 @@ static void take_own_switch(struct assembly *assembly, const struct trace_event 
         states_switch_in(&assembly->own, task, event->time_ns, event->cpu);
     else if (event->cpu != TRACE_NO_CPU || dies || !states_known(&assembly->own, task))
         states_switch_out(&assembly->own, task, event->time_ns, event->values[0]);
+    // The scheduler misses a death in a gap, or before its events are on.
+    if (dies)
+        looper_pairing_forget(assembly->looper, event->tid);
     if (dies && decides_death)
         end_life(assembly, task, event->time_ns);
 }

@@ -1,6 +1,10 @@
 #include "client/profile/assembly/states.h"
 
 #include "client/profile/assembly/cpus.h"
+#include "common/base/clock.h"
+
+// The longest that a thread is taken to need between deciding to sleep and leaving its CPU.
+#define FALLING_ASLEEP_NS NS_PER_MS
 
 // NULL if nothing can be learnt of the task now.
 static struct state_track *track_of(struct state_tracker *tracker, uint32_t task, uint64_t time_ns)
@@ -48,6 +52,11 @@ void states_switch_in(struct state_tracker *tracker, uint32_t task, uint64_t tim
         return;
     // If it was running, it stopped unseen, at an unknown time.
     track->known &= track->open.state != TASK_RUNNING;
+    // A thread that is woken as it falls asleep still leaves its CPU as a sleeper, and has no other wake-up.
+    if (is_blocked(&track->open) && track->early_wake_ns &&
+        track->open.start_ns - track->early_wake_ns < FALLING_ASLEEP_NS)
+        track->open.state = TASK_RUNNABLE;
+    track->early_wake_ns = 0;
     track->open.wake_unseen = is_blocked(&track->open);
     if (track->open.state == TASK_RUNNABLE)
         track->open.cpu = MAX(cpu, 0);
@@ -72,6 +81,20 @@ void states_switch_out(struct state_tracker *tracker, uint32_t task, uint64_t ti
                   track->open.cpu);
 }
 
+void states_hand_over(struct state_tracker *tracker, int32_t cpu, uint32_t previous, uint32_t next)
+{
+    if (cpu == TRACE_NO_CPU)
+        return;
+    while (tracker->last_to_enter.count <= (size_t)cpu)
+        VEC_PUSH(&tracker->last_to_enter, NOBODY);
+    uint32_t expected = tracker->last_to_enter.items[cpu];
+    tracker->last_to_enter.items[cpu] = next;
+    if (expected == previous || !states_known(tracker, expected))
+        return;
+    struct state_track *track = &tracker->tracks.items[expected];
+    track->known = track->open.state != TASK_RUNNING || track->open.cpu != cpu;
+}
+
 void states_seen_running(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, int32_t cpu)
 {
     struct state_track *track = cpu == TRACE_NO_CPU ? NULL : track_of(tracker, task, time_ns);
@@ -83,7 +106,9 @@ void states_wake(struct state_tracker *tracker, uint32_t task, uint64_t time_ns,
                  bool by_interrupt)
 {
     struct state_track *track = track_of(tracker, task, time_ns);
-    // A thread can be woken before it has stopped running, and the kernel traces one wake-up twice.
+    if (track && track->known && track->open.state == TASK_RUNNING)
+        track->early_wake_ns = time_ns;
+    // The kernel traces one wake-up twice.
     if (!track || (track->known && !is_blocked(&track->open)))
         return;
     track->open.woken_by_interrupt = by_interrupt;
@@ -168,6 +193,7 @@ static void tracker_free(struct state_tracker *tracker)
 {
     VEC_FREE(&tracker->tracks);
     VEC_FREE(&tracker->known_tasks);
+    VEC_FREE(&tracker->last_to_enter);
 }
 
 void states_finish(struct state_tracker *scheduler, struct state_tracker *own, struct timeline *timeline)

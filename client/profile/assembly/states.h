@@ -8,14 +8,16 @@
 struct state_track {
     span_list spans;
     struct state_span open;
-    bool known, listed; // there is an open span; the task is in `known_tasks`
-    bool switched;      // it has had a switch of this tracker's kind
+    bool known, listed;     // there is an open span; the task is in `known_tasks`
+    bool switched;          // it has had a switch of this tracker's kind
+    uint64_t early_wake_ns; // the last wake-up that came while it was still running
 };
 
 // A zeroed one is empty. Every function accepts NOBODY, and wants times in order.
 struct state_tracker {
     VEC(struct state_track) tracks; // by task
     id_list known_tasks;
+    id_list last_to_enter; // by CPU
     uint64_t gap_end_ns;
 };
 
@@ -25,6 +27,10 @@ void states_switch_in(struct state_tracker *tracker, uint32_t task, uint64_t tim
 
 // `state` is a ThreadState.
 void states_switch_out(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, int64_t state);
+
+// For a tracker that sees all of a CPU's switches. If the task that entered last is not the one that leaves,
+// a switch is missing though no loss was reported, and nothing says how long that task ran.
+void states_hand_over(struct state_tracker *tracker, int32_t cpu, uint32_t previous, uint32_t next);
 
 // The task did something, so it is running, though it was not seen to begin.
 void states_seen_running(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, int32_t cpu);
