@@ -89,6 +89,12 @@ def test_a_command_is_counted_by_a_private_daemon_and_keeps_its_output(folder):
     assert list(folder.iterdir()) == []
 
 
+def test_threads_that_end_between_readings_have_the_names_that_they_took(daemon):
+    document = json.loads(subprocess.check_output(daemon.arguments(
+        "stat", "--json", "--per-thread", "-e", "task-clock", "--", "sleep", "0.8")))
+    assert [row["thread"] for row in document["counts"]] == ["sleep"]
+
+
 def test_the_whole_system_is_counted_on_each_core_with_its_rate(daemon):
     document = daemon.json("stat", "-a", "--per-core", "-e", "cpu-clock", "--duration", 0.2)
     assert [row["cpu"] for row in document["counts"]] == list(range(os.sysconf("SC_NPROCESSORS_ONLN")))

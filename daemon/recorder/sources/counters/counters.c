@@ -13,6 +13,7 @@
 #include "daemon/recorder/target.h"
 
 #define LOOK_INTERVAL_NS (25 * NS_PER_MS)
+#define YOUNG_NS (2 * NS_PER_SECOND)
 // Each chunk is synced to disk, so readings that come faster share one.
 #define FLUSH_INTERVAL_NS (90 * NS_PER_MS)
 
@@ -23,6 +24,7 @@ enum {
 // A thread, or the whole system.
 struct counted {
     pid_t pid, tid;
+    uint64_t found_ns;
     char name[TASK_NAME_SIZE];
     VEC(struct counter_set *) sets; // one, or one for each CPU
 };
@@ -63,10 +65,21 @@ static void refresh_name(struct counted *counted, bool *lives)
         memcpy(counted->name, stat.name, sizeof counted->name);
 }
 
+// A thread has its creator's name until it execs or names itself, and may be gone by the next reading.
+static void refresh_young_names(struct counters *counters, uint64_t now)
+{
+    bool lives;
+    VEC_EACH (counted, &counters->counted)
+        if (counters->counting->per_thread && now < counted->found_ns + YOUNG_NS &&
+            (counted->found_ns > counters->started_ns || counters->recorder->config->spec->command[0]))
+            refresh_name(counted, &lives);
+}
+
 // A thread that has gone, and a CPU that is offline, have nothing to count.
 static bool count_thread(struct counters *counters, struct counter_site site, struct error *error)
 {
-    VEC_PUSH(&counters->counted, (struct counted){.pid = site.pid, .tid = site.tid});
+    VEC_PUSH(&counters->counted,
+             (struct counted){.pid = site.pid, .tid = site.tid, .found_ns = monotonic_ns()});
     map_put(&counters->known_tids, site.tid, true);
     struct counted *counted = &counters->counted.items[counters->counted.count - 1];
     VEC_EACH (cpu, &counters->cpus) {
@@ -334,6 +347,7 @@ static bool work(void *state)
         struct error error;
         if (!count_newcomers(counters, &error))
             NOTE_PROBLEM(counters->recorder->notes, "a new thread is left out: %s", error.message);
+        refresh_young_names(counters, now);
     }
     if (now < counters->next_reading_ns)
         return true;
