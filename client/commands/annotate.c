@@ -1,6 +1,7 @@
 // perfctl annotate: a function's time, by source line.
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/cli/print.h"
 #include "client/commands/commands.h"
@@ -185,6 +186,9 @@ static bool run_annotate(struct invocation *invocation, struct error *error)
     char **last = &invocation->operands.items[--invocation->operands.count];
     struct job job = {.name = *last, .context = DEFAULT_CONTEXT};
     *last = NULL;
+    if (!invocation->operands.count && !flag_given(invocation, "input") && strpbrk(job.name, "./") &&
+        access(job.name, F_OK) == 0)
+        return FAIL(error, ERROR_USAGE, "name a function after %s; 'perfctl report' lists them", job.name);
     size_t cursor = 0;
     for (const char *folder; (folder = flag_next(invocation, "source", &cursor));)
         VEC_PUSH(&job.source_folders, xstrdup(folder));

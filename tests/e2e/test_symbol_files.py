@@ -102,6 +102,7 @@ def test_annotate_says_what_it_lacks(recording, tree, whole, folder):
     done = perfctl("annotate", recording, "outer", "--symbols", tree)
     assert "/builder/jni/inlined.c was not found" in done.stderr and "%" in done.stdout
     assert "no samples under a function named 'outer'" in refusal("annotate", recording, "outer")[1]
+    assert "name a function after" in refusal("annotate", recording, status=2)[1]
     objcopy(whole, folder / "named/game", "--strip-debug")
     assert "build it with -g" in refusal("annotate", recording, "outer", "--symbols", folder / "named")[1]
 
