@@ -22,7 +22,7 @@ static const struct flag diff_flags[] = {
     {"fail-above", 0, "PERCENT",
      "exit 4 if anything is shown to be this much slower, and 5 if that cannot be judged"},
     {"allow", 0, "PROBLEM,...",
-     "judge despite these: untrusted, device, sampling, duration, frequency, temperature"},
+     "judge despite these: untrusted, device, sampling, duration, frequency, temperature, missing"},
     {"children", 0, NULL, "compare each function with what it calls, rather than by itself"},
     {"limit", 0, "N", "rows in each table of the text (default 10; 0 for all)"},
     {"output", 'o', "FILE", "also write an HTML page with a differential flame graph"},
@@ -50,9 +50,10 @@ static bool waive(const char *name, struct gate *gate, struct error *error)
             return true;
         }
     }
-    return FAIL(error, ERROR_USAGE,
-                "--allow takes untrusted, device, sampling, duration, frequency or temperature, not '%s'",
-                name);
+    return FAIL(
+        error, ERROR_USAGE,
+        "--allow takes untrusted, device, sampling, duration, frequency, temperature or missing, not '%s'",
+        name);
 }
 
 static bool read_gate(const struct invocation *invocation, struct gate *gate, struct error *error)
@@ -149,7 +150,7 @@ const struct command diff_command = {
     .operands = "BEFORE AFTER",
     .summary = "Compare two recordings or groups of runs, and tell change from noise",
     .details = "Each side is a recording, a session's id, a folder from 'record --repeat', or a comma list.\n"
-               "Longer lists can stand on either side of the word vs: perfctl diff old*.perfd vs new*.perfd\n"
+               "Longer lists can stand on either side of the word vs, as in 'old*.perfd vs new*.perfd'.\n"
                "It compares functions, looper messages, frame times and start-up, in absolute time.",
     .example = "perfctl diff before/ after/ --fail-above 5%",
     .flags = {diff_flags, selection_flags},

@@ -127,12 +127,8 @@ static void print_heading(const struct profile *profile)
                          origin->started_unix_ns ? format_time(origin->started_unix_ns).text : ""));
     if (*origin->target)
         print_fact("Target     ", xstrdup(origin->target));
-    if (*origin->host && !origin->cpus)
-        print_fact("Device     ",
-                   xasprintf("%s, %s, kernel %s", origin->host, origin->architecture, origin->kernel));
-    else if (*origin->host)
-        print_fact("Device     ", xasprintf("%s, %s, %u CPU%s, kernel %s", origin->host, origin->architecture,
-                                            origin->cpus, plural(origin->cpus), origin->kernel));
+    if (*origin->host)
+        print_fact("Device     ", profile_describe_device(origin));
     if (*origin->session)
         print_fact("Session    ", xasprintf("%s%s%s%s%s", origin->session, *origin->state ? ", " : "",
                                             origin->state, *origin->message ? ": " : "", origin->message));

@@ -155,6 +155,8 @@ static json_t *device_json(const struct profile_origin *origin)
     set_known_text(device, "name", origin->host);
     set_known_text(device, "architecture", origin->architecture);
     set_known_text(device, "kernel", origin->kernel);
+    set_known_text(device, "model", origin->model);
+    set_known_text(device, "build_fingerprint", origin->build_fingerprint);
     set_number(device, "cpus", origin->cpus);
     return device;
 }

@@ -99,6 +99,33 @@ static void mark_regressions(struct comparison *comparison)
                              !(replaced && is_only_in(change, AFTER));
 }
 
+// A message that is new has no earlier time to be tested against. Those that every run now has count if,
+// beyond those that are gone, they add more than the limit to the time of all messages.
+static void mark_new_messages(struct comparison *comparison)
+{
+    const conditions_list *runs = comparison->study->runs;
+    double earlier = 0, added = 0;
+    VEC(struct change *) newcomers = {0};
+    VEC_EACH (change, &comparison->changes) {
+        const struct figure *figure = change->figure;
+        if (figure->kind != FIGURE_MESSAGE)
+            continue;
+        double before = figure->spent[BEFORE] / (double)runs[BEFORE].count;
+        earlier += before;
+        if (!figure->runs[AFTER].count) {
+            added -= before;
+        } else if (!figure->runs[BEFORE].count && figure->runs[AFTER].count == runs[AFTER].count) {
+            added += figure->spent[AFTER] / (double)runs[AFTER].count;
+            VEC_PUSH(&newcomers, change);
+        }
+    }
+    VEC_EACH (change, &newcomers) {
+        (*change)->regression = earlier > 0 && added > comparison->gate.limit * earlier;
+        (*change)->kind = (*change)->regression ? CHANGE_SLOWER : CHANGE_UNTESTED;
+    }
+    VEC_FREE(&newcomers);
+}
+
 static int urgency(const struct change *change)
 {
     static const int of_kind[] = {
@@ -140,6 +167,27 @@ static void count_runs(struct comparison *comparison)
                               xstrdup("the groups have no samples, messages, frames or start-up in common")});
 }
 
+// An app that no longer finishes starting, or no longer draws, has not passed.
+static void check_missing(struct comparison *comparison)
+{
+    const conditions_list *runs = comparison->study->runs;
+    VEC_EACH (change, &comparison->changes) {
+        const struct figure *figure = change->figure;
+        size_t before = figure->runs[BEFORE].count, after = figure->runs[AFTER].count;
+        if (!figure->headline || 2 * before <= runs[BEFORE].count || 2 * after > runs[AFTER].count)
+            continue;
+        VEC_PUSH(
+            &comparison->obstacles,
+            (struct obstacle){OBSTACLE_MISSING,
+                              xasprintf("'%s%s' was measured in %zu of %zu runs before, but in %zu of %zu "
+                                        "after: it did not happen or did not finish, or its source was not "
+                                        "recorded",
+                                        figure->kind == FIGURE_FRAMES ? "frame time " : "", figure->name,
+                                        before, runs[BEFORE].count, after, runs[AFTER].count)});
+        return;
+    }
+}
+
 // A gate must not pass only because the runs are too noisy to prove what they suggest.
 static void check_noise(struct comparison *comparison)
 {
@@ -173,9 +221,11 @@ static enum outcome judge(struct comparison *comparison)
     if (is_obstructed(comparison))
         return OUTCOME_NOT_JUDGED;
     mark_regressions(comparison);
+    mark_new_messages(comparison);
     VEC_EACH (change, &comparison->changes)
         if (change->regression)
             return OUTCOME_REGRESSED;
+    check_missing(comparison);
     check_noise(comparison);
     return is_obstructed(comparison) ? OUTCOME_NOT_JUDGED : OUTCOME_PASSED;
 }

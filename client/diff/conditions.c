@@ -13,9 +13,9 @@
 
 const char *obstacle_name(enum obstacle_kind kind)
 {
-    static const char *const names[OBSTACLE_KIND_COUNT] = {
-        "untrusted",   "device", "sampling", "duration",   "frequency",
-        "temperature", "event",  "few_runs", "no_figures", "noise"};
+    static const char *const names[OBSTACLE_KIND_COUNT] = {"untrusted", "device",      "sampling", "duration",
+                                                           "frequency", "temperature", "missing",  "event",
+                                                           "few_runs",  "no_figures",  "noise"};
     return names[kind];
 }
 
@@ -56,8 +56,11 @@ static char *describe_device(const struct profile_origin *origin)
 {
     if (!*origin->host && !*origin->architecture)
         return xstrdup("an unknown device");
-    return xasprintf("%s (%s, %u CPU%s, kernel %s)", origin->host, origin->architecture, origin->cpus,
-                     plural(origin->cpus), origin->kernel);
+    char *machine = profile_describe_device(origin);
+    char *device =
+        xasprintf("%s%s%s", machine, *origin->build_fingerprint ? ", build " : "", origin->build_fingerprint);
+    free(machine);
+    return device;
 }
 
 static char *describe_sampling(const struct profile_event *event)
@@ -78,6 +81,9 @@ struct conditions conditions_of(const struct profile *profile, uint32_t event_id
         .event = xstrdup(event->name),
         .unit = xstrdup(event->unit),
         .sampling = describe_sampling(event),
+        .boot_id = xstrdup(profile->origin.boot_id),
+        .booted_unix_ns = profile->origin.booted_unix_ns,
+        .started_unix_ns = profile->origin.started_unix_ns,
         .problem = verdict.problems.count ? xstrdup(verdict.problems.items[0]) : NULL,
         .set_length_ns =
             strcmp(profile->origin.reason, "duration") == 0 ? profile->end_ns - profile->start_ns : 0,
@@ -100,15 +106,35 @@ static void add(obstacle_list *obstacles, enum obstacle_kind kind, char *sentenc
     VEC_PUSH(obstacles, (struct obstacle){kind, sentence});
 }
 
+static bool was_up_at(const struct conditions *run, uint64_t unix_ns)
+{
+    return *run->boot_id && run->booted_unix_ns && run->booted_unix_ns < unix_ns;
+}
+
+static void compare_devices(const struct conditions *first, const struct conditions *run,
+                            obstacle_list *obstacles)
+{
+    // One boot is one machine, whatever host name each job's container gave it.
+    if (*first->boot_id && strcmp(first->boot_id, run->boot_id) == 0)
+        return;
+    if (strcmp(first->device, run->device) != 0)
+        add(obstacles, OBSTACLE_DEVICE,
+            xasprintf("%s is from %s; %s is from %s", first->recording, first->device, run->recording,
+                      run->device));
+    // Two boots of one device follow each other.
+    else if (was_up_at(first, run->started_unix_ns) && was_up_at(run, first->started_unix_ns))
+        add(obstacles, OBSTACLE_DEVICE,
+            xasprintf("%s and %s are from two devices of one kind: by their clocks, both were switched on "
+                      "at the same time",
+                      first->recording, run->recording));
+}
+
 static void compare_runs(const struct conditions *first, const struct conditions *run,
                          obstacle_list *obstacles)
 {
     if (run->problem)
         add(obstacles, OBSTACLE_UNTRUSTED, xasprintf("%s is not trusted: %s", run->recording, run->problem));
-    if (strcmp(first->device, run->device) != 0)
-        add(obstacles, OBSTACLE_DEVICE,
-            xasprintf("%s is from %s, and %s from %s", first->recording, first->device, run->recording,
-                      run->device));
+    compare_devices(first, run, obstacles);
     if (strcmp(first->event, run->event) != 0)
         add(obstacles, OBSTACLE_EVENT,
             xasprintf("%s sampled %s, and %s %s", first->recording, *first->event ? first->event : "no event",
@@ -170,8 +196,8 @@ void conditions_compare(const conditions_list *before, const conditions_list *af
 
 void conditions_free(struct conditions *conditions)
 {
-    char *texts[] = {conditions->recording, conditions->device,   conditions->event,
-                     conditions->unit,      conditions->sampling, conditions->problem};
+    char *texts[] = {conditions->recording, conditions->device,  conditions->event,  conditions->unit,
+                     conditions->sampling,  conditions->problem, conditions->boot_id};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
 }

@@ -5,9 +5,11 @@
 
 struct conditions {
     char *recording, *device, *event, *unit, *sampling;
-    char *problem;          // the first reason not to trust it, or NULL
-    uint64_t set_length_ns; // if it was stopped by --duration; else 0
-    double khz, celsius;    // of the average CPU and of the hottest zone; NAN if not recorded
+    char *boot_id;                            // or empty
+    uint64_t booted_unix_ns, started_unix_ns; // or 0
+    char *problem;                            // the first reason not to trust it, or NULL
+    uint64_t set_length_ns;                   // if it was stopped by --duration; else 0
+    double khz, celsius; // of the average CPU and of the hottest zone; NAN if not recorded
 };
 
 typedef VEC(struct conditions) conditions_list;
@@ -20,6 +22,7 @@ enum obstacle_kind {
     OBSTACLE_DURATION,
     OBSTACLE_FREQUENCY,
     OBSTACLE_TEMPERATURE,
+    OBSTACLE_MISSING,
     // These cannot be waived.
     OBSTACLE_EVENT,
     OBSTACLE_FEW_RUNS,

@@ -1,6 +1,8 @@
 #include <math.h>
+#include <string.h>
 
 #include "client/diff/measures.h"
+#include "client/formats/spec_text.h"
 #include "client/profile/lookup.h"
 #include "client/profile/startup.h"
 
@@ -53,7 +55,9 @@ static double percentile_variance(const uint64_t *sorted, size_t count, double s
                : pow((double)(sorted[(size_t)high - 1] - sorted[(size_t)low - 1]) / 2, 2);
 }
 
-static void measure_frames(struct study *study, enum side side, const struct frame_set *frames)
+// `process` is empty for the target's.
+static void measure_frames(struct study *study, enum side side, const struct frame_set *frames,
+                           const char *process, bool is_main)
 {
     const struct {
         const char *name;
@@ -69,9 +73,35 @@ static void measure_frames(struct study *study, enum side side, const struct fra
         struct observation observation = {(double)percentiles[i].ns,
                                           percentile_variance(times.items, times.count, percentiles[i].share),
                                           0};
-        study_observe(study, side, FIGURE_FRAMES, percentiles[i].name, observation, 0)->headline = i == 0;
+        char *name = xasprintf("%s%s%s", percentiles[i].name, *process ? " of " : "", process);
+        study_observe(study, side, FIGURE_FRAMES, name, observation, 0)->headline |= is_main && i == 0;
+        free(name);
     }
     VEC_FREE(&times);
+}
+
+// Taken together, a wallpaper that drew more often would look like an app that drew more slowly.
+static void measure_frames_by_process(struct study *study, enum side side, const struct timeline *timeline,
+                                      const struct frame_set *frames)
+{
+    struct key_table names = {0};
+    VEC(struct frame_set) sets = {0};
+    size_t most = 0;
+    VEC_EACH (frame, &frames->list) {
+        uint32_t id = key_table_intern_text(&names, timeline->tasks.items[frame->task].process_name);
+        if (id == sets.count)
+            VEC_PUSH(&sets, (struct frame_set){0});
+        VEC_PUSH(&sets.items[id].list, *frame);
+        most = MAX(most, sets.items[id].list.count);
+    }
+    for (size_t id = 0; id < sets.count; id++) {
+        struct frame_set *set = &sets.items[id];
+        frame_set_sum_up(set);
+        measure_frames(study, side, set, key_table_text(&names, id), set->list.count == most);
+        frame_set_free(set);
+    }
+    VEC_FREE(&sets);
+    key_table_free(&names);
 }
 
 static struct figure *observe_phase(struct study *study, enum side side, struct startup_phase phase)
@@ -97,7 +127,10 @@ void measure_spans(struct study *study, enum side side, const struct profile *pr
     struct frame_set frames = frame_set_find(profile, profile->framing);
     struct startup startup = startup_find(profile, &frames);
     measure_messages(study, side, &profile->timeline);
-    measure_frames(study, side, &frames);
+    if (!*profile->origin.target || strcmp(profile->origin.target, WHOLE_SYSTEM) == 0)
+        measure_frames_by_process(study, side, &profile->timeline, &frames);
+    else
+        measure_frames(study, side, &frames, "", true);
     measure_startup(study, side, &startup);
     frame_set_free(&frames);
 }

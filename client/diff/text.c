@@ -115,6 +115,10 @@ static char *name_change(const struct comparison *comparison, const char *openin
     if (count > 1)
         snprintf(others, sizeof others, "; %zu more figure%s %s", count - 1, plural(count - 1),
                  regression ? "regressed" : "changed");
+    if (isnan(change->value[BEFORE]))
+        return xasprintf("%s%s%s is new, and takes %s%s", opening, prefixes[change->figure->kind],
+                         change->figure->name,
+                         format_value(comparison, change, "", change->value[AFTER]).text, others);
     return xasprintf("%s%s%s went from %s to %s (%s)%s", opening, prefixes[change->figure->kind],
                      change->figure->name, format_value(comparison, change, "", change->value[BEFORE]).text,
                      format_value(comparison, change, "", change->value[AFTER]).text,

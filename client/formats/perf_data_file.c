@@ -33,7 +33,12 @@ static void read_origin(const struct perf_data *data, struct builder *builder)
 {
     struct profile_origin *origin = builder_origin(builder);
     // "maker:model:name"
-    const char *product = strrchr(perf_data_meta(data, "product_props"), ':');
+    const char *properties = perf_data_meta(data, "product_props");
+    const char *model = strchr(properties, ':'), *product = strrchr(properties, ':');
+    char *model_name = model == product ? xstrdup("") : xstrndup(model + 1, product - model - 1);
+    origin->model = builder_text(builder, model_name);
+    free(model_name);
+    origin->build_fingerprint = builder_text(builder, perf_data_meta(data, "android_build_fingerprint"));
     origin->host = builder_text(builder, product ? product + 1 : data->host);
     origin->architecture = builder_text(builder, data->architecture);
     origin->kernel = builder_text(builder, data->kernel_release);

@@ -126,6 +126,9 @@ static void read_opening(struct builder *builder, const Perfd__Opening *opening)
         origin->host = builder_text(builder, opening->device->name);
         origin->architecture = builder_text(builder, opening->device->architecture);
         origin->kernel = builder_text(builder, opening->device->kernel);
+        origin->model = builder_text(builder, opening->device->model);
+        origin->build_fingerprint = builder_text(builder, opening->device->build_fingerprint);
+        origin->boot_id = builder_text(builder, opening->device->boot_id);
         origin->cpus = opening->device->cpus;
     }
 }
@@ -216,6 +219,8 @@ static const char *begin_segment(struct loader *loader, struct stream *stream, c
     struct profile_origin *origin = builder_origin(loader->builder);
     if (clocks && !origin->started_unix_ns)
         origin->started_unix_ns = clocks->unix_ns;
+    if (clocks && clocks->boot_ns && clocks->boot_ns < clocks->unix_ns)
+        origin->booted_unix_ns = clocks->unix_ns - clocks->boot_ns;
     return NULL;
 }
 

@@ -15,7 +15,7 @@ char *spec_describe_target(const Perfd__Spec *spec)
     if (*spec->process)
         return xasprintf("process %s", spec->process);
     if (spec->system_wide)
-        return xstrdup("the whole system");
+        return xstrdup(WHOLE_SYSTEM);
 
     char *text;
     size_t size;

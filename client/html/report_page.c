@@ -14,9 +14,7 @@ static struct bundle begin(const struct profile *profile)
                                origin->started_unix_ns ? " from " : "",
                                origin->started_unix_ns ? format_time(origin->started_unix_ns).text : ""));
     if (*origin->host)
-        VEC_PUSH(&facts, xasprintf("%s, %s", origin->host, origin->architecture));
-    if (origin->cpus)
-        VEC_PUSH(&facts, xasprintf("%u CPU%s", origin->cpus, plural(origin->cpus)));
+        VEC_PUSH(&facts, profile_describe_device(origin));
     VEC_EACH (label, &origin->labels)
         VEC_PUSH(&facts, xasprintf("%s=%s", label->key, label->value));
     if (*profile->selection)

@@ -66,6 +66,7 @@ struct builder *builder_new(const char *name, const struct filter *filter, uint6
     struct profile_origin *origin = &profile->origin;
     origin->session = origin->target = origin->version = "";
     origin->host = origin->architecture = origin->kernel = "";
+    origin->model = origin->build_fingerprint = origin->boot_id = "";
     origin->state = origin->reason = origin->message = "";
 
     VEC_PUSH(&profile->stacks, (struct profile_stack){0});

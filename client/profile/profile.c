@@ -105,6 +105,24 @@ char *profile_describe_stack(const struct profile *profile, uint32_t stack, size
     return text;
 }
 
+char *profile_describe_device(const struct profile_origin *origin)
+{
+    char cpus[32] = "", *text;
+    if (origin->cpus)
+        snprintf(cpus, sizeof cpus, "%u CPU%s", origin->cpus, origin->cpus == 1 ? "" : "s");
+    // Every phone is called localhost.
+    const char *host = *origin->model && strcmp(origin->host, "localhost") == 0 ? "" : origin->host;
+    const char *const parts[] = {host, origin->model, origin->architecture, cpus, origin->kernel};
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (*parts[i])
+            fprintf(out, "%s%s%s", ftell(out) ? ", " : "", i == COUNT_OF(parts) - 1 ? "kernel " : "",
+                    parts[i]);
+    fclose(out);
+    return text;
+}
+
 void profile_free(struct profile *profile)
 {
     if (!profile)

@@ -136,8 +136,9 @@ struct profile_label {
 struct profile_origin {
     const char *session, *target, *version;
     const char *host, *architecture, *kernel;
+    const char *model, *build_fingerprint, *boot_id;
     uint32_t cpus;
-    uint64_t started_unix_ns;
+    uint64_t started_unix_ns, booted_unix_ns;
     VEC(struct profile_label) labels;
     // How the session ended.
     const char *state, *reason, *message;
@@ -200,6 +201,9 @@ char *profile_event_names(const struct profile *profile, event_set events);
 
 // At most `frames` of its innermost functions: "read < load < main". The caller frees it.
 char *profile_describe_stack(const struct profile *profile, uint32_t stack, size_t frames);
+
+// "Pixel 8, aarch64, 9 CPUs, kernel 6.1.75", or empty if the recording does not say. The caller frees it.
+char *profile_describe_device(const struct profile_origin *origin);
 
 // Accepts NULL.
 void profile_free(struct profile *profile);

@@ -9,7 +9,7 @@ import pytest
 
 from support.paths import PERFCTL
 from support.perfctl import perfctl, refusal
-from support.protos import recording_pb2
+from support.protos import perfd_pb2, recording_pb2
 from support.recordings import CPU_CLOCK, MS, Frame, Stream, closing, opening, write_chunks, write_recording
 from support.schedules import Schedule
 
@@ -179,6 +179,34 @@ def test_one_unlike_run_stops_the_gate_unless_it_is_allowed(tmp_path, before, wr
     assert diff(before, after, *GATE, "--allow", code)["problems"][0]["allowed"]
 
 
+def phone_runs(folder, booted=0, started=100, **device):
+    """Times are in minutes."""
+    minute, epoch = 60_000 * MS, 10**18
+    folder.mkdir()
+    for number in range(3):
+        first, stream = opening(started_unix_ns=epoch + started * minute), exact(USUAL)
+        first.payload.opening.device.MergeFrom(perfd_pb2.Device(**{
+            "name": "localhost", "model": "Pixel 8", "build_fingerprint": "shiba/1", "boot_id": "a",
+            **device}))
+        stream.payload.segment.clocks.unix_ns = epoch + started * minute
+        stream.payload.segment.clocks.boot_ns = (started - booted) * minute
+        write_chunks(folder / f"{number}.perfd", [first, stream.flush(), closing()])
+    return folder
+
+
+@pytest.mark.parametrize("after, cause", [
+    ({"boot_id": "b", "booted": 150}, None),
+    ({"name": "container-2"}, None),
+    ({"boot_id": "b", "booted": 150, "model": "Pixel 8a"}, "is from Pixel 8a, aarch64"),
+    ({"boot_id": "b", "booted": 150, "build_fingerprint": "shiba/2"}, "build shiba/2"),
+    ({"boot_id": "b", "booted": 50}, "two devices of one kind"),
+])
+def test_phones_that_are_all_called_localhost_are_told_apart(tmp_path, after, cause):
+    document = diff(phone_runs(tmp_path / "a"), phone_runs(tmp_path / "b", started=200, **after), *GATE,
+                    status=5 if cause else 0)
+    assert [cause in problem["message"] for problem in document["problems"]] == [True] * bool(cause)
+
+
 def test_other_events_and_lengths_are_not_comparable(tmp_path, before):
     event = {"name": "cpu-cycles", "unit": "cycles"}
     cycles = group(tmp_path / "cycles", lambda: exact(USUAL, events=[event]))
@@ -188,7 +216,7 @@ def test_other_events_and_lengths_are_not_comparable(tmp_path, before):
     assert problems(diff(*timed, *GATE, status=5)) == ["duration"]
 
 
-def app_runs(folder, bind=40, frame=6, load=20, khz=1_800_000, celsius=40):
+def app_runs(folder, bind=40, frame=6, load=20, khz=1_800_000, celsius=40, frames=30, more=()):
     """An app that starts, draws 30 frames and handles two kinds of message, with times in ms."""
     folder.mkdir()
     generator = random.Random(folder.name)
@@ -197,8 +225,8 @@ def app_runs(folder, bind=40, frame=6, load=20, khz=1_800_000, celsius=40):
         main = schedule.thread("app", 100, born=1)
         schedule.row("cpufreq", 0, "frequency", 0, 0, khz)
         schedule.row("cpufreq", 0, "temperature", 0, celsius * 1000, "soc")
-        spans = [("bindApplication", bind), ("activityStart", 9), *[("Choreographer#doFrame", frame)] * 30,
-                 *[("load", load), ("save", 10)] * 3]
+        spans = [("bindApplication", bind), ("activityStart", 9),
+                 *[("Choreographer#doFrame", frame)] * frames, *[("load", load), ("save", 10)] * 3, *more]
         now = 5.0
         for name, ms in spans:
             end = now + ms * generator.gauss(1, 0.005)
@@ -212,15 +240,38 @@ def app_runs(folder, bind=40, frame=6, load=20, khz=1_800_000, celsius=40):
 @pytest.mark.parametrize("change, regressed", [
     ({}, set()),
     ({"load": 24}, {"messages load"}),
+    ({"more": [("sync", 100)]}, {"messages sync"}),
+    ({"more": [("tick", 2)]}, set()),
     ({"frame": 7}, {"messages Choreographer#doFrame", "frames p50", "frames p90", "frames p99",
                     "startup first frame"}),
     ({"bind": 50}, {"messages bindApplication", "startup whole start-up", "startup bindApplication"}),
 ])
 def test_messages_frames_and_the_start_up_are_compared(tmp_path, change, regressed):
     document = diff(app_runs(tmp_path / "a"), app_runs(tmp_path / "b", **change), *GATE,
-                    status=4 if change else 0)
+                    status=4 if regressed else 0)
     assert regressed == {f"{kind} {row['name']}" for kind in ("messages", "frames", "startup")
                          for row in document[kind] if row["regression"]}
+
+
+def test_an_app_that_no_longer_draws_has_not_passed(tmp_path):
+    groups = app_runs(tmp_path / "a"), app_runs(tmp_path / "b", frames=0)
+    assert problems(diff(*groups, *GATE, status=5)) == ["missing"]
+    assert diff(*groups, *GATE, "--allow", "missing")["outcome"] == "passed"
+
+
+def test_the_whole_systems_frames_are_compared_for_each_process(tmp_path):
+    def trace(path, wallpaper_frames):
+        lines = ["# tracer: nop"]
+        for name, pid, count, ms in ("app", 100, 20, 5), ("wallpaper", 200, wallpaper_frames, 15):
+            for start in range(pid * 1000, pid * 1000 + count * 16, 16):
+                marks = (start, f"B|{pid}|Choreographer#doFrame"), (start + ms, f"E|{pid}")
+                lines += [f"{name}-{pid} ({pid}) [000] ...1 {at / 1000:.6f}: tracing_mark_write: {text}"
+                          for at, text in marks]
+        path.write_text("\n".join(lines) + "\n")
+        return path
+    rows = diff(trace(tmp_path / "a.txt", 10), trace(tmp_path / "b.txt", 40))["frames"]
+    assert {row["name"]: (row["before"], row["after"]) for row in rows if "p50" in row["name"]} == {
+        "p50 of app": (5 * MS, 5 * MS), "p50 of wallpaper": (15 * MS, 15 * MS)}
 
 
 @pytest.mark.parametrize("change, code",
