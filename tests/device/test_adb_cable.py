@@ -93,3 +93,15 @@ def test_giving_up_says_how_to_fetch_the_session(adb_host, daemon, phone, perfct
     session, = perfctl.json("list")
     assert session["state"] == "running"
     assert notes.count(f"'perfctl -s {phone.serial} pull {session['id']}'") == 1
+
+
+def test_stat_top_events_and_visualize_reach_the_device(perfctl, daemon):
+    counted = perfctl.json("stat", "-a", "-e", "cpu-clock", "--duration", "0.1")
+    assert counted["counts"][0]["count"] > 0
+    assert "stacks" in perfctl.json("top", *IDLE, "-n", 1)
+    assert "cpu-clock" in [event["name"] for event in perfctl.json("events")]
+    asked = [request.WhichOneof("body") for request in daemon.requests]
+    assert (asked.count("start"), asked.count("remove"), asked.count("events")) == (2, 2, 1)
+    session = perfctl.start(*IDLE)
+    perfctl("stop", session)
+    assert perfctl.json("visualize", session, "--no-browser")["output"] == f"{session}.html"
