@@ -1,5 +1,6 @@
 // perfctl export: a recording in another tool's format.
 #include <string.h>
+#include <unistd.h>
 
 #include "client/cli/output_file.h"
 #include "client/cli/print.h"
@@ -76,6 +77,10 @@ static bool run_export(struct invocation *invocation, struct error *error)
                       .path = path && strcmp(path, "-") != 0 ? path : NULL};
     if (job.format && !job.format->to_json && !job.path && invocation->json)
         return FAIL(error, ERROR_USAGE, "--json takes standard output, so name a file for %s with -o",
+                    job.format->name);
+    // A terminal would obey the escapes in its names.
+    if (job.format && job.format->binary && !job.path && isatty(STDOUT_FILENO))
+        return FAIL(error, ERROR_USAGE, "%s is not text, so name a file for it with -o, or use a pipe",
                     job.format->name);
     if (!job.format || !(job.profile = report_input_load(invocation, &job.event, error)))
         return false;

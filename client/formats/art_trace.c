@@ -154,4 +154,5 @@ const struct export_format art_trace_format = {
     .write = write_art_trace,
     .check = check,
     .without_samples = true,
+    .binary = true,
 };

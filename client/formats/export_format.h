@@ -17,6 +17,7 @@ struct export_format {
     // Fails if the recording cannot be put in this format. May be NULL.
     bool (*check)(const struct profile *profile, struct error *error);
     bool without_samples; // so the event makes no difference
+    bool binary;
 };
 
 extern const struct export_format folded_format, perf_format, pprof_format;

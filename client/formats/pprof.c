@@ -227,4 +227,4 @@ static void write_pprof(const struct profile *profile, uint32_t event, FILE *out
     free(writer.has_mapping);
 }
 
-const struct export_format pprof_format = {.name = "pprof", .write = write_pprof};
+const struct export_format pprof_format = {.name = "pprof", .write = write_pprof, .binary = true};

@@ -1,5 +1,6 @@
 """The perf and pprof exports, as Linux perf and Google's pprof read them."""
 import json
+import os
 import re
 import subprocess
 
@@ -90,3 +91,12 @@ def test_json_describes_a_binary_export_and_cannot_hold_it(mixed, name):
     assert refusal("export", mixed, "--format", name, status=2)[0] == "usage"
     done = perfctl("export", mixed, "--format", name, "-o", mixed.with_suffix(".out"), "--json")
     assert json.loads(done.stdout)["samples"] == 20
+
+
+@pytest.mark.parametrize("name", ["perf", "pprof", "perfetto", "art-trace"])
+def test_a_binary_export_is_not_written_to_a_terminal(mixed, name):
+    screen, terminal = os.openpty()
+    with open(screen, "rb"), open(terminal, "wb"):
+        done = subprocess.run([PERFCTL, "export", mixed, "--format", name], stdout=terminal,
+                              stderr=subprocess.PIPE, text=True, timeout=60)
+    assert done.returncode == 2 and "with -o" in done.stderr
