@@ -1,6 +1,7 @@
 #include "client/formats/perf_data_code.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -79,10 +80,36 @@ static struct elf_image *open_perfs_copy(const struct home *home)
     return image;
 }
 
+// Every 64-bit process under one kernel has the same, and a pipe's stream comes with no copy of it.
+static struct elf_image *open_own_vdso(const struct code_names *names, const struct home *home)
+{
+    bool may_match = *home->build_id || (names->recorded_here && sizeof(void *) == sizeof(uint64_t));
+    FILE *maps = may_match ? fopen("/proc/self/maps", "r") : NULL;
+    if (!maps)
+        return NULL;
+    struct elf_image *image = NULL;
+    for (char line[256]; !image && fgets(line, sizeof line, maps);) {
+        if (!text_ends_with(line, " [vdso]\n"))
+            continue;
+        char *dash;
+        uintptr_t start = strtoumax(line, &dash, 16), end = strtoumax(dash + 1, NULL, 16);
+        struct error ignored;
+        image = elf_image_copy((const void *)start, end - start, home->code->path, &ignored);
+    }
+    fclose(maps);
+    if (!image || !*home->build_id || symbol_file_has_id(image, home->build_id))
+        return image;
+    elf_image_close(image);
+    return NULL;
+}
+
 static struct elf_image *open_on_this_machine(const struct code_names *names, struct home *home)
 {
     const char *path = home->code->path;
     error_set(&home->missing, ERROR_NOT_FOUND, "%s is not on this machine", path);
+    struct elf_image *vdso = strcmp(path, "[vdso]") == 0 ? open_own_vdso(names, home) : NULL;
+    if (vdso)
+        return vdso;
     struct stat status;
     bool exists = *path == '/' && stat(path, &status) == 0;
     if (*home->build_id) {

@@ -60,6 +60,17 @@ bool symbol_files_add(struct symbol_files *files, const char *path, struct error
     if (stat(path, &status) < 0)
         return FAIL_ERRNO(error, "cannot look for symbols in %s", path);
     VEC_PUSH(&files->roots, xstrdup(path));
+    if (S_ISDIR(status.st_mode))
+        return true;
+    // Gradle hands out native symbols as a zip, and an APK is an easy thing to give.
+    struct error why;
+    struct elf_image *image = elf_image_open_path(path, &why);
+    if (!image && error_is(&why, ERROR_UNSUPPORTED))
+        VEC_PUSH(
+            &files->notes,
+            xasprintf("%s, so it was not used; if it is an archive, unpack it and give --symbols the folder",
+                      why.message));
+    elf_image_close(image);
     return true;
 }
 

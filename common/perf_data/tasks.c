@@ -193,6 +193,10 @@ static bool apply_mapping(struct perf_tasks *tasks, struct perf_data_record_head
     if (!body.next || mapping.end == mapping.start)
         return body.next;
 
+    // A 32-bit process has another vDSO under the same name. Linux perf lists its build id under this one.
+    if (strcmp(path, "[vdso]") == 0 && mapping.start <= UINT32_MAX &&
+        !perf_codes_get(tasks->codes, path)->listed)
+        path = "[vdso32]";
     bool in_kernel = (header.misc & MISC_MODE) == MISC_KERNEL;
     mapping.code = in_kernel ? NULL : generated_code(tasks, pid, path, protection);
     if (!mapping.code)

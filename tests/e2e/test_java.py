@@ -5,7 +5,9 @@ from collections import Counter
 
 import pytest
 
+from support.daemon import Daemon
 from support.dex import last_instructions, write_dex
+from support.paths import PERFD
 
 ANDROID = "/usr/lib/x86_64-linux-gnu/android"
 # Debian's libart.so leaves it to the program to bring these.
@@ -71,6 +73,18 @@ def test_a_thread_that_waits_in_java_has_its_methods(daemon, spawn, app, vdex):
     recording = daemon.record("-p", pid, "--sources", "offcpu", "--duration", "0.5")
     for method in ("app.Sleeper.forGood0", "app.Sleeper.byTurns1"):
         assert recording.share("app.Main$1.run", method, within=method) >= 0.9
+
+
+def test_memory_that_may_not_be_read_costs_only_the_names_of_methods(folder, app, vdex):
+    file, places = vdex
+    # The program has more capabilities than the recorder, which then needs CAP_SYS_PTRACE to look into it.
+    with Daemon(folder, command=["setpriv", "--bounding-set=-sys_ptrace", PERFD]) as daemon:
+        recording = daemon.record(*CLOCK, "--", app, "steady", *file, *[places["app.Main$1.run"]] * 2)
+        found, report = callers_of_work(recording), recording.report()
+    assert {work for work, _, _ in found} == {"work_0", "work_1", "work_2"}
+    assert not any(methods for _, methods, _ in found)
+    problems = " ".join(report["quality"]["problems"])
+    assert "cannot read the memory of process" in problems and "-funwind-tables" not in problems
 
 
 def assert_never_stale(found):

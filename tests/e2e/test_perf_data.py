@@ -101,6 +101,17 @@ def test_a_pipes_stream_is_read_with_its_forks_and_the_kernels_names(tmp_path, b
     assert {"sixty", "vfs_read"} <= counts(stacks["functions"]).keys()
 
 
+def test_stacks_pass_through_the_vdso_though_perf_kept_no_copy(tmp_path):
+    (tmp_path / "clock.c").write_text('''#include <time.h>
+        int main(void) { struct timespec t; for (int i = 0; i < 2000000; i++) clock_gettime(1, &t); }''')
+    subprocess.run(["cc", "-O1", "-o", tmp_path / "clock", tmp_path / "clock.c"], check=True)
+    found = report(linux_perf.record(tmp_path / "perf.data", f"{DWARF} --no-buildid", tmp_path / "clock"))
+    stacks = found["stacks"]
+    assert counts(stacks["libraries"], "library")["[vdso]"][1] > 0.2 * stacks["samples"]
+    assert stacks["stack_ends"]["whole"] > 0.7 * stacks["samples"]
+    assert "[vdso] is not" not in str(found["quality"])
+
+
 def test_a_file_with_another_build_id_is_never_used_and_symbols_finds_the_right_one(tmp_path, build):
     program = shutil.copy(build("split.c"), tmp_path)
     path = linux_perf.record(tmp_path / "perf.data", DWARF, program, "0.1")

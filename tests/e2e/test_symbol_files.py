@@ -78,6 +78,8 @@ def test_a_file_of_another_build_or_a_damaged_one_is_not_used_and_is_named(recor
     found = report(recording, "--symbols", tree / "debug")
     assert found["stacks"]["functions"] == plain
     assert "game is a malformed ELF file" in str(found["quality"]["notes"])
+    archive = shutil.make_archive(tree / "native-debug-symbols", "zip", tree / "merged")
+    assert "unpack it" in str(report(recording, "--symbols", archive)["quality"]["notes"])
     assert refusal("report", recording, "--symbols", tree / "absent")[0] == "not_found"
 
 
