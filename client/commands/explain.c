@@ -44,7 +44,7 @@ static const struct {
     {"startup", SPAN_STARTUP, "start-up", "record one with --app PACKAGE --launch"},
     {"messages", SPAN_MESSAGE, "looper messages", "they need the looper source"},
     {"binder", SPAN_CALL, "two-way binder calls", "they need the binder source"},
-    {"slice", SPAN_SLICE, "whole slice with that name", "slices need the markers source"},
+    {"slice", SPAN_SLICE, "slice with that name", "slices need the markers source"},
     {"span", SPAN_RANGE, "thread's time", "choose another range"},
 };
 

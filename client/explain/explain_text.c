@@ -1,6 +1,7 @@
 // An explanation for a terminal.
 #include "client/cli/print.h"
 #include "client/explain/explain.h"
+#include "client/explain/remarks.h"
 #include "client/explain/words.h"
 #include "client/profile/layout.h"
 
@@ -61,9 +62,7 @@ static void print_headlines(FILE *out, const struct explanation *explanation)
     VEC_EACH (headline, &explanation->headlines)
         layout_paragraph(out, "", *headline);
     if (!explanation->findings.count)
-        fputs(explanation_has_marked_work(explanation) ? "Nothing is slow.\n"
-                                                       : "Nothing is slow in what was recorded.\n",
-              out);
+        layout_paragraph(out, "", remarks_all_clear(explanation));
 }
 
 static void add_owned_cell(struct table *table, char *text)

@@ -123,7 +123,10 @@ static void write_headlines(struct explanation *explanation, const struct explai
         headline_startup(explanation);
     if (counts[SPAN_FRAME].all)
         headline_frames(explanation);
-    for (enum span_kind kind = SPAN_MESSAGE; kind < SPAN_STRETCH; kind++) {
+    // Each leaves out the time of those before it.
+    static const enum span_kind kinds[] = {SPAN_MESSAGE, SPAN_SLICE, SPAN_CALL, SPAN_STRETCH};
+    for (size_t i = 0; i < COUNT_OF(kinds) && explanation_has_marked_work(explanation); i++) {
+        enum span_kind kind = kinds[i];
         bool first = !explanation->headlines.count;
         if (counts[kind].all && (counts[kind].slow || first || options->kinds))
             headline_count(explanation, kind, !first && !options->kinds);
@@ -232,6 +235,18 @@ static void note_missing_sources(struct explanation *explanation)
         VEC_PUSH(&explanation->notes,
                  xstrdup("The scheduler's events were not recorded, so wakers and rivals for a CPU "
                          "are unknown. They come with offcpu where perfd may use tracefs."));
+}
+
+const char *remarks_all_clear(const struct explanation *explanation)
+{
+    source_set sources = recorded_sources(explanation);
+    if (sources & SOURCE_BIT(SOURCE_LOOPER) && explanation->counts[SPAN_MESSAGE].all &&
+        !explanation->slow_elsewhere && !explanation->profile->timeline.gaps.count)
+        return "Nothing is slow.";
+    if (explanation_has_marked_work(explanation) ||
+        (sources & SOURCE_BIT(SOURCE_OFFCPU) && explanation->counts[SPAN_STRETCH].all))
+        return "Nothing is slow in what was recorded.";
+    return "This recording cannot tell whether anything was slow.";
 }
 
 void remarks_write(struct explanation *explanation, const struct explain_options *options)

@@ -15,6 +15,7 @@ enum {
 struct thread_notes {
     leg_list covered; // by spans of the kinds before; in order, and not overlapping
     bool has_turns, draws;
+    bool runs_choreographer; // and so a looper, even if no turns were recorded
 };
 
 struct search {
@@ -74,13 +75,13 @@ static bool is_among_longest(const struct search *search, uint64_t ns)
 // Takes over the span, whose legs and `slow` are set.
 static void keep(struct search *search, struct slow_span *span)
 {
+    struct span_count *count = &search->explanation->counts[span->kind];
+    count->longest_ns = MAX(count->longest_ns, span->wall_ns);
     if (!span->wall_ns || (!span->slow && !is_among_longest(search, span->wall_ns))) {
         VEC_FREE(&span->legs);
         return;
     }
-    struct span_count *count = &search->explanation->counts[span->kind];
     count->slow += span->slow;
-    count->longest_ns = MAX(count->longest_ns, span->wall_ns);
     uint64_t ns = span->wall_ns;
     for (uint64_t *place = search->longest; place < search->longest + ALWAYS_EXPLAINED; place++) {
         uint64_t shorter = MIN(*place, ns);
@@ -102,7 +103,7 @@ static void consider(struct search *search, struct slow_span span)
         return;
     }
     count->all++;
-    if (ns <= count->threshold_ns && !is_among_longest(search, ns))
+    if (ns <= MIN(count->threshold_ns, count->longest_ns) && !is_among_longest(search, ns))
         return;
     add_uncovered_legs(search, &span);
     span.slow = span.wall_ns > count->threshold_ns;
@@ -200,6 +201,20 @@ static void find_messages(struct search *search)
     consider_turns(search, &search->timeline->unfinished_turns, true);
 }
 
+// A slice that has no end is a hang, or a section that the program left open. If the thread went on to draw
+// frames inside one, it is the latter.
+static bool leaves_slices_open(const struct task *task)
+{
+    uint64_t open_until_ns = 0;
+    VEC_EACH (slice, &task->slices) {
+        if (slice->start_ns < open_until_ns && slice_is_named(slice, "Choreographer#doFrame") &&
+            !slice_is_named(slice, "Choreographer#doFrame -"))
+            return true;
+        open_until_ns = MAX(open_until_ns, slice->whole ? 0 : slice->end_ns);
+    }
+    return false;
+}
+
 // Those with the name that was asked for, or else the outermost ones of threads that have no turns.
 static void find_slices(struct search *search)
 {
@@ -209,15 +224,18 @@ static void find_slices(struct search *search)
         if (!task->selected || (search->threads[i].has_turns && !name))
             continue;
         uint64_t last_end_ns = 0;
+        bool only_whole = leaves_slices_open(task);
         VEC_EACH (slice, &task->slices) {
-            if (!slice->whole || slice->start_ns < last_end_ns || (name && !slice_is_named(slice, name)))
+            if ((only_whole && !slice->whole) || slice->start_ns < last_end_ns ||
+                (name && !slice_is_named(slice, name)))
                 continue;
             last_end_ns = slice->end_ns;
             consider(search, (struct slow_span){.kind = SPAN_SLICE,
                                                 .name = slice->name,
                                                 .task = i,
                                                 .start_ns = slice->start_ns,
-                                                .end_ns = slice->end_ns});
+                                                .end_ns = slice->end_ns,
+                                                .unfinished = !slice->whole});
         }
     }
 }
@@ -234,18 +252,32 @@ static void find_calls(struct search *search)
                                                 .unfinished = call->outcome == CALL_UNFINISHED});
 }
 
+// One that is mostly frames or other spans is left to them: the scraps between those are no stall.
 static void consider_stretch(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
 {
-    consider(search, (struct slow_span){.kind = SPAN_STRETCH,
-                                        .name = "",
-                                        .task = task,
-                                        .start_ns = start_ns,
-                                        .end_ns = end_ns,
-                                        .inferred = true});
+    const struct slow_span span = {.kind = SPAN_STRETCH,
+                                   .name = "",
+                                   .task = task,
+                                   .start_ns = start_ns,
+                                   .end_ns = end_ns,
+                                   .inferred = true};
+    struct slow_span rest = span;
+    add_uncovered_legs(search, &rest);
+    VEC_FREE(&rest.legs);
+    if (rest.wall_ns > (end_ns - start_ns) / 2)
+        consider(search, span);
 }
 
-// From each wait in epoll to the next. Returns false if the thread has no such waits.
-static bool find_stretches_between_polls(struct search *search, uint32_t task, const moment_list *waiting)
+static bool has_polls(const moment_list *waiting)
+{
+    VEC_EACH (wait, waiting)
+        if (wait->stack->clues & CLUE_POLL)
+            return true;
+    return false;
+}
+
+// From each wait in epoll to the next.
+static void find_stretches_between_polls(struct search *search, uint32_t task, const moment_list *waiting)
 {
     const struct moment *poll = NULL;
     VEC_EACH (wait, waiting) {
@@ -255,7 +287,6 @@ static bool find_stretches_between_polls(struct search *search, uint32_t task, c
             consider_stretch(search, task, poll->time_ns + poll->wait_ns, wait->time_ns);
         poll = wait;
     }
-    return poll;
 }
 
 // Samples one after another. Time in which the thread is known to have wanted a CPU does not part them.
@@ -277,18 +308,35 @@ static void find_stretches_of_running(struct search *search, uint32_t task, cons
     }
 }
 
+// Frames, slices and calls do not show a main thread's long message. Only the looper source does.
+static bool may_hide_messages(const struct search *search, uint32_t index)
+{
+    const struct task *task = &search->timeline->tasks.items[index];
+    const struct thread_notes *notes = &search->threads[index];
+    return task_is_main(task) && !timeline_has(search->timeline, SOURCE_LOOPER) &&
+           (notes->runs_choreographer || (!notes->draws && !task->slices.count));
+}
+
 static void find_stretches(struct search *search)
 {
-    const struct explanation *explanation = search->explanation;
-    if (explanation_has_marked_work(explanation))
-        return;
-    for (uint32_t task = 0; task < search->timeline->tasks.count; task++) {
-        if (!search->timeline->tasks.items[task].selected)
+    struct sampled *sampled = &search->explanation->splitter->sampled;
+    const struct task *tasks = search->timeline->tasks.items;
+    bool marked = explanation_has_marked_work(search->explanation);
+    // Where the main thread is an event loop, long work on a plain thread is as it should be.
+    struct map looping = {0};
+    for (uint32_t i = 0; !marked && i < search->timeline->tasks.count; i++)
+        if (tasks[i].selected && task_is_main(&tasks[i]) && has_polls(&sampled_task(sampled, i)->waiting))
+            map_put(&looping, tasks[i].pid, 1);
+    for (uint32_t i = 0; i < search->timeline->tasks.count; i++) {
+        if (!tasks[i].selected || (marked && !may_hide_messages(search, i)))
             continue;
-        const struct task_samples *samples = sampled_task(&explanation->splitter->sampled, task);
-        if (!find_stretches_between_polls(search, task, &samples->waiting))
-            find_stretches_of_running(search, task, &samples->running);
+        const struct task_samples *samples = sampled_task(sampled, i);
+        if (has_polls(&samples->waiting))
+            find_stretches_between_polls(search, i, &samples->waiting);
+        else if (!map_get(&looping, tasks[i].pid))
+            find_stretches_of_running(search, i, &samples->running);
     }
+    map_free(&looping);
 }
 
 static void find_ranges(struct search *search)
@@ -319,8 +367,10 @@ static void find_drawing_threads(struct search *search)
 {
     struct map drawing = {0};
     const struct task *tasks = search->timeline->tasks.items;
-    VEC_EACH (frame, &search->explanation->frames.list)
+    VEC_EACH (frame, &search->explanation->frames.list) {
         map_put(&drawing, tasks[frame->task].pid, 1);
+        search->threads[frame->task].runs_choreographer |= frame->kind == FRAME_CHOREOGRAPHER;
+    }
     for (uint32_t i = 0; i < search->timeline->tasks.count; i++)
         search->threads[i].draws = task_is_main(&tasks[i]) && map_get(&drawing, tasks[i].pid);
     map_free(&drawing);

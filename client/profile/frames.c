@@ -165,9 +165,10 @@ static void find_slices(struct finder *finder, uint32_t index, const char *name)
     VEC_EACH (slice, &tasks[index].slices) {
         if (slice->start_ns < last_end_ns || !slice_is_named(slice, name ? name : "Choreographer#doFrame"))
             continue;
-        last_end_ns = slice->end_ns;
+        // One that lacks its end, as when the app leaves a section open, has all the later ones inside it.
         if (!slice->whole)
             continue;
+        last_end_ns = slice->end_ns;
         struct drawn_frame frame = frame_between(finder, name ? FRAME_SLICE : FRAME_CHOREOGRAPHER, index,
                                                  slice->start_ns, slice->end_ns);
         if (renderer == NOBODY || attach_draws(&tasks[renderer], renderer, &frame))

@@ -282,6 +282,31 @@ def test_samples_of_waits_part_the_work_at_each_poll(path):
         ("running", "parse", 100 * MS), ("sleep", "nap", 60 * MS)]
 
 
+def test_with_only_stacks_no_finding_is_not_taken_for_health(path):
+    schedule, main = app("stacks")
+    schedule.run(main, 10, 15, stack="main nap")
+    schedule.run(main, 900, 905, stack="main nap")
+    text = perfctl("explain", schedule.write(path)).stdout
+    assert "cannot tell whether anything was slow" in text and "Nothing is slow" not in text
+
+
+def test_a_worker_beside_an_event_loop_is_no_busy_spell(path):
+    schedule = compute_and_sleep("stacks offcpu")
+    schedule.run(schedule.thread("worker", 100, 101, "app"), 200, 800, cpu=1, stack="work decode")
+    assert [finding["function"] for finding in explain(schedule.write(path))["findings"]] == ["parse", "nap"]
+
+
+def test_each_headline_has_its_own_longest_and_the_outer_kind_comes_first(path):
+    schedule, main = app("markers binder scheduler")
+    server = schedule.thread("server", 500, target=False)
+    for start in range(100, 1300, 100):
+        schedule.slice(main, "load", start, start + 50)
+    schedule.call(main, server, 110, 113)
+    assert explain(schedule.write(path))["headlines"] == ["12 of 12 slices over 16.7 ms (longest 50.0 ms)"]
+    assert "0 of 1 binder call over 16.7 ms (longest 3.00 ms)" in explain(
+        path, "--slice", "load", "--binder")["headlines"]
+
+
 def test_with_only_markers_it_names_the_slice_and_the_source_that_would_tell(path):
     result = explain(compute_and_sleep("markers").write(path))
     assert texts(result) == [
@@ -327,7 +352,7 @@ def test_names_stay_text_and_the_suggested_command_works_when_pasted(tmp_path, f
 
 @pytest.mark.parametrize("flags, status, words", [
     (["--binder"], 1, "has no two-way binder calls; they need the binder source"),
-    (["--slice", "absent"], 1, "has no whole slice with that name"),
+    (["--slice", "absent"], 1, "has no slice with that name"),
     (["--frame-slice", "absent"], 1, "has no whole slice named 'absent'"),
     (["--finding", "2"], 1, "there is no finding 2"),
     (["-p", "7"], 1, "process 7"),

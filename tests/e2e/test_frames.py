@@ -160,3 +160,37 @@ def test_a_phones_scroll_is_explained():
         ("blocked", "UnityGfxDeviceW"), ("running", "Loading.AsyncRe")]
     assert chain(second)[1]["thread"] == "UnityMain"
     assert (third["count"], third["cause"], third["parts"][0]["tid"]) == (15, "running", 3690)
+
+
+def test_a_section_that_is_left_open_hides_no_later_frame_and_is_no_hang(path):
+    app = App()
+    app.frame(10, ui=5)
+    app.row("markers", 12, "slice_begin", 100, 100, "never ended")
+    app.frame(100, ui=40)
+    app.frame(200, ui=5)
+    result = explain(app.write(path, end=3000))
+    assert result["frames"]["count"] == 2
+    assert [(f["kind"], f["ns"]) for f in result["findings"]] == [("frame", 40 * MS)]
+
+
+def test_a_frame_that_never_ends_is_a_finding(path):
+    app = App(sources="stacks markers scheduler")
+    app.frame(10, ui=5)
+    app.row("markers", 100, "slice_begin", 100, 100, "Choreographer#doFrame 2")
+    app.run(app.main, 100, 102)
+    [finding] = explain(app.write(path, end=5000))["findings"]
+    assert finding["ns"] > 4800 * MS and "unfinished slice 'Choreographer#doFrame 2'" in finding["evidence"]
+
+
+def test_without_the_looper_source_samples_show_a_stall_between_frames(path):
+    app = App(sources="stacks markers")
+    for start in range(10, 400, 10):
+        app.frame(start, ui=9)
+    assert perfctl("explain", app.write(path)).stdout.splitlines()[1] == "Nothing is slow in what was recorded."
+    app = App(sources="stacks markers")
+    app.frame(10, ui=5)
+    app.run(app.main, 100, 600, stack="main parse")
+    app.run(app.thread("worker", 100, 102), 100, 900, cpu=1, stack="work decode")
+    result = explain(app.write(path))
+    assert [(f["kind"], f["function"]) for f in result["findings"]] == [("busy", "parse")]
+    assert result["headlines"][1].startswith("1 of 1 busy spell over 16.7 ms, apart from the above")
