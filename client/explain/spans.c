@@ -6,6 +6,7 @@
 
 // What a person begins to notice. A real app's cold start always takes longer.
 #define SLOW_STARTUP_NS (100 * NS_PER_MS)
+#define SHORTEST_HANG_NS (250 * NS_PER_MS)
 
 enum {
     FEWEST_SAMPLES_IN_A_STRETCH = 3,
@@ -255,11 +256,16 @@ static void find_calls(struct search *search)
 // One that is mostly frames or other spans is left to them: the scraps between those are no stall.
 static void consider_stretch(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
 {
+    const span_list *states = &search->timeline->tasks.items[task].states;
+    const struct state_span *last = states->count ? &states->items[states->count - 1] : NULL;
+    bool ends_asleep =
+        last && last->state == TASK_SLEEPING && last->start_ns < start_ns + (end_ns - start_ns) / 2;
     const struct slow_span span = {.kind = SPAN_STRETCH,
                                    .name = "",
                                    .task = task,
                                    .start_ns = start_ns,
                                    .end_ns = end_ns,
+                                   .unfinished = ends_asleep,
                                    .inferred = true};
     struct slow_span rest = span;
     add_uncovered_legs(search, &rest);
@@ -286,6 +292,25 @@ static void find_stretches_between_polls(struct search *search, uint32_t task, c
         if (poll)
             consider_stretch(search, task, poll->time_ns + poll->wait_ns, wait->time_ns);
         poll = wait;
+    }
+}
+
+// A thread that was already stuck when the recording began, or that stays stuck, has no poll on that side. So
+// take its long waits of the kinds that are never idleness.
+static void find_hangs(struct search *search, uint32_t task, const moment_list *waiting)
+{
+    size_t first_poll = waiting->count, last_poll = 0;
+    for (size_t i = 0; i < waiting->count; i++) {
+        if (waiting->items[i].stack->clues & CLUE_POLL) {
+            first_poll = MIN(first_poll, i);
+            last_poll = i;
+        }
+    }
+    for (size_t i = 0; i < waiting->count; i++) {
+        const struct moment *wait = &waiting->items[i];
+        if ((i < first_poll || i > last_poll) && wait->wait_ns >= SHORTEST_HANG_NS &&
+            wait->stack->clues & (CLUE_LOCK | CLUE_BINDER) && !(wait->stack->clues & CLUE_PREEMPTED))
+            consider_stretch(search, task, wait->time_ns, wait->time_ns + wait->wait_ns);
     }
 }
 
@@ -328,6 +353,8 @@ static void find_stretches(struct search *search)
         if (tasks[i].selected && task_is_main(&tasks[i]) && has_polls(&sampled_task(sampled, i)->waiting))
             map_put(&looping, tasks[i].pid, 1);
     for (uint32_t i = 0; i < search->timeline->tasks.count; i++) {
+        if (tasks[i].selected && task_is_main(&tasks[i]))
+            find_hangs(search, i, &sampled_task(sampled, i)->waiting);
         if (!tasks[i].selected || (marked && !may_hide_messages(search, i)))
             continue;
         const struct task_samples *samples = sampled_task(sampled, i);

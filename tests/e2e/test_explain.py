@@ -290,6 +290,14 @@ def test_with_only_stacks_no_finding_is_not_taken_for_health(path):
     assert "cannot tell whether anything was slow" in text and "Nothing is slow" not in text
 
 
+@pytest.mark.parametrize("call, count", [("pthread_mutex_lock", 1), ("pthread_join", 0)])
+def test_a_main_thread_that_was_stuck_before_the_recording_is_a_finding(path, call, count):
+    schedule, main = app("stacks offcpu looper")
+    schedule.wait(main, 1, 2000, [*LOOP, "click", libc(call)])
+    findings = explain(schedule.write(path))["findings"]
+    assert [(f["cause"], f["function"], f["ns"]) for f in findings] == [("lock", "click", 1999 * MS)] * count
+
+
 def test_a_worker_beside_an_event_loop_is_no_busy_spell(path):
     schedule = compute_and_sleep("stacks offcpu")
     schedule.run(schedule.thread("worker", 100, 101, "app"), 200, 800, cpu=1, stack="work decode")
