@@ -132,6 +132,12 @@ void explanation_print_briefly(FILE *out, const struct explanation *explanation)
     fputc('\n', out);
     print_headlines(out, explanation);
     print_findings(out, explanation, MIN(explanation->findings.count, FINDINGS_IN_BRIEF));
+    string_list notes = {0};
+    if (explanation->frames.over_budget)
+        frame_set_add_notes(&explanation->frames, &notes);
+    VEC_EACH (note, &notes)
+        layout_paragraph(out, "", *note);
+    string_list_free(&notes);
 }
 
 static void print_branch(FILE *out, uint64_t ns, const struct slow_span *span, int depth, char *text)

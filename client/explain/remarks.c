@@ -109,11 +109,28 @@ static void headline_busiest(struct explanation *explanation)
         }
     }
     if (all)
-        VEC_PUSH(&explanation->headlines,
-                 xasprintf("Most CPU time went to %s and the system code that it calls (%s of %s sample%s)",
-                           profile->functions.items[busiest].name, format_share(samples[busiest], all).text,
-                           format_count(all).text, plural(all)));
+        VEC_PUSH(
+            &explanation->headlines,
+            xasprintf("The busiest function, with the system code that it calls, is %s (%s of %s sample%s)",
+                      profile->functions.items[busiest].name, format_share(samples[busiest], all).text,
+                      format_count(all).text, plural(all)));
     free(samples);
+}
+
+// What was asked for by name is explained even if it is quick, which must not pass for a fault.
+static void headline_quick_spans(struct explanation *explanation)
+{
+    size_t quick = 0, all = explanation->spans.count;
+    VEC_EACH (span, &explanation->spans)
+        quick += !span->slow;
+    if (quick == all && all)
+        VEC_PUSH(&explanation->headlines,
+                 all == 1 ? xstrdup("It is not slow. This is where its time went.")
+                          : xasprintf("None is slow. This is where the time of the %zu longest went.", all));
+    else if (quick)
+        VEC_PUSH(&explanation->headlines,
+                 xasprintf("The findings also cover %zu of the longest that %s not slow.", quick,
+                           quick == 1 ? "is" : "are"));
 }
 
 static void write_headlines(struct explanation *explanation, const struct explain_options *options)
@@ -131,6 +148,8 @@ static void write_headlines(struct explanation *explanation, const struct explai
         if (counts[kind].all && (counts[kind].slow || first || options->kinds))
             headline_count(explanation, kind, !first && !options->kinds);
     }
+    if (options->kinds)
+        headline_quick_spans(explanation);
     if (explanation->headlines.count || options->kinds)
         return;
     VEC_PUSH(&explanation->headlines,

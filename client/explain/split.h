@@ -46,6 +46,7 @@ struct cause {
     enum activity activity;
     bool inferred;           // from samples, since the thread's states were not recorded
     bool woken_by_interrupt; // a timer or a device
+    bool owner_named;        // by a contention slice; else `peer` only let the lock go at the end of the wait
     bool lost;               // events that would tell were recorded, and lost
 };
 

@@ -328,6 +328,7 @@ static void add_blocked(const struct walk *walk, struct step *step, const struct
 
     if (cause->kind == PART_LOCK || cause->kind == PART_BLOCKED) {
         cause->peer = step->slices.owner != NOBODY ? step->slices.owner : span ? span->waker : NOBODY;
+        cause->owner_named = step->slices.owner != NOBODY;
         cause->woken_by_interrupt = cause->peer == NOBODY && span && span->woken_by_interrupt;
         if (cause->peer == NOBODY && !has_scheduler(walk->splitter))
             cause->missing = source_of_states(walk->splitter);

@@ -26,6 +26,7 @@ enum {
 struct sentence {
     const struct explanation *explanation;
     const struct task *tasks;
+    const struct finding *finding; // or NULL
     FILE *out;
     char *text;
     size_t size;
@@ -203,7 +204,10 @@ static void say_predicate(struct sentence *sentence, const struct part *part)
         timeline_has(&sentence->explanation->profile->timeline, SOURCE_STACKS))
         fputs(" [no sample says where]", sentence->out);
     if (cause->kind != PART_BINDER && cause->peer != NOBODY) {
-        fputs(cause->kind == PART_LOCK ? ", held by " : " until woken by ", sentence->out);
+        fputs(cause->kind != PART_LOCK ? " until woken by "
+              : cause->owner_named     ? ", held by "
+                                       : ", last held by ",
+              sentence->out);
         say_thread(sentence, cause->peer, cause->task);
     }
     if (cause->woken_by_interrupt)
@@ -319,6 +323,10 @@ static void say_spread(struct sentence *sentence, const struct split *split, con
 {
     const struct cause *cause = &majority->largest->cause;
     fputs(verbs[cause->kind], sentence->out);
+    if (sentence->finding->umbrella) {
+        say_name(sentence, " under ", sentence->finding->umbrella, "");
+        fprintf(sentence->out, " (%u%% of the samples)", sentence->finding->umbrella_percent);
+    }
     say_pace(sentence, &majority->pace, majority->ns);
     size_t listed = 0;
     SPLIT_EACH (part, split, majority->largest - split->parts.items) {
@@ -364,8 +372,8 @@ static const struct part *say_link(struct sentence *sentence, const struct split
     if (cause->kind == PART_RUNNABLE)
         say_rivals(sentence, split, part);
     if (!waiter && share < NEARLY_ALL_PERCENT)
-        fprintf(sentence->out, " (%u%% of the time; the rest is %zu more like it)", share,
-                majority.count - 1);
+        fprintf(sentence->out, " (%u%% of it, the rest in %zu other %s%s)", share, majority.count - 1,
+                cause->kind == PART_BINDER ? "method" : "place", plural(majority.count - 1));
     return cause->kind == PART_RUNNABLE ? NULL : part;
 }
 
@@ -374,13 +382,10 @@ char *words_cause(const struct explanation *explanation, const struct finding *f
     const struct split *split = &finding->split;
     struct sentence sentence;
     begin(&sentence, explanation);
+    sentence.finding = finding;
     const struct part *part = say_link(&sentence, split, split->first, NULL);
     while (part)
         part = say_link(&sentence, split, part->first_child, part);
-    if (finding->umbrella) {
-        fprintf(sentence.out, "; %u%% of its samples are", finding->umbrella_percent);
-        say_name(&sentence, " under ", finding->umbrella, "");
-    }
     return finish(&sentence);
 }
 
@@ -423,6 +428,11 @@ char *words_span(const struct explanation *explanation, const struct slow_span *
     say_name(&sentence, " '", span->name, "'");
     fprintf(sentence.out, " at %s, tid %u", words_time(explanation, span->start_ns).text,
             sentence.tasks[span->task].tid);
+    // A split's own lines leave the process out, and call any process's first thread "main thread".
+    if (span->kind == SPAN_RANGE && explanation->several_processes && sentence.tasks[span->task].pid) {
+        fputs(" of ", sentence.out);
+        say_process(&sentence, sentence.tasks[span->task].pid, span->task);
+    }
     return finish(&sentence);
 }
 

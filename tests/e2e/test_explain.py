@@ -58,6 +58,7 @@ def test_repeats_are_grouped_and_the_largest_cause_comes_first(path):
     assert texts(result) == ["main thread running in parse on cpu0", "main thread sleeping in nap (usleep)"]
     assert [span["slow"] for span in result["spans"]] == [True] * 4 + [False]
     assert result["notes"] == []
+    assert explain(path, "--messages")["headlines"][1].endswith("1 of the longest that is not slow.")
     assert "\n1. 3 messages, 150 ms: main thread running in parse" in perfctl("explain", path).stdout
 
 
@@ -69,6 +70,7 @@ def test_quick_messages_and_an_idle_looper_get_no_finding_unless_asked_for(path)
     assert perfctl("explain", path).stdout.splitlines() == [
         "0 of 20 messages over 16.7 ms (longest 5.00 ms)", "Nothing is slow."]
     assert explain(path, "--messages")["findings"][0]["count"] == 10
+    assert "\nNone is slow. " in perfctl("explain", path, "--messages").stdout
     assert explain(path, "--slow", "4ms")["findings"][0]["count"] == 20
 
 
@@ -99,7 +101,8 @@ def test_work_spread_over_many_functions_is_named_for_their_caller(path):
         schedule.sample(main, start, start + 4, [*LOOP, "dispatch", "inflate", f"helper{helper}"])
     [finding] = explain(schedule.write(path))["findings"]
     assert (finding["ns"], finding["under"]) == (100 * MS, "inflate")
-    assert finding["text"].endswith("the rest in 22 other places; 100% of its samples are under inflate")
+    assert finding["text"].startswith("main thread running under inflate (100% of the samples) on cpu0: 4% in ")
+    assert finding["text"].endswith("the rest in 22 other places")
 
 
 def test_time_without_samples_has_a_function_only_between_two_that_agree(path):
@@ -196,6 +199,7 @@ def test_a_server_that_is_a_target_too_is_not_blamed_twice(path):
     assert texts(explain(schedule.write(path))) == [
         "main thread of app in a binder call to server, IStore::load; "
         "the server was running in serve on cpu1"]
+    assert ", tid 500 of server, until " in perfctl("explain", path, "--span").stdout
 
 
 def test_a_filter_keeps_the_stacks_of_the_thread_that_was_waited_for(path):
@@ -205,7 +209,7 @@ def test_a_filter_keeps_the_stacks_of_the_thread_that_was_waited_for(path):
     computing_message(schedule, main, 300, 500, "later")
     schedule.run(worker, 5, 111, cpu=1, stack="work decode")
     assert texts(explain(schedule.write(path), "-t", "100", "--to", "20ms")) == [
-        "main thread blocked on a lock in load (pthread_mutex_lock), held by worker; "
+        "main thread blocked on a lock in load (pthread_mutex_lock), last held by worker; "
         "worker was running in decode on cpu1"]
 
 
