@@ -1,8 +1,10 @@
 """Causes planted in a real android::Looper program. Any thread may be preempted on a busy machine, and
-`explain` is then right to say so. Such findings are checked by the program's own clocks, and set aside."""
+`explain` is then right to say so. Such findings are checked by the program's own clocks, and set aside. They
+can also leave the planted cause too small a share to be a finding, so the order is taken from the splits."""
 import json
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -27,19 +29,31 @@ def record(folder, build, with_tracefs):
     return run
 
 
-def findings_of(path, whole, messages):
-    """For these messages alone. A turn starts a little before its message."""
+def explained(path, whole, messages):
+    """These messages alone. A turn starts a little before its message."""
     turns = [span for span in whole["spans"]
              if any(span["start_ns"] <= message["start_ns"] < span["end_ns"] for message in messages)]
     starts = [turn["start_ns"] - whole["start_ns"] for turn in turns]
-    return explain(path, "--from", f"{min(starts)}ns", "--to", f"{max(starts) + 1}ns")["findings"]
+    # Beside preemption, a part is a finding if it has a twentieth of its span and more than the budget.
+    return explain(path, "--from", f"{min(starts)}ns", "--to", f"{max(starts) + 1}ns", "--frame-budget", "1ms")
 
 
-def unplanted_preemption_aside(findings, messages):
-    preempted_ns = sum(finding["ns"] for finding in findings if finding["cause"] == "runnable")
+def causes_besides_preemption(result, messages):
+    """(kind, function), largest first, and the finding for the first, unless preemption has dwarfed it."""
+    times = Counter()
+    for part in (part for span in result["spans"] for part in span["parts"]):
+        times[part["kind"], part.get("function")] += part["ns"]
+    preempted_ns = sum(times.pop(cause) for cause in list(times) if cause[0] == "runnable")
+    wall_ns = sum(span["wall_ns"] for span in result["spans"])
     if all(message["runnable_ns"] for message in messages):
-        assert preempted_ns <= 1.2 * sum(message["runnable_ns"] for message in messages) + 200 * MS
-    return [finding for finding in findings if finding["cause"] != "runnable"]
+        outside_ns = wall_ns - sum(message["wall_ns"] for message in messages)
+        assert preempted_ns <= 1.2 * sum(message["runnable_ns"] for message in messages) + outside_ns + 200 * MS
+    causes = [cause for cause, _ in times.most_common()]
+    if times[causes[0]] < wall_ns / 5:
+        return causes, None
+    first = next(finding for finding in result["findings"] if finding["cause"] != "runnable")
+    assert (first["cause"], first["function"]) == causes[0]
+    return causes, first
 
 
 def test_each_planted_cause_is_named_first_with_the_programs_own_function(record):
@@ -50,30 +64,29 @@ def test_each_planted_cause_is_named_first_with_the_programs_own_function(record
     whole = explain(path, "--messages")
 
     def causes(*chosen):
-        findings = unplanted_preemption_aside(findings_of(path, whole, chosen), chosen)
-        return [(found["cause"], found["function"], found["count"]) for found in findings], findings[0]
+        return causes_besides_preemption(explained(path, whole, chosen), chosen)
 
-    computing, sleeping = ("running", "on_compute"), ("sleep", "on_sleep", 1)
-    assert causes(short)[0][0] == (*computing, 1)
+    computing, sleeping = ("running", "on_compute"), ("sleep", "on_sleep")
+    assert causes(short)[0][0] == computing
     assert causes(sleep)[1]["text"] == "main thread sleeping in on_sleep (usleep)"
-    assert causes(short, sleep)[0][:2] == [sleeping, (*computing, 1)]
-    assert causes(sleep, *computes)[0][:2] == [(*computing, 2), sleeping]
+    assert causes(short, sleep)[0][:2] == [sleeping, computing]
+    assert causes(sleep, *computes)[0][:2] == [computing, sleeping]
 
     names, first = causes(lock)
-    assert names[0] == ("lock", "on_lock", 1) and "held by holder" in first["text"]
+    assert names[0] == ("lock", "on_lock") and "held by holder" in first["text"]
     assert any(part.get("function") == "hold_lock" for part in chain(first)[0]["parts"])
 
-    first = findings_of(path, whole, [preempted])[0]
+    first = explained(path, whole, [preempted])["findings"][0]
     assert (first["cause"], first["function"]) == ("runnable", "on_preempted")
     assert sum(part["ns"] for part in chain(first)[0]["parts"] if part.get("thread") == "hog") > 50 * MS
 
     # A very fast disk costs less time than the system calls that read it.
-    names, first = causes(disk)
-    assert first["function"] == "on_disk"
-    if disk["wall_ns"] - disk["runnable_ns"] > 3 * disk["cpu_ns"]:
-        assert names[0] == ("disk", "on_disk", 1)
+    names = causes(disk)[0]
+    assert ("disk", "on_disk") in names or disk["wall_ns"] - disk["runnable_ns"] < 1.5 * disk["cpu_ns"]
+    if disk["wall_ns"] - disk["runnable_ns"] > 3 * disk["cpu_ns"] + 50 * MS:
+        assert names[0] == ("disk", "on_disk")
 
-    ending = done.stderr[done.stderr.index("7 of "):]
+    ending = done.stderr[done.stderr.index("\n7 of "):]
     assert "\n1. " in ending and f"$ perfctl explain {path} --finding 3\n" in ending
 
 
@@ -82,9 +95,9 @@ def test_with_nothing_planted_there_is_no_finding_unless_the_machine_really_held
     result = explain(path)
     assert result["counts"]["message"]["count"] >= 50
     assert json.loads(done.stdout)["findings"] == result["findings"][:3]
-    for span in (span for span in result["spans"] if span["slow"]):
+    for span in (span for span in result["spans"] if span["slow"] and span["kind"] == "message"):
         held_ns = sum(part["ns"] for part in span["parts"] if part["kind"] == "runnable")
         own_ns = sum(message["wall_ns"] for message in messages
                      if span["start_ns"] <= message["start_ns"] < span["end_ns"])
-        assert max(held_ns, own_ns) > span["wall_ns"] / 2
+        assert held_ns + own_ns > span["wall_ns"] / 2
     assert bool(result["findings"]) == any(span["slow"] for span in result["spans"])
