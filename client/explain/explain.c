@@ -224,6 +224,14 @@ bool explanation_has_marked_work(const struct explanation *explanation)
     return false;
 }
 
+bool explanation_is_news(const struct explanation *explanation)
+{
+    VEC_EACH (span, &explanation->spans)
+        if (span->slow && span->unfinished)
+            return true;
+    return explanation_has_marked_work(explanation);
+}
+
 void explanation_free(struct explanation *explanation)
 {
     if (!explanation)

@@ -94,12 +94,14 @@ struct explanation *explain(const struct profile *profile, const struct explain_
 // Whether it has more to go on than samples.
 bool explanation_has_marked_work(const struct explanation *explanation);
 
+// Whether it is worth telling unasked: it has marked work, or a thread that was still stuck at the end.
+bool explanation_is_news(const struct explanation *explanation);
+
 // The headlines, the findings and the notes, and perhaps a table of the slowest spans. `limit` is the most of
 // either, or 0 for enough to cover the slowest spans.
 void explanation_print(FILE *out, const struct explanation *explanation, size_t limit, bool with_spans);
 
-// The headlines and the top findings alone. Prints nothing if the recording marks no frames, messages or
-// calls.
+// The headlines and the top findings alone. Prints nothing unless it is news.
 void explanation_print_briefly(FILE *out, const struct explanation *explanation);
 
 // A span's split, as a tree.

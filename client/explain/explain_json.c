@@ -149,7 +149,7 @@ json_t *explanation_findings_json(const struct explanation *explanation)
 
 void explanation_append_briefly(json_t *findings, const struct explanation *explanation)
 {
-    size_t count = explanation_has_marked_work(explanation) ? explanation->findings.count : 0;
+    size_t count = explanation_is_news(explanation) ? explanation->findings.count : 0;
     for (size_t i = 0; i < MIN(count, FINDINGS_IN_BRIEF); i++)
         json_array_append_new(findings, finding_json(explanation->profile->timeline.tasks.items,
                                                      &explanation->findings.items[i]));

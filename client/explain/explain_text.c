@@ -127,7 +127,7 @@ void explanation_print(FILE *out, const struct explanation *explanation, size_t 
 
 void explanation_print_briefly(FILE *out, const struct explanation *explanation)
 {
-    if (!explanation_has_marked_work(explanation))
+    if (!explanation_is_news(explanation))
         return;
     fputc('\n', out);
     print_headlines(out, explanation);

@@ -160,6 +160,8 @@ static void say_doubt(struct sentence *sentence, const struct cause *cause)
         fprintf(sentence->out, " [%sthe scheduler's events would tell]", what);
     else if (cause->lost)
         fputs(" [events were lost]", sentence->out);
+    else if (cause->kind == PART_LOCK && cause->peer == NOBODY && !cause->woken_by_interrupt)
+        fputs(" [holder unknown: no thread was seen to end the wait]", sentence->out);
     else if (cause->kind == PART_UNKNOWN)
         fputs(" [nothing was recorded of it then]", sentence->out);
     if (cause->inferred)

@@ -101,7 +101,7 @@ def test_work_spread_over_many_functions_is_named_for_their_caller(path):
         schedule.sample(main, start, start + 4, [*LOOP, "dispatch", "inflate", f"helper{helper}"])
     [finding] = explain(schedule.write(path))["findings"]
     assert (finding["ns"], finding["under"]) == (100 * MS, "inflate")
-    assert finding["text"].startswith("main thread running under inflate (100% of the samples) on cpu0: 4% in ")
+    assert finding["text"].startswith("main thread running under inflate (100% of the samples) on cpu0: 4% ")
     assert finding["text"].endswith("the rest in 22 other places")
 
 
@@ -300,6 +300,16 @@ def test_a_main_thread_that_was_stuck_before_the_recording_is_a_finding(path, ca
     schedule.wait(main, 1, 2000, [*LOOP, "click", libc(call)])
     findings = explain(schedule.write(path))["findings"]
     assert [(f["cause"], f["function"], f["ns"]) for f in findings] == [("lock", "click", 1999 * MS)] * count
+
+
+def test_a_lock_that_is_never_let_go_has_an_unknown_holder(path):
+    schedule, main = app("stacks offcpu looper scheduler")
+    schedule.run(main, 1, 2)
+    schedule.steps.append((2, lambda: schedule.stream.add(
+        ["click", libc("pthread_mutex_lock")], thread=main, weight=998 * MS, event=1)))
+    [finding] = explain(schedule.write(path, end=1000))["findings"]
+    assert finding["text"].endswith("[holder unknown: no thread was seen to end the wait]")
+    assert "in the unfinished busy spell" in finding["evidence"]
 
 
 def test_a_worker_beside_an_event_loop_is_no_busy_spell(path):

@@ -35,7 +35,8 @@ def explained(path, whole, messages):
              if any(span["start_ns"] <= message["start_ns"] < span["end_ns"] for message in messages)]
     starts = [turn["start_ns"] - whole["start_ns"] for turn in turns]
     # Beside preemption, a part is a finding if it has a twentieth of its span and more than the budget.
-    return explain(path, "--from", f"{min(starts)}ns", "--to", f"{max(starts) + 1}ns", "--frame-budget", "1ms")
+    return explain(path, "--from", f"{min(starts)}ns", "--to", f"{max(starts) + 1}ns",
+                   "--frame-budget", "1ms")
 
 
 def causes_besides_preemption(result, messages):
@@ -47,7 +48,8 @@ def causes_besides_preemption(result, messages):
     wall_ns = sum(span["wall_ns"] for span in result["spans"])
     if all(message["runnable_ns"] for message in messages):
         outside_ns = wall_ns - sum(message["wall_ns"] for message in messages)
-        assert preempted_ns <= 1.2 * sum(message["runnable_ns"] for message in messages) + outside_ns + 200 * MS
+        own_ns = sum(message["runnable_ns"] for message in messages)
+        assert preempted_ns <= 1.2 * own_ns + outside_ns + 200 * MS
     causes = [cause for cause, _ in times.most_common()]
     if times[causes[0]] < wall_ns / 5:
         return causes, None

@@ -186,7 +186,7 @@ def test_without_the_looper_source_samples_show_a_stall_between_frames(path):
     app = App(sources="stacks markers")
     for start in range(10, 400, 10):
         app.frame(start, ui=9)
-    assert perfctl("explain", app.write(path)).stdout.splitlines()[1] == "Nothing is slow in what was recorded."
+    assert "\nNothing is slow in what was recorded.\n" in perfctl("explain", app.write(path)).stdout
     app = App(sources="stacks markers")
     app.frame(10, ui=5)
     app.run(app.main, 100, 600, stack="main parse")
