@@ -10,6 +10,20 @@ static void set_by_number(json_t *object, uint32_t number, json_t *value)
     json_object_set_new(object, key, value);
 }
 
+static int compare_states(const void *left, const void *right)
+{
+    const struct frequency_time *a = left, *b = right;
+    return a->khz != b->khz ? COMPARE(a->khz, b->khz) : COMPARE(a->ns, b->ns);
+}
+
+// fplutil lists every frequency. Each comes just before its state, if it has one, which then replaces it.
+static void add_unused_steps(struct residency *residency, const struct timeline *timeline, uint32_t cpu)
+{
+    VEC_EACH (khz, &timeline->cpus.items[timeline->cpus.items[cpu].cluster].steps_khz)
+        VEC_PUSH(&residency->states, (struct frequency_time){*khz, 0});
+    VEC_SORT(&residency->states, compare_states);
+}
+
 static json_t *cpufreq_json(const struct profile *profile, uint32_t event)
 {
     (void)event;
@@ -17,6 +31,8 @@ static json_t *cpufreq_json(const struct profile *profile, uint32_t event)
     size_t known = profile->timeline.cpus.count;
     for (uint32_t cpu = 0; cpu < MAX(known, MIN(profile->origin.cpus, TIMELINE_MAX_CPUS)); cpu++) {
         struct residency residency = cpu < known ? residency_of_cpu(profile, cpu) : (struct residency){0};
+        if (residency.known_ns)
+            add_unused_steps(&residency, &profile->timeline, cpu);
         json_t *states = json_object();
         VEC_EACH (state, &residency.states)
             set_by_number(states, state->khz, json_real((double)state->ns / (double)residency.known_ns));

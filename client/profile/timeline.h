@@ -117,6 +117,7 @@ struct timeline_cpu {
     bool polled;                      // changes may have been missed, or seen late
     uint64_t frequency_events;        // from the tracepoint, whether or not they changed anything
     series frequency, lower_limit, upper_limit;
+    VEC(uint32_t) steps_khz;  // that the hardware has, where a cluster's first CPU lists them; with repeats
     VEC(struct cpu_run) runs; // but for the idle thread
 };
 

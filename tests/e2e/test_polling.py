@@ -2,8 +2,12 @@
 import os
 import sys
 
-from support.daemon import wait_for
+import pytest
 
+from support.daemon import Daemon, wait_for
+from support.paths import PERFD
+
+CPUFREQ = "/sys/devices/system/cpu/cpufreq"
 HUNGRY = """
 import mmap, os, sys
 print("ready", flush=True)
@@ -70,6 +74,22 @@ def test_a_source_that_cannot_run_is_an_error_only_if_it_was_named(daemon, idle)
     assert has_cpufreq != ("cpufreq was left out: this machine has no cpufreq driver" in session["notes"])
     assert has_cpufreq or daemon.refusal("start", "-p", idle, "--sources",
                                          "stacks,CPUFREQ")[0] == "unsupported"
+
+
+@pytest.mark.skipif(not os.path.isdir(CPUFREQ), reason="this kernel has no cpufreq folder to stand in for")
+def test_polled_frequencies_are_exported_with_those_never_used(folder, tmp_path, idle):
+    policy = tmp_path / "cpufreq/policy0"
+    (policy / "stats").mkdir(parents=True)
+    for name, text in {"scaling_cur_freq": "900000", "related_cpus": "0 1",
+                       "stats/time_in_state": "300000 5\n900000 7\n1500000 0"}.items():
+        (policy / name).write_text(text + "\n")
+    script = f'mount --bind {policy.parent} {CPUFREQ} && exec "$0" "$@"'
+    with Daemon(folder, command=["unshare", "-m", "sh", "-c", script, PERFD]) as daemon:
+        recording = daemon.record("--sources", "cpufreq", "-p", idle, "--duration", 0.3, "--segment", 0.1)
+        exported = daemon.json("export", recording.path, "--format", "cpufreq")["cpufreq"]
+    for cpu in "01":
+        assert list(exported["weighted_time_in_cpufreq_state_by_cpu"][cpu].items()) == [
+            ("300000", 0), ("900000", 1), ("1500000", 0)]
 
 
 def test_profile_looper(daemon, spawn):

@@ -79,6 +79,8 @@ void cpus_take(struct cpu_tracker *tracker, struct timeline *timeline, const str
         cpu->cluster = MIN((uint64_t)values[1], (uint64_t)values[0]);
         cpu->lowest_khz = khz_of(values[2]);
         cpu->highest_khz = khz_of(values[3]);
+        if (khz_of(values[4]))
+            VEC_PUSH(&cpu->steps_khz, khz_of(values[4]));
     } else if (event->kind == TRACE_KIND(FREQUENCY)) {
         cpu->frequency_events += !values[2];
         if (accept(tracker, values[0], event, values[2]) &&

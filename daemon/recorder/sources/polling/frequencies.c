@@ -1,5 +1,7 @@
 #include "daemon/recorder/sources/polling/frequencies.h"
 
+#include <string.h>
+
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "daemon/platform/cpus.h"
@@ -48,6 +50,20 @@ static bool open_cluster(int policy, struct cluster *cluster)
     return true;
 }
 
+// Each line of time_in_state begins with a frequency, whether or not it was ever used.
+static void describe_steps(const struct cluster *cluster, struct stream *stream, uint64_t now)
+{
+    int policy = cluster->cpus.items[0];
+    char text[4096], *rest;
+    if (!io_read_text(text, sizeof text, POLICY "stats/time_in_state", policy))
+        return;
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        stream_add_trace(stream,
+                         &(struct trace_event){now, TRACE_KIND(CPU), TRACE_NO_CPU,
+                                               .values = {policy, policy, cluster->lowest_khz,
+                                                          cluster->highest_khz, strtoll(line, NULL, 10)}});
+}
+
 static void describe_cluster(struct cluster *cluster, struct stream *stream, uint64_t now)
 {
     int policy = cluster->cpus.items[0];
@@ -67,6 +83,7 @@ static void describe_cluster(struct cluster *cluster, struct stream *stream, uin
         stream_add_trace(stream, &(struct trace_event){
                                      now, TRACE_KIND(CPU), TRACE_NO_CPU,
                                      .values = {*cpu, policy, cluster->lowest_khz, cluster->highest_khz}});
+    describe_steps(cluster, stream, now);
 }
 
 struct frequencies *frequencies_open(struct error *error)
