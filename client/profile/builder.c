@@ -225,9 +225,26 @@ static bool passes_time(const struct builder *builder, uint64_t first_ns, uint64
                               MAX(last_ns, start_ns) - start_ns);
 }
 
+// A wait is one sample, and covers the time that it weighs. Only its part in the filter's range counts.
+static void trim_wait(const struct builder *builder, struct sample *wait)
+{
+    const struct filter *filter = builder->filter;
+    uint64_t start_ns = builder->profile->start_ns;
+    uint64_t from_ns = filter->from_ns ? start_ns + filter->from_ns : 0;
+    if (wait->time_ns < from_ns && from_ns - wait->time_ns < wait->weight) {
+        wait->weight -= from_ns - wait->time_ns;
+        wait->time_ns = from_ns;
+    }
+    if (filter->to_ns && wait->time_ns < start_ns + filter->to_ns)
+        wait->weight = MIN(wait->weight, start_ns + filter->to_ns - wait->time_ns);
+}
+
 void builder_sample(struct builder *builder, const struct sample *sample)
 {
-    bool in_time = passes_time(builder, sample->time_ns, sample->time_ns);
+    struct sample kept = *sample;
+    if (builder->profile->events.items[sample->event].off_cpu && !builder->filter->keeps_all_samples)
+        trim_wait(builder, &kept);
+    bool in_time = passes_time(builder, kept.time_ns, kept.time_ns);
     uint32_t stack = renamer_stack(builder->renamer, sample->stack);
     unsigned passed = builder->thread_passes.items[sample->thread] | (in_time ? FILTER_TIME : 0) |
                       (builder->stack_passes.items[stack] ? FILTER_FUNCTION : 0);
@@ -237,7 +254,6 @@ void builder_sample(struct builder *builder, const struct sample *sample)
     if (passed != FILTER_ALL && !builder->filter->keeps_all_samples)
         return;
 
-    struct sample kept = *sample;
     kept.stack = stack;
     profile_add_sample(builder->profile, &kept);
 }

@@ -286,6 +286,8 @@ def test_stacks_by_cpu_blocked_and_wall_time(tmp_path):
     assert [(row["waker"]["process"], row["blocked_ns"])
             for row in offcpu["wakers"]] == [("system_server", 30 * MS)]
     assert "read < main" in perfctl("report", path).stdout
+    part = report(path, "--from", "30ms", "--to", "75ms")["offcpu"]
+    assert (part["blocked_ns"], part["preempted_ns"]) == (25 * MS, 5 * MS)
     on_cpu = write_recording(tmp_path / "b", Stream().add("main"))
     assert "record the source offcpu" in refusal("report", on_cpu, "--time", "wall")[1]
 
