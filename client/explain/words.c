@@ -331,7 +331,7 @@ static void say_spread(struct sentence *sentence, const struct split *split, con
     }
     say_pace(sentence, &majority->pace, majority->ns);
     size_t listed = 0;
-    SPLIT_EACH (part, split, majority->largest - split->parts.items) {
+    SPLIT_EACH (part, split, (uint32_t)(majority->largest - split->parts.items)) {
         if (part->cause.kind != cause->kind || listed == PLACES_LISTED ||
             !(*part->cause.function || *part->cause.slice))
             continue;

@@ -9,6 +9,8 @@
 
 // A shorter wait between two phases is left to the first of them.
 #define SHORTEST_WAIT_NS NS_PER_MS
+// A process that rests this long before its first activity was started for something else.
+#define LONGEST_REST_NS (2 * NS_PER_SECOND)
 
 // The slices that ActivityThread writes, in their order.
 static const struct {
@@ -42,6 +44,16 @@ static const struct drawn_frame *first_frame(const struct timeline *timeline, co
     return undrawn;
 }
 
+// Not a service's or a receiver's start, which nobody is watching, even if an activity comes later.
+static bool started_for_activity(const struct task *task, const struct slice *bind)
+{
+    const struct slice *activity = first_slice(task, "activityStart", 0);
+    if (!bind || !activity)
+        return false;
+    struct state_times times = task_state_times(task, bind->end_ns, activity->start_ns);
+    return times.in[TASK_SLEEPING] + times.unknown < LONGEST_REST_NS;
+}
+
 // A launch may start several processes of the app. The one that was born first is the activity's.
 static uint32_t find_main_thread(const struct timeline *timeline)
 {
@@ -52,12 +64,11 @@ static uint32_t find_main_thread(const struct timeline *timeline)
         if (!task->selected || !task_is_main(task))
             continue;
         const struct slice *bind = first_slice(task, "bindApplication", asked_ns);
-        if (!asked_ns && !first_slice(task, "activityStart", 0))
-            continue; // a service's start, which nobody is watching
+        if (!asked_ns && !started_for_activity(task, bind))
+            continue;
         uint64_t start_ns = asked_ns && task->born_ns >= asked_ns ? task->born_ns
                             : bind                                ? bind->start_ns
-                            : asked_ns                            ? UINT64_MAX - 1
-                                                                  : UINT64_MAX;
+                                                                  : UINT64_MAX - 1;
         if (start_ns < best_ns) {
             best = i;
             best_ns = start_ns;

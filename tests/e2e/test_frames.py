@@ -135,6 +135,17 @@ def test_a_birth_that_two_recorders_timed_apart_is_one_threads(path):
     assert (result["startup"]["wall_ns"], len(result["startup"]["phases"])) == (490 * MS, 6)
 
 
+@pytest.mark.parametrize("rest, is_start_up", [(10, True), (9000, False)])
+def test_a_process_that_opens_an_activity_much_later_was_not_slow_to_start(path, rest, is_start_up):
+    app = App(born=30)
+    for name, start in (("bindApplication", 30), ("activityStart", 40 + rest)):
+        app.run(app.main, start, start + 10)
+        app.slice(app.main, name, start, start + 10)
+    app.frame(50 + rest, ui=3, draw=3)
+    result = explain(app.write(path))
+    assert ("startup" in result, result["findings"]) == (is_start_up, [])
+
+
 def test_without_markers_a_start_up_ends_where_am_says_and_is_marked_so(path):
     result = explain(launched(sources="stacks scheduler").write(path))
     assert (result["startup"]["ends_at"], result["startup"]["wall_ns"]) == ("am", 500 * MS)
