@@ -16,6 +16,7 @@ enum {
 
     FEW_SAMPLES = 400, // from here up, the margin is under 5 points
     UNNAMED_FILES_LISTED = 3,
+    MINOR_FILES_LISTED = 10,
 };
 
 // `name` is for JSON. `text` has the cause and the remedy.
@@ -213,18 +214,24 @@ static void judge_stacks(struct judge *judge, const struct tally *tally)
 
 static void judge_libraries(struct judge *judge, const struct tally *tally)
 {
+    size_t minor = 0;
     for (size_t i = 0; i < tally->libraries.count; i++) {
         const struct row *row = &tally->libraries.items[i];
         const struct profile_library *library = &judge->profile->libraries.items[row->id];
         const char *problem = library->problem;
+        bool matters = exceeds(row->total.samples, tally->all.samples, MAX_UNREADABLE_PERCENT);
         // The kernel unwinds itself, so hiding its names changes no other figure.
-        if (*problem)
-            say(judge,
-                library->kind != CODE_KERNEL &&
-                    exceeds(row->total.samples, tally->all.samples, MAX_UNREADABLE_PERCENT),
+        if (*problem && (matters || ++minor <= MINOR_FILES_LISTED))
+            say(judge, matters && library->kind != CODE_KERNEL,
                 xasprintf("%s (on the stack in %s of the samples)", problem,
                           format_share(row->total.samples, tally->all.samples).text));
     }
+    if (minor > MINOR_FILES_LISTED)
+        say(judge, false,
+            xasprintf("%s more file%s could not be read, each on at most %d%% of the stacks; --json lists "
+                      "their unnamed code",
+                      format_count(minor - MINOR_FILES_LISTED).text, plural(minor - MINOR_FILES_LISTED),
+                      MAX_UNREADABLE_PERCENT));
 }
 
 static void judge_names(struct judge *judge, const struct tally *tally)

@@ -12,12 +12,28 @@ enum {
     MAX_MAPPINGS = 16 << 20,
 };
 
+typedef VEC(struct perf_mapping) mapping_list;
+
 // A child shares its parent's until either changes it.
 struct perf_space {
     size_t users;
-    VEC(struct perf_mapping) mappings; // apart, and highest first: the kernel mostly maps downwards
+    // The mappings are apart, and on two stacks whose tops meet where the last one was added. The next is
+    // usually near it: the kernel maps downwards, and a JIT compiler upwards.
+    mapping_list high, low;
     size_t recent;
 };
+
+static size_t count_of(const struct perf_space *space)
+{
+    return space->high.count + space->low.count;
+}
+
+// Counting from the highest.
+static const struct perf_mapping *mapping_at(const struct perf_space *space, size_t place)
+{
+    return place < space->high.count ? &space->high.items[place]
+                                     : &space->low.items[count_of(space) - 1 - place];
+}
 
 static void leave_space(struct perf_tasks *tasks, struct perf_space **place)
 {
@@ -25,8 +41,9 @@ static void leave_space(struct perf_tasks *tasks, struct perf_space **place)
     *place = NULL;
     if (!space || --space->users > 0)
         return;
-    tasks->mapping_count -= space->mappings.count;
-    VEC_FREE(&space->mappings);
+    tasks->mapping_count -= count_of(space);
+    VEC_FREE(&space->high);
+    VEC_FREE(&space->low);
     free(space);
 }
 
@@ -38,9 +55,9 @@ static struct perf_space *own_space(struct perf_tasks *tasks, struct perf_space 
     struct perf_space *space = NEW(struct perf_space);
     space->users = 1;
     if (shared) {
-        VEC_EACH (mapping, &shared->mappings)
-            VEC_PUSH(&space->mappings, *mapping);
-        tasks->mapping_count += space->mappings.count;
+        for (size_t i = 0; i < count_of(shared); i++)
+            VEC_PUSH(&space->high, *mapping_at(shared, i));
+        tasks->mapping_count += count_of(space);
         shared->users--;
     }
     return *place = space;
@@ -49,51 +66,61 @@ static struct perf_space *own_space(struct perf_tasks *tasks, struct perf_space 
 static size_t count_starting_above(const struct perf_space *space, uint64_t address)
 {
     size_t count = 0;
-    for (size_t unsure = space->mappings.count; unsure > 0;) {
+    for (size_t unsure = count_of(space); unsure > 0;) {
         size_t half = unsure / 2;
-        bool above = space->mappings.items[count + half].start > address;
+        bool above = mapping_at(space, count + half)->start > address;
         count += above ? half + 1 : 0;
         unsure = above ? unsure - half - 1 : half;
     }
     return count;
 }
 
+static void move_tops(mapping_list *from, mapping_list *to, size_t count)
+{
+    VEC_RESERVE(to, count);
+    while (count-- > 0)
+        to->items[to->count++] = from->items[--from->count];
+}
+
 static void add_mapping(struct perf_tasks *tasks, struct perf_space **place, struct perf_mapping added)
 {
-    if (tasks->mapping_count > MAX_MAPPINGS ||
-        (*place && (*place)->mappings.count > MAX_MAPPINGS_OF_PROCESS)) {
+    if (tasks->mapping_count > MAX_MAPPINGS || (*place && count_of(*place) > MAX_MAPPINGS_OF_PROCESS)) {
         tasks->dropped++;
         return;
     }
     struct perf_space *space = own_space(tasks, place);
-    struct perf_mapping *list = VEC_RESERVE(&space->mappings, 2);
-    size_t from = count_starting_above(space, added.end - 1), to = from, count = space->mappings.count;
-    while (to < count && list[to].end > added.start)
-        to++;
+    mapping_list *high = &space->high, *low = &space->low;
+    size_t higher = count_starting_above(space, added.end - 1), old_count = count_of(space);
+    if (higher < high->count)
+        move_tops(high, low, high->count - higher);
+    else if (higher > high->count)
+        move_tops(low, high, higher - high->count);
 
     // What it covers goes, but for the ends that stick out.
-    struct perf_mapping above = from < to ? list[from] : added, below = from < to ? list[to - 1] : added;
-    size_t new_to = from + (above.end > added.end) + 1 + (below.start < added.start);
-    memmove(list + new_to, list + to, (count - to) * sizeof *list);
-    if (above.end > added.end)
-        list[from++] =
-            (struct perf_mapping){added.end, above.end, above.offset + added.end - above.start, above.code};
-    list[from++] = added;
-    if (below.start < added.start)
-        list[from] = (struct perf_mapping){below.start, added.start, below.offset, below.code};
-    space->mappings.count += new_to - to;
-    tasks->mapping_count += new_to - to;
+    struct perf_mapping covered = added;
+    while (low->count && low->items[low->count - 1].end > added.start) {
+        covered = low->items[--low->count];
+        if (covered.end > added.end)
+            VEC_PUSH(high, (struct perf_mapping){added.end, covered.end,
+                                                 covered.offset + added.end - covered.start, covered.code});
+    }
+    VEC_PUSH(high, added);
+    if (covered.start < added.start)
+        VEC_PUSH(low, (struct perf_mapping){covered.start, added.start, covered.offset, covered.code});
+    tasks->mapping_count += count_of(space) - old_count;
 }
 
 static const struct perf_mapping *find_mapping(struct perf_space *space, uint64_t address)
 {
     if (!space)
         return NULL;
-    const struct perf_mapping *list = space->mappings.items;
-    size_t place = space->recent;
-    if (place >= space->mappings.count || address < list[place].start || address >= list[place].end)
-        place = space->recent = count_starting_above(space, address);
-    return place < space->mappings.count && address < list[place].end ? &list[place] : NULL;
+    const struct perf_mapping *found =
+        space->recent < count_of(space) ? mapping_at(space, space->recent) : NULL;
+    if (found && address >= found->start && address < found->end)
+        return found;
+    space->recent = count_starting_above(space, address);
+    found = space->recent < count_of(space) ? mapping_at(space, space->recent) : NULL;
+    return found && address < found->end ? found : NULL;
 }
 
 const struct perf_mapping *perf_tasks_find(struct perf_tasks *tasks, const struct perf_thread *thread,

@@ -4,6 +4,7 @@ import random
 import shutil
 import struct
 import subprocess
+from collections import Counter
 
 import pytest
 import zstandard
@@ -19,7 +20,8 @@ from_phones = pytest.mark.skipif(not PHONES.is_dir(), reason="the recordings fro
 DWARF = "-e cpu-clock -F 2000 --call-graph dwarf"
 HEADER = struct.Struct("<8s8Q32s")
 DATA_OFFSET, DATA_SIZE = 5, 6
-LOST, SAMPLE, LOST_SAMPLES, COMPRESSED = 2, 9, 13, 81
+MMAP, LOST, SAMPLE, LOST_SAMPLES, ATTRIBUTES, COMPRESSED = 1, 2, 9, 13, 64, 81
+USER = 2
 
 
 @from_phones
@@ -215,6 +217,26 @@ def test_losses_are_counted_once_though_linux_perf_repeats_them(tmp_path, export
     found = report(written(tmp_path, with_records(exported, records)))
     assert (found["stacks"]["samples"], found["stacks"]["lost"]) == (100, 50)
     assert not found["quality"]["trusted"]
+
+
+def test_each_sample_is_in_the_latest_mapping_of_its_address(tmp_path):
+    def packed(kind, body):
+        return struct.pack("<IHH", kind, USER, 8 + len(body)) + body
+
+    only_ip_and_tid = struct.pack("<IIQQQ", 1, 64, 0, 1000, 3).ljust(64, b"\0")
+    records, owners, expected = [packed(ATTRIBUTES, only_ip_and_tid)], {}, Counter()
+    chance = random.Random(7)
+    for number in range(2000):
+        start, size = chance.randrange(1, 300), chance.choice([1, 2, 5, 40])
+        records.append(packed(MMAP, struct.pack("<IIQQQ16s", 1, 1, start, size, 0, b"/absent/%d" % number)))
+        owners.update({start + offset: f"{number}+{offset:#x}" for offset in range(size)})
+        address = chance.randrange(340)
+        records.append(packed(SAMPLE, struct.pack("<QII", address, 1, 1)))
+        expected[owners.get(address, "[unknown]")] += 1
+    found = report(written(tmp_path, b"PERFILE2" + struct.pack("<Q", 16) + b"".join(records)))
+    assert {row["name"]: row["self"] for row in found["stacks"]["functions"]} == expected
+    notes = found["quality"]["notes"]
+    assert len(notes) < 20 and "more files could not be read" in str(notes)
 
 
 def test_a_damaged_file_gives_what_is_whole_and_says_what_is_not(tmp_path, exported):
