@@ -76,12 +76,24 @@ bool held_command_release(struct held_command *command, struct error *error)
     return command->released || FAIL_ERRNO(error, "cannot run %s", command->name);
 }
 
+// It is left a zombie, whose last counts the daemon can still read.
+static bool peek_at_exit(struct held_command *command)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, command->pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0)
+        return true;
+    if (info.si_pid)
+        command->status =
+            info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : W_EXITCODE(0, info.si_status);
+    return info.si_pid;
+}
+
 bool held_command_has_exited(struct held_command *command)
 {
     if (command->remote)
         device_command_catch_up(command);
     else if (command->pid && !command->exited && !command->lost)
-        command->exited = waitpid(command->pid, &command->status, WNOHANG) != 0;
+        command->exited = peek_at_exit(command);
     return command->exited || command->lost;
 }
 
@@ -98,16 +110,17 @@ bool held_command_end(struct held_command *command)
         return false;
     io_close(&command->gate);
     io_close(&command->exec_result);
-    if (held_command_has_exited(command))
+    if (held_command_has_exited(command)) {
+        waitpid(command->pid, NULL, WNOHANG);
         return false;
+    }
 
     kill(command->pid, SIGTERM);
     for (int waited = 0; waited < TERMINATION_GRACE_MS && !held_command_has_exited(command);
          waited += EXIT_POLL_MS)
         poll(NULL, 0, EXIT_POLL_MS);
-    if (!command->exited) {
+    if (!command->exited)
         kill(command->pid, SIGKILL);
-        command->exited = waitpid(command->pid, &command->status, 0);
-    }
+    command->exited = waitpid(command->pid, &command->status, 0);
     return command->released;
 }

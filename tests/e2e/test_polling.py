@@ -67,6 +67,11 @@ def test_without_samples_a_session_follows_children_and_ends_with_the_last(daemo
     assert sorted(row["process"] for row in recording.report()["resources"]["processes"]) == ["sh", "sleep"]
 
 
+def test_a_command_that_ends_between_two_readings_has_its_faults(daemon):
+    recording = daemon.record("--sources", "resources", "--", "true")
+    assert recording.report()["resources"]["processes"][0]["minor_faults"] > 20
+
+
 def test_a_source_that_cannot_run_is_an_error_only_if_it_was_named(daemon, idle):
     has_cpufreq = os.path.exists("/sys/devices/system/cpu/cpufreq/policy0")
     session = daemon.json("start", "-p", idle)

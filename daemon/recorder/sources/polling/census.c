@@ -88,19 +88,25 @@ static void find_newcomers(struct census *census, bool first_look)
     VEC_FREE(&pids);
 }
 
-static void refresh_targets(struct census *census)
+// Returns whether any lives.
+static bool refresh_targets(struct census *census)
 {
     size_t kept = 0;
+    bool any_lives = false;
     VEC_EACH (target, &census->targets) {
+        if (target->has_ended) {
+            free(target->process_name);
+            continue;
+        }
         char argv0[256] = "";
         proc_read_argv0(target->pid, argv0, sizeof argv0);
-        if (refresh(census, target, text_basename(argv0)))
-            census->targets.items[kept++] = *target;
-        else
-            free(target->process_name);
+        target->has_ended = !refresh(census, target, text_basename(argv0));
+        any_lives |= !target->has_ended;
+        census->targets.items[kept++] = *target;
     }
     census->targets.count = kept;
-    census->has_found |= kept > 0;
+    census->has_found |= any_lives;
+    return any_lives;
 }
 
 static void say_system_is_target(struct census *census)
@@ -137,8 +143,7 @@ bool census_open(struct census *census, const struct recorder *recorder, struct 
 bool census_look(struct census *census)
 {
     find_newcomers(census, false);
-    refresh_targets(census);
-    return census->targets.count > 0 || census->app.package;
+    return refresh_targets(census) || census->app.package;
 }
 
 static int compare_tids(const void *left, const void *right)

@@ -14,6 +14,7 @@ struct census_task {
     bool whole_process; // else only this thread is meant
     bool newborn;       // it began during the session, and its resources have not been read yet
     bool was_read;      // its resources, at least once
+    bool has_ended;     // it stays until the next look, so that a zombie's last counts are read
     uint64_t start_boot_ns;
     int64_t peak_bytes; // the kernel's highest resident size, at the last reading
     char name[TASK_NAME_SIZE], *process_name;
