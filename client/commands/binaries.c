@@ -165,6 +165,11 @@ json_t *binaries_pull(const struct profile *profile, const char *serial, const c
         error_set_errno(error, "cannot create %s", folder);
         return NULL;
     }
+    struct stat status;
+    if (stat(folder, &status) < 0 || !S_ISDIR(status.st_mode)) {
+        error_set(error, ERROR_INVALID, "--binaries needs a folder, and %s is not one", folder);
+        return NULL;
+    }
     struct key_table paths = {0};
     wanted_list files = list_wanted(profile, serial, &paths);
     json_t *results = json_array();

@@ -24,6 +24,7 @@ struct library_names {
     bool is_runtime;
     struct elf_symbols *symbols;
     struct source_lines *lines;
+    const char *stripped_file; // the best that was found, if it is no better than the device's
 };
 
 // What a recorded frame is shown as: a run of `shown_frames`, outermost first.
@@ -96,12 +97,16 @@ static const struct library_names *names_of(struct renamer *renamer, uint32_t id
     const struct profile_library *library = &renamer->profile->libraries.items[id];
     if (!names->known) {
         const struct elf_image *image = names->left_alone ? NULL : find_file(renamer, library);
-        *names = (struct library_names){true,
-                                        names->left_alone,
-                                        java_home_of(library),
-                                        art_is_library(library->base_name),
-                                        image ? elf_symbols_load(image) : NULL,
-                                        image ? source_lines_open(image) : NULL};
+        names->known = true;
+        names->home = java_home_of(library);
+        names->is_runtime = art_is_library(library->base_name);
+        if (!image)
+            return names;
+        names->symbols = elf_symbols_load(image);
+        names->lines = source_lines_open(image);
+        // Nobody expects more of a copy at the device's own path.
+        if (symbol_file_is_stripped(image) && !text_ends_with(elf_image_name(image), library->path))
+            names->stripped_file = elf_image_name(image);
     }
     return names;
 }
@@ -135,6 +140,13 @@ static void show_frame(struct renamer *renamer, uint32_t function, uint64_t addr
     free(path);
 }
 
+static void note_stripped(struct renamer *renamer, const char *path)
+{
+    char *note = xasprintf("%s has the recorded build id, but is stripped too", path);
+    builder_note(renamer->builder, note, false);
+    free(note);
+}
+
 // Returns the function that holds the frame's code.
 static uint32_t show_frames(struct renamer *renamer, struct profile_frame frame, struct library_names names)
 {
@@ -148,6 +160,8 @@ static uint32_t show_frames(struct renamer *renamer, struct profile_frame frame,
         symbol = !*symbol && places->count ? places->items[0].symbol : symbol;
         if (*symbol)
             frame.function = builder_function(renamer->builder, function.library, symbol, frame.address);
+        else if (names.stripped_file)
+            note_stripped(renamer, names.stripped_file);
     }
     if (names.home != NOT_JAVA)
         frame.function = restore_method(renamer, frame.function);

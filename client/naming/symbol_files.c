@@ -126,6 +126,11 @@ static unsigned contents_of(const struct elf_image *image)
     return contents;
 }
 
+bool symbol_file_is_stripped(const struct elf_image *image)
+{
+    return !(contents_of(image) & (HAS_SYMBOLS | HAS_LINES));
+}
+
 static void examine(struct candidate *file)
 {
     if (file->examined)

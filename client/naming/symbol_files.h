@@ -33,6 +33,9 @@ const string_list *symbol_files_notes(const struct symbol_files *files);
 // Whether the image has this build id. perf.data pads ids with zeros, so those do not count.
 bool symbol_file_has_id(const struct elf_image *image, const char *build_id);
 
+// Whether it has neither a symbol table nor source lines.
+bool symbol_file_is_stripped(const struct elf_image *image);
+
 // Whether a recorded path is absolute and never steps up, so that it stays inside a folder that it is put
 // under.
 bool symbol_path_stays_inside(const char *path);

@@ -54,7 +54,8 @@ def test_the_file_with_the_build_id_gives_names_and_inlined_functions(recording,
     functions = counts(found["stacks"]["functions"])
     assert functions["outer"][1] == pytest.approx(found["stacks"]["samples"], rel=0.1)
     assert functions["inlined_leaf"][0] / functions["outer"][1] == pytest.approx(0.75, abs=0.15)
-    assert "was not used" not in str(found["quality"])
+    assert "was not used" not in str(found["quality"]) and "stripped too" not in str(found["quality"])
+    assert "stripped too" in str(report(recording, "--symbols", tree / "stripped")["quality"]["notes"])
 
     folded = perfctl("export", recording, "--symfs", tree, "--function", "inlined_leaf").stdout.splitlines()
     assert folded and all(";main;outer;inlined_leaf" in line for line in folded)
@@ -125,6 +126,7 @@ def test_pull_copies_each_sampled_file_once(daemon, whole, folder):
     assert "another build id" in pull("second")[str(program)]["message"]
     assert list(Path(f"{folder}/second{folder}").iterdir()) == []
     assert "inlined_leaf" in daemon.run("report", session, "--symfs", folder / "cache").stdout
+    assert "needs a folder" in daemon.run("pull", session, "--binaries", program, status=1).stderr
 
 
 def test_a_path_from_a_device_never_leads_outside_the_folder(daemon, busy, whole, folder):
