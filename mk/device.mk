@@ -1,7 +1,7 @@
 # Static programs for devices, and the virtual device that tests them. See docs/virtual-device.md.
 
 DEVICE_ARCHES := arm64 arm x86_64
-DEVICE_CFLAGS ?= -O2 -g
+DEVICE_CFLAGS ?= -O2 -g1
 DOWNLOADS ?= build/downloads
 
 debian_arch.arm64 := arm64

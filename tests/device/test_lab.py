@@ -30,7 +30,7 @@ def test_a_schedule_runs_its_count_through_a_kill_a_clock_set_back_and_a_reboot(
             "--duration", 0.1)
     device.kill(perfctl.json("status")["pid"])
     perfctl("install")
-    device.root_shell("busybox date -s @$(($(date +%s) - 86400))")
+    device.root_shell("/system/xbin/busybox date -s @$(($(date +%s) - 86400))")
     await_another_recording()
     device.cut_power()
     device.power_on()

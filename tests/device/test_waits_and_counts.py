@@ -25,10 +25,7 @@ def start_until_ready(device, command, prefix=""):
 
 
 def play(device, programs, prefix=""):
-    """Records the planted messages of each program, beside a deadlock, and checks both. Returns the turns.
-
-    The stacks of the messages' waits are checked for the first program only.
-    """
+    """Records the planted messages of each program, beside a deadlock, and checks both. Returns the turns."""
     perfctl = Perfctl(device.host, device.serial)
     perfctl("install")
     deadlock, deadlock_pid = start_until_ready(
@@ -52,9 +49,9 @@ def play(device, programs, prefix=""):
         assert [turn["blocked_ns"] > turn["cpu_ns"] for turn in turns] == [False, True, False, True]
         assert turns[2]["runnable_ns"] > 0 and all(turn["name"] and turn["inferred"] for turn in turns)
         all_turns += turns
-    blocked_in = {frame for wait in report["offcpu"]["waits"] for frame in wait["frames"]
-                  if wait["tid"] == loops[0][1] and not wait["preempted"]}
-    assert blocked_in >= {"on_sleep", "on_lock"}
+        blocked_in = {frame for wait in report["offcpu"]["waits"] for frame in wait["frames"]
+                      if wait["tid"] == pid and not wait["preempted"]}
+        assert blocked_in >= {"on_sleep", "on_lock"}
     return all_turns
 
 

@@ -103,6 +103,10 @@ struct namer {
     struct trunks *trunks; // by task
     uint64_t *votes;       // by function
     id_list candidates;    // the functions that have votes
+    // Most samples repeat a stack, and reading one is the cost.
+    struct stack_memo {
+        uint32_t narrowed_task, named_key, function;
+    } * memos; // by stack; the first two are 0 at first
 };
 
 static const struct profile_function *function_at(const struct namer *namer, size_t depth)
@@ -162,8 +166,10 @@ static void narrow_loop(struct namer *namer, uint32_t task, uint64_t from_ns, ui
 {
     struct sample_range samples = sample_index_range(&namer->index, task, from_ns, to_ns);
     for (size_t i = 0; i < samples.count; i++) {
-        if (!has_callers(namer->profile, samples.items[i].row))
+        struct stack_memo *memo = &namer->memos[namer->profile->samples.stack[samples.items[i].row]];
+        if (memo->narrowed_task == task + 1 || !has_callers(namer->profile, samples.items[i].row))
             continue;
+        memo->narrowed_task = task + 1;
         read_path(namer, samples.items[i].row);
         narrow(&namer->trunks[task].loop, &namer->path);
         for (size_t depth = 0; depth + 1 < namer->path.count; depth++)
@@ -201,6 +207,16 @@ static uint32_t message_of(struct namer *namer, uint32_t task, size_t row)
     return namer->path.items[MIN(depth, count - 1)];
 }
 
+static uint32_t remembered_message_of(struct namer *namer, uint32_t task, size_t row)
+{
+    struct stack_memo *memo = &namer->memos[namer->profile->samples.stack[row]];
+    uint32_t key = 2 * (task + 1) + has_callers(namer->profile, row);
+    if (memo->named_key != key)
+        memo->function = message_of(namer, task, row);
+    memo->named_key = key;
+    return memo->function;
+}
+
 // Events that do not count time are taken to be sampled once a millisecond.
 static uint64_t time_in_turn(const struct profile *profile, size_t row, const struct turn *turn)
 {
@@ -213,7 +229,7 @@ static void name_from_stacks(struct namer *namer, struct turn *turn)
 {
     struct sample_range samples = sample_index_range(&namer->index, turn->task, turn->start_ns, turn->end_ns);
     for (size_t i = 0; i < samples.count; i++) {
-        uint32_t function = message_of(namer, turn->task, samples.items[i].row);
+        uint32_t function = remembered_message_of(namer, turn->task, samples.items[i].row);
         if (function == NO_FUNCTION)
             continue;
         if (!namer->votes[function])
@@ -239,7 +255,8 @@ static void name_all_from_stacks(struct profile *profile)
     struct namer namer = {.profile = profile,
                           .index = sample_index_build(profile),
                           .trunks = xcalloc(tasks, sizeof *namer.trunks),
-                          .votes = xcalloc(profile->functions.count, sizeof *namer.votes)};
+                          .votes = xcalloc(profile->functions.count, sizeof *namer.votes),
+                          .memos = xcalloc(profile->stacks.count, sizeof *namer.memos)};
     uint64_t *reached_ns = xcalloc(tasks, sizeof *reached_ns);
     VEC_EACH (turn, &timeline->turns) {
         uint64_t *from_ns = &reached_ns[turn->task];
@@ -259,6 +276,7 @@ static void name_all_from_stacks(struct profile *profile)
     free(reached_ns);
     free(namer.trunks);
     free(namer.votes);
+    free(namer.memos);
     VEC_FREE(&namer.path);
     VEC_FREE(&namer.candidates);
     sample_index_free(&namer.index);
