@@ -11,6 +11,7 @@ pytestmark = only_device_code
 
 APP = "com.example.profileable"
 RATE = ("-F", "200")
+SIMPLEPERF = "/system/bin/simpleperf"
 FAULT = "/data/local/tmp/simpleperf-fault"
 
 
@@ -92,6 +93,16 @@ def test_a_simpleperf_that_fails_leaves_the_other_sources_whole(stock_device):
     device.shell(f"echo start >{FAULT}")
     error = perfctl.json("start", "--app", APP, "--sources", "stacks,markers", status=1)["error"]
     assert "told to fail at the start" in error["message"]
+
+    # /system is read-only, so what cannot be executed is mounted over it.
+    device.root_shell(f"mount --bind {FAULT} {SIMPLEPERF}")
+    try:
+        session = perfctl.json("start", "--app", APP)
+    finally:
+        device.root_shell(f"umount {SIMPLEPERF}")
+    assert "markers" in session["sources"] and "stacks" not in session["sources"]
+    assert f"this device has no {SIMPLEPERF}" in " ".join(session["notes"])
+    await_slices(perfctl, session["id"], 2)
 
 
 def test_simpleperf_and_its_file_do_not_outlive_perfd(stock_device):

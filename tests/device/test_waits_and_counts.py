@@ -5,6 +5,7 @@ import subprocess
 from support.adb_perfctl import PUSHED, Perfctl, only_device_code
 from support.paths import WORKLOADS
 from support.planted import DEADLOCKED, longest_wait, turns_in_order
+from support.virtual_device import SCRATCH
 
 pytestmark = only_device_code
 
@@ -103,3 +104,7 @@ def test_in_the_shell_of_a_stock_phone_an_app_is_counted_and_watched(stock_devic
     assert "app_loop" in {row["name"] for row in functions}
     names = {event["name"] for event in own_perfctl("events")}
     assert {"cpu-cycles", "r11"} <= names and "cache-misses" not in names
+
+    device.shell(f"cd {SCRATCH}; {PUSHED}/perfctl record --app {APP} --sources stacks -e cpu-clock --duration 1; "
+                 f"{PUSHED}/perfctl visualize --no-browser -o page.html")
+    assert b"app_loop" in device.read(SCRATCH / "page.html")

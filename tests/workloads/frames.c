@@ -97,10 +97,11 @@ int main(int argc, char **argv)
         return 2;
     rounds = (int)strtol(argv[1], NULL, 10);
     puts(has_signed_return(8) ? "signed" : "not signed");
-    chain();
+    // Written first: the kernel copies no stack past a page that was never touched.
     _Alignas(16) char thread_stack[32 << 10] = {0};
     // glibc's own start_thread has no table on 32-bit ARM.
     waitpid(clone(in_thread, thread_stack + sizeof thread_stack, CLONE_VM | SIGCHLD, NULL), NULL, 0);
+    chain();
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
     raise(SIGUSR1);
     return 0;

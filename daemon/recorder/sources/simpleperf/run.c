@@ -100,7 +100,7 @@ struct run *run_start(const string_list *options, struct error *error)
 {
     if (access(ANDROID_SIMPLEPERF, X_OK) < 0) {
         error_set(error, ERROR_UNSUPPORTED,
-                  "this device has no " ANDROID_SIMPLEPERF ", as Android 10 and later do");
+                  "this device has no " ANDROID_SIMPLEPERF "; it comes with Android 10 and later");
         return NULL;
     }
     struct run *run = NEW(struct run);
