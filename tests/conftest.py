@@ -5,8 +5,18 @@ pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.unit_programs"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two lanes run side by side: the virtual device's tests, which share its boots, and all others."""
+    for item in items:
+        boots = item.path.parent.name == "device" and not item.path.name.startswith("test_adb_")
+        item.add_marker(pytest.mark.xdist_group("device" if boots else "host"))
+
+
 def pytest_unconfigure(config):
     """Ends the run with one line that counts it."""
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     outcomes = ("passed", "failed", "error", "skipped")
     passed, failed, errors, skipped = (len(stats.get(outcome, [])) for outcome in outcomes)
