@@ -1,9 +1,8 @@
 # Unit tests are cmocka programs, one for each tests/unit/test_*.c. pytest runs them with everything else, so
 # that one line counts all tests. TESTS passes arguments to pytest: make test TESTS='-k signal'.
 
-TEST_PACKAGES += g++ lld libcmocka-dev python3-pytest python3-pytest-xdist \
-	python3-protobuf protobuf-compiler linux-perf zstd \
-	binutils util-linux mount libcap2-bin python3-zstandard dmtracedump strace android-libutils-dev
+TEST_PACKAGES += g++ lld libcmocka-dev python3-pytest python3-pytest-xdist python3-protobuf protobuf-compiler \
+	linux-perf zstd binutils util-linux mount libcap2-bin python3-zstandard dmtracedump strace android-libutils-dev
 # ART's real descriptors and call-frame tables, and the names in a dex file.
 TEST_PACKAGES += android-libart dexdump
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))

@@ -57,10 +57,16 @@ def check_a_launch_up_to_its_first_frame(device, perfctl):
 
     def explained():
         perfctl("pull", session, "-o", path)
-        result = explain(path)
-        return result.get("startup", {}).get("ends_at") == "first_frame" and result
-    result = wait_until(explained, "the first frame")
+        return explain(path)
+
+    def has_started():
+        startup = explained().get("startup", {})
+        return startup.get("ends_at") == "first_frame" and startup["am_total_ns"]
+
+    wait_until(has_started, "the first frame")
+    # Until then, one stream may be a chunk behind another.
     perfctl("stop", session)
+    result = explained()
     startup = result["startup"]
     assert startup["from_birth"] and startup["am_total_ns"]
     assert [phase["name"] for phase in startup["phases"]] == ["process start", "first frame"]
