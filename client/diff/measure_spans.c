@@ -89,7 +89,7 @@ static void measure_frames_by_process(struct study *study, enum side side, const
     size_t most = 0;
     VEC_EACH (frame, &frames->list) {
         uint32_t id = key_table_intern_text(&names, timeline->tasks.items[frame->task].process_name);
-        if (id == sets.count)
+        while (id >= sets.count)
             VEC_PUSH(&sets, (struct frame_set){0});
         VEC_PUSH(&sets.items[id].list, *frame);
         most = MAX(most, sets.items[id].list.count);
