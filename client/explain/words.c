@@ -309,7 +309,8 @@ static void say_rivals(struct sentence *sentence, const struct split *split, con
             fprintf(sentence->out, "%zu threads named ", rival.threads);
         say_thread(sentence, rival.task, runnable->cause.task);
     } else {
-        fputs(cause->kind == PART_CPU_IDLE ? ", while that core was idle or waking up" : ", behind whom is unknown",
+        fputs(cause->kind == PART_CPU_IDLE ? ", while that core was idle or waking up"
+                                           : ", behind whom is unknown",
               sentence->out);
         say_doubt(sentence, cause);
     }
