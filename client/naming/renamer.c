@@ -42,7 +42,6 @@ struct renamed_stack {
     bool known, run_follows_java;
     uint8_t role;          // of the last recorded frame
     bool in_native_method; // of ART's own, which `without_run` ends in
-    uint32_t as_sampled;   // 0 until a sample has it
     bool in_interpreter;   // `without_run` ends in an interpreted method
 };
 
@@ -58,6 +57,9 @@ struct renamer {
     struct map restored; // each Java function's id under its original name, plus 1
 
     id_list unknown_callers;
+    // By recorded stack: what a sample of it shows, or 0. Each sample reads it, so it is kept small and
+    // apart.
+    id_list as_sampled;
     source_place_list places;
 };
 
@@ -254,7 +256,6 @@ static struct renamed_stack rename_stack(struct renamer *renamer, uint32_t id)
     frame.count = MIN(frame.count, PROFILE_MAX_DEPTH - caller.depth);
     stack.depth += frame.count;
     stack.role = frame.role;
-    stack.as_sampled = 0;
 
     if (frame.role == ROLE_RUNTIME || frame.role == ROLE_TRAMPOLINE) {
         if (!caller.run_follows_java)
@@ -295,6 +296,9 @@ static uint32_t end_stack(struct renamer *renamer, uint32_t id)
 
 uint32_t renamer_stack(struct renamer *renamer, uint32_t recorded)
 {
+    if (recorded < renamer->as_sampled.count && renamer->as_sampled.items[recorded])
+        return renamer->as_sampled.items[recorded];
+    EXTEND(&renamer->as_sampled, recorded + 1);
     EXTEND(&renamer->stacks, recorded + 1);
     id_list *unknown = &renamer->unknown_callers;
     for (uint32_t id = recorded; !renamer->stacks.items[id].known;
@@ -304,10 +308,7 @@ uint32_t renamer_stack(struct renamer *renamer, uint32_t recorded)
         uint32_t id = unknown->items[--unknown->count];
         renamer->stacks.items[id] = rename_stack(renamer, id);
     }
-    struct renamed_stack *stack = &renamer->stacks.items[recorded];
-    if (!stack->as_sampled)
-        stack->as_sampled = end_stack(renamer, recorded);
-    return stack->as_sampled;
+    return renamer->as_sampled.items[recorded] = end_stack(renamer, recorded);
 }
 
 void renamer_finish(struct renamer *renamer)
@@ -342,6 +343,7 @@ void renamer_free(struct renamer *renamer)
     VEC_FREE(&renamer->libraries);
     VEC_FREE(&renamer->frames);
     VEC_FREE(&renamer->stacks);
+    VEC_FREE(&renamer->as_sampled);
     VEC_FREE(&renamer->shown_frames);
     VEC_FREE(&renamer->unknown_callers);
     VEC_FREE(&renamer->places);

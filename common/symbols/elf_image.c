@@ -50,7 +50,7 @@ struct elf_image {
     GElf_Phdr frame_index; // .eh_frame_hdr
     struct address_range exidx;
     VEC(struct address_range) plt_sections;
-    bool has_debug_frame, has_interpreter, needs_libraries;
+    bool has_eh_frame, index_follows_eh_frame, has_debug_frame, has_interpreter, needs_libraries;
 };
 
 static void note_damage(struct elf_image *image, const char *cause)
@@ -114,6 +114,10 @@ static void read_sections(struct elf_image *image, Elf *elf)
             continue;
         else if (header.sh_offset > image->size || header.sh_size > image->size - header.sh_offset)
             note_damage(image, "one of its sections is not inside the file");
+        else if (strcmp(name, ".eh_frame") == 0)
+            image->has_eh_frame = true;
+        else if (strcmp(name, ".eh_frame_hdr") == 0)
+            image->index_follows_eh_frame = image->has_eh_frame;
         else if (strcmp(name, ".debug_frame") == 0)
             image->has_debug_frame = true;
         else if (strcmp(name, ".gnu_debugdata") == 0 && !image->mini)
@@ -393,7 +397,8 @@ struct address_range elf_image_exidx(const struct elf_image *image)
 
 bool elf_image_has_frame_index(const struct elf_image *image)
 {
-    return image->frame_index.p_filesz > 0;
+    // libdw overlooks an index whose section comes second, which is where gold puts it.
+    return image->frame_index.p_filesz > 0 && !image->index_follows_eh_frame;
 }
 
 bool elf_image_has_debug_frame(const struct elf_image *image)
@@ -441,7 +446,7 @@ bool elf_image_function_start(const struct elf_image *image, uint64_t address, u
     } fde;
 
     uint64_t base = image->frame_index.p_vaddr, rows = base + sizeof index;
-    if (!elf_image_has_frame_index(image) || !elf_image_read(image, base, &index, sizeof index) ||
+    if (!image->frame_index.p_filesz || !elf_image_read(image, base, &index, sizeof index) ||
         index.count_encoding != DW_EH_PE_udata4 ||
         index.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
         return false;

@@ -70,6 +70,7 @@ bool elf_image_find_plt(const struct elf_image *image, uint64_t address, struct 
 // Where .ARM.exidx is loaded; empty if there is none.
 struct address_range elf_image_exidx(const struct elf_image *image);
 
+// Whether libdw can find an address in .eh_frame without reading all that comes before it.
 bool elf_image_has_frame_index(const struct elf_image *image);
 bool elf_image_has_debug_frame(const struct elf_image *image);
 

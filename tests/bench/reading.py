@@ -84,11 +84,8 @@ def compare_with_simpleperf(folder: Path, runs: int, simpleperf: Path | None) ->
     text = subprocess.run(plain, capture_output=True, text=True, check=True).stdout
     assert re.search(r"^Samples: 1,?000,?000$", text, re.M), text[:500]
     self_only, ours_from_export = seconds_of(runs, plain, [PERFCTL, "report", exported])
-    [with_totals] = seconds_of(1, [*plain, "--children"])
     print(f"simpleperf report, self times alone: {self_only:.2f} s: 1/{self_only / whole:.1f} "
           "(target: at most 1/10)")
-    print(f"simpleperf report --children, with totals as perfctl has: {with_totals:.2f} s: "
-          f"1/{with_totals / whole:.1f}")
     print(f"perfctl report on simpleperf's input, the perf.data: {ours_from_export:.2f} s")
 
 

@@ -105,6 +105,7 @@ def test_in_the_shell_of_a_stock_phone_an_app_is_counted_and_watched(stock_devic
     names = {event["name"] for event in own_perfctl("events")}
     assert {"cpu-cycles", "r11"} <= names and "cache-misses" not in names
 
-    device.shell(f"cd {SCRATCH}; {PUSHED}/perfctl record --app {APP} --sources stacks -e cpu-clock --duration 1; "
+    record = f"record --app {APP} --sources stacks -e cpu-clock --duration 1"
+    device.shell(f"cd {SCRATCH}; {PUSHED}/perfctl {record}; "
                  f"{PUSHED}/perfctl visualize --no-browser -o page.html")
     assert b"app_loop" in device.read(SCRATCH / "page.html")

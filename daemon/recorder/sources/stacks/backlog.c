@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-// At 4 kHz, with 12 KB of stack in use, this is half a second: twice what the largest unwind tables take.
+// At 4 kHz, with 12 KB of stack in use, this is two seconds: twice what the largest unwind tables take.
 enum {
-    MAX_SAMPLE_BYTES = 24 << 20,
-    MAX_BYTES = 32 << 20,
+    MAX_SAMPLE_BYTES = 96 << 20,
+    MAX_BYTES = 104 << 20,
 };
 
 struct backlog_entry {
