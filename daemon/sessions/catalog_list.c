@@ -73,6 +73,27 @@ static sqlite3_stmt *search(sqlite3 *database, const Perfd__List *filter, const 
     return query;
 }
 
+// Numbers follow the start times but for a clock that was set, so this leaves few rows to pass over.
+static bool narrow_by_time(sqlite3 *database, const Perfd__List *filter, struct list_cursor *cursor,
+                           struct error *error)
+{
+    if (!filter->since_unix_ns && !filter->until_unix_ns)
+        return true;
+    uint64_t until_ns = filter->until_unix_ns ? MIN(filter->until_unix_ns, (uint64_t)INT64_MAX) : INT64_MAX;
+    sqlite3_stmt *query =
+        database_query(database, error,
+                       "SELECT min(number) - 1, max(number) + 1 FROM sessions INDEXED BY sessions_by_start "
+                       "WHERE started_unix_ns >= ? AND started_unix_ns < ?",
+                       "ii", MIN(filter->since_unix_ns, (uint64_t)INT64_MAX), until_ns);
+    bool found = database_step(query, error) == SQLITE_ROW;
+    if (found) {
+        cursor->after = sqlite3_column_int64(query, 0);
+        cursor->before = MIN(cursor->before, (uint64_t)sqlite3_column_int64(query, 1));
+    }
+    sqlite3_finalize(query);
+    return found;
+}
+
 static bool begin_list(sqlite3 *database, const Perfd__List *filter, struct list_cursor *cursor,
                        struct error *error)
 {
@@ -85,6 +106,8 @@ static bool begin_list(sqlite3 *database, const Perfd__List *filter, struct list
             return found == SQLITE_DONE &&
                    FAIL(error, ERROR_NOT_FOUND, "there is no session %s", filter->before);
     }
+    if (!narrow_by_time(database, filter, cursor, error))
+        return false;
     int found = filter->limit ? database_read_number(search(database, filter, cursor, true, error),
                                                      &cursor->after, error)
                               : SQLITE_DONE;

@@ -21,6 +21,7 @@ def multiply_sessions(catalogue: Path) -> None:
             SELECT n, 'copy' || n, 'com.example.app' || (n % 50),
                    started_unix_ns - ({SESSIONS} - n) * 60000000000, state, ended_unix_ns, bytes, session
             FROM copies, sessions WHERE number = 1;
+            UPDATE sessions SET started_unix_ns = started_unix_ns - {SESSIONS} * 60000000000 WHERE number = 1;
             INSERT INTO labels SELECT number, 'build', number / 100 FROM sessions;
             INSERT INTO labels SELECT number, 'lab', 'one' FROM sessions;""")
     database.close()
