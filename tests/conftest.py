@@ -7,10 +7,12 @@ pytest_plugins = ["support.unit_programs"]
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two lanes run side by side: the virtual device's tests, which share its boots, and all others."""
+    """Two files run at a time. Those that share the virtual device, or the kernel's tracing, take turns."""
+    tracing = {item.path for item in items if "with_tracefs" in getattr(item, "fixturenames", ())}
     for item in items:
         boots = item.path.parent.name == "device" and not item.path.name.startswith("test_adb_")
-        item.add_marker(pytest.mark.xdist_group("device" if boots else "host"))
+        group = "device" if boots else "tracing" if item.path in tracing else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 def pytest_unconfigure(config):

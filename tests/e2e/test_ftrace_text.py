@@ -119,7 +119,7 @@ def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, wrapping):
 @pytest.mark.parametrize("content, cause", [
     (b"shopping list\n", "is not a perfd recording"),
     (HEADER.encode(), "with no events"),
-    (gzip.compress(HEADER.encode())[:30], "cut short or damaged"),
+    (gzip.compress(HEADER.encode(), mtime=0)[:30], "cut short or damaged"),
     ((HEADER + "".join(story())).encode("utf-16"), "UTF-16"),
 ])
 def test_text_without_events_is_refused_with_the_cause(tmp_path, content, cause):
