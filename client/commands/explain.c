@@ -70,25 +70,11 @@ static bool parse_options(const struct invocation *invocation, struct options *o
     return true;
 }
 
-// This command again, without the flags that only choose what is printed.
-static char *repeat_command(const struct invocation *invocation)
+// The others only choose what is printed.
+static bool is_worth_repeating(const struct flag *flag)
 {
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
-    fputs("perfctl explain", out);
-    if (invocation->operands.items[0])
-        command_line_add_file(out, invocation->operands.items[0]);
-    VEC_EACH (given, &invocation->flags) {
-        const char *name = given->flag->name;
-        if (strcmp(name, "json") == 0 || strcmp(name, "limit") == 0 || strcmp(name, "finding") == 0)
-            continue;
-        fprintf(out, " --%s", name);
-        if (given->flag->value)
-            command_line_add(out, given->value);
-    }
-    fclose(out);
-    return text;
+    return strcmp(flag->name, "json") != 0 && strcmp(flag->name, "limit") != 0 &&
+           strcmp(flag->name, "finding") != 0;
 }
 
 static bool check_found(const struct explanation *explanation, const struct options *options,
@@ -133,7 +119,7 @@ static bool run_explain(struct invocation *invocation, struct error *error)
         parse_options(invocation, &options, error) ? report_input_load_whole(invocation, error) : NULL;
     if (!profile)
         return false;
-    char *command = repeat_command(invocation);
+    char *command = command_line_for_explain(invocation, is_worth_repeating);
     options.explain.command = command;
     struct explanation *explanation = explain(profile, &options.explain);
     bool found = check_found(explanation, &options, error);

@@ -47,25 +47,6 @@ static bool explain_takes(const struct flag *wanted)
     return false;
 }
 
-// The `explain` of the same selection, for the commands that findings offer. The caller frees it.
-static char *explain_command_line(const struct invocation *invocation)
-{
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
-    fputs("perfctl explain", out);
-    if (invocation->operands.items[0])
-        command_line_add_file(out, invocation->operands.items[0]);
-    VEC_EACH (given, &invocation->flags) {
-        if (explain_takes(given->flag)) {
-            fprintf(out, " --%s", given->flag->name);
-            command_line_add(out, given->value);
-        }
-    }
-    fclose(out);
-    return text;
-}
-
 static void announce(const struct invocation *invocation, const struct report_page *report, const char *path)
 {
     struct stat status;
@@ -129,7 +110,7 @@ static bool run_visualize(struct invocation *invocation, struct error *error)
     if (!profile)
         return false;
 
-    char *command = explain_command_line(invocation);
+    char *command = command_line_for_explain(invocation, explain_takes);
     struct explanation *explanation = explain(profile, &(struct explain_options){.command = command});
     tally_list tallies = tally_events(profile, ALL_EVENTS, (struct tally_request){0});
     struct verdict verdict = verdict_reach(profile, &tallies);

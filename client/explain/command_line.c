@@ -43,3 +43,22 @@ void command_line_add_file(FILE *out, const char *name)
     command_line_add(out, path);
     free(path);
 }
+
+char *command_line_for_explain(const struct invocation *invocation, bool (*keeps)(const struct flag *flag))
+{
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    fputs("perfctl explain", out);
+    if (invocation->operands.items[0])
+        command_line_add_file(out, invocation->operands.items[0]);
+    VEC_EACH (given, &invocation->flags) {
+        if (!keeps(given->flag))
+            continue;
+        fprintf(out, " --%s", given->flag->name);
+        if (given->flag->value)
+            command_line_add(out, given->value);
+    }
+    fclose(out);
+    return text;
+}
