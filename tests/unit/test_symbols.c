@@ -34,6 +34,21 @@ UNIT_TEST(an_address_gets_the_best_name_that_covers_it_and_never_a_neighbours)
     symbol_table_free(&table);
 }
 
+UNIT_TEST(symbols_are_sorted_whichever_bits_of_their_addresses_differ)
+{
+    for (int shift = 0; shift <= 54; shift++) {
+        struct symbol_table table = {0};
+        for (uint64_t i = 0; i < 1009; i++)
+            VEC_PUSH(&table.symbols,
+                     (struct symbol){(i * 389 % 1009) << shift | (i == 7 && shift), 1, .name = "f"});
+        symbol_table_finish(&table);
+        assert_int_equal(table.symbols.count, 1009);
+        for (size_t i = 0; i < table.symbols.count; i++)
+            assert_int_equal(table.symbols.items[i].address >> shift, i);
+        symbol_table_free(&table);
+    }
+}
+
 static struct kernel_symbols *load_kernel_symbols(FILE *file, struct error *error)
 {
     char path[32];
