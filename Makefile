@@ -25,7 +25,7 @@ BUILD_PACKAGES := gcc libc6-dev pkg-config protobuf-c-compiler libprotobuf-c-dev
 	libminizip-dev libtraceevent-dev
 COMMON_LIBRARIES := libprotobuf-c libdw libelf libzstd liblzma minizip zlib
 DAEMON_LIBRARIES := libevent_core sqlite3 libcap libtraceevent $(COMMON_LIBRARIES)
-CLIENT_LIBRARIES := jansson $(COMMON_LIBRARIES)
+CLIENT_LIBRARIES := jansson sqlite3 $(COMMON_LIBRARIES)
 
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 # Expanded in recipes only, when the packages are there.

@@ -5,6 +5,7 @@
 #include "client/cli/help.h"
 #include "client/cli/print.h"
 #include "client/commands/commands.h"
+#include "client/fleet/fleet.h"
 #include "common/base/version.h"
 
 enum {
@@ -28,7 +29,8 @@ static bool run(struct invocation *invocation, struct error *error)
     } else if (flag_given(invocation, "help")) {
         help_print_overview(stdout, command_table);
     } else if (command) {
-        return command->run(invocation, error);
+        return fleet_is_asked(invocation) && command->fleet != FLEET_ITSELF ? fleet_run(invocation, error)
+                                                                            : command->run(invocation, error);
     } else {
         help_print_overview(stderr, command_table);
         return FAIL(error, ERROR_USAGE, "no command was given");

@@ -5,7 +5,9 @@
 
 const struct flag global_flags[] = {
     {"socket", 0, "ADDR", "the daemon's socket: a path, @name or tcp:PORT (or set PERFD_SOCKET)"},
-    {"serial", 's', "SERIAL", "use this adb device (or set ANDROID_SERIAL)"},
+    {"serial", 's', "SERIAL", "use this adb device (or set ANDROID_SERIAL); may be repeated"},
+    {"all-devices", 0, NULL, "use every adb device, all at once"},
+    {"device-timeout", 0, "TIME", "how long one of many devices may take (default 30s for quick commands)"},
     {"local", 0, NULL, "use this machine"},
     {"cable-wait", 0, "TIME", "how long to wait for a device that is lost on the way (default 5m)"},
     {"json", 0, NULL, "print the result, or the error, as JSON"},

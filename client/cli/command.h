@@ -30,6 +30,18 @@ struct invocation {
     int exit_status;
 };
 
+// What a command does with --all-devices, or several -s.
+enum fleet_use {
+    FLEET_REFUSED,
+    // It runs on each device, for a short time, a long one, or as long as a session.
+    FLEET_QUICK,
+    FLEET_SLOW,
+    FLEET_WAITS,
+    FLEET_RECORDS, // as FLEET_WAITS, and -o names a folder for the devices' files
+    FLEET_FOLLOWS, // as FLEET_WAITS, and its lines are printed as they come
+    FLEET_ITSELF,  // it reads those flags itself
+};
+
 struct command {
     const char *name;
     const char *operands; // for the help
@@ -42,6 +54,9 @@ struct command {
     bool takes_program;
     // For perfctl's own use, so the overview leaves it out.
     bool internal;
+    enum fleet_use fleet;
+    // Its operand is a session's id, which only one of many devices has.
+    bool names_session;
     // A failure is printed by the caller, which takes the exit status from the error's code.
     bool (*run)(struct invocation *invocation, struct error *error);
 };

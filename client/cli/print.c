@@ -32,7 +32,13 @@ void print_error(const struct error *error, bool json)
 {
     print_note("%s", error->message);
     if (json)
-        print_json(json_pack("{s:{s:s,s:s}}", "error", "code", error->code, "message", error->message));
+        print_json(error_json(error));
+}
+
+json_t *error_json(const struct error *error)
+{
+    return json_pack("{s:{s:o,s:o}}", "error", "code", json_text(error->code), "message",
+                     json_text(error->message));
 }
 
 json_t *json_text(const char *text)

@@ -1,5 +1,6 @@
 #include "client/cli/system.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 #include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,6 +65,23 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 bool system_remove_tree(const char *path)
 {
     return nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0;
+}
+
+char *system_path_for(const char *folder, const char *name, const char *suffix)
+{
+    char *escaped = xcalloc(strlen(name) + 1, sizeof "%XX"), *end = escaped;
+    for (const unsigned char *next = (const unsigned char *)name; *next; next++)
+        end += sprintf(end, isalnum(*next) || *next == '-' || *next == '_' ? "%c" : "%%%02X", *next);
+    char *path = xasprintf("%s/%s%s", folder, escaped, suffix);
+    free(escaped);
+    return path;
+}
+
+void system_allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 struct token system_token(void)

@@ -17,6 +17,13 @@ string_list system_list(const char *folder, const char *pattern);
 // Deletes a file or a folder with all that is in it, and follows no link. A failure leaves errno set.
 bool system_remove_tree(const char *path);
 
+// A path in `folder` for a name that is data, such as a serial: all but letters, digits, '-' and '_' become
+// %XX, so no two names share a path and none leaves the folder. The caller frees it.
+char *system_path_for(const char *folder, const char *name, const char *suffix);
+
+// Raises the limit on open files as far as it goes, for work on many devices.
+void system_allow_many_files(void);
+
 struct token {
     char text[33];
 };

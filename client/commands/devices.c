@@ -3,6 +3,8 @@
 
 #include "client/cli/print.h"
 #include "client/commands/commands.h"
+#include "client/fleet/crew.h"
+#include "client/fleet/fleet.h"
 #include "client/transport/adb.h"
 #include "client/transport/adb_shell.h"
 #include "client/transport/device.h"
@@ -32,7 +34,7 @@ static json_t *describe_daemon(const char *serial)
             json_pack("{s:o,s:I,s:b}", "version", json_text(connection_welcome(connection)->version), "uid",
                       (json_int_t)status->uid, "service", connection_cable(connection)->to_service);
     else if (!error_is(&error, ERROR_NOT_FOUND))
-        daemon = json_pack("{s:{s:s,s:s}}", "error", "code", error.code, "message", error.message);
+        daemon = error_json(&error);
     message_free(status);
     connection_close(connection);
     return daemon;
@@ -82,19 +84,51 @@ static void print_table(const json_t *rows)
     }
 }
 
+static const struct adb_device *find_device(const adb_device_list *devices, const char *serial)
+{
+    VEC_EACH (device, devices)
+        if (strcmp(device->serial, serial) == 0)
+            return device;
+    return NULL;
+}
+
+static bool print_row(void *devices, const char *serial, int *exit_status, struct error *error)
+{
+    (void)error;
+    print_json(describe(find_device(devices, serial)));
+    *exit_status = EXIT_SUCCESS;
+    return true;
+}
+
+static json_t *row_of(const struct adb_device *device, const struct crew_outcome *outcome)
+{
+    if (!outcome->failed)
+        return json_loads(outcome->output.items, 0, NULL);
+    return json_pack("{s:o,s:o,s:n,s:n,s:o}", "serial", json_text(device->serial), "state",
+                     json_text(device->state), "model", "abi", "perfd", error_json(&outcome->error));
+}
+
 static bool run_devices(struct invocation *invocation, struct error *error)
 {
     adb_device_list devices = {0};
-    if (!adb_list_devices(true, &devices, error))
+    struct crew_job job = {.work = print_row, .context = &devices, .limit_ns = FLEET_QUICK_LIMIT_NS};
+    if (!flag_duration(invocation, "device-timeout", &job.limit_ns, error) ||
+        !adb_list_devices(true, &devices, error))
         return false;
-    json_t *rows = json_array();
+    string_list serials = {0};
     VEC_EACH (device, &devices)
-        json_array_append_new(rows, describe(device));
+        VEC_PUSH(&serials, device->serial);
+    crew_outcome_list outcomes = crew_run(&serials, &job);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < outcomes.count; i++)
+        json_array_append_new(rows, row_of(&devices.items[i], &outcomes.items[i]));
     if (invocation->json)
         print_json(json_incref(rows));
     else
         print_table(rows);
     json_decref(rows);
+    crew_free_outcomes(&outcomes);
+    VEC_FREE(&serials);
     adb_free_devices(&devices);
     return true;
 }
@@ -103,5 +137,6 @@ const struct command devices_command = {
     .name = "devices",
     .summary = "List the adb devices, and the perfd that runs on each",
     .example = "perfctl devices --json",
+    .fleet = FLEET_ITSELF,
     .run = run_devices,
 };

@@ -266,5 +266,6 @@ const struct command doctor_command = {
                "be recorded.",
     .example = "perfctl doctor --app com.example",
     .flags = {doctor_flags},
+    .fleet = FLEET_SLOW,
     .run = run_doctor,
 };

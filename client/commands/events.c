@@ -98,5 +98,6 @@ const struct command events_command = {
     .example = "perfctl events sched:",
     .flags = {events_flags},
     .max_operands = 1,
+    .fleet = FLEET_QUICK,
     .run = run_events,
 };

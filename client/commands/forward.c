@@ -37,5 +37,6 @@ const struct command forward_command = {
     .summary = "Forward a TCP port to a device's perfd, and print the port",
     .details = "It is for other programs; perfctl needs none. Every user of this machine can reach the port.",
     .example = "./my-tool --port $(perfctl forward)",
+    .fleet = FLEET_QUICK,
     .run = run_forward,
 };

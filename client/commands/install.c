@@ -67,8 +67,9 @@ static bool describe_daemon(const char *serial, bool is_service, json_t *outcome
     Perfd__Status *status = connection ? request_status(connection, error) : NULL;
     bool answered = status;
     if (answered && json) {
-        print_json(json_pack("{s:o?,s:s,s:o,s:I,s:I}", "serial", serial ? json_text(serial) : NULL, "action",
-                             action_in(outcome), "version",
+        print_json(json_pack("{s:o?,s:s,s:b,s:o,s:I,s:I}", "serial", serial ? json_text(serial) : NULL,
+                             "action", action_in(outcome), "changed",
+                             !is_service && strcmp(action_in(outcome), "unchanged") != 0, "version",
                              json_text(connection_welcome(connection)->version), "pid",
                              (json_int_t)status->pid, "uid", (json_int_t)status->uid));
     } else if (answered) {
@@ -109,8 +110,8 @@ static bool run_uninstall(struct invocation *invocation, struct error *error)
     if (done && has_service(serial))
         print_note("the init service is part of the device's image, and was left alone");
     if (done && invocation->json)
-        print_json(json_pack("{s:o?,s:s}", "serial", serial ? json_text(serial) : NULL, "action",
-                             action_in(outcome)));
+        print_json(json_pack("{s:o?,s:s,s:b}", "serial", serial ? json_text(serial) : NULL, "action",
+                             action_in(outcome), "changed", removed));
     else if (done)
         print_line(stdout, "%s %s",
                    removed ? "removed perfd and its sessions from" : "no perfd was pushed to",
@@ -127,6 +128,7 @@ const struct command install_command = {
         "It keeps the sessions, and waits for running ones. After 'adb root' it restarts perfd as root.",
     .example = "adb root && perfctl install",
     .flags = {install_flags},
+    .fleet = FLEET_SLOW,
     .run = run_install,
 };
 
@@ -135,5 +137,6 @@ const struct command uninstall_command = {
     .summary = "Remove perfd from an adb device, with all its sessions",
     .example = "perfctl -s emulator-5554 uninstall",
     .flags = {uninstall_flags},
+    .fleet = FLEET_SLOW,
     .run = run_uninstall,
 };

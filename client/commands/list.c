@@ -158,6 +158,7 @@ const struct command list_command = {
     .summary = "List the daemon's sessions, oldest first",
     .example = "perfctl list --label build=412",
     .flags = {list_flags},
+    .fleet = FLEET_QUICK,
     .run = run_list,
 };
 
@@ -168,5 +169,7 @@ const struct command watch_command = {
     .details = "With an ID it follows that session alone, and ends with it. --json prints JSON Lines.",
     .example = "perfctl watch --json",
     .max_operands = 1,
+    .fleet = FLEET_FOLLOWS,
+    .names_session = true,
     .run = run_watch,
 };

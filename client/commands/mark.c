@@ -51,5 +51,6 @@ const struct command mark_command = {
     .flags = {mark_flags},
     .min_operands = 1,
     .max_operands = 1,
+    .fleet = FLEET_QUICK,
     .run = run_mark,
 };

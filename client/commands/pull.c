@@ -89,5 +89,7 @@ const struct command pull_command = {
     .flags = {pull_flags},
     .min_operands = 1,
     .max_operands = 1,
+    .fleet = FLEET_SLOW,
+    .names_session = true,
     .run = run_pull,
 };

@@ -82,5 +82,6 @@ const struct command quota_command = {
                "collected ones first, the oldest first, and never one that is running or pinned.",
     .example = "perfctl quota --max-size 2G --max-age 14d --min-free 1G",
     .flags = {quota_flags},
+    .fleet = FLEET_QUICK,
     .run = run_quota,
 };

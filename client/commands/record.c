@@ -191,5 +191,6 @@ const struct command record_command = {
     .example = "perfctl record -F 4000 -o gzip.perfd -- gzip -k big.tar",
     .flags = {record_flags, target_flags, recording_flags},
     .takes_program = true,
+    .fleet = FLEET_RECORDS,
     .run = run_record,
 };

@@ -198,5 +198,6 @@ const struct command schedule_command = {
         "perfctl schedule add --name nightly --at 02:00 --every 1d --app com.example --launch --duration 30",
     .flags = {schedule_flags, target_flags, recording_flags},
     .max_operands = SIZE_MAX,
+    .fleet = FLEET_QUICK,
     .run = run_schedule,
 };

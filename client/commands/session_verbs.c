@@ -135,6 +135,8 @@ const struct command stop_command = {
     .example = "perfctl stop $id",
     .flags = {stop_flags},
     .max_operands = 1,
+    .fleet = FLEET_QUICK,
+    .names_session = true,
     .run = run_stop,
 };
 
@@ -146,6 +148,8 @@ const struct command wait_command = {
     .example = "perfctl wait $id && perfctl report $id",
     .min_operands = 1,
     .max_operands = 1,
+    .fleet = FLEET_WAITS,
+    .names_session = true,
     .run = run_wait,
 };
 
@@ -156,6 +160,8 @@ const struct command show_command = {
     .example = "perfctl show $id --json",
     .min_operands = 1,
     .max_operands = 1,
+    .fleet = FLEET_QUICK,
+    .names_session = true,
     .run = run_show,
 };
 
@@ -167,6 +173,8 @@ const struct command rm_command = {
     .flags = {rm_flags},
     .min_operands = 1,
     .max_operands = 1,
+    .fleet = FLEET_QUICK,
+    .names_session = true,
     .run = run_rm,
 };
 
@@ -177,6 +185,8 @@ const struct command pin_command = {
     .example = "perfctl pin $id",
     .min_operands = 1,
     .max_operands = 1,
+    .fleet = FLEET_QUICK,
+    .names_session = true,
     .run = run_pin,
 };
 
@@ -187,5 +197,7 @@ const struct command unpin_command = {
     .example = "perfctl unpin $id",
     .min_operands = 1,
     .max_operands = 1,
+    .fleet = FLEET_QUICK,
+    .names_session = true,
     .run = run_unpin,
 };

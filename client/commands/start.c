@@ -41,5 +41,6 @@ const struct command start_command = {
     .example = "id=$(perfctl start --process nginx --duration 10m --label build=412)",
     .flags = {target_flags, recording_flags},
     .takes_program = true,
+    .fleet = FLEET_QUICK,
     .run = run_start,
 };

@@ -214,5 +214,6 @@ const struct command stat_command = {
     .example = "perfctl stat -e '{cpu-cycles,instructions},page-faults' -- gzip -k big.tar",
     .flags = {stat_flags, target_flags},
     .takes_program = true,
+    .fleet = FLEET_WAITS,
     .run = run_stat,
 };

@@ -3,6 +3,7 @@
 #include "client/cli/print.h"
 #include "client/cli/units.h"
 #include "client/commands/commands.h"
+#include "client/fleet/fleet.h"
 #include "client/transport/locate.h"
 
 static const char *yes_or_no(bool value)
@@ -32,7 +33,7 @@ static void print_status(const Perfd__Welcome *welcome, const Perfd__Status *sta
     print_line(stdout, "clients:  %u", status->clients);
 }
 
-static bool run_status(struct invocation *invocation, struct error *error)
+static bool show_status(const struct invocation *invocation, struct error *error)
 {
     Perfd__Empty empty = PERFD__EMPTY__INIT;
     Perfd__Request request = PERFD__REQUEST__INIT;
@@ -53,9 +54,15 @@ static bool run_status(struct invocation *invocation, struct error *error)
     return answered;
 }
 
+static bool run_status(struct invocation *invocation, struct error *error)
+{
+    return fleet_is_asked(invocation) ? fleet_run(invocation, error) : show_status(invocation, error);
+}
+
 const struct command status_command = {
     .name = "status",
     .summary = "Show how the daemon is doing, and what it can record",
     .example = "perfctl --socket /run/perfd.sock status",
+    .fleet = FLEET_ITSELF,
     .run = run_status,
 };

@@ -8,6 +8,7 @@
 #include "common/base/vec.h"
 
 #define ADB_STATE_READY "device"
+#define ADB_NO_DEVICE "no device is attached; plug one in and turn on its USB debugging, or use 'adb connect'"
 
 struct adb_device {
     char *serial, *state;

@@ -12,8 +12,6 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 
-#define NOTE_PREFIX "perfctl: "
-
 enum {
     SHELL_OUTPUT = 1,
     SHELL_ERRORS = 2,

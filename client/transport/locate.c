@@ -159,8 +159,7 @@ static struct connection *on_device(const struct invocation *invocation, char *s
 static char *the_only_one(const adb_device_list *devices, struct error *error)
 {
     if (devices->count == 0) {
-        error_set(error, ERROR_UNREACHABLE,
-                  "no device is attached; plug one in and turn on its USB debugging, or use 'adb connect'");
+        error_set(error, ERROR_UNREACHABLE, ADB_NO_DEVICE);
         return NULL;
     }
     if (devices->count > 1) {

@@ -33,11 +33,12 @@ def test_install_upgrade_and_uninstall(stock_device, tmp_path):
     assert perfctl.json("devices") == [{"serial": device.serial, "state": "device", "model": "Virtual Device",
                                         "abi": "arm64-v8a", "perfd": None}]
     first = perfctl.json("install")
-    assert (first["action"], first["uid"]) == ("installed", 2000)
+    assert (first["action"], first["changed"], first["uid"]) == ("installed", True, 2000)
     assert f"{first['version']}, uid 2000" in perfctl("devices").stdout
     again = perfctl("install")
     assert "unchanged" in again.stdout and "pushing" not in again.stderr
     assert device.pids("perfd") == [first["pid"]]
+    assert perfctl.json("--all-devices", "install")[0]["result"]["changed"] is False
 
     session = start_session(device, perfctl)
     newer, programs = another_build(device, tmp_path)
