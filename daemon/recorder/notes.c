@@ -29,6 +29,17 @@ void notes_add(note_list *notes, bool problem, const char *format, ...)
     VEC_PUSH(notes, (struct note){xstrdup(text), problem});
 }
 
+void notes_drop_remarks(note_list *notes, size_t first)
+{
+    size_t kept = first;
+    for (size_t i = first; i < notes->count; i++)
+        if (notes->items[i].problem)
+            notes->items[kept++] = notes->items[i];
+        else
+            free(notes->items[i].text);
+    notes->count = kept;
+}
+
 void notes_free(note_list *notes)
 {
     VEC_EACH (note, notes)

@@ -18,4 +18,7 @@ __attribute__((format(printf, 3, 4))) void notes_add(note_list *notes, bool prob
 #define NOTE(notes, ...) notes_add(notes, false, __VA_ARGS__)
 #define NOTE_PROBLEM(notes, ...) notes_add(notes, true, __VA_ARGS__)
 
+// Takes out those from this place on that are not problems.
+void notes_drop_remarks(note_list *notes, size_t first);
+
 void notes_free(note_list *notes);

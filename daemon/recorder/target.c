@@ -55,7 +55,7 @@ static bool add_thread(struct target *target, pid_t tid, struct error *error)
 }
 
 // A main thread that has exited is a zombie too, while its process lives on.
-static bool is_alive(pid_t pid)
+bool target_is_alive(pid_t pid)
 {
     struct proc_stat stat;
     if (!proc_read_stat(pid, pid, &stat))
@@ -68,19 +68,20 @@ static bool is_alive(pid_t pid)
     return alive;
 }
 
-static bool add_named_processes(struct target *target, const char *name, note_list *notes,
+static bool add_named_processes(struct target *target, const Perfd__Spec *spec, note_list *notes,
                                 struct error *error)
 {
+    const char *name = spec->process;
     pid_list all = {0};
     proc_list_processes(&all);
     VEC_EACH (pid, &all)
-        if (*pid != getpid() && proc_has_name(*pid, name) && is_alive(*pid))
+        if (*pid != getpid() && proc_has_name(*pid, name) && target_is_alive(*pid))
             VEC_PUSH(&target->processes, *pid);
     VEC_FREE(&all);
 
-    if (target->processes.count > 1)
+    if (target->processes.count > 1 && !target_follows_name(spec))
         NOTE(notes, "%zu processes are called %s, and all are recorded", target->processes.count, name);
-    return target->processes.count > 0 ||
+    return target->processes.count > 0 || target_follows_name(spec) ||
            FAIL(error, ERROR_NOT_FOUND, "no running process is called %s", name);
 }
 
@@ -92,7 +93,7 @@ bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *n
     for (size_t i = 0; i < spec->n_tids; i++)
         if (!add_thread(target, spec->tids[i], error))
             return false;
-    return !spec->process[0] || add_named_processes(target, spec->process, notes, error);
+    return !spec->process[0] || add_named_processes(target, spec, notes, error);
 }
 
 void target_describe(const struct target *target, const Perfd__Spec *spec, char *name, size_t size)
@@ -102,7 +103,10 @@ void target_describe(const struct target *target, const Perfd__Spec *spec, char 
     else if (target->threads.count)
         snprintf(name, size, "thread %d", target->threads.items[0].tid);
     else
-        snprintf(name, size, "%s", spec->app[0] ? spec->app : "the whole system");
+        snprintf(name, size, "%s",
+                 spec->app[0]       ? spec->app
+                 : spec->process[0] ? spec->process
+                                    : "the whole system");
 }
 
 void target_free(struct target *target)

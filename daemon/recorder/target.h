@@ -16,6 +16,14 @@ struct target {
     VEC(struct target_thread) threads; // of other processes than those
 };
 
+// Whether processes that take the Spec's process name later are targets too, so that none need be running.
+static inline bool target_follows_name(const Perfd__Spec *spec)
+{
+    return spec->process[0] && spec->ring_ns;
+}
+
+bool target_is_alive(pid_t pid);
+
 bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *notes, struct error *error);
 
 // For errors, such as "process 12".

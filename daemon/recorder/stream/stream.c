@@ -15,8 +15,11 @@ enum {
 
 struct stream {
     const Perfd__RecorderConfig *config;
-    const note_list *notes;
+    note_list *notes;
     size_t notes_stated; // in this segment
+    size_t notes_at_start;
+    struct stream_tap tap;
+    uint64_t reached_ns; // 0 if the clock counts
     VEC(Perfd__Event *) events;
     source_set sources;
     bool may_write;
@@ -40,7 +43,7 @@ struct write_job {
     size_t weight;
 };
 
-struct stream *stream_open(const Perfd__RecorderConfig *config, const note_list *notes, struct error *error)
+struct stream *stream_open(const Perfd__RecorderConfig *config, note_list *notes, struct error *error)
 {
     struct worker *writer = worker_start("perfd-writer", error);
     if (!writer)
@@ -75,6 +78,31 @@ static void open_batch(struct stream *stream, uint32_t segment, uint32_t sequenc
     stream->notes_stated = 0;
     stream->needs_restating = segment > 0;
     dictionary_clear(&stream->dictionary);
+    if (segment > 0 && stream->config->spec->ring_ns)
+        notes_drop_remarks(stream->notes, stream->notes_at_start);
+    if (segment > 0 && stream->tap.restate)
+        stream->tap.restate(stream->tap.context, &stream->batch.trace, now);
+}
+
+void stream_set_tap(struct stream *stream, struct stream_tap tap)
+{
+    stream->tap = tap;
+}
+
+void stream_reach(struct stream *stream, uint64_t time_ns)
+{
+    if (stream->config->spec->ring_ns)
+        stream->reached_ns = MAX(MAX(stream->reached_ns, stream->batch.header.first_ns), time_ns);
+}
+
+uint64_t stream_now(const struct stream *stream)
+{
+    return stream->reached_ns ? stream->reached_ns : monotonic_ns();
+}
+
+void stream_submit(struct stream *stream, struct job *job)
+{
+    worker_submit(stream->writer, job);
 }
 
 void stream_begin(struct stream *stream)
@@ -85,6 +113,7 @@ void stream_begin(struct stream *stream)
 void stream_let_write(struct stream *stream, source_set sources)
 {
     stream->may_write = true;
+    stream->notes_at_start = stream->notes->count;
     stream->sources = sources;
 }
 
@@ -143,13 +172,19 @@ static void finish_batch(struct job *job)
     free(write);
 }
 
+static bool segment_is_due(const struct stream *stream, uint64_t now)
+{
+    const Perfd__Spec *spec = stream->config->spec;
+    return spec->ring_ns ? now / spec->segment_ns > stream->segment_started_ns / spec->segment_ns
+                         : now - stream->segment_started_ns >= spec->segment_ns;
+}
+
 static void send_batch(struct stream *stream, bool last)
 {
     own_up_to_dropped_trace(stream);
     struct batch *batch = &stream->batch;
-    uint64_t now = batch->header.last_ns = monotonic_ns();
-    batch->closes_segment = last || dictionary_is_full(&stream->dictionary) ||
-                            now - stream->segment_started_ns >= stream->config->spec->segment_ns;
+    uint64_t now = batch->header.last_ns = last ? monotonic_ns() : stream_now(stream);
+    batch->closes_segment = last || dictionary_is_full(&stream->dictionary) || segment_is_due(stream, now);
     for (; stream->notes_stated < stream->notes->count; stream->notes_stated++) {
         const struct note *note = &stream->notes->items[stream->notes_stated];
         notes_add(&batch->notes, note->problem, "%s", note->text);
@@ -209,6 +244,8 @@ void stream_catch_up(struct stream *stream)
 
 void stream_add_trace(struct stream *stream, const struct trace_event *event)
 {
+    if (stream->tap.take)
+        stream->tap.take(stream->tap.context, event);
     if (writer_is_behind(stream)) {
         bool is_gap = event->kind == TRACE_KIND(GAP);
         widen_loss(&stream->dropped_trace, is_gap ? MAX(event->values[2], 1) : 1, event->time_ns,

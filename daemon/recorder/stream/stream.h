@@ -2,6 +2,7 @@
 // thread turns them into chunks. If that falls too far behind, samples are dropped and counted.
 #pragma once
 
+#include "daemon/platform/worker.h"
 #include "daemon/recorder/recorder.pb-c.h"
 #include "daemon/recorder/stream/dictionary.h"
 
@@ -16,8 +17,16 @@ struct stream_sample {
     Perfd__StackEnd end;
 };
 
-// `notes` must outlive it. Each segment restates them, and what is added goes into the next chunk.
-struct stream *stream_open(const Perfd__RecorderConfig *config, const note_list *notes, struct error *error);
+// Sees each trace event, also one that is dropped, and may add rows at the start of each segment.
+struct stream_tap {
+    void (*take)(void *context, const struct trace_event *event);
+    void (*restate)(void *context, struct trace_columns *rows, uint64_t time_ns);
+    void *context;
+};
+
+// `notes` must outlive it. Each segment restates them, and what is added goes into the next chunk. A ring
+// takes out the remarks that were added while recording, once their segment has ended.
+struct stream *stream_open(const Perfd__RecorderConfig *config, note_list *notes, struct error *error);
 
 // Describe every event, in order, before stream_begin.
 void stream_add_event(struct stream *stream, const Perfd__Event *event);
@@ -43,7 +52,19 @@ void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t cou
 // For a source that can wait: after this, the next few samples and events will not be dropped.
 void stream_catch_up(struct stream *stream);
 
-// Ends the chunk, and the segment too if it is due.
+void stream_set_tap(struct stream *stream, struct stream_tap tap);
+
+// For a source whose events come late: it has given all of them up to this time. A ring's chunks then end by
+// that time and not by the clock, so that its streams agree on where a segment begins and a save ends.
+void stream_reach(struct stream *stream, uint64_t time_ns);
+
+// The time at which a chunk would end now.
+uint64_t stream_now(const struct stream *stream);
+
+// Runs the job on the writer's thread, which is the one that may report to the daemon.
+void stream_submit(struct stream *stream, struct job *job);
+
+// Ends the chunk, and the segment too if it is due. A ring's are due at multiples of their length.
 void stream_flush(struct stream *stream);
 
 // Whether a segment has begun, or events were dropped, since the last call. What is still true must then be

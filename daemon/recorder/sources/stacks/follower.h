@@ -38,3 +38,8 @@ struct follower *app_follower_start(const struct recorder *recorder, struct atta
 struct follower *fixed_follower_start(const struct recorder *recorder, const struct target *target,
                                       struct attachments *attachments, struct pipeline *pipeline,
                                       struct error *error);
+
+// Follows a ring's processes by their name, through restarts. `target` has those that are running.
+struct follower *named_follower_start(const struct recorder *recorder, const struct target *target,
+                                      struct attachments *attachments, struct pipeline *pipeline,
+                                      struct error *error);

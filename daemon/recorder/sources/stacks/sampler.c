@@ -34,10 +34,11 @@ bool sampler_attach(struct sampler *sampler,
         return false;
     pipeline_deliver_to(sampler->pipeline, take, sampler);
     sampler->attachments = attachments_new(&sampler->events, &sampler->rings, recorder->notes);
-    sampler->follower = spec->app[0]
-                            ? app_follower_start(recorder, sampler->attachments, sampler->pipeline, error)
-                            : fixed_follower_start(recorder, &sampler->target, sampler->attachments,
-                                                   sampler->pipeline, error);
+    if (spec->app[0])
+        sampler->follower = app_follower_start(recorder, sampler->attachments, sampler->pipeline, error);
+    else
+        sampler->follower = (target_follows_name(spec) ? named_follower_start : fixed_follower_start)(
+            recorder, &sampler->target, sampler->attachments, sampler->pipeline, error);
     return sampler->follower;
 }
 
