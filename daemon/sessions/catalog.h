@@ -2,7 +2,7 @@
 // is on disk when its function returns. Sessions that are returned are the caller's, for message_free.
 #pragma once
 
-#include "daemon/sessions/database.h"
+#include "common/base/database.h"
 #include "daemon/sessions/state_dir.h"
 #include "proto/perfd.pb-c.h"
 

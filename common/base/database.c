@@ -1,4 +1,4 @@
-#include "daemon/sessions/database.h"
+#include "common/base/database.h"
 
 #include <errno.h>
 #include <stdarg.h>
