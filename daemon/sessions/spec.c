@@ -212,6 +212,8 @@ void spec_fill_defaults(Perfd__Spec *spec)
     spec->duration_ns = spec->duration_ns ? spec->duration_ns : DEFAULT_DURATION_NS;
     spec->max_bytes = spec->max_bytes ? spec->max_bytes : DEFAULT_MAX_BYTES;
     spec->segment_ns = spec->segment_ns ? spec->segment_ns : DEFAULT_SEGMENT_NS;
+    spec->fit_stack_copy =
+        !spec->stack_bytes || (spec->fit_stack_copy && spec->stack_bytes >= MAX_STACK_BYTES);
     // The kernel copies whole words.
     spec->stack_bytes = spec->stack_bytes ? MIN(spec->stack_bytes, MAX_STACK_BYTES) & ~7U : MAX_STACK_BYTES;
 }

@@ -129,6 +129,7 @@ UNIT_TEST(a_jit_map_is_read_as_it_grows_and_later_code_replaces_earlier)
 }
 
 UNIT_MAIN(cmocka_unit_test(an_address_gets_the_best_name_that_covers_it_and_never_a_neighbours),
+          cmocka_unit_test(symbols_are_sorted_whichever_bits_of_their_addresses_differ),
           cmocka_unit_test(kernel_names_are_found_across_blocks_and_in_unsorted_modules),
           cmocka_unit_test(hidden_kernel_addresses_are_an_error_and_not_a_name),
           cmocka_unit_test(a_jit_map_is_read_as_it_grows_and_later_code_replaces_earlier))
