@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "client/cli/print.h"
-#include "common/base/memory.h"
+#include "common/base/vec.h"
 
 static inline void set_text(json_t *object, const char *key, const char *text)
 {
@@ -45,4 +45,12 @@ static inline json_t *append_object(json_t *array)
     json_t *object = json_object();
     json_array_append_new(array, object);
     return object;
+}
+
+static inline json_t *json_texts(const string_list *texts)
+{
+    json_t *array = json_array();
+    VEC_EACH (text, texts)
+        json_array_append_new(array, json_text(*text));
+    return array;
 }

@@ -110,35 +110,30 @@ static bool check_functions_found(const struct profile *profile, const tally_lis
            (!request.callees_of || with_callees || refuse_function(profile, request.callees_of, error));
 }
 
-// Takes over `text`.
-static void print_fact(const char *label, char *text)
-{
-    layout_paragraph(stdout, label, text);
-    free(text);
-}
-
 static void print_heading(const struct profile *profile)
 {
     const struct profile_origin *origin = &profile->origin;
-    print_fact("Recording  ",
-               xasprintf("%s, %s%s%s", profile->name,
-                         format_duration(profile->end_ns - profile->start_ns).text,
-                         origin->started_unix_ns ? " from " : "",
-                         origin->started_unix_ns ? format_time(origin->started_unix_ns).text : ""));
+    layout_take_paragraph(
+        stdout, "Recording  ",
+        xasprintf("%s, %s%s%s", profile->name, format_duration(profile->end_ns - profile->start_ns).text,
+                  origin->started_unix_ns ? " from " : "",
+                  origin->started_unix_ns ? format_time(origin->started_unix_ns).text : ""));
     if (*origin->target)
-        print_fact("Target     ", xstrdup(origin->target));
+        layout_take_paragraph(stdout, "Target     ", xstrdup(origin->target));
     if (*origin->host)
-        print_fact("Device     ", profile_describe_device(origin));
+        layout_take_paragraph(stdout, "Device     ", profile_describe_device(origin));
     if (*origin->session)
-        print_fact("Session    ", xasprintf("%s%s%s%s%s", origin->session, *origin->state ? ", " : "",
-                                            origin->state, *origin->message ? ": " : "", origin->message));
+        layout_take_paragraph(stdout, "Session    ",
+                              xasprintf("%s%s%s%s%s", origin->session, *origin->state ? ", " : "",
+                                        origin->state, *origin->message ? ": " : "", origin->message));
     for (size_t i = 0; i < origin->labels.count; i++) {
         const struct profile_label *label = &origin->labels.items[i];
-        print_fact("Label      ", xasprintf("%s=%s", label->key, label->value));
+        layout_take_paragraph(stdout, "Label      ", xasprintf("%s=%s", label->key, label->value));
     }
     if (*profile->selection)
-        print_fact("Filter     ", xasprintf("only %s %s", profile_has_stacks(profile) ? "samples" : "events",
-                                            profile->selection));
+        layout_take_paragraph(
+            stdout, "Filter     ",
+            xasprintf("only %s %s", profile_has_stacks(profile) ? "samples" : "events", profile->selection));
 }
 
 static void print_event(const struct profile *profile, const struct tally *tally,
@@ -148,9 +143,7 @@ static void print_event(const struct profile *profile, const struct tally *tally
     tables_print_event(stdout, profile, tally);
     for (size_t i = 0; tally->all.samples && i < options->tables.count; i++) {
         putchar('\n');
-        size_t left_out = options->tables.items[i](stdout, profile, tally, options->limit);
-        if (left_out)
-            printf("(%s more; --limit 0 shows all)\n", format_count(left_out).text);
+        layout_left_out(stdout, options->tables.items[i](stdout, profile, tally, options->limit));
     }
     unnamed_print(stdout, profile, tally, options->limit);
 }

@@ -171,12 +171,6 @@ static void arrange(struct stat_counts *counts)
 
 // ---- Text and JSON ----
 
-static void add_owned_cell(struct table *table, char *text)
-{
-    table_add_cell(table, text);
-    free(text);
-}
-
 static char *describe_count(const struct stat_event *event, const struct stat_count *count)
 {
     if (!is_known(event, count))
@@ -236,20 +230,20 @@ void stat_counts_print(FILE *out, struct stat_counts *counts, const struct stat_
             if (events->items[i].unavailable && (with_time || by_thread || by_cpu))
                 continue;
             if (with_time)
-                add_owned_cell(&table, xasprintf("%.3f s", (double)counts->to_ns / NS_PER_SECOND));
+                table_take_cell(&table, xasprintf("%.3f s", (double)counts->to_ns / NS_PER_SECOND));
             if (by_thread) {
-                add_owned_cell(&table, xasprintf("%u", place->tid));
+                table_take_cell(&table, xasprintf("%u", place->tid));
                 table_add_cell(&table, place->thread_name);
             }
             if (by_cpu)
-                add_owned_cell(&table, xasprintf("%d", place->cpu));
-            add_owned_cell(&table, describe_count(&events->items[i], count));
+                table_take_cell(&table, xasprintf("%d", place->cpu));
+            table_take_cell(&table, describe_count(&events->items[i], count));
             if (multiplexed)
                 table_add_cell(&table, counted_share(count) < 1
                                            ? format_share(count->running_ns, count->enabled_ns).text
                                            : "");
             table_add_cell(&table, events->items[i].name);
-            add_owned_cell(&table, describe_rate(rate_of(counts, place, events, i)));
+            table_take_cell(&table, describe_rate(rate_of(counts, place, events, i)));
         }
     }
     table_print(&table, out);

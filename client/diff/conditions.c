@@ -95,7 +95,7 @@ struct conditions conditions_of(const struct profile *profile, uint32_t event_id
     return conditions;
 }
 
-static void add(obstacle_list *obstacles, enum obstacle_kind kind, char *sentence)
+static void add_obstacle(obstacle_list *obstacles, enum obstacle_kind kind, char *sentence)
 {
     VEC_EACH (obstacle, obstacles) {
         if (obstacle->kind == kind) {
@@ -118,12 +118,13 @@ static void compare_devices(const struct conditions *first, const struct conditi
     if (*first->boot_id && strcmp(first->boot_id, run->boot_id) == 0)
         return;
     if (strcmp(first->device, run->device) != 0)
-        add(obstacles, OBSTACLE_DEVICE,
-            xasprintf("%s is from %s; %s is from %s", first->recording, first->device, run->recording,
-                      run->device));
+        add_obstacle(obstacles, OBSTACLE_DEVICE,
+                     xasprintf("%s is from %s; %s is from %s", first->recording, first->device,
+                               run->recording, run->device));
     // Two boots of one device follow each other.
     else if (was_up_at(first, run->started_unix_ns) && was_up_at(run, first->started_unix_ns))
-        add(obstacles, OBSTACLE_DEVICE,
+        add_obstacle(
+            obstacles, OBSTACLE_DEVICE,
             xasprintf("%s and %s are from two devices of one kind: by their clocks, both were switched on "
                       "at the same time",
                       first->recording, run->recording));
@@ -133,16 +134,18 @@ static void compare_runs(const struct conditions *first, const struct conditions
                          obstacle_list *obstacles)
 {
     if (run->problem)
-        add(obstacles, OBSTACLE_UNTRUSTED, xasprintf("%s is not trusted: %s", run->recording, run->problem));
+        add_obstacle(obstacles, OBSTACLE_UNTRUSTED,
+                     xasprintf("%s is not trusted: %s", run->recording, run->problem));
     compare_devices(first, run, obstacles);
     if (strcmp(first->event, run->event) != 0)
-        add(obstacles, OBSTACLE_EVENT,
-            xasprintf("%s sampled %s, and %s %s", first->recording, *first->event ? first->event : "no event",
-                      run->recording, *run->event ? run->event : "no event"));
+        add_obstacle(obstacles, OBSTACLE_EVENT,
+                     xasprintf("%s sampled %s, and %s %s", first->recording,
+                               *first->event ? first->event : "no event", run->recording,
+                               *run->event ? run->event : "no event"));
     else if (strcmp(first->sampling, run->sampling) != 0)
-        add(obstacles, OBSTACLE_SAMPLING,
-            xasprintf("%s was sampled %s, and %s %s", first->recording, first->sampling, run->recording,
-                      run->sampling));
+        add_obstacle(obstacles, OBSTACLE_SAMPLING,
+                     xasprintf("%s was sampled %s, and %s %s", first->recording, first->sampling,
+                               run->recording, run->sampling));
 }
 
 static bool further_apart(double a, double b, double ratio)
@@ -177,19 +180,22 @@ void conditions_compare(const conditions_list *before, const conditions_list *af
 
     struct means a = means_of(before), b = means_of(after);
     if (further_apart(a.length_ns, b.length_ns, MAX_LENGTH_RATIO))
-        add(obstacles, OBSTACLE_DURATION,
+        add_obstacle(
+            obstacles, OBSTACLE_DURATION,
             xasprintf("the runs were stopped after %s before, and after %s afterwards; give both the same "
                       "--duration",
                       format_duration((uint64_t)a.length_ns).text,
                       format_duration((uint64_t)b.length_ns).text));
     if (further_apart(a.khz, b.khz, MAX_FREQUENCY_RATIO))
-        add(obstacles, OBSTACLE_FREQUENCY,
+        add_obstacle(
+            obstacles, OBSTACLE_FREQUENCY,
             xasprintf(
                 "the CPUs averaged %.0f MHz before, and %.0f MHz after; fix their frequency, or let the "
                 "device cool",
                 a.khz / 1000, b.khz / 1000));
     if (fabs(a.celsius - b.celsius) > MAX_CELSIUS_APART)
-        add(obstacles, OBSTACLE_TEMPERATURE,
+        add_obstacle(
+            obstacles, OBSTACLE_TEMPERATURE,
             xasprintf("the device was at %.0f C before, and at %.0f C after; let it cool between runs",
                       a.celsius, b.celsius));
 }

@@ -40,11 +40,6 @@ static void measure_messages(struct study *study, enum side side, const struct t
     key_table_free(&names);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 // A percentile's rank varies as a binomial count does, so the times one deviation to each side give its own.
 static double percentile_variance(const uint64_t *sorted, size_t count, double share)
 {

@@ -67,8 +67,7 @@ static void print_table(const struct comparison *comparison, enum figure_kind ki
         return;
     fputc('\n', out);
     table_print(&table, out);
-    if (limit && count > limit)
-        fprintf(out, "(%s more; --limit 0 shows all)\n", format_count(count - limit).text);
+    layout_left_out(out, count - layout_rows_shown(count, limit));
 }
 
 char *comparison_describe_group(const conditions_list *runs)
@@ -81,13 +80,6 @@ char *comparison_describe_group(const conditions_list *runs)
     char *several = xasprintf("%s %s %s", group, runs->count > 2 ? "to" : "and", last->recording);
     free(group);
     return several;
-}
-
-static void print_group(const char *label, const conditions_list *runs, FILE *out)
-{
-    char *text = comparison_describe_group(runs);
-    layout_paragraph(out, label, text);
-    free(text);
 }
 
 // A function says more than the total that it is a part of, so the total is named last.
@@ -169,25 +161,22 @@ static void print_footnote(const struct comparison *comparison, FILE *out)
 void comparison_print(const struct comparison *comparison, size_t limit, FILE *out)
 {
     const struct study *study = comparison->study;
-    print_group("Before  ", &study->runs[BEFORE], out);
-    print_group("After   ", &study->runs[AFTER], out);
+    layout_take_paragraph(out, "Before  ", comparison_describe_group(&study->runs[BEFORE]));
+    layout_take_paragraph(out, "After   ", comparison_describe_group(&study->runs[AFTER]));
     for (enum figure_kind kind = 0; kind < FIGURE_KIND_COUNT; kind++)
         print_table(comparison, kind, limit, out);
 
     print_footnote(comparison, out);
 
-    char *summary = comparison_summary(comparison);
     fputc('\n', out);
-    layout_paragraph(out, "Result: ", summary);
-    free(summary);
+    layout_take_paragraph(out, "Result: ", comparison_summary(comparison));
     VEC_EACH (obstacle, &comparison->obstacles) {
-        char *text = obstacle->kind < WAIVABLE_OBSTACLES && comparison->outcome == OUTCOME_NOT_JUDGED &&
-                             !gate_waives(comparison->gate, obstacle->kind)
-                         ? xasprintf("%s (--allow %s judges anyway)", obstacle->sentence,
-                                     obstacle_name(obstacle->kind))
-                         : xstrdup(obstacle->sentence);
-        layout_paragraph(out,
-                         gate_waives(comparison->gate, obstacle->kind) ? "  allowed: " : "  problem: ", text);
-        free(text);
+        bool waived = gate_waives(comparison->gate, obstacle->kind);
+        bool may_waive =
+            !waived && obstacle->kind < WAIVABLE_OBSTACLES && comparison->outcome == OUTCOME_NOT_JUDGED;
+        layout_take_paragraph(out, waived ? "  allowed: " : "  problem: ",
+                              may_waive ? xasprintf("%s (--allow %s judges anyway)", obstacle->sentence,
+                                                    obstacle_name(obstacle->kind))
+                                        : xstrdup(obstacle->sentence));
     }
 }

@@ -1,5 +1,6 @@
 #include "client/explain/command_line.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +26,7 @@ static void add_quoted(FILE *out, const char *word)
     fputc('\'', out);
 }
 
-void command_line_add(FILE *out, const char *word)
+static void add_word(FILE *out, const char *word)
 {
     char *printable = text_printable(word);
     if (*word && !word[strspn(word, PLAIN_CHARACTERS)])
@@ -37,11 +38,23 @@ void command_line_add(FILE *out, const char *word)
     free(printable);
 }
 
-void command_line_add_file(FILE *out, const char *name)
+// Its name must not be taken for a flag.
+static void add_file(FILE *out, const char *name)
 {
     char *path = xasprintf("%s%s", name[0] == '-' && name[1] ? "./" : "", name);
-    command_line_add(out, path);
+    add_word(out, path);
     free(path);
+}
+
+char *command_line_for_file(const char *name)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    fputs("perfctl explain", out);
+    add_file(out, name);
+    fclose(out);
+    return text;
 }
 
 char *command_line_for_explain(const struct invocation *invocation, bool (*keeps)(const struct flag *flag))
@@ -51,13 +64,13 @@ char *command_line_for_explain(const struct invocation *invocation, bool (*keeps
     FILE *out = must_allocate(open_memstream(&text, &size));
     fputs("perfctl explain", out);
     if (invocation->operands.items[0])
-        command_line_add_file(out, invocation->operands.items[0]);
+        add_file(out, invocation->operands.items[0]);
     VEC_EACH (given, &invocation->flags) {
         if (!keeps(given->flag))
             continue;
         fprintf(out, " --%s", given->flag->name);
         if (given->flag->value)
-            command_line_add(out, given->value);
+            add_word(out, given->value);
     }
     fclose(out);
     return text;

@@ -144,17 +144,6 @@ static int compare_findings(const void *left, const void *right)
     return a->ns != b->ns ? COMPARE(b->ns, a->ns) : compare_shares(a->shares.items, b->shares.items);
 }
 
-static char *default_command(const struct profile *profile)
-{
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
-    fputs("perfctl explain", out);
-    command_line_add_file(out, profile->name);
-    fclose(out);
-    return text;
-}
-
 static void put_into_words(const struct explanation *explanation, struct finding *finding,
                            const char *command)
 {
@@ -184,7 +173,8 @@ static void find_findings(struct explanation *explanation, const struct explain_
         split_sort(&finding->split);
     }
     VEC_SORT(&explanation->findings, compare_findings);
-    char *command = options->command ? xstrdup(options->command) : default_command(explanation->profile);
+    char *command =
+        options->command ? xstrdup(options->command) : command_line_for_file(explanation->profile->name);
     VEC_EACH (finding, &explanation->findings)
         put_into_words(explanation, finding, command);
     free(command);
@@ -218,7 +208,7 @@ struct explanation *explain(const struct profile *profile, const struct explain_
 
 bool explanation_has_marked_work(const struct explanation *explanation)
 {
-    for (enum span_kind kind = 0; kind < SPAN_STRETCH; kind++)
+    for (enum span_kind kind = 0; kind < SPAN_SPELL; kind++)
         if (explanation->counts[kind].all)
             return true;
     return false;

@@ -13,8 +13,8 @@ enum span_kind {
     SPAN_MESSAGE,
     SPAN_CALL,
     SPAN_SLICE,
-    SPAN_STRETCH, // of samples one after another, where nothing better marks the work
-    SPAN_RANGE,   // that the user chose
+    SPAN_SPELL, // a busy spell, inferred from samples where nothing better marks the work
+    SPAN_RANGE, // that the user chose
     SPAN_KIND_COUNT,
 };
 

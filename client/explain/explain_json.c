@@ -1,6 +1,7 @@
 // An explanation as JSON. docs/explain.md lists the fields.
 #include "client/cli/json_fields.h"
 #include "client/explain/explain.h"
+#include "client/profile/frame_terms.h"
 
 static const char *const span_kinds[SPAN_KIND_COUNT] = {"frame", "startup", "message", "binder_call",
                                                         "slice", "busy",    "span"};
@@ -155,14 +156,6 @@ void explanation_append_briefly(json_t *findings, const struct explanation *expl
                                                      &explanation->findings.items[i]));
 }
 
-static json_t *texts_json(const string_list *texts)
-{
-    json_t *array = json_array();
-    VEC_EACH (text, texts)
-        json_array_append_new(array, json_text(*text));
-    return array;
-}
-
 static json_t *counts_json(const struct explanation *explanation)
 {
     json_t *object = json_object();
@@ -184,9 +177,9 @@ json_t *explanation_json(const struct explanation *explanation, size_t in_full)
     VEC_EACH (span, &explanation->spans)
         json_array_append_new(
             spans, span_json(profile->timeline.tasks.items, span, json_array_size(spans) < in_full));
-    json_object_set_new(document, "headlines", texts_json(&explanation->headlines));
+    json_object_set_new(document, "headlines", json_texts(&explanation->headlines));
     json_object_set_new(document, "findings", explanation_findings_json(explanation));
-    json_object_set_new(document, "notes", texts_json(&explanation->notes));
+    json_object_set_new(document, "notes", json_texts(&explanation->notes));
     set_number(document, "start_ns", profile->start_ns);
     json_object_set_new(document, "counts", counts_json(explanation));
     if (explanation->frames.list.count)

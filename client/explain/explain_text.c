@@ -3,6 +3,7 @@
 #include "client/explain/explain.h"
 #include "client/explain/remarks.h"
 #include "client/explain/words.h"
+#include "client/profile/frame_terms.h"
 #include "client/profile/layout.h"
 
 enum {
@@ -13,20 +14,13 @@ enum {
     TREE_INDENT = 2,
 };
 
-// Takes over `text`.
-static void print_paragraph(FILE *out, const char *prefix, char *text)
-{
-    layout_paragraph(out, prefix, text);
-    free(text);
-}
-
 static void print_cause(FILE *out, const struct explanation *explanation, size_t index)
 {
     const struct finding *finding = &explanation->findings.items[index];
     char *number = xasprintf("%zu. ", index + 1),
          *count = words_span_count(finding->kind, finding->shares.count);
-    print_paragraph(out, number,
-                    xasprintf("%s, %s: %s", count, format_duration(finding->ns).text, finding->text));
+    layout_take_paragraph(out, number,
+                          xasprintf("%s, %s: %s", count, format_duration(finding->ns).text, finding->text));
     free(count);
     free(number);
 }
@@ -65,19 +59,13 @@ static void print_headlines(FILE *out, const struct explanation *explanation)
         layout_paragraph(out, "", remarks_all_clear(explanation));
 }
 
-static void add_owned_cell(struct table *table, char *text)
-{
-    table_add_cell(table, text);
-    free(text);
-}
-
 static void add_span_cells(struct table *table, const struct explanation *explanation,
                            const struct slow_span *span)
 {
     table_add_cell(table, format_duration(span->wall_ns).text);
     table_add_cell(table, words_time(explanation, span->start_ns).text);
-    add_owned_cell(table, xasprintf("%u", explanation->profile->timeline.tasks.items[span->task].tid));
-    add_owned_cell(table, words_span_name(explanation, span));
+    table_take_cell(table, xasprintf("%u", explanation->profile->timeline.tasks.items[span->task].tid));
+    table_take_cell(table, words_span_name(explanation, span));
 }
 
 static void add_span_columns(struct table *table)
@@ -99,7 +87,7 @@ static void print_spans(FILE *out, const struct explanation *explanation, size_t
         const struct part *largest = &span->split.parts.items[span->split.first];
         char *words = words_part(explanation, largest, span->task);
         add_span_cells(&table, explanation, span);
-        add_owned_cell(&table, xasprintf("%s %s", format_duration(largest->ns).text, words));
+        table_take_cell(&table, xasprintf("%s %s", format_duration(largest->ns).text, words));
         free(words);
     }
     table_print(&table, out);
@@ -144,7 +132,7 @@ static void print_branch(FILE *out, uint64_t ns, const struct slow_span *span, i
 {
     char *prefix = xasprintf("%9s %6s  %*s", format_duration(ns).text, format_share(ns, span->wall_ns).text,
                              depth * TREE_INDENT, "");
-    print_paragraph(out, prefix, text);
+    layout_take_paragraph(out, prefix, text);
     free(prefix);
 }
 
@@ -172,9 +160,9 @@ static void print_tree(FILE *out, const struct explanation *explanation, const s
 void explanation_print_split(FILE *out, const struct explanation *explanation, const struct slow_span *span)
 {
     char *where = words_span(explanation, span);
-    print_paragraph(out, "",
-                    xasprintf("The %s of %s, until %s:", format_duration(span->wall_ns).text, where,
-                              words_time(explanation, span->end_ns).text));
+    layout_take_paragraph(out, "",
+                          xasprintf("The %s of %s, until %s:", format_duration(span->wall_ns).text, where,
+                                    words_time(explanation, span->end_ns).text));
     free(where);
     print_tree(out, explanation, span, span->split.first, 0);
 }

@@ -4,7 +4,9 @@
 
 #include "client/explain/splitter.h"
 #include "client/explain/words.h"
+#include "client/profile/frame_terms.h"
 #include "client/profile/layout.h"
+#include "client/profile/lookup.h"
 
 enum {
     PROCESSES_LISTED = 3
@@ -101,8 +103,7 @@ static void headline_busiest(struct explanation *explanation)
         const moment_list *running = &sampled_task(&explanation->splitter->sampled, task)->running;
         VEC_EACH (moment, running) {
             uint32_t function = moment->stack->function;
-            if (function == NOBODY || moment->time_ns < timeline->from_ns ||
-                moment->time_ns >= timeline->to_ns)
+            if (function == NOBODY || !timeline_selects(timeline, moment->time_ns))
                 continue;
             all++;
             busiest = ++samples[function] > samples[busiest] ? function : busiest;
@@ -141,7 +142,7 @@ static void write_headlines(struct explanation *explanation, const struct explai
     if (counts[SPAN_FRAME].all)
         headline_frames(explanation);
     // Each leaves out the time of those before it.
-    static const enum span_kind kinds[] = {SPAN_MESSAGE, SPAN_SLICE, SPAN_CALL, SPAN_STRETCH};
+    static const enum span_kind kinds[] = {SPAN_MESSAGE, SPAN_SLICE, SPAN_CALL, SPAN_SPELL};
     for (size_t i = 0; i < COUNT_OF(kinds) && explanation_has_marked_work(explanation); i++) {
         enum span_kind kind = kinds[i];
         bool first = !explanation->headlines.count;
@@ -154,8 +155,8 @@ static void write_headlines(struct explanation *explanation, const struct explai
         return;
     VEC_PUSH(&explanation->headlines,
              xstrdup("No frames, looper messages, slices or binder calls were recorded"));
-    if (counts[SPAN_STRETCH].all)
-        headline_count(explanation, SPAN_STRETCH, false);
+    if (counts[SPAN_SPELL].all)
+        headline_count(explanation, SPAN_SPELL, false);
     headline_busiest(explanation);
 }
 
@@ -185,7 +186,7 @@ static void note_losses(struct explanation *explanation)
     const struct profile *profile = explanation->profile;
     size_t gaps = 0;
     VEC_EACH (gap, &profile->timeline.gaps)
-        gaps += gap->start_ns < profile->timeline.to_ns && gap->end_ns >= profile->timeline.from_ns;
+        gaps += timeline_touches(&profile->timeline, gap->start_ns, gap->end_ns);
     if (gaps)
         VEC_PUSH(&explanation->notes, xasprintf("Events were lost %s time%s, so slow spans may be missing.",
                                                 format_count(gaps).text, plural(gaps)));
@@ -263,7 +264,7 @@ const char *remarks_all_clear(const struct explanation *explanation)
         !explanation->slow_elsewhere && !explanation->profile->timeline.gaps.count)
         return "Nothing is slow.";
     if (explanation_has_marked_work(explanation) ||
-        (sources & SOURCE_BIT(SOURCE_OFFCPU) && explanation->counts[SPAN_STRETCH].all))
+        (sources & SOURCE_BIT(SOURCE_OFFCPU) && explanation->counts[SPAN_SPELL].all))
         return "Nothing is slow in what was recorded.";
     return "This recording cannot tell whether anything was slow.";
 }

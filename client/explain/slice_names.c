@@ -8,10 +8,6 @@
 #define LOCK_PREFIX "Lock contention on "
 #define OWNER_ID " (owner tid: "
 
-enum {
-    KERNEL_THREAD_NAME_MAX = 15
-};
-
 struct slice_name {
     const char *label, *lock;
     const char *owner_name; // NULL but for a monitor

@@ -9,7 +9,7 @@
 #define SHORTEST_HANG_NS (250 * NS_PER_MS)
 
 enum {
-    FEWEST_SAMPLES_IN_A_STRETCH = 3,
+    FEWEST_SAMPLES_IN_A_SPELL = 3,
     DEEPEST_CALL_CHAIN = 16,
 };
 
@@ -117,14 +117,9 @@ static void cover(struct search *search, uint32_t task, uint64_t start_ns, uint6
         VEC_PUSH(&search->threads[task].covered, ((struct leg){start_ns, end_ns, task}));
 }
 
-static int compare_legs(const void *a, const void *b)
-{
-    return COMPARE(((const struct leg *)a)->start_ns, ((const struct leg *)b)->start_ns);
-}
-
 static void tidy_covered(leg_list *covered)
 {
-    VEC_SORT(covered, compare_legs);
+    VEC_SORT(covered, compare_times);
     size_t kept = 0;
     VEC_EACH (leg, covered) {
         struct leg *last = kept ? &covered->items[kept - 1] : NULL;
@@ -254,13 +249,13 @@ static void find_calls(struct search *search)
 }
 
 // One that is mostly frames or other spans is left to them: the scraps between those are no stall.
-static void consider_stretch(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
+static void consider_spell(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
 {
     const span_list *states = &search->timeline->tasks.items[task].states;
     const struct state_span *last = states->count ? &states->items[states->count - 1] : NULL;
     bool ends_asleep =
         last && last->state == TASK_SLEEPING && last->start_ns < start_ns + (end_ns - start_ns) / 2;
-    const struct slow_span span = {.kind = SPAN_STRETCH,
+    const struct slow_span span = {.kind = SPAN_SPELL,
                                    .name = "",
                                    .task = task,
                                    .start_ns = start_ns,
@@ -283,14 +278,14 @@ static bool has_polls(const moment_list *waiting)
 }
 
 // From each wait in epoll to the next.
-static void find_stretches_between_polls(struct search *search, uint32_t task, const moment_list *waiting)
+static void find_spells_between_polls(struct search *search, uint32_t task, const moment_list *waiting)
 {
     const struct moment *poll = NULL;
     VEC_EACH (wait, waiting) {
         if (!(wait->stack->clues & CLUE_POLL))
             continue;
         if (poll)
-            consider_stretch(search, task, poll->time_ns + poll->wait_ns, wait->time_ns);
+            consider_spell(search, task, poll->time_ns + poll->wait_ns, wait->time_ns);
         poll = wait;
     }
 }
@@ -310,12 +305,12 @@ static void find_hangs(struct search *search, uint32_t task, const moment_list *
         const struct moment *wait = &waiting->items[i];
         if ((i < first_poll || i > last_poll) && wait->wait_ns >= SHORTEST_HANG_NS &&
             wait->stack->clues & (CLUE_LOCK | CLUE_BINDER) && !(wait->stack->clues & CLUE_PREEMPTED))
-            consider_stretch(search, task, wait->time_ns, wait->time_ns + wait->wait_ns);
+            consider_spell(search, task, wait->time_ns, wait->time_ns + wait->wait_ns);
     }
 }
 
 // Samples one after another. Time in which the thread is known to have wanted a CPU does not part them.
-static void find_stretches_of_running(struct search *search, uint32_t task, const moment_list *running)
+static void find_spells_of_running(struct search *search, uint32_t task, const moment_list *running)
 {
     uint64_t period_ns = search->explanation->splitter->sampled.period_ns;
     for (size_t first = 0, last = 0; last < running->count; last++) {
@@ -327,8 +322,8 @@ static void find_stretches_of_running(struct search *search, uint32_t task, cons
             if (next_ns - time_ns - times.in[TASK_RUNNABLE] <= period_ns * 5 / 2)
                 continue;
         }
-        if (last + 1 - first >= FEWEST_SAMPLES_IN_A_STRETCH)
-            consider_stretch(search, task, running->items[first].time_ns, time_ns);
+        if (last + 1 - first >= FEWEST_SAMPLES_IN_A_SPELL)
+            consider_spell(search, task, running->items[first].time_ns, time_ns);
         first = last + 1;
     }
 }
@@ -342,7 +337,7 @@ static bool may_hide_messages(const struct search *search, uint32_t index)
            (notes->runs_choreographer || (!notes->draws && !task->slices.count));
 }
 
-static void find_stretches(struct search *search)
+static void find_spells(struct search *search)
 {
     struct sampled *sampled = &search->explanation->splitter->sampled;
     const struct task *tasks = search->timeline->tasks.items;
@@ -359,9 +354,9 @@ static void find_stretches(struct search *search)
             continue;
         const struct task_samples *samples = sampled_task(sampled, i);
         if (has_polls(&samples->waiting))
-            find_stretches_between_polls(search, i, &samples->waiting);
+            find_spells_between_polls(search, i, &samples->waiting);
         else if (!map_get(&looping, tasks[i].pid))
-            find_stretches_of_running(search, i, &samples->running);
+            find_spells_of_running(search, i, &samples->running);
     }
     map_free(&looping);
 }
@@ -386,7 +381,7 @@ static const struct {
     void (*find)(struct search *search);
 } finders[] = {
     {SPAN_STARTUP, find_startup}, {SPAN_FRAME, find_frames}, {SPAN_MESSAGE, find_messages},
-    {SPAN_SLICE, find_slices},    {SPAN_CALL, find_calls},   {SPAN_STRETCH, find_stretches},
+    {SPAN_SLICE, find_slices},    {SPAN_CALL, find_calls},   {SPAN_SPELL, find_spells},
     {SPAN_RANGE, find_ranges},
 };
 

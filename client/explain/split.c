@@ -2,11 +2,6 @@
 
 #include <math.h>
 
-static uint64_t text_key(const char *text)
-{
-    return *text ? (uintptr_t)text : 0;
-}
-
 uint32_t cause_intern(struct key_table *table, uint32_t scope, const struct cause *cause)
 {
     const uint64_t key[] = {

@@ -14,7 +14,7 @@ enum part_kind {
     PART_SLEEP,   // for a time that it chose
     PART_BLOCKED, // for anything else
     PART_UNKNOWN,
-    PART_CIRCLE, // not followed: the chain of waits had come back to this thread, or grown too long
+    PART_NOT_FOLLOWED, // the chain of waits had come back to this thread, or grown too long
     // Only under PART_RUNNABLE.
     PART_BEHIND,
     PART_CPU_IDLE,

@@ -76,8 +76,7 @@ static bool has_scheduler(const struct splitter *splitter)
 // Nobody can ask for the scheduler by name, but it comes with offcpu.
 static source_set source_of_states(const struct splitter *splitter)
 {
-    return SOURCE_BIT(splitter->timeline->sources & SOURCE_BIT(SOURCE_OFFCPU) ? SOURCE_SCHEDULER
-                                                                              : SOURCE_OFFCPU);
+    return SOURCE_BIT(timeline_has(splitter->timeline, SOURCE_OFFCPU) ? SOURCE_SCHEDULER : SOURCE_OFFCPU);
 }
 
 // Goes on in the thread that `walk` waits for.
@@ -88,7 +87,7 @@ static void follow(const struct walk *walk, uint32_t parent, uint32_t task, uint
     for (const struct walk *waiter = walk->waiter; waiter; waiter = waiter->waiter, length++)
         circle = circle || waiter->task == task;
     if (circle || length == LONGEST_CHAIN)
-        add_plain(walk, parent, PART_CIRCLE, task, to_ns - from_ns);
+        add_plain(walk, parent, PART_NOT_FOLLOWED, task, to_ns - from_ns);
     else
         walk_thread(&(struct walk){walk->splitter, walk->split, walk, task, parent, from_ns, to_ns});
 }
@@ -332,7 +331,7 @@ static void add_blocked(const struct walk *walk, struct step *step, const struct
         cause->woken_by_interrupt = cause->peer == NOBODY && span && span->woken_by_interrupt;
         if (cause->peer == NOBODY && !has_scheduler(walk->splitter))
             cause->missing = source_of_states(walk->splitter);
-        if (clues & CLUE_BINDER && !(walk->splitter->timeline->sources & SOURCE_BIT(SOURCE_BINDER)))
+        if (clues & CLUE_BINDER && !timeline_has(walk->splitter->timeline, SOURCE_BINDER))
             cause->missing = SOURCE_BIT(SOURCE_BINDER);
     }
     uint32_t part = add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns);

@@ -177,7 +177,7 @@ static const char *const verbs[PART_KIND_COUNT] = {
     [PART_SLEEP] = "sleeping",
     [PART_BLOCKED] = "blocked",
     [PART_UNKNOWN] = "in an unknown state",
-    [PART_CIRCLE] = "waiting, and the chain of waits is not followed further",
+    [PART_NOT_FOLLOWED] = "waiting, and the chain of waits is not followed further",
     [PART_CPU_IDLE] = "the CPU was idle, or waking up",
     [PART_QUEUED] = "no thread of the server had taken the call",
     [PART_REPLY] = "the reply was on its way",
@@ -394,7 +394,7 @@ char *words_cause(const struct explanation *explanation, const struct finding *f
 
 // ---- Spans ----
 
-const char *span_noun(enum span_kind kind)
+const char *words_span_noun(enum span_kind kind)
 {
     static const char *const nouns[SPAN_KIND_COUNT] = {"frame", "start-up",   "message", "binder call",
                                                        "slice", "busy spell", "span"};
@@ -403,7 +403,7 @@ const char *span_noun(enum span_kind kind)
 
 char *words_span_count(enum span_kind kind, size_t count)
 {
-    return xasprintf("%s %s%s", format_count(count).text, span_noun(kind), plural(count));
+    return xasprintf("%s %s%s", format_count(count).text, words_span_noun(kind), plural(count));
 }
 
 char *words_process(const struct explanation *explanation, uint32_t task)
@@ -427,7 +427,7 @@ char *words_span(const struct explanation *explanation, const struct slow_span *
 {
     struct sentence sentence;
     begin(&sentence, explanation);
-    fprintf(sentence.out, "the %s%s", span->unfinished ? "unfinished " : "", span_noun(span->kind));
+    fprintf(sentence.out, "the %s%s", span->unfinished ? "unfinished " : "", words_span_noun(span->kind));
     say_name(&sentence, " '", span->name, "'");
     fprintf(sentence.out, " at %s, tid %u", words_time(explanation, span->start_ns).text,
             sentence.tasks[span->task].tid);
@@ -443,7 +443,7 @@ char *words_span_name(const struct explanation *explanation, const struct slow_s
 {
     struct sentence sentence;
     begin(&sentence, explanation);
-    say_name(&sentence, "", *span->name ? span->name : span_noun(span->kind), "");
+    say_name(&sentence, "", *span->name ? span->name : words_span_noun(span->kind), "");
     fputs(span->unfinished ? " (unfinished)" : span->inferred ? " (inferred)" : "", sentence.out);
     return finish(&sentence);
 }

@@ -5,7 +5,7 @@
 #include "client/explain/explain.h"
 
 // "frame", "message", ...
-const char *span_noun(enum span_kind kind);
+const char *words_span_noun(enum span_kind kind);
 
 // "1 frame", "9 frames".
 char *words_span_count(enum span_kind kind, size_t count);
@@ -16,7 +16,7 @@ char *words_process(const struct explanation *explanation, uint32_t task);
 // A time as --from takes it: "1.234567s".
 struct formatted words_time(const struct explanation *explanation, uint64_t time_ns);
 
-// "the message onClick at 1.234s".
+// "the message 'onClick' at 1.234567s, tid 12".
 char *words_span(const struct explanation *explanation, const struct slow_span *span);
 
 // For a table: "onClick (inferred)".

@@ -6,8 +6,6 @@
 #include "client/formats/export_format.h"
 #include "common/base/text.h"
 
-#define TRUNCATED "[truncated]"
-
 enum {
     ROOT = 0
 };
@@ -153,7 +151,7 @@ static void list_frames(const struct folding *folding, const struct line *line, 
     for (uint32_t path = line->path; path != ROOT; path = folding->paths.items[path].parent)
         VEC_PUSH(frames, key_table_text(&folding->labels, folding->paths.items[path].label));
     if (line->truncated)
-        VEC_PUSH(frames, TRUNCATED);
+        VEC_PUSH(frames, TRUNCATED_ROOT);
 }
 
 static void write_folded(const struct profile *profile, uint32_t event, FILE *out)

@@ -12,7 +12,6 @@
 #include "common/base/text.h"
 #include "common/recording/chunk.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define KERNEL_SOURCES                                                                     \
     (SOURCE_BIT(SOURCE_BINDER) | SOURCE_BIT(SOURCE_CPUFREQ) | SOURCE_BIT(SOURCE_MARKERS) | \
      SOURCE_BIT(SOURCE_SCHEDULER))
@@ -83,8 +82,8 @@ static void read_remark(struct importer *importer, const char *text)
 
 static void read_line(struct importer *importer, char *text)
 {
-    if (!importer->line_number++ && text_starts_with(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
+    if (!importer->line_number++)
+        text += text_after_byte_order_mark(text) - text;
     struct ftrace_line line;
     if (!ftrace_line_parse(text, &line))
         read_remark(importer, text);

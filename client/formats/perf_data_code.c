@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "client/formats/perfd_terms.h"
+#include "client/naming/build_id.h"
 #include "client/naming/symbol_files.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -19,7 +20,7 @@
 // What this machine has for one home of code. Each part is loaded when it is first needed.
 struct home {
     const struct perf_code *code;
-    char build_id[2 * PERF_DATA_BUILD_ID_SIZE + 1]; // in hexadecimal
+    struct build_id_text build_id;
     uint32_t library;
     struct id_table frames; // by perf_mapping_offset
     bool searched;
@@ -72,10 +73,10 @@ static struct elf_image *open_build(const char *path, const char *build_id, stru
 static struct elf_image *open_perfs_copy(const struct home *home)
 {
     const char *folder = getenv("HOME");
-    char *path = xasprintf("%s/.debug/.build-id/%.2s/%s/%s", folder ? folder : "", home->build_id,
-                           home->build_id + 2, strcmp(home->code->path, "[vdso]") == 0 ? "vdso" : "elf");
+    char *path = xasprintf("%s/.debug/.build-id/%.2s/%s/%s", folder ? folder : "", home->build_id.text,
+                           home->build_id.text + 2, strcmp(home->code->path, "[vdso]") == 0 ? "vdso" : "elf");
     struct error ignored;
-    struct elf_image *image = open_build(path, home->build_id, &ignored);
+    struct elf_image *image = open_build(path, home->build_id.text, &ignored);
     free(path);
     return image;
 }
@@ -83,7 +84,7 @@ static struct elf_image *open_perfs_copy(const struct home *home)
 // Every 64-bit process under one kernel has the same, and a pipe's stream comes with no copy of it.
 static struct elf_image *open_own_vdso(const struct code_names *names, const struct home *home)
 {
-    bool may_match = *home->build_id || (names->recorded_here && sizeof(void *) == sizeof(uint64_t));
+    bool may_match = *home->build_id.text || (names->recorded_here && sizeof(void *) == sizeof(uint64_t));
     FILE *maps = may_match ? fopen("/proc/self/maps", "r") : NULL;
     if (!maps)
         return NULL;
@@ -97,7 +98,7 @@ static struct elf_image *open_own_vdso(const struct code_names *names, const str
         image = elf_image_copy((const void *)start, end - start, home->code->path, &ignored);
     }
     fclose(maps);
-    if (!image || !*home->build_id || symbol_file_has_id(image, home->build_id))
+    if (!image || !*home->build_id.text || symbol_file_has_id(image, home->build_id.text))
         return image;
     elf_image_close(image);
     return NULL;
@@ -112,8 +113,8 @@ static struct elf_image *open_on_this_machine(const struct code_names *names, st
         return vdso;
     struct stat status;
     bool exists = *path == '/' && stat(path, &status) == 0;
-    if (*home->build_id) {
-        struct elf_image *image = exists ? open_build(path, home->build_id, &home->missing) : NULL;
+    if (*home->build_id.text) {
+        struct elf_image *image = exists ? open_build(path, home->build_id.text, &home->missing) : NULL;
         return image ? image : open_perfs_copy(home);
     }
     if (exists && names->recorded_here && timespec_ns(status.st_ctim) <= names->written_unix_ns)
@@ -126,7 +127,7 @@ static struct elf_image *open_on_this_machine(const struct code_names *names, st
 
 static void open_file(const struct code_names *names, struct home *home)
 {
-    home->image = symbol_files_find(names->files, home->code->path, home->build_id, FOR_UNWINDING);
+    home->image = symbol_files_find(names->files, home->code->path, home->build_id.text, FOR_UNWINDING);
     if (!home->image)
         home->image = home->own_image = open_on_this_machine(names, home);
     if (home->image) {
@@ -135,7 +136,7 @@ static void open_file(const struct code_names *names, struct home *home)
         // Only the file itself says at which address an offset is: a debug file's segments have moved.
         builder_lacks_addresses(names->builder, home->library);
         const struct elf_image *debug =
-            symbol_files_find(names->files, home->code->path, home->build_id, FOR_NAMES);
+            symbol_files_find(names->files, home->code->path, home->build_id.text, FOR_NAMES);
         if (debug)
             error_set(&home->missing, ERROR_NOT_FOUND,
                       "%s has no code, so a perf.data also needs %s itself, stripped or not",
@@ -215,7 +216,7 @@ static void note_missing(const struct code_names *names, struct home *home)
     bool is_file = home->code->kind == KIND(ELF) && home->code->path[0] == '/';
     char *problem =
         xasprintf("%s%s%s", home->missing.message, is_file ? "; give --symbols a folder that has it" : "",
-                  is_file && !*home->build_id ? " at that path" : "");
+                  is_file && !*home->build_id.text ? " at that path" : "");
     note_problem(names, home, problem);
     free(problem);
     *home->missing.message = '\0';
@@ -230,8 +231,7 @@ static struct home *home_of(struct code_names *names, const struct perf_code *co
         *home = NEW(struct home);
         (*home)->code = code;
         (*home)->library = builder_library(names->builder, code->label, code_kind_of(code->kind), "");
-        for (size_t i = 0; i < code->build_id_size; i++)
-            snprintf((*home)->build_id + 2 * i, 3, "%02x", code->build_id[i]);
+        (*home)->build_id = build_id_format(code->build_id, code->build_id_size);
         builder_build_id(names->builder, (*home)->library, code->build_id, perf_code_build_id_size(code));
         builder_address_bias(names->builder, (*home)->library, perf_code_bias(code));
     }

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "client/formats/perf_data_writer.h"
+#include "client/naming/build_id.h"
 #include "common/base/clock.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
@@ -19,10 +20,8 @@ static void put_string(byte_list *bytes, const char *text)
 
 static void put_build_id(byte_list *bytes, const char *path, const char *hex, uint16_t mode)
 {
-    uint8_t id[PERF_DATA_BUILD_ID_SIZE + 4] = {0}, size = MIN(strlen(hex) / 2, PERF_DATA_BUILD_ID_SIZE);
-    for (size_t i = 0; i < size; i++)
-        id[i] = strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
-    id[PERF_DATA_BUILD_ID_SIZE] = size;
+    uint8_t id[PERF_DATA_BUILD_ID_SIZE + 4] = {0};
+    id[PERF_DATA_BUILD_ID_SIZE] = build_id_parse(hex, id, PERF_DATA_BUILD_ID_SIZE);
     struct perf_data_record_header header = {.misc = mode | MISC_BUILD_ID_SIZE};
     header.size = sizeof header + sizeof(uint32_t) + sizeof id + (strlen(path) / NAME_UNIT + 1) * NAME_UNIT;
     put_bytes(bytes, &header, sizeof header);

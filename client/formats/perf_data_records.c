@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "client/formats/perf_data_writer.h"
+#include "client/profile/sample_index.h"
 
 enum {
     // What a record's 16-bit size leaves room for.
@@ -149,25 +150,10 @@ static void put_losses(struct record_writer *writer)
     end_record(writer);
 }
 
-struct timed_row {
-    uint64_t time_ns;
-    size_t row;
-};
-
-static int compare_rows(const void *left, const void *right)
-{
-    const struct timed_row *a = left, *b = right;
-    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->row, b->row);
-}
-
 uint64_t perf_export_records(const struct perf_export *export, FILE *out)
 {
     const struct profile_samples *samples = &export->profile->samples;
-    VEC(struct timed_row) order = {0};
-    for (size_t row = 0; row < samples->count; row++)
-        if (samples->event[row] == export->event)
-            VEC_PUSH(&order, (struct timed_row){samples->time_ns[row], row});
-    VEC_SORT(&order, compare_rows);
+    sample_list order = samples_by_time(export->profile, export->event);
 
     struct record_writer writer = {.export = export, .out = out};
     VEC_EACH (next, &order) {

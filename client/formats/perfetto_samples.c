@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/formats/perfetto_writer.h"
+#include "client/naming/build_id.h"
 #include "client/profile/sample_index.h"
 
 enum {
@@ -54,12 +55,10 @@ static Perfetto__InternedString interned(uint32_t id, const void *bytes, size_t 
 static void send_library(struct sampler *sampler, uint32_t id)
 {
     const struct profile_library *library = &sampler->writer->profile->libraries.items[id];
-    VEC(uint8_t) build_id = {0};
-    for (const char *hex = library->build_id; hex[0] && hex[1]; hex += 2)
-        VEC_PUSH(&build_id, strtoul((const char[]){hex[0], hex[1], '\0'}, NULL, 16));
-    Perfetto__InternedString string = interned(id, build_id.items, build_id.count);
+    uint8_t build_id[BUILD_ID_MAX_BYTES];
+    Perfetto__InternedString string =
+        interned(id, build_id, build_id_parse(library->build_id, build_id, sizeof build_id));
     INTERN(sampler, build_ids, &string);
-    VEC_FREE(&build_id);
     const char *path = library->path + (library->path[0] == '/');
     string = interned(id, path, strlen(path));
     INTERN(sampler, mapping_paths, &string);
@@ -114,10 +113,7 @@ static void send_sample(struct sampler *sampler, size_t row)
     uint32_t stack = samples->stack[row];
     if (claim(&sampler->stack_sent[stack]))
         send_stack(sampler, stack);
-    bool in_kernel =
-        stack != EMPTY_STACK &&
-        profile->libraries.items[profile->functions.items[profile_function_of(profile, stack)].library]
-                .kind == CODE_KERNEL;
+    bool in_kernel = stack != EMPTY_STACK && profile_library_of(profile, stack)->kind == CODE_KERNEL;
     Perfetto__PerfSample sample = PERFETTO__PERF_SAMPLE__INIT;
     sample.cpu = samples->cpu[row] < TIMELINE_MAX_CPUS ? samples->cpu[row] : 0;
     sample.pid = profile->threads.items[samples->thread[row]].pid;

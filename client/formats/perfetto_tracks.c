@@ -288,7 +288,7 @@ static void write_async_slices_and_gaps(struct tracks *tracks)
                                             .name = slice->name,
                                             .details = {{"unfinished", NULL, slice->whole ? -1 : 1}}});
     VEC_EACH (gap, &timeline->gaps) {
-        if (gap->end_ns < timeline->from_ns || gap->start_ns >= timeline->to_ns)
+        if (!timeline_touches(timeline, gap->start_ns, gap->end_ns))
             continue;
         struct item item = {.track =
                                 use_track(tracks, TRACK_GAP, gap - timeline->gaps.items, 0, "perfd gaps"),

@@ -117,7 +117,7 @@ static uint64_t location_id(struct writer *writer, uint32_t id)
         line.function = function_id(writer, function->name, frame->source);
         line.number = frame->line;
     } else {
-        line.function = function_id(writer, "[truncated]", "");
+        line.function = function_id(writer, TRUNCATED_ROOT, "");
     }
     SEND(writer, locations, &location);
     return location.id;
@@ -194,7 +194,7 @@ static void send_header(struct writer *writer, uint32_t event)
     const struct profile_event *described = &profile->events.items[event];
     text_id(writer, "");
     send_sample_type(writer, "samples", "count");
-    send_sample_type(writer, described->name, strcmp(described->unit, "ns") == 0 ? "nanoseconds" : "count");
+    send_sample_type(writer, described->name, event_counts_time(described) ? "nanoseconds" : "count");
     Pprof__Profile times = PPROF__PROFILE__INIT;
     times.unix_ns = profile->origin.started_unix_ns;
     times.duration_ns = profile->end_ns - profile->start_ns;

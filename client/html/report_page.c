@@ -1,3 +1,4 @@
+#include "client/explain/words.h"
 #include "client/html/page.h"
 #include "client/html/stacks.h"
 #include "client/html/tracks.h"
@@ -49,8 +50,6 @@ static json_t *part_json(const struct profile *profile, struct leg leg)
 // Choosing a finding chooses the span where it was worst.
 static json_t *finding_json(const struct explanation *explanation, const struct finding *finding)
 {
-    static const char *const nouns[SPAN_KIND_COUNT] = {"frame", "start-up",   "message", "call",
-                                                       "slice", "busy spell", "range"};
     const struct slow_span *worst = &explanation->spans.items[finding->shares.items[0].span];
     json_t *parts = json_array();
     VEC_EACH (leg, &worst->legs)
@@ -60,7 +59,7 @@ static json_t *finding_json(const struct explanation *explanation, const struct 
                                                (struct leg){worst->start_ns, worst->end_ns, worst->task}));
 
     size_t count = finding->shares.count;
-    const char *noun = nouns[finding->kind];
+    const char *noun = words_span_noun(finding->kind);
     return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "size",
                      json_sprintf("%s %s%s, %s", format_count(count).text, noun, plural(count),
                                   format_duration(finding->ns).text),

@@ -7,8 +7,8 @@ struct gathering {
 };
 
 // Takes over `name`.
-static void add(struct gathering *gathering, char *name, const char *unit, uint32_t pid, uint32_t most,
-                const series *points)
+static void add_series(struct gathering *gathering, char *name, const char *unit, uint32_t pid, uint32_t most,
+                       const series *points)
 {
     VEC_EACH (point, points)
         BUNDLE_ROW(&gathering->points, json_array_size(gathering->facts),
@@ -36,10 +36,11 @@ static void add_frequencies(struct gathering *gathering, const struct timeline *
              last + 1 < timeline->cpus.count && timeline->cpus.items[last + 1].cluster == cpu->cluster;)
             last++;
         char *cpus = first == last ? xasprintf("CPU %zu", first) : xasprintf("CPUs %zu-%zu", first, last);
-        add(gathering, xasprintf("%s%s", cpus, cpu->polled ? ", polled" : ""), "kHz", 0, cpu->highest_khz,
-            &cpu->frequency);
+        add_series(gathering, xasprintf("%s%s", cpus, cpu->polled ? ", polled" : ""), "kHz", 0,
+                   cpu->highest_khz, &cpu->frequency);
         if (is_ever_lowered(cpu))
-            add(gathering, xasprintf("%s, limit", cpus), "kHz", 0, cpu->highest_khz, &cpu->upper_limit);
+            add_series(gathering, xasprintf("%s, limit", cpus), "kHz", 0, cpu->highest_khz,
+                       &cpu->upper_limit);
         free(cpus);
     }
 }
@@ -49,11 +50,11 @@ static const char *unit_of(const struct counter *counter)
     if (counter->kind != COUNTER_RESOURCE)
         return counter->kind == COUNTER_TEMPERATURE ? "millicelsius" : "count";
     switch (counter->resource) {
-    case PERFD__RESOURCE__RESOURCE_RESIDENT_BYTES:
-    case PERFD__RESOURCE__RESOURCE_ANONYMOUS_BYTES:
-    case PERFD__RESOURCE__RESOURCE_SWAP_BYTES:
-    case PERFD__RESOURCE__RESOURCE_READ_BYTES:
-    case PERFD__RESOURCE__RESOURCE_WRITTEN_BYTES:
+    case RESOURCE(RESIDENT_BYTES):
+    case RESOURCE(ANONYMOUS_BYTES):
+    case RESOURCE(SWAP_BYTES):
+    case RESOURCE(READ_BYTES):
+    case RESOURCE(WRITTEN_BYTES):
         return "bytes";
     default:
         return "count";
@@ -70,8 +71,9 @@ void page_add_series(struct bundle *bundle, const struct profile *profile, const
         const struct task *task = counter->task == NOBODY ? NULL : &timeline->tasks.items[counter->task];
         uint32_t pid = task ? task->pid : counter->pid;
         if (counter->kind == COUNTER_TEMPERATURE || (pid && map_get(pids, pid)))
-            add(&gathering, task ? xasprintf("%s, %s", counter->name, task->name) : xstrdup(counter->name),
-                unit_of(counter), pid, 0, &counter->points);
+            add_series(&gathering,
+                       task ? xasprintf("%s, %s", counter->name, task->name) : xstrdup(counter->name),
+                       unit_of(counter), pid, 0, &counter->points);
     }
     bundle_set(bundle, "series", gathering.facts);
     bundle_add_table(bundle, &gathering.points);

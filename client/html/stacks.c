@@ -1,13 +1,14 @@
 #include "client/html/stacks.h"
 
+#include "client/profile/names.h"
 #include "client/profile/sample_index.h"
 #include "common/base/text.h"
 
 static enum page_code_kind classify(const struct profile *profile, const struct profile_function *function)
 {
-    static const char *const system_folders[] = {"/system/", "/system_ext/", "/apex/",
-                                                 "/vendor/", "/product/",    "/lib/",
-                                                 "/lib64/",  "/usr/lib",     "[vdso]"};
+    static const char *const system_folders[] = {
+        "/system/", "/system_ext/", "/apex/",   "/vendor/", "/product/",
+        "/lib/",    "/lib64/",      "/usr/lib", "[vdso]",   NULL};
     static const char *const managed_files[] = {".oat", ".odex", ".vdex", ".jar"};
     const struct profile_library *library = &profile->libraries.items[function->library];
     if (library->kind == CODE_KERNEL)
@@ -19,10 +20,7 @@ static enum page_code_kind classify(const struct profile *profile, const struct 
     for (size_t i = 0; i < COUNT_OF(managed_files); i++)
         if (text_ends_with(library->path, managed_files[i]))
             return PAGE_CODE_MANAGED;
-    for (size_t i = 0; i < COUNT_OF(system_folders); i++)
-        if (text_starts_with(library->path, system_folders[i]))
-            return PAGE_CODE_SYSTEM;
-    return PAGE_CODE_PROGRAM;
+    return name_starts_with_any(library->path, system_folders) ? PAGE_CODE_SYSTEM : PAGE_CODE_PROGRAM;
 }
 
 // After the profile's functions comes the root of cut stacks.

@@ -18,8 +18,7 @@ static int64_t when(const struct tracks *tracks, uint64_t time_ns)
 // The values of the columns "start end".
 #define TIMES(tracks, span) when(tracks, (span)->start_ns), when(tracks, (span)->end_ns)
 
-#define IN_VIEW(tracks, span) \
-    ((span)->end_ns >= (tracks)->timeline->from_ns && (span)->start_ns < (tracks)->timeline->to_ns)
+#define IN_VIEW(tracks, span) timeline_touches((tracks)->timeline, (span)->start_ns, (span)->end_ns)
 
 static int64_t who(uint32_t task)
 {

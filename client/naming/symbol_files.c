@@ -6,12 +6,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "client/naming/build_id.h"
 #include "common/base/text.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 
 enum {
-    MAX_ID_BYTES = 64,
     // perf.data has room for no more.
     PERF_ID_DIGITS = 40,
     MAX_FOLDER_DEPTH = 64,
@@ -82,10 +82,8 @@ void symbol_files_add_this_machine(struct symbol_files *files)
 static char *build_id_of(const struct elf_image *image)
 {
     const uint8_t *id;
-    char text[2 * MAX_ID_BYTES + 1] = "";
-    for (size_t i = 0, size = elf_image_build_id(image, &id); i < MIN(size, MAX_ID_BYTES); i++)
-        snprintf(text + 2 * i, 3, "%02x", id[i]);
-    return xstrdup(text);
+    size_t size = elf_image_build_id(image, &id);
+    return xstrdup(build_id_format(id, size).text);
 }
 
 static bool is_same_id(const char *found, const char *recorded)

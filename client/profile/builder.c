@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/naming/build_id.h"
 #include "client/naming/java.h"
 #include "client/naming/renamer.h"
 #include "client/profile/assembly/assemble.h"
@@ -13,7 +14,6 @@
 
 // Far more than can be real, and small enough that sums of them stay exact.
 #define MAX_LOSS (UINT64_C(1) << 48)
-#define MAX_BUILD_ID_BYTES 64U
 
 struct builder {
     struct profile *profile;
@@ -120,14 +120,12 @@ uint32_t builder_library(struct builder *builder, const char *path, enum code_ki
 
 void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size)
 {
-    char text[2 * MAX_BUILD_ID_BYTES + 1] = "";
-    for (size_t i = 0; i < MIN(size, MAX_BUILD_ID_BYTES); i++)
-        snprintf(text + 2 * i, 3, "%02x", id[i]);
     if (!size)
         return;
+    const char *text = builder_text(builder, build_id_format(id, size).text);
     struct profile_library *home = &builder->profile->libraries.items[library];
     home->has_several_builds |= *home->build_id && strcmp(home->build_id, text) != 0;
-    home->build_id = builder_text(builder, text);
+    home->build_id = text;
 }
 
 void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bias)

@@ -4,10 +4,7 @@
 #include <string.h>
 
 #include "client/profile/names.h"
-
-enum {
-    KERNEL_THREAD_NAME_MAX = 15
-};
+#include "client/profile/timeline.h"
 
 static bool passes_id(const id_list *ids, uint32_t id)
 {

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "client/cli/print.h"
 #include "client/profile/gap_index.h"
-#include "client/profile/layout.h"
 #include "client/profile/lookup.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -31,11 +29,6 @@ struct finder {
     struct map next_in_process, first_in_process; // tasks, plus 1: by task, and by pid
 };
 
-static int compare_durations(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 // By nearest rank, so it is always one of the values. They are sorted.
 static uint64_t percentile(const durations *values, unsigned percent)
 {
@@ -45,7 +38,7 @@ static uint64_t percentile(const durations *values, unsigned percent)
 // Frees the values.
 static uint64_t take_median(durations *values)
 {
-    VEC_SORT(values, compare_durations);
+    VEC_SORT(values, compare_times);
     uint64_t median = percentile(values, 50);
     VEC_FREE(values);
     return median;
@@ -245,7 +238,7 @@ void frame_set_sum_up(struct frame_set *frames)
         VEC_PUSH(&walls, frame_wall_ns(frame));
         frames->over_budget += frame_is_over_budget(frame);
     }
-    VEC_SORT(&walls, compare_durations);
+    VEC_SORT(&walls, compare_times);
     frames->p50_ns = percentile(&walls, 50);
     frames->p90_ns = percentile(&walls, 90);
     frames->p99_ns = percentile(&walls, 99);
@@ -284,76 +277,6 @@ struct frame_set frame_set_find(const struct profile *profile, struct frame_opti
     map_free(&finder.first_in_process);
     map_free(&finder.next_in_process);
     return *frames;
-}
-
-char *frame_set_describe(const struct frame_set *frames)
-{
-    uint64_t budget_ns = frames->list.count ? frames->list.items[0].budget_ns : frames->budget_ns;
-    bool same = true;
-    VEC_EACH (frame, &frames->list)
-        same = same && frame->budget_ns == budget_ns;
-    return xasprintf("%s of %s frame%s over %s%s%s (p50 %s, p90 %s, p99 %s)",
-                     format_count(frames->over_budget).text, format_count(frames->list.count).text,
-                     plural(frames->list.count), same ? "the " : "",
-                     same ? format_duration(budget_ns).text : "", same ? " budget" : "budget",
-                     format_duration(frames->p50_ns).text, format_duration(frames->p90_ns).text,
-                     format_duration(frames->p99_ns).text);
-}
-
-void frame_set_add_notes(const struct frame_set *frames, string_list *notes)
-{
-    static const char *const origins[] = {[BUDGET_GIVEN] = "",
-                                          [BUDGET_FROM_VSYNC] = " The budget comes from the vsync period.",
-                                          [BUDGET_ASSUMED] =
-                                              " No vsync was recorded, so the budget assumes 60 Hz."};
-    if (frames->over_budget || frames->budget_origin == BUDGET_ASSUMED)
-        VEC_PUSH(notes, xasprintf("Over budget is an inference, not proof of a dropped frame.%s",
-                                  origins[frames->budget_origin]));
-    if (frames->pauses)
-        VEC_PUSH(notes,
-                 xasprintf("Not counted as frames: %s pause%s between buffer swaps, %s in all, in which the "
-                           "process was idle.",
-                           format_count(frames->pauses).text, plural(frames->pauses),
-                           format_duration(frames->paused_ns).text));
-}
-
-static int compare_slowest(const void *a, const void *b)
-{
-    int order = COMPARE(frame_wall_ns(b), frame_wall_ns(a));
-    return order ? order : compare_starts(a, b);
-}
-
-static json_t *frame_json(const struct drawn_frame *frame, const struct timeline *timeline)
-{
-    static const char *const kinds[] = {"choreographer", "swap", "slice"};
-    const struct task *task = &timeline->tasks.items[frame->task];
-    return json_pack(
-        "{s:I,s:I,s:s,s:I,s:I,s:I,s:o,s:o,s:I,s:b}", "pid", (json_int_t)task->pid, "tid",
-        (json_int_t)task->tid, "kind", kinds[frame->kind], "start_ns", (json_int_t)frame->start_ns, "wall_ns",
-        (json_int_t)frame_wall_ns(frame), "ui_ns", (json_int_t)frame->ui_ns, "ui_cpu_ns",
-        frame->ui_cpu_known ? json_integer(frame->ui_cpu_ns) : json_null(), "render_ns",
-        frame->render_task == NOBODY ? json_null()
-                                     : json_integer(frame->render_end_ns - frame->render_start_ns),
-        "budget_ns", (json_int_t)frame->budget_ns, "over_budget", frame_is_over_budget(frame));
-}
-
-json_t *frame_set_json(const struct frame_set *frames, const struct profile *profile)
-{
-    static const char *const origins[] = {"given", "vsync", "assumed"};
-    VEC(struct drawn_frame) slowest = {0};
-    VEC_EACH (frame, &frames->list)
-        VEC_PUSH(&slowest, *frame);
-    VEC_SORT(&slowest, compare_slowest);
-    json_t *items = json_array();
-    VEC_EACH (frame, &slowest)
-        json_array_append_new(items, frame_json(frame, &profile->timeline));
-    VEC_FREE(&slowest);
-    return json_pack("{s:I,s:I,s:I,s:I,s:I,s:I,s:I,s:s,s:I,s:I,s:o}", "count", (json_int_t)frames->list.count,
-                     "p50_ns", (json_int_t)frames->p50_ns, "p90_ns", (json_int_t)frames->p90_ns, "p99_ns",
-                     (json_int_t)frames->p99_ns, "max_ns", (json_int_t)frames->max_ns, "over_budget",
-                     (json_int_t)frames->over_budget, "budget_ns", (json_int_t)frames->budget_ns,
-                     "budget_from", origins[frames->budget_origin], "pauses", (json_int_t)frames->pauses,
-                     "paused_ns", (json_int_t)frames->paused_ns, "items", items);
 }
 
 void frame_set_free(struct frame_set *frames)

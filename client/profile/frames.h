@@ -2,8 +2,6 @@
 // budget is likely to have been shown late, but only SurfaceFlinger knows whether it was.
 #pragma once
 
-#include <jansson.h>
-
 #include "client/profile/profile.h"
 
 enum frame_kind {
@@ -59,14 +57,5 @@ static inline bool frame_is_over_budget(const struct drawn_frame *frame)
 
 // Whether a slice has this name, alone or with more after a space, as in "Choreographer#doFrame 1234".
 bool slice_is_named(const struct slice *slice, const char *name);
-
-// "12 of 247 frames over the 16.7 ms budget (p50 4.10 ms, p90 9.00 ms, p99 33.0 ms)". The caller frees it.
-char *frame_set_describe(const struct frame_set *frames);
-
-// Appends what a reader of those figures should know: what is inferred, assumed or left out.
-void frame_set_add_notes(const struct frame_set *frames, string_list *notes);
-
-// The "frames" object of `report --json`.
-json_t *frame_set_json(const struct frame_set *frames, const struct profile *profile);
 
 void frame_set_free(struct frame_set *frames);

@@ -42,7 +42,7 @@ static void add_gap(struct gap_sum *sum, const struct timeline *timeline, const 
 // Another tool's trace does not say which sources a gap was in, so those that it has none of are left out.
 static source_set sources_hurt(const struct timeline *timeline, const struct gap *gap)
 {
-    if (gap->end_ns < timeline->from_ns || gap->start_ns >= timeline->to_ns)
+    if (!timeline_touches(timeline, gap->start_ns, gap->end_ns))
         return 0;
     return gap->sources & timeline->sources ? gap->sources & timeline->sources : gap->sources;
 }

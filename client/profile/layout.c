@@ -40,6 +40,18 @@ void layout_paragraph(FILE *out, const char *prefix, const char *text)
     free(printable);
 }
 
+void layout_take_paragraph(FILE *out, const char *prefix, char *text)
+{
+    layout_paragraph(out, prefix, text);
+    free(text);
+}
+
+void layout_left_out(FILE *out, size_t rows)
+{
+    if (rows)
+        fprintf(out, "(%s more; --limit 0 shows all)\n", format_count(rows).text);
+}
+
 struct formatted format_share(uint64_t part, uint64_t whole)
 {
     double percent = whole ? 100.0 * (double)part / (double)whole : 0;
@@ -61,6 +73,12 @@ void table_add_column(struct table *table, const char *heading, enum alignment a
 void table_add_cell(struct table *table, const char *text)
 {
     VEC_PUSH(&table->cells, text_printable(text));
+}
+
+void table_take_cell(struct table *table, char *text)
+{
+    table_add_cell(table, text);
+    free(text);
 }
 
 // Returns each column's width.
@@ -99,6 +117,11 @@ void table_print(struct table *table, FILE *out)
             print_cell(out, table->cells.items[row + column], widths[column], table->columns.items[column],
                        column + 1 == count);
     free(widths);
+    table_free(table);
+}
+
+void table_free(struct table *table)
+{
     VEC_FREE(&table->columns);
     string_list_free(&table->cells);
 }

@@ -4,12 +4,6 @@
 
 #include "client/profile/names.h"
 
-static void add_cost(struct cost *sum, struct cost more)
-{
-    sum->samples += more.samples;
-    sum->weight += more.weight;
-}
-
 // Gives each frame of the function its row, counted from 1.
 static uint32_t *add_rows(const struct profile *profile, const char *name, line_cost_list *lines)
 {
@@ -19,9 +13,8 @@ static uint32_t *add_rows(const struct profile *profile, const char *name, line_
         const struct profile_frame *frame = &profile->frames.items[id];
         if (!name_matches(profile->functions.items[frame->function].name, name))
             continue;
-        // Equal paths are one string.
         const char *source = frame->line ? frame->source : "";
-        const uint64_t key[] = {map_pair(frame->function, frame->line), *source ? (uintptr_t)source : 0};
+        const uint64_t key[] = {map_pair(frame->function, frame->line), text_key(source)};
         rows[id] = key_table_intern(&keys, key, sizeof key) + 1;
         if (rows[id] > lines->count)
             VEC_PUSH(lines,
@@ -44,9 +37,9 @@ static void add_stacks(const struct profile *profile, const struct cost *costs, 
         for (uint32_t at = nearest[id]; at && costs[id].samples; at = nearest[stacks[at].caller]) {
             size_t row = rows[stacks[at].frame] - 1;
             if (at == id)
-                add_cost(&lines->items[row].self, costs[id]);
+                cost_add(&lines->items[row].self, costs[id]);
             if (counted_for[row] != id)
-                add_cost(&lines->items[row].total, costs[id]);
+                cost_add(&lines->items[row].total, costs[id]);
             counted_for[row] = id;
         }
     }
@@ -69,7 +62,7 @@ line_cost_list line_costs_tally(const struct profile *profile, uint32_t event, c
     struct cost *costs = xcalloc(profile->stacks.count, sizeof *costs);
     for (size_t i = 0; i < samples->count; i++)
         if (samples->event[i] == event)
-            add_cost(&costs[samples->stack[i]], (struct cost){1, samples->weight[i]});
+            cost_add(&costs[samples->stack[i]], (struct cost){1, samples->weight[i]});
     if (lines.count)
         add_stacks(profile, costs, rows, &lines);
     free(costs);

@@ -14,6 +14,11 @@ size_t first_from(const void *items, size_t count, size_t item_size, uint64_t ti
     return low;
 }
 
+int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
 static int compare_with_process(const void *pid, const void *process)
 {
     return COMPARE(*(const uint32_t *)pid, ((const struct process *)process)->pid);

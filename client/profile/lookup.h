@@ -15,6 +15,12 @@ static inline bool timeline_selects(const struct timeline *timeline, uint64_t ti
     return time_ns >= timeline->from_ns && time_ns < timeline->to_ns;
 }
 
+// Whether any of a stretch is in the time that the filter selects. Ending just where that begins is enough.
+static inline bool timeline_touches(const struct timeline *timeline, uint64_t start_ns, uint64_t end_ns)
+{
+    return end_ns >= timeline->from_ns && start_ns < timeline->to_ns;
+}
+
 // Whether the filter selects a turn, slice or call of this task, which may be NOBODY.
 static inline bool timeline_selects_task(const struct timeline *timeline, uint32_t task, uint64_t time_ns)
 {
@@ -43,6 +49,9 @@ static inline bool task_is_main(const struct task *task)
 // of start whose items begin with that time: spans, slices, turns, calls, points, runs, instants and gaps.
 #define FIRST_FROM(list, time_ns) first_from((list)->items, (list)->count, sizeof *(list)->items, time_ns)
 size_t first_from(const void *items, size_t count, size_t item_size, uint64_t time_ns);
+
+// For VEC_SORT: puts such a list in order, or a list of bare times.
+int compare_times(const void *left, const void *right);
 
 // The place of the task's first span that ends after `time_ns`, or their count.
 size_t task_first_span(const struct task *task, uint64_t time_ns);

@@ -93,6 +93,13 @@ bool name_matches(const char *name, const char *typed)
            (is_last_word(name, length, typed) || is_last_word(name, plain_length, typed));
 }
 
+bool name_starts_with_any(const char *name, const char *const *prefixes)
+{
+    while (*prefixes && !text_starts_with(name, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
 static bool starts_character(char byte)
 {
     return (byte & 0xc0) != 0x80;

@@ -14,6 +14,9 @@ char *name_from_symbol(struct demangler *demangler, const char *symbol);
 // its return type, and then without its template arguments.
 bool name_matches(const char *name, const char *typed);
 
+// `prefixes` ends with NULL.
+bool name_starts_with_any(const char *name, const char *const *prefixes);
+
 // The number of characters in valid UTF-8.
 size_t name_width(const char *name);
 

@@ -1,10 +1,8 @@
 // Stacks merged into call paths: those that differ only in addresses are one. Stacks that were cut go under a
-// root of their own, so that no function seems to have two ancestries. It can gather several profiles.
+// root of their own. It can gather several profiles.
 #pragma once
 
 #include "client/profile/profile.h"
-
-#define TRUNCATED_ROOT "[truncated]"
 
 // A caller comes before what it calls, and the first is the empty path.
 struct call_path {

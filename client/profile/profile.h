@@ -3,6 +3,8 @@
 // every string belongs to the profile and is never NULL.
 #pragma once
 
+#include <string.h>
+
 #include "client/profile/intern.h"
 #include "client/profile/timeline.h"
 #include "common/base/error.h"
@@ -12,6 +14,9 @@ enum {
     PROFILE_MAX_DEPTH = 4096,
     EMPTY_STACK = 0,
 };
+
+// What exports and the page put cut stacks under, so that no function seems to have two ancestries.
+#define TRUNCATED_ROOT "[truncated]"
 
 // A bit for each event.
 typedef uint64_t event_set;
@@ -67,6 +72,11 @@ struct profile_event {
     bool off_cpu;   // a sample is a wait: its time is when it began, and its weight is how long it was
     uint64_t taken; // samples in the filter's time range, whether or not its other tests kept them
 };
+
+static inline bool event_counts_time(const struct profile_event *event)
+{
+    return strcmp(event->unit, "ns") == 0;
+}
 
 struct profile_library {
     const char *path, *base_name;
@@ -175,6 +185,12 @@ struct profile {
 static inline uint32_t profile_function_of(const struct profile *profile, uint32_t stack)
 {
     return profile->frames.items[profile->stacks.items[stack].frame].function;
+}
+
+// The library of that function.
+static inline const struct profile_library *profile_library_of(const struct profile *profile, uint32_t stack)
+{
+    return &profile->libraries.items[profile->functions.items[profile_function_of(profile, stack)].library];
 }
 
 void profile_add_sample(struct profile *profile, const struct sample *sample);

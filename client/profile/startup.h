@@ -1,6 +1,8 @@
 // An app's start, from its process's birth to the end of its first frame, in phases that add up to it.
 #pragma once
 
+#include <jansson.h>
+
 #include "client/profile/frames.h"
 
 enum {

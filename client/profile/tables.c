@@ -18,14 +18,9 @@ struct sheet {
     bool with_samples;
 };
 
-static bool counts_time(const struct profile_event *event)
-{
-    return strcmp(event->unit, "ns") == 0;
-}
-
 struct formatted format_weight(const struct profile_event *event, uint64_t weight)
 {
-    if (counts_time(event))
+    if (event_counts_time(event))
         return weight ? format_duration(weight) : (struct formatted){"0"};
     if (weight < 1000000)
         return format_count(weight);
@@ -69,8 +64,9 @@ void tables_print_event(FILE *out, const struct profile *profile, const struct t
             ? xasprintf("%s%sno samples", event->name, *event->name ? ": " : "")
             : xasprintf("%s: %s sample%s%s, %s%s%s in %s thread%s", event->name,
                         format_count(tally->all.samples).text, plural(tally->all.samples), rate,
-                        format_weight(event, tally->all.weight).text, counts_time(event) ? "" : " ",
-                        counts_time(event) ? "" : event->unit, format_count(threads).text, plural(threads));
+                        format_weight(event, tally->all.weight).text, event_counts_time(event) ? "" : " ",
+                        event_counts_time(event) ? "" : event->unit, format_count(threads).text,
+                        plural(threads));
     layout_paragraph(out, "", line);
     free(line);
 }
@@ -84,7 +80,7 @@ static struct sheet sheet_new(FILE *out, const struct profile *profile, const st
 
 static void add_cost_columns(struct sheet *sheet, const char *heading)
 {
-    bool time = counts_time(&sheet->profile->events.items[sheet->tally->event]);
+    bool time = event_counts_time(&sheet->profile->events.items[sheet->tally->event]);
     table_add_column(&sheet->table, heading, ALIGN_RIGHT);
     table_add_column(&sheet->table, time ? "Time" : "Count", ALIGN_RIGHT);
 }
@@ -129,17 +125,12 @@ static void add_function(struct sheet *sheet, uint32_t id)
     table_add_cell(&sheet->table, function->name);
 }
 
-static size_t rows_shown(const row_list *rows, size_t limit)
-{
-    return limit ? MIN(limit, rows->count) : rows->count;
-}
-
 static size_t print_function_rows(FILE *out, struct sheet sheet, const row_list *rows, size_t limit)
 {
     add_self_and_total_columns(&sheet);
     table_add_column(&sheet.table, "Library", ALIGN_LEFT);
     table_add_column(&sheet.table, "Function", ALIGN_LEFT);
-    size_t shown = rows_shown(rows, limit);
+    size_t shown = layout_rows_shown(rows->count, limit);
     for (size_t i = 0; i < shown; i++) {
         add_self_and_total(&sheet, &rows->items[i]);
         add_function(&sheet, rows->items[i].id);
@@ -160,7 +151,7 @@ size_t tables_print_libraries(FILE *out, const struct profile *profile, const st
     struct sheet sheet = sheet_new(out, profile, tally);
     add_self_and_total_columns(&sheet);
     table_add_column(&sheet.table, "Library", ALIGN_LEFT);
-    size_t shown = rows_shown(&tally->libraries, limit);
+    size_t shown = layout_rows_shown(tally->libraries.count, limit);
     for (size_t i = 0; i < shown; i++) {
         const struct row *row = &tally->libraries.items[i];
         add_self_and_total(&sheet, row);
@@ -168,13 +159,6 @@ size_t tables_print_libraries(FILE *out, const struct profile *profile, const st
     }
     table_print(&sheet.table, out);
     return tally->libraries.count - shown;
-}
-
-static void add_id(struct sheet *sheet, uint32_t id)
-{
-    char text[16];
-    snprintf(text, sizeof text, "%u", id);
-    table_add_cell(&sheet->table, text);
 }
 
 size_t tables_print_threads(FILE *out, const struct profile *profile, const struct tally *tally, size_t limit)
@@ -186,14 +170,14 @@ size_t tables_print_threads(FILE *out, const struct profile *profile, const stru
     table_add_column(&sheet.table, "TID", ALIGN_RIGHT);
     table_add_column(&sheet.table, "Process", ALIGN_LEFT);
     table_add_column(&sheet.table, "Thread", ALIGN_LEFT);
-    size_t shown = rows_shown(&tally->threads, limit);
+    size_t shown = layout_rows_shown(tally->threads.count, limit);
     for (size_t i = 0; i < shown; i++) {
         const struct row *row = &tally->threads.items[i];
         const struct profile_thread *thread = &profile->threads.items[row->id];
         add_cost(&sheet, row->self);
         add_samples(&sheet, row->self);
-        add_id(&sheet, thread->pid);
-        add_id(&sheet, thread->tid);
+        table_take_cell(&sheet.table, xasprintf("%u", thread->pid));
+        table_take_cell(&sheet.table, xasprintf("%u", thread->tid));
         table_add_cell(&sheet.table, thread->process_name);
         table_add_cell(&sheet.table, thread->name);
     }
@@ -231,7 +215,7 @@ static size_t print_neighbours(FILE *out, struct sheet sheet, const struct neigh
     add_samples_column(&sheet);
     table_add_column(&sheet.table, "Library", ALIGN_LEFT);
     table_add_column(&sheet.table, heading, ALIGN_LEFT);
-    size_t shown = rows_shown(&neighbours->rows, limit);
+    size_t shown = layout_rows_shown(neighbours->rows.count, limit);
     for (size_t i = 0; i < shown; i++) {
         add_call(&sheet, neighbours->rows.items[i].total, neighbours);
         add_function(&sheet, neighbours->rows.items[i].id);

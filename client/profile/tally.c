@@ -21,12 +21,6 @@ struct tree {
     const bool *chosen; // by function, while neighbours are counted
 };
 
-static void cost_add(struct cost *sum, struct cost cost)
-{
-    sum->samples += cost.samples;
-    sum->weight += cost.weight;
-}
-
 static struct tree tree_build(const struct profile *profile, const struct cost *self)
 {
     const struct profile_stack *stacks = profile->stacks.items;

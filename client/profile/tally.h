@@ -8,6 +8,12 @@ struct cost {
     uint64_t samples, weight;
 };
 
+static inline void cost_add(struct cost *sum, struct cost cost)
+{
+    sum->samples += cost.samples;
+    sum->weight += cost.weight;
+}
+
 // `self` is the samples that were taken in it, and `total` those that have it on their stack, once or more.
 struct row {
     uint32_t id;

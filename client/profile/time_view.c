@@ -7,17 +7,12 @@
 #include "client/profile/lookup.h"
 #include "common/base/clock.h"
 
-static bool counts_ns(const struct profile_event *event)
-{
-    return strcmp(event->unit, "ns") == 0;
-}
-
 bool time_view_cpu_event(const struct profile *profile, uint32_t *event)
 {
     for (*event = 0; *event < profile->events.count; ++*event) {
         const struct profile_event *candidate = &profile->events.items[*event];
         bool cycles = strcmp(candidate->unit, "cycles") == 0 && candidate->frequency;
-        if (!candidate->off_cpu && (counts_ns(candidate) || cycles))
+        if (!candidate->off_cpu && (event_counts_time(candidate) || cycles))
             return true;
     }
     return false;
@@ -26,18 +21,13 @@ bool time_view_cpu_event(const struct profile *profile, uint32_t *event)
 uint64_t time_view_sample_ns(const struct profile *profile, size_t row)
 {
     const struct profile_event *event = &profile->events.items[profile->samples.event[row]];
-    return counts_ns(event) || !event->frequency ? profile->samples.weight[row]
-                                                 : NS_PER_SECOND / event->frequency;
-}
-
-static const struct profile_library *library_of(const struct profile *profile, uint32_t stack)
-{
-    return &profile->libraries.items[profile->functions.items[profile_function_of(profile, stack)].library];
+    return event_counts_time(event) || !event->frequency ? profile->samples.weight[row]
+                                                         : NS_PER_SECOND / event->frequency;
 }
 
 static bool ends_preempted(const struct profile *profile, uint32_t stack)
 {
-    return stack != EMPTY_STACK && strcmp(library_of(profile, stack)->path, "[preempted]") == 0;
+    return stack != EMPTY_STACK && strcmp(profile_library_of(profile, stack)->path, "[preempted]") == 0;
 }
 
 // perfd's recorder says so with a frame. For another tool's recording, the thread's state tells.
@@ -56,7 +46,7 @@ bool time_view_is_preempted(const struct profile *profile, size_t row)
 uint32_t time_view_own_stack(const struct profile *profile, uint32_t stack)
 {
     uint32_t own = ends_preempted(profile, stack) ? profile->stacks.items[stack].caller : stack;
-    while (own != EMPTY_STACK && library_of(profile, own)->kind == CODE_KERNEL)
+    while (own != EMPTY_STACK && profile_library_of(profile, own)->kind == CODE_KERNEL)
         own = profile->stacks.items[own].caller;
     return own == EMPTY_STACK ? stack : own;
 }

@@ -14,6 +14,7 @@
 #define NOBODY UINT32_MAX
 
 enum {
+    KERNEL_THREAD_NAME_MAX = 15, // bytes
     TIMELINE_MAX_CPUS = 4096,
     TIMELINE_MAX_SLICE_DEPTH = 512, // deeper slices are left out
 };
@@ -33,7 +34,6 @@ struct state_span {
     uint16_t cpu;   // that it ran on; if runnable, that it ran on next
     uint8_t state;  // an enum task_state
     bool woken_by_interrupt : 1;
-    bool wake_unseen : 1; // a sleep that includes the wait for a CPU after it, since no wake-up was recorded
     bool for_io : 1;
     const char *kernel_function; // that it was blocked in, or empty
 };
@@ -44,8 +44,7 @@ struct slice {
     const char *name;
     uint32_t parent;
     uint16_t depth;
-    bool whole; // false if the recording, or a gap, cut it: `end_ns` is then where it was last known to be
-                // open
+    bool whole; // false if the recording or a gap cut it: it then ends where it was last known to be open
 };
 
 // A thread for its whole life, under its last name.
@@ -79,8 +78,7 @@ typedef VEC(struct turn) turn_list;
 // Times that were not seen are 0.
 struct binder_call {
     uint64_t sent_ns, received_ns, replied_ns;
-    uint64_t
-        end_ns; // when the caller had its reply or failure; if unfinished, when it was last known to wait
+    uint64_t end_ns; // when the caller had its answer; if unfinished, when it was last known to wait
     uint64_t lock_wait_ns;
     uint32_t caller, server; // tasks
     uint32_t server_pid;
@@ -148,11 +146,11 @@ struct counter {
     series points;
 };
 
+// Threads move between CPUs, so what one CPU lost may have been any thread's: a gap counts for all of them.
 struct gap {
     uint64_t start_ns, end_ns;
     uint64_t events; // 0 if unknown
     source_set sources;
-    int32_t cpu;
     Perfd__GapCause cause;
 };
 

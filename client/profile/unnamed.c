@@ -2,7 +2,7 @@
 
 #include "client/naming/java.h"
 #include "client/profile/layout.h"
-#include "common/base/text.h"
+#include "client/profile/names.h"
 
 enum {
     // In percent. The verdict still counts smaller shares, and the JSON has them all.
@@ -13,13 +13,6 @@ enum {
 #define GIVE_SYMBOLS "give --symbols a folder with the unstripped build"
 #define KEEP_SYMBOLS "record a build that keeps its symbols"
 
-static bool is_in_any(const char *path, const char *const *folders)
-{
-    while (*folders && !text_starts_with(path, *folders))
-        folders++;
-    return *folders;
-}
-
 // --symbols finds a file by its build id alone.
 static const char *remedy_for_file(const struct profile_library *library)
 {
@@ -29,11 +22,11 @@ static const char *remedy_for_file(const struct profile_library *library)
     static const char *const distribution[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", NULL};
     if (!*library->build_id)
         return KEEP_SYMBOLS ", or link it with -Wl,--build-id so that --symbols can find the unstripped one";
-    if (is_in_any(library->path, app))
+    if (name_starts_with_any(library->path, app))
         return GIVE_SYMBOLS ", such as app/build/intermediates/merged_native_libs";
-    if (is_in_any(library->path, platform))
+    if (name_starts_with_any(library->path, platform))
         return GIVE_SYMBOLS ", such as out/target/product/NAME/symbols";
-    if (is_in_any(library->path, distribution))
+    if (name_starts_with_any(library->path, distribution))
         return "install its package's debug symbols and record again, or " GIVE_SYMBOLS;
     return GIVE_SYMBOLS ", or " KEEP_SYMBOLS;
 }
@@ -122,6 +115,5 @@ void unnamed_print(FILE *out, const struct profile *profile, const struct tally 
         if (!limit || files <= limit)
             print_file(out, &profile->libraries.items[row->id], row, tally->all.samples);
     }
-    if (limit && files > limit)
-        fprintf(out, "(%s more; --limit 0 shows all)\n", format_count(files - limit).text);
+    layout_left_out(out, files - layout_rows_shown(files, limit));
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "client/cli/json_fields.h"
 #include "client/cli/print.h"
 #include "client/naming/java.h"
 #include "client/profile/gap_sums.h"
@@ -20,7 +21,7 @@ enum {
 };
 
 // `name` is for JSON. `text` has the cause and the remedy.
-struct explanation {
+struct reason {
     const char *name, *text;
 };
 
@@ -31,7 +32,7 @@ enum {
     CUT_KIND_COUNT,
 };
 
-static const struct explanation ending_explanations[CUT_KIND_COUNT] = {
+static const struct reason ending_reasons[CUT_KIND_COUNT] = {
     [ENDING_WHOLE] = {"whole", NULL},
     [ENDING_INFERRED] = {"inferred", "are inferred from frame pointers, which can skip a caller unseen; with "
                                      "--call-graph dwarf, that happens only in code without unwind tables"},
@@ -62,7 +63,7 @@ static const struct explanation ending_explanations[CUT_KIND_COUNT] = {
                             "in a file that is missing or could not be read, and so gave no unwind tables"},
 };
 
-static const struct explanation loss_explanations[LOSS_KIND_COUNT] = {
+static const struct reason loss_reasons[LOSS_KIND_COUNT] = {
     [LOST_RING_FULL] = {"ring_full", "because the kernel's buffer was full; raise --buffer-size, or sample "
                                      "less with -F, -c or a smaller --stack-size"},
     [LOST_QUEUE_FULL] = {"queue_full", "while they waited for a file's unwind tables; sample less with -F or "
@@ -90,7 +91,7 @@ struct judge {
 
 const char *verdict_ending_name(enum stack_ending ending)
 {
-    return ending_explanations[ending].name;
+    return ending_reasons[ending].name;
 }
 
 // Takes over `sentence`.
@@ -110,16 +111,16 @@ static bool exceeds(uint64_t part, uint64_t whole, unsigned percent)
     return part * 100 > whole * percent;
 }
 
-// Says how many of `whole` went wrong for each cause. If together they pass the limit, the largest cause is a
-// problem, as is any that passes it alone.
 struct causes {
     const char *noun, *verb;
     const uint64_t *counts;
-    const struct explanation *explanations;
+    const struct reason *reasons;
     size_t count;
     unsigned max_percent;
 };
 
+// Says how many of `whole` went wrong for each cause. If together they pass the limit, the largest cause is a
+// problem, as is any that passes it alone.
 static void judge_causes(struct judge *judge, struct causes causes, uint64_t whole)
 {
     uint64_t sum = 0, largest = 0;
@@ -138,7 +139,7 @@ static void judge_causes(struct judge *judge, struct causes causes, uint64_t who
         say(judge, decides || exceeds(count, whole, causes.max_percent),
             xasprintf("%s %s%s (%s%s) %s %s %s", format_count(count).text, causes.noun, plural(count),
                       format_share(count, whole).text, together, count == 1 ? "was" : "were", causes.verb,
-                      causes.explanations[i].text));
+                      causes.reasons[i].text));
     }
 }
 
@@ -150,7 +151,7 @@ static void judge_losses(struct judge *judge, const struct profile_losses *losse
     judge->subject = losses->events;
     judge_causes(
         judge,
-        (struct causes){"sample", "lost", losses->count, loss_explanations, LOST_TO_DAMAGE, MAX_LOST_PERCENT},
+        (struct causes){"sample", "lost", losses->count, loss_reasons, LOST_TO_DAMAGE, MAX_LOST_PERCENT},
         whole);
 
     static const char *const nouns[LOSS_KIND_COUNT] = {[LOST_TASK_RECORDS] = "record",
@@ -161,7 +162,7 @@ static void judge_losses(struct judge *judge, const struct profile_losses *losse
         if (losses->count[kind])
             say(judge, kind != LOST_CPU_ONLINE,
                 xasprintf("%s %s%s %s", format_count(losses->count[kind]).text, nouns[kind],
-                          plural(losses->count[kind]), loss_explanations[kind].text));
+                          plural(losses->count[kind]), loss_reasons[kind].text));
 }
 
 // ENDING_NO_RULE, or one of the kinds that are told apart from it.
@@ -198,9 +199,8 @@ static void judge_stacks(struct judge *judge, const struct tally *tally)
     if (counts[ENDING_NO_RULE])
         split_no_rule(judge->profile, tally->event, counts);
     judge_causes(judge,
-                 (struct causes){"stack", "cut", counts + ENDING_FIRST_CUT,
-                                 ending_explanations + ENDING_FIRST_CUT, CUT_KIND_COUNT - ENDING_FIRST_CUT,
-                                 MAX_CUT_PERCENT},
+                 (struct causes){"stack", "cut", counts + ENDING_FIRST_CUT, ending_reasons + ENDING_FIRST_CUT,
+                                 CUT_KIND_COUNT - ENDING_FIRST_CUT, MAX_CUT_PERCENT},
                  tally->all.samples);
     for (size_t ending = ENDING_INFERRED; ending < ENDING_FIRST_CUT; ending++)
         // A wait that began before the recording, or with its thread, has no stack to record.
@@ -209,7 +209,7 @@ static void judge_stacks(struct judge *judge, const struct tally *tally)
             say(judge, false,
                 xasprintf("%s of the stacks %s",
                           format_share(tally->endings[ending], tally->all.samples).text,
-                          ending_explanations[ending].text));
+                          ending_reasons[ending].text));
 }
 
 static void judge_libraries(struct judge *judge, const struct tally *tally)
@@ -351,14 +351,6 @@ void verdict_print(const struct verdict *verdict, FILE *out)
         layout_paragraph(out, "  note: ", verdict->notes.items[i]);
 }
 
-static json_t *sentences_json(const string_list *sentences)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < sentences->count; i++)
-        json_array_append_new(array, json_text(sentences->items[i]));
-    return array;
-}
-
 json_t *verdict_json(const struct verdict *verdict, const struct profile *profile)
 {
     json_t *by_cause = json_object();
@@ -368,11 +360,11 @@ json_t *verdict_json(const struct verdict *verdict, const struct profile *profil
             const struct profile_losses *losses = &profile->losses.items[i];
             count += losses->events & verdict->events ? losses->count[kind] : 0;
         }
-        json_object_set_new(by_cause, loss_explanations[kind].name, json_integer(count));
+        json_object_set_new(by_cause, loss_reasons[kind].name, json_integer(count));
     }
     return json_pack("{s:b,s:o,s:o,s:o,s:o}", "trusted", verdict->problems.count == 0, "problems",
-                     sentences_json(&verdict->problems), "notes", sentences_json(&verdict->notes), "losses",
-                     by_cause, "gaps", gap_sums_json(profile));
+                     json_texts(&verdict->problems), "notes", json_texts(&verdict->notes), "losses", by_cause,
+                     "gaps", gap_sums_json(profile));
 }
 
 void verdict_free(struct verdict *verdict)

@@ -111,7 +111,7 @@ static void print_group(const struct binder_facts *facts, const struct call_grou
         for (size_t time = 0; time < COUNT_OF(times); time++)
             cell_duration(&table, times[time]);
         cell_process(&table, &facts->profile->timeline, sums->first->server_pid);
-        cell_take(&table, call_label(sums->first));
+        table_take_cell(&table, call_label(sums->first));
     }
     page_table(page, &table, group->methods.count);
 }
@@ -137,9 +137,9 @@ static void print_calls(const struct binder_facts *facts, struct section_page pa
         cell_task(&table, &timeline->tasks.items[call->caller]);
         cell_process(&table, timeline, call->server_pid);
         char *label = call_label(call);
-        cell_take(&table, call->outcome == CALL_COMPLETED
-                              ? xstrdup(label)
-                              : xasprintf("%s (%s)", label, call_outcome_name(call)));
+        table_take_cell(&table, call->outcome == CALL_COMPLETED
+                                    ? xstrdup(label)
+                                    : xasprintf("%s (%s)", label, call_outcome_name(call)));
         free(label);
     }
     page_table(page, &table, facts->calls.count);
@@ -203,9 +203,7 @@ static void set_call(json_t *object, const struct timeline *timeline, const stru
     set_number(object, "flags", call->flags);
     string_list names = {0};
     call_flag_names(call, &names);
-    json_t *flag_names = set_array(object, "flag_names");
-    VEC_EACH (name, &names)
-        json_array_append_new(flag_names, json_string(*name));
+    json_object_set_new(object, "flag_names", json_texts(&names));
     string_list_free(&names);
     set_known_number(object, "bytes", call->bytes >= 0, call->bytes);
     set_known_number(object, "reply_bytes", call->reply_bytes >= 0, call->reply_bytes);

@@ -97,7 +97,7 @@ static void cell_commonest(struct table *table, const struct residency *residenc
         fprintf(out, "%s%s %s", i ? ", " : "", format_khz(states.items[i].khz).text,
                 format_share(states.items[i].ns, residency->known_ns).text);
     fclose(out);
-    cell_take(table, text);
+    table_take_cell(table, text);
     VEC_FREE(&states);
 }
 
@@ -117,6 +117,11 @@ static int64_t lowest_cap(const struct timeline *timeline, uint32_t cpu)
     return lowest;
 }
 
+static uint64_t time_in(const struct residency *residency)
+{
+    return residency->known_ns + residency->unknown_ns;
+}
+
 static void print_clusters(const struct cpufreq_facts *facts, struct section_page page)
 {
     const struct timeline *timeline = &facts->profile->timeline;
@@ -132,23 +137,17 @@ static void print_clusters(const struct cpufreq_facts *facts, struct section_pag
         FILE *out = must_allocate(open_memstream(&cluster, &size));
         print_cluster(out, timeline, cpu);
         fclose(out);
-        cell_take(&table, cluster);
+        table_take_cell(&table, cluster);
         table_add_cell(&table, format_khz(residency->average_khz).text);
         table_add_cell(&table, format_khz(residency->states.items[0].khz).text);
         table_add_cell(&table, format_khz(residency->states.items[residency->states.count - 1].khz).text);
         table_add_cell(&table, format_khz((double)lowest_cap(timeline, cpu)).text);
-        table_add_cell(&table,
-                       format_share(residency->known_ns, residency->known_ns + residency->unknown_ns).text);
+        table_add_cell(&table, format_share(residency->known_ns, time_in(residency)).text);
         table_add_cell(&table, timeline->cpus.items[cpu].polled ? "polling" : "events");
         cell_commonest(&table, residency, page);
         rows++;
     }
     page_table((struct section_page){page.out, 0}, &table, rows);
-}
-
-static uint64_t time_in(const struct residency *residency)
-{
-    return residency->known_ns + residency->unknown_ns;
 }
 
 static void print_placement(const struct placement *placement, struct section_page page)
@@ -208,7 +207,7 @@ static void print(const void *gathered, struct section_page page)
         const struct series_range *range = &zones.items[i].range;
         const int64_t readings[] = {range->first, range->last, range->max};
         for (size_t reading = 0; reading < COUNT_OF(readings); reading++)
-            cell_take(&table, xasprintf("%.1f C", (double)readings[reading] / 1000));
+            table_take_cell(&table, xasprintf("%.1f C", (double)readings[reading] / 1000));
         table_add_cell(&table, zones.items[i].name);
     }
     page_table(page, &table, zones.count);

@@ -1,4 +1,5 @@
 // The report's frames and startup sections. `perfctl explain` says why they took as long as they did.
+#include "client/profile/frame_terms.h"
 #include "client/profile/startup.h"
 #include "client/sections/parts.h"
 

@@ -123,7 +123,7 @@ static void end_row(struct table *table, const struct looper_facts *facts, const
     if (with_unknown)
         cell_duration(table, times->unknown);
     cell_task(table, &facts->profile->timeline.tasks.items[turn->task]);
-    cell_take(table, turn_label(turn));
+    table_take_cell(table, turn_label(turn));
 }
 
 static void print_messages(const struct looper_facts *facts, const message_list *messages,

@@ -143,10 +143,10 @@ static void print_slices(const struct marker_facts *facts, const sums_list *list
         cell_duration(&table, sums->total_ns);
         if (!async) {
             cell_duration(&table, sums->self_ns);
-            cell_take(&table, sums->times.unknown == sums->total_ns
-                                  ? xstrdup("-")
-                                  : xasprintf("%s%s", sums->times.unknown ? ">" : "",
-                                              format_duration(sums->times.in[TASK_RUNNING]).text));
+            table_take_cell(&table, sums->times.unknown == sums->total_ns
+                                        ? xstrdup("-")
+                                        : xasprintf("%s%s", sums->times.unknown ? ">" : "",
+                                                    format_duration(sums->times.in[TASK_RUNNING]).text));
         }
         cell_duration(&table, sums->max_ns);
         cell_time(&table, facts->profile, sums->slowest_start_ns);
@@ -163,7 +163,7 @@ static void print_counters(const struct marker_facts *facts, struct section_page
         cell_count(&table, sums->range.points);
         const int64_t values[] = {sums->range.min, sums->range.max, sums->range.last};
         for (size_t value = 0; value < COUNT_OF(values); value++)
-            cell_take(&table, xasprintf("%" PRId64, values[value]));
+            table_take_cell(&table, xasprintf("%" PRId64, values[value]));
         cell_process(&table, &facts->profile->timeline, sums->counter->pid);
         table_add_cell(&table, sums->counter->name);
     }

@@ -138,7 +138,7 @@ static void print(const void *gathered, struct section_page page)
         char *frames = profile_describe_stack(facts->profile, sums->stack, FRAMES_SHOWN);
         // With no stack, the label is the only frame.
         bool needs_label = sums->preempted && strcmp(frames, "[preempted]") != 0;
-        cell_take(&table, xasprintf("%s%s", needs_label ? "preempted in " : "", frames));
+        table_take_cell(&table, xasprintf("%s%s", needs_label ? "preempted in " : "", frames));
         free(frames);
     }
     page_table(page, &table, facts->waits.count);
@@ -149,8 +149,8 @@ static void print(const void *gathered, struct section_page page)
         cell_count(&table, sums->count);
         cell_duration(&table, sums->ns);
         cell_task(&table, &tasks[sums->task]);
-        cell_take(&table, sums->waker == NOBODY ? xstrdup("a timer or another interrupt")
-                                                : task_label(&tasks[sums->waker]));
+        table_take_cell(&table, sums->waker == NOBODY ? xstrdup("a timer or another interrupt")
+                                                      : task_label(&tasks[sums->waker]));
     }
     page_table(page, &table, facts->wakers.count);
 }

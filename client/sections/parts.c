@@ -31,20 +31,12 @@ struct table table_of(const char *const *headings)
 void page_table(struct section_page page, struct table *table, size_t count)
 {
     if (!count) {
-        VEC_FREE(&table->columns);
-        string_list_free(&table->cells);
+        table_free(table);
         return;
     }
     fputc('\n', page.out);
     table_print(table, page.out);
-    if (page_rows(page, count) < count)
-        fprintf(page.out, "(%s more; --limit 0 shows all)\n", format_count(count - page.limit).text);
-}
-
-void cell_take(struct table *table, char *text)
-{
-    table_add_cell(table, text);
-    free(text);
+    layout_left_out(page.out, count - page_rows(page, count));
 }
 
 void cell_count(struct table *table, uint64_t count)
@@ -60,18 +52,18 @@ void cell_duration(struct table *table, uint64_t ns)
 void cell_time(struct table *table, const struct profile *profile, uint64_t time_ns)
 {
     double from_start_ns = (double)(int64_t)(time_ns - profile->start_ns);
-    cell_take(table, xasprintf("%.3fs", from_start_ns / NS_PER_SECOND));
+    table_take_cell(table, xasprintf("%.3fs", from_start_ns / NS_PER_SECOND));
 }
 
 void cell_task(struct table *table, const struct task *task)
 {
-    cell_take(table, task_label(task));
+    table_take_cell(table, task_label(task));
 }
 
 void cell_process(struct table *table, const struct timeline *timeline, uint32_t pid)
 {
     const char *name = timeline_process(timeline, pid).name;
-    cell_take(table, pid ? xasprintf("%s (%u)", *name ? name : "process", pid) : xstrdup("unknown"));
+    table_take_cell(table, pid ? xasprintf("%s (%u)", *name ? name : "process", pid) : xstrdup("unknown"));
 }
 
 void set_task(json_t *object, const struct task *task)

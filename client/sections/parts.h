@@ -12,12 +12,6 @@
                                         (const uint64_t[4]){__VA_ARGS__}))
 void *row_for(void *items, size_t *count, size_t item_size, struct key_table *keys, const uint64_t key[4]);
 
-// The profile's strings are interned, but for the empty one, so their addresses tell them apart.
-static inline uint64_t text_key(const char *text)
-{
-    return *text ? (uintptr_t)text : 0;
-}
-
 // Begins a table. Headings that end in '<' are of names; the others are of figures.
 #define TABLE_OF(...) table_of((const char *const[]){__VA_ARGS__, NULL})
 struct table table_of(const char *const *headings);
@@ -25,7 +19,7 @@ struct table table_of(const char *const *headings);
 // How many of `count` rows the page shows.
 static inline size_t page_rows(struct section_page page, size_t count)
 {
-    return page.limit ? MIN(page.limit, count) : count;
+    return layout_rows_shown(count, page.limit);
 }
 
 // Prints the table, if it has rows, and says how many of `count` were left out. Frees its contents.
@@ -37,8 +31,6 @@ void cell_duration(struct table *table, uint64_t ns);
 void cell_time(struct table *table, const struct profile *profile, uint64_t time_ns);
 void cell_task(struct table *table, const struct task *task);
 void cell_process(struct table *table, const struct timeline *timeline, uint32_t pid);
-// Takes over `text`.
-void cell_take(struct table *table, char *text);
 
 // "pid", "tid", "thread" and "process".
 void set_task(json_t *object, const struct task *task);

@@ -127,7 +127,7 @@ static void print(const void *gathered, struct section_page page)
         if (priority->min == priority->max)
             cell_reading(&table, thread, RESOURCE(PRIORITY), format_count);
         else
-            cell_take(&table, xasprintf("%d to %d", (int)priority->min, (int)priority->max));
+            table_take_cell(&table, xasprintf("%d to %d", (int)priority->min, (int)priority->max));
         cell_task(&table, &facts->timeline->tasks.items[thread->task]);
     }
     page_table(page, &table, facts->threads.count);

@@ -30,9 +30,8 @@ static void *gather(const struct profile *profile, section_set chosen, size_t pl
 
 static void print_headline(const struct section *section, const void *facts, FILE *out)
 {
-    char *headline = section->headline(facts), *line = xasprintf("%s: %s", section->name, headline);
-    layout_paragraph(out, "", line);
-    free(line);
+    char *headline = section->headline(facts);
+    layout_take_paragraph(out, "", xasprintf("%s: %s", section->name, headline));
     free(headline);
 }
 
@@ -43,8 +42,7 @@ void sections_print(const struct profile *profile, section_set chosen, struct se
         if (facts) {
             fputc('\n', page.out);
             print_headline(sections[i], facts, page.out);
-            if (sections[i]->print)
-                sections[i]->print(facts, page);
+            sections[i]->print(facts, page);
             sections[i]->release(facts);
         } else if (chosen != ALL_SECTIONS && chosen >> i & 1) {
             fprintf(page.out, "\n%s: none in this recording\n", sections[i]->name);

@@ -18,7 +18,7 @@ struct section {
     const char *name;                                           // its key in JSON
     void *(*gather)(const struct profile *profile);             // NULL if the recording has no such thing
     char *(*headline)(const void *facts);                       // one line, which the caller frees
-    void (*print)(const void *facts, struct section_page page); // what goes under the headline; may be NULL
+    void (*print)(const void *facts, struct section_page page); // what goes under the headline
     json_t *(*json)(const void *facts);
     void (*release)(void *facts);
 };

@@ -6,6 +6,7 @@
 #include "client/profile/assembly/states.h"
 #include "client/profile/assembly/task_table.h"
 #include "client/profile/assembly/turn_names.h"
+#include "client/profile/lookup.h"
 #include "common/pairing/looper.h"
 
 // A thread's own switch records come with these.
@@ -103,8 +104,7 @@ static void take_switch(struct assembly *assembly, const struct trace_event *eve
 // A switch on no CPU only restates that the thread is not running.
 static void take_own_switch(struct assembly *assembly, const struct trace_event *event)
 {
-    // The scheduler, if it was recorded, knows best when a thread ended: it runs on after its events are
-    // gone.
+    // The scheduler knows best when a thread ended, since a thread runs on after its perf events are gone.
     bool decides_death = !trace_log_has(assembly->log, TRACE_KIND(SWITCH));
     bool dies = event->kind == TRACE_KIND(SWITCH_OUT) && event->values[0] == THREAD_STATE(DEAD);
     uint32_t task = dies ? task_table_get(&assembly->tasks, event->tid, event->time_ns)
@@ -142,7 +142,6 @@ static void take_gap(struct assembly *assembly, const struct trace_event *event)
         .end_ns = event->time_ns + event->values[1],
         .events = MIN((uint64_t)event->values[2], UINT32_MAX),
         .sources = event->values[0] & (SOURCE_BIT(SOURCE_COUNT) - 1),
-        .cpu = event->cpu,
         .cause = (uint64_t)event->values[3] <= GAP_CAUSE(FLOOD) ? event->values[3] : GAP_CAUSE(BUFFER_FULL),
     };
     VEC_PUSH(&assembly->timeline->gaps, gap);
@@ -235,11 +234,6 @@ static uint64_t end_of(const struct trace_log *log, source_set sources, uint64_t
     return end_ns ? MIN(end_ns, recording_end_ns) : recording_end_ns;
 }
 
-static int compare_lock_waits(const void *left, const void *right)
-{
-    return COMPARE(((const struct lock_wait *)left)->start_ns, ((const struct lock_wait *)right)->start_ns);
-}
-
 void timeline_assemble(struct profile *profile, struct trace_log *log, const struct filter *filter)
 {
     struct timeline *timeline = &profile->timeline;
@@ -276,7 +270,7 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const str
     states_finish(&assembly.scheduler, &assembly.own, timeline);
     cpus_finish(&assembly.cpus, timeline);
 
-    VEC_SORT(&timeline->lock_waits, compare_lock_waits);
+    VEC_SORT(&timeline->lock_waits, compare_times);
     for (uint32_t i = 0; i < timeline->calls.count; i++) {
         struct task *caller = &timeline->tasks.items[timeline->calls.items[i].caller];
         VEC_PUSH(&caller->calls_made, i);

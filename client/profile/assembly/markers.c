@@ -47,12 +47,10 @@ void markers_forget(struct marker_tracker *tracker, struct timeline *timeline, u
         end_slice(stack, &timeline->tasks.items[task], time_ns, false);
 }
 
-// Texts are interned, so equal ones have one address.
 static uint32_t *latest_async(struct marker_tracker *tracker, const struct trace_event *event)
 {
     bool has_track = *event->texts[1];
-    const int64_t key[] = {event->values[0], event->values[1], has_track,
-                           *event->texts[has_track] ? (intptr_t)event->texts[has_track] : 0};
+    const uint64_t key[] = {event->values[0], event->values[1], has_track, text_key(event->texts[has_track])};
     uint32_t id = key_table_intern(&tracker->async_keys, key, sizeof key);
     if (id == tracker->async_by_key.count)
         VEC_PUSH(&tracker->async_by_key, NOBODY);
@@ -94,8 +92,7 @@ static void cut_all(struct marker_tracker *tracker, struct timeline *timeline, u
 static void add_point(struct marker_tracker *tracker, struct timeline *timeline, struct counter counter,
                       struct point point)
 {
-    const uint64_t key[] = {counter.kind, map_pair(counter.pid, counter.task),
-                            *counter.name ? (uintptr_t)counter.name : 0};
+    const uint64_t key[] = {counter.kind, map_pair(counter.pid, counter.task), text_key(counter.name)};
     uint32_t id = key_table_intern(&tracker->counter_keys, key, sizeof key);
     if (id == timeline->counters.count)
         VEC_PUSH(&timeline->counters, counter);

@@ -16,7 +16,7 @@ struct marker_tracker {
     VEC(struct slice_stack) stacks; // by task
     id_list open_tasks;
     struct key_table async_keys, counter_keys;
-    id_list async_by_key;    // the latest slice, or NOBODY once it has ended
+    id_list async_by_key;    // the latest slice, or NOBODY before the first
     size_t first_open_async; // the ones before it were cut
     uint64_t gap_end_ns;
 };

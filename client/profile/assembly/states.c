@@ -1,6 +1,7 @@
 #include "client/profile/assembly/states.h"
 
 #include "client/profile/assembly/cpus.h"
+#include "client/profile/lookup.h"
 #include "common/base/clock.h"
 
 // The longest that a thread is taken to need between deciding to sleep and leaving its CPU.
@@ -57,7 +58,6 @@ void states_switch_in(struct state_tracker *tracker, uint32_t task, uint64_t tim
         track->open.start_ns - track->early_wake_ns < FALLING_ASLEEP_NS)
         track->open.state = TASK_RUNNABLE;
     track->early_wake_ns = 0;
-    track->open.wake_unseen = is_blocked(&track->open);
     if (track->open.state == TASK_RUNNABLE)
         track->open.cpu = MAX(cpu, 0);
     close_span(track, time_ns);
@@ -184,11 +184,6 @@ static struct state_track take_track(const struct state_tracker *tracker, uint32
     return task < tracker->tracks.count ? tracker->tracks.items[task] : (struct state_track){0};
 }
 
-static int compare_runs(const void *left, const void *right)
-{
-    return COMPARE(((const struct cpu_run *)left)->start_ns, ((const struct cpu_run *)right)->start_ns);
-}
-
 static void tracker_free(struct state_tracker *tracker)
 {
     VEC_FREE(&tracker->tracks);
@@ -201,7 +196,7 @@ void states_finish(struct state_tracker *scheduler, struct state_tracker *own, s
     for (uint32_t id = 0; id < timeline->tasks.count; id++) {
         struct state_track own_track = take_track(own, id);
         // Polls can come from the kernel's trace, for a thread whose own switches were not recorded.
-        if (!own_track.switched && timeline->sources & SOURCE_BIT(SOURCE_SCHEDULER))
+        if (!own_track.switched && timeline_has(timeline, SOURCE_SCHEDULER))
             VEC_FREE(&own_track.spans);
         struct task *task = &timeline->tasks.items[id];
         task->states = fill_in(take_track(scheduler, id).spans, own_track.spans);
@@ -212,7 +207,7 @@ void states_finish(struct state_tracker *scheduler, struct state_tracker *own, s
         }
     }
     VEC_EACH (cpu, &timeline->cpus)
-        VEC_SORT(&cpu->runs, compare_runs);
+        VEC_SORT(&cpu->runs, compare_times);
     tracker_free(scheduler);
     tracker_free(own);
 }

@@ -4,9 +4,9 @@
 
 #include "client/cli/units.h"
 #include "client/profile/lookup.h"
+#include "client/profile/names.h"
 #include "client/profile/sample_index.h"
 #include "common/base/clock.h"
-#include "common/base/text.h"
 
 #define NO_FUNCTION UINT32_MAX
 // Time between a turn's slices is a message of its own if it is this long, and longer than they are together.
@@ -14,7 +14,7 @@
 
 // What the platform writes in the middle of any message.
 static const char *const incidental_slices[] = {
-    "AIDL::", "HIDL::", "binder transaction", "Lock contention", "monitor contention", "GC: Wait For",
+    "AIDL::", "HIDL::", "binder transaction", "Lock contention", "monitor contention", "GC: Wait For", NULL,
 };
 
 // What calls a message's own code. In a Java thread, the last is the caller of native callbacks.
@@ -22,20 +22,8 @@ static const char *const dispatchers[] = {
     "android.os.Handler.dispatchMessage",
     "android.os.Handler.handleCallback",
     "android::Looper::pollInner",
+    NULL,
 };
-
-static bool starts_with_any(const char *name, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (text_starts_with(name, prefixes[i]))
-            return true;
-    return false;
-}
-
-static bool is_incidental(const struct slice *slice)
-{
-    return starts_with_any(slice->name, incidental_slices, COUNT_OF(incidental_slices));
-}
 
 // The outermost slices that begin in the turn. Returns their total time.
 static uint64_t find_slices(const struct task *task, const struct turn *turn, id_list *found)
@@ -48,7 +36,8 @@ static uint64_t find_slices(const struct task *task, const struct turn *turn, id
         bool outermost =
             slice->parent == NOBODY || task->slices.items[slice->parent].start_ns < turn->start_ns;
         // One that goes on through the next poll is about the loop, and not about a message.
-        if (outermost && !is_incidental(slice) && (slice->end_ns <= turn->end_ns || !slice->whole)) {
+        if (outermost && !name_starts_with_any(slice->name, incidental_slices) &&
+            (slice->end_ns <= turn->end_ns || !slice->whole)) {
             VEC_PUSH(found, i);
             total_ns += MIN(slice->end_ns, turn->end_ns) - slice->start_ns;
         }
@@ -201,7 +190,7 @@ static uint32_t message_of(struct namer *namer, uint32_t task, size_t row)
     if (!count || strstr(function_at(namer, count - 1)->name, "epoll_"))
         return NO_FUNCTION;
     for (size_t depth = count; depth-- > 0;)
-        if (starts_with_any(function_at(namer, depth)->name, dispatchers, COUNT_OF(dispatchers)))
+        if (name_starts_with_any(function_at(namer, depth)->name, dispatchers))
             return called_by(namer, task, depth, count);
     size_t depth = has_callers(namer->profile, row) ? namer->trunks[task].loop.functions.count : count;
     return namer->path.items[MIN(depth, count - 1)];
