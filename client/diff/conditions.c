@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/profile/layout.h"
+#include "client/profile/lookup.h"
 #include "client/profile/verdict.h"
 
 // Groups that are further apart than these are not comparable.
@@ -19,24 +20,39 @@ const char *obstacle_name(enum obstacle_kind kind)
     return names[kind];
 }
 
-// Over the time that it is known, up to `end_ns`; a value of 0 is unknown. NAN if it never is.
-static double series_mean(const series *points, uint64_t end_ns)
+struct known_time {
+    double sum, ns;
+};
+
+static void add_if_known(void *context, int64_t value, uint64_t ns)
 {
-    double sum = 0, time = 0;
-    for (size_t i = 0; i < points->count; i++) {
-        uint64_t from = points->items[i].time_ns;
-        uint64_t to = i + 1 < points->count ? points->items[i + 1].time_ns : MAX(end_ns, from + 1);
-        sum += (double)points->items[i].value * (double)(to - from);
-        time += points->items[i].value ? (double)(to - from) : 0;
-    }
-    return time > 0 ? sum / time : NAN;
+    struct known_time *known = context;
+    known->sum += (double)value * (double)ns;
+    known->ns += value ? (double)ns : 0;
+}
+
+// Over the time that the filter selects and in which it is known; a value of 0 is unknown. NAN if it never
+// is.
+static double series_mean(const series *points, const struct timeline *timeline)
+{
+    struct known_time known = {0};
+    series_walk(points, timeline->from_ns, timeline->to_ns, add_if_known, &known);
+    return known.ns > 0 ? known.sum / known.ns : NAN;
+}
+
+// The time that the filter selects of a run that --duration stopped. 0 for any other run.
+static uint64_t set_length_ns(const struct profile *profile)
+{
+    const struct timeline *timeline = &profile->timeline;
+    uint64_t end_ns = MIN(timeline->to_ns, profile->end_ns);
+    return strcmp(profile->origin.reason, "duration") == 0 ? end_ns - MIN(timeline->from_ns, end_ns) : 0;
 }
 
 static double average_khz(const struct profile *profile)
 {
     double sum = 0, count = 0;
     VEC_EACH (cpu, &profile->timeline.cpus) {
-        double khz = series_mean(&cpu->frequency, profile->end_ns);
+        double khz = series_mean(&cpu->frequency, &profile->timeline);
         sum += isnan(khz) ? 0 : khz;
         count += !isnan(khz);
     }
@@ -48,7 +64,7 @@ static double hottest_celsius(const struct profile *profile)
     double hottest = NAN;
     VEC_EACH (counter, &profile->timeline.counters)
         if (counter->kind == COUNTER_TEMPERATURE)
-            hottest = fmax(hottest, series_mean(&counter->points, profile->end_ns) / 1000);
+            hottest = fmax(hottest, series_mean(&counter->points, &profile->timeline) / 1000);
     return hottest;
 }
 
@@ -85,8 +101,7 @@ struct conditions conditions_of(const struct profile *profile, uint32_t event_id
         .booted_unix_ns = profile->origin.booted_unix_ns,
         .started_unix_ns = profile->origin.started_unix_ns,
         .problem = verdict.problems.count ? xstrdup(verdict.problems.items[0]) : NULL,
-        .set_length_ns =
-            strcmp(profile->origin.reason, "duration") == 0 ? profile->end_ns - profile->start_ns : 0,
+        .set_length_ns = set_length_ns(profile),
         .khz = average_khz(profile),
         .celsius = hottest_celsius(profile),
     };

@@ -8,7 +8,7 @@ struct conditions {
     char *boot_id;                            // or empty
     uint64_t booted_unix_ns, started_unix_ns; // or 0
     char *problem;                            // the first reason not to trust it, or NULL
-    uint64_t set_length_ns;                   // if it was stopped by --duration; else 0
+    uint64_t set_length_ns;                   // of the part compared, if --duration stopped it; else 0
     double khz, celsius; // of the average CPU and of the hottest zone; NAN if not recorded
 };
 

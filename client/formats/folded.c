@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/formats/export_format.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 
 enum {
@@ -19,7 +20,7 @@ struct line {
     const char *thread;
     bool truncated;
     uint32_t path, rank;
-    uint64_t samples;
+    uint64_t samples, weight;
 };
 
 struct folding {
@@ -122,10 +123,10 @@ static struct folding fold(const struct profile *profile, uint32_t event)
         bool truncated = samples->ending[i] >= ENDING_FIRST_CUT;
         uint32_t line = id_table_intern(&known, map_pair(thread * 2 + truncated, path), folding.lines.count);
         if (line >= folding.lines.count)
-            VEC_PUSH(&folding.lines,
-                     (struct line){key_table_text(&folding.labels, thread), truncated, path, ranks[path], 1});
-        else
-            folding.lines.items[line].samples++;
+            VEC_PUSH(&folding.lines, (struct line){key_table_text(&folding.labels, thread), truncated, path,
+                                                   ranks[path], 0, 0});
+        folding.lines.items[line].samples++;
+        folding.lines.items[line].weight += samples->weight[i];
     }
     VEC_SORT(&folding.lines, compare_lines);
     id_table_free(&known);
@@ -154,6 +155,12 @@ static void list_frames(const struct folding *folding, const struct line *line, 
         VEC_PUSH(frames, TRUNCATED_ROOT);
 }
 
+// A wait is one sample however long it is, so a count of those would say nothing of time.
+static uint64_t width_of(const struct line *line, const struct profile_event *event)
+{
+    return event->off_cpu || event->is_view ? (line->weight + NS_PER_US / 2) / NS_PER_US : line->samples;
+}
+
 static void write_folded(const struct profile *profile, uint32_t event, FILE *out)
 {
     struct folding folding = fold(profile, event);
@@ -166,7 +173,7 @@ static void write_folded(const struct profile *profile, uint32_t event, FILE *ou
             fputc(';', out);
             fputs(frames.items[--frames.count], out);
         }
-        fprintf(out, " %" PRIu64 "\n", line->samples);
+        fprintf(out, " %" PRIu64 "\n", width_of(line, &profile->events.items[event]));
     }
     VEC_FREE(&frames);
     folding_free(&folding);
@@ -181,8 +188,9 @@ static json_t *folded_json(const struct profile *profile, uint32_t event)
         json_t *names = json_array();
         for (list_frames(&folding, line, &frames); frames.count;)
             json_array_append_new(names, json_string(frames.items[--frames.count]));
-        json_array_append_new(stacks, json_pack("{s:s,s:o,s:I}", "thread", line->thread, "frames", names,
-                                                "samples", (json_int_t)line->samples));
+        json_array_append_new(stacks, json_pack("{s:s,s:o,s:I,s:I}", "thread", line->thread, "frames", names,
+                                                "samples", (json_int_t)line->samples, "weight",
+                                                (json_int_t)line->weight));
     }
     VEC_FREE(&frames);
     folding_free(&folding);

@@ -105,8 +105,7 @@ void perf_export_features(const struct perf_export *export, byte_list features[F
 
     byte_list *meta = &features[FEATURE_META_INFO];
     put_meta(meta, "clockid", *origin->session ? "monotonic" : "");
-    put_meta(meta, "app_package_name",
-             text_starts_with(origin->target, "app ") ? origin->target + strlen("app ") : "");
+    put_meta(meta, "app_package_name", origin->app);
     put_meta(meta, "kernel_symbols_available", "true");
     put_meta(meta, "trace_offcpu", "false");
 }

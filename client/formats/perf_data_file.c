@@ -50,6 +50,7 @@ static void read_origin(const struct perf_data *data, struct builder *builder)
     char *target = *app ? xasprintf("app %s", app) : xstrdup("");
     origin->target = builder_text(builder, target);
     free(target);
+    origin->app = builder_text(builder, app);
     if (strcmp(perf_data_meta(data, "app_type"), "debuggable") == 0)
         builder_note(builder, DEBUGGABLE_APP_NOTE, false);
 }

@@ -105,6 +105,7 @@ static void read_session(struct builder *builder, const Perfd__Session *session)
         char *target = spec_describe_target(session->spec);
         origin->target = builder_text(builder, target);
         free(target);
+        origin->app = builder_text(builder, session->spec->app);
         if (session->spec->system_wide)
             builder_trace_event(builder, &(struct trace_event){.kind = TRACE_KIND(THREAD),
                                                                .values = {0, TARGET_SCOPE(PROCESS)}});

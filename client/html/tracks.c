@@ -1,5 +1,6 @@
 #include "client/html/tracks.h"
 
+#include "client/profile/call_terms.h"
 #include "client/profile/lookup.h"
 
 struct tracks {
@@ -97,12 +98,11 @@ static void add_messages(const struct tracks *tracks)
 
 static uint32_t name_call(const struct tracks *tracks, const struct binder_call *call)
 {
-    if (*call->method)
-        return bundle_text(tracks->bundle, call->method);
     const char *server =
         call->server == NOBODY ? "" : tracks->timeline->tasks.items[call->server].process_name;
-    char *name = *server ? xasprintf("call %u to %s", call->code, server)
-                         : xasprintf("call %u to process %u", call->code, call->server_pid);
+    char *name = *call->method || !call_was_traced(call) ? call_label(call)
+                 : *server                               ? xasprintf("call %u to %s", call->code, server)
+                           : xasprintf("call %u to process %u", call->code, call->server_pid);
     uint32_t text = bundle_text(tracks->bundle, name);
     free(name);
     return text;

@@ -64,7 +64,7 @@ struct builder *builder_new(const char *name, const struct filter *filter, uint6
     profile->end_ns = end_ns;
 
     struct profile_origin *origin = &profile->origin;
-    origin->session = origin->target = origin->version = "";
+    origin->session = origin->target = origin->app = origin->version = "";
     origin->host = origin->architecture = origin->kernel = "";
     origin->model = origin->build_fingerprint = origin->boot_id = "";
     origin->state = origin->reason = origin->message = "";

@@ -71,6 +71,10 @@ struct profile_event {
     bool kernel;
     bool off_cpu;   // a sample is a wait: its time is when it began, and its weight is how long it was
     uint64_t taken; // samples in the filter's time range, whether or not its other tests kept them
+
+    // Of an event that time_view.h made, which has waits among its samples.
+    bool is_view;
+    double sampled_squares; // the sum of the squared weights of those that are not waits
 };
 
 static inline bool event_counts_time(const struct profile_event *event)
@@ -145,6 +149,7 @@ struct profile_label {
 // Where the recording came from. What it does not say is empty, or 0.
 struct profile_origin {
     const char *session, *target, *version;
+    const char *app; // the package, if that is the target
     const char *host, *architecture, *kernel;
     const char *model, *build_fingerprint, *boot_id;
     uint32_t cpus;

@@ -200,7 +200,10 @@ static struct cost *read_samples(const struct profile *profile, struct tally *ta
     }
     tally->threads = rank(threads, profile->threads.count, false);
     const struct profile_event *event = &profile->events.items[tally->event];
-    bool exhaustive = event->period == 1 || event->off_cpu;
+    // Every wait is recorded, so waits add time and no error.
+    if (event->is_view)
+        squared_weights = event->sampled_squares;
+    bool exhaustive = event->period == 1 || event->off_cpu || (event->is_view && squared_weights == 0);
     tally->margin = exhaustive ? 0 : sampling_margin(tally->all, squared_weights);
     return stacks;
 }

@@ -12,7 +12,7 @@ bool time_view_cpu_event(const struct profile *profile, uint32_t *event)
     for (*event = 0; *event < profile->events.count; ++*event) {
         const struct profile_event *candidate = &profile->events.items[*event];
         bool cycles = strcmp(candidate->unit, "cycles") == 0 && candidate->frequency;
-        if (!candidate->off_cpu && (event_counts_time(candidate) || cycles))
+        if (!candidate->off_cpu && !candidate->is_view && (event_counts_time(candidate) || cycles))
             return true;
     }
     return false;
@@ -70,10 +70,13 @@ static void add_view(struct profile *profile, const char *name, event_set source
     bool kernel = true;
     for (size_t event = 0; event < view; event++)
         kernel &= !(sources & EVENT_BIT(event)) || profile->events.items[event].kernel;
-    // Every wait is recorded, so blocked time has no sampling error.
-    VEC_PUSH(&profile->events,
-             (struct profile_event){
-                 .name = name, .unit = "ns", .position = view, .period = !with_preempted, .kernel = kernel});
+    // Blocked time has every wait, and so a period of 1.
+    VEC_PUSH(&profile->events, (struct profile_event){.name = name,
+                                                      .unit = "ns",
+                                                      .position = view,
+                                                      .period = !with_preempted,
+                                                      .kernel = kernel,
+                                                      .is_view = true});
     VEC_EACH (losses, &profile->losses)
         losses->events |= losses->events & sources ? EVENT_BIT(view) : 0;
 
@@ -95,6 +98,8 @@ static void add_view(struct profile *profile, const char *name, event_set source
                 ends_preempted(profile, copy.stack) ? copy.stack : time_view_own_stack(profile, copy.stack);
             // Its one frame says that it has no stack, and no --call-graph would give it one.
             copy.ending = copy.ending == ENDING_NOT_RECORDED ? ENDING_WHOLE : copy.ending;
+        } else {
+            profile->events.items[view].sampled_squares += (double)copy.weight * (double)copy.weight;
         }
         profile_add_sample(profile, &copy);
     }

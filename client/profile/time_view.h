@@ -7,7 +7,7 @@
 // The first event whose samples stand for time on a CPU: a clock, or cycles sampled at a rate.
 bool time_view_cpu_event(const struct profile *profile, uint32_t *event);
 
-// How long a sample of that event, or a wait, stands for.
+// How long a wait stands for, or a sample of an event that counts time or has a frequency.
 uint64_t time_view_sample_ns(const struct profile *profile, size_t row);
 
 // Whether a wait was for a CPU, rather than for something else.

@@ -9,13 +9,15 @@
 #include "client/profile/layout.h"
 #include "client/profile/unnamed.h"
 
+#define FEW_SAMPLES_POINTS 4.9
+
 enum {
     // More than these is a problem.
     MAX_LOST_PERCENT = 1,
     MAX_CUT_PERCENT = 5,
     MAX_UNREADABLE_PERCENT = 1,
 
-    FEW_SAMPLES = 400, // from here up, the margin is under 5 points
+    FEW_SAMPLES = 400, // of equal weight, they give a margin of FEW_SAMPLES_POINTS
     UNNAMED_FILES_LISTED = 3,
     MINOR_FILES_LISTED = 10,
 };
@@ -267,7 +269,7 @@ static void judge_precision(struct judge *judge, const struct tally *tally)
         return;
     if (tally->margin == 0)
         say(judge, false, xstrdup("every event was recorded, so there is no sampling error"));
-    else if (tally->all.samples < FEW_SAMPLES)
+    else if (tally->all.samples < FEW_SAMPLES && points > FEW_SAMPLES_POINTS)
         say(judge, false,
             xasprintf("with only %s sample%s, a percentage may be off by %.0f points; raise -F, lower -c, or "
                       "record for a longer --duration",

@@ -282,6 +282,20 @@ def test_a_slower_or_hotter_device_is_not_blamed_on_the_program(tmp_path, change
     assert diff(*groups, *GATE, "--allow", code, status=4)["messages"][0]["name"] == "load"
 
 
+def test_conditions_are_those_of_the_time_that_is_compared(tmp_path):
+    def run(khz_later, celsius_later, ms):
+        stream = Stream(sources="stacks cpufreq")
+        stream.row("frequency", 0, 0, 2_000_000).row("temperature", 0, 40_000, "soc").add("work", 100)
+        stream.row("frequency", 0, 0, khz_later).row("temperature", 0, celsius_later * 1000, "soc")
+        return stream.add("work", ms - 100)
+
+    groups = (group(tmp_path / "a", lambda: run(2_000_000, 40, 200), reason="duration"),
+              group(tmp_path / "b", lambda: run(1_000_000, 80, 400), reason="duration"))
+    assert problems(diff(*groups, *GATE, status=5)) == ["duration", "frequency", "temperature"]
+    early = diff(*groups, *GATE, "--to", "100ms")["after"][0]
+    assert (early["average_khz"], early["celsius"]) == (2_000_000, 40)
+
+
 def test_groups_are_folders_comma_lists_or_lists_around_vs(tmp_path, before):
     (before / "notes.txt").write_text("not a recording")
     files = sorted(before.glob("*.perfd"))

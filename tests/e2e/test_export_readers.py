@@ -10,7 +10,7 @@ from support import linux_perf
 from support.paths import PERFCTL, ROOT
 from support.perfctl import counts, perfctl, refusal, report
 from support.protos import recording_pb2 as pb
-from support.recordings import Frame, Stream, Thread, write_recording
+from support.recordings import Frame, Stream, Thread, closing, opening, write_chunks, write_recording
 
 KERNEL = {"library": "[kernel]", "kind": pb.LIBRARY_KIND_KERNEL}
 JIT = {"library": "/tmp/perf-100.map", "kind": pb.LIBRARY_KIND_JIT}
@@ -78,6 +78,13 @@ def test_the_pprof_export_has_weights_threads_cut_stacks_and_losses(mixed):
     assert pprof_counts(path, "-tagfocus=thread=renamed") == {"new": (4, 4), "main": (0, 4)}
     text = pprof(path, "-top", "-unit=ns")
     assert "Type: cpu-clock" in text and "15000015ns total" in text and "Lost samples: 9" in text
+
+
+@pytest.mark.parametrize("spec, target", [({"app": "com.example"}, "app com.example"),
+                                          ({"command": "app --fast"}, None)], ids=["app", "command"])
+def test_the_perf_export_names_a_package_only_for_an_app(tmp_path, spec, target):
+    recording = write_chunks(tmp_path / "a", [opening(spec=spec), Stream().add("main").flush(), closing()])
+    assert report(exported(recording, "perf"))["session"]["target"] == target
 
 
 def test_a_recording_without_samples_exports_as_files_that_still_open(tmp_path):

@@ -144,6 +144,15 @@ def test_stacks_name_a_turn_after_what_the_loop_called(tmp_path, loop, names):
                                                                                        (names[0], True)]
 
 
+def test_samples_of_cycles_name_a_turn_by_their_time_and_not_their_number(tmp_path):
+    stacks = Stream(1, ({"name": "cpu-cycles", "unit": "cycles", "frequency": 4000}, OFF_CPU))
+    for number in range(20):
+        stacks.at(10 + number / 4).add("main loop draw", weight=500_000)
+    stacks.at(15).add("main loop load read", weight=12 * MS, event=1)
+    found = report(write_recording(tmp_path / "a", stacks, turn(tracer("looper"), 10, 27)))
+    assert [row["name"] for row in found["looper"]["messages"]] == ["load"]
+
+
 def send(stream, ms, caller, number, server, flags=0, code=1, size=8):
     stream.at(ms).row("binder_send", caller.tid, number, server.pid, 0, 0, flags, code)
     return stream if size is None else stream.row("binder_size", caller.tid, number, size)
@@ -290,6 +299,25 @@ def test_stacks_by_cpu_blocked_and_wall_time(tmp_path):
     assert (part["blocked_ns"], part["preempted_ns"]) == (25 * MS, 5 * MS)
     on_cpu = write_recording(tmp_path / "b", Stream().add("main"))
     assert "record the source offcpu" in refusal("report", on_cpu, "--time", "wall")[1]
+
+
+def long_wait(tmp_path):
+    stacks = Stream(1, (CPU_CLOCK, OFF_CPU)).add("main work", 100)
+    return write_recording(tmp_path / "a", stacks.add("main read", weight=900 * MS, event=1).at(1000))
+
+
+def test_folded_waits_are_as_wide_as_they_are_long(tmp_path):
+    path = long_wait(tmp_path)
+    assert perfctl("export", path, "--time", "wall").stdout == "app;main;read 900000\napp;main;work 100000\n"
+    assert perfctl("export", path, "--time", "blocked").stdout == "app;main;read 900000\n"
+    assert perfctl("export", path, "-e", "off-cpu").stdout == "app;main;read 900000\n"
+    assert perfctl("export", path, "--time", "cpu").stdout == "app;main;work 100\n"
+
+
+def test_a_long_wait_adds_no_sampling_error_to_wall_time(tmp_path):
+    found = report(long_wait(tmp_path), "--time", "wall")
+    assert found["stacks"]["sampling_error"] == pytest.approx(0.098 / 10, rel=0.01)
+    assert "may be off" not in str(found["quality"]["notes"])
 
 
 def three_segments():

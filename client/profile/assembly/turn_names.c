@@ -6,6 +6,7 @@
 #include "client/profile/lookup.h"
 #include "client/profile/names.h"
 #include "client/profile/sample_index.h"
+#include "client/profile/time_view.h"
 #include "common/base/clock.h"
 
 #define NO_FUNCTION UINT32_MAX
@@ -206,11 +207,12 @@ static uint32_t remembered_message_of(struct namer *namer, uint32_t task, size_t
     return memo->function;
 }
 
-// Events that do not count time are taken to be sampled once a millisecond.
+// An event that neither counts time nor has a frequency is taken to be sampled once a millisecond.
 static uint64_t time_in_turn(const struct profile *profile, size_t row, const struct turn *turn)
 {
     const struct profile_event *event = &profile->events.items[profile->samples.event[row]];
-    uint64_t ns = strcmp(event->unit, "ns") == 0 ? profile->samples.weight[row] : NS_PER_MS;
+    uint64_t ns =
+        event_counts_time(event) || event->frequency ? time_view_sample_ns(profile, row) : NS_PER_MS;
     return 1 + (event->off_cpu ? MIN(ns, turn->end_ns - profile->samples.time_ns[row]) : ns);
 }
 
