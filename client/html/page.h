@@ -1,5 +1,6 @@
 // The pages that perfctl writes: each one HTML file that needs nothing else. The caller checks `out` for
-// errors.
+// errors. The build joins page.html, page.css and the modules in script/ into perfctl; script/types.d.ts
+// describes the data that the C files here write for them.
 #pragma once
 
 #include <stdio.h>
