@@ -188,7 +188,8 @@ void perf_data_close(struct perf_data *data)
     VEC_FREE(&data->entries);
     VEC_FREE(&data->losses);
     string_list_free(&data->flaws);
-    free(data->expanded);
+    if (data->expanded.left)
+        munmap((void *)data->expanded.next, data->expanded.left);
     munmap((void *)data->bytes.next, data->bytes.left);
     free(data);
 }

@@ -27,7 +27,7 @@ struct perf_data_loss {
 struct perf_data {
     const char *name;
     struct bytes bytes, features[FEATURE_COUNT];
-    uint8_t *expanded; // the records that were compressed
+    struct bytes expanded; // the records that were compressed
 
     // Empty, or 0, where the file does not say.
     const char *host, *kernel_release, *architecture;

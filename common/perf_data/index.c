@@ -1,13 +1,7 @@
 #include <inttypes.h>
-#include <zstd.h>
 
 #include "common/perf_data/parts.h"
 #include "common/perf_data/record.h"
-
-// What compressed records may expand to, so that a bomb is refused. Raw stacks are mostly zeros.
-#define MAX_EXPANDED_BYTES (UINT64_C(2) << 30)
-#define FREE_EXPANDED_BYTES (UINT64_C(128) << 20)
-#define MAX_EXPANSION 500
 
 // Sums of weights stay exact, and no time is so late that adding a wait to it overflows.
 #define MAX_WEIGHT (UINT64_C(1) << 62)
@@ -21,7 +15,7 @@ struct indexer {
     uint64_t time_ns; // the latest record's, for those that have none
     uint64_t weight, lost_records, lost_samples;
     buffer split;
-    VEC(struct bytes) compressed;
+    piece_list compressed;
 };
 
 // Returns false if the file has several events and the record is of none of them.
@@ -213,32 +207,13 @@ static struct bytes index_records(struct indexer *indexer, struct bytes records)
     return records;
 }
 
-// The compressed records are one stream, which they cut at any byte.
 static bool index_compressed(struct indexer *indexer, struct error *error)
 {
     struct perf_data *data = indexer->data;
-    uint64_t limit =
-        MIN(MAX_EXPANDED_BYTES, FREE_EXPANDED_BYTES + (uint64_t)MAX_EXPANSION * data->bytes.left);
-    limit = MIN(limit, SIZE_MAX / 8);
-    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
-    buffer plain = {0};
-    bool damaged = false;
-    VEC_EACH (piece, &indexer->compressed) {
-        ZSTD_inBuffer in = {piece->next, piece->left, 0};
-        for (bool more = in.size; more && !damaged && plain.count <= limit;) {
-            VEC_RESERVE(&plain, ZSTD_DStreamOutSize());
-            ZSTD_outBuffer out = {plain.items + plain.count, ZSTD_DStreamOutSize(), 0};
-            damaged = ZSTD_isError(ZSTD_decompressStream(decompressor, &out, &in));
-            plain.count += out.pos;
-            more = in.pos < in.size || out.pos == out.size;
-        }
-    }
-    ZSTD_freeDCtx(decompressor);
-    data->expanded = plain.items;
-    if (plain.count > limit)
-        return FAIL(error, ERROR_LIMIT, "%s expands to more than %" PRIu64 " MiB, the limit for its size",
-                    data->name, limit >> 20);
-    if (index_records(indexer, (struct bytes){plain.items, plain.count}).left || damaged)
+    bool damaged;
+    if (!perf_data_expand(data, &indexer->compressed, &damaged, error))
+        return false;
+    if (index_records(indexer, data->expanded).left || damaged)
         perf_data_flaw(data, "has compressed records that are damaged or cut short, so samples are missing");
     return true;
 }

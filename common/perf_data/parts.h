@@ -13,3 +13,8 @@ void perf_data_add_event(struct perf_data *data, struct bytes attributes, struct
 bool perf_data_index(struct perf_data *data, struct bytes records, bool piped, struct error *error);
 
 void perf_data_read_features(struct perf_data *data);
+
+typedef VEC(struct bytes) piece_list;
+
+// Sets `expanded` from the bodies of the compressed records, which are one stream that they cut at any byte.
+bool perf_data_expand(struct perf_data *data, const piece_list *pieces, bool *damaged, struct error *error);

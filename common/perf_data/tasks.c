@@ -8,125 +8,27 @@
 #define KIND(name) PERFD__LIBRARY_KIND__LIBRARY_KIND_##name
 
 enum {
-    MAX_MAPPINGS_OF_PROCESS = 256 << 10,
-    MAX_MAPPINGS = 16 << 20,
+    MAX_MAPPINGS = 16 << 20
 };
 
-typedef VEC(struct perf_mapping) mapping_list;
-
-// A child shares its parent's until either changes it.
-struct perf_space {
-    size_t users;
-    // The mappings are apart, and on two stacks whose tops meet where the last one was added. The next is
-    // usually near it: the kernel maps downwards, and a JIT compiler upwards.
-    mapping_list high, low;
-    size_t recent;
-};
-
-static size_t count_of(const struct perf_space *space)
+static void replace_mappings(struct perf_tasks *tasks, struct mapping_tree **place, struct mapping_tree *tree)
 {
-    return space->high.count + space->low.count;
+    mapping_tree_release(&tasks->forest, *place);
+    *place = tree;
 }
 
-// Counting from the highest.
-static const struct perf_mapping *mapping_at(const struct perf_space *space, size_t place)
+static void add_mapping(struct perf_tasks *tasks, struct mapping_tree **place, struct perf_mapping added)
 {
-    return place < space->high.count ? &space->high.items[place]
-                                     : &space->low.items[count_of(space) - 1 - place];
-}
-
-static void leave_space(struct perf_tasks *tasks, struct perf_space **place)
-{
-    struct perf_space *space = *place;
-    *place = NULL;
-    if (!space || --space->users > 0)
-        return;
-    tasks->mapping_count -= count_of(space);
-    VEC_FREE(&space->high);
-    VEC_FREE(&space->low);
-    free(space);
-}
-
-static struct perf_space *own_space(struct perf_tasks *tasks, struct perf_space **place)
-{
-    struct perf_space *shared = *place;
-    if (shared && shared->users == 1)
-        return shared;
-    struct perf_space *space = NEW(struct perf_space);
-    space->users = 1;
-    if (shared) {
-        for (size_t i = 0; i < count_of(shared); i++)
-            VEC_PUSH(&space->high, *mapping_at(shared, i));
-        tasks->mapping_count += count_of(space);
-        shared->users--;
-    }
-    return *place = space;
-}
-
-static size_t count_starting_above(const struct perf_space *space, uint64_t address)
-{
-    size_t count = 0;
-    for (size_t unsure = count_of(space); unsure > 0;) {
-        size_t half = unsure / 2;
-        bool above = mapping_at(space, count + half)->start > address;
-        count += above ? half + 1 : 0;
-        unsure = above ? unsure - half - 1 : half;
-    }
-    return count;
-}
-
-static void move_tops(mapping_list *from, mapping_list *to, size_t count)
-{
-    VEC_RESERVE(to, count);
-    while (count-- > 0)
-        to->items[to->count++] = from->items[--from->count];
-}
-
-static void add_mapping(struct perf_tasks *tasks, struct perf_space **place, struct perf_mapping added)
-{
-    if (tasks->mapping_count > MAX_MAPPINGS || (*place && count_of(*place) > MAX_MAPPINGS_OF_PROCESS)) {
+    if (tasks->forest.count < MAX_MAPPINGS)
+        mapping_tree_add(&tasks->forest, place, added);
+    else
         tasks->dropped++;
-        return;
-    }
-    struct perf_space *space = own_space(tasks, place);
-    mapping_list *high = &space->high, *low = &space->low;
-    size_t higher = count_starting_above(space, added.end - 1), old_count = count_of(space);
-    if (higher < high->count)
-        move_tops(high, low, high->count - higher);
-    else if (higher > high->count)
-        move_tops(low, high, higher - high->count);
-
-    // What it covers goes, but for the ends that stick out.
-    struct perf_mapping covered = added;
-    while (low->count && low->items[low->count - 1].end > added.start) {
-        covered = low->items[--low->count];
-        if (covered.end > added.end)
-            VEC_PUSH(high, (struct perf_mapping){added.end, covered.end,
-                                                 covered.offset + added.end - covered.start, covered.code});
-    }
-    VEC_PUSH(high, added);
-    if (covered.start < added.start)
-        VEC_PUSH(low, (struct perf_mapping){covered.start, added.start, covered.offset, covered.code});
-    tasks->mapping_count += count_of(space) - old_count;
-}
-
-static const struct perf_mapping *find_mapping(struct perf_space *space, uint64_t address)
-{
-    if (!space)
-        return NULL;
-    const struct perf_mapping *found =
-        space->recent < count_of(space) ? mapping_at(space, space->recent) : NULL;
-    if (found && address >= found->start && address < found->end)
-        return found;
-    space->recent = count_starting_above(space, address);
-    found = space->recent < count_of(space) ? mapping_at(space, space->recent) : NULL;
-    return found && address < found->end ? found : NULL;
 }
 
 const struct perf_mapping *perf_tasks_find(struct perf_tasks *tasks, const struct perf_thread *thread,
                                            uint64_t address)
 {
-    const struct perf_mapping *mapping = find_mapping(thread->process->space, address);
+    const struct perf_mapping *mapping = mapping_tree_find(thread->process->mappings, address);
     const struct perf_mapping *perf_map = &thread->process->perf_map;
     if ((!mapping || mapping->code->pid) && symbol_table_find(&perf_map->code->symbols, address))
         return perf_map;
@@ -140,7 +42,7 @@ const struct perf_mapping *perf_tasks_find(struct perf_tasks *tasks, const struc
 const struct perf_mapping *perf_tasks_find_kernel(struct perf_tasks *tasks, uint64_t address)
 {
     // A module without names of its own may have some among the kernel's.
-    const struct perf_mapping *module = find_mapping(tasks->kernel, address);
+    const struct perf_mapping *module = mapping_tree_find(tasks->kernel, address);
     if (module && symbol_table_find(&module->code->symbols, perf_mapping_address(module, address)))
         return module;
     if (!tasks->whole_kernel.code)
@@ -230,7 +132,7 @@ static bool apply_mapping(struct perf_tasks *tasks, struct perf_data_record_head
         mapping.code = build_id.left ? perf_codes_get_build(tasks->codes, path, build_id)
                                      : perf_codes_get(tasks->codes, path);
     if (!in_kernel) {
-        add_mapping(tasks, &process_of(tasks, pid)->space, mapping);
+        add_mapping(tasks, &process_of(tasks, pid)->mappings, mapping);
     } else if (text_starts_with(path, KERNEL_MAPPING_NAME)) {
         tasks->kernel_text = mapping.start;
     } else {
@@ -254,7 +156,7 @@ static bool apply_name(struct perf_tasks *tasks, struct perf_data_record_header 
     if (pid == tid)
         thread->process->name = name;
     if (header.misc & MISC_EXEC)
-        leave_space(tasks, &thread->process->space);
+        replace_mappings(tasks, &thread->process->mappings, NULL);
     return true;
 }
 
@@ -274,12 +176,8 @@ static bool apply_fork(struct perf_tasks *tasks, struct perf_data_record_header 
     // A fork with no time is made up, for a process that was there already and whose own mappings are listed.
     if (pid == parent_pid || !time_ns || header.misc & MISC_EXEC)
         return true;
-    struct perf_space *inherited = parent->process->space;
-    if (inherited)
-        inherited->users++;
-    leave_space(tasks, &child->process->space);
+    replace_mappings(tasks, &child->process->mappings, mapping_tree_share(parent->process->mappings));
     child->process->name = parent->name;
-    child->process->space = inherited;
     return true;
 }
 
@@ -302,10 +200,10 @@ void perf_tasks_free(struct perf_tasks *tasks)
     cursor = 0;
     for (struct perf_process *process;
          (process = (struct perf_process *)map_next(&tasks->processes, &cursor));) {
-        leave_space(tasks, &process->space);
+        replace_mappings(tasks, &process->mappings, NULL);
         free(process);
     }
-    leave_space(tasks, &tasks->kernel);
+    replace_mappings(tasks, &tasks->kernel, NULL);
     map_free(&tasks->threads);
     map_free(&tasks->processes);
 }

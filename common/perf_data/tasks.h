@@ -1,14 +1,12 @@
 // The threads and the mappings of a perf.data, as its records change them.
 #pragma once
 
-#include "common/perf_data/code.h"
+#include "common/perf_data/mapping_tree.h"
 #include "common/perf_data/record.h"
-
-struct perf_space;
 
 struct perf_process {
     const char *name;
-    struct perf_space *space;     // NULL while it has no mappings
+    struct mapping_tree *mappings;
     struct perf_mapping perf_map; // simpleperf lists the names of its generated code, mapped or not
 };
 
@@ -25,12 +23,12 @@ struct perf_thread {
 struct perf_tasks {
     struct perf_codes *codes;
     struct map threads, processes;
-    struct perf_space *kernel;
+    struct mapping_forest forest;
+    struct mapping_tree *kernel;
     struct perf_mapping whole_kernel, unmapped;
     uint64_t kernel_text; // where the kernel's code began; 0 if unknown
-    size_t mapping_count;
-    uint64_t changes; // records applied
-    uint64_t dropped; // records that were damaged, or over the limit on mappings
+    uint64_t changes;     // records applied
+    uint64_t dropped;     // records that were damaged, or over the limit on mappings
 };
 
 // Adds it if it is new. A thread lasts as long as `tasks`, since samples can follow its exit.
