@@ -6,6 +6,11 @@
 #include "common/base/io.h"
 #include "daemon/platform/sysfs.h"
 
+// The largest NR_CPUS of any kernel.
+enum {
+    MAX_CPUS = 8192
+};
+
 cpu_list cpus_present(void)
 {
     cpu_list cpus = {0};
@@ -17,7 +22,7 @@ cpu_list cpus_present(void)
     for (char *cursor = text; isdigit((unsigned char)*cursor); cursor += *cursor == ',') {
         long first = strtol(cursor, &cursor, 10),
              last = *cursor == '-' ? strtol(cursor + 1, &cursor, 10) : first;
-        for (long cpu = first; cpu <= last; cpu++)
+        for (long cpu = first; cpu <= MIN(last, MAX_CPUS - 1); cpu++)
             VEC_PUSH(&cpus, cpu);
     }
     return cpus;

@@ -1,5 +1,6 @@
 #include "daemon/platform/proc.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -70,7 +71,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     stat->exiting = numbers[FLAGS] & PF_EXITING;
     stat->start_boot_ns = numbers[START] * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
     stat->parent = numbers[PARENT];
-    stat->priority = numbers[PRIORITY] + REAL_TIME_PRIORITIES;
+    stat->priority = (int16_t)numbers[PRIORITY] + REAL_TIME_PRIORITIES;
     stat->thread_count = numbers[THREADS];
     stat->minor_faults = numbers[MINOR_FAULTS];
     stat->major_faults = numbers[MAJOR_FAULTS];
@@ -85,7 +86,7 @@ static long status_number(const char *text, const char *heading, int column, lon
         return absent;
     cursor += strlen(heading);
     long number = absent;
-    for (int i = 0; i <= column && *cursor == '\t'; i++)
+    for (int i = 0; i <= column && *cursor == '\t' && isdigit((unsigned char)cursor[1]); i++)
         number = (long)strtoul(cursor, &cursor, 10);
     return number;
 }

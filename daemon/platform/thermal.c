@@ -83,7 +83,7 @@ static bool read_battery(struct temperature *temperature)
     char tenths[32];
     if (!io_read_text(tenths, sizeof tenths, POWER_SUPPLIES "/battery/temp"))
         return false;
-    *temperature = (struct temperature){strtol(tenths, NULL, 10) * 100, "the battery"};
+    *temperature = (struct temperature){(int16_t)strtol(tenths, NULL, 10) * 100, "the battery"};
     return true;
 }
 

@@ -32,7 +32,7 @@ static void add_line(struct stream *stream, struct census_task *task, Perfd__Res
 {
     const char *line = strstr(text, heading);
     if (line)
-        add_reading(stream, task, resource, strtoll(line + strlen(heading), NULL, 10) * unit);
+        add_reading(stream, task, resource, strtoull(line + strlen(heading), NULL, 10) * unit);
 }
 
 // A peak between two readings shows in the kernel's own mark. It gets the time of the later one.
@@ -42,7 +42,7 @@ static void add_peak(struct stream *stream, struct census_task *process, const c
     const char *line = strstr(status, heading);
     if (!line)
         return;
-    int64_t bytes = strtoll(line + strlen(heading), NULL, 10) * 1024;
+    int64_t bytes = strtoull(line + strlen(heading), NULL, 10) * 1024;
     if (bytes > process->peak_bytes && (process->was_read || process->newborn))
         add_reading(stream, process, RESOURCE(RESIDENT_BYTES), bytes);
     process->peak_bytes = bytes;
