@@ -1,6 +1,7 @@
 # make            perfd and perfctl, in build/
 # make demo       profile a real program and print its report
 # make test       every test; SANITIZE=1 runs them under ASan and UBSan
+# make fuzz       each fuzzer for 10 minutes
 # make lint       formatters, linters and -Werror
 # make bench      perfd beside its peers; SIMPLEPERF=path adds simpleperf
 # make device     static perfd and perfctl for arm64, arm and x86_64, in build/ARCH/
@@ -12,7 +13,7 @@
 BUILD ?= build$(if $(SANITIZE),/sanitize)
 GENERATED := build/generated
 PREFIX ?= /usr/local
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 PKG_CONFIG ?= pkg-config
 PYTHON := /usr/bin/python3
 MAKEFLAGS += --no-builtin-rules --no-print-directory
@@ -27,7 +28,14 @@ COMMON_LIBRARIES := libprotobuf-c libdw libelf libzstd liblzma minizip zlib
 DAEMON_LIBRARIES := libevent_core sqlite3 libcap libtraceevent $(COMMON_LIBRARIES)
 CLIENT_LIBRARIES := jansson sqlite3 $(COMMON_LIBRARIES)
 
-SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+# With clang and libFuzzer's counters, so that the sanitized tests and the fuzzers share their objects.
+ifdef SANITIZE
+CC := clang
+SANITIZER_PACKAGES := clang libclang-rt-dev
+SANITIZER_FLAGS := -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all \
+	-Wno-missing-field-initializers
+endif
+
 # Expanded in recipes only, when the packages are there.
 PROJECT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem $(GENERATED) \
 	$(shell $(PKG_CONFIG) --cflags $(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)) $(CPPFLAGS)
@@ -58,7 +66,7 @@ CLIENT_OBJECTS := $(call objects_of,$(call sources_in,client) $(PAGE_ASSETS) $(c
 all: $(BUILD)/perfd $(BUILD)/perfctl
 
 build-packages:
-	@scripts/install-packages $(BUILD_PACKAGES)
+	@scripts/install-packages $(BUILD_PACKAGES) $(SANITIZER_PACKAGES)
 
 generated: $(GENERATED_SOURCES)
 
