@@ -1,5 +1,9 @@
+#include <math.h>
+
 #include "client/diff/measures.h"
 #include "client/profile/tally.h"
+#include "client/profile/time_view.h"
+#include "common/base/clock.h"
 
 // Returns each function's name in the study. Code without a name moves from build to build, so all of a
 // library's is one.
@@ -31,11 +35,24 @@ static struct profile merge_namesakes(const struct profile *profile, const uint3
     return merged;
 }
 
+// A figure is only as exact as one of its samples is long, except that waits are timed, however long they
+// are.
+static double coarsest_step(const struct profile *profile, uint32_t id)
+{
+    const struct profile_event *event = &profile->events.items[id];
+    if (!event_has_waits(event))
+        return INFINITY;
+    uint32_t running;
+    bool sampled = event->sampled_squares > 0 && time_view_cpu_event(profile, &running);
+    return (double)(sampled ? time_view_period_ns(&profile->events.items[running]) : NS_PER_US);
+}
+
 // A count of samples varies by at most its square root.
-static struct observation observe_cost(struct cost cost)
+static struct observation observe_cost(struct cost cost, double coarsest)
 {
     double each = (double)cost.weight / (double)cost.samples;
-    return (struct observation){(double)cost.weight, (double)cost.samples * each * each, each};
+    return (struct observation){(double)cost.weight, (double)cost.samples * each * each,
+                                fmin(each, coarsest)};
 }
 
 static void measure_functions(struct study *study, enum side side, const struct profile *profile,
@@ -44,8 +61,9 @@ static void measure_functions(struct study *study, enum side side, const struct 
     struct profile merged = merge_namesakes(profile, names);
     tally_list tallies = tally_events(&merged, EVENT_BIT(event), (struct tally_request){0});
     const struct tally *tally = &tallies.items[0];
+    double coarsest = coarsest_step(profile, event);
     if (tally->all.samples)
-        study_observe(study, side, FIGURE_TOTAL, "all samples", observe_cost(tally->all),
+        study_observe(study, side, FIGURE_TOTAL, "all samples", observe_cost(tally->all, coarsest),
                       (double)tally->all.weight)
             ->headline = true;
     VEC_EACH (row, &tally->functions) {
@@ -55,7 +73,7 @@ static void measure_functions(struct study *study, enum side side, const struct 
         const char *library = profile->libraries.items[profile->functions.items[row->id].library].path;
         uint32_t library_name = key_table_intern_text(&study->names, library);
         study_observe(study, side, FIGURE_FUNCTION, key_table_text(&study->names, names[row->id]),
-                      observe_cost(cost), (double)cost.weight)
+                      observe_cost(cost, coarsest), (double)cost.weight)
             ->library = key_table_text(&study->names, library_name);
     }
     tally_list_free(&tallies);

@@ -15,10 +15,8 @@ static void choose_event(struct sampled *sampled)
     uint32_t chosen;
     if (!time_view_cpu_event(profile, &chosen))
         return;
-    const struct profile_event *event = &profile->events.items[chosen];
     sampled->running_event = chosen;
-    sampled->period_ns =
-        event->frequency ? NS_PER_SECOND / event->frequency : MIN(event->period, NS_PER_SECOND);
+    sampled->period_ns = time_view_period_ns(&profile->events.items[chosen]);
 }
 
 struct sampled sampled_open(const struct profile *profile)

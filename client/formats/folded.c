@@ -158,7 +158,7 @@ static void list_frames(const struct folding *folding, const struct line *line, 
 // A wait is one sample however long it is, so a count of those would say nothing of time.
 static uint64_t width_of(const struct line *line, const struct profile_event *event)
 {
-    return event->off_cpu || event->is_view ? (line->weight + NS_PER_US / 2) / NS_PER_US : line->samples;
+    return event_has_waits(event) ? (line->weight + NS_PER_US / 2) / NS_PER_US : line->samples;
 }
 
 static void write_folded(const struct profile *profile, uint32_t event, FILE *out)

@@ -82,6 +82,11 @@ static inline bool event_counts_time(const struct profile_event *event)
     return strcmp(event->unit, "ns") == 0;
 }
 
+static inline bool event_has_waits(const struct profile_event *event)
+{
+    return event->off_cpu || event->is_view;
+}
+
 struct profile_library {
     const char *path, *base_name;
     const char *build_id; // in hexadecimal, or empty

@@ -12,17 +12,22 @@ bool time_view_cpu_event(const struct profile *profile, uint32_t *event)
     for (*event = 0; *event < profile->events.count; ++*event) {
         const struct profile_event *candidate = &profile->events.items[*event];
         bool cycles = strcmp(candidate->unit, "cycles") == 0 && candidate->frequency;
-        if (!candidate->off_cpu && !candidate->is_view && (event_counts_time(candidate) || cycles))
+        if (!event_has_waits(candidate) && (event_counts_time(candidate) || cycles))
             return true;
     }
     return false;
+}
+
+uint64_t time_view_period_ns(const struct profile_event *event)
+{
+    return event->frequency ? NS_PER_SECOND / event->frequency : MIN(event->period, NS_PER_SECOND);
 }
 
 uint64_t time_view_sample_ns(const struct profile *profile, size_t row)
 {
     const struct profile_event *event = &profile->events.items[profile->samples.event[row]];
     return event_counts_time(event) || !event->frequency ? profile->samples.weight[row]
-                                                         : NS_PER_SECOND / event->frequency;
+                                                         : time_view_period_ns(event);
 }
 
 static bool ends_preempted(const struct profile *profile, uint32_t stack)

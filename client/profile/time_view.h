@@ -7,6 +7,9 @@
 // The first event whose samples stand for time on a CPU: a clock, or cycles sampled at a rate.
 bool time_view_cpu_event(const struct profile *profile, uint32_t *event);
 
+// The time between two samples of that event on a busy thread.
+uint64_t time_view_period_ns(const struct profile_event *event);
+
 // How long a wait stands for, or a sample of an event that counts time or has a frequency.
 uint64_t time_view_sample_ns(const struct profile *profile, size_t row);
 

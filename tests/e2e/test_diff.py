@@ -11,7 +11,7 @@ from support.paths import PERFCTL
 from support.perfctl import perfctl, refusal
 from support.protos import perfd_pb2, recording_pb2
 from support.recordings import CPU_CLOCK, MS, Frame, Stream, closing, opening, write_chunks, write_recording
-from support.schedules import Schedule
+from support.schedules import OFF_CPU, Schedule
 
 USUAL = {"layout": 400, "parse": 300, "paint": 200, "flush": 100}
 GATE = ("--fail-above", "5%")
@@ -120,6 +120,28 @@ def test_many_noisy_functions_do_not_fail_the_gate_by_chance(tmp_path):
     # Each of these would have passed for a change if it had been tested alone.
     assert sum(abs(row["change"]) > row["margin"] for row in rows) >= 5
     assert sum(row["result"] != "noise" for row in rows) <= 1
+
+
+@pytest.mark.parametrize("view", ["blocked", "wall"])
+def test_one_wait_that_grows_or_is_new_fails_the_gate(tmp_path, view):
+    generator = random.Random(1)
+
+    def runs(name, **waits):
+        def run():
+            stream = exact(USUAL, events=[CPU_CLOCK, OFF_CPU])
+            for function, ms in waits.items():
+                stream.add(["main", function], weight=round(ms * MS * generator.gauss(1, 0.01)), event=1)
+            return stream
+        return group(tmp_path / name, run)
+
+    def regressed(after, status):
+        rows = diff(earlier, after, "--time", view, *GATE, status=status)["functions"]
+        return [row["name"] for row in rows if row["regression"]]
+
+    earlier = runs("before", load=100)
+    assert regressed(runs("same", load=100), 0) == []
+    assert regressed(runs("longer", load=150), 4) == ["load"]
+    assert regressed(runs("new", load=100, nap=30), 4) == ["nap"]
 
 
 def test_a_renamed_function_passes_and_a_new_one_fails(tmp_path, before):
