@@ -9,6 +9,7 @@
 #include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -75,6 +76,14 @@ char *system_path_for(const char *folder, const char *name, const char *suffix)
     char *path = xasprintf("%s/%s%s", folder, escaped, suffix);
     free(escaped);
     return path;
+}
+
+bool system_sync_path(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool synced = fd >= 0 && fsync(fd) == 0;
+    io_close(&fd);
+    return synced;
 }
 
 void system_allow_many_files(void)

@@ -21,6 +21,9 @@ bool system_remove_tree(const char *path);
 // %XX, so no two names share a path and none leaves the folder. The caller frees it.
 char *system_path_for(const char *folder, const char *name, const char *suffix);
 
+// Makes a file, or the names in a folder, durable. A failure leaves errno set.
+bool system_sync_path(const char *path);
+
 // Raises the limit on open files as far as it goes, for work on many devices.
 void system_allow_many_files(void);
 

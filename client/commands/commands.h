@@ -4,6 +4,7 @@
 #include "client/cli/command.h"
 
 extern const struct command annotate_command;
+extern const struct command collect_command;
 extern const struct command devices_command;
 extern const struct command diff_command, visualize_command, manual_command, completion_command;
 extern const struct command doctor_command;

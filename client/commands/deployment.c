@@ -138,14 +138,6 @@ static bool stop_daemon(struct error *error)
     return !daemon_pid() || FAIL(error, ERROR_BUSY, "perfd does not stop; reboot the device");
 }
 
-static bool sync_path(const char *path)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool synced = fd >= 0 && fsync(fd) == 0;
-    io_close(&fd);
-    return synced;
-}
-
 static int give_to_root(const char *path, const struct stat *status, int type, struct FTW *place)
 {
     (void)status, (void)type, (void)place;
@@ -157,7 +149,7 @@ static bool prepare_state(struct error *error)
 {
     bool root = geteuid() == 0;
     if (root && exists(SHELL_STATE) && !exists(ROOT_STATE) &&
-        (rename(SHELL_STATE, ROOT_STATE) < 0 || !sync_path(PUSHED_FOLDER)))
+        (rename(SHELL_STATE, ROOT_STATE) < 0 || !system_sync_path(PUSHED_FOLDER)))
         return FAIL_ERRNO(error, "cannot hand " SHELL_STATE " to root");
     struct stat status;
     if (root && lstat(ROOT_STATE, &status) == 0 && status.st_uid != 0 &&
@@ -223,7 +215,7 @@ static bool start_daemon(struct error *error)
     uint64_t deadline = monotonic_ns() + START_TIMEOUT_SECONDS * NS_PER_SECOND;
     for (; waitpid(pid, NULL, WNOHANG) == 0 && monotonic_ns() < deadline; poll(NULL, 0, POLL_MS)) {
         if (answers(ADDRESS_DEFAULT)) {
-            sync_path(PUSHED_FOLDER);
+            system_sync_path(PUSHED_FOLDER);
             print_note("started perfd on the device, as %s", geteuid() == 0 ? "root" : "shell");
             return true;
         }
@@ -252,8 +244,8 @@ static bool lock_folder(struct error *error)
 static bool move_into_place(const char *folder, const char *destination, struct error *error)
 {
     char *path = xasprintf("%s/%s", folder, text_basename(destination));
-    bool moved = (chmod(path, 0755) == 0 && sync_path(path) && rename(path, destination) == 0 &&
-                  sync_path(PUSHED_FOLDER) && sync_path(PUSHED_FOLDER "/..")) ||
+    bool moved = (chmod(path, 0755) == 0 && system_sync_path(path) && rename(path, destination) == 0 &&
+                  system_sync_path(PUSHED_FOLDER) && system_sync_path(PUSHED_FOLDER "/..")) ||
                  FAIL_ERRNO(error, "cannot move %s into place", path);
     free(path);
     return moved;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "client/cli/print.h"
+#include "client/cli/units.h"
 #include "client/commands/commands.h"
 #include "client/fleet/crew.h"
 #include "client/fleet/fleet.h"

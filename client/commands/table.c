@@ -25,6 +25,7 @@ const struct command *const command_table[] = {
     &quota_command,
     &pin_command,
     &unpin_command,
+    &collect_command,
     &status_command,
     &doctor_command,
     &devices_command,

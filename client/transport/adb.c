@@ -10,13 +10,19 @@
 #include "client/cli/print.h"
 #include "client/cli/system.h"
 #include "common/base/address.h"
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 
 enum {
     MAX_REQUEST_SIZE = 0xffff,
-    ANSWER_TIMEOUT_SECONDS = 30,
 };
+
+#define ANSWER_TIMEOUT_NS (30 * NS_PER_SECOND)
+#define MAX_SILENCE_NS (86400 * NS_PER_SECOND)
+
+// The whole process's, as the server's address is.
+static uint64_t silence_limit_ns;
 
 static const char *variable(const char *name, const char *otherwise)
 {
@@ -101,9 +107,16 @@ static bool start_server_at(const char *address, int *fd, struct error *error)
                             address, strerror(errno));
 }
 
-static void limit_waiting(int fd, int seconds)
+void adb_limit_silence(uint64_t ns)
 {
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = seconds}, sizeof(struct timeval));
+    silence_limit_ns = MIN(ns, MAX_SILENCE_NS);
+}
+
+static void limit_waiting(int fd, uint64_t ns)
+{
+    const struct timeval limit = {.tv_sec = ns / NS_PER_SECOND, .tv_usec = ns % NS_PER_SECOND / NS_PER_US};
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
 static bool connect_to_server(bool start, int *fd, struct error *error)
@@ -113,7 +126,7 @@ static bool connect_to_server(bool start, int *fd, struct error *error)
         try_server(address, fd, error) && (*fd >= 0 || !start || start_server_at(address, fd, error));
     free(address);
     if (*fd >= 0)
-        limit_waiting(*fd, ANSWER_TIMEOUT_SECONDS);
+        limit_waiting(*fd, ANSWER_TIMEOUT_NS);
     return tried;
 }
 
@@ -272,8 +285,10 @@ int adb_open(const char *serial, const char *service, struct error *error)
     int fd = open_transport(serial, error);
     if (fd < 0)
         return -1;
+    if (silence_limit_ns)
+        limit_waiting(fd, silence_limit_ns);
     if (ask(fd, service, "", error)) {
-        limit_waiting(fd, 0);
+        limit_waiting(fd, silence_limit_ns);
         return fd;
     }
     close(fd);
@@ -282,6 +297,19 @@ int adb_open(const char *serial, const char *service, struct error *error)
         error_set(error, ERROR_NOT_FOUND, "device %s refused adb's service %.*s", serial,
                   (int)strcspn(service, ":"), service);
     return -1;
+}
+
+bool adb_ask_for_root(const char *serial, bool *restarts, struct error *error)
+{
+    char answer[128] = "";
+    int fd = adb_open(serial, "root:", error);
+    if (fd < 0)
+        return error_is(error, ERROR_NOT_FOUND);
+    // An adbd that restarts may be gone before its words have arrived.
+    io_read_all(fd, answer, sizeof answer - 1);
+    *restarts = !*answer || text_starts_with(answer, "restarting");
+    close(fd);
+    return true;
 }
 
 // Appends the local ends, such as "tcp:4000".

@@ -4,6 +4,8 @@
 // start the server if it is not running.
 #pragma once
 
+#include <stdint.h>
+
 #include "common/base/error.h"
 #include "common/base/vec.h"
 
@@ -25,6 +27,12 @@ char *adb_find_device(const char *name, struct error *error);
 
 // Returns a socket to a service of the device, or -1. If the device refuses, that is ERROR_NOT_FOUND.
 int adb_open(const char *serial, const char *service, struct error *error);
+
+// From now on a service that is silent for so long counts as lost. With 0, the default, none does.
+void adb_limit_silence(uint64_t ns);
+
+// `adb root`. Sets `*restarts` if adbd does: not if it is root already, or may not be.
+bool adb_ask_for_root(const char *serial, bool *restarts, struct error *error);
 
 // A TCP port of the server's machine that leads to `service`: one that already does, else a new one. Returns
 // -1 on failure.

@@ -1,6 +1,8 @@
 #include "client/transport/connection.h"
 
 #include <poll.h>
+#include <sys/socket.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "common/base/memory.h"
@@ -24,6 +26,14 @@ struct connection {
     unsigned fruitless_resumes;
 };
 
+// A socket that has a limit of its own keeps to that.
+static int hello_timeout_ms(int fd)
+{
+    struct timeval limit = {0};
+    getsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, &(socklen_t){sizeof limit});
+    return timerisset(&limit) ? limit.tv_sec * 1000 + limit.tv_usec / 1000 : HELLO_TIMEOUT_MS;
+}
+
 static bool greet(struct connection *connection, struct error *error)
 {
     Perfd__Hello hello = PERFD__HELLO__INIT;
@@ -35,9 +45,10 @@ static bool greet(struct connection *connection, struct error *error)
     connection_send(connection, &request, error);
 
     struct pollfd readable = {.fd = connection->fd, .events = POLLIN};
-    if (poll(&readable, 1, HELLO_TIMEOUT_MS) == 0)
-        return FAIL(error, ERROR_UNREACHABLE, "%s did not answer within %d s", connection->name,
-                    HELLO_TIMEOUT_MS / 1000);
+    int timeout_ms = hello_timeout_ms(connection->fd);
+    if (poll(&readable, 1, timeout_ms) == 0)
+        return FAIL(error, ERROR_UNREACHABLE, "%s did not answer within %g s", connection->name,
+                    timeout_ms / 1e3);
     const Perfd__Reply *reply = connection_expect(connection, &request, PERFD__REPLY__BODY_HELLO, error);
     if (!reply)
         return false;
@@ -91,6 +102,12 @@ void connection_set_cable(struct connection *connection, const struct cable *cab
 {
     connection->cable = *cable;
     connection->cable.serial = xstrdup(cable->serial);
+}
+
+void connection_forget_cable(struct connection *connection)
+{
+    free(connection->cable.serial);
+    connection->cable = (struct cable){0};
 }
 
 const struct cable *connection_cable(const struct connection *connection)

@@ -27,6 +27,9 @@ const Perfd__Welcome *connection_welcome(const struct connection *connection);
 
 void connection_set_cable(struct connection *connection, const struct cable *cable);
 
+// For a caller that would rather fail at once than wait for a lost cable.
+void connection_forget_cable(struct connection *connection);
+
 // NULL unless the daemon is reached through adb.
 const struct cable *connection_cable(const struct connection *connection);
 

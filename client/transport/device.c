@@ -43,8 +43,7 @@ int device_open_daemon(const char *serial, enum device_effort effort, bool *is_s
         provide_daemon(serial, effort, error))
         fd = open_either(serial, is_service, error);
     if (fd < 0 && error_is(error, ERROR_NOT_FOUND))
-        error_set(error, ERROR_NOT_FOUND,
-                  "no perfd runs on device %s; 'perfctl -s %s install' puts one there", serial, serial);
+        error_set(error, ERROR_NOT_FOUND, DEVICE_NO_DAEMON, serial, serial);
     return fd;
 }
 

@@ -6,6 +6,8 @@
 #define SERVICE_SOCKET "/dev/socket/perfd"
 #define ADB_TO_SERVICE "localreserved:perfd"
 #define ADB_TO_PUSHED "localabstract:perfd"
+// A format, for the serial twice.
+#define DEVICE_NO_DAEMON "no perfd runs on device %s; 'perfctl -s %s install' puts one there"
 
 // What to do where no daemon answers. Each includes the one before.
 enum device_effort {

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "client/cli/print.h"
 #include "client/cli/system.h"
@@ -251,6 +252,26 @@ static struct connection *locate(const struct invocation *invocation, enum targe
     return local || target == TARGET_COMMAND || check_no_device(error)
                ? on_this_machine(private_daemon, error)
                : NULL;
+}
+
+char *locate_name(const struct invocation *invocation, bool *is_serial, struct error *error)
+{
+    struct names names = read_names(invocation);
+    *is_serial = names.serial;
+    if (names.address || names.serial)
+        return xstrdup(names.address ? names.address : names.serial);
+    struct connection *own = on_this_machine(NULL, error);
+    adb_device_list devices = {0};
+    if (!own && !names.local && !system_is_android())
+        adb_list_devices(false, &devices, error);
+    *is_serial = devices.count;
+    bool is_service = system_is_android() && access(SERVICE_SOCKET, F_OK) == 0;
+    char *name = devices.count == 1 ? xstrdup(devices.items[0].serial)
+                 : devices.count    ? the_only_one(&devices, error)
+                                    : xstrdup(is_service ? SERVICE_SOCKET : ADDRESS_DEFAULT);
+    adb_free_devices(&devices);
+    connection_close(own);
+    return name;
 }
 
 struct connection *locate_daemon(const struct invocation *invocation, struct error *error)

@@ -23,5 +23,9 @@ struct connection *locate_or_provide_daemon(const struct invocation *invocation,
 // For a command about a device: the serial of the named one, else of the only one. The caller frees it.
 char *locate_device(const struct invocation *invocation, struct error *error);
 
+// For a caller that must name the daemon also when it is dead, and start none: the serial or the address that
+// locate_daemon would take. The caller frees it.
+char *locate_name(const struct invocation *invocation, bool *is_serial, struct error *error);
+
 // `address` is a path, @name or tcp:PORT.
 struct connection *locate_address(const char *address, struct error *error);

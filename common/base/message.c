@@ -1,6 +1,7 @@
 #include "common/base/message.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <string.h>
 
 #include "common/base/io.h"
@@ -44,8 +45,10 @@ bool message_write(int fd, const ProtobufCMessage *message)
 
 static bool read_exactly(int fd, void *bytes, size_t size, struct error *error)
 {
-    return io_read_all(fd, bytes, size) == (ssize_t)size ||
-           FAIL(error, ERROR_UNREACHABLE, "the connection was closed");
+    ssize_t count = io_read_all(fd, bytes, size);
+    return count == (ssize_t)size ||
+           FAIL(error, ERROR_UNREACHABLE,
+                count < 0 && errno == EAGAIN ? "it has stopped answering" : "the connection was closed");
 }
 
 void *message_read(int fd, const ProtobufCMessageDescriptor *type, size_t max_size, struct error *error)

@@ -1,14 +1,14 @@
 """One command on many devices."""
 import json
-import os
 import signal
-from contextlib import contextmanager
+import subprocess
 
 import pytest
 
 from support.adb_host import wait_until
 from support.adb_perfctl import Perfctl, read_until
 from support.lab import Lab
+from support.paths import PERFCTL, ROOT
 
 # perfctl is in another pid namespace than the daemons, so it names the target.
 SPEC = ["--process", "perfd", "--sources", "resources"]
@@ -23,15 +23,6 @@ def phones(adb_host):
 @pytest.fixture
 def perfctl(adb_host):
     return Perfctl(adb_host)
-
-
-@contextmanager
-def frozen(phone):
-    os.kill(phone.daemon.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(phone.daemon.pid, signal.SIGCONT)
 
 
 def codes(entries):
@@ -58,7 +49,7 @@ def test_each_device_has_its_own_result(phones, perfctl, stand_in):
 
 
 def test_a_frozen_device_holds_up_no_other(phones, perfctl):
-    with frozen(phones[0]):
+    with phones[0].frozen():
         asking = perfctl.spawn("--all-devices", "status", "--device-timeout", 0)
         answered = {read_until(asking.stdout, "clients:").partition(": ")[0] for _ in phones[1:]}
         assert answered == {phone.serial for phone in phones[1:]} and asking.poll() is None
@@ -108,3 +99,36 @@ def test_what_cannot_be_done_on_many_is_refused_once(perfctl, stand_in):
             "record -a -o /dev/null": "names a folder"}.items():
         done = perfctl("--all-devices", *words.split(), status=2)
         assert cause in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
+
+
+def read_metrics(text):
+    done = subprocess.run([ROOT / "build/promtool/usr/bin/promtool", "check", "metrics"], input=text,
+                          capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return {name: int(value) for name, _, value in
+            (line.rpartition(" ") for line in text.splitlines() if line[0] != "#")}
+
+
+def test_metrics_have_a_zero_for_each_dead_device(phones, perfctl, adb_host):
+    alive, killed, unplugged = phones
+    perfctl("collect", "lab")
+    size = alive.recording(alive.record()).stat().st_size
+    killed.daemon.kill()
+    unplugged.unplug()
+    perfctl("--all-devices", "-s", 'a"b\\\n', "status", "--prometheus", "--collected", "lab", "-o", "prom")
+    metrics = read_metrics((adb_host.home / "prom").read_text())
+
+    def of(name, phone):
+        return metrics.get(f'perfd_{name}{{serial="{phone.serial}"}}')
+
+    assert [of("up", phone) for phone in phones] == [1, 0, 0]
+    assert metrics[r'perfd_up{serial="a\"b\\\\x0a"}'] == 0 and metrics["perfd_adb_up"] == 1
+    assert [of(name, alive) for name in ("sessions", "sessions_uncollected", "samples_lost", "stored_bytes")
+            ] == [1, 1, 0, size]
+    assert of("free_bytes", killed) is None and of("collected_timestamp_seconds", unplugged) > 1e9
+
+    own = read_metrics(alive.daemon.run("status", "--prometheus").stdout)
+    assert own[f'perfd_sessions{{serial="{alive.daemon.socket}"}}'] == 1 and "perfd_adb_up" not in own
+    no_adb = adb_host.run("env", "ADB_SERVER_SOCKET=localfilesystem:nothing", "PATH=/nowhere", PERFCTL,
+                          "-s", "one", "status", "--prometheus")
+    assert read_metrics(no_adb.stdout) == {"perfd_adb_up": 0, 'perfd_up{serial="one"}': 0}

@@ -1,6 +1,7 @@
-"""Schedules on a device that is killed, rebooted and has its clock set."""
+"""Schedules and the collector on a device that is killed, rebooted, wiped and has its clock set."""
 from support.adb_host import wait_until
-from support.adb_perfctl import Perfctl, only_device_code
+from support.adb_perfctl import PUSHED, Perfctl, only_device_code, read_until
+from support.lab import read_index
 
 pytestmark = only_device_code
 
@@ -44,3 +45,24 @@ def test_a_schedule_runs_its_count_through_a_kill_a_clock_set_back_and_a_reboot(
     assert numbers == sorted(set(numbers)) and len(numbers) < 200
     assert len({run["device"]["boot_id"] for run in often if run["state"] == "done"}) == 2
     assert any("at the times of runs" in run["message"] for run in often)
+
+
+def test_the_collector_brings_perfd_back_after_a_kill_and_after_a_wipe(stock_device):
+    device, perfctl = stock_device, Perfctl(stock_device.host, stock_device.serial)
+    perfctl("install")
+    perfctl("quota", "--max-count", 9)
+    perfctl("schedule", "add", "--name", "daily", "--every", "1d", "-a", "--sources", "cpufreq", "--duration",
+            0.1)
+    collector = perfctl.spawn("collect", "lab", "--follow", "--interval", 0.5)
+    read_until(collector.stdout, " done, ")
+    device.kill(*device.pids("perfd"))
+    read_until(collector.stderr, "perfd is running again")
+
+    device.unplug()
+    device.kill(*device.pids("perfd"))
+    device.root_shell(f"rm -r {PUSHED}")
+    device.plug()
+    read_until(collector.stderr, "has been installed again")
+    read_until(collector.stdout, " done, ")
+    assert perfctl.json("quota")["max_count"] == 9
+    assert [row["state"] for row in read_index(device.host.home / "lab").values()] == ["done", "done"]

@@ -1,7 +1,12 @@
 """Many real daemons behind one real adb server, each on a stand-in device."""
 import os
+import signal
 import socket
+import sqlite3
+import zlib
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +18,18 @@ ADB_SERVER = ("127.0.0.1", 5037)
 
 
 def ask_adb(host: AdbHost, request: str) -> str:
-    """The server's answer, without the cost of running adb."""
-    with host.network(), socket.create_connection(ADB_SERVER) as server, server.makefile("rb") as answer:
-        server.sendall(f"{len(request):04x}{request}".encode())
-        return answer.read(int(answer.read(8)[4:], 16)).decode()
+    """The server's answer, without the cost of running adb.
+
+    Debian's server can crash when both ends of a stream close at once, so this lets it close first. A pulled
+    cable can still do that, and the server is then started again, with no devices.
+    """
+    try:
+        with host.network(), socket.create_connection(ADB_SERVER) as server, server.makefile("rb") as answer:
+            server.sendall(f"{len(request):04x}{request}".encode())
+            return answer.read()[8:].decode()
+    except ConnectionError:
+        host.adb("start-server", check=False)
+        return ""
 
 
 class Phone(StandInDevice):
@@ -33,8 +46,10 @@ class Phone(StandInDevice):
         return super().open_service(name)
 
     def plug(self) -> None:
-        ask_adb(self.host, f"host:connect:{self.serial}")
-        wait_until(lambda: f"{self.serial}\tdevice" in ask_adb(self.host, "host:devices"), "the phone")
+        def is_plugged() -> bool:
+            ask_adb(self.host, f"host:connect:{self.serial}")
+            return f"{self.serial}\tdevice" in ask_adb(self.host, "host:devices")
+        wait_until(is_plugged, "the phone")
 
     def unplug(self) -> None:
         ask_adb(self.host, f"host:disconnect:{self.serial}")
@@ -55,8 +70,27 @@ class Phone(StandInDevice):
     def recording(self, session: str) -> Path:
         return self.daemon.state_dir / "recordings" / f"{session}.perfd"
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        os.kill(self.daemon.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.daemon.pid, signal.SIGCONT)
+
     def uncollected(self) -> int:
         return self.ask(status={}).status.uncollected_sessions
+
+
+def read_index(folder: Path) -> dict[str, sqlite3.Row]:
+    """A collection's sessions by id, once each file has been checked against its row."""
+    with closing(sqlite3.connect(f"file:{folder}/index.db?mode=ro", uri=True, timeout=60)) as index:
+        index.row_factory = sqlite3.Row
+        rows = {row["id"]: row for row in index.execute("SELECT * FROM sessions")}
+    for row in rows.values():
+        content = (folder / row["file"]).read_bytes() if row["file"] else b""
+        assert (len(content), zlib.crc32(content)) == (row["bytes"], row["crc32"])
+    return rows
 
 
 class Lab:
@@ -72,6 +106,7 @@ class Lab:
         return self.phones
 
     def __exit__(self, *_: object) -> None:
+        for phone in self.phones:
+            phone.close()
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(Phone.close, self.phones))
             list(pool.map(lambda phone: phone.daemon.close(), self.phones))

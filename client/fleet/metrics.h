@@ -1,0 +1,20 @@
+// Devices' status in Prometheus's text format. docs/many-devices.md lists the metrics.
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "common/base/vec.h"
+
+struct device_metrics {
+    const char *serial;
+    json_t *status;         // as `status --json` prints it; NULL if its daemon did not answer
+    uint64_t swept_unix_ns; // when a collector last had all its sessions; 0 if unknown
+};
+
+typedef VEC(struct device_metrics) device_metrics_list;
+
+// `adb_is_up` is NULL where adb played no part.
+void metrics_write(FILE *out, const device_metrics_list *devices, const bool *adb_is_up);
