@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.paths import BUILD, ROOT
+from support.paths import BUILD, PERFD, ROOT
 from support.perfctl import perfctl, refusal
 
 
@@ -44,6 +44,13 @@ def test_every_command_has_a_page_with_its_flags_and_its_example(share, flags):
         assert f"perfctl-{command}(1)" in overview
         assert "--json" in names and set(names) <= set(page.split())
         assert perfctl(command, "--help").stdout.splitlines()[-1].strip() in page
+
+
+def test_the_daemons_page_has_its_flags_and_its_version(share):
+    page = typeset(share / "man/man8/perfd.8")
+    usage, version = (subprocess.check_output([PERFD, flag], text=True) for flag in ("--help", "--version"))
+    assert set(re.findall(r"--[\w-]+", usage)) <= set(re.findall(r"--[\w-]+", page))
+    assert version.strip() in page
 
 
 def test_unknown_names_are_refused():

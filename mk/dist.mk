@@ -1,0 +1,62 @@
+# The Debian package and the tarball. See docs/installing.md.
+
+DIST ?= build/dist
+# The project has no mailbox, so the address is in a reserved domain.
+MAINTAINER ?= The perfd project <maintainers@perfd.invalid>
+COMPRESSION ?= 6
+DIST_PACKAGES := debhelper
+TEST_PACKAGES += $(DIST_PACKAGES) lintian git procps ansible-core python3-apt openssh-client openssh-server prometheus
+
+VERSION := $(shell sed -n 's/^\#define PERFD_VERSION "\(.*\)"/\1/p' common/base/version.h)
+MACHINE_ARCH = $(firstword $(foreach arch,$(DEVICE_ARCHES),$(if $(filter $(shell uname -m)-%,$(triplet.$(arch))),$(arch))))
+DEVICE_MAPS := $(foreach arch,$(DEVICE_ARCHES),$(arch)=build/$(arch)/unstripped)
+
+# A link map says which static libraries gave code to a program.
+$(BUILD)/perfd $(BUILD)/perfctl: private PROJECT_LDFLAGS += -Wl,-Map=$@.map
+
+.PHONY: dist dist-package dist-tarball dist-sources
+
+dist: dist-package dist-tarball
+
+# Fills folder $(1) as `make install` with the variables $(2) does, and adds the manual and the Ansible role.
+define stage
+	$(MAKE) -s -o all install DESTDIR=$(1) $(2) >/dev/null
+	install -D -m 644 -t $(1)$(3)/share/doc/perfd README.md
+	cp -R docs $(1)$(3)/share/doc/perfd
+	install -d $(1)$(3)/share/ansible
+	cp -R ansible/roles $(1)$(3)/share/ansible
+endef
+
+dist-package: WORK := $(DIST)/package
+dist-package: all device
+	@scripts/install-packages $(DIST_PACKAGES)
+	@rm -rf $(WORK) && mkdir -p $(WORK) && cp -R packaging/debian $(WORK)
+	@+$(call stage,$(WORK)/files,PREFIX=/usr UNIT_DIR=/lib/systemd/system,/usr)
+	@$(PYTHON) packaging/notices.py host=$(BUILD) $(DEVICE_MAPS) >$(WORK)/files/usr/share/doc/perfd/NOTICES
+	@$(PYTHON) packaging/notices.py --sources host=$(BUILD) $(DEVICE_MAPS) >$(WORK)/sources
+	@$(MAKE) -s -C $(WORK) -f debian/rules package VERSION='$(VERSION)' MAINTAINER='$(MAINTAINER)' \
+		COMPRESSION=$(COMPRESSION)
+	@rm -rf $(WORK)
+
+# Its commands are the static programs, so that it runs on any Linux.
+dist-tarball: NAME = perfd-$(VERSION)-$(MACHINE_ARCH)
+dist-tarball: all device
+	@rm -rf $(DIST)/$(NAME)
+	@+$(call stage,$(DIST)/$(NAME),PREFIX=/usr/local,/usr/local)
+	@cp LICENSE $(DIST)/$(NAME)/usr/local/share/doc/perfd
+	@$(PYTHON) packaging/notices.py $(DEVICE_MAPS) >$(DIST)/$(NAME)/usr/local/share/doc/perfd/NOTICES
+	@ln -sf ../lib/perfd/$(MACHINE_ARCH)/perfd ../lib/perfd/$(MACHINE_ARCH)/perfctl $(DIST)/$(NAME)/usr/local/bin
+	@echo "  PACK  $(DIST)/$(NAME).tar.gz"
+	@tar -cf $(DIST)/$(NAME).tar.gz -I 'gzip -$(COMPRESSION)' --sort=name --owner=0 --group=0 --mode=go=rX \
+		--transform='s/^local/$(NAME)/' \
+		-C $(DIST)/$(NAME)/usr local
+	@rm -rf $(DIST)/$(NAME)
+
+# What the LGPL asks a distributor to offer beside the programs.
+dist-sources: all device
+	@mkdir -p $(DIST)/sources
+	git archive --prefix=perfd-$(VERSION)/ -o $(DIST)/sources/perfd-$(VERSION).tar.gz HEAD
+	sources=$$($(PYTHON) packaging/notices.py --sources host=$(BUILD) $(DEVICE_MAPS)) && \
+		packaging/fetch-sources $(DIST)/sources $$sources
+
+long-programs: device

@@ -1,0 +1,66 @@
+"""A stand-in device with a Machine behind it, on which `perfctl install` starts the real programs."""
+import platform
+import socket
+import struct
+from contextlib import suppress
+
+from support.adb_host import AdbHost
+from support.adb_stand_in import StandInDevice
+from support.machine import Machine
+
+_ABI = {"x86_64": "x86_64", "aarch64": "arm64-v8a"}[platform.machine()]
+_GETPROP = f"#!/bin/sh\ncase $1 in ro.product.cpu.abi) echo {_ABI};; ro.debuggable) echo 1;; esac\n"
+_SHELL = "shell,v2,raw:"
+_STDOUT, _STDERR, _EXIT = 1, 2, 3
+
+
+class StandInPhone(StandInDevice):
+    """It listens at `serial` on the host, and waits for somebody's `adb connect`."""
+
+    def __init__(self, host: AdbHost) -> None:
+        self.flash()
+        super().__init__(host, services={
+            _SHELL: self._run_shell, "sync:": self._receive_file,
+            "root:": lambda _, sock: sock.sendall(b"adbd is already running as root\n")})
+
+    def __enter__(self) -> "StandInPhone":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self.machine.__exit__()
+
+    def flash(self) -> None:
+        """Puts a new machine, with no perfd and no data, behind the same serial."""
+        machine = Machine()
+        machine.put("/system/bin/getprop", _GETPROP, 0o755)
+        machine.environment["PATH"] += ":/system/bin"
+        machine.shell("mkdir -p /data/local/tmp")
+        old, self.machine = getattr(self, "machine", None), machine
+        if old:
+            old.__exit__()
+
+    def plug(self) -> None:
+        """Starts no adb server, which may be the test's subject."""
+
+    def open_service(self, name: str) -> socket.socket | None:
+        with self.machine.network():
+            return super().open_service(name)
+
+    def _run_shell(self, name: str, sock: socket.socket) -> None:
+        done = self.machine.run("sh", "-c", name.removeprefix(_SHELL), check=False, text=False)
+        status = bytes([done.returncode & 255])
+        for kind, data in (_STDOUT, done.stdout), (_STDERR, done.stderr), (_EXIT, status):
+            if data:
+                sock.sendall(struct.pack("<BI", kind, len(data)) + data)
+
+    def _receive_file(self, _: str, sock: socket.socket) -> None:
+        with sock.makefile("rb") as frames:
+            pieces = []
+            while (header := struct.unpack("<4sI", frames.read(8)))[0] != b"DONE":
+                pieces.append(frames.read(header[1]))
+            path, _, mode = pieces[0].decode().rpartition(",")
+            self.machine.put(path, b"".join(pieces[1:]), int(mode) & 0o777)
+            sock.sendall(struct.pack("<4sI", b"OKAY", 0))
+            frames.read(8)
