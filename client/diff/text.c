@@ -1,5 +1,4 @@
 #include <math.h>
-#include <string.h>
 
 #include "client/diff/wording.h"
 #include "client/profile/layout.h"

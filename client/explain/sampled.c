@@ -2,7 +2,6 @@
 
 #include "client/profile/lookup.h"
 #include "client/profile/time_view.h"
-#include "common/base/clock.h"
 
 enum {
     // Further than this from any sample, and between two that differ, running time has no function.

@@ -1,7 +1,5 @@
 #include "client/naming/renamer.h"
 
-#include <string.h>
-
 #include "client/naming/java.h"
 #include "client/naming/proguard.h"
 #include "client/naming/source_lines.h"

@@ -1,7 +1,5 @@
 #include "client/profile/startup.h"
 
-#include <string.h>
-
 #include "client/cli/print.h"
 #include "client/cli/units.h"
 #include "client/profile/lookup.h"

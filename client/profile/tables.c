@@ -1,7 +1,5 @@
 #include "client/profile/tables.h"
 
-#include <string.h>
-
 #include "client/profile/layout.h"
 
 enum {

@@ -1,7 +1,6 @@
 #include "client/profile/tally.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "client/profile/names.h"
 
