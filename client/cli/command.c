@@ -175,6 +175,13 @@ bool flag_given(const struct invocation *invocation, const char *name)
     return flag_value(invocation, name);
 }
 
+bool flag_any_given(const struct invocation *invocation, const struct flag *flags)
+{
+    while (flags->name && !flag_given(invocation, flags->name))
+        flags++;
+    return flags->name;
+}
+
 void flag_list(const struct invocation *invocation, const char *name, string_list *list)
 {
     size_t cursor = 0;

@@ -48,7 +48,7 @@ struct command {
     const char *summary;  // one line
     const char *details;  // more lines for --help, or NULL
     const char *example;
-    const struct flag *flags[4];
+    const struct flag *flags[5];
     size_t min_operands, max_operands;
     // The first operand begins another program's command line, so flags after it are not perfctl's.
     bool takes_program;
@@ -71,6 +71,8 @@ bool invocation_parse(struct invocation *invocation, const struct command *const
 void invocation_free(struct invocation *invocation);
 
 bool flag_given(const struct invocation *invocation, const char *name);
+
+bool flag_any_given(const struct invocation *invocation, const struct flag *flags);
 
 // The last value given, or NULL.
 const char *flag_value(const struct invocation *invocation, const char *name);

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,6 +67,12 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 bool system_remove_tree(const char *path)
 {
     return nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0;
+}
+
+bool system_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 char *system_path_for(const char *folder, const char *name, const char *suffix)

@@ -14,6 +14,8 @@ char *system_run(char *const *argv, bool *succeeded, struct error *error);
 // The paths in a folder whose names match a wildcard pattern, in order. glob would link NSS, for its tildes.
 string_list system_list(const char *folder, const char *pattern);
 
+bool system_is_folder(const char *path);
+
 // Deletes a file or a folder with all that is in it, and follows no link. A failure leaves errno set.
 bool system_remove_tree(const char *path);
 

@@ -72,12 +72,8 @@ static bool read_gate(const struct invocation *invocation, struct gate *gate, st
 static bool add_run(const struct invocation *invocation, char *name, struct study *study, enum side side,
                     struct error *error)
 {
-    // The command line as it would be for a report of this one recording.
-    struct invocation one = *invocation;
-    one.operands.items = (char *[]){name, NULL};
-    one.operands.count = 1;
     uint32_t event;
-    struct profile *profile = report_input_load(&one, &event, error);
+    struct profile *profile = report_input_load_one(invocation, name, &event, error);
     if (!profile)
         return false;
     study_add_run(study, side, profile, event);
@@ -87,12 +83,12 @@ static bool add_run(const struct invocation *invocation, char *name, struct stud
 
 static bool load_study(const struct invocation *invocation, struct study *study, struct error *error)
 {
-    string_list groups[SIDES] = {0};
+    struct recording_group groups[SIDES] = {0};
     bool loaded = diff_groups_read(invocation, groups, error);
     for (enum side side = BEFORE; side < SIDES; side++) {
-        VEC_EACH (name, &groups[side])
+        VEC_EACH (name, &groups[side].names)
             loaded = loaded && add_run(invocation, *name, study, side, error);
-        string_list_free(&groups[side]);
+        choosing_free(&groups[side]);
     }
     return loaded;
 }
@@ -149,12 +145,14 @@ const struct command diff_command = {
     .name = "diff",
     .operands = "BEFORE AFTER",
     .summary = "Compare two recordings or groups of runs, and tell change from noise",
-    .details = "Each side is a recording, a session's id, a folder from 'record --repeat', or a comma list.\n"
-               "Longer lists can stand on either side of the word vs, as in 'old*.perfd vs new*.perfd'.\n"
-               "It compares functions, looper messages, frame times and start-up, in absolute time.",
+    .details =
+        "Each side is a recording, a session's id, a folder from 'record --repeat', or a comma list.\n"
+        "Longer lists can stand on either side of the word vs, as in 'old*.perfd vs new*.perfd'.\n"
+        "Or one folder, as from 'collect', has both: DIR --label suite=startup --since 2d --split 1d.\n"
+        "It compares functions, looper messages, frame times and start-up, in absolute time.",
     .example = "perfctl diff before/ after/ --fail-above 5%",
-    .flags = {diff_flags, selection_flags},
-    .min_operands = 2,
+    .flags = {diff_flags, selection_flags, choosing_flags, side_flags},
+    .min_operands = 1,
     .max_operands = SIZE_MAX,
     .run = run_diff,
 };

@@ -1,90 +1,79 @@
 #include "client/commands/diff_groups.h"
 
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "client/cli/system.h"
+#include "client/cli/moments.h"
+#include "client/cli/print.h"
 
 #define SEPARATOR "vs"
 
-// A folder of perfd's recordings may hold other things, such as a log or the page of an earlier comparison.
-static bool add_folder(string_list *group, const char *folder, struct error *error)
-{
-    static const char *const patterns[] = {"*.perfd", "*.data", "*.txt.gz", "*.trace", "*.txt"};
-    if (access(folder, R_OK | X_OK) < 0)
-        return FAIL_ERRNO(error, "cannot read the folder %s", folder);
-    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
-        string_list paths = system_list(folder, patterns[i]);
-        size_t found = paths.count;
-        VEC_EACH (path, &paths)
-            VEC_PUSH(group, *path);
-        VEC_FREE(&paths);
-        if (found)
-            return true;
-    }
-    return FAIL(error, ERROR_NOT_FOUND,
-                "the folder %s has no recordings; 'perfctl record --repeat 8 -o %s' would make some", folder,
-                folder);
-}
+const struct flag side_flags[] = {
+    {"split", 0, "TIME", "compare recordings that started before this time with those since"},
+    {"before-label", 0, "KEY=VALUE", "the earlier side has this label; may be repeated"},
+    {"after-label", 0, "KEY=VALUE", "the later side has this label; may be repeated"},
+    {0},
+};
 
-static bool add_name(string_list *group, const char *name, size_t length, struct error *error)
+static bool read_choices(const struct invocation *invocation, struct recording_group groups[SIDES],
+                         struct error *error)
 {
-    while (length > 1 && name[length - 1] == '/')
-        length--;
-    if (!length)
-        return FAIL(error, ERROR_USAGE, "a recording's name is empty");
-    char *path = xstrndup(name, length);
-    struct stat status;
-    if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode)) {
-        VEC_PUSH(group, path);
+    uint64_t split_ns = 0;
+    if (!choosing_read_flags(invocation, &groups[BEFORE], error) ||
+        !choosing_read_flags(invocation, &groups[AFTER], error) ||
+        !choosing_read_labels(invocation, "before-label", &groups[BEFORE], error) ||
+        !choosing_read_labels(invocation, "after-label", &groups[AFTER], error) ||
+        !flag_moment(invocation, "split", TIME_PAST, &split_ns, error))
+        return false;
+    struct session_choice *before = &groups[BEFORE].choice, *after = &groups[AFTER].choice;
+    if (!flag_given(invocation, "split"))
         return true;
-    }
-    bool added = add_folder(group, path, error);
-    free(path);
-    return added;
+    before->until_unix_ns = after->since_unix_ns = split_ns;
+    return (before->since_unix_ns < split_ns && (!after->until_unix_ns || split_ns < after->until_unix_ns)) ||
+           FAIL(error, ERROR_USAGE, "--split must be later than --since, and earlier than --until");
 }
 
-static bool add_operand(string_list *group, const char *operand, struct error *error)
+// Runs on both sides would hide a change.
+static bool check_apart(const struct recording_group groups[SIDES], struct error *error)
 {
-    const char *separators = access(operand, F_OK) == 0 ? "" : ",";
-    do {
-        size_t length = strcspn(operand, separators);
-        if (!add_name(group, operand, length, error))
-            return false;
-        operand += length;
-    } while (*operand++);
-    return true;
+    struct key_table before = {0};
+    VEC_EACH (name, &groups[BEFORE].names)
+        key_table_intern_text(&before, *name);
+    size_t count = before.keys.count;
+    bool apart = true;
+    VEC_EACH (name, &groups[AFTER].names)
+        apart =
+            apart && (key_table_intern_text(&before, *name) >= count ||
+                      FAIL(error, ERROR_USAGE,
+                           "%s is chosen for both sides; part them with --split, or with --before-label and "
+                           "--after-label",
+                           *name));
+    key_table_free(&before);
+    return apart;
 }
 
-// A run that counted twice would make the runs seem to agree better than they do.
-static bool check_distinct(const string_list *group, struct error *error)
-{
-    struct key_table seen = {0};
-    bool distinct = true;
-    for (size_t i = 0; distinct && i < group->count; i++) {
-        char *real = realpath(group->items[i], NULL);
-        distinct = key_table_intern_text(&seen, real ? real : group->items[i]) == i ||
-                   FAIL(error, ERROR_USAGE, "%s is named twice in one group", group->items[i]);
-        free(real);
-    }
-    key_table_free(&seen);
-    return distinct;
-}
-
-bool diff_groups_read(const struct invocation *invocation, string_list groups[SIDES], struct error *error)
+bool diff_groups_read(const struct invocation *invocation, struct recording_group groups[SIDES],
+                      struct error *error)
 {
     char *const *operands = invocation->operands.items;
     size_t count = invocation->operands.count, split = 0;
     while (split < count && strcmp(operands[split], SEPARATOR) != 0)
         split++;
-    bool separated = split < count;
-    if (separated ? split == 0 || split == count - 1 : count != SIDES)
+    bool separated = split < count, shared = !separated && flag_any_given(invocation, side_flags);
+    if (separated ? split == 0 || split == count - 1 : !shared && count != SIDES)
         return FAIL(error, ERROR_USAGE,
                     "diff compares two groups: name two recordings or folders, or put '" SEPARATOR
-                    "' between two lists");
-    for (size_t i = 0; i < count; i++)
-        if (i != split && !add_operand(&groups[separated ? i > split : i], operands[i], error))
+                    "' between two lists, or part one folder with --split");
+    if (!read_choices(invocation, groups, error))
+        return false;
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        for (size_t i = 0; i < count; i++)
+            if ((shared || (i != split && side == (separated ? i > split : i))) &&
+                !choosing_add(&groups[side], operands[i], error))
+                return false;
+        if (!choosing_check(&groups[side], side == BEFORE ? " for before" : " for after", error))
             return false;
-    return check_distinct(&groups[BEFORE], error) && check_distinct(&groups[AFTER], error);
+        VEC_EACH (sentence, &groups[side].left_out)
+            print_note("%s: %s", side == BEFORE ? "before" : "after", *sentence);
+    }
+    return !shared || check_apart(groups, error);
 }

@@ -2,11 +2,13 @@
 #include <strings.h>
 
 #include "client/cli/print.h"
+#include "client/collect/choosing.h"
 #include "client/commands/commands.h"
 #include "client/commands/frame_flags.h"
 #include "client/commands/input.h"
 #include "client/commands/report_input.h"
 #include "client/commands/report_json.h"
+#include "client/commands/report_many.h"
 #include "client/profile/layout.h"
 #include "client/profile/tables.h"
 #include "client/profile/unnamed.h"
@@ -37,15 +39,7 @@ static const struct {
     {"comm", tables_print_threads},       {"tid", tables_print_threads},
 };
 
-struct options {
-    VEC(table_printer *) tables;
-    struct tally_request request;
-    section_set sections;
-    bool asks_of_stacks; // a flag chose their event, or a table of them
-    uint64_t limit, section_limit;
-};
-
-static bool add_grouping(struct options *options, const char *key, struct error *error)
+static bool add_grouping(struct report_options *options, const char *key, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(groupings); i++) {
         if (strcasecmp(groupings[i].key, key) != 0)
@@ -59,7 +53,8 @@ static bool add_grouping(struct options *options, const char *key, struct error 
     return FAIL(error, ERROR_USAGE, "a report can be by function, library or thread, not by '%s'", key);
 }
 
-static bool parse_options(const struct invocation *invocation, struct options *options, struct error *error)
+static bool parse_options(const struct invocation *invocation, struct report_options *options,
+                          struct error *error)
 {
     string_list keys = {0};
     flag_list(invocation, "by", &keys);
@@ -136,33 +131,21 @@ static void print_heading(const struct profile *profile)
             xasprintf("only %s %s", profile_has_stacks(profile) ? "samples" : "events", profile->selection));
 }
 
-static void print_event(const struct profile *profile, const struct tally *tally,
-                        const struct options *options)
-{
-    putchar('\n');
-    tables_print_event(stdout, profile, tally);
-    for (size_t i = 0; tally->all.samples && i < options->tables.count; i++) {
-        putchar('\n');
-        layout_left_out(stdout, options->tables.items[i](stdout, profile, tally, options->limit));
-    }
-    unnamed_print(stdout, profile, tally, options->limit);
-}
-
 static void print_text(const struct profile *profile, const tally_list *tallies,
-                       const struct options *options, const struct verdict *verdict)
+                       const struct report_options *options, const struct verdict *verdict)
 {
     print_heading(profile);
     // The offcpu section shows waits better than a table of functions does.
     VEC_EACH (tally, tallies)
         if (options->sections & STACKS_SECTION && profile_has_stacks(profile) &&
             (options->asks_of_stacks || !profile->events.items[tally->event].off_cpu))
-            print_event(profile, tally, options);
+            report_print_event(profile, tally, options);
     sections_print(profile, options->sections, (struct section_page){stdout, options->section_limit});
     putchar('\n');
     verdict_print(verdict, stdout);
 }
 
-static bool print_report(const struct invocation *invocation, const struct options *options,
+static bool print_report(const struct invocation *invocation, const struct report_options *options,
                          struct error *error)
 {
     uint32_t event;
@@ -189,23 +172,26 @@ static bool print_report(const struct invocation *invocation, const struct optio
 
 static bool run_report(struct invocation *invocation, struct error *error)
 {
-    struct options options = {0};
-    bool printed = parse_options(invocation, &options, error) && print_report(invocation, &options, error);
+    struct report_options options = {0};
+    bool printed =
+        parse_options(invocation, &options, error) &&
+        (report_many_is_asked(invocation) ? report_many : print_report)(invocation, &options, error);
     VEC_FREE(&options.tables);
     return printed;
 }
 
 const struct command report_command = {
     .name = "report",
-    .operands = "[FILE]",
+    .operands = "[FILE... | DIR...]",
     .summary = "Show where a recording's time went, and whether to trust it",
     .details =
         "FILE is a recording, a session's id, or - for standard input; by default, " DEFAULT_RECORDING ".\n"
         "It may also be a perf.data, or a trace from ftrace, atrace or systrace.\n"
+        "Several recordings are added up, as are those of a folder from 'collect' or 'record --repeat'.\n"
         "Self is the time in a function itself, and total includes what it calls.\n"
         "A C++ function may be named without its parameters.",
     .example = "perfctl report app.perfd --thread RenderThread --from 2s --callers memcpy",
-    .flags = {report_flags, selection_flags, frame_flags, input_flags},
-    .max_operands = 1,
+    .flags = {report_flags, selection_flags, frame_flags, input_flags, choosing_flags},
+    .max_operands = SIZE_MAX,
     .run = run_report,
 };

@@ -126,6 +126,15 @@ struct profile *report_input_load(const struct invocation *invocation, uint32_t 
     return load(invocation, (struct filter){0}, event, error);
 }
 
+struct profile *report_input_load_one(const struct invocation *invocation, char *name, uint32_t *event,
+                                      struct error *error)
+{
+    struct invocation one = *invocation;
+    one.operands.items = (char *[]){name, NULL};
+    one.operands.count = 1;
+    return report_input_load(&one, event, error);
+}
+
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
                                              struct error *error)
 {

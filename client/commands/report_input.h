@@ -15,7 +15,11 @@ bool report_input_names_event(const struct invocation *invocation);
 // or --time names, or else the first.
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error);
 
-// The same, and symbol files are also looked for where this machine has the recorded libraries.
+// The same, for one of the several that it names.
+struct profile *report_input_load_one(const struct invocation *invocation, char *name, uint32_t *event,
+                                      struct error *error);
+
+// As report_input_load, and symbol files are also looked for where this machine has the recorded libraries.
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
                                              struct error *error);
 

@@ -59,8 +59,8 @@ static json_t *threads_json(const struct profile *profile, const row_list *rows)
         json_t *object = json_object();
         set_text(object, "name", thread->name);
         set_text(object, "process", thread->process_name);
-        set_number(object, "pid", thread->pid);
-        set_number(object, "tid", thread->tid);
+        set_known_number(object, "pid", thread->pid != NOBODY, thread->pid);
+        set_known_number(object, "tid", thread->tid != NOBODY, thread->tid);
         set_number(object, "samples", row->self.samples);
         set_number(object, "weight", row->self.weight);
         json_array_append_new(array, object);

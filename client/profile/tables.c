@@ -174,8 +174,8 @@ size_t tables_print_threads(FILE *out, const struct profile *profile, const stru
         const struct profile_thread *thread = &profile->threads.items[row->id];
         add_cost(&sheet, row->self);
         add_samples(&sheet, row->self);
-        table_take_cell(&sheet.table, xasprintf("%u", thread->pid));
-        table_take_cell(&sheet.table, xasprintf("%u", thread->tid));
+        table_take_cell(&sheet.table, thread->pid == NOBODY ? xstrdup("-") : xasprintf("%u", thread->pid));
+        table_take_cell(&sheet.table, thread->tid == NOBODY ? xstrdup("-") : xasprintf("%u", thread->tid));
         table_add_cell(&sheet.table, thread->process_name);
         table_add_cell(&sheet.table, thread->name);
     }

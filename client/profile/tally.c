@@ -124,8 +124,7 @@ static int compare_by_total(const void *left, const void *right)
     return order ? order : compare_by_self(left, right);
 }
 
-// Takes over an array with a row for each id.
-static row_list rank(struct row *rows, size_t count, bool by_total)
+row_list tally_rank(struct row *rows, size_t count, bool by_total)
 {
     row_list list = {rows, 0, count};
     for (size_t id = 0; id < count; id++) {
@@ -139,7 +138,7 @@ static row_list rank(struct row *rows, size_t count, bool by_total)
 
 static row_list rank_by_key(const struct tree *tree, key_function *key_of, size_t key_count, bool by_total)
 {
-    return rank(sum_by_key(tree, key_of, key_count), key_count, by_total);
+    return tally_rank(sum_by_key(tree, key_of, key_count), key_count, by_total);
 }
 
 static struct neighbours find_neighbours(struct tree tree, const row_list *functions, const char *name,
@@ -197,7 +196,7 @@ static struct cost *read_samples(const struct profile *profile, struct tally *ta
         tally->truncated += samples->ending[i] >= ENDING_FIRST_CUT;
         squared_weights += (double)cost.weight * (double)cost.weight;
     }
-    tally->threads = rank(threads, profile->threads.count, false);
+    tally->threads = tally_rank(threads, profile->threads.count, false);
     const struct profile_event *event = &profile->events.items[tally->event];
     // Every wait is recorded, so waits add time and no error.
     if (event->is_view)
@@ -236,14 +235,18 @@ tally_list tally_events(const struct profile *profile, event_set events, struct 
     return tallies;
 }
 
+void tally_free(struct tally *tally)
+{
+    row_list *lists[] = {&tally->unnamed_libraries, &tally->functions,       &tally->libraries,
+                         &tally->threads,           &tally->callers.matches, &tally->callers.rows,
+                         &tally->callees.matches,   &tally->callees.rows};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        VEC_FREE(lists[i]);
+}
+
 void tally_list_free(tally_list *tallies)
 {
-    VEC_EACH (tally, tallies) {
-        row_list *lists[] = {&tally->unnamed_libraries, &tally->functions,       &tally->libraries,
-                             &tally->threads,           &tally->callers.matches, &tally->callers.rows,
-                             &tally->callees.matches,   &tally->callees.rows};
-        for (size_t i = 0; i < COUNT_OF(lists); i++)
-            VEC_FREE(lists[i]);
-    }
+    VEC_EACH (tally, tallies)
+        tally_free(tally);
     VEC_FREE(tallies);
 }

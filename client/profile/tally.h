@@ -56,4 +56,8 @@ typedef VEC(struct tally) tally_list;
 // A tally for each of `events`, in their order.
 tally_list tally_events(const struct profile *profile, event_set events, struct tally_request request);
 
+// Takes over an array with a row for each id.
+row_list tally_rank(struct row *rows, size_t count, bool by_total);
+
+void tally_free(struct tally *tally);
 void tally_list_free(tally_list *tallies);

@@ -196,6 +196,13 @@ def test_sessions_without_a_good_recording_are_listed_and_hold_up_no_other(phone
     assert json.loads(missed["session"])["labels"] == {"schedule": "late", "run": "1"}
     assert phone.uncollected() == 1
 
+    chosen = perfctl.json("report", "lab", "lab", "--label", "night=1", "--since", "1h", "-s", phone.serial)
+    assert [each["session"]["id"] for each in chosen["recordings"]] == [damaged, good]
+    assert "1 session in lab is left out (evicted)" in chosen["quality"]["notes"]
+    for flags in ("--until 1h", "-s other", "--label night=2", "--app other", "--model other"):
+        assert "no recording was chosen" in perfctl("report", "lab", *flags.split(), status=1).stderr
+    assert "(failed: not_found)" in perfctl("report", "lab", "--label", "run=1", status=1).stderr
+
 
 def test_ids_and_labels_are_never_paths_or_sql(phone, perfctl, lab, adb_host):
     label, odd = "'); DROP TABLE sessions; --/..", "../../\033[2J'x"
@@ -216,6 +223,7 @@ def test_ids_and_labels_are_never_paths_or_sql(phone, perfctl, lab, adb_host):
     assert read_index(lab)[odd]["file"] == "recordings/%2E%2E%2F%2E%2E%2F%1B%5B2J%27x.perfd"
     with closing(sqlite3.connect(lab / "index.db")) as index:
         assert index.execute("SELECT * FROM labels").fetchall() == [(odd, label, label)]
+    assert len(perfctl.json("report", "lab", "--label", f"{label}={label}")["recordings"]) == 1
 
     wait_until(lambda: not phone.uncollected(), "the device to be told")
     collector.terminate()
@@ -244,7 +252,7 @@ def test_an_index_of_a_later_version_is_refused_untouched(perfctl, lab):
     with closing(sqlite3.connect(lab / "index.db")) as index:
         index.executescript("CREATE TABLE sessions (other); PRAGMA user_version = 2")
     before = (lab / "index.db").read_bytes()
-    for command in ("collect lab", "collect lab --verify"):
+    for command in ("collect lab", "collect lab --verify", "report lab"):
         error = perfctl.json(*command.split(), status=1)["error"]
         assert error["code"] == "version_mismatch" and "use a newer perfctl" in error["message"]
     assert os.listdir(lab) == ["index.db"] and (lab / "index.db").read_bytes() == before
