@@ -105,7 +105,7 @@ UNIT_TEST(a_full_backlog_refuses_samples_and_still_takes_task_records)
     struct backlog backlog = {0};
     while (backlog_push(&backlog, &sample))
         sample.record.time++;
-    assert_in_range(backlog.bytes, 95 << 20, 96 << 20);
+    assert_in_range(backlog.bytes, 47 << 20, 49 << 20);
     assert_true(backlog_push(&backlog, &(struct pending_record){.record.type = PERF_RECORD_FORK}));
 
     stack[0] = 0;

@@ -1,5 +1,6 @@
 // Records that wait, in order, while the loader opens a file. They are copied out of the kernel's rings, so
-// that those keep draining; of a stack, only the part in use is copied. A zeroed one is empty.
+// that those keep draining; of a stack, only the part in use is copied, and in a long queue only what has
+// changed. A zeroed one is empty.
 #pragma once
 
 #include "daemon/platform/perf_record.h"
@@ -24,6 +25,7 @@ struct pending_record {
     struct perf_record record;
     uint64_t id;                    // of the sampled event that made it; 0 for any other record
     uint32_t event, cpu, cpu_index; // if it has an id
+    uint32_t stage;                 // likewise: its enum copy_stage
     struct module *module;          // of a mapping: NULL for generated code
     uint64_t until_ns;              // of a gap
 };
@@ -31,6 +33,7 @@ struct pending_record {
 struct backlog {
     struct backlog_entry *first, *last;
     size_t bytes;
+    struct stack_packer *packer; // once it has grown long
 };
 
 // Returns false if the backlog is full. Task records have room beyond what samples may use.
