@@ -1,6 +1,7 @@
 #include "daemon/recorder/sources/stacks/rings.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "common/base/clock.h"
 #include "daemon/platform/cpus.h"
@@ -85,6 +86,31 @@ bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, note_
              "kernel.perf_event_mlock_kb set the limit",
              size >> 10, wanted >> 10);
     return true;
+}
+
+bool rings_replace(ring_list *rings, size_t cpu_index, size_t size)
+{
+    size_t place = rings_find(rings, cpu_index, RING_SAMPLES) - rings->items;
+    struct ring *ring = VEC_RESERVE(rings, 1) + place;
+    struct perf_ring *kernel = open_ring(ring->cpu, RING_SAMPLES, 0, size);
+    if (!kernel)
+        return false;
+    memmove(ring + 1, ring, (rings->count++ - place) * sizeof *ring);
+    ring[0].kernel = kernel;
+    ring[1].is_replaced = true;
+    return true;
+}
+
+void rings_close_replaced(ring_list *rings)
+{
+    size_t kept = 0;
+    VEC_EACH (ring, rings) {
+        if (ring->is_replaced)
+            perf_ring_close(ring->kernel);
+        else
+            rings->items[kept++] = *ring;
+    }
+    rings->count = kept;
 }
 
 const struct ring *rings_find(const ring_list *rings, size_t cpu_index, enum ring_kind kind)

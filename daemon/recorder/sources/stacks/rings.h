@@ -19,6 +19,7 @@ struct ring {
     size_t cpu_index; // among the CPUs that have rings
     enum ring_kind kind;
     bool may_hide_loss;
+    bool is_replaced;       // it gets no new events
     uint64_t read_until_ns; // the time of the last record taken from it
 };
 
@@ -31,6 +32,12 @@ bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, note_
                 struct error *error);
 
 void rings_close(ring_list *rings);
+
+// Opens a ring that takes the place of a CPU's sample ring. The old one is still read, until
+// rings_close_replaced. Returns false with errno set.
+bool rings_replace(ring_list *rings, size_t cpu_index, size_t size);
+
+void rings_close_replaced(ring_list *rings);
 
 static inline size_t rings_cpu_count(const ring_list *rings)
 {

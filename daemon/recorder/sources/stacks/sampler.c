@@ -27,7 +27,9 @@ bool sampler_attach(struct sampler *sampler,
     const Perfd__Spec *spec = recorder->config->spec;
     sampler->screen = screen;
     if (!rings_open(&sampler->rings, events_ring_kinds(&sampler->events),
-                    spec->buffer_bytes ? spec->buffer_bytes : events_ring_size(&sampler->events),
+                    spec->buffer_bytes   ? spec->buffer_bytes
+                    : sampler->ring_size ? sampler->ring_size
+                                         : events_ring_size(&sampler->events),
                     recorder->notes, error) ||
         !(sampler->pipeline = pipeline_open(spec, &sampler->events, rings_cpu_count(&sampler->rings),
                                             recorder->stream, recorder->notes, error)))
@@ -63,9 +65,10 @@ static bool parse_sample(const struct perf_event_header *raw, const struct perf_
 static void take_event(struct sampler *sampler, const struct ring *ring, const struct perf_event_header *raw)
 {
     uint64_t id = perf_record_id(raw);
-    int event = attachments_event_of(sampler->attachments, id);
+    enum copy_stage stage;
+    int event = attachments_event_of(sampler->attachments, id, &stage);
     struct pending_record pending = {
-        .id = id, .event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index};
+        .id = id, .event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index, .stage = stage};
     if (event < 0 || !(raw->type == PERF_RECORD_SAMPLE
                            ? parse_sample(raw, &sampler->events.items[event].attributes, &pending.record)
                            : perf_record_parse(raw, &pending.record)))
@@ -156,7 +159,7 @@ bool sampler_is_waiting(void *state)
     return ((struct sampler *)state)->follower->is_waiting;
 }
 
-static void reveal_losses(struct sampler *sampler)
+void sampler_reveal_losses(struct sampler *sampler)
 {
     sampler_drain(sampler, monotonic_ns());
     VEC_EACH (ring, &sampler->rings)
@@ -169,7 +172,7 @@ static void reveal_losses(struct sampler *sampler)
 void sampler_settle(void *state)
 {
     struct sampler *sampler = state;
-    reveal_losses(sampler);
+    sampler_reveal_losses(sampler);
     pipeline_sweep(sampler->pipeline);
 
     uint64_t now = monotonic_ns();
@@ -188,7 +191,7 @@ bool sampler_stop(void *state)
     struct sampler *sampler = state;
     attachments_stop(sampler->attachments);
     attachments_mark_ended(sampler->attachments);
-    reveal_losses(sampler);
+    sampler_reveal_losses(sampler);
     sampler->follower->act(sampler->follower);
     pipeline_finish(sampler->pipeline);
     return attachments_close_ended(sampler->attachments) || sampler->follower->may_return;

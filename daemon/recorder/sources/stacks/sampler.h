@@ -11,6 +11,7 @@ struct sampler {
     struct target target;
     char target_name[256]; // for errors, such as "process 12"
     event_list events;
+    size_t ring_size; // if it is to be other than the events need
     ring_list rings;
     struct attachments *attachments;
     struct pipeline *pipeline;
@@ -36,6 +37,9 @@ bool sampler_go(struct sampler *sampler, struct error *error);
 
 // Gives the pipeline the records from before a time that has passed.
 void sampler_drain(struct sampler *sampler, uint64_t until_ns);
+
+// Drains the rings, and counts the losses that the kernel has not reported yet.
+void sampler_reveal_losses(struct sampler *sampler);
 
 // As in struct driver.
 uint64_t sampler_prepare_wait(void *state, poll_list *waits);

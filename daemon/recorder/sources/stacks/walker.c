@@ -28,6 +28,7 @@ struct walker {
     struct trail *trail;
     size_t joined; // frames taken over from the trail
     bool waiting;  // for the loader
+    uint64_t reach;
     size_t count;
     struct frame frames[MAX_FRAMES];
 };
@@ -185,6 +186,8 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
     trail_begin(trail, walker->thread->process);
     walker->trail = trail;
     enum step_result result = unwind_walk(&cursor, &hooks, walker, MAX_FRAMES - walker->count);
+    walker->reach =
+        (walker->joined ? trail->kept.items[0].sp : cursor.registers[arch->sp]) - cursor.stack_start;
     if (walker->count == MAX_FRAMES)
         return END(TOO_DEEP);
     if (result == STEP_OUTERMOST && !walker->waiting)
@@ -236,7 +239,7 @@ bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct
     walker->thread = result->thread;
     walker->time = result->time;
     walker->waiting = false;
-    walker->count = 0;
+    walker->count = walker->reach = 0;
 
     result->end = walker->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_NONE ? END(NOT_RECORDED)
                                                                            : add_chain(walker, sample);
@@ -250,5 +253,6 @@ bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct
 
     result->frames = walker->frames;
     result->frame_count = walker->count;
+    result->stack_reach = walker->reach;
     return !walker->waiting;
 }

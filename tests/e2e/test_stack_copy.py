@@ -1,0 +1,70 @@
+"""The kernel's copy of the stack is fitted to the target, and no sample is lost or doubled by a change."""
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.daemon import wait_for
+from support.rings import ring_bytes
+
+FAST_CLOCK = ("-e", "cpu-clock", "-F", 4000)
+CPUS = os.sysconf("SC_NPROCESSORS_CONF")
+
+
+def events_open(recorder):
+    try:
+        return sum("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{recorder}/fd").iterdir())
+    except FileNotFoundError:
+        return None
+
+
+def begin_small(daemon, *target):
+    """A CPU has two rings' events and one for task records, and one for each stage that has not passed."""
+    session = daemon.begin("--sources", "stacks", *FAST_CLOCK, *target)
+    [recorder] = daemon.recorders()
+    wait_for(lambda: events_open(recorder) == 5 * CPUS, "the trial to pass")
+    assert ring_bytes(recorder) < CPUS * (3 << 20)
+    return session, recorder
+
+
+@pytest.mark.parametrize("flag", ["-p", "-t"])
+def test_stacks_that_outgrow_a_small_copy_are_marked_and_make_it_grow(daemon, spawn, build, flag):
+    target = spawn(build("dive.c"), ready=True)
+    session, _ = begin_small(daemon, flag, target.pid)
+    target.send_signal(signal.SIGUSR1)
+    recording = daemon.finish(session)
+    stacks = recording.report("--function", "in_the_deep")["stacks"]
+    assert 0 < stacks["truncated"] == stacks["stack_ends"]["copy_too_small"] < 0.25 * stacks["samples"]
+    assert 0.8 <= (stacks["samples"] + stacks["lost"]) / (0.5 * 4000) <= 1.2
+    assert any("--stack-size 64K" in note for note in recording.session["notes"])
+    assert recording.share("_start", "main", within="in_the_shallows") >= 0.99
+
+
+def test_threads_that_start_during_the_change_are_each_sampled_once(daemon, spawn, build):
+    target = spawn(build("dive.c"), ready=True)
+    session, _ = begin_small(daemon, "-p", target.pid)
+    target.send_signal(signal.SIGUSR2)
+    stacks = daemon.finish(session).report("--function", "in_the_deep")["stacks"]
+    counts = sorted(thread["samples"] for thread in stacks["threads"])
+    assert len(counts) == 32
+    assert counts[0] + stacks["lost"] >= 50 and counts[16] <= 120, counts
+    assert stacks["truncated"] < 0.25 * stacks["samples"]
+
+
+def test_a_deep_stack_fails_the_trial_and_gets_whole_rings(daemon, spawn, build):
+    target = spawn(build("deep.c"), 600, 30, 1000)
+    session = daemon.begin("--sources", "stacks", *FAST_CLOCK, "-p", target.pid)
+    [recorder] = daemon.recorders()
+    wait_for(lambda: events_open(recorder) == 4 * CPUS, "the trial to fail")
+    assert CPUS * (4 << 20) < ring_bytes(recorder) < CPUS * (5 << 20)
+    daemon.await_samples(session, 1000)
+    daemon.run("stop", session)
+    assert daemon.pull(session).report()["stacks"]["stack_ends"]["copy_too_small"] == 0
+
+
+@pytest.mark.parametrize("flags", [("-F", 4000, "--stack-size", "64K"), ()], ids=["a size", "the usual rate"])
+def test_the_copy_is_otherwise_left_alone(daemon, idle, flags):
+    daemon.begin("--sources", "stacks", *flags, "-p", idle)
+    [recorder] = daemon.recorders()
+    assert events_open(recorder) == 4 * CPUS
