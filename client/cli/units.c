@@ -40,12 +40,17 @@ bool flag_number(const struct invocation *invocation, const char *name, uint64_t
                 name, min, max, text);
 }
 
-bool flag_duration(const struct invocation *invocation, const char *name, uint64_t *ns, struct error *error)
+bool parse_duration(const char *text, uint64_t *ns)
 {
     static const struct unit units[] = {{"", 1e9},   {"ns", 1},     {"us", 1e3},   {"ms", 1e6},    {"s", 1e9},
                                         {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}, {0}};
+    return parse_quantity(text, units, ns);
+}
+
+bool flag_duration(const struct invocation *invocation, const char *name, uint64_t *ns, struct error *error)
+{
     const char *text = flag_value(invocation, name);
-    return !text || parse_quantity(text, units, ns) ||
+    return !text || parse_duration(text, ns) ||
            FAIL(error, ERROR_USAGE, "--%s takes a time such as 5, 1.5s, 200ms or 10m, not '%s'", name, text);
 }
 

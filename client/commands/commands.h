@@ -28,6 +28,7 @@ extern const struct command stat_command;
 extern const struct command status_command;
 extern const struct command stop_command;
 extern const struct command top_command;
+extern const struct command trigger_command;
 extern const struct command uninstall_command;
 extern const struct command wait_command;
 extern const struct command watch_command;

@@ -173,6 +173,10 @@ static bool record_once(struct invocation *invocation, const char *path, json_t 
 static bool run_record(struct invocation *invocation, struct error *error)
 {
     const char *path = flag_value(invocation, "output");
+    if (flag_given(invocation, "trigger-on"))
+        return FAIL(
+            error, ERROR_USAGE,
+            "record makes one file, and each trigger a session; use 'perfctl start' for --trigger-on");
     if (!repeating_check(invocation, error))
         return false;
     return flag_given(invocation, "repeat")

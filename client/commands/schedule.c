@@ -74,6 +74,8 @@ static char *describe_when(const Perfd__Schedule *schedule)
         fputs(schedule->on_boot ? ", on boot" : schedule->on_app_start ? ", when it starts" : ", once", out);
     if (schedule->spec && schedule->spec->duration_ns)
         fprintf(out, ", for %s", format_duration(schedule->spec->duration_ns).text);
+    if (schedule->spec && schedule->spec->ring_ns)
+        fprintf(out, ", in a ring of %s", format_duration(schedule->spec->ring_ns).text);
     if (schedule->jitter_ns)
         fprintf(out, ", up to %s late", format_duration(schedule->jitter_ns).text);
     if (schedule->if_charging)

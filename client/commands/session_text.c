@@ -3,6 +3,7 @@
 #include "client/cli/message_json.h"
 #include "client/cli/print.h"
 #include "client/cli/units.h"
+#include "client/commands/ring_flags.h"
 #include "client/formats/spec_text.h"
 #include "common/base/session_state.h"
 
@@ -16,6 +17,25 @@ static struct formatted duration_of(const Perfd__Session *session)
                : (struct formatted){"-"};
 }
 
+static bool is_ring(const Perfd__Session *session)
+{
+    return session->spec && session->spec->ring_ns && !session->trigger;
+}
+
+static void print_ring(FILE *out, const Perfd__Session *ring)
+{
+    const Perfd__Spec *spec = ring->spec;
+    print_line(out, "ring:     the last %s", format_duration(spec->ring_ns).text);
+    for (size_t i = 0; i < spec->n_trigger_on; i++) {
+        char *rule = ring_flags_describe_rule(spec->trigger_on[i]);
+        print_line(out, "trigger:  on %s, at most every %s", rule,
+                   format_duration(spec->trigger_gap_ns).text);
+        free(rule);
+    }
+    print_line(out, "triggers: %s saved, and %s suppressed", format_count(ring->saves).text,
+               format_count(ring->suppressed_triggers).text);
+}
+
 void session_print_details(FILE *out, const Perfd__Session *session)
 {
     char *target = spec_describe_target(session->spec);
@@ -26,13 +46,19 @@ void session_print_details(FILE *out, const Perfd__Session *session)
     else
         print_line(out, "state:    %s", state_name(session->state));
     print_line(out, "target:   %s", target);
+    if (is_ring(session))
+        print_ring(out, session);
+    if (session->trigger)
+        print_line(out, "saved:    from ring %s: %s", session->trigger->ring, session->trigger->text);
     for (size_t i = 0; session->spec && i < session->spec->n_events; i++)
         print_line(out, "event:    %s", session->spec->events[i]);
     print_line(out, "started:  %s", format_time(session->started_unix_ns).text);
     if (state_is_final(session->state))
         print_line(out, "duration: %s", duration_of(session).text);
     else if (session->spec)
-        print_line(out, "limits:   %s, %s", format_duration(session->spec->duration_ns).text,
+        print_line(out, "limits:   %s, %s",
+                   session->spec->duration_ns ? format_duration(session->spec->duration_ns).text
+                                              : "no deadline",
                    format_size(session->spec->max_bytes).text);
     print_line(out, "samples:  %s, and %s lost", format_count(session->samples).text,
                format_count(session->lost).text);
@@ -69,6 +95,9 @@ void session_print_row(FILE *out, const Perfd__Session *session)
     FILE *rest = must_allocate(open_memstream(&remarks, &size));
     for (size_t i = 0; i < session->n_labels; i++)
         fprintf(rest, "  %s=%s", session->labels[i]->key, session->labels[i]->value);
+    if (is_ring(session))
+        fprintf(rest, "  (ring of %s: %s saved, %s suppressed)", format_duration(session->spec->ring_ns).text,
+                format_count(session->saves).text, format_count(session->suppressed_triggers).text);
     if (session->lost)
         fprintf(rest, "  (%s lost)", format_count(session->lost).text);
     if (state_is_final(session->state) && session->state != PERFD__STATE__STATE_DONE && !session->removed)

@@ -6,6 +6,7 @@
 
 #include "client/cli/units.h"
 #include "client/commands/apk.h"
+#include "client/commands/ring_flags.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
 
@@ -46,6 +47,11 @@ const struct flag recording_flags[] = {
     {"duration", 0, "TIME", "stop after this long, such as 5, 1.5s or 10m (default 1h)"},
     {"max-size", 0, "SIZE", "stop before the recording grows past this (default 1G)"},
     {"segment", 0, "TIME", "how often to begin a part that can be read alone (default 1m)"},
+    {"ring", 0, "TIME", "keep only the last TIME, or up to twice that, with no deadline; 'trigger' saves it"},
+    {"trigger-on", 0, "RULE",
+     "save the ring on looper:TIME[:THREAD], binder:TIME[:THREAD], marker:NAME or death; may be repeated"},
+    {"trigger-after", 0, "TIME", "how long such a save goes on after its trigger (default 0)"},
+    {"trigger-gap", 0, "TIME", "the least time between the saves of one rule (default 1m)"},
     {"label", 0, "KEY=VALUE", "keep this with the session; may be repeated"},
     {"request-key", 0, "TEXT", "repeating the command with the same key starts no second session"},
     {0},
@@ -212,7 +218,8 @@ Perfd__Spec *spec_from_flags(const struct invocation *invocation, char *const *c
 {
     Perfd__Spec *spec = spec_new();
     if ((needs_target && !read_target(spec, invocation, command, error)) ||
-        !read_settings(spec, invocation, error) || !spec_read_labels(spec, invocation, error)) {
+        !read_settings(spec, invocation, error) || !ring_flags_read(spec, invocation, error) ||
+        !spec_read_labels(spec, invocation, error)) {
         message_free(spec);
         return NULL;
     }

@@ -12,6 +12,7 @@ const struct command *const command_table[] = {
     &top_command,
     &events_command,
     &start_command,
+    &trigger_command,
     &stop_command,
     &wait_command,
     &show_command,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/formats/input_format.h"
+#include "client/formats/perfd_ring.h"
 #include "client/formats/perfd_segment.h"
 #include "client/formats/perfd_terms.h"
 #include "client/formats/perfd_trace.h"
@@ -37,6 +38,7 @@ struct stream {
 struct loader {
     const char *name;
     uint64_t start_ns;
+    bool is_of_ring;
     struct builder *builder;
     ZSTD_DCtx *decompressor;
     VEC(struct stream) streams;
@@ -100,7 +102,8 @@ static void read_session(struct builder *builder, const Perfd__Session *session)
 {
     struct profile_origin *origin = builder_origin(builder);
     origin->session = builder_text(builder, session->id);
-    origin->started_unix_ns = session->started_unix_ns;
+    // A ring's recording begins later than its session, and its first segment says when.
+    origin->started_unix_ns = session->spec && session->spec->ring_ns ? 0 : session->started_unix_ns;
     if (session->spec) {
         char *target = spec_describe_target(session->spec);
         origin->target = builder_text(builder, target);
@@ -140,9 +143,14 @@ static void read_notes(struct builder *builder, const Perfd__Chunk *payload)
         builder_note(builder, payload->notes[i]->text, payload->notes[i]->problem);
 }
 
-static void read_trace(struct loader *loader, const struct scanned_chunk *chunk, const Perfd__Chunk *payload)
+static void read_trace(struct loader *loader, const struct scanned_chunk *chunk, const Perfd__Chunk *payload,
+                       bool begins_stream)
 {
-    loader->trace_events += perfd_trace_add(loader->builder, payload->trace, chunk->header.first_ns);
+    uint64_t first_ns = chunk->header.first_ns;
+    loader->trace_events +=
+        loader->is_of_ring
+            ? perfd_ring_add_trace(loader->builder, payload->trace, first_ns, loader->start_ns, begins_stream)
+            : perfd_trace_add(loader->builder, payload->trace, first_ns);
 }
 
 static const char *read_daemon_chunk(struct loader *loader, const struct scanned_chunk *chunk)
@@ -153,8 +161,11 @@ static const char *read_daemon_chunk(struct loader *loader, const struct scanned
     if (!payload)
         return "a chunk cannot be decoded";
     struct builder *builder = loader->builder;
-    if (payload->opening)
+    if (payload->opening) {
         read_opening(builder, payload->opening);
+        const Perfd__Session *session = payload->opening->session;
+        loader->is_of_ring = session && session->spec && session->spec->ring_ns;
+    }
     if (payload->closing) {
         struct profile_origin *origin = builder_origin(builder);
         origin->state = state_name(payload->closing->state);
@@ -165,7 +176,7 @@ static const char *read_daemon_chunk(struct loader *loader, const struct scanned
     read_notes(builder, payload);
     const char *fault = perfd_trace_check(payload->trace, chunk->header.first_ns);
     if (!fault)
-        read_trace(loader, chunk, payload);
+        read_trace(loader, chunk, payload, false);
     message_free(payload);
     return fault;
 }
@@ -247,6 +258,8 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     Perfd__Chunk *payload = chunk_decode(loader->decompressor, chunk->bytes, &chunk->header);
     if (!payload)
         return "a chunk cannot be decoded";
+    if (loader->is_of_ring)
+        perfd_ring_forget_births(payload, loader->start_ns);
     const char *fault = stream->segment ? NULL : begin_segment(loader, stream, payload->segment);
     fault = fault ? fault : perfd_trace_check(payload->trace, chunk->header.first_ns);
     fault = fault ? fault : segment_accept(stream->segment, &chunk->header, payload, &loader->weight);
@@ -262,9 +275,10 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     if (stream->skipped_until_ns || (chunk->header.sequence == 0 && stream->damage_seen != loader->damage))
         add_gap(loader, stream, chunk->header.first_ns);
     stream->damage_seen = loader->damage;
+    bool begins_stream = !stream->read_until_ns;
     stream->read_until_ns = MAX(stream->read_until_ns, chunk->header.last_ns);
     builder_sources(loader->builder, stream->sources, stream->read_until_ns);
-    read_trace(loader, chunk, payload);
+    read_trace(loader, chunk, payload, begins_stream);
     return NULL;
 }
 

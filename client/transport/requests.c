@@ -21,7 +21,8 @@ bool request_resume(struct connection *connection, const char *id, struct error 
 static Perfd__Session *call_for_session(struct connection *connection, Perfd__Request *request,
                                         const char *key, struct error *error)
 {
-    bool starts = request->body_case == PERFD__REQUEST__BODY_START;
+    bool starts = request->body_case == PERFD__REQUEST__BODY_START ||
+                  request->body_case == PERFD__REQUEST__BODY_TRIGGER;
     struct token own_key = system_token();
     if (key && *key)
         request->key = (char *)key;
@@ -51,6 +52,18 @@ Perfd__Session *request_start(struct connection *connection, Perfd__Spec *spec, 
     Perfd__Request request = PERFD__REQUEST__INIT;
     request.body_case = PERFD__REQUEST__BODY_START;
     request.start = spec;
+    return call_for_session(connection, &request, key, error);
+}
+
+Perfd__Session *request_trigger(struct connection *connection, const char *ring, uint64_t after_ns,
+                                const char *key, struct error *error)
+{
+    Perfd__TriggerRequest trigger = PERFD__TRIGGER_REQUEST__INIT;
+    trigger.id = (char *)ring;
+    trigger.after_ns = after_ns;
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = PERFD__REQUEST__BODY_TRIGGER;
+    request.trigger = &trigger;
     return call_for_session(connection, &request, key, error);
 }
 

@@ -9,6 +9,10 @@
 Perfd__Session *request_start(struct connection *connection, Perfd__Spec *spec, const char *key,
                               struct error *error);
 
+// Saves a ring. The result is the new session, which may still be running.
+Perfd__Session *request_trigger(struct connection *connection, const char *ring, uint64_t after_ns,
+                                const char *key, struct error *error);
+
 // `verb` is one whose request is a SessionRef, and whose reply is a session. `key` may be NULL.
 Perfd__Session *request_session(struct connection *connection, Perfd__Request__BodyCase verb, const char *id,
                                 const char *key, struct error *error);

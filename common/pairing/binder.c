@@ -265,6 +265,15 @@ void binder_pairing_forget(struct binder_pairing *pairing, uint32_t tid, uint64_
     thread_free(thread);
 }
 
+void binder_pairing_visit_open(const struct binder_pairing *pairing,
+                               void (*visit)(void *context, const struct paired_call *call, uint32_t id),
+                               void *context)
+{
+    size_t cursor = 0;
+    for (const struct open_call *open; (open = (struct open_call *)map_next(&pairing->by_number, &cursor));)
+        visit(context, &open->call, open->id);
+}
+
 void binder_pairing_finish(struct binder_pairing *pairing, uint64_t end_ns)
 {
     close_all(pairing, end_ns);

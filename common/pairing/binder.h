@@ -48,5 +48,10 @@ void binder_pairing_take(struct binder_pairing *pairing, const struct trace_even
 // The thread has gone, and another may get its id.
 void binder_pairing_forget(struct binder_pairing *pairing, uint32_t tid, uint64_t time_ns);
 
+// Shows `visit` each open call, in no order, with the id of its transaction that is under way.
+void binder_pairing_visit_open(const struct binder_pairing *pairing,
+                               void (*visit)(void *context, const struct paired_call *call, uint32_t id),
+                               void *context);
+
 // Hands over the open calls, and frees `pairing`.
 void binder_pairing_finish(struct binder_pairing *pairing, uint64_t end_ns);

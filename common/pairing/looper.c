@@ -62,6 +62,13 @@ void looper_pairing_take(struct looper_pairing *pairing, const struct trace_even
     }
 }
 
+void looper_pairing_visit_open(const struct looper_pairing *pairing, turn_listener *visit, void *context)
+{
+    size_t cursor = 0;
+    for (const struct paired_turn *turn; (turn = (struct paired_turn *)map_next(&pairing->open, &cursor));)
+        visit(context, turn);
+}
+
 void looper_pairing_finish(struct looper_pairing *pairing, uint64_t end_ns)
 {
     size_t cursor = 0;

@@ -25,5 +25,8 @@ void looper_pairing_take(struct looper_pairing *pairing, const struct trace_even
 // The thread has gone, and another may get its id.
 void looper_pairing_forget(struct looper_pairing *pairing, uint32_t tid);
 
+// Shows `visit` each open turn, which has no end.
+void looper_pairing_visit_open(const struct looper_pairing *pairing, turn_listener *visit, void *context);
+
 // Hands over the open turns, and frees `pairing`.
 void looper_pairing_finish(struct looper_pairing *pairing, uint64_t end_ns);

@@ -1,4 +1,4 @@
-// Requests that act on a session: start, stop, wait, show, remove, mark, and its flags.
+// Requests that act on a session: start, trigger, stop, wait, show, remove, mark, and its flags.
 #include <string.h>
 
 #include "common/base/message.h"
@@ -41,6 +41,15 @@ static enum progress notice_start(struct operation *operation, const Perfd__Sess
     if (strcmp(session->id, operation->session_id) != 0)
         return WAITS;
     return failure ? operation_fail(operation, failure) : operation_reply_session(operation, session, false);
+}
+
+static enum progress answer_trigger(struct operation *operation)
+{
+    struct error error;
+    const Perfd__Request *request = operation->request;
+    return answer_or_wait(
+        operation, sessions_trigger(operation->service->sessions, request->trigger, request->key, &error),
+        true, &error);
 }
 
 static enum progress await_end(struct operation *operation, const char *id)
@@ -132,6 +141,7 @@ const struct handler unpin_handler = {.advance = answer_unpin};
 const struct handler collected_handler = {.advance = answer_collected};
 const struct handler mark_handler = {.advance = answer_mark};
 const struct handler start_handler = {begin_start, notice_start};
+const struct handler trigger_handler = {.advance = answer_trigger};
 const struct handler stop_handler = {begin_stop, notice_end};
 const struct handler wait_handler = {begin_wait, notice_end};
 const struct handler show_handler = {.advance = answer_show};

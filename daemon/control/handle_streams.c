@@ -5,6 +5,7 @@
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
+#include "daemon/black_box/ring_view.h"
 #include "daemon/control/operation.h"
 
 enum {
@@ -67,8 +68,15 @@ static bool begin_pull(struct operation *operation, struct error *error)
     operation->end = session->bytes;
     bool has_recording = check_has_recording(session, error);
     message_free(session);
-    if (!has_recording)
+    if (!has_recording ||
+        !sessions_view_ring(operation->service->sessions, pull->id, &operation->ring, error))
         return false;
+    if (operation->ring && pull->offset)
+        return FAIL(error, ERROR_INVALID,
+                    "the ring %s has moved on, so its download cannot resume; trigger it, and pull the save",
+                    pull->id);
+    if (operation->ring)
+        operation->end = ring_view_size(operation->ring);
     return pull->offset <= operation->end ||
            FAIL(error, ERROR_INVALID,
                 "session %s has %" PRIu64 " bytes, so a download cannot resume at %" PRIu64, pull->id,
@@ -76,8 +84,11 @@ static bool begin_pull(struct operation *operation, struct error *error)
 }
 
 // The file is opened for each piece, so that a stalled download holds no descriptor and no deleted file.
+// A ring's files cannot be, since the ring deletes them.
 static bool read_piece(struct operation *operation, uint8_t *piece, size_t size, struct error *error)
 {
+    if (operation->ring)
+        return ring_view_read(operation->ring, operation->cursor, piece, size, error);
     const char *id = operation->request->pull->id;
     int fd = sessions_open_recording(operation->service->sessions, id, error);
     if (fd < 0)

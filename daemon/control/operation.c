@@ -1,5 +1,6 @@
 #include "daemon/control/operation.h"
 
+#include "daemon/black_box/ring_view.h"
 #include "daemon/platform/frames.h"
 
 static enum progress refuse_unknown(struct operation *operation)
@@ -31,6 +32,7 @@ static const struct handler *handler_for(Perfd__Request__BodyCase body)
         [PERFD__REQUEST__BODY_PIN] = &pin_handler,
         [PERFD__REQUEST__BODY_UNPIN] = &unpin_handler,
         [PERFD__REQUEST__BODY_COLLECTED] = &collected_handler,
+        [PERFD__REQUEST__BODY_TRIGGER] = &trigger_handler,
         [PERFD__REQUEST__BODY_EVENTS] = &events_handler,
     };
     return body < COUNT_OF(handlers) && handlers[body] ? handlers[body] : &unknown_handler;
@@ -54,6 +56,7 @@ void operation_free(struct operation *operation)
     message_free(operation->request);
     string_list_free(&operation->unsent_ids);
     free(operation->session_id);
+    ring_view_close(operation->ring);
     free(operation);
 }
 

@@ -34,6 +34,7 @@ struct operation {
     bool begun;
     char *session_id;
     uint64_t cursor, end;
+    struct ring_view *ring; // that is being pulled
     struct list_cursor list_cursor;
     string_list unsent_ids;
 };
@@ -63,4 +64,4 @@ void reply_with_error(struct evbuffer *output, uint64_t id, const struct error *
 extern const struct handler hello_handler, status_handler, start_handler, stop_handler, wait_handler,
     show_handler, remove_handler, list_handler, pull_handler, watch_handler, mark_handler, events_handler;
 extern const struct handler add_schedule_handler, list_schedules_handler, remove_schedule_handler,
-    set_quota_handler, pin_handler, unpin_handler, collected_handler;
+    set_quota_handler, pin_handler, unpin_handler, collected_handler, trigger_handler;

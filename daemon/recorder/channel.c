@@ -25,6 +25,18 @@ Perfd__RecorderConfig *channel_read_config(struct error *error)
     return config;
 }
 
+bool channel_read_flush(uint64_t *time_ns)
+{
+    struct error ignored;
+    Perfd__RecorderCommand *command =
+        message_read(CHANNEL_INPUT, &perfd__recorder_command__descriptor, MAX_CONFIG_SIZE, &ignored);
+    if (!command)
+        return false;
+    *time_ns = command->flush_at_ns;
+    message_free(command);
+    return true;
+}
+
 void channel_report_error(const struct error *error)
 {
     Perfd__Error body = PERFD__ERROR__INIT;
@@ -55,6 +67,11 @@ void channel_report_note(const char *text)
 void channel_report_chunk(ProtobufCBinaryData chunk)
 {
     REPORT(CHUNK, .chunk = chunk);
+}
+
+void channel_report_trigger(Perfd__RecorderTrigger *trigger)
+{
+    REPORT(TRIGGER, .trigger = trigger);
 }
 
 void channel_report_end(bool target_exited)

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include "daemon/recorder/lookout/lookout.h"
 #include "daemon/recorder/stream/stream.h"
 
 typedef VEC(struct pollfd) poll_list;
@@ -13,7 +14,16 @@ struct recorder {
     struct stream *stream;
     note_list *notes;
     source_set sources; // the config's, less those that were left out
+
+    // A ring's.
+    struct lookout *lookout;
+    uint64_t cut_ns;       // a chunk must end when the stream comes to this time
+    uint64_t asked_for_ns; // the latest time that the daemon has asked for a chunk to reach
 };
+
+// Call it before giving the stream an event of a source that comes late, and in order of time. A ring's chunk
+// that is due before the event ends here.
+void recorder_reach(struct recorder *recorder, uint64_t time_ns);
 
 // For a driver's start, when some of its sources cannot run but others can. Returns false, and leaves `why`
 // as the error to fail with, if one was asked for by name or none is left. Otherwise they are left out with a

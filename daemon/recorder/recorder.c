@@ -14,6 +14,8 @@
 
 // Under a second, so that a crash costs at most that and the time to name a chunk.
 #define CHUNK_INTERVAL_NS (900 * NS_PER_MS)
+// How often a source that is late for the end of a ring's chunk is asked whether it has come to it.
+#define LATE_SOURCE_INTERVAL_NS (50 * NS_PER_MS)
 
 static const struct driver *const drivers[] = {
     [PERFD__RECORDER_KIND__RECORDER_KIND_STACKS] = &stacks_driver,
@@ -39,18 +41,49 @@ bool recorder_leave_out(struct recorder *recorder, source_set sources, const str
     return true;
 }
 
+// A ring's chunks also end where its segments do, and where a save does.
+static void plan_cut(struct recorder *recorder, uint64_t reached_ns)
+{
+    const Perfd__Spec *spec = recorder->config->spec;
+    recorder->cut_ns = spec->ring_ns ? (reached_ns / spec->segment_ns + 1) * spec->segment_ns : UINT64_MAX;
+    if (recorder->asked_for_ns > reached_ns)
+        recorder->cut_ns = MIN(recorder->cut_ns, recorder->asked_for_ns);
+}
+
+static void end_chunk(struct recorder *recorder)
+{
+    uint64_t reached_ns = stream_now(recorder->stream);
+    stream_flush(recorder->stream);
+    plan_cut(recorder, reached_ns);
+}
+
+void recorder_reach(struct recorder *recorder, uint64_t time_ns)
+{
+    stream_reach(recorder->stream, time_ns);
+    if (time_ns >= recorder->cut_ns)
+        end_chunk(recorder);
+}
+
 // Returns false when the daemon says stop.
-static bool wait_for_work(const struct driver *driver, void *state, poll_list *waits, uint64_t until_ns)
+static bool wait_for_work(const struct driver *driver, void *state, struct recorder *recorder,
+                          poll_list *waits, uint64_t until_ns)
 {
     waits->count = 0;
     VEC_PUSH(waits, (struct pollfd){.fd = CHANNEL_INPUT, .events = POLLIN});
     uint64_t wake_ns = driver->prepare_wait(state, waits), now = monotonic_ns();
-    wake_ns = MIN(wake_ns, until_ns);
+    bool is_late = recorder->cut_ns <= now && stream_now(recorder->stream) + LATE_SOURCE_INTERVAL_NS < now;
+    wake_ns =
+        MIN(MIN(wake_ns, until_ns), is_late ? now + LATE_SOURCE_INTERVAL_NS : MAX(recorder->cut_ns, now + 1));
     poll(waits->items, waits->count, wake_ns > now ? (wake_ns - now) / NS_PER_MS + 1 : 0);
-    return !waits->items[0].revents;
+    if (!waits->items[0].revents)
+        return true;
+    if (!channel_read_flush(&recorder->asked_for_ns))
+        return false;
+    recorder->cut_ns = MIN(recorder->cut_ns, recorder->asked_for_ns);
+    return true;
 }
 
-static void record(const struct driver *driver, void *state, const struct recorder *recorder)
+static void record(const struct driver *driver, void *state, struct recorder *recorder)
 {
     struct stream *stream = recorder->stream;
     VEC_EACH (note, recorder->notes)
@@ -64,13 +97,18 @@ static void record(const struct driver *driver, void *state, const struct record
 
     poll_list waits = {0};
     uint64_t next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
-    while (wait_for_work(driver, state, &waits, next_chunk_ns) && driver->work(state)) {
+    uint64_t next_look_ns = UINT64_MAX;
+    plan_cut(recorder, stream_now(stream));
+    while (wait_for_work(driver, state, recorder, &waits, MIN(next_chunk_ns, next_look_ns)) &&
+           driver->work(state)) {
+        if (recorder->lookout)
+            next_look_ns = lookout_work(recorder->lookout);
         if (waiting && !(waiting = driver->is_waiting(state)))
             stream_announce_app(stream);
-        if (monotonic_ns() >= next_chunk_ns) {
+        if (monotonic_ns() >= next_chunk_ns || stream_now(stream) >= recorder->cut_ns) {
             if (driver->settle)
                 driver->settle(state);
-            stream_flush(stream);
+            end_chunk(recorder);
             next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
         }
         if (stream_take_new_segment(stream) && driver->restate)
@@ -79,6 +117,8 @@ static void record(const struct driver *driver, void *state, const struct record
     VEC_FREE(&waits);
 
     bool target_lives = driver->stop(state);
+    if (recorder->lookout)
+        lookout_finish(recorder->lookout);
     stream_finish(stream);
     channel_report_end(!target_lives);
 }
@@ -102,7 +142,9 @@ int recorder_main(const char *own_path)
     Perfd__RecorderConfig *config = channel_read_config(&error);
     struct stream *stream =
         config && take_identity(config, own_path, &error) ? stream_open(config, &notes, &error) : NULL;
-    struct recorder recorder = {config, stream, &notes, config ? config->sources : 0};
+    struct recorder recorder = {config, stream, &notes, config ? config->sources : 0, .cut_ns = UINT64_MAX};
+    if (stream && config->spec->ring_ns)
+        recorder.lookout = lookout_new(config, stream);
     void *state = stream ? drivers[config->kind]->start(&recorder, &error) : NULL;
     int status = state ? EXIT_SUCCESS : EXIT_FAILURE;
     if (state) {
@@ -113,6 +155,7 @@ int recorder_main(const char *own_path)
     }
 
     stream_close(stream);
+    lookout_free(recorder.lookout);
     message_free(config);
     notes_free(&notes);
     return status;

@@ -85,6 +85,11 @@ static bool find_owner(Perfd__Spec *spec, pid_t *first, uid_t *uid, struct error
 static bool plan_for_processes(Perfd__Spec *spec, bool build_is_debuggable, struct access *access,
                                struct error *error)
 {
+    // Whatever took the name later would be sampled unchecked.
+    if (target_follows_name(spec))
+        return FAIL(error, ERROR_UNSUPPORTED,
+                    "without root on a debuggable build, a ring cannot follow a process by its name; "
+                    "use --app PACKAGE, or -p PID");
     pid_t pid = 0;
     uid_t uid;
     if (!find_owner(spec, &pid, &uid, error))

@@ -6,6 +6,7 @@
 #define REASON_DURATION "duration"
 #define REASON_TARGET_EXITED "target_exited"
 #define REASON_SIZE_LIMIT "size_limit"
+#define REASON_TRIGGERED "triggered"
 // failed: the code of the error, such as ERROR_DISK_FULL, or one of these
 #define REASON_QUOTA "quota"
 #define REASON_MISSED "missed"

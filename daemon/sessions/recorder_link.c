@@ -78,6 +78,10 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
         link->handlers->found(link->context);
         return true;
     }
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_TRIGGER && link->ready) {
+        link->handlers->trigger(link->context, report->trigger);
+        return true;
+    }
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_CHUNK && link->ready &&
         chunk_verify(report->chunk.data, report->chunk.len, &header) && header.stream == link->stream) {
         link->handlers->chunk(link->context, report->chunk, &header);
@@ -144,6 +148,14 @@ void recorder_link_resume(struct recorder_link *link)
     link->paused = false;
     bufferevent_enable(link->reports, EV_READ);
     bufferevent_trigger(link->reports, EV_READ, BEV_TRIG_DEFER_CALLBACKS);
+}
+
+void recorder_link_flush(struct recorder_link *link, uint64_t time_ns)
+{
+    Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
+    command.flush_at_ns = time_ns;
+    if (link->commands)
+        frames_put(bufferevent_get_output(link->commands), &command.base);
 }
 
 void recorder_link_stop(struct recorder_link *link)

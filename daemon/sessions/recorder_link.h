@@ -16,6 +16,7 @@ struct recorder_handlers {
     void (*ready)(void *context, source_set sources, bool waiting);
     void (*found)(void *context);
     void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
+    void (*trigger)(void *context, const Perfd__RecorderTrigger *report);
     // The last call. `failure` is NULL if the recorder sent everything.
     void (*ended)(void *context, struct recorder_link *link, bool target_exited, const struct error *failure);
 };
@@ -26,6 +27,9 @@ struct recorder_link *recorder_link_start(struct event_base *loop, struct childr
                                           struct error *error);
 
 void recorder_link_resume(struct recorder_link *link);
+
+// Asks the recorder for a chunk that reaches this time, unless it has been told to stop.
+void recorder_link_flush(struct recorder_link *link, uint64_t time_ns);
 
 // Asks the recorder to send what it has, and end.
 void recorder_link_stop(struct recorder_link *link);

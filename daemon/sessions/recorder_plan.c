@@ -5,6 +5,7 @@
 
 #include "common/base/io.h"
 #include "common/base/message.h"
+#include "daemon/black_box/ring_spec.h"
 #include "daemon/platform/android.h"
 #include "daemon/platform/event_names.h"
 #include "daemon/platform/ftrace.h"
@@ -71,12 +72,13 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
     return recorders;
 }
 
-planned_recorder_list recorder_plan_polling(source_set wanted, source_set running)
+planned_recorder_list recorder_plan_polling(const Perfd__Spec *spec, source_set wanted, source_set running)
 {
     const struct planned_recorder polling = {
         .kind = KIND(POLLING),
         .sources = wanted & POLLED_SOURCES,
-        .names_targets = running & ~SAMPLED_SOURCES & ~SOURCE_BIT(SOURCE_CPUFREQ),
+        .names_targets = (running & ~SAMPLED_SOURCES & ~SOURCE_BIT(SOURCE_CPUFREQ)) ||
+                         ring_spec_has_rule(spec, TRIGGER_KIND(DEATH)),
         .ends_with_target = !(running & SAMPLED_SOURCES),
         .frequency_is_traced = running & SOURCE_BIT(SOURCE_CPUFREQ),
     };

@@ -20,7 +20,7 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
 
 // The recorder that polls, which depends on what the others turned out to record. Empty if there is no need
 // of it.
-planned_recorder_list recorder_plan_polling(source_set wanted, source_set running);
+planned_recorder_list recorder_plan_polling(const Perfd__Spec *spec, source_set wanted, source_set running);
 
 // The sources that cannot do without it: where the frequency tracepoints are refused, polling stands in.
 source_set recorder_plan_depends_on(const struct planned_recorder *recorder);

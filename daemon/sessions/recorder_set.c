@@ -7,6 +7,7 @@
 struct member {
     struct recorder_set *set;
     struct recorder_link *link;
+    uint32_t stream;
     source_set sources, dependants;
     bool ready;
 };
@@ -60,6 +61,12 @@ static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chun
     set->handlers->chunk(set->context, chunk, header);
 }
 
+static void on_trigger(void *context, const Perfd__RecorderTrigger *report)
+{
+    struct recorder_set *set = ((struct member *)context)->set;
+    set->handlers->trigger(set->context, report);
+}
+
 static void go_on_starting(struct recorder_set *set);
 
 static void on_ready(void *context, source_set sources, bool waiting)
@@ -93,14 +100,16 @@ static void on_ended(void *context, struct recorder_link *link, bool target_exit
 // Takes over `planned`.
 static bool start_members(struct recorder_set *set, planned_recorder_list planned, struct error *error)
 {
-    static const struct recorder_handlers handlers = {on_note, on_ready, on_found, on_chunk, on_ended};
+    static const struct recorder_handlers handlers = {on_note,  on_ready,   on_found,
+                                                      on_chunk, on_trigger, on_ended};
     bool started = true;
     for (size_t i = 0; started && i < planned.count; i++) {
         struct member *member = NEW(struct member);
         *member = (struct member){.set = set,
+                                  .stream = ++set->last_stream,
                                   .sources = planned.items[i].sources,
                                   .dependants = recorder_plan_depends_on(&planned.items[i])};
-        member->link = recorder_plan_start(set->plan, &planned.items[i], ++set->last_stream, set->loop,
+        member->link = recorder_plan_start(set->plan, &planned.items[i], member->stream, set->loop,
                                            set->children, set->tracer, &handlers, member, error);
         if ((started = member->link))
             VEC_PUSH(&set->members, member);
@@ -124,7 +133,8 @@ static bool start_polling_when_due(struct recorder_set *set, struct error *error
     if (set->polling_planned || !all_are_ready(set))
         return true;
     set->polling_planned = true;
-    return start_members(set, recorder_plan_polling(set->request.wanted, set->running), error);
+    return start_members(set, recorder_plan_polling(set->plan->spec, set->request.wanted, set->running),
+                         error);
 }
 
 static bool check_outcome(const struct recorder_set *set, struct error *error)
@@ -189,6 +199,20 @@ void recorder_set_resume(struct recorder_set *set)
 {
     VEC_EACH (member, &set->members)
         recorder_link_resume((*member)->link);
+}
+
+uint64_t recorder_set_streams(const struct recorder_set *set)
+{
+    uint64_t streams = 0;
+    VEC_EACH (member, &set->members)
+        streams |= UINT64_C(1) << (*member)->stream;
+    return streams;
+}
+
+void recorder_set_flush(struct recorder_set *set, uint64_t time_ns)
+{
+    VEC_EACH (member, &set->members)
+        recorder_link_flush((*member)->link, time_ns);
 }
 
 void recorder_set_stop(struct recorder_set *set)

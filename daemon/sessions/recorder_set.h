@@ -13,6 +13,7 @@ struct recorder_set_handlers {
     void (*ready)(void *context, source_set sources, bool waiting_for_app);
     void (*found)(void *context);
     void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
+    void (*trigger)(void *context, const Perfd__RecorderTrigger *report);
     // One recorder has ended, or the set cannot start. `failure` is NULL if the recorder sent everything.
     void (*ended)(void *context, bool target_exited, const struct error *failure);
 };
@@ -24,6 +25,12 @@ struct recorder_set *recorder_set_start(const struct plan *plan, struct event_ba
                                         struct error *error);
 
 void recorder_set_resume(struct recorder_set *set);
+
+// A bit for the stream of each that has not ended.
+uint64_t recorder_set_streams(const struct recorder_set *set);
+
+// Asks each for a chunk that reaches this time.
+void recorder_set_flush(struct recorder_set *set, uint64_t time_ns);
 
 // Asks each to send what it has, and end.
 void recorder_set_stop(struct recorder_set *set);

@@ -27,9 +27,47 @@ static bool append_bytes(struct recording_file *file, const void *bytes, size_t 
     return true;
 }
 
+static ProtobufCBinaryData encode_own_chunk(const Perfd__Chunk *payload, uint32_t sequence, uint64_t time_ns)
+{
+    return chunk_encode(
+        (struct chunk_header){
+            .stream = DAEMON_STREAM, .sequence = sequence, .first_ns = time_ns, .last_ns = time_ns},
+        payload);
+}
+
+// Frees `chunk`.
+static bool append_own_bytes(struct recording_file *file, ProtobufCBinaryData chunk, struct error *error)
+{
+    bool appended = append_bytes(file, chunk.data, chunk.len, error);
+    file->own_chunks += appended;
+    free(chunk.data);
+    return appended;
+}
+
+static bool append_own_chunk(struct recording_file *file, const Perfd__Chunk *payload, uint64_t time_ns,
+                             struct error *error)
+{
+    return append_own_bytes(file, encode_own_chunk(payload, file->own_chunks, time_ns), error);
+}
+
+static Perfd__Chunk *decode_own_chunk(const uint8_t *bytes, const struct chunk_header *header)
+{
+    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
+    Perfd__Chunk *payload = chunk_decode(decompressor, bytes, header);
+    ZSTD_freeDCtx(decompressor);
+    return payload;
+}
+
 bool recording_file_append(struct recording_file *file, ProtobufCBinaryData chunk,
                            const struct chunk_header *header, struct error *error)
 {
+    if (header->stream == DAEMON_STREAM) {
+        Perfd__Chunk *payload = decode_own_chunk(chunk.data, header);
+        bool appended = payload ? append_own_chunk(file, payload, header->first_ns, error)
+                                : FAIL(error, ERROR_IO, "a marker for %s cannot be read", file->path);
+        message_free(payload);
+        return appended;
+    }
     if (!append_bytes(file, chunk.data, chunk.len, error))
         return false;
     file->session->samples += header->samples;
@@ -37,21 +75,7 @@ bool recording_file_append(struct recording_file *file, ProtobufCBinaryData chun
     return true;
 }
 
-static bool append_own_chunk(struct recording_file *file, const Perfd__Chunk *payload, uint64_t time_ns,
-                             struct error *error)
-{
-    ProtobufCBinaryData chunk = chunk_encode(
-        (struct chunk_header){
-            .stream = DAEMON_STREAM, .sequence = file->own_chunks, .first_ns = time_ns, .last_ns = time_ns},
-        payload);
-    bool appended = append_bytes(file, chunk.data, chunk.len, error);
-    file->own_chunks += appended;
-    free(chunk.data);
-    return appended;
-}
-
-bool recording_file_append_event(struct recording_file *file, const struct trace_event *event,
-                                 struct error *error)
+ProtobufCBinaryData recording_file_encode_event(const struct trace_event *event, uint32_t sequence)
 {
     struct trace_columns columns = {0};
     trace_columns_add(&columns, event);
@@ -59,9 +83,23 @@ bool recording_file_append_event(struct recording_file *file, const struct trace
     Perfd__Trace trace = trace_columns_finish(&columns, &time_ns);
     Perfd__Chunk payload = PERFD__CHUNK__INIT;
     payload.trace = &trace;
-    bool appended = append_own_chunk(file, &payload, time_ns, error);
+    ProtobufCBinaryData chunk = encode_own_chunk(&payload, sequence, time_ns);
     trace_columns_free(&columns);
-    return appended;
+    return chunk;
+}
+
+bool recording_file_append_event(struct recording_file *file, const struct trace_event *event,
+                                 struct error *error)
+{
+    return append_own_bytes(file, recording_file_encode_event(event, file->own_chunks), error);
+}
+
+bool recording_file_rewind(struct recording_file *file, struct error *error)
+{
+    file->session->bytes = file->opening_size;
+    file->session->samples = file->session->lost = 0;
+    file->own_chunks = 1;
+    return cut_back(file) || FAIL_ERRNO(error, "cannot truncate %s", file->path);
 }
 
 static bool write_beginning(struct recording_file *file, struct error *error)
@@ -79,6 +117,7 @@ static bool write_beginning(struct recording_file *file, struct error *error)
     bool written =
         append_bytes(file, header, sizeof header, error) && append_own_chunk(file, &payload, 0, error);
     message_free(opening.device);
+    file->opening_size = file->session->bytes;
     return written;
 }
 
@@ -115,6 +154,7 @@ static bool count_good_chunks(struct scanner *scanner, struct recording_file *fi
         if (result != SCAN_CHUNK)
             continue;
         session->bytes = chunk.offset + chunk.size;
+        file->opening_size = file->opening_size ? file->opening_size : session->bytes;
         session->samples += chunk.header.samples;
         session->lost += chunk.header.lost;
         if (chunk.header.stream != DAEMON_STREAM) {
@@ -124,11 +164,8 @@ static bool count_good_chunks(struct scanner *scanner, struct recording_file *fi
         }
         file->own_chunks = chunk.header.sequence + 1;
         // Of the daemon's chunks after the first, only the closing one has no time.
-        if (chunk.header.sequence > 0 && !chunk.header.first_ns && !*closing) {
-            ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
-            *closing = chunk_decode(decompressor, chunk.bytes, &chunk.header);
-            ZSTD_freeDCtx(decompressor);
-        }
+        if (chunk.header.sequence > 0 && !chunk.header.first_ns && !*closing)
+            *closing = decode_own_chunk(chunk.bytes, &chunk.header);
     }
     *span_ns = last_ns - MIN(first_ns, last_ns);
     return result == SCAN_END;

@@ -17,6 +17,7 @@ struct recording_file {
     char *path;
     Perfd__Session *session; // not owned
     uint32_t own_chunks;     // in the daemon's stream, which is one segment
+    uint64_t opening_size;   // with the file's header
 };
 
 // Creates the file, with its header and opening chunk.
@@ -29,12 +30,19 @@ bool recording_file_create(struct recording_file *file, const struct state_dir *
 bool recording_file_recover(struct recording_file *file, const struct state_dir *dir, Perfd__Session *session,
                             Perfd__Chunk **closing, uint64_t *span_ns, struct error *error);
 
+// A chunk of the daemon's own, which comes from a ring, is numbered anew.
 bool recording_file_append(struct recording_file *file, ProtobufCBinaryData chunk,
                            const struct chunk_header *header, struct error *error);
 
 // Appends a chunk of the daemon's own, which holds one event.
 bool recording_file_append_event(struct recording_file *file, const struct trace_event *event,
                                  struct error *error);
+
+// Such a chunk, for a ring to keep. The caller frees it.
+ProtobufCBinaryData recording_file_encode_event(const struct trace_event *event, uint32_t sequence);
+
+// Cuts it back to its opening.
+bool recording_file_rewind(struct recording_file *file, struct error *error);
 
 // Appends the chunk that says how the session ended. It may use the state directory's reserve.
 bool recording_file_append_closing(struct recording_file *file, struct state_dir *dir, Perfd__State state,

@@ -9,6 +9,7 @@
 
 #include "common/base/memory.h"
 #include "common/base/message.h"
+#include "daemon/black_box/ring_store.h"
 #include "daemon/platform/log.h"
 
 // An empty file in the trash is the promise to finish. It takes no room, and the recording's is free at once.
@@ -18,6 +19,10 @@ static bool discard(struct catalog *catalog, const struct state_dir *dir, const 
 {
     char *name = session->removed ? xstrdup(session->id) : xasprintf("%s.%s", session->id, session->evicted);
     char *recording = state_dir_recording_path(dir, session->id), *trash = state_dir_trash_path(dir, name);
+    // It is left only by a ring whose end went wrong.
+    char *ring_folder = state_dir_ring_path(dir, session->id);
+    ring_store_delete(ring_folder);
+    free(ring_folder);
     bool emptied = (rename(recording, trash) == 0 && truncate(trash, 0) == 0) || errno == ENOENT;
     bool done = !emptied           ? FAIL_ERRNO(error, "cannot delete %s", recording)
                 : session->removed ? catalog_remove(catalog, session, key, error)

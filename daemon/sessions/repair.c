@@ -2,6 +2,8 @@
 
 #include "common/base/message.h"
 #include "common/base/session_state.h"
+#include "daemon/black_box/black_box.h"
+#include "daemon/black_box/ring_store.h"
 #include "daemon/platform/log.h"
 #include "daemon/sessions/catalog_list.h"
 #include "daemon/sessions/reasons.h"
@@ -32,11 +34,16 @@ static void end_session(Perfd__Session *session, struct state_dir *dir)
                        closing ? closing->message : "perfd was killed, or the device went down");
     session->ended_unix_ns = session->started_unix_ns + span_ns;
 
-    if (!mended ||
+    bool is_ring = session->spec->ring_ns && !session->trigger;
+    char *ring_folder = state_dir_ring_path(dir, session->id);
+    if (!mended || (is_ring && !closing && !black_box_recover(&file, dir, &error)) ||
         (!closing && !recording_file_append_closing(&file, dir, session->state, session->reason,
                                                     session->message, &error)) ||
         !recording_file_sync(&file, dir, true, &error))
         log_error("session %s: %s", session->id, error.message);
+    else if (is_ring)
+        ring_store_delete(ring_folder);
+    free(ring_folder);
     log_info("session %s was running at the last exit, and is now %s", session->id,
              state_name(session->state));
     message_free(last);

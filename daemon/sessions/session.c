@@ -5,11 +5,12 @@
 #include "common/base/clock.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
+#include "daemon/black_box/black_box.h"
+#include "daemon/black_box/save.h"
 #include "daemon/platform/log.h"
 #include "daemon/sessions/reasons.h"
-#include "daemon/sessions/recorder_set.h"
-#include "daemon/sessions/recording_file.h"
 #include "daemon/sessions/session_info.h"
+#include "daemon/sessions/session_parts.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
 
@@ -25,38 +26,20 @@ enum {
     MAX_NOTE_SIZE = 512,
 };
 
-struct session {
-    struct job sync_job;
-    const struct session_host *host;
-    Perfd__Session *info;
-    struct request_key key;
-    enum {
-        STARTING,
-        RECORDING,
-        STOPPING,
-        CLOSING
-    } phase;
-    struct event *timer; // the deadline while recording; otherwise, the end of patience with the recorders
-    struct plan plan;
-    struct errand *errand; // the one under way
-    struct recorder_set *recorders;
-
-    // How it will end: a state, and the reason and message as an error's code and message.
-    Perfd__State outcome;
-    struct error cause;
-
-    struct recording_file file;
-    bool file_is_full; // after a chunk that was left out, later ones could not be read
-    bool syncing, needs_sync;
-    // The syncer's, while it has the job.
-    bool name_synced, sync_failed;
-    struct error sync_error;
-};
-
 static void set_timer(struct session *session, uint64_t ns)
 {
     struct timeval delay = {ns / NS_PER_SECOND, ns % NS_PER_SECOND / NS_PER_US};
     evtimer_add(session->timer, &delay);
+}
+
+// A ring need have none.
+static void set_deadline(struct session *session, uint64_t at_least_ns)
+{
+    uint64_t duration_ns = session->info->spec->duration_ns;
+    if (duration_ns)
+        set_timer(session, MAX(duration_ns, at_least_ns));
+    else
+        evtimer_del(session->timer);
 }
 
 static void set_outcome(struct session *session, Perfd__State state, const char *reason, const char *message)
@@ -79,6 +62,9 @@ void session_stop(struct session *session, Perfd__State state, const char *reaso
     set_outcome(session, state, reason, message);
     if (session->phase == STARTING) {
         set_timer(session, 0);
+    } else if (session->save) {
+        session->phase = STOPPING;
+        save_cut_short(session->save);
     } else if (session->phase == RECORDING) {
         session->phase = STOPPING;
         set_timer(session, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
@@ -116,6 +102,8 @@ static void publish_end(struct session *session)
     info->state = session->outcome;
     message_set_string(&info->reason, session->cause.code);
     message_set_string(&info->message, session->cause.message);
+    if (session->box && !session->sync_failed)
+        black_box_tidy(session->box);
     ledger_save(session->host->ledger, info);
     log_info("session %s is %s: %s", info->id, state_name(info->state), info->message);
     session->host->ended(session->host->context, session, NULL);
@@ -137,7 +125,7 @@ static void finish_sync(struct job *job)
 
 // ---- The recorders ----
 
-static void write_closing(struct session *session)
+void session_write_closing(struct session *session)
 {
     session->phase = CLOSING;
     struct error error;
@@ -147,9 +135,9 @@ static void write_closing(struct session *session)
     request_sync(session);
 }
 
-static void on_note(void *context, const char *text)
+void session_note(struct session *session, const char *text)
 {
-    Perfd__Session *info = ((struct session *)context)->info;
+    Perfd__Session *info = session->info;
     for (size_t i = 0; i < info->n_notes; i++)
         if (strcmp(info->notes[i], text) == 0)
             return;
@@ -157,6 +145,11 @@ static void on_note(void *context, const char *text)
         return;
     info->notes = xreallocarray(info->notes, info->n_notes + 1, sizeof *info->notes);
     info->notes[info->n_notes++] = xstrdup(text);
+}
+
+static void on_note(void *session, const char *text)
+{
+    session_note(session, text);
 }
 
 static void send_errand(struct session *session, enum errand_kind kind, errand_handler *done)
@@ -172,18 +165,26 @@ static void on_app_stopped(void *context, const struct plan *plan, const struct 
     struct session *session = context;
     session->errand = NULL;
     if (failure)
-        on_note(session, failure->message);
-    write_closing(session);
+        session_note(session, failure->message);
+    session_write_closing(session);
+}
+
+static void stop_app_and_close(struct session *session)
+{
+    if (session->plan.spec->stop_app)
+        send_errand(session, ERRAND_STOP_APP, on_app_stopped);
+    else
+        session_write_closing(session);
 }
 
 static void close_recording(struct session *session)
 {
     session->info->ended_unix_ns = unix_ns();
     evtimer_del(session->timer);
-    if (session->plan.spec->stop_app)
-        send_errand(session, ERRAND_STOP_APP, on_app_stopped);
+    if (session->box)
+        black_box_end(session->box, stop_app_and_close);
     else
-        write_closing(session);
+        stop_app_and_close(session);
 }
 
 static bool append_event(struct session *session, const struct trace_event *event, struct error *error)
@@ -192,8 +193,12 @@ static bool append_event(struct session *session, const struct trace_event *even
         session->info->bytes + MAX_EVENT_CHUNK_SIZE + CLOSING_ROOM > session->info->spec->max_bytes)
         return FAIL(error, ERROR_LIMIT, "the recording of session %s has reached its size limit",
                     session->info->id);
-    if (!retention_make_room(session->host->retention, 0, MAX_EVENT_CHUNK_SIZE, error) ||
-        !recording_file_append_event(&session->file, event, error))
+    if (!retention_make_room(session->host->retention, 0, MAX_EVENT_CHUNK_SIZE, error))
+        return false;
+    // Once a ring has ended, its own files are being copied, and get no more.
+    if (session->box && !session->info->ended_unix_ns)
+        return black_box_append_event(session->box, event, error);
+    if (!recording_file_append_event(&session->file, event, error))
         return false;
     request_sync(session);
     return true;
@@ -206,8 +211,39 @@ bool session_is_recording(const struct session *session)
 
 bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error)
 {
-    return append_event(
-        session, &(struct trace_event){time_ns, TRACE_KIND(MARK), TRACE_NO_CPU, .texts = {text}}, error);
+    const struct trace_event mark = {time_ns, TRACE_KIND(MARK), TRACE_NO_CPU, .texts = {text}};
+    if (!append_event(session, &mark, error))
+        return false;
+    if (session->box)
+        black_box_notice_mark(session->box, time_ns, text);
+    return true;
+}
+
+struct session *session_trigger(struct session *session, uint64_t after_ns, const struct request_key *key,
+                                struct error *error)
+{
+    if (session->box && session->phase == RECORDING)
+        return black_box_trigger(session->box, after_ns, key, error);
+    session_explain_no_ring(session->info, error);
+    return NULL;
+}
+
+void session_explain_no_ring(const Perfd__Session *info, struct error *error)
+{
+    if (info->trigger)
+        error_set(error, ERROR_INVALID, "session %s is not a ring, but was saved from the ring %s", info->id,
+                  info->trigger->ring);
+    else if (!info->spec->ring_ns)
+        error_set(error, ERROR_INVALID, "session %s is not a ring; start one with --ring", info->id);
+    else
+        error_set(error, ERROR_INVALID, "the ring %s has ended; what it held is now its own recording",
+                  info->id);
+}
+
+bool session_view_ring(const struct session *session, struct ring_view **view, struct error *error)
+{
+    *view = NULL;
+    return !session->box || session->phase == CLOSING || (*view = black_box_view(session->box, error));
 }
 
 static void on_launched(void *context, const struct plan *plan, const struct error *failure)
@@ -221,11 +257,11 @@ static void on_launched(void *context, const struct plan *plan, const struct err
     struct error error;
     // An app that starts and never draws is worth recording.
     if (failure && session->info->state == STATE(RUNNING))
-        on_note(session, failure->message);
+        session_note(session, failure->message);
     else if (failure)
         stop_for_error(session, failure);
     else if (session->phase != CLOSING && !append_event(session, &event, &error))
-        on_note(session, error.message);
+        session_note(session, error.message);
 }
 
 static void on_app_found(void *context)
@@ -235,19 +271,21 @@ static void on_app_found(void *context)
         return;
     session->info->state = STATE(RUNNING);
     if (session->phase == RECORDING)
-        set_timer(session, session->info->spec->duration_ns);
+        set_deadline(session, 0);
     session->host->changed(session->host->context, session);
 }
 
 // The row comes before the file, so that a crash leaves no file that the catalogue does not know.
-static bool register_session(struct session *session, bool waits_for_app, struct error *error)
+bool session_register(struct session *session, Perfd__State state, struct error *error)
 {
     struct catalog *catalog = ledger_catalog(session->host->ledger);
-    session->info->state = waits_for_app ? STATE(WAITING) : STATE(RUNNING);
-    session->info->started_unix_ns = unix_ns();
+    session->info->state = state;
     if (catalog_add(catalog, session->info, &session->key, error)) {
-        if (recording_file_create(&session->file, session->host->dir, session->info, error))
+        if (recording_file_create(&session->file, session->host->dir, session->info, error)) {
+            session->phase = RECORDING;
+            request_sync(session);
             return true;
+        }
         struct error ignored; // the next start repairs a row that stays
         catalog_retract(catalog, session->info->id, &ignored);
     }
@@ -270,15 +308,15 @@ static void on_ready(void *context, source_set sources, bool waits_for_app)
         return;
     list_sources(session->info, sources);
     // Before the catalogue's sync, which the events do not wait for.
-    set_timer(session,
-              MAX(session->info->spec->duration_ns, waits_for_app ? APP_WAIT_SECONDS * NS_PER_SECOND : 0));
+    set_deadline(session, waits_for_app ? APP_WAIT_SECONDS * NS_PER_SECOND : 0);
+    session->info->started_unix_ns = unix_ns();
     struct error error;
-    if (!register_session(session, waits_for_app, &error)) {
+    if (!session_register(session, waits_for_app ? STATE(WAITING) : STATE(RUNNING), &error)) {
         stop_for_error(session, &error);
         return;
     }
-    session->phase = RECORDING;
-    request_sync(session);
+    if (session->info->spec->ring_ns)
+        session->box = black_box_new(session);
     recorder_set_resume(session->recorders);
     if (session->plan.spec->launch)
         send_errand(session, ERRAND_LAUNCH, on_launched);
@@ -286,27 +324,40 @@ static void on_ready(void *context, source_set sources, bool waits_for_app)
     session->host->changed(session->host->context, session);
 }
 
-static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header)
+void session_take_chunk(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header)
 {
-    struct session *session = context;
     if (session->file_is_full)
         return;
-    if (session->phase == STOPPING)
-        set_timer(session, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
-
     struct error error;
     if (session->info->bytes + chunk.len + CLOSING_ROOM > session->info->spec->max_bytes) {
         session->file_is_full = true;
         session_stop(session, STATE(DONE), REASON_SIZE_LIMIT,
                      "the recording reached its size limit, and ends there");
     } else if (!retention_make_room(session->host->retention, 0, chunk.len, &error) ||
-               !recording_file_append(&session->file, chunk, header, &error)) {
+               !(session->box ? black_box_append(session->box, chunk, header, &error)
+                              : recording_file_append(&session->file, chunk, header, &error))) {
         session->file_is_full = true;
         stop_for_error(session, &error);
     } else {
-        request_sync(session);
+        if (!session->box)
+            request_sync(session);
         session->host->changed(session->host->context, session);
     }
+}
+
+static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header)
+{
+    struct session *session = context;
+    if (session->phase == STOPPING && !session->file_is_full)
+        set_timer(session, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
+    session_take_chunk(session, chunk, header);
+}
+
+static void on_trigger(void *context, const Perfd__RecorderTrigger *report)
+{
+    const struct session *session = context;
+    if (session->box)
+        black_box_notice_trigger(session->box, report);
 }
 
 static void on_recorder_ended(void *context, bool target_exited, const struct error *failure)
@@ -344,8 +395,8 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
 
 static bool start_recorders(struct session *session, struct error *error)
 {
-    static const struct recorder_set_handlers handlers = {on_note, on_ready, on_app_found, on_chunk,
-                                                          on_recorder_ended};
+    static const struct recorder_set_handlers handlers = {on_note,  on_ready,   on_app_found,
+                                                          on_chunk, on_trigger, on_recorder_ended};
     session->recorders = recorder_set_start(&session->plan, session->host->loop, session->host->children,
                                             session->host->tracer, &handlers, session, error);
     return session->recorders;
@@ -365,12 +416,9 @@ static void on_prepared(void *context, const struct plan *plan, const struct err
 
 // ---- Making and freeing ----
 
-struct session *session_start(const struct session_host *host, const Perfd__Spec *spec,
-                              const struct request_key *key, struct error *error)
+struct session *session_new(const struct session_host *host, Perfd__Session *info,
+                            const struct request_key *key)
 {
-    Perfd__Session *info = session_info_new(spec, error);
-    if (!info)
-        return NULL;
     struct session *session = NEW(struct session);
     session->sync_job = (struct job){.run = run_sync, .finish = finish_sync};
     session->host = host;
@@ -378,6 +426,16 @@ struct session *session_start(const struct session_host *host, const Perfd__Spec
     session->key = (struct request_key){
         xstrdup(key->text), {key->fingerprint.len, xmemdup(key->fingerprint.data, key->fingerprint.len)}};
     session->timer = must_allocate(evtimer_new(host->loop, on_timer, session));
+    return session;
+}
+
+struct session *session_start(const struct session_host *host, const Perfd__Spec *spec,
+                              const struct request_key *key, struct error *error)
+{
+    Perfd__Session *info = session_info_new(spec, error);
+    if (!info)
+        return NULL;
+    struct session *session = session_new(host, info, key);
     set_timer(session, START_TIMEOUT_SECONDS * NS_PER_SECOND);
     session->plan.spec = message_copy(&session->info->spec->base);
     if (host->errands) {
@@ -425,6 +483,8 @@ void session_free(struct session *session)
     errand_abandon(session->errand);
     message_free(session->plan.spec);
     recorder_set_free(session->recorders);
+    black_box_free(session->box);
+    save_free(session->save);
     recording_file_close(&session->file);
     event_free(session->timer);
     message_free(session->info);

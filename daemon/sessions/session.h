@@ -12,6 +12,7 @@ enum {
     MAX_MARK_SIZE = 1024
 };
 
+struct ring_view;
 struct session;
 
 // What sessions share. The handlers are called from the event loop.
@@ -27,6 +28,9 @@ struct session_host {
     struct retention *retention;
 
     void *context;
+    // For a save: whether there can be one more session, of this size; and here it is, already started.
+    bool (*make_room)(void *context, uint64_t bytes, struct error *error);
+    void (*added)(void *context, struct session *session);
     // The session has started, or its figures have changed.
     void (*changed)(void *context, struct session *session);
     // The last call, in which the session must be freed. `failure` is set if it never started.
@@ -44,8 +48,18 @@ bool session_is_ending(const struct session *session);
 
 bool session_is_recording(const struct session *session);
 
-// It must be recording.
+// It must be recording. A ring may save itself.
 bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error);
+
+// Saves a ring, and returns the new session.
+struct session *session_trigger(struct session *session, uint64_t after_ns, const struct request_key *key,
+                                struct error *error);
+
+// The error for triggering a session that is not a running ring.
+void session_explain_no_ring(const Perfd__Session *info, struct error *error);
+
+// Sets `*view` to what a ring holds now, or to NULL if the session's recording is its file.
+bool session_view_ring(const struct session *session, struct ring_view **view, struct error *error);
 
 // The bytes that its recording will have if it ends now.
 uint64_t session_room(const struct session *session);

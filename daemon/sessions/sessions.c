@@ -1,6 +1,7 @@
 #include "daemon/sessions/sessions.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "common/base/clock.h"
@@ -59,6 +60,26 @@ static struct usage live_usage(void *context)
     return usage;
 }
 
+static bool make_room(void *context, uint64_t bytes, struct error *error)
+{
+    const struct sessions *sessions = context;
+    if (sessions->shutting_down)
+        return FAIL(error, ERROR_BUSY, "perfd is shutting down");
+    if (sessions->live.count == MAX_LIVE_SESSIONS)
+        return FAIL(error, ERROR_LIMIT, "%d sessions are running, which is the limit; stop one first",
+                    MAX_LIVE_SESSIONS);
+    ledger_retry(sessions->host.ledger);
+    return retention_make_room(sessions->host.retention, 1, bytes, error) &&
+           state_dir_take_reserve(sessions->host.dir, error);
+}
+
+static void on_added(void *context, struct session *session)
+{
+    struct sessions *sessions = context;
+    VEC_PUSH(&sessions->live, session);
+    on_changed(sessions, session);
+}
+
 static void on_ended(void *context, struct session *session, const struct error *failure)
 {
     struct sessions *sessions = context;
@@ -101,6 +122,8 @@ struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, s
                                   .children = children_new(loop),
                                   .dir = dir,
                                   .context = sessions,
+                                  .make_room = make_room,
+                                  .added = on_added,
                                   .changed = on_changed,
                                   .ended = on_ended};
     if (!(host->ledger = ledger_open(dir, error)) || !repair_state(host->ledger, dir, error) ||
@@ -192,21 +215,9 @@ static bool find_key(struct sessions *sessions, const struct request_key *key, P
 static Perfd__Session *start_new(struct sessions *sessions, Perfd__Spec *spec, const struct request_key *key,
                                  struct error *error)
 {
-    if (sessions->shutting_down) {
-        error_set(error, ERROR_BUSY, "perfd is shutting down");
-        return NULL;
-    }
-    if (sessions->live.count == MAX_LIVE_SESSIONS) {
-        error_set(error, ERROR_LIMIT, "%d sessions are running, which is the limit; stop one first",
-                  MAX_LIVE_SESSIONS);
-        return NULL;
-    }
-    ledger_retry(sessions->host.ledger);
     spec_fill_defaults(spec);
     struct session *session =
-        retention_make_room(sessions->host.retention, 1,
-                            perfd__spec__get_packed_size(spec) + OPENING_ROOM + 2 * CLOSING_ROOM, error) &&
-                state_dir_take_reserve(sessions->host.dir, error)
+        make_room(sessions, perfd__spec__get_packed_size(spec) + OPENING_ROOM + 2 * CLOSING_ROOM, error)
             ? session_start(&sessions->host, spec, key, error)
             : NULL;
     if (!session)
@@ -226,6 +237,26 @@ Perfd__Session *sessions_start(struct sessions *sessions, Perfd__Spec *spec, con
         session = start_new(sessions, spec, &key, error);
     free(key.fingerprint.data);
     return session;
+}
+
+Perfd__Session *sessions_trigger(struct sessions *sessions, const Perfd__TriggerRequest *request,
+                                 const char *key_text, struct error *error)
+{
+    // No Spec packs to bytes that begin with a 1, nor does a removal's fingerprint.
+    char *fingerprint = xasprintf("\1%s %" PRIu64, request->id, request->after_ns);
+    struct request_key key = {key_text, {strlen(fingerprint), (uint8_t *)fingerprint}};
+    Perfd__Session *saved = NULL;
+    if (find_key(sessions, &key, &saved, error) && !saved) {
+        struct session *ring = find_live(sessions, request->id);
+        const struct session *save = ring ? session_trigger(ring, request->after_ns, &key, error) : NULL;
+        Perfd__Session *ended = ring ? NULL : sessions_find(sessions, request->id, error);
+        if (ended)
+            session_explain_no_ring(ended, error);
+        message_free(ended);
+        saved = save ? message_copy(&session_info(save)->base) : NULL;
+    }
+    free(fingerprint);
+    return saved;
 }
 
 bool sessions_add_unrun(struct sessions *sessions, const Perfd__Spec *spec, const char *key_text,
@@ -268,11 +299,13 @@ bool sessions_mark(struct sessions *sessions, const Perfd__Mark *mark, session_l
     if (!mark->text[0])
         return FAIL(error, ERROR_INVALID, "the marker is empty");
     bool all_marked = true;
-    VEC_EACH (session, &sessions->live) {
-        const Perfd__Session *info = session_info(*session);
-        if (!session_is_recording(*session) || (mark->id[0] && strcmp(mark->id, info->id) != 0))
+    // A save that the mark triggers joins the list, and has the mark from its ring.
+    for (size_t i = 0, count = sessions->live.count; i < count; i++) {
+        struct session *session = sessions->live.items[i];
+        const Perfd__Session *info = session_info(session);
+        if (!session_is_recording(session) || (mark->id[0] && strcmp(mark->id, info->id) != 0))
             continue;
-        all_marked = session_mark(*session, now, mark->text, error) && all_marked;
+        all_marked = session_mark(session, now, mark->text, error) && all_marked;
         VEC_PUSH(marked, message_copy(&info->base));
     }
     if (marked->count == 0)
@@ -384,6 +417,14 @@ bool sessions_list(struct sessions *sessions, const Perfd__List *filter, struct 
                     MAX_LABELS);
     struct page_maker maker = {sessions, filter, page, max_bytes};
     return catalog_list(sessions_catalog(sessions), filter, cursor, add_to_page, &maker, more, error);
+}
+
+bool sessions_view_ring(struct sessions *sessions, const char *id, struct ring_view **view,
+                        struct error *error)
+{
+    const struct session *session = find_live(sessions, id);
+    *view = NULL;
+    return !session || session_view_ring(session, view, error);
 }
 
 int sessions_open_recording(struct sessions *sessions, const char *id, struct error *error)

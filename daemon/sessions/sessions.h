@@ -7,6 +7,7 @@
 #include "daemon/sessions/catalog_list.h"
 #include "daemon/sessions/ledger.h"
 
+struct ring_view;
 struct sessions;
 
 // Hears of every change. With `failure`, the session never started, and only its id means anything.
@@ -26,6 +27,10 @@ void sessions_observe(struct sessions *sessions, session_observer *observer, voi
 // If the result's state is STATE_UNKNOWN it is still starting, and the observer will hear how that went.
 Perfd__Session *sessions_start(struct sessions *sessions, Perfd__Spec *spec, const char *key,
                                struct error *error);
+
+// Saves a ring. The result is the new session, which has started.
+Perfd__Session *sessions_trigger(struct sessions *sessions, const Perfd__TriggerRequest *request,
+                                 const char *key, struct error *error);
 
 // Adds a failed session with no recording, for a run of a schedule that did not happen.
 bool sessions_add_unrun(struct sessions *sessions, const Perfd__Spec *spec, const char *key,
@@ -57,6 +62,10 @@ bool sessions_list(struct sessions *sessions, const Perfd__List *filter, struct 
 // Appends the sessions that it went to, also if it failed for one of them.
 bool sessions_mark(struct sessions *sessions, const Perfd__Mark *mark, session_list *marked,
                    struct error *error);
+
+// Sets `*view` to what a running ring holds, or to NULL for any other session.
+bool sessions_view_ring(struct sessions *sessions, const char *id, struct ring_view **view,
+                        struct error *error);
 
 // Returns a descriptor, or -1.
 int sessions_open_recording(struct sessions *sessions, const char *id, struct error *error);

@@ -8,6 +8,7 @@
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
+#include "daemon/black_box/ring_spec.h"
 #include "daemon/platform/android.h"
 #include "daemon/platform/event_names.h"
 #include "daemon/platform/packages.h"
@@ -195,7 +196,7 @@ bool spec_check(Perfd__Spec *spec, struct error *error)
                     spec->base.unknown_fields[0].tag);
     return check_target(spec, error) && check_app(spec, error) && spec_check_sources(spec, error) &&
            check_events(spec, error) && (!spec->counting || check_counting(spec->counting, error)) &&
-           check_settings(spec, error) && check_labels(spec, error);
+           check_settings(spec, error) && check_labels(spec, error) && ring_spec_check(spec, error);
 }
 
 ProtobufCBinaryData spec_fingerprint(const Perfd__Spec *spec)
@@ -209,7 +210,10 @@ ProtobufCBinaryData spec_fingerprint(const Perfd__Spec *spec)
 
 void spec_fill_defaults(Perfd__Spec *spec)
 {
-    spec->duration_ns = spec->duration_ns ? spec->duration_ns : DEFAULT_DURATION_NS;
+    if (spec->ring_ns)
+        ring_spec_fill_defaults(spec);
+    else
+        spec->duration_ns = spec->duration_ns ? spec->duration_ns : DEFAULT_DURATION_NS;
     spec->max_bytes = spec->max_bytes ? spec->max_bytes : DEFAULT_MAX_BYTES;
     spec->segment_ns = spec->segment_ns ? spec->segment_ns : DEFAULT_SEGMENT_NS;
     spec->fit_stack_copy =

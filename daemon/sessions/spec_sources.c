@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "common/base/memory.h"
+#include "daemon/black_box/ring_spec.h"
 #include "daemon/platform/android.h"
 #include "daemon/platform/atrace.h"
 
@@ -17,6 +18,7 @@
 static void add_default(const Perfd__Spec *spec, struct source_request *request)
 {
     request->wanted |= spec->app[0] ? ALL_NAMED_SOURCES : DEFAULT_SOURCES;
+    request->wanted |= spec->ring_ns ? SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER) : 0;
     request->required |= spec->app[0] ? 0 : SOURCE_BIT(SOURCE_STACKS);
 }
 
@@ -48,6 +50,7 @@ struct source_request spec_sources(const Perfd__Spec *spec)
         add_word(spec, spec->sources[i], &request);
     request.required |=
         (spec->n_events ? SOURCE_BIT(SOURCE_STACKS) : 0) | (spec->n_atrace ? SOURCE_BIT(SOURCE_MARKERS) : 0);
+    ring_spec_add_sources(spec, &request);
     request.wanted |= request.required;
 
     // Without samples, only the scheduler can say which cores the target ran on.

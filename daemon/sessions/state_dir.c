@@ -100,6 +100,11 @@ char *state_dir_recording_path(const struct state_dir *dir, const char *id)
     return xasprintf("%s/recordings/%s.perfd", dir->path, id);
 }
 
+char *state_dir_ring_path(const struct state_dir *dir, const char *id)
+{
+    return xasprintf("%s/recordings/%s.ring", dir->path, id);
+}
+
 char *state_dir_trash_path(const struct state_dir *dir, const char *id)
 {
     return xasprintf("%s/trash/%s", dir->path, id);

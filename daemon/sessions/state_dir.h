@@ -2,7 +2,7 @@
 //
 //     lock              held while a daemon runs
 //     catalog.db        the sessions
-//     recordings/       ID.perfd for each
+//     recordings/       ID.perfd for each, and the folder ID.ring for a ring that is running
 //     trash/            a recording that is being deleted
 //     reserve           room that is given up so that the catalogue can say that the disk is full
 //     trace-journal     the kernel's trace settings that are to be put back
@@ -29,6 +29,7 @@ bool state_dir_is_own(const struct state_dir *dir);
 // The caller frees these.
 char *state_dir_catalog_path(const struct state_dir *dir);
 char *state_dir_recording_path(const struct state_dir *dir, const char *id);
+char *state_dir_ring_path(const struct state_dir *dir, const char *id);
 // With an empty id, the folder itself.
 char *state_dir_trash_path(const struct state_dir *dir, const char *id);
 

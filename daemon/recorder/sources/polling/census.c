@@ -22,9 +22,24 @@ static void forget_what_was_said(struct census_task *task)
 
 static struct census_task new_task(pid_t pid, pid_t tid, bool whole_process, bool newborn)
 {
-    struct census_task task = {.pid = pid, .tid = tid, .whole_process = whole_process, .newborn = newborn};
+    struct census_task task = {
+        .pid = pid, .tid = tid, .whole_process = whole_process, .newborn = newborn, .is_newcomer = newborn};
     forget_what_was_said(&task);
     return task;
+}
+
+// A daemon's first process forks the real one and exits, so a new parent is a reason to think again.
+static void decide_whether_main(const struct census *census, struct census_task *task,
+                                const struct proc_stat *stat)
+{
+    if (census->app.package)
+        task->is_main = strcmp(task->process_name, census->app.package) == 0;
+    else if (!census->spec->process[0])
+        task->is_main = !task->is_newcomer;
+    else if (task->whole_process && stat->parent != task->parent && !stat->exiting)
+        task->is_main = map_get(&census->known_pids, stat->parent) != TARGET &&
+                        proc_has_name(task->pid, census->spec->process);
+    task->parent = stat->parent;
 }
 
 // Returns false if it has ended, or its id is another's now.
@@ -51,6 +66,7 @@ static bool refresh(struct census *census, struct census_task *task, const char 
                              {task->pid, task->whole_process ? TARGET_SCOPE(PROCESS) : TARGET_SCOPE(THREAD)},
                              {task->name, task->process_name}});
     }
+    decide_whether_main(census, task, &stat);
     // A main thread that has exited is a zombie too, while its process lives on.
     return stat.state != 'Z' || (task->whole_process && stat.thread_count > 1);
 }
@@ -64,6 +80,9 @@ static bool belongs(const struct census *census, pid_t pid, bool is_new)
         if (identity == IDENTITY_MEMBER || identity == IDENTITY_UNNAMED_MEMBER)
             return true;
     }
+    VEC_EACH (namesake, &census->namesakes.found)
+        if (*namesake == pid)
+            return true;
     struct proc_stat stat;
     return is_new && proc_read_stat(pid, pid, &stat) && map_get(&census->known_pids, stat.parent) == TARGET;
 }
@@ -140,10 +159,20 @@ bool census_open(struct census *census, const struct recorder *recorder, struct 
     return resolved;
 }
 
+bool census_may_return(const struct census *census)
+{
+    return census->spec && (census->app.package || target_follows_name(census->spec));
+}
+
 bool census_look(struct census *census)
 {
+    bool main_runs = false;
+    VEC_EACH (target, &census->targets)
+        main_runs |= target->is_main && !target->has_ended;
+    if (target_follows_name(census->spec))
+        namesakes_look(&census->namesakes, census->spec->process, !main_runs);
     find_newcomers(census, false);
-    return refresh_targets(census) || census->app.package;
+    return refresh_targets(census) || census_may_return(census);
 }
 
 static int compare_tids(const void *left, const void *right)
@@ -207,6 +236,7 @@ void census_forget_what_was_said(struct census *census)
 
 void census_close(struct census *census)
 {
+    namesakes_free(&census->namesakes);
     free_tasks(&census->targets);
     free_tasks(&census->threads);
     map_free(&census->known_pids);

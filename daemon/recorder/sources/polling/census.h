@@ -4,6 +4,7 @@
 
 #include "daemon/recorder/app_identity.h"
 #include "daemon/recorder/driver.h"
+#include "daemon/recorder/namesakes.h"
 
 enum {
     RESOURCE_COUNT = RESOURCE(PRIORITY) + 1
@@ -13,8 +14,11 @@ struct census_task {
     pid_t pid, tid;
     bool whole_process; // else only this thread is meant
     bool newborn;       // it began during the session, and its resources have not been read yet
+    bool is_newcomer;   // it began during the session
     bool was_read;      // its resources, at least once
     bool has_ended;     // it stays until the next look, so that a zombie's last counts are read
+    bool is_main;       // its end is the target's death, and not that of a worker or a helper
+    pid_t parent;
     uint64_t start_boot_ns;
     int64_t peak_bytes; // the kernel's highest resident size, at the last reading
     char name[TASK_NAME_SIZE], *process_name;
@@ -28,6 +32,7 @@ struct census {
     const Perfd__Spec *spec;
     struct stream *stream;
     struct app app;
+    struct namesakes namesakes;
     bool has_found;
     // The processes, and the threads that were named by themselves.
     census_task_list targets;
@@ -36,6 +41,9 @@ struct census {
 };
 
 bool census_open(struct census *census, const struct recorder *recorder, struct error *error);
+
+// Whether a target that has no process may yet have one.
+bool census_may_return(const struct census *census);
 
 // Finds targets that have begun, and forgets those that have ended. Returns false once none is left, or can
 // return.

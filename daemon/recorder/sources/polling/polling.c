@@ -55,6 +55,9 @@ static void do_round(struct polling *polling, enum round_kind kind, bool restate
         if (reads_resources)
             resources_read_processes(&polling->census, recorder->notes);
         polling->target_lives = census_look(&polling->census) || !recorder->config->ends_with_target;
+        VEC_EACH (target, &polling->census.targets)
+            if (recorder->lookout && target->has_ended && target->is_main)
+                lookout_notice_death(recorder->lookout, target->tid, target->process_name);
         if (reads_resources)
             resources_read_newcomers(&polling->census, recorder->notes);
     } else {
@@ -155,7 +158,7 @@ static bool stop(void *state)
 static bool is_waiting(void *state)
 {
     const struct polling *polling = state;
-    return polling->recorder->config->ends_with_target && polling->census.app.package &&
+    return polling->recorder->config->ends_with_target && census_may_return(&polling->census) &&
            !polling->census.has_found;
 }
 

@@ -14,6 +14,11 @@
 #include "daemon/tracer/tracer.pb-c.h"
 #include "daemon/tracer/wire.h"
 
+// How late the tracer's records are taken to be at most, when none come to tell. The scheduler's always come,
+// if only for the tracer's own wake-ups.
+#define QUIET_LAG_NS (300 * NS_PER_MS)
+#define SCHEDULER_LAG_NS (5 * NS_PER_SECOND)
+
 enum {
     MAX_REPLY_SIZE = 64 << 10,
     INPUT_SIZE = 256 << 10, // more than the largest page of a trace buffer
@@ -145,6 +150,8 @@ static void take_gap(struct tracing *tracing, const uint8_t *payload)
 {
     struct wire_gap gap, *takeover = &tracing->takeover;
     memcpy(&gap, payload, sizeof gap);
+    if (gap.cause == GAP_CAUSE(TAKEN_OVER) && gap.sources & SOURCE_BIT(SOURCE_SCHEDULER))
+        stream_reach(tracing->recorder->stream, gap.loss.last_ns);
     if (gap.cause != GAP_CAUSE(TAKEN_OVER)) {
         add_gap(tracing, gap);
     } else if (gap.sources == takeover->sources && gap.loss.first_ns == takeover->loss.last_ns) {
@@ -185,8 +192,12 @@ static void receive(struct tracing *tracing, int flags)
 {
     ssize_t size =
         recv(TRACER_SOCKET, tracing->input + tracing->input_used, INPUT_SIZE - tracing->input_used, flags);
-    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
+        bool is_steady = tracing->recorder->sources & SOURCE_BIT(SOURCE_SCHEDULER);
+        uint64_t now = monotonic_ns();
+        stream_reach(tracing->recorder->stream, now - MIN(now, is_steady ? SCHEDULER_LAG_NS : QUIET_LAG_NS));
         return;
+    }
     if (size <= 0)
         end_with_tracer(tracing);
     const uint8_t *next = tracing->input, *end = next + tracing->input_used + size;
@@ -195,10 +206,12 @@ static void receive(struct tracing *tracing, int flags)
         memcpy(&header, next, sizeof header);
         if ((size_t)(end - next) - sizeof header < header.size)
             break;
-        take_frame(tracing, header, next + sizeof header);
-        // A chunk that fills up may end the segment, and the very next row needs its thread named.
+        if (header.kind < TRACEPOINT_COUNT)
+            recorder_reach(tracing->recorder, header.time_ns);
+        // A chunk that has ended may have ended the segment, and the very next row needs its thread named.
         if (stream_take_new_segment(tracing->recorder->stream))
             roster_restate(tracing->roster);
+        take_frame(tracing, header, next + sizeof header);
     }
     tracing->input_used = end - next;
     memmove(tracing->input, next, tracing->input_used);

@@ -28,7 +28,11 @@ static bool classify(struct sampler *sampler, struct pending_record *pending)
 static bool take(void *context, struct thread *thread, const struct pending_record *pending)
 {
     const struct waits *waits = context;
-    return waiters_take(waits->waiters, waits->sampler.pipeline, thread, pending);
+    if (!waiters_take(waits->waiters, waits->sampler.pipeline, thread, pending))
+        return false;
+    if (thread || pending->record.type == RECORD_RECKONING)
+        stream_reach(waits->sampler.recorder->stream, pending->record.time);
+    return true;
 }
 
 // Each sighting follows the records from before it, which show whether the thread ran meanwhile.
@@ -103,7 +107,9 @@ static uint64_t prepare_wait(void *state, poll_list *polls)
 static bool work(void *state)
 {
     struct waits *waits = state;
-    bool goes_on = sampler_work(state);
+    uint64_t now = monotonic_ns();
+    bool goes_on = sampler_work(state), has_backlog = pipeline_wait_fd(waits->sampler.pipeline) >= 0;
+    stream_reach(waits->sampler.recorder->stream, has_backlog ? 0 : now);
     if (monotonic_ns() >= waits->next_look_ns) {
         waits->next_look_ns = monotonic_ns() + LOOK_INTERVAL_NS;
         waiters_plan_looks(waits->waiters);
