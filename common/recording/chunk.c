@@ -11,6 +11,9 @@ enum {
     CHECKSUM_OFFSET = 4,
     FIELDS_OFFSET = 8,
     COMPRESSION_LEVEL = 1,
+    MALLOC_OVERHEAD = 32,
+    FREE_MEMORY = 64 << 10,
+    MEMORY_PER_STORED_BYTE = 4096,
 };
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are little-endian");
 _Static_assert(FIELDS_OFFSET + sizeof(struct chunk_header) == CHUNK_HEADER_SIZE, "the header has no padding");
@@ -84,12 +87,34 @@ bool chunk_verify(const uint8_t *bytes, size_t size, struct chunk_header *header
     return checksum == checksum_of(bytes, size);
 }
 
+static void *allocate_within(void *room, size_t size)
+{
+    *(int64_t *)room -= size + MALLOC_OVERHEAD;
+    return *(int64_t *)room < 0 ? NULL : xmalloc(size);
+}
+
+static void release(void *room, void *memory)
+{
+    (void)room;
+    free(memory);
+}
+
+// A byte of a column becomes eight. An empty entry is two bytes that become a hundred, and millions of them
+// compress to nothing, whereas real entries differ.
+static Perfd__Chunk *unpack(const uint8_t *plain, const struct chunk_header *header)
+{
+    int64_t room = FREE_MEMORY + sizeof(uint64_t) * (int64_t)header->plain_size +
+                   MEMORY_PER_STORED_BYTE * (int64_t)header->payload_size;
+    return perfd__chunk__unpack(&(ProtobufCAllocator){allocate_within, release, &room}, header->plain_size,
+                                plain);
+}
+
 Perfd__Chunk *chunk_decode(ZSTD_DCtx *decompressor, const uint8_t *bytes, const struct chunk_header *header)
 {
     uint8_t *plain = xmalloc(header->plain_size);
     size_t size = ZSTD_decompressDCtx(decompressor, plain, header->plain_size, bytes + CHUNK_HEADER_SIZE,
                                       header->payload_size);
-    Perfd__Chunk *payload = size == header->plain_size ? perfd__chunk__unpack(NULL, size, plain) : NULL;
+    Perfd__Chunk *payload = size == header->plain_size ? unpack(plain, header) : NULL;
     free(plain);
     return payload;
 }

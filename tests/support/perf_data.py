@@ -17,10 +17,10 @@ def mapping(pid: int, start: int, size: int, path: bytes) -> bytes:
     return struct.pack("<IIQQQ", pid, pid, start, size, 0) + path + bytes(8 - len(path) % 8)
 
 
-def plain_event(config: int = 0) -> bytes:
+def plain_event() -> bytes:
     """An event whose samples are those of `plain_sample`."""
-    return record(ATTRIBUTES, struct.pack("<IIQQQ", 1, 64, config, 1000, 3).ljust(64, b"\0"))
+    return record(ATTRIBUTES, struct.pack("<IIQQQ", 1, 64, 0, 1000, 7).ljust(64, b"\0"))
 
 
-def plain_sample(pid: int, address: int) -> bytes:
-    return record(SAMPLE, struct.pack("<QII", address, pid, pid))
+def plain_sample(pid: int, address: int, padding: bytes = b"") -> bytes:
+    return record(SAMPLE, struct.pack("<QIIQ", address, pid, pid, 1) + padding)
