@@ -5,7 +5,7 @@ DIST ?= build/dist
 MAINTAINER ?= The perfd project <maintainers@perfd.invalid>
 COMPRESSION ?= 6
 DIST_PACKAGES := debhelper
-TEST_PACKAGES += $(DIST_PACKAGES) lintian git procps ansible-core python3-apt openssh-client openssh-server prometheus
+TEST_PACKAGES += $(DIST_PACKAGES) procps ansible-core python3-apt openssh-client
 
 VERSION := $(shell sed -n 's/^\#define PERFD_VERSION "\(.*\)"/\1/p' common/base/version.h)
 MACHINE_ARCH = $(firstword $(foreach arch,$(DEVICE_ARCHES),$(if $(filter $(shell uname -m)-%,$(triplet.$(arch))),$(arch))))
@@ -14,7 +14,7 @@ DEVICE_MAPS := $(foreach arch,$(DEVICE_ARCHES),$(arch)=build/$(arch)/unstripped)
 # A link map says which static libraries gave code to a program.
 $(BUILD)/perfd $(BUILD)/perfctl: private PROJECT_LDFLAGS += -Wl,-Map=$@.map
 
-.PHONY: dist dist-package dist-tarball dist-sources
+.PHONY: dist dist-package dist-tarball dist-sources dist-long-packages
 
 dist: dist-package dist-tarball
 
@@ -48,8 +48,7 @@ dist-tarball: all device
 	@ln -sf ../lib/perfd/$(MACHINE_ARCH)/perfd ../lib/perfd/$(MACHINE_ARCH)/perfctl $(DIST)/$(NAME)/usr/local/bin
 	@echo "  PACK  $(DIST)/$(NAME).tar.gz"
 	@tar -cf $(DIST)/$(NAME).tar.gz -I 'gzip -$(COMPRESSION)' --sort=name --owner=0 --group=0 --mode=go=rX \
-		--transform='s/^local/$(NAME)/' \
-		-C $(DIST)/$(NAME)/usr local
+		--transform='s/^local/$(NAME)/' -C $(DIST)/$(NAME)/usr local
 	@rm -rf $(DIST)/$(NAME)
 
 # What the LGPL asks a distributor to offer beside the programs.
@@ -59,4 +58,16 @@ dist-sources: all device
 	sources=$$($(PYTHON) packaging/notices.py --sources host=$(BUILD) $(DEVICE_MAPS)) && \
 		packaging/fetch-sources $(DIST)/sources $$sources
 
-long-programs: device
+# For the test of the Ansible role. Installing the package would start a server on this machine.
+build/sshd/unpacked:
+	@echo "  FETCH sshd"
+	@scripts/unpack-packages --alone --only '/sbin/sshd$$|/libwrap\.so' $(DOWNLOADS) \
+		"$$(dpkg --print-architecture)" $(@D) openssh-server libwrap0
+	@touch $@
+
+test-programs: build/sshd/unpacked
+
+long-programs: device build/sshd/unpacked dist-long-packages
+
+dist-long-packages:
+	@scripts/install-packages git lintian

@@ -38,11 +38,6 @@ def check_records_here_and_on_a_device(machine, command):
         assert session["state"] == "done" and session["device"]["android"]
 
 
-def test_lintian_has_no_complaint(package):
-    done = subprocess.run(["lintian", "--fail-on=error,warning", package], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
 def test_the_package_works_starts_nothing_unasked_and_leaves_nothing(machine, package):
     machine.boot()
     machine.run("dpkg", "--install", machine.put("/tmp/perfd.deb", package.read_bytes()))

@@ -33,6 +33,8 @@ _FIRST_PROCESS = """
     ln -s /proc/self/fd dev/fd
     pivot_root . mnt
     umount --lazy /mnt
+    # With this file, each package that is installed has all manual pages indexed.
+    rm -f /var/lib/man-db/auto-update
     hostname lab-host
     ip link set lo up
     echo ready
@@ -87,8 +89,8 @@ class Machine(AdbHost):
                  input=content.encode() if isinstance(content, str) else content)
         return path
 
-    def boot(self, *units: str) -> None:
-        """Makes systemd the first process, in a cgroup of its own, and starts these units."""
+    def boot(self) -> None:
+        """Makes systemd the first process, in a cgroup of its own."""
         self.shell(_STRIP_BOOT)
         self._cgroup = f"perfd-test-{uuid.uuid4().hex}"
         first = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().strip()
@@ -96,8 +98,6 @@ class Machine(AdbHost):
                         self._cgroup, first], check=True)
         os.write(self._keeper.stdin.fileno(), _SYSTEMD.encode())
         wait_until(lambda: self.systemctl("is-active", "multi-user.target") == "active", "systemd to boot")
-        if units:
-            self.run("systemctl", "start", *units)
 
     def systemctl(self, *arguments: str) -> str:
         """Its answer, whatever its exit status."""
