@@ -3,8 +3,8 @@
 #include <strings.h>
 
 static const struct export_format *const formats[] = {
-    &folded_format,    &perf_format,    &pprof_format, &perfetto_format,
-    &art_trace_format, &cpufreq_format, &csv_format,
+    &folded_format,   &folded_time_format, &perf_format,    &pprof_format,
+    &perfetto_format, &art_trace_format,   &cpufreq_format, &csv_format,
 };
 
 const char *export_format_name(size_t place)

@@ -17,10 +17,11 @@ struct export_format {
     // Fails if the recording cannot be put in this format. May be NULL.
     bool (*check)(const struct profile *profile, struct error *error);
     bool without_samples; // so the event makes no difference
+    bool needs_time;      // the event must count nanoseconds
     bool binary;
 };
 
-extern const struct export_format folded_format, perf_format, pprof_format;
+extern const struct export_format folded_format, folded_time_format, perf_format, pprof_format;
 
 // These hold more than samples.
 extern const struct export_format perfetto_format, art_trace_format, cpufreq_format, csv_format;

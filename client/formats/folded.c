@@ -155,13 +155,7 @@ static void list_frames(const struct folding *folding, const struct line *line, 
         VEC_PUSH(frames, TRUNCATED_ROOT);
 }
 
-// A wait is one sample however long it is, so a count of those would say nothing of time.
-static uint64_t width_of(const struct line *line, const struct profile_event *event)
-{
-    return event_has_waits(event) ? (line->weight + NS_PER_US / 2) / NS_PER_US : line->samples;
-}
-
-static void write_folded(const struct profile *profile, uint32_t event, FILE *out)
+static void write_lines(const struct profile *profile, uint32_t event, bool in_microseconds, FILE *out)
 {
     struct folding folding = fold(profile, event);
     frame_list frames = {0};
@@ -173,10 +167,21 @@ static void write_folded(const struct profile *profile, uint32_t event, FILE *ou
             fputc(';', out);
             fputs(frames.items[--frames.count], out);
         }
-        fprintf(out, " %" PRIu64 "\n", width_of(line, &profile->events.items[event]));
+        fprintf(out, " %" PRIu64 "\n",
+                in_microseconds ? (line->weight + NS_PER_US / 2) / NS_PER_US : line->samples);
     }
     VEC_FREE(&frames);
     folding_free(&folding);
+}
+
+static void write_samples(const struct profile *profile, uint32_t event, FILE *out)
+{
+    write_lines(profile, event, false, out);
+}
+
+static void write_microseconds(const struct profile *profile, uint32_t event, FILE *out)
+{
+    write_lines(profile, event, true, out);
 }
 
 static json_t *folded_json(const struct profile *profile, uint32_t event)
@@ -198,4 +203,10 @@ static json_t *folded_json(const struct profile *profile, uint32_t event)
 }
 
 const struct export_format folded_format = {
-    .name = "folded", .write = write_folded, .to_json = folded_json, .json_key = "stacks"};
+    .name = "folded", .write = write_samples, .to_json = folded_json, .json_key = "stacks"};
+
+const struct export_format folded_time_format = {.name = "folded-time",
+                                                 .write = write_microseconds,
+                                                 .to_json = folded_json,
+                                                 .json_key = "stacks",
+                                                 .needs_time = true};

@@ -306,12 +306,19 @@ def long_wait(tmp_path):
     return write_recording(tmp_path / "a", stacks.add("main read", weight=900 * MS, event=1).at(1000))
 
 
-def test_folded_waits_are_as_wide_as_they_are_long(tmp_path):
+def test_folded_time_makes_waits_as_wide_as_they_are_long(tmp_path):
     path = long_wait(tmp_path)
-    assert perfctl("export", path, "--time", "wall").stdout == "app;main;read 900000\napp;main;work 100000\n"
-    assert perfctl("export", path, "--time", "blocked").stdout == "app;main;read 900000\n"
-    assert perfctl("export", path, "-e", "off-cpu").stdout == "app;main;read 900000\n"
-    assert perfctl("export", path, "--time", "cpu").stdout == "app;main;work 100\n"
+
+    def lines(*flags):
+        return perfctl("export", path, "--format", "folded-time", *flags).stdout
+
+    assert lines("--time", "wall") == "app;main;read 900000\napp;main;work 100000\n"
+    assert lines("--time", "blocked") == lines("-e", "off-cpu") == "app;main;read 900000\n"
+    counted = perfctl("export", path, "--time", "wall")
+    assert counted.stdout == "app;main;read 1\napp;main;work 100\n" and "folded-time" in counted.stderr
+    cycles = Stream(events=[{"name": "cpu-cycles", "unit": "cycles"}]).add("main work", 3)
+    path = write_recording(tmp_path / "b", cycles)
+    assert "does not count time" in refusal("export", path, "--format", "folded-time")[1]
 
 
 def test_a_long_wait_adds_no_sampling_error_to_wall_time(tmp_path):
