@@ -60,5 +60,6 @@ const struct command trigger_command = {
     .min_operands = 1,
     .max_operands = 1,
     .fleet = FLEET_WAITS,
+    .names_session = true,
     .run = run_trigger,
 };
