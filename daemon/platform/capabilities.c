@@ -1,10 +1,13 @@
 #include "daemon/platform/capabilities.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "daemon/platform/android.h"
 #include "daemon/platform/perf_event.h"
+#include "daemon/platform/proc.h"
 
 #define BIT(capability) (UINT64_C(1) << (capability))
 
@@ -17,17 +20,14 @@ static capability_set for_perf_events(void)
            (!CAP_IS_SUPPORTED(CAP_PERFMON) || perf_event_paranoia() > 2 ? BIT(CAP_SYS_ADMIN) : 0);
 }
 
-// To open events, lock their rings, and be scheduled in time to drain them.
-static capability_set for_sampling(void)
+static capability_set for_rights(right_set rights)
 {
-    return for_perf_events() | BIT(CAP_IPC_LOCK) | BIT(CAP_SYS_NICE);
-}
-
-// To read other users' maps and files, files that were deleted, and the kernel's names.
-static capability_set for_naming(void)
-{
-    return BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_CHECKPOINT_RESTORE) | BIT(CAP_SYSLOG) |
-           BIT(CAP_BPF);
+    return (rights & RIGHT_SET_UP ? BIT(CAP_IPC_LOCK) | BIT(CAP_SYS_NICE) : 0) |
+           (rights & (RIGHT_THREAD_EVENTS | RIGHT_CPU_EVENTS) ? for_perf_events() : 0) |
+           (rights & (RIGHT_SEE_TASKS | RIGHT_READ_TASKS) ? BIT(CAP_SYS_PTRACE) : 0) |
+           (rights & RIGHT_READ_TASKS ? BIT(CAP_DAC_READ_SEARCH) : 0) |
+           (rights & RIGHT_OPEN_MAPPED ? BIT(CAP_CHECKPOINT_RESTORE) : 0) |
+           (rights & RIGHT_NAME_KERNEL ? BIT(CAP_SYSLOG) | BIT(CAP_BPF) : 0);
 }
 
 static bool has(cap_t state, cap_flag_t flag, cap_value_t capability)
@@ -70,7 +70,7 @@ bool capabilities_limit_daemon(bool owns_state, struct error *error)
     // To try events for `hello`, and to reach its state through other users' folders.
     capability_set own =
         for_perf_events() | BIT(CAP_DAC_READ_SEARCH) | (owns_state ? 0 : BIT(CAP_DAC_OVERRIDE));
-    capability_set recorders = for_sampling() | for_naming();
+    capability_set recorders = for_rights(~0U);
     if (android_is_present() && capabilities_permit(CAP_SYS_PTRACE)) {
         // To see whose process a target is, on a build where that decides whether it may be sampled.
         own |= BIT(CAP_SYS_PTRACE);
@@ -88,13 +88,45 @@ static bool keep_for_good(capability_set kept, struct error *error)
                                             FAIL_ERRNO(error, "cannot give up gaining privileges"));
 }
 
-bool capabilities_limit_recorder(uid_t uid, struct error *error)
+bool capabilities_limit_recorder(uid_t uid, right_set rights, struct error *error)
 {
     // The other groups stay: /proc shows nothing without readproc.
     if (uid != 0 &&
         (prctl(PR_SET_KEEPCAPS, 1) < 0 || setresgid(uid, uid, uid) < 0 || setresuid(uid, uid, uid) < 0))
         return FAIL_ERRNO(error, "cannot take uid %u to sample its processes", uid);
-    return keep_for_good(for_sampling() | (uid == 0 ? for_naming() : 0), error);
+    const right_set over_own_processes = RIGHT_SET_UP | RIGHT_THREAD_EVENTS | RIGHT_CPU_EVENTS;
+    return keep_for_good(for_rights(uid == 0 ? rights : rights & over_own_processes), error);
+}
+
+static capability_set kept_by_threads;
+
+// A signal handler, so it does without libcap's allocations.
+static void narrow_own_thread(int number)
+{
+    (void)number;
+    int saved_errno = errno;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct halves[_LINUX_CAPABILITY_U32S_3] = {0};
+    capget(&header, halves);
+    for (size_t i = 0; i < COUNT_OF(halves); i++) {
+        halves[i].effective = halves[i].permitted &= kept_by_threads >> 32 * i;
+        halves[i].inheritable = 0;
+    }
+    capset(&header, halves);
+    errno = saved_errno;
+}
+
+void capabilities_narrow_recorder(right_set rights)
+{
+    kept_by_threads = for_rights(rights);
+    narrow_own_thread(0);
+    sigaction(CAPABILITIES_SIGNAL,
+              &(struct sigaction){.sa_handler = narrow_own_thread, .sa_flags = SA_RESTART}, NULL);
+    pid_list tids = {0};
+    proc_list_threads(getpid(), &tids);
+    VEC_EACH (tid, &tids)
+        tgkill(getpid(), *tid, CAPABILITIES_SIGNAL);
+    VEC_FREE(&tids);
 }
 
 // tracefs goes by its files' owners and modes.

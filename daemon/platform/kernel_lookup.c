@@ -74,7 +74,10 @@ static bool ask(struct kernel_lookup *lookup, uint64_t address)
            access_map(BPF_MAP_LOOKUP_ELEM, lookup->answer_map, lookup->answer);
 }
 
-struct kernel_lookup *kernel_lookup_open(void)
+// It lasts as long as the process.
+static struct kernel_lookup *prepared;
+
+void kernel_lookup_prepare(void)
 {
     static const char format[] = "%pS";
     struct kernel_lookup *lookup = NEW(struct kernel_lookup);
@@ -83,10 +86,19 @@ struct kernel_lookup *kernel_lookup_open(void)
         access_map(BPF_MAP_UPDATE_ELEM, lookup->format_map, format) &&
         CALL_BPF(BPF_MAP_FREEZE, request.map_fd = lookup->format_map) == 0 &&
         (lookup->answer_map = make_map(ANSWER_SIZE, 0)) >= 0 &&
-        (lookup->program = load_program(lookup)) >= 0 && ask(lookup, 0))
-        return lookup;
-    kernel_lookup_close(lookup);
-    return NULL;
+        (lookup->program = load_program(lookup)) >= 0 && ask(lookup, 0)) {
+        prepared = lookup;
+        return;
+    }
+    io_close(&lookup->program);
+    io_close(&lookup->answer_map);
+    io_close(&lookup->format_map);
+    free(lookup);
+}
+
+struct kernel_lookup *kernel_lookup_get(void)
+{
+    return prepared;
 }
 
 struct symbol kernel_lookup_find(struct kernel_lookup *lookup, uint64_t address)
@@ -103,14 +115,4 @@ struct symbol kernel_lookup_find(struct kernel_lookup *lookup, uint64_t address)
 const char *kernel_lookup_module(const struct kernel_lookup *lookup)
 {
     return lookup->module ? lookup->module : "";
-}
-
-void kernel_lookup_close(struct kernel_lookup *lookup)
-{
-    if (!lookup)
-        return;
-    io_close(&lookup->program);
-    io_close(&lookup->answer_map);
-    io_close(&lookup->format_map);
-    free(lookup);
 }

@@ -9,14 +9,14 @@
 
 struct kernel_lookup;
 
-// NULL if the kernel cannot or may not be asked.
-struct kernel_lookup *kernel_lookup_open(void);
+// Loads the program, which a recorder must do before it gives up that right.
+void kernel_lookup_prepare(void);
+
+// The process's one, for one thread to use. NULL if the kernel cannot or may not be asked.
+struct kernel_lookup *kernel_lookup_get(void);
 
 // As kernel_symbols_find. The name lasts until the next call.
 struct symbol kernel_lookup_find(struct kernel_lookup *lookup, uint64_t address);
 
 // As kernel_symbols_module, for the function that was found last.
 const char *kernel_lookup_module(const struct kernel_lookup *lookup);
-
-// Accepts NULL.
-void kernel_lookup_close(struct kernel_lookup *lookup);

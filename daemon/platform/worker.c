@@ -9,6 +9,7 @@
 
 #include "common/base/io.h"
 #include "common/base/memory.h"
+#include "daemon/platform/capabilities.h"
 
 struct queue {
     struct job *first, *last;
@@ -37,11 +38,13 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
     prctl(PR_SET_NAME, worker->name);
-    // Signals are the owner's business, except those that this thread's own faults raise.
+    // Signals are the owner's business, except those that this thread's own faults raise, and one that
+    // is sent to each thread.
     sigset_t signals;
     sigfillset(&signals);
     sigdelset(&signals, SIGBUS);
     sigdelset(&signals, SIGSEGV);
+    sigdelset(&signals, CAPABILITIES_SIGNAL);
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
 
     pthread_mutex_lock(&worker->lock);

@@ -5,10 +5,10 @@
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
-#include "daemon/platform/capabilities.h"
 #include "daemon/platform/helper.h"
 #include "daemon/recorder/channel.h"
 #include "daemon/recorder/code/truncation.h"
+#include "daemon/recorder/confinement.h"
 #include "daemon/recorder/driver.h"
 #include "daemon/sessions/spec_sources.h"
 
@@ -94,6 +94,7 @@ static void record(const struct driver *driver, void *state, struct recorder *re
     // Only this thread, and only now that it has started.
     if (driver->real_time)
         sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    confinement_narrow(recorder);
 
     poll_list waits = {0};
     uint64_t next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
@@ -123,14 +124,12 @@ static void record(const struct driver *driver, void *state, struct recorder *re
     channel_report_end(!target_lives);
 }
 
-static bool take_identity(const Perfd__RecorderConfig *config, const char *own_path, struct error *error)
+static bool take_identity(const Perfd__RecorderConfig *config, const char *own_path, note_list *notes,
+                          struct error *error)
 {
     if (config->delete_own_binary)
         unlink(own_path);
-    // It is shell's, with nothing to give up, and simpleperf must be able to gain the app's uid.
-    if (config->kind == PERFD__RECORDER_KIND__RECORDER_KIND_SIMPLEPERF)
-        return true;
-    return capabilities_limit_recorder(config->take_app_uid ? config->app_uid : 0, error);
+    return confinement_begin(config, notes, error);
 }
 
 int recorder_main(const char *own_path)
@@ -140,8 +139,9 @@ int recorder_main(const char *own_path)
     struct error error;
     note_list notes = {0};
     Perfd__RecorderConfig *config = channel_read_config(&error);
-    struct stream *stream =
-        config && take_identity(config, own_path, &error) ? stream_open(config, &notes, &error) : NULL;
+    struct stream *stream = config && take_identity(config, own_path, &notes, &error)
+                                ? stream_open(config, &notes, &error)
+                                : NULL;
     struct recorder recorder = {config, stream, &notes, config ? config->sources : 0, .cut_ns = UINT64_MAX};
     if (stream && config->spec->ring_ns)
         recorder.lookout = lookout_new(config, stream);

@@ -16,7 +16,6 @@ APP = "com.example"
 APP_UID = 10100
 RATE = ("-F", "200")
 STACKS = ("--sources", "stacks")
-IPC_LOCK_AND_SYS_NICE = 1 << 14 | 1 << 23
 
 
 def installed(device):
@@ -100,6 +99,7 @@ def test_as_shell_a_debuggable_app_is_followed_under_run_as(stock_device):
     device, perfctl = stock_device, installed(stock_device)
     session, pids = follow_through_a_restart(device, perfctl)
     assert (recorder_status(device, "Uid"), int(recorder_status(device, "CapPrm"), 16)) == (str(APP_UID), 0)
+    assert recorder_status(device, "Seccomp_filters") == "2"
     assert "perfd" not in device.root_shell(f"ls /data/user/0/{APP}")
     isolated = device.start_app(APP, "isolated")
     wait_until(lambda: any(f"process {isolated} of {APP} is isolated" in note
@@ -180,7 +180,7 @@ def test_in_its_own_domain_a_recorder_takes_the_apps_uid(stock_device):
     session = perfctl.start("--app", "com.example.profileable", *STACKS, *RATE)
     await_samples_of(perfctl, session, app)
     assert recorder_status(device, "Uid") == recorder_status(device, "Gid") == "10103"
-    assert int(recorder_status(device, "CapPrm"), 16) == IPC_LOCK_AND_SYS_NICE
+    assert int(recorder_status(device, "CapPrm"), 16) == 0
     assert totals(perfctl.json("report", session))["app_heavy_work"] > 0
     assert "is not debuggable or profileable" in refusal(perfctl, "--app", "com.example.release")[1]
     assert perfctl.json("doctor")["checks"][0]["fix"] == "perfctl doctor --app PACKAGE"

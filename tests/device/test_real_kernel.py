@@ -4,6 +4,7 @@ import pytest
 from support.adb_host import wait_until
 from support.adb_perfctl import Perfctl, only_device_code
 from support.paths import WORKLOADS
+from support.rights import ALL_TRIED, WITH_FILTER
 
 pytestmark = only_device_code
 
@@ -71,3 +72,11 @@ def test_root_keeps_what_debians_strictest_setting_needs(device, perfctl):
     split = device.push(device.compile(WORKLOADS / "split.c"))
     device.shell("echo 3 >/proc/sys/kernel/perf_event_paranoid")
     assert "sixty" in perfctl("record", "-F", 200, "--", split, 0.5).stderr
+
+
+@pytest.mark.parametrize("arch", ["arm64", "arm"])
+def test_the_filter_on_system_calls_holds_on_arm(device, arch):
+    program = device.push(device.compile(WORKLOADS / "try_rights.c", "-pthread", *WITH_FILTER, arch=arch))
+    device.shell("mkdir /data/local/tmp/tried; touch /data/local/tmp/tried/file")
+    for rights, expected in ((0, {"read"}), ("unfiltered", ALL_TRIED)):
+        assert set(device.shell(f"{program} /data/local/tmp/tried {rights} 2>&1").split()[1:]) == expected

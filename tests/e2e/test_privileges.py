@@ -1,24 +1,15 @@
 """What the daemon and its recorders keep of root's rights, and what `doctor` says without them."""
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.daemon import AS_NOBODY, NOBODY, Daemon, status_field
 from support.paths import PERFD, ROOT
+from support.rights import capabilities
 
 RECORDERS = {"perfmon", "ipc_lock", "sys_nice", "sys_ptrace", "dac_read_search", "checkpoint_restore",
              "syslog", "bpf"}
-
-
-def capabilities(pid, kind):
-    """Their names, which must be the same in every thread."""
-    [mask] = {status_field(int(task.name), kind) for task in Path(f"/proc/{pid}/task").iterdir()}
-    names = subprocess.check_output(["capsh", f"--decode={mask}"], text=True).strip().partition("=")[2]
-    # Debian's strictest setting accepts nothing less for perf events.
-    strictest = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
-    return {name.removeprefix("cap_") for name in names.split(",")} - ({"sys_admin"} if strictest else set())
 
 
 def test_the_daemon_and_a_recorder_keep_only_what_they_use(daemon, idle):

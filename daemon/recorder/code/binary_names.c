@@ -47,7 +47,7 @@ static void refresh_kernel(struct binary_names *names)
     struct error error;
     if (names->kernel_lookup || names->kernel || names->problem)
         return;
-    if (!(names->kernel_lookup = kernel_lookup_open()) &&
+    if (!(names->kernel_lookup = kernel_lookup_get()) &&
         !(names->kernel = kernel_symbols_load("/proc/kallsyms", &error)))
         names->problem = xstrdup(error.message);
 }
@@ -160,7 +160,6 @@ void binary_names_free(struct binary_names *names)
     if (!names)
         return;
     elf_symbols_free(names->elf);
-    kernel_lookup_close(names->kernel_lookup);
     kernel_symbols_free(names->kernel);
     jit_map_free(names->jit);
     if (names->jit_file)

@@ -9,6 +9,7 @@
 #include "common/perf_data/event.h"
 #include "daemon/platform/event_names.h"
 #include "daemon/recorder/channel.h"
+#include "daemon/recorder/confinement.h"
 #include "daemon/recorder/sources/simpleperf/run.h"
 #include "daemon/recorder/sources/simpleperf/transcript.h"
 #include "daemon/sessions/spec_sources.h"
@@ -307,10 +308,12 @@ static bool stop(void *context)
 
     struct error error;
     error_set(&error, ERROR_IO, "simpleperf did not write its file within %d s", STOP_SECONDS);
-    if (state == RUN_SAMPLING)
+    if (state == RUN_SAMPLING) {
         give_up(simpleperf, &error);
-    else if (state != RUN_PREPARING)
+    } else if (state != RUN_PREPARING) {
+        confinement_end_programs(simpleperf->recorder);
         take_file(simpleperf, state, end_ns);
+    }
     run_free(simpleperf->run);
     simpleperf->run = NULL;
     return add_targets(simpleperf->spec, NULL);

@@ -122,7 +122,7 @@ static const char *name_kernel_function(struct decoder *decoder, uint64_t addres
     if (name)
         return name;
     struct error ignored;
-    if (!decoder->has_tried_kernel_names && !(decoder->kernel_lookup = kernel_lookup_open()))
+    if (!decoder->has_tried_kernel_names && !(decoder->kernel_lookup = kernel_lookup_get()))
         decoder->kernel_symbols = kernel_symbols_load("/proc/kallsyms", &ignored);
     decoder->has_tried_kernel_names = true;
     name = xstrdup(decoder->kernel_lookup    ? kernel_lookup_find(decoder->kernel_lookup, address).name
@@ -311,7 +311,6 @@ void decoder_free(struct decoder *decoder)
     for (uintptr_t name; (name = map_next(&decoder->kernel_names, &cursor));)
         free((char *)name);
     map_free(&decoder->kernel_names);
-    kernel_lookup_close(decoder->kernel_lookup);
     kernel_symbols_free(decoder->kernel_symbols);
     free(decoder);
 }
