@@ -84,6 +84,7 @@ static const struct rule rules[] = {
     {FCNTL, EQUALS(1, F_GETFD), 0},
     {FCNTL, EQUALS(1, F_SETFD), 0},
     {FCNTL, EQUALS(1, F_GETFL), 0},
+    {FCNTL, EQUALS(1, F_DUPFD_CLOEXEC), 0},
     {SYS_ioctl, 1, _IOC_TYPEMASK << _IOC_TYPESHIFT, _IOC_TYPE(PERF_EVENT_IOC_ENABLE) << _IOC_TYPESHIFT, 0},
     {SYS_clone, 0, CLONE_THREAD, CLONE_THREAD, 0},
     {SYS_kill, EQUALS(1, 0), 0},

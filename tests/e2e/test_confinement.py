@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.daemon import AS_NOBODY, Daemon, has_exited, status_field, wait_for
+from support.faults import preloading
 from support.paths import PERFD, SANITIZED
 from support.rights import ALL_TRIED, TRY_RIGHTS_FLAGS, WITH_FILTER, capabilities
 
@@ -39,7 +40,7 @@ def is_confined(pid):
 def test_each_recorder_keeps_only_what_its_sources_and_target_need(folder, build, idle, with_tracefs):
     (folder / "file").write_text("kept")
     library = build("try_rights.c", "-shared", "-fPIC", "-DPRELOADED", *TRY_RIGHTS_FLAGS)
-    preload = ["env", f"LD_PRELOAD={library}", f"TRY_RIGHTS_IN={folder}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    preload = preloading(library, TRY_RIGHTS_IN=folder)
     with Daemon(folder, command=[*with_tracefs[:-1], *preload, PERFD]) as daemon:
         client = daemon.connect()
         for name, (spec, expected) in SESSIONS.items():

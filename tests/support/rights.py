@@ -12,8 +12,8 @@ only_at_paranoia_2 = pytest.mark.skipif(Path("/proc/sys/kernel/perf_event_parano
                                         reason="kernel.perf_event_paranoid is not 2")
 
 # What tests/workloads/try_rights.c tries, and the flags that link it with the product's filter.
-ALL_TRIED = set("read write truncate create chmod mkdir rename unlink exec fork socket signal set_owner ioctl "
-                "thread_events cpu_events read_memory write_memory load_bpf".split())
+ALL_TRIED = set("read write truncate create chmod mkdir rename unlink exec fork socket signal set_owner "
+                "ioctl thread_events cpu_events read_memory write_memory load_bpf".split())
 TRY_RIGHTS_FLAGS = ("-D_GNU_SOURCE", f"-I{ROOT}")
 WITH_FILTER = (*TRY_RIGHTS_FLAGS, *(str(ROOT / source) for source in (
     "daemon/platform/syscall_filter.c", "common/base/error.c", "common/base/memory.c", "common/base/text.c")))

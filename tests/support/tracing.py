@@ -86,3 +86,8 @@ class TraceBuffer:
 
     def instances_of(self, tracer: int) -> list[str]:
         return sorted(path.name.split("-")[2] for path in self.folder.glob(f"instances/perfd-{tracer}-*"))
+
+    def orphaned_instances(self) -> set[str]:
+        """Those of perfd's whose tracer has gone."""
+        return {path.name for path in self.folder.glob("instances/perfd-*-*")
+                if not Path("/proc", path.name.split("-")[1]).exists()}

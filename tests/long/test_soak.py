@@ -1,0 +1,13 @@
+from support.daemon import Daemon
+from support.soak import growth, soak
+
+
+def test_memory_and_descriptors_stay_flat_for_half_an_hour(folder, build, spawn, with_tracefs):
+    target = spawn(build("churn.c"), 1, ready=True).pid
+    with Daemon(folder, command=with_tracefs) as daemon:
+        usages = soak(daemon, target, sessions=10_000, clients=200, seconds=1800)
+    print("\nPrivate KiB/descriptors, after each tenth:")
+    for name, usage in usages.items():
+        print(f"{name:24}", *(f"{kilobytes}/{descriptors}" for kilobytes, descriptors in usage))
+    for name, usage in usages.items():
+        assert growth(usage).kilobytes < 256 and growth(usage).descriptors <= 0, name
