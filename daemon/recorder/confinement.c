@@ -16,6 +16,8 @@ static right_set rights_to_record(const Perfd__RecorderConfig *config, source_se
                (spec->system_wide ? RIGHT_CPU_EVENTS : RIGHT_THREAD_EVENTS);
     if (config->kind == KIND(COUNTERS) && (spec->app[0] || spec->counting->per_thread))
         return RIGHT_SEE_TASKS | RIGHT_THREAD_EVENTS;
+    if (config->kind == KIND(COUNTERS) && spec->system_wide)
+        return RIGHT_CPU_EVENTS;
     if (sources & SOURCE_BIT(SOURCE_RESOURCES))
         return RIGHT_READ_TASKS;
     // Android's /proc hides processes, and its scheduler gives the address at which a thread blocked.

@@ -5,6 +5,7 @@ from support.adb_host import wait_until
 from support.adb_perfctl import Perfctl, only_device_code
 from support.paths import WORKLOADS
 from support.rights import ALL_TRIED, WITH_FILTER
+from support.tracing import read_rows
 
 pytestmark = only_device_code
 
@@ -66,6 +67,25 @@ def test_a_cpu_that_goes_offline_and_returns_is_sampled_again(device, perfctl):
     wait_until(lambda: "sixty" in perfctl.host.run(*perfctl.command, "report", session, check=False).stdout,
                "samples")
     assert perfctl.json("report", session)["quality"]["losses"]["cpu_online"] >= 1
+
+
+def test_a_process_its_waits_and_the_systems_counts_outlast_a_cpu_going_offline(device, perfctl):
+    split = device.push(device.compile(WORKLOADS / "split.c"))
+    perfctl("install")
+    # CPU 2 is offline at the start, and CPU 3 goes offline later.
+    script = (f"cd /sys/devices/system/cpu; echo 0 >cpu3/online; echo 1 >cpu2/online; echo 1 >cpu3/online; "
+              f"sleep 1; taskset 4 {split} 0.3 & taskset 8 {split} 0.3; wait")
+    try:
+        device.shell("echo 0 >/sys/devices/system/cpu/cpu2/online")
+        counted = perfctl.json("stat", "-a", "--per-core", "-e", "cs", "--", "sh", "-c", script)
+        device.shell("echo 0 >/sys/devices/system/cpu/cpu2/online")
+        perfctl("record", "--sources", "stacks,offcpu", "-F", 200, "-o", "out", "--", "sh", "-c", script)
+    finally:
+        device.shell("cd /sys/devices/system/cpu; echo 1 >cpu2/online; echo 1 >cpu3/online")
+    assert {row["cpu"] for row in counted["counts"] if 0 < row["count"] < 10**9} == {0, 1, 2, 3}
+    assert {note.split()[1] for note in counted["notes"] if "came online" in note} == {"2", "3"}
+    assert len(perfctl.json("report", "out", "--function", "sixty")["stacks"]["threads"]) == 2
+    assert {row.cpu for row in read_rows(device.host.home / "out", "switch")} == {0, 1, 2, 3}
 
 
 def test_root_keeps_what_debians_strictest_setting_needs(device, perfctl):

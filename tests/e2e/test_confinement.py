@@ -20,6 +20,7 @@ SESSIONS = {
     "stacks of the system": ({"sources": ["stacks"], "system_wide": True},
                              [(SAMPLING, {"cpu_events", "read_memory"})]),
     "counts": ({"counting": {}}, [(set(), set())]),
+    "counts of the system": ({"counting": {}, "system_wide": True}, [({"perfmon"}, {"cpu_events"})]),
     "counts by thread": ({"counting": {"per_thread": True}}, [({"perfmon", "sys_ptrace"}, ON_THREADS)]),
     "resources": ({"sources": ["resources"]}, [(READING, {"read_memory"})]),
     "waits, the scheduler and the targets' names":

@@ -5,6 +5,10 @@
 
 #include "common/base/io.h"
 
+enum {
+    CLOCK_READINGS = 8
+};
+
 struct counter_set {
     const counted_event_list *events;
     struct counter_site site;
@@ -91,6 +95,40 @@ const struct counter_value *counter_set_read(struct counter_set *set)
         *before = now;
     }
     return set->changes;
+}
+
+// A dead counter's clock stands still. A live one's may too, but only within one tick.
+static bool has_died(const struct counter_set *set)
+{
+    size_t i = 0;
+    struct counter_value first, later;
+    while (i < set->events->count && !read_value(set->fds[i], &first))
+        i++;
+    for (int tries = 0; i < set->events->count && tries < CLOCK_READINGS; tries++)
+        if (!read_value(set->fds[i], &later) || later.enabled_ns != first.enabled_ns)
+            return false;
+    return i < set->events->count;
+}
+
+bool counter_set_revive(struct counter_set *set)
+{
+    const struct counted_event *failed;
+    struct counter_set *fresh = has_died(set) ? counter_set_open(set->events, set->site, &failed) : NULL;
+    if (!fresh)
+        return false;
+    // The new ones start from zero, and the next reading must add what the old had left.
+    for (size_t i = 0; i < set->events->count; i++) {
+        struct counter_value *before = &set->totals[i], last = *before;
+        read_value(set->fds[i], &last);
+        *before = (struct counter_value){before->count - last.count, before->enabled_ns - last.enabled_ns,
+                                         before->running_ns - last.running_ns};
+    }
+    int *dead = set->fds;
+    set->fds = fresh->fds;
+    fresh->fds = dead;
+    counter_set_close(fresh);
+    counter_set_run(set, true);
+    return true;
 }
 
 void counter_set_close(struct counter_set *set)

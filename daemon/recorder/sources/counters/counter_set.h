@@ -29,5 +29,9 @@ void counter_set_run(const struct counter_set *set, bool run);
 // What each event has added since the last call. The result lasts until the next.
 const struct counter_value *counter_set_read(struct counter_set *set);
 
+// For a whole CPU's set that is running. The kernel ends its counters for good when the CPU goes offline.
+// Returns true if it had, and the CPU is back, so that they have been opened again.
+bool counter_set_revive(struct counter_set *set);
+
 // Leaves errno alone.
 void counter_set_close(struct counter_set *set);

@@ -197,6 +197,32 @@ static bool count_newcomers(struct counters *counters, struct error *error)
     return true;
 }
 
+// Returns whether the CPU was not being counted, and now is.
+static bool revive_cpu(struct counters *counters, struct counted *system, int cpu)
+{
+    VEC_EACH (set, &system->sets)
+        if (counter_set_site(*set)->cpu == cpu)
+            return counter_set_revive(*set);
+    const struct counted_event *failed;
+    struct counter_set *set = counter_set_open(
+        &counters->events, (struct counter_site){.pid = ALL_PROCESSES, .tid = ALL_PROCESSES, .cpu = cpu},
+        &failed);
+    if (!set)
+        return false;
+    VEC_PUSH(&system->sets, set);
+    counter_set_run(set, true);
+    return true;
+}
+
+static void revive_cpus(struct counters *counters)
+{
+    VEC_EACH (cpu, &counters->cpus)
+        if (counters->counts_cpus && revive_cpu(counters, counters->counted.items, *cpu))
+            NOTE_PROBLEM(counters->recorder->notes,
+                         "CPU %d came online during the count, and up to a second on it was missed each time",
+                         *cpu);
+}
+
 // ---- Reading ----
 
 static void read_counted(const struct counters *counters, struct counted *counted, uint64_t now)
@@ -364,6 +390,7 @@ static bool work(void *state)
 static void settle(void *state)
 {
     struct counters *counters = state;
+    revive_cpus(counters);
     if (!counters->counting->interval_ns)
         take_reading(counters, false);
 }
@@ -377,6 +404,7 @@ static bool is_waiting(void *state)
 static bool stop(void *state)
 {
     struct counters *counters = state;
+    revive_cpus(counters);
     run_all(counters, false);
     bool target_lives = counters->counts_cpus || census_look(&counters->census);
     take_reading(counters, !target_lives);
