@@ -177,7 +177,7 @@ bool journal_is_intact(const struct journal *journal, const char *place, const c
     return true;
 }
 
-static void undo(const Perfd__JournalEntry *entry)
+static void undo(struct journal *journal, Perfd__JournalEntry *entry)
 {
     struct error ignored; // nothing more could be done about it
     // The tags are written even if they stay the same, which makes processes read the apps again.
@@ -189,6 +189,9 @@ static void undo(const Perfd__JournalEntry *entry)
         rmdir(folder);
         free(folder);
     } else if (changed && is_as_left(entry)) {
+        // After a kill during the write, the old value must not be taken for another tracer's doing.
+        message_set_string(&entry->after, "");
+        save(journal, &ignored);
         access_setting(entry->place, entry->name, entry->before, NULL, &ignored);
     }
 }
@@ -200,7 +203,7 @@ static void forget(struct journal *journal, const char *place, const char *name,
         if (!matches(*slot, place, name))
             continue;
         if (undoing)
-            undo(*slot);
+            undo(journal, *slot);
         message_free(*slot);
         memmove(slot, slot + 1, (--journal->entries.count - i) * sizeof *slot);
         struct error ignored; // the file only shrinks
