@@ -12,6 +12,7 @@
 #include "daemon/platform/log.h"
 #include "daemon/platform/rlimit.h"
 #include "daemon/recorder/recorder.h"
+#include "daemon/tracer/orphans.h"
 #include "daemon/tracer/tracer.h"
 
 enum {
@@ -66,11 +67,16 @@ static bool serve(const struct options *options, struct error *error)
                  (sessions = sessions_open(loop, dir, error)) &&
                  (schedules = schedules_open(loop, sessions, listener.from_init, error));
     if (ready) {
+        // Only the loop can stop a recorder, so it must not queue behind them. The threads that launch apps
+        // have begun, and stay as they are.
+        capabilities_raise_priority();
         struct server *server = server_new(loop, sessions, schedules, &options->allowed_uids);
-        if (options->serve_stdin)
+        if (options->serve_stdin) {
+            orphans_restore_beside(state_dir_path(dir));
             server_adopt(server, STDIN_FILENO);
-        else
+        } else {
             server_listen(server, listener.fd);
+        }
         log_info("version " PERFD_VERSION " is serving %s, with its sessions in %s", options->socket,
                  options->state_dir);
         run_loop(loop, server);

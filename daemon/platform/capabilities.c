@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "daemon/platform/android.h"
@@ -10,6 +11,10 @@
 #include "daemon/platform/proc.h"
 
 #define BIT(capability) (UINT64_C(1) << (capability))
+
+enum {
+    HIGHEST_PRIORITY = -20
+};
 
 typedef uint64_t capability_set;
 
@@ -80,6 +85,18 @@ bool capabilities_limit_daemon(bool owns_state, struct error *error)
         own |= BIT(CAP_KILL);
     }
     return keep_only(own | recorders, own, error);
+}
+
+void capabilities_raise_priority(void)
+{
+    const cap_value_t nice = CAP_SYS_NICE;
+    cap_t before = cap_get_proc(), raised = cap_dup(before);
+    cap_set_flag(raised, CAP_EFFECTIVE, 1, &nice, CAP_SET);
+    cap_set_proc(raised);
+    setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
+    cap_set_proc(before);
+    cap_free(raised);
+    cap_free(before);
 }
 
 static bool keep_for_good(capability_set kept, struct error *error)

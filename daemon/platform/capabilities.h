@@ -15,6 +15,9 @@
 // state directory is its own user's.
 bool capabilities_limit_daemon(bool owns_state, struct error *error);
 
+// Gives this thread the highest nice level, where that is allowed, if only by a capability in reserve.
+void capabilities_raise_priority(void);
+
 // With a `uid` other than 0, the recorder also becomes that user, and the group of that number.
 bool capabilities_limit_recorder(uid_t uid, right_set rights, struct error *error);
 

@@ -4,11 +4,8 @@
 #include <sys/prctl.h>
 
 #include "common/base/memory.h"
+#include "daemon/platform/capabilities.h"
 #include "daemon/platform/rlimit.h"
-
-enum {
-    HIGHEST_PRIORITY = -20
-};
 
 // What is refused here only makes a limit or a loss likelier, and those are reported when they happen.
 void helper_prepare(const char *name)
@@ -22,5 +19,5 @@ void helper_prepare(const char *name)
     limit_raise_to_hard(RLIMIT_NOFILE);
     limit_raise_to_hard(RLIMIT_MEMLOCK);
     // Events wait for each of its threads, so those must not queue behind the target's.
-    setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
+    capabilities_raise_priority();
 }

@@ -10,6 +10,7 @@
 
 #include "common/base/io.h"
 #include "common/base/memory.h"
+#include "daemon/tracer/journal.h"
 
 // Several commits to the catalogue.
 enum {
@@ -117,9 +118,9 @@ int state_dir_recordings_fd(const struct state_dir *dir)
 
 int state_dir_open_journal(const struct state_dir *dir, struct error *error)
 {
-    int fd = openat(dir->fd, "trace-journal", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    int fd = openat(dir->fd, JOURNAL_NAME, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (fd < 0)
-        error_set_errno(error, "cannot open %s/trace-journal", dir->path);
+        error_set_errno(error, "cannot open %s/" JOURNAL_NAME, dir->path);
     return fd;
 }
 

@@ -9,6 +9,9 @@
 #define PLACE_TOP_LEVEL "."
 #define PLACE_PROPERTIES "properties"
 
+// In the state directory.
+#define JOURNAL_NAME "trace-journal"
+
 struct journal;
 
 // Takes over `fd`. Waits until no other process has the file, then puts back all that it lists.

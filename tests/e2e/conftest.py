@@ -90,6 +90,18 @@ def with_tracefs():
 
 
 @pytest.fixture
+def top_level_only(with_tracefs):
+    """As `with_tracefs`, where no instance can be made."""
+    hide = 'mount -t tmpfs -o ro none /sys/kernel/tracing/instances; exec "$0" "$@"'
+    return [*with_tracefs[:-1], "sh", "-c", hide, PERFD]
+
+
+@pytest.fixture(params=["with_tracefs", "top_level_only"])
+def either_way(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
 def trace_buffer(spawn, with_tracefs):
     """The top-level trace buffer, which is one for the whole machine. Every test that writes or records
     markers takes its turn here, since they all go through it."""

@@ -101,7 +101,7 @@ def test_a_stranger_that_gets_a_targets_pid_is_not_recorded(folder, build):
     assert '"sleep"' in text and '"split"' not in text and "sixty" not in text
 
 
-def test_the_draining_thread_alone_runs_in_real_time(daemon, idle):
+def test_the_draining_thread_alone_runs_in_real_time_and_the_daemon_keeps_up(daemon, idle):
     if subprocess.run(["chrt", "--fifo", "1", "true"]).returncode != 0:
         pytest.skip("this machine allows no real-time thread")
     daemon.begin("-p", idle, "--sources", "stacks")
@@ -110,6 +110,7 @@ def test_the_draining_thread_alone_runs_in_real_time(daemon, idle):
     others = {int(task.name) for task in Path(f"/proc/{recorder}/task").iterdir()} - {recorder}
     assert {(os.sched_getscheduler(tid), os.getpriority(os.PRIO_PROCESS, tid)) for tid in others} == {
         (os.SCHED_OTHER, -20)}
+    assert os.getpriority(os.PRIO_PROCESS, daemon.pid) == -20
 
 
 @pytest.mark.skipif(SANITIZED, reason="the leak check does not work under strace")

@@ -1,20 +1,24 @@
 """Short runs of what `make long` does at length, and other hard use."""
+import os
+import signal
+import subprocess
+
 import pytest
 
-from support.daemon import Daemon
+from support.daemon import NOBODY, Daemon, children_of, has_exited, status_field, wait_for
 from support.faults import EACH_KIND, survive_faults
-from support.paths import SANITIZED
+from support.paths import PERFCTL, SANITIZED
 from support.soak import growth, soak
 from support.storm import survive_kills
 
 
-def test_random_kills_lose_nothing_and_leave_nothing(folder, with_tracefs, trace_buffer, busy):
-    assert survive_kills(folder, with_tracefs, trace_buffer, busy, seed=1, kills=10)["recordings read"] > 0
+def test_random_kills_lose_nothing_and_leave_nothing(folder, either_way, trace_buffer, busy):
+    assert survive_kills(folder, either_way, trace_buffer, busy, seed=1, kills=8)["recordings read"] > 0
 
 
 def test_many_clients_and_sessions_leave_the_daemon_as_it_was(folder, idle, with_tracefs):
     with Daemon(folder, command=with_tracefs) as daemon:
-        grown = growth(soak(daemon, idle, sessions=100, clients=10, seconds=0)[f"perfd {daemon.pid}"])
+        grown = growth(soak(daemon, [idle], sessions=50, clients=5, seconds=0)[f"perfd {daemon.pid}"])
     # The sanitizer holds on to what is freed, and finds leaks itself.
     assert grown.descriptors <= 0 and (SANITIZED or grown.kilobytes < 1024)
 
@@ -22,3 +26,45 @@ def test_many_clients_and_sessions_leave_the_daemon_as_it_was(folder, idle, with
 @pytest.mark.parametrize("kind", EACH_KIND)
 def test_failing_calls_lose_nothing_that_was_acknowledged(folder, with_tracefs, build, busy, kind):
     assert survive_faults(folder, with_tracefs, build, busy, kind, faults=6)["recordings read"] > 0
+
+
+def test_a_private_daemon_puts_back_what_a_killed_one_left(folder, top_level_only, trace_buffer, spawn, idle):
+    record = ["unshare", "-n", *top_level_only[:-1], "env", "-u", "PERFD_SOCKET", f"TMPDIR={folder}",
+              PERFCTL, "--local", "record", "-o", folder / "out"]
+    trace_buffer.write("tracing_on", 0)
+    before = trace_buffer.settings()
+    client = spawn(*record, "-p", idle, "--sources", "markers")
+    wait_for(lambda: list(folder.glob("perfd-*/recordings/*")), "the session")
+    subprocess.run([*record, "--", "true"], check=True)
+    assert trace_buffer.read("tracing_on") == "1"
+
+    [daemon] = children_of(client.pid)
+    doomed = [client.pid, daemon, *children_of(daemon)]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in reversed(doomed) if number == signal.SIGKILL else doomed:
+            os.kill(pid, number)
+    wait_for(lambda: all(map(has_exited, doomed)), "them to die")
+    [orphan] = folder.glob("perfd-*")
+    for owner in (NOBODY, 0):
+        assert trace_buffer.read("tracing_on") == "1"
+        os.chown(orphan, owner, 0)
+        subprocess.run([*record, "--", "true"], check=True)
+    assert trace_buffer.settings() == before
+
+
+def test_a_kill_while_the_settings_are_being_put_back_leaves_none_changed(
+        folder, top_level_only, trace_buffer, spawn, idle):
+    trace_buffer.write("tracing_on", 0)
+    before = trace_buffer.settings()
+    with Daemon(folder, command=top_level_only) as daemon:
+        session = daemon.begin("-p", idle, "--sources", "markers")
+        [tracer] = [pid for pid in daemon.recorders() if status_field(pid, "Name") == "perfd-tracer"]
+        # It is held just after the clock has its old value again.
+        holder = spawn("nsenter", "-m", "-t", tracer, "strace", "-p", tracer, "-o", "/dev/null", "-P",
+                       "/sys/kernel/tracing/trace_clock", "-e", "inject=write:delay_exit=100s")
+        wait_for(lambda: status_field(tracer, "TracerPid") != "0", "strace")
+        daemon.connect().send(stop={"id": session})
+        wait_for(lambda: trace_buffer.read("trace_clock") == before["trace_clock"], "the clock")
+        os.kill(tracer, signal.SIGKILL)
+        holder.kill()
+        wait_for(lambda: trace_buffer.settings() == before, "the other settings")

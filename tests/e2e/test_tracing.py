@@ -19,18 +19,6 @@ ME = os.getpid()
 
 
 @pytest.fixture
-def top_level_only(with_tracefs):
-    """As `with_tracefs`, where no instance can be made."""
-    hide = 'mount -t tmpfs -o ro none /sys/kernel/tracing/instances; exec "$0" "$@"'
-    return [*with_tracefs[:-1], "sh", "-c", hide, PERFD]
-
-
-@pytest.fixture(params=["with_tracefs", "top_level_only"])
-def either_way(request):
-    return request.getfixturevalue(request.param)
-
-
-@pytest.fixture
 def init_instance_only(with_tracefs, trace_buffer):
     """As `with_tracefs`, with only the instance that Android's init makes."""
     (instance := trace_buffer.folder / "instances" / f"test-{ME}").mkdir()

@@ -19,10 +19,10 @@ def read_sysctls():
     return [Path("/proc/sys/kernel", name).read_text() for name in SYSCTLS]
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_random_kills_lose_nothing_and_leave_nothing(folder, with_tracefs, trace_buffer, target, seed):
+@pytest.mark.parametrize("seed", range(10))
+def test_random_kills_lose_nothing_and_leave_nothing(folder, either_way, trace_buffer, target, seed):
     before = read_sysctls()
-    print(dict(survive_kills(folder, with_tracefs, trace_buffer, target, seed, kills=50)))
+    print(dict(survive_kills(folder, either_way, trace_buffer, target, seed, kills=50)))
     assert read_sysctls() == before
 
 

@@ -3,9 +3,11 @@ from support.soak import growth, soak
 
 
 def test_memory_and_descriptors_stay_flat_for_half_an_hour(folder, build, spawn, with_tracefs):
-    target = spawn(build("churn.c"), 1, ready=True).pid
+    # Threads and processes come and go in them all the time.
+    targets = [spawn(build("churn.c"), 1, ready=True).pid,
+               spawn("sh", "-c", "while sleep 0.1; do :; done").pid]
     with Daemon(folder, command=with_tracefs) as daemon:
-        usages = soak(daemon, target, sessions=10_000, clients=200, seconds=1800)
+        usages = soak(daemon, targets, sessions=10_000, clients=200, seconds=1800)
     print("\nPrivate KiB/descriptors, after each tenth:")
     for name, usage in usages.items():
         print(f"{name:24}", *(f"{kilobytes}/{descriptors}" for kilobytes, descriptors in usage))

@@ -54,18 +54,19 @@ def run_client(daemon: Daemon, client: Connection, seed: str, target: int, sessi
         run_session(daemon, client, chance, target)
 
 
-def soak(daemon: Daemon, target: int, sessions: int, clients: int, seconds: float) -> dict[str, list[Usage]]:
+def soak(daemon: Daemon, targets: list[int], sessions: int, clients: int,
+         seconds: float) -> dict[str, list[Usage]]:
     """Returns what the daemon, and each process of the lasting session, used after each phase."""
     connections = [daemon.connect() for _ in range(clients)]
     first: Any = connections[0]
     replies_to(first, set_quota={"max_count": 200})
-    lasting = first.call(start={"pids": [target], "sources": ["stacks", "offcpu", "resources"],
+    lasting = first.call(start={"pids": targets, "sources": ["stacks", "offcpu", "resources"],
                                 "duration_ns": 10**14}).session.id
     processes = {daemon.pid, *daemon.recorders()}
     usages: dict[str, list[Usage]] = {}
     with ThreadPoolExecutor(clients) as pool:
         for phase in range(PHASES):
-            for work in [pool.submit(run_client, daemon, client, f"{phase} {number}", target,
+            for work in [pool.submit(run_client, daemon, client, f"{phase} {number}", targets[0],
                                      sessions // clients // PHASES, seconds / PHASES)
                          for number, client in enumerate(connections)]:
                 work.result()
