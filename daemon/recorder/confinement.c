@@ -4,6 +4,7 @@
 #include "daemon/platform/capabilities.h"
 #include "daemon/platform/kernel_lookup.h"
 #include "daemon/platform/syscall_filter.h"
+#include "daemon/recorder/target.h"
 
 #define KIND(name) PERFD__RECORDER_KIND__RECORDER_KIND_##name
 
@@ -14,12 +15,16 @@ static right_set rights_to_record(const Perfd__RecorderConfig *config, source_se
     if (config->kind == KIND(STACKS) || config->kind == KIND(WAITS))
         return RIGHT_READ_TASKS | RIGHT_OPEN_MAPPED | RIGHT_NAME_KERNEL |
                (spec->system_wide ? RIGHT_CPU_EVENTS : RIGHT_THREAD_EVENTS);
-    if (config->kind == KIND(COUNTERS) && (spec->app[0] || spec->counting->per_thread))
+    if (config->kind == KIND(COUNTERS) &&
+        (spec->app[0] || target_follows_name(spec) || spec->counting->per_thread))
         return RIGHT_SEE_TASKS | RIGHT_THREAD_EVENTS;
     if (config->kind == KIND(COUNTERS) && spec->system_wide)
         return RIGHT_CPU_EVENTS;
     if (sources & SOURCE_BIT(SOURCE_RESOURCES))
         return RIGHT_READ_TASKS;
+    // A process can go by the name of its executable.
+    if (config->kind == KIND(POLLING) && target_follows_name(spec))
+        return RIGHT_SEE_TASKS;
     // Android's /proc hides processes, and its scheduler gives the address at which a thread blocked.
     return android_is_present()
                ? RIGHT_SEE_TASKS | (sources & SOURCE_BIT(SOURCE_SCHEDULER) ? RIGHT_NAME_KERNEL : 0)

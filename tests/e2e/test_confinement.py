@@ -8,7 +8,7 @@ import pytest
 
 from support.daemon import AS_NOBODY, Daemon, has_exited, status_field, wait_for
 from support.faults import preloading
-from support.paths import PERFD, SANITIZED
+from support.paths import PERFD, ROOT, SANITIZED
 from support.rights import ALL_TRIED, TRY_RIGHTS_FLAGS, WITH_FILTER, capabilities
 
 READING = {"sys_ptrace", "dac_read_search"}
@@ -100,3 +100,29 @@ def test_a_kernel_without_seccomp_costs_a_note(folder, idle):
     with Daemon(folder, command=[*strace, PERFD]) as daemon:
         session = daemon.record("-p", idle, "--duration", 0.05).session
     assert session["state"] == "done" and any("without a filter" in note for note in session["notes"])
+
+
+def test_the_daemon_has_no_network_socket(daemon, idle):
+    client = daemon.connect()
+    client.call(start={"pids": [idle]})
+    wait_for(lambda: client.call(status={}).status.clients == 1, "earlier clients to be closed")
+    sockets = {os.readlink(path) for path in Path(f"/proc/{daemon.pid}/fd").iterdir()}
+    unix = {f"socket:[{line.split()[6]}]" for line in Path("/proc/net/unix").read_text().splitlines()}
+    assert set() < {name for name in sockets if name.startswith("socket:")} <= unix
+
+
+def test_the_daemon_never_runs_a_command_and_its_state_is_private(daemon, folder, idle):
+    client = daemon.connect()
+    spec = {"pids": [idle], "command": f"touch {folder}/ran", "duration_ns": 10**7}
+    assert client.call(wait={"id": client.call(start=spec).session.id}).session.reason == "duration"
+    assert not (folder / "ran").exists()
+    kept = [daemon.state_dir, *daemon.state_dir.rglob("*")]
+    assert any(path.suffix == ".perfd" for path in kept)
+    assert [path for path in kept if path.stat().st_mode & 0o077] == []
+
+
+def test_the_page_names_tests_that_exist():
+    named = re.findall(r"`(\w+/test_\w+): (\w+)`", (ROOT / "docs" / "security.md").read_text())
+    assert len(named) > 20
+    for file, words in named:
+        assert re.search(rf"^def test_\w*{words}", (ROOT / "tests" / f"{file}.py").read_text(), re.M), words

@@ -8,7 +8,7 @@ from typing import Any, Callable, Sequence
 import pytest
 
 from support.paths import SANITIZED
-from support.storm import Storm, specs_for
+from support.storm import Storm, rings_for, specs_for
 
 KIND, ONE_IN, SEED, FAILURES = range(4)
 # The number of each kind of call, and how rarely it may fail.
@@ -31,7 +31,7 @@ def survive_faults(folder: Path, command: Sequence[Any], build: Callable[..., Pa
     command = ["prlimit", "--core=0", *command[:-1], *preloading(library, FAULTS=file.name), command[-1]]
     number, rarities = KINDS[kind]
 
-    with Storm(folder, command, specs_for(target), seed=number) as storm:
+    with Storm(folder, command, [*specs_for(target), rings_for(target)[0]], seed=number) as storm:
         def fail_for_a_while() -> None:
             control[ONE_IN], control[KIND] = storm.random.choice(rarities), number
             storm.pause()

@@ -94,7 +94,7 @@ class Storm:
         if verb == "trigger":
             return {"key": key, "trigger": {"id": choose(rings).id, "after_ns": choose([0, 100 * MS])}}
         if verb == "mark":
-            return {"mark": {"text": key}}
+            return {"mark": {"text": "storm"}}
         chosen = choose(ended if verb == "remove" else running).id
         if verb == "remove":
             self.doomed.add(chosen)
@@ -210,11 +210,17 @@ def specs_for(pid: int) -> list[dict[str, Any]]:
     )]
 
 
+def rings_for(pid: int) -> list[dict[str, Any]]:
+    ring = {"pids": [pid], "ring_ns": 100 * MS}
+    on_mark = {"trigger_on": [{"kind": "TRIGGER_KIND_MARKER", "name": "storm"}], "trigger_gap_ns": 100 * MS}
+    return [{**ring, "sources": ["stacks"]}, {**ring, "sources": ["stacks", "offcpu"], **on_mark}]
+
+
 def survive_kills(folder: Path, command: Sequence[Any], trace_buffer: Any, target: int, seed: int,
                   kills: int) -> collections.Counter[str]:
     trace_buffer.write("tracing_on", 0)
     settings, orphans = trace_buffer.settings(), trace_buffer.orphaned_instances()
-    specs = [*specs_for(target), *[{"pids": [target], "sources": ["markers"]}] * 2]
+    specs = [*specs_for(target), *rings_for(target), *[{"pids": [target], "sources": ["markers"]}] * 2]
     with Storm(folder, command, specs, seed) as storm:
         while storm.counts["kills"] < kills:
             storm.send_requests(storm.kill_some)
