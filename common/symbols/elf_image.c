@@ -395,10 +395,25 @@ struct address_range elf_image_exidx(const struct elf_image *image)
     return image->exidx;
 }
 
+static bool can_hide_sections(const struct elf_image *image)
+{
+    uint64_t end = image->header.e_shoff;
+    return end <= image->size && image->frame_index.p_offset < end &&
+           image->frame_index.p_filesz <= end - image->frame_index.p_offset;
+}
+
 bool elf_image_has_frame_index(const struct elf_image *image)
 {
-    // libdw overlooks an index whose section comes second, which is where gold puts it.
-    return image->frame_index.p_filesz > 0 && !image->index_follows_eh_frame;
+    return image->frame_index.p_filesz > 0 && (!image->index_follows_eh_frame || can_hide_sections(image));
+}
+
+// libdw overlooks an index whose section comes second, which is where gold puts it. In a file that ends
+// before its section headers, it goes by the segments, and finds it.
+Elf *elf_image_eh_frame_handle(const struct elf_image *image)
+{
+    return image->index_follows_eh_frame && elf_image_has_frame_index(image)
+               ? elf_memory((char *)image->bytes, image->header.e_shoff)
+               : elf_image_handle(image);
 }
 
 bool elf_image_has_debug_frame(const struct elf_image *image)

@@ -72,6 +72,9 @@ struct address_range elf_image_exidx(const struct elf_image *image);
 
 // Whether libdw can find an address in .eh_frame without reading all that comes before it.
 bool elf_image_has_frame_index(const struct elf_image *image);
+
+// As elf_image_handle, for dwarf_getcfi_elf.
+Elf *elf_image_eh_frame_handle(const struct elf_image *image);
 bool elf_image_has_debug_frame(const struct elf_image *image);
 
 // The first address of the function around `address`, from .eh_frame_hdr. It works in stripped files.

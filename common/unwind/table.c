@@ -16,7 +16,7 @@ enum {
 
 // The call-frame sections of one image.
 struct sections {
-    Elf *elf;
+    Elf *elf, *eh_frame_elf;
     Dwarf *dwarf;
     Dwarf_CFI *eh_frame, *debug_frame;
 };
@@ -41,7 +41,8 @@ static void load_sections(struct sections *sections, const struct elf_image *ima
 {
     sections->elf = elf_image_handle(image);
     if (with_eh_frame) {
-        sections->eh_frame = dwarf_getcfi_elf(sections->elf);
+        sections->eh_frame_elf = elf_image_eh_frame_handle(image);
+        sections->eh_frame = dwarf_getcfi_elf(sections->eh_frame_elf);
         if (!elf_image_has_frame_index(image))
             index_all_entries(sections->eh_frame);
     }
@@ -62,6 +63,7 @@ static void free_sections(struct sections *sections)
 {
     dwarf_cfi_end(sections->eh_frame);
     dwarf_end(sections->dwarf);
+    elf_end(sections->eh_frame_elf);
     elf_end(sections->elf);
 }
 

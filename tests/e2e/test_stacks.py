@@ -45,6 +45,15 @@ def test_tables_without_an_index_are_used(daemon, build, flags, has, lacks):
     assert recording.report("--function", "sixty")["stacks"]["stack_ends"]["inferred"] == 0
 
 
+def test_an_index_that_follows_its_table_is_used(daemon, build):
+    program = build("split.c", "-fuse-ld=gold")
+    sections = subprocess.check_output(["readelf", "-SW", program], text=True).split()
+    assert sections.index(".eh_frame") < sections.index(".eh_frame_hdr")
+    recording = daemon.record(*CLOCK, "--", program, 0.3)
+    assert recording.share("_start", "main", "one_round", "sixty", within="sixty") == 1
+    assert recording.report("--function", "sixty")["stacks"]["stack_ends"]["inferred"] == 0
+
+
 @pytest.mark.parametrize("frames", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
 def test_stacks_that_differ_only_further_out_are_told_apart(daemon, build, frames):
     recording = daemon.record(*CLOCK, "--", build("scenes.c", frames), "two-callers")
