@@ -236,6 +236,11 @@ static bool writer_is_behind(struct stream *stream)
     return stream->unsent_weight >= MAX_UNSENT_WEIGHT;
 }
 
+int stream_wait_fd(struct stream *stream)
+{
+    return writer_is_behind(stream) ? worker_fd(stream->writer) : -1;
+}
+
 void stream_catch_up(struct stream *stream)
 {
     if (stream->unsent_weight >= MAX_UNSENT_WEIGHT / 2)

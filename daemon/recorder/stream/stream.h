@@ -65,6 +65,10 @@ uint64_t stream_now(const struct stream *stream);
 // Runs the job on the writer's thread, which is the one that may report to the daemon.
 void stream_submit(struct stream *stream, struct job *job);
 
+// While samples would be dropped, a descriptor that becomes readable when that may have changed. Otherwise
+// -1.
+int stream_wait_fd(struct stream *stream);
+
 // Ends the chunk, and the segment too if it is due. A ring's are due at multiples of their length.
 void stream_flush(struct stream *stream);
 

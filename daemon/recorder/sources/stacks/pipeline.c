@@ -21,6 +21,7 @@ struct pipeline {
     struct walker *walker;
     struct backlog backlog;
     struct pending_record dropped; // a gap that the backlog does not have yet; its type is 0 if there is none
+    int writer_fd;                 // if the backlog waits for the writer; else -1
     record_taker *take;
     void *context;
 };
@@ -36,6 +37,7 @@ struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events
         .events = events,
         .cpu_count = cpu_count,
         .stream = stream,
+        .writer_fd = -1,
         .loader = {worker, binary_store_new(spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF)},
         .tasks = tasks_new(&pipeline->loader, notes),
         .walker = walker_new(&pipeline->loader, spec->call_graph),
@@ -190,7 +192,9 @@ bool pipeline_catch_up(struct pipeline *pipeline)
     worker_collect(pipeline->loader.worker);
     for (int i = 0; i < CATCH_UP_RECORDS; i++) {
         const struct pending_record *pending = backlog_peek(&pipeline->backlog);
-        if (!pending || !apply(pipeline, pending))
+        // A long queue is worked off faster than its new frames are named.
+        pipeline->writer_fd = pending ? stream_wait_fd(pipeline->stream) : -1;
+        if (!pending || pipeline->writer_fd >= 0 || !apply(pipeline, pending))
             return false;
         backlog_pop(&pipeline->backlog);
     }
@@ -199,7 +203,9 @@ bool pipeline_catch_up(struct pipeline *pipeline)
 
 int pipeline_wait_fd(const struct pipeline *pipeline)
 {
-    return backlog_peek(&pipeline->backlog) ? worker_fd(pipeline->loader.worker) : -1;
+    return !backlog_peek(&pipeline->backlog) ? -1
+           : pipeline->writer_fd >= 0        ? pipeline->writer_fd
+                                             : worker_fd(pipeline->loader.worker);
 }
 
 uint64_t pipeline_done_until(const struct pipeline *pipeline, uint64_t now)
@@ -218,6 +224,8 @@ void pipeline_sweep(struct pipeline *pipeline)
 void pipeline_finish(struct pipeline *pipeline)
 {
     while (backlog_peek(&pipeline->backlog))
-        if (!pipeline_catch_up(pipeline))
+        if (!pipeline_catch_up(pipeline)) {
             worker_wait(pipeline->loader.worker);
+            stream_catch_up(pipeline->stream);
+        }
 }
