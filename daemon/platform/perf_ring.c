@@ -11,7 +11,10 @@
 #include "common/base/memory.h"
 
 enum {
-    MAX_RECORD_SIZE = 1 << 16
+    MAX_RECORD_SIZE = 1 << 16,
+    CACHE_LINE = 64,
+    // A sample's fields, its registers and its innermost frames.
+    PREFETCH_BYTES = 768,
 };
 
 struct perf_ring {
@@ -76,6 +79,17 @@ static uint64_t bytes_used(const struct perf_ring *ring)
     return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->tail;
 }
 
+// Samples lie pages apart, where the processor does not look ahead. The next is likely to be as large as this
+// one, and its last word is read too.
+static void prefetch_next(const struct perf_ring *ring, size_t size)
+{
+    if (size <= PREFETCH_BYTES || bytes_used(ring) < 2 * size)
+        return;
+    for (size_t offset = 0; offset < PREFETCH_BYTES; offset += CACHE_LINE)
+        __builtin_prefetch(ring->data + ((ring->tail + size + offset) & (ring->size - 1)));
+    __builtin_prefetch(ring->data + ((ring->tail + 2 * size - 1) & (ring->size - 1)));
+}
+
 const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)
 {
     if (ring->current || bytes_used(ring) == 0)
@@ -84,6 +98,7 @@ const struct perf_event_header *perf_ring_peek(struct perf_ring *ring)
     // Records are multiples of 8 bytes, so a header never wraps.
     size_t offset = ring->tail & (ring->size - 1), until_end = ring->size - offset;
     const struct perf_event_header *record = (const void *)(ring->data + offset);
+    prefetch_next(ring, record->size);
     if (record->size > until_end) {
         memcpy(ring->wrapped, record, until_end);
         memcpy(ring->wrapped + until_end, ring->data, record->size - until_end);

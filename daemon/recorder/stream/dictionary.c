@@ -7,6 +7,10 @@ enum {
     MAX_STACKS = 300000,
     // Each holds a descriptor and its tables, also after its last process has gone.
     MAX_LIBRARIES = 4096,
+
+    CALLER_BITS = 19,
+    LIBRARY_BITS = 13,
+    ADDRESS_BITS = 31,
 };
 
 static uint32_t library_number(struct dictionary *dictionary, struct batch *batch, struct binary *binary)
@@ -53,6 +57,33 @@ static size_t count_shared(const struct dictionary *dictionary, const struct fra
     return shared;
 }
 
+// Most stacks are keyed by their last frame's library and address, so that a known one is found without a
+// look-up of that frame. Returns 0 if those do not fit, or do not always mean the same frame. The top bit
+// keeps these keys apart from the others.
+static uint64_t direct_key(uint64_t caller, uint64_t library, const struct frame *frame)
+{
+    if (caller >> CALLER_BITS || library >> LIBRARY_BITS || frame->address >> ADDRESS_BITS ||
+        frame->binary->kind != PERFD__LIBRARY_KIND__LIBRARY_KIND_ELF)
+        return 0;
+    return ((UINT64_C(1) << CALLER_BITS | caller) << LIBRARY_BITS | library) << ADDRESS_BITS | frame->address;
+}
+
+static uint32_t stack_number(struct dictionary *dictionary, struct batch *batch, uint32_t caller,
+                             uint32_t library, const struct frame *frame)
+{
+    uint64_t key = direct_key(caller, library, frame);
+    if (!key)
+        key = map_pair(caller, frame_number(dictionary, batch, library, frame->address));
+    uint32_t stack = map_get(&dictionary->stacks, key);
+    if (!stack) {
+        uint32_t number = frame_number(dictionary, batch, library, frame->address);
+        map_put(&dictionary->stacks, key, stack = dictionary->stacks.count + 1);
+        VEC_PUSH(&batch->caller_distances, stack - caller);
+        VEC_PUSH(&batch->stack_frames, number);
+    }
+    return stack;
+}
+
 uint32_t dictionary_stack(struct dictionary *dictionary, struct batch *batch, const struct frame *frames,
                           size_t count)
 {
@@ -61,14 +92,7 @@ uint32_t dictionary_stack(struct dictionary *dictionary, struct batch *batch, co
     for (size_t i = count - shared; i-- > 0;) {
         if (!library || frames[i].binary != frames[i + 1].binary)
             library = library_number(dictionary, batch, frames[i].binary);
-        uint32_t frame = frame_number(dictionary, batch, library, frames[i].address), caller = stack;
-        stack = map_get(&dictionary->stacks, map_pair(caller, frame));
-        if (!stack) {
-            stack = dictionary->stacks.count + 1;
-            map_put(&dictionary->stacks, map_pair(caller, frame), stack);
-            VEC_PUSH(&batch->caller_distances, stack - caller);
-            VEC_PUSH(&batch->stack_frames, frame);
-        }
+        stack = stack_number(dictionary, batch, stack, library, &frames[i]);
         VEC_PUSH(&dictionary->recent, (struct numbered_frame){frames[i], stack});
     }
     return stack;

@@ -4,7 +4,9 @@
 
 #define LOSS(name) PERFD__LOSS_CAUSE__LOSS_CAUSE_##name
 
-#define EXIT_CHECK_INTERVAL_NS (100 * NS_PER_MS)
+#define EXIT_CHECK_INTERVAL_NS (75 * NS_PER_MS)
+// The check waits this long for a wake-up that comes anyway.
+#define EXIT_CHECK_SLACK_NS (25 * NS_PER_MS)
 // After a task record, more are left to gather for this long, so that a storm of them is not a storm of
 // wake-ups.
 #define TASK_RECORD_PAUSE_NS (5 * NS_PER_MS)
@@ -131,7 +133,7 @@ uint64_t sampler_prepare_wait(void *state, poll_list *waits)
     VEC_PUSH(waits, (struct pollfd){.fd = pipeline_wait_fd(sampler->pipeline), .events = POLLIN});
     uint64_t wake_ns = sampler->behind ? 0
                        : paused        ? sampler->task_rings_paused_until_ns
-                                       : sampler->next_exit_check_ns;
+                                       : sampler->next_exit_check_ns + EXIT_CHECK_SLACK_NS;
     return MIN(wake_ns, sampler->follower->next_look_ns);
 }
 

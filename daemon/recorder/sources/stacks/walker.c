@@ -165,12 +165,19 @@ static const struct walk_hooks hooks = {
     .add_rest = add_rest,
 };
 
+// The copy is in another core's cache, or none. Asked for together, its lines arrive together. What lies
+// beyond the outermost frame is not needed.
+static void prefetch_stack(const struct unwind_cursor *cursor, const struct trail *trail)
+{
+    uint64_t size = MIN(cursor->stack_size, PREFETCH_BYTES);
+    if (trail->kept.count)
+        size = MIN(size, trail->kept.items[0].sp - cursor->stack_start);
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        __builtin_prefetch(cursor->stack + offset);
+}
+
 static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample, struct trail *trail)
 {
-    // The copy is in another core's cache, or none. Asked for together, its lines arrive together.
-    for (size_t offset = 0; offset < MIN(sample->stack_size, PREFETCH_BYTES); offset += CACHE_LINE)
-        __builtin_prefetch(sample->stack + offset);
-
     struct unwind_cursor cursor;
     const struct arch *arch =
         arch_read_perf_registers(NATIVE_ARCH, sample->is_32_bit, sample->registers, cursor.registers);
@@ -185,6 +192,7 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
 
     trail_begin(trail, walker->thread->process);
     walker->trail = trail;
+    prefetch_stack(&cursor, trail);
     enum step_result result = unwind_walk(&cursor, &hooks, walker, MAX_FRAMES - walker->count);
     walker->reach =
         (walker->joined ? trail->kept.items[0].sp : cursor.registers[arch->sp]) - cursor.stack_start;
