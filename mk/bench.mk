@@ -1,6 +1,6 @@
-# make bench [SIMPLEPERF=path] [BENCH='--runs 5 --seconds 60']. See docs/benchmarks.md.
+# make bench [SIMPLEPERF=path] [SIMPLEPERF_ARM64=path] [BENCH='--runs 5 --seconds 60']. See docs/benchmarks.md.
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,floor measure deep gate)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,floor measure deep gate crowd gaps)
 
 .PHONY: bench
 
@@ -8,12 +8,13 @@ $(BUILD)/bench/%: $(BUILD)/objects/tests/bench/%.o $(BUILD)/product.a
 	@mkdir -p $(@D)
 	@$(CC) $(PROJECT_LDFLAGS) $^ $(DAEMON_LDLIBS) -o $@
 
-$(BUILD)/bench/deep: tests/workloads/deep.c tests/workloads/work.h | build-packages
+$(addprefix $(BUILD)/bench/,deep crowd gaps): $(BUILD)/bench/%: tests/workloads/%.c tests/workloads/work.h | build-packages
 	@mkdir -p $(@D)
-	@$(CC) -O2 $< -o $@
+	@$(CC) -O2 -pthread $< -o $@
 
-bench: all $(BENCH_PROGRAMS)
+bench: all device build/virtual-device/initrd-4k $(BENCH_PROGRAMS)
 	@scripts/install-packages python3 chromium fonts-dejavu-core linux-perf python3-protobuf python3-zstandard protobuf-compiler \
-		g++ android-libutils-dev
+		g++ clang android-libutils-dev
 	@scripts/as-root env -u PERFD_SOCKET PYTHONPATH=tests PERFD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 \
-		$(PYTHON) -u -m bench.bench $(if $(SIMPLEPERF),--simpleperf '$(SIMPLEPERF)') $(BENCH)
+		$(PYTHON) -u -m bench.bench $(if $(SIMPLEPERF),--simpleperf '$(SIMPLEPERF)') \
+		$(if $(SIMPLEPERF_ARM64),--simpleperf-arm64 '$(SIMPLEPERF_ARM64)') $(BENCH)

@@ -10,6 +10,11 @@ from bench import tools
 # Modules of this folder, each with a `run(options)`.
 SUITES = [
     "stacks",
+    "minute",
+    "interruption",
+    "scale",
+    "instructions",
+    "answers",
     "reading",
     "large_library",
     "looper",
@@ -25,11 +30,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=SUITES, action="append", help="may be repeated")
     parser.add_argument("--simpleperf", type=Path, help="its static build for this machine")
+    parser.add_argument("--simpleperf-arm64", type=Path, help="its static build for the virtual device")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=5)
     options = parser.parse_args()
-    if options.simpleperf and not os.access(options.simpleperf, os.X_OK):
-        parser.error(f"{options.simpleperf} is not an executable file")
+    for peer in (options.simpleperf, options.simpleperf_arm64):
+        if peer and not os.access(peer, os.X_OK):
+            parser.error(f"{peer} is not an executable file")
     # A daemon that is already running would do perfd's work outside the processes that are measured.
     if subprocess.run([tools.PERFCTL, "--local", "status"], capture_output=True).returncode != 3:
         parser.error("a perfd is running on this machine; stop it first")

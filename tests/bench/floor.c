@@ -1,12 +1,15 @@
 // floor PID HZ SECONDS: the least that any DWARF sampler can cost. It opens the event that the profilers
-// open, and only counts what arrives. Prints the samples and the lost samples.
+// open, on each thread, and only counts what arrives. PID -1 is the whole system. Prints the samples, the
+// lost samples, and how many periods the event counted.
 #include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "daemon/platform/cpus.h"
 #include "daemon/platform/perf_record.h"
 #include "daemon/platform/perf_ring.h"
+#include "daemon/platform/rlimit.h"
 #include "daemon/recorder/sources/stacks/events.h"
 
 enum {
@@ -15,13 +18,44 @@ enum {
     MAX_CPUS = 1024
 };
 
+typedef VEC(int) fd_list;
+
+static bool attach(const struct perf_event_attr *event, const pid_list *tids, int cpu, struct perf_ring *ring,
+                   fd_list *events)
+{
+    VEC_EACH (tid, tids) {
+        int fd = perf_event_open(event, *tid, cpu);
+        if (fd < 0 || !perf_ring_connect(ring, fd))
+            return false;
+        VEC_PUSH(events, fd);
+    }
+    return tids->count > 0;
+}
+
+static uint64_t counted_ns(const fd_list *events)
+{
+    uint64_t total = 0, count;
+    VEC_EACH (fd, events)
+        total += read(*fd, &count, sizeof count) == sizeof count ? count : 0;
+    return total;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
         return 2;
+    limit_raise_to_hard(RLIMIT_NOFILE);
+    static pid_list tids;
+    static fd_list events;
+    pid_t pid = (pid_t)strtol(argv[1], NULL, 10);
+    if (pid == ALL_PROCESSES)
+        VEC_PUSH(&tids, pid);
+    else
+        proc_list_threads(pid, &tids);
+
     struct perf_event_attr event = perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     event.exclude_kernel = 0;
-    event.inherit = event.freq = event.exclude_callchain_user = 1;
+    event.inherit = event.exclude_idle = event.freq = event.exclude_callchain_user = 1;
     event.sample_freq = strtoul(argv[2], NULL, 10);
     event.sample_type |=
         PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -34,8 +68,7 @@ int main(int argc, char **argv)
     size_t count = MIN(cpus.count, MAX_CPUS);
     for (size_t i = 0; i < count; i++) {
         rings[i] = perf_ring_open(cpus.items[i], RING_SIZE, RING_SIZE / 4);
-        if (!rings[i] ||
-            !perf_ring_connect(rings[i], perf_event_open(&event, strtol(argv[1], NULL, 10), cpus.items[i]))) {
+        if (!rings[i] || !attach(&event, &tids, cpus.items[i], rings[i], &events)) {
             perror("floor");
             return 1;
         }
@@ -55,6 +88,7 @@ int main(int argc, char **argv)
             }
         }
     }
-    printf("%llu %llu\n", samples, lost);
+    printf("%llu samples, %llu lost, %llu periods\n", samples, lost,
+           (unsigned long long)(counted_ns(&events) / (NS_PER_SECOND / event.sample_freq)));
     return 0;
 }

@@ -76,8 +76,7 @@ def run(options: argparse.Namespace) -> None:
     if platform.machine() != "x86_64":
         print("left out: the library is x86-64 code")
         return
-    peers = [tools.simpleperf(options.simpleperf.resolve())] if options.simpleperf else []
-    compared = [tools.PERFD, *peers]
+    compared = [tools.PERFD, *tools.simpleperf_if_given(options)]
     print(f"{FUNCTIONS:,} functions, loaded a third of the way into {options.seconds * LENGTH:g} s")
     with tempfile.TemporaryDirectory(dir=BUILD) as name:
         folder = Path(name).resolve()

@@ -1,6 +1,9 @@
 """What recording stacks costs: perfd beside simpleperf, Linux perf and the floor, in one run."""
 import argparse
 import contextlib
+import itertools
+import json
+import math
 import signal
 import statistics
 import subprocess
@@ -10,7 +13,8 @@ from pathlib import Path
 from typing import Iterator, NamedTuple
 
 from bench import tools
-from support.paths import BUILD, WORKLOADS
+from support.paths import BUILD, PERFCTL, WORKLOADS
+from support.rings import ring_bytes
 
 MB = 1e6
 LIFETIME = "3600"
@@ -70,41 +74,50 @@ def speed_of(target: subprocess.Popen[str], seconds: float) -> float:
     return (after[0] - before[0]) / (after[1] - before[1])
 
 
-def ring_bytes(pid: str) -> int:
-    """The perf rings of a process and its descendants."""
-    total = 0
-    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-        if line.endswith("[perf_event]"):
-            start, end = line.split()[0].split("-")
-            total += int(end, 16) - int(start, 16)
-    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
-    return total + sum(ring_bytes(child) for child in children.split())
+def run_once(tool: tools.Tool, pid: str, seconds: float, folder: Path,
+             paced: subprocess.Popen[str] | None = None) -> Result:
+    """`paced` is a target that tells its speed."""
+    def speed_for(time_span: float) -> float:
+        if paced:
+            return speed_of(paced, time_span)
+        time.sleep(time_span)
+        return math.nan
 
-
-def run_once(tool: tools.Tool, target: subprocess.Popen[str], seconds: float, folder: Path) -> Result:
     output, usage, log = folder / "recording", folder / "usage", folder / "log"
     output.unlink(missing_ok=True)
     cpu_seconds = rss_kib = rings = 0.0
-    speed_before = speed_of(target, seconds / 5)
+    alone = min(seconds / 5, 1) if paced else 0
+    speed_before = speed_for(alone)
     with sysctls_restored(), log.open("w") as printed:
-        for index, command in enumerate(tool.commands(str(target.pid), str(seconds), output)):
+        for index, command in enumerate(tool.commands(pid, str(seconds), output)):
             with subprocess.Popen([BUILD / "bench" / "measure", usage, *command], stdout=printed,
                                   stderr=printed, cwd=folder) as measured:
                 if index == 0:
                     time.sleep(seconds / 5)
-                    speed = speed_of(target, seconds * 3 / 5)
-                    rings = ring_bytes(str(measured.pid))
+                    rings = ring_bytes(measured.pid)
+                    speed = speed_for(seconds * 3 / 5)
+                    rings = max(rings, ring_bytes(measured.pid))
             if measured.returncode != 0:
                 raise SystemExit(f"{tool.name} failed:\n{log.read_text()[-2000:]}")
             cpu, rss = map(float, usage.read_text().split())
             # The commands run one after the other.
             cpu_seconds, rss_kib = cpu_seconds + cpu, max(rss_kib, rss)
-    speed_alone = (speed_before + speed_of(target, seconds / 5)) / 2
+    speed_alone = (speed_before + speed_for(alone)) / 2
 
     samples, lost = tool.count(log.read_text(errors="replace"), output)
+    if tool is tools.PERFD:
+        print_cut_stacks(output)
     size = output.stat().st_size if output.exists() else 0
     return Result(samples, lost, cpu_seconds * 1e6 / samples, rss_kib * 1024 / MB, rings / MB, size / samples,
                   speed_alone / speed - 1)
+
+
+def print_cut_stacks(recording: Path) -> None:
+    """A cheaper profile is no gain if its stacks are less whole."""
+    stacks = json.loads(subprocess.check_output([PERFCTL, "report", "--json", recording]))["stacks"]
+    if stacks["truncated"]:
+        print(f"a run of perfd cut {stacks['truncated']:,} of {stacks['samples']:,} stacks, "
+              f"{stacks['stack_ends']['copy_too_small']:,} of them at the end of the copy")
 
 
 def summarise(runs: list[Result]) -> Result:
@@ -116,30 +129,36 @@ def print_table(results: dict[str, Result]) -> None:
     print(f"{'':12}{'samples':>8}{'lost':>7}{'CPU us/sample':>15}{'memory MB':>11}{'(RSS + rings)':>16}"
           f"{'bytes/sample':>14}{'slowdown':>10}")
     for name, result in results.items():
+        slowdown = "" if math.isnan(result.slowdown) else f"{result.slowdown:.1%}"
         parts = f"({result.rss_mb:.1f} + {result.rings_mb:.1f})"
         print(f"{name:12}{result.samples:8,.0f}{result.lost:7,.0f}{result.cpu_us:15.1f}"
-              f"{result.memory_mb:11.1f}{parts:>16}{result.bytes:14,.1f}{result.slowdown:10.1%}")
-    ours = results[tools.PERFD.name]
-    for name, peer in results.items():
+              f"{result.memory_mb:11.1f}{parts:>16}{result.bytes:14,.1f}{slowdown:>10}")
+    own_names = [name for name in (tools.PERFD.name, tools.STATIC_PERFD.name) if name in results]
+    for own_name, name in itertools.product(own_names, results):
+        ours, peer = results[own_name], results[name]
         if name == tools.FLOOR.name:
-            print(f"perfd takes {ours.cpu_us / peer.cpu_us:.1f} times the floor's CPU time")
-        elif peer is not ours:
-            print(f"perfd takes 1/{peer.cpu_us / ours.cpu_us:.1f} of {name}'s CPU time, "
+            print(f"{own_name} takes {ours.cpu_us / peer.cpu_us:.1f} times the floor's CPU time")
+        elif name not in own_names:
+            print(f"{own_name} takes 1/{peer.cpu_us / ours.cpu_us:.1f} of {name}'s CPU time, "
                   f"1/{peer.memory_mb / ours.memory_mb:.1f} of its memory "
                   f"and 1/{peer.bytes / ours.bytes:.0f} of its bytes")
 
 
+def compare(command: list[str | Path], compared: list[tools.Tool], runs: int,
+            seconds: float) -> dict[str, Result]:
+    """The tools take turns on one target, which tells its speed."""
+    results: dict[str, list[Result]] = {tool.name: [] for tool in compared}
+    with running(command) as target, tempfile.TemporaryDirectory(dir=BUILD) as folder:
+        for tool in compared * runs:
+            results[tool.name].append(run_once(tool, str(target.pid), seconds, Path(folder), target))
+    return {name: summarise(each) for name, each in results.items()}
+
+
 def run(options: argparse.Namespace) -> None:
-    peers = [tools.simpleperf(options.simpleperf.resolve())] if options.simpleperf else []
-    compared = [tools.PERFD, *peers, tools.PERF, tools.FLOOR]
+    compared = [tools.PERFD, tools.STATIC_PERFD, *tools.simpleperf_if_given(options), tools.PERF, tools.FLOOR]
     print(f"cpu-clock at {tools.HZ} Hz for {options.seconds:g} s, with DWARF stacks and kernel frames; "
           f"median of {options.runs} runs")
-    if not peers:
-        print("simpleperf is left out; add it with: make bench SIMPLEPERF=path/to/simpleperf")
+    print("targets, at 5 s: 1/10 of simpleperf's CPU time, 1/8 of its memory and 1/25 of its bytes")
     for title, command in TARGETS.items():
-        runs: dict[str, list[Result]] = {tool.name: [] for tool in compared}
-        with running(command) as target, tempfile.TemporaryDirectory(dir=BUILD) as folder:
-            for tool in compared * options.runs:
-                runs[tool.name].append(run_once(tool, target, options.seconds, Path(folder)))
         print(f"\n{title}")
-        print_table({name: summarise(results) for name, results in runs.items()})
+        print_table(compare(command, compared, options.runs, options.seconds))

@@ -1,14 +1,18 @@
 """The profilers that the benchmark compares: how to run each on a pid, and how to read what it recorded."""
+import argparse
 import json
+import platform
 import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable
 
-from support.paths import BUILD, PERFCTL
+from support.paths import BUILD, PERFCTL, ROOT
 
 HZ = "4000"
+# In place of a pid.
+WHOLE_SYSTEM = "-1"
 
 
 @dataclass
@@ -27,37 +31,54 @@ def _number(pattern: str, text: str) -> int:
     return int(found[1].replace(",", ""))
 
 
+def _target(pid: str) -> list[str]:
+    return ["-a"] if pid == WHOLE_SYSTEM else ["-p", pid]
+
+
 def _count_perfd(_: str, output: Path) -> tuple[int, int]:
     stacks = json.loads(subprocess.check_output([PERFCTL, "report", "--json", output]))["stacks"]
     return stacks["samples"], stacks["lost"]
 
 
-PERFD = Tool(
-    "perfd",
-    lambda pid, seconds, output: [
-        [PERFCTL, "--local", "record", "-e", "cpu-clock", "-F", HZ, "-p", pid, "--duration", seconds,
-         "-o", output]],
-    _count_perfd)
+def _perfd(name: str, perfctl: Path) -> Tool:
+    return Tool(
+        name,
+        lambda pid, seconds, output: [
+            [perfctl, "--local", "record", "-e", "cpu-clock", "-F", HZ, *_target(pid), "--duration", seconds,
+             "-o", output]],
+        _count_perfd)
+
+
+PERFD = _perfd("perfd", PERFCTL)
+# As it is on a device, and as simpleperf is.
+STATIC_PERFD = _perfd("static perfd",
+                      ROOT / "build" / platform.machine().replace("aarch64", "arm64") / "perfctl")
 
 PERF = Tool(
     "Linux perf",
     lambda pid, seconds, output: [
         ["perf", "record", "-e", "cpu-clock", "-F", HZ, "--call-graph", "dwarf", "--no-buildid-cache",
-         "-p", pid, "-o", output, "--", "sleep", seconds],
+         *_target(pid), "-o", output, "--", "sleep", seconds],
         ["perf", "report", "-i", output, "--stdio", "--no-inline", "-g", "none"]],
     lambda text, _: (_number(r"\((\d+) samples\)", text), _number(r"Total Lost Samples: (\d+)", text)))
 
 FLOOR = Tool(
     "floor",
     lambda pid, seconds, _: [[BUILD / "bench" / "floor", pid, HZ, seconds]],
-    lambda text, _: (_number(r"(\d+) ", text), _number(r" (\d+)", text)))
+    lambda text, _: (_number(r"(\d+) samples", text), _number(r"(\d+) lost", text)))
+
+
+def simpleperf_if_given(options: argparse.Namespace) -> list[Tool]:
+    if not options.simpleperf:
+        print("simpleperf is left out; add it with: make bench SIMPLEPERF=path/to/simpleperf")
+    return [simpleperf(options.simpleperf.resolve())] if options.simpleperf else []
 
 
 def simpleperf(path: Path) -> Tool:
     return Tool(
         "simpleperf",
         lambda pid, seconds, output: [
-            [path, "record", "-e", "cpu-clock", "-f", HZ, "-g", "-p", pid, "--duration", seconds,
+            [path, "record", "-e", "cpu-clock", "-f", HZ, "-g", *_target(pid), "--duration", seconds,
              "-o", output]],
         lambda text, _: (_number(r"Samples recorded: ([\d,]+)", text),
                          _number(r"Samples lost: ([\d,]+)", text)))

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 from support.adb_host import AdbHost, Argument, wait_until
 from support.paths import BUILD, ROOT
@@ -45,10 +45,10 @@ class LogEntry(NamedTuple):
 class VirtualDevice:
     serial = "127.0.0.1:6520"
 
-    def __init__(self, host: AdbHost, pages: str = "4k"):
+    def __init__(self, host: AdbHost, pages: str = "4k", qemu_flags: Sequence[str] = ()):
         self.host = host
         self.pages = pages
-        self._machine = [*_QEMU, "-cpu", _CPUS[pages]]
+        self._machine = [*_QEMU, "-cpu", _CPUS[pages], *qemu_flags]
         self.mode = "root"
         self.console = host.home / "console.log"
         self._qemu: subprocess.Popen | None = None
