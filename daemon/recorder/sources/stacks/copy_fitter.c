@@ -41,9 +41,15 @@ static bool has_few_threads(const struct target *target)
     VEC_FREE(&tids);
     VEC_FREE(&cpus);
     struct rlimit files;
-    // An app and the whole system list none, and what they will run is not known.
-    return needed > 0 && needed <= MAX_THREADS_TIMES_CPUS && getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+    return needed <= MAX_THREADS_TIMES_CPUS && getrlimit(RLIMIT_NOFILE, &files) == 0 &&
            needed <= files.rlim_cur / DESCRIPTOR_LIMIT_SHARE;
+}
+
+// What an app or the whole system will run is not known.
+bool copy_fitter_may_fit(const Perfd__Spec *spec)
+{
+    return spec->fit_stack_copy && spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF && !spec->app[0] &&
+           !spec->system_wide && (spec->frequency > CHEAP_RATE || spec->period);
 }
 
 void copy_fitter_begin(struct copy_fitter *fitter, struct sampler *sampler)
@@ -51,8 +57,7 @@ void copy_fitter_begin(struct copy_fitter *fitter, struct sampler *sampler)
     *fitter = (struct copy_fitter){.sampler = sampler, .overlap_ends_ns = UINT64_MAX};
     const Perfd__Spec *spec = sampler->recorder->config->spec;
     struct sampled_event *event = sampler->events.items;
-    if (!spec->fit_stack_copy || spec->call_graph != PERFD__CALL_GRAPH__CALL_GRAPH_DWARF ||
-        sampler->events.count > 1 || event->type.type == PERF_TYPE_TRACEPOINT ||
+    if (!copy_fitter_may_fit(spec) || sampler->events.count > 1 || event->type.type == PERF_TYPE_TRACEPOINT ||
         events_rate(event) <= CHEAP_RATE || !has_few_threads(&sampler->target))
         return;
     fitter->stage = fitter->wanted = event->first_stage = COPY_ON_TRIAL;

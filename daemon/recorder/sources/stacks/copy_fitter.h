@@ -17,6 +17,9 @@ struct copy_fitter {
     bool has_seen_fork;
 };
 
+// Whether the Spec alone allows it. If so, the recorder may have to map larger rings after it has started.
+bool copy_fitter_may_fit(const Perfd__Spec *spec);
+
 // Call it once the sampler has its target and its events, and before it attaches. It decides whether the copy
 // is fitted at all; if not, the other calls do nothing.
 void copy_fitter_begin(struct copy_fitter *fitter, struct sampler *sampler);
