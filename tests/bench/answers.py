@@ -47,6 +47,7 @@ def run(options: argparse.Namespace) -> None:
         time.sleep(PAUSE)
         before = wake_ups(daemon.pid)
         time.sleep(options.seconds)
-        print(f"idle afterwards, the daemon woke {wake_ups(daemon.pid) - before} times in {options.seconds:g} s "
-              f"(target: 0), and has {megabytes(daemon.pid, 'Anonymous'):.2f} MB of private memory "
+        woken = wake_ups(daemon.pid) - before
+        print(f"idle afterwards, the daemon woke {woken} times in {options.seconds:g} s (target: 0), "
+              f"and has {megabytes(daemon.pid, 'Anonymous'):.2f} MB of private memory "
               f"(target: under 2), {megabytes(daemon.pid, 'Rss'):.2f} MB with its program and libraries")

@@ -16,7 +16,7 @@ SHORT, LONG = 0.5, 2.0
 
 
 def count(device: VirtualDevice, command: str) -> tuple[int, int]:
-    """The instructions of a command and its descendants, in the kernel too, and the samples that it reports."""
+    """The instructions of a command and its descendants, in the kernel too, and its samples."""
     done = device.run(f"cd {SCRATCH} && ./perfctl --local stat --json -e instructions -- sh -c "
                       + shlex.quote(f"exec {command} >log 2>&1") + " && cat log >&2", check=True)
     samples = re.search(r"([\d,]+) samples at|Samples recorded: ([\d,]+)", done.stderr)
@@ -35,7 +35,8 @@ def run(options: argparse.Namespace) -> None:
         pid = device.start(f"{device.push(device.compile(WORKLOADS / 'deep.c'))} {stacks.LIFETIME} 31 64")
         commands = {"perfd": f"./perfctl --local record --sources stacks -F {tools.HZ}"}
         if options.simpleperf_arm64:
-            commands["simpleperf"] = f"{device.push(options.simpleperf_arm64.resolve())} record -g -f {tools.HZ}"
+            simpleperf = device.push(options.simpleperf_arm64.resolve())
+            commands["simpleperf"] = f"{simpleperf} record -g -f {tools.HZ}"
         else:
             print("simpleperf is left out; add it with: make bench SIMPLEPERF_ARM64=path/to/simpleperf")
 
@@ -49,4 +50,5 @@ def run(options: argparse.Namespace) -> None:
             each[name] = (cost - few_cost) / (samples - few)
             print(f"{name:12}{samples:8,}{each[name]:10,.0f}{cost - samples * each[name]:15,.0f}")
         if "simpleperf" in each:
-            print(f"perfd takes 1/{each['simpleperf'] / each['perfd']:.1f} of simpleperf's instructions a sample")
+            ratio = each["simpleperf"] / each["perfd"]
+            print(f"perfd takes 1/{ratio:.1f} of simpleperf's instructions a sample")

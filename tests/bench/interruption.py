@@ -1,4 +1,4 @@
-"""How much of the target's time each profiler takes away, by a measure that the machine's speed does not move."""
+"""How much of the target's time each profiler takes, by a measure that the machine's speed does not move."""
 import argparse
 import subprocess
 

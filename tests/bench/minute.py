@@ -13,5 +13,6 @@ def run(options: argparse.Namespace) -> None:
     compared = [tools.PERFD, *tools.simpleperf_if_given(options)]
     seconds = options.seconds * LENGTH
     print(f"{title}, for {seconds:g} s (target, at 60 s: 1/12 of simpleperf's CPU time)")
-    stacks.print_table(stacks.compare(stacks.TARGETS[title], compared, 1, seconds)
-                       | stacks.compare(stacks.TARGETS[title], [tools.FLOOR], 1, options.seconds * FLOOR_LENGTH))
+    target = stacks.TARGETS[title]
+    stacks.print_table(stacks.compare(target, compared, 1, seconds)
+                       | stacks.compare(target, [tools.FLOOR], 1, options.seconds * FLOOR_LENGTH))

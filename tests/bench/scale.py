@@ -13,8 +13,12 @@ TYPES = 4000
 
 
 def write_source(path: Path) -> None:
-    path.write_text("#include <algorithm>\n#include <map>\n#include <string>\n#include <vector>\n" + "".join(f"""
-        struct Key{n} {{ int value; bool operator<(const Key{n} &other) const {{ return value < other.value; }} }};
+    includes = "".join(f"#include <{header}>\n" for header in ("algorithm", "map", "string", "vector"))
+    path.write_text(includes + "".join(f"""
+        struct Key{n} {{
+            int value;
+            bool operator<(const Key{n} &other) const {{ return value < other.value; }}
+        }};
         size_t count{n}(std::vector<Key{n}> keys) {{
             std::stable_sort(keys.begin(), keys.end());
             std::map<Key{n}, std::string> names;
@@ -23,7 +27,8 @@ def write_source(path: Path) -> None:
         }}""" for n in range(TYPES)))
 
 
-def run_once(tool: tools.Tool, commands: list[list[str | Path]], seconds: float, folder: Path) -> stacks.Result:
+def run_once(tool: tools.Tool, commands: list[list[str | Path]], seconds: float,
+             folder: Path) -> stacks.Result:
     """Each tool gets new targets, since a compiler's work changes as it goes."""
     with contextlib.ExitStack() as started:
         targets = [started.enter_context(stacks.running(command)) for command in commands]
