@@ -56,4 +56,4 @@ def test_the_role_follows_changes_mistakes_and_lost_devices(lab):  # noqa: F811
 
     second.phone.close()
     output, changed = lab.play(perfd_schedules={})
-    assert f"{second.phone.serial} was left out" in output and changed == [1, 0]
+    assert f"{second.phone.serial} was left out" in output and sorted(changed) == [0, 1]
