@@ -56,6 +56,9 @@ bool black_box_append(struct black_box *box, ProtobufCBinaryData chunk, const st
 {
     if (!ring_store_append(box->store, chunk, header, error))
         return false;
+    // A recorder that is slow to stop must not cost the others their past.
+    if (session_is_recording(box->ring))
+        ring_store_trim(box->store);
     struct ring_contents contents = ring_store_contents(box->store);
     Perfd__Session *info = box->ring->info;
     info->bytes = box->ring->file.opening_size + contents.bytes;

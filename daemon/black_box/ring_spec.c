@@ -77,8 +77,8 @@ bool ring_spec_check(const Perfd__Spec *spec, struct error *error)
 
 void ring_spec_fill_defaults(Perfd__Spec *spec)
 {
-    // Whole segments go, so it holds up to one and a half times its length. The rest is for a late recorder.
-    spec->segment_ns = spec->ring_ns / 2;
+    // Whole segments go, so it holds up to a segment too much, and another if a recorder is late.
+    spec->segment_ns = spec->ring_ns / 3;
     if (spec->n_trigger_on && !spec->trigger_gap_ns)
         spec->trigger_gap_ns = DEFAULT_GAP_NS;
 }

@@ -112,10 +112,24 @@ static bool is_needed(const struct stored_segment *segment, uint64_t from_ns)
     return segment->end_ns > from_ns || (segment->is_last && segment->stream != DAEMON_STREAM);
 }
 
+// The time that all streams have come to, unless one is more than a segment behind.
+static uint64_t common_end_ns(const struct ring_store *store)
+{
+    uint64_t earliest_ns = UINT64_MAX, latest_ns = 0;
+    VEC_EACH (segment, &store->segments) {
+        if (!segment->is_last || segment->stream == DAEMON_STREAM)
+            continue;
+        earliest_ns = MIN(earliest_ns, segment->end_ns);
+        latest_ns = MAX(latest_ns, MIN(segment->end_ns, monotonic_ns()));
+    }
+    return MIN(latest_ns, MAX(earliest_ns, latest_ns - MIN(latest_ns, store->spec->segment_ns)));
+}
+
 // Recorders begin segments just after each multiple of their length. All streams keep theirs from one such
 // time on, so that they begin together; but a recorder that has fallen far behind holds no other's back.
-static void trim(struct ring_store *store, uint64_t now_ns)
+void ring_store_trim(struct ring_store *store)
 {
+    uint64_t now_ns = common_end_ns(store);
     uint64_t ring_ns = store->spec->ring_ns, segment_ns = store->spec->segment_ns;
     uint64_t from_ns = now_ns - MIN(now_ns, ring_ns), start_ns = from_ns;
     VEC_EACH (segment, &store->segments)
@@ -187,7 +201,6 @@ bool ring_store_append(struct ring_store *store, ProtobufCBinaryData chunk, cons
     segment->contents.bytes += chunk.len;
     segment->contents.samples += header->samples;
     segment->contents.lost += header->lost;
-    trim(store, MIN(header->last_ns, monotonic_ns()));
     sync_when_due(store);
     return true;
 }

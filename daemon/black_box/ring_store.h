@@ -17,9 +17,12 @@ struct ring_store *ring_store_new(char *folder, const Perfd__Spec *spec, struct 
 
 const char *ring_store_folder(const struct ring_store *store);
 
-// Also deletes the segments that are no longer needed, and has the rest put on disk about once a second.
+// The files are put on disk about once a second.
 bool ring_store_append(struct ring_store *store, ProtobufCBinaryData chunk, const struct chunk_header *header,
                        struct error *error);
+
+// Deletes the segments that are no longer needed.
+void ring_store_trim(struct ring_store *store);
 
 struct ring_contents ring_store_contents(const struct ring_store *store);
 

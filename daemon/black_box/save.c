@@ -17,7 +17,8 @@ struct save {
     save_list *siblings;
     uint64_t awaited_streams; // a bit for each
     uint64_t until_ns;
-    bool has_asked; // the recorders, for what they have
+    uint64_t reached_ns; // by its latest chunk
+    bool has_asked;      // the recorders, for what they have
     struct event *timer;
 
     struct ring_view *past;           // NULL once it has been copied
@@ -37,7 +38,8 @@ static void close_when_whole(const struct save *save)
     char *message = xasprintf("saved from ring %s: %s", trigger->ring, trigger->text);
     session_stop(save->session, STATE(DONE), REASON_TRIGGERED, message);
     free(message);
-    save->session->info->ended_unix_ns = unix_ns();
+    uint64_t now = monotonic_ns();
+    save->session->info->ended_unix_ns = unix_ns() - (now - MIN(now, save->reached_ns));
     session_write_closing(save->session);
 }
 
@@ -86,6 +88,7 @@ void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_
             VEC_PUSH(&save->present, (ProtobufCBinaryData){chunk.len, xmemdup(chunk.data, chunk.len)});
         else
             session_take_chunk(save->session, chunk, header);
+        save->reached_ns = MAX(save->reached_ns, header->last_ns);
         if (header->last_ns >= save->until_ns && !(save->awaited_streams &= ~stream))
             leave_ring(save);
     }
@@ -93,8 +96,8 @@ void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_
 
 void saves_end(save_list *saves)
 {
-    while (saves->count) {
-        struct save *save = saves->items[0];
+    for (size_t i = saves->count; i-- > 0;) {
+        struct save *save = saves->items[i];
         const struct session *ring = save->ring;
         if (ring->outcome != STATE(DONE))
             session_stop(save->session, ring->outcome, ring->cause.code, ring->cause.message);
@@ -140,6 +143,7 @@ struct session *save_start(struct session *ring, save_list *saves, Perfd__Sessio
                           .siblings = saves,
                           .awaited_streams = recorder_set_streams(ring->recorders),
                           .until_ns = monotonic_ns() + info->trigger->after_ns,
+                          .reached_ns = info->trigger->time_ns,
                           .timer = must_allocate(evtimer_new(host->loop, on_timer, save)),
                           .past = past};
     if (!session_register(session, STATE(RUNNING), error)) {

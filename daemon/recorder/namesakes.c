@@ -2,26 +2,30 @@
 
 #include <unistd.h>
 
-#include "common/base/clock.h"
 #include "daemon/recorder/target.h"
 
-#define FULL_LOOK_INTERVAL_NS (5 * NS_PER_SECOND)
+enum {
+    LOOKS_WHILE_YOUNG = 64
+};
 
-void namesakes_look(struct namesakes *namesakes, const char *name, bool none_runs)
+void namesakes_look(struct namesakes *namesakes, const pid_list *processes, const char *name, bool none_runs)
 {
-    if (none_runs && monotonic_ns() >= namesakes->next_full_look_ns) {
-        namesakes->next_full_look_ns = monotonic_ns() + FULL_LOOK_INTERVAL_NS;
-        start_watch_reset(&namesakes->watch);
-    }
-    start_watch_look(&namesakes->watch);
+    struct map present = {0};
     namesakes->found.count = 0;
-    VEC_EACH (pid, &namesakes->watch.unsettled)
-        if (proc_has_name(*pid, name) && *pid != getpid() && target_is_alive(*pid))
+    VEC_EACH (pid, processes) {
+        uintptr_t looks = map_get(&namesakes->looks_by_pid, *pid) + 1;
+        map_put(&present, *pid, looks);
+        bool is_due = looks <= LOOKS_WHILE_YOUNG ? (looks & (looks - 1)) == 0
+                                                 : none_runs && looks % LOOKS_WHILE_YOUNG == 0;
+        if (is_due && proc_has_name(*pid, name) && *pid != getpid() && target_is_alive(*pid))
             VEC_PUSH(&namesakes->found, *pid);
+    }
+    map_free(&namesakes->looks_by_pid);
+    namesakes->looks_by_pid = present;
 }
 
 void namesakes_free(struct namesakes *namesakes)
 {
-    start_watch_reset(&namesakes->watch);
+    map_free(&namesakes->looks_by_pid);
     VEC_FREE(&namesakes->found);
 }

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from support.daemon import Daemon, status_field, wait_for
+from support.daemon import Daemon, wait_for
 from support.paths import PERFD
 from support.planted import longest_wait
 from support.recordings import MS, read_chunks
+from support.rings import await_segment, footprint, ring_files, ring_folder
 from support.schedules import explain
 from support.tracing import read_rows
 
@@ -34,22 +35,6 @@ def tell(program, line):
     program.stdin.write(line + "\n")
 
 
-def ring_folder(daemon, ring):
-    return daemon.state_dir / "recordings" / f"{ring}.ring"
-
-
-def ring_files(daemon, ring):
-    """(stream, segment) of each."""
-    folder = ring_folder(daemon, ring)
-    return [tuple(map(int, name.split("-"))) for name in os.listdir(folder)] if folder.exists() else []
-
-
-def await_segment(daemon, ring, number):
-    """Until the oldest segment of every recorder has at least this number. A ring is two segments long."""
-    wait_for(lambda: min((segment for stream, segment in ring_files(daemon, ring) if stream), default=-1)
-             >= number, f"segment {number}", 180)
-
-
 def saves_of(daemon, ring, count):
     def saves():
         found = daemon.json("list", "--label", f"ring={ring}")
@@ -65,24 +50,17 @@ def covered_ns(path):
             for stream in {chunk.stream for chunk in chunks}]
 
 
-def footprint(daemon):
-    """Anonymous KiB and descriptors, of perfd and all its helpers."""
-    pids = [daemon.pid, *daemon.recorders()]
-    return (sum(int(status_field(pid, "RssAnon")) for pid in pids),
-            sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids))
-
-
 def test_after_a_hundred_wraps_a_save_has_every_name_the_stall_and_an_old_deadlock(traced, stalls):
     ring = traced.begin("-p", stalls.pid, "--ring", "100ms", "--trigger-on", "looper:30ms:main",
                         "--trigger-after", "2s", "--label", "build=7")
-    await_segment(traced, ring, 50)
+    await_segment(traced, ring, 75)
     early_kib, early_descriptors = footprint(traced)
-    await_segment(traced, ring, 200)
+    await_segment(traced, ring, 300)
     late_kib, late_descriptors = footprint(traced)
     # A sanitizer keeps what was freed.
     assert late_kib < early_kib + 1024 or "asan" in Path(f"/proc/{traced.pid}/maps").read_text()
     assert late_descriptors <= early_descriptors + 4
-    wait_for(lambda: len(ring_files(traced, ring)) <= 12, "only a few segments to be kept")
+    wait_for(lambda: len(ring_files(traced, ring)) <= 24, "only a few segments to be kept")
 
     tell(stalls, "sleep 1200")
     [save] = saves_of(traced, ring, 1)
@@ -90,7 +68,7 @@ def test_after_a_hundred_wraps_a_save_has_every_name_the_stall_and_an_old_deadlo
     assert save["labels"] == {"build": "7", "ring": ring, "trigger": "looper"}
     assert (save["trigger"]["ring"], save["trigger"]["tid"]) == (ring, stalls.pid)
     recording = traced.pull(save["id"])
-    assert min(chunk.segment for chunk in read_chunks(recording.path) if chunk.stream) >= 200
+    assert min(chunk.segment for chunk in read_chunks(recording.path) if chunk.stream) >= 300
     assert [row.texts[0] for row in read_rows(recording.path, "mark")] == \
         [f"trigger: {save['trigger']['text']}"]
 
@@ -108,7 +86,7 @@ def test_after_a_hundred_wraps_a_save_has_every_name_the_stall_and_an_old_deadlo
 def test_a_save_a_pull_and_the_rings_end_each_have_the_recent_past_and_its_true_figures(traced, stalls):
     ring = traced.begin("-p", stalls.pid, "--ring", "1s")
     traced.run("mark", "long ago")
-    await_segment(traced, ring, 3)
+    await_segment(traced, ring, 5)
     traced.run("mark", "just now")
     save = traced.run("trigger", ring, "--request-key", "k").stdout.removesuffix("\n")
     assert traced.json("trigger", ring, "--request-key", "k")["id"] == save

@@ -1,14 +1,28 @@
-"""The kernel's sample rings, which are in no process's RSS."""
+"""What a ring keeps on disk, and what its daemon takes meanwhile."""
+import os
 from pathlib import Path
 
+from support.daemon import Daemon, status_field, wait_for
 
-def ring_bytes(pid: int | str) -> int:
-    """Of a process and its descendants. One that has just exited has none."""
-    try:
-        maps = Path(f"/proc/{pid}/maps").read_text()
-        children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
-    except (FileNotFoundError, ProcessLookupError):
-        return 0
-    ranges = [line.split()[0].split("-") for line in maps.splitlines() if line.endswith("[perf_event]")]
-    own = sum(int(end, 16) - int(start, 16) for start, end in ranges)
-    return own + sum(map(ring_bytes, children.split()))
+
+def ring_folder(daemon: Daemon, ring: str) -> Path:
+    return daemon.state_dir / "recordings" / f"{ring}.ring"
+
+
+def ring_files(daemon: Daemon, ring: str) -> list[tuple[int, ...]]:
+    """(stream, segment) of each."""
+    folder = ring_folder(daemon, ring)
+    return [tuple(map(int, name.split("-"))) for name in os.listdir(folder)] if folder.exists() else []
+
+
+def await_segment(daemon: Daemon, ring: str, number: int) -> None:
+    """Until the oldest segment of every recorder has at least this number. A ring is three segments long."""
+    wait_for(lambda: min((segment for stream, segment in ring_files(daemon, ring) if stream), default=-1)
+             >= number, f"segment {number}", 180)
+
+
+def footprint(daemon: Daemon) -> tuple[int, int]:
+    """Anonymous KiB and descriptors, of perfd and all its helpers."""
+    pids = [daemon.pid, *daemon.recorders()]
+    return (sum(int(status_field(pid, "RssAnon")) for pid in pids),
+            sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids))

@@ -87,11 +87,21 @@ static bool belongs(const struct census *census, pid_t pid, bool is_new)
     return is_new && proc_read_stat(pid, pid, &stat) && map_get(&census->known_pids, stat.parent) == TARGET;
 }
 
+static bool main_process_runs(const struct census *census)
+{
+    VEC_EACH (target, &census->targets)
+        if (target->is_main && !target->has_ended)
+            return true;
+    return false;
+}
+
 // At the first look, processes are not new: the children that a target already has are not recorded.
 static void find_newcomers(struct census *census, bool first_look)
 {
     pid_list pids = {0};
     proc_list_processes(&pids);
+    if (target_follows_name(census->spec))
+        namesakes_look(&census->namesakes, &pids, census->spec->process, !main_process_runs(census));
     struct map present = {0};
     VEC_EACH (pid, &pids) {
         uintptr_t known = map_get(&census->known_pids, *pid);
@@ -166,11 +176,6 @@ bool census_may_return(const struct census *census)
 
 bool census_look(struct census *census)
 {
-    bool main_runs = false;
-    VEC_EACH (target, &census->targets)
-        main_runs |= target->is_main && !target->has_ended;
-    if (target_follows_name(census->spec))
-        namesakes_look(&census->namesakes, census->spec->process, !main_runs);
     find_newcomers(census, false);
     return refresh_targets(census) || census_may_return(census);
 }

@@ -5,7 +5,7 @@
 #include "daemon/recorder/sources/stacks/follower.h"
 
 #define LOOK_WHILE_ABSENT_NS (100 * NS_PER_MS)
-#define LOOK_WHILE_PRESENT_NS (500 * NS_PER_MS)
+#define LOOK_WHILE_PRESENT_NS NS_PER_SECOND
 
 // Values of `processes`.
 enum {
@@ -48,7 +48,11 @@ static void add(struct follower *base, struct pending_record *pending)
 static void look(struct follower *base)
 {
     struct named_follower *follower = (struct named_follower *)base;
-    namesakes_look(&follower->namesakes, follower->recorder->config->spec->process, !follower->named_count);
+    pid_list all = {0};
+    proc_list_processes(&all);
+    namesakes_look(&follower->namesakes, &all, follower->recorder->config->spec->process,
+                   !follower->named_count);
+    VEC_FREE(&all);
     base->next_look_ns =
         monotonic_ns() + (follower->named_count ? LOOK_WHILE_PRESENT_NS : LOOK_WHILE_ABSENT_NS);
 }
