@@ -6,57 +6,15 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <ftw.h>
-#include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/io.h"
 #include "common/base/memory.h"
-
-enum {
-    MAX_OUTPUT_KEPT = 64 << 10
-};
-
-bool system_is_android(void)
-{
-    return access("/system/bin/getprop", X_OK) == 0;
-}
-
-static int spawn(pid_t *pid, char *const *argv, int output)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    int result = posix_spawnp(pid, argv[0], &files, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&files);
-    return result;
-}
-
-char *system_run(char *const *argv, bool *succeeded, struct error *error)
-{
-    int output[2] = {-1, -1}, status;
-    pid_t pid;
-    bool started = io_pipe(output) && !(errno = spawn(&pid, argv, output[1]));
-    io_close(&output[1]);
-    if (!started) {
-        error_set_errno(error, "cannot run %s", argv[0]);
-        io_close(&output[0]);
-        return NULL;
-    }
-    char *text = xcalloc(MAX_OUTPUT_KEPT + 1, 1), rest[4096];
-    for (ssize_t size = io_read_all(output[0], text, MAX_OUTPUT_KEPT); size > 0;)
-        size = io_read_all(output[0], rest, sizeof rest);
-    close(output[0]);
-    *succeeded = waitpid(pid, &status, 0) == pid && status == 0;
-    return text;
-}
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {

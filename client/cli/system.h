@@ -4,13 +4,6 @@
 #include "common/base/error.h"
 #include "common/base/vec.h"
 
-// Whether this is a device's own shell, rather than a host.
-bool system_is_android(void);
-
-// Runs a program from the PATH to its end, with no shell and no input. Returns the start of what it printed
-// on either stream, which the caller frees. A program that is not there is ERROR_NOT_FOUND.
-char *system_run(char *const *argv, bool *succeeded, struct error *error);
-
 // The paths in a folder whose names match a wildcard pattern, in order. glob would link NSS, for its tildes.
 string_list system_list(const char *folder, const char *pattern);
 

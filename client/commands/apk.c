@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "client/cli/system.h"
+#include "common/base/program.h"
 #include "common/base/text.h"
 #include "common/base/vec.h"
 
@@ -55,7 +56,7 @@ char *apk_package_name(const char *path, struct error *error)
         char *argv[] = {programs.items[i], "dump", "badging", operand, NULL};
         struct error not_run;
         bool succeeded;
-        char *badging = system_run(argv, &succeeded, &not_run);
+        char *badging = program_run(argv, &succeeded, &not_run);
         if (badging && !(name = name_in_badging(badging)))
             error_set(error, ERROR_INVALID, "%s is not an APK that %s can read: %.*s", path, argv[0],
                       (int)strcspn(badging, "\n"), badging);

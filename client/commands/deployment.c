@@ -24,6 +24,7 @@
 #include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/message.h"
+#include "common/base/program.h"
 #include "common/base/text.h"
 
 #define LOG PUSHED_FOLDER "/perfd.log"
@@ -255,7 +256,7 @@ static bool check_runs(const char *folder, struct error *error)
 {
     char *path = xasprintf("%s/perfd", folder);
     bool runs = false;
-    char *output = system_run((char *[]){path, "--version", NULL}, &runs, error);
+    char *output = program_run((char *[]){path, "--version", NULL}, &runs, error);
     if (!runs)
         error_set(error, ERROR_UNSUPPORTED, "the new perfd does not run (%s), so nothing was changed",
                   output ? output : error->message);

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "client/cli/print.h"
-#include "client/cli/system.h"
 #include "client/commands/commands.h"
 #include "client/commands/deployment.h"
 #include "client/transport/adb.h"
@@ -11,6 +10,7 @@
 #include "client/transport/pushed.h"
 #include "client/transport/requests.h"
 #include "common/base/address.h"
+#include "common/base/environment.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
 
@@ -27,7 +27,7 @@ static const struct flag uninstall_flags[] = {
 // A NULL serial stands for the device that perfctl runs on.
 static bool choose_device(const struct invocation *invocation, char **serial, struct error *error)
 {
-    bool here = system_is_android() && !locate_is_named(invocation);
+    bool here = android_is_present() && !locate_is_named(invocation);
     *serial = here ? NULL : locate_device(invocation, error);
     return here || *serial;
 }

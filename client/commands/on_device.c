@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "client/cli/print.h"
-#include "client/cli/system.h"
 #include "client/commands/commands.h"
 #include "client/commands/deployment.h"
 #include "client/commands/supervisor.h"
 #include "client/transport/pushed.h"
 #include "common/base/clock.h"
+#include "common/base/environment.h"
 #include "common/base/text.h"
 
 static json_t *answer_with(const char *name, const char *word)
@@ -41,7 +41,7 @@ static json_t *perform(char *const *words, struct error *error)
 
 static bool run_on_device(struct invocation *invocation, struct error *error)
 {
-    if (!system_is_android())
+    if (!android_is_present())
         return FAIL(error, ERROR_USAGE, "on-device is for perfctl's own use, on an Android device");
     json_t *answer = perform(invocation->operands.items, error);
     print_json(answer ? answer

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "client/cli/print.h"
-#include "client/cli/system.h"
 #include "client/cli/units.h"
 #include "client/commands/binaries.h"
 #include "client/commands/commands.h"
@@ -11,6 +10,7 @@
 #include "client/formats/input_format.h"
 #include "client/transport/locate.h"
 #include "client/transport/requests.h"
+#include "common/base/environment.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
@@ -27,7 +27,7 @@ static bool check_binaries(struct connection *connection, const char *path, stru
     if (strcmp(path, "-") == 0)
         return FAIL(error, ERROR_USAGE, "--binaries needs the recording in a file; name one with -o");
     const Perfd__Device *device = connection_welcome(connection)->device;
-    return connection_cable(connection) || system_is_android() || !device || !device->android ||
+    return connection_cable(connection) || android_is_present() || !device || !device->android ||
            FAIL(error, ERROR_USAGE, "--binaries copies through adb; name the device with -s");
 }
 

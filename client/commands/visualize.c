@@ -5,7 +5,6 @@
 #include "client/cli/browser.h"
 #include "client/cli/output_file.h"
 #include "client/cli/print.h"
-#include "client/cli/system.h"
 #include "client/cli/units.h"
 #include "client/commands/commands.h"
 #include "client/commands/frame_flags.h"
@@ -13,6 +12,7 @@
 #include "client/commands/report_input.h"
 #include "client/explain/command_line.h"
 #include "client/html/page.h"
+#include "common/base/environment.h"
 #include "common/base/text.h"
 
 static const struct flag visualize_flags[] = {
@@ -52,7 +52,7 @@ static void announce(const struct invocation *invocation, const struct report_pa
     struct stat status;
     struct error error;
     bool is_file = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    bool wanted = is_file && !flag_given(invocation, "no-browser") && !system_is_android();
+    bool wanted = is_file && !flag_given(invocation, "no-browser") && !android_is_present();
     bool opened = wanted && browser_open(path, &error);
     if (invocation->json)
         print_json(json_pack("{s:o,s:b,s:I,s:o}", "output", json_text(path), "opened", opened, "findings",

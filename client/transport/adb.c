@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "client/cli/print.h"
-#include "client/cli/system.h"
 #include "common/base/address.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/program.h"
 #include "common/base/text.h"
 
 enum {
@@ -92,7 +92,7 @@ static bool try_server(const char *text, int *fd, struct error *error)
 static bool start_server_at(const char *address, int *fd, struct error *error)
 {
     bool started;
-    char *output = system_run((char *[]){"adb", "start-server", NULL}, &started, error);
+    char *output = program_run((char *[]){"adb", "start-server", NULL}, &started, error);
     if (!output)
         return FAIL(error, ERROR_UNREACHABLE,
                     "no adb server answers at %s, and %s; install adb, or put it on the PATH", address,

@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "client/cli/print.h"
-#include "client/cli/system.h"
 #include "client/cli/units.h"
 #include "client/transport/adb.h"
 #include "client/transport/device.h"
 #include "common/base/address.h"
 #include "common/base/clock.h"
+#include "common/base/environment.h"
 #include "common/base/text.h"
 
 #define TCP_PREFIX "tcp:"
@@ -130,8 +130,8 @@ static struct connection *at_named_address(const char *address, enum target targ
 
 static struct connection *on_this_machine(struct private_daemon **private_daemon, struct error *error)
 {
-    struct connection *connection = system_is_android() ? locate_address(SERVICE_SOCKET, error) : NULL;
-    if (!connection && (!system_is_android() || error_is(error, ERROR_UNREACHABLE)))
+    struct connection *connection = android_is_present() ? locate_address(SERVICE_SOCKET, error) : NULL;
+    if (!connection && (!android_is_present() || error_is(error, ERROR_UNREACHABLE)))
         connection = locate_address(ADDRESS_DEFAULT, error);
     if (connection)
         print_note("using this machine's %s", connection_name(connection));
@@ -242,7 +242,7 @@ static struct connection *locate(const struct invocation *invocation, enum targe
     if (!check_serial_flag(invocation, error))
         return NULL;
     struct names names = read_names(invocation);
-    bool local = names.local || system_is_android();
+    bool local = names.local || android_is_present();
     if (names.address)
         return at_named_address(names.address, target, error);
     if (names.serial || (target == TARGET_APP && !local))
@@ -262,10 +262,10 @@ char *locate_name(const struct invocation *invocation, bool *is_serial, struct e
         return xstrdup(names.address ? names.address : names.serial);
     struct connection *own = on_this_machine(NULL, error);
     adb_device_list devices = {0};
-    if (!own && !names.local && !system_is_android())
+    if (!own && !names.local && !android_is_present())
         adb_list_devices(false, &devices, error);
     *is_serial = devices.count;
-    bool is_service = system_is_android() && access(SERVICE_SOCKET, F_OK) == 0;
+    bool is_service = android_is_present() && access(SERVICE_SOCKET, F_OK) == 0;
     char *name = devices.count == 1 ? xstrdup(devices.items[0].serial)
                  : devices.count    ? the_only_one(&devices, error)
                                     : xstrdup(is_service ? SERVICE_SOCKET : ADDRESS_DEFAULT);

@@ -11,6 +11,7 @@
 
 #include "client/cli/installation.h"
 #include "client/cli/system.h"
+#include "common/base/environment.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
 
@@ -22,7 +23,7 @@ struct private_daemon {
 struct private_daemon *private_daemon_new(struct error *error)
 {
     const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : system_is_android() ? "/data/local/tmp" : "/tmp";
+    folder = folder && *folder ? folder : android_is_present() ? "/data/local/tmp" : "/tmp";
     char *state_dir = xasprintf("%s/perfd-XXXXXX", folder);
     if (!mkdtemp(state_dir)) {
         error_set_errno(error, "cannot make a folder for a private perfd in %s", folder);

@@ -86,9 +86,9 @@ struct kernel_symbols *kernel_symbols_load(const char *path, struct error *error
     if (symbols->blocks.count > 0)
         return symbols;
     error_set(error, ERROR_PERMISSION,
-              "the kernel's functions have no names: %s hides their addresses; run perfd as root, with "
+              "the kernel's functions have no names: %s hides their addresses; %s "
               "kernel.kptr_restrict below 2 (on Android, setprop security.lower_kptr_restrict 1)",
-              path);
+              path, geteuid() == 0 ? "perfd needs CAP_SYSLOG, and" : "run perfd as root, with");
     kernel_symbols_free(symbols);
     return NULL;
 }

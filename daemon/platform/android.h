@@ -1,8 +1,9 @@
 // Android's ids and files.
 #pragma once
 
-#include <stdbool.h>
 #include <unistd.h>
+
+#include "common/base/environment.h"
 
 // A uid is a user's number times ANDROID_USER_OFFSET, plus an app id.
 enum {
@@ -13,13 +14,7 @@ enum {
 };
 
 #define ANDROID_CMD "/system/bin/cmd"
-#define ANDROID_GETPROP "/system/bin/getprop"
 #define ANDROID_RUN_AS "/system/bin/run-as"
 #define ANDROID_SHELL "/system/bin/sh"
 #define ANDROID_SIMPLEPERF "/system/bin/simpleperf"
 #define ANDROID_SIMPLEPERF_RUNNER "/system/bin/simpleperf_app_runner"
-
-static inline bool android_is_present(void)
-{
-    return access(ANDROID_GETPROP, F_OK) == 0;
-}

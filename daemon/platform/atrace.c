@@ -5,8 +5,8 @@
 #include <strings.h>
 
 #include "common/base/memory.h"
+#include "common/base/program.h"
 #include "daemon/platform/android.h"
-#include "daemon/platform/program.h"
 
 #define ANDROID_SETPROP "/system/bin/setprop"
 #define ANDROID_SERVICE "/system/bin/service"

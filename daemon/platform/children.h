@@ -4,7 +4,7 @@
 #include <event2/event.h>
 #include <sys/types.h>
 
-#include "daemon/platform/program.h"
+#include "common/base/program.h"
 
 struct children;
 

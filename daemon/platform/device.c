@@ -5,12 +5,12 @@
 
 #include "common/base/io.h"
 #include "common/base/message.h"
+#include "common/base/program.h"
 #include "common/base/text.h"
 #include "daemon/platform/android.h"
 #include "daemon/platform/cpus.h"
 #include "daemon/platform/ftrace.h"
 #include "daemon/platform/perf_event.h"
-#include "daemon/platform/program.h"
 
 static struct {
     char model[128], fingerprint[256], boot_id[40];

@@ -66,7 +66,7 @@ static bool check_file(const char *folder, const char *name, int mode, struct er
         return FAIL(error, ERROR_UNSUPPORTED, "this kernel has no %s/%s", folder, name);
     return FAIL(error, ERROR_PERMISSION, "perfd may not %s %s/%s; %s", mode & W_OK ? "write" : "read", folder,
                 name,
-                !android_is_present() ? "run it as root"
+                !android_is_present() ? advice_on_rights()
                 : geteuid() == 0      ? "run it in the su domain, or as shell"
                                       : "use 'adb root'");
 }

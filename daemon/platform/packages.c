@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/base/program.h"
 #include "common/base/text.h"
 #include "common/base/vec.h"
 #include "daemon/platform/android.h"
-#include "daemon/platform/program.h"
 
 #define PACKAGES_LIST "/data/system/packages.list"
 

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/base/environment.h"
 #include "common/base/io.h"
 #include "daemon/platform/cpus.h"
 
@@ -72,8 +73,8 @@ static void explain(struct error *error, const char *verb, const char *event, co
         error_set(
             error, ERROR_PERMISSION,
             "permission to %s %s of %s was refused (perfd runs as uid %u, and kernel.perf_event_paranoid "
-            "is %ld); run perfd as root",
-            verb, event, target, geteuid(), perf_event_paranoia());
+            "is %ld); %s",
+            verb, event, target, geteuid(), perf_event_paranoia(), advice_on_rights());
         break;
     case ENOENT:
     case EOPNOTSUPP:

@@ -1,5 +1,7 @@
 #include "daemon/recorder/target.h"
 
+#include "common/base/environment.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -23,9 +25,8 @@ static bool find_process_of(pid_t id, const char *noun, pid_t *pid, struct error
     // /proc may hide other users' processes.
     if (kill(id, 0) < 0 && errno == ESRCH)
         return FAIL(error, ERROR_NOT_FOUND, "%s %d does not exist", noun, id);
-    return FAIL(error, ERROR_PERMISSION,
-                "permission to look at %s %d was refused (perfd runs as uid %u); run perfd as root", noun, id,
-                geteuid());
+    return FAIL(error, ERROR_PERMISSION, "permission to look at %s %d was refused (perfd runs as uid %u); %s",
+                noun, id, geteuid(), advice_on_rights());
 }
 
 static bool add_process(struct target *target, pid_t id, struct error *error)

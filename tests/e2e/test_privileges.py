@@ -6,7 +6,7 @@ import pytest
 
 from support.daemon import AS_NOBODY, NOBODY, Daemon, status_field
 from support.paths import PERFD, ROOT
-from support.rights import capabilities
+from support.rights import capabilities, only_at_paranoia_2
 
 RECORDERS = {"perfmon", "ipc_lock", "sys_nice", "sys_ptrace", "dac_read_search", "checkpoint_restore",
              "syslog", "bpf"}
@@ -72,3 +72,10 @@ def test_doctor_tells_an_ordinary_user_how_to_get_the_rest(folder, public_progra
         checks = checks_of(daemon, status=0 if paranoia == 2 else 1)
     for name in ("whole system", "kernel frames" if paranoia == 2 else "stacks"):
         assert not checks[name]["works"] and checks[name]["fix"].startswith("sudo perfd")
+
+
+@only_at_paranoia_2
+def test_root_without_its_capabilities_is_not_told_to_be_root(folder):
+    with Daemon(folder, command=["setpriv", "--bounding-set=-all", "--inh-caps=-all", PERFD]) as daemon:
+        code, message = daemon.refusal("start", "-a")
+    assert code == "permission_denied" and "what confines it" in message and "as root" not in message

@@ -4,7 +4,6 @@
 
 #include "client/cli/message_json.h"
 #include "client/cli/moments.h"
-#include "client/cli/system.h"
 #include "client/cli/units.h"
 #include "client/commands/apk.h"
 #include "client/commands/commands.h"
@@ -15,6 +14,7 @@
 #include "common/base/address.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
+#include "common/base/program.h"
 #include "daemon/sessions/spec.h"
 #include "tests/fuzz/harness.h"
 
@@ -35,8 +35,8 @@ int __wrap_address_connect(const struct sockaddr *address, socklen_t length)
     return ends[0];
 }
 
-WRAP(system_run);
-char *__wrap_system_run(char *const *argv, bool *succeeded, struct error *error)
+WRAP(program_run);
+char *__wrap_program_run(char *const *argv, bool *succeeded, struct error *error)
 {
     (void)argv, (void)error;
     *succeeded = true;

@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 #include "common/base/io.h"
+#include "common/base/program.h"
 #include "common/base/text.h"
 #include "common/symbols/kernel_symbols.h"
 #include "daemon/platform/ftrace_ring.h"
 #include "daemon/platform/kernel_lookup.h"
 #include "daemon/platform/packages.h"
 #include "daemon/platform/perf_record.h"
-#include "daemon/platform/program.h"
 #include "daemon/platform/thermal.h"
 #include "daemon/recorder/sources/polling/frequencies.h"
 #include "daemon/recorder/sources/polling/resources.h"

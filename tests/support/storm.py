@@ -87,7 +87,7 @@ class Storm:
         ended = [session for session in kept if session.id in self.read]
         rings = [session for session in running if session.spec.ring_ns and not session.HasField("trigger")]
         verb = choose(["start"] * 3 * (len(running) < MAX_RUNNING) + ["stop", "mark"] * bool(running) +
-                      ["remove"] * bool(ended) + ["trigger"] * 2 * bool(rings))
+                      ["remove"] * bool(ended) + ["trigger"] * 4 * bool(rings))
         key = f"{self.random.getrandbits(64):x}"
         if verb == "start":
             return {"key": key, "start": {**choose(self.specs), "duration_ns": choose([0, 0, 30, 300]) * MS}}
@@ -144,7 +144,13 @@ class Storm:
         self.counts["kills"] += 1
         self.counts[f"kills of {victims}"] += 1
 
+    def await_release(self) -> None:
+        """A child that has not reached its exec still holds the dead daemon's socket and lock."""
+        wait_for(lambda: set(members_of(self.leaders).values()) <= {"perfd-recorder", "perfd-tracer"},
+                 "the children's execs")
+
     def kill_during_repair(self) -> None:
+        self.await_release()
         with self.daemon.log.open("a") as log:
             process = subprocess.Popen(self.daemon.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         time.sleep(self.random.uniform(0, 0.04))
@@ -162,6 +168,7 @@ class Storm:
     def restart_if_dead(self) -> None:
         if self.daemon.process.poll() is None:
             return
+        self.await_release()
         self.daemon.start()
         wait_for(lambda: not members_of(self.leaders), "the last daemon's processes to go")
         self.leaders = {self.daemon.pid}
@@ -220,7 +227,7 @@ def survive_kills(folder: Path, command: Sequence[Any], trace_buffer: Any, targe
                   kills: int) -> collections.Counter[str]:
     trace_buffer.write("tracing_on", 0)
     settings, orphans = trace_buffer.settings(), trace_buffer.orphaned_instances()
-    specs = [*specs_for(target), *rings_for(target), *[{"pids": [target], "sources": ["markers"]}] * 2]
+    specs = [*specs_for(target), *rings_for(target) * 2, *[{"pids": [target], "sources": ["markers"]}] * 2]
     with Storm(folder, command, specs, seed) as storm:
         while storm.counts["kills"] < kills:
             storm.send_requests(storm.kill_some)

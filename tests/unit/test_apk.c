@@ -7,6 +7,7 @@
 #include "client/cli/system.h"
 #include "client/commands/apk.h"
 #include "common/base/memory.h"
+#include "common/base/program.h"
 #include "tests/unit/unit.h"
 
 #define APK "-my $(game).apk"
@@ -26,8 +27,8 @@ static int enter_folder_with_apk(void **state)
     unsetenv("ANDROID_HOME");
     unsetenv("ANDROID_SDK_ROOT");
     bool built = false;
-    free(system_run((char *[]){"aapt", "package", "-M", "AndroidManifest.xml", "-F", "built.apk", NULL},
-                    &built, &error));
+    free(program_run((char *[]){"aapt", "package", "-M", "AndroidManifest.xml", "-F", "built.apk", NULL},
+                     &built, &error));
     assert_true(built);
     return rename("built.apk", APK);
 }

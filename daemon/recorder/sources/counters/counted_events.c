@@ -1,5 +1,7 @@
 #include "daemon/recorder/sources/counters/counted_events.h"
 
+#include "common/base/environment.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -17,7 +19,8 @@ static bool prepare_event(struct counted_event *event, const char *name, const c
     // A clock counts the kernel's time in any case.
     if (event->attributes.exclude_kernel && !type->user_only && !event_is_clock(type)) {
         snprintf(type->name + strlen(type->name), sizeof type->name - strlen(type->name), ":u");
-        NOTE(notes, "permission to count in the kernel was refused; run perfd as root to include it");
+        NOTE(notes, "permission to count in the kernel was refused, so it is left out; %s",
+             advice_on_rights());
     }
     return true;
 }

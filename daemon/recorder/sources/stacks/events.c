@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "common/base/clock.h"
+#include "common/base/environment.h"
 
 enum {
     DEFAULT_FREQUENCY = 1000,
@@ -98,7 +99,7 @@ static bool prepare_event(struct sampled_event *event, const char *name, const P
         perf_event_explain(error, event->type.name, target_name);
         return false;
     }
-    NOTE(notes, "permission to sample the kernel was refused; run perfd as root to include it");
+    NOTE(notes, "permission to sample the kernel was refused, so it is left out; %s", advice_on_rights());
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/recorder/sources/waits/waiters.h"
 
 #include "common/base/clock.h"
+#include "common/base/environment.h"
 #include "daemon/recorder/sources/waits/kept_stack.h"
 #include "daemon/recorder/sources/waits/sighted_stack.h"
 
@@ -317,7 +318,8 @@ static bool believe(const struct waiters *waiters, struct waiter *waiter, struct
     if (waiters->weighs_waits && sighting->refused)
         NOTE(waiters->recorder->notes,
              "permission to read the stacks of threads that were already blocked was "
-             "refused, so their time has no stack; run perfd as root");
+             "refused, so their time has no stack; %s",
+             advice_on_rights());
     waiter->was_sighted = true;
     if (waiter->place == UNKNOWN) {
         waiter->in_poll = waiters->infers_polls && sighting->in_epoll;

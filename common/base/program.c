@@ -1,4 +1,4 @@
-#include "daemon/platform/program.h"
+#include "common/base/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,7 +39,7 @@ static int spawn(const struct program *program, int input, int output, pid_t *pi
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
-    int result = posix_spawn(pid, program->path, &files, &attributes, program->argv, environ);
+    int result = posix_spawnp(pid, program->path, &files, &attributes, program->argv, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return result;

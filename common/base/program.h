@@ -9,7 +9,7 @@
 #define OWN_BINARY "/proc/self/exe"
 
 struct program {
-    const char *path;
+    const char *path; // or a name to look for on the PATH
     char *const *argv;
     bool merge_errors; // its standard error goes to its output pipe too
     // If not NULL, this file is open for reading as its descriptor 3.
@@ -26,5 +26,6 @@ struct child {
 bool program_spawn(const struct program *program, struct child *child, struct error *error);
 
 // Runs argv[0] to its end, so it must not be called from the event loop. Returns what it printed, errors too,
-// without the last newline; the caller frees it. `*succeeded` is whether it exited with 0.
+// without the last newline; the caller frees it. `*succeeded` is whether it exited with 0. A program that is
+// not there is ERROR_NOT_FOUND.
 char *program_run(char *const argv[], bool *succeeded, struct error *error);

@@ -1,0 +1,11 @@
+// Where this process runs.
+#pragma once
+
+#include <stdbool.h>
+
+#define ANDROID_GETPROP "/system/bin/getprop"
+
+bool android_is_present(void);
+
+// What to tell a user whose perfd was refused a right, as the end of a sentence.
+const char *advice_on_rights(void);
