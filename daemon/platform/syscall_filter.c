@@ -30,6 +30,12 @@
 #define FCNTL SYS_fcntl
 #endif
 
+#ifdef __has_feature
+#define CHECKS_LEAKS __has_feature(address_sanitizer)
+#else
+#define CHECKS_LEAKS 0
+#endif
+
 #define CHANGES_FILE (O_ACCMODE | O_CREAT | O_TRUNC)
 
 // clang-format off
@@ -58,7 +64,7 @@ static const uint16_t always_allowed[] = {
 #ifndef __aarch64__
     SYS_poll, SYS_access, SYS_readlink, SYS_epoll_wait,
 #endif
-#ifdef __SANITIZE_ADDRESS__
+#if CHECKS_LEAKS
     // The leak check stops every thread, from a process of its own.
     SYS_clone, SYS_ptrace, SYS_prctl, SYS_getppid, SYS_getdents, SYS_stat,
 #endif
