@@ -23,6 +23,7 @@ SUITES = [
     "page",
     "explain",
     "traces",
+    "fleet",
 ]
 
 
