@@ -52,6 +52,14 @@ def test_threads_that_start_during_the_change_are_each_sampled_once(daemon, spaw
     assert stacks["truncated"] < 0.25 * stacks["samples"]
 
 
+def test_a_child_is_sampled_through_a_change_after_its_parent_has_gone(daemon, spawn, build):
+    parent = spawn("sh", "-c", f"echo ready; read go; {build('deep.c')} 0.6 10 64 &", ready=True)
+    session = daemon.begin("--sources", "stacks", *FAST_CLOCK, "-p", parent.pid)
+    parent.stdin.write("go\n")
+    stacks = daemon.finish(session).report()["stacks"]
+    assert 0.8 <= (stacks["samples"] + stacks["lost"]) / (0.6 * 4000) <= 1.2
+
+
 def test_a_deep_stack_fails_the_trial_and_gets_whole_rings(daemon, spawn, build):
     target = spawn(build("deep.c"), 600, 30, 1000)
     session = daemon.begin("--sources", "stacks", *FAST_CLOCK, "-p", target.pid)

@@ -85,12 +85,11 @@ void copy_fitter_see_sample(struct copy_fitter *fitter, const struct pending_rec
         return;
     fitter->busy_cpu_index = pending->cpu_index;
     bool on_trial = fitter->stage == COPY_ON_TRIAL;
-    if (is_cut || walked->stack_reach > (on_trial ? REACH_TO_PASS : REACH_TO_GROW))
+    if (is_cut || walked->stack_reach > (on_trial ? REACH_TO_PASS : REACH_TO_GROW) ||
+        (on_trial && ++fitter->trial_samples > MAX_TRIAL_SAMPLES))
         fitter->wanted = COPY_FULL;
     else if (on_trial && ++fitter->quiet_samples >= QUIET_SAMPLES_TO_PASS)
         fitter->wanted = COPY_SMALL;
-    else if (on_trial && ++fitter->trial_samples > MAX_TRIAL_SAMPLES)
-        fitter->wanted = COPY_FULL;
 }
 
 void copy_fitter_see_task_record(struct copy_fitter *fitter, const struct perf_record *record)
