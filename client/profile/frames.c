@@ -27,6 +27,7 @@ struct finder {
     series lost_markers;
     series periods;                               // the time from each vsync to the next
     struct map next_in_process, first_in_process; // tasks, plus 1: by task, and by pid
+    struct map renderer_of_process;               // likewise
 };
 
 // By nearest rank, so it is always one of the values. They are sorted.
@@ -148,11 +149,7 @@ static bool attach_draws(const struct task *renderer, uint32_t index, struct dra
 static void find_slices(struct finder *finder, uint32_t index, const char *name)
 {
     const struct task *tasks = finder->timeline->tasks.items;
-    uint32_t renderer = NOBODY;
-    if (!name)
-        EACH_IN_PROCESS (other, finder, tasks[index].pid)
-            if (renderer == NOBODY && other != index && is_render_thread(&tasks[other]))
-                renderer = other;
+    uint32_t renderer = name ? NOBODY : map_get(&finder->renderer_of_process, tasks[index].pid) - 1;
 
     uint64_t last_end_ns = 0; // one inside another is no second frame
     VEC_EACH (slice, &tasks[index].slices) {
@@ -263,6 +260,8 @@ struct frame_set frame_set_find(const struct profile *profile, struct frame_opti
         if (next)
             map_put(&finder.next_in_process, i, next);
         map_put(&finder.first_in_process, pid, i + 1);
+        if (pid && !task_is_main(&timeline->tasks.items[i]) && is_render_thread(&timeline->tasks.items[i]))
+            map_put(&finder.renderer_of_process, pid, i + 1);
     }
     for (uint32_t i = 0; i < timeline->tasks.count; i++) {
         const struct task *task = &timeline->tasks.items[i];
@@ -276,6 +275,7 @@ struct frame_set frame_set_find(const struct profile *profile, struct frame_opti
     VEC_FREE(&finder.lost_markers);
     map_free(&finder.first_in_process);
     map_free(&finder.next_in_process);
+    map_free(&finder.renderer_of_process);
     return *frames;
 }
 
