@@ -14,6 +14,7 @@
 #include "daemon/platform/frames.h"
 #include "daemon/platform/log.h"
 #include "tests/fuzz/harness.h"
+#include "tests/fuzz/mutator.h"
 
 #define RAW '!'
 
@@ -171,4 +172,10 @@ void fuzz(struct bytes input)
     close(ends[0]);
     if (server.changed)
         close_server();
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    struct message_pieces layout = {&perfd__request__descriptor, 0, 1};
+    return mutate_messages(layout, data, size, room, seed);
 }

@@ -8,6 +8,7 @@
 #include "common/recording/chunk.h"
 #include "tests/fuzz/analyses.h"
 #include "tests/fuzz/harness.h"
+#include "tests/fuzz/mutator.h"
 
 #define RAW '!'
 
@@ -44,4 +45,10 @@ void fuzz(struct bytes input)
     }
     analyse(fd, choice);
     close(fd);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    struct message_pieces layout = {&perfd__chunk__descriptor, 1, 1 + sizeof(struct chunk_header)};
+    return mutate_messages(layout, data, size, room, seed);
 }

@@ -12,6 +12,8 @@ COMMAND_LINES = [
     "record -p 1,2 -t 3 -e cpu-clock:u,r11,LLC-load-misses -F 99 --duration 1.5s --label a=b --call-graph fp",
     "--json start --app a.b --launch --sources all --call-graph dwarf,8192 -- ls -l",
     "list --since 2026-01-31T02:00:07+01:00 --until 02:00 --limit 5", "list --since @1769824800 --until 10m",
+    "start --process a --ring 30s --trigger-on looper:200ms:main --trigger-on binder:1s --trigger-gap 1m",
+    "start -a --ring 1s --trigger-on marker:a:b --trigger-on death --trigger-after 2s",
     "--socket @name report a --from 200ms --to 64K"]
 
 

@@ -13,7 +13,9 @@ SPEC = {"process": "absent", "sources": ["stacks", "looper"], "events": ["cpu-cl
 SPECS = [SPEC, {"pids": [5000000], "command": "a",
                 "counting": {"groups": [{"events": ["L1-dcache-load-misses", "sched:sched_switch"]}]}},
          {"app": "a.b", "launch": True, "activity": "a.b/.Main", "atrace": ["gfx"]},
-         {"system_wide": True, "sources": ["markers", "cpufreq"], "atrace": ["gfx"]}]
+         {"system_wide": True, "sources": ["markers", "cpufreq"], "atrace": ["gfx"]},
+         {"process": "absent", "ring_ns": 10**9, "trigger_gap_ns": 10**9, "trigger_on": [
+             {"kind": perfd_pb2.TRIGGER_KIND_LOOPER, "threshold_ns": 10**8, "name": "main"}]}]
 FILTER = {"labels": {"build": "7"}, "states": [perfd_pb2.STATE_FAILED], "app": "a.b", "since_unix_ns": 1,
           "until_unix_ns": 9, "limit": 2, "before": "1" * 16}
 SCHEDULE = {"name": "nightly", "spec": SPEC, "every_ns": 10**12, "count": 3, "jitter_ns": 10**9}
@@ -25,7 +27,7 @@ def talk(*requests: dict[str, Any]) -> bytes:
 
 
 def seeds(scratch: Path) -> Iterator[bytes]:
-    for verb in "stop", "wait", "show", "pull", "remove", "watch", "pin", "unpin", "collected":
+    for verb in "stop", "wait", "show", "pull", "remove", "watch", "pin", "unpin", "collected", "trigger":
         yield talk({verb: STORED, "key": "k"})
     yield from (talk({"start": spec, "key": "key"}) for spec in SPECS)
     yield from (talk({"start": spec}) for spec in SPECS)

@@ -71,6 +71,15 @@ def polled() -> Chunk:
     return stream.flush()
 
 
+def of_a_ring() -> list[Chunk]:
+    """Spans that were under way when it begins."""
+    stream = Stream(4, (), "looper binder markers").thread(APP, born_ns=1)
+    for kind in pb.TRACE_KIND_POLL_EXIT, pb.TRACE_KIND_SLICE_BEGIN, pb.TRACE_KIND_BINDER_SEND:
+        stream.row("still_open", 100, kind, START_NS - 200 * MS, 9, 200, 0, 3, "draw")
+    stream.row("still_open", 201, pb.TRACE_KIND_BINDER_RECEIVE, START_NS - MS, 9)
+    return [opening(spec={"process": "app", "ring_ns": 10**9}, trigger={"text": "slow"}), stream.flush()]
+
+
 def plain(chunk: Chunk) -> bytes:
     """With zeros for the two sizes, which the harness fills in."""
     fields = chunk.encode()[CHUNK_HEADER_SIZE - 40:CHUNK_HEADER_SIZE]
@@ -82,4 +91,6 @@ def seeds(scratch: Path) -> Iterator[bytes]:
     everything = [labelled, *sampled(), traced(), again(traced(), 100), polled(), closing()]
     yield from for_each_analysis(pieces(*map(plain, everything)))
     yield from for_each_analysis(pieces(*map(plain, [*sampled(), closing()])))
+    yield from (choice + pieces(*map(plain, [*of_a_ring(), traced(), closing()])) for choice in (b"\2",
+                                                                                                 b"\6"))
     yield b"\0" + pieces(plain(sampled()[0]), b"!" + sampled()[1].encode(), b"!" + closing().encode()[:-3])
