@@ -112,9 +112,9 @@ def test_two_hosts_are_set_up_and_a_second_run_changes_nothing(lab):
         wait_until(lambda: run["id"] in host.machine.shell(f"ls {COLLECTED} || true"), "the collector")
 
         def read_metrics():
-            return host.machine.run("runuser", "-u", "nobody", "cat", METRICS, check=False).stdout
+            text = host.machine.run("runuser", "-u", "nobody", "cat", METRICS, check=False).stdout
+            return re.search(rf'^perfd_up{{serial="{host.phone.serial}".*}} 1$', text, re.M) and text
 
-        metrics = wait_until(read_metrics, "the metrics")
-        assert re.search(rf'^perfd_up{{serial="{host.phone.serial}".*}} 1$', metrics, re.M), metrics
+        metrics = wait_until(read_metrics, "metrics that show the device")
         subprocess.run([ROOT / "build/promtool/usr/bin/promtool", "check", "metrics"], input=metrics,
                        text=True, check=True)
