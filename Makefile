@@ -36,12 +36,19 @@ SANITIZER_FLAGS := -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-rec
 	-Wno-missing-field-initializers
 endif
 
+# Not under the sanitizers, from which fortified calls hide. _FORTIFY_SOURCE needs the optimiser.
+ifndef SANITIZE
+HARDENING_CFLAGS = -fstack-protector-strong -fstack-clash-protection -Wformat-security \
+	$(if $(filter -O0,$(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+HARDENING_LDFLAGS := -Wl,-z,relro,-z,now,-z,noexecstack
+endif
+
 # Expanded in recipes only, when the packages are there.
 PROJECT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem $(GENERATED) \
 	$(shell $(PKG_CONFIG) --cflags $(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)) $(CPPFLAGS)
 PROJECT_CFLAGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -pthread \
-	-ffunction-sections -fdata-sections $(SANITIZER_FLAGS) $(CFLAGS)
-PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed $(SANITIZER_FLAGS) $(LDFLAGS)
+	-ffunction-sections -fdata-sections $(HARDENING_CFLAGS) $(SANITIZER_FLAGS) $(CFLAGS)
+PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed $(HARDENING_LDFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
 DAEMON_LDLIBS = $(shell $(PKG_CONFIG) --libs $(DAEMON_LIBRARIES)) $(LDLIBS)
 CLIENT_LDLIBS = $(shell $(PKG_CONFIG) --libs $(CLIENT_LIBRARIES)) -liberty -lm $(LDLIBS)
 

@@ -59,7 +59,9 @@ override PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_PATH= \
 	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(TRIPLET)/pkgconfig:$(SYSROOT)/usr/share/pkgconfig pkg-config --static
 override CPPFLAGS :=
 override CFLAGS := $(DEVICE_CFLAGS)
-override LDFLAGS := -static -Wl,--eh-frame-hdr,-z,max-page-size=16384 $(SUBSTITUTED:%=-Wl,--wrap=%)
+# Debian's glibc for 32-bit ARM lacks the start file of a static program that loads at a random address.
+override LDFLAGS := $(if $(filter arm,$(DEVICE_ARCH)),-static,-static-pie) \
+	-Wl,--eh-frame-hdr,-z,max-page-size=16384 $(SUBSTITUTED:%=-Wl,--wrap=%)
 override LDLIBS :=
 
 $(COMMON_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS): $(SYSROOT)/$(SYSROOT_STAMP)

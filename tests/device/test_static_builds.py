@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.paths import ROOT, SANITIZED
+from support.paths import BUILD, ROOT, SANITIZED
 from support.virtual_device import DEVICE_BUILD
 
 MACHINES = {"arm64": "AArch64", "arm": "ARM", "x86_64": "Advanced Micro Devices X86-64"}
@@ -22,7 +22,8 @@ def readelf(*arguments):
 def test_is_static_stripped_and_aligned_for_16k_pages(arch, name):
     headers = readelf("--headers", DEVICE_BUILD / arch / name)
     assert re.search(r"Machine: +(.*)", headers)[1] == MACHINES[arch]
-    assert not re.search(r"INTERP|DYNAMIC|\.symtab|\.debug_", headers)
+    assert not re.search(r"INTERP|\.symtab|\.debug_", headers)
+    assert "NEEDED" not in readelf("--dynamic", DEVICE_BUILD / arch / name)
     segments = [line.split() for line in headers.splitlines() if line.startswith("  LOAD")]
     assert segments
     for _, offset, address, *_, alignment in segments:
@@ -36,6 +37,20 @@ def test_links_nothing_that_needs_nss_a_shell_or_tmp(arch, name):
                .splitlines() if " FUNC " in line}
     assert "main" in symbols
     assert [function for function in UNUSABLE if function in symbols] == []
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitized build is no release")
+@pytest.mark.parametrize("arch", ["host", *MACHINES])
+@pytest.mark.parametrize("name", NAMES)
+def test_release_builds_are_hardened(arch, name):
+    program = BUILD / name if arch == "host" else DEVICE_BUILD / arch / "unstripped" / name
+    headers = readelf("--headers", "--dynamic", program)
+    assert "GNU_RELRO" in headers and re.search(r"GNU_STACK .* RW ", headers)
+    if arch != "arm":
+        assert re.search(r"Type: +DYN", headers) and "BIND_NOW" in headers
+    # A static program has these from its libraries too, so it is perfd's own objects that must call them.
+    called = readelf("--syms", program.parent / "common.a")
+    assert "__stack_chk_fail" in called and re.search(r"__\w+printf_chk", called)
 
 
 def test_the_arm64_daemon_is_under_5_mb():
