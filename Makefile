@@ -11,6 +11,7 @@
 # Each target installs the Debian packages that it needs and lacks.
 
 BUILD ?= build$(if $(SANITIZE),/sanitize)
+OBJECTS := $(BUILD)/objects
 GENERATED := build/generated
 PREFIX ?= /usr/local
 CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
@@ -46,14 +47,14 @@ endif
 # Expanded in recipes only, when the packages are there.
 PROJECT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem $(GENERATED) \
 	$(shell $(PKG_CONFIG) --cflags $(DAEMON_LIBRARIES) $(CLIENT_LIBRARIES)) $(CPPFLAGS)
-PROJECT_CFLAGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -pthread \
+PROJECT_CFLAGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror) -pthread \
 	-ffunction-sections -fdata-sections $(HARDENING_CFLAGS) $(SANITIZER_FLAGS) $(CFLAGS)
 PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed $(HARDENING_LDFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
 DAEMON_LDLIBS = $(shell $(PKG_CONFIG) --libs $(DAEMON_LIBRARIES)) $(LDLIBS)
 CLIENT_LDLIBS = $(shell $(PKG_CONFIG) --libs $(CLIENT_LIBRARIES)) -liberty -lm $(LDLIBS)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
-objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+objects_of = $(patsubst %.c,$(OBJECTS)/%.o,$(1))
 generated_from = $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(1))
 
 PUBLIC_PROTOS := $(wildcard proto/*.proto)
@@ -81,14 +82,14 @@ $(GENERATED)/%.pb-c.c: %.proto $(PUBLIC_PROTOS) | build-packages
 	@mkdir -p $(GENERATED)
 	@protoc-c -I. --c_out=$(GENERATED) $<
 
-$(BUILD)/objects/%.o: %.c $(GENERATED_SOURCES)
+$(OBJECTS)/%.o: %.c $(GENERATED_SOURCES)
 	@mkdir -p $(@D)
 	@echo "  CC    $<"
 	@$(CC) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/common.a: $(COMMON_OBJECTS)
 	@rm -f $@
-	@$(AR) rcs $@ $^
+	@$(AR) rcs $@ $(COMMON_OBJECTS)
 
 $(BUILD)/perfd: $(DAEMON_OBJECTS) $(BUILD)/common.a
 	@echo "  LINK  $@"
@@ -119,4 +120,4 @@ clean:
 	rm -rf build
 
 include $(sort $(wildcard mk/*.mk))
--include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
+-include $(shell find $(OBJECTS) -name '*.d' 2>/dev/null)

@@ -38,12 +38,18 @@ $(call sysroot_of,%)/$(SYSROOT_STAMP):
 	@touch $@
 
 $(DEVICE_ARCHES:%=device-%): device-%: generated compiler-% $(call sysroot_of,%)/$(SYSROOT_STAMP)
-	@+$(call cross_make,$*,build/$*/unstripped) build/$*/perfd build/$*/perfctl
+	@+$(call cross_make,$*,build/$*/unstripped) $(shared_objects.$*) build/$*/perfd build/$*/perfctl
 
-# Finds the formats and casts that assume 64 bits. They need no optimiser, so this is quick.
+# With the Makefile's own flags, what an x86-64 machine has compiled for itself needs only another link.
+ifeq ($(shell uname -m) $(origin CFLAGS) $(BUILD),x86_64 file build)
+shared_objects.x86_64 := OBJECTS=$(OBJECTS)
+device-x86_64: all
+endif
+
+# Finds the formats and casts that assume 64 bits.
 lint: lint-arm
 lint-arm: generated compiler-arm $(call sysroot_of,arm)/$(SYSROOT_STAMP)
-	@+$(call cross_make,arm,build/lint/arm) all DEVICE_CFLAGS='-O0 -Werror' >/dev/null
+	@+$(call cross_make,arm,build/arm/unstripped) lint-warnings
 
 IMAGE := build/virtual-device
 STAND_INS := $(addprefix $(IMAGE)/stand-ins/,app_process64 cmd logd run-as simpleperf simpleperf_app_runner su)
@@ -64,7 +70,7 @@ override LDFLAGS := $(if $(filter arm,$(DEVICE_ARCH)),-static,-static-pie) \
 	-Wl,--eh-frame-hdr,-z,max-page-size=16384 $(SUBSTITUTED:%=-Wl,--wrap=%)
 override LDLIBS :=
 
-$(COMMON_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS): $(SYSROOT)/$(SYSROOT_STAMP)
+$(filter $(BUILD)/%,$(COMMON_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS)) $(BUILD)/common.a: $(SYSROOT)/$(SYSROOT_STAMP)
 $(BUILD)/perfd $(BUILD)/perfctl: $(call objects_of,mk/libc_substitutes.c)
 
 build/$(DEVICE_ARCH)/perfd build/$(DEVICE_ARCH)/perfctl: build/$(DEVICE_ARCH)/%: $(BUILD)/%

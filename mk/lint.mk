@@ -18,8 +18,9 @@ lint-scripts: lint-packages
 	@shellcheck $(SHELL_FILES)
 	@flake8 .
 
+# The few warnings that need the optimiser are left to a build with WERROR=1, which .ci/run makes.
 lint-warnings: generated
-	@$(MAKE) -s all BUILD=build/lint CFLAGS='-O2 -Werror' >/dev/null
+	@$(CC) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -Werror -fsyntax-only $(call sources_in,common daemon client)
 
 build/lint/tidy/%.ok: % .clang-tidy $(GENERATED_SOURCES) | lint-packages
 	@mkdir -p $(@D)

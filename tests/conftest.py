@@ -13,6 +13,8 @@ def pytest_collection_modifyitems(items):
         boots = item.path.parent.name == "device" and not item.path.name.startswith("test_adb_")
         group = "device" if boots else "tracing" if item.path in tracing else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+    # Each change between a rooted and a stock device restarts adbd.
+    items.sort(key=lambda item: "stock_device" in getattr(item, "fixturenames", ()))
 
 
 def pytest_unconfigure(config):

@@ -23,6 +23,9 @@ _QEMU = ["qemu-system-aarch64", "-accel", "tcg", "-machine", "virt", "-smp", "4"
          "-nodefaults", "-display", "none", "-no-reboot"]
 # The second signs return addresses, with an algorithm that is quick to emulate.
 _CPUS = {"4k": "cortex-a76", "16k": "max,pauth-impdef=on,sve=off,sme=off,lpa2=off"}
+# What defends a real machine only slows an emulated one.
+_FOR_SPEED = ("nokaslr mitigations=off cryptomgr.notests init_on_alloc=0 hardened_usercopy=off "
+              "randomize_kstack_offset=off audit=0 apparmor=0 nowatchdog")
 _TRIPLETS = {"arm64": "aarch64-linux-gnu", "arm": "arm-linux-gnueabihf"}
 _COMPILER_FLAGS = [f"-I{ROOT}", "-D_GNU_SOURCE", "-O2", "-g", "-fomit-frame-pointer", "-funwind-tables",
                    "-static", "-pthread", "-Wl,--eh-frame-hdr,-z,max-page-size=16384"]
@@ -182,7 +185,7 @@ class VirtualDevice:
             self._qemu = self.host.spawn(
                 *self._machine, "-kernel", kernel, "-initrd", _IMAGE / f"initrd-{self.pages}",
                 "-dtb", "device.dtb",
-                "-append", "console=ttyAMA0 quiet panic=-1 nokaslr mitigations=off cryptomgr.notests",
+                "-append", f"console=ttyAMA0 quiet panic=-1 {_FOR_SPEED}",
                 "-serial", "stdio",
                 # The host's page cache outlives QEMU, so it is as good as a disk.
                 "-drive", "id=data,if=none,format=raw,cache=unsafe,file=data.img",
