@@ -83,8 +83,8 @@ void __wrap_proc_list_processes(pid_list *pids)
     pids->count = 0;
 }
 
-WRAP(kernel_lookup_open);
-struct kernel_lookup *__wrap_kernel_lookup_open(void)
+WRAP(kernel_lookup_get);
+struct kernel_lookup *__wrap_kernel_lookup_get(void)
 {
     return NULL;
 }

@@ -16,7 +16,7 @@ static void write_chunk(int fd, struct bytes piece)
 {
     static ZSTD_CCtx *compressor;
     compressor = compressor ? compressor : ZSTD_createCCtx();
-    struct chunk_header header;
+    struct chunk_header header = {0};
     bytes_read(&piece, &header, sizeof header);
     size_t room = ZSTD_compressBound(piece.left);
     uint8_t *packed = xmalloc(room);

@@ -57,7 +57,9 @@ struct bytes next_piece(struct bytes *input)
 
 uint8_t next_byte(struct bytes *input)
 {
-    return input->left ? *bytes_take(input, 1).next : 0;
+    uint8_t byte = 0;
+    bytes_read(input, &byte, MIN(input->left, 1));
+    return byte;
 }
 
 char *text_of(struct bytes bytes)
