@@ -14,7 +14,7 @@ from typing import Iterator, NamedTuple
 
 from bench import tools
 from support.paths import BUILD, PERFCTL, WORKLOADS
-from support.rings import ring_bytes
+from support.perf_rings import ring_bytes
 
 MB = 1e6
 LIFETIME = "3600"

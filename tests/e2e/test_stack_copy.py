@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.daemon import wait_for
-from support.rings import ring_bytes
+from support.perf_rings import ring_bytes
 
 FAST_CLOCK = ("-e", "cpu-clock", "-F", 4000)
 CPUS = os.sysconf("SC_NPROCESSORS_CONF")
