@@ -30,7 +30,7 @@ struct lookout {
     bool watches; // the recorder has a source that can meet a rule
     // An open span that passed its threshold by this time has been counted, and is not again when it ends.
     uint64_t checked_ns;
-    uint64_t next_round_ns, next_report_ns;
+    uint64_t started_boot_ns, next_round_ns, next_report_ns;
     struct report_job *unsent[MAX_TRIGGER_RULES];
 };
 
@@ -82,9 +82,10 @@ static bool is_listed(const uint32_t *ids, size_t count, pid_t id)
     return false;
 }
 
-// Binder's events are the whole system's.
-static bool is_target(const Perfd__RecorderConfig *config, pid_t pid, pid_t tid)
+// Binder's events are the whole system's. The children that a target already had are not targets.
+static bool is_target(const struct lookout *lookout, pid_t pid, pid_t tid)
 {
+    const Perfd__RecorderConfig *config = lookout->config;
     const Perfd__Spec *spec = config->spec;
     if (spec->system_wide || is_listed(spec->tids, spec->n_tids, tid))
         return true;
@@ -96,7 +97,8 @@ static bool is_target(const Perfd__RecorderConfig *config, pid_t pid, pid_t tid)
             is_listed(spec->pids, spec->n_pids, pid) ||
             (spec->process[0] && proc_has_name(pid, spec->process)))
             return true;
-        pid = proc_read_stat(pid, pid, &stat) ? stat.parent : 0;
+        bool is_new = proc_read_stat(pid, pid, &stat) && stat.start_boot_ns >= lookout->started_boot_ns;
+        pid = is_new ? stat.parent : 0;
     }
     return false;
 }
@@ -119,7 +121,7 @@ static void judge(void *context, const struct timed_span *span)
             continue;
         struct span_owner owner = open_spans_owner(lookout->spans, span->tid);
         bool is_call = span->kind == TRIGGER_KIND(BINDER);
-        if (!is_on_thread(rule, &owner) || (is_call && !is_target(lookout->config, owner.pid, owner.tid)))
+        if (!is_on_thread(rule, &owner) || (is_call && !is_target(lookout, owner.pid, owner.tid)))
             continue;
         Perfd__RecorderTrigger *report = meet(lookout, i, passed_ns, span->tid);
         if (report)
@@ -191,6 +193,7 @@ struct lookout *lookout_new(const Perfd__RecorderConfig *config, struct stream *
     *lookout = (struct lookout){config, stream, open_spans_new(judge, lookout),
                                 .watches = config->spec->n_trigger_on &&
                                            config->kind != PERFD__RECORDER_KIND__RECORDER_KIND_STACKS};
+    lookout->started_boot_ns = clock_ns(CLOCK_BOOTTIME);
     stream_set_tap(stream, (struct stream_tap){take, restate, lookout});
     return lookout;
 }
