@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/io.h"
@@ -19,6 +20,7 @@ struct tracer_link {
     // makes them take turns.
     struct event *socket;
     uint32_t recorders_sent;
+    pid_t newest; // it puts back what any earlier one left
 };
 
 static void let_go(struct tracer_link *link)
@@ -49,6 +51,15 @@ static void on_message(evutil_socket_t fd, short events, void *context)
     }
 }
 
+// One that is only putting settings back has no socket to show its death. A crash would just happen again.
+static void on_exit_status(int status, void *context)
+{
+    struct tracer_link *link = context;
+    link->newest = 0;
+    if (!link->socket && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+        restore_if_needed(link);
+}
+
 static bool start_tracer(struct tracer_link *link, int journal, struct error *error)
 {
     int ends[2];
@@ -58,12 +69,14 @@ static bool start_tracer(struct tracer_link *link, int journal, struct error *er
         .path = OWN_BINARY, .argv = (char *[]){"perfd", TRACER_FLAG, NULL}, .third_fd = ends[1]};
     struct child child;
     bool started = (descriptor_send(ends[0], journal) || FAIL_ERRNO(error, "cannot start the tracer")) &&
-                   children_spawn(link->children, &program, NULL, NULL, &child, error);
+                   children_spawn(link->children, &program, on_exit_status, link, &child, error);
     close(ends[1]);
     if (!started) {
         close(ends[0]);
         return false;
     }
+    children_abandon(link->children, link->newest, false);
+    link->newest = child.pid;
     close(child.input);
     close(child.output);
     link->socket = must_allocate(event_new(link->loop, ends[0], EV_READ | EV_PERSIST, on_message, link));
@@ -121,5 +134,6 @@ void tracer_link_close(struct tracer_link *link)
     if (!link)
         return;
     let_go(link);
+    children_abandon(link->children, link->newest, false);
     free(link);
 }

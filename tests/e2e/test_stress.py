@@ -1,4 +1,5 @@
 """Short runs of what `make long` does at length, and other hard use."""
+import fcntl
 import os
 import signal
 import subprocess
@@ -9,7 +10,7 @@ from support.daemon import NOBODY, Daemon, children_of, has_exited, status_field
 from support.faults import EACH_KIND, survive_faults
 from support.paths import PERFCTL, SANITIZED
 from support.soak import growth, soak
-from support.storm import survive_kills
+from support.storm import members_of, survive_kills
 
 
 def test_random_kills_lose_nothing_and_leave_nothing(folder, either_way, trace_buffer, busy):
@@ -52,19 +53,29 @@ def test_a_private_daemon_puts_back_what_a_killed_one_left(folder, top_level_onl
     assert trace_buffer.settings() == before
 
 
+def tracers_of(daemon):
+    return [pid for pid, name in members_of({daemon.pid}).items() if name == "perfd-tracer"]
+
+
 def test_a_kill_while_the_settings_are_being_put_back_leaves_none_changed(
         folder, top_level_only, trace_buffer, spawn, idle):
     trace_buffer.write("tracing_on", 0)
     before = trace_buffer.settings()
-    with Daemon(folder, command=top_level_only) as daemon:
+    with Daemon(folder, command=["setsid", *top_level_only]) as daemon:
         session = daemon.begin("-p", idle, "--sources", "markers")
-        [tracer] = [pid for pid in daemon.recorders() if status_field(pid, "Name") == "perfd-tracer"]
+        [tracer] = tracers_of(daemon)
         # It is held just after the clock has its old value again.
         holder = spawn("nsenter", "-m", "-t", tracer, "strace", "-p", tracer, "-o", "/dev/null", "-P",
                        "/sys/kernel/tracing/trace_clock", "-e", "inject=write:delay_exit=100s")
         wait_for(lambda: status_field(tracer, "TracerPid") != "0", "strace")
         daemon.connect().send(stop={"id": session})
         wait_for(lambda: trace_buffer.read("trace_clock") == before["trace_clock"], "the clock")
+        os.kill(daemon.pid, signal.SIGSTOP)
         os.kill(tracer, signal.SIGKILL)
         holder.kill()
+        # The one that comes to finish the job is killed too, while it waits for the journal.
+        with open(daemon.state_dir / "trace-journal") as journal:
+            fcntl.flock(journal, fcntl.LOCK_EX)
+            os.kill(daemon.pid, signal.SIGCONT)
+            os.kill(wait_for(lambda: set(tracers_of(daemon)) - {tracer}, "a tracer").pop(), signal.SIGKILL)
         wait_for(lambda: trace_buffer.settings() == before, "the other settings")

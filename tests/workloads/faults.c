@@ -1,6 +1,8 @@
 // A library for LD_PRELOAD that makes calls fail at random. FAULTS names a file that holds a `struct
 // control`, which the test and all processes share. Only files on the same file system are affected.
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -26,7 +28,8 @@ static dev_t device;
 static __attribute__((constructor)) void map_control(void)
 {
     struct stat file;
-    int fd = open(getenv("FAULTS"), O_RDWR);
+    const char *path = getenv("FAULTS");
+    int fd = path ? open(path, O_RDWR) : -1;
     if (fd < 0 || fstat(fd, &file) < 0)
         abort();
     device = file.st_dev;
@@ -36,7 +39,7 @@ static __attribute__((constructor)) void map_control(void)
 
 static uint64_t next_random(void)
 {
-    uint64_t bits = control->seed += 0x9e3779b97f4a7c15;
+    uint64_t bits = atomic_fetch_add(&control->seed, 0x9e3779b97f4a7c15);
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
     return (bits ^ bits >> 27) * 0x94d049bb133111eb >> 32;
 }
