@@ -8,6 +8,7 @@
 #include "client/transport/locate.h"
 #include "client/transport/requests.h"
 #include "common/base/io.h"
+#include "common/base/message.h"
 
 #define SCRATCH_NAME "a temporary file"
 
@@ -16,6 +17,16 @@ const struct flag input_flags[] = {
     {0},
 };
 
+// One that was evicted, or never ran, exists without a recording.
+static bool session_exists(struct connection *connection, const char *id)
+{
+    struct error ignored;
+    Perfd__Session *session = request_session(connection, PERFD__REQUEST__BODY_SHOW, id, NULL, &ignored);
+    bool exists = session;
+    message_free(session);
+    return exists;
+}
+
 static bool pull_session(const struct invocation *invocation, const char *id, FILE *scratch,
                          struct error *error)
 {
@@ -23,8 +34,10 @@ static bool pull_session(const struct invocation *invocation, const char *id, FI
     bool no_daemon_meant = !connection && !locate_is_named(invocation);
     uint64_t size;
     bool pulled = connection && request_pull(connection, id, scratch, SCRATCH_NAME, &size, error);
+    bool unknown = no_daemon_meant || (connection && !pulled && error_is(error, ERROR_NOT_FOUND) &&
+                                       !session_exists(connection, id));
     connection_close(connection);
-    if (!pulled && (no_daemon_meant || error_is(error, ERROR_NOT_FOUND)))
+    if (unknown)
         return FAIL(error, ERROR_NOT_FOUND, "there is no file or session called %s", id);
     return pulled;
 }

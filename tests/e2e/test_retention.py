@@ -41,6 +41,7 @@ def test_collected_sessions_go_first_and_pinned_and_running_ones_never(daemon, i
     code, message = daemon.refusal("start", "-p", idle)
     assert code == "quota" and "running or pinned" in message
     assert "was evicted" in daemon.refusal("pull", oldest, "-o", "gone.perfd")[1]
+    assert "was evicted" in daemon.refusal("report", oldest)[1]
     assert "(evicted: count)" in daemon.run("list").stdout
 
     daemon.run("pin", running[0])
