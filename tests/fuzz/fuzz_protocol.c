@@ -1,7 +1,5 @@
 // A client's requests, to a daemon in this process that can start no recorder. Each piece is a request, which
 // is given its length here, or with the mark bytes that are sent as they are.
-#include <errno.h>
-#include <spawn.h>
 #include <sqlite3.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -10,6 +8,7 @@
 #include "client/cli/system.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
+#include "common/base/program.h"
 #include "daemon/control/client.h"
 #include "daemon/platform/frames.h"
 #include "daemon/platform/log.h"
@@ -34,12 +33,12 @@ static struct {
     bool changed;
 } server;
 
-WRAP(posix_spawn);
-int __wrap_posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *files,
-                       const posix_spawnattr_t *attributes, char *const argv[], char *const environment[])
+// A recorder is the daemon's own binary, which here would be another fuzzer.
+WRAP(program_spawn);
+bool __wrap_program_spawn(const struct program *program, struct child *child, struct error *error)
 {
-    (void)pid, (void)path, (void)files, (void)attributes, (void)argv, (void)environment;
-    return ENOENT;
+    (void)child;
+    return FAIL(error, ERROR_IO, "cannot run %s", program->path);
 }
 
 // So that seeds can name the stored sessions.
@@ -170,6 +169,7 @@ void fuzz(struct bytes input)
     evbuffer_free(requests);
     evbuffer_free(replies);
     close(ends[0]);
+    REQUIRE(sessions_live_count(server.service.sessions) == 0);
     if (server.changed)
         close_server();
 }
