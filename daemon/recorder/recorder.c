@@ -86,14 +86,15 @@ static bool wait_for_work(const struct driver *driver, void *state, struct recor
 static void record(const struct driver *driver, void *state, struct recorder *recorder)
 {
     struct stream *stream = recorder->stream;
+    // Only this thread, and only now that it has started. Before the daemon is woken, which could take its
+    // CPU while the rings fill.
+    if (driver->real_time)
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     VEC_EACH (note, recorder->notes)
         channel_report_note(note->text);
     bool waiting = driver->is_waiting && driver->is_waiting(state);
     channel_report_ready(recorder->sources, waiting);
     stream_let_write(stream, recorder->sources);
-    // Only this thread, and only now that it has started.
-    if (driver->real_time)
-        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     confinement_narrow(recorder);
 
     poll_list waits = {0};
