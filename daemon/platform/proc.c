@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -36,6 +37,20 @@ void proc_list_threads(pid_t pid, pid_list *tids)
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     list_numbers(path, tids);
+}
+
+bool proc_hides_processes(void)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    if (!mounts)
+        return false;
+    bool hides = false;
+    char text[PATH_MAX];
+    for (struct mntent mount; getmntent_r(mounts, &mount, text, sizeof text);)
+        if (strcmp(mount.mnt_dir, "/proc") == 0)
+            hides = hasmntopt(&mount, "hidepid");
+    endmntent(mounts);
+    return hides;
 }
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)

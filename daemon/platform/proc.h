@@ -17,6 +17,9 @@ typedef VEC(pid_t) pid_list;
 void proc_list_processes(pid_list *pids);
 void proc_list_threads(pid_t pid, pid_list *tids);
 
+// Whether it is mounted so that other users' processes show only with CAP_SYS_PTRACE, or to one group.
+bool proc_hides_processes(void);
+
 struct proc_stat {
     char name[TASK_NAME_SIZE];
     bool exiting;

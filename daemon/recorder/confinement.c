@@ -17,8 +17,7 @@ static right_set rights_to_record(const Perfd__RecorderConfig *config, source_se
         return RIGHT_READ_TASKS | RIGHT_OPEN_MAPPED | RIGHT_NAME_KERNEL |
                (spec->system_wide ? RIGHT_CPU_EVENTS : RIGHT_THREAD_EVENTS) |
                (config->kind == KIND(STACKS) && copy_fitter_may_fit(spec) ? RIGHT_GROW_RINGS : 0);
-    if (config->kind == KIND(COUNTERS) &&
-        (spec->app[0] || target_follows_name(spec) || spec->counting->per_thread))
+    if (config->kind == KIND(COUNTERS) && (spec->app[0] || spec->counting->per_thread))
         return RIGHT_SEE_TASKS | RIGHT_THREAD_EVENTS;
     if (config->kind == KIND(COUNTERS) && spec->system_wide)
         return RIGHT_CPU_EVENTS;
@@ -27,10 +26,11 @@ static right_set rights_to_record(const Perfd__RecorderConfig *config, source_se
     // A process can go by the name of its executable.
     if (config->kind == KIND(POLLING) && target_follows_name(spec))
         return RIGHT_SEE_TASKS;
-    // Android's /proc hides processes, and its scheduler gives the address at which a thread blocked.
-    return android_is_present()
-               ? RIGHT_SEE_TASKS | (sources & SOURCE_BIT(SOURCE_SCHEDULER) ? RIGHT_NAME_KERNEL : 0)
-               : 0;
+    // Android's /proc always hides processes, and its scheduler gives the address at which a thread blocked.
+    if (android_is_present())
+        return RIGHT_SEE_TASKS | (sources & SOURCE_BIT(SOURCE_SCHEDULER) ? RIGHT_NAME_KERNEL : 0);
+    // A target that is hidden would seem to have exited.
+    return proc_hides_processes() ? RIGHT_SEE_TASKS : 0;
 }
 
 static right_set rights_to_start(const Perfd__RecorderConfig *config)
