@@ -78,9 +78,9 @@ void copy_fitter_see_sample(struct copy_fitter *fitter, const struct pending_rec
 {
     bool is_cut = walked->end == PERFD__STACK_END__STACK_END_COPY_TOO_SMALL;
     if (is_cut && pending->stage == COPY_SMALL)
-        NOTE(fitter->sampler->recorder->notes, "the stacks suddenly grew, and some were cut before the copy "
-                                               "had grown too; --stack-size 64K keeps "
-                                               "it at its full size");
+        NOTE(fitter->sampler->recorder->notes,
+             "the stacks suddenly grew, and some were cut before the copy had grown too; --stack-size 64K "
+             "keeps it at its full size");
     if (!is_watching(fitter))
         return;
     fitter->busy_cpu_index = pending->cpu_index;
@@ -96,7 +96,9 @@ void copy_fitter_see_task_record(struct copy_fitter *fitter, const struct perf_r
 {
     bool may_be_fork = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_LOST;
     fitter->has_seen_fork |= may_be_fork && record->time < fitter->staged_ns + SLOWEST_FORK_NS;
-    if (!is_watching(fitter) || !(may_be_fork || record->type == PERF_RECORD_MMAP2))
+    // A process that is found while it runs has no record of its fork, nor of the code that it has loaded.
+    bool is_novelty = may_be_fork || record->type == PERF_RECORD_MMAP2 || record->type == RECORD_ADOPTION;
+    if (!is_watching(fitter) || !is_novelty)
         return;
     fitter->quiet_samples = 0;
     fitter->wanted = fitter->stage == COPY_ON_TRIAL && ++fitter->novelties <= MAX_TRIAL_NOVELTIES

@@ -10,7 +10,9 @@
 struct copy_fitter {
     struct sampler *sampler;
     enum copy_stage stage, wanted;
-    unsigned trial_samples, quiet_samples, novelties; // the second since the last of the third
+    unsigned trial_samples;
+    unsigned novelties;     // new threads, processes and code
+    unsigned quiet_samples; // since the last novelty
     size_t busy_cpu_index;
     uint64_t staged_ns;
     uint64_t overlap_ends_ns; // when copy_fitter_act is due, or UINT64_MAX
