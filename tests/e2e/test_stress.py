@@ -35,7 +35,7 @@ def test_a_private_daemon_puts_back_what_a_killed_one_left(folder, top_level_onl
     trace_buffer.write("tracing_on", 0)
     before = trace_buffer.settings()
     client = spawn(*record, "-p", idle, "--sources", "markers")
-    wait_for(lambda: list(folder.glob("perfd-*/recordings/*")), "the session")
+    wait_for(lambda: trace_buffer.read("tracing_on") == "1", "the session")
     subprocess.run([*record, "--", "true"], check=True)
     assert trace_buffer.read("tracing_on") == "1"
 
