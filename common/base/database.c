@@ -33,8 +33,7 @@ static bool migrate(sqlite3 *database, const char *const *migrations, int versio
     if (found < 0 || found > version)
         return FAIL(error, ERROR_VERSION,
                     "the catalogue %s has version %d, and this perfd knows up to %d; run a newer perfd, or "
-                    "use another "
-                    "state directory",
+                    "use another state directory",
                     sqlite3_db_filename(database, "main"), found, version);
 
     bool migrated = run_script(database, settings, error);

@@ -48,7 +48,6 @@ enum {
     ATTRIBUTE_EXCLUDE_KERNEL = 1 << 5,
     ATTRIBUTE_FREQUENCY = 1 << 10,
     ATTRIBUTE_SAMPLE_ID_ALL = 1 << 18,
-    ATTRIBUTE_USE_CLOCK = 1 << 25,
 
     FIELD_IP = 1 << 0,
     FIELD_TID = 1 << 1,
@@ -80,7 +79,6 @@ enum {
     MISC_MODE = 7,
     MISC_KERNEL = 1,
     MISC_USER = 2,
-    MISC_DATA_MAPPING = 1 << 13,
     MISC_EXEC = 1 << 13,
     MISC_SWITCH_OUT = 1 << 13,
     MISC_PREEMPTED = 1 << 14,

@@ -90,8 +90,7 @@ static void explain(struct error *error, const char *verb, const char *event, co
         getrlimit(RLIMIT_NOFILE, &files);
         error_set(error, ERROR_LIMIT,
                   "cannot %s %s: each thread takes a descriptor for each CPU and event, and the limit of "
-                  "%llu is "
-                  "used up; raise it with 'ulimit -n', or record the whole system",
+                  "%llu is used up; raise it with 'ulimit -n', or record the whole system",
                   verb, target, (unsigned long long)files.rlim_cur);
         break;
     default:

@@ -32,8 +32,7 @@ static bool is_named_for(const char *name, const char *package)
 enum identity app_identify(const struct app *app, pid_t pid, bool from_zygote, bool seek_zygotes)
 {
     // One system call rules out nearly every process. It goes through the folder, because under run-as
-    // SELinux
-    // refuses that silently, and logs each refusal to look at the folder itself.
+    // SELinux refuses that silently, and logs each refusal to look at the folder itself.
     char name[512];
     struct stat folder;
     snprintf(name, sizeof name, "/proc/%d/task", pid);

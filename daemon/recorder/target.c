@@ -1,11 +1,11 @@
 #include "daemon/recorder/target.h"
 
-#include "common/base/environment.h"
-
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#include "common/base/environment.h"
 
 static bool has_process(const struct target *target, pid_t pid)
 {

@@ -94,8 +94,7 @@ static void refresh_jit(struct binary *binary, struct binary_names *names, bool 
         binary->generation++;
         NOTE(notes,
              "%s gives some addresses to one function after another and does not say when, so samples there "
-             "may "
-             "have the wrong one's name",
+             "may have the wrong one's name",
              binary->path);
     }
     if (jit_map_is_full(names->jit))

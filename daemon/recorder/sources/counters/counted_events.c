@@ -1,9 +1,9 @@
 #include "daemon/recorder/sources/counters/counted_events.h"
 
-#include "common/base/environment.h"
-
 #include <stdio.h>
 #include <string.h>
+
+#include "common/base/environment.h"
 
 static bool prepare_event(struct counted_event *event, const char *name, const char *target_name,
                           note_list *notes, struct error *error)

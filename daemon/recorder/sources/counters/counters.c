@@ -191,8 +191,7 @@ static bool count_newcomers(struct counters *counters, struct error *error)
     if (counters->running && counters->counted.count > before)
         NOTE(counters->recorder->notes,
              "%s that began during the count were found by looking every %d ms, so their first moments are "
-             "missed, "
-             "and so are any that ended sooner",
+             "missed, and so are any that ended sooner",
              counters->counting->per_thread ? "threads" : "processes", (int)(LOOK_INTERVAL_NS / NS_PER_MS));
     return true;
 }

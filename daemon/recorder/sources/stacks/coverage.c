@@ -73,10 +73,8 @@ void coverage_judge(const struct coverage *coverage, size_t index, uint64_t coun
     if (percent >= NOTE_PERCENT)
         notes_add(notes, percent >= PROBLEM_PERCENT,
                   "%.0f%% of the target's %s is in no sample, by the kernel's own count: a thread that ends "
-                  "within one "
-                  "period is never sampled (raise -F, or use -a), and a timer skips turns if it is too fast "
-                  "or the machine "
-                  "is virtual and busy",
+                  "within one period is never sampled (raise -F, or use -a), and a timer skips turns if it "
+                  "is too fast or the machine is virtual and busy",
                   percent, event->type.name);
 }
 
