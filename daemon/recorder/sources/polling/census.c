@@ -42,6 +42,18 @@ static void decide_whether_main(const struct census *census, struct census_task 
     task->parent = stat->parent;
 }
 
+static bool all_threads_are_exiting(pid_t pid)
+{
+    pid_list tids = {0};
+    proc_list_threads(pid, &tids);
+    bool exiting = true;
+    struct proc_stat stat;
+    VEC_EACH (tid, &tids)
+        exiting = exiting && (!proc_read_stat(pid, *tid, &stat) || stat.exiting);
+    VEC_FREE(&tids);
+    return exiting;
+}
+
 // Returns false if it has ended, or its id is another's now.
 static bool refresh(struct census *census, struct census_task *task, const char *process_name)
 {
@@ -67,6 +79,9 @@ static bool refresh(struct census *census, struct census_task *task, const char 
                              {task->name, task->process_name}});
     }
     decide_whether_main(census, task, &stat);
+    // A ring ends with its target's events, which go before the target is a zombie, and must see the death.
+    if (census->spec->ring_ns && stat.exiting && (!task->whole_process || all_threads_are_exiting(task->pid)))
+        return false;
     // A main thread that has exited is a zombie too, while its process lives on.
     return stat.state != 'Z' || (task->whole_process && stat.thread_count > 1);
 }
