@@ -33,6 +33,10 @@ static void print_quota(const Perfd__Quota *quota, const Perfd__Status *status)
     print_line(stdout, "free:  %s, with %s%s", format_size(status->free_bytes).text,
                quota->min_free_bytes ? "a floor of " : "no floor",
                quota->min_free_bytes ? format_size(quota->min_free_bytes).text : "");
+    fflush(stdout);
+    if (status->active_sessions)
+        print_note("these figures leave out the running sessions, which count too; 'perfctl list --active' "
+                   "has their sizes");
 }
 
 static bool apply(struct connection *connection, const struct invocation *invocation,

@@ -21,9 +21,7 @@
 #define MANUAL_INTERVAL_NS (6 * NS_PER_SECOND)
 
 enum {
-    MAX_TRIGGER_TEXT = 512,
-    // Beside the copy: file system blocks, the closing chunk and the catalogue.
-    COPYING_SLACK_BYTES = 1 << 20,
+    MAX_TRIGGER_TEXT = 512
 };
 
 struct black_box {
@@ -130,7 +128,7 @@ static struct session *save(struct black_box *box, Perfd__Trigger trigger, const
     struct session *ring = box->ring;
     const struct session_host *host = ring->host;
     trigger.ring = ring->info->id;
-    if (!host->make_room(host->context, session_room(ring) + OPENING_ROOM, error))
+    if (!save_admit(ring, error))
         return NULL;
     struct ring_view *past = ring_view_open(ring_store_folder(box->store), error);
     Perfd__Session *info = past ? describe_save(box, &trigger, error) : NULL;
@@ -236,9 +234,14 @@ static struct ring_view *begin_copying(struct recording_file *file, const struct
                                        struct error *error)
 {
     char *folder = state_dir_ring_path(dir, file->session->id);
-    struct ring_view *view = recording_file_rewind(file, error) ? ring_view_open(folder, error) : NULL;
+    struct ring_view *view = ring_view_open(folder, error);
     free(folder);
-    if (view && state_dir_free_bytes(dir) < ring_view_size(view) + COPYING_SLACK_BYTES)
+    struct chunk_header next = {.stream = UINT32_MAX};
+    if (!view || !ring_view_first_header(view, &next, error) || !recording_file_rewind(file, &next, error)) {
+        ring_view_close(view);
+        return NULL;
+    }
+    if (!state_dir_has_room(dir, ring_view_size(view)))
         ring_view_consume(view);
     return view;
 }
@@ -304,7 +307,7 @@ bool black_box_recover(struct recording_file *file, const struct state_dir *dir,
 {
     Perfd__Session *session = file->session;
     char *folder = state_dir_ring_path(dir, session->id);
-    session->ended_unix_ns = MAX(session->started_unix_ns, last_written_unix_ns(folder));
+    session->ended_unix_ns = MAX(session->ended_unix_ns, last_written_unix_ns(folder));
     free(folder);
     struct ring_view *view = begin_copying(file, dir, error);
     bool more, copied = view && ring_view_give(view, UINT64_MAX, append_to_file, file, &more, error);

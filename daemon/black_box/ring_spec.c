@@ -11,8 +11,7 @@
 #define DEFAULT_GAP_NS (60 * NS_PER_SECOND)
 
 enum {
-    MAX_RULE_NAME = 256,
-    OWN_LABELS = 2,
+    MAX_RULE_NAME = 256
 };
 
 static bool check_rule(const Perfd__Spec *spec, const Perfd__TriggerRule *rule, struct error *error)
@@ -34,16 +33,6 @@ static bool check_rule(const Perfd__Spec *spec, const Perfd__TriggerRule *rule, 
     if (rule->kind == TRIGGER_KIND(DEATH) && spec->system_wide)
         return FAIL(error, ERROR_INVALID, "a death trigger needs an app or a process, not the whole system");
     return spec_check_text(rule->name, MAX_RULE_NAME, "a trigger's name", error);
-}
-
-static bool check_labels(const Perfd__Spec *spec, struct error *error)
-{
-    for (size_t i = 0; i < spec->n_labels; i++)
-        if (strcmp(spec->labels[i]->key, RING_LABEL) == 0 || strcmp(spec->labels[i]->key, TRIGGER_LABEL) == 0)
-            return FAIL(error, ERROR_INVALID, "the label %s is the ring's own to set", spec->labels[i]->key);
-    return spec->n_labels <= MAX_LABELS - OWN_LABELS ||
-           FAIL(error, ERROR_LIMIT, "%zu labels are more than a ring's limit of %d", spec->n_labels,
-                MAX_LABELS - OWN_LABELS);
 }
 
 bool ring_spec_check_after(uint64_t after_ns, struct error *error)
@@ -72,7 +61,9 @@ bool ring_spec_check(const Perfd__Spec *spec, struct error *error)
     for (size_t i = 0; i < spec->n_trigger_on; i++)
         if (!check_rule(spec, spec->trigger_on[i], error))
             return false;
-    return ring_spec_check_after(spec->trigger_after_ns, error) && check_labels(spec, error);
+    return ring_spec_check_after(spec->trigger_after_ns, error) &&
+           spec_check_own_labels(spec, "ring", (const char *[]){RING_LABEL, TRIGGER_LABEL}, RING_LABELS,
+                                 error);
 }
 
 void ring_spec_fill_defaults(Perfd__Spec *spec)

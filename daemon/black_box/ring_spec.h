@@ -8,6 +8,7 @@
 // The labels that a save has beside its ring's.
 #define RING_LABEL "ring"
 #define TRIGGER_LABEL "trigger"
+#define RING_LABELS 2
 
 enum {
     MAX_TRIGGER_RULES = 16

@@ -147,6 +147,21 @@ static bool read_chunk(const struct part *part, uint64_t offset, ProtobufCBinary
     return true;
 }
 
+bool ring_view_first_header(const struct ring_view *view, struct chunk_header *header, struct error *error)
+{
+    VEC_EACH (part, &view->parts) {
+        ProtobufCBinaryData chunk = {0};
+        struct chunk_header first;
+        bool read = read_chunk(part, 0, &chunk, &first, error);
+        free(chunk.data);
+        if (chunk.len)
+            *header = first;
+        if (!read || chunk.len)
+            return read;
+    }
+    return true;
+}
+
 bool ring_view_give(struct ring_view *view, uint64_t max_bytes, chunk_taker *take, void *context, bool *more,
                     struct error *error)
 {

@@ -23,6 +23,9 @@ bool ring_view_read(const struct ring_view *view, uint64_t offset, uint8_t *byte
 // are given.
 void ring_view_consume(struct ring_view *view);
 
+// Leaves `header` as it is if the ring has no chunk.
+bool ring_view_first_header(const struct ring_view *view, struct chunk_header *header, struct error *error);
+
 typedef bool chunk_taker(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header,
                          struct error *error);
 

@@ -1,9 +1,8 @@
 #include "daemon/black_box/save.h"
 
-#include <string.h>
-
 #include "common/base/clock.h"
 #include "common/base/message.h"
+#include "daemon/platform/timer.h"
 #include "daemon/sessions/reasons.h"
 #include "daemon/sessions/session_parts.h"
 
@@ -16,6 +15,7 @@ struct save {
     struct session *ring;
     save_list *siblings;
     uint64_t awaited_streams; // a bit for each
+    uint64_t ring_room;       // the bytes that it leaves for the ring
     uint64_t until_ns;
     uint64_t reached_ns; // by its latest chunk
     bool has_asked;      // the recorders, for what they have
@@ -25,9 +25,31 @@ struct save {
     VEC(ProtobufCBinaryData) present; // what has come meanwhile
 };
 
-static void set_timer(const struct save *save, uint64_t ns)
+// Between two deletions a ring grows by a segment, which is at most a third of it.
+static uint64_t room_to_leave(const struct session *ring)
 {
-    evtimer_add(save->timer, (&(struct timeval){ns / NS_PER_SECOND, ns % NS_PER_SECOND / NS_PER_US}));
+    return session_room(ring) / 2;
+}
+
+static bool check_disk(const struct state_dir *dir, uint64_t bytes, struct error *error)
+{
+    return state_dir_has_room(dir, bytes) ||
+           FAIL(error, ERROR_DISK_FULL, "the disk of %s has no room for both the ring and the save",
+                state_dir_path(dir));
+}
+
+bool save_admit(const struct session *ring, struct error *error)
+{
+    const struct session_host *host = ring->host;
+    uint64_t bytes = session_room(ring) + OPENING_ROOM + room_to_leave(ring);
+    return host->make_room(host->context, bytes, error) && check_disk(host->dir, bytes, error);
+}
+
+bool save_make_room(const struct save *save, uint64_t bytes, struct error *error)
+{
+    const struct session_host *host = save->session->host;
+    bytes += save->ring_room;
+    return retention_make_room(host->retention, 0, bytes, error) && check_disk(host->dir, bytes, error);
 }
 
 static void close_when_whole(const struct save *save)
@@ -66,7 +88,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     }
     save->has_asked = true;
     recorder_set_flush(save->ring->recorders, save->until_ns);
-    set_timer(save, PATIENCE_NS);
+    timer_set(save->timer, PATIENCE_NS);
 }
 
 void save_cut_short(struct save *save)
@@ -74,7 +96,7 @@ void save_cut_short(struct save *save)
     if (!save->ring || save->has_asked)
         return;
     save->until_ns = MIN(save->until_ns, monotonic_ns());
-    set_timer(save, 0);
+    timer_set(save->timer, 0);
 }
 
 void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_header *header)
@@ -84,6 +106,7 @@ void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_
         struct save *save = saves->items[i];
         if (!(save->awaited_streams & stream))
             continue;
+        save->ring_room = room_to_leave(save->ring);
         if (save->past)
             VEC_PUSH(&save->present, (ProtobufCBinaryData){chunk.len, xmemdup(chunk.data, chunk.len)});
         else
@@ -142,6 +165,7 @@ struct session *save_start(struct session *ring, save_list *saves, Perfd__Sessio
                           .ring = ring,
                           .siblings = saves,
                           .awaited_streams = recorder_set_streams(ring->recorders),
+                          .ring_room = room_to_leave(ring),
                           .until_ns = monotonic_ns() + info->trigger->after_ns,
                           .reached_ns = info->trigger->time_ns,
                           .timer = must_allocate(evtimer_new(host->loop, on_timer, save)),
@@ -151,7 +175,7 @@ struct session *save_start(struct session *ring, save_list *saves, Perfd__Sessio
         return NULL;
     }
     VEC_PUSH(saves, save);
-    set_timer(save, save->until_ns - MIN(save->until_ns, monotonic_ns()));
+    timer_set(save->timer, save->until_ns - MIN(save->until_ns, monotonic_ns()));
     ring_view_give_later(past, host->loop, take_past_chunk, on_past_copied, save);
     host->added(host->context, session);
 

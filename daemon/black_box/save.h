@@ -10,6 +10,11 @@ struct save;
 // A ring's saves that still need its chunks.
 typedef VEC(struct save *) save_list;
 
+// A save leaves room for its ring, in the quota and on the disk, so that it is the save that runs out. These
+// make room for a new save, and for one to grow.
+bool save_admit(const struct session *ring, struct error *error);
+bool save_make_room(const struct save *save, uint64_t bytes, struct error *error);
+
 // Takes over `info`, which has its trigger, and `past`. The new session is in the catalogue, and the host has
 // been given it.
 struct session *save_start(struct session *ring, save_list *saves, Perfd__Session *info,

@@ -24,19 +24,24 @@
     "  uncollected = uncollected " sign " (" row ".state NOT IN ('waiting', 'running') AND NOT " row        \
     ".collected),"                                                                                          \
     "  samples = samples " sign " " row ".samples, lost = lost " sign " " row ".lost;"
+#define COUNT_NEW COUNT_IN("+", "new")
+#define DISCOUNT_OLD COUNT_IN("-", "old")
+#define COUNTING_TRIGGERS                                                               \
+    "CREATE TRIGGER count_added AFTER INSERT ON sessions BEGIN " COUNT_NEW " END;"      \
+    "CREATE TRIGGER count_removed AFTER DELETE ON sessions BEGIN " DISCOUNT_OLD " END;" \
+    "CREATE TRIGGER count_changed AFTER UPDATE ON sessions BEGIN " DISCOUNT_OLD COUNT_NEW " END;"
 
 // Never change a released step; add one.
 static const char *const migrations[] = {
-    // `session` is the whole perfd.Session. The other columns repeat parts of it, to be searched. `bytes` is
-    // 0
-    // while it runs, and once its recording has been evicted.
+    // `session` is the whole perfd.Session. The other columns repeat parts of it, to be searched.
+    // `bytes` is 0 while it runs, and once its recording has been evicted.
     "CREATE TABLE sessions ("
-    "  number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, app TEXT NOT NULL, started_unix_ns "
-    "INTEGER NOT NULL,"
-    "  state TEXT NOT NULL DEFAULT 'running', ended_unix_ns INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT "
-    "NULL DEFAULT 0,"
-    "  samples INTEGER NOT NULL DEFAULT 0, lost INTEGER NOT NULL DEFAULT 0, pinned INTEGER NOT NULL DEFAULT "
-    "0,"
+    "  number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, app TEXT NOT NULL,"
+    " started_unix_ns INTEGER NOT NULL,"
+    "  state TEXT NOT NULL DEFAULT 'running', ended_unix_ns INTEGER NOT NULL DEFAULT 0,"
+    " bytes INTEGER NOT NULL DEFAULT 0,"
+    "  samples INTEGER NOT NULL DEFAULT 0, lost INTEGER NOT NULL DEFAULT 0,"
+    " pinned INTEGER NOT NULL DEFAULT 0,"
     "  collected INTEGER NOT NULL DEFAULT 0, evicted INTEGER NOT NULL DEFAULT 0, session BLOB);"
     "CREATE INDEX active_sessions ON sessions (number) WHERE " CATALOG_IS_ACTIVE ";"
     "CREATE INDEX uncollected_sessions ON sessions (number) WHERE " CATALOG_IS_UNCOLLECTED ";"
@@ -55,30 +60,16 @@ static const char *const migrations[] = {
     // One row, so that the quota and the status need no pass over the sessions.
     "CREATE TABLE totals (sessions, recordings, bytes, failed, interrupted, uncollected, evicted, samples, "
     "lost);"
-    "INSERT INTO totals VALUES (0, 0, 0, 0, 0, 0, 0, 0, 0);"
-    "CREATE TRIGGER count_added AFTER INSERT ON sessions BEGIN " COUNT_IN(
-        "+",
-        "new") " END;"
-               "CREATE TRIGGER count_removed AFTER DELETE ON sessions BEGIN " COUNT_IN(
-                   "-",
-                   "old") " END;"
-                          "CREATE TRIGGER count_changed AFTER UPDATE ON sessions BEGIN " COUNT_IN("-", "old")
-                              COUNT_IN(
-                                  "+",
-                                  "new") " END;"
-                                         // A perfd.Quota, in one row; and each perfd.Schedule with its
-                                         // perfd.ScheduleProgress.
-                                         "CREATE TABLE settings (quota BLOB NOT NULL); INSERT INTO settings "
-                                         "VALUES (x'');"
-                                         "CREATE TABLE schedules (name TEXT PRIMARY KEY, schedule BLOB NOT "
-                                         "NULL, progress BLOB NOT NULL);"
-                                         // Once its session is removed, a key holds the session itself.
-                                         "CREATE TABLE request_keys ("
-                                         "  key TEXT PRIMARY KEY, fingerprint BLOB NOT NULL, id TEXT NOT "
-                                         "NULL, removed_session BLOB, "
-                                         "removed_unix_ns INTEGER);"
-                                         "CREATE INDEX request_keys_by_id ON request_keys (id);"
-                                         "CREATE INDEX request_keys_by_age ON request_keys (removed_unix_ns)",
+    "INSERT INTO totals VALUES (0, 0, 0, 0, 0, 0, 0, 0, 0);" COUNTING_TRIGGERS
+    // A perfd.Quota, in one row; and each perfd.Schedule with its perfd.ScheduleProgress.
+    "CREATE TABLE settings (quota BLOB NOT NULL); INSERT INTO settings VALUES (x'');"
+    "CREATE TABLE schedules (name TEXT PRIMARY KEY, schedule BLOB NOT NULL, progress BLOB NOT NULL);"
+    // Once its session is removed, a key holds the session itself.
+    "CREATE TABLE request_keys ("
+    "  key TEXT PRIMARY KEY, fingerprint BLOB NOT NULL, id TEXT NOT NULL, removed_session BLOB,"
+    " removed_unix_ns INTEGER);"
+    "CREATE INDEX request_keys_by_id ON request_keys (id);"
+    "CREATE INDEX request_keys_by_age ON request_keys (removed_unix_ns)",
 };
 
 struct catalog {

@@ -94,14 +94,6 @@ bool recording_file_append_event(struct recording_file *file, const struct trace
     return append_own_bytes(file, recording_file_encode_event(event, file->own_chunks), error);
 }
 
-bool recording_file_rewind(struct recording_file *file, struct error *error)
-{
-    file->session->bytes = file->opening_size;
-    file->session->samples = file->session->lost = 0;
-    file->own_chunks = 1;
-    return cut_back(file) || FAIL_ERRNO(error, "cannot truncate %s", file->path);
-}
-
 static bool write_beginning(struct recording_file *file, struct error *error)
 {
     Perfd__Session as_started = *file->session;
@@ -143,26 +135,54 @@ bool recording_file_create(struct recording_file *file, const struct state_dir *
     return false;
 }
 
+static void count_chunk(struct recording_file *file, const struct scanned_chunk *chunk)
+{
+    Perfd__Session *session = file->session;
+    session->bytes = chunk->offset + chunk->size;
+    file->opening_size = file->opening_size ? file->opening_size : session->bytes;
+    session->samples += chunk->header.samples;
+    session->lost += chunk->header.lost;
+    if (chunk->header.stream == DAEMON_STREAM)
+        file->own_chunks = chunk->header.sequence + 1;
+}
+
+static bool is_in_earlier_segment(const struct chunk_header *one, const struct chunk_header *other)
+{
+    return one->stream != other->stream ? one->stream < other->stream : one->segment < other->segment;
+}
+
+bool recording_file_rewind(struct recording_file *file, const struct chunk_header *next, struct error *error)
+{
+    file->session->bytes = file->opening_size;
+    file->session->samples = file->session->lost = 0;
+    file->own_chunks = 1;
+    struct scanner *scanner = scanner_open(file->fd, file->path, error);
+    if (!scanner)
+        return false;
+    struct scanned_chunk chunk;
+    enum scan_result result;
+    while ((result = scanner_next(scanner, &chunk, error)) == SCAN_CHUNK &&
+           (chunk.offset < file->opening_size || is_in_earlier_segment(&chunk.header, next)))
+        count_chunk(file, &chunk);
+    scanner_close(scanner);
+    return result != SCAN_ERROR && (cut_back(file) || FAIL_ERRNO(error, "cannot truncate %s", file->path));
+}
+
 static bool count_good_chunks(struct scanner *scanner, struct recording_file *file, Perfd__Chunk **closing,
                               uint64_t *span_ns, struct error *error)
 {
-    Perfd__Session *session = file->session;
     uint64_t first_ns = UINT64_MAX, last_ns = 0;
     struct scanned_chunk chunk;
     enum scan_result result;
     while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
         if (result != SCAN_CHUNK)
             continue;
-        session->bytes = chunk.offset + chunk.size;
-        file->opening_size = file->opening_size ? file->opening_size : session->bytes;
-        session->samples += chunk.header.samples;
-        session->lost += chunk.header.lost;
+        count_chunk(file, &chunk);
         if (chunk.header.stream != DAEMON_STREAM) {
             first_ns = MIN(first_ns, chunk.header.first_ns);
             last_ns = MAX(last_ns, chunk.header.last_ns);
             continue;
         }
-        file->own_chunks = chunk.header.sequence + 1;
         // Of the daemon's chunks after the first, only the closing one has no time.
         if (chunk.header.sequence > 0 && !chunk.header.first_ns && !*closing)
             *closing = decode_own_chunk(chunk.bytes, &chunk.header);

@@ -41,8 +41,9 @@ bool recording_file_append_event(struct recording_file *file, const struct trace
 // Such a chunk, for a ring to keep. The caller frees it.
 ProtobufCBinaryData recording_file_encode_event(const struct trace_event *event, uint32_t sequence);
 
-// Cuts it back to its opening.
-bool recording_file_rewind(struct recording_file *file, struct error *error);
+// For copying a ring, which goes by stream and then by segment: cuts it back to where the segment of `next`
+// belongs. What an earlier try copied before that place stays, since the ring may no longer have it.
+bool recording_file_rewind(struct recording_file *file, const struct chunk_header *next, struct error *error);
 
 // Appends the chunk that says how the session ended. It may use the state directory's reserve.
 bool recording_file_append_closing(struct recording_file *file, struct state_dir *dir, Perfd__State state,

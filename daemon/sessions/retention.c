@@ -6,6 +6,7 @@
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "daemon/platform/log.h"
+#include "daemon/platform/timer.h"
 #include "daemon/sessions/catalog_list.h"
 #include "daemon/sessions/reasons.h"
 #include "daemon/sessions/removal.h"
@@ -81,15 +82,41 @@ static bool evict(const struct retention *retention, Perfd__Session *session, co
     return evicted;
 }
 
+// Nothing is evicted for a size that evicting everything would not make room for.
+static bool check_size_can_fit(const struct retention *retention, uint64_t live_bytes, struct error *error)
+{
+    uint64_t max_bytes = retention->quota->max_bytes;
+    Perfd__Status stored = PERFD__STATUS__INIT;
+    if (!max_bytes)
+        return true;
+    if (live_bytes > max_bytes)
+        return FAIL(error, REASON_QUOTA, "the running sessions alone fill the quota of %" PRIu64 " bytes",
+                    max_bytes);
+    if (!catalog_totals(retention->host.catalog, &stored, error))
+        return false;
+    uint64_t kept_bytes = stored.stored_bytes + live_bytes;
+    if (kept_bytes <= max_bytes)
+        return true;
+    sqlite3_stmt *query = database_query(
+        catalog_database(retention->host.catalog), error,
+        "SELECT bytes FROM sessions WHERE " CATALOG_IS_EVICTABLE " ORDER BY collected DESC, number", "");
+    int step = SQLITE_ROW;
+    while (kept_bytes > max_bytes && (step = database_step(query, error)) == SQLITE_ROW)
+        kept_bytes -= sqlite3_column_int64(query, 0);
+    sqlite3_finalize(query);
+    return step == SQLITE_ROW ||
+           (step == SQLITE_DONE &&
+            FAIL(error, REASON_QUOTA,
+                 "the sessions that are running or pinned fill the quota of %" PRIu64 " bytes", max_bytes));
+}
+
 bool retention_make_room(struct retention *retention, uint64_t recordings, uint64_t bytes,
                          struct error *error)
 {
     struct usage usage = retention->host.live_usage(retention->host.context);
     usage = (struct usage){usage.recordings + recordings, usage.bytes + bytes, usage.unwritten_bytes + bytes};
-    // Evicting everything would not be enough, so nothing is.
-    if (retention->quota->max_bytes && usage.bytes > retention->quota->max_bytes)
-        return FAIL(error, REASON_QUOTA, "the running sessions alone fill the quota of %" PRIu64 " bytes",
-                    retention->quota->max_bytes);
+    if (!check_size_can_fit(retention, usage.bytes, error))
+        return false;
 
     const char *limit;
     Perfd__Session *session;
@@ -145,15 +172,14 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
         wait_ns = FLOOR_CHECK_NS;
     }
     if (wait_ns != UINT64_MAX)
-        evtimer_add(retention->timer,
-                    (&(struct timeval){wait_ns / NS_PER_SECOND, wait_ns % NS_PER_SECOND / NS_PER_US}));
+        timer_set(retention->timer, wait_ns);
 }
 
 void retention_review(struct retention *retention)
 {
     const Perfd__Quota *quota = retention->quota;
     if (quota->max_bytes || quota->max_count || quota->max_age_ns || quota->min_free_bytes)
-        evtimer_add(retention->timer, &(struct timeval){0});
+        timer_set(retention->timer, 0);
 }
 
 struct retention *retention_open(const struct retention_host *host, struct error *error)
@@ -203,6 +229,12 @@ bool retention_set_quota(struct retention *retention, const Perfd__Quota *quota,
                     quota->base.unknown_fields[0].tag);
     if ((quota->max_bytes | quota->max_count | quota->max_age_ns | quota->min_free_bytes) >> 62)
         return FAIL(error, ERROR_LIMIT, "a limit of the quota is larger than perfd can count; 0 means none");
+    // A slip of the unit would evict every recording.
+    uint64_t disk_bytes = state_dir_disk_bytes(retention->host.dir);
+    if (quota->min_free_bytes >= disk_bytes && quota->min_free_bytes != retention->quota->min_free_bytes)
+        return FAIL(error, ERROR_INVALID,
+                    "%" PRIu64 " MB can never be free: the whole disk of %s has %" PRIu64 " MB",
+                    quota->min_free_bytes >> 20, state_dir_path(retention->host.dir), disk_bytes >> 20);
     if (!catalog_change(retention->host.catalog, write_quota, quota, error))
         return false;
     message_free(retention->quota);

@@ -8,6 +8,7 @@
 #include "daemon/black_box/black_box.h"
 #include "daemon/black_box/save.h"
 #include "daemon/platform/log.h"
+#include "daemon/platform/timer.h"
 #include "daemon/sessions/reasons.h"
 #include "daemon/sessions/session_info.h"
 #include "daemon/sessions/session_parts.h"
@@ -26,18 +27,12 @@ enum {
     MAX_NOTE_SIZE = 512,
 };
 
-static void set_timer(struct session *session, uint64_t ns)
-{
-    struct timeval delay = {ns / NS_PER_SECOND, ns % NS_PER_SECOND / NS_PER_US};
-    evtimer_add(session->timer, &delay);
-}
-
 // A ring need have none.
 static void set_deadline(struct session *session, uint64_t at_least_ns)
 {
     uint64_t duration_ns = session->info->spec->duration_ns;
     if (duration_ns)
-        set_timer(session, MAX(duration_ns, at_least_ns));
+        timer_set(session->timer, MAX(duration_ns, at_least_ns));
     else
         evtimer_del(session->timer);
 }
@@ -61,13 +56,13 @@ void session_stop(struct session *session, Perfd__State state, const char *reaso
         return;
     set_outcome(session, state, reason, message);
     if (session->phase == STARTING) {
-        set_timer(session, 0);
+        timer_set(session->timer, 0);
     } else if (session->save) {
         session->phase = STOPPING;
         save_cut_short(session->save);
     } else if (session->phase == RECORDING) {
         session->phase = STOPPING;
-        set_timer(session, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
+        timer_set(session->timer, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
         recorder_set_stop(session->recorders);
     }
 }
@@ -324,6 +319,12 @@ static void on_ready(void *context, source_set sources, bool waits_for_app)
     session->host->changed(session->host->context, session);
 }
 
+static bool make_room(const struct session *session, uint64_t bytes, struct error *error)
+{
+    return session->save ? save_make_room(session->save, bytes, error)
+                         : retention_make_room(session->host->retention, 0, bytes, error);
+}
+
 void session_take_chunk(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header)
 {
     if (session->file_is_full)
@@ -333,7 +334,7 @@ void session_take_chunk(struct session *session, ProtobufCBinaryData chunk, cons
         session->file_is_full = true;
         session_stop(session, STATE(DONE), REASON_SIZE_LIMIT,
                      "the recording reached its size limit, and ends there");
-    } else if (!retention_make_room(session->host->retention, 0, chunk.len, &error) ||
+    } else if (!make_room(session, chunk.len, &error) ||
                !(session->box ? black_box_append(session->box, chunk, header, &error)
                               : recording_file_append(&session->file, chunk, header, &error))) {
         session->file_is_full = true;
@@ -349,7 +350,7 @@ static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chun
 {
     struct session *session = context;
     if (session->phase == STOPPING && !session->file_is_full)
-        set_timer(session, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
+        timer_set(session->timer, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
     session_take_chunk(session, chunk, header);
 }
 
@@ -436,7 +437,7 @@ struct session *session_start(const struct session_host *host, const Perfd__Spec
     if (!info)
         return NULL;
     struct session *session = session_new(host, info, key);
-    set_timer(session, START_TIMEOUT_SECONDS * NS_PER_SECOND);
+    timer_set(session->timer, START_TIMEOUT_SECONDS * NS_PER_SECOND);
     session->plan.spec = message_copy(&session->info->spec->base);
     if (host->errands) {
         send_errand(session, ERRAND_PREPARE, on_prepared);

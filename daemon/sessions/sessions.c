@@ -290,6 +290,13 @@ void sessions_stop(struct sessions *sessions, const char *id)
         session_stop(session, PERFD__STATE__STATE_DONE, REASON_STOPPED, "a client stopped it");
 }
 
+// A save that is still running gets what its ring does.
+static bool is_addressed(const Perfd__Mark *mark, const Perfd__Session *session)
+{
+    return !mark->id[0] || strcmp(mark->id, session->id) == 0 ||
+           (session->trigger && strcmp(mark->id, session->trigger->ring) == 0);
+}
+
 bool sessions_mark(struct sessions *sessions, const Perfd__Mark *mark, session_list *marked,
                    struct error *error)
 {
@@ -303,7 +310,7 @@ bool sessions_mark(struct sessions *sessions, const Perfd__Mark *mark, session_l
     for (size_t i = 0, count = sessions->live.count; i < count; i++) {
         struct session *session = sessions->live.items[i];
         const Perfd__Session *info = session_info(session);
-        if (!session_is_recording(session) || (mark->id[0] && strcmp(mark->id, info->id) != 0))
+        if (!session_is_recording(session) || !is_addressed(mark, info))
             continue;
         all_marked = session_mark(session, now, mark->text, error) && all_marked;
         VEC_PUSH(marked, message_copy(&info->base));

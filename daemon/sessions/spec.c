@@ -187,6 +187,18 @@ static bool check_labels(Perfd__Spec *spec, struct error *error)
     return true;
 }
 
+bool spec_check_own_labels(const Perfd__Spec *spec, const char *owner, const char *const keys[2], size_t room,
+                           struct error *error)
+{
+    for (size_t i = 0; i < spec->n_labels; i++)
+        if (strcmp(spec->labels[i]->key, keys[0]) == 0 || strcmp(spec->labels[i]->key, keys[1]) == 0)
+            return FAIL(error, ERROR_INVALID, "the label %s is the %s's own to set", spec->labels[i]->key,
+                        owner);
+    return spec->n_labels + room <= MAX_LABELS ||
+           FAIL(error, ERROR_LIMIT, "%zu labels are more than this %s's limit of %zu", spec->n_labels, owner,
+                MAX_LABELS - room);
+}
+
 bool spec_check(Perfd__Spec *spec, struct error *error)
 {
     // Passing over a newer client's option would record something other than it asked for.

@@ -18,3 +18,7 @@ void spec_fill_defaults(Perfd__Spec *spec);
 
 // Refuses text that is longer than `max_size` or is not UTF-8. `what` names it in the error.
 bool spec_check_text(const char *text, size_t max_size, const char *what, struct error *error);
+
+// For a schedule or a ring, which sets the labels `keys` itself, and needs `room` for all that perfd adds.
+bool spec_check_own_labels(const Perfd__Spec *spec, const char *owner, const char *const keys[2], size_t room,
+                           struct error *error);

@@ -13,9 +13,9 @@
 #include "daemon/tracer/journal.h"
 
 // Several commits to the catalogue.
-enum {
-    RESERVE_BYTES = 128 << 10
-};
+#define RESERVE_BYTES (128 << 10)
+// Beside a file's own bytes: the rest of its last block, a closing chunk and the catalogue.
+#define SLACK_BYTES (1 << 20)
 
 struct state_dir {
     char *path;
@@ -128,6 +128,18 @@ uint64_t state_dir_free_bytes(const struct state_dir *dir)
 {
     struct statvfs disk;
     return fstatvfs(dir->fd, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_frsize : 0;
+}
+
+uint64_t state_dir_disk_bytes(const struct state_dir *dir)
+{
+    struct statvfs disk;
+    return fstatvfs(dir->fd, &disk) == 0 && disk.f_blocks ? (uint64_t)disk.f_blocks * disk.f_frsize
+                                                          : UINT64_MAX;
+}
+
+bool state_dir_has_room(const struct state_dir *dir, uint64_t bytes)
+{
+    return state_dir_free_bytes(dir) >= bytes + SLACK_BYTES || state_dir_disk_bytes(dir) == UINT64_MAX;
 }
 
 bool state_dir_take_reserve(struct state_dir *dir, struct error *error)

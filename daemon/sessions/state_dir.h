@@ -41,6 +41,12 @@ int state_dir_open_journal(const struct state_dir *dir, struct error *error);
 
 uint64_t state_dir_free_bytes(const struct state_dir *dir);
 
+// The size of its file system, or UINT64_MAX if that has none, as ramfs does.
+uint64_t state_dir_disk_bytes(const struct state_dir *dir);
+
+// Whether so much more can be written without filling the disk.
+bool state_dir_has_room(const struct state_dir *dir, uint64_t bytes);
+
 // Takes as much of the reserve as there is room for, and fails if that is not all of it.
 bool state_dir_take_reserve(struct state_dir *dir, struct error *error);
 bool state_dir_release_reserve(struct state_dir *dir);

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from support.daemon import Daemon, wait_for
 from support.paths import PERFD
 from support.planted import longest_wait
 from support.recordings import MS, read_chunks
-from support.rings import await_segment, footprint, ring_files, ring_folder
+from support.rings import await_segment, await_turnover, footprint, ring_files, ring_folder
 from support.schedules import explain
 from support.tracing import read_rows
 
@@ -86,6 +87,7 @@ def test_after_a_hundred_wraps_a_save_has_every_name_the_stall_and_an_old_deadlo
 def test_a_save_a_pull_and_the_rings_end_each_have_the_recent_past_and_its_true_figures(traced, stalls):
     ring = traced.begin("-p", stalls.pid, "--ring", "1s")
     traced.run("mark", "long ago")
+    await_turnover(traced, ring, 4)
     await_segment(traced, ring, 5)
     traced.run("mark", "just now")
     save = traced.run("trigger", ring, "--request-key", "k").stdout.removesuffix("\n")
@@ -128,7 +130,7 @@ def test_a_hang_triggers_once_while_stuck_and_is_still_explained_when_older_than
     tell(stalls, "hang")
     [save] = saves_of(traced, ring, 1)
     assert "had not ended" in save["trigger"]["text"]
-    await_segment(traced, ring, max(segment for _, segment in ring_files(traced, ring)) + 2)
+    await_turnover(traced, ring)
 
     later = traced.pull(traced.json("trigger", ring)["id"])
     assert not read_rows(later.path, "poll_exit")
@@ -145,7 +147,7 @@ def test_each_marker_rule_has_its_own_limit_and_an_open_slice_is_restated(traced
     ring = traced.begin("-p", idle, "--ring", "200ms", "--trigger-on", "marker:jank", "--trigger-on",
                         "marker:by hand", "--trigger-gap", "1h")
     trace_buffer.mark(f"B|{os.getpid()}|left open")
-    await_segment(traced, ring, max((segment for _, segment in ring_files(traced, ring)), default=0) + 3)
+    await_turnover(traced, ring, 3)
     for text in ["janky", "no jank", *[f"I|{os.getpid()}|jank {number}" for number in range(20)]]:
         trace_buffer.mark(text)
     traced.run("mark", "by hand")
@@ -169,7 +171,8 @@ def test_clients_are_rate_limited_too_and_a_save_ends_when_it_or_its_ring_is_sto
     assert 10 <= len(saves) < 30
     assert {reply.error.code for reply in replies if reply.HasField("error")} == {"limit"}
     assert daemon.json("stop", saves[0])["reason"] == "stopped"
-    assert daemon.json("show", saves[1])["state"] == "running"
+    marked = daemon.connect().call(mark={"id": ring, "text": "meanwhile"}).sessions.sessions
+    assert {session.id for session in marked} == {ring, *saves[1:]}
     ended = daemon.json("stop", ring)
     assert (ended["saves"], ended["suppressed_triggers"]) == (len(saves), 30 - len(saves))
     assert "no stacks of blocked threads" in ended["notes"][-1]
@@ -222,6 +225,35 @@ def test_what_a_ring_and_a_save_held_survives_a_kill_of_perfd(daemon, stalls):
     assert not ring_folder(daemon, ring).exists()
 
 
+@pytest.mark.parametrize("deleted", [0, 2, 1000])
+def test_a_kill_while_a_ring_moves_its_files_into_its_recording_loses_and_repeats_none(daemon, idle, deleted):
+    ring = daemon.begin("-p", idle, "--ring", "100ms", "--sources", "stacks")
+    await_segment(daemon, ring, 1)
+    daemon.kill()
+    files = sorted(ring_folder(daemon, ring).iterdir())
+    path = daemon.state_dir / "recordings" / f"{ring}.perfd"
+    whole = path.read_bytes() + b"".join(file.read_bytes() for file in files)
+    # On a full disk, each is deleted as it is copied.
+    with path.open("ab") as recording:
+        recording.writelines(file.read_bytes() for file in files[:deleted + 1])
+    for file in files[:deleted]:
+        file.unlink()
+    daemon.start()
+    (daemon.folder / "whole.perfd").write_bytes(whole)
+    held, kept = ([(chunk.stream, chunk.segment, chunk.sequence) for chunk in read_chunks(file) if chunk.stream]
+                  for file in (daemon.folder / "whole.perfd", daemon.pull(ring).path))
+    assert kept == held and held
+
+
+def test_a_save_that_fills_the_quota_does_not_end_its_ring(daemon, idle):
+    daemon.run("quota", "--max-size", "16K")
+    ring = daemon.begin("-p", idle, "--ring", "100ms", "--sources", "stacks")
+    await_segment(daemon, ring, 1)
+    save = daemon.json("trigger", ring, "--after", "1h")["id"]
+    assert daemon.json("wait", save, status=1)["reason"] == "quota"
+    assert daemon.json("stop", ring)["reason"] == "stopped"
+
+
 def test_the_quota_evicts_old_saves_and_never_the_ring(daemon, idle):
     daemon.run("quota", "--max-count", 3)
     ring = daemon.begin("-p", idle, "--ring", "1s")
@@ -241,8 +273,11 @@ def test_on_a_disk_that_fills_a_ring_still_becomes_a_recording(folder, busy):
     with Daemon(folder, state_dir=disk / "state", command=mounted) as daemon:
         ring = daemon.begin("-p", busy, "--ring", "1h", "--sources", "stacks", "-F", 10000)
         held = wait_for(lambda: (now := daemon.json("show", ring))["bytes"] > 12 << 10 and now, "samples")
-        subprocess.run(["dd", "if=/dev/zero", f"of=/proc/{daemon.pid}/root{disk}/filler", "bs=4k"],
-                       capture_output=True)
+        assert "can never be free" in daemon.refusal("quota", "--min-free", "4G")[1]
+        outside = Path(f"/proc/{daemon.pid}/root{disk}")
+        (outside / "most").write_bytes(bytes(daemon.json("status")["free_bytes"] - (900 << 10)))
+        assert daemon.refusal("trigger", ring)[0] == "disk_full"
+        subprocess.run(["dd", "if=/dev/zero", f"of={outside}/rest", "bs=4k"], capture_output=True)
         daemon.run("stop", ring)
         assert daemon.pull(ring).report()["stacks"]["samples"] >= held["samples"]
 
@@ -252,7 +287,8 @@ def test_record_keeps_the_end_of_a_command_and_a_death_is_saved_though_it_ends_t
     assert recording.session["reason"] == "target_exited"
     assert min(chunk.segment for chunk in read_chunks(recording.path) if chunk.stream) > 0
 
-    process = spawn("sleep", 600)
+    # Its events end long before it has given back its memory, and is a zombie.
+    process = spawn(sys.executable, "-c", "held = b'x' * (300 << 20); print('ready', flush=True); input()", ready=True)
     ring = daemon.begin("-p", process.pid, "--ring", "10s", "--trigger-on", "death")
     process.send_signal(signal.SIGKILL)
     assert daemon.json("wait", ring)["reason"] == "target_exited"

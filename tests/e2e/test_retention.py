@@ -1,6 +1,7 @@
 """The quota over all recordings, and searching the catalogue."""
 import os
 import random
+import signal
 from pathlib import Path
 
 import pytest
@@ -60,9 +61,12 @@ def test_concurrent_sessions_never_pass_the_size(daemon, busy, idle):
     old = finish_one(daemon, idle,
                      *(f"--label={n}={random.Random(n).randbytes(2000).hex()}" for n in range(4)))
     daemon.run("quota", "--max-size", "16K")
+    # Or on a slow machine the first would fill the quota before the last had started.
+    os.kill(busy, signal.SIGSTOP)
     sessions = [daemon.begin("-p", busy, "-e", "cpu-clock", "-F", 4000) for _ in range(3)]
     for session in sessions:
         daemon.run("pin", session)
+    os.kill(busy, signal.SIGCONT)
 
     def all_ended():
         sizes = [
@@ -77,6 +81,15 @@ def test_concurrent_sessions_never_pass_the_size(daemon, busy, idle):
     assert evictions(daemon) == {old: "size"}
     assert sum(daemon.pull(session).report()["stacks"]["samples"] for session in sessions) > 0
     assert_files_agree(daemon)
+
+
+def test_nothing_is_evicted_for_a_session_that_would_not_fit_even_then(daemon, idle):
+    pinned = finish_one(daemon, idle, *(f"--label={n}={random.Random(n).randbytes(2000).hex()}" for n in range(4)))
+    daemon.run("pin", pinned)
+    finish_one(daemon, idle)
+    daemon.run("quota", "--max-size", daemon.json("status")["stored_bytes"] + 1000)
+    assert "running or pinned" in daemon.refusal("start", "-p", idle)[1]
+    assert evictions(daemon) == {}
 
 
 def test_the_floor_holds_on_a_disk_that_something_else_fills(folder, busy, idle, spawn):

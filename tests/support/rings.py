@@ -21,6 +21,11 @@ def await_segment(daemon: Daemon, ring: str, number: int) -> None:
              >= number, f"segment {number}", 180)
 
 
+def await_turnover(daemon: Daemon, ring: str, more: int = 2) -> None:
+    """Until the ring holds nothing of now. A segment has no file before its first chunk, hence `more`."""
+    await_segment(daemon, ring, more + max((segment for stream, segment in ring_files(daemon, ring) if stream), default=0))
+
+
 def footprint(daemon: Daemon) -> tuple[int, int]:
     """Anonymous KiB and descriptors, of perfd and all its helpers."""
     pids = [daemon.pid, *daemon.recorders()]
