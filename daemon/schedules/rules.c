@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "daemon/black_box/ring_spec.h"
 #include "daemon/platform/power.h"
 #include "daemon/platform/thermal.h"
 #include "daemon/sessions/reasons.h"
@@ -34,14 +35,10 @@ static bool check_spec(Perfd__Spec *spec, struct error *error)
 {
     if (!spec || spec->command[0])
         return FAIL(error, ERROR_INVALID, "a schedule needs a target, and not a command: perfd runs none");
-    for (size_t i = 0; i < spec->n_labels; i++)
-        if (strcmp(spec->labels[i]->key, SCHEDULE_LABEL) == 0 || strcmp(spec->labels[i]->key, RUN_LABEL) == 0)
-            return FAIL(error, ERROR_INVALID, "the label %s is the schedule's own to set",
-                        spec->labels[i]->key);
-    if (spec->n_labels > MAX_LABELS - OWN_LABELS)
-        return FAIL(error, ERROR_LIMIT, "%zu labels are more than a schedule's limit of %d", spec->n_labels,
-                    MAX_LABELS - OWN_LABELS);
-    return spec_check(spec, error);
+    size_t room = OWN_LABELS + (spec->ring_ns ? RING_LABELS : 0);
+    return spec_check_own_labels(spec, "schedule", (const char *[]){SCHEDULE_LABEL, RUN_LABEL}, room,
+                                 error) &&
+           spec_check(spec, error);
 }
 
 static bool check_times(const Perfd__Schedule *schedule, struct error *error)

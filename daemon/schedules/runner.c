@@ -90,12 +90,22 @@ static bool check_no_overlap(const struct runner *runner, struct error *cause)
            FAIL(cause, REASON_OVERLAP, "the run before it, session %s, had not ended", runner->last_session);
 }
 
+static bool check_same_boot(const struct runner *runner, struct error *cause)
+{
+    const Perfd__Spec *spec = runner->stored.schedule->spec;
+    return !runner->stored.progress->has_rebooted || !(spec->n_pids || spec->n_tids) ||
+           FAIL(cause, ERROR_NOT_FOUND,
+                "the device has booted since the schedule was added, so its pid means another process; "
+                "name the process instead");
+}
+
 static bool start_run(struct runner *runner, const struct moment *now, struct error *error)
 {
     struct error cause;
     Perfd__Spec *spec = spec_of_next_run(runner);
     Perfd__Session *session =
-        check_no_overlap(runner, &cause) && rules_check_conditions(runner->stored.schedule, &cause)
+        check_same_boot(runner, &cause) && check_no_overlap(runner, &cause) &&
+                rules_check_conditions(runner->stored.schedule, &cause)
             ? sessions_start(runner->sessions, spec, key_of_next_run(runner).text, &cause)
             : NULL;
     message_free(spec);

@@ -53,6 +53,7 @@ bool timing_adjust(const Perfd__Schedule *schedule, Perfd__ScheduleProgress *pro
     bool rebooted = strcmp(progress->boot_id, now->boot_id) != 0;
     if (rebooted)
         message_set_string(&progress->boot_id, now->boot_id);
+    progress->has_rebooted |= rebooted;
     if (!is_timed(schedule)) {
         progress->boot_is_due |= rebooted && schedule->on_boot;
         progress->due_boot_ns = !rebooted ? progress->due_boot_ns : schedule->on_boot ? now->boot_ns : 0;
@@ -63,12 +64,18 @@ bool timing_adjust(const Perfd__Schedule *schedule, Perfd__ScheduleProgress *pro
             wait = progress->due_boot_ns - now->boot_ns;
     if (!rebooted && llabs(wait - wait_by_wall_clock) < CLOCK_NOISE_NS)
         return false;
+    int64_t every = schedule->every_ns;
     if (schedule->at_unix_ns && progress->runs == 0) {
         wait = wait_by_wall_clock;
+    } else if (progress->true_due_unix_ns && progress->true_due_unix_ns - now->unix_ns <= every) {
+        wait = progress->true_due_unix_ns - now->unix_ns;
+        progress->true_due_unix_ns = 0;
     } else {
         // A longer wait than the interval means that the clock went back while the device was down.
-        wait = rebooted ? MIN(wait_by_wall_clock, (int64_t)schedule->every_ns) : wait;
-        wait -= schedule->at_unix_ns && schedule->every_ns ? phase_error(schedule, now->unix_ns + wait) : 0;
+        if (rebooted && wait_by_wall_clock > every && !progress->true_due_unix_ns)
+            progress->true_due_unix_ns = progress->due_unix_ns;
+        wait = rebooted ? MIN(wait_by_wall_clock, every) : wait;
+        wait -= schedule->at_unix_ns && every ? phase_error(schedule, now->unix_ns + wait) : 0;
     }
     set_due(progress, now->boot_ns + wait, now);
     return true;
@@ -119,6 +126,7 @@ void timing_advance(const Perfd__Schedule *schedule, Perfd__ScheduleProgress *pr
 {
     progress->runs += runs;
     progress->boot_is_due = false;
+    progress->true_due_unix_ns = 0;
     progress->due_boot_ns += (int64_t)(runs * schedule->every_ns);
     progress->due_unix_ns += (int64_t)(runs * schedule->every_ns);
 }

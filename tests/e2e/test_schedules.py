@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.daemon import Daemon, wait_for
+from support.daemon import Daemon, status_field, wait_for
 from support.paths import PERFD
 
 
@@ -48,14 +48,22 @@ def test_a_schedule_runs_its_count_exactly_through_kills(daemon, idle):
 
 
 def test_missed_runs_are_listed_and_not_made_up(daemon, idle):
-    name = add(daemon, "--every", 0.1, "--count", 6, "--at", "0.5s", "-p", idle)
+    name = add(daemon, "--every", 0.1, "--duration", 0.01, "-p", idle)
     os.kill(daemon.pid, signal.SIGSTOP)
-    time.sleep(1.3)
+    wait_for(lambda: status_field(daemon.pid, "State") == "T", "perfd to stop")
+    stopped_ns = time.time_ns()
+    time.sleep(0.8)
+    woken_ns = time.time_ns()
     os.kill(daemon.pid, signal.SIGCONT)
-    runs = await_runs(daemon, name, 6)[1:]
-    assert {(run["state"], run["bytes"]) for run in runs} == {("failed", 0)} and len(runs) == 5
-    assert runs[-1]["reason"] == "missed"
-    code, message = daemon.refusal("pull", runs[-1]["id"], "-o", "none.perfd")
+    wait_for(lambda: any(run["started_unix_ns"] > woken_ns for run in runs_of(daemon, name)), "a later run")
+    daemon.run("schedule", "rm", name)
+    runs = runs_of(daemon, name)
+    assert [run["labels"]["run"] for run in runs] == [str(n + 1) for n in range(len(runs))]
+    # A missed run is dated when it was due.
+    missed = [run for run in runs if stopped_ns < run["started_unix_ns"] < woken_ns]
+    assert {(run["state"], run["reason"], run["bytes"]) for run in missed} == {("failed", "missed", 0)}
+    assert len(missed) >= 6
+    code, message = daemon.refusal("pull", missed[0]["id"], "-o", "none.perfd")
     assert code == "not_found" and "has no recording" in message
 
 
@@ -131,6 +139,19 @@ def test_a_run_on_boot_needs_init_and_comes_once_a_boot(folder, daemon, spawn):
                 assert [run["device"]["boot_id"] for run in runs_of(daemon, "boot")] == ["two", "three"]
             service.terminate()
             assert service.wait() == 0
+
+
+def test_after_a_boot_a_pid_is_not_recorded(folder, idle):
+    boot_id = folder / "boot_id"
+    boot_id.write_text("one")
+    command = ["unshare", "-m", "sh", "-c",
+               f'mount --bind {boot_id} /proc/sys/kernel/random/boot_id; exec "$0" "$@"', PERFD]
+    with Daemon(folder, command=command) as daemon:
+        name = add(daemon, "--every", 0.2, "--duration", 0.01, "-p", idle)
+    boot_id.write_text("two")
+    with Daemon(folder, command=command) as daemon:
+        wait_for(lambda: any("means another process" in run["message"] for run in runs_of(daemon, name)), "a run")
+        assert not any(run["bytes"] for run in runs_of(daemon, name) if run["device"]["boot_id"] == "two")
 
 
 @pytest.mark.parametrize("flags, status, words", [

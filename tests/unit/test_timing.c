@@ -25,7 +25,8 @@ static void look(struct device *device)
 {
     timing_adjust(&device->schedule, device->progress, &device->now);
     uint64_t missed = timing_missed(&device->schedule, device->progress, &device->now);
-    timing_advance(&device->schedule, device->progress, missed);
+    if (missed)
+        timing_advance(&device->schedule, device->progress, missed);
     device->missed += missed;
     while (timing_next_start(&device->schedule, device->progress) <= device->now.boot_ns) {
         timing_advance(&device->schedule, device->progress, 1);
@@ -129,6 +130,24 @@ UNIT_TEST(a_nightly_run_follows_the_wall_clock_and_is_not_repeated)
     message_free(device.progress);
 }
 
+UNIT_TEST(a_boot_with_an_early_clock_costs_no_run_once_that_is_put_right)
+{
+    for (int round = 0; round < 2 * 23; round++) {
+        struct device device;
+        begin(&device, round % 2 ? MIDNIGHT : 0, DAY, 0);
+        run_for(&device, (round / 2 + 1) * HOUR);
+        reboot_after(&device, MINUTE);
+        device.now.unix_ns = 0;
+        run_for(&device, 5 * MINUTE);
+        device.now.unix_ns = MIDNIGHT + device.true_ns;
+        run_for(&device, DAY + HOUR - device.true_ns);
+        assert_int_equal(device.started, 2);
+        assert_int_equal(device.last_start_ns, DAY);
+        message_free(device.progress);
+    }
+}
+
 UNIT_MAIN(cmocka_unit_test(setting_the_clock_at_random_neither_loses_nor_repeats_a_run),
           cmocka_unit_test(random_sleeps_and_reboots_account_for_every_run_and_cause_no_burst),
-          cmocka_unit_test(a_nightly_run_follows_the_wall_clock_and_is_not_repeated))
+          cmocka_unit_test(a_nightly_run_follows_the_wall_clock_and_is_not_repeated),
+          cmocka_unit_test(a_boot_with_an_early_clock_costs_no_run_once_that_is_put_right))
