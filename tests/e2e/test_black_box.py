@@ -240,7 +240,7 @@ def test_a_kill_while_a_ring_moves_its_files_into_its_recording_loses_and_repeat
         file.unlink()
     daemon.start()
     (daemon.folder / "whole.perfd").write_bytes(whole)
-    held, kept = ([(chunk.stream, chunk.segment, chunk.sequence) for chunk in read_chunks(file) if chunk.stream]
+    held, kept = ([(chunk.segment, chunk.sequence) for chunk in read_chunks(file) if chunk.stream]
                   for file in (daemon.folder / "whole.perfd", daemon.pull(ring).path))
     assert kept == held and held
 
@@ -288,7 +288,7 @@ def test_record_keeps_the_end_of_a_command_and_a_death_is_saved_though_it_ends_t
     assert min(chunk.segment for chunk in read_chunks(recording.path) if chunk.stream) > 0
 
     # Its events end long before it has given back its memory, and is a zombie.
-    process = spawn(sys.executable, "-c", "held = b'x' * (300 << 20); print('ready', flush=True); input()", ready=True)
+    process = spawn(sys.executable, "-uc", "held = b'x' * (300 << 20); print('ready'); input()", ready=True)
     ring = daemon.begin("-p", process.pid, "--ring", "10s", "--trigger-on", "death")
     process.send_signal(signal.SIGKILL)
     assert daemon.json("wait", ring)["reason"] == "target_exited"

@@ -9,6 +9,9 @@ import pytest
 from support.daemon import Daemon, wait_for
 from support.paths import PERFD
 
+# About 8 KB of a recording, since they do not compress.
+LARGE_LABELS = [f"--label={n}={random.Random(n).randbytes(2000).hex()}" for n in range(4)]
+
 
 def finish_one(daemon, pid, *flags):
     session = daemon.begin("-p", pid, "--sources", "resources", *flags)
@@ -58,8 +61,7 @@ def test_collected_sessions_go_first_and_pinned_and_running_ones_never(daemon, i
 
 
 def test_concurrent_sessions_never_pass_the_size(daemon, busy, idle):
-    old = finish_one(daemon, idle,
-                     *(f"--label={n}={random.Random(n).randbytes(2000).hex()}" for n in range(4)))
+    old = finish_one(daemon, idle, *LARGE_LABELS)
     daemon.run("quota", "--max-size", "16K")
     # Or on a slow machine the first would fill the quota before the last had started.
     os.kill(busy, signal.SIGSTOP)
@@ -84,7 +86,7 @@ def test_concurrent_sessions_never_pass_the_size(daemon, busy, idle):
 
 
 def test_nothing_is_evicted_for_a_session_that_would_not_fit_even_then(daemon, idle):
-    pinned = finish_one(daemon, idle, *(f"--label={n}={random.Random(n).randbytes(2000).hex()}" for n in range(4)))
+    pinned = finish_one(daemon, idle, *LARGE_LABELS)
     daemon.run("pin", pinned)
     finish_one(daemon, idle)
     daemon.run("quota", "--max-size", daemon.json("status")["stored_bytes"] + 1000)

@@ -150,7 +150,8 @@ def test_after_a_boot_a_pid_is_not_recorded(folder, idle):
         name = add(daemon, "--every", 0.2, "--duration", 0.01, "-p", idle)
     boot_id.write_text("two")
     with Daemon(folder, command=command) as daemon:
-        wait_for(lambda: any("means another process" in run["message"] for run in runs_of(daemon, name)), "a run")
+        wait_for(lambda: any("means another process" in run["message"] for run in runs_of(daemon, name)),
+                 "a run")
         assert not any(run["bytes"] for run in runs_of(daemon, name) if run["device"]["boot_id"] == "two")
 
 

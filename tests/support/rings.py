@@ -23,7 +23,8 @@ def await_segment(daemon: Daemon, ring: str, number: int) -> None:
 
 def await_turnover(daemon: Daemon, ring: str, more: int = 2) -> None:
     """Until the ring holds nothing of now. A segment has no file before its first chunk, hence `more`."""
-    await_segment(daemon, ring, more + max((segment for stream, segment in ring_files(daemon, ring) if stream), default=0))
+    newest = max((segment for stream, segment in ring_files(daemon, ring) if stream), default=0)
+    await_segment(daemon, ring, newest + more)
 
 
 def footprint(daemon: Daemon) -> tuple[int, int]:
