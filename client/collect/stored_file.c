@@ -158,10 +158,11 @@ bool stored_file_fetch(const char *folder, struct connection *connection, const 
     FILE *out = fopen(partial, "a+e");
     bool fetched =
         out ? download(connection, session, out, partial, file, error) : fail_to_write(partial, error);
-    if (!fetched && error_is(error, ERROR_NOT_FOUND))
+    bool is_synced = fetched && (fsync(fileno(out)) == 0 || fail_to_write(partial, error));
+    // Linux reports a failed write once, so the next try would sync these pages without storing them.
+    if (fetched ? !is_synced : error_is(error, ERROR_NOT_FOUND))
         unlink(partial);
-    fetched =
-        fetched && ((fsync(fileno(out)) == 0 && rename(partial, path) == 0) || fail_to_write(path, error));
+    fetched = is_synced && (rename(partial, path) == 0 || fail_to_write(path, error));
     if (out)
         fclose(out);
     free(partial);

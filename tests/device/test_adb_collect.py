@@ -144,6 +144,15 @@ def test_the_device_is_told_only_when_all_is_on_disk(phone, adb_host):
     assert re.search("[^\0]*?".join(steps), (adb_host.home / "calls").read_text())
 
 
+def test_a_download_that_could_not_be_synced_is_not_trusted_later(phone, adb_host, perfctl, lab):
+    perfctl("collect", "lab")
+    session = phone.record()
+    done = adb_host.run(*STRACE, "-P", lab / "partial" / f"{session}.part", "-e", "inject=fsync:error=ENOSPC",
+                        PERFCTL, "collect", "lab", "--json", check=False)
+    assert json.loads(done.stdout)[0]["error"]["code"] == "disk_full"
+    assert not os.listdir(lab / "partial") and not read_index(lab) and phone.uncollected() == 1
+
+
 def test_a_download_resumes_and_what_the_cable_spoilt_is_fetched_again(phone, perfctl, lab):
     session, offsets = phone.record(), []
     whole = phone.recording(session).read_bytes()
