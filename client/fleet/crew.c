@@ -159,16 +159,19 @@ static void end_member(struct crew *crew, struct member *member, bool is_late)
     announce(crew, member);
 }
 
-// Returns whether the time is up.
-static bool serve_members(struct crew *crew, struct pollfd *waits, uint64_t deadline_ns)
+// Only the time spent waiting is taken from `left_ns`: a pager that holds up the printing makes no device
+// late.
+static void serve_members(struct crew *crew, struct pollfd *waits, uint64_t *left_ns)
 {
     size_t count = 0;
     VEC_EACH (member, &crew->members)
         for (int stream = 0; stream < STREAMS; stream++)
             waits[count++] = (struct pollfd){.fd = member->fds[stream], .events = POLLIN};
     waits[count] = (struct pollfd){.fd = interrupts_catch(), .events = POLLIN};
-    uint64_t now = monotonic_ns(), left_ms = deadline_ns > now ? (deadline_ns - now) / NS_PER_MS + 1 : 0;
-    poll(waits, count + 1, MIN(left_ms, INT_MAX));
+    uint64_t before_ns = monotonic_ns();
+    poll(waits, count + 1, MIN(*left_ns / NS_PER_MS + 1, INT_MAX));
+    uint64_t waited_ns = monotonic_ns() - before_ns;
+    *left_ns -= MIN(waited_ns, *left_ns);
 
     VEC_EACH (member, &crew->members) {
         for (int stream = 0; stream < STREAMS; stream++)
@@ -177,20 +180,18 @@ static bool serve_members(struct crew *crew, struct pollfd *waits, uint64_t dead
         if (member->pid && member->fds[OUTPUT] < 0 && member->fds[NOTES] < 0)
             end_member(crew, member, false);
     }
-    return left_ms == 0;
 }
 
 static void await_members(struct crew *crew)
 {
-    uint64_t now = monotonic_ns(), limit_ns = crew->job->limit_ns;
-    uint64_t deadline_ns = limit_ns && limit_ns < UINT64_MAX - now ? now + limit_ns : UINT64_MAX;
+    uint64_t left_ns = crew->job->limit_ns ? crew->job->limit_ns : UINT64_MAX;
     struct pollfd *waits = xcalloc(crew->members.count * STREAMS + 1, sizeof *waits);
     for (bool told = false; crew->working;) {
-        bool is_late = serve_members(crew, waits, deadline_ns);
+        serve_members(crew, waits, &left_ns);
         // A reader that has gone, such as `head`, ends work that would go on for ever.
         bool stops = interrupts_take() || (crew->job->take_line && ferror(stdout));
         VEC_EACH (member, &crew->members)
-            if (member->pid && is_late)
+            if (member->pid && !left_ns)
                 end_member(crew, member, true);
             else if (member->pid && stops && !told)
                 kill(member->pid, SIGTERM);
