@@ -51,8 +51,16 @@ def test_the_role_follows_changes_mistakes_and_lost_devices(lab):  # noqa: F811
     assert first.schedules()["later"]["spec"]["frequency"] == 99
     assert first.perfctl("quota")["max_count"] == 0
 
+    first.machine.systemctl("stop", "perfd-collect.service")
     output, _ = lab.play(status=2, perfd_schedules={"later": "--evry 1d"})
     assert "--evry" in output and "later" in first.schedules()
+    assert first.machine.systemctl("is-active", "perfd-collect.service") == "active"
+
+    def adb_server():
+        return first.machine.systemctl("show", "-P", "MainPID", "perfd-adb.service")
+
+    first.machine.run("kill", "-KILL", crashed := adb_server())
+    wait_until(lambda: adb_server() not in ("0", crashed), "systemd, not the collector, to start adb again")
 
     second.phone.close()
     output, changed = lab.play(perfd_schedules={})
