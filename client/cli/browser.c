@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "client/cli/system.h"
+
 // The browser outlives perfctl, so it must hold neither its pipes nor its place in the terminal's foreground.
 static int spawn_detached(char *const *argv)
 {
@@ -25,7 +27,7 @@ static int spawn_detached(char *const *argv)
 
 bool browser_open(const char *path, struct error *error)
 {
-    char *chosen = getenv("BROWSER"), *program = chosen && *chosen ? chosen : "xdg-open";
+    char *program = (char *)system_variable("BROWSER", "xdg-open");
     // Absolute, so that no name is taken for an option or an address.
     char *absolute = realpath(path, NULL);
     bool opened = (absolute && !(errno = spawn_detached((char *[]){program, absolute, NULL}))) ||

@@ -78,3 +78,10 @@ json_t *message_json(const ProtobufCMessage *message)
     }
     return object;
 }
+
+json_t *status_json(const Perfd__Welcome *welcome, const Perfd__Status *status)
+{
+    json_t *document = message_json(&welcome->base);
+    json_object_update_new(document, message_json(&status->base));
+    return document;
+}

@@ -3,7 +3,11 @@
 #pragma once
 
 #include <jansson.h>
-#include <protobuf-c/protobuf-c.h>
+
+#include "proto/perfd.pb-c.h"
 
 // For messages of strings, booleans, unsigned integers, enums and other such messages.
 json_t *message_json(const ProtobufCMessage *message);
+
+// What `status --json` prints.
+json_t *status_json(const Perfd__Welcome *welcome, const Perfd__Status *status);

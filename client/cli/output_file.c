@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/io.h"
+#include "client/cli/system.h"
 #include "common/base/memory.h"
 
 struct output_file {
@@ -90,10 +90,7 @@ static bool publish(struct output_file *file)
     if (fsync(fileno(file->stream)) < 0 || rename(file->temporary_path, file->path) < 0)
         return false;
     // Not every file system can sync a directory, and the file is whole either way.
-    int directory = open(dirname(file->temporary_path), O_RDONLY | O_CLOEXEC);
-    if (directory >= 0)
-        fsync(directory);
-    io_close(&directory);
+    system_sync_path(dirname(file->temporary_path));
     free(file->temporary_path);
     file->temporary_path = NULL;
     return true;

@@ -83,3 +83,9 @@ string_list system_list(const char *folder, const char *pattern)
     free(entries);
     return paths;
 }
+
+const char *system_variable(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : otherwise;
+}

@@ -28,3 +28,6 @@ struct token {
 
 // Random hex digits, for a name that nobody else has or can guess.
 struct token system_token(void);
+
+// An environment variable, or `otherwise` if it is unset or empty.
+const char *system_variable(const char *name, const char *otherwise);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "client/cli/moments.h"
+#include "client/cli/print.h"
 #include "client/cli/system.h"
 #include "client/profile/layout.h"
 #include "common/base/io.h"
@@ -171,6 +172,9 @@ static bool add_folder(struct recording_group *group, const char *folder, struct
         return FAIL_ERRNO(error, "cannot read the folder %s", folder);
     if (collection_exists(folder))
         return add_collection(group, folder, error);
+    if (group->choice.serial)
+        print_note("-s chooses nothing in %s: only a folder from 'collect' knows each recording's device",
+                   folder);
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         string_list paths = system_list(folder, patterns[i]);
         bool found = paths.count, added = true;

@@ -193,14 +193,6 @@ static struct device *find_device(const struct collector *collector, const char 
     return NULL;
 }
 
-static bool is_ready(const adb_device_list *devices, const char *serial)
-{
-    VEC_EACH (device, devices)
-        if (strcmp(device->serial, serial) == 0 && strcmp(device->state, ADB_STATE_READY) == 0)
-            return true;
-    return false;
-}
-
 static void visit_due_devices(struct collector *collector)
 {
     adb_device_list attached = {0};
@@ -217,7 +209,8 @@ static void visit_due_devices(struct collector *collector)
     uint64_t now = monotonic_ns();
     VEC_EACH (each, &collector->devices) {
         struct device *device = *each;
-        bool is_attached = is_ready(&attached, device->serial);
+        const struct adb_device *listed = adb_listed_device(&attached, device->serial);
+        bool is_attached = listed && strcmp(listed->state, ADB_STATE_READY) == 0;
         // One that has come or gone is visited at once, if only to say what is wrong with it.
         if (is_attached != device->is_attached)
             device->due_ns = 0;

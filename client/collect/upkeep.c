@@ -175,6 +175,10 @@ static bool keep_setup(struct visit *visit, struct error *error)
     // What it had is not forgotten while there is a chance to bring it back.
     bool waits = kept && ((is_lost && !repairs) ||
                           (has_lost_root(visit) && (!repairs || visit->status->active_sessions)));
+    if (kept && !repairs && has_lost_root(visit))
+        print_note("%s: perfd ran as root before, and those sessions are out of reach until 'adb root' and "
+                   "'perfctl install'; --follow does that by itself",
+                   visit->serial);
     if (is_lost && !waits) {
         kept = restore(visit, error) && look(visit, error) && read_setup(visit, &found, error);
         if (kept)

@@ -165,8 +165,7 @@ json_t *binaries_pull(const struct profile *profile, const char *serial, const c
         error_set_errno(error, "cannot create %s", folder);
         return NULL;
     }
-    struct stat status;
-    if (stat(folder, &status) < 0 || !S_ISDIR(status.st_mode)) {
+    if (!system_is_folder(folder)) {
         error_set(error, ERROR_INVALID, "--binaries needs a folder, and %s is not one", folder);
         return NULL;
     }

@@ -85,18 +85,10 @@ static void print_table(const json_t *rows)
     }
 }
 
-static const struct adb_device *find_device(const adb_device_list *devices, const char *serial)
-{
-    VEC_EACH (device, devices)
-        if (strcmp(device->serial, serial) == 0)
-            return device;
-    return NULL;
-}
-
 static bool print_row(void *devices, const char *serial, int *exit_status, struct error *error)
 {
     (void)error;
-    print_json(describe(find_device(devices, serial)));
+    print_json(describe(adb_listed_device(devices, serial)));
     *exit_status = EXIT_SUCCESS;
     return true;
 }

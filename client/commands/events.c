@@ -42,12 +42,10 @@ static void print_table(const struct invocation *invocation, const Perfd__EventL
         if (!is_wanted(invocation, event))
             continue;
         const char *limit = !event->available ? event->problem : event->kernel ? "" : "user code only";
-        char *remarks =
-            xasprintf("%s%s%s", limit, *limit && *event->description ? "; " : "", event->description);
         table_add_cell(&table, event->kind);
         table_add_cell(&table, event->name);
-        table_add_cell(&table, remarks);
-        free(remarks);
+        table_take_cell(&table, xasprintf("%s%s%s", limit, *limit && *event->description ? "; " : "",
+                                          event->description));
         shown++;
     }
     table_print(&table, stdout);

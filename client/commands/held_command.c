@@ -97,6 +97,13 @@ bool held_command_has_exited(struct held_command *command)
     return command->exited || command->lost;
 }
 
+int held_command_shell_status(const struct held_command *command)
+{
+    if (!command->exited)
+        return -1;
+    return WIFSIGNALED(command->status) ? 128 + WTERMSIG(command->status) : WEXITSTATUS(command->status);
+}
+
 int held_command_fd(const struct held_command *command)
 {
     return command->remote ? device_command_fd(command) : -1;

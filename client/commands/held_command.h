@@ -32,6 +32,9 @@ bool held_command_release(struct held_command *command, struct error *error);
 // Does not wait.
 bool held_command_has_exited(struct held_command *command);
 
+// As a shell's $?, or -1 if it has not been seen to exit.
+int held_command_shell_status(const struct held_command *command);
+
 // For poll: readable when held_command_has_exited has work to do, or -1.
 int held_command_fd(const struct held_command *command);
 

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "client/cli/interrupts.h"
 #include "client/cli/print.h"
@@ -117,19 +116,7 @@ static int end_command(struct following *following, const struct invocation *inv
     const struct held_command *command = &following->command;
     if (held_command_end(&following->command))
         print_note("%s was still running, and has been terminated", command->name);
-    return !command->exited               ? -1
-           : WIFSIGNALED(command->status) ? 128 + WTERMSIG(command->status)
-                                          : WEXITSTATUS(command->status);
-}
-
-static void discard(const struct live *live)
-{
-    struct error ignored;
-    const Perfd__Session *session = live->following.session;
-    if (!state_is_final(session->state))
-        message_free(
-            request_session(live->connection, PERFD__REQUEST__BODY_STOP, session->id, NULL, &ignored));
-    message_free(request_session(live->connection, PERFD__REQUEST__BODY_REMOVE, session->id, NULL, &ignored));
+    return held_command_shell_status(command);
 }
 
 bool live_run(struct invocation *invocation, Perfd__Spec *spec, const struct watcher *watcher,
@@ -143,7 +130,7 @@ bool live_run(struct invocation *invocation, Perfd__Spec *spec, const struct wat
     if (begun && watcher->end)
         watcher->end(watcher->context);
     if (begun)
-        discard(&live);
+        request_discard(live.connection, live.following.session->id);
     *command_status = begun ? end_command(&live.following, invocation) : -1;
     connection_close(live.connection);
     private_daemon_free(private_daemon, false);

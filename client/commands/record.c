@@ -111,9 +111,7 @@ static void print_result(struct run *run)
     if (run->invocation->json || run->result) {
         json_t *document = saving_json(session, run->path);
         if (command->exited)
-            json_object_set_new(document, "command_status",
-                                json_integer(WIFSIGNALED(command->status) ? 128 + WTERMSIG(command->status)
-                                                                          : WEXITSTATUS(command->status)));
+            json_object_set_new(document, "command_status", json_integer(held_command_shell_status(command)));
         if (run->result)
             *run->result = document;
         else

@@ -19,14 +19,6 @@ static bool is_new(const Perfd__Session *session, const Perfd__Spec *spec)
             (session->spec && session->spec->n_pids && session->spec->pids[0] == spec->pids[0]));
 }
 
-// A session of a command that could not be run holds nothing.
-static void discard(struct connection *connection, const char *id)
-{
-    struct error ignored;
-    message_free(request_session(connection, PERFD__REQUEST__BODY_STOP, id, NULL, &ignored));
-    message_free(request_session(connection, PERFD__REQUEST__BODY_REMOVE, id, NULL, &ignored));
-}
-
 Perfd__Session *starting_begin(struct connection *connection, const struct invocation *invocation,
                                Perfd__Spec *spec, char *const *argv, enum command_streams streams,
                                struct held_command *command, struct error *error)
@@ -45,7 +37,8 @@ Perfd__Session *starting_begin(struct connection *connection, const struct invoc
         else if (argv)
             print_note("session %s ended before %s could be run", session->id, argv[0]);
     } else if (session && argv && !held_command_release(command, error)) {
-        discard(connection, session->id);
+        // A session of a command that could not be run holds nothing.
+        request_discard(connection, session->id);
         message_free(session);
         session = NULL;
     }

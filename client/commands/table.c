@@ -6,7 +6,8 @@ const struct command *const command_table[] = {
     &report_command,
     &explain_command,
     &annotate_command,
-    &visualize_command, &diff_command,
+    &visualize_command,
+    &diff_command,
     &export_command,
     &stat_command,
     &top_command,
@@ -33,7 +34,9 @@ const struct command *const command_table[] = {
     &install_command,
     &uninstall_command,
     &forward_command,
-    &manual_command, &completion_command, &on_device_command,
+    &manual_command,
+    &completion_command,
+    &on_device_command,
     NULL,
 };
 // clang-format on

@@ -68,8 +68,7 @@ bool trial_run(struct connection *connection, Perfd__Spec *spec, struct trial *t
         ended &&
         (ended->state == PERFD__STATE__STATE_DONE || FAIL(error, ended->reason, "%s", ended->message)) &&
         read_back(connection, started->id, trial, error);
-    struct error ignored;
-    message_free(request_session(connection, PERFD__REQUEST__BODY_REMOVE, started->id, NULL, &ignored));
+    request_discard(connection, started->id);
     message_free(ended);
     message_free(started);
     return worked;

@@ -67,7 +67,8 @@ bool fleet_add_serials(const struct invocation *invocation, bool all, string_lis
     return listed;
 }
 
-struct invocation fleet_narrow(const struct invocation *invocation, const char *serial)
+// The command line as it would be for this one device. Free it with invocation_free.
+static struct invocation narrow(const struct invocation *invocation, const char *serial)
 {
     static const struct flag serial_flag = {.name = "serial"};
     struct invocation one = {.command = invocation->command, .json = invocation->json};
@@ -85,7 +86,7 @@ static bool run_on_one(void *context, const char *serial, int *exit_status, stru
 {
     static const struct flag output_flag = {.name = "output"};
     const struct fan_out *fan_out = context;
-    struct invocation one = fleet_narrow(fan_out->invocation, serial);
+    struct invocation one = narrow(fan_out->invocation, serial);
     char *path = fan_out->folder
                      ? system_path_for(fan_out->folder, serial, flag_given(&one, "repeat") ? "" : ".perfd")
                      : NULL;

@@ -20,8 +20,5 @@ bool fleet_check_flags(const struct invocation *invocation, struct error *error)
 bool fleet_add_serials(const struct invocation *invocation, bool all, string_list *serials,
                        struct error *error);
 
-// The command line as it would be for this one device. Free it with invocation_free.
-struct invocation fleet_narrow(const struct invocation *invocation, const char *serial);
-
 // Runs the command on each device, and prints the results.
 bool fleet_run(struct invocation *invocation, struct error *error);

@@ -73,7 +73,7 @@ static void write_info(FILE *out, const struct device_metrics *device)
     fputs("} 1\n", out);
 }
 
-void metrics_write(FILE *out, const device_metrics_list *devices, const bool *adb_is_up)
+void metrics_write(FILE *out, const device_metrics_list *devices, const bool *adb_is_up, bool has_collector)
 {
     if (adb_is_up) {
         write_heading(out, "adb_up", "Whether the adb server answered.");
@@ -98,9 +98,11 @@ void metrics_write(FILE *out, const device_metrics_list *devices, const bool *ad
                              json_is_true(value) + json_integer_value(value) / unit);
         }
     }
+    if (!has_collector)
+        return;
+    // With no series, an alert on its age would be silent about a collector that has never worked.
     write_heading(out, "collected_timestamp_seconds",
-                  "When the collector last had all the device's sessions.");
+                  "When the collector last had all the device's sessions; 0 if never.");
     VEC_EACH (device, devices)
-        if (device->swept_unix_ns)
-            write_sample(out, "collected_timestamp_seconds", device, device->swept_unix_ns / NS_PER_SECOND);
+        write_sample(out, "collected_timestamp_seconds", device, device->swept_unix_ns / NS_PER_SECOND);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "client/cli/print.h"
+#include "client/cli/system.h"
 #include "common/base/address.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -24,18 +25,12 @@ enum {
 // The whole process's, as the server's address is.
 static uint64_t silence_limit_ns;
 
-static const char *variable(const char *name, const char *otherwise)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : otherwise;
-}
-
 static char *server_address(void)
 {
-    const char *socket = variable("ADB_SERVER_SOCKET", NULL);
+    const char *socket = system_variable("ADB_SERVER_SOCKET", NULL);
     return socket ? xstrdup(socket)
-                  : xasprintf("tcp:%s:%s", variable("ANDROID_ADB_SERVER_ADDRESS", "localhost"),
-                              variable("ANDROID_ADB_SERVER_PORT", "5037"));
+                  : xasprintf("tcp:%s:%s", system_variable("ANDROID_ADB_SERVER_ADDRESS", "localhost"),
+                              system_variable("ANDROID_ADB_SERVER_PORT", "5037"));
 }
 
 static const char *after(const char *text, const char *prefix)
@@ -233,6 +228,14 @@ bool adb_list_devices(bool start_server, adb_device_list *devices, struct error 
     }
     free(rows);
     return true;
+}
+
+const struct adb_device *adb_listed_device(const adb_device_list *devices, const char *serial)
+{
+    VEC_EACH (device, devices)
+        if (strcmp(device->serial, serial) == 0)
+            return device;
+    return NULL;
 }
 
 void adb_free_devices(adb_device_list *devices)

@@ -22,6 +22,9 @@ typedef VEC(struct adb_device) adb_device_list;
 bool adb_list_devices(bool start_server, adb_device_list *devices, struct error *error);
 void adb_free_devices(adb_device_list *devices);
 
+// NULL if the list does not have it.
+const struct adb_device *adb_listed_device(const adb_device_list *devices, const char *serial);
+
 // The serial of a device that is ready. `name` is anything that `adb -s` takes. The caller frees the result.
 char *adb_find_device(const char *name, struct error *error);
 

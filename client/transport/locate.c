@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "client/cli/print.h"
+#include "client/cli/system.h"
 #include "client/cli/units.h"
 #include "client/transport/adb.h"
 #include "client/transport/device.h"
@@ -31,15 +32,9 @@ struct names {
     bool local;
 };
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static struct names read_names(const struct invocation *invocation)
 {
-    const char *address = variable("PERFD_SOCKET");
+    const char *address = system_variable("PERFD_SOCKET", NULL);
     if (flag_given(invocation, "serial"))
         return (struct names){.serial = flag_value(invocation, "serial")};
     if (flag_given(invocation, "socket"))
@@ -48,7 +43,7 @@ static struct names read_names(const struct invocation *invocation)
     if (flag_given(invocation, "local") && (!address || text_starts_with(address, TCP_PREFIX)))
         return (struct names){.local = true};
     return address ? (struct names){.address = address}
-                   : (struct names){.serial = variable("ANDROID_SERIAL")};
+                   : (struct names){.serial = system_variable("ANDROID_SERIAL", NULL)};
 }
 
 static bool check_serial_flag(const struct invocation *invocation, struct error *error)
@@ -179,7 +174,8 @@ static char *the_only_one(const adb_device_list *devices, struct error *error)
 
 static char *find_device(const struct invocation *invocation, struct error *error)
 {
-    const char *flag = flag_value(invocation, "serial"), *named = flag ? flag : variable("ANDROID_SERIAL");
+    const char *flag = flag_value(invocation, "serial"),
+               *named = flag ? flag : system_variable("ANDROID_SERIAL", NULL);
     if (named) {
         char *serial = adb_find_device(named, error);
         if (serial && !flag)

@@ -22,8 +22,7 @@ struct private_daemon {
 
 struct private_daemon *private_daemon_new(struct error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : android_is_present() ? "/data/local/tmp" : "/tmp";
+    const char *folder = system_variable("TMPDIR", android_is_present() ? "/data/local/tmp" : "/tmp");
     char *state_dir = xasprintf("%s/perfd-XXXXXX", folder);
     if (!mkdtemp(state_dir)) {
         error_set_errno(error, "cannot make a folder for a private perfd in %s", folder);

@@ -78,6 +78,13 @@ Perfd__Session *request_session(struct connection *connection, Perfd__Request__B
     return call_for_session(connection, &request, key, error);
 }
 
+void request_discard(struct connection *connection, const char *id)
+{
+    struct error ignored;
+    message_free(request_session(connection, PERFD__REQUEST__BODY_STOP, id, NULL, &ignored));
+    message_free(request_session(connection, PERFD__REQUEST__BODY_REMOVE, id, NULL, &ignored));
+}
+
 bool request_watch(struct connection *connection, const char *id, Perfd__Request *watch, struct error *error)
 {
     Perfd__SessionRef session = PERFD__SESSION_REF__INIT;

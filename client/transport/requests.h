@@ -17,6 +17,9 @@ Perfd__Session *request_trigger(struct connection *connection, const char *ring,
 Perfd__Session *request_session(struct connection *connection, Perfd__Request__BodyCase verb, const char *id,
                                 const char *key, struct error *error);
 
+// Stops and removes a session that nobody wants, as far as that can be done.
+void request_discard(struct connection *connection, const char *id);
+
 // Sends a watch of one session, or with an empty id of all. Pass `watch` to connection_receive for its
 // replies.
 bool request_watch(struct connection *connection, const char *id, Perfd__Request *watch, struct error *error);

@@ -125,6 +125,7 @@ def test_metrics_have_a_zero_for_each_dead_device(phones, perfctl, adb_host):
     assert metrics[r'perfd_up{serial="a\"b\\\\x0a"}'] == 0 and metrics["perfd_adb_up"] == 1
     assert [of(name, alive) for name in ("sessions", "sessions_uncollected", "samples_lost", "stored_bytes")
             ] == [1, 1, 0, size]
+    assert metrics[r'perfd_collected_timestamp_seconds{serial="a\"b\\\\x0a"}'] == 0
     assert of("free_bytes", killed) is None and of("collected_timestamp_seconds", unplugged) > 1e9
 
     own = read_metrics(alive.daemon.run("status", "--prometheus").stdout)
