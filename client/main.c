@@ -1,6 +1,8 @@
 // perfctl: sends requests to perfd, and reads its recordings.
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "client/cli/help.h"
 #include "client/cli/print.h"
@@ -38,10 +40,17 @@ static bool run(struct invocation *invocation, struct error *error)
     return true;
 }
 
+// errno may no longer tell: the write that failed may have been long ago.
+static bool reader_has_gone(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
+}
+
 // A reader that has seen enough, such as `head`, is no failure.
 static bool flush_results(struct error *error)
 {
-    return (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE ||
+    return (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE || reader_has_gone() ||
            FAIL_ERRNO(error, "cannot write standard output");
 }
 

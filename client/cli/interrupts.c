@@ -43,6 +43,8 @@ int interrupts_catch(void)
 bool interrupts_take(void)
 {
     char signals[64];
+    int saved_errno = errno;
     io_read_all(wake_pipe[0], signals, sizeof signals);
+    errno = saved_errno;
     return interrupted;
 }

@@ -46,6 +46,16 @@ bool choosing_read_flags(const struct invocation *invocation, struct recording_g
            flag_moment(invocation, "until", TIME_PAST, &choice->until_unix_ns, error);
 }
 
+// Returns whether the group meets this file for the first time, by whatever name.
+static bool meet_file(struct recording_group *group, const char *name)
+{
+    char *real = realpath(name, NULL);
+    size_t known = group->seen.keys.count;
+    bool is_new = key_table_intern_text(&group->seen, real ? real : name) == known;
+    free(real);
+    return is_new;
+}
+
 // ---- A collection, by its index
 
 struct search {
@@ -70,15 +80,16 @@ static void add_indexed(const struct indexed_session *session, void *context)
 {
     const struct search *search = context;
     struct recording_group *group = search->group;
-    char *fault = fault_of(search, session);
+    char *fault = fault_of(search, session), *path = stored_file_path(search->folder, session->id);
     size_t known = group->seen.keys.count;
     if (fault)
         json_object_set_new_nocheck(
             search->counts, fault,
             json_integer(json_integer_value(json_object_get(search->counts, fault)) + 1));
     // A device that moved may have given a session to two hosts.
-    else if (key_table_intern_text(&group->seen, session->id) == known)
-        VEC_PUSH(&group->names, stored_file_path(search->folder, session->id));
+    else if (key_table_intern_text(&group->seen, session->id) == known && meet_file(group, path))
+        VEC_PUSH(&group->names, xstrdup(path));
+    free(path);
     free(fault);
 }
 
@@ -155,13 +166,9 @@ static bool add_file(struct recording_group *group, const char *name, struct err
     bool is_chosen;
     if (!test_file(&group->choice, name, &is_chosen, error))
         return false;
-    char *real = realpath(name, NULL);
-    size_t known = group->seen.keys.count;
-    bool is_new = key_table_intern_text(&group->seen, real ? real : name) == known;
-    free(real);
     if (is_chosen)
         VEC_PUSH(&group->names, xstrdup(name));
-    return is_new || FAIL(error, ERROR_USAGE, "%s is named twice in one group", name);
+    return meet_file(group, name) || FAIL(error, ERROR_USAGE, "%s is named twice in one group", name);
 }
 
 // A folder of perfd's recordings may hold other things, such as a log or the page of an earlier comparison.

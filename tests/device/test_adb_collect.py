@@ -208,6 +208,7 @@ def test_sessions_without_a_good_recording_are_listed_and_hold_up_no_other(phone
     chosen = perfctl.json("report", "lab", "lab", "--label", "night=1", "--since", "1h", "-s", phone.serial)
     assert [each["session"]["id"] for each in chosen["recordings"]] == [damaged, good]
     assert "1 session in lab is left out (evicted)" in chosen["quality"]["notes"]
+    assert "is named twice" in perfctl("report", "lab", "lab/recordings", status=2).stderr
     for flags in ("--until 1h", "-s other", "--label night=2", "--app other", "--model other"):
         assert "no recording was chosen" in perfctl("report", "lab", *flags.split(), status=1).stderr
     assert "(failed: not_found)" in perfctl("report", "lab", "--label", "run=1", status=1).stderr

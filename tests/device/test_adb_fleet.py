@@ -39,6 +39,9 @@ def test_each_device_has_its_own_result(phones, perfctl, stand_in):
         assert [(entry["serial"], entry["result"]["changed"]) for entry in entries] == [
             (first, changed), (third, changed)]
     assert f"{second}: count: 0, of no limit\n" in perfctl("--all-devices", "quota").stdout
+    unread = perfctl.spawn("--all-devices", "quota")
+    unread.stdout.close()
+    assert (unread.stderr.read(), unread.wait()) == ("", 0)
 
     locked, bare = stand_in(authorized=False), stand_in()
     done = perfctl("--all-devices", "-s", "gone\033[2J", "list", "--json", status=1)
