@@ -67,6 +67,12 @@ def test_stacks_pass_through_signal_frames(daemon, build):
     assert recording.share("main", "in_handler", within="in_handler") >= 0.99
 
 
+def test_a_copy_that_ends_inside_a_signal_frame_is_too_small(daemon, build):
+    recording = daemon.record(*CLOCK, "--stack-size", 768, "--", build("scenes.c"), "signals")
+    stack_ends = recording.report("--function", "in_handler")["stacks"]["stack_ends"]
+    assert stack_ends["copy_too_small"] > 0 == stack_ends["other_stack"]
+
+
 def test_a_handler_on_its_own_stack_is_cut_for_that_reason(daemon, build):
     recording = daemon.record("--", build("scenes.c"), "signals", "on their own stack")
     stacks = recording.report("--function", "in_handler")["stacks"]

@@ -9,6 +9,7 @@
 
 enum {
     MAX_FRAMES = 1024,
+    LARGEST_COPY = 64 << 10,
     PREFETCH_BYTES = 4096,
     CACHE_LINE = 64,
     // Samples of different CPUs come mixed, and those of one are mostly of one thread.
@@ -200,6 +201,9 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
         return END(TOO_DEEP);
     if (result == STEP_OUTERMOST && !walker->waiting)
         trail_end(trail, walker->joined);
+    // The code that a signal interrupted lies just past the copy, and a larger one would have had it.
+    if (result == STEP_OTHER_STACK && sample->stack_fills_copy && walker->reach < LARGEST_COPY)
+        result = STEP_PAST_COPY;
     return unwind_stack_end(&cursor, result, sample->stack_fills_copy);
 }
 
