@@ -113,6 +113,20 @@ struct formatted format_duration(uint64_t ns)
     return format_quantity(ns, units);
 }
 
+struct formatted format_period(uint64_t ns)
+{
+    static const struct unit units[] = {{"d", 86400e9}, {"h", 3600e9}, {"min", 60e9}};
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
+        uint64_t scale = (uint64_t)units[i].scale;
+        if (ns < scale || ns % scale)
+            continue;
+        struct formatted result;
+        snprintf(result.text, sizeof result.text, "%" PRIu64 " %s", ns / scale, units[i].suffix);
+        return result;
+    }
+    return format_duration(ns);
+}
+
 struct formatted format_size(uint64_t bytes)
 {
     static const struct unit units[] = {{"GiB", 0x1p30}, {"MiB", 0x1p20}, {"KiB", 0x1p10}, {"B", 1}};

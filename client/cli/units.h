@@ -30,5 +30,6 @@ struct formatted {
 
 struct formatted format_count(uint64_t count);  // 1,234,567
 struct formatted format_duration(uint64_t ns);  // 12.3 ms
+struct formatted format_period(uint64_t ns);    // 14 d, for a time that a user has set
 struct formatted format_size(uint64_t bytes);   // 1.2 MiB
 struct formatted format_time(uint64_t unix_ns); // 2026-01-31 12:00:00, in the local zone

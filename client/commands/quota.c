@@ -29,7 +29,7 @@ static void print_quota(const Perfd__Quota *quota, const Perfd__Status *status)
                quota->max_bytes ? format_size(quota->max_bytes).text : "no limit");
     print_line(stdout, "count: %s, of %s", format_count(status->recordings).text,
                quota->max_count ? format_count(quota->max_count).text : "no limit");
-    print_line(stdout, "age:   %s", quota->max_age_ns ? format_duration(quota->max_age_ns).text : "no limit");
+    print_line(stdout, "age:   %s", quota->max_age_ns ? format_period(quota->max_age_ns).text : "no limit");
     print_line(stdout, "free:  %s, with %s%s", format_size(status->free_bytes).text,
                quota->min_free_bytes ? "a floor of " : "no floor",
                quota->min_free_bytes ? format_size(quota->min_free_bytes).text : "");

@@ -69,15 +69,15 @@ static char *describe_when(const Perfd__Schedule *schedule)
     size_t size;
     FILE *out = must_allocate(open_memstream(&text, &size));
     if (schedule->every_ns)
-        fprintf(out, ", every %s", format_duration(schedule->every_ns).text);
+        fprintf(out, ", every %s", format_period(schedule->every_ns).text);
     else
         fputs(schedule->on_boot ? ", on boot" : schedule->on_app_start ? ", when it starts" : ", once", out);
     if (schedule->spec && schedule->spec->duration_ns)
-        fprintf(out, ", for %s", format_duration(schedule->spec->duration_ns).text);
+        fprintf(out, ", for %s", format_period(schedule->spec->duration_ns).text);
     if (schedule->spec && schedule->spec->ring_ns)
-        fprintf(out, ", in a ring of %s", format_duration(schedule->spec->ring_ns).text);
+        fprintf(out, ", in a ring of %s", format_period(schedule->spec->ring_ns).text);
     if (schedule->jitter_ns)
-        fprintf(out, ", up to %s late", format_duration(schedule->jitter_ns).text);
+        fprintf(out, ", up to %s late", format_period(schedule->jitter_ns).text);
     if (schedule->if_charging)
         fputs(", if charging", out);
     if (schedule->max_millicelsius)

@@ -25,11 +25,10 @@ static bool is_ring(const Perfd__Session *session)
 static void print_ring(FILE *out, const Perfd__Session *ring)
 {
     const Perfd__Spec *spec = ring->spec;
-    print_line(out, "ring:     the last %s", format_duration(spec->ring_ns).text);
+    print_line(out, "ring:     the last %s", format_period(spec->ring_ns).text);
     for (size_t i = 0; i < spec->n_trigger_on; i++) {
         char *rule = ring_flags_describe_rule(spec->trigger_on[i]);
-        print_line(out, "trigger:  on %s, at most every %s", rule,
-                   format_duration(spec->trigger_gap_ns).text);
+        print_line(out, "trigger:  on %s, at most every %s", rule, format_period(spec->trigger_gap_ns).text);
         free(rule);
     }
     print_line(out, "triggers: %s saved, and %s suppressed", format_count(ring->saves).text,
@@ -96,7 +95,7 @@ void session_print_row(FILE *out, const Perfd__Session *session)
     for (size_t i = 0; i < session->n_labels; i++)
         fprintf(rest, "  %s=%s", session->labels[i]->key, session->labels[i]->value);
     if (is_ring(session))
-        fprintf(rest, "  (ring of %s: %s saved, %s suppressed)", format_duration(session->spec->ring_ns).text,
+        fprintf(rest, "  (ring of %s: %s saved, %s suppressed)", format_period(session->spec->ring_ns).text,
                 format_count(session->saves).text, format_count(session->suppressed_triggers).text);
     if (session->lost)
         fprintf(rest, "  (%s lost)", format_count(session->lost).text);

@@ -86,6 +86,7 @@ def test_adding_it_again_changes_nothing(daemon):
     assert daemon.refusal(*nightly, "2099-01-31 03:00Z")[0] == "key_conflict"
     assert daemon.json(*nightly, "2099-01-31 03:00Z", "--replace")["changed"]
     assert len(daemon.json("schedule", "list")) == 1
+    assert "every 1 d" in daemon.run("schedule", "list").stdout
 
 
 def test_conditions_skip_runs(folder, spawn, idle):
