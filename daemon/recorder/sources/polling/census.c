@@ -32,8 +32,10 @@ static struct census_task new_task(pid_t pid, pid_t tid, bool whole_process, boo
 static void decide_whether_main(const struct census *census, struct census_task *task,
                                 const struct proc_stat *stat)
 {
+    // A dying process has no name to read, and a new segment forgets the one that it had.
     if (census->app.package)
-        task->is_main = strcmp(task->process_name, census->app.package) == 0;
+        task->is_main =
+            task->process_name[0] ? strcmp(task->process_name, census->app.package) == 0 : task->is_main;
     else if (!census->spec->process[0])
         task->is_main = !task->is_newcomer;
     else if (task->whole_process && stat->parent != task->parent && !stat->exiting)

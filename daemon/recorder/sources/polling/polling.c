@@ -59,7 +59,8 @@ static void do_round(struct polling *polling, enum round_kind kind, bool restate
             if (recorder->lookout && target->has_ended && target->is_main)
                 // A new segment forgets the process's name, which can then no longer be read.
                 lookout_notice_death(recorder->lookout, target->tid,
-                                     target->process_name ? target->process_name : target->name);
+                                     target->process_name && *target->process_name ? target->process_name
+                                                                                   : target->name);
         if (reads_resources)
             resources_read_newcomers(&polling->census, recorder->notes);
     } else {
