@@ -90,6 +90,7 @@ $(OBJECTS)/%.o: %.c $(GENERATED_SOURCES)
 	@$(CC) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/common.a: $(COMMON_OBJECTS)
+	@mkdir -p $(@D)
 	@rm -f $@
 	@$(AR) rcs $@ $(COMMON_OBJECTS)
 
