@@ -2,7 +2,7 @@
 
 DIST ?= build/dist
 # The project has no mailbox, so the address is in a reserved domain.
-MAINTAINER ?= The perfd project <maintainers@perfd.invalid>
+export MAINTAINER ?= The perfd project <maintainers@perfd.invalid>
 COMPRESSION ?= 6
 DIST_PACKAGES := debhelper
 TEST_PACKAGES += $(DIST_PACKAGES) procps ansible-core python3-apt openssh-client
@@ -34,8 +34,7 @@ dist-package: all device
 	@+$(call stage,$(WORK)/files,PREFIX=/usr UNIT_DIR=/lib/systemd/system,/usr)
 	@$(PYTHON) packaging/notices.py host=$(BUILD) $(DEVICE_MAPS) >$(WORK)/files/usr/share/doc/perfd/NOTICES
 	@$(PYTHON) packaging/notices.py --sources host=$(BUILD) $(DEVICE_MAPS) >$(WORK)/sources
-	@$(MAKE) -s -C $(WORK) -f debian/rules package VERSION='$(VERSION)' MAINTAINER='$(MAINTAINER)' \
-		COMPRESSION=$(COMPRESSION)
+	@$(MAKE) -s -C $(WORK) -f debian/rules package VERSION='$(VERSION)' COMPRESSION=$(COMPRESSION)
 	@rm -rf $(WORK)
 
 # Its commands are the static programs, so that it runs on any Linux.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "common/base/clock.h"
@@ -89,6 +90,8 @@ static void on_ended(void *context, struct session *session, const struct error 
     tell(sessions, session_info(session), failure);
     session_free(session);
     retention_review(sessions->host.retention);
+    // A burst of clients and sessions leaves holes in the heap, which free alone never gives back.
+    malloc_trim(0);
 }
 
 static void on_jobs_done(evutil_socket_t fd, short events, void *worker)
