@@ -77,10 +77,11 @@ build/$(DEVICE_ARCH)/perfd build/$(DEVICE_ARCH)/perfctl: build/$(DEVICE_ARCH)/%:
 	@echo "  STRIP $@"
 	@$(TRIPLET)-strip -o $@ $<
 
+# At fixed addresses, which the tests look up in the files.
 $(IMAGE)/stand-ins/%: $(call objects_of,tests/device/stand_ins/%.c tests/device/stand_ins/android.c mk/libc_substitutes.c) \
 		$(BUILD)/common.a
 	@mkdir -p $(@D)
-	@$(CC) $(PROJECT_LDFLAGS) $(filter %.o,$^) $(BUILD)/common.a $(DAEMON_LDLIBS) -o $@
+	@$(CC) $(PROJECT_LDFLAGS:-static-pie=-static) $(filter %.o,$^) $(BUILD)/common.a $(DAEMON_LDLIBS) -o $@
 
 $(IMAGE)/stand-ins/app_process64: $(call objects_of,tests/device/stand_ins/atrace.c)
 endif

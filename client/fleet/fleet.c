@@ -24,8 +24,11 @@ struct fan_out {
 bool fleet_is_asked(const struct invocation *invocation)
 {
     size_t cursor = 0;
-    flag_next(invocation, "serial", &cursor);
-    return flag_next(invocation, "serial", &cursor) || flag_given(invocation, "all-devices");
+    const char *first = flag_next(invocation, "serial", &cursor);
+    for (const char *serial; (serial = flag_next(invocation, "serial", &cursor));)
+        if (strcmp(serial, first) != 0)
+            return true;
+    return flag_given(invocation, "all-devices");
 }
 
 bool fleet_check_flags(const struct invocation *invocation, struct error *error)

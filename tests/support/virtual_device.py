@@ -23,8 +23,8 @@ _QEMU = ["qemu-system-aarch64", "-accel", "tcg", "-machine", "virt", "-smp", "4"
          "-nodefaults", "-display", "none", "-no-reboot"]
 # The second signs return addresses, with an algorithm that is quick to emulate.
 _CPUS = {"4k": "cortex-a76", "16k": "max,pauth-impdef=on,sve=off,sme=off,lpa2=off"}
-# What defends a real machine only slows an emulated one.
-_FOR_SPEED = ("nokaslr mitigations=off cryptomgr.notests init_on_alloc=0 hardened_usercopy=off "
+# What defends a real machine only slows an emulated one: code at a new address is translated again.
+_FOR_SPEED = ("nokaslr norandmaps mitigations=off cryptomgr.notests init_on_alloc=0 hardened_usercopy=off "
               "randomize_kstack_offset=off audit=0 apparmor=0 nowatchdog")
 _TRIPLETS = {"arm64": "aarch64-linux-gnu", "arm": "arm-linux-gnueabihf"}
 _COMPILER_FLAGS = [f"-I{ROOT}", "-D_GNU_SOURCE", "-O2", "-g", "-fomit-frame-pointer", "-funwind-tables",
