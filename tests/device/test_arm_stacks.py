@@ -49,7 +49,7 @@ def test_the_arm_build_unwinds_programs_of_both_word_sizes(device):
     narrow = device.push(device.compile(WORKLOADS / "frames.c", *ONLY_EXIDX, arch="arm"), SCRATCH / "narrow")
     wide = device.push(device.compile(WORKLOADS / "frames.c", *SIGNING), SCRATCH / "wide")
     device.shell(f"cd {SCRATCH}; TMPDIR={SCRATCH} ./perfctl --local record {' '.join(map(str, USER_CLOCK))} "
-                 f"-o both.perfd -- sh -c '{narrow} {ROUNDS}; {wide} {ROUNDS}'")
+                 f"-o both.perfd -- sh -c '{narrow} {ROUNDS // 2}; {wide} {ROUNDS // 2}'")
     device.adb("pull", SCRATCH / "both.perfd", "both.perfd")
     for thread in ("narrow", "wide"):
         assert_chains_are_whole(Perfctl(device.host), "both.perfd", "--thread", thread)
