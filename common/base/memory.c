@@ -31,7 +31,8 @@ void *xreallocarray(void *memory, size_t count, size_t size)
 
 void *xmemdup(const void *memory, size_t size)
 {
-    return memcpy(xmalloc(size), memory, size);
+    // An empty array may be NULL, which memcpy must not be given.
+    return memcpy(xmalloc(size), size ? memory : "", size);
 }
 
 char *xstrdup(const char *text)
