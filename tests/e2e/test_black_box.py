@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.daemon import Daemon, wait_for
-from support.paths import PERFD
+from support.paths import PERFD, SANITIZED
 from support.planted import longest_wait
 from support.recordings import MS, read_chunks
 from support.rings import await_segment, await_turnover, footprint, ring_files, ring_folder
@@ -59,7 +59,7 @@ def test_after_a_hundred_wraps_a_save_has_every_name_the_stall_and_an_old_deadlo
     await_segment(traced, ring, 300)
     late_kib, late_descriptors = footprint(traced)
     # A sanitizer keeps what was freed.
-    assert late_kib < early_kib + 1024 or "asan" in Path(f"/proc/{traced.pid}/maps").read_text()
+    assert late_kib < early_kib + 1024 or SANITIZED
     assert late_descriptors <= early_descriptors + 4
     wait_for(lambda: len(ring_files(traced, ring)) <= 24, "only a few segments to be kept")
 
