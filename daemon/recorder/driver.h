@@ -14,6 +14,7 @@ struct recorder {
     struct stream *stream;
     note_list *notes;
     source_set sources; // the config's, less those that were left out
+    bool is_real_time;  // the thread that drives it
 
     // A ring's.
     struct lookout *lookout;

@@ -88,8 +88,9 @@ static void record(const struct driver *driver, void *state, struct recorder *re
     struct stream *stream = recorder->stream;
     // Only this thread, and only now that it has started. Before the daemon is woken, which could take its
     // CPU while the rings fill.
-    if (driver->real_time)
-        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    recorder->is_real_time =
+        driver->real_time &&
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0;
     VEC_EACH (note, recorder->notes)
         channel_report_note(note->text);
     bool waiting = driver->is_waiting && driver->is_waiting(state);

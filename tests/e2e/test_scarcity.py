@@ -101,9 +101,36 @@ def test_a_stranger_that_gets_a_targets_pid_is_not_recorded(folder, build):
     assert '"sleep"' in text and '"split"' not in text and "sixty" not in text
 
 
-def test_the_draining_thread_alone_runs_in_real_time_and_the_daemon_keeps_up(daemon, idle):
+@pytest.fixture
+def real_time():
     if subprocess.run(["chrt", "--fifo", "1", "true"]).returncode != 0:
         pytest.skip("this machine allows no real-time thread")
+
+
+def test_the_draining_thread_leaves_the_targets_cpu_and_stays_free_to_move(daemon, busy, real_time):
+    allowed = os.sched_getaffinity(0)
+    if len(allowed) < 2:
+        pytest.skip("this machine has one CPU")
+    shared = min(allowed)
+    os.sched_setaffinity(busy, {shared})
+    daemon.begin("-p", busy, "--sources", "stacks")
+    [recorder] = daemon.recorders()
+
+    def last_cpu():
+        return int(Path(f"/proc/{recorder}/stat").read_text().split()[38])
+
+    def is_put_beside_the_target():
+        os.sched_setaffinity(recorder, {shared})
+        return last_cpu() == shared
+
+    wait_for(lambda: os.sched_getscheduler(recorder) == os.SCHED_FIFO, "its priority")
+    for _ in range(3):
+        wait_for(is_put_beside_the_target, "it to wake there")
+        os.sched_setaffinity(recorder, allowed)
+        wait_for(lambda: last_cpu() != shared and os.sched_getaffinity(recorder) == allowed, "it to move")
+
+
+def test_the_draining_thread_alone_runs_in_real_time_and_the_daemon_keeps_up(daemon, idle, real_time):
     daemon.begin("-p", idle, "--sources", "stacks")
     [recorder] = daemon.recorders()
     wait_for(lambda: os.sched_getscheduler(recorder) == os.SCHED_FIFO, "its priority")

@@ -1,5 +1,7 @@
 #include "daemon/recorder/stream/stream.h"
 
+#include <malloc.h>
+
 #include "common/base/clock.h"
 #include "common/base/message.h"
 #include "daemon/recorder/stream/encoder.h"
@@ -162,7 +164,11 @@ static void write_batch(struct job *job)
         if (write->stream->sources & SOURCE_BIT(source))
             sources[segment.n_sources++] = source;
     segment.call_graph = write->stream->config->spec->call_graph;
+    bool begins_segment = write->batch.header.segment > 0 && write->batch.header.sequence == 0;
     encoder_send(write->stream->namer, segment, &write->batch);
+    // Both threads have now freed the last segment's tables. Without this the heap stays at its highest mark.
+    if (begins_segment)
+        malloc_trim(0);
 }
 
 static void finish_batch(struct job *job)

@@ -160,6 +160,7 @@ void rings_drain(ring_list *rings, uint64_t until_ns,
             const struct perf_event_header *record = perf_ring_peek(oldest->kernel);
             visit(oldest, record, context);
             oldest->read_until_ns = perf_record_time(record);
+            oldest->recent_records++;
             perf_ring_consume(oldest->kernel);
         } while (next_time(oldest) < others_time);
     }

@@ -19,8 +19,9 @@ struct ring {
     size_t cpu_index; // among the CPUs that have rings
     enum ring_kind kind;
     bool may_hide_loss;
-    bool is_replaced;       // it gets no new events
-    uint64_t read_until_ns; // the time of the last record taken from it
+    bool is_replaced;        // it gets no new events
+    uint64_t read_until_ns;  // the time of the last record taken from it
+    uint64_t recent_records; // taken since placement.c last judged
 };
 
 // By CPU, and then by kind.

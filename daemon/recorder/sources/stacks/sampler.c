@@ -1,6 +1,7 @@
 #include "daemon/recorder/sources/stacks/sampler.h"
 
 #include "common/base/clock.h"
+#include "daemon/recorder/sources/stacks/placement.h"
 
 #define LOSS(name) PERFD__LOSS_CAUSE__LOSS_CAUSE_##name
 
@@ -153,6 +154,8 @@ bool sampler_work(void *state)
     follower->act(follower);
     bool goes_on = !check_exits || attachments_close_ended(sampler->attachments) || follower->may_return;
     sampler->behind = pipeline_catch_up(sampler->pipeline);
+    if (check_exits && sampler->recorder->is_real_time)
+        placement_avoid_target(&sampler->rings);
     return goes_on;
 }
 
