@@ -5,6 +5,7 @@ import importlib
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.daemon import has_exited
 from support.paths import BUILD, ROOT
 
 FOLDER = ROOT / "tests" / "fuzz"
@@ -49,7 +51,16 @@ def findings(name: str) -> list[Path]:
     return sorted(FOLDER.glob(f"findings/{name}/*"))
 
 
-def run(name: str, folder: Path, *arguments: str | Path, **variables: str) -> Outcome:
+def end_after(pid: int, cpu_seconds: int) -> None:
+    """libFuzzer's own limit is of wall time, in which a busy machine may hardly fuzz at all."""
+    while not has_exited(pid):
+        user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        if int(user) + int(system) >= cpu_seconds * os.sysconf("SC_CLK_TCK"):
+            return os.kill(pid, signal.SIGUSR1)
+        time.sleep(1)
+
+
+def run(name: str, folder: Path, *arguments: str | Path, cpu_seconds: int = 0, **variables: str) -> Outcome:
     """Leaves the log, and any input that fails, in `folder`."""
     command = [BUILD / "fuzz" / name, f"-artifact_prefix={folder}/", "-print_final_stats=1", "-print_funcs=0",
                "-max_len=16384", "-timeout=60", "-reload=0", "-entropic=0", *arguments]
@@ -57,6 +68,8 @@ def run(name: str, folder: Path, *arguments: str | Path, **variables: str) -> Ou
                    **variables}
     with (folder / "log").open("w") as log:
         with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
+            if cpu_seconds:
+                end_after(process.pid, cpu_seconds)
             _, status, usage = os.wait4(process.pid, 0)
     return Outcome(status == 0, (folder / "log").read_text(errors="replace"), usage.ru_utime + usage.ru_stime)
 
@@ -66,11 +79,10 @@ def run_for(name: str, seconds: int) -> bool:
     corpus = write_seeds(name, folder / "corpus")
     for finding in findings(name):
         shutil.copy(finding, corpus)
-    began = time.monotonic()
-    outcome = run(name, folder, f"-max_total_time={seconds}", corpus)
+    outcome = run(name, folder, corpus, cpu_seconds=seconds)
     verdict = "clean" if outcome.clean else f"see {folder}/log"
-    print(f"{name:<11} {time.monotonic() - began:4.0f} s, {outcome.cpu_seconds:4.0f} s of CPU, "
-          f"{outcome.runs:>10,} runs, {outcome.edges:>6,} edges: {verdict}")
+    print(f"{name:<11} {outcome.cpu_seconds:4.0f} s of CPU, {outcome.runs:>10,} runs, "
+          f"{outcome.edges:>6,} edges: {verdict}")
     return outcome.clean
 
 
