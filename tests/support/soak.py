@@ -2,7 +2,7 @@
 import contextlib
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,7 +56,8 @@ def run_client(daemon: Daemon, client: Connection, seed: str, target: int, sessi
 
 def soak(daemon: Daemon, targets: list[int], sessions: int, clients: int,
          seconds: float) -> dict[str, list[Usage]]:
-    """Returns what the daemon, and each process of the lasting session, used after each phase."""
+    """For the daemon and each process of the lasting session, returns the least memory in each phase, and the
+    descriptors after it. A recorder's memory rises through each segment, and with its queues."""
     connections = [daemon.connect() for _ in range(clients)]
     first: Any = connections[0]
     replies_to(first, set_quota={"max_count": 200})
@@ -66,14 +67,21 @@ def soak(daemon: Daemon, targets: list[int], sessions: int, clients: int,
     usages: dict[str, list[Usage]] = {}
     with ThreadPoolExecutor(clients) as pool:
         for phase in range(PHASES):
-            for work in [pool.submit(run_client, daemon, client, f"{phase} {number}", targets[0],
-                                     sessions // clients // PHASES, seconds / PHASES)
-                         for number, client in enumerate(connections)]:
+            working = [pool.submit(run_client, daemon, client, f"{phase} {number}", targets[0],
+                                   sessions // clients // PHASES, seconds / PHASES)
+                       for number, client in enumerate(connections)]
+            readings = []
+            while wait(working, timeout=1).not_done:
+                readings.append({pid: usage_of(pid) for pid in processes})
+            for work in working:
                 work.result()
             wait_for(lambda: {daemon.pid, *daemon.recorders()} == processes and
                      first.call(status={}).status.clients == clients, "what the phase began to end")
             for pid in sorted(processes):
-                usages.setdefault(f"{status_field(pid, 'Name')} {pid}", []).append(usage_of(pid))
+                at_rest = usage_of(pid)
+                least = min([at_rest, *(reading[pid] for reading in readings)])
+                usages.setdefault(f"{status_field(pid, 'Name')} {pid}", []).append(
+                    Usage(least.kilobytes, at_rest.descriptors))
     assert list(list_sessions(first, active=True)) == [lasting]
     session = first.call(stop={"id": lasting}).session
     assert session.reason == "stopped"
