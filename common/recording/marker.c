@@ -28,15 +28,25 @@ static char *cut_at(char *bar)
     return bar + 1;
 }
 
-// Names may hold bars, so this is the last field that is a number. A counter's may have a fraction, which is
-// dropped, and be followed by a category.
+// A counter's may be written as by %f or %g. Its fraction is dropped.
+static bool read_number(const char *field, int64_t *number)
+{
+    char *end;
+    *number = strtoll(field, &end, 10);
+    if (end == field || !*end || !strchr(".eE", *end))
+        return end != field && !*end;
+    bool has_point = *end == '.';
+    double value = strtod(field, &end);
+    *number = value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : (int64_t)value;
+    return has_point || !*end;
+}
+
+// Names may hold bars, so this is the last field that is a number. A category may follow it.
 static bool cut_number(char *text, int64_t *number)
 {
-    for (char *field, *end; (field = cut_at(strrchr(text, '|')));) {
-        *number = strtoll(field, &end, 10);
-        if (end != field && (!*end || *end == '.'))
+    for (char *field; (field = cut_at(strrchr(text, '|')));)
+        if (read_number(field, number))
             return true;
-    }
     return false;
 }
 

@@ -159,6 +159,13 @@ def test_every_kind_of_marker(tmp_path):
     assert [(row["name"], row["unfinished"]) for row in markers["slices"]] == [("open", 1)]
 
 
+@pytest.mark.parametrize("written, value", [("2.75", 2), ("1.5e+06", 1500000), ("-1e3|category", -1000),
+                                            ("7|2eggs", 7)])
+def test_a_counter_may_be_written_as_a_floating_point_number(tmp_path, written, value):
+    path = write_trace(tmp_path / "trace", [line(0, APP, marker(f"C|100|heap|{written}"))])
+    assert [(row["name"], row["last"]) for row in report(path)["markers"]["counters"]] == [("heap", value)]
+
+
 def test_old_kernels_binder_lock_counts_as_lock_wait(tmp_path):
     lines = story()
     lines[3:3] = [line(60, APP, "binder_lock: tag=binder_ioctl"),
