@@ -64,8 +64,7 @@ bool program_spawn(const struct program *program, struct child *child, struct er
     return true;
 }
 
-// Returns NULL if the output does not end in time, or is too long.
-static char *read_output(int fd)
+static char *read_output(int fd, char *const argv[], struct error *error)
 {
     VEC(char) text = {0};
     uint64_t deadline = monotonic_ns() + RUN_TIMEOUT_SECONDS * NS_PER_SECOND;
@@ -78,6 +77,10 @@ static char *read_output(int fd)
         }
         text.count += MAX(size, 0);
     }
+    if (text.count < MAX_OUTPUT)
+        error_set(error, ERROR_IO, "%s %s did not finish within %d s", argv[0], argv[1], RUN_TIMEOUT_SECONDS);
+    else
+        error_set(error, ERROR_LIMIT, "%s %s printed more than %d MiB", argv[0], argv[1], MAX_OUTPUT >> 20);
     VEC_FREE(&text);
     return NULL;
 }
@@ -88,10 +91,8 @@ char *program_run(char *const argv[], bool *succeeded, struct error *error)
     if (!program_spawn(&(struct program){.path = argv[0], .argv = argv, .merge_errors = true}, &child, error))
         return NULL;
     io_close(&child.input);
-    char *output = read_output(child.output);
+    char *output = read_output(child.output, argv, error);
     io_close(&child.output);
-    if (!output)
-        error_set(error, ERROR_IO, "%s %s did not finish within %d s", argv[0], argv[1], RUN_TIMEOUT_SECONDS);
 
     // One that has taken another uid cannot be killed, and then must not be waited for.
     int status = -1;

@@ -62,7 +62,8 @@ static enum scan_result read_chunk(struct scanner *scanner, struct scanned_chunk
     return SCAN_DAMAGED;
 }
 
-// Moves to the next good chunk, or to the end of the file.
+// Moves to the next good chunk, or to the end of the file. A read that fails is not taken for damage, which a
+// repair would cut off.
 static bool find_next_chunk(struct scanner *scanner)
 {
     const size_t magic_size = strlen(CHUNK_MAGIC);
@@ -77,8 +78,9 @@ static bool find_next_chunk(struct scanner *scanner)
              hit++) {
             struct scanned_chunk candidate;
             scanner->offset = start + (hit - window);
-            if (read_chunk(scanner, &candidate) == SCAN_CHUNK)
-                return true;
+            enum scan_result result = read_chunk(scanner, &candidate);
+            if (result == SCAN_CHUNK || result == SCAN_ERROR)
+                return result == SCAN_CHUNK;
         }
     }
     scanner->offset = scanner->file_size;
