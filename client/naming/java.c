@@ -100,9 +100,6 @@ void java_merge_methods(struct profile *profile)
         }
     }
 
-    size_t cursor = 0;
-    for (uintptr_t method; (method = map_next(&methods, &cursor));)
-        free((void *)method);
-    map_free(&methods);
+    map_free_with_values(&methods);
     VEC_FREE(&homes);
 }

@@ -52,3 +52,6 @@ uintptr_t map_next(const struct map *map, size_t *cursor);
 
 // Leaves the map empty and usable.
 void map_free(struct map *map);
+
+// The same, after passing each value to free.
+void map_free_with_values(struct map *map);

@@ -23,14 +23,6 @@ void looper_pairing_forget(struct looper_pairing *pairing, uint32_t tid)
     map_remove(&pairing->open, tid);
 }
 
-static void drop_all(struct looper_pairing *pairing)
-{
-    size_t cursor = 0;
-    for (struct paired_turn *turn; (turn = (struct paired_turn *)map_next(&pairing->open, &cursor));)
-        free(turn);
-    map_free(&pairing->open);
-}
-
 static void begin_turn(struct looper_pairing *pairing, const struct trace_event *event)
 {
     looper_pairing_forget(pairing, event->tid);
@@ -53,7 +45,7 @@ static void end_turn(struct looper_pairing *pairing, const struct trace_event *e
 void looper_pairing_take(struct looper_pairing *pairing, const struct trace_event *event)
 {
     if (event->kind == TRACE_KIND(GAP) && event->values[0] & SOURCE_BIT(SOURCE_LOOPER)) {
-        drop_all(pairing);
+        map_free_with_values(&pairing->open);
         pairing->gap_end_ns = MAX(pairing->gap_end_ns, event->time_ns + event->values[1]);
     } else if (event->kind == TRACE_KIND(POLL_EXIT) && event->time_ns >= pairing->gap_end_ns) {
         begin_turn(pairing, event);
@@ -76,6 +68,6 @@ void looper_pairing_finish(struct looper_pairing *pairing, uint64_t end_ns)
         turn->end_ns = MAX(end_ns, turn->start_ns);
         pairing->listener(pairing->context, turn);
     }
-    drop_all(pairing);
+    map_free_with_values(&pairing->open);
     free(pairing);
 }

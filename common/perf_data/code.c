@@ -3,11 +3,7 @@
 #include "common/base/message.h"
 #include "common/base/text.h"
 #include "common/perf_data/file_feature.pb-c.h"
-
-enum {
-    // kallsyms has no sizes. No function is this large.
-    MAX_KERNEL_FUNCTION = 128 << 10
-};
+#include "common/symbols/kernel_symbols.h"
 
 static uint64_t hash_of(const char *path, struct bytes build_id)
 {

@@ -62,10 +62,7 @@ static struct replay_wait *foresee_waits(const struct perf_data *data, enum repl
             waits[i].weight = time_between(now, future->running_ns ? future->running_ns : end_ns);
         *future = (struct future){now, now, false};
     }
-    size_t cursor = 0;
-    for (uintptr_t future; (future = map_next(&futures, &cursor));)
-        free((void *)future);
-    map_free(&futures);
+    map_free_with_values(&futures);
     return waits;
 }
 

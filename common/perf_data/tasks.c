@@ -195,15 +195,10 @@ void perf_tasks_apply(struct perf_tasks *tasks, const uint8_t *record, uint64_t 
 void perf_tasks_free(struct perf_tasks *tasks)
 {
     size_t cursor = 0;
-    for (uintptr_t thread; (thread = map_next(&tasks->threads, &cursor));)
-        free((void *)thread);
-    cursor = 0;
     for (struct perf_process *process;
-         (process = (struct perf_process *)map_next(&tasks->processes, &cursor));) {
+         (process = (struct perf_process *)map_next(&tasks->processes, &cursor));)
         replace_mappings(tasks, &process->mappings, NULL);
-        free(process);
-    }
     replace_mappings(tasks, &tasks->kernel, NULL);
-    map_free(&tasks->threads);
-    map_free(&tasks->processes);
+    map_free_with_values(&tasks->threads);
+    map_free_with_values(&tasks->processes);
 }

@@ -75,6 +75,7 @@ bool elf_image_has_frame_index(const struct elf_image *image);
 
 // As elf_image_handle, for dwarf_getcfi_elf.
 Elf *elf_image_eh_frame_handle(const struct elf_image *image);
+
 bool elf_image_has_debug_frame(const struct elf_image *image);
 
 // The first address of the function around `address`, from .eh_frame_hdr. It works in stripped files.

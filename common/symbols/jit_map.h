@@ -1,5 +1,5 @@
 // The names of generated code, from the perf map file that a runtime appends to: lines of "START SIZE name",
-// in hexadecimal. A later line replaces earlier ones that it overlaps. Other lines are passed over.
+// in hexadecimal. Where lines overlap, the later one holds. Other lines are passed over.
 #pragma once
 
 #include <stdio.h>

@@ -9,9 +9,6 @@
 enum {
     BLOCK_SIZE = 8 << 10,
     READ_SIZE = 4 << 10,
-    // kallsyms has no sizes. No function is this large, so code without a symbol does not take a far one's
-    // name.
-    MAX_FUNCTION_SIZE = 128 << 10,
 };
 
 // Entries are the low half of an address, then a name and its terminator. Modules' addresses are in no order.
@@ -111,7 +108,7 @@ static void find_in_block(const struct block *block, uint64_t address, struct sy
 
 struct symbol kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address)
 {
-    struct symbol nearest = {.address = address - MIN(address, MAX_FUNCTION_SIZE)};
+    struct symbol nearest = {.address = address - MIN(address, MAX_KERNEL_FUNCTION)};
     for (size_t i = symbols->blocks.count; i-- > 0;) {
         const struct block *block = &symbols->blocks.items[i];
         if (block->lowest <= address && block->highest >= nearest.address)

@@ -7,6 +7,11 @@
 #include "common/base/error.h"
 #include "common/symbols/symbol_table.h"
 
+enum {
+    // kallsyms has no sizes. No function is this large, so code without a symbol takes no far one's name.
+    MAX_KERNEL_FUNCTION = 128 << 10
+};
+
 struct kernel_symbols;
 
 // Fails if the file cannot be read, or hides its addresses.

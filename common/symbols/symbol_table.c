@@ -11,9 +11,8 @@ enum {
 };
 
 // Of aliases, the one that programmers write comes first: malloc before __libc_malloc, free before cfree.
-static int compare_aliases(const void *left, const void *right)
+static int compare_aliases(const struct symbol *a, const struct symbol *b)
 {
-    const struct symbol *a = left, *b = right;
     if (a->open_ended != b->open_ended)
         return a->open_ended - b->open_ended;
     size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");

@@ -15,7 +15,7 @@ struct unwind_cursor {
     bool interrupted;
     // After a frame-pointer step on arm64, the stack pointer is only known to be at least this.
     bool sp_is_bound;
-    // Some step followed a frame pointer.
+    // Some step had no table, and went by a frame pointer, a link register or the code's instructions.
     bool inferred;
 };
 

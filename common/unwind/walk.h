@@ -39,7 +39,7 @@ unwind_walk(struct unwind_cursor *cursor, const struct walk_hooks *hooks, void *
         if (!rule)
             return STEP_BAD_FRAME;
 
-        // The hook may look up other rules, after which this one is gone.
+        // Read now: the step changes the registers, and add_dex_frame may look up other rules.
         uint64_t dex_pc = unwind_dex_pc(cursor, rule);
         // A link register that points into other code than the frame's own cannot be left from a call it
         // made.
