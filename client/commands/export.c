@@ -22,16 +22,8 @@ struct job {
     const char *path; // NULL for standard output
     struct profile *profile;
     uint32_t event;
+    const char *note; // the format's; may be NULL
 };
-
-static bool format_fits(const struct job *job, struct error *error)
-{
-    const struct profile_event *event = &job->profile->events.items[job->event];
-    if (job->format->needs_time && !event_counts_time(event))
-        return FAIL(error, ERROR_INVALID, "%s does not count time, which %s needs", event->name,
-                    job->format->name);
-    return !job->format->check || job->format->check(job->profile, error);
-}
 
 static bool write_file(const struct job *job, struct error *error)
 {
@@ -69,8 +61,8 @@ static void print_outcome(const struct invocation *invocation, const struct job 
                    others);
         free(others);
     }
-    if (job->format == &folded_format && event_has_waits(&profile->events.items[job->event]))
-        print_note("a wait is one sample however long it is; --format folded-time counts microseconds");
+    if (job->note)
+        print_note("%s", job->note);
     tally_list tallies = tally_events(profile, EVENT_BIT(job->event), (struct tally_request){0});
     struct verdict verdict = verdict_reach(profile, &tallies);
     VEC_EACH (problem, &verdict.problems)
@@ -96,7 +88,8 @@ static bool run_export(struct invocation *invocation, struct error *error)
     if (!job.format || !(job.profile = report_input_load(invocation, &job.event, error)))
         return false;
 
-    bool written = format_fits(&job, error) && (!job.path || write_file(&job, error));
+    bool fits = !job.format->check || job.format->check(job.profile, job.event, &job.note, error);
+    bool written = fits && (!job.path || write_file(&job, error));
     if (written)
         print_outcome(invocation, &job);
     // Last, so that errno still tells main of a reader that has seen enough.

@@ -134,8 +134,10 @@ static void write_art_trace(const struct profile *profile, uint32_t event, FILE 
     method_trace_free(&trace);
 }
 
-static bool check(const struct profile *profile, struct error *error)
+static bool check(const struct profile *profile, uint32_t event, const char **note, struct error *error)
 {
+    (void)event;
+    (void)note;
     if (!timeline_has(&profile->timeline, SOURCE_LOOPER))
         return FAIL(error, ERROR_NOT_FOUND, "%s has no looper messages; record the source looper",
                     profile->name);

@@ -51,8 +51,10 @@ static void write_cpufreq(const struct profile *profile, uint32_t event, FILE *o
     json_decref(document);
 }
 
-static bool check(const struct profile *profile, struct error *error)
+static bool check(const struct profile *profile, uint32_t event, const char **note, struct error *error)
 {
+    (void)event;
+    (void)note;
     return timeline_has(&profile->timeline, SOURCE_CPUFREQ) ||
            FAIL(error, ERROR_NOT_FOUND, "%s has no CPU frequencies; record the source cpufreq",
                 profile->name);

@@ -14,10 +14,10 @@ struct export_format {
     // The same content, for when standard output must be one JSON document.
     json_t *(*to_json)(const struct profile *profile, uint32_t event);
     const char *json_key; // under which that goes
-    // Fails if the recording cannot be put in this format. May be NULL.
-    bool (*check)(const struct profile *profile, struct error *error);
+    // Fails if the event or the recording cannot be put in this format, and sets `*note` if the result could
+    // mislead. May be NULL.
+    bool (*check)(const struct profile *profile, uint32_t event, const char **note, struct error *error);
     bool without_samples; // so the event makes no difference
-    bool needs_time;      // the event must count nanoseconds
     bool binary;
 };
 

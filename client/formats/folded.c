@@ -202,11 +202,31 @@ static json_t *folded_json(const struct profile *profile, uint32_t event)
     return stacks;
 }
 
-const struct export_format folded_format = {
-    .name = "folded", .write = write_samples, .to_json = folded_json, .json_key = "stacks"};
+static bool check_samples(const struct profile *profile, uint32_t event, const char **note,
+                          struct error *error)
+{
+    (void)error;
+    if (event_has_waits(&profile->events.items[event]))
+        *note = "a wait is one sample however long it is; --format folded-time counts microseconds";
+    return true;
+}
+
+static bool check_time(const struct profile *profile, uint32_t event, const char **note, struct error *error)
+{
+    (void)note;
+    const struct profile_event *counted = &profile->events.items[event];
+    return event_counts_time(counted) ||
+           FAIL(error, ERROR_INVALID, "%s does not count time, which folded-time needs", counted->name);
+}
+
+const struct export_format folded_format = {.name = "folded",
+                                            .write = write_samples,
+                                            .to_json = folded_json,
+                                            .json_key = "stacks",
+                                            .check = check_samples};
 
 const struct export_format folded_time_format = {.name = "folded-time",
                                                  .write = write_microseconds,
                                                  .to_json = folded_json,
                                                  .json_key = "stacks",
-                                                 .needs_time = true};
+                                                 .check = check_time};
