@@ -46,16 +46,12 @@ static bool fetch(const struct pass *pass, Perfd__Session *session, struct store
         stored_file_fetch(collection_folder(pass->sweep->collection), pass->connection, session, file, error))
         return true;
     *file = (struct stored_file){0};
-    if (!error_is(error, ERROR_NOT_FOUND))
-        return false;
-    struct error cause = *error;
-    Perfd__Session *now =
-        request_session(pass->connection, PERFD__REQUEST__BODY_SHOW, session->id, NULL, error);
+    Perfd__Session *now = request_unpulled_session(pass->connection, session->id, error);
     bool was_evicted = now && now->evicted[0];
     if (was_evicted)
         message_set_string(&session->evicted, now->evicted);
     else if (now)
-        error_set(error, ERROR_IO, "%s; 'perfctl -s %s rm %s' gives it up", cause.message,
+        error_set(error, ERROR_IO, "%s; 'perfctl -s %s rm %s' gives it up", error->message,
                   pass->sweep->serial, session->id);
     message_free(now);
     return was_evicted;

@@ -17,16 +17,6 @@ const struct flag input_flags[] = {
     {0},
 };
 
-// One that was evicted, or never ran, exists without a recording.
-static bool session_exists(struct connection *connection, const char *id)
-{
-    struct error ignored;
-    Perfd__Session *session = request_session(connection, PERFD__REQUEST__BODY_SHOW, id, NULL, &ignored);
-    bool exists = session;
-    message_free(session);
-    return exists;
-}
-
 static bool pull_session(const struct invocation *invocation, const char *id, FILE *scratch,
                          struct error *error)
 {
@@ -34,8 +24,12 @@ static bool pull_session(const struct invocation *invocation, const char *id, FI
     bool no_daemon_meant = !connection && !locate_is_named(invocation);
     uint64_t size;
     bool pulled = connection && request_pull(connection, id, scratch, SCRATCH_NAME, &size, error);
-    bool unknown = no_daemon_meant || (connection && !pulled && error_is(error, ERROR_NOT_FOUND) &&
-                                       !session_exists(connection, id));
+    bool unknown = no_daemon_meant;
+    if (connection && !pulled) {
+        Perfd__Session *session = request_unpulled_session(connection, id, error);
+        unknown = !session && error_is(error, ERROR_NOT_FOUND);
+        message_free(session);
+    }
     connection_close(connection);
     if (unknown)
         return FAIL(error, ERROR_NOT_FOUND, "there is no file or session called %s", id);

@@ -167,3 +167,14 @@ bool request_pull(struct connection *connection, const char *id, FILE *out, cons
     *size = 0;
     return request_pull_rest(connection, id, out, out_name, size, error);
 }
+
+Perfd__Session *request_unpulled_session(struct connection *connection, const char *id, struct error *error)
+{
+    if (!error_is(error, ERROR_NOT_FOUND))
+        return NULL;
+    struct error asking;
+    Perfd__Session *session = request_session(connection, PERFD__REQUEST__BODY_SHOW, id, NULL, &asking);
+    if (!session)
+        *error = asking;
+    return session;
+}

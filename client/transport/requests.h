@@ -48,3 +48,8 @@ bool request_pull_rest(struct connection *connection, const char *id, FILE *out,
 // Writes a session's recording to `out`, which is called `out_name` in errors.
 bool request_pull(struct connection *connection, const char *id, FILE *out, const char *out_name,
                   uint64_t *size, struct error *error);
+
+// After a failed pull, whose ERROR_NOT_FOUND may mean either of two things. A session that exists without a
+// recording, as when it was evicted or never ran, is returned, and `error` stays. Otherwise the result is
+// NULL, and ERROR_NOT_FOUND then means that there is no such session.
+Perfd__Session *request_unpulled_session(struct connection *connection, const char *id, struct error *error);
