@@ -69,11 +69,11 @@ static bool read_gate(const struct invocation *invocation, struct gate *gate, st
     return valid;
 }
 
-static bool add_run(const struct invocation *invocation, char *name, struct study *study, enum side side,
-                    struct error *error)
+static bool add_run(const struct invocation *invocation, struct naming naming, char *name,
+                    struct study *study, enum side side, struct error *error)
 {
     uint32_t event;
-    struct profile *profile = report_input_load_one(invocation, name, &event, error);
+    struct profile *profile = report_input_load_one(invocation, naming, name, &event, error);
     if (!profile)
         return false;
     study_add_run(study, side, profile, event);
@@ -84,12 +84,15 @@ static bool add_run(const struct invocation *invocation, char *name, struct stud
 static bool load_study(const struct invocation *invocation, struct study *study, struct error *error)
 {
     struct recording_group groups[SIDES] = {0};
-    bool loaded = diff_groups_read(invocation, groups, error);
+    struct naming naming = {0};
+    bool loaded =
+        diff_groups_read(invocation, groups, error) && report_input_read_naming(invocation, &naming, error);
     for (enum side side = BEFORE; side < SIDES; side++) {
         VEC_EACH (name, &groups[side].names)
-            loaded = loaded && add_run(invocation, *name, study, side, error);
+            loaded = loaded && add_run(invocation, naming, *name, study, side, error);
         choosing_free(&groups[side]);
     }
+    report_input_free_naming(&naming);
     return loaded;
 }
 

@@ -71,11 +71,17 @@ static bool add_mappings(const struct invocation *invocation, struct naming *nam
     return true;
 }
 
-static bool parse_naming(const struct invocation *invocation, struct naming *naming, struct error *error)
+bool report_input_read_naming(const struct invocation *invocation, struct naming *naming, struct error *error)
 {
     naming->show_art_frames = flag_given(invocation, "show-art-frames");
     return add_symbol_folders(invocation, "symbols", naming, error) &&
            add_symbol_folders(invocation, "symfs", naming, error) && add_mappings(invocation, naming, error);
+}
+
+void report_input_free_naming(struct naming *naming)
+{
+    symbol_files_free(naming->files);
+    proguard_free(naming->proguard);
 }
 
 bool report_input_names_event(const struct invocation *invocation)
@@ -93,14 +99,13 @@ static bool choose_event(const struct invocation *invocation, struct profile *pr
                 : profile_find_event(profile, name, event, error);
 }
 
-// Adds the flags to `filter`, and takes it over.
+// Adds the flags to `filter`, whose naming stays the caller's.
 static struct profile *load(const struct invocation *invocation, struct filter filter, uint32_t *event,
                             struct error *error)
 {
     const char *name;
     struct frame_options framing;
-    int fd = frame_flags_parse(invocation, &framing, error) && parse_filter(invocation, &filter, error) &&
-                     parse_naming(invocation, &filter.naming, error)
+    int fd = frame_flags_parse(invocation, &framing, error) && parse_filter(invocation, &filter, error)
                  ? input_open(invocation, &name, error)
                  : -1;
     struct profile *profile = fd < 0 ? NULL : input_format_load(fd, name, &filter, error);
@@ -109,8 +114,7 @@ static struct profile *load(const struct invocation *invocation, struct filter f
     if (filter.naming.files && !(profile && invocation->command == &report_command))
         VEC_EACH (note, symbol_files_notes(filter.naming.files))
             print_note("%s", *note);
-    symbol_files_free(filter.naming.files);
-    proguard_free(filter.naming.proguard);
+    symbol_files_end_recording(filter.naming.files);
     filter_free(&filter);
 
     if (profile &&
@@ -121,18 +125,28 @@ static struct profile *load(const struct invocation *invocation, struct filter f
     return profile;
 }
 
-struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error)
+static struct profile *load_only(const struct invocation *invocation, struct filter filter, uint32_t *event,
+                                 struct error *error)
 {
-    return load(invocation, (struct filter){0}, event, error);
+    struct profile *profile = report_input_read_naming(invocation, &filter.naming, error)
+                                  ? load(invocation, filter, event, error)
+                                  : NULL;
+    report_input_free_naming(&filter.naming);
+    return profile;
 }
 
-struct profile *report_input_load_one(const struct invocation *invocation, char *name, uint32_t *event,
-                                      struct error *error)
+struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error)
+{
+    return load_only(invocation, (struct filter){0}, event, error);
+}
+
+struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, char *name,
+                                      uint32_t *event, struct error *error)
 {
     struct invocation one = *invocation;
     one.operands.items = (char *[]){name, NULL};
     one.operands.count = 1;
-    return report_input_load(&one, event, error);
+    return load(&one, (struct filter){.naming = naming}, event, error);
 }
 
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
@@ -140,11 +154,11 @@ struct profile *report_input_load_with_lines(const struct invocation *invocation
 {
     struct symbol_files *files = symbol_files_new();
     symbol_files_add_this_machine(files);
-    return load(invocation, (struct filter){.naming.files = files}, event, error);
+    return load_only(invocation, (struct filter){.naming.files = files}, event, error);
 }
 
 struct profile *report_input_load_whole(const struct invocation *invocation, struct error *error)
 {
     uint32_t event;
-    return load(invocation, (struct filter){.keeps_all_samples = true}, &event, error);
+    return load_only(invocation, (struct filter){.keeps_all_samples = true}, &event, error);
 }

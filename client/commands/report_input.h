@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/cli/command.h"
+#include "client/naming/naming.h"
 #include "client/profile/profile.h"
 
 // The filters, -e, and the flags that give better names.
@@ -15,9 +16,14 @@ bool report_input_names_event(const struct invocation *invocation);
 // or --time names, or else the first.
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error);
 
-// The same, for one of the several that it names.
-struct profile *report_input_load_one(const struct invocation *invocation, char *name, uint32_t *event,
-                                      struct error *error);
+// The same, for one of the several that it names. They share `naming`: a mapping may be large, or a pipe.
+struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, char *name,
+                                      uint32_t *event, struct error *error);
+
+// Adds what the flags give to `naming`, which must be freed even after a failure.
+bool report_input_read_naming(const struct invocation *invocation, struct naming *naming,
+                              struct error *error);
+void report_input_free_naming(struct naming *naming);
 
 // As report_input_load, and symbol files are also looked for where this machine has the recorded libraries.
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,

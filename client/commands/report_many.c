@@ -15,6 +15,7 @@
 struct survey {
     const struct invocation *invocation;
     const struct report_options *options;
+    struct naming naming;
     struct tally_sum *sum;
     struct verdict verdict;
     struct key_table models;
@@ -82,7 +83,7 @@ static void describe(struct survey *survey, const struct profile *profile, const
 static bool add_recording(struct survey *survey, char *name, struct error *error)
 {
     uint32_t event;
-    struct profile *profile = report_input_load_one(survey->invocation, name, &event, error);
+    struct profile *profile = report_input_load_one(survey->invocation, survey->naming, name, &event, error);
     if (!profile) {
         if (error_is(error, ERROR_BAD_RECORDING)) {
             VEC_PUSH(&survey->verdict.problems, xasprintf("%s; it is left out", error->message));
@@ -192,11 +193,13 @@ bool report_many(const struct invocation *invocation, const struct report_option
                             .sum = tally_sum_new(),
                             .verdict.events = ALL_EVENTS,
                             .recordings = json_array()};
+    done = done && report_input_read_naming(invocation, &survey.naming, error);
     begin_table(&survey.table);
     VEC_EACH (name, &group.names)
         done = done && add_recording(&survey, *name, error);
     done = done && conclude(&survey, &group, error);
 
+    report_input_free_naming(&survey.naming);
     table_free(&survey.table);
     json_decref(survey.recordings);
     key_table_free(&survey.models);

@@ -1,4 +1,5 @@
-// A mapping is lines of these forms. Only those of classes are indexed: few of the rest are ever asked for.
+// A mapping is lines of these forms. Few classes are ever asked for, so a class's methods are indexed only
+// then.
 //
 //     com.example.Feed -> a.b:
 //         int count -> a
@@ -43,12 +44,24 @@ struct line {
     const char *next;   // NULL after the last line
 };
 
-typedef VEC(const char *) line_list;
+struct method_line {
+    struct span renamed;
+    const char *text;
+};
+
+struct class
+{
+    const char *text; // from its own line on
+    bool is_indexed;
+    VEC(struct method_line) methods; // by name, and then as in the file
+};
+
+typedef VEC(struct class) class_list;
 
 struct proguard {
     string_list texts, notes;
-    struct key_table names; // of classes, after renaming
-    VEC(line_list) classes; // the lines that give each of those names: one, unless there are several files
+    struct key_table names;  // of classes, after renaming
+    VEC(class_list) classes; // for each of those names: one, unless there are several files
 };
 
 static struct span span_between(const char *start, const char *end)
@@ -56,9 +69,9 @@ static struct span span_between(const char *start, const char *end)
     return (struct span){start, (int)(end - start)};
 }
 
-static bool spans_equal(struct span a, struct span b)
+static int compare_spans(struct span a, struct span b)
 {
-    return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
+    return a.length != b.length ? COMPARE(a.length, b.length) : memcmp(a.text, b.text, a.length);
 }
 
 static void parse_member(const char *start, const char *arrow, struct line *line)
@@ -144,11 +157,11 @@ static char *read_text(int fd, const char *path, struct error *error)
     }
 }
 
-static line_list *classes_named(struct proguard *proguard, struct span name)
+static class_list *classes_named(struct proguard *proguard, struct span name)
 {
     uint32_t id = key_table_intern(&proguard->names, name.text, name.length);
     if (id == proguard->classes.count)
-        VEC_PUSH(&proguard->classes, (line_list){0});
+        VEC_PUSH(&proguard->classes, (class_list){0});
     return &proguard->classes.items[id];
 }
 
@@ -157,8 +170,8 @@ static void index_classes(struct proguard *proguard, const char *text)
     while (text) {
         struct line line = parse_line(text);
         if (line.kind == LINE_CLASS) {
-            line_list *classes = classes_named(proguard, line.renamed);
-            VEC_PUSH(classes, text);
+            class_list *classes = classes_named(proguard, line.renamed);
+            VEC_PUSH(classes, (struct class){.text = text});
         }
         text = line.next;
     }
@@ -214,19 +227,54 @@ static void add_alternative(string_list *names, struct span class, struct span m
         free(name);
 }
 
-static void add_methods(string_list *names, const char *class_text, struct span renamed)
+static int compare_methods(const void *left, const void *right)
 {
-    struct line class = parse_line(class_text), held = {0};
-    for (struct line line = class; line.next && (line = parse_line(line.next)).kind != LINE_CLASS;) {
-        if (line.kind != LINE_METHOD || !spans_equal(line.renamed, renamed))
-            continue;
-        bool held_is_inlined = line.has_call_line && line.range.length && spans_equal(held.range, line.range);
+    const struct method_line *a = left, *b = right;
+    int order = compare_spans(a->renamed, b->renamed);
+    return order ? order : COMPARE(a->text, b->text);
+}
+
+static void index_methods(struct class *class)
+{
+    struct line line = parse_line(class->text);
+    for (const char *text; (text = line.next) && (line = parse_line(text)).kind != LINE_CLASS;)
+        if (line.kind == LINE_METHOD)
+            VEC_PUSH(&class->methods, (struct method_line){line.renamed, text});
+    VEC_SORT(&class->methods, compare_methods);
+    class->is_indexed = true;
+}
+
+// The place of the first method whose name is not before `renamed`.
+static size_t find_methods(const struct class *class, struct span renamed)
+{
+    size_t low = 0;
+    for (size_t high = class->methods.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare_spans(class->methods.items[middle].renamed, renamed) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void add_methods(string_list *names, struct class *class, struct span renamed)
+{
+    if (!class->is_indexed)
+        index_methods(class);
+    struct span owner = parse_line(class->text).original;
+    struct line held = {0};
+    for (size_t i = find_methods(class, renamed);
+         i < class->methods.count && compare_spans(class->methods.items[i].renamed, renamed) == 0; i++) {
+        struct line line = parse_line(class->methods.items[i].text);
+        bool held_is_inlined =
+            line.has_call_line && line.range.length && compare_spans(held.range, line.range) == 0;
         if (held.kind == LINE_METHOD && !held_is_inlined)
-            add_alternative(names, class.original, held.original);
+            add_alternative(names, owner, held.original);
         held = line;
     }
     // A method that is not listed has kept its name.
-    add_alternative(names, class.original, held.kind == LINE_METHOD ? held.original : renamed);
+    add_alternative(names, owner, held.kind == LINE_METHOD ? held.original : renamed);
 }
 
 char *proguard_restore(struct proguard *proguard, const char *name)
@@ -235,11 +283,11 @@ char *proguard_restore(struct proguard *proguard, const char *name)
     const char *class = name + strlen(prefix), *dot = strrchr(class, '.');
     if (!dot)
         return NULL;
-    const line_list *classes = classes_named(proguard, span_between(class, dot));
+    class_list *classes = classes_named(proguard, span_between(class, dot));
 
     string_list names = {0};
-    VEC_EACH (class_text, classes)
-        add_methods(&names, *class_text, span_between(dot + 1, dot + strlen(dot)));
+    VEC_EACH (candidate, classes)
+        add_methods(&names, candidate, span_between(dot + 1, dot + strlen(dot)));
     char *restored = NULL;
     for (size_t i = 0; i < names.count; i++) {
         char *longer = xasprintf("%s%s%s", i ? restored : prefix, i ? " or " : "",
@@ -255,8 +303,11 @@ void proguard_free(struct proguard *proguard)
 {
     if (!proguard)
         return;
-    VEC_EACH (lines, &proguard->classes)
-        VEC_FREE(lines);
+    VEC_EACH (classes, &proguard->classes) {
+        VEC_EACH (class, classes)
+            VEC_FREE(&class->methods);
+        VEC_FREE(classes);
+    }
     VEC_FREE(&proguard->classes);
     key_table_free(&proguard->names);
     string_list_free(&proguard->texts);

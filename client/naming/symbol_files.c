@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "client/naming/build_id.h"
+#include "client/profile/intern.h"
 #include "common/base/text.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
@@ -32,13 +33,25 @@ struct candidate {
     unsigned contents;
 };
 
+typedef VEC(size_t) place_list;
+
+// Places in the tree, in order, by a text that the files there share.
+struct tree_index {
+    struct key_table keys;
+    VEC(place_list) places;
+};
+
 struct symbol_files {
     string_list roots;
     bool this_machine;
     bool listed;
     VEC(struct candidate) tree; // every file under the roots that may be a binary
-    VEC(struct elf_image *) images;
+    struct tree_index by_name, by_build_id;
+    size_t identified; // how many of the tree, from its start, are in by_build_id
+    struct key_table image_paths;
+    VEC(struct elf_image *) images; // for each of those; NULL if it cannot be opened
     string_list notes;
+    size_t root_notes; // the first of them, which are about the roots and so hold for every recording
 };
 
 struct search {
@@ -70,6 +83,7 @@ bool symbol_files_add(struct symbol_files *files, const char *path, struct error
             &files->notes,
             xasprintf("%s, so it was not used; if it is an archive, unpack it and give --symbols the folder",
                       why.message));
+    files->root_notes = files->notes.count;
     elf_image_close(image);
     return true;
 }
@@ -231,30 +245,79 @@ bool symbol_path_stays_inside(const char *path)
     return path[0] == '/' && !strstr(path, "/../") && !text_ends_with(path, "/..");
 }
 
+// The result lasts until the next call.
+static place_list *places_with(struct tree_index *index, const char *key, size_t size)
+{
+    uint32_t id = key_table_intern(&index->keys, key, size);
+    if (id == index->places.count)
+        VEC_PUSH(&index->places, (place_list){0});
+    return &index->places.items[id];
+}
+
+// Includes all that pass has_name.
+static place_list *places_named(struct symbol_files *files, const char *name)
+{
+    return places_with(&files->by_name, name, strcspn(name, "."));
+}
+
+// Includes all that pass is_same_id.
+static place_list *places_of_build(struct symbol_files *files, const char *build_id)
+{
+    size_t size = strnlen(build_id, PERF_ID_DIGITS);
+    while (size > 0 && build_id[size - 1] == '0')
+        size--;
+    return places_with(&files->by_build_id, build_id, size);
+}
+
+static void free_index(struct tree_index *index)
+{
+    VEC_EACH (places, &index->places)
+        VEC_FREE(places);
+    VEC_FREE(&index->places);
+    key_table_free(&index->keys);
+}
+
+static void list_roots(struct symbol_files *files)
+{
+    VEC_EACH (root, &files->roots)
+        list_tree(files, *root, 0);
+    for (size_t i = 0; i < files->tree.count; i++) {
+        place_list *places = places_named(files, text_basename(files->tree.items[i].path));
+        VEC_PUSH(places, i);
+    }
+    files->listed = true;
+}
+
+// Files of another name are opened only as far as a search needs, and each once.
 static void search_trees(struct symbol_files *files, struct search *search)
 {
     if (!files->listed)
-        VEC_EACH (root, &files->roots)
-            list_tree(files, *root, 0);
-    files->listed = true;
-    VEC_EACH (file, &files->tree)
-        if (!is_satisfied(search) && has_name(file, search->name))
-            consider(search, file);
-    VEC_EACH (file, &files->tree)
+        list_roots(files);
+    const place_list *named = places_named(files, search->name);
+    VEC_EACH (place, named)
+        if (!is_satisfied(search) && has_name(&files->tree.items[*place], search->name))
+            consider(search, &files->tree.items[*place]);
+    const place_list *identified = places_of_build(files, search->build_id);
+    VEC_EACH (place, identified)
         if (!is_satisfied(search))
-            consider(search, file);
+            consider(search, &files->tree.items[*place]);
+    for (; files->identified < files->tree.count && !is_satisfied(search); files->identified++) {
+        struct candidate *file = &files->tree.items[files->identified];
+        consider(search, file);
+        if (file->build_id) {
+            place_list *places = places_of_build(files, file->build_id);
+            VEC_PUSH(places, files->identified);
+        }
+    }
 }
 
 static const struct elf_image *open_once(struct symbol_files *files, const char *path)
 {
-    VEC_EACH (image, &files->images)
-        if (strcmp(elf_image_name(*image), path) == 0)
-            return *image;
+    uint32_t id = key_table_intern_text(&files->image_paths, path);
     struct error ignored;
-    struct elf_image *image = elf_image_open_path(path, &ignored);
-    if (image)
-        VEC_PUSH(&files->images, image);
-    return image;
+    if (id == files->images.count)
+        VEC_PUSH(&files->images, elf_image_open_path(path, &ignored));
+    return files->images.items[id];
 }
 
 const struct elf_image *symbol_files_find(struct symbol_files *files, const char *path, const char *build_id,
@@ -288,17 +351,29 @@ const string_list *symbol_files_notes(const struct symbol_files *files)
     return &files->notes;
 }
 
+void symbol_files_end_recording(struct symbol_files *files)
+{
+    if (!files)
+        return;
+    VEC_EACH (image, &files->images)
+        elf_image_close(*image);
+    VEC_FREE(&files->images);
+    key_table_free(&files->image_paths);
+    while (files->notes.count > files->root_notes)
+        free(files->notes.items[--files->notes.count]);
+}
+
 void symbol_files_free(struct symbol_files *files)
 {
     if (!files)
         return;
+    symbol_files_end_recording(files);
     string_list_free(&files->roots);
     string_list_free(&files->notes);
     VEC_EACH (file, &files->tree)
         free_candidate(file);
     VEC_FREE(&files->tree);
-    VEC_EACH (image, &files->images)
-        elf_image_close(*image);
-    VEC_FREE(&files->images);
+    free_index(&files->by_name);
+    free_index(&files->by_build_id);
     free(files);
 }

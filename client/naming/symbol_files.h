@@ -23,12 +23,16 @@ void symbol_files_add_this_machine(struct symbol_files *files);
 
 // `path` is the recorded one, and `build_id` is in hexadecimal. A file with another build id is never given.
 // With an empty `build_id`, only the file at FOLDER/`path` is. Returns NULL if there is none, or `files` is
-// NULL. The image lasts as long as `files`.
+// NULL. The image lasts until symbol_files_end_recording.
 const struct elf_image *symbol_files_find(struct symbol_files *files, const char *path, const char *build_id,
                                           enum symbol_use use);
 
 // A sentence for each file that had a library's name and was not used.
 const string_list *symbol_files_notes(const struct symbol_files *files);
+
+// Closes the images that were found, and drops the notes about them. What is known of the folders stays, for
+// the next recording. Accepts NULL.
+void symbol_files_end_recording(struct symbol_files *files);
 
 // Whether the image has this build id. perf.data pads ids with zeros, so those do not count.
 bool symbol_file_has_id(const struct elf_image *image, const char *build_id);

@@ -1,10 +1,12 @@
 """Java in reports, whatever recorded it: ART's frames, one function for a method, and R8's names."""
 import json
 import re
+import shutil
+import subprocess
 
 import pytest
 
-from support.paths import ROOT
+from support.paths import PERFCTL, ROOT
 from support.perfctl import counts, perfctl, refusal, report
 from support.protos import recording_pb2
 from support.recordings import Frame, Stream, Thread, write_recording
@@ -114,6 +116,15 @@ def test_a_damaged_mapping_costs_only_its_names(folder, renamed, saved, said):
     found = json.loads(perfctl("report", renamed, "--proguard", folder / "mapping.txt", "--json").stdout)
     assert said in str(found["quality"]["notes"])
     assert refusal("report", renamed, "--proguard", folder / "absent.txt")[0] == "not_found"
+
+
+def test_a_mapping_from_a_pipe_serves_every_recording(folder, renamed):
+    other = shutil.copy(renamed, folder / "other.perfd")
+    for command, field in ("report", lambda found: found["stacks"]), ("diff", lambda found: found):
+        done = subprocess.run([PERFCTL, command, renamed, other, "--proguard", "/dev/stdin", "--json"],
+                              input=MAPPING, capture_output=True, text=True, check=True)
+        names = {row["name"] for row in field(json.loads(done.stdout))["functions"]}
+        assert "com.example.Feed.bind or com.example.Feed.clear" in names and "a.b.b" not in names
 
 
 def test_a_stack_cut_where_tables_were_out_of_reach_is_not_blamed_on_the_compiler(folder):

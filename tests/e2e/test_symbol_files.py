@@ -68,6 +68,13 @@ def test_a_debug_file_is_found_under_any_name(recording, whole, folder):
     assert "inlined_leaf" in counts(report(recording, *flags)["stacks"]["functions"])
 
 
+def test_one_search_of_a_tree_serves_several_recordings(recording, whole, folder):
+    objcopy(whole, folder / "symbols/4f21.debug", "--only-keep-debug")
+    one, both = (counts(report(*paths, "--symbols", folder / "symbols")["stacks"]["functions"])
+                 for paths in ([recording], [recording, shutil.copy(recording, folder / "again.perfd")]))
+    assert both["inlined_leaf"][0] == 2 * one["inlined_leaf"][0]
+
+
 def test_a_file_of_another_build_or_a_damaged_one_is_not_used_and_is_named(recording, tree, whole):
     plain = report(recording)["stacks"]["functions"]
     found = report(recording, "--symbols", tree / "debug")
