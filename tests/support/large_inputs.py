@@ -2,10 +2,12 @@
 import random
 import struct
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from support import perf_data as pd
 from support.protos import recording_pb2 as pb
-from support.recordings import CPU_CLOCK, FILE_HEADER, Chunk, Frame, Stream, Thread, closing, opening
+from support.recordings import (CPU_CLOCK, FILE_HEADER, Chunk, Frame, Stream, Thread, closing, opening,
+                                write_recording)
 from support.traces import HEADER, IDLE, line, marker, received, switch, transaction
 
 APP, SERVER = Thread(), Thread("binder", 200, 201)
@@ -13,12 +15,18 @@ OFF_CPU = {"name": "off-cpu", "unit": "ns", "off_cpu": True, "position": 1}
 PAGE = 4096
 
 SHAPES: dict[str, Callable[[int], bytes]] = {}
+# Inputs of several files. Each fills a folder, and gives a recording or a folder of them, then flags.
+SETS: dict[str, Callable[[Path, int], list[Path | str]]] = {}
 
 
 def shape(pack: Callable[[Iterable], bytes]) -> Callable:
     def register(parts: Callable[[int], Iterable]) -> None:
         SHAPES[parts.__name__] = lambda count: pack(parts(count))
     return register
+
+
+def file_set(write: Callable[[Path, int], list[Path | str]]) -> None:
+    SETS[write.__name__] = write
 
 
 def shuffled(count: int) -> list[int]:
@@ -182,3 +190,100 @@ def segments_with_notes(count: int) -> Iterator[Chunk]:
         stream.payload.notes.add(text=f"note {number}", problem=number % 2)
         yield stream.add([Frame("", f"/{number}.so", problem=f"problem {number}")]).flush()
         stream.new_segment()
+
+
+@shape(as_recording)
+def callers_of_one_function(count: int) -> Iterator[Chunk]:
+    stream = Stream()
+    for number in shuffled(count):
+        stream.add(["main", f"_Z4workILi{number}EEvv", "malloc"])
+    yield stream.flush()
+
+
+@shape(as_recording)
+def names_of_one_thread(count: int) -> Iterator[Chunk]:
+    stream = Stream(1, sources="stacks looper")
+    for number in shuffled(count):
+        thread = APP._replace(name=f"job {number}")
+        stream.thread(thread).row("poll_exit", 100).add("main work", 1, thread).row("poll_enter", 100)
+    yield stream.flush()
+
+
+@shape(as_recording)
+def one_long_turn_of_many_calls(count: int) -> Iterator[Chunk]:
+    stream = Stream(1, (CPU_CLOCK, OFF_CPU), "stacks offcpu looper binder").thread(APP).thread(SERVER)
+    stream.row("poll_exit", 100)
+    for number in shuffled(count):
+        stream.add(["main", f"call{number}"]).row("binder_send", 100, 2 * number, 200, 0, 0, 0, number)
+        stream.row("switch_out", 100, 1).row("binder_receive", 201, 2 * number)
+        stream.add(["main", f"call{number}", "ioctl"], event=1)
+        stream.row("binder_send", 201, 2 * number + 1, 100, 100, 1).row("switch_in", 100)
+        stream.row("binder_receive", 100, 2 * number + 1)
+    yield stream.row("poll_enter", 100).flush()
+
+
+@shape(as_text)
+def slices_that_never_end(count: int) -> Iterator[tuple[Thread, str]]:
+    for number in shuffled(count):
+        yield from ((APP, marker(text)) for text in (f"B|100|leak {number}", "S|100|load|1",
+                                                     "B|100|Choreographer#doFrame", "E"))
+
+
+@shape(as_text)
+def async_slices_that_overlap(count: int) -> Iterator[tuple[Thread, str]]:
+    yield from ((APP, marker(f"S|100|load|{number}")) for number in range(1, count + 1))
+    yield from ((APP, marker(f"F|100|load|{number}")) for number in shuffled(count))
+
+
+@shape(as_text)
+def one_way_calls_in_a_queue(count: int) -> Iterator[tuple[Thread, str]]:
+    yield from ((APP, transaction(number, SERVER, flags=1)) for number in range(1, count + 1))
+    yield from ((SERVER, received(number)) for number in range(1, count + 1))
+
+
+@shape(as_text)
+def frames_behind_one_busy_thread(count: int) -> Iterator[tuple[Thread, str]]:
+    for _ in range(count):
+        yield from ((APP, marker("B|100|Choreographer#doFrame")), (APP, switch(APP, "S", SERVER)),
+                    (SERVER, marker("B|200|work")), (SERVER, marker("E")),
+                    (SERVER, "sched_waking: comm=app pid=100 prio=120"), (SERVER, switch(SERVER, "R", APP)),
+                    (APP, marker("E")))
+
+
+def renamed_class(folder: Path, methods: int) -> Path:
+    lines = (f"    1:2:void method{number}():3:4 -> m{number}\n" for number in shuffled(methods))
+    path = folder / "mapping.txt"
+    path.write_text("com.example.Generated -> a.b:\n" + "".join(lines))
+    return path
+
+
+def renamed_methods(count: int) -> Stream:
+    stream = Stream()
+    for number in shuffled(count):
+        stream.add(["main", Frame(f"a.b.m{number}", "/base.vdex", kind=pb.LIBRARY_KIND_DEX)])
+    return stream
+
+
+@file_set
+def methods_of_one_renamed_class(folder: Path, count: int) -> list[Path | str]:
+    return [write_recording(folder / "app.perfd", renamed_methods(count)), "--proguard",
+            renamed_class(folder, count)]
+
+
+@file_set
+def runs_that_share_a_mapping(folder: Path, count: int) -> list[Path | str]:
+    for number in range(count // 40):
+        write_recording(folder / f"{number}.perfd", renamed_methods(3))
+    return [folder, "--proguard", renamed_class(folder, count)]
+
+
+@file_set
+def libraries_and_a_tree_of_others(folder: Path, count: int) -> list[Path | str]:
+    stream, tree = Stream(), folder / "out"
+    tree.mkdir()
+    for number in shuffled(count):
+        (tree / f"libother{number}.so").touch()
+    for number in shuffled(count // 10):
+        stream.add(["main", Frame("", f"/system/lib{number}.so")])
+        stream.payload.libraries[-1].build_id = random.Random(number).randbytes(20)
+    return [write_recording(folder / "app.perfd", stream), "--symbols", tree]
