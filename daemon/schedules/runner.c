@@ -51,6 +51,24 @@ static void advance(struct runner *runner, uint64_t runs)
     runner->unsaved = true;
 }
 
+static bool save(const struct runner *runner, struct error *error)
+{
+    return store_save_schedule(sessions_catalog(runner->sessions), runner->stored, error);
+}
+
+// A session for several runs has the key of only the first, so their number must be on disk before it is.
+static bool save_merged_runs(const struct runner *runner, uint64_t runs, struct error *error)
+{
+    Perfd__ScheduleProgress *progress = runner->stored.progress;
+    uint64_t before = progress->merged_runs;
+    progress->merged_runs = runs;
+    if (save(runner, error))
+        return true;
+    // Either may be on disk now, so the next try must not find it 0 and save nothing.
+    progress->merged_runs = MAX(before, runs);
+    return false;
+}
+
 // One session for `runs` runs that did not happen. It is dated when the first was due.
 static bool record_unrun(struct runner *runner, uint64_t runs, const struct error *cause, int64_t due_unix_ns,
                          struct error *error)
@@ -77,7 +95,8 @@ static bool record_miss(struct runner *runner, uint64_t missed, struct error *er
                   "at the times of runs %" PRIu64 " to %" PRIu64
                   " the device was off or asleep, or perfd was not running",
                   progress->runs + 1, progress->runs + runs);
-    return record_unrun(runner, runs, &cause, progress->due_unix_ns, error);
+    return (runs == 1 || save_merged_runs(runner, runs, error)) &&
+           record_unrun(runner, runs, &cause, progress->due_unix_ns, error);
 }
 
 static bool check_no_overlap(const struct runner *runner, struct error *cause)
@@ -118,15 +137,16 @@ static bool start_run(struct runner *runner, const struct moment *now, struct er
     return true;
 }
 
-// Counts the runs that are in the catalogue: one that has just started, or one that a crash kept from being
+// Counts the runs that are in the catalogue: one that has just started, or those that a crash kept from being
 // counted.
 static bool count_recorded_runs(struct runner *runner, struct error *error)
 {
+    const Perfd__ScheduleProgress *progress = runner->stored.progress;
     for (bool used;
          catalog_has_key(sessions_catalog(runner->sessions), key_of_next_run(runner).text, &used, error);
-         advance(runner, 1))
+         advance(runner, MAX(progress->merged_runs, 1)))
         if (!used)
-            return true;
+            return !progress->merged_runs || save_merged_runs(runner, 0, error);
     return false;
 }
 
@@ -143,7 +163,7 @@ static bool act_on_app_start(struct runner *runner, const struct moment *now,
     progress->due_boot_ns = started_ns;
     progress->due_unix_ns = started_ns - now->boot_ns + now->unix_ns;
     // Saved first: a crash must not make one start two runs.
-    if (!store_save_schedule(sessions_catalog(runner->sessions), runner->stored, error))
+    if (!save(runner, error))
         return false;
     bool missed = !runner->has_looked && now->boot_ns - started_ns > FRESH_START_NS;
     return !is_new || (missed ? record_miss(runner, 1, error) : start_run(runner, now, error));
@@ -164,14 +184,9 @@ static bool act(struct runner *runner, const struct moment *now, const struct st
     if (runner_waits_for_app(runner))
         return act_on_app_start(runner, now, starts, error);
 
-    for (uint64_t missed; (missed = timing_missed(schedule, progress, now));) {
+    for (uint64_t missed; (missed = timing_missed(schedule, progress, now));)
         if (!record_miss(runner, missed, error))
             return false;
-        // A session for several runs has the key of only the first.
-        if (missed > MAX_LISTED_MISSES &&
-            !store_save_schedule(sessions_catalog(runner->sessions), runner->stored, error))
-            return false;
-    }
     return timing_next_start(schedule, progress) > now->boot_ns || start_run(runner, now, error);
 }
 
@@ -180,9 +195,7 @@ int64_t runner_act(struct runner *runner, const struct moment *now, const struct
     if (runner->starting)
         return INT64_MAX;
     struct error error;
-    if (!act(runner, now, starts, &error) ||
-        (runner->unsaved &&
-         !store_save_schedule(sessions_catalog(runner->sessions), runner->stored, &error))) {
+    if (!act(runner, now, starts, &error) || (runner->unsaved && !save(runner, &error))) {
         log_error("schedule %s: %s", runner->stored.schedule->name, error.message);
         return now->boot_ns + RETRY_NS;
     }

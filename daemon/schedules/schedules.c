@@ -149,14 +149,12 @@ static Perfd__ScheduleList *describe(const struct runner *runners, size_t count,
     perfd__schedule_list__init(list);
     list->changed = changed;
     list->schedules = xcalloc(count + 1, sizeof *list->schedules);
-    struct moment now = moment_now();
     for (const struct runner *runner = runners; list->n_schedules < count; runner++) {
         Perfd__Schedule *schedule = list->schedules[list->n_schedules++] =
             message_copy(&runner->stored.schedule->base);
-        int64_t start_ns = timing_next_start(schedule, runner->stored.progress);
         schedule->runs = runner->stored.progress->runs;
         schedule->finished = timing_is_finished(schedule, runner->stored.progress);
-        schedule->next_unix_ns = start_ns == INT64_MAX ? 0 : start_ns - now.boot_ns + now.unix_ns;
+        schedule->next_unix_ns = timing_next_unix_ns(schedule, runner->stored.progress);
     }
     return list;
 }

@@ -56,7 +56,8 @@ bool timing_adjust(const Perfd__Schedule *schedule, Perfd__ScheduleProgress *pro
     progress->has_rebooted |= rebooted;
     if (!is_timed(schedule)) {
         progress->boot_is_due |= rebooted && schedule->on_boot;
-        progress->due_boot_ns = !rebooted ? progress->due_boot_ns : schedule->on_boot ? now->boot_ns : 0;
+        // Also without a reboot, since the wall clock may have been set.
+        set_due(progress, !rebooted ? progress->due_boot_ns : schedule->on_boot ? now->boot_ns : 0, now);
         return rebooted;
     }
 
@@ -104,6 +105,13 @@ int64_t timing_next_start(const Perfd__Schedule *schedule, const Perfd__Schedule
     return progress->due_boot_ns + jitter_of(schedule, progress, progress->runs);
 }
 
+// Not from the present readings of the two clocks, which are taken a moment apart: 02:00 would be 01:59:59.
+int64_t timing_next_unix_ns(const Perfd__Schedule *schedule, const Perfd__ScheduleProgress *progress)
+{
+    int64_t start_ns = timing_next_start(schedule, progress);
+    return start_ns == INT64_MAX ? 0 : progress->due_unix_ns + (start_ns - progress->due_boot_ns);
+}
+
 uint64_t timing_missed(const Perfd__Schedule *schedule, const Perfd__ScheduleProgress *progress,
                        const struct moment *now)
 {
@@ -125,6 +133,7 @@ uint64_t timing_missed(const Perfd__Schedule *schedule, const Perfd__SchedulePro
 void timing_advance(const Perfd__Schedule *schedule, Perfd__ScheduleProgress *progress, uint64_t runs)
 {
     progress->runs += runs;
+    progress->merged_runs = 0;
     progress->boot_is_due = false;
     progress->true_due_unix_ns = 0;
     progress->due_boot_ns += (int64_t)(runs * schedule->every_ns);

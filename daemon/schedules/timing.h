@@ -26,6 +26,9 @@ bool timing_is_finished(const Perfd__Schedule *schedule, const Perfd__SchedulePr
 // When the next run starts, on the boot clock and with its jitter. INT64_MAX if no clock will tell.
 int64_t timing_next_start(const Perfd__Schedule *schedule, const Perfd__ScheduleProgress *progress);
 
+// The same on the wall clock, or 0.
+int64_t timing_next_unix_ns(const Perfd__Schedule *schedule, const Perfd__ScheduleProgress *progress);
+
 // How many runs, from the next one on, are too late to start now.
 uint64_t timing_missed(const Perfd__Schedule *schedule, const Perfd__ScheduleProgress *progress,
                        const struct moment *now);

@@ -1,8 +1,10 @@
 """Sessions that the daemon starts by itself."""
+import contextlib
 import os
 import shutil
 import signal
 import socket
+import sqlite3
 import time
 from pathlib import Path
 
@@ -67,6 +69,29 @@ def test_missed_runs_are_listed_and_not_made_up(daemon, idle):
     assert code == "not_found" and "has no recording" in message
 
 
+def test_a_kill_just_after_a_long_absence_lists_no_missed_run_twice(daemon):
+    def change_catalogue(statement, *values):
+        with contextlib.closing(sqlite3.connect(daemon.state_dir / "catalog.db")) as catalogue, catalogue:
+            catalogue.execute(statement, values)
+
+    name = add(daemon, "--at", "2099-01-01", "--every", "1h", "--count", 150, "-a")
+    daemon.kill()
+    # A progress with the seed 1 and nothing else: its first run was due in 1970, in another boot.
+    change_catalogue("UPDATE schedules SET progress = ?", b"\x08\x01")
+    # This holds the catalogue at the moment after the first session, for the kill to find it there.
+    change_catalogue("CREATE TRIGGER hold BEFORE INSERT ON schedules WHEN EXISTS (SELECT 1 FROM sessions) "
+                     "BEGIN SELECT RAISE(ABORT, 'held by the test'); END")
+    daemon.start()
+    wait_for(lambda: f"schedule {name}: " in daemon.log.read_text(), "a save to fail")
+    daemon.kill()
+    change_catalogue("DROP TRIGGER hold")
+    daemon.start()
+    wait_for(lambda: daemon.json("schedule", "list")[0]["finished"], "the end")
+    runs = runs_of(daemon, name)
+    assert "runs 1 to 51 " in runs[0]["message"]
+    assert [int(run["labels"]["run"]) for run in runs] == [1, *range(52, 151)]
+
+
 def test_runs_that_overlap_or_cannot_start_say_why(daemon, idle):
     add(daemon, "--name", "absent", "--every", "1h", "--process", "no-such-program")
     add(daemon, "--name", "long", "--every", 0.5, "-p", idle)
@@ -81,7 +106,8 @@ def test_runs_that_overlap_or_cannot_start_say_why(daemon, idle):
 def test_adding_it_again_changes_nothing(daemon):
     nightly = ["schedule", "add", "--name", "nightly", "--every", "1d", "-a", "--at"]
     first = daemon.json(*nightly, "2099-01-31T02:00+01:00")
-    assert first["changed"] and abs(first["next_unix_ns"] - 4073504400 * 10**9) < 10**9
+    assert first["changed"] and first["next_unix_ns"] == 4073504400 * 10**9
+    assert daemon.json("schedule", "list")[0]["next_unix_ns"] == first["next_unix_ns"]
     assert not daemon.json(*nightly, "01:00Z")["changed"]
     assert daemon.refusal(*nightly, "2099-01-31 03:00Z")[0] == "key_conflict"
     assert daemon.json(*nightly, "2099-01-31 03:00Z", "--replace")["changed"]
