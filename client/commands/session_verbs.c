@@ -3,12 +3,14 @@
 #include "client/cli/print.h"
 #include "client/commands/commands.h"
 #include "client/commands/session_text.h"
+#include "client/commands/spec_flags.h"
 #include "client/transport/locate.h"
 #include "client/transport/requests.h"
 #include "common/base/message.h"
 
 static const struct flag stop_flags[] = {
     {"all", 0, NULL, "stop every running session"},
+    {"label", 0, "KEY=VALUE", "with --all, only sessions with this label; may be repeated"},
     {0},
 };
 
@@ -39,7 +41,11 @@ static bool stop_all(const struct invocation *invocation, struct error *error)
     active.active = true;
     string_list ids = {0};
     json_t *stopped = json_array();
-    struct connection *connection = locate_daemon(invocation, error);
+    Perfd__Spec *labelled = spec_new();
+    struct connection *connection =
+        spec_read_labels(labelled, invocation, error) ? locate_daemon(invocation, error) : NULL;
+    active.labels = (Perfd__List__LabelsEntry **)labelled->labels;
+    active.n_labels = labelled->n_labels;
     bool succeeded = connection && request_list(connection, &active, collect_id, &ids, error);
     for (size_t i = 0; succeeded && i < ids.count; i++) {
         Perfd__Session *session =
@@ -56,6 +62,7 @@ static bool stop_all(const struct invocation *invocation, struct error *error)
         print_json(json_incref(stopped));
     json_decref(stopped);
     string_list_free(&ids);
+    message_free(labelled);
     connection_close(connection);
     return succeeded;
 }
@@ -67,6 +74,8 @@ static bool run_stop(struct invocation *invocation, struct error *error)
         return FAIL(error, ERROR_USAGE, "stop needs either an ID or --all; see 'perfctl stop --help'");
     if (all)
         return stop_all(invocation, error);
+    if (flag_given(invocation, "label"))
+        return FAIL(error, ERROR_USAGE, "--label goes with --all, not with an ID");
     Perfd__Session *session = ask(invocation, PERFD__REQUEST__BODY_STOP, error);
     if (!session)
         return false;

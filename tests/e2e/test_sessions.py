@@ -57,6 +57,15 @@ def test_several_sessions_run_at_once_and_end_for_their_own_reasons(daemon, busy
     assert all(session["samples"] > 0 for session in daemon.json("list"))
 
 
+def test_an_owner_stops_only_its_own_sessions(daemon, idle):
+    first, other, second = (daemon.begin("-p", idle, "--sources", "resources", "--label", f"owner={owner}")
+                            for owner in ("ci", "lab", "ci"))
+    assert "goes with --all" in daemon.refusal("stop", other, "--label", "owner=ci", status=2)[1]
+    assert daemon.json("stop", "--all", "--label", "owner=nobody") == []
+    assert [session["id"] for session in daemon.json("stop", "--all", "--label", "owner=ci")] == [first, second]
+    assert [session["id"] for session in daemon.json("list", "--active")] == [other]
+
+
 def test_a_recording_never_passes_its_size_limit(daemon, busy):
     recording = daemon.record("-p", busy, "-e", "cpu-clock", "-F", 4000, "--max-size", "16K")
     assert (recording.session["state"], recording.session["reason"]) == ("done", "size_limit")
