@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.daemon import AS_NOBODY, NOBODY, Daemon, has_exited, wait_for
+from support.daemon import AS_NOBODY, NOBODY, Daemon, has_exited, status_field, wait_for
 from support.paths import PERFD
 from support.recordings import read_chunks
 
@@ -117,6 +117,34 @@ def test_a_process_in_another_mount_namespace_is_named(daemon, folder, build, sp
     assert daemon_side == [] and next(iter(daemon.finish(session).selves())) == "parent_work"
 
 
+def test_a_file_that_an_exited_process_cannot_lead_to_is_found_through_another(daemon, folder, build, spawn):
+    inside = folder / "inside"
+    inside.mkdir()
+    script = f"""mount -t tmpfs none {inside}; cd {inside}; cp {build("split.c")} known; cp known alone
+        cp {build("scenes.c")} shared; echo ready; read go; ./known 600 >/dev/null & echo $!; read go; kill $!
+        ./known 0.1 & echo $!; wait; ./alone 0.1; exec ./shared detach 0.2"""
+    target = spawn("unshare", "-m", "sh", "-c", script, ready=True)
+    session = daemon.begin("-p", target.pid, "-e", "cpu-clock", "--call-graph", "none", "--buffer-size", "1M")
+    [recorder] = daemon.recorders()
+    target.stdin.write("\n")
+    target.stdout.readline()
+    wait_for(lambda: "sixty" in daemon.pull(session).selves(), "the first process's file to be read")
+
+    # With the recorder held, three processes exit before it hears of their files. The last leaves a child.
+    os.kill(recorder, signal.SIGSTOP)
+    wait_for(lambda: status_field(recorder, "State") == "T", "the recorder to stop")
+    target.stdin.write("\n")
+    second = int(target.stdout.readline())
+    target.wait()
+    os.kill(recorder, signal.SIGCONT)
+    target.stdin.write("\n")
+    recording = daemon.finish(session)
+    assert "sixty" in recording.selves("-p", second) and "parent_work" in recording.selves()
+    problems = {Path(library.path).name: library.problem for chunk in read_chunks(recording.path)
+                for library in chunk.payload.libraries if library.problem}
+    assert "known" not in problems and "before its process exited" in problems["alone"]
+
+
 def test_the_default_event_is_cycles_or_says_that_it_is_not(daemon, busy):
     recording = daemon.record("-p", busy, "--duration", 0.2)
     has_pmu = daemon.json("status")["abilities"]["hardware_events"]
@@ -161,6 +189,17 @@ def test_a_frequency_over_the_kernels_limit_is_lowered_and_noted(daemon, idle):
     actual = recording.report()["stacks"]["frequency"]
     assert actual <= 100_000
     assert any(f"{actual} Hz, not 10000000" in note for note in recording.session["notes"])
+
+
+def test_the_kernels_limit_is_read_again_for_each_session(folder, idle):
+    limit = folder / "limit"
+    limit.write_text("100000\n")
+    bind = f'mount --bind {limit} /proc/sys/kernel/perf_event_max_sample_rate; exec "$0" "$@"'
+    with Daemon(folder, command=["unshare", "-m", "sh", "-ec", bind, PERFD]) as daemon:
+        for most in (700, 300):
+            limit.write_text(f"{most}\n")
+            recording = daemon.record("-e", "cpu-clock", "-F", 900, "-p", idle, "--duration", 0.01)
+            assert any(f"{most} Hz, not 900" in note for note in recording.session["notes"])
 
 
 def test_two_recorders_write_several_kinds_of_event_into_one_session(folder, build, with_tracefs):

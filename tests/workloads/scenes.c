@@ -215,6 +215,13 @@ static void wait_then_work(char **arguments)
     KEEP_FRAME();
 }
 
+// As a daemon does. The child waits for a line.
+static void detach(char **arguments)
+{
+    if (fork() == 0)
+        wait_then_work(arguments);
+}
+
 static void *work_for_ever(void *name)
 {
     pthread_setname_np(pthread_self(), name);
@@ -272,6 +279,7 @@ int main(int argc, char **argv)
         {"threads", threads},       {"fork", fork_and_exec},      {"dlopen", load_libraries},
         {"main-exits", main_exits}, {"wait", wait_then_work},     {"busy", two_busy_threads},
         {"jit", generated_code},    {"two-callers", two_callers}, {"brief-threads", brief_threads},
+        {"detach", detach},
     };
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

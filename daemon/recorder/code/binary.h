@@ -26,7 +26,9 @@ struct binary {
     struct elf_image *image; // NULL if there is no ELF file, or it could not be read
     int fd;                  // the image's file, or -1
     struct stat status;      // of that file, when it was opened
-    uint64_t offset;         // in that file, of the mapping that it was opened for
+    // Of the mapping that it was opened for, whose numbers need not be those in `status`.
+    uint64_t offset, mapped_device, mapped_inode;
+    bool came_too_late; // it was not found, and the thread that it was sought through had exited
     struct jit_owner jit;
     struct dex_file *dex;
     struct method_names *methods; // of ART's generated code

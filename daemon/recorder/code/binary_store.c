@@ -72,6 +72,14 @@ static struct elf_image *copy_vdso_of(pid_t tid, const struct proc_mapping *mapp
     return image;
 }
 
+// A zombie has no root either.
+static bool has_exited(pid_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/root", tid);
+    return stat(path, &(struct stat){0}) < 0 && (errno == ENOENT || errno == ESRCH);
+}
+
 // All processes of one word size have the same vDSO.
 static struct binary *open_vdso(struct binary_store *store, pid_t tid, const struct proc_mapping *mapping)
 {
@@ -85,6 +93,7 @@ static struct binary *open_vdso(struct binary_store *store, pid_t tid, const str
         set_image(store, *vdso,
                   is_like_own ? copy_own_vdso(mapping->path, &error) : copy_vdso_of(tid, mapping, &error),
                   &error);
+        (*vdso)->came_too_late = !(*vdso)->image && has_exited(tid);
     }
     return binary_hold(*vdso);
 }
@@ -97,8 +106,8 @@ static bool is_mapped_file(const struct stat *status, const struct proc_mapping 
 }
 
 // Tries the path as the process sees it and as this one does, then the two ways to a file that was deleted.
-static int open_mapped_file(pid_t tid, const struct proc_mapping *mapping, struct stat *status,
-                            const char *name, struct error *error)
+// After a failure, errno is ENOENT unless the file may be there and could not be reached.
+static int open_mapped_file(pid_t tid, const struct proc_mapping *mapping, struct stat *status)
 {
     char paths[4][PATH_MAX + 32];
     snprintf(paths[0], sizeof paths[0], "/proc/%d/root%s", tid, mapping->path);
@@ -107,7 +116,7 @@ static int open_mapped_file(pid_t tid, const struct proc_mapping *mapping, struc
              mapping->end);
     snprintf(paths[3], sizeof paths[3], "/proc/%d/exe", tid);
 
-    error_set(error, ERROR_NOT_FOUND, "%s was deleted or replaced before it could be read", name);
+    int cause = ENOENT;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         // A look first, because opening a device can have effects.
         errno = 0;
@@ -116,11 +125,45 @@ static int open_mapped_file(pid_t tid, const struct proc_mapping *mapping, struc
                      : -1;
         if (fd >= 0 && fstat(fd, status) == 0 && is_mapped_file(status, mapping))
             return fd;
-        if (i == 1 && errno && errno != ENOENT)
-            error_set_errno(error, "cannot read %s", name);
+        if (i < 2 && errno && errno != ENOENT && errno != ENOTDIR && errno != ESRCH)
+            cause = errno;
         io_close(&fd);
     }
+    errno = cause;
     return -1;
+}
+
+// Another process may have led to the same file. While that is open, no other can get its inode number.
+static int reopen_known_file(const struct binary_store *store, const struct proc_mapping *mapping,
+                             struct binary *binary)
+{
+    VEC_EACH (known, &store->files)
+        if ((*known)->fd >= 0 && (*known)->mapped_device == mapping->device &&
+            (*known)->mapped_inode == mapping->inode && strstr((*known)->path, text_basename(binary->path)) &&
+            fstat((*known)->fd, &binary->status) == 0)
+            return fcntl((*known)->fd, F_DUPFD_CLOEXEC, 0);
+    return -1;
+}
+
+// Sets the binary's descriptor and status.
+static bool reach_file(const struct binary_store *store, pid_t tid, const struct proc_mapping *mapping,
+                       struct binary *binary, struct error *error)
+{
+    binary->fd = open_mapped_file(tid, mapping, &binary->status);
+    int cause = errno;
+    if (binary->fd >= 0 || (binary->fd = reopen_known_file(store, mapping, binary)) >= 0)
+        return true;
+    binary->came_too_late = has_exited(tid);
+    bool is_deleted = text_ends_with(mapping->path, DELETED_SUFFIX);
+    errno = cause;
+    if (cause != ENOENT && !is_deleted)
+        return FAIL_ERRNO(error, "cannot read %s", binary->path);
+    if (binary->came_too_late && !is_deleted)
+        return FAIL(error, ERROR_NOT_FOUND,
+                    "%s could not be read before its process exited: it was in a container or a chroot, or "
+                    "has since been removed",
+                    binary->path);
+    return FAIL(error, ERROR_NOT_FOUND, "%s was deleted or replaced before it could be read", binary->path);
 }
 
 // A time in the future means only that some clock is wrong.
@@ -173,8 +216,8 @@ struct binary *binary_store_open(struct binary_store *store, pid_t tid, const st
         binary->path[strlen(binary->path) - strlen(DELETED_SUFFIX)] = '\0';
 
     struct error error;
-    binary->fd = open_mapped_file(tid, mapping, &binary->status, binary->path, &error);
-    if (binary->fd >= 0 && was_written_since(&binary->status, mapped_unix_ns)) {
+    if (reach_file(store, tid, mapping, binary, &error) &&
+        was_written_since(&binary->status, mapped_unix_ns)) {
         error_set(&error, ERROR_NOT_FOUND, "%s was overwritten before it could be read", binary->path);
         io_close(&binary->fd);
     }
@@ -189,6 +232,8 @@ struct binary *binary_store_open(struct binary_store *store, pid_t tid, const st
         return binary_hold(known);
     }
     binary->offset = mapping->offset;
+    binary->mapped_device = mapping->device;
+    binary->mapped_inode = mapping->inode;
     set_image(store, binary, elf_image_open_mapped(binary->fd, mapping->offset, binary->path, &error),
               &error);
     if (binary->image) {
@@ -205,7 +250,7 @@ struct binary *binary_store_open_dex(struct binary_store *store, pid_t tid,
 {
     struct error ignored;
     struct stat status;
-    int fd = open_mapped_file(tid, mapping, &status, mapping->path, &ignored);
+    int fd = open_mapped_file(tid, mapping, &status);
     struct binary *binary = fd < 0 ? NULL : find_file(store, &status, offset);
     struct dex_file *dex = fd < 0 || binary ? NULL : dex_file_map(fd, offset, mapping->path, &ignored);
     io_close(&fd);

@@ -7,8 +7,9 @@
 struct module {
     struct job job;
     unsigned references;
-    bool requested;
+    bool loading;
     struct binary *binary;
+    struct binary *failed; // an earlier `binary`, which frames may still point to
 
     // The loader's, while it has the job.
     struct binary_store *store;
@@ -39,7 +40,13 @@ static void load(struct job *job)
 static void publish(struct job *job)
 {
     struct module *module = (struct module *)job;
-    module->binary = module->loaded;
+    module->loading = false;
+    if (module->binary && module->loaded->came_too_late) {
+        binary_release(module->loaded);
+    } else {
+        module->failed = module->binary;
+        module->binary = module->loaded;
+    }
     module_release(module);
 }
 
@@ -78,6 +85,7 @@ void module_release(struct module *module)
     if (!module || --module->references > 0)
         return;
     binary_release(module->binary);
+    binary_release(module->failed);
     free((char *)module->mapping.path);
     free(module);
 }
@@ -85,13 +93,14 @@ void module_release(struct module *module)
 struct binary *module_binary(struct module *module, const struct loader *loader, pid_t tid, uint64_t start,
                              uint64_t end)
 {
-    if (!module->requested) {
-        module->requested = true;
+    // Processes share a module, and the one that asks now may still lead to a file that another could not.
+    if (!module->loading && (!module->binary || (module->binary->came_too_late && tid != module->tid))) {
+        module->loading = true;
         module->store = loader->store;
         module->tid = tid;
         module->mapping.start = start;
         module->mapping.end = end;
         worker_submit(loader->worker, &module_hold(module)->job);
     }
-    return module->binary;
+    return module->loading ? NULL : module->binary;
 }
