@@ -10,7 +10,7 @@ struct seen_thread {
 
 struct snapshot {
     pid_t pid;
-    uint64_t time;
+    uint64_t time; // when it was complete
     VEC(struct seen_thread) threads;
     VEC(struct proc_mapping) mappings; // own their paths
     bool refused;                      // the mappings could not be read for lack of permission

@@ -1,8 +1,11 @@
 #include "daemon/recorder/tasks.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/map.h"
 #include "daemon/recorder/code/art/runtime.h"
 #include "daemon/recorder/snapshot.h"
@@ -13,6 +16,7 @@ struct tasks {
     struct map processes, threads;
     // Modules from /proc, by file, so that a library costs one module however many processes have it.
     struct map shared_modules;
+    bool may_have_missed_exits;
 };
 
 struct reread {
@@ -145,6 +149,8 @@ static void apply_snapshot(struct tasks *tasks, const struct snapshot *snapshot)
     if (!process)
         return;
     process->knowledge = PROCESS_KNOWN;
+    process->read_ns = snapshot->time;
+    process->is_heir = false;
     if (snapshot->refused)
         NOTE(tasks->notes,
              "permission to read /proc/%d/maps was refused, so code that %s had loaded has no names",
@@ -202,6 +208,8 @@ static void apply_fork(struct tasks *tasks, const struct perf_record *record)
         process = add_process(tasks, record->pid);
     if (record->pid == record->tid && parent && parent->process->knowledge == PROCESS_KNOWN) {
         address_space_copy(&process->space, &parent->process->space);
+        process->read_ns = parent->process->read_ns;
+        process->is_heir = true;
         process->knowledge = PROCESS_KNOWN;
     }
 
@@ -210,6 +218,19 @@ static void apply_fork(struct tasks *tasks, const struct perf_record *record)
     struct thread *thread = add_thread(tasks, process, record->tid);
     thread->born_ns = record->time;
     rename_thread(thread, name);
+}
+
+// /proc was read after this process's exec, so the children that it had forked by then were given the
+// mappings of a program that they never ran.
+static void doubt_heirs(struct tasks *tasks, const struct process *process)
+{
+    size_t cursor = 0;
+    for (struct process *heir; (heir = (void *)map_next(&tasks->processes, &cursor));) {
+        if (heir->is_heir && heir->read_ns == process->read_ns && heir->knowledge == PROCESS_KNOWN) {
+            forget_code(heir);
+            heir->knowledge = PROCESS_STALE;
+        }
+    }
 }
 
 // A thread that execs takes over its leader's id, and its own ends without a record.
@@ -221,6 +242,9 @@ static void apply_exec(struct tasks *tasks, struct thread *leader, uint64_t time
          process->thread_count > 1 && (thread = (void *)map_next(&tasks->threads, &cursor));)
         if (thread->process == process && !thread->exited_ns)
             thread->exited_ns = time;
+    if (time < process->read_ns && !process->is_heir)
+        doubt_heirs(tasks, process);
+    process->read_ns = 0;
     process->entering = true;
     leader->exited_ns = 0;
     forget_accepted_ids(leader);
@@ -250,6 +274,7 @@ void tasks_apply(struct tasks *tasks, const struct perf_record *record, struct m
 
 void tasks_doubt_all(struct tasks *tasks)
 {
+    tasks->may_have_missed_exits = true;
     size_t cursor = 0;
     for (struct thread *thread; (thread = (void *)map_next(&tasks->threads, &cursor));) {
         forget_accepted_ids(thread);
@@ -270,8 +295,19 @@ static void remove_threads(struct tasks *tasks, bool living_too, uint64_t exited
     VEC_FREE(&gone);
 }
 
+static void find_missed_exits(struct tasks *tasks)
+{
+    size_t cursor = 0;
+    for (struct thread *thread; (thread = (void *)map_next(&tasks->threads, &cursor));)
+        if (!thread->exited_ns && thread->tid > 0 && kill(thread->tid, 0) < 0 && errno == ESRCH)
+            thread->exited_ns = monotonic_ns();
+    tasks->may_have_missed_exits = false;
+}
+
 void tasks_sweep(struct tasks *tasks, uint64_t time)
 {
+    if (tasks->may_have_missed_exits)
+        find_missed_exits(tasks);
     remove_threads(tasks, false, time);
     // Inode numbers are used again, so modules are shared only among processes read at about the same time.
     forget_shared_modules(tasks);

@@ -69,6 +69,23 @@ def test_each_planted_message_is_a_turn_with_the_right_kind_of_time(
         ("on_sleep", False), ("on_lock", False), ("on_preempted", True)}
 
 
+def test_no_thread_waits_before_it_is_born(daemon, spawn):
+    script = """import threading, time
+def work():
+    open(f"/proc/self/task/{threading.get_native_id()}/comm", "w").write("late")
+    time.sleep(0.05)
+print("ready", flush=True)
+input()
+print(time.monotonic_ns(), flush=True)
+threading.Thread(target=work).start()"""
+    program = spawn("/usr/bin/python3", "-c", script, ready=True)
+    session = daemon.begin("-p", program.pid, "--sources", "offcpu")
+    daemon.await_samples(session)
+    unborn_ns = int(program.communicate("\n")[0])
+    waits = waits_by_thread(daemon.finish(session).path)
+    assert min(waits["python3"])[0] < unborn_ns < min(waits["late"])[0]
+
+
 def test_turns_with_no_stacks_are_counted_exactly_for_a_command(folder, build, with_tracefs):
     with Daemon(folder, command=with_tracefs) as daemon:
         recording = daemon.record("--sources", "looper", "--", build("epoll_loop.c"), "--ticks", 300)
