@@ -3,9 +3,15 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/base/environment.h"
+
+enum {
+    // A recorder's own dozen, and the files of a small program.
+    SPARE_DESCRIPTORS = 32
+};
 
 static bool has_process(const struct target *target, pid_t pid)
 {
@@ -95,6 +101,30 @@ bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *n
         if (!add_thread(target, spec->tids[i], error))
             return false;
     return !spec->process[0] || add_named_processes(target, spec, notes, error);
+}
+
+size_t target_count_threads(const struct target *target)
+{
+    size_t threads = target->threads.count;
+    struct proc_stat stat;
+    VEC_EACH (pid, &target->processes)
+        threads += proc_read_stat(*pid, *pid, &stat) ? stat.thread_count : 0;
+    return threads;
+}
+
+bool target_check_descriptors(const struct target *target, const Perfd__Spec *spec, size_t per_thread,
+                              size_t others, struct error *error)
+{
+    size_t threads = target_count_threads(target), needed = threads * per_thread + others + SPARE_DESCRIPTORS;
+    struct rlimit files;
+    if (!threads || getrlimit(RLIMIT_NOFILE, &files) < 0 || needed <= files.rlim_cur)
+        return true;
+    char name[32];
+    target_describe(target, spec, name, sizeof name);
+    return FAIL(error, ERROR_LIMIT,
+                "%s needs %zu descriptors, %zu for each thread of %zu, and perfd's limit is %llu; raise it "
+                "with 'ulimit -n', or record the whole system",
+                name, needed, per_thread, threads, (unsigned long long)files.rlim_cur);
 }
 
 void target_describe(const struct target *target, const Perfd__Spec *spec, char *name, size_t size)

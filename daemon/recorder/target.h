@@ -26,6 +26,14 @@ bool target_is_alive(pid_t pid);
 
 bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *notes, struct error *error);
 
+// Of those that it has now.
+size_t target_count_threads(const struct target *target);
+
+// Whether each of its threads can have that many descriptors, with `others` more and some to spare. Events
+// that only just fitted would leave none with which to read /proc and the mapped files.
+bool target_check_descriptors(const struct target *target, const Perfd__Spec *spec, size_t per_thread,
+                              size_t others, struct error *error);
+
 // For errors, such as "process 12".
 void target_describe(const struct target *target, const Perfd__Spec *spec, char *name, size_t size);
 

@@ -102,6 +102,13 @@ def test_the_whole_system_is_counted_on_each_core_with_its_rate(daemon):
         assert row["rate"] == {"value": pytest.approx(row["count"] / document["elapsed_ns"]), "unit": "CPUs"}
 
 
+def test_a_rate_is_by_running_time_and_not_by_the_clock(daemon):
+    document = daemon.json("stat", "-e", "task-clock,page-faults", "--", "sleep", 0.3)
+    cpu, faults = document["counts"]
+    assert faults["rate"]["value"] == pytest.approx(faults["count"] / cpu["count"] * 1e9, rel=0.5)
+    assert faults["rate"]["value"] > 3 * faults["count"] / document["elapsed_ns"] * 1e9
+
+
 def test_what_cannot_be_counted_is_one_error(daemon, idle):
     for flags, status, words in [(["-e", "cyclez"], 1, "'cyclez' is not an event"),
                                  (["-e", "{cs,faults"], 2, "do not make groups"),

@@ -27,6 +27,22 @@ def test_a_low_soft_limit_on_descriptors_is_raised(folder, spawn):
         assert len(list(Path(f"/proc/{recorder}/fd").iterdir())) > 120
 
 
+@pytest.mark.parametrize("command", [("record", "-e", "cpu-clock"), ("stat", "-e", "task-clock,faults")])
+def test_the_need_for_descriptors_is_worked_out_first_and_is_enough(folder, spawn, command):
+    target = spawn("/usr/bin/python3", "-c", MANY_THREADS + "\nwhile True: pass", ready=True).pid
+    arguments = [*command, "-p", target, "--duration", 0.3]
+    with Daemon(folder, command=["prlimit", "--nofile=64", PERFD]) as daemon:
+        code, message = daemon.refusal(*arguments)
+    needed = re.search(rf"process {target} needs (\d+) descriptors, \d+ for each thread of 61, .* is 64;", message)
+    assert code == "limit" and needed, message
+    with Daemon(folder, command=["prlimit", f"--nofile={needed[1]}", PERFD]) as daemon:
+        result = daemon.json(*arguments)
+        assert "open files" not in json.dumps(result)
+        assert [session["reason"] for session in daemon.json("list")] in ([], ["duration"])
+        if command[0] == "record":
+            assert "_PyEval_EvalFrameDefault" in daemon.run("report", result["file"]).stdout
+
+
 def test_a_daemon_without_descriptors_says_so_and_keeps_its_sessions(folder, idle):
     spec = {"pids": [idle], "sources": ["resources"]}
     with Daemon(folder, command=["prlimit", "--nofile=48", PERFD]) as daemon:
@@ -86,13 +102,18 @@ def test_a_pid_that_is_used_again_has_its_new_programs_names(folder, build):
 
 def test_a_stranger_that_gets_a_targets_pid_is_not_recorded(folder, build):
     in_own_pid_namespace(folder, """
-        $perfd --socket socket --state-dir state &
+        $perfd --socket socket --state-dir state & daemon=$!
         until $perfctl --socket socket status; do sleep 0.05; done
         sleep 600 & lasting=$!
         again 500; sleep 600 &
         id=$($perfctl --socket socket start -p $lasting,500 --sources stacks,resources)
+        # The recorders hear of the exit only when the pid is the stranger's.
+        recorders=$(cat /proc/$daemon/task/*/children)
+        kill -STOP $recorders
         kill $!; wait $! || true
-        again 500; $stranger 0.4 & test $! = 500; wait $!
+        sleep 0.03
+        again 500; $stranger 0.4 & test $! = 500
+        kill -CONT $recorders; wait $!
         $perfctl --socket socket --json stop $id >session
         $perfctl --socket socket pull $id -o out
         """, stranger=build("split.c"))

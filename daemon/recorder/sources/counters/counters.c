@@ -167,7 +167,10 @@ static bool count_inheriting(struct counters *counters, const struct census_task
 // A process that began during the session has inherited its counters, unless the zygote made it.
 static bool needs_own_counters(struct counters *counters, const struct census_task *target)
 {
-    if (map_get(&counters->known_pids, target->tid))
+    // Its pid may be used again.
+    if (target->has_ended)
+        map_remove(&counters->known_pids, target->tid);
+    if (target->has_ended || map_get(&counters->known_pids, target->tid))
         return false;
     map_put(&counters->known_pids, target->tid, true);
     struct proc_stat stat;
@@ -292,14 +295,27 @@ static void describe_events(void *state)
                              .texts = {event->type.name, event->type.unit}});
 }
 
-static bool name_target(struct counters *counters, struct error *error)
+// A thread's set for one CPU has a descriptor more, for its presence there.
+static size_t descriptors_per_thread(const struct counters *counters)
 {
-    const struct recorder *recorder = counters->recorder;
+    size_t per_set = counters->counting->per_core;
+    VEC_EACH (event, &counters->events)
+        per_set += !event->unavailable;
+    return per_set * counters->cpus.count;
+}
+
+static bool prepare_for_target(struct counters *counters, struct error *error)
+{
+    const Perfd__Spec *spec = counters->recorder->config->spec;
+    note_list *notes = counters->recorder->notes;
     struct target target = {0};
-    bool resolved = target_resolve(&target, recorder->config->spec, recorder->notes, error);
-    target_describe(&target, recorder->config->spec, counters->target_name, sizeof counters->target_name);
+    bool resolved = target_resolve(&target, spec, notes, error);
+    target_describe(&target, spec, counters->target_name, sizeof counters->target_name);
+    bool prepared = resolved &&
+                    counted_events_prepare(&counters->events, spec, counters->target_name, notes, error) &&
+                    target_check_descriptors(&target, spec, descriptors_per_thread(counters), 0, error);
     target_free(&target);
-    return resolved;
+    return prepared;
 }
 
 static bool begin(struct counters *counters, struct recorder *recorder, struct error *error)
@@ -314,8 +330,7 @@ static bool begin(struct counters *counters, struct recorder *recorder, struct e
         VEC_PUSH(&counters->cpus, ANY_CPU);
 
     stream_begin(recorder->stream);
-    if (!name_target(counters, error) ||
-        !counted_events_prepare(&counters->events, spec, counters->target_name, recorder->notes, error) ||
+    if (!prepare_for_target(counters, error) ||
         (!counters->counts_cpus && !census_open(&counters->census, recorder, error)) ||
         !count_newcomers(counters, error) ||
         (spec->command[0] && !lifetime_watch(&counters->lifetime, spec->pids[0], recorder->notes, error)))

@@ -72,6 +72,14 @@ struct attachments *attachments_new(const event_list *events, const ring_list *r
     return attachments;
 }
 
+// On each CPU a thread has one more, for its task records.
+bool attachments_check_room(const struct attachments *attachments, const struct target *target,
+                            const Perfd__Spec *spec, struct error *error)
+{
+    size_t per_thread = (attachments->events->count + 1) * rings_cpu_count(attachments->rings);
+    return target_check_descriptors(target, spec, per_thread, attachments->rings->count, error);
+}
+
 // It includes the threads that inherited the event, living or not.
 static uint64_t count_of(const struct open_event *open)
 {

@@ -8,6 +8,7 @@
 #include "daemon/platform/perf_record.h"
 #include "daemon/recorder/sources/stacks/events.h"
 #include "daemon/recorder/sources/stacks/rings.h"
+#include "daemon/recorder/target.h"
 
 struct attachments;
 
@@ -16,6 +17,10 @@ struct attachments *attachments_new(const event_list *events, const ring_list *r
 
 // Accepts NULL.
 void attachments_free(struct attachments *attachments);
+
+// As target_check_descriptors, for the events that its threads will have.
+bool attachments_check_room(const struct attachments *attachments, const struct target *target,
+                            const Perfd__Spec *spec, struct error *error);
 
 // Every thread of a process, those being created too. With `from_exec`, sampling begins when it next execs.
 bool attachments_add_process(struct attachments *attachments, pid_t pid, bool from_exec, struct error *error);

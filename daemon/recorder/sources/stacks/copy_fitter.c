@@ -30,15 +30,8 @@ enum {
 
 static bool has_few_threads(const struct target *target)
 {
-    size_t threads = target->threads.count;
-    pid_list tids = {0};
-    VEC_EACH (pid, &target->processes) {
-        proc_list_threads(*pid, &tids);
-        threads += tids.count;
-    }
     cpu_list cpus = cpus_present();
-    size_t needed = threads * cpus.count;
-    VEC_FREE(&tids);
+    size_t needed = target_count_threads(target) * cpus.count;
     VEC_FREE(&cpus);
     struct rlimit files;
     return needed <= MAX_THREADS_TIMES_CPUS && getrlimit(RLIMIT_NOFILE, &files) == 0 &&

@@ -1,5 +1,7 @@
 #include "daemon/recorder/sources/stacks/follower.h"
 
+#include "common/base/clock.h"
+
 struct fixed_follower {
     struct follower base;
     struct attachments *attachments;
@@ -9,16 +11,24 @@ struct fixed_follower {
     pid_list detached;      // processes whose events ended while they did not
 };
 
+// Not a later process that has its pid.
+static bool outlives_its_exit(const struct perf_record *exit)
+{
+    struct proc_stat stat;
+    uint64_t age_ns = monotonic_ns() - exit->time;
+    return proc_read_stat(exit->pid, exit->pid, &stat) && !stat.exiting &&
+           stat.start_boot_ns + age_ns <= clock_ns(CLOCK_BOOTTIME);
+}
+
 // The kernel reports a detachment as an exit. A leader also seems to exit when another of its threads execs,
-// but then the exec is reported next.
+// but then the exec is reported next. A fork shows that the pid has been used again.
 static void watch_for_detachment(struct fixed_follower *follower, const struct perf_record *record)
 {
     pid_list *detached = &follower->detached;
-    struct proc_stat stat;
-    if (record->type == PERF_RECORD_EXIT && record->pid == record->tid &&
-        proc_read_stat(record->pid, record->pid, &stat) && !stat.exiting)
+    if (record->type == PERF_RECORD_EXIT && record->pid == record->tid && outlives_its_exit(record))
         VEC_PUSH(detached, record->pid);
-    for (size_t i = detached->count; record->type == PERF_RECORD_COMM && i-- > 0;)
+    bool has_events = record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK;
+    for (size_t i = detached->count; has_events && i-- > 0;)
         if (detached->items[i] == record->pid)
             detached->items[i] = detached->items[--detached->count];
 }
@@ -95,7 +105,8 @@ struct follower *fixed_follower_start(const struct recorder *recorder, const str
                                       struct error *error)
 {
     const Perfd__Spec *spec = recorder->config->spec;
-    if (!attach(spec, target, attachments, pipeline, error))
+    if (!attachments_check_room(attachments, target, spec, error) ||
+        !attach(spec, target, attachments, pipeline, error))
         return NULL;
     struct fixed_follower *follower = NEW(struct fixed_follower);
     *follower = (struct fixed_follower){
