@@ -21,6 +21,11 @@ enum identity {
     IDENTITY_GONE,
 };
 
+static inline bool identity_is_member(enum identity identity)
+{
+    return identity == IDENTITY_MEMBER || identity == IDENTITY_UNNAMED_MEMBER;
+}
+
 // `from_zygote` is whether the process is known to be a zygote's child. Others that have the app's uid, such
 // as a shell under run-as, are not the app. With `seek_zygotes` false, root's processes are not looked into.
 enum identity app_identify(const struct app *app, pid_t pid, bool from_zygote, bool seek_zygotes);

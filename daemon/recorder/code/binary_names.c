@@ -11,17 +11,15 @@
 #include "common/symbols/dex_file.h"
 #include "common/symbols/elf_symbols.h"
 #include "common/symbols/jit_map.h"
-#include "common/symbols/kernel_symbols.h"
-#include "daemon/platform/kernel_lookup.h"
 #include "daemon/recorder/code/art/method_names.h"
+#include "daemon/recorder/code/kernel_names.h"
 
 // A process's start is known to a clock tick, and a file's time can be as coarse.
 #define STALE_MAP_MARGIN_NS (50 * NS_PER_MS)
 
 struct binary_names {
     struct elf_symbols *elf;
-    struct kernel_lookup *kernel_lookup;
-    struct kernel_symbols *kernel; // where there is no look-up
+    struct kernel_names *kernel;
     struct jit_map *jit;
     FILE *jit_file;
     char *problem;
@@ -45,10 +43,7 @@ static void refresh_elf(struct binary *binary, struct binary_names *names, note_
 static void refresh_kernel(struct binary_names *names)
 {
     struct error error;
-    if (names->kernel_lookup || names->kernel || names->problem)
-        return;
-    if (!(names->kernel_lookup = kernel_lookup_get()) &&
-        !(names->kernel = kernel_symbols_load("/proc/kallsyms", &error)))
+    if (!names->kernel && !names->problem && !(names->kernel = kernel_names_open(&error)))
         names->problem = xstrdup(error.message);
 }
 
@@ -136,10 +131,8 @@ struct symbol binary_names_find(const struct binary *binary, uint64_t address)
         return dex_file_find(binary->dex, address);
     if (binary->methods)
         return method_names_find(binary->methods, address);
-    if (names->kernel_lookup)
-        return kernel_lookup_find(names->kernel_lookup, address);
     if (names->kernel)
-        return kernel_symbols_find(names->kernel, address);
+        return kernel_names_find(names->kernel, address);
     const struct symbol *symbol = binary->given ? symbol_table_find(&binary->given->symbols, address)
                                   : names->jit  ? jit_map_find(names->jit, address)
                                                 : NULL;
@@ -149,9 +142,7 @@ struct symbol binary_names_find(const struct binary *binary, uint64_t address)
 const char *binary_names_module(const struct binary *binary, struct symbol function)
 {
     const struct binary_names *names = binary->names;
-    if (names->kernel_lookup)
-        return kernel_lookup_module(names->kernel_lookup);
-    return names->kernel ? kernel_symbols_module(names->kernel, function) : "";
+    return names->kernel ? kernel_names_module(names->kernel, function) : "";
 }
 
 void binary_names_free(struct binary_names *names)
@@ -159,7 +150,7 @@ void binary_names_free(struct binary_names *names)
     if (!names)
         return;
     elf_symbols_free(names->elf);
-    kernel_symbols_free(names->kernel);
+    kernel_names_close(names->kernel);
     jit_map_free(names->jit);
     if (names->jit_file)
         fclose(names->jit_file);

@@ -92,8 +92,7 @@ static bool is_target(const struct lookout *lookout, pid_t pid, pid_t tid)
     const struct app app = {spec->app, config->app_uid, config->app_shares_uid};
     struct proc_stat stat;
     for (int depth = 0; depth < MAX_ANCESTORS && pid > 0; depth++) {
-        enum identity identity = spec->app[0] ? app_identify(&app, pid, false, false) : IDENTITY_FOREIGN;
-        if (identity == IDENTITY_MEMBER || identity == IDENTITY_UNNAMED_MEMBER ||
+        if ((spec->app[0] && identity_is_member(app_identify(&app, pid, false, false))) ||
             is_listed(spec->pids, spec->n_pids, pid) ||
             (spec->process[0] && proc_has_name(pid, spec->process)))
             return true;

@@ -92,11 +92,8 @@ static bool belongs(const struct census *census, pid_t pid, bool is_new)
 {
     if (census->spec->system_wide)
         return true;
-    if (census->app.package) {
-        enum identity identity = app_identify(&census->app, pid, false, false);
-        if (identity == IDENTITY_MEMBER || identity == IDENTITY_UNNAMED_MEMBER)
-            return true;
-    }
+    if (census->app.package && identity_is_member(app_identify(&census->app, pid, false, false)))
+        return true;
     VEC_EACH (namesake, &census->namesakes.found)
         if (*namesake == pid)
             return true;

@@ -205,7 +205,7 @@ static void note_missed_time(const struct app_follower *follower, pid_t pid)
 // Returns false only if a zygote, or a process that is the app's and has its name, cannot be sampled.
 static bool attach(struct app_follower *follower, struct candidate candidate, struct error *error)
 {
-    bool is_member = candidate.identity == IDENTITY_MEMBER || candidate.identity == IDENTITY_UNNAMED_MEMBER;
+    bool is_member = identity_is_member(candidate.identity);
     struct followed *known = find(follower, candidate.pid);
     if (known) {
         if (known->standing == ZYGOTE && candidate.identity != IDENTITY_ZYGOTE)
@@ -252,8 +252,7 @@ static void decide(struct app_follower *follower, struct followed *process)
              "process %d exited before it showed whose it was, so its %" PRIu64 " samples are left out",
              process->pid, process->held_count);
     if (identity != IDENTITY_UNDECIDED)
-        set_standing(follower, process,
-                     identity == IDENTITY_MEMBER || identity == IDENTITY_UNNAMED_MEMBER ? MEMBER : FOREIGN);
+        set_standing(follower, process, identity_is_member(identity) ? MEMBER : FOREIGN);
 }
 
 static void act(struct follower *base)

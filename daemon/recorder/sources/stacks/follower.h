@@ -19,11 +19,11 @@ struct follower {
     uint64_t next_look_ns;
     bool is_waiting; // the target has had no process yet
     bool may_return; // a target that has no process may yet have one again
-    bool
-        has_seen_strangers; // others have shared the events and rings, so counts and losses are partly theirs
+    // Others have shared the events and rings, so counts and losses are partly theirs.
+    bool has_seen_strangers;
 };
 
-// Both attach to what is running. The arguments must outlive the result.
+// Each attaches to what is running. The arguments must outlive the result.
 
 // Follows an app: all of its processes, through crashes and restarts, and no other's.
 //

@@ -5,8 +5,7 @@
 
 #include "common/base/map.h"
 #include "common/recording/marker.h"
-#include "common/symbols/kernel_symbols.h"
-#include "daemon/platform/kernel_lookup.h"
+#include "daemon/recorder/code/kernel_names.h"
 
 enum {
     MAX_MARKER_SIZE = 4096,
@@ -21,8 +20,7 @@ struct decoder {
 
     // For the functions that threads were blocked in.
     bool has_tried_kernel_names;
-    struct kernel_lookup *kernel_lookup;
-    struct kernel_symbols *kernel_symbols;
+    struct kernel_names *kernel;
     struct map kernel_names; // by address
 };
 
@@ -122,12 +120,10 @@ static const char *name_kernel_function(struct decoder *decoder, uint64_t addres
     if (name)
         return name;
     struct error ignored;
-    if (!decoder->has_tried_kernel_names && !(decoder->kernel_lookup = kernel_lookup_get()))
-        decoder->kernel_symbols = kernel_symbols_load("/proc/kallsyms", &ignored);
+    if (!decoder->has_tried_kernel_names)
+        decoder->kernel = kernel_names_open(&ignored);
     decoder->has_tried_kernel_names = true;
-    name = xstrdup(decoder->kernel_lookup    ? kernel_lookup_find(decoder->kernel_lookup, address).name
-                   : decoder->kernel_symbols ? kernel_symbols_find(decoder->kernel_symbols, address).name
-                                             : "");
+    name = xstrdup(decoder->kernel ? kernel_names_find(decoder->kernel, address).name : "");
     map_put(&decoder->kernel_names, address, (uintptr_t)name);
     return name;
 }
@@ -311,6 +307,6 @@ void decoder_free(struct decoder *decoder)
     for (uintptr_t name; (name = map_next(&decoder->kernel_names, &cursor));)
         free((char *)name);
     map_free(&decoder->kernel_names);
-    kernel_symbols_free(decoder->kernel_symbols);
+    kernel_names_close(decoder->kernel);
     free(decoder);
 }
