@@ -12,6 +12,7 @@ from support.paths import PERFCTL, PERFD, SANITIZED
 from support.perfctl import report
 from support.rights import only_at_paranoia_2
 from support.storm import pull_whole
+from support.tracing import read_rows
 
 MANY_THREADS = """import threading, time
 for _ in range(60):
@@ -111,6 +112,7 @@ def test_a_stranger_that_gets_a_targets_pid_is_not_recorded(folder, build):
         recorders=$(cat /proc/$daemon/task/*/children)
         kill -STOP $recorders
         kill $!; wait $! || true
+        $perfctl --socket socket mark gone
         sleep 0.03
         again 500; $stranger 0.4 & test $! = 500
         kill -CONT $recorders; wait $!
@@ -120,6 +122,8 @@ def test_a_stranger_that_gets_a_targets_pid_is_not_recorded(folder, build):
     assert json.loads((folder / "session").read_text())["reason"] == "stopped"
     text = json.dumps(report(folder / "out"))
     assert '"sleep"' in text and '"split"' not in text and "sixty" not in text
+    [gone] = read_rows(folder / "out", "mark")
+    assert max(row.time_ns for row in read_rows(folder / "out", "resource") if row.tid == 500) < gone.time_ns
 
 
 @pytest.fixture

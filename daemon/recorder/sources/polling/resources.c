@@ -52,8 +52,9 @@ static void read_process(struct stream *stream, struct census_task *process, not
 {
     char text[8192];
     struct proc_stat stat;
+    // Its pid may have become another's since the last look.
     if (!io_read_text(text, sizeof text, "/proc/%d/status", process->pid) ||
-        !proc_read_stat(process->pid, 0, &stat))
+        !proc_read_stat(process->pid, 0, &stat) || stat.start_boot_ns != process->start_boot_ns)
         return;
     add_peak(stream, process, text);
     add_line(stream, process, RESOURCE(RESIDENT_BYTES), text, "\nVmRSS:", 1024);
