@@ -202,7 +202,10 @@ static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *
     struct columns in = columns_of(chunk);
     for (size_t i = 0; i < chunk->n_libraries; i++) {
         const Perfd__Library *library = chunk->libraries[i];
-        uint32_t id = builder_library(builder, library->path, code_kind_of(library->kind), library->problem);
+        enum code_kind kind = code_kind_of(library->kind);
+        uint32_t id = kind == CODE_FILE && *library->problem && !library->build_id.len
+                          ? builder_unread_file(builder, library->path, library->problem)
+                          : builder_library(builder, library->path, kind, library->problem);
         builder_build_id(builder, id, library->build_id.data, library->build_id.len);
         builder_address_bias(builder, id, library->address_bias);
         VEC_PUSH(&ids->libraries, id);

@@ -104,11 +104,13 @@ static const char *base_name_of(const char *path)
     return name;
 }
 
-uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem)
+static uint32_t intern_library(struct builder *builder, const char *path, bool is_unread, enum code_kind kind,
+                               const char *problem)
 {
     struct profile *profile = builder->profile;
     uint32_t path_id = name_id(builder, xstrdup(path));
-    uint32_t id = id_table_intern(&builder->libraries, path_id, profile->libraries.count);
+    uint32_t id =
+        id_table_intern(&builder->libraries, (uint64_t)is_unread << 32 | path_id, profile->libraries.count);
     path = key_table_text(&profile->strings, path_id);
     if (id == profile->libraries.count)
         VEC_PUSH(&profile->libraries,
@@ -116,6 +118,16 @@ uint32_t builder_library(struct builder *builder, const char *path, enum code_ki
     if (*problem)
         profile->libraries.items[id].problem = builder_text(builder, problem);
     return id;
+}
+
+uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem)
+{
+    return intern_library(builder, path, false, kind, problem);
+}
+
+uint32_t builder_unread_file(struct builder *builder, const char *path, const char *problem)
+{
+    return intern_library(builder, path, true, CODE_FILE, problem);
 }
 
 void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size)

@@ -23,6 +23,10 @@ bool builder_event(struct builder *builder, struct profile_event event, uint32_t
 
 uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem);
 
+// A library apart from a file of the same path that was read, as in another container, whose samples this
+// problem does not touch.
+uint32_t builder_unread_file(struct builder *builder, const char *path, const char *problem);
+
 void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size);
 
 void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bias);

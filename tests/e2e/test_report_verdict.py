@@ -101,6 +101,15 @@ def test_an_unreadable_library_with_over_one_percent_is_a_problem(path, samples)
     assert_says(path, [frame.problem, f"{samples}.0%"], samples > 1)
 
 
+def test_an_unreadable_file_does_not_taint_another_with_its_path(path):
+    unread = Frame("", "/lib/x.so", problem="/lib/x.so could not be read")
+    stream = Stream().add([Frame("f", "/lib/x.so")], 99)
+    first = stream.flush()
+    stream.new_segment()
+    write_recording(path, first, stream.add([unread]).flush())
+    assert_says(path, [f"{unread.problem} (on the stack in 1.0% of"], False)
+
+
 @pytest.mark.parametrize("problem", [False, True])
 def test_a_note_that_each_segment_repeats_is_shown_once(path, problem):
     stream, chunks = Stream(), []

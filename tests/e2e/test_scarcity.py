@@ -34,7 +34,7 @@ def test_the_need_for_descriptors_is_worked_out_first_and_is_enough(folder, spaw
     arguments = [*command, "-p", target, "--duration", 0.3]
     with Daemon(folder, command=["prlimit", "--nofile=64", PERFD]) as daemon:
         code, message = daemon.refusal(*arguments)
-    needed = re.search(rf"process {target} needs (\d+) descriptors, \d+ for each thread of 61, .* is 64;", message)
+    needed = re.search(rf"{target} needs (\d+) descriptors, \d+ for each thread of 61, .* is 64;", message)
     assert code == "limit" and needed, message
     with Daemon(folder, command=["prlimit", f"--nofile={needed[1]}", PERFD]) as daemon:
         result = daemon.json(*arguments)

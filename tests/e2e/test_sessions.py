@@ -62,7 +62,8 @@ def test_an_owner_stops_only_its_own_sessions(daemon, idle):
                             for owner in ("ci", "lab", "ci"))
     assert "goes with --all" in daemon.refusal("stop", other, "--label", "owner=ci", status=2)[1]
     assert daemon.json("stop", "--all", "--label", "owner=nobody") == []
-    assert [session["id"] for session in daemon.json("stop", "--all", "--label", "owner=ci")] == [first, second]
+    stopped = daemon.json("stop", "--all", "--label", "owner=ci")
+    assert [session["id"] for session in stopped] == [first, second]
     assert [session["id"] for session in daemon.json("list", "--active")] == [other]
 
 
