@@ -16,7 +16,7 @@ FOR_ANY_FILE = ["explain", "explain --json", "visualize -o -", "export --format 
 WHERE_THEY_APPLY = ["report --callees main --callers malloc", "report --time wall",
                     *(f"explain --{spans}" for spans in "startup messages binder span".split()),
                     *(f"export --format {name}" for name in "folded perf pprof art-trace cpufreq".split())]
-SMALL, LARGE = 4000, 40000
+SMALL, LARGE = 3000, 30000  # a method trace holds at most 32,767 threads
 
 
 def write_input(folder, shape, count):
