@@ -84,25 +84,21 @@ static bool prepare(struct buffer *buffer, int kilobytes, struct error *error)
 struct buffer *buffer_open(struct journal *journal, enum ftrace_place kind, enum source first,
                            struct error *error)
 {
-    const char *root = tracefs_root(error);
-    char *place = !root                            ? NULL
-                  : kind == FTRACE_IN_NEW_INSTANCE ? journal_make_instance(journal, source_name(first), error)
-                  : kind == FTRACE_AT_TOP_LEVEL    ? xstrdup(PLACE_TOP_LEVEL)
-                                                   : xstrdup(FTRACE_INIT_INSTANCE);
+    char *place = kind == FTRACE_IN_NEW_INSTANCE
+                      ? journal_make_instance(journal, source_name(first), error)
+                      : xstrdup(kind == FTRACE_AT_TOP_LEVEL ? PLACE_TOP_LEVEL : FTRACE_INIT_INSTANCE);
     if (!place)
         return NULL;
     struct buffer *buffer = NEW(struct buffer);
     *buffer = (struct buffer){.journal = journal,
                               .kind = kind,
                               .place = place,
-                              .folder = kind == FTRACE_AT_TOP_LEVEL ? xstrdup(root)
-                                                                    : xasprintf("%s/%s", root, place),
+                              .folder = journal_folder_of(place, error),
                               .lock_fd = -1,
                               .checked_ns = monotonic_ns()};
-    bool ready = kind == FTRACE_IN_NEW_INSTANCE
-                     ? prepare(buffer, first == SOURCE_CPUFREQ ? QUIET_SOURCE_KB : BUSY_SOURCE_KB, error)
-                     : check_free(buffer, error) && prepare(buffer, SHARED_KB, error);
-    if (ready)
+    bool is_own = kind == FTRACE_IN_NEW_INSTANCE;
+    int kilobytes = !is_own ? SHARED_KB : first == SOURCE_CPUFREQ ? QUIET_SOURCE_KB : BUSY_SOURCE_KB;
+    if (buffer->folder && (is_own || check_free(buffer, error)) && prepare(buffer, kilobytes, error))
         return buffer;
     buffer_close(buffer);
     return NULL;

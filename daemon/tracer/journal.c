@@ -35,16 +35,23 @@ static bool is_properties(const char *place)
     return strcmp(place, PLACE_PROPERTIES) == 0;
 }
 
+char *journal_folder_of(const char *place, struct error *error)
+{
+    const char *root = tracefs_root(error);
+    if (!root)
+        return NULL;
+    return strcmp(place, PLACE_TOP_LEVEL) == 0 ? xstrdup(root) : xasprintf("%s/%s", root, place);
+}
+
 // Reads the setting into `value`, or writes `new_value` if that is given.
 static bool access_setting(const char *place, const char *name, const char *new_value,
                            char value[TRACEFS_VALUE_SIZE], struct error *error)
 {
     if (is_properties(place))
         return new_value ? atrace_set(name, new_value, error) : atrace_get(name, value, error);
-    const char *root = tracefs_root(error);
-    if (!root)
+    char *folder = journal_folder_of(place, error);
+    if (!folder)
         return false;
-    char *folder = strcmp(place, PLACE_TOP_LEVEL) == 0 ? xstrdup(root) : xasprintf("%s/%s", root, place);
     bool done = (new_value ? tracefs_write(folder, name, new_value) : tracefs_read(folder, name, value)) ||
                 FAIL_ERRNO(error, "cannot %s %s/%s", new_value ? "write" : "read", folder, name);
     free(folder);
@@ -184,9 +191,9 @@ static void undo(struct journal *journal, Perfd__JournalEntry *entry)
     bool changed =
         strcmp(entry->before, entry->after) != 0 || !entry->after[0] || strcmp(entry->name, ATRACE_TAGS) == 0;
     if (!entry->name[0]) {
-        const char *root = tracefs_root(&ignored);
-        char *folder = xasprintf("%s/%s", root ? root : "/sys/kernel/tracing", entry->place);
-        rmdir(folder);
+        char *folder = journal_folder_of(entry->place, &ignored);
+        if (folder)
+            rmdir(folder);
         free(folder);
     } else if (changed && is_as_left(entry)) {
         // After a kill during the write, the old value must not be taken for another tracer's doing.
@@ -235,7 +242,8 @@ static bool could_be_own(const Perfd__JournalEntry *entry)
     if (is_properties(entry->place))
         return text_starts_with(entry->name, ATRACE_PROPERTIES);
     if (!entry->name[0])
-        return text_starts_with(entry->place, "instances/" OWN_INSTANCE) && !strchr(entry->place, '.');
+        return text_starts_with(entry->place, "instances/" OWN_INSTANCE) &&
+               !strchr(entry->place + strlen("instances/"), '/');
     return (matches(entry, PLACE_TOP_LEVEL, NULL) || matches(entry, FTRACE_INIT_INSTANCE, NULL)) &&
            ftrace_is_own_setting(entry->name);
 }

@@ -14,6 +14,9 @@
 
 struct journal;
 
+// Of a place other than the properties. The caller frees it.
+char *journal_folder_of(const char *place, struct error *error);
+
 // Takes over `fd`. Waits until no other process has the file, then puts back all that it lists.
 struct journal *journal_open(int fd);
 
