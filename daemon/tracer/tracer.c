@@ -48,11 +48,23 @@ static void on_round(evutil_socket_t fd, short events, void *context)
         send(TRACER_SOCKET, &tracer->subscribers_ever, sizeof tracer->subscribers_ever, MSG_DONTWAIT);
 }
 
+// Before the tags are written again, which would hide it.
+static void report_changed_tags(struct tracer *tracer)
+{
+    if (!categories_were_changed(&tracer->categories))
+        return;
+    VEC_EACH (subscriber, &tracer->subscribers)
+        if ((*subscriber)->sources && categories_wanted_by(*subscriber))
+            subscriber_send_signal(*subscriber, FRAME_TAGS_CHANGED);
+}
+
 // Gives up what only this subscriber wanted.
 static void unsubscribe(struct subscriber *subscriber)
 {
     struct tracer *tracer = subscriber->tracer;
     bool had_categories = categories_wanted_by(subscriber);
+    if (had_categories)
+        report_changed_tags(tracer);
     message_free(subscriber->request);
     subscriber->request = NULL;
     subscriber->sources = 0;
@@ -94,8 +106,6 @@ static void on_socket_event(struct bufferevent *socket, short events, void *cont
         return;
     }
     run_round(subscriber->tracer);
-    if (categories_wanted_by(subscriber) && categories_were_changed(&subscriber->tracer->categories))
-        subscriber_send_signal(subscriber, FRAME_TAGS_CHANGED);
     unsubscribe(subscriber);
     subscriber_send_signal(subscriber, FRAME_END);
     bufferevent_setcb(socket, NULL, on_all_sent, on_socket_event, subscriber);
@@ -136,6 +146,7 @@ static void switch_on_categories(struct subscriber *subscriber, source_set grant
     struct tracer *tracer = subscriber->tracer;
     if (!categories_wanted_by(subscriber))
         return;
+    report_changed_tags(tracer);
     bool has_markers = granted & SOURCE_BIT(SOURCE_MARKERS);
     if (has_markers && categories_update(&tracer->categories, &tracer->subscribers, &refusal->error))
         return;

@@ -280,6 +280,39 @@ def test_what_was_changed_is_put_back_after_a_kill(folder, trace_buffer, either_
         end(daemon, begin(daemon))
 
 
+@pytest.fixture
+def with_properties(folder, with_tracefs, public_programs):
+    """As `with_tracefs`, under a root with Android's getprop and setprop. Each property is a file."""
+    (programs := folder / "system/bin").mkdir(parents=True)
+    for name, script in ("getprop", f'cat "{folder}/$1" 2>&- || :'), ("setprop", f'echo "$2" >"{folder}/$1"'):
+        (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (programs / name).chmod(0o755)
+    enter = (f"mount -t tmpfs none /mnt; cp -r {folder}/system /mnt; "
+             f"for part in /bin /dev /lib* /proc /sys /usr {folder}; "
+             "do mkdir -p /mnt$part; mount --rbind $part /mnt$part; done; "
+             'exec chroot /mnt "$0" "$@"')
+    return [*with_tracefs[:-1], "sh", "-ec", enter, public_programs[0]]
+
+
+def test_each_session_learns_of_a_change_to_the_categories(folder, trace_buffer, with_properties):
+    def start():
+        return daemon.begin("-p", ME, "--sources", "markers", "--atrace", "gfx")
+
+    def was_told(session):
+        return "changed atrace's categories" in str(end(daemon, session).report()["quality"]["problems"])
+
+    tags = folder / "debug.atrace.tags.enableflags"
+    with Daemon(folder, command=with_properties) as daemon:
+        sessions = [start(), start()]
+        tags.write_text("0\n")
+        # Both an end and a start write the tags again.
+        assert was_told(sessions[0]) and was_told(sessions[1])
+        earlier = start()
+        tags.write_text("0\n")
+        later = start()
+        assert was_told(earlier) and not was_told(later)
+
+
 def test_atrace_categories_are_checked(daemon, idle):
     code, message = daemon.refusal("start", "-p", idle, "--atrace", "view,veiw")
     assert code == "invalid" and "'veiw'" in message and "dalvik" in message
