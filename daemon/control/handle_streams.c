@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
@@ -57,6 +58,21 @@ static bool check_has_recording(const Perfd__Session *session, struct error *err
            FAIL(error, ERROR_NOT_FOUND, "session %s has no recording: %s", session->id, session->message);
 }
 
+// A refusal of the newest would let stalled clients keep all others from a ring.
+static void admit_ring_pull(struct operation *operation)
+{
+    struct operation **all = operation->service->ring_pulls, **place = all;
+    for (size_t i = 1; *place && i < MAX_RING_PULLS; i++)
+        if (!all[i] || all[i]->ring_read_ns < (*place)->ring_read_ns)
+            place = &all[i];
+    if (*place) {
+        ring_view_close((*place)->ring);
+        (*place)->ring = NULL;
+    }
+    *place = operation;
+    operation->end = ring_view_size(operation->ring);
+}
+
 static bool begin_pull(struct operation *operation, struct error *error)
 {
     const Perfd__Pull *pull = operation->request->pull;
@@ -76,7 +92,7 @@ static bool begin_pull(struct operation *operation, struct error *error)
                     "the ring %s has moved on, so its download cannot resume; trigger it, and pull the save",
                     pull->id);
     if (operation->ring)
-        operation->end = ring_view_size(operation->ring);
+        admit_ring_pull(operation);
     return pull->offset <= operation->end ||
            FAIL(error, ERROR_INVALID,
                 "session %s has %" PRIu64 " bytes, so a download cannot resume at %" PRIu64, pull->id,
@@ -87,9 +103,17 @@ static bool begin_pull(struct operation *operation, struct error *error)
 // A ring's files cannot be, since the ring deletes them.
 static bool read_piece(struct operation *operation, uint8_t *piece, size_t size, struct error *error)
 {
-    if (operation->ring)
-        return ring_view_read(operation->ring, operation->cursor, piece, size, error);
     const char *id = operation->request->pull->id;
+    if (operation->ring) {
+        operation->ring_read_ns = monotonic_ns();
+        return ring_view_read(operation->ring, operation->cursor, piece, size, error);
+    }
+    if (operation->ring_read_ns)
+        return FAIL(
+            error, ERROR_LIMIT,
+            "more than %d downloads of running rings were under way, and this one had waited longest; "
+            "pull %s again, or trigger it and pull the save",
+            MAX_RING_PULLS, id);
     int fd = sessions_open_recording(operation->service->sessions, id, error);
     if (fd < 0)
         return false;

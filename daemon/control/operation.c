@@ -57,6 +57,9 @@ void operation_free(struct operation *operation)
     string_list_free(&operation->unsent_ids);
     free(operation->session_id);
     ring_view_close(operation->ring);
+    for (size_t i = 0; i < MAX_RING_PULLS; i++)
+        if (operation->service->ring_pulls[i] == operation)
+            operation->service->ring_pulls[i] = NULL;
     free(operation);
 }
 

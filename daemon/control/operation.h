@@ -7,12 +7,18 @@
 #include "daemon/schedules/schedules.h"
 #include "daemon/sessions/sessions.h"
 
+// Each keeps all of its ring's files open, and so keeps on the disk those that the ring deletes.
+enum {
+    MAX_RING_PULLS = 16
+};
+
 // The daemon, as handlers see it.
 struct service {
     struct sessions *sessions;
     struct schedules *schedules;
     uint64_t started_ns;
     size_t client_count;
+    struct operation *ring_pulls[MAX_RING_PULLS]; // NULL where there is room
 };
 
 enum progress {
@@ -35,6 +41,7 @@ struct operation {
     char *session_id;
     uint64_t cursor, end;
     struct ring_view *ring; // that is being pulled
+    uint64_t ring_read_ns;  // when that was last read, or 0; it stays when another pull takes the place
     struct list_cursor list_cursor;
     string_list unsent_ids;
 };

@@ -1,23 +1,30 @@
 """What users bring is taken, and what is past a limit is refused, in little memory and CPU time."""
 import gzip
+import os
 import random
 import resource
+import selectors
 import struct
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import zstandard
 
 from support import perf_data as pd
 from support.caps import capped, capped_json
-from support.daemon import Daemon
+from support.daemon import Daemon, wait_for
 from support.large_inputs import SHAPES, as_perf_data, as_recording, as_text
 from support.paths import PERFCTL, PERFD
-from support.protos import recording_pb2
+from support.protos import perfd_pb2, recording_pb2
 from support.recordings import CHUNK_HEADER_SIZE, CPU_CLOCK, Chunk, Frame, Stream, Thread
-from support.traces import marker
+from support.rings import ring_files
+from support.traces import line, marker
+from support.tracing import read_rows
 
 MIB = 1 << 20
+DAY_NS = 86400 * 10**9
 SLICE = as_text([(Thread(), marker("B|100|draw")), (Thread(), marker("E"))])
 
 
@@ -63,6 +70,8 @@ PAST_A_LIMIT = {
     "events": (lambda: of_one(Stream(1, [{**CPU_CLOCK, "name": str(n)} for n in range(65)]).add("f")),
                "64 events"),
     "path": (lambda: of_one(Stream().add([Frame("f", "x" * 8193)])), "8,192 bytes"),
+    "thread": (lambda: of_one(Stream().add("f", thread=Thread("x" * 8193))), "8,192 bytes"),
+    "process": (lambda: of_one(Stream().add("f", thread=Thread(process_name="x" * 8193))), "8,192 bytes"),
     "text": (lambda: of_one(Stream().row("mark", 0, "x" * 8193)), "8,192 bytes"),
     "cpu": (lambda: of_one(Stream().row("switch", 1, 2, cpu=4096)), "4,096th"),
 }
@@ -78,6 +87,36 @@ def test_millions_of_empty_entries_are_not_given_memory(tmp_path):
     libraries = recording_pb2.Chunk(libraries=[{}]).SerializeToString() * (4 * MIB)
     path = written(tmp_path, as_recording([]) + Chunk(None).encode(libraries))
     assert "cannot be decoded" in capped_json("report", path, megabytes=200)["error"]["message"]
+
+
+def test_streams_past_the_limit_are_not_given_memory(tmp_path):
+    chunk = Stream().add("f").flush()
+    path = written(tmp_path, as_recording(replace(chunk, stream=number) for number in range(1, 5001)))
+    found = capped_json("report", path)
+    assert (found["stacks"]["samples"], found["stacks"]["lost"]) == (1024, 5000 - 1024)
+    assert "1,024 streams" in found["quality"]["problems"][0]
+
+
+def test_slices_past_the_deepest_are_left_out_and_the_others_end_where_they_did(tmp_path):
+    texts = ["B|100|outer", *["B|100|inner"] * 20000, *["E"] * 20001]
+    path = written(tmp_path, as_text((Thread(), marker(text)) for text in texts))
+    slices = {row["name"]: row for row in capped_json("report", path)["markers"]["slices"]}
+    assert (slices["inner"]["count"], slices["inner"]["unfinished"]) == (511, 0)
+    assert slices["outer"]["total_ns"] == (len(texts) - 1) * 10**7
+
+
+def test_a_chain_past_the_deepest_in_a_perf_data_is_marked_as_cut(tmp_path):
+    event = pd.record(pd.ATTRIBUTES, struct.pack("<IIQQQ", 1, 64, 0, 1000, 7 | 1 << 5).ljust(64, b"\0"))
+    chain = struct.pack("<QQ", 5001, 2**64 - 512) + struct.pack("<Q", 4096) * 5000
+    code = pd.record(pd.MMAP, pd.mapping(1, 0, MIB, b"/absent"))
+    path = written(tmp_path, pd.STREAM_HEADER + event + code + pd.plain_sample(1, 4096, chain))
+    assert capped_json("report", path)["stacks"]["stack_ends"]["too_deep"] == 1
+
+
+def test_a_line_of_a_cpu_past_the_last_is_passed_over(tmp_path):
+    lines = [line(1, Thread(), marker(f"I|100|on {cpu}"), cpu) for cpu in (4095, 4096, 999999999)]
+    instants = capped_json("report", written(tmp_path, as_text(lines)))["markers"]["instants"]
+    assert [instant["name"] for instant in instants] == ["on 4095"]
 
 
 def test_an_endless_mapping_file_is_refused(tmp_path):
@@ -109,17 +148,35 @@ def test_mappings_cost_no_more_than_their_number(tmp_path, shape, count):
     folded = subprocess.run([*capped(400, 5), PERFCTL, "export", path], capture_output=True, text=True,
                             check=True)
     assert "[unknown] " not in folded.stdout
-    assert sum(int(line.split()[-1]) for line in folded.stdout.splitlines()) == count
+    assert sum(int(stack.split()[-1]) for stack in folded.stdout.splitlines()) == count
 
 
 @pytest.fixture
 def small_daemon(folder):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with Daemon(folder, command=[*capped(128, 10), PERFD]) as running:
         yield running
 
 
 def labelled(labels):
     return {"start": {"pids": [1], "labels": labels}}
+
+
+def ring(**fields):
+    return {"start": {"pids": [1], "ring_ns": 10**9, **fields}}
+
+
+def on_marker(name):
+    return {"kind": perfd_pb2.TRIGGER_KIND_MARKER, "name": name}
+
+
+def test_a_size_out_of_range_is_refused_with_the_range(small_daemon):
+    client = small_daemon.connect()
+    for request, limit in [({"start": {"pids": [1], "stack_bytes": 65537}}, "65536"),
+                           ({"start": {"pids": [1], "buffer_bytes": 2**30 + 1}}, str(2**30)),
+                           (ring(ring_ns=DAY_NS + 1), "a day")]:
+        error = client.call(**request).error
+        assert error.code == "invalid" and limit in error.message, error
 
 
 def test_a_request_past_a_limit_is_refused_with_the_limit(small_daemon):
@@ -129,7 +186,15 @@ def test_a_request_past_a_limit_is_refused_with_the_limit(small_daemon):
             ({"start": {"pids": [1], "events": [f"r{n}" for n in range(33)]}}, "32"),
             ({"start": {"pids": [1], "counting": {"groups": [{"events": ["cs"] * 65}]}}}, "64"),
             ({"start": {"process": "x" * 4097}}, "4096"),
-            ({"start": {"pids": [1], "duration_ns": 367 * 86400 * 10**9}}, "366 days"),
+            ({"start": {"pids": [1], "command": "x" * 4097}}, "4096"),
+            ({"start": {"app": "a.b", "activity": "x" * 4097}}, "4096"),
+            ({"start": {"app": "x" * 256}}, "255"),
+            ({"start": {"pids": [1], "duration_ns": 367 * DAY_NS}}, "366 days"),
+            (ring(trigger_on=[on_marker("x")] * 17), "16"),
+            (ring(trigger_on=[on_marker("x" * 257)]), "256"),
+            (ring(trigger_on=[on_marker("x")], trigger_after_ns=DAY_NS + 1), "a day"),
+            (ring(trigger_on=[on_marker("x")], trigger_gap_ns=DAY_NS + 1), "a day"),
+            (ring(labels={str(n): "" for n in range(63)}), "62"),
             ({"start": {"pids": [1]}, "key": "k" * 257}, "256"),
             (labelled({str(n): "" for n in range(65)}), "64"),
             (labelled({"k" * 129: ""}), "128"),
@@ -143,7 +208,6 @@ def test_a_request_past_a_limit_is_refused_with_the_limit(small_daemon):
 
 
 def test_one_more_client_waiting_request_or_schedule_is_refused(small_daemon):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     client = small_daemon.connect()
     later = {"spec": {"process": "absent"}, "at_unix_ns": 4 * 10**18}
     errors = [client.call(add_schedule={"schedule": {"name": f"s{n}", **later}}).error for n in range(257)]
@@ -168,3 +232,53 @@ def test_the_65th_session_is_refused_and_the_others_go_on(small_daemon, idle):
     assert [reply.error.code for reply in replies] == [""] * 64 + ["limit"]
     assert "64" in replies[-1].error.message
     assert client.call(status={}).status.active_sessions == 64
+
+
+def test_when_unfinished_requests_fill_the_memory_those_with_the_most_are_closed(small_daemon):
+    modest, crowd = small_daemon.connect(), [small_daemon.connect() for _ in range(120)]
+    for client in crowd:
+        client.socket.sendall(struct.pack(">I", 65536) + bytes(65000))
+    # A buffer counts double.
+    wait_for(lambda: modest.call(status={}).status.clients <= 1 + 12 * MIB // 130000, "clients to be closed")
+    with selectors.DefaultSelector() as told:
+        for client in crowd:
+            told.register(client.socket, selectors.EVENT_READ, client)
+        error = told.select()[0][0].data.receive().error
+    assert error.code == "limit" and "filled its memory" in error.message
+
+
+def test_when_unread_replies_fill_the_memory_those_with_the_most_are_closed(small_daemon, idle):
+    modest, crowd = small_daemon.connect(), [small_daemon.connect() for _ in range(500)]
+    labels = {str(n): "x" * 4000 for n in range(15)}
+    session = modest.call(start={"pids": [idle], "sources": ["resources"], "labels": labels}).session.id
+    for client in crowd:
+        client.socket.sendall(client.frame(show={"id": session}) * 20)
+    # Each is left with at least 16 KiB that its socket has no room for.
+    wait_for(lambda: modest.call(status={}).status.clients <= 1 + 12 * MIB // 32768, "clients to be closed")
+
+
+def open_ring_files(daemon):
+    return sum(".ring/" in os.path.realpath(path) for path in Path(f"/proc/{daemon.pid}/fd").iterdir())
+
+
+def test_stalled_pulls_of_a_ring_hold_few_files_and_give_way_to_new_ones(small_daemon, idle):
+    client, chance = small_daemon.connect(), random.Random(1)
+    session = client.call(**ring(pids=[idle], sources=["resources"], ring_ns=DAY_NS)).session.id
+    # More than a socket holds.
+    while client.call(show={"id": session}).session.bytes < MIB // 2:
+        client.call(mark={"text": chance.randbytes(512).hex()})
+    stalled = [small_daemon.connect() for _ in range(40)]
+    assert all(puller.call(pull={"id": session}).more for puller in stalled)
+    assert 16 <= open_ring_files(small_daemon) <= 16 * len(ring_files(small_daemon, session)) + 1
+
+    def outcome(puller):
+        while (reply := puller.receive()).more:
+            pass
+        return reply.error
+
+    assert not outcome(stalled[-1]).code
+    assert (error := outcome(stalled[0])).code == "limit" and "16 downloads" in error.message
+    assert len(read_rows(small_daemon.pull(session).path, "mark")) > 500
+    for puller in stalled:
+        puller.close()
+    wait_for(lambda: not open_ring_files(small_daemon), "the ring's files to be closed")

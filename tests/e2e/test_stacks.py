@@ -229,6 +229,12 @@ def test_generated_code_is_named_from_its_map(daemon, jit, text):
     assert recording.share("main", "generated_code", "JS:~run app.js:1", within="JS:~run app.js:1") >= 0.99
 
 
+def test_a_name_past_the_limit_is_cut_and_the_rest_of_its_line_is_no_line(daemon, jit):
+    shell, session = jit(daemon, "%1$s " + "x" * 4000 + "y" + " " * 9000 + "%1$s other\n", "early")
+    shell.stdin.write("\n")
+    assert next(iter(daemon.finish(session).selves())) == "x" * 4000
+
+
 def test_a_map_that_is_written_at_exit_names_earlier_samples(daemon, jit):
     shell, session = jit(daemon, "%s compiled\n", "late")
     shell.stdin.write("\n")
