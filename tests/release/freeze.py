@@ -55,6 +55,10 @@ def fill_catalogue(ask: Ask) -> None:
 
 
 def leave_running(ask: Ask) -> None:
+    """A session, and a ring that has wrapped and has been saved."""
+    ring = ask("start --process idler --sources stacks,offcpu,resources --ring 1.5 --trigger-on marker:never")
+    time.sleep(4)
+    ask(f"trigger {ring['id']}")
     session = ask("start --process idler --sources stacks,resources")
     wait_until(lambda: ask(f"show {session['id']}")["bytes"] > session["bytes"] + 100, "a chunk")
     time.sleep(2)
@@ -99,6 +103,7 @@ def record_on_android(folder: Path) -> None:
         device.start(f"sh -c 'sleep 600 | {idler}'")
         wait_until(lambda: device.pids("idler"), "the idler")
         fill_catalogue(ask)
+        ask(f"collect {folder}/lab")
         scene = BinderScene(device, "oneway:2", "call:3:100", "chain:1:300", "kill", "dead:1")
         session = ask(f"start --label kind=binder -p {scene.client},{scene.front},{scene.back} --sources all "
                       "-e cpu-clock -F 100")["id"]
@@ -118,6 +123,12 @@ def record_on_android(folder: Path) -> None:
 def pack_state(state: Path, archive: Path) -> None:
     subprocess.run(["tar", "-cJf", archive, "--sort=name", "--numeric-owner", "--exclude=*-shm", "-C", state,
                     *(path.name for path in state.glob("catalog.db*")), "recordings"], check=True)
+
+
+def freeze_collected(lab: Path, release: Path) -> None:
+    subprocess.run(["tar", "-czf", release / "collected.tar.gz", "--sort=name", "--numeric-owner",
+                    "--exclude=*-shm", "-C", lab, "."], check=True)
+    write_json(release / "collected.json", released.ask_about_collected(lab))
 
 
 def answer_about_state(archive: Path) -> dict[str, Any]:
@@ -180,6 +191,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             record(Path(folder))
             pack_state(Path(folder, "state"), release / f"{name}.tar.xz")
+            if name == "android":
+                freeze_collected(Path(folder, "lab"), release)
         write_json(release / f"{name}.json", answer_about_state(release / f"{name}.tar.xz"))
     with tempfile.TemporaryDirectory() as folder:
         write_json(release / "interface.json", describe_interface(Path(folder)))

@@ -9,7 +9,10 @@ from google.protobuf import descriptor_pb2
 
 from release import protocol_1
 from support import released
+from support.adb_host import AdbHost
+from support.adb_perfctl import Perfctl
 from support.daemon import Daemon
+from support.lab import Lab
 from support.paths import PERFD
 from support.perfctl import perfctl, refusal, report
 from support.protos import perfd_pb2, recording_pb2
@@ -68,6 +71,21 @@ def test_a_released_catalogue_and_its_recordings_give_the_same_answers(archive, 
         answers = {question: released.ask(daemon, question) for part in frozen.values() for question in part}
     assert list(differences(frozen["answers"], answers)) == []
     assert list(missing_fields(frozen["fields"], answers)) == []
+
+
+@pytest.mark.parametrize("archive", sorted(released.RELEASED.glob("*/collected.tar.gz")),
+                         ids=lambda path: path.parent.name)
+def test_a_released_collectors_folder_is_whole_and_takes_more(archive, tmp_path):
+    frozen = json.loads((archive.parent / "collected.json").read_text())
+    lab = released.unpack_state(archive, tmp_path)
+    assert frozen["verified"]["checked"] > 0
+    assert list(differences(frozen, released.ask_about_collected(lab))) == []
+    with AdbHost(tmp_path) as host, Lab(host, 1) as [phone]:
+        added = phone.record()
+        Perfctl(host).json("collect", lab)
+    now = released.ask_about_collected(lab)
+    assert now["sessions"].keys() == {*frozen["sessions"], added} and now["verified"]["faults"] == []
+    assert list(differences(frozen["sessions"], now["sessions"])) == []
 
 
 def test_a_client_of_protocol_1_is_served(daemon, busy, folder):

@@ -2,8 +2,10 @@
 import json
 import re
 import shlex
+import sqlite3
 import subprocess
 import tarfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -73,12 +75,27 @@ def ask_live_daemon(daemon: Daemon, pid: int) -> dict[str, Any]:
         "top -n 1 -p PID", "events", "status", "doctor", "quota --max-count 100",
         "schedule add --name later --at 5h -p PID", "schedule list", "schedule rm later", "manual report",
         "completion bash"]
-    return {question: ask(daemon, question.replace("PID", str(pid)).replace("ID", session))
-            for question in questions}
+    answers = {question: ask(daemon, question.replace("PID", str(pid)).replace("ID", session))
+               for question in questions}
+    ring = daemon.begin("-p", pid, "--ring", 1, "--sources", "stacks", "--trigger-on", "death")
+    return answers | {question: ask(daemon, question.replace("RING", ring))
+                      for question in ("trigger RING", "show RING", "stop RING")}
 
 
 def ask_about_devices(folder: Path) -> dict[str, Any]:
     with AdbHost(folder) as host, StandInPhone(host) as phone:
         host.adb("connect", phone.serial)
         host.adb("wait-for-device")
-        return {name: Perfctl(host).json(name) for name in ("install", "devices", "forward", "uninstall")}
+        return {question: Perfctl(host).json(*question.split()) for question in (
+            "install", "devices", "forward", "--all-devices status", "collect lab", "uninstall")}
+
+
+def ask_about_collected(lab: Path) -> dict[str, Any]:
+    """What a host tool sees of a collector's folder."""
+    verified = json.loads(perfctl("collect", lab, "--verify", "--json").stdout)
+    with closing(sqlite3.connect(lab / "index.db")) as index:
+        index.row_factory = sqlite3.Row
+        sessions = {row["id"]: {**row, "session": json.loads(row["session"])}
+                    for row in index.execute("SELECT * FROM sessions")}
+        labels = [list(row) for row in index.execute("SELECT id, key, value FROM labels ORDER BY 1, 2")]
+    return {"verified": verified, "sessions": sessions, "labels": labels}
