@@ -30,11 +30,13 @@ enum {
     // A record's fixed fields and its trailer, and the zeros that end a name.
     SMALLEST_RECORD = 112,
     TRAILER_SIZE = 24,
+    // An input can claim thousands of CPUs, each with files that stay open.
+    MAX_OPENS = 512,
 };
 
 // The only files that there are. Each piece is a line with the end of a path, and then the content.
 static struct bytes files;
-static int pages = -1;
+static int pages = -1, opens;
 
 static struct bytes content_of(const char *path)
 {
@@ -56,8 +58,8 @@ int __wrap_open64(const char *path, int flags, ...)
     if (text_ends_with(path, "trace_pipe_raw"))
         return dup(pages);
     struct bytes content = content_of(path);
-    errno = ENOENT;
-    return content.next ? file_of(content) : -1;
+    errno = content.next ? EMFILE : ENOENT;
+    return content.next && ++opens <= MAX_OPENS ? file_of(content) : -1;
 }
 
 WRAP(fopen64);
@@ -259,4 +261,5 @@ void fuzz(struct bytes input)
     uint8_t choice = next_byte(&input);
     parsers[choice % COUNT_OF(parsers)](input);
     files = (struct bytes){0};
+    opens = 0;
 }
