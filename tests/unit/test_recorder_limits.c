@@ -105,8 +105,10 @@ UNIT_TEST(a_list_of_art_with_one_entry_too_many_is_malformed)
 static size_t name_padded_methods(size_t count, size_t image_size, const char **fault)
 {
     struct jit_descriptor list = {.version = 1, .magic = "Android2"};
+    VEC(struct jit_entry *) entries = {0};
     for (size_t i = 1; i <= count; i++) {
         struct jit_entry *entry = publish(&list, &(struct method){i << 8, 32, 8, "a.A.run"}, 1, false);
+        VEC_PUSH(&entries, entry);
         entry->symfile = xreallocarray(entry->symfile, entry->size = image_size, 1);
     }
     struct jit_methods *methods = jit_methods_new((struct art_descriptor){&own, (uintptr_t)&list, EM_X86_64});
@@ -117,8 +119,9 @@ static size_t name_padded_methods(size_t count, size_t image_size, const char **
         named += jit_methods_find(methods, i << 8, time) != NULL;
     *fault = jit_methods_fault(methods);
     jit_methods_free(methods);
-    while (list.first)
-        withdraw(&list, list.first);
+    VEC_EACH (entry, &entries)
+        withdraw(&list, *entry);
+    VEC_FREE(&entries);
     return named;
 }
 
