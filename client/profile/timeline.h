@@ -176,6 +176,7 @@ struct timeline {
     VEC(struct counter) counters; // in no order
     VEC(struct gap) gaps;
     struct launch launch;
+    uint64_t slices_too_deep; // of the whole recording, whatever the filter
 
     VEC(struct process) processes; // by pid; of those that had the same, the last
     VEC(uint32_t) task_of_thread;  // for each of the profile's threads

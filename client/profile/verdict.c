@@ -317,6 +317,16 @@ static void judge_session(struct judge *judge)
         say(judge, false, xstrdup("the session ended at its size limit; raise --max-size to record more"));
 }
 
+static void judge_slices(struct judge *judge)
+{
+    uint64_t count = judge->profile->timeline.slices_too_deep;
+    if (count)
+        say(judge, true,
+            xasprintf("%s slice%s left out for lying inside %d others; look for a slice that is begun and "
+                      "never ended",
+                      format_count(count).text, count == 1 ? " was" : "s were", TIMELINE_MAX_SLICE_DEPTH));
+}
+
 struct verdict verdict_reach(const struct profile *profile, const tally_list *tallies)
 {
     struct judge judge = {.profile = profile};
@@ -339,6 +349,7 @@ struct verdict verdict_reach(const struct profile *profile, const tally_list *ta
             judge_losses(&judge, losses);
     }
     gap_sums_describe(profile, &judge.verdict.problems);
+    judge_slices(&judge);
     for (size_t i = 0; profile_has_stacks(profile) && i < tallies->count; i++)
         judge_event(&judge, &tallies->items[i], any_samples);
     return judge.verdict;

@@ -100,7 +100,9 @@ def test_streams_past_the_limit_are_not_given_memory(tmp_path):
 def test_slices_past_the_deepest_are_left_out_and_the_others_end_where_they_did(tmp_path):
     texts = ["B|100|outer", *["B|100|inner"] * 20000, *["E"] * 20001]
     path = written(tmp_path, as_text((Thread(), marker(text)) for text in texts))
-    slices = {row["name"]: row for row in capped_json("report", path)["markers"]["slices"]}
+    document = capped_json("report", path)
+    assert "19,489 slices were left out" in " ".join(document["quality"]["problems"])
+    slices = {row["name"]: row for row in document["markers"]["slices"]}
     assert (slices["inner"]["count"], slices["inner"]["unfinished"]) == (511, 0)
     assert slices["outer"]["total_ns"] == (len(texts) - 1) * 10**7
 

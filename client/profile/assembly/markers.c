@@ -15,6 +15,7 @@ static void begin_slice(struct marker_tracker *tracker, struct timeline *timelin
     uint32_t parent = stack->innermost, depth = parent == NOBODY ? 0 : task->slices.items[parent].depth + 1;
     if (depth == TIMELINE_MAX_SLICE_DEPTH) {
         stack->too_deep++;
+        timeline->slices_too_deep++;
         return;
     }
     VEC_PUSH(&task->slices,
