@@ -176,7 +176,9 @@ def test_a_size_out_of_range_is_refused_with_the_range(small_daemon):
     client = small_daemon.connect()
     for request, limit in [({"start": {"pids": [1], "stack_bytes": 65537}}, "65536"),
                            ({"start": {"pids": [1], "buffer_bytes": 2**30 + 1}}, str(2**30)),
-                           (ring(ring_ns=DAY_NS + 1), "a day")]:
+                           (ring(ring_ns=DAY_NS + 1), "a day"),
+                           (ring(trigger_on=[{"kind": "TRIGGER_KIND_LOOPER", "threshold_ns": DAY_NS + 1}]),
+                            "threshold must be from 1 ms to a day")]:
         error = client.call(**request).error
         assert error.code == "invalid" and limit in error.message, error
 
