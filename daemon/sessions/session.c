@@ -270,19 +270,32 @@ static void on_app_found(void *context)
     session->host->changed(session->host->context, session);
 }
 
+// A row that cannot be deleted must not go on saying that the session runs: `stop` would wait for ever.
+static void retract(struct session *session, const struct error *cause)
+{
+    Perfd__Session failed = *session->info;
+    struct error ignored;
+    if (catalog_retract(ledger_catalog(session->host->ledger), failed.id, &ignored))
+        return;
+    failed.state = STATE(FAILED);
+    failed.reason = (char *)cause->code;
+    failed.message = (char *)cause->message;
+    failed.ended_unix_ns = unix_ns();
+    failed.bytes = 0;
+    ledger_save(session->host->ledger, &failed);
+}
+
 // The row comes before the file, so that a crash leaves no file that the catalogue does not know.
 bool session_register(struct session *session, Perfd__State state, struct error *error)
 {
-    struct catalog *catalog = ledger_catalog(session->host->ledger);
     session->info->state = state;
-    if (catalog_add(catalog, session->info, &session->key, error)) {
+    if (catalog_add(ledger_catalog(session->host->ledger), session->info, &session->key, error)) {
         if (recording_file_create(&session->file, session->host->dir, session->info, error)) {
             session->phase = RECORDING;
             request_sync(session);
             return true;
         }
-        struct error ignored; // the next start repairs a row that stays
-        catalog_retract(catalog, session->info->id, &ignored);
+        retract(session, error);
     }
     session->info->state = STATE(UNKNOWN);
     return false;

@@ -218,3 +218,14 @@ def test_an_idle_daemon_never_wakes(daemon):
         return switches() == before
 
     wait_for(sleeps_for_a_while, "the daemon to be still")
+
+
+def test_a_failed_start_whose_row_cannot_be_deleted_is_not_left_running(daemon, idle):
+    with contextlib.closing(sqlite3.connect(daemon.state_dir / "catalog.db")) as catalogue:
+        catalogue.execute("CREATE TRIGGER stuck BEFORE DELETE ON sessions BEGIN SELECT RAISE(FAIL, 'x'); END")
+    (daemon.state_dir / "recordings").rmdir()
+    code, message = daemon.refusal("start", "-p", idle)
+    [session] = daemon.json("list")
+    assert (session["state"], session["reason"], session["bytes"]) == ("failed", code, 0)
+    assert session["message"] in message
+    assert daemon.json("wait", session["id"], status=1)["state"] == "failed"

@@ -183,7 +183,9 @@ class Storm:
                 if is_final(told) and told.state != perfd_pb2.STATE_FAILED:
                     assert final_facts(told) == final_facts(session)
                 assert session.samples >= told.samples or session.spec.ring_ns, (told, session)
-                if is_final(session) and session.id not in self.read:
+                if not session.bytes and is_final(session):
+                    assert session.state == perfd_pb2.STATE_FAILED and session.id not in self.keyed, session
+                elif is_final(session) and session.id not in self.read:
                     self.check_recording(client, session)
             self.latest = listed
 
@@ -204,7 +206,8 @@ class Storm:
         self.check_promises()
         wait_for(lambda: list(members_of(self.leaders)) == [self.daemon.pid], "the daemon to be alone")
         files = self.daemon.state_dir.glob("*/*")
-        assert {path.name.partition(".")[0] for path in files} == self.latest.keys()
+        assert {path.name.partition(".")[0] for path in files} == {
+            session.id for session in self.latest.values() if session.bytes}
 
 
 def specs_for(pid: int) -> list[dict[str, Any]]:
