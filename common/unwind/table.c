@@ -192,6 +192,12 @@ const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t
     return &table->sites.items[number - 1];
 }
 
+void unwind_table_shed(struct unwind_table *table, size_t in_use)
+{
+    if (table && table->sites.count > 2 * in_use)
+        forget_sites(table);
+}
+
 void unwind_table_free(struct unwind_table *table)
 {
     if (!table)
