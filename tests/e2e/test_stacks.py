@@ -17,8 +17,11 @@ CLOCK = ("-e", "cpu-clock", "-F", 4000)
 
 def assert_split(recording):
     selves = recording.selves()
-    total = sum(selves.values())
-    for name, share in (("sixty", 60), ("thirty", 30), ("ten", 10)):
+    shares = {"sixty": 60, "thirty": 30, "ten": 10}
+    # The rest is the kernel's, whose interrupts do other programs' work too.
+    total = sum(selves[name] for name in shares)
+    assert total >= 0.9 * sum(selves.values()), selves
+    for name, share in shares.items():
         assert abs(100 * selves[name] / total - share) <= 3, selves
 
 

@@ -168,7 +168,7 @@ def describe_interface(folder: Path) -> dict[str, Any]:
     formats = re.search(r"--format FORMAT +(.*)", perfctl("export", "--help").stdout)[1]
     return {"flags": released.flags_by_command(), "fields": fields_of(live),
             "device_fields": fields_of(released.ask_about_devices(folder)),
-            "formats": ["folded", *re.split(", | or ", formats.partition("; ")[2])]}
+            "formats": re.split(", | or ", formats.replace(" (the default)", ""))}
 
 
 def write_json(path: Path, document: dict[str, Any]) -> None:

@@ -141,7 +141,7 @@ def contents(folder):
 
 def test_a_newer_recording_is_refused_untouched(folder):
     state = released.unpack_state(RELEASES[-1] / "linux.tar.xz", folder)
-    path = max(state.glob("recordings/*"), key=lambda path: path.stat().st_size)
+    path = max(state.glob("recordings/*.perfd"), key=lambda path: path.stat().st_size)
     make_newer(path)
     before = contents(folder)
     for command in (["report"], ["explain"], ["export"], ["diff", path], ["visualize", "-o", folder / "x"]):
@@ -153,11 +153,12 @@ def test_a_newer_recording_is_refused_untouched(folder):
 def test_recovery_leaves_a_newer_recording_as_it_is(folder):
     """A newer perfd was killed while it recorded, and the catalogue's version had not changed."""
     state = released.unpack_state(RELEASES[-1] / "linux.tar.xz", folder)
-    for path in state.glob("recordings/*"):
+    for path in state.glob("recordings/*.perfd"):
         make_newer(path)
     before = contents(state / "recordings")
     with Daemon(folder, state_dir=state) as daemon:
-        assert len(daemon.json("list", "--state", "interrupted")) == 1
+        interrupted = daemon.json("list", "--state", "interrupted")
+        assert sorted(bool(session["spec"]["ring_ns"]) for session in interrupted) == [False, True]
         assert "version 99" in daemon.log.read_text()
         [session] = daemon.json("list", "--label", "kind=looper")
         assert "version 99" in daemon.refusal("report", session["id"])[1]
