@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support.daemon import AS_NOBODY, Daemon, wait_for
+from support.daemon import AS_NOBODY, Daemon, status_field, wait_for
+from support.perf_rings import ring_bytes
 from support.planted import DEADLOCKED, LOOPER, longest_wait, own_times, turns_in_order
 from support.recordings import MS, read_chunks
 from support.rights import only_at_paranoia_2
@@ -149,14 +150,13 @@ def test_a_user_who_may_not_sample_the_kernel_gets_waits_and_no_looper(folder, s
 def test_lost_switches_are_a_gap_that_no_wait_reaches_into(daemon, spawn, build):
     program = spawn(build("deadlock.c"), ready=True)
     session = daemon.begin("-p", program.pid, "--sources", "offcpu", "--buffer-size", "128K")
-    recorders = daemon.recorders()
-    for recorder in recorders:
-        os.kill(recorder, signal.SIGSTOP)
-    wait_for(lambda: all(") T " in Path(f"/proc/{pid}/stat").read_text() for pid in recorders), "the stop")
+    # Others may come and go, such as a tracer that finds nothing to trace.
+    [recorder] = [pid for pid in daemon.recorders() if ring_bytes(pid)]
+    os.kill(recorder, signal.SIGSTOP)
+    wait_for(lambda: status_field(recorder, "State") == "T", "the recorder to stop")
     print(10000, file=program.stdin)
     assert program.stdout.readline() == "done\n"
-    for recorder in recorders:
-        os.kill(recorder, signal.SIGCONT)
+    os.kill(recorder, signal.SIGCONT)
     daemon.await_samples(session)
     assert daemon.json("stop", session)["lost"] > 0
     recording = daemon.pull(session)
