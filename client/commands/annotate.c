@@ -78,6 +78,9 @@ static struct part open_part(const struct job *job, const struct line_cost *firs
     if (!part.text.path)
         print_note("%s was not found, so its lines have no text; --source names a folder that has it",
                    first->source);
+    else if (part.text.is_too_large)
+        print_note("%s is over the limit of %d MiB, so its lines have no text", part.text.path,
+                   MAX_SOURCE_MIB);
     else if (started && part.text.modified_unix_ns > started)
         print_note("%s is newer than the recording, so its lines may have moved", part.text.path);
     return part;
@@ -110,7 +113,7 @@ static void print_part(const struct job *job, const struct part *part)
                                    : "where no line is known");
     printf("%6s %7s %8s %6s\n", "Self", "Total", "Samples", "Line");
 
-    uint64_t context = part->text.path ? job->context : 0, shown = 0;
+    uint64_t context = part->text.lines.count ? job->context : 0, shown = 0;
     for (const struct line_cost *cost = part->first; cost < part->end; cost++) {
         uint64_t line = MAX(shown + 1, cost->line - MIN(cost->line, context));
         if (shown && line > shown + 1 && context)

@@ -8,8 +8,7 @@
 #include "common/base/text.h"
 
 enum {
-    MAX_FILE_SIZE = 64 << 20,
-    TAB_WIDTH = 4,
+    TAB_WIDTH = 4
 };
 
 static char *without_tabs(const char *line)
@@ -28,9 +27,10 @@ static char *without_tabs(const char *line)
 static struct source_text read_text(char *path)
 {
     struct stat status;
-    bool is_fit = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-                  status.st_size <= MAX_FILE_SIZE;
-    FILE *file = is_fit ? fopen(path, "r") : NULL;
+    bool is_text = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    if (is_text && status.st_size > MAX_SOURCE_MIB << 20)
+        return (struct source_text){.path = path, .is_too_large = true};
+    FILE *file = is_text ? fopen(path, "r") : NULL;
     if (!file) {
         free(path);
         return (struct source_text){0};

@@ -7,9 +7,14 @@
 
 #include "common/base/vec.h"
 
+enum {
+    MAX_SOURCE_MIB = 64
+};
+
 // A zeroed one has no lines.
 struct source_text {
-    char *path; // where it was found, or NULL
+    char *path;        // where it was found, or NULL
+    bool is_too_large; // to be read
     uint64_t modified_unix_ns;
     string_list lines; // without their ends, and with spaces for tabs
 };

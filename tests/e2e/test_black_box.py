@@ -166,6 +166,8 @@ def test_each_marker_rule_has_its_own_limit_and_an_open_slice_is_restated(traced
 def test_clients_are_rate_limited_too_and_a_save_ends_when_it_or_its_ring_is_stopped(daemon, idle):
     ring = daemon.begin("-p", idle, "--ring", "10s", "--sources", "stacks")
     connection = daemon.connect()
+    error = connection.call(trigger={"id": ring, "after_ns": 86400 * SECOND + 1}).error
+    assert error.code == "limit" and "a day" in error.message
     replies = [connection.call(trigger={"id": ring, "after_ns": 3600 * SECOND}) for _ in range(30)]
     saves = [reply.session.id for reply in replies if reply.HasField("session")]
     assert 10 <= len(saves) < 30

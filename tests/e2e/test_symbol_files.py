@@ -1,13 +1,15 @@
 """--symbols, annotate and pull --binaries: what the host's files add to a recording of a stripped program."""
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from support.caps import capped
 from support.daemon import Daemon
-from support.paths import WORKLOADS
+from support.paths import PERFCTL, WORKLOADS
 from support.perfctl import counts, perfctl, refusal, report
 from support.recordings import Frame, Stream, write_recording
 
@@ -115,6 +117,15 @@ def test_annotate_says_what_it_lacks(recording, tree, whole, folder):
     assert "name a function after" in refusal("annotate", recording, status=2)[1]
     objcopy(whole, folder / "named/game", "--strip-debug")
     assert "build it with -g" in refusal("annotate", recording, "outer", "--symbols", folder / "named")[1]
+
+
+def test_annotate_does_not_read_a_source_file_past_the_limit(recording, tree, folder):
+    large = Path(shutil.copy(SOURCE, folder))
+    os.truncate(large, (64 << 20) + 1)
+    done = subprocess.run([*capped(64, 5), PERFCTL, "annotate", recording, "outer", "--symbols", tree,
+                           "--source", folder], capture_output=True, text=True, check=True)
+    assert f"{large} is over the limit of 64 MiB" in done.stderr
+    assert "%" in done.stdout and "the call" not in done.stdout
 
 
 def test_pull_copies_each_sampled_file_once(daemon, whole, folder):
