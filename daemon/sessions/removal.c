@@ -11,6 +11,7 @@
 #include "common/base/message.h"
 #include "daemon/black_box/ring_store.h"
 #include "daemon/platform/log.h"
+#include "daemon/sessions/session_info.h"
 
 // An empty file in the trash is the promise to finish. It takes no room, and the recording's is free at once.
 // Its name is the session's id, and for an eviction a dot and the limit.
@@ -69,7 +70,8 @@ void removal_resume(struct catalog *catalog, const struct state_dir *dir)
     DIR *trash = opendir(path);
     free(path);
     for (struct dirent *entry; trash && (entry = readdir(trash));) {
-        if (entry->d_name[0] == '.')
+        // A folder that was there before perfd may hold anything.
+        if (!session_info_starts_with_id(entry->d_name))
             continue;
         struct error error;
         if (finish(catalog, dir, entry->d_name, &error))

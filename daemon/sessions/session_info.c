@@ -1,25 +1,37 @@
 #include "daemon/sessions/session_info.h"
 
+#include <string.h>
 #include <sys/random.h>
 
 #include "common/base/message.h"
 #include "daemon/platform/device.h"
 
 // 80 random bits, in letters and digits that cannot be mistaken for each other.
-static bool make_id(char id[17], struct error *error)
+#define ID_LETTERS "0123456789abcdefghjkmnpqrstvwxyz"
+
+enum {
+    ID_LENGTH = 16
+};
+
+static bool make_id(char id[ID_LENGTH + 1], struct error *error)
 {
-    uint8_t random[16];
+    uint8_t random[ID_LENGTH];
     if (getrandom(random, sizeof random, 0) != sizeof random)
         return FAIL_ERRNO(error, "cannot make a session id");
     for (size_t i = 0; i < sizeof random; i++)
-        id[i] = "0123456789abcdefghjkmnpqrstvwxyz"[random[i] % 32];
+        id[i] = ID_LETTERS[random[i] % strlen(ID_LETTERS)];
     id[sizeof random] = '\0';
     return true;
 }
 
+bool session_info_starts_with_id(const char *text)
+{
+    return strspn(text, ID_LETTERS) == ID_LENGTH;
+}
+
 Perfd__Session *session_info_new(const Perfd__Spec *spec, struct error *error)
 {
-    char id[17];
+    char id[ID_LENGTH + 1];
     if (!make_id(id, error))
         return NULL;
     Perfd__Spec without_labels = *spec;

@@ -115,9 +115,11 @@ def test_a_crash_in_the_middle_of_a_removal_is_finished_at_the_next_start(daemon
     doomed, kept = (daemon.record("--", "true").session["id"] for _ in range(2))
     daemon.kill()
     recording_of(daemon, doomed).rename(daemon.state_dir / "trash" / doomed)
+    foreign = daemon.state_dir / "trash/notes.txt"
+    foreign.touch()
     daemon.start()
     assert [session["id"] for session in daemon.json("list")] == [kept]
-    assert list(daemon.state_dir.glob("*/*")) == [recording_of(daemon, kept)]
+    assert sorted(daemon.state_dir.glob("*/*")) == [recording_of(daemon, kept), foreign]
 
 
 def test_a_full_disk_ends_sessions_with_that_reason_and_keeps_their_data(folder, busy, spawn):
