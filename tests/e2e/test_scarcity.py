@@ -114,7 +114,7 @@ def test_a_stranger_that_gets_a_targets_pid_is_not_recorded(folder, build):
         kill $!; wait $! || true
         $perfctl --socket socket mark gone
         sleep 0.03
-        again 500; $stranger 0.4 & test $! = 500
+        again 500; sh -c "$stranger 0.4; :" & test $! = 500
         kill -CONT $recorders; wait $!
         $perfctl --socket socket --json stop $id >session
         $perfctl --socket socket pull $id -o out

@@ -88,6 +88,18 @@ static bool refresh(struct census *census, struct census_task *task, const char 
     return stat.state != 'Z' || (task->whole_process && stat.thread_count > 1);
 }
 
+// A target's pid may have become another's since the last look.
+static bool is_still_target(const struct census *census, pid_t pid)
+{
+    struct proc_stat stat;
+    if (map_get(&census->known_pids, pid) != TARGET || !proc_read_stat(pid, pid, &stat))
+        return false;
+    VEC_EACH (target, &census->targets)
+        if (target->pid == pid && (!target->start_boot_ns || target->start_boot_ns == stat.start_boot_ns))
+            return true;
+    return false;
+}
+
 static bool belongs(const struct census *census, pid_t pid, bool is_new)
 {
     if (census->spec->system_wide)
@@ -98,7 +110,7 @@ static bool belongs(const struct census *census, pid_t pid, bool is_new)
         if (*namesake == pid)
             return true;
     struct proc_stat stat;
-    return is_new && proc_read_stat(pid, pid, &stat) && map_get(&census->known_pids, stat.parent) == TARGET;
+    return is_new && proc_read_stat(pid, pid, &stat) && is_still_target(census, stat.parent);
 }
 
 static bool main_process_runs(const struct census *census)
@@ -230,6 +242,8 @@ void census_list_threads(struct census *census)
     VEC_RESERVE(&listed, census->threads.count);
     pid_list tids = {0};
     VEC_EACH (target, &census->targets) {
+        if (target->has_ended)
+            continue;
         if (!target->whole_process) {
             list_thread(census, target, target->tid, &listed);
             continue;
