@@ -35,6 +35,17 @@ static void collect_id(const Perfd__Session *session, void *ids)
     VEC_PUSH((string_list *)ids, xstrdup(session->id));
 }
 
+// A session has one value for a key, so two would select nothing, or silently the last.
+static bool read_distinct_labels(Perfd__Spec *spec, const struct invocation *invocation, struct error *error)
+{
+    size_t given = 0;
+    for (size_t cursor = 0; flag_next(invocation, "label", &cursor);)
+        given++;
+    return spec_read_labels(spec, invocation, error) &&
+           (spec->n_labels == given ||
+            FAIL(error, ERROR_USAGE, "--label names a key twice; stop each value's sessions in turn"));
+}
+
 static bool stop_all(const struct invocation *invocation, struct error *error)
 {
     Perfd__List active = PERFD__LIST__INIT;
@@ -43,7 +54,7 @@ static bool stop_all(const struct invocation *invocation, struct error *error)
     json_t *stopped = json_array();
     Perfd__Spec *labelled = spec_new();
     struct connection *connection =
-        spec_read_labels(labelled, invocation, error) ? locate_daemon(invocation, error) : NULL;
+        read_distinct_labels(labelled, invocation, error) ? locate_daemon(invocation, error) : NULL;
     active.labels = (Perfd__List__LabelsEntry **)labelled->labels;
     active.n_labels = labelled->n_labels;
     bool succeeded = connection && request_list(connection, &active, collect_id, &ids, error);

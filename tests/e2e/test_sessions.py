@@ -61,6 +61,8 @@ def test_an_owner_stops_only_its_own_sessions(daemon, idle):
     first, other, second = (daemon.begin("-p", idle, "--sources", "resources", "--label", f"owner={owner}")
                             for owner in ("ci", "lab", "ci"))
     assert "goes with --all" in daemon.refusal("stop", other, "--label", "owner=ci", status=2)[1]
+    both = ("--label", "owner=ci", "--label", "owner=lab")
+    assert "a key twice" in daemon.refusal("stop", "--all", *both, status=2)[1]
     assert daemon.json("stop", "--all", "--label", "owner=nobody") == []
     stopped = daemon.json("stop", "--all", "--label", "owner=ci")
     assert [session["id"] for session in stopped] == [first, second]
