@@ -406,10 +406,26 @@ static bool finish_timeline(struct builder *builder, struct error *error)
     return false;
 }
 
+// Programs tell libraries apart by their paths.
+static void mark_unread_namesakes(struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    for (uint32_t id = 0; id < profile->libraries.count; id++) {
+        struct profile_library *library = &profile->libraries.items[id];
+        if (!*library->problem ||
+            id_table_intern(&builder->libraries, text_id(builder, library->path), id) == id)
+            continue;
+        library->is_namesake = true;
+        library->path =
+            key_table_text(&profile->strings, name_id(builder, xasprintf("%s (unread)", library->path)));
+    }
+}
+
 struct profile *builder_finish(struct builder *builder, struct error *error)
 {
     struct profile *profile = builder->profile;
     renamer_finish(builder->renamer);
+    mark_unread_namesakes(builder);
     if (!finish_timeline(builder, error)) {
         builder_discard(builder);
         return NULL;

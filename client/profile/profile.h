@@ -94,6 +94,7 @@ struct profile_library {
     enum code_kind kind;
     uint64_t address_bias;   // an address of its code less that code's offset in the file
     bool has_several_builds; // of which `build_id` is the last
+    bool is_namesake;        // unread, where another file at its path was read; `path` then says so
 };
 
 // One for each name and library.

@@ -108,6 +108,8 @@ def test_an_unreadable_file_does_not_taint_another_with_its_path(path):
     stream.new_segment()
     write_recording(path, first, stream.add([unread]).flush())
     assert_says(path, [f"{unread.problem} (on the stack in 1.0% of"], False)
+    libraries = report(path)["stacks"]["libraries"]
+    assert {row["library"]: row["self"] for row in libraries} == {"/lib/x.so": 99, "/lib/x.so (unread)": 1}
 
 
 @pytest.mark.parametrize("problem", [False, True])
