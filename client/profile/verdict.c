@@ -317,11 +317,12 @@ static void judge_session(struct judge *judge)
         say(judge, false, xstrdup("the session ended at its size limit; raise --max-size to record more"));
 }
 
+// Only a note, since they may be of a process that the filter left out.
 static void judge_slices(struct judge *judge)
 {
     uint64_t count = judge->profile->timeline.slices_too_deep;
     if (count)
-        say(judge, true,
+        say(judge, false,
             xasprintf("%s slice%s left out for lying inside %d others; look for a slice that is begun and "
                       "never ended",
                       format_count(count).text, count == 1 ? " was" : "s were", TIMELINE_MAX_SLICE_DEPTH));

@@ -101,7 +101,7 @@ def test_slices_past_the_deepest_are_left_out_and_the_others_end_where_they_did(
     texts = ["B|100|outer", *["B|100|inner"] * 20000, *["E"] * 20001]
     path = written(tmp_path, as_text((Thread(), marker(text)) for text in texts))
     document = capped_json("report", path)
-    assert "19,489 slices were left out" in " ".join(document["quality"]["problems"])
+    assert "19,489 slices were left out" in " ".join(document["quality"]["notes"])
     slices = {row["name"]: row for row in document["markers"]["slices"]}
     assert (slices["inner"]["count"], slices["inner"]["unfinished"]) == (511, 0)
     assert slices["outer"]["total_ns"] == (len(texts) - 1) * 10**7
