@@ -1,6 +1,8 @@
 """The limits that take much time or memory to pass. docs/limits.md has them all."""
+import json
 import lzma
 import random
+import shlex
 import struct
 from pathlib import Path
 
@@ -13,7 +15,8 @@ from support.android_files import strip_to_mini_debug_info
 from support.caps import capped, capped_json
 from support.daemon import Daemon
 from support.large_inputs import PAGE, as_perf_data
-from support.paths import PERFD
+from support.machine import Machine
+from support.paths import PERFCTL, PERFD
 from support.protos import recording_pb2
 from support.recordings import FILE_HEADER, Chunk, Stream, opening
 
@@ -66,6 +69,25 @@ def test_mini_debug_info_past_the_limit_for_any_size_costs_only_its_names(folder
     recording = run_from([(path, path, 0), (library("kept"), library("kept"), 0)], 1)
     assert "kept" in recording.selves() and "lost" not in recording.selves()
     assert "its .gnu_debugdata unpacks to more than is allowed" in str(recording.report()["quality"])
+
+
+def test_samples_past_the_room_for_an_app_without_a_name_are_counted_as_lost(build):
+    with Machine() as phone:
+        phone.put("/system/bin/getprop", "#!/bin/sh\ncase $1 in ro.debuggable) echo 1;; esac\n", 0o755)
+        phone.put("/data/system/packages.list", "com.example 10123 1 /data/data/com.example default none\n")
+        for program in PERFD, PERFCTL, build("late_name.c"):
+            phone.put(f"/usr/local/bin/{program.name}", program.read_bytes(), 0o755)
+        found = json.loads(phone.shell(f"""
+            cd /tmp; mkfifo go; export PERFD_SOCKET=/tmp/socket
+            {shlex.join(capped(600, 30))} perfd --socket socket --state-dir state >log 2>&1 &
+            bash -c 'exec -a zygote64 late_name room-for-a-name' <>go & zygote=$!
+            until perfctl status && grep -q ^zygote64 /proc/$zygote/cmdline; do sleep 0.05; done >/dev/null
+            id=$(perfctl start --app com.example --sources stacks -e cpu-clock -F 1000)
+            echo >go; wait $zygote
+            perfctl stop $id >/dev/null; perfctl report --json $id"""))
+    # Each sample holds 48 KB of stack, so about 500 fit.
+    assert 1200 < found["quality"]["losses"]["queue_full"] < 1700
+    assert found["stacks"]["samples"] + found["stacks"]["lost"] == pytest.approx(2500, rel=0.1)
 
 
 def write_repeated(path, payload, count):
