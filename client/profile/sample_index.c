@@ -18,6 +18,16 @@ sample_list samples_by_time(const struct profile *profile, uint32_t event)
     return list;
 }
 
+// Those of one recorder come in order.
+static void sort_samples(struct indexed_sample *samples, size_t count)
+{
+    size_t sorted = 1;
+    while (sorted < count && compare_samples(&samples[sorted - 1], &samples[sorted]) <= 0)
+        sorted++;
+    if (sorted < count)
+        qsort(samples, count, sizeof *samples, compare_samples);
+}
+
 struct sample_index sample_index_build(const struct profile *profile)
 {
     const struct profile_samples *samples = &profile->samples;
@@ -35,8 +45,7 @@ struct sample_index sample_index_build(const struct profile *profile)
         index.samples[next[task_of[samples->thread[row]]]++] =
             (struct indexed_sample){samples->time_ns[row], row};
     for (size_t task = 0; task < tasks; task++)
-        qsort(index.samples + index.task_starts[task], next[task] - index.task_starts[task],
-              sizeof *index.samples, compare_samples);
+        sort_samples(index.samples + index.task_starts[task], next[task] - index.task_starts[task]);
     free(next);
     return index;
 }

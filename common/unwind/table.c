@@ -1,6 +1,7 @@
 #include "common/unwind/table.h"
 
 #include <string.h>
+#include <zlib.h>
 
 #include "common/base/map.h"
 #include "common/base/vec.h"
@@ -8,8 +9,8 @@
 #include "common/unwind/exidx.h"
 
 enum {
-    // About 20 MB. Past it the cache starts again.
-    MAX_SITES = 1 << 18,
+    // About 8 MB. Past it the cache starts again.
+    MAX_ADDRESSES = 1 << 18,
     // Entry code is a few instructions of assembly, and the dynamic linker's has no unwind table.
     ENTRY_CODE_SIZE = 96,
 };
@@ -26,6 +27,8 @@ struct unwind_table {
     const struct arch *arch;
     struct sections own, mini;
     struct map site_numbers; // by file offset, counted from 1
+    struct map by_checksum;  // the same numbers
+    // Many addresses share each, so these stay in the processor's cache.
     VEC(struct unwind_site) sites;
 };
 
@@ -167,21 +170,37 @@ static void forget_sites(struct unwind_table *table)
         rule_free(&site->rule);
     VEC_FREE(&table->sites);
     map_free(&table->site_numbers);
+    map_free(&table->by_checksum);
+}
+
+// Equal sites that differ in their padding only cost a repeat. A rule that owns memory equals no other.
+static size_t intern_site(struct unwind_table *table, const struct unwind_site *site)
+{
+    const uint8_t *bytes = (const uint8_t *)site;
+    uint64_t checksum = crc32(0, bytes, sizeof *site);
+    size_t number = map_get(&table->by_checksum, checksum);
+    if (number && memcmp((const uint8_t *)&table->sites.items[number - 1], bytes, sizeof *site) == 0)
+        return number;
+    VEC_PUSH(&table->sites, *site);
+    map_put(&table->by_checksum, checksum, table->sites.count);
+    return table->sites.count;
 }
 
 static __attribute__((noinline)) size_t add_site(struct unwind_table *table, uint64_t file_offset)
 {
-    if (table->sites.count == MAX_SITES)
+    if (table->site_numbers.count == MAX_ADDRESSES)
         forget_sites(table);
-    struct unwind_site site = {.address = file_offset};
-    if (elf_image_address(table->image, file_offset, &site.address) && table->arch)
-        site.rule = find_rule(table, site.address);
+    struct unwind_site site = {0};
+    uint64_t address = file_offset;
+    if (elf_image_address(table->image, file_offset, &address) && table->arch)
+        site.rule = find_rule(table, address);
     // No call led to a trampoline, so the byte before it is another function's.
     if (site.rule.kind == RULE_SIGNAL_RETURN)
-        site.address += site.address % 2;
-    VEC_PUSH(&table->sites, site);
-    map_put(&table->site_numbers, file_offset, table->sites.count);
-    return table->sites.count;
+        address += address % 2;
+    site.bias = address - file_offset;
+    size_t number = intern_site(table, &site);
+    map_put(&table->site_numbers, file_offset, number);
+    return number;
 }
 
 const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t file_offset)
@@ -194,7 +213,7 @@ const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t
 
 void unwind_table_shed(struct unwind_table *table, size_t in_use)
 {
-    if (table && table->sites.count > 2 * in_use)
+    if (table && table->site_numbers.count > 2 * in_use)
         forget_sites(table);
 }
 

@@ -8,7 +8,7 @@
 struct unwind_table;
 
 struct unwind_site {
-    uint64_t address; // the file's own virtual address
+    uint64_t bias; // makes the offset the file's own virtual address
     struct unwind_rule rule;
 };
 

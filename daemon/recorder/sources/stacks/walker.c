@@ -117,7 +117,7 @@ static const struct unwind_rule *add_user_frame(struct walker *walker, uint64_t 
                                                                : address};
     if (binary->table) {
         const struct unwind_site *site = unwind_table_find(binary->table, frame->address);
-        frame->address = site->address;
+        frame->address += site->bias;
         return &site->rule;
     }
     if (binary->image)
