@@ -155,6 +155,8 @@ static bool open_event(struct attachments *attachments, struct group *group, siz
     attributes.disabled = attributes.enable_on_exec || is_idle;
     if (stage == COPY_SMALL)
         attributes.sample_stack_user = SMALL_COPY_BYTES;
+    if (stage > COPY_ON_TRIAL)
+        attributes.wakeup_events = 0;
     attachments->failed_event = (sampled ? sampled : attachments->events->items)->type.name;
 
     int cpu = rings_find(attachments->rings, cpu_index, RING_TASKS)->cpu;

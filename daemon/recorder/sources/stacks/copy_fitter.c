@@ -15,6 +15,8 @@ enum {
     MAX_THREADS_TIMES_CPUS = 256,
     DESCRIPTOR_LIMIT_SHARE = 16,
 
+    // Half rings wake late, which is too late for the trial's full copies.
+    TRIAL_SAMPLES_TO_WAKE = 12,
     QUIET_SAMPLES_TO_PASS = 400,
     MAX_TRIAL_SAMPLES = 2000,
     MAX_TRIAL_NOVELTIES = 128,
@@ -25,8 +27,9 @@ enum {
 // Both stages run for this long, so that a thread that was being created at the change is sampled throughout.
 #define OVERLAP_NS (10 * NS_PER_MS)
 #define SLOWEST_FORK_NS NS_PER_SECOND
-// Samples that wait for a file may be cut ones, and nothing shows it yet.
-#define MAX_UNSEEN_NS (30 * NS_PER_MS)
+// Samples that wait for a file may be cut ones, and nothing shows it yet. At 4 kHz the first may have
+// lain in the ring for 30 ms.
+#define MAX_UNSEEN_NS (45 * NS_PER_MS)
 
 static bool has_few_threads(const struct target *target)
 {
@@ -57,8 +60,10 @@ void copy_fitter_begin(struct copy_fitter *fitter, struct sampler *sampler)
     // Half a ring bridges the trial, and the time to map a whole one, only for a reader that is never kept
     // waiting.
     if (!spec->buffer_bytes && events_ring_size(&sampler->events) <= USUAL_RING_SIZE &&
-        capabilities_permit(CAP_SYS_NICE) && capabilities_permit(CAP_IPC_LOCK))
-        sampler->ring_size = USUAL_RING_SIZE / 2;
+        capabilities_permit(CAP_SYS_NICE) && capabilities_permit(CAP_IPC_LOCK)) {
+        sampler->has_half_rings = true;
+        event->attributes.wakeup_events = TRIAL_SAMPLES_TO_WAKE;
+    }
 }
 
 static bool is_watching(const struct copy_fitter *fitter)
@@ -107,7 +112,7 @@ static void begin_stage(struct copy_fitter *fitter)
     size_t cpu_count = rings_cpu_count(&sampler->rings), first = fitter->busy_cpu_index;
     for (size_t i = 0; i < cpu_count; i++) {
         size_t cpu_index = (first + i) % cpu_count;
-        if (stage == COPY_FULL && sampler->ring_size &&
+        if (stage == COPY_FULL && sampler->has_half_rings &&
             !rings_replace(&sampler->rings, cpu_index, USUAL_RING_SIZE))
             NOTE(notes,
                  "a ring could not grow with the copy of the stack, which makes lost samples likelier: %s",

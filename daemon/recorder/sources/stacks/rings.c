@@ -11,8 +11,6 @@ enum {
     // Two of the largest samples.
     SMALLEST_SAMPLE_RING = 128 << 10,
     SMALL_RING_SIZE = 256 << 10,
-    // Each wake-up costs as much as unwinding dozens of samples, and each leaves less of the ring in reserve.
-    WAKE_EIGHTHS = 3,
 };
 
 void rings_close(ring_list *rings)
@@ -24,23 +22,25 @@ void rings_close(ring_list *rings)
     errno = saved_errno;
 }
 
-static struct perf_ring *open_ring(int cpu, enum ring_kind kind, unsigned kinds, size_t sample_ring_size)
+static struct perf_ring *open_ring(int cpu, enum ring_kind kind, unsigned kinds, size_t sample_ring_size,
+                                   enum wake_eighths wake)
 {
     size_t size = kind == RING_SAMPLES
                       ? sample_ring_size
                       : MIN(SMALL_RING_SIZE, sample_ring_size / (kinds & 1 << RING_SWITCHES ? 4 : 2));
     // Task records wake the reader at once: a short-lived program's files must be opened while it lives.
-    return perf_ring_open(cpu, size, kind == RING_TASKS ? 1 : size / 8 * WAKE_EIGHTHS);
+    return perf_ring_open(cpu, size, kind == RING_TASKS ? 1 : size / 8 * wake);
 }
 
-static bool open_all(ring_list *rings, unsigned kinds, const cpu_list *cpus, size_t sample_ring_size)
+static bool open_all(ring_list *rings, unsigned kinds, const cpu_list *cpus, size_t sample_ring_size,
+                     enum wake_eighths wake)
 {
     VEC_EACH (cpu, cpus) {
         size_t first = rings->count, cpu_index = rings_cpu_count(rings);
         for (enum ring_kind kind = 0; kind < RING_KINDS; kind++) {
             if (!(kinds & 1 << kind))
                 continue;
-            struct ring ring = {.kernel = open_ring(*cpu, kind, kinds, sample_ring_size),
+            struct ring ring = {.kernel = open_ring(*cpu, kind, kinds, sample_ring_size, wake),
                                 .cpu = *cpu,
                                 .cpu_index = cpu_index,
                                 .kind = kind,
@@ -58,8 +58,8 @@ static bool open_all(ring_list *rings, unsigned kinds, const cpu_list *cpus, siz
     return rings->count > 0;
 }
 
-bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, note_list *notes,
-                struct error *error)
+bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, enum wake_eighths wake,
+                note_list *notes, struct error *error)
 {
     size_t wanted = SMALLEST_SAMPLE_RING;
     while (wanted < sample_ring_size)
@@ -68,7 +68,7 @@ bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, note_
     cpu_list cpus = cpus_present();
     size_t size = wanted;
     bool opened;
-    while (!(opened = open_all(rings, kinds, &cpus, size)) && (errno == EPERM || errno == ENOMEM) &&
+    while (!(opened = open_all(rings, kinds, &cpus, size, wake)) && (errno == EPERM || errno == ENOMEM) &&
            size > SMALLEST_SAMPLE_RING)
         size /= 2;
     VEC_FREE(&cpus);
@@ -92,7 +92,7 @@ bool rings_replace(ring_list *rings, size_t cpu_index, size_t size)
 {
     size_t place = rings_find(rings, cpu_index, RING_SAMPLES) - rings->items;
     struct ring *ring = VEC_RESERVE(rings, 1) + place;
-    struct perf_ring *kernel = open_ring(ring->cpu, RING_SAMPLES, 0, size);
+    struct perf_ring *kernel = open_ring(ring->cpu, RING_SAMPLES, 0, size, WAKE_USUAL);
     if (!kernel)
         return false;
     memmove(ring + 1, ring, (rings->count++ - place) * sizeof *ring);

@@ -13,6 +13,14 @@ enum ring_kind {
     RING_KINDS,
 };
 
+// How full a ring is when it wakes its reader. Each wake-up costs as much as unwinding dozens of samples, and
+// a later one leaves less of the ring in reserve.
+enum wake_eighths {
+    WAKE_USUAL = 3,
+    WAKE_LATE =
+        6, // half a ring then has room for as many small copies as a whole one usually has for full ones
+};
+
 struct ring {
     struct perf_ring *kernel;
     int cpu;
@@ -29,8 +37,8 @@ typedef VEC(struct ring) ring_list;
 
 // `kinds` has a bit for each kind that is needed. The sizes of the others follow from that of the sample
 // rings. If all that is more than may be locked, they are made smaller, with a note.
-bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, note_list *notes,
-                struct error *error);
+bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, enum wake_eighths wake,
+                note_list *notes, struct error *error);
 
 void rings_close(ring_list *rings);
 

@@ -30,10 +30,10 @@ bool sampler_attach(struct sampler *sampler,
     const Perfd__Spec *spec = recorder->config->spec;
     sampler->screen = screen;
     if (!rings_open(&sampler->rings, events_ring_kinds(&sampler->events),
-                    spec->buffer_bytes   ? spec->buffer_bytes
-                    : sampler->ring_size ? sampler->ring_size
-                                         : events_ring_size(&sampler->events),
-                    recorder->notes, error) ||
+                    spec->buffer_bytes        ? spec->buffer_bytes
+                    : sampler->has_half_rings ? USUAL_RING_SIZE / 2
+                                              : events_ring_size(&sampler->events),
+                    sampler->has_half_rings ? WAKE_LATE : WAKE_USUAL, recorder->notes, error) ||
         !(sampler->pipeline = pipeline_open(spec, &sampler->events, rings_cpu_count(&sampler->rings),
                                             recorder->stream, recorder->notes, error)))
         return false;

@@ -11,7 +11,7 @@ struct sampler {
     struct target target;
     char target_name[256]; // for errors, such as "process 12"
     event_list events;
-    size_t ring_size; // if it is to be other than the events need
+    bool has_half_rings; // which are meant for small copies of the stack
     ring_list rings;
     struct attachments *attachments;
     struct pipeline *pipeline;
