@@ -7,6 +7,10 @@
 #include "daemon/platform/frames.h"
 #include "daemon/sessions/reasons.h"
 
+// More than a day of the fastest sampling. A false count near 2^63 would spoil the catalogue's totals for
+// good.
+#define MAX_LOST_IN_CHUNK (UINT64_C(1) << 40)
+
 enum {
     MAX_REPORT_SIZE = CHUNK_HEADER_SIZE + CHUNK_MAX_PAYLOAD + 64
 };
@@ -83,7 +87,8 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
         return true;
     }
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_CHUNK && link->ready &&
-        chunk_verify(report->chunk.data, report->chunk.len, &header) && header.stream == link->stream) {
+        chunk_verify(report->chunk.data, report->chunk.len, &header) && header.stream == link->stream &&
+        header.lost <= MAX_LOST_IN_CHUNK) {
         link->handlers->chunk(link->context, report->chunk, &header);
         return true;
     }
