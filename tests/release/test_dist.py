@@ -51,9 +51,14 @@ def test_the_package_works_starts_nothing_unasked_and_leaves_nothing(machine, pa
     machine.run("systemctl", "enable", "--now", "perfd.socket")
     session = json.loads(machine.shell(f"perfctl record --json -F 4000 -- {BUSY}"))
     assert session["samples"] > 0
-    assert machine.shell("ls /var/lib/perfd/recordings") == f"{session['id']}.perfd"
+
+    before = json.loads(machine.shell("perfctl status --json"))["pid"]
+    machine.run("dpkg", "--install", "/tmp/perfd.deb")
+    after = json.loads(machine.shell("perfctl status --json"))
+    assert after["pid"] != before and after["sessions"] == 1
 
     machine.run("dpkg", "--purge", "perfd")
+    assert machine.shell("ls /var/lib/perfd/recordings") == f"{session['id']}.perfd"
     assert "active" not in machine.systemctl("is-active", *units).split()
     assert machine.shell("find /etc/systemd /usr/bin /usr/lib /usr/share -maxdepth 3 -name 'perfd*'") == ""
 
