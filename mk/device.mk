@@ -99,9 +99,10 @@ USERLAND_STAMP := $(call stamp_for,$(GUEST_PACKAGES))
 kernel_package.4k := ~n^linux-image-6\.1\.0-[0-9]+-arm64$$
 kernel_package.16k := ~n^linux-image-[0-9].*-arm64-16k$$
 
+# With the backports, since a machine's sources may lack the security archive, which also has a 16 KiB kernel.
 $(IMAGE)/kernel-%/$(KERNEL_STAMP):
 	@echo "  FETCH kernel with $* pages"
-	@scripts/unpack-packages --alone --only '/vmlinuz-|/($(subst $() ,|,$(GUEST_MODULES)))\.ko' \
+	@scripts/unpack-packages --backports --alone --only '/vmlinuz-|/($(subst $() ,|,$(GUEST_MODULES)))\.ko' \
 		$(DOWNLOADS) arm64 $(@D) '$(kernel_package.$*)'
 	@touch $@
 
