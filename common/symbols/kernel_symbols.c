@@ -53,7 +53,7 @@ static void add_line(struct kernel_symbols *symbols, const char *line, const cha
     if (!address || end - line <= 3 || ((line[1] | 0x20) != 't' && (line[1] | 0x20) != 'w'))
         return;
     const char *name = line + 3, *tab = end[-1] == ']' ? memchr(name, '\t', end - name) : NULL;
-    add_symbol(symbols, address, name, (tab ? tab : end) - name, tab ? tab + 1 : "");
+    add_symbol(symbols, address, name, strnlen(name, (tab ? tab : end) - name), tab ? tab + 1 : "");
 }
 
 static void read_lines(struct kernel_symbols *symbols, int fd)

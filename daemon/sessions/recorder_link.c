@@ -96,7 +96,8 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_END && link->ready) {
         link->said_goodbye = true;
         link->handlers->ended(link->context, link, report->end->target_exited, NULL);
-    } else if (report->body_case == PERFD__RECORDER_REPORT__BODY_ERROR) {
+    } else if (report->body_case == PERFD__RECORDER_REPORT__BODY_ERROR && *report->error->code &&
+               *report->error->message) {
         link->said_goodbye = true;
         error_set(&error, report->error->code, "%s", report->error->message);
         link->handlers->ended(link->context, link, false, &error);
