@@ -132,7 +132,7 @@ bool __wrap_tracefs_write(const char *folder, const char *name, const char *valu
 WRAP(rmdir);
 int __wrap_rmdir(const char *path)
 {
-    REQUIRE(text_starts_with(path, scratch) && !strstr(path, ".."));
+    REQUIRE(text_starts_with(path, scratch) && !strstr(path, "/../") && !text_ends_with(path, "/.."));
     if (!text_starts_with(path, world.tracefs))
         return __real_rmdir(path);
     const char *place = path + strlen(world.tracefs);
