@@ -17,8 +17,8 @@ enum ring_kind {
 // a later one leaves less of the ring in reserve.
 enum wake_eighths {
     WAKE_USUAL = 3,
-    WAKE_LATE =
-        6, // half a ring then has room for as many small copies as a whole one usually has for full ones
+    // Leaves half a ring with room for as many small copies as a whole one usually has for full ones.
+    WAKE_LATE = 6,
 };
 
 struct ring {
