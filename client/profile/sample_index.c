@@ -8,16 +8,6 @@ static int compare_samples(const void *left, const void *right)
     return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->row, b->row);
 }
 
-sample_list samples_by_time(const struct profile *profile, uint32_t event)
-{
-    sample_list list = {0};
-    for (size_t row = 0; row < profile->samples.count; row++)
-        if (profile->samples.event[row] == event)
-            VEC_PUSH(&list, (struct indexed_sample){profile->samples.time_ns[row], row});
-    VEC_SORT(&list, compare_samples);
-    return list;
-}
-
 // Those of one recorder come in order.
 static void sort_samples(struct indexed_sample *samples, size_t count)
 {
@@ -26,6 +16,16 @@ static void sort_samples(struct indexed_sample *samples, size_t count)
         sorted++;
     if (sorted < count)
         qsort(samples, count, sizeof *samples, compare_samples);
+}
+
+sample_list samples_by_time(const struct profile *profile, uint32_t event)
+{
+    sample_list list = {0};
+    for (size_t row = 0; row < profile->samples.count; row++)
+        if (profile->samples.event[row] == event)
+            VEC_PUSH(&list, (struct indexed_sample){profile->samples.time_ns[row], row});
+    sort_samples(list.items, list.count);
+    return list;
 }
 
 struct sample_index sample_index_build(const struct profile *profile)
