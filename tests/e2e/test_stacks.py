@@ -16,11 +16,12 @@ CLOCK = ("-e", "cpu-clock", "-F", 4000)
 
 
 def assert_split(recording):
-    selves = recording.selves()
+    # The kernel is left out: its interrupts do other programs' work too, however much there is of it.
+    functions = recording.report()["stacks"]["functions"]
+    selves = {row["name"]: row["self"] for row in functions if row["library"] != "[kernel]"}
     shares = {"sixty": 60, "thirty": 30, "ten": 10}
-    # The rest is the kernel's, whose interrupts do other programs' work too.
     total = sum(selves[name] for name in shares)
-    assert total >= 0.9 * sum(selves.values()), selves
+    assert total >= 0.98 * sum(selves.values()), selves
     for name, share in shares.items():
         assert abs(100 * selves[name] / total - share) <= 3, selves
 
