@@ -11,6 +11,7 @@
 #include "client/commands/report_input.h"
 #include "client/diff/wording.h"
 #include "client/html/page.h"
+#include "client/naming/proguard.h"
 
 enum {
     DEFAULT_LIMIT = 10,
@@ -27,6 +28,8 @@ static const struct flag diff_flags[] = {
     {"limit", 0, "N", "rows in each table of the text (default 10; 0 for all)"},
     {"output", 'o', "FILE", "also write an HTML page with a differential flame graph"},
     {"frame-slice", 0, "NAME", "take each slice with this name as a frame"},
+    {"r8-before", 0, "FILE", "the R8 or ProGuard mapping of the earlier side alone; may be repeated"},
+    {"r8-after", 0, "FILE", "the same for the later side"},
     {0},
 };
 
@@ -81,15 +84,38 @@ static bool add_run(const struct invocation *invocation, struct naming naming, c
     return true;
 }
 
+// A damaged one is an error here: without it, no method of this side would meet its match on the other.
+static bool read_own_mappings(const struct invocation *invocation, enum side side, struct proguard **mappings,
+                              struct error *error)
+{
+    const char *flag = side == BEFORE ? "r8-before" : "r8-after";
+    if (!flag_given(invocation, flag))
+        return true;
+    if (flag_given(invocation, "proguard"))
+        return FAIL(error, ERROR_USAGE, "--proguard is for both sides, and cannot be given with --%s", flag);
+    *mappings = proguard_new();
+    size_t cursor = 0;
+    for (const char *path; (path = flag_next(invocation, flag, &cursor));)
+        if (!proguard_add(*mappings, path, error))
+            return false;
+    return true;
+}
+
 static bool load_study(const struct invocation *invocation, struct study *study, struct error *error)
 {
     struct recording_group groups[SIDES] = {0};
+    struct proguard *own_mappings[SIDES] = {0};
     struct naming naming = {0};
-    bool loaded =
-        diff_groups_read(invocation, groups, error) && report_input_read_naming(invocation, &naming, error);
+    bool loaded = diff_groups_read(invocation, groups, error) &&
+                  read_own_mappings(invocation, BEFORE, &own_mappings[BEFORE], error) &&
+                  read_own_mappings(invocation, AFTER, &own_mappings[AFTER], error) &&
+                  report_input_read_naming(invocation, &naming, error);
     for (enum side side = BEFORE; side < SIDES; side++) {
+        struct naming own = naming;
+        own.proguard = own_mappings[side] ? own_mappings[side] : naming.proguard;
         VEC_EACH (name, &groups[side].names)
-            loaded = loaded && add_run(invocation, naming, *name, study, side, error);
+            loaded = loaded && add_run(invocation, own, *name, study, side, error);
+        proguard_free(own_mappings[side]);
         choosing_free(&groups[side]);
     }
     report_input_free_naming(&naming);

@@ -35,7 +35,7 @@ def assert_known_split(device, recording):
     assert stacks["samples"] > 400
     assert stacks["truncated"] <= stacks["samples"] / 100
     assert functions["_start"]["total"] >= stacks["samples"] * 0.99
-    # Of the rounds, not of main: between them it reads the clock, which the emulator makes 3 to 5% of the run.
+    # Of the rounds, not of main, which also reads the clock: the emulator makes that 3 to 5% of the run.
     rounds = functions["one_round"]["total"]
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
         assert functions[name]["total"] / rounds == pytest.approx(share, abs=0.06)

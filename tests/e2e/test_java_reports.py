@@ -127,6 +127,23 @@ def test_a_mapping_from_a_pipe_serves_every_recording(folder, renamed):
         assert "com.example.Feed.bind or com.example.Feed.clear" in names and "a.b.b" not in names
 
 
+def test_two_builds_that_were_renamed_differently_are_compared_by_method(folder):
+    for side, bind, clear, clears in ("before", "a", "b", 100), ("after", "b", "a", 900):
+        mapping = f"Feed -> a:\n  void bind() -> {bind}\n  void clear() -> {clear}\n"
+        (folder / f"{side}.txt").write_text(mapping)
+        write_recording(folder / f"{side}.perfd",
+                        Stream().add([dex(f"a.{bind}")], 500).add([dex(f"a.{clear}")], clears))
+    diff = ("diff", folder / "before.perfd", folder / "after.perfd", "--r8-before", folder / "before.txt")
+    found = json.loads(perfctl(*diff, "--r8-after", folder / "after.txt", "--json").stdout)
+    assert {row["name"]: row["after"] / row["before"] for row in found["functions"]} == {
+        "Feed.bind": 1, "Feed.clear": 9}
+
+    assert refusal(*diff, "--proguard", folder / "after.txt", status=2)[0] == "usage"
+    (folder / "after.txt").write_text("Feed -> a:\n  void bi")
+    code, message = refusal(*diff, "--r8-after", folder / "after.txt")
+    assert code == "invalid" and "after.txt" in message and "line 2" in message
+
+
 def test_a_stack_cut_where_tables_were_out_of_reach_is_not_blamed_on_the_compiler(folder):
     stream = Stream()
     unread = Frame("", "/lib/x.so", problem="/lib/x.so is empty")
