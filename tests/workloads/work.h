@@ -14,11 +14,19 @@
 // After a call, keeps it from becoming a jump, so that the caller stays on the stack.
 #define KEEP_FRAME() __asm__ volatile("")
 
-// Each step waits for the one before, so its speed does not depend on where the loop is placed.
-#define SPIN(steps)                                                  \
-    for (uint64_t left_ = (steps), value_ = 3; left_ > 0; left_--) { \
-        value_ = value_ * value_ + 1;                                \
-        __asm__ volatile("" : "+r"(value_));                         \
+// Even at -O0. C++ has dropped the keyword.
+#ifdef __cplusplus
+#define IN_REGISTER
+#else
+#define IN_REGISTER register
+#endif
+
+// Each step waits for the one before, and touches no memory, so its speed does not depend on where the loop
+// is placed.
+#define SPIN(steps)                                                              \
+    for (IN_REGISTER uint64_t left_ = (steps), value_ = 3; left_ > 0; left_--) { \
+        value_ = value_ * value_ + 1;                                            \
+        __asm__ volatile("" : "+r"(value_));                                     \
     }
 
 static inline double seconds_on(clockid_t clock)
