@@ -24,13 +24,15 @@ def check_a_slow_server_and_one_that_waits_for_another(device, perfctl):
     perfctl("stop", session)
     perfctl("pull", session, "-o", path)
     findings = first_of_cause(explain(path), "binder")
-    chained, direct = (next(f for f in findings if f["parts"][0].get("method") == f"IFront::{method}")
-                       for method in ("chain", "call"))
+    # A client waits for its reply in either of two functions, and each function makes a finding.
+    chained, (direct,) = ([f for f in findings if f["parts"][0].get("method") == f"IFront::{method}"]
+                          for method in ("chain", "call"))
 
-    assert findings[0] is chained and chained["count"] == 2
-    assert [(part["kind"], part["tid"], part.get("method")) for part in chain(chained)] == [
-        ("binder", scene.client, "IFront::chain"), ("binder", scene.front, "IBack::call"),
-        ("sleep", scene.back, None)]
+    assert findings[0] is chained[0] and sum(finding["count"] for finding in chained) == 2
+    for finding in chained:
+        assert [(part["kind"], part["tid"], part.get("method")) for part in chain(finding)] == [
+            ("binder", scene.client, "IFront::chain"), ("binder", scene.front, "IBack::call"),
+            ("sleep", scene.back, None)]
     assert [(part["kind"], part["tid"]) for part in chain(direct)] == [
         ("binder", scene.client), ("sleep", scene.front)]
     assert direct["function"] in ("next_word", "transact")

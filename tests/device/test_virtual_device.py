@@ -53,11 +53,17 @@ def test_has_its_page_size_binder_and_two_clusters(request, fixture, page_kb):
 def test_the_pmu_samples_an_app_with_its_known_split(stock_device):
     pid = stock_device.start_app("com.example")
     sampler = stock_device.push(stock_device.compile(PROGRAMS / "sample_cycles.c"))
-    addresses = stock_device.shell(f"run-as com.example {sampler} {pid} 400")
-    names = subprocess.check_output(["aarch64-linux-gnu-addr2line", "-afip", "-e", ZYGOTE], input=addresses,
-                                    text=True)
-    counts = collections.Counter(re.findall(r"app_\w+_work", names))
-    assert counts.total() > 300
+    counts = collections.Counter()
+
+    # The emulator's cycles are the host's time, so on a busy host many samples fall outside the work.
+    def sample_more():
+        addresses = stock_device.shell(f"run-as com.example {sampler} {pid} 250")
+        names = subprocess.check_output(["aarch64-linux-gnu-addr2line", "-afip", "-e", ZYGOTE],
+                                        input=addresses, text=True)
+        counts.update(re.findall(r"app_\w+_work", names))
+        return counts.total() > 400
+
+    wait_until(sample_more, "enough samples in the app's work")
     assert counts["app_heavy_work"] / counts.total() == pytest.approx(0.75, abs=0.1)
 
 

@@ -5,6 +5,7 @@ so it works in every mode and with the cable out, and programs under test see on
 """
 import os
 import shlex
+import signal
 import struct
 import subprocess
 import sys
@@ -205,9 +206,14 @@ class VirtualDevice:
     def reset(self) -> None:
         """As after a first boot in the present mode, with nothing left running on the device or the host."""
         self.host.kill_spawned(spare=self._qemu)
-        if self._qemu.poll() is not None:
+        status = self._qemu.poll()
+        if status is not None:
+            last_words = self.console.read_text(errors="replace")
             self.cut_power()
             self.power_on()
+            # adb exits with 0 when its device dies under it, so a test's own failure would not tell why.
+            if status != -signal.SIGKILL:
+                raise RuntimeError(f"the emulator ended by itself, with status {status}:\n{last_words}")
         self.root_shell(f"/system/xbin/reset-device || exit; {self._mode_script()}")
         self.plug()
         self.adb("forward", "--remove-all")
