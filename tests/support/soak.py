@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from support.daemon import Connection, Daemon, status_field, wait_for
+from support.daemon import Connection, Daemon, has_exited, status_field, wait_for
 from support.protos import perfd_pb2
 from support.recordings import MS
 from support.storm import list_sessions, pull_whole, replies_to, specs_for
@@ -61,8 +61,9 @@ def soak(daemon: Daemon, targets: list[int], sessions: int, clients: int,
     connections = [daemon.connect() for _ in range(clients)]
     first: Any = connections[0]
     replies_to(first, set_quota={"max_count": 200})
+    # On a fast machine, half an hour of the whole system's switches passes the default limit on size.
     lasting = first.call(start={"pids": targets, "sources": ["stacks", "offcpu", "resources"],
-                                "duration_ns": 10**14}).session.id
+                                "duration_ns": 10**14, "max_bytes": 16 << 30}).session.id
     processes = {daemon.pid, *daemon.recorders()}
     usages: dict[str, list[Usage]] = {}
     with ThreadPoolExecutor(clients) as pool:
@@ -72,6 +73,7 @@ def soak(daemon: Daemon, targets: list[int], sessions: int, clients: int,
                        for number, client in enumerate(connections)]
             readings = []
             while wait(working, timeout=1).not_done:
+                assert not any(map(has_exited, processes)), first.call(show={"id": lasting})
                 readings.append({pid: usage_of(pid) for pid in processes})
             for work in working:
                 work.result()
