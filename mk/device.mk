@@ -52,7 +52,8 @@ lint-arm: generated compiler-arm $(call sysroot_of,arm)/$(SYSROOT_STAMP)
 	@+$(call cross_make,arm,build/arm/unstripped) lint-warnings
 
 IMAGE := build/virtual-device
-STAND_INS := $(addprefix $(IMAGE)/stand-ins/,app_process64 cmd logd run-as simpleperf simpleperf_app_runner su)
+STAND_INS := $(addprefix $(IMAGE)/stand-ins/,app_process64 cmd hold_perf_hooks logd run-as simpleperf \
+	simpleperf_app_runner su)
 
 ifdef DEVICE_ARCH
 TRIPLET := $(triplet.$(DEVICE_ARCH))

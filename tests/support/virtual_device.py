@@ -186,7 +186,7 @@ class VirtualDevice:
             self._qemu = self.host.spawn(
                 *self._machine, "-kernel", kernel, "-initrd", _IMAGE / f"initrd-{self.pages}",
                 "-dtb", "device.dtb",
-                "-append", f"console=ttyAMA0 quiet panic=-1 {_FOR_SPEED}",
+                "-append", f"console=ttyAMA0 quiet panic=-1 maxcpus=1 {_FOR_SPEED}",
                 "-serial", "stdio",
                 # The host's page cache outlives QEMU, so it is as good as a disk.
                 "-drive", "id=data,if=none,format=raw,cache=unsafe,file=data.img",
