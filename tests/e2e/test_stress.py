@@ -9,7 +9,7 @@ import pytest
 from support.daemon import NOBODY, Daemon, children_of, has_exited, status_field, wait_for
 from support.faults import EACH_KIND, survive_faults
 from support.paths import PERFCTL, SANITIZED
-from support.soak import growth, soak
+from support.soak import growth, soak, usage_of
 from support.storm import members_of, survive_kills
 
 
@@ -22,6 +22,24 @@ def test_many_clients_and_sessions_leave_the_daemon_as_it_was(folder, idle, with
         grown = growth(soak(daemon, [idle], sessions=50, clients=5, seconds=0)[f"perfd {daemon.pid}"])
     # The sanitizer holds on to what is freed, and finds leaks itself.
     assert grown.descriptors <= 0 and (SANITIZED or grown.kilobytes < 1024)
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer holds on to what is freed")
+def test_a_recorder_gives_back_the_memory_that_a_burst_took(daemon, spawn, build):
+    program = spawn(build("burst.c"), ready=True)
+    session = daemon.begin("-p", program.pid, "--sources", "stacks", "-e", "page-faults", "-c", 1,
+                           "--call-graph", "none", "--segment", "1s")
+    [recorder] = daemon.recorders()
+
+    def record_faults(count):
+        program.stdin.write(f"{count}\n")
+        assert program.stdout.readline() == "done\n"
+        daemon.await_samples(session, more_than=count // 4)
+
+    record_faults(100)
+    before = usage_of(recorder).kilobytes
+    record_faults(1_000_000)
+    wait_for(lambda: usage_of(recorder).kilobytes < before + 256, "the memory to go back")
 
 
 @pytest.mark.parametrize("kind", EACH_KIND)

@@ -15,6 +15,10 @@ enum {
     LIMIT_BYTES_PER_WEIGHT = 64,
 };
 
+enum {
+    KEPT_FREE_BYTES = 128 << 10
+};
+
 struct stream {
     const Perfd__RecorderConfig *config;
     note_list *notes;
@@ -50,6 +54,9 @@ struct stream *stream_open(const Perfd__RecorderConfig *config, note_list *notes
     struct worker *writer = worker_start("perfd-writer", error);
     if (!writer)
         return NULL;
+    // glibc raises this threshold with each large block that is freed, and malloc_trim leaves the top of a
+    // thread's own heap alone. So the writer would keep all that its largest batch took.
+    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
     struct stream *stream = NEW(struct stream);
     stream->config = config;
     stream->notes = notes;
