@@ -7,18 +7,13 @@
 #include "client/formats/input_format.h"
 #include "client/formats/perfd_ring.h"
 #include "client/formats/perfd_segment.h"
+#include "client/formats/perfd_survey.h"
 #include "client/formats/perfd_terms.h"
 #include "client/formats/perfd_trace.h"
 #include "client/formats/spec_text.h"
 #include "client/profile/layout.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
-#include "common/recording/scanner.h"
-
-// What a file may expand to. The first keeps every id within 32 bits; the others refuse a compression bomb.
-#define MAX_PLAIN_BYTES (UINT64_C(4) << 30)
-#define FREE_PLAIN_BYTES (UINT64_C(128) << 20)
-#define MAX_EXPANSION 100
 
 enum {
     MAX_STREAMS = 1024
@@ -54,40 +49,6 @@ struct loader {
     enum scan_result last_result;
     uint64_t last_offset;
 };
-
-// What the chunk headers alone tell. A time filter needs the start before the first sample is read.
-struct survey {
-    uint64_t start_ns, end_ns;
-};
-
-static bool survey_file(int fd, const char *name, struct survey *survey, struct error *error)
-{
-    struct scanner *scanner = scanner_open(fd, name, error);
-    if (!scanner)
-        return false;
-    *survey = (struct survey){UINT64_MAX, 0};
-    uint64_t plain = 0, stored = 0;
-    struct scanned_chunk chunk;
-    enum scan_result result;
-    while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
-        const struct chunk_header *header = &chunk.header;
-        if (result != SCAN_CHUNK)
-            continue;
-        plain += header->plain_size;
-        stored += chunk.size;
-        if (header->stream != DAEMON_STREAM && header->last_ns && header->first_ns <= header->last_ns) {
-            survey->start_ns = MIN(survey->start_ns, header->first_ns);
-            survey->end_ns = MAX(survey->end_ns, header->last_ns);
-        }
-    }
-    scanner_close(scanner);
-    survey->start_ns = MIN(survey->start_ns, survey->end_ns);
-
-    uint64_t limit = MIN(MAX_PLAIN_BYTES, FREE_PLAIN_BYTES + MAX_EXPANSION * stored);
-    return result != SCAN_ERROR &&
-           (plain <= limit || FAIL(error, ERROR_LIMIT, "%s expands to %s, over the limit of %s for its size",
-                                   name, format_size(plain).text, format_size(limit).text));
-}
 
 static void note_fault(struct loader *loader, uint64_t offset, const char *fault)
 {
@@ -308,7 +269,7 @@ static const char *read_recorder_chunk(struct loader *loader, const struct scann
     return fault;
 }
 
-static bool read_chunks(struct loader *loader, int fd, struct error *error)
+static bool read_chunks(struct loader *loader, const struct survey *survey, int fd, struct error *error)
 {
     struct scanner *scanner = scanner_open(fd, loader->name, error);
     if (!scanner)
@@ -316,7 +277,9 @@ static bool read_chunks(struct loader *loader, int fd, struct error *error)
     loader->decompressor = must_allocate(ZSTD_createDCtx());
     struct scanned_chunk chunk;
     enum scan_result result;
-    while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
+    size_t passed = 0;
+    while ((result = survey_next(survey, &passed, scanner, &chunk, error)) != SCAN_END &&
+           result != SCAN_ERROR) {
         const char *fault =
             result == SCAN_DAMAGED ? "the bytes there are not a chunk with a good checksum" : NULL;
         if (result == SCAN_CHUNK && chunk.header.stream == DAEMON_STREAM)
@@ -384,13 +347,19 @@ static bool report_flaws(struct loader *loader, struct error *error)
 struct profile *perfd_file_load(int fd, const char *name, const struct filter *filter, struct error *error)
 {
     struct survey survey;
-    if (!survey_file(fd, name, &survey, error))
+    if (!survey_take(&survey, fd, name, filter, error))
         return NULL;
     struct loader loader = {.name = name,
                             .start_ns = survey.start_ns,
                             .builder = builder_new(name, filter, survey.start_ns, survey.end_ns)};
     builder_has_targets(loader.builder);
-    if (read_chunks(&loader, fd, error) && report_flaws(&loader, error))
+    char *part = survey_describe_part(&survey, name);
+    if (part)
+        builder_note(loader.builder, part, false);
+    free(part);
+    bool is_read = read_chunks(&loader, &survey, fd, error) && report_flaws(&loader, error);
+    survey_free(&survey);
+    if (is_read)
         return builder_finish(loader.builder, error);
     builder_discard(loader.builder);
     return NULL;

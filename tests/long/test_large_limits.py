@@ -108,15 +108,9 @@ def with_wakes(count):
     return payload
 
 
-def test_chunks_past_the_limit_for_any_size_are_refused_before_any_is_read(tmp_path):
-    path = write_repeated(tmp_path / "input", with_wakes(1 << 20), 820)
-    assert "over the limit of 4" in capped_json("report", path)["error"]["message"]
-
-
-@needs_gigabytes(8)
 def test_one_trace_event_too_many_is_refused(tmp_path):
     path = write_repeated(tmp_path / "input", with_wakes(1 << 20), 257)
-    error = capped_json("report", path, megabytes=13000, seconds=60)["error"]
+    error = capped_json("report", path, seconds=20)["error"]
     assert error["code"] == "limit" and "268,435,456 trace events" in error["message"]
 
 
