@@ -366,13 +366,13 @@ static void find_ranges(struct search *search)
     const struct profile *profile = search->explanation->profile;
     uint64_t from_ns = MAX(search->timeline->from_ns, profile->start_ns);
     uint64_t to_ns = MIN(search->timeline->to_ns, profile->end_ns);
+    const struct task *tasks = search->timeline->tasks.items;
     for (uint32_t task = 0; task < search->timeline->tasks.count; task++)
-        consider(search,
-                 (struct slow_span){.kind = SPAN_RANGE,
-                                    .name = "",
-                                    .task = task,
-                                    .start_ns = MAX(from_ns, search->timeline->tasks.items[task].born_ns),
-                                    .end_ns = to_ns});
+        consider(search, (struct slow_span){.kind = SPAN_RANGE,
+                                            .name = "",
+                                            .task = task,
+                                            .start_ns = MAX(from_ns, tasks[task].born_ns),
+                                            .end_ns = MIN(to_ns, tasks[task].died_ns)});
 }
 
 // The outer kinds first.

@@ -4,6 +4,10 @@
 
 #include "client/profile/call_terms.h"
 #include "client/profile/gap_index.h"
+#include "common/base/clock.h"
+
+// A process's last thread frees all its memory before it dies.
+#define SLOWEST_DEATH_NS NS_PER_SECOND
 
 enum {
     LONGEST_CHAIN = 8,
@@ -313,6 +317,17 @@ static enum part_kind kind_of_wait(const struct step *step, unsigned clues)
     return clues & CLUE_SLEEP ? PART_SLEEP : PART_BLOCKED;
 }
 
+// A kill ends a wait for a lock too, as it does an app's that is not responding, and the killer held nothing.
+static uint32_t who_ended(const struct walk *walk, const struct state_span *span, enum part_kind kind)
+{
+    if (!span || span->waker == NOBODY)
+        return NOBODY;
+    const struct task *tasks = walk->splitter->timeline->tasks.items, *waiter = &tasks[walk->task];
+    bool was_killed =
+        tasks[span->waker].pid != waiter->pid && waiter->died_ns < span->end_ns + SLOWEST_DEATH_NS;
+    return kind == PART_LOCK && was_killed ? NOBODY : span->waker;
+}
+
 static void add_blocked(const struct walk *walk, struct step *step, const struct moment *sample)
 {
     const struct state_span *span = step->span;
@@ -326,7 +341,7 @@ static void add_blocked(const struct walk *walk, struct step *step, const struct
         cause->detail = span->kernel_function;
 
     if (cause->kind == PART_LOCK || cause->kind == PART_BLOCKED) {
-        cause->peer = step->slices.owner != NOBODY ? step->slices.owner : span ? span->waker : NOBODY;
+        cause->peer = step->slices.owner != NOBODY ? step->slices.owner : who_ended(walk, span, cause->kind);
         cause->owner_named = step->slices.owner != NOBODY;
         cause->woken_by_interrupt = cause->peer == NOBODY && span && span->woken_by_interrupt;
         if (cause->peer == NOBODY && !has_scheduler(walk->splitter))

@@ -161,7 +161,7 @@ static void say_doubt(struct sentence *sentence, const struct cause *cause)
     else if (cause->lost)
         fputs(" [events were lost]", sentence->out);
     else if (cause->kind == PART_LOCK && cause->peer == NOBODY && !cause->woken_by_interrupt)
-        fputs(" [holder unknown: no thread was seen to end the wait]", sentence->out);
+        fputs(" [holder unknown: no thread was seen to let it go]", sentence->out);
     else if (cause->kind == PART_UNKNOWN)
         fputs(" [nothing was recorded of it then]", sentence->out);
     if (cause->inferred)

@@ -12,6 +12,7 @@
 #include "common/pairing/binder.h"
 
 #define NOBODY UINT32_MAX
+#define NEVER_NS UINT64_MAX
 
 enum {
     KERNEL_THREAD_NAME_MAX = 15, // bytes
@@ -52,6 +53,7 @@ struct task {
     uint32_t pid, tid; // `pid` is 0 if unknown
     const char *name, *process_name;
     uint64_t born_ns; // 0 if before the recording, or unknown
+    uint64_t died_ns; // NEVER_NS if it was not seen to
     bool target;      // of the session; in another tool's trace, every task is
     bool selected;    // passes the filter, and is a target or was named by its id
     span_list states;
@@ -62,7 +64,8 @@ struct task {
 struct process {
     uint32_t pid;
     const char *name;
-    bool selected; // one of its tasks is
+    bool selected;    // one of its tasks is
+    uint64_t died_ns; // with the last of its tasks
 };
 
 // The time between two polls of a looper thread. Only whole turns are listed.

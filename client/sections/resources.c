@@ -39,6 +39,16 @@ static int compare_holders(const void *left, const void *right)
                                     : COMPARE(map_pair(a->pid, a->task), map_pair(b->pid, b->task));
 }
 
+// A last reading would otherwise hold for ever.
+static bool is_selected_and_alive(const struct timeline *timeline, const struct counter *counter)
+{
+    if (counter->task == NOBODY)
+        return timeline_selects_process(timeline, counter->pid) &&
+               timeline_process(timeline, counter->pid).died_ns >= timeline->from_ns;
+    const struct task *task = &timeline->tasks.items[counter->task];
+    return task->selected && task->died_ns >= timeline->from_ns;
+}
+
 static void *gather(const struct profile *profile)
 {
     const struct timeline *timeline = &profile->timeline;
@@ -50,9 +60,7 @@ static void *gather(const struct profile *profile)
     VEC_EACH (counter, &timeline->counters) {
         bool of_thread = counter->task != NOBODY;
         struct series_range range;
-        if (counter->kind != COUNTER_RESOURCE ||
-            !(of_thread ? timeline->tasks.items[counter->task].selected
-                        : timeline_selects_process(timeline, counter->pid)) ||
+        if (counter->kind != COUNTER_RESOURCE || !is_selected_and_alive(timeline, counter) ||
             !series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
             continue;
         struct holder *holder = of_thread ? ROW_FOR(&facts->threads, &thread_keys, counter->task)

@@ -8,8 +8,8 @@ import pytest
 from support.paths import PERFCTL
 from support.perfctl import perfctl, refusal
 from support.recordings import MS, Frame
-from support.schedules import (RUNNABLE, SLEEPING, UNINTERRUPTIBLE, Schedule, chain, every_part, explain,
-                               kernel, libc)
+from support.schedules import (DEAD, RUNNABLE, SLEEPING, UNINTERRUPTIBLE, Schedule, chain, every_part,
+                               explain, kernel, libc)
 
 LOOP = ["main", Frame("android::Looper::pollOnce(int)", "/system/lib64/libutils.so")]
 DRAWING = ("Choreographer#doFrame", "DrawFrame")
@@ -308,8 +308,31 @@ def test_a_lock_that_is_never_let_go_has_an_unknown_holder(path):
     schedule.steps.append((2, lambda: schedule.stream.add(
         ["click", libc("pthread_mutex_lock")], thread=main, weight=998 * MS, event=1)))
     [finding] = explain(schedule.write(path, end=1000))["findings"]
-    assert finding["text"].endswith("[holder unknown: no thread was seen to end the wait]")
+    assert finding["text"].endswith("[holder unknown: no thread was seen to let it go]")
     assert "in the unfinished busy spell" in finding["evidence"]
+
+
+@pytest.mark.parametrize("waker_pid, then, words", [
+    (200, DEAD, "[holder unknown: no thread was seen to let it go]"),
+    (200, SLEEPING, "last held by other"),
+    (100, DEAD, "last held by other")], ids=["killed", "shared_lock", "own_lock"])
+def test_whoever_kills_a_waiting_thread_is_not_taken_for_the_locks_holder(path, waker_pid, then, words):
+    schedule, main = app()
+    other = schedule.thread("other", waker_pid, 201, "app", target=False)
+    schedule.run(other, 5, 111, cpu=1)
+    schedule.run(main, 9, 10)
+    schedule.wait(main, 10, 110, ["load", libc("pthread_mutex_lock")], other, cpu=1)
+    schedule.run(main, 110, 112, then=then)
+    assert words in perfctl("explain", schedule.write(path), "--span", "-t", "100").stdout
+
+
+def test_a_threads_time_ends_with_its_death(path):
+    schedule, main = app()
+    schedule.run(main, 0, 100)
+    schedule.run(schedule.thread("worker", 100, 101, born=10), 10, 30, cpu=1, then=DEAD)
+    schedule.write(path)
+    assert [span["wall_ns"] for span in explain(path, "--span", "-t", "101")["spans"]] == [20 * MS]
+    assert [span["tid"] for span in explain(path, "--span", "--from", "50ms")["spans"]] == [100]
 
 
 def test_a_worker_beside_an_event_loop_is_no_busy_spell(path):

@@ -271,6 +271,19 @@ def test_resources_are_what_changed_in_the_range(tmp_path):
     assert "at most 9.00 MiB resident; 350 page faults" in perfctl("report", path).stdout
 
 
+def test_what_has_died_has_no_resources_in_a_later_range(tmp_path):
+    stream = tracer("resources scheduler").thread(WORKER)
+    stream.row("resource", 100, pb.RESOURCE_RESIDENT_BYTES, 5 << 20)
+    for thread in APP, WORKER:
+        stream.row("resource", thread.tid, pb.RESOURCE_PRIORITY, 120)
+    stream.at(10).row("switch", 100, 101, DEAD).at(20).row("switch", 101, 0, DEAD).at(30)
+    path = write_recording(tmp_path / "a", stream)
+    for start, pids, tids in ("5ms", [100], [100, 101]), ("15ms", [100], [101]), ("25ms", [], []):
+        resources = report(path, "--from", start)["resources"]
+        assert [process["pid"] for process in resources["processes"]] == pids
+        assert [thread["tid"] for thread in resources["threads"]] == tids
+
+
 def test_stacks_by_cpu_blocked_and_wall_time(tmp_path):
     schedule = Frame("schedule", "[kernel]", kind=pb.LIBRARY_KIND_KERNEL)
     preempted = Frame("[preempted]", "[preempted]", kind=pb.LIBRARY_KIND_LABEL)

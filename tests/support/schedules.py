@@ -9,6 +9,7 @@ from support.recordings import CPU_CLOCK, MS, START_NS, Frame, Stream, Thread, w
 
 OFF_CPU = {"name": "off-cpu", "unit": "ns", "position": 1, "off_cpu": True}
 RUNNABLE, SLEEPING, UNINTERRUPTIBLE = range(3)
+DEAD = recording_pb2.THREAD_STATE_DEAD
 ALL_SOURCES = "stacks offcpu looper binder cpufreq markers scheduler"
 LIBC = "/apex/com.android.runtime/lib64/bionic/libc.so"
 

@@ -85,7 +85,7 @@ static void end_life(struct assembly *assembly, uint32_t task, uint64_t time_ns)
     if (task == NOBODY)
         return;
     forget_task(assembly, task, time_ns);
-    assembly->tasks.lives.items[task].dead = true;
+    assembly->timeline->tasks.items[task].died_ns = time_ns;
 }
 
 static void take_switch(struct assembly *assembly, const struct trace_event *event)

@@ -17,7 +17,8 @@ static uint32_t add_task(struct task_table *table, uint32_t tid, uint64_t time_n
 {
     uint32_t task = table->lives.count;
     VEC_PUSH(&table->lives, (struct task_life){.first_ns = time_ns, .last_ns = time_ns, .creator = NOBODY});
-    VEC_PUSH(&table->timeline->tasks, (struct task){.tid = tid, .name = "", .process_name = ""});
+    VEC_PUSH(&table->timeline->tasks,
+             (struct task){.tid = tid, .name = "", .process_name = "", .died_ns = NEVER_NS});
     id_list *holders = holders_of(table, tid);
     VEC_PUSH(holders, task);
     return task;
@@ -46,7 +47,7 @@ uint32_t task_table_get_living(struct task_table *table, uint32_t tid, uint64_t 
     if (!tid)
         return NOBODY;
     uint32_t task = present_task(table, tid, time_ns);
-    if (table->lives.items[task].dead)
+    if (table->timeline->tasks.items[task].died_ns != NEVER_NS)
         return replace_task(table, task, time_ns);
     table->lives.items[task].last_ns = time_ns;
     return task;
@@ -72,15 +73,15 @@ static bool is_another(const struct task *task, const struct task_life *life, ui
         return true;
     if (!born_ns || born_ns == task->born_ns)
         return false;
-    return born_ns > (life->dead ? life->last_ns : life->first_ns + BIRTH_TOLERANCE_NS);
+    return born_ns > (task->died_ns != NEVER_NS ? life->last_ns : life->first_ns + BIRTH_TOLERANCE_NS);
 }
 
 // Each recorder times a fork, and the parent may be preempted in between. ftrace, whose rows alone name the
 // creator, would have seen the thread die if this were another.
-static bool is_same_birth(const struct task *task, const struct task_life *life, uint32_t creator,
-                          uint64_t born_ns)
+static bool is_same_birth(const struct task *task, uint32_t creator, uint64_t born_ns)
 {
-    return creator != NOBODY && task->born_ns && !life->dead && born_ns - task->born_ns < NS_PER_SECOND;
+    return creator != NOBODY && task->born_ns && task->died_ns == NEVER_NS &&
+           born_ns - task->born_ns < NS_PER_SECOND;
 }
 
 void task_table_describe(struct task_table *table, const struct trace_event *event)
@@ -93,7 +94,7 @@ void task_table_describe(struct task_table *table, const struct trace_event *eve
     uint32_t pid = event->values[0], id = present_task(table, event->tid, event->time_ns);
     uint64_t born_ns = MIN((uint64_t)event->values[2], TRACE_MAX_NS);
     const struct task *known = &table->timeline->tasks.items[id];
-    if (is_same_birth(known, &table->lives.items[id], creator, born_ns))
+    if (is_same_birth(known, creator, born_ns))
         born_ns = known->born_ns;
     if (is_another(known, &table->lives.items[id], pid, born_ns))
         id = replace_task(table, id, event->time_ns);
@@ -127,8 +128,8 @@ static void add_sampled_threads(struct task_table *table, const struct profile *
     VEC_EACH (thread, &profile->threads) {
         uint64_t born_ns = MIN(thread->born_ns, TRACE_MAX_NS);
         uint32_t id = task_table_find(table, thread->tid, born_ns ? born_ns + BIRTH_TOLERANCE_NS : 0);
-        if (id != NOBODY && is_same_birth(&timeline->tasks.items[id], &table->lives.items[id],
-                                          table->lives.items[id].creator, born_ns))
+        if (id != NOBODY &&
+            is_same_birth(&timeline->tasks.items[id], table->lives.items[id].creator, born_ns))
             born_ns = timeline->tasks.items[id].born_ns;
         bool sampled_before =
             id != NOBODY && table->lives.items[id].process_stated && timeline->tasks.items[id].target;
@@ -202,10 +203,11 @@ static void list_processes(struct timeline *timeline)
             continue;
         uint32_t place = id_table_intern(&places, task->pid, timeline->processes.count);
         if (place == timeline->processes.count)
-            VEC_PUSH(&timeline->processes, (struct process){task->pid, "", false});
+            VEC_PUSH(&timeline->processes, (struct process){task->pid, "", false, 0});
         struct process *process = &timeline->processes.items[place];
         process->name = *task->process_name ? task->process_name : process->name;
         process->selected |= task->selected;
+        process->died_ns = MAX(process->died_ns, task->died_ns);
     }
     id_table_free(&places);
     VEC_SORT(&timeline->processes, compare_processes);

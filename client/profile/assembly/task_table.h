@@ -10,7 +10,6 @@ struct task_life {
     uint64_t first_ns, last_ns; // of the events that named it
     uint32_t creator;           // a task, or NOBODY
     bool whole_process_is_target;
-    bool dead;
     bool process_stated; // and not only inferred
 };
 
