@@ -18,6 +18,8 @@
 #define STARTUP_CPU_NS (100 * 1000 * 1000)
 #define WORK_UNIT 100000
 #define REST_FOR_EACH_WORK 7
+// Time for which the host holds the emulator counts as work, and must not silence a thread for seconds.
+#define LONGEST_REST_US 250000
 #define COMM_LENGTH 15
 
 // A function that keeps its name and its frame.
@@ -83,7 +85,8 @@ VISIBLE void *app_loop(void *thread_name)
         app_frame();
         atrace_end(own);
         atrace_end(view);
-        usleep((clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) * REST_FOR_EACH_WORK / 1000);
+        uint64_t worked_us = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / 1000;
+        usleep(MIN(worked_us * REST_FOR_EACH_WORK, LONGEST_REST_US));
     }
     return NULL;
 }
