@@ -9,7 +9,7 @@
 #define MAX_PLAIN_BYTES (UINT64_C(4) << 30)
 #define FREE_PLAIN_BYTES (UINT64_C(128) << 20)
 #define MAX_EXPANSION 100
-// This much takes about 16 GB of memory. A smaller file is read whole, so that no span is cut.
+// This much takes about 8 GB of memory. A smaller file is read whole, so that no span is cut.
 #define WHOLE_PLAIN_BYTES (UINT64_C(1) << 30)
 // Read on each side of the filter's time, for the spans that cross its ends.
 #define MARGIN_NS (10 * NS_PER_SECOND)
