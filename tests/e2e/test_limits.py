@@ -85,7 +85,7 @@ def test_a_file_past_a_limit_is_refused(tmp_path, name):
 
 
 def write_long_recording(path, minutes):
-    """A segment and a sample in each minute, with 30 MiB that no release reads and enough noise to carry it."""
+    """A segment and a sample in each minute, with 30 MiB that no release reads, and noise to carry it."""
     padding = random.Random(1).randbytes(MIB // 3).ljust(30 * MIB, b"\0")
     unknown = b"\xfa\x7f" + recording_pb2.Trace(text_table=[padding]).SerializeToString()[1:]
     stream, chunks = Stream(), []
