@@ -29,7 +29,7 @@ static const struct flag diff_flags[] = {
     {"output", 'o', "FILE", "also write an HTML page with a differential flame graph"},
     {"frame-slice", 0, "NAME", "take each slice with this name as a frame"},
     {"r8-before", 0, "FILE", "the R8 or ProGuard mapping of the earlier side alone; may be repeated"},
-    {"r8-after", 0, "FILE", "the same for the later side"},
+    {"r8-after", 0, "FILE", "the R8 or ProGuard mapping of the later side alone; may be repeated"},
     {0},
 };
 
@@ -79,6 +79,8 @@ static bool add_run(const struct invocation *invocation, struct naming naming, c
     struct profile *profile = report_input_load_one(invocation, naming, name, &event, error);
     if (!profile)
         return false;
+    if (profile->origin.part_note)
+        print_note("%s", profile->origin.part_note);
     study_add_run(study, side, profile, event);
     profile_free(profile);
     return true;

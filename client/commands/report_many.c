@@ -101,6 +101,8 @@ static bool add_recording(struct survey *survey, char *name, struct error *error
     survey->count++;
     VEC_EACH (problem, &verdict.problems)
         VEC_PUSH(&survey->verdict.problems, xasprintf("%s: %s", name, *problem));
+    if (profile->origin.part_note)
+        VEC_PUSH(&survey->verdict.notes, xstrdup(profile->origin.part_note));
     key_table_intern_text(&survey->models, profile->origin.model);
     bool added =
         !*profile->events.items[event].name || tally_sum_add(survey->sum, profile, tallies.items, error);

@@ -199,6 +199,8 @@ static void note_losses(struct explanation *explanation)
     VEC_EACH (note, &profile->notes)
         if (note->problem)
             VEC_PUSH(&explanation->notes, xstrdup(note->text));
+    if (profile->origin.part_note)
+        VEC_PUSH(&explanation->notes, xstrdup(profile->origin.part_note));
 }
 
 static source_set recorded_sources(const struct explanation *explanation)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/formats/input_format.h"
+#include "client/formats/perfd_counters.h"
 #include "client/formats/perfd_ring.h"
 #include "client/formats/perfd_segment.h"
 #include "client/formats/perfd_survey.h"
@@ -21,7 +22,7 @@ enum {
 
 struct stream {
     struct segment *segment; // NULL while waiting for the next one to begin
-    bool begun;
+    bool begun, any_kept;
     uint32_t segment_number, next_sequence;
     struct profile_losses losses;
 
@@ -32,7 +33,8 @@ struct stream {
 
 struct loader {
     const char *name;
-    uint64_t start_ns;
+    struct survey survey;
+    struct last_counters early_counters;
     bool is_of_ring;
     struct builder *builder;
     ZSTD_DCtx *decompressor;
@@ -108,10 +110,10 @@ static void read_trace(struct loader *loader, const struct scanned_chunk *chunk,
                        bool begins_stream)
 {
     uint64_t first_ns = chunk->header.first_ns;
-    loader->trace_events +=
-        loader->is_of_ring
-            ? perfd_ring_add_trace(loader->builder, payload->trace, first_ns, loader->start_ns, begins_stream)
-            : perfd_trace_add(loader->builder, payload->trace, first_ns);
+    loader->trace_events += loader->is_of_ring
+                                ? perfd_ring_add_trace(loader->builder, payload->trace, first_ns,
+                                                       loader->survey.start_ns, begins_stream)
+                                : perfd_trace_add(loader->builder, payload->trace, first_ns);
 }
 
 static const char *read_daemon_chunk(struct loader *loader, const struct scanned_chunk *chunk)
@@ -201,7 +203,7 @@ static const char *begin_segment(struct loader *loader, struct stream *stream, c
 static void add_gap(struct loader *loader, struct stream *stream, uint64_t end_ns)
 {
     source_set sources = stream->sources & ~SOURCE_BIT(SOURCE_STACKS);
-    uint64_t start_ns = stream->read_until_ns ? stream->read_until_ns : loader->start_ns;
+    uint64_t start_ns = stream->read_until_ns ? stream->read_until_ns : loader->survey.start_ns;
     if (sources)
         builder_trace_event(loader->builder,
                             &(struct trace_event){
@@ -220,10 +222,13 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     if (!payload)
         return "a chunk cannot be decoded";
     if (loader->is_of_ring)
-        perfd_ring_forget_births(payload, loader->start_ns);
+        perfd_ring_forget_births(payload, loader->survey.start_ns);
     const char *fault = stream->segment ? NULL : begin_segment(loader, stream, payload->segment);
     fault = fault ? fault : perfd_trace_check(payload->trace, chunk->header.first_ns);
-    fault = fault ? fault : segment_accept(stream->segment, &chunk->header, payload, &loader->weight);
+    // One that is far from the filter's time still has its say in the verdict.
+    enum nearness nearness = survey_place(&loader->survey, &chunk->header);
+    if (!fault && nearness == CHUNK_IS_NEAR)
+        fault = segment_accept(stream->segment, &chunk->header, payload, &loader->weight);
     if (fault) {
         message_free(payload);
         return fault;
@@ -236,10 +241,16 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     if (stream->skipped_until_ns || (chunk->header.sequence == 0 && stream->damage_seen != loader->damage))
         add_gap(loader, stream, chunk->header.first_ns);
     stream->damage_seen = loader->damage;
-    bool begins_stream = !stream->read_until_ns;
     stream->read_until_ns = MAX(stream->read_until_ns, chunk->header.last_ns);
+    if (nearness == CHUNK_IS_EARLY)
+        last_counters_take(&loader->early_counters, payload->trace, chunk->header.first_ns);
+    if (nearness != CHUNK_IS_NEAR) {
+        message_free(payload);
+        return NULL;
+    }
     builder_sources(loader->builder, stream->sources, stream->read_until_ns);
-    read_trace(loader, chunk, payload, begins_stream);
+    read_trace(loader, chunk, payload, !stream->any_kept);
+    stream->any_kept = true;
     return NULL;
 }
 
@@ -269,7 +280,7 @@ static const char *read_recorder_chunk(struct loader *loader, const struct scann
     return fault;
 }
 
-static bool read_chunks(struct loader *loader, const struct survey *survey, int fd, struct error *error)
+static bool read_chunks(struct loader *loader, int fd, struct error *error)
 {
     struct scanner *scanner = scanner_open(fd, loader->name, error);
     if (!scanner)
@@ -277,9 +288,7 @@ static bool read_chunks(struct loader *loader, const struct survey *survey, int 
     loader->decompressor = must_allocate(ZSTD_createDCtx());
     struct scanned_chunk chunk;
     enum scan_result result;
-    size_t passed = 0;
-    while ((result = survey_next(survey, &passed, scanner, &chunk, error)) != SCAN_END &&
-           result != SCAN_ERROR) {
+    while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
         const char *fault =
             result == SCAN_DAMAGED ? "the bytes there are not a chunk with a good checksum" : NULL;
         if (result == SCAN_CHUNK && chunk.header.stream == DAEMON_STREAM)
@@ -293,6 +302,7 @@ static bool read_chunks(struct loader *loader, const struct survey *survey, int 
     }
     scanner_close(scanner);
     ZSTD_freeDCtx(loader->decompressor);
+    last_counters_finish(&loader->early_counters, loader->builder);
 
     VEC_EACH (stream, &loader->streams) {
         end_segment(stream);
@@ -346,19 +356,17 @@ static bool report_flaws(struct loader *loader, struct error *error)
 
 struct profile *perfd_file_load(int fd, const char *name, const struct filter *filter, struct error *error)
 {
-    struct survey survey;
-    if (!survey_take(&survey, fd, name, filter, error))
+    struct loader loader = {.name = name};
+    if (!survey_take(&loader.survey, fd, name, filter, error))
         return NULL;
-    struct loader loader = {.name = name,
-                            .start_ns = survey.start_ns,
-                            .builder = builder_new(name, filter, survey.start_ns, survey.end_ns)};
+    loader.builder = builder_new(name, filter, loader.survey.start_ns, loader.survey.end_ns);
     builder_has_targets(loader.builder);
-    char *part = survey_describe_part(&survey, name);
+    char *part = survey_describe_part(&loader.survey, name);
     if (part)
-        builder_note(loader.builder, part, false);
+        builder_origin(loader.builder)->part_note = builder_text(loader.builder, part);
     free(part);
-    bool is_read = read_chunks(&loader, &survey, fd, error) && report_flaws(&loader, error);
-    survey_free(&survey);
+    bool is_read = read_chunks(&loader, fd, error) && report_flaws(&loader, error);
+    survey_free(&loader.survey);
     if (is_read)
         return builder_finish(loader.builder, error);
     builder_discard(loader.builder);

@@ -29,7 +29,7 @@ void perfd_ring_forget_births(Perfd__Chunk *payload, uint64_t start_ns)
 
 static void note_age(struct ring_reader *reader, const struct trace_event *row, const char *what)
 {
-    uint64_t age_ns = row->time_ns - MIN(row->time_ns, (uint64_t)row->values[1]);
+    uint64_t age_ns = reader->start_ns - MIN(reader->start_ns, (uint64_t)row->values[1]);
     if (age_ns < NOTED_AGE_NS || reader->noted++ >= MAX_NOTED_SPANS)
         return;
     char *text =

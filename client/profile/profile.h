@@ -163,6 +163,7 @@ struct profile_origin {
     VEC(struct profile_label) labels;
     // How the session ended.
     const char *state, *reason, *message;
+    const char *part_note; // NULL unless only a part of the file was kept; then a command must show it
 };
 
 // What the user says that a frame is. Zeroed for the defaults.

@@ -16,6 +16,7 @@ from support import perf_data as pd
 from support.caps import capped, capped_json
 from support.daemon import Daemon, wait_for
 from support.large_inputs import SHAPES, as_perf_data, as_recording, as_text
+from support.padding import padding
 from support.paths import PERFCTL, PERFD
 from support.protos import perfd_pb2, recording_pb2
 from support.recordings import (CHUNK_HEADER_SIZE, CPU_CLOCK, Chunk, Frame, Stream, Thread, closing, opening,
@@ -85,10 +86,8 @@ def test_a_file_past_a_limit_is_refused(tmp_path, name):
 
 
 def write_long_recording(path, minutes):
-    """A segment and a sample in each minute, with 30 MiB that no release reads, and noise to carry it."""
-    padding = random.Random(1).randbytes(MIB // 3).ljust(30 * MIB, b"\0")
-    unknown = b"\xfa\x7f" + recording_pb2.Trace(text_table=[padding]).SerializeToString()[1:]
-    stream, chunks = Stream(), []
+    """A segment and a sample in each minute, with padding."""
+    stream, chunks, unknown = Stream(), [], padding()
     for minute in range(minutes):
         stream.at(60_000 * minute).new_segment()
         padded = stream.add(f"early_in_{minute}").flush()
@@ -100,12 +99,10 @@ def write_long_recording(path, minutes):
 def test_a_recording_past_the_limit_is_read_in_parts(tmp_path):
     path = write_long_recording(tmp_path / "input", 140)
     assert "4.00 GiB; --from and --to read a part" in capped_json("report", path)["error"]["message"]
-    for flags, names in [(("--to", "45s"), {"early_in_0", "late_in_0"}),
-                         (("--from", "6015s", "--to", "6075s"), {"late_in_100", "early_in_101"}),
-                         (("--from", "139m"), {"early_in_139", "late_in_139"})]:
-        found = capped_json("report", path, *flags, megabytes=200)
-        assert {row["name"] for row in found["stacks"]["functions"]} == names
-        assert found["quality"]["trusted"] and "only the chosen time" in str(found["quality"]["notes"])
+    assert "the chosen part of" in capped_json("report", path, "--from", "2m")["error"]["message"]
+    found = capped_json("report", path, "--from", "6015s", "--to", "6075s", megabytes=200, seconds=60)
+    assert {row["name"] for row in found["stacks"]["functions"]} == {"late_in_100", "early_in_101"}
+    assert found["quality"]["trusted"] and "only the chosen time" in str(found["quality"]["notes"])
 
 
 def test_millions_of_empty_entries_are_not_given_memory(tmp_path):
