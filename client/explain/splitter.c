@@ -2,12 +2,9 @@
 
 #include <string.h>
 
+#include "client/explain/kill.h"
 #include "client/profile/call_terms.h"
 #include "client/profile/gap_index.h"
-#include "common/base/clock.h"
-
-// A process's last thread frees all its memory before it dies.
-#define SLOWEST_DEATH_NS NS_PER_SECOND
 
 enum {
     LONGEST_CHAIN = 8,
@@ -317,15 +314,12 @@ static enum part_kind kind_of_wait(const struct step *step, unsigned clues)
     return clues & CLUE_SLEEP ? PART_SLEEP : PART_BLOCKED;
 }
 
-// A kill ends a wait for a lock too, as it does an app's that is not responding, and the killer held nothing.
 static uint32_t who_ended(const struct walk *walk, const struct state_span *span, enum part_kind kind)
 {
     if (!span || span->waker == NOBODY)
         return NOBODY;
-    const struct task *tasks = walk->splitter->timeline->tasks.items, *waiter = &tasks[walk->task];
-    bool was_killed =
-        tasks[span->waker].pid != waiter->pid && waiter->died_ns < span->end_ns + SLOWEST_DEATH_NS;
-    return kind == PART_LOCK && was_killed ? NOBODY : span->waker;
+    return kind == PART_LOCK && kill_ended_wait(walk->splitter->timeline, walk->task, span) ? NOBODY
+                                                                                            : span->waker;
 }
 
 static void add_blocked(const struct walk *walk, struct step *step, const struct moment *sample)

@@ -52,10 +52,10 @@ struct slice {
 struct task {
     uint32_t pid, tid; // `pid` is 0 if unknown
     const char *name, *process_name;
-    uint64_t born_ns; // 0 if before the recording, or unknown
-    uint64_t died_ns; // NEVER_NS if it was not seen to
-    bool target;      // of the session; in another tool's trace, every task is
-    bool selected;    // passes the filter, and is a target or was named by its id
+    uint64_t born_ns;                  // 0 if before the recording, or unknown
+    uint64_t died_ns, process_died_ns; // NEVER_NS if it was not seen to
+    bool target;                       // of the session; in another tool's trace, every task is
+    bool selected;                     // passes the filter, and is a target or was named by its id
     span_list states;
     VEC(struct slice) slices; // a parent comes before its children
     VEC(uint32_t) calls_made;
@@ -64,8 +64,7 @@ struct task {
 struct process {
     uint32_t pid;
     const char *name;
-    bool selected;    // one of its tasks is
-    uint64_t died_ns; // with the last of its tasks
+    bool selected; // one of its tasks is
 };
 
 // The time between two polls of a looper thread. Only whole turns are listed.
@@ -147,6 +146,7 @@ struct counter {
     const char *name;
     uint32_t pid, task; // 0 and NOBODY where it belongs to no process, or to no one thread
     series points;
+    uint32_t leader; // of a process's resource: its main thread, which tells apart processes with one pid
 };
 
 // Threads move between CPUs, so what one CPU lost may have been any thread's: a gap counts for all of them.

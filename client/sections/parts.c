@@ -60,10 +60,14 @@ void cell_task(struct table *table, const struct task *task)
     table_take_cell(table, task_label(task));
 }
 
+void cell_named_process(struct table *table, const char *name, uint32_t pid)
+{
+    table_take_cell(table, pid ? xasprintf("%s (%u)", *name ? name : "process", pid) : xstrdup("unknown"));
+}
+
 void cell_process(struct table *table, const struct timeline *timeline, uint32_t pid)
 {
-    const char *name = timeline_process(timeline, pid).name;
-    table_take_cell(table, pid ? xasprintf("%s (%u)", *name ? name : "process", pid) : xstrdup("unknown"));
+    cell_named_process(table, timeline_process(timeline, pid).name, pid);
 }
 
 void set_task(json_t *object, const struct task *task)

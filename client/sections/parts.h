@@ -30,6 +30,7 @@ void cell_duration(struct table *table, uint64_t ns);
 // From the recording's start, as --from takes it.
 void cell_time(struct table *table, const struct profile *profile, uint64_t time_ns);
 void cell_task(struct table *table, const struct task *task);
+void cell_named_process(struct table *table, const char *name, uint32_t pid);
 void cell_process(struct table *table, const struct timeline *timeline, uint32_t pid);
 
 // "pid", "tid", "thread" and "process".

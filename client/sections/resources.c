@@ -4,7 +4,7 @@
 
 // A process, or a thread.
 struct holder {
-    uint32_t pid, task;
+    uint32_t pid, task;                                     // of a process, its main thread
     const struct counter *counters[RESOURCE(PRIORITY) + 1]; // NULL where there is no reading
     struct series_range ranges[RESOURCE(PRIORITY) + 1];
 };
@@ -44,7 +44,7 @@ static bool is_selected_and_alive(const struct timeline *timeline, const struct 
 {
     if (counter->task == NOBODY)
         return timeline_selects_process(timeline, counter->pid) &&
-               timeline_process(timeline, counter->pid).died_ns >= timeline->from_ns;
+               timeline->tasks.items[counter->leader].process_died_ns >= timeline->from_ns;
     const struct task *task = &timeline->tasks.items[counter->task];
     return task->selected && task->died_ns >= timeline->from_ns;
 }
@@ -64,9 +64,9 @@ static void *gather(const struct profile *profile)
             !series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
             continue;
         struct holder *holder = of_thread ? ROW_FOR(&facts->threads, &thread_keys, counter->task)
-                                          : ROW_FOR(&facts->processes, &process_keys, counter->pid);
+                                          : ROW_FOR(&facts->processes, &process_keys, counter->leader);
         holder->pid = counter->pid;
-        holder->task = counter->task;
+        holder->task = of_thread ? counter->task : counter->leader;
         holder->counters[counter->resource] = counter;
         holder->ranges[counter->resource] = range;
     }
@@ -122,7 +122,7 @@ static void print(const void *gathered, struct section_page page)
                          resource == RESOURCE(MINOR_FAULTS) || resource == RESOURCE(MAJOR_FAULTS)
                              ? format_count
                              : format_size);
-        cell_process(&table, facts->timeline, process->pid);
+        cell_named_process(&table, facts->timeline->tasks.items[process->task].process_name, process->pid);
     }
     page_table(page, &table, facts->processes.count);
 
@@ -171,7 +171,7 @@ static json_t *json(const void *gathered)
     VEC_EACH (process, &facts->processes) {
         json_t *object = append_object(array);
         set_number(object, "pid", process->pid);
-        set_known_text(object, "process", timeline_process(facts->timeline, process->pid).name);
+        set_known_text(object, "process", facts->timeline->tasks.items[process->task].process_name);
         set_readings(object, facts->timeline, process);
     }
     array = set_array(resources, "threads");

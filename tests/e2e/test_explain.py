@@ -7,7 +7,7 @@ import pytest
 
 from support.paths import PERFCTL
 from support.perfctl import perfctl, refusal
-from support.recordings import MS, Frame
+from support.recordings import MS, Frame, Thread
 from support.schedules import (DEAD, RUNNABLE, SLEEPING, UNINTERRUPTIBLE, Schedule, chain, every_part,
                                explain, kernel, libc)
 
@@ -324,6 +324,50 @@ def test_whoever_kills_a_waiting_thread_is_not_taken_for_the_locks_holder(path, 
     schedule.wait(main, 10, 110, ["load", libc("pthread_mutex_lock")], other, cpu=1)
     schedule.run(main, 110, 112, then=then)
     assert words in perfctl("explain", schedule.write(path), "--span", "-t", "100").stdout
+
+
+@pytest.mark.parametrize("ender, words", [
+    ("other", "[holder unknown: no thread was seen to let it go]"), ("main", "last held by other")],
+    ids=["killed_from_inside", "exits_with_the_lock"])
+def test_a_thread_that_kills_its_own_process_is_not_taken_for_the_locks_holder(path, ender, words):
+    schedule, main = app()
+    other, third = schedule.thread("other", 100, 101, "app"), schedule.thread("third", 100, 102, "app")
+    schedule.run(third, 1, 2, cpu=2)
+    schedule.run(other, 5, 111, cpu=1, then=DEAD)
+    schedule.run(main, 9, 10)
+    schedule.wait(main, 10, 110, ["load", libc("pthread_mutex_lock")], other, cpu=1)
+    schedule.run(main, 110, 112, then=DEAD)
+    schedule.wait(third, 2, 110.5, waker={"other": other, "main": main}[ender], cpu=int(ender == "other"))
+    schedule.run(third, 111, 113, cpu=2, then=DEAD)
+    assert words in perfctl("explain", schedule.write(path), "--span", "-t", "100").stdout
+
+
+def test_a_death_that_the_scheduler_missed_still_ends_a_threads_time(path):
+    schedule, main = app()
+    schedule.run(main, 0, 100)
+    schedule.run(schedule.thread("worker", 100, 101, born=10), 10, 20, cpu=1)
+    schedule.row("offcpu", 30, "switch_out", 101, DEAD, cpu=None)
+    spans = explain(schedule.write(path), "--span", "-t", "101")["spans"]
+    assert [span["wall_ns"] for span in spans] == [20 * MS]
+
+
+@pytest.mark.parametrize("sources", ["stacks offcpu", "stacks offcpu scheduler"])
+def test_a_thread_that_execs_goes_on_as_the_main_thread(path, sources):
+    schedule = Schedule(sources)
+    schedule.thread("app", 100)
+    schedule.thread("worker", 100, 101)
+    for ms, cpu, tid, state in ((0, 0, 100, None), (5, 1, 101, None), (10, 0, 100, DEAD),
+                                (20, 1, 100, SLEEPING), (90, 1, 100, None), (99, 1, 100, SLEEPING)):
+        if state is None:
+            schedule.row("scheduler", ms, "switch", 0, tid, RUNNABLE, 120, cpu=cpu)
+            schedule.row("offcpu", ms, "switch_in", tid, cpu=cpu)
+        else:
+            schedule.row("offcpu", ms, "switch_out", tid, state, cpu=None if state == DEAD else cpu)
+            schedule.row("scheduler", ms, "switch", tid, 0, state, 120, cpu=cpu)
+    schedule.steps.append((20, lambda: schedule.stream.thread(Thread("after", 100, 100, "after"))))
+    spans = explain(schedule.write(path), "--span")["spans"]
+    assert sorted((span["thread"], span["wall_ns"] // MS) for span in spans) == [
+        ("after", 80), ("app", 10), ("worker", 20)]
 
 
 def test_a_threads_time_ends_with_its_death(path):

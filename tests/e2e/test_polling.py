@@ -67,6 +67,17 @@ def test_without_samples_a_session_follows_children_and_ends_with_the_last(daemo
     assert sorted(row["process"] for row in recording.report()["resources"]["processes"]) == ["sh", "sleep"]
 
 
+def test_what_has_ended_has_no_later_resources_without_the_schedulers_events(daemon):
+    script = ("import subprocess, threading, time\n"
+              "worker = threading.Thread(target=subprocess.run, args=[['sleep', '1']])\n"
+              "worker.start(); worker.join(); time.sleep(1.5)")
+    recording = daemon.record("--sources", "resources", "--", sys.executable, "-c", script)
+    whole = recording.report()
+    late = recording.report("--from", f"{whole['duration_ns'] // 10**6 - 600}ms")
+    assert [[len(report["resources"][rows]) for rows in ("processes", "threads")]
+            for report in (whole, late)] == [[2, 3], [1, 1]]
+
+
 def test_a_command_that_ends_between_two_readings_has_its_faults(daemon):
     recording = daemon.record("--sources", "resources", "--", "true")
     assert recording.report()["resources"]["processes"][0]["minor_faults"] > 20

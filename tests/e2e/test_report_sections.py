@@ -284,6 +284,20 @@ def test_what_has_died_has_no_resources_in_a_later_range(tmp_path):
         assert [thread["tid"] for thread in resources["threads"]] == tids
 
 
+@pytest.mark.parametrize("sources, end", [("resources scheduler", ("switch", 300, 0, DEAD)),
+                                          ("resources", ("ended", 300, 1))], ids=["switches", "polling"])
+def test_a_new_process_does_not_get_the_resources_of_its_pids_last_owner(tmp_path, sources, end):
+    stream = tracer(sources)
+    for ms, name, size in (0, "large", 900), (1000, "small", 1):
+        stream.at(ms).thread(Thread(name, 300, 300, name), pb.TARGET_SCOPE_PROCESS, ms and START_NS + ms * MS)
+        stream.row("resource", 300, pb.RESOURCE_RESIDENT_BYTES, size << 20).at(ms + 10).row(*end)
+    path = write_recording(tmp_path / "a", stream.at(2000))
+    for flags, expected in (((), [("large", 900), ("small", 1)]), (("--from", "500ms"), [("small", 1)]),
+                            (("--from", "500ms", "--to", "900ms"), [])):
+        assert [(process["process"], process["resident_bytes"]["max"] >> 20)
+                for process in report(path, *flags)["resources"]["processes"]] == expected
+
+
 def test_stacks_by_cpu_blocked_and_wall_time(tmp_path):
     schedule = Frame("schedule", "[kernel]", kind=pb.LIBRARY_KIND_KERNEL)
     preempted = Frame("[preempted]", "[preempted]", kind=pb.LIBRARY_KIND_LABEL)

@@ -88,15 +88,25 @@ static void end_life(struct assembly *assembly, uint32_t task, uint64_t time_ns)
     assembly->timeline->tasks.items[task].died_ns = time_ns;
 }
 
+// An exec gives a thread its dead leader's id, so it leaves the CPU under another id than it came with.
+static void follow_exec(struct assembly *assembly, const struct state_tracker *tracker,
+                        const struct trace_event *leaving)
+{
+    uint32_t running = states_running_on(tracker, leaving->cpu);
+    if (running != NOBODY && task_table_may_succeed(&assembly->tasks, running, leaving->tid))
+        end_life(assembly, running, leaving->time_ns);
+}
+
 static void take_switch(struct assembly *assembly, const struct trace_event *event)
 {
     uint64_t now_ns = event->time_ns;
+    follow_exec(assembly, &assembly->scheduler, event);
     uint32_t previous = task_table_get_living(&assembly->tasks, event->tid, now_ns);
     states_switch_out(&assembly->scheduler, previous, now_ns, event->values[1]);
     if (event->values[1] == THREAD_STATE(DEAD))
         end_life(assembly, previous, now_ns);
     uint32_t next = task_table_get_living(&assembly->tasks, event->values[0], now_ns);
-    states_hand_over(&assembly->scheduler, event->cpu, previous, next);
+    states_vacate(&assembly->scheduler, event->cpu);
     states_switch_in(&assembly->scheduler, next, now_ns, event->cpu);
     assembly->scheduler_begun = true;
 }
@@ -107,10 +117,15 @@ static void take_own_switch(struct assembly *assembly, const struct trace_event 
     // The scheduler knows best when a thread ended, since a thread runs on after its perf events are gone.
     bool decides_death = !trace_log_has(assembly->log, TRACE_KIND(SWITCH));
     bool dies = event->kind == TRACE_KIND(SWITCH_OUT) && event->values[0] == THREAD_STATE(DEAD);
+    if (event->kind == TRACE_KIND(SWITCH_OUT))
+        follow_exec(assembly, &assembly->own, event);
     uint32_t task = dies ? task_table_get(&assembly->tasks, event->tid, event->time_ns)
                          : task_table_get_living(&assembly->tasks, event->tid, event->time_ns);
-    if (task != NOBODY)
+    if (task != NOBODY) {
         assembly->timeline->tasks.items[task].target = true;
+        assembly->tasks.lives.items[task].has_exited = dies;
+        assembly->tasks.lives.items[task].last_ns = event->time_ns;
+    }
     if (event->kind == TRACE_KIND(SWITCH_IN))
         states_switch_in(&assembly->own, task, event->time_ns, event->cpu);
     else if (event->cpu != TRACE_NO_CPU || dies || !states_known(&assembly->own, task))
@@ -120,6 +135,18 @@ static void take_own_switch(struct assembly *assembly, const struct trace_event 
         looper_pairing_forget(assembly->looper, event->tid);
     if (dies && decides_death)
         end_life(assembly, task, event->time_ns);
+}
+
+// Switches tell of a death sooner, and by the time of this row the id may be another's.
+static void take_end(struct assembly *assembly, const struct trace_event *event)
+{
+    if (!event->tid || trace_log_has(assembly->log, TRACE_KIND(SWITCH)) ||
+        trace_log_has(assembly->log, TRACE_KIND(SWITCH_OUT)))
+        return;
+    uint32_t task = task_table_get(&assembly->tasks, event->tid, event->time_ns);
+    end_life(assembly, task, event->time_ns);
+    assembly->tasks.lives.items[task].id_is_free = true;
+    assembly->tasks.lives.items[task].process_has_ended = event->values[0];
 }
 
 static void take_wake(struct assembly *assembly, const struct trace_event *event)
@@ -188,6 +215,9 @@ static void take(struct assembly *assembly, const struct trace_event *event)
     case TRACE_KIND(SWITCH_IN):
     case TRACE_KIND(SWITCH_OUT):
         take_own_switch(assembly, event);
+        return;
+    case TRACE_KIND(ENDED):
+        take_end(assembly, event);
         return;
     case TRACE_KIND(WAKE):
         take_wake(assembly, event);

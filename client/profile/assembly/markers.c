@@ -93,7 +93,8 @@ static void cut_all(struct marker_tracker *tracker, struct timeline *timeline, u
 static void add_point(struct marker_tracker *tracker, struct timeline *timeline, struct counter counter,
                       struct point point)
 {
-    const uint64_t key[] = {counter.kind, map_pair(counter.pid, counter.task), text_key(counter.name)};
+    const uint64_t key[] = {map_pair(counter.kind, counter.leader), map_pair(counter.pid, counter.task),
+                            text_key(counter.name)};
     uint32_t id = key_table_intern(&tracker->counter_keys, key, sizeof key);
     if (id == timeline->counters.count)
         VEC_PUSH(&timeline->counters, counter);
@@ -127,7 +128,8 @@ static void take_resource(struct marker_tracker *tracker, struct timeline *timel
                                resource_names[resource],
                                of_thread ? 0 : event->tid,
                                of_thread ? task : NOBODY,
-                               {0}},
+                               {0},
+                               of_thread ? NOBODY : task},
               (struct point){event->time_ns, MAX(event->values[1], 0)});
 }
 
@@ -148,11 +150,11 @@ void markers_take(struct marker_tracker *tracker, struct timeline *timeline, uin
                                   event->texts[1]});
     } else if (kind == TRACE_KIND(COUNTER)) {
         add_point(tracker, timeline,
-                  (struct counter){COUNTER_MARKER, 0, event->texts[0], values[0], NOBODY, {0}},
+                  (struct counter){COUNTER_MARKER, 0, event->texts[0], values[0], NOBODY, {0}, NOBODY},
                   (struct point){event->time_ns, values[1]});
     } else if (kind == TRACE_KIND(TEMPERATURE)) {
         add_point(tracker, timeline,
-                  (struct counter){COUNTER_TEMPERATURE, 0, event->texts[0], 0, NOBODY, {0}},
+                  (struct counter){COUNTER_TEMPERATURE, 0, event->texts[0], 0, NOBODY, {0}, NOBODY},
                   (struct point){event->time_ns, values[0]});
     } else if (kind == TRACE_KIND(RESOURCE) && task != NOBODY) {
         take_resource(tracker, timeline, task, event);

@@ -48,6 +48,11 @@ static void open_span(struct state_track *track, uint64_t time_ns, enum task_sta
 
 void states_switch_in(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, int32_t cpu)
 {
+    if (cpu != TRACE_NO_CPU) {
+        while (tracker->last_to_enter.count <= (size_t)cpu)
+            VEC_PUSH(&tracker->last_to_enter, NOBODY);
+        tracker->last_to_enter.items[cpu] = task;
+    }
     struct state_track *track = track_of(tracker, task, time_ns);
     if (!track)
         return;
@@ -81,18 +86,20 @@ void states_switch_out(struct state_tracker *tracker, uint32_t task, uint64_t ti
                   track->open.cpu);
 }
 
-void states_hand_over(struct state_tracker *tracker, int32_t cpu, uint32_t previous, uint32_t next)
+uint32_t states_running_on(const struct state_tracker *tracker, int32_t cpu)
 {
-    if (cpu == TRACE_NO_CPU)
-        return;
-    while (tracker->last_to_enter.count <= (size_t)cpu)
-        VEC_PUSH(&tracker->last_to_enter, NOBODY);
-    uint32_t expected = tracker->last_to_enter.items[cpu];
-    tracker->last_to_enter.items[cpu] = next;
-    if (expected == previous || !states_known(tracker, expected))
-        return;
-    struct state_track *track = &tracker->tracks.items[expected];
-    track->known = track->open.state != TASK_RUNNING || track->open.cpu != cpu;
+    uint32_t task = (size_t)cpu < tracker->last_to_enter.count ? tracker->last_to_enter.items[cpu] : NOBODY;
+    if (!states_known(tracker, task))
+        return NOBODY;
+    const struct state_span *span = &tracker->tracks.items[task].open;
+    return span->state == TASK_RUNNING && span->cpu == cpu ? task : NOBODY;
+}
+
+void states_vacate(struct state_tracker *tracker, int32_t cpu)
+{
+    uint32_t task = states_running_on(tracker, cpu);
+    if (task != NOBODY)
+        tracker->tracks.items[task].known = false;
 }
 
 void states_seen_running(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, int32_t cpu)

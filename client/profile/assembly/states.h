@@ -28,9 +28,12 @@ void states_switch_in(struct state_tracker *tracker, uint32_t task, uint64_t tim
 // `state` is a ThreadState.
 void states_switch_out(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, int64_t state);
 
-// For a tracker that sees all of a CPU's switches. If the task that entered last is not the one that leaves,
-// a switch is missing though no loss was reported, and nothing says how long that task ran.
-void states_hand_over(struct state_tracker *tracker, int32_t cpu, uint32_t previous, uint32_t next);
+// The task that entered the CPU last, if it has not been seen to stop; or NOBODY.
+uint32_t states_running_on(const struct state_tracker *tracker, int32_t cpu);
+
+// For a tracker that sees all of a CPU's switches, once a task has left it. If another still seems to run
+// there, a switch is missing though no loss was reported, and nothing says how long that one ran.
+void states_vacate(struct state_tracker *tracker, int32_t cpu);
 
 // The task did something, so it is running, though it was not seen to begin.
 void states_seen_running(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, int32_t cpu);

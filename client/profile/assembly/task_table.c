@@ -67,6 +67,15 @@ uint32_t task_table_find(struct task_table *table, uint32_t tid, uint64_t time_n
     return holders->count ? holders->items[low] : NOBODY;
 }
 
+bool task_table_may_succeed(struct task_table *table, uint32_t task, uint32_t tid)
+{
+    const struct task *tasks = table->timeline->tasks.items;
+    if (!tid || tasks[task].pid != tid || tasks[task].tid == tid)
+        return false;
+    uint32_t leader = task_table_find(table, tid, table->lives.items[task].first_ns);
+    return leader != NOBODY && (tasks[leader].died_ns != NEVER_NS || table->lives.items[leader].has_exited);
+}
+
 static bool is_another(const struct task *task, const struct task_life *life, uint32_t pid, uint64_t born_ns)
 {
     if (pid && life->process_stated && pid != task->pid)
@@ -96,7 +105,7 @@ void task_table_describe(struct task_table *table, const struct trace_event *eve
     const struct task *known = &table->timeline->tasks.items[id];
     if (is_same_birth(known, creator, born_ns))
         born_ns = known->born_ns;
-    if (is_another(known, &table->lives.items[id], pid, born_ns))
+    if (table->lives.items[id].id_is_free || is_another(known, &table->lives.items[id], pid, born_ns))
         id = replace_task(table, id, event->time_ns);
 
     struct task *task = &table->timeline->tasks.items[id];
@@ -148,9 +157,28 @@ static void add_sampled_threads(struct task_table *table, const struct profile *
     free(named_by_trace);
 }
 
+// The scheduler misses a death in a gap, and an exec passes an id on with no birth.
+static void bound_lives(struct task_table *table)
+{
+    struct task *tasks = table->timeline->tasks.items;
+    VEC_EACH (holders, &table->holders) {
+        for (size_t i = 0; i < holders->count; i++) {
+            struct task *task = &tasks[holders->items[i]];
+            const struct task_life *life = &table->lives.items[holders->items[i]];
+            if (i && !task->born_ns)
+                task->born_ns = life->first_ns;
+            if (task->died_ns == NEVER_NS && life->has_exited)
+                task->died_ns = life->last_ns;
+            if (i + 1 < holders->count)
+                task->died_ns = MIN(task->died_ns, table->lives.items[holders->items[i + 1]].first_ns);
+        }
+    }
+}
+
 struct family {
     const char *name;
     bool named_in_full, target;
+    uint64_t last_death_ns, found_ended_ns; // the second is 0 if polling did not find that
 };
 
 // What one thread tells of its process holds for the others.
@@ -170,8 +198,11 @@ static void share_within_processes(struct task_table *table)
         places[i] = task->pid ? id_table_intern(&by_pid, map_pair(task->pid, leader), i) : i;
         struct family *process = &processes[places[i]];
         process->target |= life->whole_process_is_target;
+        process->last_death_ns = MAX(process->last_death_ns, task->died_ns);
+        process->found_ended_ns = life->process_has_ended ? task->died_ns : process->found_ended_ns;
+        process->named_in_full |= *task->process_name != 0;
         if (*task->process_name)
-            *process = (struct family){task->process_name, true, process->target};
+            process->name = task->process_name;
         else if (task->pid == task->tid && !process->named_in_full)
             process->name = task->name;
     }
@@ -182,6 +213,8 @@ static void share_within_processes(struct task_table *table)
         struct task *task = &timeline->tasks.items[i];
         const struct family *process = &processes[places[i]];
         task->target |= table->all_are_targets || process->target;
+        task->process_died_ns = process->found_ended_ns ? process->found_ended_ns : process->last_death_ns;
+        task->died_ns = MIN(task->died_ns, task->process_died_ns);
         if (!*task->process_name && process->name)
             task->process_name = process->name;
     }
@@ -203,11 +236,10 @@ static void list_processes(struct timeline *timeline)
             continue;
         uint32_t place = id_table_intern(&places, task->pid, timeline->processes.count);
         if (place == timeline->processes.count)
-            VEC_PUSH(&timeline->processes, (struct process){task->pid, "", false, 0});
+            VEC_PUSH(&timeline->processes, (struct process){task->pid, "", false});
         struct process *process = &timeline->processes.items[place];
         process->name = *task->process_name ? task->process_name : process->name;
         process->selected |= task->selected;
-        process->died_ns = MAX(process->died_ns, task->died_ns);
     }
     id_table_free(&places);
     VEC_SORT(&timeline->processes, compare_processes);
@@ -216,6 +248,7 @@ static void list_processes(struct timeline *timeline)
 void task_table_finish(struct task_table *table, const struct profile *profile, const struct filter *filter)
 {
     add_sampled_threads(table, profile);
+    bound_lives(table);
     share_within_processes(table);
     // Whoever names a process wants it, though it was recorded only as a server.
     bool named = filter->pids.count || filter->tids.count;

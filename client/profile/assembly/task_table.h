@@ -10,7 +10,9 @@ struct task_life {
     uint64_t first_ns, last_ns; // of the events that named it
     uint32_t creator;           // a task, or NOBODY
     bool whole_process_is_target;
-    bool process_stated; // and not only inferred
+    bool process_stated;                // and not only inferred
+    bool has_exited;                    // by its own last row, which comes a moment before the scheduler's
+    bool id_is_free, process_has_ended; // as polling found, at the task's `died_ns`
 };
 
 struct task_table {
@@ -32,6 +34,9 @@ uint32_t task_table_get_living(struct task_table *table, uint32_t tid, uint64_t 
 
 // Looks back: the task that had the id at that time. NOBODY if none ever had it.
 uint32_t task_table_find(struct task_table *table, uint32_t tid, uint64_t time_ns);
+
+// Whether `tid` is that of the task's leader, and that has exited.
+bool task_table_may_succeed(struct task_table *table, uint32_t task, uint32_t tid);
 
 // Takes a TRACE_KIND(THREAD).
 void task_table_describe(struct task_table *table, const struct trace_event *event);

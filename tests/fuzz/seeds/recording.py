@@ -77,6 +77,7 @@ def of_a_ring() -> list[Chunk]:
     for kind in pb.TRACE_KIND_POLL_EXIT, pb.TRACE_KIND_SLICE_BEGIN, pb.TRACE_KIND_BINDER_SEND:
         stream.row("still_open", 100, kind, START_NS - 200 * MS, 9, 200, 0, 3, "draw")
     stream.row("still_open", 201, pb.TRACE_KIND_BINDER_RECEIVE, START_NS - MS, 9)
+    stream.row("ended", 201).row("ended", 100, 1).thread(APP)
     return [opening(spec={"process": "app", "ring_ns": 10**9}, trigger={"text": "slow"}), stream.flush()]
 
 

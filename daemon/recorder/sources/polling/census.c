@@ -218,14 +218,25 @@ static void free_tasks(census_task_list *tasks)
     VEC_FREE(tasks);
 }
 
+static struct census_task *find_thread(const census_task_list *threads, pid_t tid)
+{
+    return threads->count ? bsearch(&(struct census_task){.tid = tid}, threads->items, threads->count,
+                                    sizeof *threads->items, compare_tids)
+                          : NULL;
+}
+
+void census_say_ended(struct census *census, const struct census_task *task)
+{
+    stream_add_trace(census->stream, &(struct trace_event){monotonic_ns(), TRACE_KIND(ENDED), TRACE_NO_CPU,
+                                                           task->tid, .values = {task->whole_process}});
+}
+
 static void list_thread(struct census *census, const struct census_task *target, pid_t tid,
                         census_task_list *listed)
 {
     bool listed_before = census->threads.items;
     struct census_task thread = new_task(target->pid, tid, false, listed_before);
-    struct census_task *known = listed_before ? bsearch(&thread, census->threads.items, census->threads.count,
-                                                        sizeof thread, compare_tids)
-                                              : NULL;
+    struct census_task *known = find_thread(&census->threads, tid);
     if (known && known->pid == target->pid) {
         thread = *known;
         known->process_name = NULL;
@@ -254,6 +265,10 @@ void census_list_threads(struct census *census)
     }
     VEC_FREE(&tids);
     VEC_SORT(&listed, compare_tids);
+    // A leader's end is said with its process's, whose readings go by its id.
+    VEC_EACH (thread, &census->threads)
+        if (thread->tid != thread->pid && !find_thread(&listed, thread->tid))
+            census_say_ended(census, thread);
     free_tasks(&census->threads);
     census->threads = listed;
 }

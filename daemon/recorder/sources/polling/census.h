@@ -49,7 +49,10 @@ bool census_may_return(const struct census *census);
 // return.
 bool census_look(struct census *census);
 
+// Also tells the stream of those that have ended.
 void census_list_threads(struct census *census);
+
+void census_say_ended(struct census *census, const struct census_task *task);
 
 // The next look, list and readings say everything again.
 void census_forget_what_was_said(struct census *census);

@@ -62,7 +62,7 @@ static void do_round(struct polling *polling, enum round_kind kind, bool restate
                                      target->process_name && *target->process_name ? target->process_name
                                                                                    : target->name);
         if (reads_resources)
-            resources_read_newcomers(&polling->census, recorder->notes);
+            resources_follow_look(&polling->census, recorder->notes);
     } else {
         census_list_threads(&polling->census);
         resources_read_threads(&polling->census);

@@ -80,11 +80,14 @@ void resources_read_processes(struct census *census, note_list *notes)
             read_process(census->stream, target, notes);
 }
 
-void resources_read_newcomers(struct census *census, note_list *notes)
+void resources_follow_look(struct census *census, note_list *notes)
 {
-    VEC_EACH (target, &census->targets)
+    VEC_EACH (target, &census->targets) {
         if (target->whole_process && !target->was_read)
             read_process(census->stream, target, notes);
+        if (target->has_ended && target->tid == target->pid)
+            census_say_ended(census, target);
+    }
 }
 
 void resources_read_threads(struct census *census)

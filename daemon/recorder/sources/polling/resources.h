@@ -7,8 +7,9 @@
 // Memory, faults and I/O.
 void resources_read_processes(struct census *census, note_list *notes);
 
-// The same, of those that have had no reading yet: they may be gone by the next.
-void resources_read_newcomers(struct census *census, note_list *notes);
+// After the census's look. Reads those that it found, which may be gone by the next, and says which have
+// ended.
+void resources_follow_look(struct census *census, note_list *notes);
 
 // Context switches and priority.
 void resources_read_threads(struct census *census);

@@ -1,0 +1,48 @@
+#include "client/explain/kill.h"
+
+#include "client/profile/lookup.h"
+#include "common/base/clock.h"
+
+// A process's last thread frees all its memory before it dies, and the others go at once.
+#define SLOWEST_DEATH_NS NS_PER_SECOND
+#define QUICK_DEATH_NS (100 * NS_PER_MS)
+
+// Whether the task died soon, and only the waker ended any sleep of its from then on. A killer wakes all
+// threads in one loop, but the dying may still wait for the kernel's locks.
+static bool dies_after(const struct task *task, const struct state_span *wait)
+{
+    if (task->died_ns >= wait->end_ns + SLOWEST_DEATH_NS)
+        return false;
+    for (size_t i = task_first_span(task, wait->end_ns); i < task->states.count; i++) {
+        const struct state_span *span = &task->states.items[i];
+        if (span->state == TASK_SLEEPING && (span->start_ns > wait->end_ns || span->waker != wait->waker))
+            return false;
+    }
+    return true;
+}
+
+// A kill from inside, an exit or an exec takes all threads. With no third one, the waker held the lock
+// anyway.
+static bool takes_the_others(const struct timeline *timeline, const struct task *waiter,
+                             const struct state_span *wait)
+{
+    if (waiter->process_died_ns >= wait->end_ns + SLOWEST_DEATH_NS)
+        return false;
+    bool one_went_at_once = false;
+    VEC_EACH (other, &timeline->tasks) {
+        if (other->pid != waiter->pid || other == waiter || other == &timeline->tasks.items[wait->waker] ||
+            other->born_ns > wait->end_ns || other->died_ns < wait->end_ns)
+            continue;
+        if (!dies_after(other, wait))
+            return false;
+        one_went_at_once |= MIN(other->died_ns, waiter->died_ns) < wait->end_ns + QUICK_DEATH_NS;
+    }
+    return one_went_at_once;
+}
+
+bool kill_ended_wait(const struct timeline *timeline, uint32_t task, const struct state_span *wait)
+{
+    const struct task *waiter = &timeline->tasks.items[task];
+    return dies_after(waiter, wait) && (timeline->tasks.items[wait->waker].pid != waiter->pid ||
+                                        takes_the_others(timeline, waiter, wait));
+}
