@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 from support.paths import PERFCTL
-from support.perfctl import perfctl, refusal
-from support.recordings import MS, Frame, Thread
+from support.perfctl import perfctl, refusal, report
+from support.protos import recording_pb2 as pb
+from support.recordings import MS, Frame
 from support.schedules import (DEAD, RUNNABLE, SLEEPING, UNINTERRUPTIBLE, Schedule, chain, every_part,
                                explain, kernel, libc)
 
@@ -326,19 +327,20 @@ def test_whoever_kills_a_waiting_thread_is_not_taken_for_the_locks_holder(path, 
     assert words in perfctl("explain", schedule.write(path), "--span", "-t", "100").stdout
 
 
-@pytest.mark.parametrize("ender, words", [
-    ("other", "[holder unknown: no thread was seen to let it go]"), ("main", "last held by other")],
-    ids=["killed_from_inside", "exits_with_the_lock"])
-def test_a_thread_that_kills_its_own_process_is_not_taken_for_the_locks_holder(path, ender, words):
+@pytest.mark.parametrize("ender, end, words", [
+    ("other", 110.5, "[holder unknown: no thread was seen to let it go]"),
+    ("main", 110.5, "last held by other"), ("other", 300, "last held by other")],
+    ids=["killed_from_inside", "exits_with_the_lock", "holder_exits_later"])
+def test_a_thread_that_kills_its_own_process_is_not_taken_for_the_locks_holder(path, ender, end, words):
     schedule, main = app()
     other, third = schedule.thread("other", 100, 101, "app"), schedule.thread("third", 100, 102, "app")
     schedule.run(third, 1, 2, cpu=2)
-    schedule.run(other, 5, 111, cpu=1, then=DEAD)
+    schedule.run(other, 5, end + 1, cpu=1, then=DEAD)
     schedule.run(main, 9, 10)
     schedule.wait(main, 10, 110, ["load", libc("pthread_mutex_lock")], other, cpu=1)
     schedule.run(main, 110, 112, then=DEAD)
-    schedule.wait(third, 2, 110.5, waker={"other": other, "main": main}[ender], cpu=int(ender == "other"))
-    schedule.run(third, 111, 113, cpu=2, then=DEAD)
+    schedule.wait(third, 2, end, waker={"other": other, "main": main}[ender], cpu=int(ender == "other"))
+    schedule.run(third, end + 1, end + 3, cpu=2, then=DEAD)
     assert words in perfctl("explain", schedule.write(path), "--span", "-t", "100").stdout
 
 
@@ -364,10 +366,11 @@ def test_a_thread_that_execs_goes_on_as_the_main_thread(path, sources):
         else:
             schedule.row("offcpu", ms, "switch_out", tid, state, cpu=None if state == DEAD else cpu)
             schedule.row("scheduler", ms, "switch", tid, 0, state, 120, cpu=cpu)
-    schedule.steps.append((20, lambda: schedule.stream.thread(Thread("after", 100, 100, "after"))))
+    for ms, faults in (1, 0), (8, 100), (50, 700):
+        schedule.row("", ms, "resource", 100, pb.RESOURCE_MINOR_FAULTS, faults, cpu=None)
     spans = explain(schedule.write(path), "--span")["spans"]
-    assert sorted((span["thread"], span["wall_ns"] // MS) for span in spans) == [
-        ("after", 80), ("app", 10), ("worker", 20)]
+    assert sorted((span["tid"], span["wall_ns"] // MS) for span in spans) == [(100, 100), (101, 20)]
+    assert [process["minor_faults"] for process in report(path)["resources"]["processes"]] == [700]
 
 
 def test_a_threads_time_ends_with_its_death(path):

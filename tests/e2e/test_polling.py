@@ -78,6 +78,15 @@ def test_what_has_ended_has_no_later_resources_without_the_schedulers_events(dae
             for report in (whole, late)] == [[2, 3], [1, 1]]
 
 
+def test_an_exec_from_another_thread_ends_that_thread_and_not_the_process(daemon):
+    script = ("import os, threading, time\n"
+              "threading.Timer(0.3, os.execvp, ['sleep', ['sleep', '1']]).start(); time.sleep(60)")
+    report = daemon.record("--sources", "offcpu,resources", "--", sys.executable, "-c", script).report()
+    assert [row["process"] for row in report["resources"]["processes"]] == ["sleep"]
+    main, worker = sorted(report["scheduler"]["threads"], key=lambda row: row["tid"] != row["pid"])
+    assert worker["cpu_ns"] < main["blocked_ns"] / 2
+
+
 def test_a_command_that_ends_between_two_readings_has_its_faults(daemon):
     recording = daemon.record("--sources", "resources", "--", "true")
     assert recording.report()["resources"]["processes"][0]["minor_faults"] > 20

@@ -298,6 +298,16 @@ def test_a_new_process_does_not_get_the_resources_of_its_pids_last_owner(tmp_pat
                 for process in report(path, *flags)["resources"]["processes"]] == expected
 
 
+def test_a_process_that_returns_to_an_earlier_name_has_that_name(tmp_path):
+    stream = Stream(sources="stacks resources")
+    for name in "python3", "launcher", "python3":
+        thread = Thread(name, 100, 100, name)
+        stream.thread(thread).add("main", thread=thread)
+    stream.row("resource", 100, pb.RESOURCE_RESIDENT_BYTES, 1 << 20)
+    [process] = report(write_recording(tmp_path / "a", stream))["resources"]["processes"]
+    assert process["process"] == "python3"
+
+
 def test_stacks_by_cpu_blocked_and_wall_time(tmp_path):
     schedule = Frame("schedule", "[kernel]", kind=pb.LIBRARY_KIND_KERNEL)
     preempted = Frame("[preempted]", "[preempted]", kind=pb.LIBRARY_KIND_LABEL)

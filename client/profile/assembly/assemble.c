@@ -88,13 +88,16 @@ static void end_life(struct assembly *assembly, uint32_t task, uint64_t time_ns)
     assembly->timeline->tasks.items[task].died_ns = time_ns;
 }
 
-// An exec gives a thread its dead leader's id, so it leaves the CPU under another id than it came with.
+// An exec gives a thread its dead leader's id, so it acts on its CPU under another id than it came with.
+// Samples and the process's counts go on under that id, and so does the leader's task.
 static void follow_exec(struct assembly *assembly, const struct state_tracker *tracker,
-                        const struct trace_event *leaving)
+                        const struct trace_event *event)
 {
-    uint32_t running = states_running_on(tracker, leaving->cpu);
-    if (running != NOBODY && task_table_may_succeed(&assembly->tasks, running, leaving->tid))
-        end_life(assembly, running, leaving->time_ns);
+    uint32_t running = states_running_on(tracker, event->cpu);
+    if (running == NOBODY || !task_table_revive_leader(&assembly->tasks, running, event->tid))
+        return;
+    end_life(assembly, running, event->time_ns);
+    assembly->timeline->tasks.items[running].ended_by_exec = true;
 }
 
 static void take_switch(struct assembly *assembly, const struct trace_event *event)
@@ -117,8 +120,7 @@ static void take_own_switch(struct assembly *assembly, const struct trace_event 
     // The scheduler knows best when a thread ended, since a thread runs on after its perf events are gone.
     bool decides_death = !trace_log_has(assembly->log, TRACE_KIND(SWITCH));
     bool dies = event->kind == TRACE_KIND(SWITCH_OUT) && event->values[0] == THREAD_STATE(DEAD);
-    if (event->kind == TRACE_KIND(SWITCH_OUT))
-        follow_exec(assembly, &assembly->own, event);
+    follow_exec(assembly, &assembly->own, event);
     uint32_t task = dies ? task_table_get(&assembly->tasks, event->tid, event->time_ns)
                          : task_table_get_living(&assembly->tasks, event->tid, event->time_ns);
     if (task != NOBODY) {
@@ -182,6 +184,7 @@ static void take_gap(struct assembly *assembly, const struct trace_event *event)
 static uint32_t take_action(struct assembly *assembly, const struct trace_event *event)
 {
     Perfd__TraceKind kind = event->kind;
+    follow_exec(assembly, &assembly->scheduler, event);
     uint32_t task = task_table_get_living(&assembly->tasks, event->tid, event->time_ns);
     bool poll = kind == TRACE_KIND(POLL_ENTER) || kind == TRACE_KIND(POLL_EXIT);
     // An inferred poll comes with the switch that it was inferred from.

@@ -1,5 +1,7 @@
 #include "client/profile/assembly/task_table.h"
 
+#include <string.h>
+
 #include "common/base/clock.h"
 
 // Recorders learn of a birth in different ways, and /proc counts in ticks of 10 ms.
@@ -67,13 +69,17 @@ uint32_t task_table_find(struct task_table *table, uint32_t tid, uint64_t time_n
     return holders->count ? holders->items[low] : NOBODY;
 }
 
-bool task_table_may_succeed(struct task_table *table, uint32_t task, uint32_t tid)
+bool task_table_revive_leader(struct task_table *table, uint32_t task, uint32_t tid)
 {
-    const struct task *tasks = table->timeline->tasks.items;
+    struct task *tasks = table->timeline->tasks.items;
     if (!tid || tasks[task].pid != tid || tasks[task].tid == tid)
         return false;
-    uint32_t leader = task_table_find(table, tid, table->lives.items[task].first_ns);
-    return leader != NOBODY && (tasks[leader].died_ns != NEVER_NS || table->lives.items[leader].has_exited);
+    uint32_t leader = task_table_find(table, tid, TRACE_MAX_NS);
+    if (leader == NOBODY || (tasks[leader].died_ns == NEVER_NS && !table->lives.items[leader].has_exited))
+        return false;
+    tasks[leader].died_ns = NEVER_NS;
+    table->lives.items[leader].has_exited = false;
+    return true;
 }
 
 static bool is_another(const struct task *task, const struct task_life *life, uint32_t pid, uint64_t born_ns)
@@ -126,13 +132,18 @@ void task_table_infer_pid(struct task_table *table, uint32_t task, uint32_t pid)
         table->timeline->tasks.items[task].pid = pid;
 }
 
-// Threads come in the order in which they were named, and a name from the trace is as late as any of them.
+struct final_names {
+    bool of_thread, of_process;
+};
+
+// Threads come in the order in which each name was first had, and one from the trace is as late as any of
+// them.
 static void add_sampled_threads(struct task_table *table, const struct profile *profile)
 {
     struct timeline *timeline = table->timeline;
-    bool *named_by_trace = xcalloc(timeline->tasks.count + profile->threads.count + 1, sizeof(bool));
+    struct final_names *known = xcalloc(timeline->tasks.count + profile->threads.count + 1, sizeof *known);
     for (size_t i = 0; i < timeline->tasks.count; i++)
-        named_by_trace[i] = *timeline->tasks.items[i].name;
+        known[i].of_thread = *timeline->tasks.items[i].name;
 
     VEC_EACH (thread, &profile->threads) {
         uint64_t born_ns = MIN(thread->born_ns, TRACE_MAX_NS);
@@ -151,13 +162,17 @@ static void add_sampled_threads(struct task_table *table, const struct profile *
         table->lives.items[id].process_stated = task->target = true;
         task->pid = thread->pid;
         task->born_ns = task->born_ns ? task->born_ns : born_ns;
-        task->name = named_by_trace[id] ? task->name : thread->name;
-        task->process_name = *thread->process_name ? thread->process_name : task->process_name;
+        task->name = known[id].of_thread ? task->name : thread->name;
+        bool has_final_name = known[id].of_thread && strcmp(thread->name, task->name) == 0;
+        if (*thread->process_name && (has_final_name || !known[id].of_process)) {
+            task->process_name = thread->process_name;
+            known[id].of_process = has_final_name;
+        }
     }
-    free(named_by_trace);
+    free(known);
 }
 
-// The scheduler misses a death in a gap, and an exec passes an id on with no birth.
+// The scheduler misses a birth or a death in a gap.
 static void bound_lives(struct task_table *table)
 {
     struct task *tasks = table->timeline->tasks.items;

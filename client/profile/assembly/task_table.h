@@ -35,8 +35,8 @@ uint32_t task_table_get_living(struct task_table *table, uint32_t tid, uint64_t 
 // Looks back: the task that had the id at that time. NOBODY if none ever had it.
 uint32_t task_table_find(struct task_table *table, uint32_t tid, uint64_t time_ns);
 
-// Whether `tid` is that of the task's leader, and that has exited.
-bool task_table_may_succeed(struct task_table *table, uint32_t task, uint32_t tid);
+// If `tid` is that of the task's leader, and that has exited, it lives again. Returns whether so.
+bool task_table_revive_leader(struct task_table *table, uint32_t task, uint32_t tid);
 
 // Takes a TRACE_KIND(THREAD).
 void task_table_describe(struct task_table *table, const struct trace_event *event);
