@@ -61,7 +61,8 @@ def check_binder(path, scene):
                      (client, back, back, 5, 0x10, 100): 1}
     assert Counter((row.tid, row.values[0]) for row in rows if row.kind == "binder_failure") == {
         (client, recording_pb2.BINDER_FAILURE_DEAD): 1 + 4}
-    assert {row.texts[0] for row in read_rows(path, "thread") if row.tid == back} == {"back"}
+    # If it was gone before its first event was read, only a later event names it.
+    assert {row.texts[0] for row in read_rows(path, "thread") if row.tid == back} - {""} == {"back"}
 
 
 def check_frequencies(path):
