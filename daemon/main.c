@@ -90,8 +90,15 @@ static bool serve(const struct options *options, struct error *error)
     return ready;
 }
 
+static void *reallocate(void *memory, size_t size)
+{
+    return xreallocarray(memory, size, 1);
+}
+
 int main(int argc, char **argv)
 {
+    // Otherwise an event that libevent had no memory to add would be waited for in vain.
+    event_set_mem_functions(xmalloc, reallocate, free);
     struct options options;
     struct error error;
     int status = EXIT_SUCCESS;

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.daemon import NOBODY, Daemon, children_of, has_exited, status_field, wait_for
-from support.faults import EACH_KIND, survive_faults
+from support.faults import EACH_KIND, preloading, survive_faults
 from support.paths import PERFCTL, SANITIZED
 from support.soak import growth, soak, usage_of
 from support.storm import members_of, survive_kills
@@ -45,6 +45,17 @@ def test_a_recorder_gives_back_the_memory_that_a_burst_took(daemon, spawn, build
 @pytest.mark.parametrize("kind", EACH_KIND)
 def test_failing_calls_lose_nothing_that_was_acknowledged(folder, with_tracefs, build, busy, kind):
     assert survive_faults(folder, with_tracefs, build, busy, kind, faults=6)["recordings read"] > 0
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer has its own allocator")
+@pytest.mark.parametrize("fault", [1, 2, 3, 4])
+def test_a_tracer_without_memory_to_watch_an_event_dies_and_does_not_hang(folder, with_tracefs, build, idle,
+                                                                          fault):
+    preload = preloading(build("loop_fault.c", "-shared", "-fPIC"), FAULT=fault)
+    with Daemon(folder, command=[*with_tracefs[:-1], *preload, with_tracefs[-1]]) as daemon:
+        client = daemon.connect()
+        client.send(start={"pids": [idle], "sources": ["markers"]})
+        wait_for(lambda: "out of memory" in (folder / "perfd.log").read_text(), "the tracer to give up", 20)
 
 
 def test_a_private_daemon_puts_back_what_a_killed_one_left(folder, top_level_only, trace_buffer, spawn, idle):
