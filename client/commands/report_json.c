@@ -1,6 +1,7 @@
 #include "client/commands/report_json.h"
 
 #include "client/cli/json_fields.h"
+#include "client/profile/endings.h"
 #include "client/profile/unnamed.h"
 
 static void set_costs(json_t *object, struct cost self, struct cost total)
@@ -114,7 +115,7 @@ json_t *report_json_stacks(const struct profile *profile, const struct tally *ta
     json_t *stacks = event_json(profile, tally->event, tally->all), *endings = json_object();
     set_number(stacks, "truncated", tally->truncated);
     for (size_t ending = 0; ending < ENDING_COUNT; ending++)
-        set_number(endings, verdict_ending_name(ending), tally->endings[ending]);
+        set_number(endings, ending_name(ending), tally->endings[ending]);
     json_object_set_new(stacks, "stack_ends", endings);
     set_number(stacks, "unnamed", tally->unnamed);
     json_object_set_new(stacks, "sampling_error", json_real(tally->margin));

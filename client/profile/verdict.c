@@ -4,7 +4,7 @@
 
 #include "client/cli/json_fields.h"
 #include "client/cli/print.h"
-#include "client/naming/java.h"
+#include "client/profile/endings.h"
 #include "client/profile/gap_sums.h"
 #include "client/profile/layout.h"
 #include "client/profile/unnamed.h"
@@ -25,44 +25,6 @@ enum {
 // `name` is for JSON. `text` has the cause and the remedy.
 struct reason {
     const char *name, *text;
-};
-
-// Kinds of ENDING_NO_RULE that have other remedies.
-enum {
-    CUT_AT_JIT = ENDING_COUNT,
-    CUT_AT_UNREAD_FILE,
-    CUT_KIND_COUNT,
-};
-
-static const struct reason ending_reasons[CUT_KIND_COUNT] = {
-    [ENDING_WHOLE] = {"whole", NULL},
-    [ENDING_INFERRED] = {"inferred", "are inferred from frame pointers, which can skip a caller unseen; with "
-                                     "--call-graph dwarf, that happens only in code without unwind tables"},
-    [ENDING_NOT_RECORDED] = {"not_recorded",
-                             "were recorded without callers, so total time is only self time; "
-                             "use --call-graph dwarf"},
-    [ENDING_COPY_TOO_SMALL] = {"copy_too_small", "where the kernel's copy of the stack ended; raise "
-                                                 "--stack-size (65528 at most), or use --call-graph fp"},
-    [ENDING_NO_RULE] = {"no_rule", "at code with neither unwind tables nor frame pointers; build it with "
-                                   "-funwind-tables or -fno-omit-frame-pointer"},
-    [ENDING_TOO_DEEP] = {"too_deep", "at the limit on frames; for --call-graph fp, the sysctl "
-                                     "kernel.perf_event_max_stack raises it"},
-    [ENDING_UNREADABLE] = {"unreadable", "because the kernel could not copy the stack, as during an exec, an "
-                                         "exit or a fault on the stack, or past a large buffer on the stack "
-                                         "that was never written; --call-graph fp needs no copy"},
-    [ENDING_BAD_FRAME] = {"bad_frame", "at a frame that led outside the program's code or stack; check that "
-                                       "code's unwind tables, or try another --call-graph"},
-    [ENDING_OTHER_STACK] =
-        {"other_stack",
-         "where a signal handler's own stack ends, since the kernel copies only one; try --call-graph fp"},
-    [ENDING_SIMPLEPERF] = {"simpleperf",
-                           "where simpleperf's unwinder stopped, short of a function that threads are known "
-                           "to begin in; it needs each file's unwind tables, and a stack of at most 64 KB"},
-    [ENDING_OTHER_CUT] = {"other", "for a reason that this release does not know; use a newer perfctl"},
-    [CUT_AT_JIT] = {NULL, "at JIT code whose name and unwind table could not be had from ART; compile the "
-                          "app with cmd package compile -f -m speed PACKAGE"},
-    [CUT_AT_UNREAD_FILE] = {NULL,
-                            "in a file that is missing or could not be read, and so gave no unwind tables"},
 };
 
 static const struct reason loss_reasons[LOSS_KIND_COUNT] = {
@@ -91,11 +53,6 @@ struct judge {
     event_set subject; // the events that the next sentences are about; 0 for the whole recording
 };
 
-const char *verdict_ending_name(enum stack_ending ending)
-{
-    return ending_reasons[ending].name;
-}
-
 // Takes over `sentence`.
 static void say(struct judge *judge, bool problem, char *sentence)
 {
@@ -115,8 +72,7 @@ static bool exceeds(uint64_t part, uint64_t whole, unsigned percent)
 
 struct causes {
     const char *noun, *verb;
-    const uint64_t *counts;
-    const struct reason *reasons;
+    const struct cause *items;
     size_t count;
     unsigned max_percent;
 };
@@ -127,11 +83,11 @@ static void judge_causes(struct judge *judge, struct causes causes, uint64_t who
 {
     uint64_t sum = 0, largest = 0;
     for (size_t i = 0; i < causes.count; i++) {
-        sum += causes.counts[i];
-        largest = MAX(largest, causes.counts[i]);
+        sum += causes.items[i].count;
+        largest = MAX(largest, causes.items[i].count);
     }
     for (size_t i = 0; i < causes.count; i++) {
-        uint64_t count = causes.counts[i];
+        uint64_t count = causes.items[i].count;
         if (!count)
             continue;
         bool decides = count == largest && exceeds(sum, whole, causes.max_percent);
@@ -141,7 +97,7 @@ static void judge_causes(struct judge *judge, struct causes causes, uint64_t who
         say(judge, decides || exceeds(count, whole, causes.max_percent),
             xasprintf("%s %s%s (%s%s) %s %s %s", format_count(count).text, causes.noun, plural(count),
                       format_share(count, whole).text, together, count == 1 ? "was" : "were", causes.verb,
-                      causes.reasons[i].text));
+                      causes.items[i].text));
     }
 }
 
@@ -151,10 +107,10 @@ static void judge_losses(struct judge *judge, const struct profile_losses *losse
     for (size_t event = 0; event < judge->profile->events.count; event++)
         whole += losses->events & EVENT_BIT(event) ? judge->profile->events.items[event].taken : 0;
     judge->subject = losses->events;
-    judge_causes(
-        judge,
-        (struct causes){"sample", "lost", losses->count, loss_reasons, LOST_TO_DAMAGE, MAX_LOST_PERCENT},
-        whole);
+    struct cause causes[LOST_TO_DAMAGE];
+    for (size_t kind = 0; kind < COUNT_OF(causes); kind++)
+        causes[kind] = (struct cause){losses->count[kind], loss_reasons[kind].text};
+    judge_causes(judge, (struct causes){"sample", "lost", causes, COUNT_OF(causes), MAX_LOST_PERCENT}, whole);
 
     static const char *const nouns[LOSS_KIND_COUNT] = {[LOST_TASK_RECORDS] = "record",
                                                        [LOST_THROTTLED] = "pause",
@@ -167,51 +123,18 @@ static void judge_losses(struct judge *judge, const struct profile_losses *losse
                           plural(losses->count[kind]), loss_reasons[kind].text));
 }
 
-// ENDING_NO_RULE, or one of the kinds that are told apart from it.
-static size_t kind_of_cut_at(const struct profile *profile, uint32_t stack)
-{
-    const struct profile_function *function = &profile->functions.items[profile_function_of(profile, stack)];
-    const struct profile_library *library = &profile->libraries.items[function->library];
-    if (library->kind == CODE_GENERATED && !function->named && java_home_of(library) == JAVA_JIT)
-        return CUT_AT_JIT;
-    return library->kind == CODE_FILE && *library->problem ? CUT_AT_UNREAD_FILE : ENDING_NO_RULE;
-}
-
-// No compiler flag helps where the tables were only out of reach, which the outermost frame shows.
-static void split_no_rule(const struct profile *profile, uint32_t event, uint64_t counts[CUT_KIND_COUNT])
-{
-    uint8_t *kinds = xmalloc(profile->stacks.count);
-    kinds[EMPTY_STACK] = ENDING_NO_RULE;
-    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
-        uint32_t caller = profile->stacks.items[stack].caller;
-        kinds[stack] = caller == EMPTY_STACK ? kind_of_cut_at(profile, stack) : kinds[caller];
-    }
-    const struct profile_samples *samples = &profile->samples;
-    counts[ENDING_NO_RULE] = 0;
-    for (size_t i = 0; i < samples->count; i++)
-        if (samples->event[i] == event && samples->ending[i] == ENDING_NO_RULE)
-            counts[kinds[samples->stack[i]]]++;
-    free(kinds);
-}
-
 static void judge_stacks(struct judge *judge, const struct tally *tally)
 {
-    uint64_t counts[CUT_KIND_COUNT] = {0};
-    memcpy(counts, tally->endings, sizeof tally->endings);
-    if (counts[ENDING_NO_RULE])
-        split_no_rule(judge->profile, tally->event, counts);
-    judge_causes(judge,
-                 (struct causes){"stack", "cut", counts + ENDING_FIRST_CUT, ending_reasons + ENDING_FIRST_CUT,
-                                 CUT_KIND_COUNT - ENDING_FIRST_CUT, MAX_CUT_PERCENT},
+    cause_list cuts = endings_of_cut_stacks(judge->profile, tally);
+    judge_causes(judge, (struct causes){"stack", "cut", cuts.items, cuts.count, MAX_CUT_PERCENT},
                  tally->all.samples);
-    for (size_t ending = ENDING_INFERRED; ending < ENDING_FIRST_CUT; ending++)
-        // A wait that began before the recording, or with its thread, has no stack to record.
-        if (tally->endings[ending] &&
-            !(ending == ENDING_NOT_RECORDED && judge->profile->events.items[tally->event].off_cpu))
-            say(judge, false,
-                xasprintf("%s of the stacks %s",
-                          format_share(tally->endings[ending], tally->all.samples).text,
-                          ending_reasons[ending].text));
+    cause_list doubts = endings_of_uncut_stacks(judge->profile, tally);
+    VEC_EACH (doubt, &doubts)
+        say(judge, false,
+            xasprintf("%s of the stacks %s", format_share(doubt->count, tally->all.samples).text,
+                      doubt->text));
+    VEC_FREE(&cuts);
+    VEC_FREE(&doubts);
 }
 
 static void judge_libraries(struct judge *judge, const struct tally *tally)

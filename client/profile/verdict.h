@@ -21,7 +21,4 @@ void verdict_print(const struct verdict *verdict, FILE *out);
 // The "quality" object.
 json_t *verdict_json(const struct verdict *verdict, const struct profile *profile);
 
-// How a kind of ending is called in JSON.
-const char *verdict_ending_name(enum stack_ending ending);
-
 void verdict_free(struct verdict *verdict);
