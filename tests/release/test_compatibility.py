@@ -1,5 +1,6 @@
 """What each release wrote and answered, against this build. Mend the build; never change released/."""
 import json
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -21,10 +22,20 @@ RELEASES = sorted(released.RELEASED.iterdir())
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 every_state = pytest.mark.parametrize("archive", sorted(released.RELEASED.glob("*/*.tar.xz")),
                                       ids=lambda path: f"{path.parent.name}-{path.name.partition('.')[0]}")
+# Answers that differ on purpose, as patterns of their paths. CHANGELOG.md tells users of each.
+CORRECTED = {
+    r".*\.spec\.fit_stack_copy": "the copy of the stack is no longer fitted",
+}
+
+
+def is_corrected(path):
+    return any(re.fullmatch(pattern, path) for pattern in CORRECTED)
 
 
 def differences(old, new, path=""):
     """A new answer may have more fields, and may word a sentence otherwise."""
+    if is_corrected(path):
+        return
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old:
             yield from differences(old[name], new.get(name, KeyError), f"{path}.{name}")
@@ -47,7 +58,7 @@ def missing_fields(frozen, answers):
                 found = any(is_within(other, path) for other, _ in new)
             else:
                 found = (path, kind) in new
-            if not found and not any(is_within(path, other) for other in unknown):
+            if not (found or is_corrected(path) or any(is_within(path, other) for other in unknown)):
                 yield f"{question}: {path} {kind}"
 
 
@@ -110,7 +121,9 @@ def test_every_released_message_keeps_its_fields(release):
     new = [descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
            for module in (perfd_pb2, recording_pb2)]
     before, now = ({row for file in files for row in declarations(file)} for files in (old, new))
-    assert len(before) > 200 and before - now == set()
+    reserved = {(f".{message.name}", number) for file in new for message in file.message_type
+                for numbers in message.reserved_range for number in range(numbers.start, numbers.end)}
+    assert len(before) > 200 and {(row[0], row[2]) for row in before - now} <= reserved
 
 
 @every_release
