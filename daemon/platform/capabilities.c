@@ -28,7 +28,6 @@ static capability_set for_perf_events(void)
 static capability_set for_rights(right_set rights)
 {
     return (rights & RIGHT_SET_UP ? BIT(CAP_IPC_LOCK) | BIT(CAP_SYS_NICE) : 0) |
-           (rights & RIGHT_GROW_RINGS ? BIT(CAP_IPC_LOCK) : 0) |
            (rights & (RIGHT_THREAD_EVENTS | RIGHT_CPU_EVENTS) ? for_perf_events() : 0) |
            (rights & (RIGHT_SEE_TASKS | RIGHT_READ_TASKS) ? BIT(CAP_SYS_PTRACE) : 0) |
            (rights & RIGHT_READ_TASKS ? BIT(CAP_DAC_READ_SEARCH) : 0) |

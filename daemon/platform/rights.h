@@ -12,5 +12,4 @@ enum right {
     RIGHT_READ_TASKS = 1 << 4,    // read other users' memory and files
     RIGHT_OPEN_MAPPED = 1 << 5,   // open a mapped file that was deleted
     RIGHT_NAME_KERNEL = 1 << 6,   // learn the names of the kernel's functions
-    RIGHT_GROW_RINGS = 1 << 7,    // lock rings after it has started
 };

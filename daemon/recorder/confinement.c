@@ -4,7 +4,6 @@
 #include "daemon/platform/capabilities.h"
 #include "daemon/platform/kernel_lookup.h"
 #include "daemon/platform/syscall_filter.h"
-#include "daemon/recorder/sources/stacks/copy_fitter.h"
 #include "daemon/recorder/target.h"
 
 #define KIND(name) PERFD__RECORDER_KIND__RECORDER_KIND_##name
@@ -15,8 +14,7 @@ static right_set rights_to_record(const Perfd__RecorderConfig *config, source_se
     // Events are opened again on a CPU that comes back, and on a thread that did not inherit them.
     if (config->kind == KIND(STACKS) || config->kind == KIND(WAITS))
         return RIGHT_READ_TASKS | RIGHT_OPEN_MAPPED | RIGHT_NAME_KERNEL |
-               (spec->system_wide ? RIGHT_CPU_EVENTS : RIGHT_THREAD_EVENTS) |
-               (config->kind == KIND(STACKS) && copy_fitter_may_fit(spec) ? RIGHT_GROW_RINGS : 0);
+               (spec->system_wide ? RIGHT_CPU_EVENTS : RIGHT_THREAD_EVENTS);
     if (config->kind == KIND(COUNTERS) && (spec->app[0] || spec->counting->per_thread))
         return RIGHT_SEE_TASKS | RIGHT_THREAD_EVENTS;
     if (config->kind == KIND(COUNTERS) && spec->system_wide)

@@ -103,7 +103,7 @@ bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *n
     return !spec->process[0] || add_named_processes(target, spec, notes, error);
 }
 
-size_t target_count_threads(const struct target *target)
+static size_t count_threads(const struct target *target)
 {
     size_t threads = target->threads.count;
     struct proc_stat stat;
@@ -115,7 +115,7 @@ size_t target_count_threads(const struct target *target)
 bool target_check_descriptors(const struct target *target, const Perfd__Spec *spec, size_t per_thread,
                               size_t others, struct error *error)
 {
-    size_t threads = target_count_threads(target), needed = threads * per_thread + others + SPARE_DESCRIPTORS;
+    size_t threads = count_threads(target), needed = threads * per_thread + others + SPARE_DESCRIPTORS;
     struct rlimit files;
     if (!threads || getrlimit(RLIMIT_NOFILE, &files) < 0 || needed <= files.rlim_cur)
         return true;

@@ -26,9 +26,6 @@ bool target_is_alive(pid_t pid);
 
 bool target_resolve(struct target *target, const Perfd__Spec *spec, note_list *notes, struct error *error);
 
-// Of those that it has now.
-size_t target_count_threads(const struct target *target);
-
 // Whether each of its threads can have that many descriptors, with `others` more and some to spare. Events
 // that only just fitted would leave none with which to read /proc and the mapped files.
 bool target_check_descriptors(const struct target *target, const Perfd__Spec *spec, size_t per_thread,

@@ -20,6 +20,7 @@
 #define DEFAULT_SEGMENT_NS (60 * NS_PER_SECOND)
 
 enum {
+    RESERVED_FIELD = 50, // as in perfd.proto
     MAX_IDS = 1024,
     MAX_EVENTS = 32,
     MAX_COUNTED_EVENTS = 64,
@@ -202,10 +203,11 @@ bool spec_check_own_labels(const Perfd__Spec *spec, const char *owner, const cha
 bool spec_check(Perfd__Spec *spec, struct error *error)
 {
     // Passing over a newer client's option would record something other than it asked for.
-    if (spec->base.n_unknown_fields)
-        return FAIL(error, ERROR_UNSUPPORTED,
-                    "the request has an option (field %u of Spec) that this perfd lacks; upgrade perfd",
-                    spec->base.unknown_fields[0].tag);
+    for (size_t i = 0; i < spec->base.n_unknown_fields; i++)
+        if (spec->base.unknown_fields[i].tag != RESERVED_FIELD)
+            return FAIL(error, ERROR_UNSUPPORTED,
+                        "the request has an option (field %u of Spec) that this perfd lacks; upgrade perfd",
+                        spec->base.unknown_fields[i].tag);
     return check_target(spec, error) && check_app(spec, error) && spec_check_sources(spec, error) &&
            check_events(spec, error) && (!spec->counting || check_counting(spec->counting, error)) &&
            check_settings(spec, error) && check_labels(spec, error) && ring_spec_check(spec, error);
@@ -228,8 +230,6 @@ void spec_fill_defaults(Perfd__Spec *spec)
         spec->duration_ns = spec->duration_ns ? spec->duration_ns : DEFAULT_DURATION_NS;
     spec->max_bytes = spec->max_bytes ? spec->max_bytes : DEFAULT_MAX_BYTES;
     spec->segment_ns = spec->segment_ns ? spec->segment_ns : DEFAULT_SEGMENT_NS;
-    spec->fit_stack_copy =
-        !spec->stack_bytes || (spec->fit_stack_copy && spec->stack_bytes >= MAX_STACK_BYTES);
     // The kernel copies whole words.
     spec->stack_bytes = spec->stack_bytes ? MIN(spec->stack_bytes, MAX_STACK_BYTES) & ~7U : MAX_STACK_BYTES;
 }

@@ -17,8 +17,6 @@ ON_THREADS = {"thread_events", "cpu_events"}
 # For each of a session's recorders: its capabilities, and what it may do besides reading files.
 SESSIONS = {
     "stacks of a process": ({"sources": ["stacks"]}, [(SAMPLING, ON_THREADS | {"read_memory"})]),
-    "stacks with a fitted copy": ({"sources": ["stacks"], "frequency": 4000},
-                                  [(SAMPLING | {"ipc_lock"}, ON_THREADS | {"read_memory"})]),
     "stacks of the system": ({"sources": ["stacks"], "system_wide": True},
                              [(SAMPLING, {"cpu_events", "read_memory"})]),
     "counts": ({"counting": {}}, [(set(), set())]),

@@ -15,7 +15,6 @@ struct stream_sample {
     const struct frame *frames; // innermost first
     size_t frame_count;
     Perfd__StackEnd end;
-    uint64_t stack_reach; // how far up from the stack pointer the unwinding went, in bytes
 };
 
 // Sees each trace event, also one that is dropped, and may add rows at the start of each segment.

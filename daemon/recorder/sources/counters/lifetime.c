@@ -8,7 +8,7 @@ bool lifetime_watch(struct lifetime *lifetime, pid_t pid, note_list *notes, stru
 {
     struct perf_event_attr attributes = perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attributes.inherit = attributes.comm = attributes.comm_exec = attributes.task = 1;
-    if (!rings_open(&lifetime->rings, 1 << RING_TASKS, 0, WAKE_USUAL, notes, error))
+    if (!rings_open(&lifetime->rings, 1 << RING_TASKS, 0, notes, error))
         return false;
     VEC_EACH (ring, &lifetime->rings) {
         int fd = perf_event_open(&attributes, pid, ring->cpu);

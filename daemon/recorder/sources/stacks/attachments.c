@@ -13,8 +13,7 @@
 // Each scan covers every thread alive at the time, and so all their descendants. A thread could escape this
 // many only as the last of as long a chain, each created in the moment before its parent was reached.
 enum {
-    MAX_SCANS = 12,
-    STAGE_BITS = 2,
+    MAX_SCANS = 12
 };
 
 #define FORK_IN_FLIGHT_NS (200 * NS_PER_MS)
@@ -33,7 +32,6 @@ struct open_event {
     uint64_t id;
     uint64_t count_at_go;
     enum ring_kind ring;
-    enum copy_stage stage;
 };
 
 // The events of one thread, or of one CPU for the whole system.
@@ -52,8 +50,7 @@ struct attachments {
     note_list *notes;
     VEC(struct group *) groups;
     struct map tracked_threads; // to their groups
-    struct map event_numbers;   // by id: counted from 1, and above the stage
-    enum copy_stage *stages;    // for each CPU
+    struct map event_numbers;   // by id, counted from 1
     uint64_t *closed_counts;    // for each event
     bool going, system_wide;
     const char *failed_event; // for the error after a failed open
@@ -65,10 +62,7 @@ struct attachments *attachments_new(const event_list *events, const ring_list *r
     *attachments = (struct attachments){.events = events,
                                         .rings = rings,
                                         .notes = notes,
-                                        .closed_counts = xcalloc(events->count, sizeof(uint64_t)),
-                                        .stages = xcalloc(rings_cpu_count(rings), sizeof(enum copy_stage))};
-    for (size_t i = 0; i < rings_cpu_count(rings); i++)
-        attachments->stages[i] = events->items->first_stage;
+                                        .closed_counts = xcalloc(events->count, sizeof(uint64_t))};
     return attachments;
 }
 
@@ -87,18 +81,13 @@ static uint64_t count_of(const struct open_event *open)
     return read(open->fd, &count, sizeof count) == sizeof count ? count - open->count_at_go : 0;
 }
 
-static void close_event(struct attachments *attachments, struct open_event *open)
-{
-    if (open->event >= 0)
-        attachments->closed_counts[open->event] += count_of(open);
-    io_close(&open->fd);
-}
-
 static void close_events(struct attachments *attachments, struct group *group)
 {
     VEC_EACH (open, &group->events) {
+        if (open->event >= 0)
+            attachments->closed_counts[open->event] += count_of(open);
         map_remove(&attachments->event_numbers, open->id);
-        close_event(attachments, open);
+        io_close(&open->fd);
     }
     VEC_FREE(&group->events);
 }
@@ -121,18 +110,12 @@ void attachments_free(struct attachments *attachments)
     map_free(&attachments->tracked_threads);
     map_free(&attachments->event_numbers);
     free(attachments->closed_counts);
-    free(attachments->stages);
     free(attachments);
 }
 
 static bool connect_event(const struct attachments *attachments, const struct open_event *open)
 {
     return perf_ring_connect(rings_find(attachments->rings, open->cpu_index, open->ring)->kernel, open->fd);
-}
-
-static bool samples_now(const struct attachments *attachments, const struct open_event *open)
-{
-    return open->event >= 0 && open->stage == attachments->stages[open->cpu_index];
 }
 
 static struct perf_event_attr tracker_attributes(void)
@@ -144,45 +127,36 @@ static struct perf_event_attr tracker_attributes(void)
 }
 
 // Events are opened enabled. Enabling them later could miss a thread that is inheriting them at that moment.
-static bool open_event(struct attachments *attachments, struct group *group, size_t cpu_index, int event,
-                       enum copy_stage stage)
+static bool open_event(struct attachments *attachments, struct group *group, size_t cpu_index, int event)
 {
     const struct sampled_event *sampled = event >= 0 ? &attachments->events->items[event] : NULL;
     struct perf_event_attr attributes = sampled ? sampled->attributes : tracker_attributes();
     attributes.inherit = (group->roles & INHERITED) != 0;
-    bool is_idle = stage > attachments->stages[cpu_index];
-    attributes.enable_on_exec = sampled && !is_idle && group->roles & FROM_EXEC;
-    attributes.disabled = attributes.enable_on_exec || is_idle;
-    if (stage == COPY_SMALL)
-        attributes.sample_stack_user = SMALL_COPY_BYTES;
-    if (stage > COPY_ON_TRIAL)
-        attributes.wakeup_events = 0;
+    attributes.disabled = attributes.enable_on_exec = sampled && group->roles & FROM_EXEC;
     attachments->failed_event = (sampled ? sampled : attachments->events->items)->type.name;
 
     int cpu = rings_find(attachments->rings, cpu_index, RING_TASKS)->cpu;
     struct open_event open = {perf_event_open(&attributes, group->tid, cpu), event, cpu_index,
-                              .ring = sampled ? sampled->ring : RING_TASKS, .stage = stage};
+                              .ring = sampled ? sampled->ring : RING_TASKS};
     if (open.fd < 0 || ioctl(open.fd, PERF_EVENT_IOC_ID, &open.id) < 0 ||
         (sampled && sampled->filter && ioctl(open.fd, PERF_EVENT_IOC_SET_FILTER, sampled->filter) < 0) ||
-        ((!sampled || (attachments->going && !is_idle)) && !connect_event(attachments, &open))) {
+        ((!sampled || attachments->going) && !connect_event(attachments, &open))) {
         io_close(&open.fd);
         return false;
     }
     VEC_PUSH(&group->events, open);
     if (sampled)
-        map_put(&attachments->event_numbers, open.id, (event + 1) << STAGE_BITS | stage);
+        map_put(&attachments->event_numbers, open.id, event + 1);
     return true;
 }
 
 static bool open_on_cpu(struct attachments *attachments, struct group *group, size_t cpu_index)
 {
-    if (group->roles & TRACKS && !open_event(attachments, group, cpu_index, -1, COPY_AS_ASKED))
-        return false;
-    enum copy_stage first = attachments->stages[cpu_index], last = first == COPY_AS_ASKED ? first : COPY_FULL;
-    for (int event = 0; group->roles & SAMPLES && event < (int)attachments->events->count; event++)
-        for (enum copy_stage stage = first; stage <= last; stage++)
-            if (!open_event(attachments, group, cpu_index, event, stage))
-                return false;
+    int first = group->roles & TRACKS ? -1 : 0,
+        end = group->roles & SAMPLES ? (int)attachments->events->count : 0;
+    for (int event = first; event < end; event++)
+        if (!open_event(attachments, group, cpu_index, event))
+            return false;
     return true;
 }
 
@@ -291,7 +265,7 @@ bool attachments_go(struct attachments *attachments, struct error *error)
     attachments->going = true;
     VEC_EACH (group, &attachments->groups) {
         VEC_EACH (open, &(*group)->events) {
-            if (!samples_now(attachments, open))
+            if (open->event < 0)
                 continue;
             open->count_at_go = count_of(open);
             if (!connect_event(attachments, open))
@@ -319,46 +293,9 @@ void attachments_stop(struct attachments *attachments)
                 ioctl(open->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
-int attachments_event_of(const struct attachments *attachments, uint64_t id, enum copy_stage *stage)
+int attachments_event_of(const struct attachments *attachments, uint64_t id)
 {
-    uintptr_t number = map_get(&attachments->event_numbers, id);
-    *stage = number % (1 << STAGE_BITS);
-    return (int)(number >> STAGE_BITS) - 1;
-}
-
-bool attachments_begin_stage(struct attachments *attachments, size_t cpu_index, enum copy_stage stage)
-{
-    attachments->stages[cpu_index] = stage;
-    VEC_EACH (group, &attachments->groups)
-        VEC_EACH (open, &(*group)->events)
-            if (open->cpu_index == cpu_index && samples_now(attachments, open) &&
-                (!connect_event(attachments, open) || ioctl(open->fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
-                return false;
-    return true;
-}
-
-void attachments_repeat_stage(struct attachments *attachments)
-{
-    VEC_EACH (group, &attachments->groups)
-        VEC_EACH (open, &(*group)->events)
-            if (samples_now(attachments, open))
-                ioctl(open->fd, PERF_EVENT_IOC_ENABLE, 0);
-}
-
-void attachments_end_earlier_stages(struct attachments *attachments)
-{
-    VEC_EACH (group, &attachments->groups) {
-        size_t kept = 0;
-        VEC_EACH (open, &(*group)->events) {
-            // The first is how the group's end is noticed, so one that was only partly opened keeps it.
-            bool is_last_left = kept == 0 && open == &(*group)->events.items[(*group)->events.count - 1];
-            if (open->event >= 0 && open->stage < attachments->stages[open->cpu_index] && !is_last_left)
-                close_event(attachments, open);
-            else
-                (*group)->events.items[kept++] = *open;
-        }
-        (*group)->events.count = kept;
-    }
+    return (int)map_get(&attachments->event_numbers, id) - 1;
 }
 
 // The kernel copies events early in a fork, and shows the child in /proc late. Only a thread that was running

@@ -35,16 +35,7 @@ bool attachments_go(struct attachments *attachments, struct error *error);
 void attachments_stop(struct attachments *attachments);
 
 // The place in `events` of the event with this id, or -1.
-int attachments_event_of(const struct attachments *attachments, uint64_t id, enum copy_stage *stage);
-
-// Starts the events of a later stage on one CPU, beside those that run. Returns false with errno set.
-bool attachments_begin_stage(struct attachments *attachments, size_t cpu_index, enum copy_stage stage);
-
-// A thread whose creation was under way at that moment inherited them idle. This starts those too.
-void attachments_repeat_stage(struct attachments *attachments);
-
-// Closes the events of earlier stages. Their last samples can still be read.
-void attachments_end_earlier_stages(struct attachments *attachments);
+int attachments_event_of(const struct attachments *attachments, uint64_t id);
 
 // How much of an event has happened since attachments_go, sampled or not.
 uint64_t attachments_count(const struct attachments *attachments, size_t event);

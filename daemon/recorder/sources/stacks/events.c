@@ -18,6 +18,7 @@ enum {
     WANTED_RING_MS = 128,
     NEEDED_RING_MS = 16,
     MIN_RING_SIZE = 256 << 10,
+    USUAL_RING_SIZE = 4 << 20,
     MAX_RING_SIZE = 32 << 20,
     SAMPLE_SIZE_WITHOUT_STACK = 400,
     // For an event whose rate cannot be known beforehand.
@@ -149,20 +150,14 @@ unsigned events_ring_kinds(const event_list *events)
     return kinds;
 }
 
-uint64_t events_rate(const struct sampled_event *event)
-{
-    const struct perf_event_attr *attributes = &event->attributes;
-    return attributes->freq               ? attributes->sample_freq
-           : event_is_clock(&event->type) ? NS_PER_SECOND / attributes->sample_period
-                                          : 0;
-}
-
 size_t events_ring_size(const event_list *events)
 {
     uint64_t bytes_per_second = 0;
     VEC_EACH (event, events) {
         const struct perf_event_attr *attributes = &event->attributes;
-        uint64_t rate = events_rate(event) ? events_rate(event) : ASSUMED_RATE;
+        uint64_t rate = attributes->freq               ? attributes->sample_freq
+                        : event_is_clock(&event->type) ? NS_PER_SECOND / attributes->sample_period
+                                                       : ASSUMED_RATE;
         // A record's size is 16 bits, and the kernel trims the stack to fit.
         bytes_per_second += rate * MIN(attributes->sample_stack_user + SAMPLE_SIZE_WITHOUT_STACK, UINT16_MAX);
     }

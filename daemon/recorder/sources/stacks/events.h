@@ -23,28 +23,12 @@
 // The 32-bit build also runs on a 64-bit kernel, and samples 64-bit programs there.
 const struct arch *events_arm_kernel(void);
 
-// The kernel cannot change how much stack an event copies, and a thread inherits only what was open when it
-// began. So an event whose copy is fitted to the target is opened once for each stage, and all but one are
-// idle. Stages only go forwards.
-enum copy_stage {
-    COPY_AS_ASKED, // the only stage of an event that is not fitted
-    COPY_ON_TRIAL, // the full size, while the stacks are measured
-    COPY_SMALL,
-    COPY_FULL,
-};
-
-enum {
-    SMALL_COPY_BYTES = 12 << 10,
-    USUAL_RING_SIZE = 4 << 20,
-};
-
 struct sampled_event {
     struct event_type type;
     struct perf_event_attr attributes;
     uint32_t position; // among the session's events
     enum ring_kind ring;
     const char *filter; // of a tracepoint, or NULL
-    enum copy_stage first_stage;
 };
 
 typedef VEC(struct sampled_event) event_list;
@@ -61,9 +45,6 @@ Perfd__Event events_describe(const struct sampled_event *event);
 
 // A bit for each kind of ring that the events need.
 unsigned events_ring_kinds(const event_list *events);
-
-// Samples a second of a running thread, or 0 if that cannot be known beforehand.
-uint64_t events_rate(const struct sampled_event *event);
 
 // The size of sample ring that the events need on each CPU.
 size_t events_ring_size(const event_list *events);

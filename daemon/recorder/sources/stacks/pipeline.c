@@ -3,11 +3,9 @@
 #include "common/base/clock.h"
 #include "daemon/recorder/sources/stacks/walker.h"
 
+// Under a millisecond of work, after which the rings are drained again.
 enum {
-    // Under a millisecond of work, after which the rings are drained again.
-    CATCH_UP_RECORDS = 256,
-    // Above any id, which the kernel counts from 1.
-    STAGE_SHIFT = 60,
+    CATCH_UP_RECORDS = 256
 };
 
 #define EXITED_THREAD_LIFE_NS (500 * NS_PER_MS)
@@ -75,7 +73,7 @@ void pipeline_read_process(struct pipeline *pipeline, pid_t pid)
 }
 
 // A thread that both inherited an event and had one opened on it is sampled by each. The first to be seen
-// counts. While one stage of the copy takes over from another both run, and the later counts once it is seen.
+// counts.
 static bool is_duplicate(const struct pipeline *pipeline, struct thread *thread,
                          const struct pending_record *pending)
 {
@@ -83,10 +81,9 @@ static bool is_duplicate(const struct pipeline *pipeline, struct thread *thread,
     if (!thread->accepted_ids)
         thread->accepted_ids = xcalloc(pipeline->cpu_count * event_count, sizeof *thread->accepted_ids);
     uint64_t *accepted = &thread->accepted_ids[pending->cpu_index * event_count + pending->event];
-    uint64_t staged_id = (uint64_t)pending->stage << STAGE_SHIFT | pending->id;
-    if (!*accepted || pending->stage > *accepted >> STAGE_SHIFT)
-        *accepted = staged_id;
-    return *accepted != staged_id;
+    if (!*accepted)
+        *accepted = pending->id;
+    return *accepted != pending->id;
 }
 
 bool pipeline_walk(struct pipeline *pipeline, const struct perf_sample *sample, struct stream_sample *result)
@@ -208,15 +205,10 @@ int pipeline_wait_fd(const struct pipeline *pipeline)
                                              : worker_fd(pipeline->loader.worker);
 }
 
-uint64_t pipeline_done_until(const struct pipeline *pipeline, uint64_t now)
-{
-    const struct pending_record *oldest = backlog_peek(&pipeline->backlog);
-    return oldest ? oldest->record.time : now;
-}
-
 void pipeline_sweep(struct pipeline *pipeline)
 {
-    uint64_t time = pipeline_done_until(pipeline, monotonic_ns());
+    const struct pending_record *oldest = backlog_peek(&pipeline->backlog);
+    uint64_t time = oldest ? oldest->record.time : monotonic_ns();
     walker_forget(pipeline->walker);
     tasks_sweep(pipeline->tasks, time - MIN(time, EXITED_THREAD_LIFE_NS));
 }

@@ -50,9 +50,6 @@ bool pipeline_catch_up(struct pipeline *pipeline);
 // The descriptor that becomes readable when catching up is worth trying again, or -1 if nothing waits.
 int pipeline_wait_fd(const struct pipeline *pipeline);
 
-// The time of the oldest record that waits, or `now` if none does.
-uint64_t pipeline_done_until(const struct pipeline *pipeline, uint64_t now);
-
 // Frees what exited threads left behind. Call it about once a second.
 void pipeline_sweep(struct pipeline *pipeline);
 

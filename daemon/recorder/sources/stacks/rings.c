@@ -1,7 +1,6 @@
 #include "daemon/recorder/sources/stacks/rings.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "common/base/clock.h"
 #include "daemon/platform/cpus.h"
@@ -11,6 +10,8 @@ enum {
     // Two of the largest samples.
     SMALLEST_SAMPLE_RING = 128 << 10,
     SMALL_RING_SIZE = 256 << 10,
+    // Each wake-up costs as much as unwinding dozens of samples, and each leaves less of the ring in reserve.
+    WAKE_EIGHTHS = 3,
 };
 
 void rings_close(ring_list *rings)
@@ -22,25 +23,23 @@ void rings_close(ring_list *rings)
     errno = saved_errno;
 }
 
-static struct perf_ring *open_ring(int cpu, enum ring_kind kind, unsigned kinds, size_t sample_ring_size,
-                                   enum wake_eighths wake)
+static struct perf_ring *open_ring(int cpu, enum ring_kind kind, unsigned kinds, size_t sample_ring_size)
 {
     size_t size = kind == RING_SAMPLES
                       ? sample_ring_size
                       : MIN(SMALL_RING_SIZE, sample_ring_size / (kinds & 1 << RING_SWITCHES ? 4 : 2));
     // Task records wake the reader at once: a short-lived program's files must be opened while it lives.
-    return perf_ring_open(cpu, size, kind == RING_TASKS ? 1 : size / 8 * wake);
+    return perf_ring_open(cpu, size, kind == RING_TASKS ? 1 : size / 8 * WAKE_EIGHTHS);
 }
 
-static bool open_all(ring_list *rings, unsigned kinds, const cpu_list *cpus, size_t sample_ring_size,
-                     enum wake_eighths wake)
+static bool open_all(ring_list *rings, unsigned kinds, const cpu_list *cpus, size_t sample_ring_size)
 {
     VEC_EACH (cpu, cpus) {
         size_t first = rings->count, cpu_index = rings_cpu_count(rings);
         for (enum ring_kind kind = 0; kind < RING_KINDS; kind++) {
             if (!(kinds & 1 << kind))
                 continue;
-            struct ring ring = {.kernel = open_ring(*cpu, kind, kinds, sample_ring_size, wake),
+            struct ring ring = {.kernel = open_ring(*cpu, kind, kinds, sample_ring_size),
                                 .cpu = *cpu,
                                 .cpu_index = cpu_index,
                                 .kind = kind,
@@ -58,8 +57,8 @@ static bool open_all(ring_list *rings, unsigned kinds, const cpu_list *cpus, siz
     return rings->count > 0;
 }
 
-bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, enum wake_eighths wake,
-                note_list *notes, struct error *error)
+bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, note_list *notes,
+                struct error *error)
 {
     size_t wanted = SMALLEST_SAMPLE_RING;
     while (wanted < sample_ring_size)
@@ -68,7 +67,7 @@ bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, enum 
     cpu_list cpus = cpus_present();
     size_t size = wanted;
     bool opened;
-    while (!(opened = open_all(rings, kinds, &cpus, size, wake)) && (errno == EPERM || errno == ENOMEM) &&
+    while (!(opened = open_all(rings, kinds, &cpus, size)) && (errno == EPERM || errno == ENOMEM) &&
            size > SMALLEST_SAMPLE_RING)
         size /= 2;
     VEC_FREE(&cpus);
@@ -86,31 +85,6 @@ bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, enum 
              "kernel.perf_event_mlock_kb set the limit",
              size >> 10, wanted >> 10);
     return true;
-}
-
-bool rings_replace(ring_list *rings, size_t cpu_index, size_t size)
-{
-    size_t place = rings_find(rings, cpu_index, RING_SAMPLES) - rings->items;
-    struct ring *ring = VEC_RESERVE(rings, 1) + place;
-    struct perf_ring *kernel = open_ring(ring->cpu, RING_SAMPLES, 0, size, WAKE_USUAL);
-    if (!kernel)
-        return false;
-    memmove(ring + 1, ring, (rings->count++ - place) * sizeof *ring);
-    ring[0].kernel = kernel;
-    ring[1].is_replaced = true;
-    return true;
-}
-
-void rings_close_replaced(ring_list *rings)
-{
-    size_t kept = 0;
-    VEC_EACH (ring, rings) {
-        if (ring->is_replaced)
-            perf_ring_close(ring->kernel);
-        else
-            rings->items[kept++] = *ring;
-    }
-    rings->count = kept;
 }
 
 const struct ring *rings_find(const ring_list *rings, size_t cpu_index, enum ring_kind kind)

@@ -13,21 +13,12 @@ enum ring_kind {
     RING_KINDS,
 };
 
-// How full a ring is when it wakes its reader. Each wake-up costs as much as unwinding dozens of samples, and
-// a later one leaves less of the ring in reserve.
-enum wake_eighths {
-    WAKE_USUAL = 3,
-    // Leaves half a ring with room for as many small copies as a whole one usually has for full ones.
-    WAKE_LATE = 6,
-};
-
 struct ring {
     struct perf_ring *kernel;
     int cpu;
     size_t cpu_index; // among the CPUs that have rings
     enum ring_kind kind;
     bool may_hide_loss;
-    bool is_replaced;        // it gets no new events
     uint64_t read_until_ns;  // the time of the last record taken from it
     uint64_t recent_records; // taken since placement.c last judged
 };
@@ -37,16 +28,10 @@ typedef VEC(struct ring) ring_list;
 
 // `kinds` has a bit for each kind that is needed. The sizes of the others follow from that of the sample
 // rings. If all that is more than may be locked, they are made smaller, with a note.
-bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, enum wake_eighths wake,
-                note_list *notes, struct error *error);
+bool rings_open(ring_list *rings, unsigned kinds, size_t sample_ring_size, note_list *notes,
+                struct error *error);
 
 void rings_close(ring_list *rings);
-
-// Opens a ring that takes the place of a CPU's sample ring. The old one is still read, until
-// rings_close_replaced. Returns false with errno set.
-bool rings_replace(ring_list *rings, size_t cpu_index, size_t size);
-
-void rings_close_replaced(ring_list *rings);
 
 static inline size_t rings_cpu_count(const ring_list *rings)
 {

@@ -30,10 +30,8 @@ bool sampler_attach(struct sampler *sampler,
     const Perfd__Spec *spec = recorder->config->spec;
     sampler->screen = screen;
     if (!rings_open(&sampler->rings, events_ring_kinds(&sampler->events),
-                    spec->buffer_bytes        ? spec->buffer_bytes
-                    : sampler->has_half_rings ? USUAL_RING_SIZE / 2
-                                              : events_ring_size(&sampler->events),
-                    sampler->has_half_rings ? WAKE_LATE : WAKE_USUAL, recorder->notes, error) ||
+                    spec->buffer_bytes ? spec->buffer_bytes : events_ring_size(&sampler->events),
+                    recorder->notes, error) ||
         !(sampler->pipeline = pipeline_open(spec, &sampler->events, rings_cpu_count(&sampler->rings),
                                             recorder->stream, recorder->notes, error)))
         return false;
@@ -68,10 +66,9 @@ static bool parse_sample(const struct perf_event_header *raw, const struct perf_
 static void take_event(struct sampler *sampler, const struct ring *ring, const struct perf_event_header *raw)
 {
     uint64_t id = perf_record_id(raw);
-    enum copy_stage stage;
-    int event = attachments_event_of(sampler->attachments, id, &stage);
+    int event = attachments_event_of(sampler->attachments, id);
     struct pending_record pending = {
-        .id = id, .event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index, .stage = stage};
+        .id = id, .event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index};
     if (event < 0 || !(raw->type == PERF_RECORD_SAMPLE
                            ? parse_sample(raw, &sampler->events.items[event].attributes, &pending.record)
                            : perf_record_parse(raw, &pending.record)))
@@ -164,7 +161,7 @@ bool sampler_is_waiting(void *state)
     return ((struct sampler *)state)->follower->is_waiting;
 }
 
-void sampler_reveal_losses(struct sampler *sampler)
+static void reveal_losses(struct sampler *sampler)
 {
     sampler_drain(sampler, monotonic_ns());
     VEC_EACH (ring, &sampler->rings)
@@ -177,7 +174,7 @@ void sampler_reveal_losses(struct sampler *sampler)
 void sampler_settle(void *state)
 {
     struct sampler *sampler = state;
-    sampler_reveal_losses(sampler);
+    reveal_losses(sampler);
     pipeline_sweep(sampler->pipeline);
 
     uint64_t now = monotonic_ns();
@@ -196,7 +193,7 @@ bool sampler_stop(void *state)
     struct sampler *sampler = state;
     attachments_stop(sampler->attachments);
     attachments_mark_ended(sampler->attachments);
-    sampler_reveal_losses(sampler);
+    reveal_losses(sampler);
     sampler->follower->act(sampler->follower);
     pipeline_finish(sampler->pipeline);
     return attachments_close_ended(sampler->attachments) || sampler->follower->may_return;

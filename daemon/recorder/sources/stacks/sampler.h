@@ -11,7 +11,6 @@ struct sampler {
     struct target target;
     char target_name[256]; // for errors, such as "process 12"
     event_list events;
-    bool has_half_rings; // which are meant for small copies of the stack
     ring_list rings;
     struct attachments *attachments;
     struct pipeline *pipeline;
@@ -37,9 +36,6 @@ bool sampler_go(struct sampler *sampler, struct error *error);
 
 // Gives the pipeline the records from before a time that has passed.
 void sampler_drain(struct sampler *sampler, uint64_t until_ns);
-
-// Drains the rings, and counts the losses that the kernel has not reported yet.
-void sampler_reveal_losses(struct sampler *sampler);
 
 // As in struct driver.
 uint64_t sampler_prepare_wait(void *state, poll_list *waits);

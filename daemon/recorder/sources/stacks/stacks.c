@@ -1,11 +1,10 @@
 // The `stacks` source: samples events on a target, and gives the stream their call stacks.
-#include "daemon/recorder/sources/stacks/copy_fitter.h"
 #include "daemon/recorder/sources/stacks/coverage.h"
+#include "daemon/recorder/sources/stacks/sampler.h"
 
 struct stacks {
     struct sampler sampler;
     struct coverage coverage;
-    struct copy_fitter fitter;
 };
 
 static bool count_sample(struct sampler *sampler, struct pending_record *pending)
@@ -16,13 +15,10 @@ static bool count_sample(struct sampler *sampler, struct pending_record *pending
 
 static bool take_sample(void *context, struct thread *thread, const struct pending_record *pending)
 {
-    struct stacks *stacks = context;
-    struct sampler *sampler = &stacks->sampler;
+    struct sampler *sampler = context;
     const struct perf_record *record = &pending->record;
-    if (record->type != PERF_RECORD_SAMPLE) {
-        copy_fitter_see_task_record(&stacks->fitter, record);
+    if (record->type != PERF_RECORD_SAMPLE)
         return true;
-    }
     struct stream_sample sample = {
         .time = record->time,
         .weight = record->sample.period,
@@ -32,7 +28,6 @@ static bool take_sample(void *context, struct thread *thread, const struct pendi
     };
     if (!pipeline_walk(sampler->pipeline, &record->sample, &sample))
         return false;
-    copy_fitter_see_sample(&stacks->fitter, pending, &sample);
     stream_add_sample(sampler->recorder->stream, &sample);
     return true;
 }
@@ -49,10 +44,8 @@ static bool begin(struct stacks *stacks, struct recorder *recorder, struct error
 {
     struct sampler *sampler = &stacks->sampler;
     if (!sampler_find_target(sampler, recorder, error) ||
-        !events_prepare(&sampler->events, recorder->config, sampler->target_name, recorder->notes, error))
-        return false;
-    copy_fitter_begin(&stacks->fitter, sampler);
-    if (!sampler_attach(sampler, count_sample, take_sample, error))
+        !events_prepare(&sampler->events, recorder->config, sampler->target_name, recorder->notes, error) ||
+        !sampler_attach(sampler, count_sample, take_sample, error))
         return false;
     VEC_EACH (event, &sampler->events) {
         Perfd__Event description = events_describe(event);
@@ -72,20 +65,6 @@ static void *start(struct recorder *recorder, struct error *error)
     return NULL;
 }
 
-static uint64_t prepare_wait(void *state, poll_list *waits)
-{
-    uint64_t wake_ns = sampler_prepare_wait(state, waits);
-    return MIN(wake_ns, ((struct stacks *)state)->fitter.overlap_ends_ns);
-}
-
-static bool work(void *state)
-{
-    if (!sampler_work(state))
-        return false;
-    copy_fitter_act(&((struct stacks *)state)->fitter);
-    return true;
-}
-
 static bool stop(void *state)
 {
     struct stacks *stacks = state;
@@ -103,8 +82,8 @@ static bool stop(void *state)
 
 const struct driver stacks_driver = {
     .start = start,
-    .prepare_wait = prepare_wait,
-    .work = work,
+    .prepare_wait = sampler_prepare_wait,
+    .work = sampler_work,
     .stop = stop,
     .close = close_stacks,
     .is_waiting = sampler_is_waiting,

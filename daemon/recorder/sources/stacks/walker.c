@@ -29,7 +29,6 @@ struct walker {
     struct trail *trail;
     size_t joined; // frames taken over from the trail
     bool waiting;  // for the loader
-    uint64_t reach;
     size_t count;
     struct frame frames[MAX_FRAMES];
 };
@@ -195,14 +194,13 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
     walker->trail = trail;
     prefetch_stack(&cursor, trail);
     enum step_result result = unwind_walk(&cursor, &hooks, walker, MAX_FRAMES - walker->count);
-    walker->reach =
-        (walker->joined ? trail->kept.items[0].sp : cursor.registers[arch->sp]) - cursor.stack_start;
+    uint64_t reach = cursor.registers[arch->sp] - cursor.stack_start;
     if (walker->count == MAX_FRAMES)
         return END(TOO_DEEP);
     if (result == STEP_OUTERMOST && !walker->waiting)
         trail_end(trail, walker->joined);
     // The code that a signal interrupted lies just past the copy, and a larger one would have had it.
-    if (result == STEP_OTHER_STACK && sample->stack_fills_copy && walker->reach < LARGEST_COPY)
+    if (result == STEP_OTHER_STACK && sample->stack_fills_copy && reach < LARGEST_COPY)
         result = STEP_PAST_COPY;
     return unwind_stack_end(&cursor, result, sample->stack_fills_copy);
 }
@@ -251,7 +249,7 @@ bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct
     walker->thread = result->thread;
     walker->time = result->time;
     walker->waiting = false;
-    walker->count = walker->reach = 0;
+    walker->count = 0;
 
     result->end = walker->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_NONE ? END(NOT_RECORDED)
                                                                            : add_chain(walker, sample);
@@ -265,6 +263,5 @@ bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct
 
     result->frames = walker->frames;
     result->frame_count = walker->count;
-    result->stack_reach = walker->reach;
     return !walker->waiting;
 }
