@@ -158,9 +158,9 @@ static bool print_report(const struct invocation *invocation, const struct repor
     bool found = check_functions_found(profile, &tallies, options->request, error);
     if (found) {
         struct verdict verdict = verdict_reach(profile, &tallies);
+        const struct tally *chosen = &tallies.items[events == ALL_EVENTS ? event : 0];
         if (invocation->json)
-            print_json(
-                report_json(profile, &tallies.items[0], options->request, options->sections, &verdict));
+            print_json(report_json(profile, chosen, options->request, options->sections, &verdict));
         else
             print_text(profile, &tallies, options, &verdict);
         verdict_free(&verdict);

@@ -105,6 +105,7 @@ static struct profile *load(const struct invocation *invocation, struct filter f
 {
     const char *name;
     struct frame_options framing;
+    filter.event = flag_value(invocation, "event");
     int fd = frame_flags_parse(invocation, &framing, error) && parse_filter(invocation, &filter, error)
                  ? input_open(invocation, &name, error)
                  : -1;

@@ -1,5 +1,6 @@
 // Loads a perf.data, from Linux perf or simpleperf.
 #include "client/formats/input_format.h"
+#include "client/formats/perf_data_events.h"
 #include "client/formats/perf_data_unwind.h"
 #include "client/formats/perfd_terms.h"
 #include "client/profile/layout.h"
@@ -53,34 +54,6 @@ static void read_origin(const struct perf_data *data, struct builder *builder)
     origin->app = builder_text(builder, app);
     if (strcmp(perf_data_meta(data, "app_type"), "debuggable") == 0)
         builder_note(builder, DEBUGGABLE_APP_NOTE, false);
-}
-
-static bool add_events(struct loader *loader, struct error *error)
-{
-    const struct perf_data *data = loader->data;
-    for (uint32_t i = 0, id = 0; i < data->events.count; i++) {
-        const struct perf_data_event *event = &data->events.items[i];
-        const struct perf_data_attributes *attributes = &event->attributes;
-        bool by_frequency = attributes->flags & ATTRIBUTE_FREQUENCY;
-        // Some are there only to count, or to carry other records.
-        bool samples = attributes->period_or_frequency &&
-                       !(attributes->type == EVENT_TYPE_SOFTWARE && attributes->config == SOFTWARE_DUMMY);
-        struct profile_event described = {
-            .name = event->name,
-            .unit = data->traces_off_cpu ? "ns" : event->unit,
-            .position = i,
-            .frequency = by_frequency ? attributes->period_or_frequency : 0,
-            .period = by_frequency ? 0 : attributes->period_or_frequency,
-            .kernel = !(attributes->flags & ATTRIBUTE_EXCLUDE_KERNEL),
-            .off_cpu = event->off_cpu,
-        };
-        bool wanted = event->samples || (samples && data->events.count <= PROFILE_MAX_EVENTS);
-        if (wanted && !builder_event(loader->builder, described, &id))
-            return FAIL(error, ERROR_LIMIT, "%s has samples of more than %d events", data->name,
-                        PROFILE_MAX_EVENTS);
-        VEC_PUSH(&loader->events, id);
-    }
-    return true;
 }
 
 static void note_omissions(const struct perf_data *data, struct builder *builder)
@@ -246,7 +219,7 @@ static struct profile *load_samples(struct perf_data *data, int fd, const struct
     loader->names = code_names_new(builder, loader->replay, filter->naming.files, fd);
     read_origin(data, builder);
     note_omissions(data, builder);
-    bool loaded = add_events(loader, error);
+    bool loaded = perf_data_add_events(data, builder, filter->event, &loader->events, error);
     if (loaded) {
         add_items(loader);
         add_losses(loader);

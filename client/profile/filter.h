@@ -12,6 +12,7 @@ struct filter {
     uint64_t from_ns, to_ns;
     // The tests then choose only among the timeline: what one thread waits for is another's work.
     bool keeps_all_samples;
+    const char *event;    // that will be asked for, or NULL; a loader does not add it to others
     struct naming naming; // gives the names that `functions` are matched with
 };
 

@@ -54,9 +54,18 @@ uint64_t profile_lost_samples(const struct profile *profile, uint32_t event)
     return samples;
 }
 
+// Waits are another measure, so they do not stand in for a thread that never ran.
+static uint32_t first_sampled_event(const struct profile *profile)
+{
+    for (uint32_t i = 0; i < profile->events.count; i++)
+        if (profile->events.items[i].taken && !profile->events.items[i].off_cpu)
+            return i;
+    return 0;
+}
+
 bool profile_find_event(const struct profile *profile, const char *name, uint32_t *event, struct error *error)
 {
-    *event = 0;
+    *event = first_sampled_event(profile);
     if (!name)
         return true;
     size_t near_matches = 0;

@@ -220,7 +220,7 @@ uint64_t profile_losses_samples(const struct profile_losses *losses);
 // Samples lost by this event, or by those that it shares a buffer with.
 uint64_t profile_lost_samples(const struct profile *profile, uint32_t event);
 
-// `name` may leave out the event's modifiers. NULL is the first event.
+// `name` may leave out the event's modifiers. NULL is the first event that has samples.
 bool profile_find_event(const struct profile *profile, const char *name, uint32_t *event,
                         struct error *error);
 

@@ -41,12 +41,14 @@ bool summary_print(int fd, const char *name, FILE *out, struct error *error)
     struct summary summary;
     if (!summary_load(&summary, fd, name, error))
         return false;
+    bool has_table = false;
     VEC_EACH (tally, &summary.tallies) {
         if (!profile_has_stacks(summary.profile) || summary.profile->events.items[tally->event].off_cpu)
             continue;
         tables_print_event(out, summary.profile, tally);
-        if (tally == summary.tallies.items && tally->all.samples)
+        if (!has_table && tally->all.samples)
             tables_print_functions(out, summary.profile, tally, FUNCTIONS_SHOWN);
+        has_table |= tally->all.samples > 0;
     }
     sections_print_headlines(summary.profile, out);
     verdict_print(&summary.verdict, out);

@@ -9,13 +9,17 @@
 
 bool time_view_cpu_event(const struct profile *profile, uint32_t *event)
 {
-    for (*event = 0; *event < profile->events.count; ++*event) {
-        const struct profile_event *candidate = &profile->events.items[*event];
+    bool found = false;
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const struct profile_event *candidate = &profile->events.items[i];
         bool cycles = strcmp(candidate->unit, "cycles") == 0 && candidate->frequency;
-        if (!event_has_waits(candidate) && (event_counts_time(candidate) || cycles))
-            return true;
+        if (event_has_waits(candidate) || !(event_counts_time(candidate) || cycles))
+            continue;
+        if (!found || (candidate->taken && !profile->events.items[*event].taken))
+            *event = i;
+        found = true;
     }
-    return false;
+    return found;
 }
 
 uint64_t time_view_period_ns(const struct profile_event *event)
