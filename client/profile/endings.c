@@ -18,6 +18,8 @@ static const struct reason ending_reasons[CUT_KIND_COUNT] = {
     [ENDING_WHOLE] = {"whole", NULL},
     [ENDING_INFERRED] = {"inferred", "are inferred from frame pointers, which can skip a caller unseen; with "
                                      "--call-graph dwarf, that happens only in code without unwind tables"},
+    [ENDING_JOINED] = {"joined", "were deeper than the kernel's copy; their outer frames are inferred from "
+                                 "the thread's memory just afterwards"},
     [ENDING_NOT_RECORDED] = {"not_recorded",
                              "were recorded without callers, so total time is only self time; "
                              "use --call-graph dwarf"},

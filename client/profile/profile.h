@@ -35,6 +35,7 @@ enum code_kind {
 enum stack_ending {
     ENDING_WHOLE,
     ENDING_INFERRED,
+    ENDING_JOINED,
     ENDING_NOT_RECORDED,
     ENDING_COPY_TOO_SMALL,
     ENDING_NO_RULE,

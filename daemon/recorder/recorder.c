@@ -72,9 +72,11 @@ static bool wait_for_work(const struct driver *driver, void *state, struct recor
     VEC_PUSH(waits, (struct pollfd){.fd = CHANNEL_INPUT, .events = POLLIN});
     uint64_t wake_ns = driver->prepare_wait(state, waits), now = monotonic_ns();
     bool is_late = recorder->cut_ns <= now && stream_now(recorder->stream) + LATE_SOURCE_INTERVAL_NS < now;
-    wake_ns =
-        MIN(MIN(wake_ns, until_ns), is_late ? now + LATE_SOURCE_INTERVAL_NS : MAX(recorder->cut_ns, now + 1));
-    poll(waits->items, waits->count, wake_ns > now ? (wake_ns - now) / NS_PER_MS + 1 : 0);
+    wake_ns = MIN(MIN(wake_ns, until_ns),
+                  is_late ? now + LATE_SOURCE_INTERVAL_NS : MAX(recorder->cut_ns, now + NS_PER_MS));
+    uint64_t left_ns = wake_ns - MIN(wake_ns, now);
+    struct timespec left = {(time_t)(left_ns / NS_PER_SECOND), (long)(left_ns % NS_PER_SECOND)};
+    ppoll(waits->items, waits->count, &left, NULL);
     if (!waits->items[0].revents)
         return true;
     if (!channel_read_flush(&recorder->asked_for_ns))

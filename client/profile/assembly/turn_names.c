@@ -131,7 +131,7 @@ static void read_path(struct namer *namer, size_t row)
 
 static bool has_callers(const struct profile *profile, size_t row)
 {
-    return profile->samples.ending[row] <= ENDING_INFERRED;
+    return profile->samples.ending[row] <= ENDING_JOINED;
 }
 
 static void narrow(struct trunk *trunk, const id_list *path)

@@ -1,0 +1,75 @@
+#include "daemon/recorder/sources/stacks/frame_list.h"
+
+#include "daemon/recorder/code/art/runtime.h"
+
+static struct binary *binary_of(struct frame_list *list, const struct mapping *mapping)
+{
+    struct process *process = list->thread->process;
+    if (mapping->module)
+        return module_binary(mapping->module, list->loader, list->thread->tid, mapping->start, mapping->end);
+    if (!process->jit)
+        process->jit = module_new_jit();
+    return module_binary(process->jit, list->loader, process->pid, 0, 0);
+}
+
+// NULL if the process has no ART, or with `waiting` set if libart.so is being loaded.
+static struct art_runtime *runtime_of(struct frame_list *list)
+{
+    struct process *process = list->thread->process;
+    if (process->art || !process->space.art_start)
+        return process->art;
+    const struct mapping *mapping = address_space_find(&process->space, process->space.art_start);
+    if (!mapping || !module_is_art(mapping->module))
+        return NULL;
+    struct binary *library = binary_of(list, mapping);
+    list->waiting |= !library;
+    return process->art = library ? art_runtime_new(process->pid, library, mapping) : NULL;
+}
+
+static const struct unwind_rule *add_java_frame(struct frame_list *list, art_finder *find, uint64_t address)
+{
+    struct art_query query = {list->loader, list->thread->tid, list->time, address};
+    struct art_frame frame = find(list->thread->process->art, &query);
+    list->waiting |= !frame.binary;
+    if (frame.binary)
+        list->items[list->count++] = (struct frame){frame.binary, frame.address};
+    return frame.rule;
+}
+
+const struct unwind_rule *frame_list_add(struct frame_list *list, uint64_t address, bool is_innermost)
+{
+    const struct mapping *mapping = address_space_find(&list->thread->process->space, address);
+    if (!mapping && !is_innermost)
+        return NULL;
+    if (mapping && !mapping->module && runtime_of(list))
+        return add_java_frame(list, art_runtime_find_code, address);
+    struct binary *binary = mapping ? binary_of(list, mapping) : list->unmapped;
+    if (!binary) {
+        list->waiting = true;
+        return NULL;
+    }
+
+    struct frame *frame = &list->items[list->count++];
+    *frame = (struct frame){binary, mapping && mapping->module ? address - mapping->start + mapping->offset
+                                                               : address};
+    if (binary->table) {
+        const struct unwind_site *site = unwind_table_find(binary->table, frame->address);
+        frame->address += site->bias;
+        return &site->rule;
+    }
+    if (binary->image)
+        elf_image_address(binary->image, frame->address, &frame->address);
+    return &rule_none;
+}
+
+void frame_list_add_dex(void *list, uint64_t dex_pc)
+{
+    if (runtime_of(list))
+        add_java_frame(list, art_runtime_find_bytecode, dex_pc);
+}
+
+bool frame_list_share_mapping(void *list, uint64_t address, uint64_t other)
+{
+    struct address_space *space = &((struct frame_list *)list)->thread->process->space;
+    return address_space_find(space, address) == address_space_find(space, other);
+}
