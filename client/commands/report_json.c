@@ -58,8 +58,8 @@ static json_t *threads_json(const struct profile *profile, const row_list *rows)
         const struct row *row = &rows->items[i];
         const struct profile_thread *thread = &profile->threads.items[row->id];
         json_t *object = json_object();
-        set_text(object, "name", thread->name);
-        set_text(object, "process", thread->process_name);
+        set_known_text(object, "name", thread->name);
+        set_known_text(object, "process", thread->process_name);
         set_known_number(object, "pid", thread->pid != NOBODY, thread->pid);
         set_known_number(object, "tid", thread->tid != NOBODY, thread->tid);
         set_number(object, "samples", row->self.samples);

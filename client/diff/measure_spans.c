@@ -3,8 +3,10 @@
 
 #include "client/diff/measures.h"
 #include "client/formats/spec_text.h"
+#include "client/profile/frame_terms.h"
 #include "client/profile/lookup.h"
 #include "client/profile/startup.h"
+#include "client/profile/task_terms.h"
 
 #define UNNAMED_MESSAGE "[unnamed]"
 
@@ -50,52 +52,61 @@ static double percentile_variance(const uint64_t *sorted, size_t count, double s
                : pow((double)(sorted[(size_t)high - 1] - sorted[(size_t)low - 1]) / 2, 2);
 }
 
-// `process` is empty for the target's.
-static void measure_frames(struct study *study, enum side side, const struct frame_set *frames,
-                           const char *process, bool is_main)
+// `whose` follows each percentile's name.
+static void measure_percentiles(struct study *study, enum side side, const durations *sorted,
+                                const char *whose, bool is_main)
 {
-    const struct {
-        const char *name;
-        double share;
-        uint64_t ns;
-    } percentiles[] = {
-        {"p50", 0.5, frames->p50_ns}, {"p90", 0.9, frames->p90_ns}, {"p99", 0.99, frames->p99_ns}};
-    VEC(uint64_t) times = {0};
-    VEC_EACH (frame, &frames->list)
-        VEC_PUSH(&times, frame_wall_ns(frame));
-    VEC_SORT(&times, compare_times);
-    for (size_t i = 0; times.count && i < COUNT_OF(percentiles); i++) {
-        struct observation observation = {(double)percentiles[i].ns,
-                                          percentile_variance(times.items, times.count, percentiles[i].share),
-                                          0};
-        char *name = xasprintf("%s%s%s", percentiles[i].name, *process ? " of " : "", process);
+    static const unsigned percents[] = {50, 90, 99};
+    for (size_t i = 0; i < COUNT_OF(percents); i++) {
+        struct observation observation = {
+            (double)durations_percentile(sorted, percents[i]),
+            percentile_variance(sorted->items, sorted->count, percents[i] / 100.0), 0};
+        char *name = xasprintf("p%u%s", percents[i], whose);
         study_observe(study, side, FIGURE_FRAMES, name, observation, 0)->headline |= is_main && i == 0;
         free(name);
     }
-    VEC_FREE(&times);
 }
 
-// Taken together, a wallpaper that drew more often would look like an app that drew more slowly.
-static void measure_frames_by_process(struct study *study, enum side side, const struct timeline *timeline,
-                                      const struct frame_set *frames)
+// A group has the same name in every run, and no other group has it in any. What a study meets first goes
+// without saying: a process's kind of frame, and on each side the target's process, whose name a new build
+// may change.
+static char *name_group(struct study *study, enum side side, const struct profile *profile,
+                        const struct frame_group *group)
+{
+    const struct task *task = &profile->timeline.tasks.items[group->task];
+    char *process = *task->process_name ? xstrdup(task->process_name) : task_process_label(task);
+    uint32_t id = key_table_intern_text(&study->names, process);
+    bool has_target = *profile->origin.target && strcmp(profile->origin.target, WHOLE_SYSTEM) != 0;
+    bool is_target = has_target && id_table_intern(&study->target_processes, side, id) == id;
+    bool is_usual_kind =
+        id_table_intern(&study->frame_kinds, is_target ? NOBODY : id, group->kind) == group->kind;
+    char *name = xasprintf("%s%s%s%s", is_target ? "" : " of ", is_target ? "" : process,
+                           is_usual_kind ? "" : ", ", is_usual_kind ? "" : frame_kind_name(group->kind));
+    free(process);
+    return name;
+}
+
+// Groups of one name, as of an app that was started twice, are one figure.
+static void measure_frames(struct study *study, enum side side, const struct profile *profile,
+                           const struct frame_set *frames)
 {
     struct key_table names = {0};
-    VEC(struct frame_set) sets = {0};
-    size_t most = 0;
-    VEC_EACH (frame, &frames->list) {
-        uint32_t id = key_table_intern_text(&names, timeline->tasks.items[frame->task].process_name);
-        while (id >= sets.count)
-            VEC_PUSH(&sets, (struct frame_set){0});
-        VEC_PUSH(&sets.items[id].list, *frame);
-        most = MAX(most, sets.items[id].list.count);
+    VEC(durations) by_name = {0};
+    VEC_EACH (group, &frames->groups) {
+        char *name = name_group(study, side, profile, group);
+        uint32_t id = key_table_intern_text(&names, name);
+        while (id >= by_name.count)
+            VEC_PUSH(&by_name, (durations){0});
+        VEC_EACH (wall_ns, &group->walls)
+            VEC_PUSH(&by_name.items[id], *wall_ns);
+        free(name);
     }
-    for (size_t id = 0; id < sets.count; id++) {
-        struct frame_set *set = &sets.items[id];
-        frame_set_sum_up(set);
-        measure_frames(study, side, set, key_table_text(&names, id), set->list.count == most);
-        frame_set_free(set);
+    for (size_t id = 0; id < by_name.count; id++) {
+        VEC_SORT(&by_name.items[id], compare_times);
+        measure_percentiles(study, side, &by_name.items[id], key_table_text(&names, id), id == 0);
+        VEC_FREE(&by_name.items[id]);
     }
-    VEC_FREE(&sets);
+    VEC_FREE(&by_name);
     key_table_free(&names);
 }
 
@@ -122,10 +133,7 @@ void measure_spans(struct study *study, enum side side, const struct profile *pr
     struct frame_set frames = frame_set_find(profile, profile->framing);
     struct startup startup = startup_find(profile, &frames);
     measure_messages(study, side, &profile->timeline);
-    if (!*profile->origin.target || strcmp(profile->origin.target, WHOLE_SYSTEM) == 0)
-        measure_frames_by_process(study, side, &profile->timeline, &frames);
-    else
-        measure_frames(study, side, &frames, "", true);
+    measure_frames(study, side, profile, &frames);
     measure_startup(study, side, &startup);
     frame_set_free(&frames);
 }

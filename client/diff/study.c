@@ -54,4 +54,6 @@ void study_free(struct study *study)
     path_tree_free(&study->tree);
     key_table_free(&study->names);
     id_table_free(&study->figure_ids);
+    id_table_free(&study->target_processes);
+    id_table_free(&study->frame_kinds);
 }

@@ -48,6 +48,7 @@ struct study {
     VEC(double) path_weights[SIDES]; // each path's own, in all runs together; 0 past the end
     struct key_table names;
     struct id_table figure_ids;
+    struct id_table target_processes, frame_kinds; // the first that were met: by side, and by process
 };
 
 void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event);

@@ -2,6 +2,7 @@
 #include "client/cli/json_fields.h"
 #include "client/explain/explain.h"
 #include "client/profile/frame_terms.h"
+#include "client/profile/task_terms.h"
 
 static const char *const span_kinds[SPAN_KIND_COUNT] = {"frame", "startup", "message", "binder_call",
                                                         "slice", "busy",    "span"};
@@ -21,14 +22,6 @@ static void set_if_true(json_t *object, const char *key, bool value)
 {
     if (value)
         json_object_set_new(object, key, json_true());
-}
-
-static void set_thread(json_t *object, const struct task *task)
-{
-    set_number(object, "pid", task->pid);
-    set_number(object, "tid", task->tid);
-    set_text(object, "thread", task->name);
-    set_text(object, "process", task->process_name);
 }
 
 static void set_pace(json_t *object, const struct pace *pace)
@@ -51,13 +44,13 @@ static void set_cause(json_t *object, const struct task *tasks, const struct cau
 {
     static const char *const activities[] = {"", "garbage_collection", "class_loading", "jit"};
     if (cause->task != NOBODY)
-        set_thread(object, &tasks[cause->task]);
+        set_task(object, &tasks[cause->task]);
     set_if_said(object, "function", cause->function);
     set_if_said(object, "slice", cause->slice);
     set_if_said(object, cause->kind == PART_BINDER ? "method" : "blocked_in", cause->detail);
     set_if_said(object, "activity", activities[cause->activity]);
     if (cause->kind == PART_BINDER)
-        set_number(object, "server_pid", cause->peer_pid);
+        set_known_id(object, "server_pid", cause->peer_pid);
     else if (cause->peer != NOBODY)
         set_number(object, cause->kind == PART_LOCK ? "owner_tid" : "waker_tid", tasks[cause->peer].tid);
     set_if_true(object, "woken_by_interrupt", cause->woken_by_interrupt);
@@ -106,7 +99,7 @@ static json_t *span_json(const struct task *tasks, const struct slow_span *span,
     json_t *object = json_object();
     set_text(object, "kind", span_kinds[span->kind]);
     set_known_text(object, "name", span->name);
-    set_thread(object, &tasks[span->task]);
+    set_task(object, &tasks[span->task]);
     set_number(object, "start_ns", span->start_ns);
     set_number(object, "end_ns", span->end_ns);
     set_number(object, "wall_ns", span->wall_ns);
@@ -182,7 +175,7 @@ json_t *explanation_json(const struct explanation *explanation, size_t in_full)
     json_object_set_new(document, "notes", json_texts(&explanation->notes));
     set_number(document, "start_ns", profile->start_ns);
     json_object_set_new(document, "counts", counts_json(explanation));
-    if (explanation->frames.list.count)
+    if (explanation->frames.list.count || explanation->frames.undrawn.count)
         json_object_set_new(document, "frames", frame_set_json(&explanation->frames, profile));
     if (explanation->startup.task != NOBODY)
         json_object_set_new(document, "startup", startup_json(&explanation->startup, profile));

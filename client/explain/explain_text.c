@@ -121,8 +121,8 @@ void explanation_print_briefly(FILE *out, const struct explanation *explanation)
     print_headlines(out, explanation);
     print_findings(out, explanation, MIN(explanation->findings.count, FINDINGS_IN_BRIEF));
     string_list notes = {0};
-    if (explanation->frames.over_budget)
-        frame_set_add_notes(&explanation->frames, &notes);
+    if (explanation->counts[SPAN_FRAME].slow)
+        frame_set_add_notes(&explanation->frames, explanation->profile, &notes);
     VEC_EACH (note, &notes)
         layout_paragraph(out, "", *note);
     string_list_free(&notes);

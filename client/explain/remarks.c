@@ -9,7 +9,7 @@
 #include "client/profile/lookup.h"
 
 enum {
-    PROCESSES_LISTED = 3
+    GROUPS_LISTED = 3
 };
 
 // ---- Headlines ----
@@ -30,52 +30,30 @@ static void headline_startup(struct explanation *explanation)
     VEC_PUSH(&explanation->headlines, text);
 }
 
-struct process_frames {
-    uint32_t task;
-    struct frame_set frames;
-};
-
-static int compare_processes(const void *left, const void *right)
+static int compare_lateness(const void *left, const void *right)
 {
-    const struct process_frames *a = left, *b = right;
-    return a->frames.over_budget != b->frames.over_budget
-               ? COMPARE(b->frames.over_budget, a->frames.over_budget)
-           : a->frames.list.count != b->frames.list.count
-               ? COMPARE(b->frames.list.count, a->frames.list.count)
-               : COMPARE(a->task, b->task);
+    const struct frame_group *a = *(const struct frame_group *const *)left;
+    const struct frame_group *b = *(const struct frame_group *const *)right;
+    return a->over_budget != b->over_budget ? COMPARE(b->over_budget, a->over_budget) : COMPARE(a, b);
 }
 
-// Percentiles over an app and a game together would describe neither.
+// The group that the recording is about, and then those with the most late frames.
 static void headline_frames(struct explanation *explanation)
 {
-    VEC(struct process_frames) processes = {0};
-    struct id_table places = {0};
-    VEC_EACH (frame, &explanation->frames.list) {
-        uint32_t pid = explanation->profile->timeline.tasks.items[frame->task].pid;
-        uint32_t place = id_table_intern(&places, pid, processes.count);
-        if (place >= processes.count)
-            VEC_PUSH(&processes, ((struct process_frames){.task = frame->task}));
-        VEC_PUSH(&processes.items[place].frames.list, *frame);
-    }
-    VEC_EACH (process, &processes)
-        frame_set_sum_up(&process->frames);
-    VEC_SORT(&processes, compare_processes);
-    for (size_t i = 0; i < processes.count; i++) {
-        char *name = words_process(explanation, processes.items[i].task);
-        char *text = frame_set_describe(&processes.items[i].frames);
-        if (i < PROCESSES_LISTED)
-            VEC_PUSH(&explanation->headlines,
-                     processes.count > 1 ? xasprintf("%s: %s", name, text) : xstrdup(text));
-        free(name);
-        free(text);
-        frame_set_free(&processes.items[i].frames);
-    }
-    if (processes.count > PROCESSES_LISTED)
-        VEC_PUSH(&explanation->headlines, xasprintf("%zu more process%s drew frames; -p chooses one",
-                                                    processes.count - PROCESSES_LISTED,
-                                                    processes.count == PROCESSES_LISTED + 1 ? "" : "es"));
-    VEC_FREE(&processes);
-    id_table_free(&places);
+    const struct frame_set *frames = &explanation->frames;
+    VEC(const struct frame_group *) groups = {0};
+    VEC_EACH (group, &frames->groups)
+        VEC_PUSH(&groups, group);
+    if (groups.count > 1)
+        qsort(groups.items + 1, groups.count - 1, sizeof *groups.items, compare_lateness);
+    for (size_t i = 0; i < MIN(groups.count, GROUPS_LISTED); i++)
+        VEC_PUSH(&explanation->headlines,
+                 frame_group_headline(frames, groups.items[i], &explanation->profile->timeline));
+    if (groups.count > GROUPS_LISTED)
+        VEC_PUSH(&explanation->headlines,
+                 xasprintf("%zu more group%s of frames; -p chooses a process", groups.count - GROUPS_LISTED,
+                           plural(groups.count - GROUPS_LISTED)));
+    VEC_FREE(&groups);
 }
 
 static void headline_count(struct explanation *explanation, enum span_kind kind, bool apart_from_others)
@@ -274,8 +252,8 @@ const char *remarks_all_clear(const struct explanation *explanation)
 void remarks_write(struct explanation *explanation, const struct explain_options *options)
 {
     write_headlines(explanation, options);
-    if (explanation->counts[SPAN_FRAME].all)
-        frame_set_add_notes(&explanation->frames, &explanation->notes);
+    if (!options->kinds || options->kinds & SPAN_BIT(SPAN_FRAME))
+        frame_set_add_notes(&explanation->frames, explanation->profile, &explanation->notes);
     note_left_out(explanation);
     note_losses(explanation);
     note_missing_sources(explanation);

@@ -38,6 +38,12 @@ static bool is_watched(const struct search *search, uint32_t task)
     return !is_automatic(search) || !search->explanation->frames.list.count || search->threads[task].draws;
 }
 
+// A doFrame is meant to fit between two vsyncs, on whichever thread, and whether or not it draws.
+static bool is_span_watched(const struct search *search, const struct slow_span *span)
+{
+    return is_watched(search, span->task) || slice_is_do_frame(&(struct slice){.name = span->name});
+}
+
 static void add_leg(struct slow_span *span, uint32_t task, uint64_t start_ns, uint64_t end_ns)
 {
     if (end_ns <= start_ns)
@@ -99,7 +105,7 @@ static void consider(struct search *search, struct slow_span span)
         return;
     struct span_count *count = &search->explanation->counts[span.kind];
     uint64_t ns = span.end_ns - span.start_ns;
-    if (!is_watched(search, span.task)) {
+    if (!is_span_watched(search, &span)) {
         search->explanation->slow_elsewhere += span.kind == SPAN_MESSAGE && ns > count->threshold_ns;
         return;
     }
@@ -170,17 +176,35 @@ static void find_frames(struct search *search)
                                  .task = frame->task,
                                  .start_ns = frame->start_ns,
                                  .end_ns = frame->end_ns,
-                                 .slow = frame_is_over_budget(frame)};
+                                 .slow = frame_is_over_budget(frame),
+                                 .inferred = frame->inferred};
         if (span.slow || is_among_longest(search, frame_wall_ns(frame)))
             add_frame_legs(&span, frame);
         keep(search, &span);
     }
 }
 
+// Those of a thread without turns are found among its other slices.
+static void find_undrawn(struct search *search)
+{
+    if (!is_automatic(search))
+        return;
+    VEC_EACH (undrawn, &search->explanation->frames.undrawn) {
+        const struct task *task = &search->timeline->tasks.items[undrawn->task];
+        if (!search->threads[undrawn->task].has_turns ||
+            frame_wall_ns(undrawn) <= search->explanation->counts[SPAN_SLICE].threshold_ns)
+            continue;
+        consider(search, (struct slow_span){.kind = SPAN_SLICE,
+                                            .name = task->slices.items[undrawn->slice].name,
+                                            .task = undrawn->task,
+                                            .start_ns = undrawn->start_ns,
+                                            .end_ns = undrawn->end_ns});
+    }
+}
+
 static void consider_turns(struct search *search, const turn_list *turns, bool unfinished)
 {
     VEC_EACH (turn, turns) {
-        search->threads[turn->task].has_turns = true;
         consider(search, (struct slow_span){.kind = SPAN_MESSAGE,
                                             .name = turn->name,
                                             .task = turn->task,
@@ -203,8 +227,7 @@ static bool leaves_slices_open(const struct task *task)
 {
     uint64_t open_until_ns = 0;
     VEC_EACH (slice, &task->slices) {
-        if (slice->start_ns < open_until_ns && slice_is_named(slice, "Choreographer#doFrame") &&
-            !slice_is_named(slice, "Choreographer#doFrame -"))
+        if (slice->start_ns < open_until_ns && slice_is_do_frame(slice))
             return true;
         open_until_ns = MAX(open_until_ns, slice->whole ? 0 : slice->end_ns);
     }
@@ -380,9 +403,9 @@ static const struct {
     enum span_kind kind;
     void (*find)(struct search *search);
 } finders[] = {
-    {SPAN_STARTUP, find_startup}, {SPAN_FRAME, find_frames}, {SPAN_MESSAGE, find_messages},
-    {SPAN_SLICE, find_slices},    {SPAN_CALL, find_calls},   {SPAN_SPELL, find_spells},
-    {SPAN_RANGE, find_ranges},
+    {SPAN_STARTUP, find_startup},  {SPAN_FRAME, find_frames}, {SPAN_SLICE, find_undrawn},
+    {SPAN_MESSAGE, find_messages}, {SPAN_SLICE, find_slices}, {SPAN_CALL, find_calls},
+    {SPAN_SPELL, find_spells},     {SPAN_RANGE, find_ranges},
 };
 
 static void find_drawing_threads(struct search *search)
@@ -394,7 +417,10 @@ static void find_drawing_threads(struct search *search)
         search->threads[frame->task].runs_choreographer |= frame->kind == FRAME_CHOREOGRAPHER;
     }
     for (uint32_t i = 0; i < search->timeline->tasks.count; i++)
-        search->threads[i].draws = task_is_main(&tasks[i]) && map_get(&drawing, tasks[i].pid);
+        search->threads[i].draws = search->threads[i].runs_choreographer ||
+                                   (task_is_main(&tasks[i]) && map_get(&drawing, tasks[i].pid));
+    VEC_EACH (undrawn, &search->explanation->frames.undrawn)
+        search->threads[undrawn->task].runs_choreographer = true;
     map_free(&drawing);
 }
 
@@ -451,6 +477,10 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
                             .timeline = timeline,
                             .threads = xcalloc(timeline->tasks.count + 1, sizeof *search.threads)};
     find_drawing_threads(&search);
+    VEC_EACH (turn, &timeline->turns)
+        search.threads[turn->task].has_turns = true;
+    VEC_EACH (turn, &timeline->unfinished_turns)
+        search.threads[turn->task].has_turns = true;
     cover_served_calls(&search);
     for (size_t i = 0; i < COUNT_OF(finders); i++) {
         enum span_kind kind = finders[i].kind;

@@ -2,15 +2,13 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 #include "client/profile/layout.h"
 #include "client/profile/lookup.h"
 #include "client/profile/names.h"
+#include "client/profile/task_terms.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
-
-#define BINDER_THREAD "binder:"
 
 enum {
     LONGEST_NAME = 80,
@@ -68,11 +66,13 @@ static void say_process(struct sentence *sentence, uint32_t pid, uint32_t task)
     const char *name = task == NOBODY || !sentence->tasks[task].pid
                            ? timeline_process(&sentence->explanation->profile->timeline, pid).name
                            : sentence->tasks[task].process_name;
-    // A main thread that joins the binder pool loses its name, and a systrace has no other for the process.
-    if (*name && strncasecmp(name, BINDER_THREAD, strlen(BINDER_THREAD)) != 0)
-        say_name(sentence, "", name[0] == '/' ? text_basename(name) : name, "");
-    else
+    name = process_short_name(name);
+    if (*name)
+        say_name(sentence, "", name, "");
+    else if (pid)
         fprintf(sentence->out, "process %u", pid);
+    else
+        fputs("an unknown process", sentence->out);
 }
 
 // Its process goes without saying if it is that of `beside`, which may be NOBODY.
@@ -404,14 +404,6 @@ const char *words_span_noun(enum span_kind kind)
 char *words_span_count(enum span_kind kind, size_t count)
 {
     return xasprintf("%s %s%s", format_count(count).text, words_span_noun(kind), plural(count));
-}
-
-char *words_process(const struct explanation *explanation, uint32_t task)
-{
-    struct sentence sentence;
-    begin(&sentence, explanation);
-    say_process(&sentence, sentence.tasks[task].pid, task);
-    return finish(&sentence);
 }
 
 struct formatted words_time(const struct explanation *explanation, uint64_t time_ns)

@@ -10,9 +10,6 @@ const char *words_span_noun(enum span_kind kind);
 // "1 frame", "9 frames".
 char *words_span_count(enum span_kind kind, size_t count);
 
-// The name of a task's process.
-char *words_process(const struct explanation *explanation, uint32_t task);
-
 // A time as --from takes it: "1.234567s".
 struct formatted words_time(const struct explanation *explanation, uint64_t time_ns);
 

@@ -9,7 +9,7 @@
 #include "client/profile/intern.h"
 
 enum {
-    BUNDLE_MAX_COLUMNS = 8
+    BUNDLE_MAX_COLUMNS = 9
 };
 
 struct bundle {

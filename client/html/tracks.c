@@ -127,13 +127,13 @@ static void add_calls(const struct tracks *tracks)
 
 static void add_frames(const struct tracks *tracks, const struct frame_set *frames)
 {
-    struct bundle_table table = {.name = "frames",
-                                 .columns = "thread start end ui budget renderer renderStart renderEnd"};
+    struct bundle_table table = {
+        .name = "frames", .columns = "thread start end ui budget renderer renderStart renderEnd group"};
     VEC_EACH (frame, &frames->list) {
         bool rendered = frame->render_task != NOBODY;
         BUNDLE_ROW(&table, frame->task, TIMES(tracks, frame), frame->ui_ns, frame->budget_ns,
                    who(frame->render_task), rendered ? when(tracks, frame->render_start_ns) : 0,
-                   rendered ? when(tracks, frame->render_end_ns) : 0);
+                   rendered ? when(tracks, frame->render_end_ns) : 0, frame->group);
     }
     bundle_add_table(tracks->bundle, &table);
 }

@@ -2,10 +2,12 @@
 // budget is likely to have been shown late, but only SurfaceFlinger knows whether it was.
 #pragma once
 
+#include "client/profile/frame_budget.h"
+#include "client/profile/frame_slices.h"
 #include "client/profile/profile.h"
 
 enum frame_kind {
-    FRAME_CHOREOGRAPHER, // a main thread's Choreographer#doFrame, with its DrawFrame if it has one
+    FRAME_CHOREOGRAPHER, // a Choreographer#doFrame that drew, with its DrawFrame if it has one
     FRAME_SWAP,          // from one buffer swap to the next, on a thread that draws by itself
     FRAME_SLICE,         // a slice that the user named
 };
@@ -16,34 +18,38 @@ struct drawn_frame {
     uint64_t ui_cpu_ns; // of that, on a CPU
     bool ui_cpu_known;  // false unless the thread's state is known throughout
     uint64_t budget_ns;
-    uint32_t task;
+    uint32_t task, slice; // the second is among the task's, and NOBODY for a swap
     uint32_t render_task; // NOBODY if it has no DrawFrame
     uint64_t render_start_ns, render_end_ns;
     enum frame_kind kind;
+    uint32_t group;
+    bool took_input;
+    bool inferred; // nothing that would show whether it drew was recorded
 };
 
-enum budget_origin {
-    BUDGET_GIVEN,
-    BUDGET_FROM_VSYNC,
-    BUDGET_ASSUMED, // 60 Hz
+// One process's frames of one kind.
+struct frame_group {
+    uint32_t task; // that of its first frame
+    enum frame_kind kind;
+    durations walls;    // sorted
+    uint64_t budget_ns; // 0 if its frames have different ones
+    size_t over_budget, pauses;
+    uint64_t paused_ns;
+    bool inferred;
 };
 
 // Whole frames that start in the filter's time range.
 struct frame_set {
-    VEC(struct drawn_frame) list; // in order of start
-    uint64_t budget_ns;           // the usual one: each frame has its own
+    VEC(struct drawn_frame) list;   // in order of start
+    VEC(struct frame_group) groups; // first the one that the recording is about
+    uint64_t budget_ns;             // the usual one: each frame has its own
     enum budget_origin budget_origin;
-    uint64_t p50_ns, p90_ns, p99_ns, max_ns;
-    size_t over_budget;
-    // Long times between two swaps in which the process had nothing to do. They are not frames.
-    size_t pauses;
-    uint64_t paused_ns;
+    // Neither of these are frames: long times between two swaps in which the process had nothing to do, and
+    // doFrames that drew nothing.
+    VEC(struct drawn_frame) pauses, undrawn;
 };
 
 struct frame_set frame_set_find(const struct profile *profile, struct frame_options options);
-
-// Works out the percentiles and the count over budget of a set that has only its list.
-void frame_set_sum_up(struct frame_set *frames);
 
 static inline uint64_t frame_wall_ns(const struct drawn_frame *frame)
 {
@@ -54,8 +60,5 @@ static inline bool frame_is_over_budget(const struct drawn_frame *frame)
 {
     return frame_wall_ns(frame) > frame->budget_ns;
 }
-
-// Whether a slice has this name, alone or with more after a space, as in "Choreographer#doFrame 1234".
-bool slice_is_named(const struct slice *slice, const char *name);
 
 void frame_set_free(struct frame_set *frames);

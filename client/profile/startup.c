@@ -30,16 +30,10 @@ static const struct slice *first_slice(const struct task *task, const char *name
 static const struct drawn_frame *first_frame(const struct timeline *timeline, const struct frame_set *frames,
                                              uint32_t pid, uint64_t from_ns)
 {
-    // An animation can tick before there is a window to draw in.
-    const struct drawn_frame *undrawn = NULL;
-    VEC_EACH (frame, &frames->list) {
-        if (frame->start_ns < from_ns || timeline->tasks.items[frame->task].pid != pid)
-            continue;
-        if (frame->kind != FRAME_CHOREOGRAPHER || frame->render_task != NOBODY)
+    VEC_EACH (frame, &frames->list)
+        if (frame->start_ns >= from_ns && timeline->tasks.items[frame->task].pid == pid)
             return frame;
-        undrawn = undrawn ? undrawn : frame;
-    }
-    return undrawn;
+    return NULL;
 }
 
 // Not a service's or a receiver's start, which nobody is watching, even if an activity comes later.
@@ -196,12 +190,12 @@ json_t *startup_json(const struct startup *startup, const struct profile *profil
         json_array_append_new(phases, json_pack("{s:s,s:I,s:I}", "name", phase->name, "start_ns",
                                                 (json_int_t)phase->start_ns, "wall_ns",
                                                 (json_int_t)(phase->end_ns - phase->start_ns)));
-    return json_pack("{s:I,s:o,s:I,s:I,s:b,s:s,s:o,s:o,s:o,s:o,s:o}", "pid", (json_int_t)task->pid, "process",
-                     json_text(task->process_name), "start_ns", (json_int_t)startup->start_ns, "wall_ns",
-                     (json_int_t)(startup->end_ns - startup->start_ns), "from_birth", startup->from_birth,
-                     "ends_at", ends[startup->end], "asked_ns", known_ns_json(launch->asked_ns),
-                     "am_total_ns", known_ns_json(launch->total_ms * NS_PER_MS), "am_wait_ns",
-                     known_ns_json(launch->wait_ms * NS_PER_MS), "launch_state",
-                     launch->state && *launch->state ? json_text(launch->state) : json_null(), "phases",
-                     phases);
+    return json_pack(
+        "{s:I,s:o,s:I,s:I,s:b,s:s,s:o,s:o,s:o,s:o,s:o}", "pid", (json_int_t)task->pid, "process",
+        *task->process_name ? json_text(task->process_name) : json_null(), "start_ns",
+        (json_int_t)startup->start_ns, "wall_ns", (json_int_t)(startup->end_ns - startup->start_ns),
+        "from_birth", startup->from_birth, "ends_at", ends[startup->end], "asked_ns",
+        known_ns_json(launch->asked_ns), "am_total_ns", known_ns_json(launch->total_ms * NS_PER_MS),
+        "am_wait_ns", known_ns_json(launch->wait_ms * NS_PER_MS), "launch_state",
+        launch->state && *launch->state ? json_text(launch->state) : json_null(), "phases", phases);
 }

@@ -173,7 +173,7 @@ static void set_method(json_t *object, const struct timeline *timeline, const st
 {
     bool traced = call_was_traced(call);
     set_known_text(object, "server", timeline_process(timeline, call->server_pid).name);
-    set_known_number(object, "server_pid", traced, call->server_pid);
+    set_known_id(object, "server_pid", traced ? call->server_pid : 0);
     set_known_text(object, "method", call->method);
     set_known_number(object, "code", traced, call->code);
 }

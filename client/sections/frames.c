@@ -33,7 +33,7 @@ static void *keep_if(struct frame_facts *facts, bool found)
 static void *gather_frames(const struct profile *profile)
 {
     struct frame_facts *facts = gather(profile);
-    return keep_if(facts, facts->frames.list.count);
+    return keep_if(facts, facts->frames.list.count || facts->frames.undrawn.count);
 }
 
 static void *gather_startup(const struct profile *profile)
@@ -45,17 +45,41 @@ static void *gather_startup(const struct profile *profile)
 
 static char *frames_headline(const void *gathered)
 {
-    return frame_set_describe(&((const struct frame_facts *)gathered)->frames);
+    const struct frame_facts *facts = gathered;
+    const struct frame_set *frames = &facts->frames;
+    return frames->groups.count
+               ? frame_group_headline(frames, frames->groups.items, &facts->profile->timeline)
+               : xstrdup("none was seen to draw");
+}
+
+static void print_groups(const struct frame_facts *facts, struct section_page page)
+{
+    static const unsigned percents[] = {50, 90, 99, 100};
+    struct table table =
+        TABLE_OF("Frames", "Over budget", "p50", "p90", "p99", "Longest", "Process<", "Kind<");
+    for (size_t i = 0; i < page_rows(page, facts->frames.groups.count); i++) {
+        const struct frame_group *group = &facts->frames.groups.items[i];
+        const struct task *task = &facts->profile->timeline.tasks.items[group->task];
+        cell_count(&table, group->walls.count);
+        cell_count(&table, group->over_budget);
+        for (size_t k = 0; k < COUNT_OF(percents); k++)
+            cell_duration(&table, durations_percentile(&group->walls, percents[k]));
+        cell_named_process(&table, task->process_name, task->pid);
+        table_add_cell(&table, frame_kind_name(group->kind));
+    }
+    page_table(page, &table, facts->frames.groups.count);
 }
 
 static void print_frames(const void *gathered, struct section_page page)
 {
     const struct frame_facts *facts = gathered;
     string_list notes = {0};
-    frame_set_add_notes(&facts->frames, &notes);
+    frame_set_add_notes(&facts->frames, facts->profile, &notes);
     VEC_EACH (note, &notes)
         layout_paragraph(page.out, "  ", *note);
     string_list_free(&notes);
+    if (facts->frames.groups.count > 1)
+        print_groups(facts, page);
 }
 
 static char *startup_headline(const void *gathered)

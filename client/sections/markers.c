@@ -223,7 +223,7 @@ static json_t *json(const void *gathered)
     VEC_EACH (sums, &facts->counters) {
         json_t *object = append_object(array);
         set_text(object, "name", sums->counter->name);
-        set_number(object, "pid", sums->counter->pid);
+        set_known_id(object, "pid", sums->counter->pid);
         set_number(object, "count", sums->range.points);
         set_range(object, &sums->range);
     }

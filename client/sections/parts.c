@@ -70,14 +70,6 @@ void cell_process(struct table *table, const struct timeline *timeline, uint32_t
     cell_named_process(table, timeline_process(timeline, pid).name, pid);
 }
 
-void set_task(json_t *object, const struct task *task)
-{
-    set_known_number(object, "pid", task->pid, task->pid);
-    set_number(object, "tid", task->tid);
-    set_known_text(object, "thread", task->name);
-    set_known_text(object, "process", task->process_name);
-}
-
 void set_state_times(json_t *object, const struct state_times *times)
 {
     set_number(object, "cpu_ns", times->in[TASK_RUNNING]);

@@ -4,6 +4,7 @@
 #include "client/cli/json_fields.h"
 #include "client/profile/layout.h"
 #include "client/profile/lookup.h"
+#include "client/profile/task_terms.h"
 #include "client/sections/section.h"
 
 // The row of `rows` for a key of up to four numbers. A new one is zeroed. `keys` is a struct key_table.
@@ -32,9 +33,6 @@ void cell_time(struct table *table, const struct profile *profile, uint64_t time
 void cell_task(struct table *table, const struct task *task);
 void cell_named_process(struct table *table, const char *name, uint32_t pid);
 void cell_process(struct table *table, const struct timeline *timeline, uint32_t pid);
-
-// "pid", "tid", "thread" and "process".
-void set_task(json_t *object, const struct task *task);
 
 // "cpu_ns", "runnable_ns", "blocked_ns" and "unknown_ns".
 void set_state_times(json_t *object, const struct state_times *times);

@@ -170,7 +170,7 @@ static json_t *json(const void *gathered)
     json_t *resources = json_object(), *array = set_array(resources, "processes");
     VEC_EACH (process, &facts->processes) {
         json_t *object = append_object(array);
-        set_number(object, "pid", process->pid);
+        set_known_id(object, "pid", process->pid);
         set_known_text(object, "process", facts->timeline->tasks.items[process->task].process_name);
         set_readings(object, facts->timeline, process);
     }

@@ -1,12 +1,17 @@
 """Frames and start-up, in `report` and `explain`."""
+import json
+import zipfile
+
 import pytest
 
 from support.paths import ROOT
 from support.perfctl import perfctl, report
-from support.recordings import MS, START_NS
+from support.recordings import MS, START_NS, Thread
 from support.schedules import Schedule, chain, explain
+from support.traces import line, switch, write_trace
 
 SCROLL = ROOT.parent / "shared/data/ftrace/phone_scroll.txt.gz"
+FLUTTER = SCROLL.with_name("phone_flutter.html.zip")
 needs_scroll = pytest.mark.skipif(not SCROLL.exists(), reason=f"{SCROLL} is absent")
 
 
@@ -23,6 +28,12 @@ class App(Schedule):
         if draw:
             self.run(self.renderer, start + ui - 1, start + ui - 1 + draw, cpu=1, stack="loop upload")
             self.slice(self.renderer, f"DrawFrames {start}", start + ui - 1, start + ui - 1 + draw)
+
+    def tick(self, start, ms, *inside, thread=None):
+        """A doFrame, with each of the named slices inside the one before."""
+        names = ("Choreographer#doFrame", *inside)
+        for depth, name in enumerate(names):
+            self.slice(thread or self.main, name, start + depth / 100, start + ms - depth / 100)
 
     def swaps(self, ends):
         for end in ends:
@@ -95,6 +106,132 @@ def test_a_long_time_between_swaps_is_a_frame_only_if_it_is_known_to_be_work(pat
     assert (frames["count"], frames["pauses"]) == (count, pauses)
 
 
+def groups(frames):
+    return [(group["pid"], group["kind"], group["count"], group["p50_ns"] / MS) for group in frames["groups"]]
+
+
+@pytest.mark.parametrize("inside", [(), ("animation",), ("traversal",), ("traversal", "draw")])
+def test_a_do_frame_that_drew_nothing_is_no_frame(path, inside):
+    app = App()
+    app.frame(10, ui=5, draw=4)
+    for start in (30, 50, 70):
+        app.tick(start, 1, *inside)
+    frames = report(app.write(path))["frames"]
+    assert (frames["count"], frames["p50_ns"], frames["undrawn"], frames["inferred"]) == (1, 8 * MS, 3, False)
+    assert "3 doFrame slices that drew nothing" in perfctl("report", path).stdout
+
+
+@pytest.mark.parametrize("draw", ["draw", "draw-VRI[MainActivity]"])
+@pytest.mark.parametrize("accelerated_too", [False, True])
+def test_a_window_that_is_drawn_in_software_has_frames(path, draw, accelerated_too):
+    app = App()
+    app.frame(10, ui=5, draw=4 * accelerated_too)
+    app.tick(30, 9, "traversal", draw, *["queueBuffer"] * accelerated_too)
+    frames = report(app.write(path))["frames"]
+    assert (frames["count"], frames["max_ns"], frames["inferred"]) == (1 + accelerated_too, 9 * MS, False)
+
+
+def test_a_second_ui_thread_has_the_draw_frames_that_it_started(path):
+    app = App()
+    app.tick(10, 20, "animation")
+    app.tick(12, 4, "traversal", "draw", thread=app.thread("splash", 100, 102))
+    app.slice(app.renderer, "DrawFrame", 15, 19)
+    [item] = report(app.write(path))["frames"]["items"]
+    assert (item["tid"], item["wall_ns"]) == (102, 7 * MS)
+
+
+def test_frames_are_inferred_where_no_drawing_was_recorded(path):
+    app = App()
+    app.tick(10, 3)
+    app.tick(30, 40, "traversal")
+    app.tick(90, 1, "animation")
+    result = explain(app.write(path))
+    assert [result["frames"][key] for key in ("count", "inferred", "undrawn")] == [2, True, 1]
+    assert result["spans"][0]["inferred"] and "drew is inferred" in perfctl("report", path).stdout
+    named = report(path, "--frame-slice", "Choreographer#doFrame")["frames"]
+    assert (named["count"], named["inferred"], named["undrawn"]) == (3, False, 0)
+
+
+def test_a_game_that_was_traced_without_its_swaps_says_what_is_missing(path):
+    game = App()
+    game.tick(10, 1, "animation")
+    frames = report(game.write(path))["frames"]
+    assert (frames["count"], frames["p50_ns"], frames["groups"], frames["undrawn"]) == (0, None, [], 1)
+    assert all("category gfx" in perfctl(command, path).stdout for command in ("report", "explain"))
+
+
+@pytest.mark.parametrize("inside", [(), ("animation",)])
+def test_a_games_frames_are_its_swaps_and_not_its_ticks(path, inside):
+    game = App()
+    game.swaps(range(33, 1000, 33))
+    for start in range(0, 1000, 16):
+        game.tick(start, 1, *inside)
+    frames = report(game.write(path))["frames"]
+    assert groups(frames) == [(100, "swap", 29, 33)] and frames["over_budget"] == 0
+
+
+@pytest.mark.parametrize("with_turns", [False, True])
+@pytest.mark.parametrize("pid", [100, 200], ids=["beside frames", "in a process that never draws"])
+def test_a_slow_do_frame_that_drew_nothing_is_a_slow_slice(path, with_turns, pid):
+    app = App()
+    app.frame(10, ui=5, draw=4)
+    thread = app.main if pid == 100 else app.thread("other", pid)
+    app.tick(100, 80, "animation", thread=thread)
+    app.run(thread, 100, 180, stack="main animate")
+    if with_turns:
+        app.turn(thread, 99, 181)
+    assert [(f["kind"], f["function"], f["ns"]) for f in explain(app.write(path))["findings"]] == [
+        ("slice", "animate", 80 * MS)]
+
+
+def app_beside(name, frames, first_slice=None, phase="animation"):
+    """An app with 10 frames of 5 ms, and another process with frames of 15 ms."""
+    system = App()
+    other = system.thread(name[-15:], 200, process=name)
+    if first_slice:
+        system.slice(system.main, first_slice, 1, 2)
+    for start in range(10, 210, 20):
+        system.tick(start, 5, phase, "draw")
+    for start in range(10, 10 + 20 * frames, 20):
+        system.tick(start, 15, "traversal", "draw", thread=other)
+    return system
+
+
+@pytest.mark.parametrize("scene, pid", [
+    (("com.example.other", 20), 200), (("com.android.systemui", 20), 100),
+    (("com.example.launcher", 50, "activityStart"), 100),
+    (("com.example.wallpaper", 20, None, "input"), 100)])
+def test_the_figures_at_the_top_are_of_the_app_that_the_recording_is_about(path, scene, pid):
+    frames = report(app_beside(*scene).write(path))["frames"]
+    assert sorted(groups(frames)) == [(100, "choreographer", 10, 5), (200, "choreographer", scene[1], 15)]
+    assert frames["pid"] == pid and frames["groups"][0].items() <= frames.items()
+    assert (frames["from"], frames["app_missed"], frames["dropped"]) == ("slices", None, None)
+    assert len(frames["items"]) == 10 + scene[1] and frames["items"][0]["jank"] == []
+    assert explain(path)["frames"] == frames
+    assert report(path, "-p", str(300 - pid))["frames"]["pid"] == 300 - pid
+
+
+def test_diff_compares_each_kind_of_frame_with_its_like(tmp_path):
+    def write(name, swaps, drawn):
+        game = App()
+        game.swaps(range(33, 33 * swaps + 34, 33))
+        for start in range(0, 20 * drawn, 20):
+            game.tick(start, 4, "traversal", "draw")
+        return game.write(tmp_path / name, end=1000)
+    rows = json.loads(perfctl("diff", write("a", 20, 5), write("b", 5, 20), "--json").stdout)["frames"]
+    assert {row["name"]: (row["before"], row["after"]) for row in rows if "p50" in row["name"]} == {
+        "p50": (33 * MS, 33 * MS), "p50, choreographer": (4 * MS, 4 * MS)}
+
+
+def test_an_unknown_process_is_null(tmp_path):
+    lost, other = Thread("worker", 0, 7), Thread("other", 0, 8)
+    trace = write_trace(tmp_path / "x.txt", [line(0, other, switch(other, "S", lost)),
+                                             line(900, lost, switch(lost, "S", other))])
+    [span] = explain(trace, "--span", "-t", "7")["spans"]
+    for thread in (span, span["parts"][0], *report(trace, "-t", "7")["scheduler"]["threads"]):
+        assert (thread["pid"], thread["process"], thread["tid"]) == (None, None, 7)
+
+
 def launched(**options):
     app = App(born=30, **options)
     app.row("", 10, "launch", 0, 520, 530, "COLD", cpu=None)
@@ -158,10 +295,20 @@ def test_a_phones_scroll_has_the_frames_that_its_lines_have():
     frames = report(SCROLL)["frames"]
     launcher = [item for item in frames["items"] if item["pid"] == 3553]
     longest = max(launcher, key=lambda item: item["ui_ns"])
-    assert len(launcher) == 116 and 11.0 * MS < frames["budget_ns"] < 11.2 * MS
+    assert len(launcher) == 110 and 11.0 * MS < frames["budget_ns"] < 11.2 * MS
     assert (longest["start_ns"], longest["ui_ns"], longest["ui_cpu_ns"]) == (
         41288_767925_000, 7_632_000, 2_504_000)
     assert {item["kind"] for item in frames["items"] if item["pid"] == 3346} == {"swap"}
+    assert [group[:3] for group in groups(frames)] == [
+        (3553, "choreographer", 110), (3346, "swap", 63), (3243, "choreographer", 1)]
+    assert (frames["pid"], frames["count"]) == (3553, 110)
+
+
+@pytest.mark.skipif(not FLUTTER.exists(), reason=f"{FLUTTER} is absent")
+def test_a_flutter_apps_frames_are_its_swaps(tmp_path):
+    with zipfile.ZipFile(FLUTTER) as archive:
+        frames = report(archive.extract(archive.namelist()[0], tmp_path), "--section", "frames")["frames"]
+    assert (frames["pid"], frames["count"], round(frames["p50_ns"] / MS, 1)) == (1259, 247, 16.7)
 
 
 @needs_scroll

@@ -62,7 +62,10 @@ export class Costs {
         this.drawRest();
     }
 
-    /** Those that start in the choice, in its processes. A count from --frames is spread evenly over the time. */
+    /**
+     * Those that start in the choice, of the foremost group in its processes. A count from --frames is spread evenly
+     * over the time.
+     */
     countFrames() {
         const {
             data,
@@ -72,9 +75,12 @@ export class Costs {
         const { start, end, parts } = this.choice;
         if (data.frameCount) return (data.frameCount * (end - start)) / (data.end - data.start);
         const pids = new Set(parts.flatMap(part => this.recording.threadsOf(part)).map(thread => thread.pid));
-        return frames.start.filter(
-            (time, row) => time >= start && time < end && pids.has(threads[frames.thread[row]].pid)
-        ).length;
+        const groups = frames.group.filter(
+            (_, row) =>
+                frames.start[row] >= start && frames.start[row] < end && pids.has(threads[frames.thread[row]].pid)
+        );
+        const foremost = groups.reduce((least, group) => Math.min(least, group), Infinity);
+        return groups.filter(group => group === foremost).length;
     }
 
     weigh() {

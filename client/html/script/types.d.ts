@@ -19,7 +19,7 @@ interface Tables {
     slices: Spans<'thread' | 'name' | 'depth' | 'whole'>;
     messages: Spans<'thread' | 'name' | 'inferred' | 'merged' | 'whole'>;
     calls: Spans<'thread' | 'name' | 'server' | 'received' | 'replied' | 'outcome'>;
-    frames: Spans<'thread' | 'ui' | 'budget' | 'renderer' | 'renderStart' | 'renderEnd'>;
+    frames: Spans<'thread' | 'ui' | 'budget' | 'renderer' | 'renderStart' | 'renderEnd' | 'group'>;
     runs: Spans<'cpu' | 'thread'>;
     asyncs: Spans<'pid' | 'name' | 'track'>;
     instants: Spans<'thread' | 'name'>;
