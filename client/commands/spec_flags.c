@@ -37,7 +37,7 @@ const struct flag recording_flags[] = {
     {"atrace", 0, "CATEGORY,...", "add markers to the sources, with these of Android's categories"},
     {"event", 'e', "EVENT,...",
      "what to sample (default cpu-cycles, else cpu-clock); add :u for user code only"},
-    {"frequency", 'F', "HZ", "samples a second (default 1000; for tracepoints, every hit)"},
+    {"frequency", 'F', "HZ", "samples a second (default 997; for tracepoints, every hit)"},
     {"freq", 'f', "HZ", "the same, as simpleperf spells it"},
     {"period", 'c', "PERIOD", "one sample in this many events, instead of a frequency"},
     {"call-graph", 0, "dwarf|fp|none", "how to find stacks (default dwarf)"},

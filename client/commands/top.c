@@ -32,7 +32,7 @@ enum {
 
 static const struct flag top_flags[] = {
     {"event", 'e', "EVENT", "what to sample (default cpu-cycles, else cpu-clock)"},
-    {"frequency", 'F', "HZ", "samples a second (default 1000; for tracepoints, every hit)"},
+    {"frequency", 'F', "HZ", "samples a second (default 997; for tracepoints, every hit)"},
     {"call-graph", 0, "dwarf|fp|none", "how to find stacks (default dwarf)"},
     {"by", 0, "function|thread|library", "what the rows are (default function)"},
     {"window", 0, "TIME", "how far back the figures reach (default 3s)"},

@@ -12,6 +12,7 @@
 #include "daemon/recorder/confinement.h"
 #include "daemon/recorder/sources/simpleperf/run.h"
 #include "daemon/recorder/sources/simpleperf/transcript.h"
+#include "daemon/recorder/sources/stacks/events.h"
 #include "daemon/sessions/spec_sources.h"
 
 // A phone lets an app read no kernel names, and may not let it sample the kernel.
@@ -22,7 +23,6 @@
 #define WAIT_SOURCES (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER))
 
 enum {
-    DEFAULT_FREQUENCY = 1000,
     // simpleperf copies this much unless told otherwise, and refuses to be told so.
     DEFAULT_STACK_BYTES = 65528,
     START_SECONDS = 40, // less than the daemon allows

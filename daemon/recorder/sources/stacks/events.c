@@ -9,7 +9,6 @@
 #include "common/base/environment.h"
 
 enum {
-    DEFAULT_FREQUENCY = 1000,
     // The kernel's timers go no faster, though it would weigh each sample as if they did.
     MIN_CLOCK_PERIOD_NS = 10000,
 
@@ -24,6 +23,10 @@ enum {
     // For an event whose rate cannot be known beforehand.
     ASSUMED_RATE = 4000,
 };
+
+// A whole number of samples a second is still in step with a timer of one second. Of all fractions, this one
+// spreads the samples over such a timer's cycle most evenly.
+#define GOLDEN_FRACTION 0.381966
 
 const struct arch *events_arm_kernel(void)
 {
@@ -50,6 +53,23 @@ void events_set_call_graph(struct perf_event_attr *attributes, const Perfd__Spec
     }
 }
 
+static void set_frequency(struct sampled_event *event, const Perfd__Spec *spec, note_list *notes)
+{
+    uint32_t wanted = spec->frequency ? spec->frequency : DEFAULT_FREQUENCY;
+    uint32_t limit = MIN(perf_event_max_frequency(), NS_PER_SECOND / MIN_CLOCK_PERIOD_NS);
+    // The kernel's limit is a round number, so the default stays as far below it as below 1,000.
+    event->frequency = wanted <= limit ? wanted : spec->frequency ? limit : MAX(limit * wanted / 1000, 1);
+    if (wanted > limit)
+        NOTE(notes, "sampling at %u Hz, not %u: the kernel's limit is %u (kernel.perf_event_max_sample_rate)",
+             event->frequency, wanted, limit);
+    if (!spec->frequency && event_is_clock(&event->type)) {
+        event->attributes.sample_period = (uint64_t)(NS_PER_SECOND / (event->frequency + GOLDEN_FRACTION));
+    } else {
+        event->attributes.freq = 1;
+        event->attributes.sample_freq = event->frequency;
+    }
+}
+
 static void set_rate(struct sampled_event *event, const Perfd__Spec *spec, note_list *notes)
 {
     struct perf_event_attr *attributes = &event->attributes;
@@ -60,14 +80,7 @@ static void set_rate(struct sampled_event *event, const Perfd__Spec *spec, note_
             NOTE(notes, "%s is sampled every %d ns, the kernel's shortest period, not every %" PRIu64,
                  event->type.name, MIN_CLOCK_PERIOD_NS, spec->period);
     } else {
-        uint32_t wanted = spec->frequency ? spec->frequency : DEFAULT_FREQUENCY;
-        uint32_t limit = MIN(perf_event_max_frequency(), NS_PER_SECOND / MIN_CLOCK_PERIOD_NS);
-        attributes->freq = 1;
-        attributes->sample_freq = MIN(wanted, limit);
-        if (wanted > limit)
-            NOTE(notes,
-                 "sampling at %u Hz, not %u: that is the kernel's limit (kernel.perf_event_max_sample_rate)",
-                 limit, wanted);
+        set_frequency(event, spec, notes);
     }
     // Asking for the period makes the kernel sample every software event, whatever period was set.
     if (attributes->freq || attributes->sample_period == 1)
@@ -135,8 +148,8 @@ Perfd__Event events_describe(const struct sampled_event *event)
     Perfd__Event description = PERFD__EVENT__INIT;
     description.name = (char *)event->type.name;
     description.unit = (char *)event->type.unit;
-    description.frequency = event->attributes.freq ? event->attributes.sample_freq : 0;
-    description.period = event->attributes.freq ? 0 : event->attributes.sample_period;
+    description.frequency = event->frequency;
+    description.period = event->frequency ? 0 : event->attributes.sample_period;
     description.kernel = !event->attributes.exclude_kernel;
     description.position = event->position;
     return description;

@@ -23,10 +23,16 @@
 // The 32-bit build also runs on a 64-bit kernel, and samples 64-bit programs there.
 const struct arch *events_arm_kernel(void);
 
+// Prime, so that it is in step with no round interval and no display's rate.
+enum {
+    DEFAULT_FREQUENCY = 997
+};
+
 struct sampled_event {
     struct event_type type;
     struct perf_event_attr attributes;
-    uint32_t position; // among the session's events
+    uint32_t frequency; // 0 if a period was asked for
+    uint32_t position;  // among the session's events
     enum ring_kind ring;
     const char *filter; // of a tracepoint, or NULL
 };
