@@ -79,7 +79,7 @@ static json_t *neighbours_json(const struct profile *profile, const struct neigh
     return object;
 }
 
-static json_t *event_json(const struct profile *profile, uint32_t id, struct cost all)
+static json_t *event_json(const struct profile *profile, uint32_t id, struct cost all, uint64_t unsampled)
 {
     const struct profile_event *event = &profile->events.items[id];
     json_t *object = json_object();
@@ -90,6 +90,7 @@ static json_t *event_json(const struct profile *profile, uint32_t id, struct cos
     json_object_set_new(object, "kernel", json_boolean(event->kernel));
     set_number(object, "samples", all.samples);
     set_number(object, "weight", all.weight);
+    set_known_number(object, "unsampled_weight", event->is_counted, unsampled);
     set_number(object, "lost", profile_lost_samples(profile, id));
     return object;
 }
@@ -103,16 +104,21 @@ static json_t *events_json(const struct profile *profile)
         costs[samples->event[i]].weight += samples->weight[i];
     }
     json_t *array = json_array();
-    for (size_t id = 0; id < profile->events.count; id++)
-        if (*profile->events.items[id].name)
-            json_array_append_new(array, event_json(profile, id, costs[id]));
+    for (size_t id = 0; id < profile->events.count; id++) {
+        const struct profile_event *event = &profile->events.items[id];
+        costs[id].weight += event->unsampled;
+        if (*event->name)
+            json_array_append_new(array, event_json(profile, id, costs[id], event->unsampled));
+    }
     return array;
 }
 
 json_t *report_json_stacks(const struct profile *profile, const struct tally *tally,
                            struct tally_request request)
 {
-    json_t *stacks = event_json(profile, tally->event, tally->all), *endings = json_object();
+    json_t *stacks = event_json(profile, tally->event, tally->all, tally->unsampled),
+           *endings = json_object();
+    set_number(stacks, "undecided_weight", tally->undecided);
     set_number(stacks, "truncated", tally->truncated);
     for (size_t ending = 0; ending < ENDING_COUNT; ending++)
         set_number(endings, ending_name(ending), tally->endings[ending]);

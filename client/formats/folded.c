@@ -106,7 +106,8 @@ static int compare_lines(const void *left, const void *right)
     return COMPARE(map_pair(a->truncated, a->rank), map_pair(b->truncated, b->rank));
 }
 
-static struct folding fold(const struct profile *profile, uint32_t event)
+// What no sample shows has a line only where lines go by weight.
+static struct folding fold(const struct profile *profile, uint32_t event, bool by_weight)
 {
     struct folding folding = {0};
     uint32_t *paths = find_paths(&folding, profile), *ranks = rank_paths(&folding);
@@ -128,6 +129,10 @@ static struct folding fold(const struct profile *profile, uint32_t event)
         folding.lines.items[line].samples++;
         folding.lines.items[line].weight += samples->weight[i];
     }
+    uint64_t unsampled = profile->events.items[event].unsampled;
+    uint32_t path = paths[profile->unsampled_stack];
+    if (unsampled && by_weight)
+        VEC_PUSH(&folding.lines, (struct line){UNSAMPLED_NAME, false, path, ranks[path], 0, unsampled});
     VEC_SORT(&folding.lines, compare_lines);
     id_table_free(&known);
     free(threads);
@@ -157,7 +162,7 @@ static void list_frames(const struct folding *folding, const struct line *line, 
 
 static void write_lines(const struct profile *profile, uint32_t event, bool in_microseconds, FILE *out)
 {
-    struct folding folding = fold(profile, event);
+    struct folding folding = fold(profile, event, in_microseconds);
     frame_list frames = {0};
     for (size_t i = 0; i < folding.lines.count && !ferror(out); i++) {
         const struct line *line = &folding.lines.items[i];
@@ -184,9 +189,9 @@ static void write_microseconds(const struct profile *profile, uint32_t event, FI
     write_lines(profile, event, true, out);
 }
 
-static json_t *folded_json(const struct profile *profile, uint32_t event)
+static json_t *lines_json(const struct profile *profile, uint32_t event, bool by_weight)
 {
-    struct folding folding = fold(profile, event);
+    struct folding folding = fold(profile, event, by_weight);
     frame_list frames = {0};
     json_t *stacks = json_array();
     VEC_EACH (line, &folding.lines) {
@@ -200,6 +205,16 @@ static json_t *folded_json(const struct profile *profile, uint32_t event)
     VEC_FREE(&frames);
     folding_free(&folding);
     return stacks;
+}
+
+static json_t *samples_json(const struct profile *profile, uint32_t event)
+{
+    return lines_json(profile, event, false);
+}
+
+static json_t *time_json(const struct profile *profile, uint32_t event)
+{
+    return lines_json(profile, event, true);
 }
 
 static bool check_samples(const struct profile *profile, uint32_t event, const char **note,
@@ -221,12 +236,12 @@ static bool check_time(const struct profile *profile, uint32_t event, const char
 
 const struct export_format folded_format = {.name = "folded",
                                             .write = write_samples,
-                                            .to_json = folded_json,
+                                            .to_json = samples_json,
                                             .json_key = "stacks",
                                             .check = check_samples};
 
 const struct export_format folded_time_format = {.name = "folded-time",
                                                  .write = write_microseconds,
-                                                 .to_json = folded_json,
+                                                 .to_json = time_json,
                                                  .json_key = "stacks",
                                                  .check = check_time};

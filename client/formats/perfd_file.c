@@ -72,6 +72,8 @@ static void read_session(struct builder *builder, const Perfd__Session *session)
         origin->target = builder_text(builder, target);
         free(target);
         origin->app = builder_text(builder, session->spec->app);
+        origin->has_command = *session->spec->command;
+        origin->duration_ns = session->spec->duration_ns;
         if (session->spec->system_wide)
             builder_trace_event(builder, &(struct trace_event){.kind = TRACE_KIND(THREAD),
                                                                .values = {0, TARGET_SCOPE(PROCESS)}});
@@ -235,6 +237,7 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     }
     read_notes(loader->builder, payload);
     read_losses(loader, stream, payload);
+    segment_add_unsampled(stream->segment, payload);
     loader->samples += chunk->header.samples;
 
     // Nothing numbers a segment's last chunk as such, so damage may have taken it.
@@ -361,6 +364,7 @@ struct profile *perfd_file_load(int fd, const char *name, const struct filter *f
         return NULL;
     loader.builder = builder_new(name, filter, loader.survey.start_ns, loader.survey.end_ns);
     builder_has_targets(loader.builder);
+    builder_clip_trace(loader.builder, loader.survey.started_ns, loader.survey.stopped_ns);
     char *part = survey_describe_part(&loader.survey, name);
     if (part)
         builder_origin(loader.builder)->part_note = builder_text(loader.builder, part);

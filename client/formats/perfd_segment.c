@@ -189,6 +189,17 @@ const char *segment_accept(struct segment *segment, const struct chunk_header *h
     return NULL;
 }
 
+void segment_add_unsampled(const struct segment *segment, const Perfd__Chunk *chunk)
+{
+    for (size_t i = 0; i < chunk->n_unsampled; i++) {
+        const Perfd__Unsampled *entry = chunk->unsampled[i];
+        if (entry->event < segment->events.count)
+            builder_unsampled(
+                segment->builder, segment->events.items[entry->event],
+                (struct unsampled_stretch){entry->first_ns, entry->last_ns, entry->weight, entry->shared});
+    }
+}
+
 // The profile's id for each number in the segment.
 struct translation {
     id_list libraries, functions, frames, stacks, threads;

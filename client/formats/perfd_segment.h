@@ -18,5 +18,8 @@ event_set segment_events(const struct segment *segment);
 const char *segment_accept(struct segment *segment, const struct chunk_header *header, Perfd__Chunk *chunk,
                            uint64_t *weight);
 
+// Passes over entries of events that do not exist.
+void segment_add_unsampled(const struct segment *segment, const Perfd__Chunk *chunk);
+
 // Adds the accepted chunks to the profile, and frees the segment. Accepts NULL.
 void segment_close(struct segment *segment);

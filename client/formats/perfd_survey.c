@@ -20,6 +20,30 @@ struct contents {
     uint64_t plain, stored, near_plain;
 };
 
+// Of the daemon's chunks, only the opening and the closing one have no time.
+static void read_bound(struct survey *survey, const struct scanned_chunk *chunk)
+{
+    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
+    Perfd__Chunk *payload = chunk_decode(decompressor, chunk->bytes, &chunk->header);
+    if (payload && payload->opening)
+        survey->started_ns = payload->opening->started_ns;
+    if (payload && payload->closing)
+        survey->stopped_ns = payload->closing->stopped_ns;
+    message_free(payload);
+    ZSTD_freeDCtx(decompressor);
+}
+
+// A ring's chunks begin long after its session, and those of a session that was full end before it.
+static void narrow_to_session(struct survey *survey)
+{
+    if (survey->started_ns <= survey->start_ns || survey->started_ns > MIN(survey->end_ns, TRACE_MAX_NS))
+        survey->started_ns = 0;
+    survey->start_ns = MAX(survey->start_ns, survey->started_ns);
+    if (survey->stopped_ns < survey->start_ns || survey->stopped_ns > TRACE_MAX_NS)
+        survey->stopped_ns = 0;
+    survey->end_ns = survey->stopped_ns ? MIN(survey->end_ns, survey->stopped_ns) : survey->end_ns;
+}
+
 static bool list_chunks(struct survey *survey, struct contents *contents, int fd, const char *name,
                         struct error *error)
 {
@@ -28,12 +52,15 @@ static bool list_chunks(struct survey *survey, struct contents *contents, int fd
         return false;
     struct scanned_chunk chunk;
     enum scan_result result;
+    size_t bounds = 0;
     while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
         const struct chunk_header *header = &chunk.header;
         if (result != SCAN_CHUNK)
             continue;
         contents->plain += header->plain_size;
         contents->stored += chunk.size;
+        if (header->stream == DAEMON_STREAM && !header->first_ns && bounds++ < 2)
+            read_bound(survey, &chunk);
         if (header->stream == DAEMON_STREAM)
             continue;
         VEC_PUSH(&contents->chunks, *header);
@@ -44,6 +71,7 @@ static bool list_chunks(struct survey *survey, struct contents *contents, int fd
     }
     scanner_close(scanner);
     survey->start_ns = MIN(survey->start_ns, survey->end_ns);
+    narrow_to_session(survey);
     return result != SCAN_ERROR;
 }
 

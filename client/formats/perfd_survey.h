@@ -11,7 +11,8 @@ struct segment_run {
 };
 
 struct survey {
-    uint64_t start_ns, end_ns; // a time filter needs the start before the first sample is read
+    uint64_t start_ns, end_ns;       // a time filter needs the start before the first sample is read
+    uint64_t started_ns, stopped_ns; // as the daemon says, where they bound those; else 0
     bool is_partial;
     struct id_table places; // of each stream in `near`
     VEC(struct segment_run) near;

@@ -140,7 +140,9 @@ static void send_sum(struct writer *writer, struct sum *sum)
     if (sum->truncated)
         VEC_PUSH(&locations, location_id(writer, profile->frames.count));
 
-    const struct profile_thread *thread = &profile->threads.items[sum->thread];
+    static const struct profile_thread nobody = {.name = UNSAMPLED_NAME};
+    const struct profile_thread *thread =
+        sum->thread == NOBODY ? &nobody : &profile->threads.items[sum->thread];
     char pid[16], tid[16];
     snprintf(pid, sizeof pid, "%" PRIu32, thread->pid);
     snprintf(tid, sizeof tid, "%" PRIu32, thread->tid);
@@ -151,7 +153,7 @@ static void send_sum(struct writer *writer, struct sum *sum)
     sample.values = sum->values;
     sample.n_values = COUNT_OF(sum->values);
     sample.labels = (Pprof__Label *[]){&labels[0], &labels[1], &labels[2]};
-    sample.n_labels = COUNT_OF(labels);
+    sample.n_labels = sum->thread == NOBODY ? 1 : COUNT_OF(labels);
     SEND(writer, samples, &sample);
     VEC_FREE(&locations);
 }
@@ -173,6 +175,9 @@ static void send_samples(struct writer *writer, uint32_t event)
         sums.items[place].values[0]++;
         sums.items[place].values[1] += samples->weight[row];
     }
+    uint64_t unsampled = writer->profile->events.items[event].unsampled;
+    if (unsampled)
+        VEC_PUSH(&sums, (struct sum){NOBODY, writer->profile->unsampled_stack, false, {0, unsampled}});
     VEC_EACH (sum, &sums)
         send_sum(writer, sum);
     VEC_FREE(&sums);

@@ -86,6 +86,11 @@ void page_add_samples(struct bundle *bundle, const struct profile *profile)
         keys[id] = id;
     struct path_tree tree = {0};
     uint32_t *paths = path_tree_add_samples(&tree, profile, ALL_EVENTS, keys, profile->functions.count);
+    uint32_t stack = profile->unsampled_stack;
+    bundle_set(bundle, "unsampledPath",
+               json_integer(stack == EMPTY_STACK
+                                ? 0
+                                : path_tree_extend(&tree, 0, profile_function_of(profile, stack))));
     add_functions(bundle, profile);
     page_add_paths(bundle, &tree);
     add_rows(bundle, profile, &tree, paths);

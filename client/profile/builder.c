@@ -15,6 +15,13 @@
 // Far more than can be real, and small enough that sums of them stay exact.
 #define MAX_LOSS (UINT64_C(1) << 48)
 
+// What the filter must know of a stack.
+enum stack_trait {
+    HAS_CHOSEN_FUNCTION = 1 << 0,
+    HAS_USER_CODE = 1 << 1,
+    HAS_UNNAMED_GENERATED_CODE = 1 << 2,
+};
+
 struct builder {
     struct profile *profile;
     struct demangler demangler;
@@ -26,10 +33,11 @@ struct builder {
 
     // The filter's answer for each entry is worked out once, so that a sample costs two look-ups.
     const struct filter *filter;
-    VEC(bool) function_passes, stack_passes;
-    VEC(uint8_t) thread_passes;
+    VEC(uint8_t) function_traits, stack_traits, thread_passes;
     unsigned tests_ever_passed;
     bool any_sample_passed;
+    struct undecided_sums undecided[PROFILE_MAX_EVENTS];
+    uint64_t undecided_stacks;
 };
 
 static uint32_t text_id(struct builder *builder, const char *text)
@@ -70,7 +78,7 @@ struct builder *builder_new(const char *name, const struct filter *filter, uint6
     origin->state = origin->reason = origin->message = "";
 
     VEC_PUSH(&profile->stacks, (struct profile_stack){0});
-    VEC_PUSH(&builder->stack_passes, false);
+    VEC_PUSH(&builder->stack_traits, 0);
     return builder;
 }
 
@@ -184,7 +192,10 @@ uint32_t builder_function(struct builder *builder, uint32_t library, const char 
         const char *text = key_table_text(&profile->strings, name);
         bool named = *symbol && home->kind != CODE_UNMAPPED;
         VEC_PUSH(&profile->functions, (struct profile_function){text, library, named});
-        VEC_PUSH(&builder->function_passes, filter_passes_function(builder->filter, text));
+        VEC_PUSH(&builder->function_traits,
+                 (filter_passes_function(builder->filter, text) ? HAS_CHOSEN_FUNCTION : 0) |
+                     (home->kind != CODE_KERNEL ? HAS_USER_CODE : 0) |
+                     (code_is_generated(home->kind) && !named ? HAS_UNNAMED_GENERATED_CODE : 0));
     }
     return id;
 }
@@ -203,10 +214,10 @@ uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame)
     struct profile *profile = builder->profile;
     uint32_t id = id_table_intern(&builder->stacks, map_pair(caller, frame), profile->stacks.count);
     if (id == profile->stacks.count) {
-        bool passes = builder->stack_passes.items[caller] ||
-                      builder->function_passes.items[profile->frames.items[frame].function];
+        uint8_t traits = builder->stack_traits.items[caller] |
+                         builder->function_traits.items[profile->frames.items[frame].function];
         VEC_PUSH(&profile->stacks, (struct profile_stack){caller, frame});
-        VEC_PUSH(&builder->stack_passes, passes);
+        VEC_PUSH(&builder->stack_traits, traits);
     }
     return id;
 }
@@ -249,23 +260,48 @@ static void trim_wait(const struct builder *builder, struct sample *wait)
         wait->weight = MIN(wait->weight, start_ns + filter->to_ns - wait->time_ns);
 }
 
+// For a sample that failed the function's test alone. A stack of the kernel's alone has lost no caller: its
+// program had gone, or had not yet come.
+static void weigh_undecided(struct builder *builder, const struct sample *sample, unsigned traits)
+{
+    struct undecided_sums *sums = &builder->undecided[sample->event];
+    bool is_cut = sample->ending >= ENDING_FIRST_CUT && traits & HAS_USER_CODE;
+    builder->undecided_stacks += is_cut || sample->ending == ENDING_NOT_RECORDED;
+    if (is_cut)
+        sums->cut_weight += sample->weight;
+    else if (sample->ending == ENDING_NOT_RECORDED)
+        sums->callerless_weight += sample->weight;
+    else if (traits & HAS_UNNAMED_GENERATED_CODE)
+        sums->unnamed_weight += sample->weight;
+}
+
 void builder_sample(struct builder *builder, const struct sample *sample)
 {
     struct sample kept = *sample;
+    // A recorder hears of the session's start and stop a moment late.
+    kept.time_ns = trace_log_clamp_time(&builder->trace, kept.time_ns);
     if (builder->profile->events.items[sample->event].off_cpu && !builder->filter->keeps_all_samples)
         trim_wait(builder, &kept);
     bool in_time = passes_time(builder, kept.time_ns, kept.time_ns);
     uint32_t stack = renamer_stack(builder->renamer, sample->stack);
     unsigned passed = builder->thread_passes.items[sample->thread] | (in_time ? FILTER_TIME : 0) |
-                      (builder->stack_passes.items[stack] ? FILTER_FUNCTION : 0);
+                      (builder->stack_traits.items[stack] & HAS_CHOSEN_FUNCTION ? FILTER_FUNCTION : 0);
     builder->tests_ever_passed |= passed;
     builder->profile->events.items[sample->event].taken += in_time;
+    builder->undecided[sample->event].taken_weight += in_time ? kept.weight : 0;
     builder->any_sample_passed |= passed == FILTER_ALL;
+    if (passed == (FILTER_ALL & ~FILTER_FUNCTION) && builder->filter->functions.count)
+        weigh_undecided(builder, &kept, builder->stack_traits.items[stack]);
     if (passed != FILTER_ALL && !builder->filter->keeps_all_samples)
         return;
 
     kept.stack = stack;
     profile_add_sample(builder->profile, &kept);
+}
+
+void builder_unsampled(struct builder *builder, uint32_t event, struct unsampled_stretch stretch)
+{
+    undecided_add_stretch(builder->profile, event, builder->filter, &builder->undecided[event], stretch);
 }
 
 static void add_loss(uint64_t *sum, uint64_t count)
@@ -325,6 +361,12 @@ void builder_has_targets(struct builder *builder)
     builder->trace.has_targets = true;
 }
 
+void builder_clip_trace(struct builder *builder, uint64_t start_ns, uint64_t end_ns)
+{
+    builder->trace.start_ns = start_ns;
+    builder->trace.end_ns = end_ns;
+}
+
 void builder_span(struct builder *builder, uint64_t start_ns, uint64_t end_ns)
 {
     builder->profile->start_ns = start_ns;
@@ -368,6 +410,10 @@ static void explain_no_match(const struct builder *builder, struct error *error)
     if (blamed == FILTER_TIME)
         error_set(error, error->code, "%s; it lasts %s", error->message,
                   format_duration(profile->end_ns - profile->start_ns).text);
+    else if (builder->undecided_stacks)
+        error_set(error, error->code, "%s; %s stack%s cut or without callers, and may have been under it",
+                  error->message, format_count(builder->undecided_stacks).text,
+                  builder->undecided_stacks == 1 ? " is" : "s are");
     else if (sampled && blamed && !(blamed & (FILTER_FUNCTION | FILTER_TIME)))
         error_set(error, error->code, "%s; 'perfctl report --by thread' lists its threads", error->message);
 }
@@ -421,6 +467,19 @@ static void mark_unread_namesakes(struct builder *builder)
     }
 }
 
+static void settle_undecided(struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    for (uint32_t event = 0; event < profile->events.count; event++) {
+        undecided_settle(profile, event, builder->filter, &builder->undecided[event]);
+        if (!profile->events.items[event].unsampled)
+            continue;
+        uint32_t library = builder_library(builder, UNSAMPLED_NAME, CODE_GENERATED, "");
+        uint32_t function = builder_function(builder, library, UNSAMPLED_NAME, 0);
+        profile->unsampled_stack = builder_stack(builder, EMPTY_STACK, builder_frame(builder, function, 0));
+    }
+}
+
 struct profile *builder_finish(struct builder *builder, struct error *error)
 {
     struct profile *profile = builder->profile;
@@ -430,6 +489,7 @@ struct profile *builder_finish(struct builder *builder, struct error *error)
         builder_discard(builder);
         return NULL;
     }
+    settle_undecided(builder);
     if (profile->events.count == 0)
         VEC_PUSH(&profile->events, (struct profile_event){.name = "", .unit = "", .kernel = true});
     order_events(profile);
@@ -451,8 +511,8 @@ void builder_discard(struct builder *builder)
     key_table_free(&builder->threads);
     key_table_free(&builder->symbols);
     VEC_FREE(&builder->name_of_symbol);
-    VEC_FREE(&builder->function_passes);
-    VEC_FREE(&builder->stack_passes);
+    VEC_FREE(&builder->function_traits);
+    VEC_FREE(&builder->stack_traits);
     VEC_FREE(&builder->thread_passes);
     free(builder);
 }

@@ -6,6 +6,7 @@
 #include "client/profile/assembly/trace_log.h"
 #include "client/profile/filter.h"
 #include "client/profile/profile.h"
+#include "client/profile/undecided.h"
 
 struct builder;
 
@@ -45,6 +46,8 @@ uint32_t builder_thread(struct builder *builder, struct profile_thread thread);
 
 void builder_sample(struct builder *builder, const struct sample *sample);
 
+void builder_unsampled(struct builder *builder, uint32_t event, struct unsampled_stretch stretch);
+
 // Adds to `losses`, unless they all came at a time that the filter leaves out.
 void builder_count_loss(const struct builder *builder, struct profile_losses *losses, enum loss_kind kind,
                         uint64_t count, uint64_t first_ns, uint64_t last_ns);
@@ -62,6 +65,9 @@ void builder_sources(struct builder *builder, source_set sources, uint64_t end_n
 
 // Says that the trace events tell which tasks are targets. Without this, all are.
 void builder_has_targets(struct builder *builder);
+
+// Says that trace events outside this time are of the recorder's own starting and stopping. 0 is no bound.
+void builder_clip_trace(struct builder *builder, uint64_t start_ns, uint64_t end_ns);
 
 // For a format without samples, whose start and end are known only once it has been read.
 void builder_span(struct builder *builder, uint64_t start_ns, uint64_t end_ns);

@@ -1,6 +1,6 @@
 #include "client/profile/path_tree.h"
 
-static uint32_t extend(struct path_tree *tree, uint32_t caller, uint32_t key)
+uint32_t path_tree_extend(struct path_tree *tree, uint32_t caller, uint32_t key)
 {
     uint32_t id = id_table_intern(&tree->ids, map_pair(caller, key), tree->paths.count);
     if (id == tree->paths.count)
@@ -24,12 +24,12 @@ uint32_t *path_tree_add_samples(struct path_tree *tree, const struct profile *pr
         bool cut = samples->ending[i] >= ENDING_FIRST_CUT;
         uint32_t *paths = known + cut * profile->stacks.count, stack = samples->stack[i];
         if (cut && !paths[EMPTY_STACK])
-            paths[EMPTY_STACK] = extend(tree, 0, truncated_key);
+            paths[EMPTY_STACK] = path_tree_extend(tree, 0, truncated_key);
         for (; stack != EMPTY_STACK && !paths[stack]; stack = profile->stacks.items[stack].caller)
             VEC_PUSH(&pending, stack);
         while (pending.count) {
             uint32_t callee = pending.items[--pending.count];
-            paths[callee] = extend(tree, paths[stack], keys[profile_function_of(profile, callee)]);
+            paths[callee] = path_tree_extend(tree, paths[stack], keys[profile_function_of(profile, callee)]);
             stack = callee;
         }
         result[i] = paths[stack];

@@ -18,6 +18,9 @@ enum {
 // What exports and the page put cut stacks under, so that no function seems to have two ancestries.
 #define TRUNCATED_ROOT "[truncated]"
 
+// The function, and its library, that stand for what the kernel counted and no sample shows.
+#define UNSAMPLED_NAME "[unsampled]"
+
 // A bit for each event.
 typedef uint64_t event_set;
 #define EVENT_BIT(event) ((event_set)1 << (event))
@@ -30,6 +33,11 @@ enum code_kind {
     CODE_UNMAPPED,
     CODE_DEX,
 };
+
+static inline bool code_is_generated(enum code_kind kind)
+{
+    return kind == CODE_GENERATED || kind == CODE_DEX;
+}
 
 // Why a stack has no further caller.
 enum stack_ending {
@@ -64,6 +72,15 @@ enum loss_kind {
     LOSS_KINDS_OF_SAMPLES = LOST_TASK_RECORDS,
 };
 
+// Why a filter could not tell whether some of an event belongs to what it keeps.
+enum undecided_kind {
+    UNDECIDED_CUT,       // the function may be among the callers that a stack lacks
+    UNDECIDED_UNNAMED,   // or in generated code that has no name
+    UNDECIDED_LOST,      // nobody knows whose a lost sample was
+    UNDECIDED_UNSAMPLED, // nor whose the part that no sample shows
+    UNDECIDED_KIND_COUNT,
+};
+
 struct profile_event {
     const char *name, *unit;
     uint32_t position;
@@ -72,6 +89,10 @@ struct profile_event {
     bool kernel;
     bool off_cpu;   // a sample is a wait: its time is when it began, and its weight is how long it was
     uint64_t taken; // samples in the filter's time range, whether or not its other tests kept them
+
+    bool is_counted;    // the kernel's own count is known
+    uint64_t unsampled; // the weight of that count which no sample has; a part of every total
+    uint64_t undecided[UNDECIDED_KIND_COUNT]; // weights that the filter left out
 
     // Of an event that time_view.h made, which has waits among its samples.
     bool is_view;
@@ -159,6 +180,8 @@ struct profile_origin {
     const char *app; // the package, if that is the target
     const char *host, *architecture, *kernel;
     const char *model, *build_fingerprint, *boot_id;
+    bool has_command;     // the target is a command that perfctl ran
+    uint64_t duration_ns; // after which the session was to end
     uint32_t cpus;
     uint64_t started_unix_ns, booted_unix_ns;
     VEC(struct profile_label) labels;
@@ -186,6 +209,7 @@ struct profile {
     VEC(struct profile_stack) stacks;
     VEC(struct profile_thread) threads;
     struct profile_samples samples;
+    uint32_t unsampled_stack; // its one frame is UNSAMPLED_NAME; empty unless an event has such weight
     struct timeline timeline;
     struct frame_options framing;
 
@@ -193,6 +217,11 @@ struct profile {
     VEC(struct profile_note) notes;
     struct key_table strings;
 };
+
+static inline uint64_t profile_clamp_time(const struct profile *profile, uint64_t time_ns)
+{
+    return MIN(MAX(time_ns, profile->start_ns), MAX(profile->end_ns, profile->start_ns));
+}
 
 // The innermost function of a stack that is not empty.
 static inline uint32_t profile_function_of(const struct profile *profile, uint32_t stack)

@@ -179,6 +179,13 @@ size_t tables_print_threads(FILE *out, const struct profile *profile, const stru
         table_add_cell(&sheet.table, thread->process_name);
         table_add_cell(&sheet.table, thread->name);
     }
+    if (tally->unsampled && shown == tally->threads.count) {
+        add_cost(&sheet, (struct cost){0, tally->unsampled});
+        add_samples(&sheet, (struct cost){0});
+        const char *const cells[] = {"-", "-", "", UNSAMPLED_NAME};
+        for (size_t i = 0; i < COUNT_OF(cells); i++)
+            table_add_cell(&sheet.table, cells[i]);
+    }
     table_print(&sheet.table, out);
     return tally->threads.count - shown;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "client/profile/names.h"
+#include "client/profile/undecided.h"
 
 #define NO_KEY UINT32_MAX
 
@@ -28,14 +29,14 @@ static struct tree tree_build(const struct profile *profile, const struct cost *
     uint32_t *descendants = xcalloc(count, sizeof *descendants);
     for (size_t id = count - 1; id > EMPTY_STACK; id--) {
         cost_add(&total[stacks[id].caller], total[id]);
-        descendants[stacks[id].caller] += total[id].samples ? descendants[id] + 1 : 0;
+        descendants[stacks[id].caller] += cost_is_any(total[id]) ? descendants[id] + 1 : 0;
     }
 
     struct tree tree = {.profile = profile, .count = descendants[EMPTY_STACK]};
     tree.nodes = xcalloc(tree.count, sizeof *tree.nodes);
     uint32_t *next_child = xcalloc(count, sizeof *next_child);
     for (size_t id = EMPTY_STACK + 1; id < count; id++) {
-        if (!total[id].samples)
+        if (!cost_is_any(total[id]))
             continue;
         uint32_t caller = stacks[id].caller, place = next_child[caller];
         next_child[id] = place + 1;
@@ -129,7 +130,7 @@ row_list tally_rank(struct row *rows, size_t count, bool by_total)
     row_list list = {rows, 0, count};
     for (size_t id = 0; id < count; id++) {
         rows[id].id = id;
-        if (rows[id].total.samples)
+        if (cost_is_any(rows[id].total))
             rows[list.count++] = rows[id];
     }
     VEC_SORT(&list, by_total ? compare_by_total : compare_by_self);
@@ -203,6 +204,10 @@ static struct cost *read_samples(const struct profile *profile, struct tally *ta
         squared_weights = event->sampled_squares;
     bool exhaustive = event->period == 1 || event->off_cpu || (event->is_view && squared_weights == 0);
     tally->margin = exhaustive ? 0 : sampling_margin(tally->all, squared_weights);
+    tally->unsampled = event->unsampled;
+    tally->undecided = undecided_total(event);
+    tally->all.weight += event->unsampled;
+    stacks[profile->unsampled_stack].weight += event->unsampled;
     return stacks;
 }
 

@@ -14,13 +14,19 @@ static inline void cost_add(struct cost *sum, struct cost cost)
     sum->weight += cost.weight;
 }
 
+// What is unsampled has weight, and no samples.
+static inline bool cost_is_any(struct cost cost)
+{
+    return cost.samples || cost.weight;
+}
+
 // `self` is the samples that were taken in it, and `total` those that have it on their stack, once or more.
 struct row {
     uint32_t id;
     struct cost self, total;
 };
 
-// Heaviest first. Rows without a sample are left out.
+// Heaviest first. Rows without a cost are left out.
 typedef VEC(struct row) row_list;
 
 // The direct callers, or callees, of the functions that go by one name.
@@ -40,6 +46,8 @@ struct tally_request {
 struct tally {
     uint32_t event;
     struct cost all;
+    uint64_t unsampled; // of the weight of `all`; it is a function and a library, but no thread
+    uint64_t undecided; // weight that the filter left out, and that may belong
     uint64_t endings[ENDING_COUNT];
     uint64_t truncated;
     // Samples taken in code without a name: in all, and by library.

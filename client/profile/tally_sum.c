@@ -121,6 +121,7 @@ static bool add_event(struct tally_sum *sum, const struct profile *profile, uint
     known->frequency = known->frequency == event.frequency ? event.frequency : 0;
     known->period = known->period == event.period ? event.period : 0;
     known->kernel &= event.kernel;
+    known->is_counted |= event.is_counted;
     VEC_EACH (losses, &profile->losses)
         for (size_t kind = 0; losses->events & EVENT_BIT(id) && kind < LOSS_KIND_COUNT; kind++)
             names->losses.items->count[kind] += losses->count[kind];
@@ -137,6 +138,8 @@ bool tally_sum_add(struct tally_sum *sum, const struct profile *profile, const s
     cost_add(&all->all, tally->all);
     for (size_t ending = 0; ending < ENDING_COUNT; ending++)
         all->endings[ending] += tally->endings[ending];
+    all->unsampled += tally->unsampled;
+    all->undecided += tally->undecided;
     all->truncated += tally->truncated;
     all->unnamed += tally->unnamed;
     sum->variance += pow(tally->margin * (double)tally->all.weight, 2);

@@ -1,5 +1,6 @@
 #include "client/profile/time_view.h"
 
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -72,6 +73,23 @@ static uint32_t same_thread(const struct profile *profile, struct key_table *key
     return firsts->items[place];
 }
 
+// What a source's samples leave open is the view's too, in its unit.
+static void inherit_doubts(struct profile *profile, uint32_t source, struct profile_event *view)
+{
+    const struct profile_event *event = &profile->events.items[source];
+    double ns = 0, weight = 0;
+    for (size_t row = 0; row < profile->samples.count; row++) {
+        bool is_own = profile->samples.event[row] == source;
+        ns += is_own ? (double)time_view_sample_ns(profile, row) : 0;
+        weight += is_own ? (double)profile->samples.weight[row] : 0;
+    }
+    double scale = weight > 0 ? ns / weight : event_counts_time(event);
+    view->is_counted |= event->is_counted;
+    view->unsampled += (uint64_t)fmin(scale * (double)event->unsampled, 0x1p60);
+    for (size_t kind = 0; kind < UNDECIDED_KIND_COUNT; kind++)
+        view->undecided[kind] += (uint64_t)fmin(scale * (double)event->undecided[kind], 0x1p60);
+}
+
 static void add_view(struct profile *profile, const char *name, event_set sources, bool with_preempted)
 {
     struct profile_samples *samples = &profile->samples;
@@ -86,6 +104,9 @@ static void add_view(struct profile *profile, const char *name, event_set source
                                                       .period = !with_preempted,
                                                       .kernel = kernel,
                                                       .is_view = true});
+    for (uint32_t event = 0; event < view; event++)
+        if (sources & EVENT_BIT(event))
+            inherit_doubts(profile, event, &profile->events.items[view]);
     VEC_EACH (losses, &profile->losses)
         losses->events |= losses->events & sources ? EVENT_BIT(view) : 0;
 

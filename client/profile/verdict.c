@@ -1,5 +1,6 @@
 #include "client/profile/verdict.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "client/cli/json_fields.h"
@@ -7,6 +8,7 @@
 #include "client/profile/endings.h"
 #include "client/profile/gap_sums.h"
 #include "client/profile/layout.h"
+#include "client/profile/tables.h"
 #include "client/profile/unnamed.h"
 
 #define FEW_SAMPLES_POINTS 4.9
@@ -16,7 +18,11 @@ enum {
     MAX_LOST_PERCENT = 1,
     MAX_CUT_PERCENT = 5,
     MAX_UNREADABLE_PERCENT = 1,
+    MAX_UNSAMPLED_PERCENT = 15,
 
+    NOTED_UNSAMPLED_PERCENT = 3,
+    // Every thread leaves part of a period unsampled on every CPU, so a shortfall this small means nothing.
+    SLACK_SAMPLES = 50,
     FEW_SAMPLES = 400, // of equal weight, they give a margin of FEW_SAMPLES_POINTS
     UNNAMED_FILES_LISTED = 3,
     MINOR_FILES_LISTED = 10,
@@ -50,6 +56,8 @@ static const struct reason loss_reasons[LOSS_KIND_COUNT] = {
 struct judge {
     const struct profile *profile;
     struct verdict verdict;
+    bool with_precision;
+    size_t tally_count;
     event_set subject; // the events that the next sentences are about; 0 for the whole recording
 };
 
@@ -67,7 +75,7 @@ static void say(struct judge *judge, bool problem, char *sentence)
 
 static bool exceeds(uint64_t part, uint64_t whole, unsigned percent)
 {
-    return part * 100 > whole * percent;
+    return (double)part * 100 > (double)whole * percent;
 }
 
 struct causes {
@@ -203,6 +211,53 @@ static void judge_precision(struct judge *judge, const struct tally *tally)
                       points < 1 ? 2 : 1, points));
 }
 
+static void judge_unsampled(struct judge *judge, const struct tally *tally)
+{
+    const struct profile_event *event = &judge->profile->events.items[tally->event];
+    uint64_t each = (tally->all.weight - tally->unsampled) / tally->all.samples;
+    if (!exceeds(tally->unsampled, tally->all.weight, NOTED_UNSAMPLED_PERCENT))
+        return;
+    // Where the kernel may not be sampled its time is in the row, and a note of its own says so.
+    bool problem = event->kernel && tally->unsampled / SLACK_SAMPLES > each &&
+                   exceeds(tally->unsampled, tally->all.weight, MAX_UNSAMPLED_PERCENT);
+    judge->verdict.problems_of_shares += problem;
+    say(judge, problem,
+        xasprintf(
+            "%s of what the kernel counted is in no sample, and is the row " UNSAMPLED_NAME ": %sa thread "
+            "that ends within one period is never sampled (raise -F, or use -a), and a timer skips turns "
+            "if it is too fast or the machine is virtual and busy",
+            format_share(tally->unsampled, tally->all.weight).text,
+            event->kernel ? "" : "the kernel's own work is there, "));
+}
+
+// Beside the other events, waits are a problem only if they were asked for: every idle thread has long ones.
+static void judge_undecided(struct judge *judge, const struct tally *tally)
+{
+    static const struct {
+        const char *cause;
+        unsigned max_percent;
+    } kinds[UNDECIDED_KIND_COUNT] = {
+        [UNDECIDED_CUT] = {"in stacks that are cut, or have no callers", MAX_CUT_PERCENT},
+        [UNDECIDED_UNNAMED] = {"under generated code that has no name", MAX_CUT_PERCENT},
+        // The losses have a limit of their own.
+        [UNDECIDED_LOST] = {"in samples that were lost", UINT_MAX},
+        [UNDECIDED_UNSAMPLED] = {"in no sample, as a short thread's is", MAX_UNSAMPLED_PERCENT},
+    };
+    const struct profile_event *event = &judge->profile->events.items[tally->event];
+    double noise = 2 * tally->margin * (double)tally->all.weight;
+    for (size_t kind = 0; kind < UNDECIDED_KIND_COUNT; kind++) {
+        uint64_t weight = event->undecided[kind];
+        if (!exceeds(weight, tally->all.weight, 1))
+            continue;
+        bool problem = exceeds(weight, tally->all.weight, kinds[kind].max_percent) &&
+                       (double)weight > noise && (!event->off_cpu || judge->tally_count == 1);
+        say(judge, problem,
+            xasprintf("the filter kept %s, and could not decide on %s more, which is %s",
+                      format_weight(event, tally->all.weight).text, format_weight(event, weight).text,
+                      kinds[kind].cause));
+    }
+}
+
 static void judge_event(struct judge *judge, const struct tally *tally, bool any_samples)
 {
     const struct profile *profile = judge->profile;
@@ -211,7 +266,9 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
         judge_stacks(judge, tally);
         judge_libraries(judge, tally);
         judge_names(judge, tally);
-        if (!profile->events.items[tally->event].off_cpu)
+        judge_unsampled(judge, tally);
+        judge_undecided(judge, tally);
+        if (judge->with_precision && !profile->events.items[tally->event].off_cpu)
             judge_precision(judge, tally);
     } else if (profile->events.items[tally->event].off_cpu) {
         return;
@@ -224,7 +281,9 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
                 "never happens; if it ran only briefly, raise -F or lower -c"));
     }
     if (!profile->events.items[tally->event].kernel && !profile->events.items[tally->event].off_cpu)
-        say(judge, false, xstrdup("the kernel was not sampled, so system calls and faults are left out"));
+        say(judge, false,
+            xasprintf("the kernel was not sampled, so system calls and faults are %s",
+                      tally->unsampled ? "in no function" : "left out"));
 }
 
 static void judge_session(struct judge *judge)
@@ -251,9 +310,10 @@ static void judge_slices(struct judge *judge)
                       format_count(count).text, count == 1 ? " was" : "s were", TIMELINE_MAX_SLICE_DEPTH));
 }
 
-struct verdict verdict_reach(const struct profile *profile, const tally_list *tallies)
+static struct verdict reach(const struct profile *profile, const tally_list *tallies, bool with_precision)
 {
-    struct judge judge = {.profile = profile};
+    struct judge judge = {
+        .profile = profile, .with_precision = with_precision, .tally_count = tallies->count};
     // What the other sources recorded is worth having without any.
     bool any_samples = profile->timeline.sources & ~(SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_CPUFREQ));
     for (size_t i = 0; i < tallies->count; i++) {
@@ -279,6 +339,16 @@ struct verdict verdict_reach(const struct profile *profile, const tally_list *ta
     for (size_t i = 0; profile_has_stacks(profile) && i < tallies->count; i++)
         judge_event(&judge, &tallies->items[i], any_samples);
     return judge.verdict;
+}
+
+struct verdict verdict_reach(const struct profile *profile, const tally_list *tallies)
+{
+    return reach(profile, tallies, true);
+}
+
+struct verdict verdict_list_doubts(const struct profile *profile, const tally_list *tallies)
+{
+    return reach(profile, tallies, false);
 }
 
 void verdict_print(const struct verdict *verdict, FILE *out)

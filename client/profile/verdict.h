@@ -10,11 +10,15 @@
 struct verdict {
     string_list problems; // trusted if there are none
     string_list notes;
-    event_set events; // those that were judged
+    size_t problems_of_shares; // those that leave the totals right
+    event_set events;          // those that were judged
 };
 
 // Judges the file, the session, and each event in `tallies` on its own samples.
 struct verdict verdict_reach(const struct profile *profile, const tally_list *tallies);
+
+// The same without its notes on sampling error, for a reader that has its own measure of noise.
+struct verdict verdict_list_doubts(const struct profile *profile, const tally_list *tallies);
 
 void verdict_print(const struct verdict *verdict, FILE *out);
 

@@ -25,16 +25,10 @@ Perfd__RecorderConfig *channel_read_config(struct error *error)
     return config;
 }
 
-bool channel_read_flush(uint64_t *time_ns)
+Perfd__RecorderCommand *channel_read_command(void)
 {
     struct error ignored;
-    Perfd__RecorderCommand *command =
-        message_read(CHANNEL_INPUT, &perfd__recorder_command__descriptor, MAX_CONFIG_SIZE, &ignored);
-    if (!command)
-        return false;
-    *time_ns = command->flush_at_ns;
-    message_free(command);
-    return true;
+    return message_read(CHANNEL_INPUT, &perfd__recorder_command__descriptor, MAX_CONFIG_SIZE, &ignored);
 }
 
 void channel_report_error(const struct error *error)
@@ -74,9 +68,10 @@ void channel_report_trigger(Perfd__RecorderTrigger *trigger)
     REPORT(TRIGGER, .trigger = trigger);
 }
 
-void channel_report_end(bool target_exited)
+void channel_report_end(bool target_exited, uint64_t stopped_ns)
 {
     Perfd__RecorderEnd body = PERFD__RECORDER_END__INIT;
     body.target_exited = target_exited;
+    body.stopped_ns = stopped_ns;
     REPORT(END, .end = &body);
 }

@@ -13,8 +13,8 @@ enum {
 // For message_free.
 Perfd__RecorderConfig *channel_read_config(struct error *error);
 
-// Call it when the input is readable. Returns false at its end, which means stop.
-bool channel_read_flush(uint64_t *time_ns);
+// For message_free. NULL at the end of the input, which means stop.
+Perfd__RecorderCommand *channel_read_command(void);
 
 void channel_report_error(const struct error *error);
 void channel_report_ready(uint32_t sources, bool waiting);
@@ -22,4 +22,4 @@ void channel_report_found(void);
 void channel_report_note(const char *text);
 void channel_report_chunk(ProtobufCBinaryData chunk);
 void channel_report_trigger(Perfd__RecorderTrigger *trigger);
-void channel_report_end(bool target_exited);
+void channel_report_end(bool target_exited, uint64_t stopped_ns);

@@ -15,6 +15,7 @@ struct recorder {
     note_list *notes;
     source_set sources; // the config's, less those that were left out
     bool is_real_time;  // the thread that drives it
+    bool has_started;   // the session has, so the other recorders are ready too
 
     // A ring's.
     struct lookout *lookout;

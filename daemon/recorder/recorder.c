@@ -64,6 +64,35 @@ void recorder_reach(struct recorder *recorder, uint64_t time_ns)
         end_chunk(recorder);
 }
 
+// Returns false if it is to stop.
+static bool take_command(struct recorder *recorder)
+{
+    Perfd__RecorderCommand *command = channel_read_command();
+    bool goes_on = command && !command->stopped_ns;
+    if (command && command->started_ns) {
+        recorder->has_started = true;
+        stream_keep_from(recorder->stream, command->started_ns);
+    } else if (command && command->stopped_ns) {
+        stream_keep_until(recorder->stream, command->stopped_ns);
+    } else if (command) {
+        recorder->asked_for_ns = command->flush_at_ns;
+        recorder->cut_ns = MIN(recorder->cut_ns, recorder->asked_for_ns);
+    }
+    message_free(command);
+    return goes_on;
+}
+
+// Returns whether the daemon has said something. The clock is read first: if it has said nothing after that,
+// the session had not started then.
+static bool leave_out_set_up(struct recorder *recorder)
+{
+    uint64_t now = monotonic_ns();
+    bool has_input = poll(&(struct pollfd){.fd = CHANNEL_INPUT, .events = POLLIN}, 1, 0) > 0;
+    if (!has_input)
+        stream_keep_from(recorder->stream, now);
+    return has_input;
+}
+
 // Returns false when the daemon says stop.
 static bool wait_for_work(const struct driver *driver, void *state, struct recorder *recorder,
                           poll_list *waits, uint64_t until_ns)
@@ -77,12 +106,8 @@ static bool wait_for_work(const struct driver *driver, void *state, struct recor
     uint64_t left_ns = wake_ns - MIN(wake_ns, now);
     struct timespec left = {(time_t)(left_ns / NS_PER_SECOND), (long)(left_ns % NS_PER_SECOND)};
     ppoll(waits->items, waits->count, &left, NULL);
-    if (!waits->items[0].revents)
-        return true;
-    if (!channel_read_flush(&recorder->asked_for_ns))
-        return false;
-    recorder->cut_ns = MIN(recorder->cut_ns, recorder->asked_for_ns);
-    return true;
+    bool has_input = recorder->has_started ? waits->items[0].revents : leave_out_set_up(recorder);
+    return !has_input || take_command(recorder);
 }
 
 static void record(const struct driver *driver, void *state, struct recorder *recorder)
@@ -121,11 +146,12 @@ static void record(const struct driver *driver, void *state, struct recorder *re
     }
     VEC_FREE(&waits);
 
+    uint64_t stopped_ns = monotonic_ns();
     bool target_lives = driver->stop(state);
     if (recorder->lookout)
         lookout_finish(recorder->lookout);
     stream_finish(stream);
-    channel_report_end(!target_lives);
+    channel_report_end(!target_lives, stopped_ns);
 }
 
 static bool take_identity(const Perfd__RecorderConfig *config, const char *own_path, note_list *notes,

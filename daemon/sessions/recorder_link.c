@@ -3,6 +3,7 @@
 #include <event2/bufferevent.h>
 
 #include "common/base/memory.h"
+#include "common/base/message.h"
 #include "common/base/text.h"
 #include "daemon/platform/frames.h"
 #include "daemon/sessions/reasons.h"
@@ -36,7 +37,7 @@ static void report_death_if_known(struct recorder_link *link)
     char *how = children_describe_exit(link->exit_status);
     error_set(&error, REASON_RECORDER_DIED, "the recorder (pid %d) %s", link->pid, how);
     free(how);
-    link->handlers->ended(link->context, link, false, &error);
+    link->handlers->ended(link->context, link, NULL, &error);
 }
 
 static void on_exit_status(int status, void *context)
@@ -60,7 +61,7 @@ static void end_for_nonsense(struct recorder_link *link)
     struct error error;
     error_set(&error, ERROR_INTERNAL, "the recorder (pid %d) sent something that is not part of a recording",
               link->pid);
-    link->handlers->ended(link->context, link, false, &error);
+    link->handlers->ended(link->context, link, NULL, &error);
 }
 
 // Returns false if the link may have been freed.
@@ -95,12 +96,12 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
 
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_END && link->ready) {
         link->said_goodbye = true;
-        link->handlers->ended(link->context, link, report->end->target_exited, NULL);
+        link->handlers->ended(link->context, link, report->end, NULL);
     } else if (report->body_case == PERFD__RECORDER_REPORT__BODY_ERROR && *report->error->code &&
                *report->error->message) {
         link->said_goodbye = true;
         error_set(&error, report->error->code, "%s", report->error->message);
-        link->handlers->ended(link->context, link, false, &error);
+        link->handlers->ended(link->context, link, NULL, &error);
     } else {
         end_for_nonsense(link);
     }
@@ -149,6 +150,20 @@ struct recorder_link *recorder_link_start(struct event_base *loop, struct childr
     return link;
 }
 
+// Not through the buffer, which waits for the loop's next turn, and is dropped when the pipe is closed.
+static void send_at_once(const struct recorder_link *link, const Perfd__RecorderCommand *command)
+{
+    if (link->commands)
+        message_write(bufferevent_getfd(link->commands), &command->base);
+}
+
+void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns)
+{
+    Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
+    command.started_ns = started_ns;
+    send_at_once(link, &command);
+}
+
 void recorder_link_resume(struct recorder_link *link)
 {
     link->paused = false;
@@ -164,11 +179,19 @@ void recorder_link_flush(struct recorder_link *link, uint64_t time_ns)
         frames_put(bufferevent_get_output(link->commands), &command.base);
 }
 
-void recorder_link_stop(struct recorder_link *link)
+static void close_commands(struct recorder_link *link)
 {
     if (link->commands)
         bufferevent_free(link->commands);
     link->commands = NULL;
+}
+
+void recorder_link_stop(struct recorder_link *link, uint64_t stopped_ns)
+{
+    Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
+    command.stopped_ns = stopped_ns;
+    send_at_once(link, &command);
+    close_commands(link);
 }
 
 void recorder_link_free(struct recorder_link *link)
@@ -177,7 +200,7 @@ void recorder_link_free(struct recorder_link *link)
         return;
     if (!link->exited)
         children_abandon(link->children, link->pid, !link->said_goodbye);
-    recorder_link_stop(link);
+    close_commands(link);
     bufferevent_free(link->reports);
     free(link);
 }

@@ -17,8 +17,9 @@ struct recorder_handlers {
     void (*found)(void *context);
     void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
     void (*trigger)(void *context, const Perfd__RecorderTrigger *report);
-    // The last call. `failure` is NULL if the recorder sent everything.
-    void (*ended)(void *context, struct recorder_link *link, bool target_exited, const struct error *failure);
+    // The last call. It has `end` if the recorder sent everything, and otherwise `failure`.
+    void (*ended)(void *context, struct recorder_link *link, const Perfd__RecorderEnd *end,
+                  const struct error *failure);
 };
 
 struct recorder_link *recorder_link_start(struct event_base *loop, struct children *children,
@@ -26,13 +27,16 @@ struct recorder_link *recorder_link_start(struct event_base *loop, struct childr
                                           const struct recorder_handlers *handlers, void *context,
                                           struct error *error);
 
+// The recorder leaves out its samples from before.
+void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns);
+
 void recorder_link_resume(struct recorder_link *link);
 
 // Asks the recorder for a chunk that reaches this time, unless it has been told to stop.
 void recorder_link_flush(struct recorder_link *link, uint64_t time_ns);
 
-// Asks the recorder to send what it has, and end.
-void recorder_link_stop(struct recorder_link *link);
+// Asks the recorder to send what it has from before that time, and end.
+void recorder_link_stop(struct recorder_link *link, uint64_t stopped_ns);
 
 // Kills a recorder that has not ended. Accepts NULL.
 void recorder_link_free(struct recorder_link *link);

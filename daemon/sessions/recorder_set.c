@@ -78,7 +78,7 @@ static void on_ready(void *context, source_set sources, bool waiting)
     go_on_starting(member->set);
 }
 
-static void on_ended(void *context, struct recorder_link *link, bool target_exited,
+static void on_ended(void *context, struct recorder_link *link, const Perfd__RecorderEnd *end,
                      const struct error *failure)
 {
     struct member member = *(struct member *)context;
@@ -94,7 +94,7 @@ static void on_ended(void *context, struct recorder_link *link, bool target_exit
         return;
     }
     set->failed |= !member.ready;
-    set->handlers->ended(set->context, target_exited, failure);
+    set->handlers->ended(set->context, end, failure);
 }
 
 // Takes over `planned`.
@@ -158,7 +158,7 @@ static void go_on_starting(struct recorder_set *set)
         return;
     if (!start_polling_when_due(set, &error) || (all_are_ready(set) && !check_outcome(set, &error))) {
         set->failed = true;
-        set->handlers->ended(set->context, false, &error);
+        set->handlers->ended(set->context, NULL, &error);
     } else if (all_are_ready(set)) {
         set->handlers->ready(set->context, set->running, set->waits_for_app);
     }
@@ -195,6 +195,12 @@ struct recorder_set *recorder_set_start(const struct plan *plan, struct event_ba
     return NULL;
 }
 
+void recorder_set_tell_start(struct recorder_set *set, uint64_t started_ns)
+{
+    VEC_EACH (member, &set->members)
+        recorder_link_tell_start((*member)->link, started_ns);
+}
+
 void recorder_set_resume(struct recorder_set *set)
 {
     VEC_EACH (member, &set->members)
@@ -215,10 +221,10 @@ void recorder_set_flush(struct recorder_set *set, uint64_t time_ns)
         recorder_link_flush((*member)->link, time_ns);
 }
 
-void recorder_set_stop(struct recorder_set *set)
+void recorder_set_stop(struct recorder_set *set, uint64_t stopped_ns)
 {
     VEC_EACH (member, &set->members)
-        recorder_link_stop((*member)->link);
+        recorder_link_stop((*member)->link, stopped_ns);
 }
 
 bool recorder_set_has_ended(const struct recorder_set *set)

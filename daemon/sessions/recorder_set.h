@@ -14,8 +14,8 @@ struct recorder_set_handlers {
     void (*found)(void *context);
     void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
     void (*trigger)(void *context, const Perfd__RecorderTrigger *report);
-    // One recorder has ended, or the set cannot start. `failure` is NULL if the recorder sent everything.
-    void (*ended)(void *context, bool target_exited, const struct error *failure);
+    // One recorder has ended, or the set cannot start. The arguments are as for a link.
+    void (*ended)(void *context, const Perfd__RecorderEnd *end, const struct error *failure);
 };
 
 // `plan` must outlive the set.
@@ -23,6 +23,9 @@ struct recorder_set *recorder_set_start(const struct plan *plan, struct event_ba
                                         struct children *children, struct tracer_link *tracer,
                                         const struct recorder_set_handlers *handlers, void *context,
                                         struct error *error);
+
+// Each leaves out its samples from before.
+void recorder_set_tell_start(struct recorder_set *set, uint64_t started_ns);
 
 void recorder_set_resume(struct recorder_set *set);
 
@@ -32,8 +35,8 @@ uint64_t recorder_set_streams(const struct recorder_set *set);
 // Asks each for a chunk that reaches this time.
 void recorder_set_flush(struct recorder_set *set, uint64_t time_ns);
 
-// Asks each to send what it has, and end.
-void recorder_set_stop(struct recorder_set *set);
+// Asks each to send what it has from before that time, and end.
+void recorder_set_stop(struct recorder_set *set, uint64_t stopped_ns);
 
 bool recorder_set_has_ended(const struct recorder_set *set);
 

@@ -101,6 +101,7 @@ static bool write_beginning(struct recording_file *file, struct error *error)
     opening.session = &as_started;
     opening.device = device_describe();
     opening.version = PERFD_VERSION;
+    opening.started_ns = file->started_ns;
     Perfd__Chunk payload = PERFD__CHUNK__INIT;
     payload.opening = &opening;
 
@@ -217,6 +218,7 @@ bool recording_file_append_closing(struct recording_file *file, struct state_dir
     closing.state = state;
     closing.reason = (char *)reason;
     closing.message = (char *)message;
+    closing.stopped_ns = file->stopped_ns;
     Perfd__Chunk payload = PERFD__CHUNK__INIT;
     payload.closing = &closing;
     if (append_own_chunk(file, &payload, 0, error))

@@ -18,6 +18,8 @@ struct recording_file {
     Perfd__Session *session; // not owned
     uint32_t own_chunks;     // in the daemon's stream, which is one segment
     uint64_t opening_size;   // with the file's header
+    // For the opening and the closing chunk; 0 where they are not known.
+    uint64_t started_ns, stopped_ns;
 };
 
 // Creates the file, with its header and opening chunk.

@@ -50,7 +50,8 @@ static void set_outcome(struct session *session, Perfd__State state, const char 
     }
 }
 
-void session_stop(struct session *session, Perfd__State state, const char *reason, const char *message)
+static void stop_at(struct session *session, uint64_t time_ns, Perfd__State state, const char *reason,
+                    const char *message)
 {
     if (session->phase == CLOSING)
         return;
@@ -63,8 +64,14 @@ void session_stop(struct session *session, Perfd__State state, const char *reaso
     } else if (session->phase == RECORDING) {
         session->phase = STOPPING;
         timer_set(session->timer, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
-        recorder_set_stop(session->recorders);
+        session->file.stopped_ns = MAX(time_ns, session->file.started_ns);
+        recorder_set_stop(session->recorders, session->file.stopped_ns);
     }
+}
+
+void session_stop(struct session *session, Perfd__State state, const char *reason, const char *message)
+{
+    stop_at(session, monotonic_ns(), state, reason, message);
 }
 
 static void stop_for_error(struct session *session, const struct error *error)
@@ -174,7 +181,7 @@ static void stop_app_and_close(struct session *session)
 
 static void close_recording(struct session *session)
 {
-    session->info->ended_unix_ns = unix_ns();
+    session->info->ended_unix_ns = unix_ns() - (monotonic_ns() - session->file.stopped_ns);
     evtimer_del(session->timer);
     if (session->box)
         black_box_end(session->box, stop_app_and_close);
@@ -318,6 +325,8 @@ static void on_ready(void *context, source_set sources, bool waits_for_app)
     // Before the catalogue's sync, which the events do not wait for.
     set_deadline(session, waits_for_app ? APP_WAIT_SECONDS * NS_PER_SECOND : 0);
     session->info->started_unix_ns = unix_ns();
+    session->file.started_ns = monotonic_ns();
+    recorder_set_tell_start(session->recorders, session->file.started_ns);
     struct error error;
     if (!session_register(session, waits_for_app ? STATE(WAITING) : STATE(RUNNING), &error)) {
         stop_for_error(session, &error);
@@ -374,13 +383,14 @@ static void on_trigger(void *context, const Perfd__RecorderTrigger *report)
         black_box_notice_trigger(session->box, report);
 }
 
-static void on_recorder_ended(void *context, bool target_exited, const struct error *failure)
+static void on_recorder_ended(void *context, const Perfd__RecorderEnd *end, const struct error *failure)
 {
     struct session *session = context;
     if (failure)
         stop_for_error(session, failure);
-    else if (target_exited)
-        session_stop(session, STATE(DONE), REASON_TARGET_EXITED, "the target exited");
+    else if (end->target_exited)
+        stop_at(session, MIN(end->stopped_ns, monotonic_ns()), STATE(DONE), REASON_TARGET_EXITED,
+                "the target exited");
     else
         session_stop(session, STATE(DONE), REASON_STOPPED, "the recorder stopped");
     if (session->phase == STOPPING && recorder_set_has_ended(session->recorders))

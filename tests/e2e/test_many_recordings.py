@@ -45,6 +45,8 @@ def test_the_sum_is_that_of_one_recording_of_all_the_samples(tmp_path):
     for flags in ([], ["--children", "--callers", "leaf", "--callees", "a"], ["--function", "a"]):
         added, expected = report(*parts, *flags)["stacks"], report(whole, *flags)["stacks"]
         assert added.pop("sampling_error") == pytest.approx(expected.pop("sampling_error"))
+        # Each recording weighs its own lost samples.
+        assert added.pop("undecided_weight") == pytest.approx(expected.pop("undecided_weight"), rel=0.1)
         expected["threads"][0] |= {"pid": None, "tid": None}
         assert added == expected
     [problem] = report(*parts)["quality"]["problems"]

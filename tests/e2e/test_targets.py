@@ -158,13 +158,14 @@ def test_the_default_event_is_cycles_or_says_that_it_is_not(daemon, busy):
 def test_clock_weights_add_up_to_cpu_time(daemon, build):
     for rate in (["-F", 2000], ["-c", 500_000]):
         stacks = daemon.record("-e", "cpu-clock", *rate, "--", build("split.c"), 0.1).report()["stacks"]
-        assert stacks["unit"] == "ns" and stacks["weight"] == stacks["samples"] * 500_000 > 0
+        assert stacks["unit"] == "ns"
+        assert stacks["weight"] - stacks["unsampled_weight"] == stacks["samples"] * 500_000 > 0
 
 
 def test_time_in_threads_too_brief_to_be_sampled_is_reported(daemon, build):
     recording = daemon.record("-e", "cpu-clock", "-F", 500, "--", build("scenes.c"), "brief-threads")
     problems = recording.report()["quality"]["problems"]
-    assert any("of the target's cpu-clock is in no sample" in problem for problem in problems)
+    assert any("of what the kernel counted is in no sample" in problem for problem in problems)
 
 
 def test_a_setuid_program_is_still_recorded(daemon, folder, build):

@@ -10,20 +10,19 @@
 
 UNIT_TEST(cycles_that_stand_still_while_the_target_runs_are_a_problem)
 {
-    struct sampled_event cycles = {.type.name = "cpu-cycles",
-                                   .attributes = {.freq = 1, .sample_freq = 10000}};
+    struct sampled_event cycles = {.type.name = "cpu-cycles", .frequency = 10000};
     pid_t self = getpid();
-    const event_list events = {.items = &cycles, .count = 1};
-    const pid_list processes = {.items = &self, .count = 1};
+    const struct sampler sampler = {.events = {.items = &cycles, .count = 1},
+                                    .target.processes = {.items = &self, .count = 1}};
     struct coverage coverage;
     note_list notes = {0};
-    coverage_begin(&coverage, &events, &processes, false);
+    coverage_begin(&coverage, &sampler);
     while (clock_ns(CLOCK_PROCESS_CPUTIME_ID) < coverage.cpu_ns_at_start + 20 * NS_PER_MS)
         continue;
 
-    coverage_judge(&coverage, 0, 1000, &notes);
+    coverage_judge_silence(&coverage, 0, 1000, &notes);
     assert_int_equal(notes.count, 0);
-    coverage_judge(&coverage, 0, 0, &notes);
+    coverage_judge_silence(&coverage, 0, 0, &notes);
     assert_true(notes.count == 1 && notes.items[0].problem && strstr(notes.items[0].text, "counted nothing"));
     notes_free(&notes);
     coverage_free(&coverage);

@@ -39,6 +39,10 @@ function weighSamples(recording, stacks, events, parts) {
                 own[path[row]] += offCpu ? overlap(part, time[row], time[row] + weight[row]) : fixed || weight[row];
             count += last - first;
         }
+        // It has neither a thread nor a time, so it belongs only to the whole.
+        if (part.thread >= 0 || part.start > recording.data.start || part.end < recording.data.end) continue;
+        for (const { unit, unsampled } of events.map(event => recording.data.events[event]))
+            if (events.length === 1 || unit === 'ns') own[recording.data.unsampledPath] += unsampled;
     }
     return { own, basis: formatPlural(count, 'sample') };
 }

@@ -28,7 +28,7 @@ interface Tables {
 }
 
 interface ThreadFacts { pid: number; tid: number; name: string; process: string; selected: boolean }
-interface EventFacts { name: string; unit: string; frequency: number; offCpu: boolean }
+interface EventFacts { name: string; unit: string; frequency: number; offCpu: boolean; unsampled: number }
 /** `pid` is 0 for what belongs to the device. `most` is 0 if unknown. */
 interface SeriesFacts { name: string; unit: string; pid: number; most: number }
 
@@ -77,6 +77,7 @@ interface PageData {
     start: number;
     end: number;
     events: EventFacts[];
+    unsampledPath: number;
     firstEvent: number;
     /** From --time, or empty. */
     firstTime: string;

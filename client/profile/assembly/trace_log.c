@@ -23,10 +23,49 @@ static source_set source_of(Perfd__TraceKind kind)
     return 0;
 }
 
+// A span that began in the set-up is as one that began before the recording, and would otherwise be too
+// short.
+static bool outlasts_set_up(const struct trace_log *log, const struct trace_event *event)
+{
+    switch (event->kind) {
+    case TRACE_KIND(GAP):
+        return (uint64_t)event->values[1] > log->start_ns - event->time_ns;
+    case TRACE_KIND(POLL_EXIT):
+    case TRACE_KIND(BINDER_SEND):
+    case TRACE_KIND(BINDER_LOCK_WAIT):
+    case TRACE_KIND(SLICE_BEGIN):
+    case TRACE_KIND(ASYNC_BEGIN):
+    case TRACE_KIND(INSTANT):
+        return false;
+    default:
+        return true;
+    }
+}
+
+// Names and last readings are taken as the recorders stop.
+static bool tells_of_session(const struct trace_event *event)
+{
+    return event->kind == TRACE_KIND(THREAD) || event->kind == TRACE_KIND(CPU) ||
+           event->kind == TRACE_KIND(RESOURCE);
+}
+
+static bool is_kept(const struct trace_log *log, const struct trace_event *event)
+{
+    if (event->time_ns < log->start_ns)
+        return outlasts_set_up(log, event);
+    return !log->end_ns || event->time_ns <= log->end_ns || tells_of_session(event);
+}
+
+uint64_t trace_log_clamp_time(const struct trace_log *log, uint64_t time_ns)
+{
+    return MIN(MAX(time_ns, log->start_ns), log->end_ns ? log->end_ns : UINT64_MAX);
+}
+
 void trace_log_add(struct trace_log *log, struct key_table *strings, const struct trace_event *event)
 {
     log->overflowed |= log->events.count == TRACE_LOG_MAX_EVENTS;
-    if ((unsigned)event->kind >= perfd__trace_kind__descriptor.n_values || log->overflowed)
+    if ((unsigned)event->kind >= perfd__trace_kind__descriptor.n_values || log->overflowed ||
+        !is_kept(log, event))
         return;
     if (!trace_log_has(log, event->kind))
         log->sources |= source_of(event->kind);
@@ -47,8 +86,9 @@ void trace_log_add(struct trace_log *log, struct key_table *strings, const struc
         .values = values,
         .texts = texts,
     };
-    log->unordered |= logged.time_ns < log->last_ns;
-    log->last_ns = MAX(log->last_ns, logged.time_ns);
+    log->unordered |= logged.time_ns < log->latest_ns;
+    log->latest_ns = MAX(log->latest_ns, logged.time_ns);
+    log->last_ns = trace_log_clamp_time(log, log->latest_ns);
     VEC_PUSH(&log->events, logged);
     for (size_t i = 0; i < values; i++)
         VEC_PUSH(&log->words, event->values[i]);
@@ -72,14 +112,17 @@ void trace_log_sort(struct trace_log *log)
 struct trace_event trace_log_get(const struct trace_log *log, const struct key_table *strings, size_t place)
 {
     const struct logged_event *logged = &log->events.items[place];
-    struct trace_event event = {logged->time_ns, logged->kind, logged->cpu, logged->tid, {0}, {"", ""}};
+    struct trace_event event = {
+        trace_log_clamp_time(log, logged->time_ns), logged->kind, logged->cpu, logged->tid, {0}, {"", ""}};
     size_t word = logged->first_word;
     for (size_t i = 0; i < logged->values; i++)
         event.values[i] = log->words.items[word++];
     for (size_t i = 0; i < logged->texts; i++)
         event.texts[i] = key_table_text(strings, log->words.items[word++]);
     if (event.kind == TRACE_KIND(GAP))
-        event.values[1] = MIN((uint64_t)event.values[1], TRACE_MAX_NS);
+        event.values[1] =
+            trace_log_clamp_time(log, logged->time_ns + MIN((uint64_t)event.values[1], TRACE_MAX_NS)) -
+            event.time_ns;
     return event;
 }
 

@@ -24,14 +24,18 @@ struct trace_log {
     VEC(int64_t) words; // each event's values, and then the ids of its texts
     source_set sources;
     uint64_t source_end_ns[SOURCE_COUNT]; // 0 for the recording's end
+    uint64_t start_ns, end_ns;            // of the session, where they are known; else 0
     bool has_targets;                     // without them, every task is one
     uint64_t kinds;                       // a bit for each that occurs
-    uint64_t last_ns;                     // of the latest event
+    uint64_t latest_ns, last_ns;          // of the latest event; and that, within the session
     bool unordered, overflowed;
 };
 
-// Leaves out kinds that this release does not know.
+// Leaves out kinds that this release does not know. Of what lies outside the session it keeps only what tells
+// how things stood, at the time of the nearer end.
 void trace_log_add(struct trace_log *log, struct key_table *strings, const struct trace_event *event);
+
+uint64_t trace_log_clamp_time(const struct trace_log *log, uint64_t time_ns);
 
 // Events of one time keep their order.
 void trace_log_sort(struct trace_log *log);

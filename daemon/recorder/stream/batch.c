@@ -21,6 +21,9 @@ void batch_clear(struct batch *batch)
         binary_release(*binary);
     VEC_EACH (thread, &batch->threads)
         message_free(*thread);
+    VEC_EACH (unsampled, &batch->unsampled)
+        message_free(*unsampled);
+    VEC_FREE(&batch->unsampled);
     trace_columns_free(&batch->trace);
     notes_free(&batch->notes);
     void *arrays[] = {batch->libraries.items,      batch->frames.items,  batch->caller_distances.items,

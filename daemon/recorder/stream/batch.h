@@ -42,6 +42,7 @@ struct batch {
 
     struct trace_columns trace;
     struct loss losses[LOSS_CAUSES];
+    VEC(Perfd__Unsampled *) unsampled; // for message_free
 };
 
 // A measure of the memory that it takes, and of its size in the file: about one for each 8 bytes.

@@ -74,6 +74,7 @@ void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *bat
     chunk.segment = batch->header.sequence == 0 ? &segment : NULL;
     namer_fill(namer, batch, &chunk);
     SET_REPEATED(&chunk, threads, &batch->threads);
+    SET_REPEATED(&chunk, unsampled, &batch->unsampled);
 
     Perfd__Stacks stacks = PERFD__STACKS__INIT;
     SET_REPEATED(&stacks, caller_distance, &batch->caller_distances);

@@ -26,6 +26,7 @@ struct stream {
     size_t notes_at_start;
     struct stream_tap tap;
     uint64_t reached_ns; // 0 if the clock counts
+    uint64_t kept_from_ns, kept_until_ns;
     VEC(Perfd__Event *) events;
     source_set sources;
     bool may_write;
@@ -61,6 +62,7 @@ struct stream *stream_open(const Perfd__RecorderConfig *config, note_list *notes
     stream->config = config;
     stream->notes = notes;
     stream->max_batch_weight = MIN(config->spec->max_bytes / LIMIT_BYTES_PER_WEIGHT, MAX_BATCH_WEIGHT);
+    stream->kept_until_ns = UINT64_MAX;
     stream->writer = writer;
     stream->namer = namer_new();
     return stream;
@@ -124,6 +126,16 @@ void stream_let_write(struct stream *stream, source_set sources)
     stream->may_write = true;
     stream->notes_at_start = stream->notes->count;
     stream->sources = sources;
+}
+
+void stream_keep_from(struct stream *stream, uint64_t time_ns)
+{
+    stream->kept_from_ns = time_ns;
+}
+
+void stream_keep_until(struct stream *stream, uint64_t time_ns)
+{
+    stream->kept_until_ns = time_ns;
 }
 
 bool stream_take_new_segment(struct stream *stream)
@@ -239,7 +251,10 @@ static void widen_loss(struct loss *loss, uint64_t count, uint64_t first_ns, uin
 void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t count, uint64_t first_ns,
                      uint64_t last_ns)
 {
-    widen_loss(&stream->batch.losses[cause], count, first_ns, last_ns);
+    // A record of a mapping or a name is missed for long after.
+    if (cause == PERFD__LOSS_CAUSE__LOSS_CAUSE_TASK_RECORDS ||
+        (last_ns >= stream->kept_from_ns && first_ns <= stream->kept_until_ns))
+        widen_loss(&stream->batch.losses[cause], count, first_ns, last_ns);
 }
 
 static bool writer_is_behind(struct stream *stream)
@@ -278,6 +293,11 @@ void stream_add_trace(struct stream *stream, const struct trace_event *event)
 
 void stream_add_sample(struct stream *stream, const struct stream_sample *sample)
 {
+    bool is_wait = stream->events.items[sample->event]->off_cpu;
+    uint64_t from_ns = MAX(sample->time, stream->kept_from_ns);
+    uint64_t until_ns = MIN(sample->time + (is_wait ? sample->weight : 0), stream->kept_until_ns);
+    if (from_ns > until_ns)
+        return;
     if (writer_is_behind(stream)) {
         stream_add_loss(stream, PERFD__LOSS_CAUSE__LOSS_CAUSE_SLOW_WRITER, 1, sample->time, sample->time);
         return;
@@ -286,8 +306,8 @@ void stream_add_sample(struct stream *stream, const struct stream_sample *sample
     struct batch *batch = &stream->batch;
     uint32_t stack = dictionary_stack(&stream->dictionary, batch, sample->frames, sample->frame_count);
     uint32_t thread = dictionary_thread(&stream->dictionary, batch, sample->thread);
-    VEC_PUSH(&batch->times, sample->time);
-    VEC_PUSH(&batch->weights, sample->weight);
+    VEC_PUSH(&batch->times, from_ns);
+    VEC_PUSH(&batch->weights, is_wait ? until_ns - from_ns : sample->weight);
     VEC_PUSH(&batch->sample_threads, thread);
     VEC_PUSH(&batch->stacks, stack);
     VEC_PUSH(&batch->events, sample->event);
@@ -295,6 +315,20 @@ void stream_add_sample(struct stream *stream, const struct stream_sample *sample
     VEC_PUSH(&batch->stack_ends, sample->end);
     if (batch_weight(batch) >= stream->max_batch_weight)
         stream_flush(stream);
+}
+
+void stream_add_thread(struct stream *stream, struct thread *thread)
+{
+    if (writer_is_behind(stream))
+        return;
+    dictionary_thread(&stream->dictionary, &stream->batch, thread);
+    if (batch_weight(&stream->batch) >= stream->max_batch_weight)
+        stream_flush(stream);
+}
+
+void stream_add_unsampled(struct stream *stream, const Perfd__Unsampled *unsampled)
+{
+    VEC_PUSH(&stream->batch.unsampled, message_copy(&unsampled->base));
 }
 
 void stream_finish(struct stream *stream)

@@ -37,6 +37,10 @@ void stream_begin(struct stream *stream);
 // For the recorder's loop, once the daemon has been told that it is ready. No chunk is sent before.
 void stream_let_write(struct stream *stream, source_set sources);
 
+// Samples from before the session's start, or after its stop, are left out, and waits are cut there.
+void stream_keep_from(struct stream *stream, uint64_t time_ns);
+void stream_keep_until(struct stream *stream, uint64_t time_ns);
+
 // If the writer is too far behind, the event is dropped, and a gap says so.
 void stream_add_trace(struct stream *stream, const struct trace_event *event);
 
@@ -45,6 +49,11 @@ void stream_add_gap(struct stream *stream, source_set sources, int32_t cpu, uint
                     uint64_t last_ns, uint64_t events, Perfd__GapCause cause);
 
 void stream_add_sample(struct stream *stream, const struct stream_sample *sample);
+
+// Lists a thread that may have no sample.
+void stream_add_thread(struct stream *stream, struct thread *thread);
+
+void stream_add_unsampled(struct stream *stream, const Perfd__Unsampled *unsampled);
 
 void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t count, uint64_t first_ns,
                      uint64_t last_ns);

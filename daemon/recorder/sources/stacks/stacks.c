@@ -1,6 +1,5 @@
 // The `stacks` source: samples events on a target, and gives the stream their call stacks.
 #include "daemon/recorder/sources/stacks/coverage.h"
-#include "daemon/recorder/sources/stacks/sampler.h"
 
 struct stacks {
     struct sampler sampler;
@@ -17,6 +16,8 @@ static bool take_sample(void *context, struct thread *thread, const struct pendi
 {
     struct sampler *sampler = context;
     const struct perf_record *record = &pending->record;
+    if (record->type == PERF_RECORD_EXIT)
+        coverage_add_exit(&((struct stacks *)sampler)->coverage, record->tid);
     if (record->type != PERF_RECORD_SAMPLE)
         return true;
     struct stream_sample sample = {
@@ -51,8 +52,7 @@ static bool begin(struct stacks *stacks, struct recorder *recorder, struct error
         Perfd__Event description = events_describe(event);
         stream_add_event(recorder->stream, &description);
     }
-    coverage_begin(&stacks->coverage, &sampler->events, &sampler->target.processes,
-                   recorder->config->spec->system_wide);
+    coverage_begin(&stacks->coverage, sampler);
     return sampler_go(sampler, error);
 }
 
@@ -65,18 +65,22 @@ static void *start(struct recorder *recorder, struct error *error)
     return NULL;
 }
 
+static void settle(void *state)
+{
+    sampler_settle(state);
+    coverage_update(&((struct stacks *)state)->coverage);
+}
+
 static bool stop(void *state)
 {
     struct stacks *stacks = state;
     struct sampler *sampler = &stacks->sampler;
-    note_list *notes = sampler->recorder->notes;
-    bool target_lives = sampler_stop(sampler), shared = sampler->follower->has_seen_strangers;
-    stacks->coverage.lost = sampler->lost_samples;
-    if (shared && sampler->lost_samples)
-        NOTE(notes, "other apps that started during the session shared its buffers, so some of the lost "
-                    "samples may be theirs");
-    for (size_t event = 0; !shared && event < sampler->events.count; event++)
-        coverage_judge(&stacks->coverage, event, attachments_count(sampler->attachments, event), notes);
+    bool target_lives = sampler_stop(sampler);
+    if (sampler->follower->has_seen_strangers && sampler->lost_samples)
+        NOTE(sampler->recorder->notes,
+             "other apps that started during the session shared its buffers, so some of the lost "
+             "samples may be theirs");
+    coverage_finish(&stacks->coverage);
     return target_lives;
 }
 
@@ -87,6 +91,6 @@ const struct driver stacks_driver = {
     .stop = stop,
     .close = close_stacks,
     .is_waiting = sampler_is_waiting,
-    .settle = sampler_settle,
+    .settle = settle,
     .real_time = true,
 };
