@@ -74,7 +74,7 @@ def test_stacks_pass_through_signal_frames(daemon, build):
 def test_a_copy_that_ends_inside_a_signal_frame_is_too_small(daemon, build):
     recording = daemon.record(*CLOCK, "--stack-size", 768, "--", build("scenes.c"), "signals")
     stack_ends = recording.report("--function", "in_handler")["stacks"]["stack_ends"]
-    assert stack_ends["copy_too_small"] > 0 == stack_ends["other_stack"]
+    assert stack_ends["copy_too_small"] + stack_ends["joined"] > 0 == stack_ends["other_stack"]
 
 
 def test_a_handler_on_its_own_stack_is_cut_for_that_reason(daemon, build):
@@ -133,13 +133,9 @@ def test_every_level_of_a_recursion_is_kept(daemon, build):
     assert {stack["frames"].count("descend") for stack in recording.stacks("--function", "bottom")} == {200}
 
 
-@pytest.mark.parametrize("flags, depth, frame_bytes, ending", [
-    ((), 100, 1000, "copy_too_small"),
-    (("--stack-size", "1K"), 30, 64, "copy_too_small"),
-    ((), 1100, 0, "too_deep"),
-])
-def test_a_cut_stack_is_marked_and_not_trusted(daemon, build, flags, depth, frame_bytes, ending):
-    recording = daemon.record(*flags, "--", build("deep.c"), 0.3, depth, frame_bytes)
+@pytest.mark.parametrize("depth, frame_bytes, ending", [(1100, 200, "copy_too_small"), (1100, 0, "too_deep")])
+def test_a_cut_stack_is_marked_and_not_trusted(daemon, build, depth, frame_bytes, ending):
+    recording = daemon.record("--", build("deep.c"), 0.3, depth, frame_bytes)
     report = recording.report("--function", "bottom")
     stacks = report["stacks"]
     assert stacks["truncated"] == stacks["stack_ends"][ending] == stacks["samples"]

@@ -163,14 +163,20 @@ unsigned events_ring_kinds(const event_list *events)
     return kinds;
 }
 
+uint64_t events_rate(const struct sampled_event *event)
+{
+    const struct perf_event_attr *attributes = &event->attributes;
+    return attributes->freq               ? attributes->sample_freq
+           : event_is_clock(&event->type) ? NS_PER_SECOND / attributes->sample_period
+                                          : 0;
+}
+
 size_t events_ring_size(const event_list *events)
 {
     uint64_t bytes_per_second = 0;
     VEC_EACH (event, events) {
         const struct perf_event_attr *attributes = &event->attributes;
-        uint64_t rate = attributes->freq               ? attributes->sample_freq
-                        : event_is_clock(&event->type) ? NS_PER_SECOND / attributes->sample_period
-                                                       : ASSUMED_RATE;
+        uint64_t rate = events_rate(event) ? events_rate(event) : ASSUMED_RATE;
         // A record's size is 16 bits, and the kernel trims the stack to fit.
         bytes_per_second += rate * MIN(attributes->sample_stack_user + SAMPLE_SIZE_WITHOUT_STACK, UINT16_MAX);
     }

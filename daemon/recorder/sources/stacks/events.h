@@ -52,5 +52,8 @@ Perfd__Event events_describe(const struct sampled_event *event);
 // A bit for each kind of ring that the events need.
 unsigned events_ring_kinds(const event_list *events);
 
+// Samples a second of a running thread, or 0 if that cannot be known beforehand.
+uint64_t events_rate(const struct sampled_event *event);
+
 // The size of sample ring that the events need on each CPU.
 size_t events_ring_size(const event_list *events);

@@ -19,9 +19,17 @@ struct frame_list {
     struct frame items[MAX_FRAMES]; // innermost first
 };
 
+static inline void frame_list_begin(struct frame_list *list, struct thread *thread, uint64_t time)
+{
+    list->thread = thread;
+    list->time = time;
+    list->waiting = false;
+    list->count = 0;
+}
+
 // Puts the cursor at the sample's first user frame. Returns false if its code cannot be unwound.
-static inline bool frame_list_begin_walk(const struct frame_list *list, const struct perf_sample *sample,
-                                         struct unwind_cursor *cursor)
+static inline bool frame_list_place_cursor(const struct frame_list *list, const struct perf_sample *sample,
+                                           struct unwind_cursor *cursor)
 {
     const struct arch *arch =
         arch_read_perf_registers(NATIVE_ARCH, sample->is_32_bit, sample->registers, cursor->registers);

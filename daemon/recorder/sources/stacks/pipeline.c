@@ -17,6 +17,7 @@ struct pipeline {
     struct loader loader;
     struct tasks *tasks;
     struct walker *walker;
+    struct joiner *joiner;
     struct backlog backlog;
     struct pending_record dropped; // a gap that the backlog does not have yet; its type is 0 if there is none
     int writer_fd;                 // if the backlog waits for the writer; else -1
@@ -40,6 +41,7 @@ struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events
         .tasks = tasks_new(&pipeline->loader, notes),
         .walker = walker_new(&pipeline->loader, spec->call_graph),
     };
+    pipeline->joiner = joiner_new(&pipeline->loader, pipeline->tasks, stream);
     return pipeline;
 }
 
@@ -54,12 +56,18 @@ struct tasks *pipeline_tasks(const struct pipeline *pipeline)
     return pipeline->tasks;
 }
 
+struct joiner *pipeline_joiner(const struct pipeline *pipeline)
+{
+    return pipeline->joiner;
+}
+
 void pipeline_close(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
     worker_stop(pipeline->loader.worker);
     backlog_clear(&pipeline->backlog);
+    joiner_free(pipeline->joiner);
     walker_free(pipeline->walker);
     tasks_free(pipeline->tasks);
     binary_store_free(pipeline->loader.store);
@@ -94,6 +102,8 @@ bool pipeline_walk(struct pipeline *pipeline, const struct perf_sample *sample, 
 static void apply_task_record(struct pipeline *pipeline, const struct pending_record *pending)
 {
     walker_forget(pipeline->walker);
+    if (pending->record.type == PERF_RECORD_COMM || pending->record.type == PERF_RECORD_FORK)
+        joiner_release_thread(pipeline->joiner, pending->record.tid);
     if (pending->record.type == PERF_RECORD_LOST)
         tasks_doubt_all(pipeline->tasks);
     else
@@ -210,6 +220,7 @@ void pipeline_sweep(struct pipeline *pipeline)
     const struct pending_record *oldest = backlog_peek(&pipeline->backlog);
     uint64_t time = oldest ? oldest->record.time : monotonic_ns();
     walker_forget(pipeline->walker);
+    joiner_release(pipeline->joiner);
     tasks_sweep(pipeline->tasks, time - MIN(time, EXITED_THREAD_LIFE_NS));
 }
 
@@ -220,4 +231,5 @@ void pipeline_finish(struct pipeline *pipeline)
             worker_wait(pipeline->loader.worker);
             stream_catch_up(pipeline->stream);
         }
+    joiner_release(pipeline->joiner);
 }

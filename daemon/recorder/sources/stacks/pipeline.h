@@ -5,7 +5,7 @@
 
 #include "daemon/recorder/sources/stacks/backlog.h"
 #include "daemon/recorder/sources/stacks/events.h"
-#include "daemon/recorder/stream/stream.h"
+#include "daemon/recorder/sources/stacks/joiner.h"
 
 struct pipeline;
 
@@ -26,6 +26,8 @@ bool pipeline_walk(struct pipeline *pipeline, const struct perf_sample *sample, 
 
 // For the taker: the threads, as of the record in hand.
 struct tasks *pipeline_tasks(const struct pipeline *pipeline);
+
+struct joiner *pipeline_joiner(const struct pipeline *pipeline);
 
 // Accepts NULL.
 void pipeline_close(struct pipeline *pipeline);
@@ -50,7 +52,8 @@ bool pipeline_catch_up(struct pipeline *pipeline);
 // The descriptor that becomes readable when catching up is worth trying again, or -1 if nothing waits.
 int pipeline_wait_fd(const struct pipeline *pipeline);
 
-// Frees what exited threads left behind. Call it about once a second.
+// Passes on the samples that the joiner holds, and frees what exited threads left behind. Call it before each
+// chunk ends.
 void pipeline_sweep(struct pipeline *pipeline);
 
 // Works off everything, waiting for the loader as needed.

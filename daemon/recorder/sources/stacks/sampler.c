@@ -132,6 +132,7 @@ uint64_t sampler_prepare_wait(void *state, poll_list *waits)
     uint64_t wake_ns = sampler->behind ? 0
                        : paused        ? sampler->task_rings_paused_until_ns
                                        : sampler->next_exit_check_ns + EXIT_CHECK_SLACK_NS;
+    wake_ns = MIN(wake_ns, joiner_wake_ns(pipeline_joiner(sampler->pipeline)));
     return MIN(wake_ns, sampler->follower->next_look_ns);
 }
 

@@ -12,6 +12,14 @@ static bool count_sample(struct sampler *sampler, struct pending_record *pending
     return true;
 }
 
+// Whether any code that runs gives samples of it.
+static bool comes_evenly(const struct event_type *event)
+{
+    return event->type == PERF_TYPE_HARDWARE
+               ? event->config == PERF_COUNT_HW_CPU_CYCLES || event->config == PERF_COUNT_HW_INSTRUCTIONS
+               : event_is_clock(event);
+}
+
 static bool take_sample(void *context, struct thread *thread, const struct pending_record *pending)
 {
     struct sampler *sampler = context;
@@ -29,7 +37,11 @@ static bool take_sample(void *context, struct thread *thread, const struct pendi
     };
     if (!pipeline_walk(sampler->pipeline, &record->sample, &sample))
         return false;
-    stream_add_sample(sampler->recorder->stream, &sample);
+    const struct sampled_event *event = &sampler->events.items[pending->event];
+    if (comes_evenly(&event->type))
+        joiner_add(pipeline_joiner(sampler->pipeline), &record->sample, &sample, events_rate(event));
+    else
+        stream_add_sample(sampler->recorder->stream, &sample);
     return true;
 }
 

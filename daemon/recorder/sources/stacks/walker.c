@@ -97,7 +97,7 @@ static void prefetch_stack(const struct unwind_cursor *cursor, const struct trai
 static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample, struct trail *trail)
 {
     struct unwind_cursor cursor;
-    if (!frame_list_begin_walk(&walker->frames, sample, &cursor)) {
+    if (!frame_list_place_cursor(&walker->frames, sample, &cursor)) {
         frame_list_add(&walker->frames, cursor.registers[NATIVE_ARCH->pc], true);
         return END(NO_RULE);
     }
@@ -159,11 +159,7 @@ static bool is_between_programs(struct walker *walker, const struct perf_sample 
 
 bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct stream_sample *result)
 {
-    walker->frames.thread = result->thread;
-    walker->frames.time = result->time;
-    walker->frames.waiting = false;
-    walker->frames.count = 0;
-
+    frame_list_begin(&walker->frames, result->thread, result->time);
     result->end = walker->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_NONE ? END(NOT_RECORDED)
                                                                            : add_chain(walker, sample);
     if (walker->frames.count == 0 && sample->in_kernel)

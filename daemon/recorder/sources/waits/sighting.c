@@ -2,18 +2,12 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "daemon/platform/proc.h"
+#include "daemon/platform/task_memory.h"
 #include "daemon/recorder/sources/waits/epoll_calls.h"
-
-enum {
-    // A copy ends with the last piece that is mapped, so pieces end where pages can.
-    PIECE = 4096,
-    MAX_PIECES = (64 << 10) / PIECE + 1,
-};
 
 // The file has "running", or the call's number or -1, perhaps its arguments, and then sp and pc.
 static void read_registers(struct sighting *sighting, pid_t pid, pid_t tid)
@@ -39,13 +33,7 @@ static void read_registers(struct sighting *sighting, pid_t pid, pid_t tid)
 
 static void copy_stack(struct sighting *sighting, pid_t tid, size_t size)
 {
-    struct iovec pieces[MAX_PIECES], copy = {sighting->stack, size};
-    size_t count = 0;
-    for (size_t offset = 0; offset < size && count < MAX_PIECES; offset += pieces[count++].iov_len) {
-        uintptr_t address = sighting->sp + offset;
-        pieces[count] = (struct iovec){(void *)address, MIN(PIECE - address % PIECE, size - offset)};
-    }
-    ssize_t copied = process_vm_readv(tid, &copy, 1, pieces, count, 0);
+    ssize_t copied = task_memory_read(tid, sighting->sp, sighting->stack, size);
     sighting->refused = copied < 0 && errno == EPERM;
     sighting->stack_size = MAX(copied, 0);
     sighting->stack_fills_copy = sighting->stack_size == size;

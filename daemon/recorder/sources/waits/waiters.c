@@ -2,12 +2,21 @@
 
 #include "common/base/clock.h"
 #include "common/base/environment.h"
-#include "daemon/recorder/sources/waits/kept_stack.h"
+#include "daemon/recorder/sources/stacks/kept_stack.h"
 #include "daemon/recorder/sources/waits/sighted_stack.h"
 
 enum {
     // Each holds a copy of a stack while the loader opens its files.
-    MAX_WAITING_SIGHTINGS = 64
+    MAX_WAITING_SIGHTINGS = 64,
+    // Not the kernel, but the recorder makes this copy, so it can be larger than a sample's.
+    MAX_SIGHTED_STACK = 256 << 10,
+};
+
+// Those that the kernel's copy lacked, and that were read from memory. They are true if the wait lasted so
+// long.
+struct outer_frames {
+    size_t count;
+    uint64_t read_ns;
 };
 
 struct waiter {
@@ -22,6 +31,7 @@ struct waiter {
     uint64_t reported_ns;      // its wait has been given to the stream up to this time
     uint32_t cpu;              // that it last ran on
     struct kept_stack stack;   // of its wait, or of the one that is about to begin
+    struct outer_frames outer; // of that stack
     bool named;                // by a row, under its present name
     bool in_poll;              // as inferred from its sleep
     bool was_sighted;          // in this wait
@@ -135,6 +145,7 @@ static void report_wait(const struct waiters *waiters, struct waiter *waiter, st
         return;
     const struct frame no_stack = {.binary = waiters->no_stack};
     const struct kept_stack *stack = &waiter->stack;
+    size_t unproven = until_ns > waiter->outer.read_ns ? 0 : waiter->outer.count;
     if (waiters->weighs_waits && thread)
         stream_add_sample(
             waiters->recorder->stream,
@@ -143,8 +154,9 @@ static void report_wait(const struct waiters *waiters, struct waiter *waiter, st
                                     .thread = thread,
                                     .cpu = waiter->cpu,
                                     .frames = stack->frames.count ? stack->frames.items : &no_stack,
-                                    .frame_count = MAX(stack->frames.count, 1),
-                                    .end = stack->end});
+                                    .frame_count = MAX(stack->frames.count - unproven, 1),
+                                    .end = waiter->outer.count > unproven ? PERFD__STACK_END__STACK_END_JOINED
+                                                                          : stack->end});
     waiter->reported_ns = until_ns;
 }
 
@@ -175,6 +187,7 @@ static void leave_cpu(const struct waiters *waiters, struct waiter *waiter, uint
 static void end_wait(struct waiter *waiter, int place, uint64_t time_ns)
 {
     kept_stack_clear(&waiter->stack);
+    waiter->outer.count = 0;
     waiter->place = place;
     waiter->since_ns = time_ns;
     waiter->in_poll = waiter->was_sighted = false;
@@ -209,6 +222,13 @@ static bool keep_stack(struct waiter *waiter, struct pipeline *pipeline, struct 
     struct stream_sample walked = {.time = pending->record.time, .thread = thread, .cpu = pending->cpu};
     if (!pipeline_walk(pipeline, &pending->record.sample, &walked))
         return false;
+    struct deep_stack whole;
+    waiter->outer.count = 0;
+    if (joiner_read(pipeline_joiner(pipeline), &pending->record.sample, &walked, &whole)) {
+        waiter->outer = (struct outer_frames){whole.count - whole.copied, whole.read_ns};
+        walked.frames = whole.frames;
+        walked.frame_count = whole.count;
+    }
     kept_stack_set(&waiter->stack, &walked);
     return true;
 }
@@ -286,7 +306,7 @@ bool waiters_look(struct waiters *waiters, struct pending_record *sighting)
         struct waiter *waiter = find(waiters, waiters->due_for_look.items[--waiters->due_for_look.count]);
         if (!waiter || !needs_look(waiters, waiter))
             continue;
-        waiter->sighting = sighting_take(waiter->pid, waiter->tid, copies_stack ? spec->stack_bytes : 0);
+        waiter->sighting = sighting_take(waiter->pid, waiter->tid, copies_stack ? MAX_SIGHTED_STACK : 0);
         waiters->waiting_sightings++;
         *sighting = (struct pending_record){
             .record = {

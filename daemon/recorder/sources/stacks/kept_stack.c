@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/waits/kept_stack.h"
+#include "daemon/recorder/sources/stacks/kept_stack.h"
 
 #include <string.h>
 
