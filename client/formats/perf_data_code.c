@@ -17,6 +17,10 @@
 
 #define KIND(name) PERFD__LIBRARY_KIND__LIBRARY_KIND_##name
 
+enum {
+    MAX_ANCESTORS = 32
+};
+
 // What this machine has for one home of code. Each part is loaded when it is first needed.
 struct home {
     const struct perf_code *code;
@@ -178,11 +182,14 @@ static struct jit_map *load_jit_map(const struct code_names *names, const struct
     int fd = names->recorded_here && code->pid
                  ? open(code->path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)
                  : -1;
-    FILE *file = fd < 0 ? NULL : must_allocate(fdopen(fd, "r"));
-    if (!file)
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        io_close(&fd);
         return NULL;
+    }
+    FILE *file = must_allocate(fdopen(fd, "r"));
     struct jit_map *map = jit_map_new();
-    jit_map_update(map, file, true);
+    jit_map_update(map, file, (struct jit_reading){.size = status.st_size, .last_chance = true});
     fclose(file);
     return map;
 }
@@ -252,8 +259,6 @@ static struct symbol find_symbol(const struct code_names *names, struct home *ho
         note_missing(names, home);
     if (home->kernel)
         return kernel_symbols_find(home->kernel, *address);
-    if (home->jit && (found = jit_map_find(home->jit, *address)))
-        return *found;
     if (!home->image ||
         !elf_image_address(home->image, perf_mapping_offset(frame.mapping, frame.address), address))
         return (struct symbol){.address = *address, .name = ""};
@@ -265,16 +270,47 @@ static struct symbol find_symbol(const struct code_names *names, struct home *ho
     return elf_symbols_find(home->symbols, *address);
 }
 
+// Nothing says when a line was written, so the code is any that the process or an ancestor had there. It is
+// shown in the nearest map that has one.
+static uint32_t add_generated_function(struct code_names *names, const struct perf_code *code,
+                                       uint64_t address)
+{
+    struct jit_candidates found = {0};
+    uint32_t library = home_of(names, code)->library;
+    for (unsigned depth = 0; code && depth < MAX_ANCESTORS; code = code->forked_from, depth++) {
+        struct home *home = home_of(names, code);
+        search(names, home);
+        bool had_none = !found.count;
+        if (home->jit)
+            jit_map_name_address(home->jit, address, &found);
+        library = had_none && found.count ? home->library : library;
+    }
+    if (found.count > 1)
+        builder_note(names->builder, JIT_CANDIDATES_NOTE, false);
+    char *name = jit_candidates_join(&found);
+    uint32_t function = builder_function(names->builder, library, name, address);
+    free(name);
+    return function;
+}
+
+static uint32_t add_frame(struct code_names *names, struct home *home, struct replay_frame frame)
+{
+    uint64_t address = frame.address;
+    if (home->code->pid && !symbol_table_find(&home->code->symbols, address))
+        return builder_frame(names->builder, add_generated_function(names, home->code, address), address);
+    struct symbol symbol = find_symbol(names, home, frame, &address);
+    uint32_t function = builder_function(names->builder, home->library, symbol.name, symbol.address);
+    return builder_frame(names->builder, function, address);
+}
+
 uint32_t code_names_frame(struct code_names *names, struct replay_frame frame)
 {
     struct home *home = home_of(names, frame.mapping->code);
     uint32_t id = id_table_intern(&home->frames, perf_mapping_offset(frame.mapping, frame.address),
                                   names->frames.count);
     if (id == names->frames.count) {
-        uint64_t address;
-        struct symbol symbol = find_symbol(names, home, frame, &address);
-        uint32_t function = builder_function(names->builder, home->library, symbol.name, symbol.address);
-        VEC_PUSH(&names->frames, builder_frame(names->builder, function, address));
+        uint32_t added = add_frame(names, home, frame);
+        VEC_PUSH(&names->frames, added);
     }
     return names->frames.items[id];
 }

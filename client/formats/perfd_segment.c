@@ -181,10 +181,8 @@ const char *segment_accept(struct segment *segment, const struct chunk_header *h
     if (fault)
         return fault;
 
-    for (size_t i = 0; i < chunk->n_late_names; i++) {
-        const char **symbol = &segment->symbols.items[chunk->late_names[i]->function];
-        *symbol = **symbol ? *symbol : chunk->late_names[i]->name;
-    }
+    for (size_t i = 0; i < chunk->n_late_names; i++)
+        segment->symbols.items[chunk->late_names[i]->function] = chunk->late_names[i]->name;
     VEC_PUSH(&segment->chunks, (struct accepted_chunk){chunk, header->first_ns});
     return NULL;
 }

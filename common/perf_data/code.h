@@ -14,8 +14,9 @@ struct perf_code {
     char *path;
     const char *label; // as reports show it: the path, unless that is of no use to a reader
     Perfd__LibraryKind kind;
-    uint32_t number; // its place in the list
-    uint32_t pid;    // of anonymous memory; else 0
+    uint32_t number;                     // its place in the list
+    uint32_t pid;                        // of anonymous memory; else 0
+    const struct perf_code *forked_from; // the same of that process's parent, or NULL
     uint8_t build_id[PERF_DATA_BUILD_ID_SIZE];
     size_t build_id_size; // simpleperf pads every id with zeros to the largest size
 

@@ -32,6 +32,8 @@ const struct perf_mapping *perf_tasks_find(struct perf_tasks *tasks, const struc
     const struct perf_mapping *perf_map = &thread->process->perf_map;
     if ((!mapping || mapping->code->pid) && symbol_table_find(&perf_map->code->symbols, address))
         return perf_map;
+    if (mapping && mapping->code->pid && mapping->code->pid != thread->pid && thread->process->generated.code)
+        return &thread->process->generated;
     if (!mapping && !tasks->unmapped.code) {
         tasks->unmapped.code = perf_codes_get(tasks->codes, "[unknown]");
         tasks->unmapped.code->kind = KIND(UNMAPPED);
@@ -82,6 +84,16 @@ static bool is_anonymous(const char *path)
            text_starts_with(path, "[anon") || strcmp(path, "[heap]") == 0 || strcmp(path, "[stack]") == 0;
 }
 
+static struct perf_code *anonymous_code(struct perf_tasks *tasks, uint32_t pid)
+{
+    char map_path[32];
+    snprintf(map_path, sizeof map_path, "/tmp/perf-%" PRIu32 ".map", pid);
+    struct perf_code *code = perf_codes_get(tasks->codes, map_path);
+    code->kind = KIND(JIT);
+    code->pid = pid;
+    return code;
+}
+
 // NULL for a file.
 static struct perf_code *generated_code(struct perf_tasks *tasks, uint32_t pid, const char *path,
                                         uint32_t protection)
@@ -93,14 +105,11 @@ static struct perf_code *generated_code(struct perf_tasks *tasks, uint32_t pid, 
         return method;
     }
     // simpleperf knows a dex file in memory by that memory's name.
-    if (!is_anonymous(path) || perf_codes_get(tasks->codes, path)->symbols.symbols.count)
+    const struct perf_code *named = is_anonymous(path) ? perf_codes_get(tasks->codes, path) : NULL;
+    // A memfd with a build id is an ELF file.
+    if (!named || named->symbols.symbols.count || named->build_id_size)
         return NULL;
-    char map_path[32];
-    snprintf(map_path, sizeof map_path, "/tmp/perf-%" PRIu32 ".map", pid);
-    struct perf_code *code = perf_codes_get(tasks->codes, map_path);
-    code->kind = KIND(JIT);
-    code->pid = pid;
-    return code;
+    return process_of(tasks, pid)->generated.code = anonymous_code(tasks, pid);
 }
 
 static bool apply_mapping(struct perf_tasks *tasks, struct perf_data_record_header header, struct bytes body)
@@ -127,7 +136,7 @@ static bool apply_mapping(struct perf_tasks *tasks, struct perf_data_record_head
         !perf_codes_get(tasks->codes, path)->listed)
         path = "[vdso32]";
     bool in_kernel = (header.misc & MISC_MODE) == MISC_KERNEL;
-    mapping.code = in_kernel ? NULL : generated_code(tasks, pid, path, protection);
+    mapping.code = in_kernel || build_id.left ? NULL : generated_code(tasks, pid, path, protection);
     if (!mapping.code)
         mapping.code = build_id.left ? perf_codes_get_build(tasks->codes, path, build_id)
                                      : perf_codes_get(tasks->codes, path);
@@ -178,6 +187,10 @@ static bool apply_fork(struct perf_tasks *tasks, struct perf_data_record_header 
         return true;
     replace_mappings(tasks, &child->process->mappings, mapping_tree_share(parent->process->mappings));
     child->process->name = parent->name;
+    if (parent->process->generated.code) {
+        child->process->generated.code = anonymous_code(tasks, pid);
+        child->process->generated.code->forked_from = parent->process->generated.code;
+    }
     return true;
 }
 

@@ -7,7 +7,8 @@
 struct perf_process {
     const char *name;
     struct mapping_tree *mappings;
-    struct perf_mapping perf_map; // simpleperf lists the names of its generated code, mapped or not
+    struct perf_mapping perf_map;  // simpleperf lists the names of its generated code, mapped or not
+    struct perf_mapping generated; // stands for the anonymous memory that it inherited
 };
 
 struct perf_thread {

@@ -68,6 +68,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     };
     enum {
         PF_EXITING = 4,
+        PF_FORKNOEXEC = 0x40,
         REAL_TIME_PRIORITIES = 100
     };
     char text[1024];
@@ -84,6 +85,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     for (int i = STATE + 1; i <= START; i++)
         numbers[i] = strtoll(field, &field, 10);
     stat->exiting = numbers[FLAGS] & PF_EXITING;
+    stat->is_plain_fork = numbers[FLAGS] & PF_FORKNOEXEC;
     stat->start_boot_ns = numbers[START] * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
     stat->parent = numbers[PARENT];
     stat->priority = (int16_t)numbers[PRIORITY] + REAL_TIME_PRIORITIES;

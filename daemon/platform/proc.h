@@ -23,6 +23,7 @@ bool proc_hides_processes(void);
 struct proc_stat {
     char name[TASK_NAME_SIZE];
     bool exiting;
+    bool is_plain_fork;     // it has not called exec
     char state;             // R, S, D, Z and so on
     uint64_t start_boot_ns; // on CLOCK_BOOTTIME, rounded down to a clock tick
     pid_t parent;

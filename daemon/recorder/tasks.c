@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/map.h"
 #include "daemon/recorder/code/art/runtime.h"
+#include "daemon/recorder/code/perf_map.h"
 #include "daemon/recorder/snapshot.h"
 
 struct tasks {
@@ -46,7 +47,7 @@ struct thread *tasks_known_thread(const struct tasks *tasks, pid_t tid)
 static void forget_code(struct process *process)
 {
     address_space_clear(&process->space);
-    module_release(process->jit);
+    binary_release(process->jit);
     process->jit = NULL;
     art_runtime_release(process->art);
     process->art = NULL;
@@ -200,6 +201,23 @@ struct thread *tasks_find_thread(struct tasks *tasks, pid_t pid, pid_t tid)
     return NULL;
 }
 
+struct binary *tasks_generated_code(struct process *process)
+{
+    if (!process->jit)
+        process->jit = perf_map_new_binary(process->pid, NULL, 0);
+    return process->jit;
+}
+
+// The parent's map is looked at now, which tells its later lines from those that the child has code for.
+static void inherit_generated_code(const struct tasks *tasks, struct process *child, struct process *parent,
+                                   uint64_t time)
+{
+    if (parent->space.art_start || !address_space_has_generated_code(&parent->space))
+        return;
+    child->jit = perf_map_new_binary(child->pid, tasks_generated_code(parent), time);
+    perf_map_look(parent->jit, tasks->loader, time);
+}
+
 static void apply_fork(struct tasks *tasks, const struct perf_record *record)
 {
     struct thread *parent = tasks_known_thread(tasks, record->parent.tid);
@@ -208,6 +226,7 @@ static void apply_fork(struct tasks *tasks, const struct perf_record *record)
         process = add_process(tasks, record->pid);
     if (record->pid == record->tid && parent && parent->process->knowledge == PROCESS_KNOWN) {
         address_space_copy(&process->space, &parent->process->space);
+        inherit_generated_code(tasks, process, parent->process, record->time);
         process->read_ns = parent->process->read_ns;
         process->is_heir = true;
         process->knowledge = PROCESS_KNOWN;

@@ -12,7 +12,7 @@ struct process {
     pid_t pid;
     char name[TASK_NAME_SIZE];
     struct address_space space;
-    struct module *jit;      // made when first needed
+    struct binary *jit;      // made when first needed
     struct art_runtime *art; // likewise
     size_t thread_count;
     uint64_t read_ns; // when /proc showed these mappings, in it or in an ancestor; 0 since an exec
@@ -54,6 +54,9 @@ void tasks_doubt_all(struct tasks *tasks);
 
 // The thread of a sample. Returns NULL while the loader is reading its process; ask again when it has.
 struct thread *tasks_find_thread(struct tasks *tasks, pid_t pid, pid_t tid);
+
+// The binary of the process's perf map, which lasts until it execs or goes.
+struct binary *tasks_generated_code(struct process *process);
 
 // The thread as it was last known, or NULL.
 struct thread *tasks_known_thread(const struct tasks *tasks, pid_t tid);

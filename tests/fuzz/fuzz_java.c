@@ -81,16 +81,20 @@ static void fuzz_perf_map(struct bytes input)
 {
     struct jit_map *map = jit_map_new();
     FILE *file = must_allocate(fdopen(file_of((struct bytes){0}), "r"));
-    for (off_t size = 0; input.left;) {
+    uint64_t now = 0;
+    for (off_t size = 0; input.left; now += UINT32_MAX) {
         struct bytes piece = next_piece(&input);
         size = next_byte(&piece) == '!' ? 0 : size;
         REQUIRE(ftruncate(fileno(file), size) == 0);
         size += pwrite(fileno(file), piece.next, piece.left, size);
-        jit_map_update(map, file, !input.left);
+        jit_map_update(map, file, (struct jit_reading){size, now, now + 2, now + 1, !input.left});
         for (uint64_t address = 0; address < ADDRESSES * STEP; address += STEP) {
-            const struct symbol *symbol = jit_map_find(map, address);
-            REQUIRE(!symbol || address - symbol->address < symbol->size);
-            touch(symbol ? symbol->name : NULL);
+            jit_site site = jit_map_site(map, address, now + address / STEP % 4 - 1);
+            REQUIRE(jit_map_address(map, site) == address);
+            struct jit_candidates found = {0};
+            jit_map_name_site(map, site, &found);
+            jit_map_name_address(map, address, &found);
+            free(jit_candidates_join(&found));
         }
     }
     fclose(file);

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/clock.h"
 #include "common/symbols/jit_map.h"
 #include "common/symbols/kernel_symbols.h"
 #include "tests/unit/unit.h"
@@ -93,43 +94,75 @@ UNIT_TEST(hidden_kernel_addresses_are_an_error_and_not_a_name)
     assert_non_null(strstr(error.message, "kptr_restrict"));
 }
 
-static bool append_and_update(struct jit_map *map, FILE *file, const char *text)
+struct growing_map {
+    FILE *file;
+    struct jit_map *map;
+    uint64_t now;
+};
+
+// Each text is written within the next second.
+static void append(struct growing_map *growing, const char *text)
 {
-    fseek(file, 0, SEEK_END);
-    fputs(text, file);
-    fflush(file);
-    return jit_map_update(map, file, false);
+    fseek(growing->file, 0, SEEK_END);
+    fputs(text, growing->file);
+    fflush(growing->file);
+    struct jit_reading reading = {ftell(growing->file), growing->now, growing->now + NS_PER_SECOND, 0, false};
+    jit_map_update(growing->map, growing->file, reading);
+    growing->now += 2 * NS_PER_SECOND;
 }
 
-UNIT_TEST(a_jit_map_is_read_as_it_grows_and_later_code_replaces_earlier)
+static void assert_named(struct growing_map *growing, uint64_t address, double seconds, const char *expected)
 {
-    FILE *file = tmpfile();
-    struct jit_map *map = jit_map_new();
-    assert_false(
-        append_and_update(map, file, "1ff0 20 across pages\nffffffffffffff00 200 wraps\n3000 10 half wri"));
-    assert_string_equal(jit_map_find(map, 0x200f)->name, "across pages");
-    assert_null(jit_map_find(map, 0x2010));
-    assert_null(jit_map_find(map, 0x3000));
-    assert_null(jit_map_find(map, UINT64_MAX - 1));
+    struct jit_candidates found = {0};
+    jit_site site = jit_map_site(growing->map, address, (uint64_t)(seconds * NS_PER_SECOND));
+    jit_map_name_site(growing->map, site, &found);
+    char *name = jit_candidates_join(&found);
+    assert_string_equal(name, expected);
+    free(name);
+}
 
-    assert_false(append_and_update(map, file, "tten\n"));
-    assert_string_equal(jit_map_find(map, 0x3000)->name, "half written");
-    assert_true(append_and_update(map, file, "2000 8 newer\n"));
-    assert_string_equal(jit_map_find(map, 0x2004)->name, "newer");
-    rewind(file);
-    fputs("5000 10 from a file that was written again, and is now longer than it was before, by a good "
-          "margin\n",
-          file);
-    fflush(file);
-    assert_true(jit_map_update(map, file, false));
-    assert_non_null(jit_map_find(map, 0x5000));
-    assert_null(jit_map_find(map, 0x2004));
-    jit_map_free(map);
-    fclose(file);
+UNIT_TEST(a_jit_map_is_read_as_it_grows_and_names_an_address_by_its_time)
+{
+    struct growing_map growing = {tmpfile(), jit_map_new(), 0};
+    append(&growing, "1ff0 20 across pages\nffffffffffffff00 200 wraps\n3000 10 first\n");
+    assert_named(&growing, 0x200f, 1.5, "across pages");
+    assert_named(&growing, 0x2010, 1.5, "");
+    assert_named(&growing, UINT64_MAX - 1, 1.5, "");
+
+    append(&growing, "2000 8 newer\n5000 8 one\n5000 8 another\n3000 10 half wri");
+    assert_named(&growing, 0x2004, 1.5, "across pages");
+    assert_named(&growing, 0x2004, 2.5, "across pages or newer");
+    assert_named(&growing, 0x2004, 3.5, "newer");
+    assert_named(&growing, 0x5000, 1.5, "one or another");
+    assert_named(&growing, 0x5000, 3.5, "another");
+    assert_named(&growing, 0x3000, 3.5, "first");
+
+    // That line had been waiting in a buffer, while its code may have run.
+    append(&growing, "tten\n");
+    assert_named(&growing, 0x3000, 3.5, "first or half written");
+    assert_named(&growing, 0x3000, 5.5, "half written");
+    jit_map_free(growing.map);
+    fclose(growing.file);
+}
+
+UNIT_TEST(a_jit_map_that_is_written_again_names_only_code_that_it_can_have_seen)
+{
+    struct growing_map growing = {tmpfile(), jit_map_new(), NS_PER_SECOND};
+    append(&growing, "1000 8 stays\n2000 8 goes\n3000 8 old\n");
+    assert_int_equal(ftruncate(fileno(growing.file), 0), 0);
+    append(&growing, "1000 8 stays\n3000 8 new\n4000 8 added since the first edition\n");
+    assert_named(&growing, 0x1000, 2.5, "stays");
+    assert_named(&growing, 0x2000, 2.5, "goes");
+    assert_named(&growing, 0x2000, 4.5, "");
+    assert_named(&growing, 0x3000, 2.5, "old or new");
+    assert_named(&growing, 0x4000, 2.5, "added since the first edition");
+    jit_map_free(growing.map);
+    fclose(growing.file);
 }
 
 UNIT_MAIN(cmocka_unit_test(an_address_gets_the_best_name_that_covers_it_and_never_a_neighbours),
           cmocka_unit_test(symbols_are_sorted_whichever_bits_of_their_addresses_differ),
           cmocka_unit_test(kernel_names_are_found_across_blocks_and_in_unsorted_modules),
           cmocka_unit_test(hidden_kernel_addresses_are_an_error_and_not_a_name),
-          cmocka_unit_test(a_jit_map_is_read_as_it_grows_and_later_code_replaces_earlier))
+          cmocka_unit_test(a_jit_map_is_read_as_it_grows_and_names_an_address_by_its_time),
+          cmocka_unit_test(a_jit_map_that_is_written_again_names_only_code_that_it_can_have_seen))

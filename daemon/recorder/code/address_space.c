@@ -62,6 +62,14 @@ const struct mapping *address_space_find(struct address_space *space, uint64_t a
     return holds(space, space->last_found, address) ? &space->mappings.items[space->last_found] : NULL;
 }
 
+bool address_space_has_generated_code(const struct address_space *space)
+{
+    VEC_EACH (mapping, &space->mappings)
+        if (module_is_generated(mapping->module))
+            return true;
+    return false;
+}
+
 void address_space_copy(struct address_space *space, const struct address_space *source)
 {
     address_space_clear(space);

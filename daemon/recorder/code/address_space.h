@@ -21,6 +21,8 @@ void address_space_map(struct address_space *space, struct mapping mapping);
 // The result lasts until the space changes.
 const struct mapping *address_space_find(struct address_space *space, uint64_t address);
 
+bool address_space_has_generated_code(const struct address_space *space);
+
 // Replaces the contents of `space`.
 void address_space_copy(struct address_space *space, const struct address_space *source);
 

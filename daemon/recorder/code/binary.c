@@ -6,6 +6,7 @@
 #include "common/symbols/dex_file.h"
 #include "daemon/recorder/code/art/method_names.h"
 #include "daemon/recorder/code/binary_names.h"
+#include "daemon/recorder/code/perf_map.h"
 
 struct binary *binary_new(Perfd__LibraryKind kind, const char *path)
 {
@@ -26,6 +27,7 @@ void binary_release(struct binary *binary)
     if (!binary || --binary->references > 0)
         return;
     binary_names_free(binary->names);
+    perf_map_free(binary->perf_map);
     dex_file_close(binary->dex);
     method_names_free(binary->methods);
     given_names_free(binary->given);

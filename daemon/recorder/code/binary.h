@@ -11,13 +11,6 @@
 #include "daemon/recorder/code/given_names.h"
 #include "proto/recording.pb-c.h"
 
-// Whose perf map file names generated code, and what shows that a file is really theirs.
-struct jit_owner {
-    pid_t pid, own_pid; // the second as the process sees it
-    uid_t uid;
-    uint64_t started_unix_ns;
-};
-
 struct binary {
     atomic_uint references;
     Perfd__LibraryKind kind;
@@ -28,8 +21,8 @@ struct binary {
     struct stat status;      // of that file, when it was opened
     // Of the mapping that it was opened for, whose numbers need not be those in `status`.
     uint64_t offset, mapped_device, mapped_inode;
-    bool came_too_late; // it was not found, and the thread that it was sought through had exited
-    struct jit_owner jit;
+    bool came_too_late;        // it was not found, and the thread that it was sought through had exited
+    struct perf_map *perf_map; // of other generated code, whose addresses are then its sites
     struct dex_file *dex;
     struct method_names *methods; // of ART's generated code
     struct given_names *given;    // if not NULL, the only source of names
@@ -37,8 +30,6 @@ struct binary {
     struct unwind_table *table; // NULL without an image, or if stacks are not unwound
 
     struct binary_names *names;
-    // Goes up when generated code has been replaced, so that its addresses need new frames.
-    atomic_uint generation;
 };
 
 // With one reference.

@@ -1,4 +1,4 @@
-// The names of a binary's functions, from whichever source its kind has. For the writer's thread: the first
+// The names of a binary's functions, from any source but a perf map. For the writer's thread: the first
 // call for a binary can take long.
 #pragma once
 
@@ -6,9 +6,8 @@
 #include "daemon/recorder/code/binary.h"
 #include "daemon/recorder/notes.h"
 
-// Loads the names or brings them up to date; call it before each round of look-ups. `last_chance` says that
-// there will be no further round.
-void binary_names_refresh(struct binary *binary, bool last_chance, note_list *notes);
+// Loads the names or brings them up to date; call it before each round of look-ups.
+void binary_names_refresh(struct binary *binary, note_list *notes);
 
 // A sentence that says why names or unwind tables are missing, or NULL.
 const char *binary_names_problem(const struct binary *binary);

@@ -1,5 +1,6 @@
 #include "daemon/recorder/code/binary_store.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,6 +17,7 @@
 #include "common/symbols/dex_file.h"
 
 #define DELETED_SUFFIX " (deleted)"
+#define MEMFD_PREFIX "/memfd:"
 
 enum {
     // Binaries that nothing uses are kept for the next process, up to this many.
@@ -105,7 +107,38 @@ static bool is_mapped_file(const struct stat *status, const struct proc_mapping 
     return S_ISREG(status->st_mode) && (uint32_t)status->st_ino == (uint32_t)mapping->inode;
 }
 
-// Tries the path as the process sees it and as this one does, then the two ways to a file that was deleted.
+// A look first, because opening a device can have effects. After a failure, errno is 0 for another file.
+static int open_if_mapped(const char *path, const struct proc_mapping *mapping, struct stat *status)
+{
+    errno = 0;
+    int fd = stat(path, status) == 0 && is_mapped_file(status, mapping)
+                 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+                 : -1;
+    if (fd >= 0 && (fstat(fd, status) < 0 || !is_mapped_file(status, mapping)))
+        io_close(&fd);
+    return fd;
+}
+
+// A library without a name is loaded through a descriptor, and only root may use map_files.
+static int open_through_descriptor(pid_t tid, const struct proc_mapping *mapping, struct stat *status)
+{
+    char path[32 + NAME_MAX], target[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%d/fd", tid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return -1;
+    int fd = -1;
+    for (const struct dirent *entry; fd < 0 && (entry = readdir(folder));) {
+        snprintf(path, sizeof path, "/proc/%d/fd/%s", tid, entry->d_name);
+        ssize_t length = readlink(path, target, sizeof target);
+        if (length == (ssize_t)strlen(mapping->path) && memcmp(target, mapping->path, length) == 0)
+            fd = open_if_mapped(path, mapping, status);
+    }
+    closedir(folder);
+    return fd;
+}
+
+// Tries the path as the process sees it and as this one does, then the ways to a file that was deleted.
 // After a failure, errno is ENOENT unless the file may be there and could not be reached.
 static int open_mapped_file(pid_t tid, const struct proc_mapping *mapping, struct stat *status)
 {
@@ -118,19 +151,16 @@ static int open_mapped_file(pid_t tid, const struct proc_mapping *mapping, struc
 
     int cause = ENOENT;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        // A look first, because opening a device can have effects.
-        errno = 0;
-        int fd = stat(paths[i], status) == 0 && is_mapped_file(status, mapping)
-                     ? open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-                     : -1;
-        if (fd >= 0 && fstat(fd, status) == 0 && is_mapped_file(status, mapping))
+        int fd = open_if_mapped(paths[i], mapping, status);
+        if (fd >= 0)
             return fd;
         if (i < 2 && errno && errno != ENOENT && errno != ENOTDIR && errno != ESRCH)
             cause = errno;
-        io_close(&fd);
     }
+    int fd =
+        text_ends_with(mapping->path, DELETED_SUFFIX) ? open_through_descriptor(tid, mapping, status) : -1;
     errno = cause;
-    return -1;
+    return fd;
 }
 
 // Another process may have led to the same file. While that is open, no other can get its inode number.
@@ -204,6 +234,26 @@ static struct binary *find_file(const struct binary_store *store, const struct s
     return NULL;
 }
 
+static bool starts_as_elf(int fd)
+{
+    char magic[SELFMAG];
+    return fd >= 0 && io_read_at(fd, magic, sizeof magic, 0) == SELFMAG &&
+           memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+// Runtimes that never have code both writable and executable map such a file twice.
+static bool may_be_shared_memory(const struct proc_mapping *mapping)
+{
+    return text_ends_with(mapping->path, DELETED_SUFFIX) || text_starts_with(mapping->path, "/dev/shm/");
+}
+
+static struct binary *as_generated(struct binary *binary)
+{
+    io_close(&binary->fd);
+    binary->kind = PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT;
+    return binary;
+}
+
 struct binary *binary_store_open(struct binary_store *store, pid_t tid, const struct proc_mapping *mapping,
                                  uint64_t mapped_unix_ns)
 {
@@ -216,8 +266,12 @@ struct binary *binary_store_open(struct binary_store *store, pid_t tid, const st
         binary->path[strlen(binary->path) - strlen(DELETED_SUFFIX)] = '\0';
 
     struct error error;
-    if (reach_file(store, tid, mapping, binary, &error) &&
-        was_written_since(&binary->status, mapped_unix_ns)) {
+    bool is_reached = reach_file(store, tid, mapping, binary, &error), is_elf = starts_as_elf(binary->fd);
+    bool is_stale = is_reached && was_written_since(&binary->status, mapped_unix_ns);
+    if (!is_elf &&
+        (text_starts_with(mapping->path, MEMFD_PREFIX) || (is_stale && may_be_shared_memory(mapping))))
+        return as_generated(binary);
+    if (is_stale) {
         error_set(&error, ERROR_NOT_FOUND, "%s was overwritten before it could be read", binary->path);
         io_close(&binary->fd);
     }
@@ -234,8 +288,10 @@ struct binary *binary_store_open(struct binary_store *store, pid_t tid, const st
     binary->offset = mapping->offset;
     binary->mapped_device = mapping->device;
     binary->mapped_inode = mapping->inode;
-    set_image(store, binary, elf_image_open_mapped(binary->fd, mapping->offset, binary->path, &error),
-              &error);
+    struct elf_image *image = elf_image_open_mapped(binary->fd, mapping->offset, binary->path, &error);
+    if (!image && error_is(&error, ERROR_UNSUPPORTED) && may_be_shared_memory(mapping))
+        return as_generated(binary);
+    set_image(store, binary, image, &error);
     if (binary->image) {
         free(binary->path);
         binary->path = text_repair_utf8(xstrdup(elf_image_name(binary->image)));
@@ -263,23 +319,6 @@ struct binary *binary_store_open_dex(struct binary_store *store, pid_t tid,
         VEC_PUSH(&store->files, binary);
     }
     return binary && binary->dex ? binary_hold(binary) : NULL;
-}
-
-struct binary *binary_store_open_jit(pid_t pid)
-{
-    char path[32];
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);
-    struct binary *binary = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT, path);
-    binary->jit = (struct jit_owner){.pid = pid, .own_pid = pid, .uid = geteuid()};
-
-    struct proc_status status;
-    struct proc_stat stat;
-    if (proc_read_status(pid, &status) && proc_read_stat(pid, pid, &stat)) {
-        binary->jit.own_pid = status.own_pid;
-        binary->jit.uid = status.effective_uid;
-        binary->jit.started_unix_ns = unix_ns() - (clock_ns(CLOCK_BOOTTIME) - stat.start_boot_ns);
-    }
-    return binary;
 }
 
 void binary_store_free(struct binary_store *store)

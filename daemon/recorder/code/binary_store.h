@@ -10,7 +10,7 @@ struct binary_store;
 struct binary_store *binary_store_new(bool unwinds);
 
 // `tid` is a thread that has the mapping, and may have gone. Returns a reference. A file that cannot be used
-// gives a binary that says why.
+// gives a binary that says why, and memory that only has a file's name gives one of the kind JIT.
 struct binary *binary_store_open(struct binary_store *store, pid_t tid, const struct proc_mapping *mapping,
                                  uint64_t mapped_unix_ns);
 
@@ -18,9 +18,6 @@ struct binary *binary_store_open(struct binary_store *store, pid_t tid, const st
 // be read.
 struct binary *binary_store_open_dex(struct binary_store *store, pid_t tid,
                                      const struct proc_mapping *mapping, uint64_t offset);
-
-// Returns a reference to a new binary for a process's generated code.
-struct binary *binary_store_open_jit(pid_t pid);
 
 // Accepts NULL.
 void binary_store_free(struct binary_store *store);

@@ -14,15 +14,24 @@ struct module {
     // The loader's, while it has the job.
     struct binary_store *store;
     pid_t tid;
-    struct proc_mapping mapping; // owns its path, which is NULL for generated code
+    struct proc_mapping mapping; // owns its path
     uint64_t mapped_unix_ns;
     struct binary *loaded;
 };
 
 bool module_is_anonymous(const struct proc_mapping *mapping)
 {
-    static const char *const prefixes[] = {"//anon", "[anon",     "[heap]",      "[stack",        "/memfd:",
-                                           "/SYSV",  "/dev/zero", "/dev/ashmem", "/anon_hugepage"};
+    // Any other memfd may hold an ELF file, which only the loader can tell.
+    static const char *const prefixes[] = {"//anon",
+                                           "[anon",
+                                           "[heap]",
+                                           "[stack",
+                                           "/SYSV",
+                                           "/dev/zero",
+                                           "/dev/ashmem",
+                                           "/anon_hugepage",
+                                           "/memfd:jit-cache ",
+                                           "/memfd:jit-zygote-cache "};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (text_starts_with(mapping->path, prefixes[i]))
             return true;
@@ -32,9 +41,7 @@ bool module_is_anonymous(const struct proc_mapping *mapping)
 static void load(struct job *job)
 {
     struct module *module = (struct module *)job;
-    module->loaded = module->mapping.path ? binary_store_open(module->store, module->tid, &module->mapping,
-                                                              module->mapped_unix_ns)
-                                          : binary_store_open_jit(module->tid);
+    module->loaded = binary_store_open(module->store, module->tid, &module->mapping, module->mapped_unix_ns);
 }
 
 static void publish(struct job *job)
@@ -50,17 +57,11 @@ static void publish(struct job *job)
     module_release(module);
 }
 
-struct module *module_new_jit(void)
+struct module *module_new(const struct proc_mapping *mapping, uint64_t time)
 {
     struct module *module = NEW(struct module);
     module->job = (struct job){.run = load, .finish = publish};
     module->references = 1;
-    return module;
-}
-
-struct module *module_new(const struct proc_mapping *mapping, uint64_t time)
-{
-    struct module *module = module_new_jit();
     module->mapping = *mapping;
     module->mapping.path = xstrdup(mapping->path);
     // In this order, a delay between the two readings errs towards later.
@@ -71,7 +72,12 @@ struct module *module_new(const struct proc_mapping *mapping, uint64_t time)
 
 bool module_is_art(const struct module *module)
 {
-    return module && module->mapping.path && art_is_library(text_basename(module->mapping.path));
+    return module && art_is_library(text_basename(module->mapping.path));
+}
+
+bool module_is_generated(const struct module *module)
+{
+    return !module || (module->binary && module->binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT);
 }
 
 struct module *module_hold(struct module *module)

@@ -16,12 +16,14 @@ struct loader {
 // Whether a mapping holds generated code rather than a file.
 bool module_is_anonymous(const struct proc_mapping *mapping);
 
-// Both come with one reference. `time` is when the mapping is known to have existed.
+// With one reference. `time` is when the mapping is known to have existed.
 struct module *module_new(const struct proc_mapping *mapping, uint64_t time);
-struct module *module_new_jit(void);
 
 // Whether it is Android's runtime, libart.so. Accepts NULL.
 bool module_is_art(const struct module *module);
+
+// Whether it is NULL, or has turned out to hold generated code.
+bool module_is_generated(const struct module *module);
 
 struct module *module_hold(struct module *module);
 

@@ -22,12 +22,6 @@ static uint32_t library_number(struct dictionary *dictionary, struct batch *batc
         number = dictionary->libraries.count;
         map_put(&dictionary->library_numbers, (uintptr_t)binary, number);
     }
-
-    struct dictionary_library *library = &dictionary->libraries.items[number - 1];
-    unsigned generation = binary->generation;
-    if (library->generation != generation)
-        map_free(&library->frames);
-    library->generation = generation;
     return number;
 }
 
@@ -43,22 +37,20 @@ static uint32_t frame_number(struct dictionary *dictionary, struct batch *batch,
     return number;
 }
 
-// Generated code may have been replaced since, so it is never taken for the same.
 static size_t count_shared(const struct dictionary *dictionary, const struct frame *frames, size_t count)
 {
     size_t shared = 0;
     for (; shared < MIN(count, dictionary->recent.count); shared++) {
         const struct frame *frame = &frames[count - 1 - shared],
                            *recent = &dictionary->recent.items[shared].frame;
-        if (frame->address != recent->address || frame->binary != recent->binary ||
-            frame->binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT)
+        if (frame->address != recent->address || frame->binary != recent->binary)
             break;
     }
     return shared;
 }
 
 // Most stacks are keyed by their last frame's library and address, so that a known one is found without a
-// look-up of that frame. Returns 0 if those do not fit, or do not always mean the same frame. The top bit
+// look-up of that frame. Returns 0 if those do not fit, as is usual outside ELF files. The top bit
 // keeps these keys apart from the others.
 static uint64_t direct_key(uint64_t caller, uint64_t library, const struct frame *frame)
 {

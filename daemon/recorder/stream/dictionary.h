@@ -13,8 +13,7 @@ struct frame {
 
 struct dictionary_library {
     struct binary *binary; // a reference, so that its address stays its own
-    unsigned generation;
-    struct map frames; // by address
+    struct map frames;     // by address
 };
 
 struct numbered_frame {

@@ -1,11 +1,13 @@
 #include "daemon/recorder/stream/namer.h"
 
 #include <string.h>
+#include <zlib.h>
 
 #include "common/base/map.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
 #include "daemon/recorder/code/binary_names.h"
+#include "daemon/recorder/code/perf_map.h"
 
 // With the limit on a batch's weight, these keep a chunk under the format's limit.
 enum {
@@ -13,18 +15,20 @@ enum {
     MAX_LATE_NAME_BYTES = 2 << 20,
 };
 
-struct unnamed_function {
+// Each site of a perf map is a function of its own, since lines that come later can give it another name.
+struct generated_function {
+    uint64_t site;
     uint32_t number;
-    uint64_t address;
+    uint32_t checksum; // of its name; 0 if that is empty
 };
 
 struct named_library {
     struct binary *binary; // a reference
     uint32_t number;       // in the recording, which also counts the kernel's modules
     struct map functions;  // by first address
-    unsigned generation;
-    bool refreshed;                       // for this chunk
-    VEC(struct unnamed_function) unnamed; // generated code, which may yet get names
+    bool refreshed;        // for this chunk
+    VEC(struct generated_function) generated;
+    bool owes_names; // the last chunk had no room for them all
 };
 
 // The draining thread knows only one kernel. Its modules become libraries here, where their names are learnt.
@@ -78,7 +82,7 @@ static void forget_segment(struct namer *namer)
     VEC_EACH (library, &namer->libraries) {
         binary_release(library->binary);
         map_free(&library->functions);
-        VEC_FREE(&library->unnamed);
+        VEC_FREE(&library->generated);
     }
     VEC_FREE(&namer->libraries);
     VEC_EACH (module, &namer->modules)
@@ -92,22 +96,60 @@ static char *copy_name(const char *name)
     return text_repair_utf8(xstrndup(name, MAX_NAME));
 }
 
-static void refresh(struct named_library *library, struct batch *batch)
+static uint32_t checksum_of(const char *name)
+{
+    return *name ? crc32(0, (const uint8_t *)name, strlen(name)) | 1 : 0;
+}
+
+static void rename_function(struct columns *out, struct generated_function *function, const char *name)
+{
+    Perfd__LateName *late_name = NEW(Perfd__LateName);
+    perfd__late_name__init(late_name);
+    late_name->function = function->number;
+    late_name->name = copy_name(name);
+    function->checksum = checksum_of(name);
+    out->late_name_bytes += perfd__late_name__get_packed_size(late_name);
+    VEC_PUSH(&out->late_names, late_name);
+}
+
+static void add_late_names(struct columns *out, struct named_library *library, struct batch *batch)
+{
+    struct perf_map *map = library->binary->perf_map;
+    enum perf_map_change change = perf_map_refresh(map, batch->closes_segment, &batch->notes);
+    if (library->owes_names)
+        change = PERF_MAP_RENAMES_ANY;
+    library->owes_names = false;
+    for (size_t i = 0; change != PERF_MAP_SAME && i < library->generated.count && !library->owes_names; i++) {
+        struct generated_function *function = &library->generated.items[i];
+        if (function->checksum && change != PERF_MAP_RENAMES_ANY)
+            continue;
+        char *name = perf_map_name(map, &(uint64_t){function->site}, &batch->notes);
+        if (*name && !function->checksum && batch->header.segment > 0)
+            NOTE(&batch->notes, "a perf map that is written late names only its own segment's samples; "
+                                "to name all, make --segment longer than the run");
+        if (*name && checksum_of(name) != function->checksum)
+            rename_function(out, function, name);
+        library->owes_names = out->late_name_bytes > MAX_LATE_NAME_BYTES;
+        free(name);
+    }
+}
+
+static void refresh(struct namer *namer, struct named_library *library, struct batch *batch)
 {
     if (library->refreshed)
         return;
     library->refreshed = true;
-    binary_names_refresh(library->binary, batch->closes_segment, &batch->notes);
-    if (library->generation != library->binary->generation)
-        map_free(&library->functions);
-    library->generation = library->binary->generation;
+    if (library->binary->perf_map)
+        add_late_names(&namer->out, library, batch);
+    else
+        binary_names_refresh(library->binary, &batch->notes);
 }
 
 static void add_library(struct namer *namer, struct batch *batch, struct binary *binary)
 {
     VEC_PUSH(&namer->libraries,
              (struct named_library){.binary = binary_hold(binary), .number = ++namer->library_count});
-    refresh(&namer->libraries.items[namer->libraries.count - 1], batch);
+    refresh(namer, &namer->libraries.items[namer->libraries.count - 1], batch);
 
     Perfd__Library library = PERFD__LIBRARY__INIT;
     library.path = binary->path;
@@ -119,8 +161,10 @@ static void add_library(struct namer *namer, struct batch *batch, struct binary 
         library.build_id = (ProtobufCBinaryData){binary->given->build_id_size, binary->given->build_id};
         library.address_bias = binary->given->address_bias;
     }
-    if (binary_names_problem(binary))
-        library.problem = (char *)binary_names_problem(binary);
+    const char *problem =
+        binary->perf_map ? perf_map_problem(binary->perf_map) : binary_names_problem(binary);
+    if (problem)
+        library.problem = (char *)problem;
     VEC_PUSH(&namer->out.libraries, message_copy(&library.base));
 }
 
@@ -139,44 +183,45 @@ static uint32_t module_number(struct namer *namer, const char *name)
     return namer->library_count;
 }
 
-static void add_late_names(struct columns *out, struct named_library *library)
+static uint32_t add_function(struct namer *namer, uint32_t library, struct symbol symbol)
 {
-    size_t kept = 0;
-    VEC_EACH (function, &library->unnamed) {
-        const char *name = binary_names_find(library->binary, function->address).name;
-        if (!name[0] || out->late_name_bytes > MAX_LATE_NAME_BYTES) {
-            library->unnamed.items[kept++] = *function;
-            continue;
-        }
-        Perfd__LateName *late_name = NEW(Perfd__LateName);
-        perfd__late_name__init(late_name);
-        late_name->function = function->number;
-        late_name->name = copy_name(name);
-        out->late_name_bytes += perfd__late_name__get_packed_size(late_name);
-        VEC_PUSH(&out->late_names, late_name);
-    }
-    library->unnamed.count = kept;
+    struct columns *out = &namer->out;
+    VEC_PUSH(&out->function_libraries, library);
+    VEC_PUSH(&out->function_addresses, symbol.address);
+    VEC_PUSH(&out->function_names, copy_name(symbol.name));
+    return ++namer->function_count;
+}
+
+static void add_generated_frame(struct namer *namer, struct batch *batch, struct named_library *library,
+                                uint64_t site)
+{
+    uint64_t address = site;
+    char *name = perf_map_name(library->binary->perf_map, &address, &batch->notes);
+    uint32_t function =
+        add_function(namer, library->number, (struct symbol){.address = address, .name = name});
+    VEC_PUSH(&library->generated, (struct generated_function){site, function, checksum_of(name)});
+    VEC_PUSH(&namer->out.frame_functions, function);
+    VEC_PUSH(&namer->out.frame_offsets, 0);
+    free(name);
 }
 
 static void add_frame(struct namer *namer, struct batch *batch, const struct new_frame *frame)
 {
     struct named_library *library = &namer->libraries.items[frame->library - 1];
-    struct columns *out = &namer->out;
-    refresh(library, batch);
+    refresh(namer, library, batch);
+    if (library->binary->perf_map) {
+        add_generated_frame(namer, batch, library, frame->address);
+        return;
+    }
     struct symbol symbol = binary_names_find(library->binary, frame->address);
-
     uint32_t function = map_get(&library->functions, symbol.address);
     if (!function) {
-        map_put(&library->functions, symbol.address, function = ++namer->function_count);
         const char *module = binary_names_module(library->binary, symbol);
-        VEC_PUSH(&out->function_libraries, *module ? module_number(namer, module) : library->number);
-        VEC_PUSH(&out->function_addresses, symbol.address);
-        VEC_PUSH(&out->function_names, copy_name(symbol.name));
-        if (!symbol.name[0] && library->binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT)
-            VEC_PUSH(&library->unnamed, (struct unnamed_function){function, symbol.address});
+        function = add_function(namer, *module ? module_number(namer, module) : library->number, symbol);
+        map_put(&library->functions, symbol.address, function);
     }
-    VEC_PUSH(&out->frame_functions, function);
-    VEC_PUSH(&out->frame_offsets, frame->address - symbol.address);
+    VEC_PUSH(&namer->out.frame_functions, function);
+    VEC_PUSH(&namer->out.frame_offsets, frame->address - symbol.address);
 }
 
 static void point_chunk_at(struct columns *out, Perfd__Chunk *chunk)
@@ -202,13 +247,8 @@ void namer_fill(struct namer *namer, struct batch *batch, Perfd__Chunk *chunk)
 
     VEC_EACH (library, &namer->libraries) {
         library->refreshed = false;
-        if (library->binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT) {
-            refresh(library, batch);
-            add_late_names(&namer->out, library);
-            if (namer->out.late_names.count && batch->header.segment > 0)
-                NOTE(&batch->notes, "a perf map that is written late names only its own segment's samples; "
-                                    "to name all, make --segment longer than the run");
-        }
+        if (library->binary->perf_map)
+            refresh(namer, library, batch);
     }
     VEC_EACH (binary, &batch->libraries)
         add_library(namer, batch, *binary);

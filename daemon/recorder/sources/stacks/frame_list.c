@@ -1,15 +1,11 @@
 #include "daemon/recorder/sources/stacks/frame_list.h"
 
 #include "daemon/recorder/code/art/runtime.h"
+#include "daemon/recorder/code/perf_map.h"
 
 static struct binary *binary_of(struct frame_list *list, const struct mapping *mapping)
 {
-    struct process *process = list->thread->process;
-    if (mapping->module)
-        return module_binary(mapping->module, list->loader, list->thread->tid, mapping->start, mapping->end);
-    if (!process->jit)
-        process->jit = module_new_jit();
-    return module_binary(process->jit, list->loader, process->pid, 0, 0);
+    return module_binary(mapping->module, list->loader, list->thread->tid, mapping->start, mapping->end);
 }
 
 // NULL if the process has no ART, or with `waiting` set if libart.so is being loaded.
@@ -36,22 +32,37 @@ static const struct unwind_rule *add_java_frame(struct frame_list *list, art_fin
     return frame.rule;
 }
 
+static const struct unwind_rule *add_generated_frame(struct frame_list *list, uint64_t address)
+{
+    if (runtime_of(list))
+        return add_java_frame(list, art_runtime_find_code, address);
+    struct binary *binary =
+        perf_map_find(tasks_generated_code(list->thread->process), list->loader, list->time, &address);
+    list->waiting |= !binary;
+    if (!binary)
+        return NULL;
+    list->items[list->count++] = (struct frame){binary, address};
+    return &rule_none;
+}
+
 const struct unwind_rule *frame_list_add(struct frame_list *list, uint64_t address, bool is_innermost)
 {
     const struct mapping *mapping = address_space_find(&list->thread->process->space, address);
     if (!mapping && !is_innermost)
         return NULL;
-    if (mapping && !mapping->module && runtime_of(list))
-        return add_java_frame(list, art_runtime_find_code, address);
+    if (mapping && !mapping->module)
+        return add_generated_frame(list, address);
     struct binary *binary = mapping ? binary_of(list, mapping) : list->unmapped;
     if (!binary) {
         list->waiting = true;
         return NULL;
     }
+    // Only the loader can tell what a memfd holds.
+    if (binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_JIT)
+        return add_generated_frame(list, address);
 
     struct frame *frame = &list->items[list->count++];
-    *frame = (struct frame){binary, mapping && mapping->module ? address - mapping->start + mapping->offset
-                                                               : address};
+    *frame = (struct frame){binary, mapping ? address - mapping->start + mapping->offset : address};
     if (binary->table) {
         const struct unwind_site *site = unwind_table_find(binary->table, frame->address);
         frame->address += site->bias;
