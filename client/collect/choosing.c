@@ -182,6 +182,12 @@ static bool add_folder(struct recording_group *group, const char *folder, struct
     if (group->choice.serial)
         print_note("-s chooses nothing in %s: only a folder from 'collect' knows each recording's device",
                    folder);
+    string_list failed = system_list(folder, "*.perfd.failed");
+    if (failed.count)
+        VEC_PUSH(&group->left_out,
+                 xasprintf("%s run%s in %s failed, and %s left out", format_count(failed.count).text,
+                           plural(failed.count), folder, failed.count == 1 ? "is" : "are"));
+    string_list_free(&failed);
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         string_list paths = system_list(folder, patterns[i]);
         bool found = paths.count, added = true;

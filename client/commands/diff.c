@@ -23,7 +23,8 @@ static const struct flag diff_flags[] = {
     {"fail-above", 0, "PERCENT",
      "exit 4 if anything is shown to be this much slower, and 5 if that cannot be judged"},
     {"allow", 0, "PROBLEM,...",
-     "judge despite these: untrusted, device, sampling, duration, frequency, temperature, missing"},
+     "judge despite these: untrusted, device, sampling, duration, frequency, temperature, missing, "
+     "cut_short"},
     {"children", 0, NULL, "compare each function with what it calls, rather than by itself"},
     {"limit", 0, "N", "rows in each table of the text (default 10; 0 for all)"},
     {"output", 'o', "FILE", "also write an HTML page with a differential flame graph"},
@@ -53,10 +54,10 @@ static bool waive(const char *name, struct gate *gate, struct error *error)
             return true;
         }
     }
-    return FAIL(
-        error, ERROR_USAGE,
-        "--allow takes untrusted, device, sampling, duration, frequency, temperature or missing, not '%s'",
-        name);
+    return FAIL(error, ERROR_USAGE,
+                "--allow takes untrusted, device, sampling, duration, frequency, temperature, missing or "
+                "cut_short, not '%s'",
+                name);
 }
 
 static bool read_gate(const struct invocation *invocation, struct gate *gate, struct error *error)
@@ -79,9 +80,8 @@ static bool add_run(const struct invocation *invocation, struct naming naming, c
     struct profile *profile = report_input_load_one(invocation, naming, name, &event, error);
     if (!profile)
         return false;
-    if (profile->origin.part_note)
-        print_note("%s", profile->origin.part_note);
-    study_add_run(study, side, profile, event);
+    study_add_run(study, side, profile, event,
+                  report_input_names_event(invocation) ? EVENT_BIT(event) : ALL_EVENTS);
     profile_free(profile);
     return true;
 }
@@ -117,10 +117,13 @@ static bool load_study(const struct invocation *invocation, struct study *study,
         own.proguard = own_mappings[side] ? own_mappings[side] : naming.proguard;
         VEC_EACH (name, &groups[side].names)
             loaded = loaded && add_run(invocation, own, *name, study, side, error);
+        VEC_EACH (sentence, &groups[side].left_out)
+            VEC_PUSH(&study->notes, xasprintf("%s: %s", side == BEFORE ? "before" : "after", *sentence));
         proguard_free(own_mappings[side]);
         choosing_free(&groups[side]);
     }
     report_input_free_naming(&naming);
+    study_finish(study);
     return loaded;
 }
 

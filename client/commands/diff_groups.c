@@ -72,8 +72,6 @@ bool diff_groups_read(const struct invocation *invocation, struct recording_grou
                 return false;
         if (!choosing_check(&groups[side], side == BEFORE ? " for before" : " for after", error))
             return false;
-        VEC_EACH (sentence, &groups[side].left_out)
-            print_note("%s: %s", side == BEFORE ? "before" : "after", *sentence);
     }
     return !shared || check_apart(groups, error);
 }

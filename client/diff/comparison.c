@@ -2,13 +2,13 @@
 
 #include <math.h>
 
+#include "client/diff/doubts.h"
+#include "client/diff/evidence.h"
 #include "client/diff/steadying.h"
 #include "client/profile/layout.h"
 
 enum {
     FEWEST_RUNS = 3,
-    // A headline figure that seems to have grown by this many times the limit is not passed as noise.
-    SUSPICIOUS_LIMITS = 2,
 };
 
 // Each test makes all the others stricter, so a figure with less than this part of the time is
@@ -83,6 +83,15 @@ static bool is_only_in(const struct change *change, enum side side)
     return change->figure->kind == FIGURE_FUNCTION && !change->figure->runs[!side].count;
 }
 
+// What no sample shows is small and unsteady in most runs, so its limit is a part of the total.
+static bool has_passed_limit(const struct comparison *comparison, const struct change *change)
+{
+    double growth = change->figure->is_unsampled
+                        ? change_size(change) / comparison_total(comparison)->value[BEFORE]
+                        : change_growth(change);
+    return change->kind == CHANGE_SLOWER && growth > comparison->gate.limit;
+}
+
 // A function that was only renamed is new, and another is gone. So new ones count only if together they cost
 // more than those that are gone.
 static void mark_regressions(struct comparison *comparison)
@@ -94,9 +103,7 @@ static void mark_regressions(struct comparison *comparison)
                 is_only_in(change, side) && change->kind != CHANGE_UNTESTED ? change->value[side] : 0;
     bool replaced = only_in[AFTER] <= (1 + comparison->gate.limit) * only_in[BEFORE];
     VEC_EACH (change, &comparison->changes)
-        change->regression = change->kind == CHANGE_SLOWER &&
-                             change_growth(change) > comparison->gate.limit &&
-                             !(replaced && is_only_in(change, AFTER));
+        change->regression = has_passed_limit(comparison, change) && !(replaced && is_only_in(change, AFTER));
 }
 
 // A message that is new has no earlier time to be tested against. Those that every run now has count if,
@@ -153,57 +160,19 @@ static void count_runs(struct comparison *comparison)
 {
     size_t before = comparison->study->runs[BEFORE].count, after = comparison->study->runs[AFTER].count;
     if (MIN(before, after) < FEWEST_RUNS)
-        VEC_PUSH(
-            &comparison->obstacles,
-            (struct obstacle){OBSTACLE_FEW_RUNS,
-                              xasprintf("%zu run%s against %zu cannot show how much runs vary by "
-                                        "themselves; each side needs %d or more, as from 'perfctl record "
-                                        "--repeat 8'",
-                                        before, plural(before), after, FEWEST_RUNS)});
+        VEC_PUSH(&comparison->obstacles,
+                 (struct obstacle){
+                     .kind = OBSTACLE_FEW_RUNS,
+                     .sentence = xasprintf("%zu run%s against %zu cannot show how much runs vary by "
+                                           "themselves; each side needs %d or more, as from 'perfctl record "
+                                           "--repeat 8'",
+                                           before, plural(before), after, FEWEST_RUNS)});
     else if (!comparison->tested)
         VEC_PUSH(
             &comparison->obstacles,
-            (struct obstacle){OBSTACLE_NO_FIGURES,
-                              xstrdup("the groups have no samples, messages, frames or start-up in common")});
-}
-
-// An app that no longer finishes starting, or no longer draws, has not passed.
-static void check_missing(struct comparison *comparison)
-{
-    const conditions_list *runs = comparison->study->runs;
-    VEC_EACH (change, &comparison->changes) {
-        const struct figure *figure = change->figure;
-        size_t before = figure->runs[BEFORE].count, after = figure->runs[AFTER].count;
-        if (!figure->headline || 2 * before <= runs[BEFORE].count || 2 * after > runs[AFTER].count)
-            continue;
-        VEC_PUSH(
-            &comparison->obstacles,
-            (struct obstacle){OBSTACLE_MISSING,
-                              xasprintf("'%s%s' was measured in %zu of %zu runs before, but in %zu of %zu "
-                                        "after: it did not happen or did not finish, or its source was not "
-                                        "recorded",
-                                        figure->kind == FIGURE_FRAMES ? "frame time " : "", figure->name,
-                                        before, runs[BEFORE].count, after, runs[AFTER].count)});
-        return;
-    }
-}
-
-// A gate must not pass only because the runs are too noisy to prove what they suggest.
-static void check_noise(struct comparison *comparison)
-{
-    VEC_EACH (change, &comparison->changes) {
-        if (!change->figure->headline || change->kind != CHANGE_NOISE ||
-            change_growth(change) <= SUSPICIOUS_LIMITS * comparison->gate.limit)
-            continue;
-        double base = change->value[BEFORE] / 100;
-        VEC_PUSH(&comparison->obstacles,
-                 (struct obstacle){OBSTACLE_NOISE,
-                                   xasprintf("'%s' seems %.1f%% slower, give or take %.1f%%, which is too "
-                                             "noisy to tell; record more runs, or on a quieter device",
-                                             change->figure->name, change_size(change) / base,
-                                             change->margin / base)});
-        return;
-    }
+            (struct obstacle){
+                .kind = OBSTACLE_NO_FIGURES,
+                .sentence = xstrdup("the groups have no samples, messages, frames or start-up in common")});
 }
 
 static bool is_obstructed(const struct comparison *comparison)
@@ -214,19 +183,30 @@ static bool is_obstructed(const struct comparison *comparison)
     return false;
 }
 
+// Runs with much in no sample cannot be compared by function, and so cannot pass. Their totals are right.
+static bool mark_total_despite_obstacles(struct comparison *comparison)
+{
+    VEC_EACH (obstacle, &comparison->obstacles)
+        if (!gate_waives(comparison->gate, obstacle->kind) && !obstacle->spares_total)
+            return false;
+    VEC_EACH (change, &comparison->changes)
+        if (change->figure->kind == FIGURE_TOTAL)
+            return change->regression = has_passed_limit(comparison, change);
+    return false;
+}
+
 static enum outcome judge(struct comparison *comparison)
 {
     if (isnan(comparison->gate.limit))
         return OUTCOME_NO_GATE;
     if (is_obstructed(comparison))
-        return OUTCOME_NOT_JUDGED;
+        return mark_total_despite_obstacles(comparison) ? OUTCOME_REGRESSED : OUTCOME_NOT_JUDGED;
     mark_regressions(comparison);
     mark_new_messages(comparison);
     VEC_EACH (change, &comparison->changes)
         if (change->regression)
             return OUTCOME_REGRESSED;
-    check_missing(comparison);
-    check_noise(comparison);
+    evidence_check(comparison);
     return is_obstructed(comparison) ? OUTCOME_NOT_JUDGED : OUTCOME_PASSED;
 }
 
@@ -246,10 +226,18 @@ static bool can_steady(const struct comparison *comparison)
            MIN(study->runs[BEFORE].count, study->runs[AFTER].count) >= FEWEST_RUNS;
 }
 
+static bool has_spans(const struct study *study)
+{
+    VEC_EACH (figure, &study->figures)
+        if (!figure_is_sampled(figure) && figure->runs[BEFORE].count && figure->runs[AFTER].count)
+            return true;
+    return false;
+}
+
 struct comparison comparison_make(const struct study *study, struct gate gate)
 {
-    struct comparison comparison = {.study = study, .gate = gate};
-    conditions_compare(&study->runs[BEFORE], &study->runs[AFTER], &comparison.obstacles);
+    struct comparison comparison = {.study = study, .gate = gate, .notes = doubts_list(study)};
+    conditions_compare(&study->runs[BEFORE], &study->runs[AFTER], has_spans(study), &comparison.obstacles);
     bool same_event = true;
     VEC_EACH (obstacle, &comparison.obstacles)
         same_event &= obstacle->kind != OBSTACLE_EVENT;
@@ -269,5 +257,6 @@ void comparison_free(struct comparison *comparison)
     VEC_EACH (obstacle, &comparison->obstacles)
         free(obstacle->sentence);
     VEC_FREE(&comparison->obstacles);
+    string_list_free(&comparison->notes);
     VEC_FREE(&comparison->changes);
 }

@@ -42,6 +42,7 @@ struct comparison {
     VEC(struct change) changes;
     size_t tested;
     obstacle_list obstacles; // also those that are waived
+    string_list notes;
     enum outcome outcome;
 };
 

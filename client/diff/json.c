@@ -34,14 +34,24 @@ static json_t *changes_json(const struct comparison *comparison, enum figure_kin
     return array;
 }
 
+static json_t *sentences_json(const string_list *sentences, string_maker *string)
+{
+    json_t *array = json_array();
+    VEC_EACH (sentence, sentences)
+        json_array_append_new(array, string(*sentence));
+    return array;
+}
+
 static json_t *group_json(const conditions_list *runs, string_maker *string)
 {
     json_t *array = json_array();
     VEC_EACH (run, runs)
-        json_array_append_new(array, json_pack("{s:o,s:o,s:b,s:o,s:o}", "recording", string(run->recording),
-                                               "device", string(run->device), "trusted", !run->problem,
-                                               "average_khz", number_json(run->khz), "celsius",
-                                               number_json(run->celsius)));
+        json_array_append_new(array, json_pack("{s:o,s:o,s:b,s:o,s:o,s:o,s:o}", "recording",
+                                               string(run->recording), "device", string(run->device),
+                                               "trusted", !run->verdict.problems.count, "problems",
+                                               sentences_json(&run->verdict.problems, string), "notes",
+                                               sentences_json(&run->verdict.notes, string), "average_khz",
+                                               number_json(run->khz), "celsius", number_json(run->celsius)));
     return array;
 }
 
@@ -74,6 +84,7 @@ json_t *comparison_json(const struct comparison *comparison, string_maker *strin
         group_json(&study->runs[AFTER], string), "event", string(first->event), "unit", string(first->unit),
         "tested", (json_int_t)comparison->tested, "total", total ? change_json(total, string) : json_null());
     free(summary);
+    json_object_set_new(document, "notes", sentences_json(&comparison->notes, string));
     for (enum figure_kind kind = FIGURE_FUNCTION; kind < FIGURE_KIND_COUNT; kind++)
         json_object_set_new(document, sections[kind], changes_json(comparison, kind, string));
     return document;

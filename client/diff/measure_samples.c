@@ -5,6 +5,10 @@
 #include "client/profile/time_view.h"
 #include "common/base/clock.h"
 
+#define TOTAL_NAME "all samples"
+// A run without the count had less than this part unsampled, or else says so in its verdict.
+#define UNREMARKED_SHARE 0.03
+
 // Returns each function's name in the study. Code without a name moves from build to build, so all of a
 // library's is one.
 static uint32_t *name_functions(struct study *study, const struct profile *profile)
@@ -62,9 +66,10 @@ static void measure_functions(struct study *study, enum side side, const struct 
     tally_list tallies = tally_events(&merged, EVENT_BIT(event), (struct tally_request){0});
     const struct tally *tally = &tallies.items[0];
     double coarsest = coarsest_step(profile, event);
-    if (tally->all.samples)
-        study_observe(study, side, FIGURE_TOTAL, "all samples", observe_cost(tally->all, coarsest),
-                      (double)tally->all.weight)
+    struct cost sampled = {tally->all.samples, tally->all.weight - tally->unsampled};
+    if (sampled.samples)
+        study_observe(study, side, FIGURE_TOTAL, TOTAL_NAME, observe_cost(sampled, coarsest),
+                      (double)sampled.weight)
             ->headline = true;
     VEC_EACH (row, &tally->functions) {
         struct cost cost = study->with_callees ? row->total : row->self;
@@ -80,16 +85,21 @@ static void measure_functions(struct study *study, enum side side, const struct 
     free(merged.frames.items);
 }
 
+static void add_path_weight(struct study *study, enum side side, uint32_t path, double weight)
+{
+    while (study->path_weights[side].count <= path)
+        VEC_PUSH(&study->path_weights[side], 0);
+    study->path_weights[side].items[path] += weight;
+}
+
 static void measure_paths(struct study *study, enum side side, const struct profile *profile, uint32_t event,
                           const uint32_t *names)
 {
     uint32_t *paths = path_tree_add_samples(&study->tree, profile, EVENT_BIT(event), names,
                                             key_table_intern_text(&study->names, TRUNCATED_ROOT));
-    while (study->path_weights[side].count < study->tree.paths.count)
-        VEC_PUSH(&study->path_weights[side], 0);
     for (size_t i = 0; i < profile->samples.count; i++)
         if (profile->samples.event[i] == event)
-            study->path_weights[side].items[paths[i]] += (double)profile->samples.weight[i];
+            add_path_weight(study, side, paths[i], (double)profile->samples.weight[i]);
     free(paths);
 }
 
@@ -100,4 +110,59 @@ void measure_samples(struct study *study, enum side side, const struct profile *
     if (study->with_paths)
         measure_paths(study, side, profile, event, names);
     free(names);
+}
+
+static void add_unsampled(struct study *study, enum side side, size_t place)
+{
+    struct figure *row = study_figure(study, FIGURE_FUNCTION, UNSAMPLED_NAME);
+    struct figure *total = study_figure(study, FIGURE_TOTAL, TOTAL_NAME);
+    struct sighting *sampled = &total->runs[side].items[place];
+    double weight = study->runs[side].items[sampled->run].unsampled, step = sampled->observation.resolution;
+    sampled->observation.value += weight;
+    total->spent[side] += weight;
+    row->is_unsampled = true;
+    row->library = UNSAMPLED_NAME;
+    row->spent[side] += weight;
+    VEC_PUSH(&row->runs[side], (struct sighting){sampled->run, {weight, weight * step, step}});
+    if (study->with_paths)
+        add_path_weight(
+            study, side,
+            path_tree_extend(&study->tree, 0, key_table_intern_text(&study->names, UNSAMPLED_NAME)), weight);
+}
+
+static void leave_undecided(struct study *study, enum side side, size_t place)
+{
+    const struct sighting *sampled = &study_figure(study, FIGURE_TOTAL, TOTAL_NAME)->runs[side].items[place];
+    struct conditions *run = &study->runs[side].items[sampled->run];
+    run->undecided += fmax(run->unsampled - UNREMARKED_SHARE * sampled->observation.value, 0);
+}
+
+static bool has_total(const struct study *study)
+{
+    VEC_EACH (figure, &study->figures)
+        if (figure->kind == FIGURE_TOTAL)
+            return true;
+    return false;
+}
+
+// Beside runs without the count, as from another tool, only the samples are like for like.
+void measure_unsampled(struct study *study)
+{
+    bool are_all_counted = true;
+    double sum = 0;
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        VEC_EACH (run, &study->runs[side]) {
+            are_all_counted &= run->is_counted;
+            sum += run->unsampled;
+        }
+    }
+    if (sum == 0 || !has_total(study))
+        return;
+    for (enum side side = BEFORE; side < SIDES; side++)
+        for (size_t place = 0; place < study_figure(study, FIGURE_TOTAL, TOTAL_NAME)->runs[side].count;
+             place++)
+            (are_all_counted ? add_unsampled : leave_undecided)(study, side, place);
+    if (!are_all_counted)
+        VEC_PUSH(&study->notes, xstrdup("some runs lack the kernel's own count, so what no sample shows is "
+                                        "left out of all the totals"));
 }

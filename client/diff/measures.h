@@ -8,3 +8,6 @@ void measure_samples(struct study *study, enum side side, const struct profile *
 
 // Looper messages, frames and the start-up.
 void measure_spans(struct study *study, enum side side, const struct profile *profile);
+
+// Adds what no sample shows to the totals, and as a function, if every run has the kernel's count.
+void measure_unsampled(struct study *study);

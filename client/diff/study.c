@@ -2,15 +2,20 @@
 
 #include "client/diff/measures.h"
 
-void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event)
+void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event,
+                   event_set judged)
 {
-    VEC_PUSH(&study->runs[side], conditions_of(profile, event));
+    VEC_PUSH(&study->runs[side], conditions_of(profile, event, judged));
     measure_samples(study, side, profile, event);
     measure_spans(study, side, profile);
 }
 
-struct figure *study_observe(struct study *study, enum side side, enum figure_kind kind, const char *name,
-                             struct observation observation, double spent)
+void study_finish(struct study *study)
+{
+    measure_unsampled(study);
+}
+
+struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name)
 {
     uint32_t name_id = key_table_intern_text(&study->names, name);
     uint32_t id = id_table_intern(&study->figure_ids, map_pair(kind, name_id), study->figures.count);
@@ -18,7 +23,13 @@ struct figure *study_observe(struct study *study, enum side side, enum figure_ki
         VEC_PUSH(
             &study->figures,
             (struct figure){.kind = kind, .name = key_table_text(&study->names, name_id), .library = ""});
-    struct figure *figure = &study->figures.items[id];
+    return &study->figures.items[id];
+}
+
+struct figure *study_observe(struct study *study, enum side side, enum figure_kind kind, const char *name,
+                             struct observation observation, double spent)
+{
+    struct figure *figure = study_figure(study, kind, name);
     VEC_PUSH(&figure->runs[side], (struct sighting){study->runs[side].count - 1, observation});
     figure->spent[side] += spent;
     return figure;
@@ -51,6 +62,7 @@ void study_free(struct study *study)
             VEC_FREE(&figure->runs[side]);
     }
     VEC_FREE(&study->figures);
+    string_list_free(&study->notes);
     path_tree_free(&study->tree);
     key_table_free(&study->names);
     id_table_free(&study->figure_ids);

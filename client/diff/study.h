@@ -27,6 +27,7 @@ struct figure {
     enum figure_kind kind;
     const char *name;
     const char *library; // of a function; otherwise empty
+    bool is_unsampled;   // it is no function, but what the kernel counted beyond them
     bool headline;       // it stands for its whole kind, as the median does for frames
     // One for each run that has it.
     VEC(struct sighting {
@@ -43,6 +44,7 @@ struct study {
     bool with_paths;
 
     conditions_list runs[SIDES];
+    string_list notes; // of the groups as a whole
     VEC(struct figure) figures;
     struct path_tree tree;           // its keys are names
     VEC(double) path_weights[SIDES]; // each path's own, in all runs together; 0 past the end
@@ -51,11 +53,19 @@ struct study {
     struct id_table target_processes, frame_kinds; // the first that were met: by side, and by process
 };
 
-void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event);
+// The arguments are as for conditions_of.
+void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event,
+                   event_set judged);
+
+// Call it once all runs have been added.
+void study_finish(struct study *study);
 
 // For the files that measure a run: adds the run's observation of a figure, and the time that is behind it.
 struct figure *study_observe(struct study *study, enum side side, enum figure_kind kind, const char *name,
                              struct observation observation, double spent);
+
+// The figure of that kind and name, which is added if it is new.
+struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name);
 
 // A copy of what one side observed, in the order of its runs, which the caller frees. A run without a sample
 // of a function spent no time in it. One without a message says nothing of its length, and is left out.

@@ -178,4 +178,6 @@ void comparison_print(const struct comparison *comparison, size_t limit, FILE *o
                                                     obstacle_name(obstacle->kind))
                                         : xstrdup(obstacle->sentence));
     }
+    VEC_EACH (note, &comparison->notes)
+        layout_paragraph(out, "  note: ", *note);
 }

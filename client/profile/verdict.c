@@ -10,6 +10,7 @@
 #include "client/profile/layout.h"
 #include "client/profile/tables.h"
 #include "client/profile/unnamed.h"
+#include "common/base/session_reasons.h"
 
 #define FEW_SAMPLES_POINTS 4.9
 
@@ -295,7 +296,7 @@ static void judge_session(struct judge *judge)
             xasprintf("the session %s, so the recording stops early%s%s",
                       strcmp(origin->state, "failed") == 0 ? "failed" : "was interrupted", *cause ? ": " : "",
                       cause));
-    else if (strcmp(origin->reason, "size_limit") == 0)
+    else if (strcmp(origin->reason, REASON_SIZE_LIMIT) == 0)
         say(judge, false, xstrdup("the session ended at its size limit; raise --max-size to record more"));
 }
 

@@ -2,8 +2,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
 #include "daemon/platform/timer.h"
-#include "daemon/sessions/reasons.h"
 #include "daemon/sessions/session_parts.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/base/session_reasons.h"
 #include "daemon/black_box/ring_spec.h"
 #include "daemon/platform/power.h"
 #include "daemon/platform/thermal.h"
-#include "daemon/sessions/reasons.h"
 #include "daemon/sessions/spec.h"
 
 #define MIN_INTERVAL_NS (100 * NS_PER_MS)

@@ -7,10 +7,10 @@
 #include "common/base/clock.h"
 #include "common/base/labels.h"
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
 #include "daemon/platform/log.h"
 #include "daemon/schedules/rules.h"
-#include "daemon/sessions/reasons.h"
 
 #define LOOK_FOR_APP_NS ((int64_t)(200 * NS_PER_MS))
 // A start that is older than this came while perfd was not running.

@@ -4,9 +4,9 @@
 
 #include "common/base/memory.h"
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
 #include "common/base/text.h"
 #include "daemon/platform/frames.h"
-#include "daemon/sessions/reasons.h"
 
 // More than a day of the fastest sampling. A false count near 2^63 would spoil the catalogue's totals for
 // good.

@@ -1,12 +1,12 @@
 #include "daemon/sessions/repair.h"
 
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
 #include "daemon/black_box/black_box.h"
 #include "daemon/black_box/ring_store.h"
 #include "daemon/platform/log.h"
 #include "daemon/sessions/catalog_list.h"
-#include "daemon/sessions/reasons.h"
 #include "daemon/sessions/recording_file.h"
 #include "daemon/sessions/removal.h"
 

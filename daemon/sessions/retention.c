@@ -5,10 +5,10 @@
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
 #include "daemon/platform/log.h"
 #include "daemon/platform/timer.h"
 #include "daemon/sessions/catalog_list.h"
-#include "daemon/sessions/reasons.h"
 #include "daemon/sessions/removal.h"
 
 // Nothing tells when something else fills the disk, or when the wall clock jumps.

@@ -4,12 +4,12 @@
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
 #include "daemon/black_box/black_box.h"
 #include "daemon/black_box/save.h"
 #include "daemon/platform/log.h"
 #include "daemon/platform/timer.h"
-#include "daemon/sessions/reasons.h"
 #include "daemon/sessions/session_info.h"
 #include "daemon/sessions/session_parts.h"
 

@@ -7,9 +7,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
 #include "daemon/platform/android.h"
-#include "daemon/sessions/reasons.h"
 #include "daemon/sessions/recording_file.h"
 #include "daemon/sessions/removal.h"
 #include "daemon/sessions/repair.h"

@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
 #include "common/base/text.h"
 #include "daemon/black_box/ring_spec.h"
 #include "daemon/platform/android.h"
@@ -14,7 +15,6 @@
 #include "daemon/platform/packages.h"
 #include "daemon/sessions/spec_sources.h"
 
-#define DEFAULT_DURATION_NS (3600 * NS_PER_SECOND)
 #define MAX_DURATION_NS (366 * 86400 * NS_PER_SECOND)
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
 #define DEFAULT_SEGMENT_NS (60 * NS_PER_SECOND)

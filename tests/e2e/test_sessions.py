@@ -5,6 +5,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -270,3 +271,21 @@ def test_each_command_has_help_with_an_example_and_is_in_the_manual(command):
     manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
     assert [flag for flag in re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.M)
             if flag not in manual] == []
+
+
+def test_a_recording_ends_where_it_was_told_to_stop_though_a_recorder_is_late(daemon, busy):
+    session = daemon.begin("-p", busy, "--sources", "stacks,offcpu,resources", "--duration", 0.5)
+    recorders = daemon.recorders()
+    for recorder in recorders:
+        os.kill(recorder, signal.SIGSTOP)
+    time.sleep(2)
+    resumed_unix_ns = time.time_ns()
+    for recorder in recorders:
+        os.kill(recorder, signal.SIGCONT)
+    recording = daemon.finish(session)
+    found = recording.report()
+    ended = recording.session
+    assert found["duration_ns"] == pytest.approx(ended["ended_unix_ns"] - ended["started_unix_ns"], rel=0.1)
+    assert ended["ended_unix_ns"] < resumed_unix_ns
+    assert sum(event["samples"] for event in found["events"]) == ended["samples"]
+    assert found["stacks"]["weight"] < 1.2 * found["duration_ns"]

@@ -30,3 +30,11 @@ def refusal(*arguments: str | Path, status: int = 1) -> tuple[str, str]:
 def counts(rows: Iterable[dict[str, Any]], key: str = "name") -> dict[str, tuple[int, int]]:
     """Self and total samples of a report's rows, in their order."""
     return {row[key]: (row["self"], row["total"]) for row in rows}
+
+
+def gate(*arguments: str | Path) -> tuple[str, ...]:
+    """The outcome of a gate at 5%, and then its problems' codes."""
+    done = subprocess.run([PERFCTL, "diff", *arguments, "--fail-above", "5%", "--json"], capture_output=True)
+    found = json.loads(done.stdout)
+    assert done.returncode == {"passed": 0, "regressed": 4, "not_judged": 5}[found["outcome"]]
+    return found["outcome"], *(problem["code"] for problem in found["problems"])

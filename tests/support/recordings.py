@@ -219,6 +219,12 @@ class Stream:
         self.payload.losses.add(cause=cause, count=count, first_ns=self.now_ns, last_ns=self.now_ns)
         return self
 
+    def unsampled(self, ms: float, event: int = 0, shared: bool = False) -> "Stream":
+        """The kernel counted so much more than the samples of this chunk."""
+        self.payload.unsampled.add(event=event, weight=round(ms * MS), first_ns=self.first_ns,
+                                   last_ns=self.now_ns, shared=shared)
+        return self
+
     def flush(self) -> Chunk:
         """All that was added since the last flush."""
         lost = sum(loss.count for loss in self.payload.losses

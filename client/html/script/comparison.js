@@ -116,7 +116,7 @@ export function showComparison(data, comparison, tables) {
     const problems = allowed =>
         comparison.problems.filter(problem => problem.allowed === allowed).map(problem => problem.message);
     const gist = comparison.summary.replace(/^(passed|REGRESSION|CANNOT JUDGE):? ?/, '');
-    showVerdict({ word, tone, gist, problems: problems(false), notes: problems(true) });
+    showVerdict({ word, tone, gist, problems: problems(false), notes: [...problems(true), ...comparison.notes] });
 
     byId('flame-heading').textContent = 'Differential flame graph';
     byId('flame-legend').append(

@@ -54,6 +54,7 @@ interface Change {
 interface Comparison {
     outcome: string | null;
     summary: string;
+    notes: string[];
     unit: string;
     problems: { message: string; allowed: boolean }[];
     total: Change | null;

@@ -27,6 +27,7 @@ struct stream {
     struct stream_tap tap;
     uint64_t reached_ns; // 0 if the clock counts
     uint64_t kept_from_ns, kept_until_ns;
+    bool has_late_loss; // from after that
     VEC(Perfd__Event *) events;
     source_set sources;
     bool may_write;
@@ -251,6 +252,7 @@ static void widen_loss(struct loss *loss, uint64_t count, uint64_t first_ns, uin
 void stream_add_loss(struct stream *stream, Perfd__LossCause cause, uint64_t count, uint64_t first_ns,
                      uint64_t last_ns)
 {
+    stream->has_late_loss |= last_ns > stream->kept_until_ns;
     // A record of a mapping or a name is missed for long after.
     if (cause == PERFD__LOSS_CAUSE__LOSS_CAUSE_TASK_RECORDS ||
         (last_ns >= stream->kept_from_ns && first_ns <= stream->kept_until_ns))
@@ -328,7 +330,15 @@ void stream_add_thread(struct stream *stream, struct thread *thread)
 
 void stream_add_unsampled(struct stream *stream, const Perfd__Unsampled *unsampled)
 {
-    VEC_PUSH(&stream->batch.unsampled, message_copy(&unsampled->base));
+    Perfd__Unsampled *kept = message_copy(&unsampled->base);
+    // A recorder that was late to stop has counted on, and samples that it then lost are no part of the
+    // session.
+    if (stream->has_late_loss && kept->last_ns > MAX(kept->first_ns, stream->kept_until_ns)) {
+        uint64_t inside_ns = stream->kept_until_ns - MIN(stream->kept_until_ns, kept->first_ns);
+        kept->weight =
+            (int64_t)((double)kept->weight * (double)inside_ns / (double)(kept->last_ns - kept->first_ns));
+    }
+    VEC_PUSH(&stream->batch.unsampled, kept);
 }
 
 void stream_finish(struct stream *stream)

@@ -5,12 +5,12 @@
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
 #include "daemon/platform/android.h"
 #include "daemon/platform/atrace.h"
 #include "daemon/recorder/channel.h"
 #include "daemon/recorder/driver.h"
 #include "daemon/recorder/sources/tracing/decoder.h"
-#include "daemon/sessions/reasons.h"
 #include "daemon/tracer/tracer.pb-c.h"
 #include "daemon/tracer/wire.h"
 

@@ -1,6 +1,11 @@
 // Why sessions end. The words are part of the protocol; docs/protocol.md says what each means.
 #pragma once
 
+#include "common/base/clock.h"
+
+// Of a session that asks for none, unless it is a ring.
+#define DEFAULT_DURATION_NS (3600 * NS_PER_SECOND)
+
 // done
 #define REASON_STOPPED "stopped"
 #define REASON_DURATION "duration"
