@@ -72,6 +72,7 @@ static void read_session(struct builder *builder, const Perfd__Session *session)
         origin->target = builder_text(builder, target);
         free(target);
         origin->app = builder_text(builder, session->spec->app);
+        origin->is_system_wide = session->spec->system_wide;
         origin->has_command = *session->spec->command;
         origin->duration_ns = session->spec->duration_ns;
         if (session->spec->system_wide)

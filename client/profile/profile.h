@@ -180,6 +180,7 @@ struct profile_origin {
     const char *app; // the package, if that is the target
     const char *host, *architecture, *kernel;
     const char *model, *build_fingerprint, *boot_id;
+    bool is_system_wide;
     bool has_command;     // the target is a command that perfctl ran
     uint64_t duration_ns; // after which the session was to end
     uint32_t cpus;

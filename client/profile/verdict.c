@@ -24,6 +24,7 @@ enum {
     NOTED_UNSAMPLED_PERCENT = 3,
     // Every thread leaves part of a period unsampled on every CPU, so a shortfall this small means nothing.
     SLACK_SAMPLES = 50,
+    ROUND_PERIOD_NS = 10000,
     FEW_SAMPLES = 400, // of equal weight, they give a margin of FEW_SAMPLES_POINTS
     UNNAMED_FILES_LISTED = 3,
     MINOR_FILES_LISTED = 10,
@@ -259,6 +260,18 @@ static void judge_undecided(struct judge *judge, const struct tally *tally)
     }
 }
 
+// One thread's clock stands still while it sleeps, and so drifts. The whole system's does not.
+static void judge_rate(struct judge *judge, const struct profile_event *event)
+{
+    uint64_t period_ns = event->frequency ? NS_PER_SECOND / event->frequency : event->period;
+    if (judge->profile->origin.is_system_wide && event_counts_time(event) && !event_has_waits(event) &&
+        period_ns % ROUND_PERIOD_NS == 0)
+        say(judge, false,
+            xstrdup(
+                "samples of the whole system at this round rate can be in step with a program's timer, which "
+                "makes its time far too large or too small; the default rate is not"));
+}
+
 static void judge_event(struct judge *judge, const struct tally *tally, bool any_samples)
 {
     const struct profile *profile = judge->profile;
@@ -269,6 +282,7 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
         judge_names(judge, tally);
         judge_unsampled(judge, tally);
         judge_undecided(judge, tally);
+        judge_rate(judge, &profile->events.items[tally->event]);
         if (judge->with_precision && !profile->events.items[tally->event].off_cpu)
             judge_precision(judge, tally);
     } else if (profile->events.items[tally->event].off_cpu) {

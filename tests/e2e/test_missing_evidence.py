@@ -95,6 +95,13 @@ def test_every_command_says_what_the_filter_could_not_decide(path):
     assert "500 stacks are cut" in refusal("report", path, "--function", "absent")[1]
 
 
+@pytest.mark.parametrize("frequency, noted", [(1000, True), (4000, True), (997, False)])
+def test_a_round_rate_on_the_whole_system_is_noted(path, frequency, noted):
+    stream = Stream(events=[CPU_CLOCK | {"frequency": frequency}]).add("work", 500)
+    write_chunks(path, [opening(spec={"system_wide": True}), stream.flush(), closing()])
+    assert any("in step with" in note for note in report(path)["quality"]["notes"]) == noted
+
+
 def group(folder, make, reason="target_exited", **spec):
     """`make` is given a function that adds seeded noise to a number."""
     folder.mkdir()
