@@ -239,6 +239,7 @@ void explanation_free(struct explanation *explanation)
     }
     VEC_FREE(&explanation->spans);
     VEC_FREE(&explanation->findings);
+    VEC_FREE(&explanation->render_loops);
     string_list_free(&explanation->headlines);
     string_list_free(&explanation->notes);
     splitter_free(explanation->splitter);

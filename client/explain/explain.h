@@ -81,6 +81,7 @@ struct explanation {
     } counts[SPAN_KIND_COUNT];
     VEC(struct slow_span) spans;  // slowest first
     VEC(struct finding) findings; // largest first
+    turn_list render_loops;       // the timeline's, and those that would have been busy spells
     string_list headlines;        // what was looked at, and how much of it was slow
     string_list notes;            // what is inferred, left out or unknown, and what to record next time
     size_t slow_elsewhere;        // slow messages on threads that draw no frames, which are left out

@@ -7,6 +7,7 @@
 #include "client/profile/frame_terms.h"
 #include "client/profile/layout.h"
 #include "client/profile/lookup.h"
+#include "client/profile/render_loops.h"
 
 enum {
     GROUPS_LISTED = 3
@@ -152,6 +153,9 @@ static void note_left_out(struct explanation *explanation)
                            format_count(count->explained).text, slow));
         free(slow);
     }
+    char *loops = render_loops_describe(&explanation->render_loops, &explanation->profile->timeline);
+    if (loops)
+        VEC_PUSH(&explanation->notes, loops);
     size_t elsewhere = explanation->slow_elsewhere;
     if (elsewhere)
         VEC_PUSH(&explanation->notes, xasprintf("%s slow message%s on other threads than the main one, or in "
@@ -241,7 +245,8 @@ const char *remarks_all_clear(const struct explanation *explanation)
 {
     source_set sources = recorded_sources(explanation);
     if (sources & SOURCE_BIT(SOURCE_LOOPER) && explanation->counts[SPAN_MESSAGE].all &&
-        !explanation->slow_elsewhere && !explanation->profile->timeline.gaps.count)
+        !explanation->slow_elsewhere && !explanation->render_loops.count &&
+        !explanation->profile->timeline.gaps.count)
         return "Nothing is slow.";
     if (explanation_has_marked_work(explanation) ||
         (sources & SOURCE_BIT(SOURCE_OFFCPU) && explanation->counts[SPAN_SPELL].all))

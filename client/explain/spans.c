@@ -1,15 +1,15 @@
 #include "client/explain/spans.h"
 
+#include "client/explain/spells.h"
 #include "client/explain/splitter.h"
 #include "client/profile/lookup.h"
+#include "client/profile/render_loops.h"
 #include "common/base/clock.h"
 
 // What a person begins to notice. A real app's cold start always takes longer.
 #define SLOW_STARTUP_NS (100 * NS_PER_MS)
-#define SHORTEST_HANG_NS (250 * NS_PER_MS)
 
 enum {
-    FEWEST_SAMPLES_IN_A_SPELL = 3,
     DEEPEST_CALL_CHAIN = 16,
 };
 
@@ -24,6 +24,7 @@ struct search {
     const struct explain_options *options;
     const struct timeline *timeline;
     struct thread_notes *threads;
+    struct render_loops *render_loops;
     uint64_t longest[ALWAYS_EXPLAINED]; // so far, in falling order
 };
 
@@ -292,65 +293,6 @@ static void consider_spell(struct search *search, uint32_t task, uint64_t start_
         consider(search, span);
 }
 
-static bool has_polls(const moment_list *waiting)
-{
-    VEC_EACH (wait, waiting)
-        if (wait->stack->clues & CLUE_POLL)
-            return true;
-    return false;
-}
-
-// From each wait in epoll to the next.
-static void find_spells_between_polls(struct search *search, uint32_t task, const moment_list *waiting)
-{
-    const struct moment *poll = NULL;
-    VEC_EACH (wait, waiting) {
-        if (!(wait->stack->clues & CLUE_POLL))
-            continue;
-        if (poll)
-            consider_spell(search, task, poll->time_ns + poll->wait_ns, wait->time_ns);
-        poll = wait;
-    }
-}
-
-// A thread that was already stuck when the recording began, or that stays stuck, has no poll on that side. So
-// take its long waits of the kinds that are never idleness.
-static void find_hangs(struct search *search, uint32_t task, const moment_list *waiting)
-{
-    size_t first_poll = waiting->count, last_poll = 0;
-    for (size_t i = 0; i < waiting->count; i++) {
-        if (waiting->items[i].stack->clues & CLUE_POLL) {
-            first_poll = MIN(first_poll, i);
-            last_poll = i;
-        }
-    }
-    for (size_t i = 0; i < waiting->count; i++) {
-        const struct moment *wait = &waiting->items[i];
-        if ((i < first_poll || i > last_poll) && wait->wait_ns >= SHORTEST_HANG_NS &&
-            wait->stack->clues & (CLUE_LOCK | CLUE_BINDER) && !(wait->stack->clues & CLUE_PREEMPTED))
-            consider_spell(search, task, wait->time_ns, wait->time_ns + wait->wait_ns);
-    }
-}
-
-// Samples one after another. Time in which the thread is known to have wanted a CPU does not part them.
-static void find_spells_of_running(struct search *search, uint32_t task, const moment_list *running)
-{
-    uint64_t period_ns = search->explanation->splitter->sampled.period_ns;
-    for (size_t first = 0, last = 0; last < running->count; last++) {
-        uint64_t time_ns = running->items[last].time_ns;
-        if (last + 1 < running->count) {
-            uint64_t next_ns = running->items[last + 1].time_ns;
-            struct state_times times =
-                task_state_times(&search->timeline->tasks.items[task], time_ns, next_ns);
-            if (next_ns - time_ns - times.in[TASK_RUNNABLE] <= period_ns * 5 / 2)
-                continue;
-        }
-        if (last + 1 - first >= FEWEST_SAMPLES_IN_A_SPELL)
-            consider_spell(search, task, running->items[first].time_ns, time_ns);
-        first = last + 1;
-    }
-}
-
 // Frames, slices and calls do not show a main thread's long message. Only the looper source does.
 static bool may_hide_messages(const struct search *search, uint32_t index)
 {
@@ -368,19 +310,25 @@ static void find_spells(struct search *search)
     // Where the main thread is an event loop, long work on a plain thread is as it should be.
     struct map looping = {0};
     for (uint32_t i = 0; !marked && i < search->timeline->tasks.count; i++)
-        if (tasks[i].selected && task_is_main(&tasks[i]) && has_polls(&sampled_task(sampled, i)->waiting))
+        if (tasks[i].selected && task_is_main(&tasks[i]) && spells_has_polls(sampled, i))
             map_put(&looping, tasks[i].pid, 1);
+    turn_list spells = {0}, stalls = {0};
     for (uint32_t i = 0; i < search->timeline->tasks.count; i++) {
         if (tasks[i].selected && task_is_main(&tasks[i]))
-            find_hangs(search, i, &sampled_task(sampled, i)->waiting);
-        if (!tasks[i].selected || (marked && !may_hide_messages(search, i)))
+            spells_of_hangs(sampled, i, &stalls);
+        if (!tasks[i].selected || (marked && !may_hide_messages(search, i)) || search->threads[i].has_turns)
             continue;
-        const struct task_samples *samples = sampled_task(sampled, i);
-        if (has_polls(&samples->waiting))
-            find_spells_between_polls(search, i, &samples->waiting);
+        if (spells_has_polls(sampled, i))
+            spells_between_polls(sampled, i, &spells);
         else if (!map_get(&looping, tasks[i].pid))
-            find_spells_of_running(search, i, &samples->running);
+            spells_of_running(sampled, i, &spells);
     }
+    VEC_EACH (spell, &spells)
+        render_loops_split(search->render_loops, *spell, &search->explanation->render_loops, &stalls);
+    VEC_EACH (stall, &stalls)
+        consider_spell(search, stall->task, stall->start_ns, stall->end_ns);
+    VEC_FREE(&spells);
+    VEC_FREE(&stalls);
     map_free(&looping);
 }
 
@@ -475,12 +423,17 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
     struct search search = {.explanation = explanation,
                             .options = options,
                             .timeline = timeline,
+                            .render_loops = render_loops_open(explanation->profile),
                             .threads = xcalloc(timeline->tasks.count + 1, sizeof *search.threads)};
     find_drawing_threads(&search);
     VEC_EACH (turn, &timeline->turns)
         search.threads[turn->task].has_turns = true;
     VEC_EACH (turn, &timeline->unfinished_turns)
         search.threads[turn->task].has_turns = true;
+    VEC_EACH (loop, &timeline->render_loops) {
+        search.threads[loop->task].has_turns = true;
+        VEC_PUSH(&explanation->render_loops, *loop);
+    }
     cover_served_calls(&search);
     for (size_t i = 0; i < COUNT_OF(finders); i++) {
         enum span_kind kind = finders[i].kind;
@@ -503,4 +456,5 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
     for (size_t task = 0; task < timeline->tasks.count; task++)
         VEC_FREE(&search.threads[task].covered);
     free(search.threads);
+    render_loops_close(search.render_loops);
 }

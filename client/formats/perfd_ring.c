@@ -48,8 +48,10 @@ static void reopen(struct ring_reader *reader, const struct trace_event *row)
         begun.values[4] = values[2];
         begun.values[5] = values[3];
         note_age(reader, row, "binder call");
-    } else if (kind == TRACE_KIND(POLL_EXIT)) {
-        note_age(reader, row, "looper message");
+    } else if (kind == TRACE_KIND(POLL_EXIT) || kind == TRACE_KIND(POLL_ENTER)) {
+        memcpy(begun.values, values, (TRACE_MAX_VALUES - 2) * sizeof *values);
+        if (kind == TRACE_KIND(POLL_EXIT))
+            note_age(reader, row, "looper message");
     } else if (kind == TRACE_KIND(SLICE_BEGIN)) {
         note_age(reader, row, "slice");
     } else if (kind != TRACE_KIND(BINDER_RECEIVE)) {

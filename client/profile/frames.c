@@ -52,7 +52,7 @@ static bool is_render_thread(const struct task *task)
 static bool swaps_by_itself(const struct task *task)
 {
     VEC_EACH (slice, &task->slices)
-        if (swap_is_named(slice->name))
+        if (swap_is_slice(slice->name))
             return !is_render_thread(task) &&
                    strcmp(text_basename(task->process_name), "surfaceflinger") != 0;
     return false;
@@ -214,7 +214,7 @@ static void find_swaps(struct finder *finder, uint32_t index)
     const struct task *task = &finder->timeline->tasks.items[index];
     durations swaps = {0}, intervals = {0};
     VEC_EACH (slice, &task->slices)
-        if (slice->whole && swap_is_named(slice->name) &&
+        if (slice->whole && swap_is_slice(slice->name) &&
             (!swaps.count || slice->start_ns >= swaps.items[swaps.count - 1]))
             VEC_PUSH(&swaps, slice->end_ns);
     for (size_t i = 1; i < swaps.count; i++)

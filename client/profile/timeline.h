@@ -185,6 +185,7 @@ struct timeline {
     VEC(struct process) processes; // by pid; of those that had the same, the last
     VEC(uint32_t) task_of_thread;  // for each of the profile's threads
     turn_list unfinished_turns;    // still going on when the recording ended
+    turn_list render_loops;        // parts of turns in which the thread went on showing frames: no messages
     VEC(struct lock_wait) lock_waits;
 };
 

@@ -1,4 +1,5 @@
 // The report's looper section: the slowest messages, and what each kind of message took in all.
+#include "client/profile/render_loops.h"
 #include "client/sections/parts.h"
 
 struct message {
@@ -152,6 +153,9 @@ static void print(const void *gathered, struct section_page page)
             "Turns were found from the threads' sleeps, so messages that ran back to back may have "
             "merged into one.");
     const struct timeline *timeline = &facts->profile->timeline;
+    char *loops = render_loops_describe(&timeline->render_loops, timeline);
+    if (loops)
+        layout_take_paragraph(page.out, "", loops);
     if (facts->messages.count && !timeline_has(timeline, SOURCE_STACKS) &&
         !timeline_has(timeline, SOURCE_OFFCPU) && !timeline_has(timeline, SOURCE_MARKERS))
         layout_paragraph(page.out, "", "To name the messages, record stacks, offcpu or markers as well.");
@@ -191,6 +195,19 @@ static void add_messages(json_t *array, const struct looper_facts *facts, const 
     }
 }
 
+static void add_render_loops(json_t *array, const struct timeline *timeline)
+{
+    VEC_EACH (loop, &timeline->render_loops) {
+        if (!timeline->tasks.items[loop->task].selected ||
+            !timeline_touches(timeline, loop->start_ns, loop->end_ns))
+            continue;
+        json_t *object = append_object(array);
+        set_task(object, &timeline->tasks.items[loop->task]);
+        set_number(object, "start_ns", loop->start_ns);
+        set_number(object, "wall_ns", wall_of(loop));
+    }
+}
+
 static json_t *json(const void *gathered)
 {
     const struct looper_facts *facts = gathered;
@@ -200,6 +217,7 @@ static json_t *json(const void *gathered)
     set_flag(looper, "may_be_merged", facts->merged);
     add_messages(set_array(looper, "messages"), facts, &facts->messages);
     add_messages(set_array(looper, "unfinished"), facts, &facts->unfinished);
+    add_render_loops(set_array(looper, "render_loops"), &facts->profile->timeline);
     json_t *names = set_array(looper, "names");
     VEC_EACH (kind, &facts->kinds) {
         json_t *object = append_named(names, facts, kind->first);

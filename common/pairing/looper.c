@@ -2,11 +2,25 @@
 
 #include "common/base/map.h"
 #include "common/base/memory.h"
+#include "common/pairing/nested_polls.h"
+#include "common/pairing/swap.h"
+
+struct looper {
+    uint32_t tid;
+    struct event_loop loop, former;
+    struct held_poll poll; // the loop's latest; zeroed before the first
+    bool in_turn;
+    struct paired_turn turn;
+    struct detour detour;       // only in a turn
+    uint64_t detour_checked_ns; // when a turn between the detour's polls was last shown
+    uint64_t last_swap_ns;
+    uint32_t swaps; // in the turn
+};
 
 struct looper_pairing {
     turn_listener *listener;
     void *context;
-    struct map open; // turns, by tid
+    struct map loopers; // by tid
     uint64_t gap_end_ns;
 };
 
@@ -17,57 +31,217 @@ struct looper_pairing *looper_pairing_new(turn_listener *listener, void *context
     return pairing;
 }
 
+static struct looper *find_looper(const struct looper_pairing *pairing, uint32_t tid)
+{
+    return (struct looper *)map_get(&pairing->loopers, tid);
+}
+
+static struct looper *next_looper(const struct looper_pairing *pairing, size_t *cursor)
+{
+    return (struct looper *)map_next(&pairing->loopers, cursor);
+}
+
+// ---- Polls that end turns ----
+
+static void enter_loop(const struct looper_pairing *pairing, struct looper *looper, struct poll_row row,
+                       uint64_t time_ns)
+{
+    if (looper->in_turn) {
+        looper->turn.end_ns = time_ns;
+        looper->turn.may_be_merged |= row.inferred;
+        looper->turn.whole = true;
+        pairing->listener(pairing->context, &looper->turn);
+    }
+    looper->in_turn = false;
+    looper->poll = (struct held_poll){row, time_ns, 0};
+    if (poll_sites_share_loop(row.site, looper->loop.site))
+        return;
+    bool is_back = row.site.loop && row.site.loop == looper->former.site.loop;
+    struct event_loop next = {row.site, .has_slept = is_back && looper->former.has_slept,
+                              .is_proven = is_back};
+    looper->former = looper->loop;
+    looper->loop = next;
+}
+
+static void exit_loop(struct looper *looper, struct poll_row row, uint64_t time_ns)
+{
+    looper->poll = (struct held_poll){row, looper->poll.exit_ns ? 0 : looper->poll.enter_ns, time_ns};
+    event_loop_add_poll(&looper->loop, &looper->poll);
+    looper->turn = (struct paired_turn){time_ns, .tid = looper->tid, .may_be_merged = row.inferred};
+    looper->in_turn = true;
+    looper->swaps = 0;
+}
+
+// ---- Polls that may be inside a turn ----
+
+static void drop_detour(struct looper *looper)
+{
+    VEC_FREE(&looper->detour.polls);
+    looper->detour = (struct detour){0};
+}
+
+// The held polls were not waits, so each ended a turn.
+static void follow_detour(const struct looper_pairing *pairing, struct looper *looper)
+{
+    VEC_EACH (poll, &looper->detour.polls) {
+        enter_loop(pairing, looper, poll->row, poll->enter_ns);
+        if (poll->exit_ns)
+            exit_loop(looper, poll->row, poll->exit_ns);
+        looper->turn.checked_ns = looper->detour_checked_ns;
+    }
+    drop_detour(looper);
+}
+
+static void take_enter(const struct looper_pairing *pairing, struct looper *looper, struct poll_row row,
+                       uint64_t time_ns)
+{
+    struct detour *detour = &looper->detour;
+    if (detour->polls.count && poll_sites_share_loop(row.site, looper->loop.site) &&
+        detour_was_a_wait(detour, &looper->loop, row.site)) {
+        looper->loop.sleeps = 0;
+        drop_detour(looper);
+    } else if (detour->polls.count &&
+               (poll_sites_share_loop(row.site, looper->loop.site) ||
+                !event_loop_may_contain(&looper->loop, row.site, looper->former.site) ||
+                detour_is_a_loop(detour, &looper->loop))) {
+        follow_detour(pairing, looper);
+    }
+    if (looper->in_turn && !poll_sites_share_loop(row.site, looper->loop.site) &&
+        event_loop_may_contain(&looper->loop, row.site, looper->former.site))
+        detour_enter(detour, row, time_ns);
+    else
+        enter_loop(pairing, looper, row, time_ns);
+}
+
+static bool is_stuck_in_detour(const struct looper *looper)
+{
+    return looper->detour.polls.count && detour_is_stuck(&looper->detour, &looper->loop);
+}
+
+// For when no more of the thread's polls will come.
+static void settle_detour(const struct looper_pairing *pairing, struct looper *looper)
+{
+    if (!is_stuck_in_detour(looper))
+        follow_detour(pairing, looper);
+    drop_detour(looper);
+}
+
+static void free_looper(const struct looper_pairing *pairing, struct looper *looper)
+{
+    settle_detour(pairing, looper);
+    free(looper);
+}
+
+static void forget_all(struct looper_pairing *pairing)
+{
+    size_t cursor = 0;
+    for (struct looper *looper; (looper = next_looper(pairing, &cursor));)
+        free_looper(pairing, looper);
+    map_free(&pairing->loopers);
+}
+
 void looper_pairing_forget(struct looper_pairing *pairing, uint32_t tid)
 {
-    free((struct paired_turn *)map_get(&pairing->open, tid));
-    map_remove(&pairing->open, tid);
-}
-
-static void begin_turn(struct looper_pairing *pairing, const struct trace_event *event)
-{
-    looper_pairing_forget(pairing, event->tid);
-    struct paired_turn turn = {event->time_ns, 0, event->tid, event->values[0], false};
-    map_put(&pairing->open, event->tid, (uintptr_t)xmemdup(&turn, sizeof turn));
-}
-
-static void end_turn(struct looper_pairing *pairing, const struct trace_event *event)
-{
-    struct paired_turn *turn = (struct paired_turn *)map_get(&pairing->open, event->tid);
-    if (!turn)
+    struct looper *looper = find_looper(pairing, tid);
+    if (!looper)
         return;
-    turn->end_ns = event->time_ns;
-    turn->may_be_merged |= event->values[0] != 0;
-    turn->whole = true;
-    pairing->listener(pairing->context, turn);
-    looper_pairing_forget(pairing, event->tid);
+    map_remove(&pairing->loopers, tid);
+    free_looper(pairing, looper);
 }
 
 void looper_pairing_take(struct looper_pairing *pairing, const struct trace_event *event)
 {
     if (event->kind == TRACE_KIND(GAP) && event->values[0] & SOURCE_BIT(SOURCE_LOOPER)) {
-        map_free_with_values(&pairing->open);
+        forget_all(pairing);
         pairing->gap_end_ns = MAX(pairing->gap_end_ns, event->time_ns + event->values[1]);
-    } else if (event->kind == TRACE_KIND(POLL_EXIT) && event->time_ns >= pairing->gap_end_ns) {
-        begin_turn(pairing, event);
-    } else if (event->kind == TRACE_KIND(POLL_ENTER)) {
-        end_turn(pairing, event);
+    }
+    bool enters = event->kind == TRACE_KIND(POLL_ENTER);
+    if ((!enters && event->kind != TRACE_KIND(POLL_EXIT)) || event->time_ns < pairing->gap_end_ns)
+        return;
+    struct looper *looper = find_looper(pairing, event->tid);
+    if (!looper) {
+        map_put(&pairing->loopers, event->tid, (uintptr_t)(looper = NEW(struct looper)));
+        looper->tid = event->tid;
+    }
+    if (enters)
+        take_enter(pairing, looper, poll_row_of(event), event->time_ns);
+    else if (looper->detour.polls.count)
+        detour_exit(&looper->detour, poll_row_of(event), event->time_ns);
+    else
+        exit_loop(looper, poll_row_of(event), event->time_ns);
+}
+
+void looper_pairing_take_swap(struct looper_pairing *pairing, uint32_t tid, uint64_t time_ns)
+{
+    struct looper *looper = find_looper(pairing, tid);
+    if (!looper || !looper->in_turn || looper->detour.polls.count || time_ns < looper->turn.start_ns ||
+        time_ns < looper->last_swap_ns + SHORTEST_SWAP_INTERVAL_NS)
+        return;
+    looper->last_swap_ns = time_ns;
+    if (++looper->swaps >= FEWEST_SWAPS_IN_A_LOOP)
+        looper->turn = (struct paired_turn){time_ns, .tid = tid, .may_be_merged = looper->turn.may_be_merged,
+                                            .follows_swap = true};
+}
+
+// ---- What is open ----
+
+// The poll whose return began the open turn, or NULL if none is open.
+static const struct held_poll *opening_poll(const struct looper *looper)
+{
+    const struct detour *detour = &looper->detour;
+    if (!detour->polls.count || is_stuck_in_detour(looper))
+        return looper->in_turn ? &looper->poll : NULL;
+    const struct held_poll *last = &detour->polls.items[detour->polls.count - 1];
+    return last->exit_ns ? last : NULL;
+}
+
+void looper_pairing_check_open(struct looper_pairing *pairing, uint64_t time_ns, turn_listener *visit,
+                               void *context)
+{
+    size_t cursor = 0;
+    for (struct looper *looper; (looper = next_looper(pairing, &cursor));) {
+        const struct held_poll *poll = opening_poll(looper);
+        if (poll == &looper->poll) {
+            visit(context, &looper->turn);
+            looper->turn.checked_ns = time_ns;
+        } else if (poll) {
+            visit(context, &(struct paired_turn){poll->exit_ns, .checked_ns = looper->detour_checked_ns,
+                                                 looper->tid, poll->row.inferred});
+            looper->detour_checked_ns = time_ns;
+        }
     }
 }
 
-void looper_pairing_visit_open(const struct looper_pairing *pairing, turn_listener *visit, void *context)
+void looper_pairing_restate(const struct looper_pairing *pairing,
+                            void (*visit)(void *context, const struct trace_event *event), void *context)
 {
     size_t cursor = 0;
-    for (const struct paired_turn *turn; (turn = (struct paired_turn *)map_next(&pairing->open, &cursor));)
-        visit(context, turn);
+    for (const struct looper *looper; (looper = next_looper(pairing, &cursor));) {
+        const struct held_poll *poll = opening_poll(looper);
+        if (!poll)
+            continue;
+        uint64_t start_ns = poll == &looper->poll ? looper->turn.start_ns : poll->exit_ns;
+        struct trace_event event =
+            poll_row_event(TRACE_KIND(POLL_EXIT), start_ns, TRACE_NO_CPU, looper->tid, poll->row);
+        visit(context, &event);
+        if (!is_stuck_in_detour(looper))
+            continue;
+        poll = &looper->detour.polls.items[looper->detour.polls.count - 1];
+        event = poll_row_event(TRACE_KIND(POLL_ENTER), poll->enter_ns, TRACE_NO_CPU, looper->tid, poll->row);
+        if (!poll->exit_ns)
+            visit(context, &event);
+    }
 }
 
 void looper_pairing_finish(struct looper_pairing *pairing, uint64_t end_ns)
 {
     size_t cursor = 0;
-    for (struct paired_turn *turn; (turn = (struct paired_turn *)map_next(&pairing->open, &cursor));) {
-        turn->end_ns = MAX(end_ns, turn->start_ns);
-        pairing->listener(pairing->context, turn);
+    for (struct looper *looper; (looper = next_looper(pairing, &cursor));) {
+        settle_detour(pairing, looper);
+        looper->turn.end_ns = MAX(end_ns, looper->turn.start_ns);
+        if (looper->in_turn)
+            pairing->listener(pairing->context, &looper->turn);
     }
-    map_free_with_values(&pairing->open);
+    forget_all(pairing);
     free(pairing);
 }

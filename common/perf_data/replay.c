@@ -1,6 +1,7 @@
 #include "common/perf_data/replay.h"
 
 #include "common/base/text.h"
+#include "common/pairing/poll_site.h"
 
 #define END(name) PERFD__STACK_END__STACK_END_##name
 // Far more than a real wait, and small enough that sums stay exact.
@@ -228,21 +229,37 @@ struct replay_item *replay_next(struct replay *replay)
     return NULL;
 }
 
+static bool is_epoll_call(struct replay_frame frame)
+{
+    const char *name = embedded_name(frame);
+    name += strspn(name, "_");
+    return text_starts_with(name, "epoll_pwait") || strcmp(name, "epoll_wait") == 0;
+}
+
+static struct poll_site site_of(const struct replay_item *item, size_t call)
+{
+    size_t caller = call;
+    while (caller < item->frame_count && is_epoll_call(item->frames[caller]))
+        caller++;
+    const char *callers[CALLERS_THAT_TELL_A_LOOP] = {0};
+    for (size_t i = 0; i < COUNT_OF(callers) && caller + i < item->frame_count; i++)
+        callers[i] = embedded_name(item->frames[caller + i]);
+    bool is_whole = item->end == END(WHOLE) || item->end == END(INFERRED);
+    return poll_site_from_stack(callers, is_whole ? item->frame_count - caller : 0);
+}
+
 size_t replay_infer_polls(const struct replay_item *item, struct trace_event polls[2])
 {
     size_t inner = 0;
     while (inner < item->frame_count &&
            item->frames[inner].mapping->code->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL)
         inner++;
-    const char *name =
-        inner < item->frame_count && !item->wait.preempted ? embedded_name(item->frames[inner]) : "";
-    name += strspn(name, "_");
-    if (!text_starts_with(name, "epoll_pwait") && strcmp(name, "epoll_wait") != 0)
+    if (inner == item->frame_count || item->wait.preempted || !is_epoll_call(item->frames[inner]))
         return 0;
-    polls[0] = polls[1] = (struct trace_event){item->time_ns, TRACE_KIND(POLL_ENTER), TRACE_NO_CPU,
-                                               item->thread->tid, .values = {true}};
-    polls[1].kind = TRACE_KIND(POLL_EXIT);
-    polls[1].time_ns = item->wait.ended_ns;
+    const struct poll_row row = {.inferred = true, .site = site_of(item, inner)};
+    polls[0] = poll_row_event(TRACE_KIND(POLL_ENTER), item->time_ns, TRACE_NO_CPU, item->thread->tid, row);
+    polls[1] =
+        poll_row_event(TRACE_KIND(POLL_EXIT), item->wait.ended_ns, TRACE_NO_CPU, item->thread->tid, row);
     return item->wait.ended_ns ? 2 : 1;
 }
 

@@ -38,6 +38,10 @@ struct perf_record {
         struct {
             bool out, preempted;
         } switched;
+        struct {
+            int32_t argument, result; // the first, until the call returns; the second, from then on
+            uint64_t sp;
+        } call; // what a source has kept of a sample in a system call
         uint64_t lost;
     };
 };

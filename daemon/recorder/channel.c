@@ -68,6 +68,11 @@ void channel_report_trigger(Perfd__RecorderTrigger *trigger)
     REPORT(TRIGGER, .trigger = trigger);
 }
 
+void channel_report_swaps(Perfd__RecorderSwaps *swaps)
+{
+    REPORT(SWAPS, .swaps = swaps);
+}
+
 void channel_report_end(bool target_exited, uint64_t stopped_ns)
 {
     Perfd__RecorderEnd body = PERFD__RECORDER_END__INIT;

@@ -22,4 +22,5 @@ void channel_report_found(void);
 void channel_report_note(const char *text);
 void channel_report_chunk(ProtobufCBinaryData chunk);
 void channel_report_trigger(Perfd__RecorderTrigger *trigger);
+void channel_report_swaps(Perfd__RecorderSwaps *swaps);
 void channel_report_end(bool target_exited, uint64_t stopped_ns);

@@ -74,6 +74,9 @@ static bool take_command(struct recorder *recorder)
         stream_keep_from(recorder->stream, command->started_ns);
     } else if (command && command->stopped_ns) {
         stream_keep_until(recorder->stream, command->stopped_ns);
+    } else if (command && command->swaps) {
+        if (recorder->lookout)
+            lookout_notice_swaps(recorder->lookout, command->swaps);
     } else if (command) {
         recorder->asked_for_ns = command->flush_at_ns;
         recorder->cut_ns = MIN(recorder->cut_ns, recorder->asked_for_ns);

@@ -1,6 +1,7 @@
 #include "daemon/sessions/recorder_link.h"
 
 #include <event2/bufferevent.h>
+#include <limits.h>
 
 #include "common/base/memory.h"
 #include "common/base/message.h"
@@ -13,6 +14,8 @@
 #define MAX_LOST_IN_CHUNK (UINT64_C(1) << 40)
 
 enum {
+    // With its frame, it goes through a pipe whole.
+    MAX_SWAPS_SIZE = PIPE_BUF - 16,
     MAX_REPORT_SIZE = CHUNK_HEADER_SIZE + CHUNK_MAX_PAYLOAD + 64
 };
 
@@ -85,6 +88,10 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
     }
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_TRIGGER && link->ready) {
         link->handlers->trigger(link->context, report->trigger);
+        return true;
+    }
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_SWAPS && link->ready) {
+        link->handlers->swaps(link->context, report->swaps);
         return true;
     }
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_CHUNK && link->ready &&
@@ -184,6 +191,15 @@ static void close_commands(struct recorder_link *link)
     if (link->commands)
         bufferevent_free(link->commands);
     link->commands = NULL;
+}
+
+void recorder_link_pass_swaps(struct recorder_link *link, Perfd__RecorderSwaps *report)
+{
+    Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
+    command.swaps = report;
+    if (link->commands && !evbuffer_get_length(bufferevent_get_output(link->commands)) &&
+        protobuf_c_message_get_packed_size(&command.base) <= MAX_SWAPS_SIZE)
+        frames_put(bufferevent_get_output(link->commands), &command.base);
 }
 
 void recorder_link_stop(struct recorder_link *link, uint64_t stopped_ns)

@@ -17,6 +17,7 @@ struct recorder_handlers {
     void (*found)(void *context);
     void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
     void (*trigger)(void *context, const Perfd__RecorderTrigger *report);
+    void (*swaps)(void *context, Perfd__RecorderSwaps *report);
     // The last call. It has `end` if the recorder sent everything, and otherwise `failure`.
     void (*ended)(void *context, struct recorder_link *link, const Perfd__RecorderEnd *end,
                   const struct error *failure);
@@ -34,6 +35,9 @@ void recorder_link_resume(struct recorder_link *link);
 
 // Asks the recorder for a chunk that reaches this time, unless it has been told to stop.
 void recorder_link_flush(struct recorder_link *link, uint64_t time_ns);
+
+// Passes on another recorder's report, unless this one has yet to read what it was sent before.
+void recorder_link_pass_swaps(struct recorder_link *link, Perfd__RecorderSwaps *report);
 
 // Asks the recorder to send what it has from before that time, and end.
 void recorder_link_stop(struct recorder_link *link, uint64_t stopped_ns);

@@ -67,6 +67,15 @@ static void on_trigger(void *context, const Perfd__RecorderTrigger *report)
     set->handlers->trigger(set->context, report);
 }
 
+static void on_swaps(void *context, Perfd__RecorderSwaps *report)
+{
+    const struct member *sender = context;
+    VEC_EACH (member, &sender->set->members)
+        if (sender->sources & SOURCE_BIT(SOURCE_MARKERS) && (*member)->ready &&
+            (*member)->sources & SOURCE_BIT(SOURCE_LOOPER))
+            recorder_link_pass_swaps((*member)->link, report);
+}
+
 static void go_on_starting(struct recorder_set *set);
 
 static void on_ready(void *context, source_set sources, bool waiting)
@@ -100,8 +109,8 @@ static void on_ended(void *context, struct recorder_link *link, const Perfd__Rec
 // Takes over `planned`.
 static bool start_members(struct recorder_set *set, planned_recorder_list planned, struct error *error)
 {
-    static const struct recorder_handlers handlers = {on_note,  on_ready,   on_found,
-                                                      on_chunk, on_trigger, on_ended};
+    static const struct recorder_handlers handlers = {on_note,    on_ready, on_found, on_chunk,
+                                                      on_trigger, on_swaps, on_ended};
     bool started = true;
     for (size_t i = 0; started && i < planned.count; i++) {
         struct member *member = NEW(struct member);

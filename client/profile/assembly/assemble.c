@@ -7,6 +7,7 @@
 #include "client/profile/assembly/task_table.h"
 #include "client/profile/assembly/turn_names.h"
 #include "client/profile/lookup.h"
+#include "client/profile/render_loops.h"
 #include "common/pairing/looper.h"
 
 // A thread's own switch records come with these.
@@ -309,5 +310,6 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const str
         VEC_PUSH(&caller->calls_made, i);
     }
     methods_name_calls(profile);
+    render_loops_leave_turns(profile);
     turn_names_assign(profile);
 }

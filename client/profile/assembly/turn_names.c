@@ -96,6 +96,7 @@ struct namer {
     // Most samples repeat a stack, and reading one is the cost.
     struct stack_memo {
         uint32_t narrowed_task, named_key, function;
+        bool in_epoll;
     } * memos; // by stack; the first two are 0 at first
 };
 
@@ -181,14 +182,15 @@ static uint32_t called_by(const struct namer *namer, uint32_t task, size_t dispa
 }
 
 // The function that the sample would name its turn after.
-static uint32_t message_of(struct namer *namer, uint32_t task, size_t row)
+static uint32_t message_of(struct namer *namer, uint32_t task, size_t row, bool *in_epoll)
 {
     read_path(namer, row);
     size_t count = namer->path.count;
     // Such as "[preempted]", which is no code.
     while (count && function_at(namer, count - 1)->name[0] == '[')
         count--;
-    if (!count || strstr(function_at(namer, count - 1)->name, "epoll_"))
+    *in_epoll = count && strstr(function_at(namer, count - 1)->name, "epoll_");
+    if (!count)
         return NO_FUNCTION;
     for (size_t depth = count; depth-- > 0;)
         if (name_starts_with_any(function_at(namer, depth)->name, dispatchers))
@@ -197,14 +199,14 @@ static uint32_t message_of(struct namer *namer, uint32_t task, size_t row)
     return namer->path.items[MIN(depth, count - 1)];
 }
 
-static uint32_t remembered_message_of(struct namer *namer, uint32_t task, size_t row)
+static const struct stack_memo *remembered_message_of(struct namer *namer, uint32_t task, size_t row)
 {
     struct stack_memo *memo = &namer->memos[namer->profile->samples.stack[row]];
     uint32_t key = 2 * (task + 1) + has_callers(namer->profile, row);
     if (memo->named_key != key)
-        memo->function = message_of(namer, task, row);
+        memo->function = message_of(namer, task, row, &memo->in_epoll);
     memo->named_key = key;
-    return memo->function;
+    return memo;
 }
 
 // An event that neither counts time nor has a frequency is taken to be sampled once a millisecond.
@@ -220,12 +222,18 @@ static void name_from_stacks(struct namer *namer, struct turn *turn)
 {
     struct sample_range samples = sample_index_range(&namer->index, turn->task, turn->start_ns, turn->end_ns);
     for (size_t i = 0; i < samples.count; i++) {
-        uint32_t function = remembered_message_of(namer, turn->task, samples.items[i].row);
-        if (function == NO_FUNCTION)
+        size_t row = samples.items[i].row;
+        const struct stack_memo *memo = remembered_message_of(namer, turn->task, row);
+        uint32_t function = memo->function;
+        uint64_t ns = time_in_turn(namer->profile, row, turn);
+        // The loop's own poll is no part of a message, unlike a wait in another.
+        bool waits =
+            namer->profile->events.items[namer->profile->samples.event[row]].off_cpu && ns > NS_PER_MS;
+        if (function == NO_FUNCTION || (memo->in_epoll && !waits))
             continue;
         if (!namer->votes[function])
             VEC_PUSH(&namer->candidates, function);
-        namer->votes[function] += time_in_turn(namer->profile, samples.items[i].row, turn);
+        namer->votes[function] += ns;
     }
     uint64_t most = 0;
     VEC_EACH (function, &namer->candidates) {

@@ -10,6 +10,7 @@
 #include "daemon/recorder/app_identity.h"
 #include "daemon/recorder/channel.h"
 #include "daemon/recorder/lookout/open_spans.h"
+#include "daemon/recorder/lookout/swap_watch.h"
 
 // Between looks for what is stuck, and between reports, so that a flood of triggers is not one of reports.
 #define ROUND_NS (100 * NS_PER_MS)
@@ -27,9 +28,9 @@ struct lookout {
     const Perfd__RecorderConfig *config;
     struct stream *stream;
     struct open_spans *spans;
-    bool watches; // the recorder has a source that can meet a rule
-    // An open span that passed its threshold by this time has been counted, and is not again when it ends.
-    uint64_t checked_ns;
+    bool watches;             // the recorder has a source that can meet a rule
+    struct swap_watch *swaps; // NULL without a looper rule
+    uint64_t checked_ns;      // the time of the last round's look
     uint64_t started_boot_ns, next_round_ns, next_report_ns;
     struct report_job *unsent[MAX_TRIGGER_RULES];
 };
@@ -115,14 +116,14 @@ static void judge(void *context, const struct timed_span *span)
     const Perfd__Spec *spec = lookout->config->spec;
     for (size_t i = 0; i < spec->n_trigger_on; i++) {
         const Perfd__TriggerRule *rule = spec->trigger_on[i];
-        uint64_t passed_ns = span->start_ns + rule->threshold_ns;
-        if (rule->kind != span->kind || passed_ns > span->end_ns || passed_ns <= lookout->checked_ns)
+        uint64_t passed_ns = span->start_ns + rule->threshold_ns + (span->follows_swap ? SWAP_DELAY_NS : 0);
+        if (rule->kind != span->kind || passed_ns > span->end_ns || passed_ns <= span->checked_ns)
             continue;
         struct span_owner owner = open_spans_owner(lookout->spans, span->tid);
         bool is_call = span->kind == TRIGGER_KIND(BINDER);
         if (!is_on_thread(rule, &owner) || (is_call && !is_target(lookout, owner.pid, owner.tid)))
             continue;
-        Perfd__RecorderTrigger *report = meet(lookout, i, passed_ns, span->tid);
+        Perfd__RecorderTrigger *report = meet(lookout, i, MAX(passed_ns, lookout->checked_ns), span->tid);
         if (report)
             report->text = xasprintf("a %s on %s (tid %" PRIu32 ") %s %" PRIu64 " ms",
                                      is_call ? "binder call" : "looper message",
@@ -144,10 +145,31 @@ uint64_t lookout_work(struct lookout *lookout)
         uint64_t known_ns = stream_now(lookout->stream);
         open_spans_visit(lookout->spans, known_ns);
         lookout->checked_ns = known_ns;
+        if (lookout->swaps)
+            swap_watch_report(lookout->swaps);
     }
     if (now >= lookout->next_report_ns)
         lookout_finish(lookout);
     return lookout->next_round_ns;
+}
+
+// ---- Render loops ----
+
+static void take_swap(void *lookout, uint32_t tid, uint64_t time_ns)
+{
+    open_spans_take_swap(((struct lookout *)lookout)->spans, tid, time_ns);
+}
+
+void lookout_notice_wait(struct lookout *lookout, const struct stream_sample *wait)
+{
+    if (lookout->swaps)
+        swap_watch_take_wait(lookout->swaps, wait);
+}
+
+void lookout_notice_swaps(struct lookout *lookout, const Perfd__RecorderSwaps *report)
+{
+    if (lookout->swaps)
+        swap_watch_take_report(lookout->swaps, report);
 }
 
 // ---- Markers and deaths ----
@@ -157,6 +179,8 @@ static void take(void *context, const struct trace_event *event)
     struct lookout *lookout = context;
     const Perfd__Spec *spec = lookout->config->spec;
     open_spans_take(lookout->spans, event);
+    if (lookout->swaps)
+        swap_watch_take_event(lookout->swaps, event);
     bool is_marker = event->kind == TRACE_KIND(SLICE_BEGIN) || event->kind == TRACE_KIND(ASYNC_BEGIN) ||
                      event->kind == TRACE_KIND(INSTANT);
     for (size_t i = 0; is_marker && event->texts[0] && i < spec->n_trigger_on; i++) {
@@ -193,6 +217,8 @@ struct lookout *lookout_new(const Perfd__RecorderConfig *config, struct stream *
                                 .watches = config->spec->n_trigger_on &&
                                            config->kind != PERFD__RECORDER_KIND__RECORDER_KIND_STACKS};
     lookout->started_boot_ns = clock_ns(CLOCK_BOOTTIME);
+    if (ring_spec_has_rule(config->spec, TRIGGER_KIND(LOOPER)))
+        lookout->swaps = swap_watch_new(stream, take_swap, lookout);
     stream_set_tap(stream, (struct stream_tap){take, restate, lookout});
     return lookout;
 }
@@ -202,6 +228,7 @@ void lookout_free(struct lookout *lookout)
     if (!lookout)
         return;
     open_spans_free(lookout->spans);
+    swap_watch_free(lookout->swaps);
     for (size_t rule = 0; rule < MAX_TRIGGER_RULES; rule++)
         if (lookout->unsent[rule])
             free_report(&lookout->unsent[rule]->job);

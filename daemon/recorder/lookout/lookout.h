@@ -14,6 +14,10 @@ uint64_t lookout_work(struct lookout *lookout);
 
 void lookout_notice_death(struct lookout *lookout, pid_t pid, const char *name);
 
+// The stack with which a thread goes to sleep, and the swaps that another recorder has seen.
+void lookout_notice_wait(struct lookout *lookout, const struct stream_sample *wait);
+void lookout_notice_swaps(struct lookout *lookout, const Perfd__RecorderSwaps *report);
+
 // Reports what is left, before the stream finishes.
 void lookout_finish(struct lookout *lookout);
 

@@ -39,6 +39,7 @@ struct open_spans {
     struct looper_pairing *looper;
     struct binder_pairing *binder;
     struct map threads;
+    uint64_t visited_ns;
     // While visiting or restating.
     uint64_t now_ns;
     struct trace_columns *rows;
@@ -48,9 +49,9 @@ struct open_spans {
 static void tell_turn(void *context, const struct paired_turn *turn)
 {
     const struct open_spans *spans = context;
-    spans->listener(spans->context,
-                    &(struct timed_span){TRIGGER_KIND(LOOPER), turn->tid, turn->start_ns,
-                                         turn->whole ? turn->end_ns : spans->now_ns, turn->whole});
+    spans->listener(spans->context, &(struct timed_span){TRIGGER_KIND(LOOPER), turn->tid, turn->start_ns,
+                                                         turn->whole ? turn->end_ns : spans->now_ns,
+                                                         turn->whole, turn->checked_ns, turn->follows_swap});
 }
 
 static void tell_ended_call(void *context, const struct paired_call *call)
@@ -58,15 +59,16 @@ static void tell_ended_call(void *context, const struct paired_call *call)
     const struct open_spans *spans = context;
     spans->listener(spans->context,
                     &(struct timed_span){TRIGGER_KIND(BINDER), call->caller_tid, call->sent_ns, call->end_ns,
-                                         call->outcome != CALL_UNFINISHED});
+                                         call->outcome != CALL_UNFINISHED, .checked_ns = spans->visited_ns});
 }
 
 static void tell_open_call(void *context, const struct paired_call *call, uint32_t id)
 {
     (void)id;
     const struct open_spans *spans = context;
-    spans->listener(spans->context, &(struct timed_span){TRIGGER_KIND(BINDER), call->caller_tid,
-                                                         call->sent_ns, spans->now_ns, false});
+    spans->listener(spans->context,
+                    &(struct timed_span){TRIGGER_KIND(BINDER), call->caller_tid, call->sent_ns, spans->now_ns,
+                                         .checked_ns = spans->visited_ns});
 }
 
 struct open_spans *open_spans_new(void (*listener)(void *context, const struct timed_span *span),
@@ -82,8 +84,14 @@ struct open_spans *open_spans_new(void (*listener)(void *context, const struct t
 void open_spans_visit(struct open_spans *spans, uint64_t time_ns)
 {
     spans->now_ns = time_ns;
-    looper_pairing_visit_open(spans->looper, tell_turn, spans);
+    looper_pairing_check_open(spans->looper, time_ns, tell_turn, spans);
     binder_pairing_visit_open(spans->binder, tell_open_call, spans);
+    spans->visited_ns = time_ns;
+}
+
+void open_spans_take_swap(struct open_spans *spans, uint32_t tid, uint64_t time_ns)
+{
+    looper_pairing_take_swap(spans->looper, tid, time_ns);
 }
 
 // ---- Threads and their slices ----
@@ -227,10 +235,9 @@ static void restate(struct open_spans *spans, struct trace_event begun)
                                                          {begun.texts[0]}});
 }
 
-static void restate_turn(void *spans, const struct paired_turn *turn)
+static void restate_poll(void *spans, const struct trace_event *poll)
 {
-    restate(spans, (struct trace_event){
-                       turn->start_ns, TRACE_KIND(POLL_EXIT), .tid = turn->tid, {turn->may_be_merged}});
+    restate(spans, *poll);
 }
 
 static void collect_call(void *context, const struct paired_call *call, uint32_t id)
@@ -287,7 +294,7 @@ void open_spans_restate(struct open_spans *spans, struct trace_columns *rows, ui
     spans->now_ns = time_ns;
     spans->rows = rows;
     forget_the_dead(spans);
-    looper_pairing_visit_open(spans->looper, restate_turn, spans);
+    looper_pairing_restate(spans->looper, restate_poll, spans);
     size_t cursor = 0;
     for (const struct known_thread *thread; (thread = next_thread(spans, &cursor));)
         VEC_EACH (slice, &thread->slices)

@@ -14,6 +14,8 @@ struct timed_span {
     uint32_t tid;
     uint64_t start_ns, end_ns;
     bool has_ended;
+    uint64_t checked_ns; // the listener has heard of it, as it was then
+    bool follows_swap;   // as in a paired_turn
 };
 
 struct span_owner {
@@ -26,6 +28,8 @@ struct open_spans *open_spans_new(void (*listener)(void *context, const struct t
                                   void *context);
 
 void open_spans_take(struct open_spans *spans, const struct trace_event *event);
+
+void open_spans_take_swap(struct open_spans *spans, uint32_t tid, uint64_t time_ns);
 
 // The listener hears of each message and call that is under way, as it is at this time.
 void open_spans_visit(struct open_spans *spans, uint64_t time_ns);

@@ -1,5 +1,6 @@
 #include "daemon/recorder/sources/waits/epoll_calls.h"
 
+#include <elf.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -8,6 +9,7 @@
 
 #include "common/base/io.h"
 #include "daemon/platform/perf_ring.h"
+#include "daemon/recorder/sources/stacks/events.h"
 
 // epoll_wait, epoll_pwait and epoll_pwait2. arm64 lacks the first.
 #ifdef __x86_64__
@@ -37,6 +39,27 @@ bool epoll_is_call(long number, bool is_32_bit)
 {
     const long *calls = is_32_bit ? calls_32 : calls_64;
     return number == calls[0] || number == calls[1] || number == calls[2];
+}
+
+static bool is_x86(void)
+{
+    return NATIVE_ARCH->elf_machine == EM_X86_64;
+}
+
+// In the kernel's order: on x86-64 ax, bx, di and sp; on ARM the first register and sp.
+void epoll_sample_registers(struct perf_event_attr *attributes)
+{
+    attributes->sample_type |= PERF_SAMPLE_REGS_USER;
+    attributes->sample_regs_user = is_x86() ? 0xa3 : 1 | UINT64_C(1) << NATIVE_ARCH->sp;
+}
+
+void epoll_keep_call(struct perf_record *record)
+{
+    const struct perf_sample sample = record->sample;
+    size_t argument = !is_x86() ? 0 : sample.is_32_bit ? 1 : 2;
+    record->call.argument = sample.registers ? (int32_t)sample.registers[argument] : -1;
+    record->call.result = sample.registers ? (int32_t)sample.registers[0] : 0;
+    record->call.sp = sample.registers ? sample.registers[sample.register_count - 1] : 0;
 }
 
 bool epoll_is_call_of(const struct perf_sample *sample)

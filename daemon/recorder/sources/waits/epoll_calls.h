@@ -9,7 +9,13 @@ extern const char epoll_call_filter[];
 
 bool epoll_is_call(long number, bool is_32_bit);
 
-// `sample` is of a raw_syscalls event, with its fields and a user register.
+// Adds the user registers that these functions read.
+void epoll_sample_registers(struct perf_event_attr *attributes);
+
+// Replaces the record's sample, which has those registers, with its `call`.
+void epoll_keep_call(struct perf_record *record);
+
+// `sample` is of a raw_syscalls event, with its fields and those registers.
 bool epoll_is_call_of(const struct perf_sample *sample);
 
 // Samples each switch-out, with as much of the kernel's call chain as epoll_sleeps_at needs.

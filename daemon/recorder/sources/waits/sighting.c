@@ -23,6 +23,7 @@ static void read_registers(struct sighting *sighting, pid_t pid, pid_t tid)
     long call = strtol(text, &rest, 10);
     if (rest == text)
         sighting->state = SEEN_RUNNABLE;
+    sighting->descriptor = (int)strtoull(rest, NULL, 16);
     while (*rest == ' ' && rest[1] == '0') {
         sighting->sp = sighting->pc;
         sighting->pc = strtoull(rest, &rest, 16);
@@ -42,7 +43,7 @@ static void copy_stack(struct sighting *sighting, pid_t tid, size_t size)
 struct sighting *sighting_take(pid_t pid, pid_t tid, size_t stack_bytes)
 {
     struct sighting *sighting = xmalloc(sizeof *sighting + stack_bytes);
-    *sighting = (struct sighting){.began_ns = monotonic_ns()};
+    *sighting = (struct sighting){.began_ns = monotonic_ns(), .descriptor = -1};
     struct proc_stat stat;
     if (!proc_read_stat(pid, tid, &stat) || stat.state == 'Z' || stat.state == 'X')
         return sighting;

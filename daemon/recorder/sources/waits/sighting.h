@@ -15,7 +15,8 @@ struct sighting {
         SEEN_UNINTERRUPTIBLE
     } state;
     bool in_epoll;
-    bool refused; // its registers or its stack, which take the right to ptrace it
+    int descriptor; // that it polls then, or -1 if unknown
+    bool refused;   // its registers or its stack, which take the right to ptrace it
     // The only registers that the kernel shows. Both are 0 if they are unknown.
     uint64_t sp, pc;
     bool is_32_bit;

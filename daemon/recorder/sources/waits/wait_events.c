@@ -33,14 +33,14 @@ static bool prepare_every_hit(struct sampled_event *event, const char *name, str
     return true;
 }
 
-// A register comes with the word size of its thread, which says what the call's number means.
+// Registers come with the word size of their thread, which says what the call's number means.
 static bool prepare_call(struct sampled_event *event, const char *name, const char *target_name,
                          struct error *error)
 {
     if (!prepare_every_hit(event, name, error))
         return false;
-    event->attributes.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER;
-    event->attributes.sample_regs_user = 1;
+    event->attributes.sample_type |= PERF_SAMPLE_RAW;
+    epoll_sample_registers(&event->attributes);
     event->filter = epoll_call_filter;
     return is_allowed(event, target_name, error);
 }
@@ -57,6 +57,7 @@ static bool choose_polls(struct wait_events *chosen, event_list *events, note_li
         return true;
     }
     struct sampled_event sleep = {.type.name = "context-switches", .attributes = epoll_sleep_attributes()};
+    epoll_sample_registers(&sleep.attributes);
     if (!is_allowed(&sleep, target_name, error) || !epoll_find_sleep_site(&chosen->sleep_site, error))
         return false;
     NOTE(
@@ -123,7 +124,10 @@ bool wait_events_classify(const struct wait_events *chosen, struct pending_recor
     if (record->type != PERF_RECORD_SAMPLE)
         return true;
     record->type = chosen->record_types[pending->event];
-    if (record->type == RECORD_SLEEP_IN_POLL)
-        return epoll_sleeps_at(&record->sample, chosen->sleep_site);
-    return record->type == PERF_RECORD_SAMPLE || epoll_is_call_of(&record->sample);
+    if (record->type == PERF_RECORD_SAMPLE)
+        return true;
+    bool is_poll = record->type == RECORD_SLEEP_IN_POLL ? epoll_sleeps_at(&record->sample, chosen->sleep_site)
+                                                        : epoll_is_call_of(&record->sample);
+    epoll_keep_call(record);
+    return is_poll;
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/environment.h"
+#include "common/pairing/poll_site.h"
 #include "daemon/recorder/sources/stacks/kept_stack.h"
 #include "daemon/recorder/sources/waits/sighted_stack.h"
 
@@ -34,9 +35,10 @@ struct waiter {
     struct outer_frames outer; // of that stack
     bool named;                // by a row, under its present name
     bool in_poll;              // as inferred from its sleep
-    bool was_sighted;          // in this wait
-    bool may_be_gone;          // its exit may be among records that were lost
-    struct sighting *sighting; // until the pipeline reaches it
+    struct poll_site poll_site; // of the poll that it is in
+    bool was_sighted;           // in this wait
+    bool may_be_gone;           // its exit may be among records that were lost
+    struct sighting *sighting;  // until the pipeline reaches it
 };
 
 struct waiters {
@@ -125,6 +127,20 @@ static void add_row(const struct waiters *waiters, const struct waiter *waiter, 
                      &(struct trace_event){time_ns, kind, cpu, waiter->tid, .values = {value}});
 }
 
+static void add_poll(const struct waiters *waiters, const struct waiter *waiter, Perfd__TraceKind kind,
+                     uint64_t time_ns, int32_t cpu, bool had_events)
+{
+    struct trace_event event =
+        poll_row_event(kind, time_ns, cpu, waiter->tid,
+                       (struct poll_row){waiters->infers_polls, waiter->poll_site, had_events});
+    stream_add_trace(waiters->recorder->stream, &event);
+}
+
+static struct poll_site site_of(int descriptor, uint64_t sp)
+{
+    return (struct poll_site){descriptor < 0 ? 0 : (uint64_t)descriptor + 1, sp};
+}
+
 static void name(const struct waiters *waiters, struct waiter *waiter, const struct thread *thread,
                  uint64_t time_ns)
 {
@@ -174,8 +190,9 @@ static void leave_cpu(const struct waiters *waiters, struct waiter *waiter, uint
 {
     // A thread can be preempted on its way out of epoll, and that is no new poll.
     waiter->in_poll &= state != THREAD_STATE(RUNNABLE);
-    if (waiter->in_poll)
-        add_row(waiters, waiter, TRACE_KIND(POLL_ENTER), time_ns, cpu, true);
+    // One that was only seen asleep, on no CPU, called epoll before its events began.
+    if (waiter->in_poll && cpu != TRACE_NO_CPU)
+        add_poll(waiters, waiter, TRACE_KIND(POLL_ENTER), time_ns, cpu, false);
     add_row(waiters, waiter, TRACE_KIND(SWITCH_OUT), time_ns, cpu, state);
     if (state == THREAD_STATE(RUNNABLE) && waiters->weighs_waits)
         kept_stack_add_innermost(&waiter->stack, (struct frame){.binary = waiters->preempted});
@@ -197,7 +214,7 @@ static void enter_cpu(const struct waiters *waiters, struct waiter *waiter, uint
 {
     add_row(waiters, waiter, TRACE_KIND(SWITCH_IN), time_ns, cpu, 0);
     if (waiter->place == OFF_CPU && waiter->in_poll)
-        add_row(waiters, waiter, TRACE_KIND(POLL_EXIT), time_ns, cpu, true);
+        add_poll(waiters, waiter, TRACE_KIND(POLL_EXIT), time_ns, cpu, false);
     end_wait(waiter, ON_CPU, time_ns);
     waiter->cpu = cpu;
 }
@@ -216,8 +233,8 @@ static void assume_wait(const struct waiters *waiters, struct waiter *waiter, co
 
 // ---- The events' records ----
 
-static bool keep_stack(struct waiter *waiter, struct pipeline *pipeline, struct thread *thread,
-                       const struct pending_record *pending)
+static bool keep_stack(const struct recorder *recorder, struct waiter *waiter, struct pipeline *pipeline,
+                       struct thread *thread, const struct pending_record *pending)
 {
     struct stream_sample walked = {.time = pending->record.time, .thread = thread, .cpu = pending->cpu};
     if (!pipeline_walk(pipeline, &pending->record.sample, &walked))
@@ -230,7 +247,25 @@ static bool keep_stack(struct waiter *waiter, struct pipeline *pipeline, struct 
         walked.frame_count = whole.count;
     }
     kept_stack_set(&waiter->stack, &walked);
+    if (recorder->lookout)
+        lookout_notice_wait(recorder->lookout, &walked);
     return true;
+}
+
+static void take_poll(const struct waiters *waiters, struct waiter *waiter,
+                      const struct pending_record *pending)
+{
+    const struct perf_record *record = &pending->record;
+    if (record->type == RECORD_POLL_EXIT) {
+        add_poll(waiters, waiter, TRACE_KIND(POLL_EXIT), record->time, pending->cpu, record->call.result > 0);
+        waiter->poll_site = (struct poll_site){0};
+        return;
+    }
+    waiter->poll_site = site_of(record->call.argument, record->call.sp);
+    if (record->type == RECORD_SLEEP_IN_POLL)
+        waiter->in_poll = true;
+    else
+        add_poll(waiters, waiter, TRACE_KIND(POLL_ENTER), record->time, pending->cpu, false);
 }
 
 static bool take_event(struct waiters *waiters, struct pipeline *pipeline, struct thread *thread,
@@ -261,16 +296,12 @@ static bool take_event(struct waiters *waiters, struct pipeline *pipeline, struc
         enter_cpu(waiters, waiter, waiter->place == UNKNOWN ? waiter->since_ns : record->time, pending->cpu);
 
     if (record->type == PERF_RECORD_SAMPLE)
-        return keep_stack(waiter, pipeline, thread, pending);
+        return keep_stack(waiters->recorder, waiter, pipeline, thread, pending);
     if (record->type == PERF_RECORD_SWITCH)
         leave_cpu(waiters, waiter, record->time, pending->cpu,
                   record->switched.preempted ? THREAD_STATE(RUNNABLE) : THREAD_STATE(SLEEPING));
-    else if (record->type == RECORD_SLEEP_IN_POLL)
-        waiter->in_poll = true;
     else
-        add_row(waiters, waiter,
-                record->type == RECORD_POLL_ENTER ? TRACE_KIND(POLL_ENTER) : TRACE_KIND(POLL_EXIT),
-                record->time, pending->cpu, false);
+        take_poll(waiters, waiter, pending);
     return true;
 }
 
@@ -343,6 +374,7 @@ static bool believe(const struct waiters *waiters, struct waiter *waiter, struct
     waiter->was_sighted = true;
     if (waiter->place == UNKNOWN) {
         waiter->in_poll = waiters->infers_polls && sighting->in_epoll;
+        waiter->poll_site = site_of(sighting->in_epoll ? sighting->descriptor : -1, sighting->sp);
         leave_cpu(waiters, waiter, waiter->since_ns, TRACE_NO_CPU,
                   sighting->state == SEEN_SLEEPING ? THREAD_STATE(SLEEPING) : THREAD_STATE(UNINTERRUPTIBLE));
     }
