@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 
 #include "common/base/clock.h"
@@ -26,6 +27,15 @@ static bool set(struct buffer *buffer, const char *name, const char *value, stru
            FAIL_ERRNO(error, "cannot write %s/%s", buffer->folder, name);
 }
 
+// The kernel switches this one on by itself for any BPF program that prints, and never off again.
+static bool has_tracers_events(const char *folder)
+{
+    char events[TRACEFS_VALUE_SIZE];
+    return tracefs_differs(folder, "events/enable", "0") &&
+           !(io_read_text(events, sizeof events, "%s/set_event", folder) &&
+             strcmp(events, "bpf_trace:bpf_trace_printk") == 0);
+}
+
 // Android keeps tracing off when nobody traces. Linux starts with it on, and nothing to trace.
 static bool check_free(struct buffer *buffer, struct error *error)
 {
@@ -40,8 +50,7 @@ static bool check_free(struct buffer *buffer, struct error *error)
         return FAIL(error, ERROR_BUSY,
                     "another tracer is using the trace buffer; stop it, or run 'echo nop >%s/current_tracer'",
                     folder);
-    if (tracefs_differs(folder, "tracing_on", "0") &&
-        (android_is_present() || tracefs_differs(folder, "events/enable", "0")))
+    if (tracefs_differs(folder, "tracing_on", "0") && (android_is_present() || has_tracers_events(folder)))
         return FAIL(error, ERROR_BUSY,
                     "another tracer is using the trace buffer; stop it%s, or run 'echo 0 >%s/tracing_on'",
                     android_is_present() ? " (atrace with --async_stop)" : "", folder);

@@ -10,7 +10,7 @@ import pytest
 
 from support.daemon import Daemon
 from support.paths import PERFCTL, PERFD, WORKLOADS
-from support.tracing import TraceBuffer
+from support.tracing import BPF_PRINTK, TraceBuffer
 
 
 @pytest.fixture
@@ -31,6 +31,12 @@ def public_programs(folder):
 def daemon(folder):
     with Daemon(folder) as running:
         yield running
+
+
+@pytest.fixture
+def no_daemon(folder):
+    """perfctl where nothing listens on the default socket, with temporary files in `folder`."""
+    return ["unshare", "-n", "env", "-u", "PERFD_SOCKET", f"TMPDIR={folder}", PERFCTL, "--local"]
 
 
 @pytest.fixture(scope="session")
@@ -110,11 +116,12 @@ def trace_buffer(spawn, with_tracefs):
     # A file of tracefs, so that runs which share no other file system take turns too.
     with open(buffer.folder / "README") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        before = {name: buffer.read(name) for name in ("events/enable", "trace_clock", "tracing_on")}
-        if before["events/enable"] != "0":
+        before = {name: buffer.read(name) for name in ("trace_clock", "tracing_on")}
+        if (events := buffer.events()) - {BPF_PRINTK}:
             pytest.skip("another tracer is using this machine's trace buffer")
         buffer.write("tracing_on", 1)
         yield buffer
+        buffer.set_events(events)
         for name, value in before.items():
             if buffer.read(name) != value:
                 buffer.write(name, value)

@@ -12,7 +12,7 @@ import pytest
 from support.daemon import Daemon, has_exited, wait_for
 from support.paths import PERFD
 from support.protos import recording_pb2
-from support.tracing import TraceBuffer, read_gaps, read_rows
+from support.tracing import BPF_PRINTK, TraceBuffer, read_gaps, read_rows
 
 MARKER_KINDS = ("slice_begin", "slice_end", "async_begin", "async_end", "instant", "counter")
 ME = os.getpid()
@@ -202,6 +202,25 @@ def test_another_tracers_buffer_is_refused_and_left_alone(folder, trace_buffer, 
         trace_buffer.write("tracing_on", 0)
         end(daemon, begin(daemon))
         assert trace_buffer.settings() == {**theirs, "tracing_on": "0"}
+
+
+def test_a_bpf_program_that_prints_is_no_tracer(folder, trace_buffer, top_level_only, build):
+    if not (trace_buffer.folder / "events/bpf_trace").exists():
+        pytest.skip("this kernel has no bpf_trace_printk event")
+    trace_buffer.set_events({BPF_PRINTK})
+    before = trace_buffer.settings()
+    with Daemon(folder, command=top_level_only) as daemon:
+        session = begin(daemon)
+        trace_buffer.mark(f"I|{ME}|before")
+        printer = subprocess.run([build("bpf_print.c"), "1000"], capture_output=True, text=True)
+        if printer.returncode == 77:
+            pytest.skip(printer.stderr)
+        assert printer.returncode == 0, printer.stderr
+        trace_buffer.mark(f"I|{ME}|after")
+        assert BPF_PRINTK in trace_buffer.events()
+        recording = end(daemon, session)
+        assert own_instants(recording) == ["before", "after"] and read_gaps(recording.path) == []
+        assert trace_buffer.settings() == before
 
 
 def test_a_takeover_is_a_gap_until_a_new_session_finds_the_buffer_free(folder, trace_buffer, top_level_only):

@@ -8,7 +8,9 @@ from support.recordings import read_chunks
 
 # What perfd may change there.
 SETTINGS = ["tracing_on", "trace_clock", "options/overwrite", "events/sched/sched_switch/enable",
-            "events/sched/sched_waking/enable", "events/task/task_newtask/enable", "events/enable"]
+            "events/sched/sched_waking/enable", "events/task/task_newtask/enable"]
+# The kernel switches it on for any BPF program that prints, so it is no sign of a tracer.
+BPF_PRINTK = "bpf_trace:bpf_trace_printk"
 
 
 class Row(NamedTuple):
@@ -76,10 +78,19 @@ class TraceBuffer:
         with open(self.folder / "trace_marker", "wb", buffering=0) as marker:
             marker.write(text.encode())
 
-    def settings(self) -> dict[str, str | int]:
+    def events(self) -> set[str]:
+        """Those that are switched on."""
+        return set((self.folder / "set_event").read_text().split())
+
+    def set_events(self, events: set[str]) -> None:
+        for event in events ^ self.events():
+            self.write(f"events/{event.replace(':', '/')}/enable", int(event in events))
+
+    def settings(self) -> dict[str, str | int | set[str]]:
         # The kernel rounds a size up to whole pages the first time that it is written.
         return {
             "megabytes": int(self.read("buffer_size_kb")) >> 10,
+            "events": self.events(),
             **{name: self.read(name)
                for name in SETTINGS}
         }
