@@ -8,6 +8,7 @@
 #include "client/cli/print.h"
 #include "client/commands/commands.h"
 #include "client/fleet/fleet.h"
+#include "client/transport/leftovers.h"
 #include "common/base/version.h"
 
 enum {
@@ -31,6 +32,8 @@ static bool run(struct invocation *invocation, struct error *error)
     } else if (flag_given(invocation, "help")) {
         help_print_overview(stdout, command_table);
     } else if (command) {
+        if (!command->internal)
+            leftovers_announce(command == &record_command);
         return fleet_is_asked(invocation) && command->fleet != FLEET_ITSELF ? fleet_run(invocation, error)
                                                                             : command->run(invocation, error);
     } else {

@@ -27,12 +27,14 @@ static void on_stop_signal(evutil_socket_t number, short events, void *server)
 
 static void run_loop(struct event_base *loop, struct server *server)
 {
-    const int numbers[] = {SIGTERM, SIGINT};
+    const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    // Under nohup, hanging up must go on meaning nothing.
+    size_t count = COUNT_OF(numbers) - (signal(SIGHUP, SIG_IGN) == SIG_IGN);
     struct event *signals[COUNT_OF(numbers)];
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+    for (size_t i = 0; i < count; i++)
         event_add(signals[i] = must_allocate(evsignal_new(loop, numbers[i], on_stop_signal, server)), NULL);
     event_base_dispatch(loop);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+    for (size_t i = 0; i < count; i++)
         event_free(signals[i]);
 }
 
@@ -77,8 +79,8 @@ static bool serve(const struct options *options, struct error *error)
         } else {
             server_listen(server, listener.fd);
         }
-        log_info("version " PERFD_VERSION " is serving %s, with its sessions in %s", options->socket,
-                 options->state_dir);
+        log_info("version " PERFD_VERSION " is serving %s, with its sessions in %s",
+                 options->serve_stdin ? "standard input" : listener.address, options->state_dir);
         run_loop(loop, server);
         server_free(server);
     }

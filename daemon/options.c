@@ -81,7 +81,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
         {&TRACER_FLAG[2], no_argument, NULL, 't'},
         {0},
     };
-    *options = (struct options){.socket = ADDRESS_DEFAULT, .state_dir = default_state_dir()};
+    *options = (struct options){.state_dir = default_state_dir()};
     // adbd's connections come from this user, unless it runs as root.
     if (android_is_present())
         VEC_PUSH(&options->allowed_uids, ANDROID_SHELL_UID);

@@ -11,7 +11,7 @@ struct options {
         RECORD,
         TRACE
     } action;
-    const char *socket;
+    const char *socket; // NULL for the default
     char *state_dir;
     uid_list allowed_uids;
     bool serve_stdin;

@@ -135,9 +135,12 @@ struct collection *collection_open_to_write(const char *folder, struct error *er
     struct collection *collection = collection_new(folder);
     char *path = index_path(folder);
     bool opened = stored_file_make_folder(folder, error) && lock_folder(collection, error) &&
-                  check_not_newer(folder, error) &&
-                  (collection->index = database_open(path, migrations, COUNT_OF(migrations), error)) &&
-                  stored_file_prepare(folder, error);
+                  check_not_newer(folder, error);
+    // SQLite gives the log's files the index's mode and owner.
+    if (opened)
+        stored_file_create(folder, path);
+    opened = opened && (collection->index = database_open(path, migrations, COUNT_OF(migrations), error)) &&
+             stored_file_prepare(folder, error);
     free(path);
     if (!opened) {
         collection_close(collection);

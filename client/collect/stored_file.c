@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "client/cli/ownership.h"
 #include "client/cli/system.h"
 #include "client/transport/requests.h"
 #include "common/base/io.h"
@@ -28,17 +29,31 @@ static bool sync_folder(const char *path, struct error *error)
     return system_sync_path(path) || FAIL_ERRNO(error, "cannot sync the folder %s", path);
 }
 
+// The setgid bit is how an administrator says that a folder is for its group.
+static bool is_for_group(const char *folder)
+{
+    struct stat status;
+    return stat(folder, &status) == 0 && status.st_mode & S_ISGID && status.st_mode & S_IRGRP;
+}
+
 bool stored_file_make_folder(const char *path, struct error *error)
 {
     char *copy = xstrdup(path);
     const char *parent = dirname(copy);
     bool made =
-        access(path, F_OK) == 0 || ((strcmp(parent, path) == 0 || stored_file_make_folder(parent, error)) &&
-                                    (mkdir(path, 0777) == 0 || errno == EEXIST ||
-                                     FAIL_ERRNO(error, "cannot create the folder '%s'", path)) &&
-                                    sync_folder(parent, error));
+        access(path, F_OK) == 0 ||
+        ((strcmp(parent, path) == 0 || stored_file_make_folder(parent, error)) &&
+         (ownership_make_folder(path, PRIVATE_FOLDER_MODE | (is_for_group(parent) ? S_IRGRP | S_IXGRP : 0)) ||
+          errno == EEXIST || FAIL_ERRNO(error, "cannot create the folder '%s'", path)) &&
+         sync_folder(parent, error));
     free(copy);
     return made;
+}
+
+void stored_file_create(const char *folder, const char *path)
+{
+    int fd = ownership_make_file(path, PRIVATE_FILE_MODE | (is_for_group(folder) ? S_IRGRP : 0));
+    io_close(&fd);
 }
 
 bool stored_file_prepare(const char *folder, struct error *error)
@@ -155,6 +170,7 @@ bool stored_file_fetch(const char *folder, struct connection *connection, const 
          *path = stored_file_path(folder, session->id);
     // A collector may have been killed between giving it its name and listing it.
     rename(path, partial);
+    stored_file_create(folder, partial);
     FILE *out = fopen(partial, "a+e");
     bool fetched =
         out ? download(connection, session, out, partial, file, error) : fail_to_write(partial, error);

@@ -15,6 +15,10 @@ struct stored_file {
 // Makes a folder and those above it, durably.
 bool stored_file_make_folder(const char *path, struct error *error);
 
+// Makes an empty file of the collection in `folder`, unless it exists. It is for the user alone, and for the
+// folder's group if that has the setgid bit. A failure shows when the file is opened.
+void stored_file_create(const char *folder, const char *path);
+
 // Makes the folders, and deletes downloads that nobody has gone on with for long.
 bool stored_file_prepare(const char *folder, struct error *error);
 

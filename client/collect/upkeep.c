@@ -122,11 +122,14 @@ static bool is_blank(const struct device_setup *setup)
     return !setup->schedules->n_schedules && !perfd__quota__get_packed_size(setup->quota);
 }
 
-// Somebody who removes the schedules and the quota does so from the daemon that has them.
+// Somebody who removes the schedules and the quota does so from the daemon that has them. A session that
+// was made since the wipe is not yet collected.
 static bool was_wiped(const struct visit *visit, const struct device_setup *found)
 {
     const struct device_setup *known = &visit->known;
-    return known->instance && !is_blank(known) && is_blank(found) && !visit->status->sessions &&
+    const Perfd__Status *status = visit->status;
+    return known->instance && !is_blank(known) && is_blank(found) &&
+           status->sessions <= status->uncollected_sessions + status->active_sessions &&
            strcmp(known->instance, found->instance) != 0;
 }
 

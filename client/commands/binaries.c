@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/cli/interrupts.h"
+#include "client/cli/ownership.h"
 #include "client/cli/print.h"
 #include "client/cli/system.h"
 #include "client/naming/symbol_files.h"
@@ -28,7 +30,8 @@ static bool make_way(char *path, size_t root_length, struct error *error)
     for (char *slash = path + root_length; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         struct stat status;
-        bool made = ((mkdir(path, 0777) == 0 || errno == EEXIST) && lstat(path, &status) == 0) ||
+        bool made = ((ownership_make_folder(path, PRIVATE_FOLDER_MODE) || errno == EEXIST) &&
+                     lstat(path, &status) == 0) ||
                     FAIL_ERRNO(error, "cannot create %s", path);
         made =
             made && (S_ISDIR(status.st_mode) || FAIL(error, ERROR_INVALID, "%s is a link or a file", path));
@@ -105,7 +108,8 @@ static bool fetch(const struct wanted *file, uint64_t size, const char *destinat
 {
     int folder_length = (int)(text_basename(destination) - destination);
     char *scratch = xasprintf("%.*s.perfctl-%s", folder_length, destination, system_token().text);
-    int fd = open(scratch, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = ownership_make_file(scratch, PRIVATE_FILE_MODE);
+    interrupts_delete_at_exit(scratch);
     bool fetched = (fd >= 0 || FAIL_ERRNO(error, "cannot write %s", destination)) &&
                    copy_from_source(file, size, fd, error) &&
                    (holds_code(fd) || FAIL(error, ERROR_INVALID, "it is not an ELF, zip or dex file")) &&
@@ -115,6 +119,7 @@ static bool fetch(const struct wanted *file, uint64_t size, const char *destinat
     if (!fetched)
         unlink(scratch);
     io_close(&fd);
+    interrupts_delete_at_exit(NULL);
     free(scratch);
     return fetched;
 }
@@ -162,7 +167,7 @@ static wanted_list list_wanted(const struct profile *profile, const char *serial
 json_t *binaries_pull(const struct profile *profile, const char *serial, const char *folder,
                       struct error *error)
 {
-    if (mkdir(folder, 0777) < 0 && errno != EEXIST) {
+    if (!ownership_make_folder(folder, PRIVATE_FOLDER_MODE) && errno != EEXIST) {
         error_set_errno(error, "cannot create %s", folder);
         return NULL;
     }

@@ -19,13 +19,14 @@
 #include "client/transport/locate.h"
 #include "client/transport/pushed.h"
 #include "client/transport/requests.h"
-#include "common/base/address.h"
 #include "common/base/clock.h"
+#include "common/base/environment.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/program.h"
 #include "common/base/text.h"
+#include "common/base/trusted_socket.h"
 
 #define LOG PUSHED_FOLDER "/perfd.log"
 // The daemon's standard input, on which it holds a lock. The kernel tells who has that, so no pid is stale.
@@ -35,7 +36,6 @@
 #define ROOT_STATE PUSHED_FOLDER "/root-state"
 
 enum {
-    SHELL_ID = 2000,
     POLL_MS = 20,
     SESSION_POLL_MS = 500,
     START_TIMEOUT_SECONDS = 60,
@@ -48,22 +48,19 @@ static bool exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-static bool answers(const char *text)
+// An app at the default address does not count: the daemon then takes another.
+static bool daemon_answers(void)
 {
-    struct address address;
-    struct error ignored;
-    int fd = address_parse(text, &address, &ignored)
-                 ? address_connect((struct sockaddr *)&address.socket, address.length)
-                 : -1;
-    bool connected = fd >= 0;
-    io_close(&fd);
-    return connected;
+    struct trusted_socket found;
+    bool answers = trusted_socket_find_default(&found);
+    io_close(&found.fd);
+    return answers;
 }
 
-// 0 if the pushed daemon is not running.
+// 0 if the pushed daemon is not running. An app could lock the file for reading, so only a writer counts.
 static pid_t daemon_pid(void)
 {
-    struct flock lock = {.l_type = F_WRLCK};
+    struct flock lock = {.l_type = F_RDLCK};
     int fd = open(RUNNING, O_RDONLY | O_CLOEXEC);
     bool held = fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     io_close(&fd);
@@ -98,7 +95,7 @@ static unsigned count_sessions(void)
     if (!pid)
         return 0;
     struct error ignored;
-    struct connection *connection = locate_address(ADDRESS_DEFAULT, &ignored);
+    struct connection *connection = locate_default(&ignored);
     Perfd__Status *status = connection ? request_status(connection, &ignored) : NULL;
     unsigned count = status ? status->active_sessions : count_children(pid);
     message_free(status);
@@ -133,7 +130,7 @@ static bool stop_daemon(struct error *error)
     for (size_t i = 0; i < COUNT_OF(signals) && (pid = daemon_pid()); i++) {
         kill(pid, signals[i]);
         uint64_t deadline = monotonic_ns() + STOP_TIMEOUT_SECONDS * NS_PER_SECOND;
-        while ((daemon_pid() || answers(ADDRESS_DEFAULT)) && monotonic_ns() < deadline)
+        while ((daemon_pid() || daemon_answers()) && monotonic_ns() < deadline)
             poll(NULL, 0, POLL_MS);
     }
     return !daemon_pid() || FAIL(error, ERROR_BUSY, "perfd does not stop; reboot the device");
@@ -166,9 +163,9 @@ static bool prepare_state(struct error *error)
     return true;
 }
 
-static bool open_as(int fd, const char *path, int flags)
+static bool open_as(int fd, const char *path, int flags, mode_t mode)
 {
-    int opened = open(path, flags, 0644);
+    int opened = open(path, flags, mode);
     return opened >= 0 && dup2(opened, fd) == fd && close(opened) == 0;
 }
 
@@ -192,10 +189,12 @@ static _Noreturn void become_daemon(void)
     char *state = geteuid() == 0 ? ROOT_STATE : SHELL_STATE;
     umask(022);
     leave_adbd_cgroup();
-    if (setsid() >= 0 && chdir("/") == 0 && open_as(STDERR_FILENO, LOG, O_WRONLY | O_CREAT | O_APPEND) &&
-        dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && open_as(STDIN_FILENO, RUNNING, O_RDWR | O_CREAT) &&
+    if (setsid() >= 0 && chdir("/") == 0 &&
+        open_as(STDERR_FILENO, LOG, O_WRONLY | O_CREAT | O_APPEND, 0600) &&
+        (geteuid() != 0 || fchown(STDERR_FILENO, ANDROID_SHELL_UID, ANDROID_SHELL_UID) == 0) &&
+        dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && open_as(STDIN_FILENO, RUNNING, O_RDWR | O_CREAT, 0644) &&
         fcntl(STDIN_FILENO, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
-        execv(PUSHED_PERFD, (char *[]){"perfd", "--socket", ADDRESS_DEFAULT, "--state-dir", state, NULL});
+        execv(PUSHED_PERFD, (char *[]){"perfd", "--state-dir", state, NULL});
     perror("cannot run " PUSHED_PERFD);
     _exit(EXIT_FAILURE);
 }
@@ -215,7 +214,7 @@ static bool start_daemon(struct error *error)
 
     uint64_t deadline = monotonic_ns() + START_TIMEOUT_SECONDS * NS_PER_SECOND;
     for (; waitpid(pid, NULL, WNOHANG) == 0 && monotonic_ns() < deadline; poll(NULL, 0, POLL_MS)) {
-        if (answers(ADDRESS_DEFAULT)) {
+        if (daemon_answers()) {
             system_sync_path(PUSHED_FOLDER);
             print_note("started perfd on the device, as %s", geteuid() == 0 ? "root" : "shell");
             return true;
@@ -238,7 +237,8 @@ static bool lock_folder(struct error *error)
             return FAIL_ERRNO(error, "cannot lock " PUSHED_FOLDER);
     }
     // The folder stays shell's, for the time after `adb root`.
-    return geteuid() != 0 || (fchown(fd, SHELL_ID, SHELL_ID) == 0 && fchmod(fd, 0755) == 0) ||
+    return geteuid() != 0 ||
+           (fchown(fd, ANDROID_SHELL_UID, ANDROID_SHELL_UID) == 0 && fchmod(fd, 0755) == 0) ||
            FAIL_ERRNO(error, "cannot give " PUSHED_FOLDER " to shell");
 }
 
@@ -277,9 +277,9 @@ static bool is_installed_already(const char *folder)
     return same;
 }
 
-static bool check_no_stranger(struct error *error)
+static bool check_none_by_hand(struct error *error)
 {
-    return daemon_pid() || !answers(ADDRESS_DEFAULT) ||
+    return daemon_pid() || !daemon_answers() ||
            FAIL(error, ERROR_BUSY,
                 "a perfd that perfctl did not start is listening at " ADDRESS_DEFAULT
                 "; stop that one first");
@@ -287,7 +287,7 @@ static bool check_no_stranger(struct error *error)
 
 static const char *install_from(const char *folder, bool force, struct error *error)
 {
-    if (!lock_folder(error) || !check_no_stranger(error))
+    if (!lock_folder(error) || !check_none_by_hand(error))
         return NULL;
     interrupts_catch();
     bool same = is_installed_already(folder), running = daemon_pid(), had_one = exists(PUSHED_PERFD);
@@ -348,7 +348,7 @@ const char *deployment_start(struct error *error)
     }
     if (!lock_folder(error))
         return NULL;
-    if (daemon_pid() ? !could_become_root() : answers(ADDRESS_DEFAULT))
+    if (daemon_pid() ? !could_become_root() : daemon_answers())
         return "unchanged";
     interrupts_catch();
     return stop_daemon(error) && start_daemon(error) ? "started" : NULL;

@@ -7,6 +7,7 @@
 #include "client/cli/print.h"
 #include "client/commands/supervisor.h"
 #include "client/transport/adb.h"
+#include "client/transport/checked_socket.h"
 #include "client/transport/packet.h"
 #include "client/transport/pushed.h"
 #include "common/base/clock.h"
@@ -22,11 +23,11 @@ enum {
 
 struct device_command {
     struct connection *connection;
-    char *service, *secret;
+    char *address, *secret;
     char *failure; // why it did not start
     int fd, output;
     uint64_t received;
-    bool terminated;
+    bool has_tried, terminated;
 };
 
 static void acknowledge(const struct device_command *remote)
@@ -41,7 +42,14 @@ static bool attach(struct held_command *command, struct error *error)
     struct device_command *remote = command->remote;
     if (remote->fd >= 0)
         return true;
-    remote->fd = adb_open(connection_cable(remote->connection)->serial, remote->service, error);
+    const char *serial = connection_cable(remote->connection)->serial;
+    // Nobody can guess a new name, but an app may have seen it by now, and taken it once the supervisor
+    // ended.
+    char *service = xasprintf("localabstract:%s", remote->address + 1);
+    remote->fd = remote->has_tried ? checked_socket_open(serial, remote->address, error)
+                                   : adb_open(serial, service, error);
+    remote->has_tried = true;
+    free(service);
     if (remote->fd < 0) {
         command->lost = error_is(error, ERROR_NOT_FOUND);
         if (command->lost)
@@ -122,7 +130,7 @@ static json_t *start_supervisor(const struct cable *cable, char *const *argv, bo
     do
         VEC_PUSH(&words, *argv);
     while (*argv++);
-    json_t *answer = pushed_call(cable->serial, words.items, error);
+    json_t *answer = pushed_call(cable->serial, words.items, NULL, error);
     VEC_FREE(&words);
     return answer;
 }
@@ -138,7 +146,7 @@ bool device_command_begin(struct held_command *command, struct connection *conne
     *command = (struct held_command){.name = argv[0], .remote = NEW(struct device_command)};
     *command->remote = (struct device_command){
         .connection = connection,
-        .service = xasprintf("localabstract:%s", socket),
+        .address = xasprintf("@%s", socket),
         .secret = xstrdup(secret),
         .fd = -1,
         .output = streams == STREAMS_INHERITED ? STDOUT_FILENO : STDERR_FILENO,
@@ -196,7 +204,7 @@ void device_command_leave(struct held_command *command)
             continue;
     VEC_FREE(&unread.data);
     io_close(&remote->fd);
-    free(remote->service);
+    free(remote->address);
     free(remote->secret);
     free(remote->failure);
     free(remote);

@@ -44,7 +44,7 @@ static void write_page(FILE *out, const struct command *command)
 static bool save_page(const char *folder, const struct command *command, json_t *files, struct error *error)
 {
     char *path = xasprintf("%s/perfctl%s%s.1", folder, command ? "-" : "", command ? command->name : "");
-    struct output_file *file = output_file_open(path, error);
+    struct output_file *file = output_file_open_public(path, error);
     if (file)
         write_page(output_file_stream(file), command);
     json_array_append_new(files, json_text(path));

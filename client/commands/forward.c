@@ -10,17 +10,17 @@
 static bool forward(const char *serial, bool json, struct error *error)
 {
     // adb would forward to a socket that is not there, and the port would then only hang up.
-    bool is_service;
-    int fd = device_open_daemon(serial, DEVICE_START, &is_service, error);
+    char *service;
+    int fd = device_open_daemon(serial, DEVICE_START, &service, error);
     if (fd < 0)
         return FAIL(error, ERROR_UNREACHABLE, "%s", error->message);
     close(fd);
-    const char *service = is_service ? ADB_TO_SERVICE : ADB_TO_PUSHED;
     int port = adb_forward(serial, service, error);
     if (port >= 0 && json)
         print_json(json_pack("{s:o,s:i,s:s}", "serial", json_text(serial), "port", port, "remote", service));
     else if (port >= 0)
         print_line(stdout, "%d", port);
+    free(service);
     return port >= 0;
 }
 

@@ -5,11 +5,11 @@
 #include "client/commands/commands.h"
 #include "client/commands/deployment.h"
 #include "client/transport/adb.h"
+#include "client/transport/checked_socket.h"
 #include "client/transport/device.h"
 #include "client/transport/locate.h"
 #include "client/transport/pushed.h"
 #include "client/transport/requests.h"
-#include "common/base/address.h"
 #include "common/base/environment.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
@@ -61,9 +61,9 @@ static const char *action_in(const json_t *outcome)
 static bool describe_daemon(const char *serial, bool is_service, json_t *outcome, bool json,
                             struct error *error)
 {
-    struct connection *connection =
-        serial ? device_connect(serial, DEVICE_LOOK, 0, error)
-               : locate_address(is_service ? SERVICE_SOCKET : ADDRESS_DEFAULT, error);
+    struct connection *connection = serial       ? device_connect(serial, DEVICE_LOOK, 0, error)
+                                    : is_service ? locate_address(SERVICE_SOCKET, error)
+                                                 : locate_default(error);
     Perfd__Status *status = connection ? request_status(connection, error) : NULL;
     bool answered = status;
     if (answered && json) {
@@ -106,7 +106,8 @@ static bool run_uninstall(struct invocation *invocation, struct error *error)
     json_t *outcome =
         serial ? pushed_uninstall(serial, force, error) : outcome_of(deployment_uninstall(force, error));
     bool removed = strcmp(action_in(outcome), "removed") == 0;
-    bool done = outcome && (!serial || !removed || adb_remove_forwards(serial, ADB_TO_PUSHED, error));
+    bool done =
+        outcome && (!serial || !removed || adb_remove_forwards(serial, checked_socket_is_daemons, error));
     if (done && has_service(serial))
         print_note("the init service is part of the device's image, and was left alone");
     if (done && invocation->json)

@@ -5,6 +5,7 @@
 #include "client/commands/commands.h"
 #include "client/commands/deployment.h"
 #include "client/commands/supervisor.h"
+#include "client/transport/checked_socket.h"
 #include "client/transport/pushed.h"
 #include "common/base/clock.h"
 #include "common/base/environment.h"
@@ -31,6 +32,8 @@ static json_t *perform(char *const *words, struct error *error)
         free(fingerprint);
         return answer;
     }
+    if (strcmp(verb, CHECKED_SOCKET_VERB) == 0)
+        return checked_socket_serve(words[1], error);
     uint64_t seconds;
     if ((detached || strcmp(verb, "hold") == 0) && words[1] && words[2] &&
         text_to_number(words[1], UINT64_MAX, &seconds))
@@ -51,7 +54,9 @@ static bool run_on_device(struct invocation *invocation, struct error *error)
 
 const struct command on_device_command = {
     .name = "on-device",
-    .operands = "install [force] | uninstall [force] | start | fingerprint | hold[-detached] SECONDS COMMAND",
+    .operands =
+        "install [force] | uninstall [force] | start | fingerprint | " CHECKED_SOCKET_VERB " [ADDR] | "
+        "hold[-detached] SECONDS COMMAND",
     .summary = "Do the device's part of a host's command",
     .example = "perfctl on-device start",
     .min_operands = 1,

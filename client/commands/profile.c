@@ -63,11 +63,29 @@ static char *absolute_path(const char *path)
     return absolute;
 }
 
+// Its marker would be replaced, and `stop` could then not find it.
+static bool check_not_awaited(struct connection *connection, const char *path, const Perfd__Session *own,
+                              struct error *error)
+{
+    char id[256];
+    if (!io_read_text(id, sizeof id, MARKER_FORMAT, path) || !id[0] || (own && strcmp(own->id, id) == 0))
+        return true;
+    Perfd__Session *other = request_session(connection, PERFD__REQUEST__BODY_SHOW, id, NULL, error);
+    bool is_awaited = other;
+    message_free(other);
+    return !is_awaited || FAIL(error, ERROR_BUSY,
+                               "%s is to get session %s at its 'profile stop'; name another file", path, id);
+}
+
 static bool start_marked(struct connection *connection, const struct invocation *invocation,
                          Perfd__Spec *spec, const char *path, struct error *error)
 {
     char *marker_path = xasprintf(MARKER_FORMAT, path);
-    struct output_file *marker = output_file_check(path, error) ? output_file_open(marker_path, error) : NULL;
+    struct destination destination;
+    struct output_file *marker = saving_choose(&destination, path, DESTINATION_NAMED, false, error)
+                                     ? output_file_open(marker_path, error)
+                                     : NULL;
+    destination_free(&destination);
     free(marker_path);
     struct held_command none = {0};
     Perfd__Session *session =
@@ -118,7 +136,8 @@ static bool start_profile(struct connection *connection, const struct invocation
     char *path = absolute_path(words[2]);
     spec_set_label(spec, PROCESS_LABEL, process);
     spec_set_label(spec, FILE_LABEL, path);
-    bool started = start_marked(connection, invocation, spec, path, error);
+    bool started = check_not_awaited(connection, path, pending, error) &&
+                   start_marked(connection, invocation, spec, path, error);
     free(path);
     message_free(spec);
     return started;
@@ -134,17 +153,20 @@ static bool stop_profile(struct connection *connection, struct invocation *invoc
     uint64_t size;
     Perfd__Session *session =
         request_session(connection, PERFD__REQUEST__BODY_STOP, pending->id, NULL, error);
-    bool saved = session && saving_pull(connection, pending->id, path, &size, error);
+    struct destination destination = {0};
+    bool saved = session && saving_choose(&destination, path, DESTINATION_NAMED, false, error) &&
+                 saving_pull(connection, pending->id, &destination, &size, error);
     if (saved) {
         char *marker_path = xasprintf(MARKER_FORMAT, path);
         unlink(marker_path);
         free(marker_path);
         if (invocation->json)
-            print_json(saving_json(session, path));
+            print_json(saving_json(session, destination.path));
         else
-            saving_print_summary(stdout, session, path);
+            saving_print_summary(stdout, session, destination.path);
         invocation->exit_status = session->state == PERFD__STATE__STATE_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
     }
+    destination_free(&destination);
     message_free(session);
     return saved;
 }

@@ -45,15 +45,16 @@ static json_t *pull_binaries(struct connection *connection, const char *path, co
     return results;
 }
 
-static bool pull(struct connection *connection, const struct invocation *invocation, const char *path,
-                 struct error *error)
+static bool pull(struct connection *connection, const struct invocation *invocation,
+                 struct destination *destination, struct error *error)
 {
     const char *id = invocation->operands.items[0], *folder = flag_value(invocation, "binaries");
-    if (folder && !check_binaries(connection, path, error))
+    if (folder && !check_binaries(connection, destination->path, error))
         return false;
     Perfd__Session *session = request_session(connection, PERFD__REQUEST__BODY_SHOW, id, NULL, error);
     uint64_t size;
-    bool pulled = session && saving_pull(connection, id, path, &size, error);
+    bool pulled = session && saving_pull(connection, id, destination, &size, error);
+    const char *path = destination->path;
     if (pulled && !invocation->json)
         print_note("wrote %s (%s)%s", path, format_size(size).text,
                    state_is_final(session->state) ? "" : ", which is what the session has recorded so far");
@@ -72,9 +73,13 @@ static bool run_pull(struct invocation *invocation, struct error *error)
 {
     const char *id = invocation->operands.items[0], *output = flag_value(invocation, "output");
     char *path = output ? xstrdup(output) : xasprintf("%s.perfd", id);
+    struct destination destination;
     struct connection *connection =
-        saving_check_path(path, invocation->json, error) ? locate_daemon(invocation, error) : NULL;
-    bool pulled = connection && pull(connection, invocation, path, error);
+        saving_choose(&destination, path, DESTINATION_NAMED, invocation->json, error)
+            ? locate_daemon(invocation, error)
+            : NULL;
+    bool pulled = connection && pull(connection, invocation, &destination, error);
+    destination_free(&destination);
     connection_close(connection);
     free(path);
     return pulled;

@@ -1,10 +1,10 @@
 // perfctl record: start, follow, stop, pull and summarise.
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "client/cli/interrupts.h"
 #include "client/cli/print.h"
+#include "client/commands/command_files.h"
 #include "client/commands/commands.h"
 #include "client/commands/following.h"
 #include "client/commands/input.h"
@@ -12,6 +12,7 @@
 #include "client/commands/saving.h"
 #include "client/commands/spec_flags.h"
 #include "client/commands/starting.h"
+#include "client/fleet/fleet.h"
 #include "client/formats/spec_text.h"
 #include "client/transport/locate.h"
 #include "client/transport/private_daemon.h"
@@ -29,7 +30,7 @@ static const struct flag record_flags[] = {
 
 struct run {
     struct invocation *invocation;
-    const char *path;
+    struct destination *destination;
     struct connection *connection;
     struct private_daemon *private_daemon;
     struct following following;
@@ -38,7 +39,7 @@ struct run {
 
 static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
 {
-    bool output_is_taken = run->invocation->json || strcmp(run->path, "-") == 0;
+    bool output_is_taken = run->invocation->json || strcmp(run->destination->path, "-") == 0;
     struct following *following = &run->following;
     following->interrupts_fd = interrupts_catch();
     following->session = starting_begin(
@@ -47,6 +48,8 @@ static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
     following->started_ns = monotonic_ns();
     if (!following->session)
         return false;
+    if (run->private_daemon)
+        private_daemon_keep_session(run->private_daemon, following->session->id);
     char *target = spec_describe_target(following->session->spec);
     if (following->session->state == PERFD__STATE__STATE_WAITING && !spec->launch)
         print_note("session %s is waiting for %s to start; --launch would start it", following->session->id,
@@ -80,17 +83,6 @@ static void end_command(struct held_command *command)
         print_note("%s exited with status %d", command->name, WEXITSTATUS(command->status));
 }
 
-static bool save(struct run *run, struct error *error)
-{
-    // Nobody chose the default name, so nobody chose to lose what has it.
-    struct stat status;
-    if (!run->result && !flag_given(run->invocation, "output") && lstat(run->path, &status) == 0 &&
-        S_ISREG(status.st_mode))
-        rename(DEFAULT_RECORDING, DEFAULT_RECORDING ".old");
-    uint64_t size;
-    return saving_pull(run->connection, run->following.session->id, run->path, &size, error);
-}
-
 static void say_where_it_is(const struct run *run, struct error *error)
 {
     const char *id = run->following.session->id;
@@ -109,7 +101,7 @@ static void print_result(struct run *run)
     const Perfd__Session *session = run->following.session;
     const struct held_command *command = &run->following.command;
     if (run->invocation->json || run->result) {
-        json_t *document = saving_json(session, run->path);
+        json_t *document = saving_json(session, run->destination->path);
         if (command->exited)
             json_object_set_new(document, "command_status", json_integer(held_command_shell_status(command)));
         if (run->result)
@@ -118,7 +110,7 @@ static void print_result(struct run *run)
             print_json(document);
     } else {
         // A command's output may be going to a file, which a summary at its end would spoil.
-        saving_print_summary(command->pid ? stderr : stdout, session, run->path);
+        saving_print_summary(command->pid ? stderr : stdout, session, run->destination->path);
         fflush(stdout);
     }
     if (session->state != PERFD__STATE__STATE_DONE) {
@@ -137,7 +129,9 @@ static bool finish(struct run *run, struct error *error)
                                        strcmp(run->following.session->reason, "duration") == 0);
     if (asked)
         end_command(&run->following.command);
-    bool saved = ended && save(run, error);
+    uint64_t size;
+    bool saved =
+        ended && saving_pull(run->connection, run->following.session->id, run->destination, &size, error);
     if (!asked) {
         // A device that has been given up on is not waited for again.
         if (saved || !run->following.command.remote || !error_is(error, ERROR_UNREACHABLE))
@@ -152,11 +146,12 @@ static bool finish(struct run *run, struct error *error)
     return true;
 }
 
-static bool record_once(struct invocation *invocation, const char *path, json_t **result, struct error *error)
+static bool record_once(struct invocation *invocation, struct destination *destination, json_t **result,
+                        struct error *error)
 {
-    struct run run = {.invocation = invocation, .path = path, .result = result};
+    struct run run = {.invocation = invocation, .destination = destination, .result = result};
     Perfd__Spec *spec = spec_from_flags(invocation, starting_argv(invocation), true, error);
-    bool begun = spec && saving_check_path(run.path, invocation->json, error) &&
+    bool begun = spec &&
                  (run.connection = locate_or_provide_daemon(invocation, &run.private_daemon, error)) &&
                  begin(&run, spec, error);
     bool saved = begun && finish(&run, error);
@@ -177,9 +172,17 @@ static bool run_record(struct invocation *invocation, struct error *error)
             "record makes one file, and each trigger a session; use 'perfctl start' for --trigger-on");
     if (!repeating_check(invocation, error))
         return false;
-    return flag_given(invocation, "repeat")
-               ? repeating_run(invocation, record_once, error)
-               : record_once(invocation, path ? path : DEFAULT_RECORDING, NULL, error);
+    if (flag_given(invocation, "repeat"))
+        return repeating_run(invocation, record_once, error);
+
+    bool is_named = path && !flag_given(invocation, FLEET_DEFAULT_OUTPUT);
+    struct destination destination;
+    bool saved = saving_choose(&destination, path ? path : DEFAULT_RECORDING,
+                               is_named ? DESTINATION_NAMED : DESTINATION_DEFAULT, invocation->json, error) &&
+                 command_files_check(invocation, &destination, error) &&
+                 record_once(invocation, &destination, NULL, error);
+    destination_free(&destination);
+    return saved;
 }
 
 const struct command record_command = {

@@ -1,14 +1,19 @@
 #include "client/commands/repeating.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/cli/interrupts.h"
+#include "client/cli/ownership.h"
 #include "client/cli/print.h"
 #include "client/cli/system.h"
+#include "client/commands/saving.h"
 #include "client/profile/layout.h"
+#include "common/base/io.h"
 
 enum {
     MAX_RUNS = 1000
@@ -83,10 +88,14 @@ static bool keep_if_whole(const struct invocation *invocation, const json_t *run
     char *fault = find_fault(invocation, run);
     if (!fault)
         return true;
-    char *aside = xasprintf("%s.failed", path);
+    char *name = xasprintf("%s.failed", path);
+    struct destination aside;
+    bool moved = destination_choose(&aside, name, DESTINATION_RUN, error) && aside.target &&
+                 destination_take(&aside, path);
     error_set(error, ERROR_INVALID, "run %u %s; it is set aside as %s, and any before it are kept",
-              (unsigned)number, fault, rename(path, aside) == 0 ? aside : path);
-    free(aside);
+              (unsigned)number, fault, moved ? aside.path : path);
+    destination_free(&aside);
+    free(name);
     free(fault);
     return false;
 }
@@ -100,30 +109,52 @@ static void print_run(const json_t *run, const char *path, uint64_t number, uint
                problem ? json_string_value(problem) : "");
 }
 
+// Several may add to a folder at once, but one that took it for empty must have it alone.
+static bool lock_folder(const struct invocation *invocation, int *lock, struct error *error)
+{
+    const char *folder = folder_of(invocation);
+    *lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (flock(*lock, (flag_given(invocation, "append") ? LOCK_SH : LOCK_EX) | LOCK_NB) < 0 &&
+        errno == EWOULDBLOCK)
+        return FAIL(error, ERROR_BUSY,
+                    "another perfctl is writing to %s; name another folder, or give both --append", folder);
+    return check_folder(invocation, error);
+}
+
 bool repeating_run(struct invocation *invocation, run_recorder *record, struct error *error)
 {
     const char *folder = folder_of(invocation);
     uint64_t count = 0;
     if (!flag_number(invocation, "repeat", 1, MAX_RUNS, &count, error))
         return false;
-    bool made = mkdir(folder, 0777) == 0;
+    bool made = ownership_make_folder(folder, PRIVATE_FOLDER_MODE);
     if (!made && errno != EEXIST)
         return FAIL_ERRNO(error, "cannot create the folder %s", folder);
 
+    int lock;
+    if (!lock_folder(invocation, &lock, error)) {
+        io_close(&lock);
+        return false;
+    }
     json_t *runs = json_array();
     bool whole = true;
     unsigned last_file = 0;
     for (uint64_t number = 1; whole && number <= count; number++) {
         char *path = next_path(folder, &last_file);
         json_t *run = NULL;
-        whole = record(invocation, path, &run, error) && keep_if_whole(invocation, run, path, number, error);
+        struct destination destination;
+        whole = saving_choose(&destination, path, DESTINATION_RUN, invocation->json, error) &&
+                record(invocation, &destination, &run, error) &&
+                keep_if_whole(invocation, run, destination.path, number, error);
         if (whole)
-            print_run(run, path, number, count);
+            print_run(run, destination.path, number, count);
+        destination_free(&destination);
         json_array_append_new(runs, run);
         free(path);
     }
-    if (!whole && made)
+    if (!whole && made && flock(lock, LOCK_EX | LOCK_NB) == 0)
         rmdir(folder); // only if it is empty
+    io_close(&lock);
     if (whole && invocation->json)
         print_json(json_pack("{s:o,s:O}", "folder", json_text(folder), "runs", runs));
     else if (whole)

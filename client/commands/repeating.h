@@ -4,11 +4,12 @@
 #include <jansson.h>
 
 #include "client/cli/command.h"
+#include "client/cli/destination.h"
 
 #define DEFAULT_RUNS_FOLDER "runs"
 
-// Records one run into `path`. `result` is what `record --json` would print of it.
-typedef bool run_recorder(struct invocation *invocation, const char *path, json_t **result,
+// Records one run. `result` is what `record --json` would print of it.
+typedef bool run_recorder(struct invocation *invocation, struct destination *destination, json_t **result,
                           struct error *error);
 
 // Refuses flags that make no sense with, or without, --repeat.

@@ -13,22 +13,32 @@
 #include "client/transport/requests.h"
 #include "common/base/io.h"
 
-bool saving_check_path(const char *path, bool json, struct error *error)
+bool saving_choose(struct destination *destination, const char *path, enum destination_kind kind, bool json,
+                   struct error *error)
 {
+    if (!destination_choose(destination, path, kind, error))
+        return false;
     if (strcmp(path, "-") == 0 && (json || isatty(STDOUT_FILENO)))
         return FAIL(error, ERROR_USAGE, "a recording cannot go to standard output %s; name a file with -o",
                     json ? "along with --json" : "on a terminal");
-    return output_file_check(path, error);
+    return output_file_check(destination, error);
 }
 
-bool saving_pull(struct connection *connection, const char *id, const char *path, uint64_t *size,
-                 struct error *error)
+bool saving_pull(struct connection *connection, const char *id, struct destination *destination,
+                 uint64_t *size, struct error *error)
 {
-    struct output_file *file = output_file_open(path, error);
-    if (file && request_pull(connection, id, output_file_stream(file), path, size, error))
-        return output_file_commit(file, error);
-    output_file_discard(file);
-    return false;
+    struct output_file *file = output_file_open_at(destination, error);
+    if (!file || !request_pull(connection, id, output_file_stream(file), destination->path, size, error)) {
+        output_file_discard(file);
+        return false;
+    }
+    char *wanted = xstrdup(destination->path);
+    bool saved = output_file_commit(file, error);
+    if (saved && destination->kind != DESTINATION_RUN && strcmp(wanted, destination->path) != 0)
+        print_note("%s was written meanwhile or is read-only, so it stays, and this recording is %s", wanted,
+                   destination->path);
+    free(wanted);
+    return saved;
 }
 
 // What went to a pipe or a device cannot be read back.

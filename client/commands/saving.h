@@ -3,15 +3,17 @@
 
 #include <jansson.h>
 
+#include "client/cli/destination.h"
 #include "client/transport/connection.h"
 
-// The file appears only when it is whole. "-" is standard output.
-bool saving_pull(struct connection *connection, const char *id, const char *path, uint64_t *size,
-                 struct error *error);
+// The file appears only when it is whole. The destination's path is then where it is, which may have changed.
+bool saving_pull(struct connection *connection, const char *id, struct destination *destination,
+                 uint64_t *size, struct error *error);
 
 // Refuses beforehand a path that cannot be written, and standard output where it is needed for something
-// else.
-bool saving_check_path(const char *path, bool json, struct error *error);
+// else. Free `destination` also after a failure.
+bool saving_choose(struct destination *destination, const char *path, enum destination_kind kind, bool json,
+                   struct error *error);
 
 // The session as JSON, with "file" and the recording's "quality".
 json_t *saving_json(const Perfd__Session *session, const char *path);

@@ -1,9 +1,11 @@
 #include "client/fleet/fleet.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/cli/ownership.h"
 #include "client/cli/print.h"
 #include "client/cli/system.h"
 #include "client/cli/units.h"
@@ -87,12 +89,14 @@ static struct invocation narrow(const struct invocation *invocation, const char 
 
 static bool run_on_one(void *context, const char *serial, int *exit_status, struct error *error)
 {
-    static const struct flag output_flag = {.name = "output"};
+    static const struct flag output_flag = {.name = "output"}, default_flag = {.name = FLEET_DEFAULT_OUTPUT};
     const struct fan_out *fan_out = context;
     struct invocation one = narrow(fan_out->invocation, serial);
     char *path = fan_out->folder
                      ? system_path_for(fan_out->folder, serial, flag_given(&one, "repeat") ? "" : ".perfd")
                      : NULL;
+    if (path && !flag_given(&one, "output"))
+        VEC_PUSH(&one.flags, (struct given_flag){&default_flag, ""});
     if (path)
         VEC_PUSH(&one.flags, (struct given_flag){&output_flag, path});
     bool ran = one.command->run(&one, error);
@@ -193,7 +197,8 @@ static bool make_folder(const char *folder, bool *made, struct error *error)
     if (stat(folder, &status) == 0)
         return S_ISDIR(status.st_mode) ||
                FAIL(error, ERROR_USAGE, "with many devices, -o names a folder, which %s is not", folder);
-    return (*made = mkdir(folder, 0777) == 0) || FAIL_ERRNO(error, "cannot create the folder %s", folder);
+    return (*made = ownership_make_folder(folder, PRIVATE_FOLDER_MODE)) || errno == EEXIST ||
+           FAIL_ERRNO(error, "cannot create the folder %s", folder);
 }
 
 bool fleet_run(struct invocation *invocation, struct error *error)

@@ -16,15 +16,16 @@
 struct survey {
     string_list serials;
     json_t *swept; // by serial
-    bool uses_adb, adb_is_up, has_collector;
+    bool is_named, uses_adb, adb_is_up, has_collector;
 };
 
 // Only a look: starting a daemon would hide that it had died, and after a reboot would start it without root.
 static bool probe(void *context, const char *name, int *exit_status, struct error *error)
 {
     const struct survey *survey = context;
-    struct connection *connection =
-        survey->uses_adb ? device_connect(name, DEVICE_LOOK, 0, error) : locate_address(name, error);
+    struct connection *connection = survey->uses_adb   ? device_connect(name, DEVICE_LOOK, 0, error)
+                                    : survey->is_named ? locate_address(name, error)
+                                                       : locate_on_this_machine(error);
     Perfd__Status *status = connection ? request_status(connection, error) : NULL;
     bool answered = status;
     if (answered)
@@ -64,6 +65,7 @@ static bool choose_devices(const struct invocation *invocation, struct survey *s
         if (!name)
             return false;
         VEC_PUSH(&survey->serials, name);
+        survey->is_named = locate_is_named(invocation);
         if (!survey->uses_adb)
             return true;
     }
@@ -90,7 +92,7 @@ static bool write_metrics(const struct survey *survey, const crew_outcome_list *
                      outcome->serial, outcome->failed ? NULL : json_loads(outcome->output.items, 0, NULL),
                      json_integer_value(json_object_get(survey->swept, outcome->serial))});
     }
-    struct output_file *file = output_file_open(path ? path : "-", error);
+    struct output_file *file = output_file_open_public(path ? path : "-", error);
     if (file)
         metrics_write(output_file_stream(file), &devices, survey->uses_adb ? &survey->adb_is_up : NULL,
                       survey->has_collector);

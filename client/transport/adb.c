@@ -315,8 +315,8 @@ bool adb_ask_for_root(const char *serial, bool *restarts, struct error *error)
     return true;
 }
 
-// Appends the local ends, such as "tcp:4000".
-static bool find_forwards(const char *serial, const char *service, string_list *ends, struct error *error)
+// Appends the local ends, such as "tcp:4000", and the service of each.
+static bool find_forwards(const char *serial, string_list *ends, string_list *services, struct error *error)
 {
     char *rows = last_string(ask_server("host:list-forward", "", error), error), *rest;
     if (!rows)
@@ -324,8 +324,10 @@ static bool find_forwards(const char *serial, const char *service, string_list *
     for (char *row = strtok_r(rows, "\n", &rest); row; row = strtok_r(NULL, "\n", &rest)) {
         const char *local = after(row, serial);
         const char *remote = local && *local++ == ' ' ? strchr(local, ' ') : NULL;
-        if (remote && strcmp(remote + 1, service) == 0)
+        if (remote) {
             VEC_PUSH(ends, xstrndup(local, remote - local));
+            VEC_PUSH(services, xstrdup(remote + 1));
+        }
     }
     free(rows);
     return true;
@@ -333,14 +335,15 @@ static bool find_forwards(const char *serial, const char *service, string_list *
 
 int adb_forward(const char *serial, const char *service, struct error *error)
 {
-    string_list ends = {0};
-    if (!find_forwards(serial, service, &ends, error))
+    string_list ends = {0}, services = {0};
+    if (!find_forwards(serial, &ends, &services, error))
         return -1;
     char *digits = NULL;
-    VEC_EACH (end, &ends)
-        if (!digits && after(*end, "tcp:"))
-            digits = xstrdup(after(*end, "tcp:"));
+    for (size_t i = 0; !digits && i < ends.count; i++)
+        if (strcmp(services.items[i], service) == 0 && after(ends.items[i], "tcp:"))
+            digits = xstrdup(after(ends.items[i], "tcp:"));
     string_list_free(&ends);
+    string_list_free(&services);
 
     if (!digits) {
         int fd = ask_about_device(serial, "forward:tcp:0;", service, error);
@@ -356,15 +359,18 @@ int adb_forward(const char *serial, const char *service, struct error *error)
     return found ? (int)port : -1;
 }
 
-bool adb_remove_forwards(const char *serial, const char *service, struct error *error)
+bool adb_remove_forwards(const char *serial, bool (*is_chosen)(const char *service), struct error *error)
 {
-    string_list ends = {0};
-    bool removed = find_forwards(serial, service, &ends, error);
+    string_list ends = {0}, services = {0};
+    bool removed = find_forwards(serial, &ends, &services, error);
     for (size_t i = 0; removed && i < ends.count; i++) {
+        if (!is_chosen(services.items[i]))
+            continue;
         int fd = ask_about_device(serial, "killforward:", ends.items[i], error);
         removed = fd >= 0;
         io_close(&fd);
     }
     string_list_free(&ends);
+    string_list_free(&services);
     return removed;
 }

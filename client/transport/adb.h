@@ -41,4 +41,5 @@ bool adb_ask_for_root(const char *serial, bool *restarts, struct error *error);
 // -1 on failure.
 int adb_forward(const char *serial, const char *service, struct error *error);
 
-bool adb_remove_forwards(const char *serial, const char *service, struct error *error);
+// Those of the device whose service `is_chosen` is true of.
+bool adb_remove_forwards(const char *serial, bool (*is_chosen)(const char *service), struct error *error);

@@ -13,6 +13,7 @@
 #include "common/base/text.h"
 
 enum {
+    SHELL_INPUT = 0,
     SHELL_OUTPUT = 1,
     SHELL_ERRORS = 2,
     SHELL_EXIT = 3,
@@ -64,7 +65,29 @@ static bool fail_lost(const char *serial, struct error *error)
     return FAIL(error, ERROR_UNREACHABLE, "lost device %s; try again when it is back", serial);
 }
 
+// False until the first line is whole.
+static bool offer_first_line(int fd, byte_list *output, const struct shell_prompt *prompt)
+{
+    const char *end = strchr(output->items, '\n');
+    if (!end)
+        return false;
+    char *line = xstrndup(output->items, end - output->items);
+    if (prompt->take(prompt->context, line)) {
+        output->count -= end + 1 - output->items;
+        memmove(output->items, end + 1, output->count + 1);
+        packet_write_text(fd, SHELL_INPUT, "\n");
+    }
+    free(line);
+    return true;
+}
+
 char *adb_shell_run(const char *serial, const char *const *argv, struct error *error)
+{
+    return adb_shell_converse(serial, argv, NULL, error);
+}
+
+char *adb_shell_converse(const char *serial, const char *const *argv, const struct shell_prompt *prompt,
+                         struct error *error)
 {
     char *service = shell_service(argv);
     int fd = adb_open(serial, service, error);
@@ -80,6 +103,8 @@ char *adb_shell_run(const char *serial, const char *const *argv, struct error *e
     while ((heard = packet_read(fd, &packet)) && packet.kind != SHELL_EXIT) {
         if (packet.kind == SHELL_OUTPUT && output.count < MAX_OUTPUT_SIZE) {
             append(&output, packet.data.items, packet.data.count);
+            if (prompt && offer_first_line(fd, &output, prompt))
+                prompt = NULL;
         } else if (packet.kind == SHELL_ERRORS && errors.count < MAX_OUTPUT_SIZE) {
             append(&errors, packet.data.items, packet.data.count);
             pass_on_notes(&errors, complaint, sizeof complaint);

@@ -11,6 +11,17 @@
 // ERROR_NOT_FOUND, with what it complained of.
 char *adb_shell_run(const char *serial, const char *const *argv, struct error *error);
 
+// Sees a program's first line while it runs. If it returns true, the line is left out of the output, and the
+// program gets an empty line of input.
+struct shell_prompt {
+    bool (*take)(void *context, const char *line);
+    void *context;
+};
+
+// As adb_shell_run. `prompt` may be NULL.
+char *adb_shell_converse(const char *serial, const char *const *argv, const struct shell_prompt *prompt,
+                         struct error *error);
+
 // The value of a system property, which the caller frees.
 char *adb_shell_property(const char *serial, const char *name, struct error *error);
 

@@ -2,25 +2,31 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 
+#include "client/cli/interrupts.h"
 #include "client/cli/print.h"
 #include "client/cli/units.h"
 #include "client/transport/adb.h"
+#include "client/transport/checked_socket.h"
 #include "client/transport/pushed.h"
 #include "client/transport/requests.h"
 #include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "common/base/message.h"
 
 enum {
     RETRY_INTERVAL_MS = 250
 };
 
-static int open_either(const char *serial, bool *is_service, struct error *error)
+// Only init and root can make a socket in the service's folder.
+static int open_either(const char *serial, char **service, struct error *error)
 {
     int fd = adb_open(serial, ADB_TO_SERVICE, error);
-    *is_service = fd >= 0;
-    if (fd < 0 && error_is(error, ERROR_NOT_FOUND))
-        fd = adb_open(serial, ADB_TO_PUSHED, error);
+    if (fd >= 0)
+        *service = xstrdup(ADB_TO_SERVICE);
+    else if (error_is(error, ERROR_NOT_FOUND))
+        fd = checked_socket_open_daemon(serial, service, error);
     return fd;
 }
 
@@ -36,12 +42,12 @@ static bool provide_daemon(const char *serial, enum device_effort effort, struct
     return installed || FAIL(error, ERROR_UNREACHABLE, "cannot install perfd: %s", error->message);
 }
 
-int device_open_daemon(const char *serial, enum device_effort effort, bool *is_service, struct error *error)
+int device_open_daemon(const char *serial, enum device_effort effort, char **service, struct error *error)
 {
-    int fd = open_either(serial, is_service, error);
+    int fd = open_either(serial, service, error);
     if (fd < 0 && error_is(error, ERROR_NOT_FOUND) && effort != DEVICE_LOOK &&
         provide_daemon(serial, effort, error))
-        fd = open_either(serial, is_service, error);
+        fd = open_either(serial, service, error);
     if (fd < 0 && error_is(error, ERROR_NOT_FOUND))
         error_set(error, ERROR_NOT_FOUND, DEVICE_NO_DAEMON, serial, serial);
     return fd;
@@ -52,7 +58,8 @@ static volatile sig_atomic_t told_to_give_up;
 
 static void give_up(int number)
 {
-    (void)number;
+    static uint64_t first_ns;
+    interrupts_exit_if_repeated(number, &first_ns);
     told_to_give_up = true;
 }
 
@@ -60,9 +67,10 @@ static int retry_until_back(const struct cable *cable, struct error *error)
 {
     for (uint64_t lost_ns = monotonic_ns(); !told_to_give_up; poll(NULL, 0, RETRY_INTERVAL_MS)) {
         // init starts its own service again, in its own time.
-        bool is_service;
-        int fd = device_open_daemon(cable->serial, cable->to_service ? DEVICE_LOOK : DEVICE_START,
-                                    &is_service, error);
+        char *service = NULL;
+        int fd = device_open_daemon(cable->serial, cable->to_service ? DEVICE_LOOK : DEVICE_START, &service,
+                                    error);
+        free(service);
         if (fd >= 0)
             return fd;
         if (!cable->to_service && !error_is(error, ERROR_UNREACHABLE)) {
@@ -82,9 +90,7 @@ static int wait_for_device(const struct cable *cable, struct error *error)
     const int numbers[] = {SIGINT, SIGTERM};
     struct sigaction before[COUNT_OF(numbers)];
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaction(numbers[i],
-                  &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_RESTART | SA_RESETHAND},
-                  &before[i]);
+        sigaction(numbers[i], &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_RESTART}, &before[i]);
     print_note("lost perfd on %s; waiting up to %s for it to come back (Ctrl-C gives up)", cable->serial,
                format_duration(cable->patience_ns).text);
     int fd = retry_until_back(cable, error);
@@ -99,9 +105,12 @@ static struct connection *connect_once(const char *serial, enum device_effort ef
                                        struct error *error)
 {
     struct cable cable = {.serial = (char *)serial, .patience_ns = patience_ns, .wait = wait_for_device};
-    int fd = device_open_daemon(serial, effort, &cable.to_service, error);
+    char *service;
+    int fd = device_open_daemon(serial, effort, &service, error);
     if (fd < 0)
         return NULL;
+    cable.to_service = strcmp(service, ADB_TO_SERVICE) == 0;
+    free(service);
     char *name = xasprintf("perfd on %s", serial);
     struct connection *connection = connection_open(fd, name, error);
     free(name);

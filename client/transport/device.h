@@ -5,7 +5,6 @@
 
 #define SERVICE_SOCKET "/dev/socket/perfd"
 #define ADB_TO_SERVICE "localreserved:perfd"
-#define ADB_TO_PUSHED "localabstract:perfd"
 // A format, for the serial twice.
 #define DEVICE_NO_DAEMON "no perfd runs on device %s; 'perfctl -s %s install' puts one there"
 
@@ -16,8 +15,9 @@ enum device_effort {
     DEVICE_INSTALL, // push one; also restart an idle one as root, if adb now is
 };
 
-// Returns a socket to the daemon, or -1. ERROR_NOT_FOUND means that the device is there and has none.
-int device_open_daemon(const char *serial, enum device_effort effort, bool *is_service, struct error *error);
+// Returns a socket to the daemon, or -1. ERROR_NOT_FOUND means that the device is there and has none of
+// root's or shell's. With a socket, `*service` is adb's name for it, which the caller frees.
+int device_open_daemon(const char *serial, enum device_effort effort, char **service, struct error *error);
 
 // A connection that can resume, if the device is back within `patience_ns` of being lost.
 struct connection *device_connect(const char *serial, enum device_effort effort, uint64_t patience_ns,

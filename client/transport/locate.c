@@ -15,6 +15,7 @@
 #include "common/base/clock.h"
 #include "common/base/environment.h"
 #include "common/base/text.h"
+#include "common/base/trusted_socket.h"
 
 #define TCP_PREFIX "tcp:"
 #define DEFAULT_CABLE_WAIT_NS (300 * NS_PER_SECOND)
@@ -95,15 +96,43 @@ static bool connect_to(const char *text, int *fd, struct error *error)
                             strerror(errno));
 }
 
-struct connection *locate_address(const char *address, struct error *error)
+static struct connection *greet_at(int fd, const char *address, struct error *error)
 {
-    int fd;
-    if (!connect_to(address, &fd, error))
-        return NULL;
     char *name = xasprintf("perfd at %s", address);
     struct connection *connection = connection_open(fd, name, error);
     free(name);
     return connection;
+}
+
+struct connection *locate_address(const char *address, struct error *error)
+{
+    int fd;
+    return connect_to(address, &fd, error) ? greet_at(fd, address, error) : NULL;
+}
+
+struct connection *locate_default(struct error *error)
+{
+    struct trusted_socket found;
+    if (trusted_socket_find_default(&found))
+        return greet_at(found.fd, found.address, error);
+    if (found.met_stranger)
+        error_set(error, ERROR_UNREACHABLE,
+                  "uid %u listens at " ADDRESS_DEFAULT ", and is neither root nor you; start a perfd of your "
+                  "own, or trust that one with --socket " ADDRESS_DEFAULT,
+                  (unsigned)found.stranger);
+    else
+        error_set(error, ERROR_UNREACHABLE,
+                  "no perfd answers at " ADDRESS_DEFAULT "; start one, or name another with --socket");
+    return NULL;
+}
+
+// The service may have any uid, but only init and root can make a socket in its folder.
+struct connection *locate_on_this_machine(struct error *error)
+{
+    if (!android_is_present())
+        return locate_default(error);
+    struct connection *connection = locate_address(SERVICE_SOCKET, error);
+    return connection || !error_is(error, ERROR_UNREACHABLE) ? connection : locate_default(error);
 }
 
 // A forked command's pid would name some other process on the machine behind a forward.
@@ -125,15 +154,13 @@ static struct connection *at_named_address(const char *address, enum target targ
 
 static struct connection *on_this_machine(struct private_daemon **private_daemon, struct error *error)
 {
-    struct connection *connection = android_is_present() ? locate_address(SERVICE_SOCKET, error) : NULL;
-    if (!connection && (!android_is_present() || error_is(error, ERROR_UNREACHABLE)))
-        connection = locate_address(ADDRESS_DEFAULT, error);
+    struct connection *connection = locate_on_this_machine(error);
     if (connection)
         print_note("using this machine's %s", connection_name(connection));
     if (connection || !private_daemon || !error_is(error, ERROR_UNREACHABLE) ||
         !(*private_daemon = private_daemon_new(error)))
         return connection;
-    print_note("this machine has no perfd running, so a private one does the recording");
+    print_note("this machine has no perfd of root's or yours running, so a private one does the recording");
     return private_daemon_connect(*private_daemon, error);
 }
 

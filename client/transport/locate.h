@@ -27,5 +27,11 @@ char *locate_device(const struct invocation *invocation, struct error *error);
 // locate_daemon would take. The caller frees it.
 char *locate_name(const struct invocation *invocation, bool *is_serial, struct error *error);
 
-// `address` is a path, @name or tcp:PORT.
+// `address` is a path, @name or tcp:PORT. Whoever listens there is believed.
 struct connection *locate_address(const char *address, struct error *error);
+
+// The daemon of root or of this user at the default address, or at its alternative.
+struct connection *locate_default(struct error *error);
+
+// Android's init service, else that.
+struct connection *locate_on_this_machine(struct error *error);

@@ -10,19 +10,19 @@
 #include <unistd.h>
 
 #include "client/cli/installation.h"
-#include "client/cli/system.h"
-#include "common/base/environment.h"
+#include "client/transport/leftovers.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
 
 struct private_daemon {
     char *state_dir;
     pid_t pid;
+    int marker;
 };
 
 struct private_daemon *private_daemon_new(struct error *error)
 {
-    const char *folder = system_variable("TMPDIR", android_is_present() ? "/data/local/tmp" : "/tmp");
+    const char *folder = leftovers_folder();
     char *state_dir = xasprintf("%s/perfd-XXXXXX", folder);
     if (!mkdtemp(state_dir)) {
         error_set_errno(error, "cannot make a folder for a private perfd in %s", folder);
@@ -31,6 +31,7 @@ struct private_daemon *private_daemon_new(struct error *error)
     }
     struct private_daemon *daemon = NEW(struct private_daemon);
     daemon->state_dir = state_dir;
+    daemon->marker = leftovers_mark(state_dir);
     return daemon;
 }
 
@@ -78,6 +79,11 @@ struct connection *private_daemon_connect(struct private_daemon *daemon, struct 
     return started ? connection_open(ends[0], "the private perfd", error) : NULL;
 }
 
+void private_daemon_keep_session(struct private_daemon *daemon, const char *id)
+{
+    leftovers_note_session(daemon->marker, id);
+}
+
 const char *private_daemon_state_dir(const struct private_daemon *daemon)
 {
     return daemon->state_dir;
@@ -88,8 +94,7 @@ void private_daemon_free(struct private_daemon *daemon, bool keep_state)
     if (!daemon)
         return;
     wait_for_exit(daemon);
-    if (!keep_state)
-        system_remove_tree(daemon->state_dir);
+    leftovers_finish(daemon->marker, daemon->state_dir, keep_state);
     free(daemon->state_dir);
     free(daemon);
 }

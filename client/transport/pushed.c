@@ -80,7 +80,8 @@ static char *build_for(const char *serial, struct error *error)
 }
 
 // A perfctl that is missing or broken is ERROR_NOT_FOUND.
-static json_t *call(const char *serial, const char *perfctl, const char *const *words, struct error *error)
+static json_t *call(const char *serial, const char *perfctl, const char *const *words,
+                    const struct shell_prompt *prompt, struct error *error)
 {
     VEC(const char *) argv = {0};
     VEC_PUSH(&argv, perfctl);
@@ -88,7 +89,7 @@ static json_t *call(const char *serial, const char *perfctl, const char *const *
     do
         VEC_PUSH(&argv, *words);
     while (*words++);
-    char *output = adb_shell_run(serial, argv.items, error);
+    char *output = adb_shell_converse(serial, argv.items, prompt, error);
     VEC_FREE(&argv);
     if (!output)
         return NULL;
@@ -104,6 +105,17 @@ static json_t *call(const char *serial, const char *perfctl, const char *const *
         return answer;
     json_decref(answer);
     return NULL;
+}
+
+json_t *pushed_call_installed(const char *serial, const char *const *words, const struct shell_prompt *prompt,
+                              struct error *error)
+{
+    return call(serial, PUSHED_PERFCTL, words, prompt, error);
+}
+
+bool pushed_lacks_perfctl(const struct error *error)
+{
+    return error_is(error, ERROR_NOT_FOUND) || error_is(error, ERROR_VERSION);
 }
 
 static bool push_program(const char *serial, const char *build, const char *name, const char *folder,
@@ -124,7 +136,7 @@ static json_t *push_and_call(const char *serial, const char *build, const char *
     char *perfctl = xasprintf("%s/perfctl", folder);
     json_t *answer = push_program(serial, build, "perfd", folder, error) &&
                              push_program(serial, build, "perfctl", folder, error)
-                         ? call(serial, perfctl, words, error)
+                         ? call(serial, perfctl, words, NULL, error)
                          : NULL;
     struct error ignored;
     if (!answer)
@@ -137,7 +149,7 @@ static json_t *push_and_call(const char *serial, const char *build, const char *
 static bool device_has(const char *serial, const char *fingerprint)
 {
     struct error ignored;
-    json_t *answer = call(serial, PUSHED_PERFCTL, (const char *[]){"fingerprint", NULL}, &ignored);
+    json_t *answer = pushed_call_installed(serial, (const char *[]){"fingerprint", NULL}, NULL, &ignored);
     const char *theirs = json_string_value(json_object_get(answer, "fingerprint"));
     bool same = theirs && strcmp(theirs, fingerprint) == 0;
     json_decref(answer);
@@ -150,7 +162,7 @@ json_t *pushed_install(const char *serial, bool force, struct error *error)
     char *build = build_for(serial, error), *fingerprint = build ? pushed_fingerprint(build, error) : NULL;
     json_t *answer = NULL;
     if (fingerprint && device_has(serial, fingerprint)) {
-        answer = call(serial, PUSHED_PERFCTL, words, error);
+        answer = pushed_call_installed(serial, words, NULL, error);
     } else if (fingerprint) {
         print_note("pushing perfd and perfctl to " PUSHED_FOLDER " on %s", serial);
         answer = push_and_call(serial, build, words, error);
@@ -162,7 +174,7 @@ json_t *pushed_install(const char *serial, bool force, struct error *error)
 
 bool pushed_start(const char *serial, struct error *error)
 {
-    json_t *answer = call(serial, PUSHED_PERFCTL, (const char *[]){"start", NULL}, error);
+    json_t *answer = pushed_call_installed(serial, (const char *[]){"start", NULL}, NULL, error);
     bool running = answer;
     json_decref(answer);
     return running;
@@ -171,7 +183,7 @@ bool pushed_start(const char *serial, struct error *error)
 json_t *pushed_uninstall(const char *serial, bool force, struct error *error)
 {
     const char *words[] = {"uninstall", force ? "force" : NULL, NULL};
-    json_t *answer = call(serial, PUSHED_PERFCTL, words, error);
+    json_t *answer = pushed_call_installed(serial, words, NULL, error);
     if (answer || !error_is(error, ERROR_NOT_FOUND))
         return answer;
     char *listing = adb_shell_run(serial, (const char *[]){"ls", "-d", PUSHED_FOLDER, NULL}, error);
@@ -184,17 +196,34 @@ json_t *pushed_uninstall(const char *serial, bool force, struct error *error)
     return answer;
 }
 
-json_t *pushed_call(const char *serial, const char *const *words, struct error *error)
+// Under another name first, since other commands may be running the one that is there.
+static bool replace_perfctl(const char *serial, struct error *error)
 {
-    json_t *answer = call(serial, PUSHED_PERFCTL, words, error);
-    // An image with the init service has a perfctl of its own.
-    if (!answer && error_is(error, ERROR_NOT_FOUND))
-        answer = call(serial, "perfctl", words, error);
-    if (answer || !error_is(error, ERROR_NOT_FOUND))
-        return answer;
     char *build = build_for(serial, error);
-    if (build && push_program(serial, build, "perfctl", PUSHED_FOLDER, error))
-        answer = call(serial, PUSHED_PERFCTL, words, error);
+    if (!build)
+        return false;
+    char *path = xasprintf("%s/perfctl", build),
+         *incoming = xasprintf(PUSHED_INCOMING "%s", system_token().text);
+    const char *installed = PUSHED_PERFCTL;
+    char *output = adb_shell_push(serial, path, incoming, error)
+                       ? adb_shell_run(serial, (const char *[]){"mv", "-f", incoming, installed, NULL}, error)
+                       : NULL;
+    bool replaced = output;
+    free(output);
+    free(incoming);
+    free(path);
     free(build);
+    return replaced;
+}
+
+json_t *pushed_call(const char *serial, const char *const *words, const struct shell_prompt *prompt,
+                    struct error *error)
+{
+    json_t *answer = pushed_call_installed(serial, words, prompt, error);
+    // An image with the init service has a perfctl of its own.
+    if (!answer && pushed_lacks_perfctl(error))
+        answer = call(serial, "perfctl", words, prompt, error);
+    if (!answer && pushed_lacks_perfctl(error) && replace_perfctl(serial, error))
+        answer = pushed_call_installed(serial, words, prompt, error);
     return answer;
 }

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "common/base/error.h"
+#include "client/transport/adb_shell.h"
 
 // Not /data/local/tmp/perfd, which is Android Studio's.
 #define PUSHED_FOLDER "/data/local/tmp/perfd-profiler"
@@ -23,8 +23,16 @@ bool pushed_start(const char *serial, struct error *error);
 
 json_t *pushed_uninstall(const char *serial, bool force, struct error *error);
 
-// Runs `perfctl on-device` with these words, also on a device whose daemon was not pushed.
-json_t *pushed_call(const char *serial, const char *const *words, struct error *error);
+// Runs the pushed `perfctl on-device` with these words. `prompt` may be NULL.
+json_t *pushed_call_installed(const char *serial, const char *const *words, const struct shell_prompt *prompt,
+                              struct error *error);
+
+// Whether that failed because the device has no such perfctl, or one too old for the words.
+bool pushed_lacks_perfctl(const struct error *error);
+
+// The same, but then it takes the image's perfctl, or pushes one. The daemon stays as it is.
+json_t *pushed_call(const char *serial, const char *const *words, const struct shell_prompt *prompt,
+                    struct error *error);
 
 // Tells builds apart, by the perfd and perfctl in a folder of this machine. The caller frees it.
 char *pushed_fingerprint(const char *folder, struct error *error);

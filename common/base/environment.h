@@ -5,6 +5,10 @@
 
 #define ANDROID_GETPROP "/system/bin/getprop"
 
+enum {
+    ANDROID_SHELL_UID = 2000
+};
+
 bool android_is_present(void);
 
 // What to tell a user whose perfd was refused a right, as the end of a sentence.

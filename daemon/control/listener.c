@@ -11,6 +11,8 @@
 #include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/base/trusted_socket.h"
+#include "daemon/platform/log.h"
 
 #define INIT_SOCKET_FOLDER "/dev/socket/"
 
@@ -74,11 +76,33 @@ static bool bind_socket(struct listener *listener, const char *text, struct erro
     return true;
 }
 
+// Any user can take an abstract name first, which must not keep this daemon away.
+static bool bind_default(struct listener *listener, struct error *error)
+{
+    struct trusted_socket other;
+    if (trusted_socket_find_default(&other)) {
+        close(other.fd);
+        return FAIL(error, ERROR_BUSY, "%s is already in use by another perfd; name another with --socket",
+                    other.address);
+    }
+    if (bind_socket(listener, ADDRESS_DEFAULT, error))
+        return true;
+    if (!error_is(error, ERROR_BUSY))
+        return false;
+    io_close(&listener->fd);
+    free(listener->address);
+    listener->address = trusted_socket_new_alternative();
+    log_info("another user holds " ADDRESS_DEFAULT "; perfctl finds this perfd by itself all the same");
+    return bind_socket(listener, listener->address, error);
+}
+
 bool listener_open(struct listener *listener, const char *address, struct error *error)
 {
-    *listener = (struct listener){.fd = inherited_socket(address)};
+    *listener = (struct listener){.address = xstrdup(address ? address : ADDRESS_DEFAULT)};
+    listener->fd = inherited_socket(listener->address);
     listener->from_init = listener->fd >= 0;
-    if (listener->fd < 0 && !bind_socket(listener, address, error))
+    if (listener->fd < 0 &&
+        !(address ? bind_socket(listener, address, error) : bind_default(listener, error)))
         return false;
 
     // Peers are known by SO_PEERCRED, which other families do not have.
@@ -88,7 +112,7 @@ bool listener_open(struct listener *listener, const char *address, struct error 
         return FAIL(error, ERROR_INVALID, "the socket that perfd was started with is not a UNIX socket");
     return (fcntl(listener->fd, F_SETFD, FD_CLOEXEC) == 0 && fcntl(listener->fd, F_SETFL, O_NONBLOCK) == 0 &&
             listen(listener->fd, SOMAXCONN) == 0) ||
-           FAIL_ERRNO(error, "cannot listen on %s", address);
+           FAIL_ERRNO(error, "cannot listen on %s", listener->address);
 }
 
 void listener_close(struct listener *listener)
@@ -96,6 +120,7 @@ void listener_close(struct listener *listener)
     if (listener->own_path)
         unlink(listener->own_path);
     free(listener->own_path);
-    listener->own_path = NULL;
+    free(listener->address);
+    listener->own_path = listener->address = NULL;
     io_close(&listener->fd);
 }

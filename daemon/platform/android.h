@@ -7,7 +7,6 @@
 
 // A uid is a user's number times ANDROID_USER_OFFSET, plus an app id.
 enum {
-    ANDROID_SHELL_UID = 2000,
     ANDROID_FIRST_APP_ID = 10000,
     ANDROID_FIRST_ISOLATED_ID = 90000,
     ANDROID_USER_OFFSET = 100000,

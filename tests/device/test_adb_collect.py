@@ -14,6 +14,7 @@ import pytest
 
 from support.adb_host import wait_until
 from support.adb_perfctl import Perfctl, read_until
+from support.daemon import NOBODY, UNDER_SUDO
 from support.lab import Lab, read_index
 from support.paths import PERFCTL
 from support.protos import perfd_pb2
@@ -62,6 +63,19 @@ def relay(phone, change_request=lambda request: None, change_reply=lambda reply:
 
 def framed(message):
     return message.ByteSize().to_bytes(4, "big") + message.SerializeToString()
+
+
+@pytest.mark.parametrize("given_mode, modes", [(None, {0o700, 0o600}), (0o755, {0o700, 0o600}),
+                                               (0o2750, {0o2750, 0o640})])
+def test_a_collection_is_the_users_alone_unless_it_is_for_a_group(phone, perfctl, lab, given_mode, modes):
+    phone.record()
+    if given_mode:
+        lab.mkdir()
+        lab.chmod(given_mode)
+    perfctl("collect", "lab", env=UNDER_SUDO, umask=0o022)
+    made = [path.stat() for path in [*lab.rglob("*"), *([] if given_mode else [lab])]]
+    assert len(made) >= 6 and {status.st_mode & 0o7777 for status in made} == modes
+    assert {status.st_uid for status in made} == {NOBODY}
 
 
 def test_fifty_devices_with_loose_cables_and_a_collector_that_is_killed(adb_host, perfctl, lab):
@@ -289,6 +303,7 @@ def test_schedules_and_quota_come_back_after_a_wipe_but_not_after_their_removal(
     perfctl("collect", "lab")
     assert setup() == ({}, 0)
 
+    phone.record()
     collector = perfctl.spawn(*FOLLOW)
     read_until(collector.stdout, "thrice")
     assert setup() == ({"thrice": 2}, 7)
@@ -311,5 +326,5 @@ def test_root_is_asked_for_before_the_daemon_is_started_again(phone, perfctl):
     phone.opened.clear()
     perfctl.spawn(*FOLLOW)
     wait_until(lambda: any("'start'" in name for name in phone.opened), "the daemon to be started")
-    asked = [name for name in phone.opened if not name.startswith("local")]
+    asked = [name for name in phone.opened if not name.startswith("local") and "check-socket" not in name]
     assert asked[:2] == ["root:", "root:"] and "'start'" in asked[2]

@@ -153,6 +153,21 @@ def test_a_daemon_that_was_not_pushed_is_left_alone(device):
 
 
 @only_device_code
+def test_an_app_that_holds_the_sockets_name_is_passed_over(stock_device):
+    device, perfctl = stock_device, Perfctl(stock_device.host, stock_device.serial)
+    perfd = device.push(DEVICE_BUILD / "arm64/perfd")
+    device.set_mode("root")
+    device.shell("mkdir -m 777 /data/app-state")
+    device.start(f"su 10100 {perfd} --state-dir /data/app-state/own")
+    device.set_mode("stock")
+    wait_until(lambda: "@perfd" in device.shell("cat /proc/net/unix"), "the app to listen")
+    assert "no perfd runs" in perfctl("status", status=3).stderr
+    assert perfctl.json("install")["uid"] == 2000
+    assert perfctl("record", "--", "echo", "ran").stdout == "ran\n"
+    assert "this machine's perfd at @perfd-" in device.run(f"{PUSHED}/perfctl list", check=True).stderr
+
+
+@only_device_code
 def test_make_install_brings_the_programs_for_devices(tmp_path):
     subprocess.run(["make", "-s", "-o", "all", "install", f"DESTDIR={tmp_path}", "PREFIX=/usr"], cwd=ROOT,
                    check=True)

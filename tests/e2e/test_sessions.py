@@ -212,12 +212,6 @@ def test_record_shows_progress_on_a_terminal_and_saves_at_ctrl_c(daemon, folder,
     assert "Ctrl-C" not in daemon.run("record", "-p", busy, "--duration", 0.3).stderr
 
 
-@pytest.fixture
-def no_daemon(folder):
-    """perfctl where nothing listens on the default socket, with temporary files in `folder`."""
-    return ["unshare", "-n", "env", "-u", "PERFD_SOCKET", f"TMPDIR={folder}", PERFCTL, "--local"]
-
-
 def test_record_starts_a_private_daemon_and_leaves_only_the_file(folder, no_daemon, build):
     done = subprocess.run([*no_daemon, "record", "--", build("split.c"), "0.2"], cwd=folder, text=True,
                           capture_output=True, check=True)

@@ -11,6 +11,7 @@
 #include "client/commands/spec_flags.h"
 #include "client/transport/adb.h"
 #include "client/transport/adb_shell.h"
+#include "client/transport/checked_socket.h"
 #include "common/base/address.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
@@ -54,7 +55,7 @@ static void fuzz_devices(struct error *error)
 static void fuzz_forwards(struct error *error)
 {
     REQUIRE(adb_forward("phone", "localabstract:perfd", error) <= UINT16_MAX);
-    adb_remove_forwards("phone", "localabstract:perfd", error);
+    adb_remove_forwards("phone", checked_socket_is_daemons, error);
 }
 
 static void fuzz_shell(struct error *error)

@@ -110,6 +110,8 @@ def test_two_hosts_are_set_up_and_a_second_run_changes_nothing(lab):
         assert host.schedules()["later"]["spec"]["labels"]["suite"] == "start up"
         [run] = host.perfctl("list", "--label", "schedule=once")
         wait_until(lambda: run["id"] in host.machine.shell(f"ls {COLLECTED} || true"), "the collector")
+        host.machine.run("runuser", "-u", "nobody", "-g", "perfd", "--", "perfctl", "report", "--label",
+                         "schedule=once", COLLECTED.removesuffix("/recordings"), cwd="/")
 
         def read_metrics():
             text = host.machine.run("runuser", "-u", "nobody", "cat", METRICS, check=False).stdout

@@ -10,6 +10,8 @@ from support.adb_host import AdbHost, wait_until
 
 Service = Callable[[str, socket.socket], None]
 
+SHELL_INPUT, SHELL_OUTPUT, SHELL_ERRORS, SHELL_EXIT = range(4)
+
 _HEADER = struct.Struct("<4sIIIII")
 _VERSION = 0x01000001
 _MAX_PAYLOAD = 65536
@@ -29,11 +31,23 @@ def _shut_down(sock: socket.socket) -> None:
         sock.shutdown(socket.SHUT_RDWR)
 
 
+def shell_packet(kind: int, data: bytes) -> bytes:
+    return struct.pack("<BI", kind, len(data)) + data
+
+
+def _answer_socket_check(_: str, sock: socket.socket) -> None:
+    """As a device's perfctl does where shell's daemon is at @perfd."""
+    sock.sendall(shell_packet(SHELL_OUTPUT, b'{"connect": "@perfd"}\n'))
+    sock.recv(len(shell_packet(SHELL_INPUT, b"\n")), socket.MSG_WAITALL)
+    sock.sendall(shell_packet(SHELL_OUTPUT, b'{"trusted": true}\n') + shell_packet(SHELL_EXIT, b"\0"))
+
+
 class StandInDevice:
     """It is plugged in when made. `localabstract:` and `localfilesystem:` lead to sockets on the host.
 
     `services` maps the start of any other service's name to a function that gets the whole name and a socket
-    to the client. Others are refused. `opened` lists all that were asked for.
+    to the client. Others are refused, but for perfctl's check of the socket. `opened` lists all that were
+    asked for.
     """
 
     def __init__(self, host: AdbHost, authorized: bool = True, model: str = "Stand-in",
@@ -70,7 +84,8 @@ class StandInDevice:
 
     def open_service(self, name: str) -> socket.socket | None:
         self.opened.append(name)
-        for prefix, service in self.services.items():
+        check = [(name, _answer_socket_check)] if name.endswith("'check-socket'") else []
+        for prefix, service in [*self.services.items(), *check]:
             if name.startswith(prefix):
                 ours, theirs = socket.socketpair()
                 _start_thread(self._run_service, service, name, theirs)

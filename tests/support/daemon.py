@@ -15,6 +15,8 @@ from support.protos import perfd_pb2
 T = TypeVar("T")
 NOBODY = 65534
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+# What sudo tells a program that it runs for that user.
+UNDER_SUDO = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
 
 
 def wait_for(condition: Callable[[], T], what: str, seconds: float = 60) -> T:

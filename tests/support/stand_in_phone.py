@@ -2,16 +2,17 @@
 import platform
 import socket
 import struct
+import subprocess
+import threading
 from contextlib import suppress
 
 from support.adb_host import AdbHost
-from support.adb_stand_in import StandInDevice
+from support.adb_stand_in import SHELL_ERRORS, SHELL_EXIT, SHELL_OUTPUT, StandInDevice, shell_packet
 from support.machine import Machine
 
 _ABI = {"x86_64": "x86_64", "aarch64": "arm64-v8a"}[platform.machine()]
 _GETPROP = f"#!/bin/sh\ncase $1 in ro.product.cpu.abi) echo {_ABI};; ro.debuggable) echo 1;; esac\n"
 _SHELL = "shell,v2,raw:"
-_STDOUT, _STDERR, _EXIT = 1, 2, 3
 
 
 class StandInPhone(StandInDevice):
@@ -49,11 +50,21 @@ class StandInPhone(StandInDevice):
             return super().open_service(name)
 
     def _run_shell(self, name: str, sock: socket.socket) -> None:
-        done = self.machine.run("sh", "-c", name.removeprefix(_SHELL), check=False, text=False)
-        status = bytes([done.returncode & 255])
-        for kind, data in (_STDOUT, done.stdout), (_STDERR, done.stderr), (_EXIT, status):
-            if data:
-                sock.sendall(struct.pack("<BI", kind, len(data)) + data)
+        def pass_input() -> None:
+            with suppress(OSError, ValueError):
+                while header := sock.recv(5, socket.MSG_WAITALL):
+                    child.stdin.write(sock.recv(int.from_bytes(header[1:], "little"), socket.MSG_WAITALL))
+                child.stdin.close()
+
+        with self.machine.spawn("sh", "-c", name.removeprefix(_SHELL), stdin=subprocess.PIPE, text=False,
+                                bufsize=0) as child:
+            threading.Thread(target=pass_input, daemon=True).start()
+            while output := child.stdout.read(4096):
+                sock.sendall(shell_packet(SHELL_OUTPUT, output))
+            if errors := child.stderr.read():
+                sock.sendall(shell_packet(SHELL_ERRORS, errors))
+        sock.sendall(shell_packet(SHELL_EXIT, bytes([child.returncode & 255])))
+        sock.shutdown(socket.SHUT_RDWR)
 
     def _receive_file(self, _: str, sock: socket.socket) -> None:
         with sock.makefile("rb") as frames:

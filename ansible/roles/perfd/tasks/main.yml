@@ -7,6 +7,7 @@
   ansible.builtin.apt:
     name: adb
     update_cache: true
+    fail_on_autoremove: true
   when: not perfd_adb.stat.exists
 
 - name: Copy the package
@@ -20,6 +21,7 @@
   ansible.builtin.apt:
     deb: /var/cache/perfd.deb
     allow_downgrade: true
+    fail_on_autoremove: true
   when: not (ansible_check_mode and perfd_copied is changed)
   register: perfd_installed
 
@@ -36,13 +38,16 @@
     shell: /usr/sbin/nologin
     groups: plugdev
     append: true
+  register: perfd_account
 
+# The setgid bit has the collector let the group read.
 - name: Make the collector's folder
   ansible.builtin.file:
     path: "{{ perfd_collect_dir }}"
     state: directory
     owner: "{{ perfd_user }}"
-    mode: "750"
+    group: "{{ perfd_account.group | default(omit) }}"
+    mode: "2750"
 
 - name: Copy the lab's adb key
   ansible.builtin.copy:
