@@ -1,5 +1,10 @@
 """What all tests share. Run them with `make test`, which builds what they need and becomes root."""
+import os
+
 import pytest
+
+# Under sudo, perfctl would give its files to the user who ran the tests.
+os.environ.pop("SUDO_UID", None)
 
 pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.unit_programs"]

@@ -70,17 +70,22 @@ struct token system_token(void)
     return token;
 }
 
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 string_list system_list(const char *folder, const char *pattern)
 {
     string_list paths = {0};
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    for (int i = 0; i < count; i++) {
-        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
-            VEC_PUSH(&paths, xasprintf("%s/%s", folder, entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return paths;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        if (fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0)
+            VEC_PUSH(&paths, xasprintf("%s/%s", folder, entry->d_name));
+    closedir(entries);
+    VEC_SORT(&paths, compare_paths);
     return paths;
 }
 

@@ -127,17 +127,20 @@ static bool finish(struct run *run, struct error *error)
     // Only an end that the user asked for is the command's end too. Any other must not cost them its work.
     bool asked = interrupts_take() || (ended && flag_given(run->invocation, "duration") &&
                                        strcmp(run->following.session->reason, "duration") == 0);
-    if (asked)
-        end_command(&run->following.command);
+    // A command may take seconds to end, and an impatient Ctrl-C must find the recording saved. From a device
+    // the pull may take longer still.
+    struct held_command *command = &run->following.command;
+    bool ends_first = asked && command->remote;
+    if (ends_first)
+        end_command(command);
     uint64_t size;
     bool saved =
         ended && saving_pull(run->connection, run->following.session->id, run->destination, &size, error);
-    if (!asked) {
-        // A device that has been given up on is not waited for again.
-        if (saved || !run->following.command.remote || !error_is(error, ERROR_UNREACHABLE))
-            following_await_command(&run->following);
-        end_command(&run->following.command);
-    }
+    // A device that has been given up on is not waited for again.
+    if (!asked && (saved || !command->remote || !error_is(error, ERROR_UNREACHABLE)))
+        following_await_command(&run->following);
+    if (!ends_first)
+        end_command(command);
     if (!saved) {
         say_where_it_is(run, error);
         return false;

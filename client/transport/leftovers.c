@@ -13,15 +13,16 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 
-// The marker of perfd-XXXXXX is .perfd-XXXXXX. It holds a line with the session's id, and a second line once
-// that has been announced.
+// The marker of perfd-XXXXXX is .perfd-XXXXXX. It holds NOTHING_TO_KEEP, or a line with the session's id, and
+// a second line once that has been announced. A full disk can leave it empty, and the folder then stays.
 #define MARKER_PATTERN ".perfd-??????"
+#define NOTHING_TO_KEEP "-"
 
 struct leftover {
     int marker;
     const char *marker_path;
     char *state_dir;
-    char session[128]; // empty if there is none to keep
+    char session[128];
     bool was_announced;
     uid_t owner;
 };
@@ -41,13 +42,14 @@ int leftovers_mark(const char *state_dir)
     char *path = marker_of(state_dir);
     int marker = ownership_make_file(path, PRIVATE_FILE_MODE);
     flock(marker, LOCK_EX);
+    io_write_all(marker, NOTHING_TO_KEEP, strlen(NOTHING_TO_KEEP));
     free(path);
     return marker;
 }
 
 void leftovers_note_session(int marker, const char *id)
 {
-    if (marker >= 0)
+    if (ftruncate(marker, 0) == 0 && lseek(marker, 0, SEEK_SET) == 0)
         dprintf(marker, "%s\n", id);
 }
 
@@ -97,7 +99,7 @@ static bool is_empty_file(const char *folder, const char *name)
 // One whose journal still has trace settings to put back stays for a later daemon.
 static void delete_if_useless(const struct leftover *leftover)
 {
-    if (!*leftover->session && leftover->owner == geteuid() &&
+    if (strcmp(leftover->session, NOTHING_TO_KEEP) == 0 && leftover->owner == geteuid() &&
         is_empty_file(leftover->state_dir, "trace-journal") && system_remove_tree(leftover->state_dir))
         unlink(leftover->marker_path);
 }
@@ -116,7 +118,7 @@ void leftovers_finish(int marker, const char *state_dir, bool keep)
 
 static void announce(const struct leftover *leftover)
 {
-    if (!*leftover->session)
+    if (!*leftover->session || strcmp(leftover->session, NOTHING_TO_KEEP) == 0)
         return;
     print_note("an earlier 'perfctl record' ended without saving; its recording is %s/recordings/%s.perfd%s. "
                "Move it elsewhere, and delete %s",

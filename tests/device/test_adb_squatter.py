@@ -76,6 +76,22 @@ def test_an_app_that_takes_the_name_while_the_cable_is_out(adb_host, phone, perf
     assert sessions_of_the_app(phone) == []
 
 
+def test_an_app_that_takes_the_name_of_a_commands_supervisor_hears_nothing(adb_host, phone, perfctl):
+    record = perfctl.spawn("record", *SPEC, "--", "sleep", 600)
+    read_until(record.stderr, "is recording")
+    phone.unplug()
+    read_until(record.stderr, "waiting up to")
+    name = phone.machine.shell("grep -om1 '@perfctl-.*' /proc/net/unix")
+    supervisor = phone.machine.shell("ps -o ppid= -C sleep")
+    phone.machine.shell(f"kill -KILL {supervisor}; while grep -q {name} /proc/net/unix; do sleep 0.02; done")
+    app = phone.machine.spawn(*AS_APP, "/tmp/perfd", "--state-dir", "/tmp/app", "--socket", name, cwd="/")
+    read_until(app.stderr, "is serving")
+    phone.opened.clear()
+    adb_host.adb("connect", phone.serial)
+    assert "is gone from the device" in record.communicate()[1]
+    assert f"localabstract:{name[1:]}" not in phone.opened
+
+
 def test_a_daemon_beside_an_older_perfctl_is_checked_and_stays(phone, perfctl):
     phone.machine.put(f"{PUSHED}/perfctl", OLD_PERFCTL, 0o755)
     daemon = listen(phone)

@@ -81,6 +81,22 @@ def test_ctrl_c_gets_out_of_a_hang_and_the_next_command_names_the_recording(fold
     assert sorted(path.name for path in folder.iterdir()) == ["profile.perfd", "profile.perfd.old"]
 
 
+def test_the_file_is_saved_before_a_command_that_is_slow_to_end(folder, no_daemon, spawn):
+    script = "trap 'ls x; exit' TERM; echo ready; while :; do sleep 0.05; done"
+    record = spawn(*no_daemon, "record", "-o", "x", "--", "sh", "-c", script, cwd=folder, ready=True)
+    record.send_signal(signal.SIGINT)
+    assert record.stdout.read() == "x\n"
+
+
+def test_a_pull_that_is_interrupted_leaves_no_half_file(daemon, folder, spawn):
+    session = daemon.json("record", "-o", "/dev/null", "--", "true")["id"]
+    (out := folder / "out").mkdir()
+    # The signal comes as the file is synced, just before it would get its name.
+    inject = ["strace", "-qq", "-o", folder / "calls", "-e", "inject=fsync:signal=HUP:when=1"]
+    assert spawn(*inject, *daemon.arguments("pull", session), cwd=out).wait() == -signal.SIGHUP
+    assert list(out.iterdir()) == []
+
+
 def test_a_recording_that_was_killed_under_sudo_is_named_to_the_user(folder, recording, public_programs):
     record, daemon = recording(env=os.environ | UNDER_SUDO)
     record.kill()
