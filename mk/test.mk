@@ -5,6 +5,8 @@ TEST_PACKAGES += g++ lld libcmocka-dev python3-pytest python3-pytest-xdist pytho
 	linux-perf zstd binutils util-linux mount libcap2-bin python3-zstandard dmtracedump strace android-libutils-dev
 # ART's real descriptors and call-frame tables, and the names in a dex file.
 TEST_PACKAGES += android-libart dexdump
+# Stacks that are not plain C's. gcc-multilib would conflict with the cross compilers.
+TEST_PACKAGES += golang-go libboost-context1.74.0 libc6-dev-i386 lib32gcc-12-dev
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(call objects_of,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TESTS ?= tests

@@ -110,6 +110,8 @@ static void read_stack(struct loader *loader, struct sample *sample)
     replay_read_frames(loader->replay);
     if (item->sample.registers.next)
         perf_data_unwind(loader->replay, loader->names);
+    else if (item->end == PERFD__STACK_END__STACK_END_SIMPLEPERF)
+        perf_data_check_root(loader->replay, loader->names);
     sample->stack = add_stack(loader, item);
     sample->ending = stack_ending_of(item->end);
 }

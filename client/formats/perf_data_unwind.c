@@ -84,3 +84,11 @@ void perf_data_unwind(struct replay *replay, struct code_names *names)
     if (item->frame_count == 0)
         item->frames[item->frame_count++] = frame_at(replay, item->sample.ip);
 }
+
+void perf_data_check_root(struct replay *replay, struct code_names *names)
+{
+    struct replay_item *item = &replay->item;
+    struct replay_frame root = item->frames[item->frame_count - 1];
+    if (!*replay_embedded_name(root) && code_names_rule(names, root)->kind == RULE_OUTERMOST)
+        item->end = PERFD__STACK_END__STACK_END_WHOLE;
+}

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/pairing/poll_site.h"
+#include "common/perf_data/stack_roots.h"
 
 #define END(name) PERFD__STACK_END__STACK_END_##name
 // Far more than a real wait, and small enough that sums stay exact.
@@ -82,24 +83,11 @@ static const struct perf_mapping *find(struct replay *replay, uint64_t address, 
                      : perf_tasks_find(&replay->tasks, replay->item.thread, address);
 }
 
-static const char *embedded_name(struct replay_frame frame)
+const char *replay_embedded_name(struct replay_frame frame)
 {
     const struct symbol *symbol =
         symbol_table_find(&frame.mapping->code->symbols, perf_mapping_address(frame.mapping, frame.address));
     return symbol ? symbol->name : "";
-}
-
-// simpleperf does not say whether its unwinder got to the end. Its own scripts go by these names.
-static bool begins_thread(struct replay_frame frame)
-{
-    static const char *const roots[] = {"__libc_init",    "__start_thread", "_start_main", "_start",
-                                        "__bionic_clone", "__dl__start",    "clone",       "__clone",
-                                        "clone3",         "__clone3"};
-    const char *name = embedded_name(frame);
-    for (size_t i = 0; i < COUNT_OF(roots); i++)
-        if (strcmp(name, roots[i]) == 0)
-            return true;
-    return false;
 }
 
 // Nothing marks the true end of a chain of frame pointers, so one that has a caller at all is taken to be
@@ -117,7 +105,7 @@ static Perfd__StackEnd end_of_chain(const struct replay *replay, size_t chain_fr
     if (user_frames == 0)
         return END(WHOLE);
     if (replay->data->unwound_by_simpleperf)
-        return begins_thread(item->frames[item->frame_count - 1]) ? END(WHOLE) : END(SIMPLEPERF);
+        return stack_roots_is_whole(item, user_frames) ? END(WHOLE) : END(SIMPLEPERF);
     return user_frames == 1 ? END(NO_RULE) : END(INFERRED);
 }
 
@@ -231,7 +219,7 @@ struct replay_item *replay_next(struct replay *replay)
 
 static bool is_epoll_call(struct replay_frame frame)
 {
-    const char *name = embedded_name(frame);
+    const char *name = replay_embedded_name(frame);
     name += strspn(name, "_");
     return text_starts_with(name, "epoll_pwait") || strcmp(name, "epoll_wait") == 0;
 }
@@ -243,7 +231,7 @@ static struct poll_site site_of(const struct replay_item *item, size_t call)
         caller++;
     const char *callers[CALLERS_THAT_TELL_A_LOOP] = {0};
     for (size_t i = 0; i < COUNT_OF(callers) && caller + i < item->frame_count; i++)
-        callers[i] = embedded_name(item->frames[caller + i]);
+        callers[i] = replay_embedded_name(item->frames[caller + i]);
     bool is_whole = item->end == END(WHOLE) || item->end == END(INFERRED);
     return poll_site_from_stack(callers, is_whole ? item->frame_count - caller : 0);
 }

@@ -68,6 +68,9 @@ struct replay_item *replay_next(struct replay *replay);
 // For the present item, a sample.
 void replay_read_frames(struct replay *replay);
 
+// The name that the file itself gives the frame, or an empty one.
+const char *replay_embedded_name(struct replay_frame frame);
+
 // A thread that sleeps in epoll has called it, and returns from it on waking. For such a sample, with its
 // frames, this gives those events, marked as inferred. Returns how many.
 size_t replay_infer_polls(const struct replay_item *item, struct trace_event polls[2]);

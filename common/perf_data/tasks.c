@@ -164,8 +164,10 @@ static bool apply_name(struct perf_tasks *tasks, struct perf_data_record_header 
     thread->has_exited &= !(header.misc & MISC_EXEC);
     if (pid == tid)
         thread->process->name = name;
-    if (header.misc & MISC_EXEC)
+    if (header.misc & MISC_EXEC) {
         replace_mappings(tasks, &thread->process->mappings, NULL);
+        thread->linker_start = 0;
+    }
     return true;
 }
 

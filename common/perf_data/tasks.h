@@ -17,6 +17,7 @@ struct perf_thread {
     bool has_exited;  // kept only in a file with switches
     uint64_t born_ns; // 0 if before the recording
     struct perf_process *process;
+    uint64_t linker_start; // for stack_roots.c; 0 from an exec on
     uint32_t mark; // the reader's to use; back to 0 when the thread is renamed, or its id is used again
 };
 

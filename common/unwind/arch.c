@@ -26,6 +26,18 @@ const struct arch arch_x86_64 = {
     .data_mask = UINT64_MAX,
 };
 
+const struct arch arch_x86 = {
+    .elf_machine = EM_386,
+    .word_size = 4,
+    .register_count = 9,
+    .pc = 8,
+    .sp = 4,
+    .frame_pointer = 5,
+    .return_address = 8,
+    .code_mask = UINT32_MAX,
+    .data_mask = UINT32_MAX,
+};
+
 const struct arch arch_arm64 = {
     .elf_machine = EM_AARCH64,
     .word_size = 8,
@@ -53,6 +65,7 @@ const struct arch arch_arm = {
 const struct arch *arch_for_elf_machine(unsigned machine)
 {
     return machine == EM_X86_64    ? &arch_x86_64
+           : machine == EM_386     ? &arch_x86
            : machine == EM_AARCH64 ? &arch_arm64
            : machine == EM_ARM     ? &arch_arm
                                    : NULL;
@@ -72,7 +85,13 @@ const struct arch *arch_read_perf_registers(const struct arch *kernel, bool is_3
         static const uint8_t dwarf_number[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15};
         for (size_t i = 0; i < sizeof dwarf_number; i++)
             registers[dwarf_number[i]] = sampled[i];
-        return is_32_bit ? NULL : kernel;
+        if (!is_32_bit)
+            return kernel;
+        // For 32-bit code it is ax cx dx bx sp bp si di ip.
+        static const uint8_t number_32[] = {0, 3, 1, 2, 6, 7, 5, 4, 8};
+        for (size_t i = 0; i < sizeof number_32; i++)
+            registers[number_32[i]] = (uint32_t)sampled[i];
+        return &arch_x86;
     }
     memcpy(registers, sampled, kernel->register_count * sizeof *sampled);
     if (!is_32_bit)

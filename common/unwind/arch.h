@@ -23,7 +23,12 @@ struct arch {
     uint64_t code_mask, data_mask;
 };
 
-extern const struct arch arch_x86_64, arch_arm64, arch_arm;
+extern const struct arch arch_x86_64, arch_x86, arch_arm64, arch_arm;
+
+static inline bool arch_is_x86(const struct arch *arch)
+{
+    return arch == &arch_x86_64 || arch == &arch_x86;
+}
 
 // NULL for a machine that cannot be unwound.
 const struct arch *arch_for_elf_machine(unsigned machine);
@@ -32,7 +37,7 @@ const struct arch *arch_for_elf_machine(unsigned machine);
 uint64_t arch_perf_register_mask(const struct arch *kernel);
 
 // Puts the registers of a perf sample, taken with that mask, in DWARF's order. Returns the architecture of
-// the sampled code, or NULL if it cannot be unwound.
+// the sampled code.
 const struct arch *arch_read_perf_registers(const struct arch *kernel, bool is_32_bit,
                                             const uint64_t *sampled, uint64_t registers[MAX_REGISTERS]);
 

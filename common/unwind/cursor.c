@@ -5,6 +5,7 @@
 enum {
     // A frame pointer further up than this is just a register with a number in it.
     MAX_FRAME_SIZE = 1 << 20,
+    X86_STACK_ALIGNMENT = 16,
 };
 
 // A signature fills all bits above the address, and how many an address has depends on the kernel: 39 on most
@@ -132,6 +133,18 @@ static enum step_result step_by_signal_frame(struct unwind_cursor *cursor, const
     return enter_interrupted_code(cursor, cursor->registers[arch->pc]);
 }
 
+// On 32-bit x86, main aligns its stack and then pushes its return address again. Its caller's frame begins
+// after the first.
+static uint64_t skip_x86_alignment(const struct unwind_cursor *cursor, uint64_t sp, uint64_t return_address)
+{
+    uint64_t word;
+    for (uint64_t slot = sp; sp % X86_STACK_ALIGNMENT == 0 && slot < sp + X86_STACK_ALIGNMENT;
+         slot += arch_x86.word_size)
+        if (unwind_read(cursor, slot, &word) && word == return_address)
+            return slot + arch_x86.word_size;
+    return sp;
+}
+
 static enum step_result step_by_frame_pointer(struct unwind_cursor *cursor)
 {
     const struct arch *arch = cursor->arch;
@@ -145,10 +158,25 @@ static enum step_result step_by_frame_pointer(struct unwind_cursor *cursor)
         return STEP_PAST_COPY;
 
     cursor->inferred = true;
-    enum step_result result = enter_caller(cursor, return_address, record + 2 * arch->word_size);
+    uint64_t sp = record + 2 * arch->word_size;
+    if (arch == &arch_x86)
+        sp = skip_x86_alignment(cursor, sp, return_address);
+    enum step_result result = enter_caller(cursor, return_address, sp);
     // arm64 code may keep the pair anywhere in its frame.
     cursor->sp_is_bound = arch == &arch_arm64;
     return result;
+}
+
+// Only on x86-64 do Go's tables keep track of the frame pointer.
+static enum step_result step_to_other_stack(struct unwind_cursor *cursor)
+{
+    const struct arch *arch = cursor->arch;
+    uint64_t return_address;
+    if (arch != &arch_x86_64 ||
+        !unwind_read(cursor, cursor->registers[arch->frame_pointer] + arch->word_size, &return_address) ||
+        cursor->registers[arch->frame_pointer] < cursor->registers[arch->sp])
+        return STEP_OTHER_STACK;
+    return step_by_frame_pointer(cursor);
 }
 
 // Out of line, so that the usual step does not pay for its registers and its stack.
@@ -164,6 +192,8 @@ static __attribute__((noinline)) enum step_result step_by_rare_rule(struct unwin
         return step_by_signal_frame(cursor, rule);
     case RULE_OUTERMOST:
         return STEP_OUTERMOST;
+    case RULE_OTHER_STACK:
+        return step_to_other_stack(cursor);
     case RULE_INFERRED:
         cursor->inferred = true;
         break;

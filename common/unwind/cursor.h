@@ -23,7 +23,7 @@ enum step_result {
     STEP_CALLER,
     STEP_OUTERMOST,
     STEP_PAST_COPY,   // the caller is in a part of the stack that was not copied
-    STEP_OTHER_STACK, // a signal interrupted code on another stack
+    STEP_OTHER_STACK, // the caller, or the code that a signal interrupted, is on another stack
     STEP_NO_RULE,
     STEP_BAD_FRAME,
     STEP_TOO_DEEP,
@@ -64,6 +64,12 @@ uint64_t unwind_unsaved_return_address(const struct unwind_cursor *cursor);
 
 // Moves to that address.
 enum step_result unwind_step_by_link_register(struct unwind_cursor *cursor);
+
+// After STEP_OTHER_STACK: whether a signal left that stack. Otherwise Go's runtime did.
+static inline bool unwind_left_by_signal(const struct unwind_cursor *cursor)
+{
+    return cursor->registers[cursor->arch->sp] - cursor->stack_start > cursor->stack_size;
+}
 
 // Reads a word of the copied stack. Leaves `value` alone if the word is not in it.
 static inline bool unwind_read(const struct unwind_cursor *cursor, uint64_t address, uint64_t *value)

@@ -13,6 +13,7 @@ enum rule_kind {
     RULE_INFERRED,  // as RULE_OFFSETS, but read from the instructions of code without a table
     RULE_GENERAL,   // anything else, such as expressions: evaluated from `frame` each time
     RULE_OUTERMOST, // the thread's first function
+    RULE_OTHER_STACK,   // Go's runtime has left its caller's stack, to which only the frame pointer leads
     RULE_SIGNAL_RETURN, // a trampoline: the registers are at `cfa_offset` from the stack pointer
 };
 

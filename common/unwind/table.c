@@ -7,6 +7,8 @@
 #include "common/base/vec.h"
 #include "common/unwind/arm_code.h"
 #include "common/unwind/exidx.h"
+#include "common/unwind/go_table.h"
+#include "common/unwind/stack_start.h"
 
 enum {
     // About 8 MB. Past it the cache starts again.
@@ -26,6 +28,7 @@ struct unwind_table {
     const struct elf_image *image;
     const struct arch *arch;
     struct sections own, mini;
+    struct go_table go;
     struct map site_numbers; // by file offset, counted from 1
     struct map by_checksum;  // the same numbers
     // Many addresses share each, so these stay in the processor's cache.
@@ -79,6 +82,7 @@ struct unwind_table *unwind_table_load(const struct elf_image *image)
         return table;
 
     load_sections(&table->own, image, true);
+    table->go = go_table_load(table->own.elf);
     const char *damage;
     const struct elf_image *mini = elf_image_mini_debug_info(image, &damage);
     if (mini)
@@ -133,9 +137,16 @@ static struct unwind_rule find_arm_rule(const struct unwind_table *table, uint64
 static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t address)
 {
     // Before the tables: where a kernel describes its trampoline, it does so as an ordinary frame.
-    size_t signal_registers = table->arch == &arch_x86_64 ? 0 : find_signal_registers(table, address);
+    size_t signal_registers = arch_is_x86(table->arch) ? 0 : find_signal_registers(table, address);
     if (signal_registers)
         return (struct unwind_rule){.kind = RULE_SIGNAL_RETURN, .cfa_offset = (int32_t)signal_registers};
+
+    if (is_fiber_end(table->image, table->arch, address + 1) ||
+        is_linker_start(table->image, table->arch, address))
+        return (struct unwind_rule){.kind = RULE_OUTERMOST};
+    struct unwind_rule by_go = go_table_rule(&table->go, table->image, table->arch, address);
+    if (by_go.kind != RULE_NONE)
+        return by_go;
 
     Dwarf_Frame *frame;
     if (find_frame(&table->own, address, &frame) || find_frame(&table->mini, address, &frame)) {
@@ -197,6 +208,9 @@ static __attribute__((noinline)) size_t add_site(struct unwind_table *table, uin
     // No call led to a trampoline, so the byte before it is another function's.
     if (site.rule.kind == RULE_SIGNAL_RETURN)
         address += address % 2;
+    // Nor did one lead to the code that ends a fiber, which glibc has as a function of its own.
+    if (site.rule.kind == RULE_OUTERMOST && is_fiber_end(table->image, table->arch, address + 1))
+        address++;
     site.bias = address - file_offset;
     size_t number = intern_site(table, &site);
     map_put(&table->site_numbers, file_offset, number);
@@ -209,6 +223,11 @@ const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t
     if (!number)
         number = add_site(table, file_offset);
     return &table->sites.items[number - 1];
+}
+
+bool unwind_table_is_go(const struct unwind_table *table)
+{
+    return table && table->go.count;
 }
 
 void unwind_table_shed(struct unwind_table *table, size_t in_use)

@@ -18,6 +18,9 @@ struct unwind_table *unwind_table_load(const struct elf_image *image);
 // The result lasts until the next call.
 const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t file_offset);
 
+// Whether the file has Go code. Accepts NULL.
+bool unwind_table_is_go(const struct unwind_table *table);
+
 // Rarely run addresses pile up over hours. This starts afresh once those outnumber the `in_use` that were
 // needed lately, so asking for the latter again at most doubles the work. Accepts NULL.
 void unwind_table_shed(struct unwind_table *table, size_t in_use);

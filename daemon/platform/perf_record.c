@@ -76,6 +76,17 @@ uint64_t perf_record_id(const struct perf_event_header *raw)
                                            : trailer_of(raw)->id;
 }
 
+static void split_off_user_chain(struct perf_sample *sample)
+{
+    for (size_t i = 0; i < sample->chain_length; i++) {
+        if (sample->chain[i] == (uint64_t)PERF_CONTEXT_USER) {
+            sample->user_chain = sample->chain + i + 1;
+            sample->user_chain_length = sample->chain_length - i - 1;
+            sample->chain_length = i;
+        }
+    }
+}
+
 bool perf_record_parse_sample(const struct perf_event_header *raw, const struct perf_event_attr *attributes,
                               struct perf_record *record)
 {
@@ -96,6 +107,8 @@ bool perf_record_parse_sample(const struct perf_event_header *raw, const struct 
     if (attributes->sample_type & PERF_SAMPLE_CALLCHAIN) {
         sample->chain_length = take_word(&reader);
         sample->chain = take_words(&reader, sample->chain_length);
+        if (sample->chain && attributes->sample_type & PERF_SAMPLE_STACK_USER)
+            split_off_user_chain(sample);
     }
     // A size of 32 bits, and the fields, are padded to whole words together.
     const uint32_t *raw_size =

@@ -11,6 +11,9 @@ struct perf_sample {
     bool in_kernel;
     const uint64_t *chain; // addresses and PERF_CONTEXT_* markers, innermost first
     size_t chain_length;
+    // With a copy of the stack, the user's addresses are here and not in `chain`.
+    const uint64_t *user_chain;
+    size_t user_chain_length;
     const uint8_t *raw; // a tracepoint's fields
     size_t raw_size;
     const uint64_t *registers; // NULL if the thread has no user state

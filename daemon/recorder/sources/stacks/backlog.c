@@ -34,7 +34,7 @@ static struct stack_origin origin_of(const struct perf_record *record)
     uint64_t registers[MAX_REGISTERS];
     const struct arch *arch =
         arch_read_perf_registers(NATIVE_ARCH, record->sample.is_32_bit, record->sample.registers, registers);
-    return (struct stack_origin){record->tid, arch ? registers[arch->sp] : 0};
+    return (struct stack_origin){record->tid, registers[arch->sp]};
 }
 
 bool backlog_push(struct backlog *backlog, const struct pending_record *pending)
@@ -43,7 +43,8 @@ bool backlog_push(struct backlog *backlog, const struct pending_record *pending)
     const struct perf_sample *sample = &pending->record.sample;
     size_t size = sizeof(struct backlog_entry);
     if (is_sample)
-        size += (sample->chain_length + sample->register_count) * sizeof(uint64_t);
+        size +=
+            (sample->chain_length + sample->user_chain_length + sample->register_count) * sizeof(uint64_t);
     // Before packing, since what has been packed must be unpacked.
     if (backlog->bytes + size > (is_sample ? MAX_SAMPLE_BYTES : MAX_BYTES))
         return false;
@@ -65,6 +66,8 @@ bool backlog_push(struct backlog *backlog, const struct pending_record *pending)
         struct perf_sample *copy = &entry->pending.record.sample;
         uint8_t *room = (uint8_t *)entry->payload;
         copy->chain = copy_payload(&room, sample->chain, sample->chain_length * sizeof(uint64_t));
+        copy->user_chain =
+            copy_payload(&room, sample->user_chain, sample->user_chain_length * sizeof(uint64_t));
         copy->registers = copy_payload(&room, sample->registers, sample->register_count * sizeof(uint64_t));
         copy->stack = copy_payload(&room, stack, stack_size);
         copy->raw = NULL;

@@ -56,6 +56,9 @@ void deep_walker_free(struct deep_walker *walker)
 
 bool deep_walk_can_help(const struct perf_sample *sample, const struct stream_sample *walked)
 {
+    if (walked->end == PERFD__STACK_END__STACK_END_OTHER_STACK)
+        return arch_is_x86(NATIVE_ARCH) &&
+               unwind_table_is_go(walked->frames[walked->frame_count - 1].binary->table);
     return walked->end == PERFD__STACK_END__STACK_END_COPY_TOO_SMALL ||
            (walked->end == PERFD__STACK_END__STACK_END_UNREADABLE && sample->stack_size);
 }
@@ -179,6 +182,17 @@ static bool read_outer_frames(struct deep_walker *walker, struct deep_stack *res
     return result->overlap_is_unchanged || leads_to(walker, &callee, &last);
 }
 
+// C code that uses the frame pointer for data breaks the kernel's chain back to the goroutine that called it.
+static bool read_other_stack(struct deep_walker *walker, struct deep_stack *result)
+{
+    struct restart last = walker->recent[(walker->steps - 1) % OVERLAP_FRAMES];
+    const struct arch *arch = last.cursor.arch;
+    uint64_t record = last.cursor.registers[arch->sp] = last.cursor.registers[arch->frame_pointer];
+    bool is_whole = walk_on_in_memory(walker, last, record);
+    result->read_ns = monotonic_ns();
+    return is_whole;
+}
+
 bool deep_walk(struct deep_walker *walker, const struct perf_sample *sample,
                const struct stream_sample *walked, struct deep_stack *result)
 {
@@ -191,13 +205,17 @@ bool deep_walk(struct deep_walker *walker, const struct perf_sample *sample,
         frames->items[i] = walked->frames[i];
         walker->stack_pointers[first.frames_before++] = 0;
     }
-    if (!sample->registers || !frame_list_place_cursor(frames, sample, &first.cursor))
+    if (!sample->registers)
         return false;
+    frame_list_place_cursor(frames, sample, &first.cursor);
     walker->steps = 0;
     enum step_result end = walk(walker, &first);
     *result = (struct deep_stack){frames->items, walker->stack_pointers, .copied = frames->count};
-    bool is_whole = end == STEP_OUTERMOST ||
-                    ((end == STEP_PAST_COPY || end == STEP_OTHER_STACK) && read_outer_frames(walker, result));
+    bool is_whole = end == STEP_OUTERMOST;
+    if (!is_whole && deep_walk_can_help(sample, walked))
+        is_whole = end == STEP_OTHER_STACK && !unwind_left_by_signal(&first.cursor)
+                       ? read_other_stack(walker, result)
+                       : read_outer_frames(walker, result);
     result->count = frames->count;
     return is_whole && !frames->waiting && frames->count < MAX_FRAMES;
 }

@@ -29,7 +29,7 @@ struct deep_walker *deep_walker_new(const struct loader *loader);
 // Accepts NULL.
 void deep_walker_free(struct deep_walker *walker);
 
-// Whether the walk stopped only because the copy did.
+// Whether the walk stopped only for lack of what the copy does not have.
 bool deep_walk_can_help(const struct perf_sample *sample, const struct stream_sample *walked);
 
 // `walked` is the sample's first walk. The result lasts until the next call. Returns false if memory cannot

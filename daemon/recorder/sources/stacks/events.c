@@ -47,7 +47,8 @@ void events_set_call_graph(struct perf_event_attr *attributes, const Perfd__Spec
         attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF) {
         attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attributes->exclude_callchain_user = 1;
+        // Only the kernel's walk of frame pointers can follow Go from one stack to another.
+        attributes->exclude_callchain_user = !arch_is_x86(NATIVE_ARCH);
         attributes->sample_regs_user = arch_perf_register_mask(NATIVE_ARCH);
         attributes->sample_stack_user = spec->stack_bytes;
     }

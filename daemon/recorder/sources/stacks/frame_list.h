@@ -27,19 +27,16 @@ static inline void frame_list_begin(struct frame_list *list, struct thread *thre
     list->count = 0;
 }
 
-// Puts the cursor at the sample's first user frame. Returns false if its code cannot be unwound.
-static inline bool frame_list_place_cursor(const struct frame_list *list, const struct perf_sample *sample,
+// Puts the cursor at the sample's first user frame.
+static inline void frame_list_place_cursor(const struct frame_list *list, const struct perf_sample *sample,
                                            struct unwind_cursor *cursor)
 {
     const struct arch *arch =
         arch_read_perf_registers(NATIVE_ARCH, sample->is_32_bit, sample->registers, cursor->registers);
-    if (!arch)
-        return false;
     unwind_begin(cursor, arch, sample->stack, sample->stack_size);
     const struct address_space *space = &list->thread->process->space;
     if (space->mappings.count)
         unwind_limit_code(cursor, space->mappings.items[space->mappings.count - 1].end);
-    return true;
 }
 
 // Returns the frame's rule, or NULL if no frame was added: its file is being loaded, or the address is a

@@ -94,14 +94,34 @@ static void prefetch_stack(const struct unwind_cursor *cursor, const struct trai
         __builtin_prefetch(cursor->stack + offset);
 }
 
+// Where Go's runtime has changed stacks, the kernel's chain has the callers, provided that it went through
+// the frame pointer that the tables led to. `record` is the frame pointer that it began with.
+static Perfd__StackEnd add_other_stack(struct walker *walker, const struct perf_sample *sample,
+                                       const struct unwind_cursor *cursor, uint64_t record)
+{
+    struct frame_list *frames = &walker->frames;
+    size_t next = 1, own_count = frames->count;
+    for (; record != cursor->registers[cursor->arch->frame_pointer]; next++)
+        if (next >= sample->user_chain_length || !unwind_read(cursor, record, &record))
+            return END(OTHER_STACK);
+
+    const struct unwind_rule *rule = &rule_none;
+    for (; rule && next < sample->user_chain_length && frames->count < MAX_FRAMES; next++) {
+        rule = frame_list_add(frames, sample->user_chain[next] - 1, false);
+        if (rule && rule->kind == RULE_OUTERMOST)
+            return END(INFERRED);
+    }
+    if (rule && sample->chain_length + sample->user_chain_length >= walker->max_chain)
+        return END(TOO_DEEP);
+    frames->count = own_count;
+    return END(OTHER_STACK);
+}
+
 static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample, struct trail *trail)
 {
     struct unwind_cursor cursor;
-    if (!frame_list_place_cursor(&walker->frames, sample, &cursor)) {
-        frame_list_add(&walker->frames, cursor.registers[NATIVE_ARCH->pc], true);
-        return END(NO_RULE);
-    }
-
+    frame_list_place_cursor(&walker->frames, sample, &cursor);
+    uint64_t first_record = cursor.arch == &arch_x86_64 ? cursor.registers[arch_x86_64.frame_pointer] : 0;
     trail_begin(trail, walker->frames.thread->process);
     walker->trail = trail;
     prefetch_stack(&cursor, trail);
@@ -111,6 +131,8 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
         return END(TOO_DEEP);
     if (result == STEP_OUTERMOST && !walker->frames.waiting)
         trail_end(trail, walker->joined);
+    if (result == STEP_OTHER_STACK && !unwind_left_by_signal(&cursor))
+        return first_record ? add_other_stack(walker, sample, &cursor, first_record) : END(OTHER_STACK);
     // The code that a signal interrupted lies just past the copy, and a larger one would have had it.
     if (result == STEP_OTHER_STACK && sample->stack_fills_copy && reach < LARGEST_COPY)
         result = STEP_PAST_COPY;

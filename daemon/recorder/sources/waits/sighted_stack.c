@@ -26,12 +26,12 @@ struct guess {
 static const struct arch *arch_of(const struct sighting *sighting)
 {
     const struct arch *kernel = NATIVE_ARCH;
-    return kernel == &arch_arm64 && sighting->is_32_bit ? &arch_arm : kernel;
+    return !sighting->is_32_bit ? kernel : kernel == &arch_x86_64 ? &arch_x86 : &arch_arm;
 }
 
 static struct layout layout_of(const struct sighting *sighting)
 {
-    if (arch_of(sighting) == &arch_x86_64)
+    if (arch_is_x86(arch_of(sighting)))
         return (struct layout){.sp = 7, .pc = 8, .frame_pointer = 6, .link = NO_REGISTER};
     // r7 is the frame pointer of Thumb code.
     return sighting->is_32_bit
@@ -107,7 +107,7 @@ static void try_return_addresses(struct search *search)
         if (!address_space_find(space, address))
             continue;
         tried++;
-        if (arch == &arch_x86_64) {
+        if (arch_is_x86(arch)) {
             try_guess(search, (struct guess){sighting->pc, sighting->sp + slot - word, 0});
             continue;
         }

@@ -1,0 +1,7 @@
+// simpleperf does not say whether its unwinder got to the end of a stack, so the outermost frames must.
+#pragma once
+
+#include "common/perf_data/replay.h"
+
+// The last `user_frames` of the item's frames are the user's; at least one. Ask in the order of time.
+bool stack_roots_is_whole(const struct replay_item *item, size_t user_frames);
