@@ -7,6 +7,9 @@ import sys
 
 import pytest
 
+from support.adb_host import wait_until
+from support.adb_perfctl import read_until
+from support.daemon import AS_NOBODY
 from support.dist import make_dist, only_release_builds
 from support.machine import Machine
 from support.paths import PERFD, ROOT
@@ -56,6 +59,12 @@ def test_the_package_works_starts_nothing_unasked_and_leaves_nothing(machine, pa
     machine.run("dpkg", "--install", "/tmp/perfd.deb")
     after = json.loads(machine.shell("perfctl status --json"))
     assert after["pid"] != before and after["sessions"] == 1
+
+    machine.run("systemctl", "stop", "perfd.socket")
+    squatter = machine.spawn(*AS_NOBODY, "perfd", "--state-dir", "/tmp/theirs", cwd="/")
+    read_until(squatter.stderr, "is serving @perfd,")
+    machine.run("systemctl", "start", "perfd.service")
+    wait_until(lambda: '"uid": 0' in machine.run("perfctl", "status", "--json", check=False).stdout, "root's")
 
     machine.run("dpkg", "--purge", "perfd")
     assert machine.shell("ls /var/lib/perfd/recordings") == f"{session['id']}.perfd"
