@@ -7,6 +7,7 @@
 #include "client/commands/frame_flags.h"
 #include "client/commands/input.h"
 #include "client/commands/report_input.h"
+#include "client/explain/absence.h"
 #include "client/explain/command_line.h"
 #include "client/explain/explain.h"
 
@@ -38,14 +39,14 @@ static const struct flag explain_flags[] = {
 static const struct {
     const char *flag;
     enum span_kind kind;
-    const char *what, *remedy;
+    const char *what;
 } choices[] = {
-    {"frames", SPAN_FRAME, "frames", "they need the markers source, or --frame-slice"},
-    {"startup", SPAN_STARTUP, "start-up", "record one with --app PACKAGE --launch"},
-    {"messages", SPAN_MESSAGE, "looper messages", "they need the looper source"},
-    {"binder", SPAN_CALL, "two-way binder calls", "they need the binder source"},
-    {"slice", SPAN_SLICE, "slice with that name", "slices need the markers source"},
-    {"span", SPAN_RANGE, "thread's time", "choose another range"},
+    {"frames", SPAN_FRAME, "frames"},
+    {"startup", SPAN_STARTUP, "start-up"},
+    {"messages", SPAN_MESSAGE, "looper messages"},
+    {"binder", SPAN_CALL, "two-way binder calls"},
+    {"slice", SPAN_SLICE, "slice with that name"},
+    {"span", SPAN_RANGE, "thread's time"},
 };
 
 struct options {
@@ -81,10 +82,15 @@ static bool check_found(const struct explanation *explanation, const struct opti
                         struct error *error)
 {
     const struct profile *profile = explanation->profile;
-    for (size_t i = 0; i < COUNT_OF(choices); i++)
-        if (options->explain.kinds == SPAN_BIT(choices[i].kind) && !explanation->counts[choices[i].kind].all)
-            return FAIL(error, ERROR_NOT_FOUND, "%s has no %s%s%s; %s", profile->name, choices[i].what,
-                        *profile->selection ? " " : "", profile->selection, choices[i].remedy);
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (options->explain.kinds != SPAN_BIT(choices[i].kind) || explanation->counts[choices[i].kind].all)
+            continue;
+        char *cause = absence_cause(profile, choices[i].kind, options->explain.slice);
+        error_set(error, ERROR_NOT_FOUND, "%s has no %s%s%s; %s", profile->name, choices[i].what,
+                  *profile->selection ? " " : "", profile->selection, cause);
+        free(cause);
+        return false;
+    }
     return options->finding <= explanation->findings.count ||
            FAIL(error, ERROR_NOT_FOUND, "there is no finding %u: there are %zu", (unsigned)options->finding,
                 explanation->findings.count);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/cli/units.h"
+#include "client/explain/absence.h"
 #include "common/base/clock.h"
 
 const struct flag frame_flags[] = {
@@ -34,6 +35,11 @@ bool frame_flags_apply(struct profile *profile, struct frame_options options, st
     struct frame_set frames = frame_set_find(profile, options);
     bool found = frames.list.count;
     frame_set_free(&frames);
-    return found || FAIL(error, ERROR_NOT_FOUND, "%s has no whole slice named '%s'%s%s", profile->name,
-                         options.slice, *profile->selection ? " " : "", profile->selection);
+    if (found)
+        return true;
+    char *cause = absence_cause(profile, SPAN_SLICE, options.slice);
+    error_set(error, ERROR_NOT_FOUND, "%s has no whole slice named '%s'%s%s; %s", profile->name,
+              options.slice, *profile->selection ? " " : "", profile->selection, cause);
+    free(cause);
+    return false;
 }

@@ -74,10 +74,12 @@ static bool has_scheduler(const struct splitter *splitter)
     return timeline_has(splitter->timeline, SOURCE_SCHEDULER);
 }
 
-// Nobody can ask for the scheduler by name, but it comes with offcpu.
+// Nobody can ask perfd for the scheduler by name, but it comes with offcpu.
 static source_set source_of_states(const struct splitter *splitter)
 {
-    return SOURCE_BIT(timeline_has(splitter->timeline, SOURCE_OFFCPU) ? SOURCE_SCHEDULER : SOURCE_OFFCPU);
+    bool needs_scheduler = timeline_has(splitter->timeline, SOURCE_OFFCPU) ||
+                           splitter->sampled.profile->origin.tool == TOOL_FTRACE;
+    return SOURCE_BIT(needs_scheduler ? SOURCE_SCHEDULER : SOURCE_OFFCPU);
 }
 
 // Goes on in the thread that `walk` waits for.

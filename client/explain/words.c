@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "client/profile/advice.h"
 #include "client/profile/layout.h"
 #include "client/profile/lookup.h"
 #include "client/profile/names.h"
@@ -147,17 +148,29 @@ static void say_pace(struct sentence *sentence, const struct pace *pace, uint64_
         fprintf(sentence->out, " for %u%% of the time", percent(pace->held_ns, ns));
 }
 
+// What is unknown for want of a source, and what would give that source, if anything.
+static void say_missing(struct sentence *sentence, const struct cause *cause)
+{
+    const struct profile *profile = sentence->explanation->profile;
+    enum source source = __builtin_ctz(cause->missing);
+    const char *what = source == SOURCE_BINDER       ? "likely a binder call"
+                       : cause->kind == PART_LOCK    ? "holder unknown"
+                       : cause->kind == PART_BLOCKED ? "waker unknown"
+                                                     : "";
+    bool lacks_states = cause->kind == PART_UNKNOWN && cause->task != NOBODY;
+    const char *means = lacks_states && profile->origin.tool == TOOL_LINUX_PERF
+                            ? "perf's --switch-events"
+                            : advice_means(profile, source);
+    if (means)
+        fprintf(sentence->out, " [%s%s%s would tell]", what, *what ? ": " : "", means);
+    else
+        fprintf(sentence->out, " [%s]", *what ? what : "not recorded");
+}
+
 static void say_doubt(struct sentence *sentence, const struct cause *cause)
 {
-    const char *what = cause->kind == PART_LOCK      ? "holder unknown: "
-                       : cause->kind == PART_BLOCKED ? "waker unknown: "
-                                                     : "";
-    if (cause->missing & SOURCE_BIT(SOURCE_OFFCPU))
-        fprintf(sentence->out, " [%sthe offcpu source would tell]", what);
-    else if (cause->missing & SOURCE_BIT(SOURCE_BINDER))
-        fputs(" [likely a binder call: the binder source would tell]", sentence->out);
-    else if (cause->missing)
-        fprintf(sentence->out, " [%sthe scheduler's events would tell]", what);
+    if (cause->missing)
+        say_missing(sentence, cause);
     else if (cause->lost)
         fputs(" [events were lost]", sentence->out);
     else if (cause->kind == PART_LOCK && cause->peer == NOBODY && !cause->woken_by_interrupt)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/formats/export_format.h"
+#include "client/profile/advice.h"
 #include "client/profile/lookup.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -139,8 +140,7 @@ static bool check(const struct profile *profile, uint32_t event, const char **no
     (void)event;
     (void)note;
     if (!timeline_has(&profile->timeline, SOURCE_LOOPER))
-        return FAIL(error, ERROR_NOT_FOUND, "%s has no looper messages; record the source looper",
-                    profile->name);
+        return advice_fail(profile, "looper messages", SOURCE_LOOPER, error);
     struct method_trace trace = collect(&profile->timeline);
     bool fits = elapsed_us(&trace, &profile->timeline) <= UINT32_MAX && trace.threads.count <= MAX_THREADS;
     method_trace_free(&trace);

@@ -1,5 +1,6 @@
 // The cpufreq.json of fplutil's android_ndk_perf: each CPU's average kHz, and its share of time at each.
 #include "client/formats/export_format.h"
+#include "client/profile/advice.h"
 #include "client/profile/lookup.h"
 #include "client/profile/residency.h"
 
@@ -56,8 +57,7 @@ static bool check(const struct profile *profile, uint32_t event, const char **no
     (void)event;
     (void)note;
     return timeline_has(&profile->timeline, SOURCE_CPUFREQ) ||
-           FAIL(error, ERROR_NOT_FOUND, "%s has no CPU frequencies; record the source cpufreq",
-                profile->name);
+           advice_fail(profile, "CPU frequencies", SOURCE_CPUFREQ, error);
 }
 
 const struct export_format cpufreq_format = {

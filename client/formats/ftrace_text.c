@@ -136,6 +136,7 @@ static struct profile *load(int fd, const char *name, const struct filter *filte
     }
     struct importer *importer = NEW(struct importer);
     struct builder *builder = importer->builder = builder_new(name, filter, 0, 0);
+    builder_origin(builder)->tool = TOOL_FTRACE;
     importer->events = ftrace_events_new(builder);
     struct ftrace_source *source = ftrace_source_open(fd, name);
     for (char *text; (text = ftrace_source_next(source));)

@@ -2,7 +2,9 @@
 #include "client/html/page.h"
 #include "client/html/stacks.h"
 #include "client/html/tracks.h"
+#include "client/profile/advice.h"
 #include "client/profile/layout.h"
+#include "client/profile/lookup.h"
 #include "common/base/text.h"
 
 static struct bundle begin(const struct profile *profile)
@@ -96,6 +98,9 @@ void page_write_report(const struct report_page *report, FILE *out)
     bundle_set(&bundle, "events", events_json(profile));
     bundle_set(&bundle, "firstEvent", json_integer(report->first_event));
     bundle_set(&bundle, "firstTime", json_string(report->first_time ? report->first_time : ""));
+    const char *waits = advice_means(profile, SOURCE_OFFCPU);
+    bundle_set(&bundle, "waitsNeed",
+               json_string(waits && !timeline_has(timeline, SOURCE_OFFCPU) ? waits : ""));
     bundle_set(&bundle, "frameCount", json_integer(report->frame_count));
     page_add_samples(&bundle, profile);
     page_add_tracks(&bundle, profile, &report->explanation->frames);

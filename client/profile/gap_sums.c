@@ -11,8 +11,7 @@ static const struct {
     const char *name, *text;
 } causes[CAUSE_COUNT] = {
     [GAP_CAUSE(BUFFER_FULL)] = {"buffer_full",
-                                "the kernel's buffer was full; give the tracer a larger one, or "
-                                "record fewer sources or --atrace categories"},
+                                "the kernel's buffer was full; record fewer sources or --atrace categories"},
     [GAP_CAUSE(SLOW_WRITER)] = {"slow_writer", "the recording could not be written fast enough; record fewer "
                                                "sources, or give perfd a faster disk"},
     [GAP_CAUSE(TAKEN_OVER)] = {"taken_over",
@@ -47,7 +46,16 @@ static source_set sources_hurt(const struct timeline *timeline, const struct gap
     return gap->sources & timeline->sources ? gap->sources & timeline->sources : gap->sources;
 }
 
-static char *describe(source_set sources, size_t cause, const struct gap_sum *sum)
+static const char *describe_cause(const struct profile *profile, size_t cause)
+{
+    return profile->origin.tool == TOOL_FTRACE && cause == GAP_CAUSE(BUFFER_FULL)
+               ? "the kernel's buffer was full; give it more room, as with atrace's -b, or trace fewer "
+                 "categories"
+               : causes[cause].text;
+}
+
+static char *describe(const struct profile *profile, source_set sources, size_t cause,
+                      const struct gap_sum *sum)
 {
     char *sentence;
     size_t size;
@@ -62,7 +70,7 @@ static char *describe(source_set sources, size_t cause, const struct gap_sum *su
         fputs(": events are", out);
     fprintf(out, " missing, in %s gap%s of %s%s, because %s", format_count(sum->count).text,
             plural(sum->count), format_duration(sum->ns).text, sum->count > 1 ? " in all" : "",
-            causes[cause].text);
+            describe_cause(profile, cause));
     fclose(out);
     return sentence;
 }
@@ -76,7 +84,7 @@ void gap_sums_describe(const struct profile *profile, string_list *sentences)
     for (source_set sources = 1; sources < SOURCE_BIT(SOURCE_COUNT); sources++)
         for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
             if (sums[sources][cause].count)
-                VEC_PUSH(sentences, describe(sources, cause, &sums[sources][cause]));
+                VEC_PUSH(sentences, describe(profile, sources, cause, &sums[sources][cause]));
 }
 
 json_t *gap_sums_json(const struct profile *profile)

@@ -174,8 +174,16 @@ struct profile_label {
     const char *key, *value;
 };
 
+enum recording_tool {
+    TOOL_PERFD,
+    TOOL_SIMPLEPERF,
+    TOOL_LINUX_PERF,
+    TOOL_FTRACE, // or one that saves its text, as atrace does
+};
+
 // Where the recording came from. What it does not say is empty, or 0.
 struct profile_origin {
+    enum recording_tool tool;
     const char *session, *target, *version;
     const char *app; // the package, if that is the target
     const char *host, *architecture, *kernel;

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "client/cli/units.h"
+#include "client/profile/advice.h"
 #include "client/profile/lookup.h"
 #include "common/base/clock.h"
 
@@ -143,11 +144,12 @@ bool time_view_choose(struct profile *profile, const char *view, uint32_t *event
     if (!cpu && !wall && strcasecmp(view, "blocked") != 0)
         return FAIL(error, ERROR_USAGE, "--time takes cpu, blocked or wall, not '%s'", view);
     if ((cpu || wall) && !time_view_cpu_event(profile, event))
-        return FAIL(
-            error, ERROR_NOT_FOUND,
-            "%s has no samples of CPU time; record the source stacks, with cpu-clock or with cycles at "
-            "a frequency",
-            profile->name);
+        return profile->origin.tool == TOOL_PERFD && advice_means(profile, SOURCE_STACKS)
+                   ? FAIL(error, ERROR_NOT_FOUND,
+                          "%s has no samples of CPU time; record the source stacks, with cpu-clock or with "
+                          "cycles at a frequency",
+                          profile->name)
+                   : advice_fail(profile, "samples of CPU time", SOURCE_STACKS, error);
     if (cpu)
         return true;
 
@@ -155,8 +157,7 @@ bool time_view_choose(struct profile *profile, const char *view, uint32_t *event
     for (size_t i = 0; i < profile->events.count; i++)
         waits |= profile->events.items[i].off_cpu ? EVENT_BIT(i) : 0;
     if (!waits)
-        return FAIL(error, ERROR_NOT_FOUND, "%s has no stacks of blocked threads; record the source offcpu",
-                    profile->name);
+        return advice_fail(profile, "stacks of blocked threads", SOURCE_OFFCPU, error);
     if (profile->events.count == PROFILE_MAX_EVENTS)
         return FAIL(error, ERROR_LIMIT, "%s has too many events for --time %s", profile->name, view);
     add_view(profile, wall ? "wall" : "blocked", waits | (wall ? EVENT_BIT(*event) : 0), wall);

@@ -90,6 +90,8 @@ static char *headline(const void *gathered)
                  format_count(facts->unfinished.count).text,
                  facts->unfinished.count > 1 ? "for up to" : "for",
                  format_duration(wall_of(facts->unfinished.items[0].turn)).text);
+    if (!facts->messages.count && !*open && facts->profile->timeline.render_loops.count)
+        return xstrdup("no messages");
     if (!facts->messages.count)
         return *open ? xasprintf("no whole message%s", open)
                      : xstrdup("no messages: no selected thread left epoll and came back to it");
@@ -156,8 +158,9 @@ static void print(const void *gathered, struct section_page page)
     char *loops = render_loops_describe(&timeline->render_loops, timeline);
     if (loops)
         layout_take_paragraph(page.out, "", loops);
-    if (facts->messages.count && !timeline_has(timeline, SOURCE_STACKS) &&
-        !timeline_has(timeline, SOURCE_OFFCPU) && !timeline_has(timeline, SOURCE_MARKERS))
+    if (facts->messages.count && facts->profile->origin.tool == TOOL_PERFD &&
+        !timeline_has(timeline, SOURCE_STACKS) && !timeline_has(timeline, SOURCE_OFFCPU) &&
+        !timeline_has(timeline, SOURCE_MARKERS))
         layout_paragraph(page.out, "", "To name the messages, record stacks, offcpu or markers as well.");
     print_messages(facts, &facts->messages, "Message", page);
     print_messages(facts, &facts->unfinished, "Still running at the end", page);

@@ -107,6 +107,7 @@ export class Costs {
     /** @returns {import('./flame.js').FlameSubject} */
     flameSubject() {
         const { measure, own, basis, divisor } = this.costs;
+        const { waitsNeed } = this.recording.data;
         return {
             stacks: measure.stacks,
             weights: [own],
@@ -115,7 +116,7 @@ export class Costs {
                 `Nothing was recorded here for “${measure.label}”.` +
                 (measure.time !== 'cpu'
                     ? ''
-                    : ' A thread that is waiting has no samples; --sources offcpu records its stacks.'),
+                    : ` A thread that is waiting has no samples${waitsNeed && `; its stacks need ${waitsNeed}`}.`),
             colour: (_, func) => colourOf(func),
             describe: ([sum], [whole]) => `${this.format(sum)}${divisor ? ' a frame' : ''}, ${formatShare(sum, whole)}`,
         };

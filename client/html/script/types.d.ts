@@ -82,6 +82,8 @@ interface PageData {
     firstEvent: number;
     /** From --time, or empty. */
     firstTime: string;
+    /** What would record the stacks of waits; empty if they were recorded, or cannot be. */
+    waitsNeed: string;
     /** From --frames, or 0. */
     frameCount: number;
     threads: ThreadFacts[];
