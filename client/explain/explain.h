@@ -85,6 +85,7 @@ struct explanation {
     string_list headlines;        // what was looked at, and how much of it was slow
     string_list notes;            // what is inferred, left out or unknown, and what to record next time
     size_t slow_elsewhere;        // slow messages on threads that draw no frames, which are left out
+    size_t paced_messages;        // over the threshold, but in step with their game's frames
     bool several_processes;       // are selected, so a thread's name does not say whose it is
     struct splitter *splitter;
 };

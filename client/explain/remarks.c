@@ -1,10 +1,8 @@
 #include "client/explain/remarks.h"
 
-#include <string.h>
-
+#include "client/explain/missing_sources.h"
 #include "client/explain/splitter.h"
 #include "client/explain/words.h"
-#include "client/profile/advice.h"
 #include "client/profile/frame_terms.h"
 #include "client/profile/layout.h"
 #include "client/profile/lookup.h"
@@ -157,6 +155,11 @@ static void note_left_out(struct explanation *explanation)
     char *loops = render_loops_describe(&explanation->render_loops, &explanation->profile->timeline);
     if (loops)
         VEC_PUSH(&explanation->notes, loops);
+    if (explanation->paced_messages)
+        VEC_PUSH(&explanation->notes,
+                 xasprintf("Not counted as slow: %s message%s that kept the pace of a game's frames.",
+                           format_count(explanation->paced_messages).text,
+                           plural(explanation->paced_messages)));
     size_t elsewhere = explanation->slow_elsewhere;
     if (elsewhere)
         VEC_PUSH(&explanation->notes, xasprintf("%s slow message%s on other threads than the main one, or in "
@@ -186,104 +189,9 @@ static void note_losses(struct explanation *explanation)
         VEC_PUSH(&explanation->notes, xstrdup(profile->origin.part_note));
 }
 
-static source_set recorded_sources(const struct explanation *explanation)
-{
-    const struct profile *profile = explanation->profile;
-    source_set sources = profile->timeline.sources;
-    VEC_EACH (event, &profile->events)
-        sources |= event->off_cpu ? SOURCE_BIT(SOURCE_OFFCPU) : 0;
-    return sources | (explanation->splitter->sampled.running_event != NOBODY ? SOURCE_BIT(SOURCE_STACKS) : 0);
-}
-
-static const char *const source_uses[SOURCE_COUNT] = {
-    [SOURCE_STACKS] = "the functions that ran",
-    [SOURCE_OFFCPU] = "where threads waited",
-    [SOURCE_LOOPER] = "messages",
-    [SOURCE_BINDER] = "calls to other processes",
-    [SOURCE_CPUFREQ] = "CPU speeds",
-    [SOURCE_MARKERS] = "frames and start-up",
-    [SOURCE_SCHEDULER] = "wakers and rivals for a CPU",
-};
-
-// Those that would have told something. A device that is known to be no Android has no binder.
-static source_set missing_sources(const struct explanation *explanation)
-{
-    const struct profile_origin *origin = &explanation->profile->origin;
-    source_set missing = 0, recorded = recorded_sources(explanation);
-    for (enum source source = 0; source < SOURCE_COUNT; source++)
-        missing |= source_uses[source] ? SOURCE_BIT(source) & ~recorded : 0;
-    if (*origin->kernel && !*origin->build_fingerprint && origin->tool != TOOL_SIMPLEPERF)
-        missing &= ~SOURCE_BIT(SOURCE_BINDER);
-    // simpleperf's waits have the turns, if any thread had one.
-    if (origin->tool == TOOL_SIMPLEPERF && recorded & SOURCE_BIT(SOURCE_OFFCPU))
-        missing &= ~SOURCE_BIT(SOURCE_LOOPER);
-    return missing;
-}
-
-// Adds a note if the list is not empty, and frees it.
-static void note_list_of(struct explanation *explanation, const char *before, string_list *list,
-                         const char *after)
-{
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
-    VEC_EACH (item, list)
-        fprintf(out, "%s%s", item == list->items ? "" : ", ", *item);
-    fclose(out);
-    if (list->count)
-        VEC_PUSH(&explanation->notes, xasprintf("%s: %s.%s", before, text, after));
-    free(text);
-    string_list_free(list);
-}
-
-static void note_what_another_tool_lacks(struct explanation *explanation, source_set missing)
-{
-    string_list possible = {0}, impossible = {0};
-    for (enum source source = 0; source < SOURCE_COUNT; source++) {
-        const char *means = advice_means(explanation->profile, source);
-        if (missing & SOURCE_BIT(source) && means)
-            VEC_PUSH(&possible, xasprintf("%s (from %s)", source_uses[source], means));
-        else if (missing & SOURCE_BIT(source))
-            VEC_PUSH(&impossible, xstrdup(source_uses[source]));
-    }
-    char *never = xasprintf("Not to be had from %s", advice_kind_of_recording(explanation->profile));
-    note_list_of(explanation, "Not recorded", &possible, "");
-    note_list_of(explanation, never, &impossible, "");
-    free(never);
-}
-
-static void note_missing_sources(struct explanation *explanation)
-{
-    const struct profile *profile = explanation->profile;
-    source_set missing = missing_sources(explanation);
-    if (profile->origin.tool != TOOL_PERFD) {
-        note_what_another_tool_lacks(explanation, missing);
-        return;
-    }
-    string_list unasked = {0};
-    struct map told = {0};
-    for (enum source source = 0; source < SOURCE_COUNT; source++) {
-        const char *refusal = advice_refusal(profile, source);
-        if (refusal && !map_get(&told, (uintptr_t)refusal)) {
-            map_put(&told, (uintptr_t)refusal, true);
-            VEC_PUSH(&explanation->notes, xasprintf("%s.", refusal));
-        } else if (!refusal && source < NAMED_SOURCES && missing & SOURCE_BIT(source)) {
-            VEC_PUSH(&unasked, xasprintf("%s (%s)", source_name(source), source_uses[source]));
-        }
-    }
-    map_free(&told);
-    note_list_of(explanation, "Not recorded", &unasked,
-                 " Next time use 'record --sources all', which takes all that the device allows.");
-    if (!(missing & SOURCE_BIT(SOURCE_OFFCPU)) && missing & SOURCE_BIT(SOURCE_SCHEDULER) &&
-        !advice_refusal(profile, SOURCE_SCHEDULER))
-        VEC_PUSH(&explanation->notes,
-                 xstrdup("The scheduler's events were not recorded, so wakers and rivals for a CPU "
-                         "are unknown. They come with offcpu where perfd may use tracefs."));
-}
-
 const char *remarks_all_clear(const struct explanation *explanation)
 {
-    source_set sources = recorded_sources(explanation);
+    source_set sources = explanation_sources(explanation);
     if (sources & SOURCE_BIT(SOURCE_LOOPER) && explanation->counts[SPAN_MESSAGE].all &&
         !explanation->slow_elsewhere && !explanation->render_loops.count &&
         !explanation->profile->timeline.gaps.count)
@@ -301,5 +209,5 @@ void remarks_write(struct explanation *explanation, const struct explain_options
         frame_set_add_notes(&explanation->frames, explanation->profile, &explanation->notes);
     note_left_out(explanation);
     note_losses(explanation);
-    note_missing_sources(explanation);
+    missing_sources_note(explanation);
 }

@@ -1,5 +1,6 @@
 #include "client/explain/spans.h"
 
+#include "client/explain/game_pace.h"
 #include "client/explain/spells.h"
 #include "client/explain/splitter.h"
 #include "client/profile/lookup.h"
@@ -25,6 +26,7 @@ struct search {
     const struct timeline *timeline;
     struct thread_notes *threads;
     struct render_loops *render_loops;
+    uint64_t *message_thresholds;       // by task, while messages are searched; else NULL
     uint64_t longest[ALWAYS_EXPLAINED]; // so far, in falling order
 };
 
@@ -106,15 +108,18 @@ static void consider(struct search *search, struct slow_span span)
         return;
     struct span_count *count = &search->explanation->counts[span.kind];
     uint64_t ns = span.end_ns - span.start_ns;
+    uint64_t threshold_ns =
+        search->message_thresholds ? search->message_thresholds[span.task] : count->threshold_ns;
     if (!is_span_watched(search, &span)) {
-        search->explanation->slow_elsewhere += span.kind == SPAN_MESSAGE && ns > count->threshold_ns;
+        search->explanation->slow_elsewhere += span.kind == SPAN_MESSAGE && ns > threshold_ns;
         return;
     }
     count->all++;
+    search->explanation->paced_messages += ns > count->threshold_ns && ns <= threshold_ns;
     if (ns <= MIN(count->threshold_ns, count->longest_ns) && !is_among_longest(search, ns))
         return;
     add_uncovered_legs(search, &span);
-    span.slow = span.wall_ns > count->threshold_ns;
+    span.slow = span.wall_ns > threshold_ns;
     keep(search, &span);
 }
 
@@ -218,8 +223,14 @@ static void consider_turns(struct search *search, const turn_list *turns, bool u
 
 static void find_messages(struct search *search)
 {
+    if (!search->options->slow_ns)
+        search->message_thresholds =
+            game_pace_thresholds(search->explanation->profile, search->render_loops,
+                                 search->explanation->counts[SPAN_MESSAGE].threshold_ns);
     consider_turns(search, &search->timeline->turns, false);
     consider_turns(search, &search->timeline->unfinished_turns, true);
+    free(search->message_thresholds);
+    search->message_thresholds = NULL;
 }
 
 // A slice that has no end is a hang, or a section that the program left open. If the thread went on to draw

@@ -3,11 +3,8 @@
 #include <string.h>
 
 #include "client/profile/lookup.h"
-#include "common/base/clock.h"
 
 #define ASSUMED_PERIOD_NS (NS_PER_SECOND / 60)
-// Vsync ticks only while somebody wants it, so a longer time between two ticks is a rest.
-#define LONGEST_PERIOD_NS (50 * NS_PER_MS)
 #define SHORTEST_PERIOD_NS (2 * NS_PER_MS)
 
 enum {
@@ -76,9 +73,11 @@ uint64_t frame_budget_at(const struct frame_budget *budget, uint64_t time_ns)
 // Swaps jitter around the game's pace, which is some vsyncs. One is late if it is nearer to the next.
 uint64_t frame_budget_of_swap(const struct frame_budget *budget, uint64_t time_ns, uint64_t pace_ns)
 {
-    uint64_t period = MAX(frame_budget_at(budget, time_ns), 1);
+    uint64_t period = frame_budget_at(budget, time_ns);
+    if (budget->origin == BUDGET_GIVEN || !period)
+        return period;
     uint64_t periods = (MIN(pace_ns, LONGEST_PERIOD_NS) + period / 2) / period;
-    return budget->origin == BUDGET_GIVEN ? period : MAX(periods, 1) * period + period / 2;
+    return MAX(periods, 1) * period + period / 2;
 }
 
 void frame_budget_free(struct frame_budget *budget)

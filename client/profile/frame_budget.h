@@ -2,6 +2,11 @@
 #pragma once
 
 #include "client/profile/timeline.h"
+#include "common/base/clock.h"
+
+// No display or game keeps a slower pace. Vsync ticks only on demand, so a longer time between ticks is a
+// rest.
+#define LONGEST_PERIOD_NS (50 * NS_PER_MS)
 
 enum budget_origin {
     BUDGET_GIVEN,

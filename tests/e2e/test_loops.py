@@ -113,6 +113,20 @@ def test_a_games_loop_is_no_hang_but_its_stall_is_found(tmp_path, sources, swapp
         assert len(looper["unfinished"]) == (stall_from == 1400) and looper["render_loops"]
 
 
+def test_a_game_that_polls_in_every_frame_is_slow_only_where_it_breaks_its_pace(tmp_path):
+    schedule = Schedule("stacks looper")
+    main = schedule.thread("game", 100)
+    start = 0
+    for ms in [33] * 20 + [66] + [33] * 20:
+        schedule.turn(main, start + 0.1, start + ms)
+        schedule.sample(main, start, start + ms - 3, "main update" if ms == 33 else "main load")
+        schedule.sample(main, start + ms - 3, start + ms - 1, ["main", libc("eglSwapBuffers")])
+        start += ms
+    path = schedule.write(tmp_path / "x.perfd")
+    assert [finding["function"] for finding in explain(path)["findings"]] == ["load"]
+    assert explain(path, "--slow", "20ms")["counts"]["message"]["slow"] == 41
+
+
 @pytest.mark.skipif(not GAME.exists(), reason=f"{GAME} is absent")
 def test_a_phones_game_has_no_hang():
     looper, result = report(GAME)["looper"], explain(GAME)
