@@ -43,6 +43,29 @@ static const struct profile_library *library_of(const struct profile *profile, u
     return &profile->libraries.items[profile->functions.items[function].library];
 }
 
+static const char *why_no_lines(const struct profile_library *library)
+{
+    if (library->has_several_builds)
+        return "it was recorded with more than one build id, so no file of it is used";
+    switch (library->lines) {
+    case LINES_READ:
+        return "the file has DWARF, but none for that function; build its source file with -g";
+    case LINES_DAMAGED:
+        return "the file has DWARF that cannot be read";
+    case LINES_IN_MISSING_FILE:
+        return "they were moved to a separate debug file; name its folder with --symbols";
+    case LINES_NOT_IN_FILE:
+        return library->has_symbol_table
+                   ? "the file has no DWARF; build it with -g, or name the folder of the unstripped file "
+                     "with --symbols"
+                   : "the file was stripped; name the folder of the unstripped one with --symbols";
+    default:
+        return *library->build_id ? "no file of that build was found; name its folder with --symbols"
+                                  : "such a file is used only at its recorded path under --symbols, which is "
+                                    "/ for this machine";
+    }
+}
+
 static bool check_lines(const struct job *job, struct error *error)
 {
     const struct profile *profile = job->profile;
@@ -58,11 +81,9 @@ static bool check_lines(const struct job *job, struct error *error)
         return FAIL(error, ERROR_UNSUPPORTED,
                     "'%s' is in %s, and only native programs and libraries have source lines", job->name,
                     library->base_name);
-    return FAIL(
-        error, ERROR_NOT_FOUND,
-        "no source lines were found for '%s' in %s, whose build id is %s; build it with -g, and name the "
-        "folder of the unstripped file with --symbols",
-        job->name, library->base_name, *library->build_id ? library->build_id : "missing");
+    return FAIL(error, ERROR_NOT_FOUND, "no source lines were found for '%s' in %s, whose build id is %s: %s",
+                job->name, library->base_name, *library->build_id ? library->build_id : "missing",
+                why_no_lines(library));
 }
 
 static struct part open_part(const struct job *job, const struct line_cost *first)

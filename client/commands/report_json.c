@@ -51,6 +51,27 @@ static json_t *rows_json(const struct profile *profile, const row_list *rows, ro
     return array;
 }
 
+static json_t *functions_json(const struct profile *profile, const struct tally *tally)
+{
+    json_t *array = rows_json(profile, &tally->functions, name_function);
+    for (size_t i = 0; i < tally->functions.count; i++) {
+        uint32_t id = tally->functions.items[i].id;
+        json_t *forms = NULL;
+        for (size_t form = 0; id < tally->forms.count && form < JAVA_HOME_COUNT; form++) {
+            const struct row *row = &tally->forms.items[id].rows[form];
+            if (!row->total.samples)
+                continue;
+            json_t *object = json_object();
+            set_text(object, "form", java_form_name(form));
+            set_text(object, "library", profile->libraries.items[row->id].path);
+            set_costs(object, row->self, row->total);
+            forms = forms ? forms : set_array(json_array_get(array, i), "forms");
+            json_array_append_new(forms, object);
+        }
+    }
+    return array;
+}
+
 static json_t *threads_json(const struct profile *profile, const row_list *rows)
 {
     json_t *array = json_array();
@@ -126,7 +147,7 @@ json_t *report_json_stacks(const struct profile *profile, const struct tally *ta
     set_number(stacks, "unnamed", tally->unnamed);
     json_object_set_new(stacks, "sampling_error", json_real(tally->margin));
 
-    json_object_set_new(stacks, "functions", rows_json(profile, &tally->functions, name_function));
+    json_object_set_new(stacks, "functions", functions_json(profile, tally));
     json_object_set_new(stacks, "libraries", rows_json(profile, &tally->libraries, name_library));
     json_object_set_new(stacks, "unnamed_code",
                         rows_json(profile, &tally->unnamed_libraries, explain_unnamed));

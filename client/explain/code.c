@@ -134,7 +134,7 @@ struct stack_meaning *code_read_stacks(const struct profile *profile)
         const struct profile_function *function = &profile->functions.items[id];
         struct stack_meaning *inner = &alone[id], *meaning = &stacks[stack];
         if (inner->layer == LAYER_UNREAD) {
-            enum layer layer = function_layer(profile, function, libraries[function->library]);
+            enum layer layer = function_layer(profile, function, libraries[function->home]);
             *inner = (struct stack_meaning){id, NOBODY, layer,
                                             layer == LAYER_OWN ? 0 : function_clues(function->name)};
         }

@@ -78,7 +78,7 @@ static void write_sample(const struct profile *profile, size_t row, FILE *out)
     put_text(out, event->name);
     put_number(out, samples->weight[row]);
     put_number(out, (int32_t)samples->cpu[row]);
-    put_text(out, function ? profile->libraries.items[function->library].path : "");
+    put_text(out, function ? profile_library_of(profile, stack)->path : "");
     put_number(out, samples->ending[row] >= ENDING_FIRST_CUT);
     char *frames = profile_describe_stack(profile, stack, PROFILE_MAX_DEPTH);
     put_text(out, frames);

@@ -11,6 +11,7 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "common/symbols/debug_file.h"
 #include "common/symbols/elf_symbols.h"
 #include "common/symbols/jit_map.h"
 #include "common/symbols/kernel_symbols.h"
@@ -134,6 +135,12 @@ static void open_file(const struct code_names *names, struct home *home)
     home->image = symbol_files_find(names->files, home->code->path, home->build_id.text, FOR_UNWINDING);
     if (!home->image)
         home->image = home->own_image = open_on_this_machine(names, home);
+    if (home->own_image)
+        debug_file_attach(home->own_image, "", home->code->path);
+    if (home->own_image && elf_image_debug_objection(home->own_image))
+        builder_note(names->builder, elf_image_debug_objection(home->own_image), false);
+    if (home->image && elf_image_holder_of(home->image, ELF_SYMBOLS))
+        builder_has_symbol_table(names->builder, home->library);
     if (home->image) {
         builder_address_bias(names->builder, home->library, elf_image_code_bias(home->image));
     } else if (!home->code->listed) {
@@ -299,7 +306,10 @@ static uint32_t add_frame(struct code_names *names, struct home *home, struct re
     if (home->code->pid && !symbol_table_find(&home->code->symbols, address))
         return builder_frame(names->builder, add_generated_function(names, home->code, address), address);
     struct symbol symbol = find_symbol(names, home, frame, &address);
-    uint32_t function = builder_function(names->builder, home->library, symbol.name, symbol.address);
+    char *source = home->symbols ? elf_symbols_source(home->symbols, symbol) : NULL;
+    uint32_t function =
+        builder_static_function(names->builder, home->library, symbol.name, source, symbol.address);
+    free(source);
     return builder_frame(names->builder, function, address);
 }
 
@@ -324,6 +334,7 @@ const struct unwind_rule *code_names_rule(struct code_names *names, struct repla
         if (!home->image)
             return &rule_none;
         home->table = unwind_table_load(home->image);
+        note_problem(names, home, unwind_table_damage(home->table));
     }
     return &unwind_table_find(home->table, perf_mapping_offset(frame.mapping, frame.address))->rule;
 }

@@ -217,12 +217,16 @@ static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *
                           : builder_library(builder, library->path, kind, library->problem);
         builder_build_id(builder, id, library->build_id.data, library->build_id.len);
         builder_address_bias(builder, id, library->address_bias);
+        if (library->has_symbol_table)
+            builder_has_symbol_table(builder, id);
         VEC_PUSH(&ids->libraries, id);
     }
     for (size_t i = 0; i < in.functions->n_library; i++) {
         const char *symbol = segment->symbols.items[ids->functions.count];
-        VEC_PUSH(&ids->functions, builder_function(builder, ids->libraries.items[in.functions->library[i]],
-                                                   symbol, in.functions->address[i]));
+        const char *source = i < in.functions->n_source ? in.functions->source[i] : NULL;
+        VEC_PUSH(&ids->functions,
+                 builder_static_function(builder, ids->libraries.items[in.functions->library[i]], symbol,
+                                         source, in.functions->address[i]));
         VEC_PUSH(&ids->function_starts, in.functions->address[i]);
     }
     for (size_t i = 0; i < in.frames->n_function; i++) {

@@ -3,7 +3,9 @@
 #include "client/naming/java.h"
 #include "client/naming/proguard.h"
 #include "client/naming/source_lines.h"
+#include "client/naming/static_functions.h"
 #include "client/naming/symbol_files.h"
+#include "client/profile/names.h"
 #include "common/base/text.h"
 #include "common/symbols/art_descriptor.h"
 #include "common/symbols/elf_symbols.h"
@@ -52,6 +54,7 @@ struct renamer {
     VEC(struct renamed_frame) frames;
     VEC(struct renamed_stack) stacks;
     id_list shown_frames;
+    struct static_functions statics;
     struct map restored; // each Java function's id under its original name, plus 1
 
     id_list unknown_callers;
@@ -94,7 +97,7 @@ static const struct library_names *names_of(struct renamer *renamer, uint32_t id
 {
     EXTEND(&renamer->libraries, id + 1);
     struct library_names *names = &renamer->libraries.items[id];
-    const struct profile_library *library = &renamer->profile->libraries.items[id];
+    struct profile_library *library = &renamer->profile->libraries.items[id];
     if (!names->known) {
         const struct elf_image *image = names->left_alone ? NULL : find_file(renamer, library);
         names->known = true;
@@ -104,6 +107,11 @@ static const struct library_names *names_of(struct renamer *renamer, uint32_t id
             return names;
         names->symbols = elf_symbols_load(image);
         names->lines = source_lines_open(image);
+        library->has_symbol_table |= elf_image_holder_of(image, ELF_SYMBOLS) != NULL;
+        library->lines = names->lines ? LINES_READ
+                         : elf_image_debug_link(image, &(uint32_t){0}) && !elf_image_debug_file(image)
+                             ? LINES_IN_MISSING_FILE
+                             : LINES_NOT_IN_FILE;
         // Nobody expects more of a copy at the device's own path.
         if (symbol_file_is_stripped(image) && !text_ends_with(elf_image_name(image), library->path))
             names->stripped_file = elf_image_name(image);
@@ -147,6 +155,36 @@ static void note_stripped(struct renamer *renamer, const char *path)
     free(note);
 }
 
+static uint32_t name_from_file(struct renamer *renamer, struct profile_frame frame,
+                               struct library_names names)
+{
+    uint32_t library = renamer->profile->functions.items[frame.function].library;
+    struct symbol symbol = elf_symbols_find(names.symbols, frame.address);
+    const char *name = !*symbol.name && renamer->places.count ? renamer->places.items[0].symbol : symbol.name;
+    if (!*name && names.stripped_file)
+        note_stripped(renamer, names.stripped_file);
+    if (!*name)
+        return frame.function;
+    char *source = elf_symbols_source(names.symbols, symbol);
+    uint32_t function = builder_static_function(renamer->builder, library, name, source, frame.address);
+    free(source);
+    return function;
+}
+
+// A symbol table takes each copy of a header's function for another function.
+static uint32_t place_function(struct renamer *renamer, uint32_t function, const struct source_place *place,
+                               bool is_inlined)
+{
+    const struct profile_function *known = &renamer->profile->functions.items[function];
+    if (!place->static_in || !known->named)
+        return function;
+    if (is_inlined || (place->is_from_header && known->name[name_without_source(known->name)]))
+        return static_functions_add(&renamer->statics, renamer->builder, renamer->profile, function,
+                                    place->static_in);
+    static_functions_note(&renamer->statics, renamer->builder, renamer->profile, function, place->static_in);
+    return function;
+}
+
 // Returns the function that holds the frame's code.
 static uint32_t show_frames(struct renamer *renamer, struct profile_frame frame, struct library_names names)
 {
@@ -155,23 +193,23 @@ static uint32_t show_frames(struct renamer *renamer, struct profile_frame frame,
     places->count = 0;
     if (names.lines)
         source_lines_find(names.lines, frame.address, places);
-    if (!function.named && names.symbols) {
-        const char *symbol = elf_symbols_find(names.symbols, frame.address).name;
-        symbol = !*symbol && places->count ? places->items[0].symbol : symbol;
-        if (*symbol)
-            frame.function = builder_function(renamer->builder, function.library, symbol, frame.address);
-        else if (names.stripped_file)
-            note_stripped(renamer, names.stripped_file);
-    }
+    if (!function.named && names.symbols)
+        frame.function = name_from_file(renamer, frame, names);
     if (names.home != NOT_JAVA)
         frame.function = restore_method(renamer, frame.function);
+    else if (places->count)
+        frame.function = place_function(renamer, frame.function, places->items, false);
 
     show_frame(renamer, frame.function, frame.address, places->count ? places->items : NULL);
-    for (size_t i = 1; i < places->count; i++)
-        if (*places->items[i].symbol)
-            show_frame(renamer,
-                       builder_function(renamer->builder, function.library, places->items[i].symbol, 0),
-                       frame.address, &places->items[i]);
+    for (size_t i = 1; i < places->count; i++) {
+        const struct source_place *place = &places->items[i];
+        if (!*place->symbol)
+            continue;
+        uint32_t inlined = builder_function(renamer->builder, function.library, place->symbol, 0);
+        if (names.home == NOT_JAVA)
+            inlined = place_function(renamer, inlined, place, true);
+        show_frame(renamer, inlined, frame.address, place);
+    }
     return frame.function;
 }
 
@@ -235,7 +273,8 @@ static uint32_t push(const struct renamer *renamer, uint32_t stack, struct renam
     return stack;
 }
 
-// The interpreter enters a method's compiled code in the middle of a long loop. That is not a second call.
+// The interpreter enters a method's compiled code in the middle of a long loop. That is not a second call,
+// so the compiled form takes the place of the interpreted one.
 static bool continues_caller(const struct renamer *renamer, const struct renamed_stack *caller,
                              struct renamed_frame frame)
 {
@@ -269,9 +308,10 @@ static struct renamed_stack rename_stack(struct renamer *renamer, uint32_t id)
     stack.in_native_method = false;
     stack.run_follows_java = frame.role != ROLE_OTHER;
     stack.in_interpreter = frame.role == ROLE_INTERPRETED;
-    if (!continues_caller(renamer, &caller, frame))
-        stack.without_run =
-            push(renamer, stack.run_follows_java ? caller.without_run : shown_stack(&caller), frame, id);
+    uint32_t below = stack.run_follows_java ? caller.without_run : shown_stack(&caller);
+    if (continues_caller(renamer, &caller, frame))
+        below = renamer->profile->stacks.items[below].caller;
+    stack.without_run = push(renamer, below, frame, id);
     stack.with_run = stack.without_run;
     return stack;
 }
@@ -309,8 +349,21 @@ uint32_t renamer_stack(struct renamer *renamer, uint32_t recorded)
     return renamer->as_sampled.items[recorded] = end_stack(renamer, recorded);
 }
 
+static void note_damaged_lines(struct renamer *renamer)
+{
+    for (size_t id = 0; id < renamer->libraries.count; id++) {
+        const struct source_lines *lines = renamer->libraries.items[id].lines;
+        if (!lines || !source_lines_damage(lines))
+            continue;
+        symbol_files_add_note(renamer->naming.files, source_lines_damage(lines));
+        renamer->profile->libraries.items[id].lines = LINES_DAMAGED;
+    }
+}
+
 void renamer_finish(struct renamer *renamer)
 {
+    static_functions_finish(&renamer->statics, renamer->builder, renamer->profile);
+    note_damaged_lines(renamer);
     if (!renamer->naming.show_art_frames)
         java_merge_methods(renamer->profile);
     if (renamer->naming.proguard)
@@ -345,6 +398,7 @@ void renamer_free(struct renamer *renamer)
     VEC_FREE(&renamer->shown_frames);
     VEC_FREE(&renamer->unknown_callers);
     VEC_FREE(&renamer->places);
+    static_functions_free(&renamer->statics);
     map_free(&renamer->restored);
     free(renamer);
 }

@@ -3,9 +3,12 @@
 #include "client/naming/source_lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+#include <string.h>
 
 #include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/symbols/debug_sections.h"
 
 enum {
     MAX_NESTING = 128
@@ -19,8 +22,9 @@ struct extent {
 typedef VEC(struct extent) extent_list;
 
 struct source_lines {
-    Elf *elf;
-    Dwarf *dwarf;
+    const struct elf_image *image;
+    struct debug_sections sections;
+    char *damage;
     extent_list units;
     struct map functions; // an extent_list for each unit that has been asked about, by its offset
 };
@@ -53,20 +57,51 @@ static struct extent *find_extent(const extent_list *extents, uint64_t address)
                : NULL;
 }
 
+static void note_damage(struct source_lines *lines, const char *cause)
+{
+    if (!lines->damage)
+        lines->damage =
+            xasprintf("the DWARF of %s cannot all be read: %s", elf_image_name(lines->image), cause);
+}
+
+static void list_units(struct source_lines *lines, Dwarf *dwarf)
+{
+    Dwarf_Die entry;
+    int status;
+    for (Dwarf_CU *unit = NULL;
+         (status = dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL)) == 0;) {
+        if (!entry.addr || dwarf_tag(&entry) == DW_TAG_invalid) {
+            note_damage(lines, "one of its units is malformed, or of an unknown version");
+            continue;
+        }
+        add_extents(&lines->units, &entry);
+        if (dwarf_hasattr(&entry, DW_AT_dwo_name) || dwarf_hasattr(&entry, DW_AT_GNU_dwo_name))
+            note_damage(lines, "inlined functions are described in .dwo files, which are not used");
+    }
+    if (status < 0)
+        note_damage(lines, dwarf_errmsg(-1));
+    const char *shared_file;
+    const void *id;
+    if (dwelf_dwarf_gnu_debugaltlink(dwarf, &shared_file, &id) > 0 && !dwarf_getalt(dwarf))
+        note_damage(lines, "the file that dwz made for it was not found");
+    VEC_SORT(&lines->units, compare_extents);
+}
+
 struct source_lines *source_lines_open(const struct elf_image *image)
 {
+    if (!(image = elf_image_holder_of(image, ELF_LINES)))
+        return NULL;
     struct source_lines *lines = NEW(struct source_lines);
-    lines->elf = elf_image_handle(image);
-    lines->dwarf = dwarf_begin_elf(lines->elf, DWARF_C_READ, NULL);
-    Dwarf_Die entry;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(lines->dwarf, unit, &unit, NULL, NULL, &entry, NULL) == 0;)
-        if (entry.addr)
-            add_extents(&lines->units, &entry);
-    VEC_SORT(&lines->units, compare_extents);
-    if (lines->units.count)
-        return lines;
-    source_lines_close(lines);
-    return NULL;
+    lines->image = image;
+    lines->sections = debug_sections_open(image, DEBUG_LINES);
+    if (lines->sections.dwarf)
+        list_units(lines, lines->sections.dwarf);
+    return lines;
+}
+
+const char *source_lines_damage(const struct source_lines *lines)
+{
+    return lines->sections.damage ? lines->sections.damage : lines->damage;
 }
 
 // Functions may be inside namespaces, classes and other functions.
@@ -114,6 +149,28 @@ static const char *symbol_of(Dwarf_Die *function)
     return or_empty(symbol);
 }
 
+// dwarf_decl_file takes DWARF 5's file 0 for none.
+static const char *defining_file(Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    return dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &number) == 0 &&
+                   dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) &&
+                   dwarf_getsrcfiles(&unit, &files, NULL) == 0
+               ? dwarf_filesrc(files, number, NULL, NULL)
+               : NULL;
+}
+
+static void name_place(struct source_place *place, Dwarf_Die *unit, Dwarf_Die *function)
+{
+    place->symbol = symbol_of(function);
+    place->static_in = dwarf_hasattr_integrate(function, DW_AT_external) ? NULL : defining_file(function);
+    const char *compiled = text_basename(or_empty(text_of(unit, DW_AT_name)));
+    place->is_from_header = place->static_in && strcmp(text_basename(place->static_in), compiled) != 0;
+}
+
 // Moves to the block or inlined call in `scope` that holds the address.
 static bool enter_scope(Dwarf_Die *scope, uint64_t address)
 {
@@ -148,20 +205,26 @@ void source_lines_find(struct source_lines *lines, uint64_t address, source_plac
     struct extent *unit = find_extent(&lines->units, address);
     if (!unit)
         return;
-    struct source_place place = {"", "", or_empty(text_of(&unit->entry, DW_AT_comp_dir)), 0};
+    struct source_place place = {"", "", .folder = or_empty(text_of(&unit->entry, DW_AT_comp_dir))};
     const struct extent *function = find_extent(functions_of(lines, &unit->entry), address);
     if (function) {
         Dwarf_Die scope = function->entry;
-        place.symbol = symbol_of(&scope);
+        name_place(&place, &unit->entry, &scope);
         for (unsigned depth = 0; depth < MAX_NESTING && enter_scope(&scope, address); depth++) {
             if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
                 continue;
             read_call_site(&unit->entry, &scope, &place);
             VEC_PUSH(places, place);
-            place = (struct source_place){symbol_of(&scope), "", place.folder, 0};
+            place = (struct source_place){.file = "", .folder = place.folder};
+            name_place(&place, &unit->entry, &scope);
         }
     }
 
+    Dwarf_Lines *rows;
+    size_t row_count;
+    if (dwarf_hasattr(&unit->entry, DW_AT_stmt_list) &&
+        dwarf_getsrclines(&unit->entry, &rows, &row_count) != 0)
+        note_damage(lines, dwarf_errmsg(-1));
     Dwarf_Line *row = dwarf_getsrc_die(&unit->entry, address);
     int line;
     if (dwarf_lineno(row, &line) == 0) {
@@ -182,7 +245,7 @@ void source_lines_close(struct source_lines *lines)
     }
     map_free(&lines->functions);
     VEC_FREE(&lines->units);
-    dwarf_end(lines->dwarf);
-    elf_end(lines->elf);
+    debug_sections_close(&lines->sections);
+    free(lines->damage);
     free(lines);
 }

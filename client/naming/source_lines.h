@@ -12,12 +12,17 @@ struct source_place {
     const char *file;   // empty if unknown
     const char *folder; // that the compiler ran in, for a `file` that is relative; may be empty
     uint32_t line;
+    const char *static_in; // the file that defines the function, if it is static; else NULL
+    bool is_from_header;
 };
 
 typedef VEC(struct source_place) source_place_list;
 
-// NULL if the file has no DWARF. `image` must outlive the result.
+// NULL if neither the file nor its debug file has DWARF. `image` must outlive the result.
 struct source_lines *source_lines_open(const struct elf_image *image);
+
+// A sentence about DWARF that is there and cannot be read, wholly or in part; or NULL.
+const char *source_lines_damage(const struct source_lines *lines);
 
 // Replaces the contents of `places`: the function that holds the address, then each that is inlined into the
 // one before. Leaves it empty if nothing is known. The strings last as long as `lines`.

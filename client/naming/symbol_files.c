@@ -9,8 +9,7 @@
 #include "client/naming/build_id.h"
 #include "client/profile/intern.h"
 #include "common/base/text.h"
-
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+#include "common/symbols/debug_file.h"
 
 enum {
     // perf.data has room for no more.
@@ -18,19 +17,13 @@ enum {
     MAX_FOLDER_DEPTH = 64,
 };
 
-// What a file holds. For names, a greater set is a better one.
-enum contents {
-    HAS_CODE = 1 << 0,
-    HAS_SYMBOLS = 1 << 1,
-    HAS_LINES = 1 << 2,
-};
-
 struct candidate {
     char *path;
     bool examined;
-    char *build_id; // NULL if it is not an ELF file that can be read
-    char *problem;  // why not
-    unsigned contents;
+    char *build_id;    // NULL if it is not an ELF file that can be read
+    char *problem;     // why not
+    unsigned contents; // with those of its debug file, once it has been followed
+    bool followed;
 };
 
 typedef VEC(size_t) place_list;
@@ -55,7 +48,7 @@ struct symbol_files {
 };
 
 struct search {
-    const char *name, *build_id;
+    const char *path, *name, *build_id;
     enum symbol_use use;
     char *best;
     unsigned best_rank;
@@ -118,29 +111,41 @@ bool symbol_file_has_id(const struct elf_image *image, const char *build_id)
     return same;
 }
 
+// For names, a greater result is a better file.
 static unsigned contents_of(const struct elf_image *image)
 {
-    Elf *elf = elf_image_handle(image);
-    unsigned contents = HAS_CODE;
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
-        const char *name = elf_strptr(elf, names, header.sh_name);
-        if (header.sh_type == SHT_NOBITS && header.sh_flags & SHF_EXECINSTR)
-            contents &= ~HAS_CODE;
-        else if (header.sh_type == SHT_SYMTAB)
-            contents |= HAS_SYMBOLS;
-        else if (header.sh_type != SHT_NOBITS && name && text_ends_with(name, "debug_line"))
-            contents |= HAS_LINES;
-    }
-    elf_end(elf);
-    return contents;
+    const struct elf_image *debug = elf_image_debug_file(image);
+    return (elf_image_contents(image) | (debug ? elf_image_contents(debug) & ~ELF_CODE : 0)) &
+           (ELF_CODE | ELF_SYMBOLS | ELF_LINES);
 }
 
 bool symbol_file_is_stripped(const struct elf_image *image)
 {
-    return !(contents_of(image) & (HAS_SYMBOLS | HAS_LINES));
+    return !(contents_of(image) & (ELF_SYMBOLS | ELF_LINES));
+}
+
+// A folder that has the file at its recorded path stands for the device's root.
+static struct elf_image *open_with_debug_file(const char *path, const char *recorded)
+{
+    struct error ignored;
+    struct elf_image *image = elf_image_open_path(path, &ignored);
+    if (image && text_ends_with(path, recorded)) {
+        char *root = xstrndup(path, strlen(path) - strlen(recorded));
+        debug_file_attach(image, root, recorded);
+        free(root);
+    }
+    if (image)
+        debug_file_attach(image, "", path);
+    return image;
+}
+
+static void follow(struct candidate *file, const char *recorded)
+{
+    struct elf_image *image =
+        file->followed || file->contents & ELF_LINES ? NULL : open_with_debug_file(file->path, recorded);
+    file->followed = true;
+    file->contents = image ? contents_of(image) : file->contents;
+    elf_image_close(image);
 }
 
 static void examine(struct candidate *file)
@@ -210,7 +215,8 @@ static void consider(struct search *search, struct candidate *file)
 {
     examine(file);
     if (file->build_id && (!*search->build_id || is_same_id(file->build_id, search->build_id))) {
-        unsigned rank = search->use == FOR_NAMES || file->contents & HAS_CODE ? file->contents + 1 : 0;
+        follow(file, search->path);
+        unsigned rank = search->use == FOR_NAMES || file->contents & ELF_CODE ? file->contents + 1 : 0;
         if (rank > search->best_rank) {
             free(search->best);
             search->best = xstrdup(file->path);
@@ -237,7 +243,7 @@ static void consider_path(struct search *search, char *path)
 
 static bool is_satisfied(const struct search *search)
 {
-    return search->best_rank > (search->use == FOR_NAMES ? HAS_LINES : 0);
+    return search->best_rank > (search->use == FOR_NAMES ? ELF_LINES : 0);
 }
 
 bool symbol_path_stays_inside(const char *path)
@@ -311,13 +317,16 @@ static void search_trees(struct symbol_files *files, struct search *search)
     }
 }
 
-static const struct elf_image *open_once(struct symbol_files *files, const char *path)
+static const struct elf_image *open_best(struct symbol_files *files, const struct search *search)
 {
-    uint32_t id = key_table_intern_text(&files->image_paths, path);
-    struct error ignored;
-    if (id == files->images.count)
-        VEC_PUSH(&files->images, elf_image_open_path(path, &ignored));
-    return files->images.items[id];
+    uint32_t id = key_table_intern_text(&files->image_paths, search->best);
+    if (id < files->images.count)
+        return files->images.items[id];
+    struct elf_image *image = open_with_debug_file(search->best, search->path);
+    VEC_PUSH(&files->images, image);
+    if (image && elf_image_debug_objection(image))
+        symbol_files_add_note(files, elf_image_debug_objection(image));
+    return image;
 }
 
 const struct elf_image *symbol_files_find(struct symbol_files *files, const char *path, const char *build_id,
@@ -325,7 +334,7 @@ const struct elf_image *symbol_files_find(struct symbol_files *files, const char
 {
     if (!files)
         return NULL;
-    struct search search = {.name = text_basename(path), .build_id = build_id, .use = use};
+    struct search search = {.path = path, .name = text_basename(path), .build_id = build_id, .use = use};
     if (symbol_path_stays_inside(path))
         VEC_EACH (root, &files->roots)
             consider_path(&search, xasprintf("%s%s", *root, path));
@@ -338,12 +347,17 @@ const struct elf_image *symbol_files_find(struct symbol_files *files, const char
                           xasprintf(SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2));
     }
 
-    const struct elf_image *image = search.best ? open_once(files, search.best) : NULL;
+    const struct elf_image *image = search.best ? open_best(files, &search) : NULL;
     if (!image && search.objection)
         VEC_PUSH(&files->notes, xstrdup(search.objection));
     free(search.best);
     free(search.objection);
     return image;
+}
+
+void symbol_files_add_note(struct symbol_files *files, const char *note)
+{
+    VEC_PUSH(&files->notes, xstrdup(note));
 }
 
 const string_list *symbol_files_notes(const struct symbol_files *files)

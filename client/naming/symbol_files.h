@@ -27,7 +27,10 @@ void symbol_files_add_this_machine(struct symbol_files *files);
 const struct elf_image *symbol_files_find(struct symbol_files *files, const char *path, const char *build_id,
                                           enum symbol_use use);
 
-// A sentence for each file that had a library's name and was not used.
+// For a file that was found, and then could not all be read.
+void symbol_files_add_note(struct symbol_files *files, const char *note);
+
+// A sentence for each of those, and for each file that had a library's name and was not used.
 const string_list *symbol_files_notes(const struct symbol_files *files);
 
 // Closes the images that were found, and drops the notes about them. What is known of the folders stays, for

@@ -153,6 +153,11 @@ void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bi
     builder->profile->libraries.items[library].address_bias = bias;
 }
 
+void builder_has_symbol_table(struct builder *builder, uint32_t library)
+{
+    builder->profile->libraries.items[library].has_symbol_table = true;
+}
+
 void builder_lacks_addresses(struct builder *builder, uint32_t library)
 {
     renamer_leave_alone(builder->renamer, library);
@@ -185,18 +190,31 @@ static uint32_t name_function(struct builder *builder, const struct profile_libr
 uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address)
 {
     struct profile *profile = builder->profile;
-    const struct profile_library *home = &profile->libraries.items[library];
+    struct profile_library *home = &profile->libraries.items[library];
     uint32_t name = name_function(builder, home, symbol, address);
     uint32_t id = id_table_intern(&builder->functions, map_pair(library, name), profile->functions.count);
     if (id == profile->functions.count) {
         const char *text = key_table_text(&profile->strings, name);
         bool named = *symbol && home->kind != CODE_UNMAPPED;
-        VEC_PUSH(&profile->functions, (struct profile_function){text, library, named});
+        VEC_PUSH(&profile->functions, (struct profile_function){text, library, named, library});
+        home->has_symbol_table |= named && home->kind == CODE_GENERATED;
+        bool may_be_chosen = !named || filter_may_pass_function(builder->filter, text);
         VEC_PUSH(&builder->function_traits,
                  (filter_passes_function(builder->filter, text) ? HAS_CHOSEN_FUNCTION : 0) |
                      (home->kind != CODE_KERNEL ? HAS_USER_CODE : 0) |
-                     (code_is_generated(home->kind) && !named ? HAS_UNNAMED_GENERATED_CODE : 0));
+                     (code_is_generated(home->kind) && may_be_chosen ? HAS_UNNAMED_GENERATED_CODE : 0));
     }
+    return id;
+}
+
+uint32_t builder_static_function(struct builder *builder, uint32_t library, const char *symbol,
+                                 const char *source, uint64_t address)
+{
+    if (!source || !*source || !*symbol)
+        return builder_function(builder, library, symbol, address);
+    char *full = name_with_source(symbol, source);
+    uint32_t id = builder_function(builder, library, full, address);
+    free(full);
     return id;
 }
 
@@ -205,7 +223,9 @@ uint32_t builder_frame(struct builder *builder, uint32_t function, uint64_t addr
     const uint64_t key[] = {function, address};
     uint32_t id = key_table_intern(&builder->frames, key, sizeof key);
     if (id == builder->profile->frames.count)
-        VEC_PUSH(&builder->profile->frames, (struct profile_frame){function, 0, address, ""});
+        VEC_PUSH(&builder->profile->frames,
+                 (struct profile_frame){function, 0, address, "",
+                                        builder->profile->functions.items[function].library});
     return id;
 }
 

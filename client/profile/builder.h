@@ -32,11 +32,17 @@ void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *
 
 void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bias);
 
+void builder_has_symbol_table(struct builder *builder, uint32_t library);
+
 // Says that some of a library's frames have offsets in its file for addresses, which no symbol file can name.
 void builder_lacks_addresses(struct builder *builder, uint32_t library);
 
 // `symbol` is as the library spells it, or empty. `address` is where the function starts.
 uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address);
+
+// The same for one that `source` tells from others of its name, unless that is NULL or empty.
+uint32_t builder_static_function(struct builder *builder, uint32_t library, const char *symbol,
+                                 const char *source, uint64_t address);
 
 uint32_t builder_frame(struct builder *builder, uint32_t function, uint64_t address);
 

@@ -39,6 +39,14 @@ bool filter_passes_function(const struct filter *filter, const char *name)
     return filter->functions.count == 0;
 }
 
+bool filter_may_pass_function(const struct filter *filter, const char *name)
+{
+    VEC_EACH (typed, &filter->functions)
+        if (name_may_match(name, *typed))
+            return true;
+    return false;
+}
+
 static void begin_clause(FILE *out, const char *words)
 {
     fprintf(out, "%s%s", ftell(out) ? " and " : "", words);

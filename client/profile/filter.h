@@ -32,6 +32,9 @@ unsigned filter_test_thread(const struct filter *filter, uint32_t pid, uint32_t 
 
 bool filter_passes_function(const struct filter *filter, const char *name);
 
+// Whether a name that is in doubt may be that of a function which passes.
+bool filter_may_pass_function(const struct filter *filter, const char *name);
+
 // Whether any of the time from `first_ns` to `last_ns` is wanted. Both count from the start of the recording.
 static inline bool filter_passes_time(const struct filter *filter, uint64_t first_ns, uint64_t last_ns)
 {

@@ -1,12 +1,13 @@
 #include "client/profile/names.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/symbols/clones.h"
 
 #define ELLIPSIS "..."
+#define ALTERNATIVE " or "
 #define LINKER_PREFIX "__dl_"
 
 enum {
@@ -14,27 +15,20 @@ enum {
     DEEPEST_BRACKETS_KEPT = 3,
 };
 
-static bool ends_with_word(const char *text, size_t length, const char *word)
+size_t name_without_source(const char *name)
 {
-    return length > strlen(word) && memcmp(text + length - strlen(word), word, strlen(word)) == 0;
+    const char *open = strrchr(name, '[');
+    bool has_source = open && open > name + 1 && open[-1] == ' ' && text_ends_with(open, "]") &&
+                      !text_starts_with(open, "[clone .");
+    return has_source ? (size_t)(open - 1 - name) : strlen(name);
 }
 
-// The length without the last clone suffix, which is a word and perhaps a number: ".cold", ".isra.0".
-static size_t without_clone_suffix(const char *symbol, size_t length)
+char *name_with_source(const char *symbol, const char *source)
 {
-    static const char *const words[] = {".cold",     ".isra", ".constprop", ".part",
-                                        ".lto_priv", ".llvm", ".__uniq",    ".localalias"};
-    size_t end = length;
-    while (end > 0 && isxdigit((unsigned char)symbol[end - 1]))
-        end--;
-    end = end > 0 && end < length && symbol[end - 1] == '.' ? end - 1 : length;
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (ends_with_word(symbol, end, words[i]))
-            return end - strlen(words[i]);
-    return length;
+    return xasprintf("%s [%s]", symbol, source);
 }
 
-char *name_from_symbol(struct demangler *demangler, const char *symbol)
+static char *demangle_symbol(struct demangler *demangler, const char *symbol, const char *source)
 {
     // Android's dynamic linker has this before each symbol, and so before the mangling.
     if (text_starts_with(symbol, LINKER_PREFIX) && symbol[strlen(LINKER_PREFIX)])
@@ -44,13 +38,19 @@ char *name_from_symbol(struct demangler *demangler, const char *symbol)
     size_t length = clone ? (size_t)(clone - symbol) : *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
     // A stub in the procedure linkage table is not the function that it leads to.
     const char *stub = strcmp(symbol + length, "@plt") == 0 ? "@plt" : "";
-    for (size_t shorter; (shorter = without_clone_suffix(symbol, length)) < length;)
-        length = shorter;
 
-    char *bare = xstrndup(symbol, length);
+    char *bare = xstrndup(symbol, symbol_stem_of(symbol, length).length);
     char demangled[DEMANGLED_MAX];
-    char *name = xasprintf("%s%s", demangle(demangler, bare, demangled) ? demangled : bare, stub);
+    char *name = xasprintf("%s%s%s", demangle(demangler, bare, demangled) ? demangled : bare, stub, source);
     free(bare);
+    return name;
+}
+
+char *name_from_symbol(struct demangler *demangler, const char *symbol)
+{
+    char *own = xstrndup(symbol, name_without_source(symbol));
+    char *name = demangle_symbol(demangler, own, symbol + strlen(own));
+    free(own);
     return name;
 }
 
@@ -83,7 +83,7 @@ static bool is_last_word(const char *text, size_t length, const char *word)
            (size == length || text[length - size - 1] == ' ');
 }
 
-bool name_matches(const char *name, const char *typed)
+static bool matches_whole(const char *name, const char *typed)
 {
     size_t length = without_parameters(name);
     if (strcmp(name, typed) == 0 || (strlen(typed) == length && strncmp(name, typed, length) == 0))
@@ -91,6 +91,32 @@ bool name_matches(const char *name, const char *typed)
     size_t plain_length = without_group(name, length, '<', '>');
     return name[length] && plain_length < length &&
            (is_last_word(name, length, typed) || is_last_word(name, plain_length, typed));
+}
+
+bool name_matches(const char *name, const char *typed)
+{
+    size_t length = name_without_source(name);
+    if (!name[length])
+        return matches_whole(name, typed);
+    size_t typed_length = name_without_source(typed);
+    char *own = xstrndup(name, length), *wanted = xstrndup(typed, typed_length);
+    bool matches = (!typed[typed_length] || strcmp(name + length, typed + typed_length) == 0) &&
+                   matches_whole(own, wanted);
+    free(wanted);
+    free(own);
+    return matches;
+}
+
+bool name_may_match(const char *name, const char *typed)
+{
+    for (const char *end; (end = strstr(name, ALTERNATIVE)); name = end + strlen(ALTERNATIVE)) {
+        char *first = xstrndup(name, end - name);
+        bool matches = name_matches(first, typed) || name_matches(end + strlen(ALTERNATIVE), typed);
+        free(first);
+        if (matches)
+            return true;
+    }
+    return false;
 }
 
 bool name_starts_with_any(const char *name, const char *const *prefixes)

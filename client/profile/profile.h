@@ -109,6 +109,15 @@ static inline bool event_has_waits(const struct profile_event *event)
     return event->off_cpu || event->is_view;
 }
 
+// What the search for a library's source lines came to.
+enum library_lines {
+    LINES_NO_FILE,
+    LINES_NOT_IN_FILE,
+    LINES_IN_MISSING_FILE, // the file names a separate debug file
+    LINES_DAMAGED,
+    LINES_READ,
+};
+
 struct profile_library {
     const char *path, *base_name;
     const char *build_id; // in hexadecimal, or empty
@@ -117,13 +126,16 @@ struct profile_library {
     uint64_t address_bias;   // an address of its code less that code's offset in the file
     bool has_several_builds; // of which `build_id` is the last
     bool is_namesake;        // unread, where another file at its path was read; `path` then says so
+    bool has_symbol_table;   // a .symtab, or a perf map
+    enum library_lines lines;
 };
 
 // One for each name and library.
 struct profile_function {
     const char *name;
     uint32_t library;
-    bool named; // false if `name` only says where the code is
+    bool named;    // false if `name` only says where the code is
+    uint32_t home; // the library that says whose code it is: a Java method's dex file, if that is known
 };
 
 struct profile_frame {
@@ -131,6 +143,7 @@ struct profile_frame {
     uint32_t line; // in `source`, which is empty unless a symbol file told it
     uint64_t address;
     const char *source;
+    uint32_t library; // its function's, unless that is a Java method which also ran in another form
 };
 
 // A frame on top of a stack with a lower id.
@@ -238,10 +251,10 @@ static inline uint32_t profile_function_of(const struct profile *profile, uint32
     return profile->frames.items[profile->stacks.items[stack].frame].function;
 }
 
-// The library of that function.
+// The library that its code ran in.
 static inline const struct profile_library *profile_library_of(const struct profile *profile, uint32_t stack)
 {
-    return &profile->libraries.items[profile->functions.items[profile_function_of(profile, stack)].library];
+    return &profile->libraries.items[profile->frames.items[profile->stacks.items[stack].frame].library];
 }
 
 void profile_add_sample(struct profile *profile, const struct sample *sample);

@@ -116,11 +116,37 @@ static void add_self_and_total(struct sheet *sheet, const struct row *row)
     add_cost(sheet, row->total);
 }
 
-static void add_function(struct sheet *sheet, uint32_t id)
+// Takes over `forms`, which stands in for the library unless it is NULL.
+static void add_function(struct sheet *sheet, uint32_t id, char *forms)
 {
     const struct profile_function *function = &sheet->profile->functions.items[id];
-    table_add_cell(&sheet->table, sheet->profile->libraries.items[function->library].base_name);
+    table_take_cell(&sheet->table,
+                    forms ? forms : xstrdup(sheet->profile->libraries.items[function->library].base_name));
     table_add_cell(&sheet->table, function->name);
+}
+
+// "99.0% jit, 1.0% interpreted": of a Java method's own time, or of its total if it has none. NULL unless it
+// ran in several forms.
+static char *describe_forms(const struct tally *tally, const struct row *method)
+{
+    char *text = NULL;
+    size_t count = 0;
+    for (size_t form = 0; method->id < tally->forms.count && form < JAVA_HOME_COUNT; form++) {
+        const struct row *row = &tally->forms.items[method->id].rows[form];
+        if (!row->total.samples)
+            continue;
+        struct formatted share = method->self.weight ? format_share(row->self.weight, method->self.weight)
+                                                     : format_share(row->total.weight, method->total.weight);
+        char *longer =
+            xasprintf("%s%s%s %s", text ? text : "", text ? ", " : "", share.text, java_form_name(form));
+        free(text);
+        text = longer;
+        count++;
+    }
+    if (count > 1)
+        return text;
+    free(text);
+    return NULL;
 }
 
 static size_t print_function_rows(FILE *out, struct sheet sheet, const row_list *rows, size_t limit)
@@ -131,7 +157,7 @@ static size_t print_function_rows(FILE *out, struct sheet sheet, const row_list 
     size_t shown = layout_rows_shown(rows->count, limit);
     for (size_t i = 0; i < shown; i++) {
         add_self_and_total(&sheet, &rows->items[i]);
-        add_function(&sheet, rows->items[i].id);
+        add_function(&sheet, rows->items[i].id, describe_forms(sheet.tally, &rows->items[i]));
     }
     table_print(&sheet.table, out);
     return rows->count - shown;
@@ -223,7 +249,7 @@ static size_t print_neighbours(FILE *out, struct sheet sheet, const struct neigh
     size_t shown = layout_rows_shown(neighbours->rows.count, limit);
     for (size_t i = 0; i < shown; i++) {
         add_call(&sheet, neighbours->rows.items[i].total, neighbours);
-        add_function(&sheet, neighbours->rows.items[i].id);
+        add_function(&sheet, neighbours->rows.items[i].id, NULL);
     }
     if (remainder.cost.samples) {
         add_call(&sheet, remainder.cost, neighbours);

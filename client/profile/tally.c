@@ -12,13 +12,15 @@ struct node {
     uint32_t function, caller_function; // NO_KEY for no caller
     uint32_t end;                       // the place after its last descendant
     struct cost self, total;
+    uint32_t library;
 };
 
 struct tree {
     const struct profile *profile;
     struct node *nodes;
     size_t count;
-    const bool *chosen; // by function, while neighbours are counted
+    const bool *chosen;          // by function, while neighbours are counted
+    const enum java_home *homes; // by library, while forms are counted
 };
 
 static struct tree tree_build(const struct profile *profile, const struct cost *self)
@@ -44,7 +46,10 @@ static struct tree tree_build(const struct profile *profile, const struct cost *
         tree.nodes[place] =
             (struct node){profile_function_of(profile, id),
                           caller == EMPTY_STACK ? NO_KEY : profile_function_of(profile, caller),
-                          next_child[caller], self[id], total[id]};
+                          next_child[caller],
+                          self[id],
+                          total[id],
+                          profile->frames.items[stacks[id].frame].library};
     }
     free(next_child);
     free(descendants);
@@ -83,12 +88,38 @@ static uint32_t function_key(const struct tree *tree, const struct node *node)
 
 static uint32_t library_key(const struct tree *tree, const struct node *node)
 {
-    return tree->profile->functions.items[node->function].library;
+    (void)tree;
+    return node->library;
 }
 
 static uint32_t unnamed_key(const struct tree *tree, const struct node *node)
 {
     return tree->profile->functions.items[node->function].named ? NO_KEY : library_key(tree, node);
+}
+
+static uint32_t form_key(const struct tree *tree, const struct node *node)
+{
+    enum java_home home = tree->homes[node->library];
+    return home == NOT_JAVA ? NO_KEY : node->function * JAVA_HOME_COUNT + home;
+}
+
+static void sum_forms(struct tree tree, struct tally *tally)
+{
+    enum java_home *homes = java_homes_of(tree.profile);
+    tree.homes = homes;
+    size_t count = 0;
+    for (size_t place = 0; place < tree.count; place++)
+        if (form_key(&tree, &tree.nodes[place]) != NO_KEY)
+            count = MAX(count, tree.nodes[place].function + 1);
+    if (count) {
+        struct row *rows = sum_by_key(&tree, form_key, count * JAVA_HOME_COUNT);
+        for (size_t place = 0; place < tree.count; place++)
+            if (form_key(&tree, &tree.nodes[place]) != NO_KEY)
+                rows[form_key(&tree, &tree.nodes[place])].id = tree.nodes[place].library;
+        tally->forms.items = (struct method_forms *)rows;
+        tally->forms.count = tally->forms.capacity = count;
+    }
+    free(homes);
 }
 
 static uint32_t chosen_key(const struct tree *tree, const struct node *node)
@@ -223,6 +254,7 @@ static struct tally tally_event(const struct profile *profile, uint32_t event, s
     tally.unnamed_libraries = rank_by_key(&tree, unnamed_key, profile->libraries.count, false);
     VEC_EACH (row, &tally.unnamed_libraries)
         tally.unnamed += row->self.samples;
+    sum_forms(tree, &tally);
     if (request.callers_of)
         tally.callers = find_neighbours(tree, &tally.functions, request.callers_of, caller_key);
     if (request.callees_of)
@@ -247,6 +279,7 @@ void tally_free(struct tally *tally)
                          &tally->callees.matches,   &tally->callees.rows};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         VEC_FREE(lists[i]);
+    VEC_FREE(&tally->forms);
 }
 
 void tally_list_free(tally_list *tallies)

@@ -2,6 +2,7 @@
 // few passes over the distinct stacks, however deep they are.
 #pragma once
 
+#include "client/naming/java.h"
 #include "client/profile/profile.h"
 
 struct cost {
@@ -28,6 +29,11 @@ struct row {
 
 // Heaviest first. Rows without a cost are left out.
 typedef VEC(struct row) row_list;
+
+// A Java method's costs in each form that it ran in, by enum java_home. A row's id is that form's library.
+struct method_forms {
+    struct row rows[JAVA_HOME_COUNT];
+};
 
 // The direct callers, or callees, of the functions that go by one name.
 struct neighbours {
@@ -57,6 +63,7 @@ struct tally {
     double margin;
     row_list functions, libraries, threads;
     struct neighbours callers, callees;
+    VEC(struct method_forms) forms; // by function; it may end early, and is empty without Java
 };
 
 typedef VEC(struct tally) tally_list;

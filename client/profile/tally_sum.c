@@ -46,6 +46,7 @@ static uint32_t find_library(const struct addition *addition, uint32_t id)
         VEC_PUSH(&sum->names->libraries, library);
     struct profile_library *known = &sum->names->libraries.items[id];
     known->has_several_builds |= library.has_several_builds || known->build_id != library.build_id;
+    known->has_symbol_table &= library.has_symbol_table;
     known->problem = *known->problem ? known->problem : library.problem;
     return id;
 }
@@ -57,8 +58,9 @@ static uint32_t find_function(const struct addition *addition, uint32_t id)
     // An address is the same code only in the same build.
     const char *build = function.named ? "" : addition->profile->libraries.items[function.library].build_id;
     function.library = find_library(addition, function.library);
+    function.home = find_library(addition, function.home);
     function.name = keep(sum, function.name);
-    const uint64_t key[] = {function.library, text_key(function.name), text_key(keep(sum, build))};
+    const uint64_t key[] = {function.home, text_key(function.name), text_key(keep(sum, build))};
     id = key_table_intern(&sum->functions, key, sizeof key);
     if (id == sum->names->functions.count)
         VEC_PUSH(&sum->names->functions, function);
@@ -90,6 +92,24 @@ static void add_rows(const struct addition *addition, row_list *sums, const row_
             VEC_PUSH(sums, (struct row){.id = next});
         cost_add(&sums->items[id].self, row->self);
         cost_add(&sums->items[id].total, row->total);
+    }
+}
+
+static void add_forms(const struct addition *addition, struct tally *sum, const struct tally *own)
+{
+    for (uint32_t function = 0; function < own->forms.count; function++) {
+        for (size_t form = 0; form < JAVA_HOME_COUNT; form++) {
+            const struct row *row = &own->forms.items[function].rows[form];
+            if (!row->total.samples)
+                continue;
+            uint32_t id = find_function(addition, function);
+            while (sum->forms.count <= id)
+                VEC_PUSH(&sum->forms, (struct method_forms){0});
+            struct row *total = &sum->forms.items[id].rows[form];
+            total->id = find_library(addition, row->id);
+            cost_add(&total->self, row->self);
+            cost_add(&total->total, row->total);
+        }
     }
 }
 
@@ -147,6 +167,7 @@ bool tally_sum_add(struct tally_sum *sum, const struct profile *profile, const s
     add_rows(&addition, &all->libraries, &tally->libraries, find_library);
     add_rows(&addition, &all->unnamed_libraries, &tally->unnamed_libraries, find_library);
     add_rows(&addition, &all->threads, &tally->threads, find_thread);
+    add_forms(&addition, all, tally);
     add_neighbours(&addition, &all->callers, &tally->callers);
     add_neighbours(&addition, &all->callees, &tally->callees);
     return true;

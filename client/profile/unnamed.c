@@ -20,6 +20,8 @@ static const char *remedy_for_file(const struct profile_library *library)
     static const char *const platform[] = {"/system/",  "/system_ext/", "/apex/", "/vendor/",
                                            "/product/", "/odm/",        NULL};
     static const char *const distribution[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", NULL};
+    if (library->has_several_builds)
+        return "record one build of it at a time, since --symbols cannot tell whose code a sample is in";
     if (!*library->build_id)
         return KEEP_SYMBOLS ", or link it with -Wl,--build-id so that --symbols can find the unstripped one";
     if (name_starts_with_any(library->path, app))
@@ -49,6 +51,11 @@ static struct unnamed_cause cause_in_file(const struct profile_library *library)
         return (struct unnamed_cause){"kernel_provided",
                                       "the kernel maps this code, and names only its entry points",
                                       "its callers show which of those was used"};
+    if (library->has_symbol_table)
+        return (struct unnamed_cause){"stripped", "its symbol table leaves this code out, as after strip -x",
+                                      *library->build_id && library->lines != LINES_READ
+                                          ? GIVE_SYMBOLS ", if that has more"
+                                          : "record a build that keeps the local symbols of all its objects"};
     return (struct unnamed_cause){"stripped", "its symbols were stripped", remedy_for_file(library)};
 }
 
@@ -57,12 +64,32 @@ static const char *problem_or(const struct profile_library *library, const char 
     return *library->problem ? library->problem : otherwise;
 }
 
+static struct unnamed_cause cause_in_perf_map(const struct profile_library *library)
+{
+    if (*library->problem)
+        return (struct unnamed_cause){"generated", library->problem,
+                                      "remove that file, and start the process again"};
+    if (library->has_symbol_table)
+        return (struct unnamed_cause){"generated", "the runtime's perf map had no line for this code",
+                                      "have the runtime describe all its code, before the recording ends"};
+    return (struct unnamed_cause){
+        "generated", "no perf map described this generated code",
+        "have the runtime write /tmp/perf-PID.map, as node does with --perf-basic-prof, "
+        "and OpenJDK with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"};
+}
+
 struct unnamed_cause unnamed_cause_of(const struct profile_library *library)
 {
     switch (library->kind) {
     case CODE_KERNEL:
-        return (struct unnamed_cause){"kernel", problem_or(library, "the kernel lists no function there"),
-                                      "record as a user who may read the addresses in /proc/kallsyms"};
+        if (*library->problem)
+            return (struct unnamed_cause){
+                "kernel", library->problem,
+                "record as a user who may read the addresses in /proc/kallsyms, and "
+                "read Linux perf's files on the boot that wrote them"};
+        return (struct unnamed_cause){"kernel",
+                                      "the kernel lists no function there, as in code that it generates",
+                                      "its callers show what it was for"};
     case CODE_GENERATED:
         if (java_home_of(library) == JAVA_JIT)
             return (struct unnamed_cause){
@@ -70,9 +97,7 @@ struct unnamed_cause unnamed_cause_of(const struct profile_library *library)
                 problem_or(library, "ART's list did not show which method was there at the time, as when "
                                     "code is freed soon after; stacks are cut there too"),
                 "compile the app with cmd package compile -f -m speed PACKAGE"};
-        return (struct unnamed_cause){"generated",
-                                      problem_or(library, "no runtime described this generated code"),
-                                      "have the runtime write /tmp/perf-PID.map"};
+        return cause_in_perf_map(library);
     case CODE_DEX:
         return (struct unnamed_cause){"bytecode", problem_or(library, "no method was found at this bytecode"),
                                       "compile the app with cmd package compile -f -m speed PACKAGE"};

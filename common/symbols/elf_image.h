@@ -9,6 +9,19 @@
 
 struct elf_image;
 
+enum {
+    ELF_MAX_BUILD_ID = 64
+};
+
+// Bits for what an image has.
+enum elf_contents {
+    ELF_CODE = 1 << 0, // a separate debug file has none
+    ELF_SYMBOLS = 1 << 1,
+    ELF_LINES = 1 << 2,
+    ELF_DEBUG_FRAME = 1 << 3,
+    ELF_COMPRESSED_SECTIONS = 1 << 4,
+};
+
 struct address_range {
     uint64_t start, end;
 };
@@ -76,7 +89,26 @@ bool elf_image_has_frame_index(const struct elf_image *image);
 // As elf_image_handle, for dwarf_getcfi_elf.
 Elf *elf_image_eh_frame_handle(const struct elf_image *image);
 
-bool elf_image_has_debug_frame(const struct elf_image *image);
+unsigned elf_image_contents(const struct elf_image *image);
+
+// The file name in .gnu_debuglink, and that file's CRC-32; or NULL.
+const char *elf_image_debug_link(const struct elf_image *image, uint32_t *checksum);
+
+// The CRC-32 of the whole image.
+uint32_t elf_image_checksum(const struct elf_image *image);
+
+// For debug_file.h. Each takes over its second argument. Only the first objection is kept.
+void elf_image_adopt_debug_file(struct elf_image *image, struct elf_image *debug);
+void elf_image_refuse_debug_file(struct elf_image *image, char *objection);
+
+// The separate debug file that it was given, or NULL.
+const struct elf_image *elf_image_debug_file(const struct elf_image *image);
+
+// A sentence about one that was found and not used, if it has none; else NULL.
+const char *elf_image_debug_objection(const struct elf_image *image);
+
+// The image itself if it has any of `contents`, else its debug file if that has; else NULL.
+const struct elf_image *elf_image_holder_of(const struct elf_image *image, unsigned contents);
 
 // The first address of the function around `address`, from .eh_frame_hdr. It works in stripped files.
 bool elf_image_function_start(const struct elf_image *image, uint64_t address, uint64_t *start);

@@ -1,15 +1,13 @@
 #include "common/symbols/elf_symbols.h"
 
-#include <stdio.h>
-#include <string.h>
-
-#define DEBUG_FILE_FOLDER "/usr/lib/debug/.build-id"
+#include "common/symbols/homonyms.h"
 
 struct elf_symbols {
     const struct elf_image *image;
-    struct elf_image *debug_image;
     Elf *elf, *debug_elf, *mini_elf; // they hold the names
     struct symbol_table table;
+    struct homonyms homonyms;
+    uint32_t unit; // of the local symbols that are being read
     char *damage;
 };
 
@@ -23,6 +21,11 @@ static void note_damage(struct elf_symbols *symbols, const char *cause)
 static void add_symbol(struct elf_symbols *symbols, Elf *elf, size_t strings, const GElf_Sym *entry)
 {
     int type = GELF_ST_TYPE(entry->st_info);
+    if (type == STT_FILE) {
+        const char *file = elf_strptr(elf, strings, entry->st_name);
+        VEC_PUSH(&symbols->homonyms.files, file ? file : "");
+        symbols->unit = file && *file ? symbols->homonyms.files.count : 0;
+    }
     bool function = type == STT_FUNC || type == STT_GNU_IFUNC;
     if ((!function && type != STT_NOTYPE) || entry->st_shndx == SHN_UNDEF || entry->st_shndx >= SHN_LORESERVE)
         return;
@@ -33,6 +36,8 @@ static void add_symbol(struct elf_symbols *symbols, Elf *elf, size_t strings, co
                             .size = MIN(entry->st_size, UINT32_MAX),
                             .open_ended = entry->st_size == 0,
                             .global = GELF_ST_BIND(entry->st_info) != STB_LOCAL};
+    if (!symbol.global && GELF_ST_VISIBILITY(entry->st_other) == STV_DEFAULT)
+        symbol.unit = symbols->unit;
     if (!function || symbol.open_ended) {
         GElf_Shdr section;
         if (!gelf_getshdr(elf_getscn(elf, entry->st_shndx), &section) || !(section.sh_flags & SHF_EXECINSTR))
@@ -71,32 +76,10 @@ static bool add_table(struct elf_symbols *symbols, Elf *elf, GElf_Word type)
     return true;
 }
 
-static struct elf_image *open_debug_file(const struct elf_image *image)
-{
-    const uint8_t *id, *debug_id;
-    size_t size = elf_image_build_id(image, &id);
-    if (size < 2)
-        return NULL;
-    char path[256];
-    int length = snprintf(path, sizeof path, DEBUG_FILE_FOLDER "/%02x/", id[0]);
-    for (size_t i = 1; i < size; i++)
-        length += snprintf(path + length, sizeof path - length, "%02x", id[i]);
-    snprintf(path + length, sizeof path - length, ".debug");
-
-    struct error ignored;
-    struct elf_image *debug = elf_image_open_path(path, &ignored);
-    if (debug && elf_image_build_id(debug, &debug_id) == size && memcmp(id, debug_id, size) == 0)
-        return debug;
-    elf_image_close(debug);
-    return NULL;
-}
-
 static bool add_debug_file(struct elf_symbols *symbols)
 {
-    if (!(symbols->debug_image = open_debug_file(symbols->image)))
-        return false;
-    symbols->debug_elf = elf_image_handle(symbols->debug_image);
-    return add_table(symbols, symbols->debug_elf, SHT_SYMTAB);
+    const struct elf_image *debug = elf_image_debug_file(symbols->image);
+    return debug && add_table(symbols, symbols->debug_elf = elf_image_handle(debug), SHT_SYMTAB);
 }
 
 // It has only the functions that .dynsym lacks.
@@ -147,6 +130,14 @@ struct symbol elf_symbols_find(const struct elf_symbols *symbols, uint64_t addre
     return (struct symbol){.address = has_start ? start : address, .name = ""};
 }
 
+char *elf_symbols_source(struct elf_symbols *symbols, struct symbol function)
+{
+    const struct symbol *symbol = symbol_table_find(&symbols->table, function.address);
+    return symbol && symbol->name == function.name
+               ? homonyms_source(&symbols->homonyms, &symbols->table, symbol)
+               : NULL;
+}
+
 void elf_symbols_free(struct elf_symbols *symbols)
 {
     if (!symbols)
@@ -155,7 +146,7 @@ void elf_symbols_free(struct elf_symbols *symbols)
     elf_end(symbols->elf);
     elf_end(symbols->debug_elf);
     elf_end(symbols->mini_elf);
-    elf_image_close(symbols->debug_image);
+    homonyms_free(&symbols->homonyms);
     free(symbols->damage);
     free(symbols);
 }

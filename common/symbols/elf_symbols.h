@@ -1,5 +1,4 @@
-// The names of an ELF file's functions: from .symtab, .dynsym, MiniDebugInfo, and the distribution's separate
-// debug file.
+// The names of an ELF file's functions: from .symtab, .dynsym, MiniDebugInfo, and its separate debug file.
 #pragma once
 
 #include "common/symbols/elf_image.h"
@@ -16,6 +15,10 @@ const char *elf_symbols_damage(const struct elf_symbols *symbols);
 // The function around a virtual address. Where no symbol covers it the name is empty, and the start is the
 // best that is known.
 struct symbol elf_symbols_find(const struct elf_symbols *symbols, uint64_t address);
+
+// What tells a function that was found from others of its name, as homonyms.h has it; or NULL. The caller
+// frees it.
+char *elf_symbols_source(struct elf_symbols *symbols, struct symbol function);
 
 // Accepts NULL.
 void elf_symbols_free(struct elf_symbols *symbols);

@@ -10,9 +10,10 @@ struct symbol {
     uint64_t address;
     uint32_t size;
     // The source gave no size, so `size` is only a bound, and the next symbol ends this one.
-    bool open_ended;
-    bool global;
-    const char *name; // not owned
+    bool open_ended : 1;
+    bool global : 1;
+    unsigned unit : 30; // of a local ELF symbol: its source file's place in the table, from 1; else 0
+    const char *name;   // not owned
 };
 
 // A zeroed one is empty.

@@ -5,6 +5,7 @@
 
 #include "common/base/map.h"
 #include "common/base/vec.h"
+#include "common/symbols/debug_sections.h"
 #include "common/unwind/arm_code.h"
 #include "common/unwind/exidx.h"
 #include "common/unwind/go_table.h"
@@ -20,7 +21,7 @@ enum {
 // The call-frame sections of one image.
 struct sections {
     Elf *elf, *eh_frame_elf;
-    Dwarf *dwarf;
+    struct debug_sections debug;
     Dwarf_CFI *eh_frame, *debug_frame;
 };
 
@@ -52,9 +53,10 @@ static void load_sections(struct sections *sections, const struct elf_image *ima
         if (!elf_image_has_frame_index(image))
             index_all_entries(sections->eh_frame);
     }
-    if (elf_image_has_debug_frame(image)) {
-        sections->dwarf = dwarf_begin_elf(sections->elf, DWARF_C_READ, NULL);
-        sections->debug_frame = dwarf_getcfi(sections->dwarf);
+    const struct elf_image *holder = elf_image_holder_of(image, ELF_DEBUG_FRAME);
+    if (holder) {
+        sections->debug = debug_sections_open(holder, DEBUG_FRAMES);
+        sections->debug_frame = dwarf_getcfi(sections->debug.dwarf);
         index_all_entries(sections->debug_frame);
     }
 }
@@ -68,7 +70,7 @@ static bool find_frame(const struct sections *sections, uint64_t address, Dwarf_
 static void free_sections(struct sections *sections)
 {
     dwarf_cfi_end(sections->eh_frame);
-    dwarf_end(sections->dwarf);
+    debug_sections_close(&sections->debug);
     elf_end(sections->eh_frame_elf);
     elf_end(sections->elf);
 }
@@ -88,6 +90,11 @@ struct unwind_table *unwind_table_load(const struct elf_image *image)
     if (mini)
         load_sections(&table->mini, mini, false);
     return table;
+}
+
+const char *unwind_table_damage(const struct unwind_table *table)
+{
+    return table->own.debug.damage ? table->own.debug.damage : table->mini.debug.damage;
 }
 
 static size_t signal_registers_at(const struct unwind_table *table, uint64_t address)

@@ -15,6 +15,9 @@ struct unwind_site {
 // Can be slow: tables that have no index get one here, so that no look-up has to. `image` must outlive it.
 struct unwind_table *unwind_table_load(const struct elf_image *image);
 
+// A sentence about a table that is there and cannot be read, or NULL.
+const char *unwind_table_damage(const struct unwind_table *table);
+
 // The result lasts until the next call.
 const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t file_offset);
 

@@ -87,6 +87,19 @@ def test_a_method_is_one_function_however_it_ran(folder):
     assert len(report(path, "--show-art-frames")["stacks"]["functions"]) == 5
 
 
+def test_each_form_of_a_method_has_its_share_also_where_a_loop_went_over_to_compiled_code(folder):
+    stream = Stream().add([dex("A.loop"), art("nterp_op_add")], 10)
+    stream.add([dex("A.loop"), art("nterp_op_goto"), jit("A.loop")], 60)
+    path = save(folder, stream.add([jit("A.loop")._replace(address=0x2000)], 30))
+    for copies, paths in enumerate([[path], [path, shutil.copy(path, folder / "again.perfd")]], 1):
+        stacks = report(*paths)["stacks"]
+        [row] = stacks["functions"]
+        assert (row["library"], row["self"]) == ("[JIT cache]", 100 * copies)
+        assert counts(row["forms"], "form") == {"jit": (90 * copies,) * 2, "interpreted": (10 * copies,) * 2}
+        assert counts(stacks["libraries"], "library") == counts(row["forms"], "library")
+        assert "90.0% jit, 10.0% interpreted  A.loop" in perfctl("report", *paths).stdout
+
+
 @pytest.fixture
 def renamed(folder):
     return recording_of(folder, [dex("a.b.a"), jit("a.b.b")], ["a.b.a"],

@@ -9,7 +9,7 @@ import pytest
 
 from support.caps import capped
 from support.daemon import Daemon
-from support.paths import PERFCTL, WORKLOADS
+from support.paths import PERFCTL, PERFD, WORKLOADS
 from support.perfctl import counts, perfctl, refusal, report
 from support.recordings import Frame, Stream, write_recording
 
@@ -68,6 +68,51 @@ def test_a_debug_file_is_found_under_any_name(recording, whole, folder):
     objcopy(whole, folder / "symbols/4f21.debug", "--only-keep-debug", "--compress-debug-sections")
     flags = ("--symbols", WORKLOADS, "--symbols", folder / "symbols")
     assert "inlined_leaf" in counts(report(recording, *flags)["stacks"]["functions"])
+
+
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+def test_compressed_dwarf_gives_what_plain_dwarf_gives(recording, whole, folder, method):
+    objcopy(whole, folder / "packed/game", f"--compress-debug-sections={method}")
+    for command in ["export", recording], ["annotate", recording, "outer"]:
+        packed, plain = (perfctl(*command, "--symbols", path) for path in (folder / "packed", whole))
+        assert (packed.stdout, packed.stderr) == (plain.stdout, plain.stderr)
+
+
+def test_dwarf_that_cannot_be_read_is_said_to_be_so(recording, whole, folder):
+    path = objcopy(whole, folder / "packed/game", "--compress-debug-sections=zstd")
+    path.write_bytes(path.read_bytes().replace(b"\x28\xb5\x2f\xfd", b"junk"))
+    said = f"the DWARF of {path} cannot be read: a section is not valid zstd data"
+    assert said in report(recording, "--symbols", path)["quality"]["notes"]
+    done = perfctl("annotate", recording, "outer", "--symbols", path, status=1)
+    assert said in done.stderr and " -g" not in done.stderr
+
+
+def split_off_debug_file(whole, program, debug):
+    objcopy(whole, debug, "--only-keep-debug", "--compress-debug-sections=zstd")
+    return objcopy(whole, program, "-S", f"--add-gnu-debuglink={debug}")
+
+
+@pytest.mark.parametrize("place, build_id", [("bin/game.symbols", "sha1"), ("bin/.debug/game", "none"),
+                                             ("debug{folder}/bin/game", "none")])
+def test_a_linked_debug_file_gives_names_and_unwind_tables(folder, build, place, build_id):
+    whole = build("inlined.c", "-g", "-fno-asynchronous-unwind-tables", f"-Wl,--build-id={build_id}")
+    program = split_off_debug_file(whole, folder / "bin/game", folder / place.format(folder=folder))
+    (folder / "debug").mkdir(exist_ok=True)
+    mount = (f"mount -t overlay none -o lowerdir={folder}/layer:/usr/lib /usr/lib && "
+             f'mount --bind {folder}/debug /usr/lib/debug && exec "$0" "$@"')
+    (folder / "layer/debug").mkdir(parents=True)
+    with Daemon(folder, command=["unshare", "-m", "sh", "-c", mount, PERFD]) as daemon:
+        assert daemon.record("--", program).share("_start", "main", "outer") > 0.9
+
+
+def test_a_link_is_followed_under_symbols_and_a_file_of_another_build_is_named(daemon, folder, whole, build):
+    debug = folder / "out/game.symbols"
+    copy = split_off_debug_file(whole, folder / "out/game", debug)
+    objcopy(build("split.c", "-g"), folder / debug.name, "--only-keep-debug")
+    recording = daemon.record("--", shutil.copy(copy, folder))
+    assert "outer" not in recording.selves() and "sixty" not in recording.selves()
+    assert f"{folder}/game.symbols was not used: it is of another build" in str(recording.report()["quality"])
+    assert "inlined_leaf" in recording.selves("--symbols", folder / "out")
 
 
 def test_one_search_of_a_tree_serves_several_recordings(recording, whole, folder):

@@ -16,9 +16,9 @@ static const char *name_at(const struct symbol_table *table, uint64_t address)
 UNIT_TEST(an_address_gets_the_best_name_that_covers_it_and_never_a_neighbours)
 {
     const struct symbol symbols[] = {
-        {0x300, 0x1000, true, false, "unsized"}, {0x100, 0x40, false, true, "__libc_malloc"},
-        {0x100, 0x40, false, false, "malloc"},   {0x110, 0x1000, true, false, "label_inside"},
-        {0x400, 0x100, false, true, "outer"},    {0x410, 0x10, false, false, "inner"},
+        {0x300, 0x1000, true, false, 0, "unsized"}, {0x100, 0x40, false, true, 0, "__libc_malloc"},
+        {0x100, 0x40, false, false, 0, "malloc"},   {0x110, 0x1000, true, false, 0, "label_inside"},
+        {0x400, 0x100, false, true, 0, "outer"},    {0x410, 0x10, false, false, 0, "inner"},
     };
     struct symbol_table table = {0};
     for (size_t i = 0; i < COUNT_OF(symbols); i++)

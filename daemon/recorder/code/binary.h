@@ -21,7 +21,8 @@ struct binary {
     struct stat status;      // of that file, when it was opened
     // Of the mapping that it was opened for, whose numbers need not be those in `status`.
     uint64_t offset, mapped_device, mapped_inode;
-    bool came_too_late;        // it was not found, and the thread that it was sought through had exited
+    bool is_out_of_reach;      // of the thread that it was sought through
+    bool came_too_late;        // that thread had exited
     struct perf_map *perf_map; // of other generated code, whose addresses are then its sites
     struct dex_file *dex;
     struct method_names *methods; // of ART's generated code

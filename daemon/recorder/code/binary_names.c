@@ -22,8 +22,11 @@ static void refresh_elf(struct binary *binary, struct binary_names *names, note_
         elf_symbols_free(names->elf);
         names->elf = NULL;
     }
-    if (binary->image && !names->elf && !names->problem)
-        names->elf = elf_symbols_load(binary->image);
+    if (!binary->image || names->elf || names->problem)
+        return;
+    names->elf = elf_symbols_load(binary->image);
+    if (elf_image_debug_objection(binary->image))
+        NOTE(notes, "%s", elf_image_debug_objection(binary->image));
 }
 
 static void refresh_kernel(struct binary_names *names)
@@ -70,6 +73,11 @@ struct symbol binary_names_find(const struct binary *binary, uint64_t address)
         return kernel_names_find(names->kernel, address);
     const struct symbol *symbol = binary->given ? symbol_table_find(&binary->given->symbols, address) : NULL;
     return symbol ? *symbol : (struct symbol){.address = address, .name = ""};
+}
+
+char *binary_names_source(const struct binary *binary, struct symbol function)
+{
+    return binary->names->elf ? elf_symbols_source(binary->names->elf, function) : NULL;
 }
 
 const char *binary_names_module(const struct binary *binary, struct symbol function)

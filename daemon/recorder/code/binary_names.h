@@ -15,6 +15,9 @@ const char *binary_names_problem(const struct binary *binary);
 // The function around an address. Its name is empty if there is none, and lasts until the next call.
 struct symbol binary_names_find(const struct binary *binary, uint64_t address);
 
+// What tells the function from others of its name, or NULL. The caller frees it.
+char *binary_names_source(const struct binary *binary, struct symbol function);
+
 // "[ext4]" if the function that was found last is in that module of the kernel; else empty.
 const char *binary_names_module(const struct binary *binary, struct symbol function);
 

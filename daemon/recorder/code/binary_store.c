@@ -1,10 +1,7 @@
 #include "daemon/recorder/code/binary_store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,9 +11,10 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "common/symbols/debug_file.h"
 #include "common/symbols/dex_file.h"
+#include "daemon/recorder/code/mapped_file.h"
 
-#define DELETED_SUFFIX " (deleted)"
 #define MEMFD_PREFIX "/memfd:"
 
 enum {
@@ -46,6 +44,8 @@ static void set_image(const struct binary_store *store, struct binary *binary, s
         binary->problem = text_repair_utf8(xstrdup(error->message));
     else if (store->unwinds)
         binary->table = unwind_table_load(image);
+    if (binary->table && unwind_table_damage(binary->table))
+        binary->problem = text_repair_utf8(xstrdup(unwind_table_damage(binary->table)));
 }
 
 static struct elf_image *copy_own_vdso(const char *name, struct error *error)
@@ -95,72 +95,10 @@ static struct binary *open_vdso(struct binary_store *store, pid_t tid, const str
         set_image(store, *vdso,
                   is_like_own ? copy_own_vdso(mapping->path, &error) : copy_vdso_of(tid, mapping, &error),
                   &error);
+        (*vdso)->is_out_of_reach = !(*vdso)->image;
         (*vdso)->came_too_late = !(*vdso)->image && has_exited(tid);
     }
     return binary_hold(*vdso);
-}
-
-// Devices are not compared, and inodes only in part: overlayfs and btrfs show stat other numbers than they
-// show a mapping.
-static bool is_mapped_file(const struct stat *status, const struct proc_mapping *mapping)
-{
-    return S_ISREG(status->st_mode) && (uint32_t)status->st_ino == (uint32_t)mapping->inode;
-}
-
-// A look first, because opening a device can have effects. After a failure, errno is 0 for another file.
-static int open_if_mapped(const char *path, const struct proc_mapping *mapping, struct stat *status)
-{
-    errno = 0;
-    int fd = stat(path, status) == 0 && is_mapped_file(status, mapping)
-                 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-                 : -1;
-    if (fd >= 0 && (fstat(fd, status) < 0 || !is_mapped_file(status, mapping)))
-        io_close(&fd);
-    return fd;
-}
-
-// A library without a name is loaded through a descriptor, and only root may use map_files.
-static int open_through_descriptor(pid_t tid, const struct proc_mapping *mapping, struct stat *status)
-{
-    char path[32 + NAME_MAX], target[PATH_MAX];
-    snprintf(path, sizeof path, "/proc/%d/fd", tid);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return -1;
-    int fd = -1;
-    for (const struct dirent *entry; fd < 0 && (entry = readdir(folder));) {
-        snprintf(path, sizeof path, "/proc/%d/fd/%s", tid, entry->d_name);
-        ssize_t length = readlink(path, target, sizeof target);
-        if (length == (ssize_t)strlen(mapping->path) && memcmp(target, mapping->path, length) == 0)
-            fd = open_if_mapped(path, mapping, status);
-    }
-    closedir(folder);
-    return fd;
-}
-
-// Tries the path as the process sees it and as this one does, then the ways to a file that was deleted.
-// After a failure, errno is ENOENT unless the file may be there and could not be reached.
-static int open_mapped_file(pid_t tid, const struct proc_mapping *mapping, struct stat *status)
-{
-    char paths[4][PATH_MAX + 32];
-    snprintf(paths[0], sizeof paths[0], "/proc/%d/root%s", tid, mapping->path);
-    snprintf(paths[1], sizeof paths[1], "%s", mapping->path);
-    snprintf(paths[2], sizeof paths[2], "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
-             mapping->end);
-    snprintf(paths[3], sizeof paths[3], "/proc/%d/exe", tid);
-
-    int cause = ENOENT;
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        int fd = open_if_mapped(paths[i], mapping, status);
-        if (fd >= 0)
-            return fd;
-        if (i < 2 && errno && errno != ENOENT && errno != ENOTDIR && errno != ESRCH)
-            cause = errno;
-    }
-    int fd =
-        text_ends_with(mapping->path, DELETED_SUFFIX) ? open_through_descriptor(tid, mapping, status) : -1;
-    errno = cause;
-    return fd;
 }
 
 // Another process may have led to the same file. While that is open, no other can get its inode number.
@@ -179,10 +117,11 @@ static int reopen_known_file(const struct binary_store *store, const struct proc
 static bool reach_file(const struct binary_store *store, pid_t tid, const struct proc_mapping *mapping,
                        struct binary *binary, struct error *error)
 {
-    binary->fd = open_mapped_file(tid, mapping, &binary->status);
+    binary->fd = mapped_file_open(tid, mapping, &binary->status);
     int cause = errno;
     if (binary->fd >= 0 || (binary->fd = reopen_known_file(store, mapping, binary)) >= 0)
         return true;
+    binary->is_out_of_reach = true;
     binary->came_too_late = has_exited(tid);
     bool is_deleted = text_ends_with(mapping->path, DELETED_SUFFIX);
     errno = cause;
@@ -254,6 +193,14 @@ static struct binary *as_generated(struct binary *binary)
     return binary;
 }
 
+static void attach_debug_file(struct elf_image *image, pid_t tid, const char *path)
+{
+    char root[32];
+    snprintf(root, sizeof root, "/proc/%d/root", tid);
+    debug_file_attach(image, "", path);
+    debug_file_attach(image, root, path);
+}
+
 struct binary *binary_store_open(struct binary_store *store, pid_t tid, const struct proc_mapping *mapping,
                                  uint64_t mapped_unix_ns)
 {
@@ -291,6 +238,8 @@ struct binary *binary_store_open(struct binary_store *store, pid_t tid, const st
     struct elf_image *image = elf_image_open_mapped(binary->fd, mapping->offset, binary->path, &error);
     if (!image && error_is(&error, ERROR_UNSUPPORTED) && may_be_shared_memory(mapping))
         return as_generated(binary);
+    if (image)
+        attach_debug_file(image, tid, binary->path);
     set_image(store, binary, image, &error);
     if (binary->image) {
         free(binary->path);
@@ -306,7 +255,7 @@ struct binary *binary_store_open_dex(struct binary_store *store, pid_t tid,
 {
     struct error ignored;
     struct stat status;
-    int fd = open_mapped_file(tid, mapping, &status);
+    int fd = mapped_file_open(tid, mapping, &status);
     struct binary *binary = fd < 0 ? NULL : find_file(store, &status, offset);
     struct dex_file *dex = fd < 0 || binary ? NULL : dex_file_map(fd, offset, mapping->path, &ignored);
     io_close(&fd);

@@ -4,12 +4,18 @@
 #include "common/base/text.h"
 #include "common/symbols/art_descriptor.h"
 
+enum {
+    // A process that lives on may have unmapped the file, or run another program.
+    MAX_LIVING_THREADS_TRIED = 8
+};
+
 struct module {
     struct job job;
     unsigned references;
     bool loading;
     struct binary *binary;
-    struct binary *failed; // an earlier `binary`, which frames may still point to
+    VEC(struct binary *) failed; // each earlier `binary`, which frames may still point to
+    unsigned living_threads_tried;
 
     // The loader's, while it has the job.
     struct binary_store *store;
@@ -48,10 +54,12 @@ static void publish(struct job *job)
 {
     struct module *module = (struct module *)job;
     module->loading = false;
+    module->living_threads_tried += !module->loaded->came_too_late;
     if (module->binary && module->loaded->came_too_late) {
         binary_release(module->loaded);
     } else {
-        module->failed = module->binary;
+        if (module->binary)
+            VEC_PUSH(&module->failed, module->binary);
         module->binary = module->loaded;
     }
     module_release(module);
@@ -91,7 +99,9 @@ void module_release(struct module *module)
     if (!module || --module->references > 0)
         return;
     binary_release(module->binary);
-    binary_release(module->failed);
+    VEC_EACH (failed, &module->failed)
+        binary_release(*failed);
+    VEC_FREE(&module->failed);
     free((char *)module->mapping.path);
     free(module);
 }
@@ -100,7 +110,8 @@ struct binary *module_binary(struct module *module, const struct loader *loader,
                              uint64_t end)
 {
     // Processes share a module, and the one that asks now may still lead to a file that another could not.
-    if (!module->loading && (!module->binary || (module->binary->came_too_late && tid != module->tid))) {
+    if (!module->loading && (!module->binary || (module->binary->is_out_of_reach && tid != module->tid &&
+                                                 module->living_threads_tried < MAX_LIVING_THREADS_TRIED))) {
         module->loading = true;
         module->store = loader->store;
         module->tid = tid;

@@ -32,6 +32,6 @@ void module_release(struct module *module);
 
 // The binary, which lasts as long as the module. If it is not loaded, this starts the loading and returns
 // NULL. The rest says where the loader can find the file: in which thread's process, and between which
-// addresses. A file that was missed because its thread had exited is sought again for each other thread.
+// addresses. A file that was out of one thread's reach is sought again through others.
 struct binary *module_binary(struct module *module, const struct loader *loader, pid_t tid, uint64_t start,
                              uint64_t end);

@@ -12,6 +12,7 @@
 // With the limit on a batch's weight, these keep a chunk under the format's limit.
 enum {
     MAX_NAME = 4000,
+    MAX_SOURCE = 64,
     MAX_LATE_NAME_BYTES = 2 << 20,
 };
 
@@ -42,7 +43,7 @@ struct columns {
     VEC(Perfd__Library *) libraries;
     column32 function_libraries, frame_functions;
     VEC(uint64_t) function_addresses, frame_offsets;
-    string_list function_names;
+    string_list function_names, function_sources; // the second ends with the last that has one
     VEC(Perfd__LateName *) late_names;
     size_t late_name_bytes;
     Perfd__Functions functions;
@@ -68,6 +69,7 @@ static void clear_columns(struct columns *out)
     VEC_EACH (late_name, &out->late_names)
         message_free(*late_name);
     string_list_free(&out->function_names);
+    string_list_free(&out->function_sources);
     VEC_FREE(&out->libraries);
     VEC_FREE(&out->late_names);
     VEC_FREE(&out->function_libraries);
@@ -157,6 +159,7 @@ static void add_library(struct namer *namer, struct batch *batch, struct binary 
     if (binary->image) {
         library.build_id.len = elf_image_build_id(binary->image, (const uint8_t **)&library.build_id.data);
         library.address_bias = elf_image_code_bias(binary->image);
+        library.has_symbol_table = elf_image_holder_of(binary->image, ELF_SYMBOLS) != NULL;
     } else if (binary->given) {
         library.build_id = (ProtobufCBinaryData){binary->given->build_id_size, binary->given->build_id};
         library.address_bias = binary->given->address_bias;
@@ -192,6 +195,16 @@ static uint32_t add_function(struct namer *namer, uint32_t library, struct symbo
     return ++namer->function_count;
 }
 
+// For the function that was added last. Frees `source`, which may be NULL.
+static void add_source(struct columns *out, char *source)
+{
+    while (source && out->function_sources.count < out->function_names.count) {
+        bool is_its_row = out->function_sources.count + 1 == out->function_names.count;
+        VEC_PUSH(&out->function_sources, text_repair_utf8(xstrndup(source, is_its_row ? MAX_SOURCE : 0)));
+    }
+    free(source);
+}
+
 static void add_generated_frame(struct namer *namer, struct batch *batch, struct named_library *library,
                                 uint64_t site)
 {
@@ -218,6 +231,7 @@ static void add_frame(struct namer *namer, struct batch *batch, const struct new
     if (!function) {
         const char *module = binary_names_module(library->binary, symbol);
         function = add_function(namer, *module ? module_number(namer, module) : library->number, symbol);
+        add_source(&namer->out, binary_names_source(library->binary, symbol));
         map_put(&library->functions, symbol.address, function);
     }
     VEC_PUSH(&namer->out.frame_functions, function);
@@ -231,6 +245,7 @@ static void point_chunk_at(struct columns *out, Perfd__Chunk *chunk)
     SET_REPEATED(&out->functions, library, &out->function_libraries);
     SET_REPEATED(&out->functions, address, &out->function_addresses);
     SET_REPEATED(&out->functions, name, &out->function_names);
+    SET_REPEATED(&out->functions, source, &out->function_sources);
     SET_REPEATED(&out->frames, function, &out->frame_functions);
     SET_REPEATED(&out->frames, offset, &out->frame_offsets);
     SET_REPEATED(chunk, libraries, &out->libraries);
