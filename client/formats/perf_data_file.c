@@ -44,6 +44,10 @@ static void read_origin(const struct perf_data *data, struct builder *builder)
     origin->architecture = builder_text(builder, data->architecture);
     origin->kernel = builder_text(builder, data->kernel_release);
     origin->cpus = data->cpus;
+    VEC_EACH (event, &data->events)
+        origin->stack_bytes = MAX(origin->stack_bytes, event->attributes.sample_stack_user);
+    if (!origin->stack_bytes && !data->unwound_by_simpleperf)
+        origin->stack_bytes = NO_STACK_COPY;
     origin->tool = data->from_simpleperf ? TOOL_SIMPLEPERF : TOOL_LINUX_PERF;
     uint64_t ended_ns = strtoull(perf_data_meta(data, "timestamp"), NULL, 10) * NS_PER_SECOND;
     origin->started_unix_ns = ended_ns - MIN(ended_ns, data->end_ns - data->start_ns);

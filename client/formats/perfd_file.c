@@ -74,6 +74,9 @@ static void read_session(struct builder *builder, const Perfd__Session *session)
         origin->app = builder_text(builder, session->spec->app);
         origin->is_system_wide = session->spec->system_wide;
         origin->has_command = *session->spec->command;
+        origin->stack_bytes = session->spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF
+                                  ? session->spec->stack_bytes
+                                  : NO_STACK_COPY;
         origin->duration_ns = session->spec->duration_ns;
         if (session->spec->system_wide)
             builder_trace_event(builder, &(struct trace_event){.kind = TRACE_KIND(THREAD),

@@ -194,6 +194,9 @@ enum recording_tool {
     TOOL_FTRACE, // or one that saves its text, as atrace does
 };
 
+// The kernel followed frame pointers, or gave no callers.
+#define NO_STACK_COPY UINT32_MAX
+
 // Where the recording came from. What it does not say is empty, or 0.
 struct profile_origin {
     enum recording_tool tool;
@@ -204,6 +207,7 @@ struct profile_origin {
     bool is_system_wide;
     bool has_command;     // the target is a command that perfctl ran
     uint64_t duration_ns; // after which the session was to end
+    uint32_t stack_bytes; // that the kernel copied for each sample, or NO_STACK_COPY
     uint32_t cpus;
     uint64_t started_unix_ns, booted_unix_ns;
     VEC(struct profile_label) labels;

@@ -82,7 +82,7 @@ static bool exceeds(uint64_t part, uint64_t whole, unsigned percent)
 
 struct causes {
     const char *noun, *verb;
-    const struct cause *items;
+    const struct counted_cause *items;
     size_t count;
     unsigned max_percent;
 };
@@ -117,9 +117,9 @@ static void judge_losses(struct judge *judge, const struct profile_losses *losse
     for (size_t event = 0; event < judge->profile->events.count; event++)
         whole += losses->events & EVENT_BIT(event) ? judge->profile->events.items[event].taken : 0;
     judge->subject = losses->events;
-    struct cause causes[LOST_TO_DAMAGE];
+    struct counted_cause causes[LOST_TO_DAMAGE];
     for (size_t kind = 0; kind < COUNT_OF(causes); kind++)
-        causes[kind] = (struct cause){losses->count[kind], loss_reasons[kind].text};
+        causes[kind] = (struct counted_cause){losses->count[kind], loss_reasons[kind].text};
     judge_causes(judge, (struct causes){"sample", "lost", causes, COUNT_OF(causes), MAX_LOST_PERCENT}, whole);
 
     static const char *const nouns[LOSS_KIND_COUNT] = {[LOST_TASK_RECORDS] = "record",
@@ -143,8 +143,8 @@ static void judge_stacks(struct judge *judge, const struct tally *tally)
         say(judge, false,
             xasprintf("%s of the stacks %s", format_share(doubt->count, tally->all.samples).text,
                       doubt->text));
-    VEC_FREE(&cuts);
-    VEC_FREE(&doubts);
+    cause_list_free(&cuts);
+    cause_list_free(&doubts);
 }
 
 static void judge_libraries(struct judge *judge, const struct tally *tally)

@@ -157,7 +157,40 @@ UNIT_TEST(arm64_loses_its_signatures_on_a_stack_at_a_low_address)
     assert_int_equal(cursor.registers[32], caller);
 }
 
-UNIT_MAIN(cmocka_unit_test(arm64_loses_its_signatures_on_a_stack_at_a_low_address),
+static bool begins_stack(uint16_t machine, const uint32_t code[4], uint32_t entry, uint32_t return_offset)
+{
+    // The exidx entry of a function that only returns.
+    struct library library = library_with(0x80b0b0b0, code, 4 * sizeof *code);
+    library.header.e_machine = machine;
+    library.header.e_entry = entry;
+    struct error error;
+    struct elf_image *image = elf_image_copy(&library, sizeof library, "library", &error);
+    struct unwind_table *table = unwind_table_load(image);
+    bool begins = unwind_table_find(table, CODE + return_offset - 1)->rule.kind == RULE_OUTERMOST;
+    unwind_table_free(table);
+    elf_image_close(image);
+    return begins;
+}
+
+UNIT_TEST(fibers_and_the_linker_begin_stacks_and_the_same_code_after_a_call_does_not)
+{
+    // nop or bl; mov x0, x19; cbnz x0; b
+    assert_true(begins_stack(EM_AARCH64, (uint32_t[]){0xd503201f, 0xaa1303e0, 0xb5fffa00, 0x17ffff00}, 0, 4));
+    assert_false(
+        begins_stack(EM_AARCH64, (uint32_t[]){0x97ffff00, 0xaa1303e0, 0xb5fffa00, 0x17ffff00}, 0, 4));
+    // ret; mov x0, #0; bl
+    assert_true(begins_stack(EM_AARCH64, (uint32_t[4]){0xd65f03c0, 0xd2800000, 0x97ffff00}, 0, 4));
+    // nop or blx r3; movs r0, r4; bne; b
+    assert_true(begins_stack(EM_ARM, (uint32_t[]){0xe320f000, 0xe1b00004, 0x1affff00, 0xeaffff00}, 0, 4));
+    assert_false(begins_stack(EM_ARM, (uint32_t[]){0xe12fff33, 0xe1b00004, 0x1affff00, 0xeaffff00}, 0, 4));
+    // mov r0, sp; bl; bx r0
+    const uint32_t start[4] = {0xe1a0000d, 0xebffff00, 0xe12fff10};
+    assert_true(begins_stack(EM_ARM, start, CODE, 8));
+    assert_false(begins_stack(EM_ARM, start, 0, 8));
+}
+
+UNIT_MAIN(cmocka_unit_test(fibers_and_the_linker_begin_stacks_and_the_same_code_after_a_call_does_not),
+          cmocka_unit_test(arm64_loses_its_signatures_on_a_stack_at_a_low_address),
           cmocka_unit_test(each_kind_of_exidx_entry_gives_its_frame),
           cmocka_unit_test(every_instruction_of_a_prologue_and_an_epilogue_finds_the_caller),
           cmocka_unit_test(a_frame_pointer_is_not_used_before_it_is_set),
