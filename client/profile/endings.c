@@ -7,8 +7,9 @@
 
 enum {
     LARGEST_COPY = 65528,
-    // The kernel's default limit on a chain of frame pointers, and the most that perfd takes from it.
-    USUAL_CHAIN = 127,
+    // By default the kernel follows 127 frame pointers, which must leave room for the frames that were cut.
+    SHALLOW_STACK = 64,
+    // The most that perfd takes from it.
     LONGEST_CHAIN = 512,
     NAME_BYTES_SHOWN = 60,
 };
@@ -189,7 +190,7 @@ static void count_cuts(struct survey *survey, uint32_t event)
         struct stack_facts stack = survey->stacks[samples->stack[i]];
         size_t kind = stack.depth ? kind_of_cut(survey, samples->ending[i], stack) : samples->ending[i];
         survey->counts[kind]++;
-        survey->shallow[kind] += stack.depth < USUAL_CHAIN;
+        survey->shallow[kind] += stack.depth < SHALLOW_STACK;
         if (stack.depth && cut_kinds[kind].names_library) {
             uint64_t key = map_pair(kind, library_of(survey->profile, stack.root));
             map_put(&survey->by_library, key, map_get(&survey->by_library, key) + 1);
