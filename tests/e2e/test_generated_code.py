@@ -92,3 +92,9 @@ def test_a_program_or_a_library_without_a_name_is_no_generated_code(daemon, buil
     library = build("packed_library.c", *LIBRARY_FLAGS, "-DWORK=work")
     recording = daemon.record("--", nameless, "load", place, library, "library_main")
     assert recording.share("_start", "main", "library_main", "work", within="work") == 1
+
+
+def test_samples_in_doubt_count_against_a_filter_that_may_want_them(daemon, program, shares):
+    recording = daemon.record("--", program, "write=a", "run=0.1", "write=b", "run=0.1")
+    shares(recording.report())
+    assert not recording.report("--function", "b")["quality"]["trusted"]

@@ -156,6 +156,12 @@ def test_a_stripped_library_is_reported_with_its_share_and_a_remedy(folder, libr
     assert row["build_id"] in subprocess.check_output(["readelf", "-n", stripped], text=True).split()
 
 
+def test_a_file_that_kept_some_symbols_is_not_said_to_have_lost_them_all(folder, library, run_from):
+    subprocess.run(["strip", "-x", library("work"), "-o", folder / "libpart.so"], check=True)
+    row = run_from([(folder / "libpart.so", folder / "libpart.so", 0)]).report()["stacks"]["unnamed_code"][0]
+    assert "symbol table leaves this code out" in row["why"]
+
+
 def test_each_file_with_unnamed_code_gets_its_own_cause(tmp_path):
     stream = Stream().add("main", 340)
     for samples, frame in [(250, Frame("", "/data/app/x/oat/arm64/base.odex")),

@@ -89,7 +89,9 @@ static void explore(const struct elf_image *image, uint64_t offset, uint8_t step
     for (int i = 0; i < ADDRESSES; i++, offset += step) {
         uint64_t address = offset;
         elf_image_address(image, offset, &address);
-        touch(elf_symbols_find(symbols, address).name);
+        struct symbol symbol = elf_symbols_find(symbols, address);
+        touch(symbol.name);
+        free(elf_symbols_source(symbols, symbol));
         if (arch)
             walk(arch, table, offset, stack);
         if (lines)
@@ -98,6 +100,7 @@ static void explore(const struct elf_image *image, uint64_t offset, uint8_t step
             touch(place->symbol);
             touch(place->file);
             touch(place->folder);
+            touch(place->static_in);
         }
     }
     VEC_FREE(&places);

@@ -82,11 +82,6 @@ struct binary *perf_map_new_binary(pid_t pid, struct binary *parent, uint64_t fo
     return binary;
 }
 
-static bool has_answer(const struct perf_map *map, uint64_t time_ns)
-{
-    return map->answered_ns && time_ns <= map->answered_ns;
-}
-
 static void ask_loader(struct perf_map *map, const struct loader *loader, uint64_t time_ns)
 {
     if (map->is_busy)
@@ -99,20 +94,24 @@ static void ask_loader(struct perf_map *map, const struct loader *loader, uint64
 
 void perf_map_look(struct binary *binary, const struct loader *loader, uint64_t time_ns)
 {
-    if (!has_answer(binary->perf_map, time_ns))
+    if (time_ns > binary->perf_map->answered_ns)
         ask_loader(binary->perf_map, loader, time_ns);
 }
 
 static bool try_site(struct perf_map *map, const struct loader *loader, uint64_t time_ns, uint64_t address,
                      jit_site *site)
 {
-    if (!has_answer(map, time_ns) || pthread_mutex_trylock(&map->lock) != 0) {
-        ask_loader(map, loader, time_ns);
-        return false;
+    bool is_known = map->answered_ns && pthread_mutex_trylock(&map->lock) == 0;
+    if (is_known) {
+        if (time_ns > map->answered_ns && !map->is_busy && perf_map_file_glance(&map->source))
+            map->answered_ns = MAX(map->source.looked_ns, time_ns);
+        is_known = time_ns <= map->answered_ns;
+        *site = is_known ? jit_map_site(map->lines, address, time_ns) : 0;
+        pthread_mutex_unlock(&map->lock);
     }
-    *site = jit_map_site(map->lines, address, time_ns);
-    pthread_mutex_unlock(&map->lock);
-    return true;
+    if (!is_known)
+        ask_loader(map, loader, time_ns);
+    return is_known;
 }
 
 struct binary *perf_map_find(struct binary *binary, const struct loader *loader, uint64_t time_ns,

@@ -1,8 +1,8 @@
 // One process's generated code, as its perf map file describes it over time.
 //
-// A line has no time, so the file is looked at whenever samples in such code arrive, and they wait for that
-// look. A new line was then written since the look before, and the last one at the file's time. A child has
-// its own file, and whatever its ancestors' files said when it was forked.
+// A line has no time, so the file is looked at whenever samples in such code arrive, and they wait for the
+// loader if it has changed. A new line was then written since the look before, and the last one at the file's
+// time. A child has its own file, and whatever its ancestors' files said when it was forked.
 //
 // The draining thread finds sites, the loader looks at the file, and the writer names the sites and looks
 // too.

@@ -42,16 +42,27 @@ static const char *distrust(int fd, const struct perf_map_file *source)
     return NULL;
 }
 
+// As the process sees it, and as this one does.
+struct paths {
+    char inner[64], outer[32];
+};
+
+static struct paths paths_of(const struct perf_map_file *source)
+{
+    struct paths paths;
+    snprintf(paths.inner, sizeof paths.inner, "/proc/%d/root/tmp/perf-%d.map", source->pid, source->own_pid);
+    snprintf(paths.outer, sizeof paths.outer, "/tmp/perf-%d.map", source->pid);
+    return paths;
+}
+
 // Keeps the file that it has, unless another is found.
 static void open_file(struct perf_map_file *source)
 {
     const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/root/tmp/perf-%d.map", source->pid, source->own_pid);
-    int fd = open(path, flags);
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", source->pid);
+    struct paths paths = paths_of(source);
+    int fd = open(paths.inner, flags);
     if (fd < 0)
-        fd = open(path, flags);
+        fd = open(paths.outer, flags);
     source->refusal = fd < 0 && errno != ENOENT ? errno : 0;
     source->objection = fd < 0 ? NULL : distrust(fd, source);
     if (source->objection)
@@ -75,11 +86,30 @@ static void narrow_by_file_time(struct jit_reading *reading, const struct stat *
     // A tick can come late.
     uint64_t first_ns = now - MIN(now_unix_ns - written_unix_ns, now),
              last_ns = first_ns + 2 * timespec_ns(tick);
-    // A write sets the time before it adds its bytes, so a time this fresh may be of a line that is to come.
-    if (last_ns < reading->earliest_ns || last_ns > reading->latest_ns)
+    if (last_ns < reading->earliest_ns)
         return;
-    reading->last_line_ns = first_ns;
-    reading->latest_ns = last_ns;
+    reading->last_line_ns = MIN(first_ns, reading->latest_ns);
+    reading->latest_ns = MIN(last_ns, reading->latest_ns);
+}
+
+static bool is_as_read(const struct perf_map_file *source, const struct stat *status)
+{
+    return status->st_size == source->size && timespec_ns(status->st_mtim) == source->modified_unix_ns;
+}
+
+bool perf_map_file_glance(struct perf_map_file *source)
+{
+    uint64_t now = monotonic_ns();
+    struct stat status;
+    if (source->file && (fstat(fileno(source->file), &status) < 0 || !is_as_read(source, &status)))
+        return false;
+    if (!source->file || status.st_nlink == 0) {
+        struct paths paths = paths_of(source);
+        if (lstat(paths.inner, &status) == 0 || lstat(paths.outer, &status) == 0)
+            return false;
+    }
+    source->looked_ns = now;
+    return true;
 }
 
 void perf_map_file_look(struct perf_map_file *source, struct jit_map *lines, bool last_chance)
@@ -94,8 +124,7 @@ void perf_map_file_look(struct perf_map_file *source, struct jit_map *lines, boo
         open_file(source);
     if (!source->file || fstat(fileno(source->file), &status) < 0)
         return;
-    if (status.st_size == source->size && timespec_ns(status.st_mtim) == source->modified_unix_ns &&
-        !last_chance)
+    if (is_as_read(source, &status) && !last_chance)
         return;
     source->size = reading.size = status.st_size;
     source->modified_unix_ns = timespec_ns(status.st_mtim);
