@@ -1,20 +1,11 @@
 #include "client/formats/perf_data_code.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
-
+#include "client/formats/perf_data_machine.h"
 #include "client/formats/perfd_terms.h"
 #include "client/naming/build_id.h"
 #include "client/naming/symbol_files.h"
-#include "common/base/clock.h"
-#include "common/base/io.h"
-#include "common/base/text.h"
 #include "common/symbols/debug_file.h"
 #include "common/symbols/elf_symbols.h"
-#include "common/symbols/jit_map.h"
-#include "common/symbols/kernel_symbols.h"
 
 #define KIND(name) PERFD__LIBRARY_KIND__LIBRARY_KIND_##name
 
@@ -42,8 +33,7 @@ struct code_names {
     struct builder *builder;
     const struct replay *replay;
     struct symbol_files *files;
-    bool recorded_here;
-    uint64_t written_unix_ns;
+    struct this_machine machine;
     VEC(struct home *) homes; // by the code's number; NULL until it is in a stack
     id_list frames;           // the profile's, for each id in a home's table
 };
@@ -52,89 +42,18 @@ struct code_names *code_names_new(struct builder *builder, const struct replay *
                                   struct symbol_files *files, int fd)
 {
     struct code_names *names = NEW(struct code_names);
-    *names = (struct code_names){.builder = builder, .replay = replay, .files = files};
-    const struct perf_data *data = replay->data;
-    struct utsname machine;
-    struct stat status;
-    if (uname(&machine) == 0 && fstat(fd, &status) == 0) {
-        names->recorded_here = strcmp(machine.release, data->kernel_release) == 0 &&
-                               (!*data->host || strcmp(machine.nodename, data->host) == 0);
-        names->written_unix_ns = timespec_ns(status.st_mtim);
-    }
+    *names = (struct code_names){.builder = builder,
+                                 .replay = replay,
+                                 .files = files,
+                                 .machine = this_machine_compare(replay->data, fd)};
     return names;
-}
-
-static struct elf_image *open_build(const char *path, const char *build_id, struct error *error)
-{
-    struct elf_image *image = elf_image_open_path(path, error);
-    if (!image || symbol_file_has_id(image, build_id))
-        return image;
-    elf_image_close(image);
-    error_set(error, ERROR_INVALID, "%s on this machine has another build id", path);
-    return NULL;
-}
-
-// Linux perf keeps a copy of each sampled file, and of the vDSO.
-static struct elf_image *open_perfs_copy(const struct home *home)
-{
-    const char *folder = getenv("HOME");
-    char *path = xasprintf("%s/.debug/.build-id/%.2s/%s/%s", folder ? folder : "", home->build_id.text,
-                           home->build_id.text + 2, strcmp(home->code->path, "[vdso]") == 0 ? "vdso" : "elf");
-    struct error ignored;
-    struct elf_image *image = open_build(path, home->build_id.text, &ignored);
-    free(path);
-    return image;
-}
-
-// Every 64-bit process under one kernel has the same, and a pipe's stream comes with no copy of it.
-static struct elf_image *open_own_vdso(const struct code_names *names, const struct home *home)
-{
-    bool may_match = *home->build_id.text || (names->recorded_here && sizeof(void *) == sizeof(uint64_t));
-    FILE *maps = may_match ? fopen("/proc/self/maps", "r") : NULL;
-    if (!maps)
-        return NULL;
-    struct elf_image *image = NULL;
-    for (char line[256]; !image && fgets(line, sizeof line, maps);) {
-        if (!text_ends_with(line, " [vdso]\n"))
-            continue;
-        char *dash;
-        uintptr_t start = strtoumax(line, &dash, 16), end = strtoumax(dash + 1, NULL, 16);
-        struct error ignored;
-        image = elf_image_copy((const void *)start, end - start, home->code->path, &ignored);
-    }
-    fclose(maps);
-    if (!image || !*home->build_id.text || symbol_file_has_id(image, home->build_id.text))
-        return image;
-    elf_image_close(image);
-    return NULL;
-}
-
-static struct elf_image *open_on_this_machine(const struct code_names *names, struct home *home)
-{
-    const char *path = home->code->path;
-    error_set(&home->missing, ERROR_NOT_FOUND, "%s is not on this machine", path);
-    struct elf_image *vdso = strcmp(path, "[vdso]") == 0 ? open_own_vdso(names, home) : NULL;
-    if (vdso)
-        return vdso;
-    struct stat status;
-    bool exists = *path == '/' && stat(path, &status) == 0;
-    if (*home->build_id.text) {
-        struct elf_image *image = exists ? open_build(path, home->build_id.text, &home->missing) : NULL;
-        return image ? image : open_perfs_copy(home);
-    }
-    if (exists && names->recorded_here && timespec_ns(status.st_ctim) <= names->written_unix_ns)
-        return elf_image_open_path(path, &home->missing);
-    if (exists)
-        error_set(&home->missing, ERROR_INVALID,
-                  "%s on this machine may be another build, and the recording has no build id for it", path);
-    return NULL;
 }
 
 static void open_file(const struct code_names *names, struct home *home)
 {
     home->image = symbol_files_find(names->files, home->code->path, home->build_id.text, FOR_UNWINDING);
     if (!home->image)
-        home->image = home->own_image = open_on_this_machine(names, home);
+        home->image = home->own_image = this_machine_open(names->machine, home->code, &home->missing);
     if (home->own_image)
         debug_file_attach(home->own_image, "", home->code->path);
     if (home->own_image && elf_image_debug_objection(home->own_image))
@@ -155,52 +74,6 @@ static void open_file(const struct code_names *names, struct home *home)
     }
 }
 
-static bool kernel_has_build_id(const struct perf_code *code)
-{
-    char notes[4096];
-    int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? 0 : io_read_all(fd, notes, sizeof notes);
-    io_close(&fd);
-    for (ssize_t i = 0; i + (ssize_t)code->build_id_size <= size; i++)
-        if (memcmp(notes + i, code->build_id, code->build_id_size) == 0)
-            return true;
-    return !code->build_id_size;
-}
-
-// A kernel moves with each boot, so its code must also begin where it did.
-static struct kernel_symbols *load_kernel(const struct code_names *names, const struct perf_code *code,
-                                          struct error *error)
-{
-    error_set(error, ERROR_NOT_FOUND,
-              "the kernel's functions have no names: the recording holds none, and "
-              "is not from the kernel that is running here");
-    uint64_t text = names->replay->tasks.kernel_text;
-    struct kernel_symbols *kernel = text && names->recorded_here && kernel_has_build_id(code)
-                                        ? kernel_symbols_load("/proc/kallsyms", error)
-                                        : NULL;
-    if (kernel && *kernel_symbols_find(kernel, text).name && !*kernel_symbols_find(kernel, text - 1).name)
-        return kernel;
-    kernel_symbols_free(kernel);
-    return NULL;
-}
-
-static struct jit_map *load_jit_map(const struct code_names *names, const struct perf_code *code)
-{
-    int fd = names->recorded_here && code->pid
-                 ? open(code->path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)
-                 : -1;
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        io_close(&fd);
-        return NULL;
-    }
-    FILE *file = must_allocate(fdopen(fd, "r"));
-    struct jit_map *map = jit_map_new();
-    jit_map_update(map, file, (struct jit_reading){.size = status.st_size, .last_chance = true});
-    fclose(file);
-    return map;
-}
-
 static void search(const struct code_names *names, struct home *home)
 {
     const struct perf_code *code = home->code;
@@ -208,9 +81,10 @@ static void search(const struct code_names *names, struct home *home)
         return;
     home->searched = true;
     if (code->kind == KIND(JIT))
-        home->jit = load_jit_map(names, code);
+        home->jit = this_machine_perf_map(names->machine, code);
     else if (code->kind == KIND(KERNEL))
-        home->kernel = load_kernel(names, code, &home->missing);
+        home->kernel =
+            this_machine_kernel(names->machine, code, names->replay->tasks.kernel_text, &home->missing);
     else if (code->kind == KIND(ELF))
         open_file(names, home);
     if (home->kernel || home->image)

@@ -6,6 +6,8 @@ import pytest
 
 from support import linux_perf
 from support.android_files import LIBRARY_FLAGS
+from support.daemon import Daemon
+from support.paths import PERFD
 from support.perfctl import report
 
 
@@ -92,6 +94,15 @@ def test_a_program_or_a_library_without_a_name_is_no_generated_code(daemon, buil
     library = build("packed_library.c", *LIBRARY_FLAGS, "-DWORK=work")
     recording = daemon.record("--", nameless, "load", place, library, "library_main")
     assert recording.share("_start", "main", "library_main", "work", within="work") == 1
+
+
+def test_a_library_in_a_memfd_is_read_without_the_right_to_open_mappings(folder, build):
+    library = build("packed_library.c", *LIBRARY_FLAGS, "-DWORK=work")
+    without_it = ["setpriv", "--bounding-set=-checkpoint_restore,-sys_admin", PERFD]
+    with Daemon(folder, command=without_it) as daemon:
+        recording = daemon.record("--", build("nameless.c", "-D_GNU_SOURCE"), "load", "memfd", library,
+                                  "library_main")
+        assert next(iter(recording.selves())) == "work"
 
 
 def test_samples_in_doubt_count_against_a_filter_that_may_want_them(daemon, program, shares):
