@@ -5,6 +5,7 @@ import subprocess
 from support.adb_perfctl import PUSHED, Perfctl, only_device_code
 from support.paths import WORKLOADS
 from support.planted import DEADLOCKED, longest_wait, turns_in_order
+from support.recordings import MS
 from support.virtual_device import SCRATCH
 
 pytestmark = only_device_code
@@ -60,6 +61,22 @@ def test_as_root_the_turns_of_64_bit_and_32_bit_loops_are_exact(device):
     programs = [device.push(device.compile(WORKLOADS / "epoll_loop.c", arch=arch), f"/data/local/tmp/{arch}")
                 for arch in ("arm64", "arm")]
     assert not any(turn["may_be_merged"] for turn in play(device, programs))
+
+
+def test_a_wait_inside_a_message_is_told_from_a_modal_loop_in_both_word_sizes(device):
+    perfctl = Perfctl(device.host, device.serial)
+    perfctl("install")
+    programs = [device.push(device.compile(WORKLOADS / "two_loops.c", arch=arch), f"/data/local/tmp/{arch}")
+                for arch in ("arm64", "arm")]
+    loops = [start_until_ready(device, f"{program} {scene}") for program in programs
+             for scene in ("nested", "modal")]
+    session = perfctl.start("-p", ",".join(str(pid) for _, pid in loops), "--sources", "looper")
+    for loop, _ in loops:
+        loop.communicate("\n")
+    perfctl("stop", session)
+    report = perfctl.json("report", session)
+    assert [sum(turn["wall_ns"] >= 700 * MS for turn in turns_in_order(report, pid))
+            for _, pid in loops] == [1, 0, 1, 0]
 
 
 def test_under_run_as_there_are_turns_and_waits_have_their_stacks(stock_device):
