@@ -82,6 +82,17 @@ def test_without_turns_a_wait_in_another_loop_is_a_busy_spell(tmp_path):
     assert (finding["kind"], finding["function"], finding["ns"]) == ("busy", "fetch", 539 * MS)
 
 
+def test_a_message_that_is_still_waiting_is_named_where_its_stack_leaves_the_loops(tmp_path):
+    schedule = Schedule("offcpu looper")
+    main = schedule.thread("app", 100)
+    for start in (0, 20, 40):
+        schedule.turn(main, start, start + 1)
+        schedule.wait(main, start + 1, start + 20, ["main", libc("epoll_wait")])
+    schedule.turn(main, 60, None)
+    schedule.wait(main, 61, 600, ["main", "fetch", libc("epoll_wait")])
+    assert report(schedule.write(tmp_path / "x.perfd"))["looper"]["unfinished"][0]["name"] == "fetch"
+
+
 # ---- Games ----
 
 def game(path, sources, stall_from=None, swapper=None):

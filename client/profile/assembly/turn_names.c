@@ -135,17 +135,22 @@ static bool has_callers(const struct profile *profile, size_t row)
     return profile->samples.ending[row] <= ENDING_JOINED;
 }
 
+static size_t shared_depth(const struct trunk *trunk, const id_list *path)
+{
+    size_t shared = 0;
+    while (shared < MIN(trunk->functions.count, path->count) &&
+           trunk->functions.items[shared] == path->items[shared])
+        shared++;
+    return shared;
+}
+
 static void narrow(struct trunk *trunk, const id_list *path)
 {
     if (!trunk->found)
         VEC_EACH (function, path)
             VEC_PUSH(&trunk->functions, *function);
     trunk->found = true;
-    size_t shared = 0;
-    while (shared < MIN(trunk->functions.count, path->count) &&
-           trunk->functions.items[shared] == path->items[shared])
-        shared++;
-    trunk->functions.count = shared;
+    trunk->functions.count = shared_depth(trunk, path);
 }
 
 static bool is_native_handler(const struct namer *namer, size_t depth)
@@ -195,7 +200,8 @@ static uint32_t message_of(struct namer *namer, uint32_t task, size_t row, bool 
     for (size_t depth = count; depth-- > 0;)
         if (name_starts_with_any(function_at(namer, depth)->name, dispatchers))
             return called_by(namer, task, depth, count);
-    size_t depth = has_callers(namer->profile, row) ? namer->trunks[task].loop.functions.count : count;
+    size_t depth =
+        has_callers(namer->profile, row) ? shared_depth(&namer->trunks[task].loop, &namer->path) : count;
     return namer->path.items[MIN(depth, count - 1)];
 }
 
