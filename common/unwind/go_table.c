@@ -1,5 +1,7 @@
 #include "common/unwind/go_table.h"
 
+#include "common/unwind/section.h"
+
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 
@@ -17,20 +19,6 @@ enum {
     HEADER_ALIGNMENT = 8,
     WORD = 8,
 };
-
-static struct bytes section_named(Elf *elf, const char *wanted)
-{
-    size_t names;
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL;
-         elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));) {
-        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        const Elf_Data *data = name && strcmp(name, wanted) == 0 ? elf_rawdata(section, NULL) : NULL;
-        if (data)
-            return (struct bytes){data->d_buf, data->d_buf ? data->d_size : 0};
-    }
-    return (struct bytes){0};
-}
 
 static struct bytes rest_from(struct bytes bytes, uint64_t offset)
 {
@@ -72,12 +60,12 @@ struct go_table go_table_load(Elf *elf)
     // A C linker merges the table of a position-independent program into the last.
     static const char *const homes[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
     struct go_table table = {0};
-    if (!section_named(elf, ".go.buildinfo").left)
+    if (!section_named(elf, ".go.buildinfo").bytes.left)
         return table;
     for (size_t i = 0; i < sizeof homes / sizeof *homes && !table.count; i++)
-        for (struct bytes rest = section_named(elf, homes[i]); rest.left && !read_header(&table, rest);)
+        for (struct bytes rest = section_named(elf, homes[i]).bytes; rest.left && !read_header(&table, rest);)
             bytes_take(&rest, HEADER_ALIGNMENT);
-    struct bytes in_module = rest_from(section_named(elf, ".go.module"), MODULE_TEXT_OFFSET);
+    struct bytes in_module = rest_from(section_named(elf, ".go.module").bytes, MODULE_TEXT_OFFSET);
     table.text = table.text ? table.text : bytes_u64(&in_module);
     return table.text ? table : (struct go_table){0};
 }
@@ -93,6 +81,13 @@ static struct bytes find_function(const struct go_table *table, uint64_t offset)
         *(u32_at(table->functions, middle * WORD) <= offset ? &low : &high) = middle;
     }
     return rest_from(table->functions, u32_at(table->functions, low * WORD + sizeof(uint32_t)));
+}
+
+bool go_table_function_start(const struct go_table *table, uint64_t address, uint64_t *start)
+{
+    struct bytes function = find_function(table, address - table->text);
+    *start = table->text + u32_at(function, 0);
+    return function.next;
 }
 
 static uint32_t read_varint(struct bytes *bytes)

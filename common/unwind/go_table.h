@@ -17,6 +17,8 @@ struct go_table {
 // `elf` is a handle of a 64-bit image, and must outlive the result.
 struct go_table go_table_load(Elf *elf);
 
+bool go_table_function_start(const struct go_table *table, uint64_t address, uint64_t *start);
+
 // RULE_NONE if the table does not cover the address, or has nothing to add to DWARF.
 struct unwind_rule go_table_rule(const struct go_table *table, const struct elf_image *image,
                                  const struct arch *arch, uint64_t address);

@@ -8,6 +8,7 @@
 #include "common/symbols/debug_sections.h"
 #include "common/unwind/arm_code.h"
 #include "common/unwind/exidx.h"
+#include "common/unwind/function_list.h"
 #include "common/unwind/go_table.h"
 #include "common/unwind/stack_start.h"
 
@@ -30,6 +31,7 @@ struct unwind_table {
     const struct arch *arch;
     struct sections own, mini;
     struct go_table go;
+    function_list unindexed;
     struct map site_numbers; // by file offset, counted from 1
     struct map by_checksum;  // the same numbers
     // Many addresses share each, so these stay in the processor's cache.
@@ -84,6 +86,8 @@ struct unwind_table *unwind_table_load(const struct elf_image *image)
         return table;
 
     load_sections(&table->own, image, true);
+    if (!elf_image_has_frame_index(image))
+        table->unindexed = function_list_read(table->own.elf);
     table->go = go_table_load(table->own.elf);
     const char *damage;
     const struct elf_image *mini = elf_image_mini_debug_info(image, &damage);
@@ -232,6 +236,16 @@ const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t
     return &table->sites.items[number - 1];
 }
 
+uint64_t unwind_table_function_start(const struct unwind_table *table, uint64_t address)
+{
+    uint64_t start;
+    return table && (elf_image_function_start(table->image, address, &start) ||
+                     function_list_find_start(&table->unindexed, address, &start) ||
+                     go_table_function_start(&table->go, address, &start))
+               ? start
+               : address;
+}
+
 bool unwind_table_is_go(const struct unwind_table *table)
 {
     return table && table->go.count;
@@ -250,5 +264,6 @@ void unwind_table_free(struct unwind_table *table)
     forget_sites(table);
     free_sections(&table->own);
     free_sections(&table->mini);
+    VEC_FREE(&table->unindexed);
     free(table);
 }

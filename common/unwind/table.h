@@ -21,6 +21,10 @@ const char *unwind_table_damage(const struct unwind_table *table);
 // The result lasts until the next call.
 const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t file_offset);
 
+// The start of the function around one of the file's own addresses, by .eh_frame or Go's table; otherwise
+// that address itself. Accepts NULL.
+uint64_t unwind_table_function_start(const struct unwind_table *table, uint64_t address);
+
 // Whether the file has Go code. Accepts NULL.
 bool unwind_table_is_go(const struct unwind_table *table);
 

@@ -21,10 +21,11 @@ def count_ancestries(recording):
     return counts
 
 
-@pytest.mark.parametrize("flags, depth, frame_bytes", [((), 400, 200), ((), 30, 20_000),
-                                                       (("--stack-size", "1K"), 30, 64)])
-def test_a_deep_stack_gets_all_its_callers_and_is_marked(daemon, build, flags, depth, frame_bytes):
-    recording = daemon.record(*flags, "--", build("deep.c"), 0.6, depth, frame_bytes)
+@pytest.mark.parametrize("flags, kind, depth, frame_bytes", [
+    ((), "-pie", 400, 200), ((), "-static", 400, 200), ((), "-m32", 30, 20_000),
+    (("--stack-size", "1K"), "-pie", 30, 64)])
+def test_a_deep_stack_gets_all_its_callers_and_is_marked(daemon, build, flags, kind, depth, frame_bytes):
+    recording = daemon.record(*flags, "--", build("deep.c", kind), 0.6, depth, frame_bytes)
     report = recording.report("--function", "bottom")
     ends = report["stacks"]["stack_ends"]
     assert ends["whole"] == 0 and ends["joined"] >= 0.7 * report["stacks"]["samples"]

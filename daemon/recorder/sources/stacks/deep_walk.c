@@ -65,10 +65,7 @@ bool deep_walk_can_help(const struct perf_sample *sample, const struct stream_sa
 
 uint64_t frame_function_start(struct frame frame)
 {
-    uint64_t start;
-    return frame.binary->image && elf_image_function_start(frame.binary->image, frame.address, &start)
-               ? start
-               : frame.address;
+    return unwind_table_function_start(frame.binary->table, frame.address);
 }
 
 static uint64_t sp_of(const struct unwind_cursor *cursor)

@@ -28,6 +28,7 @@ struct watch {
     pid_t tid;
     uint64_t until_ns;
     uint64_t looked_ns;  // the last time at which its stack was seen
+    uint64_t counted_ns; // the same, of looks at a fresh moment
     uint64_t lowest_cut; // frames further in than any cut need not be learnt
     uint32_t samples;
     uint32_t looks;   // up to CONSTANT_RUN
@@ -156,11 +157,13 @@ uint64_t joiner_wake_ns(struct joiner *joiner)
 static void learn(struct joiner *joiner, struct watch *watch, const struct stream_sample *walked,
                   const struct deep_stack *stack, size_t first)
 {
-    struct moment moment = {watch->samples, stack->copied == stack->count, walked->time > watch->looked_ns};
+    struct moment moment = {watch->samples, stack->copied == stack->count, walked->time > watch->counted_ns};
     ancestries_learn(joiner->ancestries, walked->thread->born_ns ^ (uint64_t)watch->tid << 40, stack, first,
                      moment, joiner->claims);
     watch->looks += moment.is_fresh && watch->looks < CONSTANT_RUN;
     watch->looked_ns = MAX(walked->time, stack->read_ns);
+    if (moment.is_fresh)
+        watch->counted_ns = watch->looked_ns;
 }
 
 static void learn_from_whole(struct joiner *joiner, struct watch *watch, const struct perf_sample *sample,

@@ -28,7 +28,7 @@ struct steadiness {
 struct moment {
     uint32_t turn; // counts all moments, also those at which the thing was not there
     bool is_exact;
-    bool is_fresh; // it came after the last look; else this one does not show that the answer lasts
+    bool is_fresh; // it came after the last fresh look; else this one does not show that the answer lasts
 };
 
 // One look, to be judged when later ones are known.
