@@ -100,8 +100,10 @@ def test_damage_that_leaves_no_sample_is_the_error(path):
 
 
 def columns_of(payload):
+    """All but the one that may end early."""
     tables = payload.functions, payload.frames, payload.stacks, payload.samples
-    return [getattr(table, field.name) for table in tables for field in table.DESCRIPTOR.fields]
+    return [getattr(table, field.name) for table in tables for field in table.DESCRIPTOR.fields
+            if field.name != "source"]
 
 
 @pytest.mark.parametrize("table, column, value", [

@@ -31,9 +31,13 @@ def compile_program(folder, *flags, files=("a.c", "b.c"), kinds=("static FUNCTIO
     return folder / "app"
 
 
+def rows_named(word, functions):
+    return [row for row in functions if word in row["name"] and row["library"].endswith(("/app", "/bare"))]
+
+
 def steps_of(found):
     """The names, which must have the larger share first."""
-    first, second = [row for row in found["stacks"]["functions"] if "step" in row["name"]]
+    first, second = rows_named("step", found["stacks"]["functions"])
     assert first["self"] / (first["self"] + second["self"]) == pytest.approx(0.75, abs=0.15)
     return first["name"], second["name"]
 
@@ -66,7 +70,7 @@ def test_functions_that_were_only_inlined_are_two_rows_and_a_headers_is_one(daem
     program = compile_program(folder, kinds=("static inline",) * 2)
     found = report(record(daemon, program), "--symbols", program)
     assert steps_of(found) == ("step [a.c]", "step [b.c]")
-    assert [name for name in counts(found["stacks"]["functions"]) if name.startswith("common")] == ["common"]
+    assert list(counts(rows_named("common", found["stacks"]["functions"]))) == ["common"]
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +101,7 @@ def test_they_are_matched_between_builds(builds):
     _, before, after = builds
     assert steps_of(report(before, after)) == ("step [a.c]", "step [b.c]")
     rows = json.loads(perfctl("diff", before, after, "--json").stdout)["functions"]
-    assert {row["name"] for row in rows if "step" in row["name"] and row["before"] and row["after"]} == {
+    assert {row["name"] for row in rows_named("step", rows) if row["before"] and row["after"]} == {
         "step [a.c]", "step [b.c]"}
 
 
