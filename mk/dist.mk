@@ -21,7 +21,7 @@ dist: dist-package dist-tarball
 # Fills folder $(1) as `make install` with the variables $(2) does, and adds the manual and the Ansible role.
 define stage
 	$(MAKE) -s -o all install DESTDIR=$(1) $(2) >/dev/null
-	install -D -m 644 -t $(1)$(3)/share/doc/perfd README.md
+	install -D -m 644 -t $(1)$(3)/share/doc/perfd README.md CHANGELOG.md
 	cp -R docs $(1)$(3)/share/doc/perfd
 	install -d $(1)$(3)/share/ansible
 	cp -R ansible/roles $(1)$(3)/share/ansible
