@@ -26,6 +26,36 @@ static const struct {
                       [SOURCE_SCHEDULER] = "atrace's category sched"}},
 };
 
+static const char *const sampling_remedies[COUNT_OF(tools)][REMEDY_COUNT] = {
+    [TOOL_PERFD] = {[REMEDY_RING_FULL] =
+                        "raise --buffer-size, or sample less with -F, -c or a smaller --stack-size",
+                    [REMEDY_QUEUE_FULL] = "sample less with -F or -c, or use --call-graph fp",
+                    [REMEDY_SLOW_WRITER] = "sample less with -F or -c, or give perfd a faster disk",
+                    [REMEDY_TASK_RECORDS] = "raise --buffer-size, or record fewer processes",
+                    [REMEDY_SAMPLE_LESS] = "lower -F or raise -c",
+                    [REMEDY_SAMPLE_MORE] = "raise -F or lower -c",
+                    [REMEDY_FEW_SAMPLES] = "raise -F, lower -c, or record for a longer --duration"},
+    [TOOL_SIMPLEPERF] = {[REMEDY_RING_FULL] = "raise simpleperf's -m, or sample less with its -f or -c",
+                         [REMEDY_SLOW_WRITER] =
+                             "raise simpleperf's --user-buffer-size, or sample less with its -f or -c",
+                         [REMEDY_TASK_RECORDS] =
+                             "raise simpleperf's --user-buffer-size, or record fewer processes",
+                         [REMEDY_SAMPLE_LESS] = "lower simpleperf's -f or raise its -c",
+                         [REMEDY_SAMPLE_MORE] = "raise simpleperf's -f or lower its -c",
+                         [REMEDY_FEW_SAMPLES] = "raise simpleperf's -f, lower its -c, or record for longer"},
+    [TOOL_LINUX_PERF] = {[REMEDY_RING_FULL] = "raise perf's -m, or sample less with its -F or -c",
+                         [REMEDY_TASK_RECORDS] = "record fewer processes",
+                         [REMEDY_SAMPLE_LESS] = "lower perf's -F or raise its -c",
+                         [REMEDY_SAMPLE_MORE] = "raise perf's -F or lower its -c",
+                         [REMEDY_FEW_SAMPLES] = "raise perf's -F, lower its -c, or record for longer"},
+};
+
+const char *advice_on_sampling(const struct profile *profile, enum remedy remedy)
+{
+    const char *text = sampling_remedies[profile->origin.tool][remedy];
+    return text ? text : "";
+}
+
 // The daemon's note begins with the sources: "binder was left out: ...".
 const char *advice_refusal(const struct profile *profile, enum source source)
 {

@@ -1,4 +1,4 @@
-// What to do next time for a source that a recording lacks, in the terms of the tool that made it.
+// What to do next time for what a recording lacks, in the terms of the tool that made it.
 #pragma once
 
 #include "client/profile/profile.h"
@@ -18,3 +18,18 @@ char *advice_remedy(const struct profile *profile, enum source source);
 
 // Fails with "NAME has no `what`", and that.
 bool advice_fail(const struct profile *profile, const char *what, enum source source, struct error *error);
+
+enum remedy {
+    REMEDY_NONE,
+    REMEDY_RING_FULL,
+    REMEDY_QUEUE_FULL,
+    REMEDY_SLOW_WRITER,
+    REMEDY_TASK_RECORDS,
+    REMEDY_SAMPLE_LESS,
+    REMEDY_SAMPLE_MORE,
+    REMEDY_FEW_SAMPLES,
+    REMEDY_COUNT,
+};
+
+// What to change when samples were lost or are few: "lower -F or raise -c". Empty if the tool has no way.
+const char *advice_on_sampling(const struct profile *profile, enum remedy remedy);

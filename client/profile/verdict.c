@@ -5,6 +5,7 @@
 
 #include "client/cli/json_fields.h"
 #include "client/cli/print.h"
+#include "client/profile/advice.h"
 #include "client/profile/endings.h"
 #include "client/profile/gap_sums.h"
 #include "client/profile/layout.h"
@@ -30,25 +31,23 @@ enum {
     MINOR_FILES_LISTED = 10,
 };
 
-// `name` is for JSON. `text` has the cause and the remedy.
-struct reason {
-    const char *name, *text;
-};
-
-static const struct reason loss_reasons[LOSS_KIND_COUNT] = {
-    [LOST_RING_FULL] = {"ring_full", "because the kernel's buffer was full; raise --buffer-size, or sample "
-                                     "less with -F, -c or a smaller --stack-size"},
-    [LOST_QUEUE_FULL] = {"queue_full", "while they waited for a file's unwind tables; sample less with -F or "
-                                       "-c, or use --call-graph fp"},
-    [LOST_SLOW_WRITER] = {"slow_writer",
-                          "because the recording could not be written fast enough; sample less "
-                          "with -F or -c, or give perfd a faster disk"},
-    [LOST_TO_DAMAGE] = {"damage", NULL}, // the loader's sentence about the file counts these
+// `name` is for JSON.
+static const struct {
+    const char *name, *cause;
+    enum remedy remedy;
+} loss_reasons[LOSS_KIND_COUNT] = {
+    [LOST_RING_FULL] = {"ring_full", "because the kernel's buffer was full", REMEDY_RING_FULL},
+    [LOST_QUEUE_FULL] = {"queue_full", "while they waited for a file's unwind tables", REMEDY_QUEUE_FULL},
+    [LOST_SLOW_WRITER] = {"slow_writer", "because the recording could not be written fast enough",
+                          REMEDY_SLOW_WRITER},
+    [LOST_TO_DAMAGE] = {"damage", ""}, // the loader's sentence about the file counts these
     [LOST_TASK_RECORDS] = {"task_records",
-                           "of mappings, forks and thread names lost, so code and threads may "
-                           "be misnamed; raise --buffer-size, or record fewer processes"},
-    [LOST_THROTTLED] = {"throttled", "in sampling, forced by the kernel because it took too long, missed an "
-                                     "unknown number of samples; lower -F or raise -c"},
+                           "of mappings, forks and thread names lost, so code and threads may be misnamed",
+                           REMEDY_TASK_RECORDS},
+    [LOST_THROTTLED] = {"throttled",
+                        "in sampling, forced by the kernel because it took too long, missed an unknown "
+                        "number of samples",
+                        REMEDY_SAMPLE_LESS},
     [LOST_CPU_ONLINE] = {"cpu_online", "went unsampled on a CPU that had just come online; keep the CPUs "
                                        "online to avoid it"},
     [LOST_OTHER] = {"other",
@@ -117,9 +116,14 @@ static void judge_losses(struct judge *judge, const struct profile_losses *losse
     for (size_t event = 0; event < judge->profile->events.count; event++)
         whole += losses->events & EVENT_BIT(event) ? judge->profile->events.items[event].taken : 0;
     judge->subject = losses->events;
+    char *texts[LOSS_KIND_COUNT];
+    for (size_t kind = 0; kind < LOSS_KIND_COUNT; kind++) {
+        const char *remedy = advice_on_sampling(judge->profile, loss_reasons[kind].remedy);
+        texts[kind] = xasprintf("%s%s%s", loss_reasons[kind].cause, *remedy ? "; " : "", remedy);
+    }
     struct counted_cause causes[LOST_TO_DAMAGE];
     for (size_t kind = 0; kind < COUNT_OF(causes); kind++)
-        causes[kind] = (struct counted_cause){losses->count[kind], loss_reasons[kind].text};
+        causes[kind] = (struct counted_cause){losses->count[kind], texts[kind]};
     judge_causes(judge, (struct causes){"sample", "lost", causes, COUNT_OF(causes), MAX_LOST_PERCENT}, whole);
 
     static const char *const nouns[LOSS_KIND_COUNT] = {[LOST_TASK_RECORDS] = "record",
@@ -130,7 +134,9 @@ static void judge_losses(struct judge *judge, const struct profile_losses *losse
         if (losses->count[kind])
             say(judge, kind != LOST_CPU_ONLINE,
                 xasprintf("%s %s%s %s", format_count(losses->count[kind]).text, nouns[kind],
-                          plural(losses->count[kind]), loss_reasons[kind].text));
+                          plural(losses->count[kind]), texts[kind]));
+    for (size_t kind = 0; kind < LOSS_KIND_COUNT; kind++)
+        free(texts[kind]);
 }
 
 static void judge_stacks(struct judge *judge, const struct tally *tally)
@@ -204,9 +210,9 @@ static void judge_precision(struct judge *judge, const struct tally *tally)
         say(judge, false, xstrdup("every event was recorded, so there is no sampling error"));
     else if (tally->all.samples < FEW_SAMPLES && points > FEW_SAMPLES_POINTS)
         say(judge, false,
-            xasprintf("with only %s sample%s, a percentage may be off by %.0f points; raise -F, lower -c, or "
-                      "record for a longer --duration",
-                      format_count(tally->all.samples).text, plural(tally->all.samples), points));
+            xasprintf("with only %s sample%s, a percentage may be off by %.0f points; %s",
+                      format_count(tally->all.samples).text, plural(tally->all.samples), points,
+                      advice_on_sampling(judge->profile, REMEDY_FEW_SAMPLES)));
     else
         say(judge, false,
             xasprintf("sampling error: at most %.*f points on any percentage, with 95%% confidence",
@@ -291,9 +297,9 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
         say(judge, !any_samples, xasprintf("there are no samples %s", profile->selection));
     } else {
         say(judge, !any_samples,
-            xstrdup(
-                "there are no samples: a target that is idle or blocked gives none, nor does an event that "
-                "never happens; if it ran only briefly, raise -F or lower -c"));
+            xasprintf("there are no samples: a target that is idle or blocked gives none, nor does an event "
+                      "that never happens; if it ran only briefly, %s",
+                      advice_on_sampling(profile, REMEDY_SAMPLE_MORE)));
     }
     if (!profile->events.items[tally->event].kernel && !profile->events.items[tally->event].off_cpu)
         say(judge, false,

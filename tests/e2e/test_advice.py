@@ -1,9 +1,11 @@
 """Advice is in the terms of the tool that made the recording, and names the true cause."""
+import struct
+
 import pytest
 
 from support.paths import ROOT
-from support.perf_data import STREAM_HEADER, plain_event, plain_sample
-from support.perfctl import perfctl, refusal
+from support.perf_data import LOST, STREAM_HEADER, plain_event, plain_sample, record
+from support.perfctl import perfctl, refusal, report
 from support.recordings import Thread
 from support.schedules import Schedule
 from support.traces import line, marker, write_trace
@@ -42,6 +44,19 @@ def test_another_tools_recording_gets_that_tools_advice(tmp_path, make, advice):
                      *(perfctl(verb, path, *flags, status=1).stderr for verb, *flags in QUESTIONS)])
     assert [words for words in advice if words not in said] == []
     assert [words for words in (" source", "--sources", "--app", "perfd may") if words in said] == []
+
+
+def test_lost_and_few_samples_of_linux_perf_get_its_flags(tmp_path):
+    path = linux_perf(tmp_path)
+    path.write_bytes(path.read_bytes() + record(LOST, struct.pack("<QQ", 0, 5)))
+    quality = report(path)["quality"]
+    assert quality["problems"][0].endswith("raise perf's -m, or sample less with its -F or -c")
+    assert any("raise perf's -F, lower its -c" in note for note in quality["notes"])
+
+
+def test_few_samples_of_simpleperf_get_its_flags(tmp_path):
+    notes = report(simpleperf(tmp_path), "--to", "20ms")["quality"]["notes"]
+    assert any("raise simpleperf's -f" in note for note in notes)
 
 
 @pytest.fixture(scope="module")
