@@ -205,7 +205,7 @@ size_t tables_print_threads(FILE *out, const struct profile *profile, const stru
         table_add_cell(&sheet.table, thread->process_name);
         table_add_cell(&sheet.table, thread->name);
     }
-    if (tally->unsampled && shown == tally->threads.count) {
+    if (tally->unsampled) {
         add_cost(&sheet, (struct cost){0, tally->unsampled});
         add_samples(&sheet, (struct cost){0});
         const char *const cells[] = {"-", "-", "", UNSAMPLED_NAME};

@@ -41,6 +41,12 @@ def test_what_no_sample_shows_is_a_row_of_every_total(path):
     assert report(path, other)["stacks"]["weight"] == 1100 * MS
 
 
+def test_the_limit_on_threads_does_not_hide_it(path):
+    write_recording(path, Stream().add("work", 90).add("work", 10, Thread("helper", 100, 101)).unsampled(300))
+    text = perfctl("report", path, "--by", "thread", "--limit", "1").stdout
+    assert "[unsampled]" in text.partition("Verdict")[0] and "(1 more;" in text
+
+
 def test_wall_time_has_it_too(path):
     stream = Stream(events=[CPU_CLOCK, OFF_CPU]).add("work", 90).add("nap", weight=50 * MS, event=1)
     write_recording(path, stream.unsampled(10))
