@@ -78,6 +78,7 @@ enum undecided_kind {
     UNDECIDED_UNNAMED,   // or in generated code that has no name
     UNDECIDED_LOST,      // nobody knows whose a lost sample was
     UNDECIDED_UNSAMPLED, // nor whose the part that no sample shows
+    UNDECIDED_KERNEL,    // nor for whom the kernel worked, where it may not be sampled
     UNDECIDED_KIND_COUNT,
 };
 

@@ -74,9 +74,12 @@ void undecided_settle(struct profile *profile, uint32_t id, const struct filter 
     uint64_t inside = MAX(sums->unsampled_inside, 0), at_edges = MAX(sums->unsampled_at_edges, 0);
     // Less than a sample's worth is only rounding.
     event->unsampled = narrows || inside < each ? 0 : inside;
-    // A thread leaves less than a period on each CPU. The rest is skipped turns, which favour no code.
+    // A thread leaves less than a period on each CPU. The rest is skipped turns, which favour no code, and
+    // the kernel's time if that was not sampled, which does.
     uint64_t most = bounded_product(selected * MAX(profile->origin.cpus, 1), each);
-    event->undecided[UNDECIDED_UNSAMPLED] = MIN(at_edges + (narrows ? inside : 0), most);
+    uint64_t left_out = at_edges + (narrows ? inside : 0);
+    event->undecided[UNDECIDED_UNSAMPLED] = MIN(left_out, most);
+    event->undecided[UNDECIDED_KERNEL] = event->kernel ? 0 : left_out - MIN(left_out, most);
 }
 
 uint64_t undecided_total(const struct profile_event *event)

@@ -250,6 +250,8 @@ static void judge_undecided(struct judge *judge, const struct tally *tally)
         // The losses have a limit of their own.
         [UNDECIDED_LOST] = {"in samples that were lost", UINT_MAX},
         [UNDECIDED_UNSAMPLED] = {"in no sample, as a short thread's is", MAX_UNSAMPLED_PERCENT},
+        // What was kept is right as the time in user code.
+        [UNDECIDED_KERNEL] = {"in the kernel", UINT_MAX},
     };
     const struct profile_event *event = &judge->profile->events.items[tally->event];
     double noise = 2 * tally->margin * (double)tally->all.weight;

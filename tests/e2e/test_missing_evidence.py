@@ -126,10 +126,17 @@ def counted(unsampled, frequency=997):
     return make
 
 
+def unprivileged(kernel_ms):
+    event = CPU_CLOCK | {"kernel": False}
+    return lambda noisy: Stream(events=[event]).add("main work", noisy(1000)).unsampled(noisy(kernel_ms))
+
+
 @pytest.mark.parametrize("before, after, flags, outcome", [
     (counted(10), counted(110), (), ("regressed",)),
     (counted(10), counted(30), (), ("passed",)),
     (counted(10), counted(110), ("--function", "work"), ("not_judged", "missing")),
+    (unprivileged(500), unprivileged(500), ("--function", "work"), ("passed",)),
+    (unprivileged(500), unprivileged(1500), ("--function", "work"), ("not_judged", "missing")),
     (counted(400), counted(600), (), ("regressed", "untrusted")),
     (counted(400), counted(400), (), ("not_judged", "untrusted")),
     (counted(None, 1000), counted(60), (), ("passed",)),
