@@ -31,7 +31,7 @@ static char *wording_of(const char *sentence)
 static void gather(struct gathering *gathering, enum side side, const struct conditions *run, bool problems)
 {
     VEC_EACH (sentence, problems ? &run->verdict.problems : &run->verdict.notes) {
-        char *wording = wording_of(*sentence);
+        char *wording = wording_of(verdict_topic_of(&run->verdict, *sentence));
         uint32_t id = key_table_intern_text(&gathering->wordings, wording);
         free(wording);
         if (id == gathering->doubts.count)

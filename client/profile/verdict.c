@@ -62,8 +62,8 @@ struct judge {
     event_set subject; // the events that the next sentences are about; 0 for the whole recording
 };
 
-// Takes over `sentence`.
-static void say(struct judge *judge, bool problem, char *sentence)
+// Takes over `sentence`, and returns it as the verdict has it.
+static const char *say(struct judge *judge, bool problem, char *sentence)
 {
     if (judge->subject && judge->profile->events.count > 1) {
         char *names = profile_event_names(judge->profile, judge->subject), *plain = sentence;
@@ -72,6 +72,15 @@ static void say(struct judge *judge, bool problem, char *sentence)
         free(plain);
     }
     VEC_PUSH(problem ? &judge->verdict.problems : &judge->verdict.notes, sentence);
+    return sentence;
+}
+
+static void say_on_topic(struct judge *judge, const char *topic, bool problem, char *sentence)
+{
+    char *events = profile_event_names(judge->profile, judge->subject);
+    struct verdict_topic entry = {say(judge, problem, sentence), xasprintf("%s: %s", events, topic)};
+    VEC_PUSH(&judge->verdict.topics, entry);
+    free(events);
 }
 
 static bool exceeds(uint64_t part, uint64_t whole, unsigned percent)
@@ -103,10 +112,10 @@ static void judge_causes(struct judge *judge, struct causes causes, uint64_t who
         char together[64] = "";
         if (decides && count < sum)
             snprintf(together, sizeof together, ", of %s in all", format_share(sum, whole).text);
-        say(judge, decides || exceeds(count, whole, causes.max_percent),
-            xasprintf("%s %s%s (%s%s) %s %s %s", format_count(count).text, causes.noun, plural(count),
-                      format_share(count, whole).text, together, count == 1 ? "was" : "were", causes.verb,
-                      causes.items[i].text));
+        say_on_topic(judge, causes.items[i].text, decides || exceeds(count, whole, causes.max_percent),
+                     xasprintf("%s %s%s (%s%s) %s %s %s", format_count(count).text, causes.noun,
+                               plural(count), format_share(count, whole).text, together,
+                               count == 1 ? "was" : "were", causes.verb, causes.items[i].text));
     }
 }
 
@@ -198,7 +207,7 @@ static void judge_names(struct judge *judge, const struct tally *tally)
         fprintf(out, " and %zu more", files - UNNAMED_FILES_LISTED);
     fprintf(out, "; %s", remedy);
     fclose(out);
-    say(judge, false, sentence);
+    say_on_topic(judge, "unnamed code", false, sentence);
 }
 
 static void judge_precision(struct judge *judge, const struct tally *tally)
@@ -374,6 +383,14 @@ struct verdict verdict_list_doubts(const struct profile *profile, const tally_li
     return reach(profile, tallies, false);
 }
 
+const char *verdict_topic_of(const struct verdict *verdict, const char *sentence)
+{
+    VEC_EACH (topic, &verdict->topics)
+        if (topic->sentence == sentence)
+            return topic->name;
+    return sentence;
+}
+
 void verdict_print(const struct verdict *verdict, FILE *out)
 {
     fprintf(out, "Verdict: %s\n", verdict->problems.count ? "NOT TRUSTED" : "trusted");
@@ -403,4 +420,7 @@ void verdict_free(struct verdict *verdict)
 {
     string_list_free(&verdict->problems);
     string_list_free(&verdict->notes);
+    VEC_EACH (topic, &verdict->topics)
+        free(topic->name);
+    VEC_FREE(&verdict->topics);
 }

@@ -10,6 +10,12 @@
 struct verdict {
     string_list problems; // trusted if there are none
     string_list notes;
+    // For the sentences that list what they found, and so read differently from run to run.
+    VEC(struct verdict_topic {
+        const char *sentence;
+        char *name;
+    })
+    topics;
     size_t problems_of_shares; // those that leave the totals right
     event_set events;          // those that were judged
 };
@@ -19,6 +25,9 @@ struct verdict verdict_reach(const struct profile *profile, const tally_list *ta
 
 // The same without its notes on sampling error, for a reader that has its own measure of noise.
 struct verdict verdict_list_doubts(const struct profile *profile, const tally_list *tallies);
+
+// What one of its sentences is about, in words that are the same in every run but for their numbers.
+const char *verdict_topic_of(const struct verdict *verdict, const char *sentence);
 
 void verdict_print(const struct verdict *verdict, FILE *out);
 

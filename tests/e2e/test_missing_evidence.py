@@ -192,6 +192,16 @@ def test_every_doubt_of_a_report_reaches_diff(tmp_path):
     assert "0 of 6 before, and 6 of 6 after: the app is debuggable" in perfctl("diff", before, after).stdout
 
 
+def test_a_doubt_that_reads_differently_in_each_run_is_listed_once(tmp_path):
+    def doubtful(cut, library):
+        return lambda noisy: (Stream().add("work", noisy(1000)).add("deep", cut, end=CUT)
+                              .add([Frame("", library=library)], 5))
+
+    groups = group(tmp_path / "a", doubtful(1, "/liba.so")), group(tmp_path / "b", doubtful(2, "/libb.so"))
+    notes = json.loads(perfctl("diff", *groups, "--json").stdout)["notes"]
+    assert [note.partition(":")[0] for note in notes] == ["in every run"] * 2
+
+
 def test_trace_events_outside_the_session_are_left_out(path):
     main = Thread()
     stream = Stream(events=[], sources="markers").thread(main)
