@@ -57,7 +57,10 @@ bool event_loop_may_contain(const struct event_loop *loop, struct poll_site site
 void detour_enter(struct detour *detour, struct poll_row row, uint64_t time_ns)
 {
     const struct held_poll *last = detour->polls.count ? &detour->polls.items[detour->polls.count - 1] : NULL;
-    detour->busy_turns += last && last->exit_ns && time_ns - last->exit_ns >= SHORTEST_BUSY_TURN_NS;
+    // A loop polls from one place. Work between polls from two is the message's own, between two of its
+    // waits.
+    detour->busy_turns += last && last->exit_ns && time_ns - last->exit_ns >= SHORTEST_BUSY_TURN_NS &&
+                          last->row.site.stack_pointer == row.site.stack_pointer;
     VEC_PUSH(&detour->polls, ((struct held_poll){row, time_ns, 0}));
 }
 

@@ -26,7 +26,7 @@ struct held_poll {
 struct detour {
     VEC(struct held_poll) polls;
     uint32_t sleeps;     // that have ended
-    uint32_t busy_turns; // between two of the polls
+    uint32_t busy_turns; // between two polls from one place
 };
 
 // Counts a poll that has ended.

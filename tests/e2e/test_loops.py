@@ -45,6 +45,8 @@ SCENES = {
     "one wait": (own(3) + other(500) + own(), [500], []),
     "a wait with retries": (own(3) + other(50, times=10) + own(), [500], []),
     "a wait for a stream": (own(3) + other(10, 20000, times=40) + own(), [400], []),
+    "many waits, each closing its loop": (own(3) + (other(36, 3000) + other(0, 2984, work=3.9)) * 20 + own(),
+                                          [800], []),
     "a wait inside a wait": (own(3) + other(100) + other(200, 900, loop=5) + other(200) + own(), [500], []),
     "a wait for ever": (own(3) + other(None), [], [1000]),
     "a wait in each event's message": ((own(events=1) + other(200)) * 3 + own(), [200] * 3, []),
