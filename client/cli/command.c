@@ -170,6 +170,16 @@ const char *flag_value(const struct invocation *invocation, const char *name)
     return last;
 }
 
+const char *flag_output(const struct invocation *invocation)
+{
+    static const char *const standard_output[] = {"/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"};
+    const char *path = flag_value(invocation, "output");
+    for (size_t i = 0; path && i < COUNT_OF(standard_output); i++)
+        if (strcmp(path, standard_output[i]) == 0)
+            return "-";
+    return path;
+}
+
 bool flag_given(const struct invocation *invocation, const char *name)
 {
     return flag_value(invocation, name);

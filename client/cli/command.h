@@ -77,6 +77,9 @@ bool flag_any_given(const struct invocation *invocation, const struct flag *flag
 // The last value given, or NULL.
 const char *flag_value(const struct invocation *invocation, const char *name);
 
+// The value of --output, with "-" for each name of standard output, or NULL.
+const char *flag_output(const struct invocation *invocation);
+
 // Each value in turn, then NULL. Start `cursor` at 0.
 const char *flag_next(const struct invocation *invocation, const char *name, size_t *cursor);
 

@@ -44,13 +44,20 @@ static bool check_replaceable(const struct destination *destination, struct erro
            FAIL(error, ERROR_USAGE, "%s is a recording; name another file with -o", path);
 }
 
+// The file behind it is open already, so replacing that would lose what else is written there.
+static bool names_descriptor(const char *path)
+{
+    return strcmp(path, "-") == 0 || strcmp(path, "/dev/stderr") == 0 || text_starts_with(path, "/dev/fd/") ||
+           text_starts_with(path, "/proc/self/fd/");
+}
+
 bool destination_choose(struct destination *destination, const char *path, enum destination_kind kind,
                         struct error *error)
 {
     *destination = (struct destination){.path = xstrdup(path), .kind = kind};
     if (!*path)
         return FAIL(error, ERROR_USAGE, "the output file's name is empty");
-    if (strcmp(path, "-") == 0)
+    if (names_descriptor(path))
         return true;
     // Unlike realpath, stat refuses a link that another user has planted in a folder such as /tmp.
     struct stat status;

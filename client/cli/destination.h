@@ -16,7 +16,7 @@ enum destination_kind {
 
 struct destination {
     char *path;
-    char *target; // `path`, or where that link leads; NULL for a device, a pipe or "-"
+    char *target; // `path`, or where that link leads; NULL for a device, a pipe or a descriptor
     enum destination_kind kind;
     bool was_taken;
     struct stat found; // what had the name, if anything

@@ -13,7 +13,7 @@
 
 struct output_file {
     struct destination *destination, own_destination;
-    char *temporary_path; // NULL when writing straight to a device, a pipe or standard output
+    char *temporary_path; // NULL when writing straight to a device, a pipe or a descriptor
     FILE *stream;
 };
 
@@ -48,7 +48,7 @@ static struct output_file *open_stream(struct output_file *file, bool is_public,
     const struct destination *destination = file->destination;
     file->stream = destination->target                   ? open_temporary(file)
                    : strcmp(destination->path, "-") == 0 ? stdout
-                                                         : fopen(destination->path, "we");
+                                                         : fopen(destination->path, "ae");
     if (!file->stream) {
         error_set_errno(error, "cannot write %s", destination->path);
         output_file_discard(file);

@@ -142,7 +142,7 @@ static bool write_page(const struct comparison *comparison, const char *path, st
 static bool conclude(struct invocation *invocation, const struct comparison *comparison, size_t limit,
                      struct error *error)
 {
-    const char *page = flag_value(invocation, "output");
+    const char *page = flag_output(invocation);
     if (page && !write_page(comparison, page, error))
         return false;
     if (invocation->json)
@@ -157,7 +157,7 @@ static bool conclude(struct invocation *invocation, const struct comparison *com
 
 static bool run_diff(struct invocation *invocation, struct error *error)
 {
-    const char *page = flag_value(invocation, "output");
+    const char *page = flag_output(invocation);
     if (page && strcmp(page, "-") == 0 && invocation->json)
         return FAIL(error, ERROR_USAGE, "the page cannot go to standard output along with --json");
     struct gate gate;

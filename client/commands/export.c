@@ -77,7 +77,7 @@ static void print_outcome(const struct invocation *invocation, const struct job 
 
 static bool run_export(struct invocation *invocation, struct error *error)
 {
-    const char *path = flag_value(invocation, "output");
+    const char *path = flag_output(invocation);
     struct job job = {.format = export_format_find(flag_value(invocation, "format"), error),
                       .path = path && strcmp(path, "-") != 0 ? path : NULL};
     if (job.format && !job.format->to_json && !job.path && invocation->json)

@@ -71,7 +71,7 @@ static bool pull(struct connection *connection, const struct invocation *invocat
 
 static bool run_pull(struct invocation *invocation, struct error *error)
 {
-    const char *id = invocation->operands.items[0], *output = flag_value(invocation, "output");
+    const char *id = invocation->operands.items[0], *output = flag_output(invocation);
     char *path = output ? xstrdup(output) : xasprintf("%s.perfd", id);
     struct destination destination;
     struct connection *connection =

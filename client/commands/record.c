@@ -168,7 +168,7 @@ static bool record_once(struct invocation *invocation, struct destination *desti
 
 static bool run_record(struct invocation *invocation, struct error *error)
 {
-    const char *path = flag_value(invocation, "output");
+    const char *path = flag_output(invocation);
     if (flag_given(invocation, "trigger-on"))
         return FAIL(
             error, ERROR_USAGE,

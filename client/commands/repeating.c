@@ -21,7 +21,7 @@ enum {
 
 static const char *folder_of(const struct invocation *invocation)
 {
-    const char *output = flag_value(invocation, "output");
+    const char *output = flag_output(invocation);
     return output ? output : DEFAULT_RUNS_FOLDER;
 }
 

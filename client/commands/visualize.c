@@ -24,7 +24,7 @@ static const struct flag visualize_flags[] = {
 
 static char *choose_path(const struct invocation *invocation, const struct profile *profile)
 {
-    const char *output = flag_value(invocation, "output"), *name = text_basename(profile->name);
+    const char *output = flag_output(invocation), *name = text_basename(profile->name);
     if (output)
         return xstrdup(output);
     if (strcmp(name, "standard input") == 0)
@@ -100,7 +100,7 @@ static struct profile *load(const struct invocation *invocation, struct report_p
 
 static bool run_visualize(struct invocation *invocation, struct error *error)
 {
-    const char *output = flag_value(invocation, "output");
+    const char *output = flag_output(invocation);
     if (output && strcmp(output, "-") == 0 && invocation->json)
         return FAIL(error, ERROR_USAGE, "the page cannot go to standard output along with --json");
     struct report_page report = {0};

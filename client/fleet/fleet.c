@@ -182,7 +182,7 @@ static bool conclude(const struct fan_out *fan_out, const crew_outcome_list *out
 
 static bool check_command(const struct invocation *invocation, struct error *error)
 {
-    const char *output = flag_value(invocation, "output");
+    const char *output = flag_output(invocation);
     if (invocation->command->fleet == FLEET_REFUSED)
         return FAIL(error, ERROR_USAGE, "%s does not run on many devices at once; name at most one, with -s",
                     invocation->command->name);
@@ -211,7 +211,7 @@ bool fleet_run(struct invocation *invocation, struct error *error)
             (command->names_session && invocation->operands.count) || flag_given(invocation, "session"),
     };
     if (command->fleet == FLEET_RECORDS)
-        fan_out.folder = flag_given(invocation, "output") ? flag_value(invocation, "output") : DEFAULT_FOLDER;
+        fan_out.folder = flag_given(invocation, "output") ? flag_output(invocation) : DEFAULT_FOLDER;
     struct crew_job job = {run_on_one, fan_out.follows ? print_followed : NULL, take_outcome, &fan_out, 0};
     if (command->fleet == FLEET_QUICK || command->fleet == FLEET_ITSELF)
         job.limit_ns = FLEET_QUICK_LIMIT_NS;

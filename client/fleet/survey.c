@@ -112,7 +112,7 @@ bool survey_write_metrics(const struct invocation *invocation, struct error *err
                    choose_devices(invocation, &survey, error);
     if (written) {
         crew_outcome_list outcomes = crew_run(&survey.serials, &job);
-        written = write_metrics(&survey, &outcomes, flag_value(invocation, "output"), error);
+        written = write_metrics(&survey, &outcomes, flag_output(invocation), error);
         crew_free_outcomes(&outcomes);
     }
     string_list_free(&survey.serials);

@@ -1,6 +1,7 @@
 """Who may read what perfctl writes, and what it never replaces."""
 import json
 import os
+import shlex
 import shutil
 import stat
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from support.adb_perfctl import read_until
 from support.daemon import AS_NOBODY, NOBODY, UNDER_SUDO
 from support.perfctl import report
+from support.recordings import Stream, write_recording
 
 
 def access(path):
@@ -140,3 +142,23 @@ def test_two_processes_cannot_be_profiled_into_one_file(daemon, idle, busy):
     session = daemon.run("profile", "start", idle, "x").stdout.strip()
     assert daemon.refusal("profile", "start", busy, "x")[0] == "busy"
     assert daemon.json("profile", "stop", idle)["id"] == session
+
+
+def run_in_shell(daemon, script):
+    subprocess.run(["sh", "-ec", f'p() {{ {shlex.join(daemon.arguments())} "$@"; }}; {script}'],
+                   cwd=daemon.folder, check=True)
+
+
+@pytest.mark.parametrize("redirection", ["| cat >", ">"], ids=["pipe", "file"])
+def test_a_recording_on_dev_stdout_has_nothing_of_its_commands_output(daemon, folder, redirection):
+    run_in_shell(daemon, f"p record -o /dev/stdout -- echo hello {redirection} x")
+    assert report(folder / "x")["session"]["state"] == "done"
+    assert "along with --json" in daemon.refusal("record", "-o", "/dev/stdout", "--", "true", status=2)[1]
+
+
+@pytest.mark.parametrize("name, descriptor", [("/dev/stdout", 1), ("/dev/stderr", 2), ("/dev/fd/3", 3)])
+def test_a_file_that_the_shell_has_opened_keeps_its_other_lines(daemon, folder, name, descriptor):
+    write_recording(folder / "x", Stream().add("main work", 100))
+    run_in_shell(daemon, f"exec {descriptor}>>log; echo before >&{descriptor}; p export x -o {name}; "
+                         f"echo after >&{descriptor}")
+    assert (folder / "log").read_text() == "before\napp;main;work 100\nafter\n"
