@@ -13,6 +13,7 @@
 #include "client/explain/command_line.h"
 #include "client/html/page.h"
 #include "common/base/environment.h"
+#include "common/base/io.h"
 #include "common/base/text.h"
 
 static const struct flag visualize_flags[] = {
@@ -22,6 +23,15 @@ static const struct flag visualize_flags[] = {
     {0},
 };
 
+// Such as a systrace, which is a recording too.
+static bool is_another_programs(const char *path)
+{
+    struct stat status;
+    char head[1024];
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           !(io_read_text(head, sizeof head, "%s", path) && strstr(head, PAGE_SIGNATURE));
+}
+
 static char *choose_path(const struct invocation *invocation, const struct profile *profile)
 {
     const char *output = flag_output(invocation), *name = text_basename(profile->name);
@@ -30,12 +40,14 @@ static char *choose_path(const struct invocation *invocation, const struct profi
     if (strcmp(name, "standard input") == 0)
         name = DEFAULT_RECORDING;
     size_t length = strlen(name) - (text_ends_with(name, ".gz") ? strlen(".gz") : 0);
-    for (size_t dot = length; dot-- > 1;) {
-        // A systrace is itself a page, and must keep its name.
-        if (name[dot] == '.')
-            return xasprintf("%.*s%s.html", (int)dot, name, text_ends_with(name, ".html") ? ".report" : "");
+    const char *dot = memrchr(name, '.', length);
+    char *path = xasprintf("%.*s.html", (int)(dot && dot > name ? (size_t)(dot - name) : length), name);
+    while (strcmp(path, name) == 0 || is_another_programs(path)) {
+        char *next = xasprintf("%.*s.report.html", (int)(strlen(path) - strlen(".html")), path);
+        free(path);
+        path = next;
     }
-    return xasprintf("%.*s.html", (int)length, name);
+    return path;
 }
 
 static bool explain_takes(const struct flag *wanted)

@@ -9,6 +9,9 @@
 #include "client/explain/explain.h"
 #include "client/profile/verdict.h"
 
+// Near the start of every page.
+#define PAGE_SIGNATURE "<title>perfd</title>"
+
 struct report_page {
     const struct explanation *explanation;
     const struct verdict *verdict;

@@ -162,3 +162,11 @@ def test_a_file_that_the_shell_has_opened_keeps_its_other_lines(daemon, folder, 
     run_in_shell(daemon, f"exec {descriptor}>>log; echo before >&{descriptor}; p export x -o {name}; "
                          f"echo after >&{descriptor}")
     assert (folder / "log").read_text() == "before\napp;main;work 100\nafter\n"
+
+
+def test_a_page_that_nobody_named_replaces_only_an_earlier_page(daemon, folder):
+    (folder / "trace.html").write_text("<!DOCTYPE html><title>Android System Trace</title>")
+    for name, page in [("trace.perfd", "trace.report.html"), ("other.perfd", "other.html")] * 2:
+        write_recording(folder / name, Stream().add("main work", 100))
+        assert daemon.json("visualize", name, "--no-browser")["output"] == page
+    assert "Android System Trace" in (folder / "trace.html").read_text()
