@@ -90,6 +90,9 @@ static bool run_export(struct invocation *invocation, struct error *error)
     if (!job.format || !(job.profile = report_input_load(invocation, &job.event, error)))
         return false;
 
+    // A wait is one sample however long it is, so a flame graph of samples would hide the longest.
+    if (!flag_given(invocation, "format") && event_has_waits(&job.profile->events.items[job.event]))
+        job.format = &folded_time_format;
     bool fits = !job.format->check || job.format->check(job.profile, job.event, &job.note, error);
     bool written = fits && (!job.path || write_file(&job, error));
     if (written)
@@ -107,6 +110,7 @@ const struct command export_command = {
     .summary = "Write a recording in another tool's format",
     .details =
         "FILE is a recording, a session's id, or - for standard input; by default, " DEFAULT_RECORDING ".\n"
+        "For waits, the default format is folded-time.\n"
         "Reasons not to trust the figures go to standard error.",
     .example = "perfctl export app.perfd --format folded | flamegraph.pl > app.svg",
     .flags = {export_flags, selection_flags, input_flags},

@@ -351,7 +351,11 @@ def test_folded_time_makes_waits_as_wide_as_they_are_long(tmp_path):
 
     assert lines("--time", "wall") == "app;main;read 900000\napp;main;work 100000\n"
     assert lines("--time", "blocked") == lines("-e", "off-cpu") == "app;main;read 900000\n"
-    counted = perfctl("export", path, "--time", "wall")
+    for flags in ["--time", "wall"], ["--time", "blocked"], ["-e", "off-cpu"]:
+        assert perfctl("export", path, *flags).stdout == lines(*flags)
+    for flags in [], ["--time", "cpu"]:
+        assert perfctl("export", path, *flags).stdout == "app;main;work 100\n"
+    counted = perfctl("export", path, "--format", "folded", "--time", "wall")
     assert counted.stdout == "app;main;read 1\napp;main;work 100\n" and "folded-time" in counted.stderr
     cycles = Stream(events=[{"name": "cpu-cycles", "unit": "cycles"}]).add("main work", 3)
     path = write_recording(tmp_path / "b", cycles)
