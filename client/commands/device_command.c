@@ -45,7 +45,7 @@ static bool attach(struct held_command *command, struct error *error)
     const char *serial = connection_cable(remote->connection)->serial;
     // Nobody can guess a new name, but an app may have seen it by now, and taken it once the supervisor
     // ended.
-    char *service = xasprintf("localabstract:%s", remote->address + 1);
+    char *service = checked_socket_service(remote->address);
     remote->fd = remote->has_tried ? checked_socket_open(serial, remote->address, error)
                                    : adb_open(serial, service, error);
     remote->has_tried = true;

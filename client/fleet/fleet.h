@@ -4,10 +4,10 @@
 #include <stdint.h>
 
 #include "client/cli/command.h"
+#include "common/base/clock.h"
 
 // A flag that a device's command gets along with an --output that the user did not choose.
 #define FLEET_DEFAULT_OUTPUT "default-output"
-#include "common/base/clock.h"
 
 // How long a device may take over a quick command, unless --device-timeout says otherwise.
 #define FLEET_QUICK_LIMIT_NS (30 * NS_PER_SECOND)

@@ -39,7 +39,7 @@ struct attempt {
     struct error error; // of connecting
 };
 
-static char *service_of(const char *address)
+char *checked_socket_service(const char *address)
 {
     return xasprintf(ABSTRACT_SERVICE "%s", address + 1);
 }
@@ -53,7 +53,7 @@ static bool connect_when_told(void *context, const char *line)
     if (is_told) {
         io_close(&attempt->fd);
         free(attempt->service);
-        attempt->service = service_of(address);
+        attempt->service = checked_socket_service(address);
         attempt->fd = adb_open(attempt->serial, attempt->service, &attempt->error);
     }
     json_decref(message);
@@ -68,7 +68,7 @@ static json_t *ask_device(struct attempt *attempt, const char *address, struct e
     json_t *answer = pushed_call_installed(attempt->serial, words, &prompt, error);
     if (answer || !pushed_lacks_perfctl(error))
         return answer;
-    char *service = service_of(address ? address : ADDRESS_DEFAULT);
+    char *service = checked_socket_service(address ? address : ADDRESS_DEFAULT);
     int probe = adb_open(attempt->serial, service, error);
     free(service);
     if (probe < 0)

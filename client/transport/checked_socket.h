@@ -17,6 +17,9 @@ int checked_socket_open_daemon(const char *serial, char **service, struct error 
 
 int checked_socket_open(const char *serial, const char *address, struct error *error);
 
+// adb's name for an address that begins with @, which the caller frees.
+char *checked_socket_service(const char *address);
+
 // Whether this service of adb's is one at which such a daemon listens.
 bool checked_socket_is_daemons(const char *service);
 
