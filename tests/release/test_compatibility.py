@@ -32,10 +32,17 @@ def is_corrected(path):
     return any(re.fullmatch(pattern, path) for pattern in CORRECTED)
 
 
+def without_cuts(sentences):
+    """The causes of cut stacks are now told apart more finely. `trusted` and `stack_ends` must stay."""
+    return [sentence for sentence in sentences if not re.search(r"stacks? \(.*\) (was|were) cut ", sentence)]
+
+
 def differences(old, new, path=""):
     """A new answer may have more fields, and may word a sentence otherwise."""
     if is_corrected(path):
         return
+    if path.endswith((".quality.problems", ".quality.notes")) and isinstance(new, list):
+        old, new = without_cuts(old), without_cuts(new)
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old:
             yield from differences(old[name], new.get(name, KeyError), f"{path}.{name}")
