@@ -1,9 +1,12 @@
 #include "client/profile/endings.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "client/naming/java.h"
 #include "common/base/text.h"
+
+#define JVM_FLAG "+PreserveFramePointer"
 
 enum {
     LARGEST_COPY = 65528,
@@ -19,6 +22,7 @@ enum {
     CUT_AT_JIT = ENDING_COUNT,
     CUT_AT_UNREAD_FILE,
     CUT_AT_GENERATED,
+    CUT_IN_JVM,
     CUT_AT_UNMAPPED,
     CUT_AT_NO_FRAME_POINTER,
     CUT_IN_GO,
@@ -75,6 +79,8 @@ static const struct cut_kind cut_kinds[CUT_KIND_COUNT] = {
                     "compile the app with cmd package compile -f -m speed PACKAGE"},
     [CUT_AT_UNREAD_FILE] = {"in a file that is missing or could not be read, and so gave no unwind tables"},
     [CUT_AT_GENERATED] = {"in generated code, which has no unwind tables, where no frame pointer led on"},
+    [CUT_IN_JVM] = {"in a JVM's compiled code, where no frame pointer led on",
+                    "start the JVM with -XX:" JVM_FLAG},
     [CUT_AT_UNMAPPED] = {"at an address outside all code that the recording knows of"},
     [CUT_AT_NO_FRAME_POINTER] = {"at code that keeps no frame pointer",
                                  "record with --call-graph dwarf, which needs none", true},
@@ -107,6 +113,7 @@ struct survey {
     struct library_facts *libraries;
     uint64_t counts[CUT_KIND_COUNT];
     uint64_t shallow[CUT_KIND_COUNT]; // of those, how many the kernel's chain would have room for
+    struct map jvms;                  // a set of pids
     struct map by_library;            // the counts, by kind and outermost library
 };
 
@@ -143,6 +150,19 @@ static void gather_facts(struct survey *survey)
             is_whole[stack] && survey->stacks[stack].depth > 2;
     }
     free(is_whole);
+}
+
+// A JVM that has warmed up may have no sample in its own library, and another launcher has another name.
+static void find_jvms(struct survey *survey)
+{
+    const struct profile *profile = survey->profile;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_thread *thread = &profile->threads.items[profile->samples.thread[i]];
+        uint32_t stack = profile->samples.stack[i];
+        if (strcmp(thread->process_name, "java") == 0 ||
+            (stack && strcmp(profile_library_of(profile, stack)->base_name, "libjvm.so") == 0))
+            map_put(&survey->jvms, thread->pid, true);
+    }
 }
 
 static size_t kind_without_rule(const struct survey *survey, uint32_t root)
@@ -189,6 +209,9 @@ static void count_cuts(struct survey *survey, uint32_t event)
             continue;
         struct stack_facts stack = survey->stacks[samples->stack[i]];
         size_t kind = stack.depth ? kind_of_cut(survey, samples->ending[i], stack) : samples->ending[i];
+        if (kind == CUT_AT_GENERATED &&
+            map_get(&survey->jvms, survey->profile->threads.items[samples->thread[i]].pid))
+            kind = CUT_IN_JVM;
         survey->counts[kind]++;
         survey->shallow[kind] += stack.depth < SHALLOW_STACK;
         if (stack.depth && cut_kinds[kind].names_library) {
@@ -240,12 +263,15 @@ cause_list endings_of_cut_stacks(const struct profile *profile, const struct tal
         return causes;
     struct survey survey = {.profile = profile};
     gather_facts(&survey);
+    if (!strstr(profile->origin.target, JVM_FLAG))
+        find_jvms(&survey);
     count_cuts(&survey, tally->event);
     for (size_t kind = ENDING_FIRST_CUT; kind < CUT_KIND_COUNT; kind++)
         if (survey.counts[kind])
             VEC_PUSH(&causes, ((struct counted_cause){survey.counts[kind], describe_cut(&survey, kind)}));
     free(survey.stacks);
     free(survey.libraries);
+    map_free(&survey.jvms);
     map_free(&survey.by_library);
     return causes;
 }

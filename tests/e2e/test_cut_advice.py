@@ -6,10 +6,10 @@ import pytest
 from support import linux_perf, perf_data
 from support.perfctl import report
 from support.protos import perfd_pb2, recording_pb2 as pb
-from support.recordings import Frame, Stream, closing, opening, write_chunks
+from support.recordings import Frame, Stream, Thread, closing, opening, write_chunks
 
 FLAGS = ("--stack-size", "--call-graph fp", "--call-graph dwarf", "-funwind-tables", "omit-frame-pointer",
-         "perf_event_max_stack", "--symbols")
+         "perf_event_max_stack", "--symbols", "PreserveFramePointer")
 COMMAND_LINE = 11
 LARGEST, FP = {"stack_bytes": 65528}, {"call_graph": perfd_pb2.CALL_GRAPH_FP}
 
@@ -37,6 +37,20 @@ def test_only_a_remedy_that_can_help_is_given(tmp_path, spec, end, frames, words
     path = write_chunks(tmp_path / "cut.perfd", [opening(spec=spec), stream.flush(), closing()])
     sentence, given = advice(path)
     assert words in sentence and given == flags
+
+
+@pytest.mark.parametrize("process, library, command, flags", [
+    ("java", "/bin/app", "java App", ["PreserveFramePointer"]),
+    ("launcher", "/lib/libjvm.so", "launcher", ["PreserveFramePointer"]),
+    ("java", "/lib/libjvm.so", "java -XX:+PreserveFramePointer App", []),
+    ("node", "/bin/app", "node app.js", []),
+])
+def test_a_jvm_is_told_to_keep_frame_pointers(tmp_path, process, library, command, flags):
+    thread = Thread(process_name=process)
+    stream = Stream().add([Frame("collect", library)], 5, thread=thread)
+    stream.add([Frame("f", "[jit]", kind=pb.LIBRARY_KIND_JIT)], 5, thread=thread, end=pb.STACK_END_NO_RULE)
+    chunks = [opening(spec={"command": command}), stream.flush(), closing()]
+    assert advice(write_chunks(tmp_path / "cut.perfd", chunks))[1] == flags
 
 
 @pytest.mark.parametrize("size, flags", [(8192, ["--call-graph dwarf"]), (65528, [])])
