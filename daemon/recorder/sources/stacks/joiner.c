@@ -5,6 +5,7 @@
 #include "daemon/recorder/sources/stacks/ancestries.h"
 #include "daemon/recorder/sources/stacks/frame_list.h"
 #include "daemon/recorder/sources/stacks/kept_stack.h"
+#include "daemon/recorder/sources/stacks/outliers.h"
 
 // Memory that is read later than this says too little about the sample.
 #define MAX_DELAY_NS (4 * NS_PER_MS)
@@ -91,15 +92,15 @@ static struct watch *watch_of(const struct joiner *joiner, pid_t tid)
     return (struct watch *)map_get(&joiner->watches, tid);
 }
 
-static void pass_on(struct joiner *joiner, struct held_sample *held)
+static void pass_on(struct joiner *joiner, struct held_sample *held, bool is_outlier)
 {
     struct stream_sample *sample = &held->sample;
     struct frame *frames = held->stack.frames.items;
     size_t copied = sample->frame_count;
     // Until a thread has been seen for a while, it has had no chance to show a second ancestry.
     bool is_corroborated = held->overlap_is_unchanged && watch_of(joiner, held->tid)->looks == CONSTANT_RUN;
-    if (ancestries_confirm_callers(joiner->ancestries, held->claims, held->stack.frames.count - copied + 1,
-                                   is_corroborated)) {
+    if (!is_outlier && ancestries_confirm_callers(joiner->ancestries, held->claims,
+                                                  held->stack.frames.count - copied + 1, is_corroborated)) {
         sample->frame_count = held->stack.frames.count;
         sample->end = PERFD__STACK_END__STACK_END_JOINED;
         for (size_t i = copied; i < sample->frame_count; i++)
@@ -111,12 +112,30 @@ static void pass_on(struct joiner *joiner, struct held_sample *held)
     stream_add_sample(joiner->stream, sample);
 }
 
+// A hash of the thread, and of the function in user space that it was running.
+static uint64_t running_function(const struct held_sample *held)
+{
+    const struct frame *frame = held->stack.frames.items;
+    while (frame->binary->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL)
+        frame++;
+    return ((uintptr_t)frame->binary * 31 + held->tid) * 0x9e3779b97f4a7c15U + frame_function_start(*frame);
+}
+
+// A caller that came and went between two readings leaves no sign in memory. Where the work is otherwise
+// uniform, a sample that ran something else may well be from such a caller.
 static void pass_on_all(struct joiner *joiner)
 {
-    VEC_EACH (held, &joiner->held) {
-        pass_on(joiner, *held);
-        free_held(*held);
+    size_t count = joiner->held.count;
+    uint64_t *functions = xcalloc(count + 1, sizeof *functions);
+    for (size_t i = 0; i < count; i++)
+        functions[i] = running_function(joiner->held.items[i]);
+    bool *is_outlier = outliers_find(functions, count);
+    for (size_t i = 0; i < count; i++) {
+        pass_on(joiner, joiner->held.items[i], is_outlier[i]);
+        free_held(joiner->held.items[i]);
     }
+    free(is_outlier);
+    free(functions);
     joiner->held.count = joiner->held_bytes = 0;
     ancestries_trim(joiner->ancestries);
 }
