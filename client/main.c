@@ -4,11 +4,11 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "client/cli/help.h"
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/fleet/fleet.h"
-#include "client/transport/leftovers.h"
+#include "client/device/transport/leftovers.h"
+#include "client/lab/fleet.h"
+#include "client/text/help.h"
+#include "client/text/print.h"
 #include "common/base/version.h"
 
 enum {

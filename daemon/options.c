@@ -5,7 +5,7 @@
 
 #include "common/base/address.h"
 #include "common/base/text.h"
-#include "daemon/platform/android.h"
+#include "daemon/platform/android/android.h"
 #include "daemon/recorder/recorder.h"
 #include "daemon/tracer/tracer.h"
 

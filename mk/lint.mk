@@ -4,19 +4,22 @@ C_FILES := $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
 SHELL_FILES := $(shell grep -rlE --exclude='*.md' '^\#!/(usr/)?bin/(env )?(ba)?sh|^\# shellcheck shell=' $(LINTED_FOLDERS))
 TIDY_STAMPS := $(patsubst %,build/lint/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
 
-.PHONY: lint lint-packages lint-format lint-scripts lint-warnings format
+.PHONY: lint lint-packages lint-includes lint-format lint-scripts lint-warnings format
 
-lint: lint-format lint-scripts lint-warnings $(TIDY_STAMPS)
+lint: lint-includes lint-format lint-scripts lint-warnings $(TIDY_STAMPS)
 
 lint-packages:
 	@scripts/install-packages $(LINT_PACKAGES)
+
+lint-includes: lint-packages
+	@scripts/check-includes
 
 lint-format: lint-packages
 	@clang-format --dry-run --Werror $(C_FILES)
 
 lint-scripts: lint-packages
 	@shellcheck $(SHELL_FILES)
-	@flake8 .
+	@flake8 . scripts/check-includes
 
 # The few warnings that need the optimiser are left to a build with WERROR=1, which .ci/run makes.
 lint-warnings: generated

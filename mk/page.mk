@@ -1,6 +1,6 @@
 # The page's source files, built into perfctl, and their linters. See docs/visualize.md.
 
-PAGE := client/html
+PAGE := client/report/page
 PAGE_MODULES := $(wildcard $(PAGE)/script/*.js)
 
 LINT_PACKAGES += eslint node-typescript

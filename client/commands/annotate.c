@@ -3,15 +3,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/cli/print.h"
+#include "client/analysis/line_costs.h"
+#include "client/analysis/verdict.h"
 #include "client/commands/commands.h"
-#include "client/commands/input.h"
-#include "client/commands/report_input.h"
-#include "client/naming/java.h"
-#include "client/naming/source_text.h"
-#include "client/profile/layout.h"
-#include "client/profile/line_costs.h"
-#include "client/profile/verdict.h"
+#include "client/inputs/input.h"
+#include "client/inputs/report_input.h"
+#include "client/load/naming/source_text.h"
+#include "client/model/java.h"
+#include "client/text/layout.h"
+#include "client/text/print.h"
 
 enum {
     DEFAULT_CONTEXT = 3

@@ -1,11 +1,11 @@
 // perfctl collect: bring every ended session of many devices into a folder.
-#include "client/cli/json_fields.h"
-#include "client/cli/system.h"
-#include "client/collect/collector.h"
 #include "client/commands/commands.h"
-#include "client/fleet/fleet.h"
-#include "client/profile/layout.h"
-#include "client/transport/adb.h"
+#include "client/device/transport/adb.h"
+#include "client/lab/collector.h"
+#include "client/lab/fleet.h"
+#include "client/os/system.h"
+#include "client/text/json_fields.h"
+#include "client/text/layout.h"
 
 #define DEFAULT_INTERVAL_NS (10 * NS_PER_SECOND)
 #define MIN_INTERVAL_NS (100 * NS_PER_MS)

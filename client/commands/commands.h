@@ -1,7 +1,7 @@
 // Every command. Adding one is a file in this folder, a line here and a row in table.c.
 #pragma once
 
-#include "client/cli/command.h"
+#include "client/text/command.h"
 
 extern const struct command annotate_command;
 extern const struct command collect_command;

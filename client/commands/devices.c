@@ -1,15 +1,15 @@
 // perfctl devices: what adb sees, and which of it has a daemon.
 #include <string.h>
 
-#include "client/cli/print.h"
-#include "client/cli/units.h"
 #include "client/commands/commands.h"
-#include "client/fleet/crew.h"
-#include "client/fleet/fleet.h"
-#include "client/transport/adb.h"
-#include "client/transport/adb_shell.h"
-#include "client/transport/device.h"
-#include "client/transport/requests.h"
+#include "client/device/transport/adb.h"
+#include "client/device/transport/adb_shell.h"
+#include "client/device/transport/device.h"
+#include "client/device/transport/requests.h"
+#include "client/lab/crew.h"
+#include "client/lab/fleet.h"
+#include "client/text/print.h"
+#include "client/text/units.h"
 #include "common/base/message.h"
 
 #define ROW_FORMAT "%-22s %-12s %-20s %-11s %s"

@@ -3,15 +3,15 @@
 #include <string.h>
 #include <strings.h>
 
-#include "client/cli/output_file.h"
-#include "client/cli/print.h"
-#include "client/cli/units.h"
+#include "client/analysis/diff/wording.h"
 #include "client/commands/commands.h"
-#include "client/commands/diff_groups.h"
-#include "client/commands/report_input.h"
-#include "client/diff/wording.h"
-#include "client/html/page.h"
-#include "client/naming/proguard.h"
+#include "client/inputs/diff_groups.h"
+#include "client/inputs/report_input.h"
+#include "client/load/naming/proguard.h"
+#include "client/os/output_file.h"
+#include "client/report/page/page.h"
+#include "client/text/print.h"
+#include "client/text/units.h"
 
 enum {
     DEFAULT_LIMIT = 10,

@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/commands/trial.h"
-#include "client/transport/locate.h"
-#include "client/transport/requests.h"
+#include "client/device/transport/locate.h"
+#include "client/device/transport/requests.h"
+#include "client/device/trial.h"
+#include "client/text/print.h"
 #include "common/base/message.h"
 
 enum {

@@ -1,13 +1,13 @@
 // perfctl manual and perfctl completion: what is made from the command table.
 #include <string.h>
 
-#include "client/cli/completion.h"
-#include "client/cli/manual.h"
-#include "client/cli/output_file.h"
-#include "client/cli/print.h"
+#include "client/analysis/diff/conditions.h"
 #include "client/commands/commands.h"
-#include "client/diff/conditions.h"
-#include "client/formats/export_format.h"
+#include "client/os/output_file.h"
+#include "client/report/exports/export_format.h"
+#include "client/text/completion.h"
+#include "client/text/manual.h"
+#include "client/text/print.h"
 #include "common/recording/sources.h"
 
 // What is written to `stream` is printed, as it is or as JSON, when the document is closed.

@@ -2,11 +2,11 @@
 #include <string.h>
 #include <strings.h>
 
-#include "client/cli/message_json.h"
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/profile/layout.h"
-#include "client/transport/locate.h"
+#include "client/device/transport/locate.h"
+#include "client/text/layout.h"
+#include "client/text/message_json.h"
+#include "client/text/print.h"
 
 static const struct flag events_flags[] = {
     {"all", 0, NULL, "also list the common events that cannot be counted here, and why"},

@@ -1,15 +1,15 @@
 // perfctl explain: why frames, a start-up or messages were slow.
 #include <string.h>
 
-#include "client/cli/print.h"
-#include "client/cli/units.h"
+#include "client/analysis/explain/absence.h"
+#include "client/analysis/explain/command_line.h"
+#include "client/analysis/explain/explain.h"
 #include "client/commands/commands.h"
-#include "client/commands/frame_flags.h"
-#include "client/commands/input.h"
-#include "client/commands/report_input.h"
-#include "client/explain/absence.h"
-#include "client/explain/command_line.h"
-#include "client/explain/explain.h"
+#include "client/inputs/frame_flags.h"
+#include "client/inputs/input.h"
+#include "client/inputs/report_input.h"
+#include "client/text/print.h"
+#include "client/text/units.h"
 
 enum {
     SPANS_IN_FULL = 100

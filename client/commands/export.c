@@ -2,13 +2,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/cli/output_file.h"
-#include "client/cli/print.h"
+#include "client/analysis/verdict.h"
 #include "client/commands/commands.h"
-#include "client/commands/input.h"
-#include "client/commands/report_input.h"
-#include "client/formats/export_format.h"
-#include "client/profile/verdict.h"
+#include "client/inputs/input.h"
+#include "client/inputs/report_input.h"
+#include "client/os/output_file.h"
+#include "client/report/exports/export_format.h"
+#include "client/text/print.h"
 
 static const struct flag export_flags[] = {
     {"format", 0, "FORMAT",

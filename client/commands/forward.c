@@ -1,11 +1,11 @@
 // perfctl forward: a TCP port that leads to a device's daemon, for other programs.
 #include <unistd.h>
 
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/transport/adb.h"
-#include "client/transport/device.h"
-#include "client/transport/locate.h"
+#include "client/device/transport/adb.h"
+#include "client/device/transport/device.h"
+#include "client/device/transport/locate.h"
+#include "client/text/print.h"
 
 static bool forward(const char *serial, bool json, struct error *error)
 {

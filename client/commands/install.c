@@ -1,15 +1,15 @@
 // perfctl install and uninstall: the pushed daemon of a device, from a host or from the device's own shell.
 #include <string.h>
 
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/commands/deployment.h"
-#include "client/transport/adb.h"
-#include "client/transport/checked_socket.h"
-#include "client/transport/device.h"
-#include "client/transport/locate.h"
-#include "client/transport/pushed.h"
-#include "client/transport/requests.h"
+#include "client/device/deployment.h"
+#include "client/device/transport/adb.h"
+#include "client/device/transport/checked_socket.h"
+#include "client/device/transport/device.h"
+#include "client/device/transport/locate.h"
+#include "client/device/transport/pushed.h"
+#include "client/device/transport/requests.h"
+#include "client/text/print.h"
 #include "common/base/environment.h"
 #include "common/base/io.h"
 #include "common/base/message.h"

@@ -1,15 +1,15 @@
 // perfctl list and watch: the daemon's sessions as a table, as they are or as they change.
 #include <strings.h>
 
-#include "client/cli/message_json.h"
-#include "client/cli/moments.h"
-#include "client/cli/print.h"
-#include "client/cli/units.h"
 #include "client/commands/commands.h"
-#include "client/commands/session_text.h"
-#include "client/commands/spec_flags.h"
-#include "client/transport/locate.h"
-#include "client/transport/requests.h"
+#include "client/device/session_text.h"
+#include "client/device/spec_flags.h"
+#include "client/device/transport/locate.h"
+#include "client/device/transport/requests.h"
+#include "client/text/message_json.h"
+#include "client/text/moments.h"
+#include "client/text/print.h"
+#include "client/text/units.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
 

@@ -1,8 +1,8 @@
 // perfctl mark: lets a script say, on the recording's clock, what it is doing.
-#include "client/cli/message_json.h"
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/transport/locate.h"
+#include "client/device/transport/locate.h"
+#include "client/text/message_json.h"
+#include "client/text/print.h"
 
 static const struct flag mark_flags[] = {
     {"session", 0, "ID", "mark only this session"},

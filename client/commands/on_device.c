@@ -1,12 +1,12 @@
 // perfctl on-device: what a host's perfctl has the device's do. The answer, or the error, is JSON.
 #include <string.h>
 
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/commands/deployment.h"
-#include "client/commands/supervisor.h"
-#include "client/transport/checked_socket.h"
-#include "client/transport/pushed.h"
+#include "client/device/deployment.h"
+#include "client/device/supervisor.h"
+#include "client/device/transport/checked_socket.h"
+#include "client/device/transport/pushed.h"
+#include "client/text/print.h"
 #include "common/base/clock.h"
 #include "common/base/environment.h"
 #include "common/base/text.h"

@@ -5,15 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/cli/message_json.h"
-#include "client/cli/output_file.h"
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/commands/saving.h"
-#include "client/commands/spec_flags.h"
-#include "client/commands/starting.h"
-#include "client/transport/locate.h"
-#include "client/transport/requests.h"
+#include "client/device/saving.h"
+#include "client/device/spec_flags.h"
+#include "client/device/starting.h"
+#include "client/device/transport/locate.h"
+#include "client/device/transport/requests.h"
+#include "client/os/output_file.h"
+#include "client/text/message_json.h"
+#include "client/text/print.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"

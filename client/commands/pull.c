@@ -2,14 +2,14 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "client/cli/print.h"
-#include "client/cli/units.h"
-#include "client/commands/binaries.h"
 #include "client/commands/commands.h"
-#include "client/commands/saving.h"
+#include "client/device/binaries.h"
+#include "client/device/saving.h"
+#include "client/device/transport/locate.h"
+#include "client/device/transport/requests.h"
 #include "client/formats/input_format.h"
-#include "client/transport/locate.h"
-#include "client/transport/requests.h"
+#include "client/text/print.h"
+#include "client/text/units.h"
 #include "common/base/environment.h"
 #include "common/base/io.h"
 #include "common/base/message.h"

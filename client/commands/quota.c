@@ -1,10 +1,10 @@
 // perfctl quota: the limits on all of a daemon's recordings together.
-#include "client/cli/message_json.h"
-#include "client/cli/print.h"
-#include "client/cli/units.h"
 #include "client/commands/commands.h"
-#include "client/transport/locate.h"
-#include "client/transport/requests.h"
+#include "client/device/transport/locate.h"
+#include "client/device/transport/requests.h"
+#include "client/text/message_json.h"
+#include "client/text/print.h"
+#include "client/text/units.h"
 #include "common/base/message.h"
 
 static const struct flag quota_flags[] = {

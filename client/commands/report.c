@@ -1,17 +1,17 @@
 // perfctl report: where the time went, and whether to believe it.
 #include <strings.h>
 
-#include "client/cli/print.h"
-#include "client/collect/choosing.h"
+#include "client/analysis/unnamed.h"
 #include "client/commands/commands.h"
-#include "client/commands/frame_flags.h"
-#include "client/commands/input.h"
-#include "client/commands/report_input.h"
-#include "client/commands/report_json.h"
-#include "client/commands/report_many.h"
-#include "client/profile/layout.h"
-#include "client/profile/tables.h"
-#include "client/profile/unnamed.h"
+#include "client/inputs/choosing.h"
+#include "client/inputs/frame_flags.h"
+#include "client/inputs/input.h"
+#include "client/inputs/report_input.h"
+#include "client/inputs/report_many.h"
+#include "client/report/report_json.h"
+#include "client/report/tables.h"
+#include "client/text/layout.h"
+#include "client/text/print.h"
 
 enum {
     DEFAULT_LIMIT = 20,
@@ -194,4 +194,5 @@ const struct command report_command = {
     .flags = {report_flags, selection_flags, frame_flags, input_flags, choosing_flags},
     .max_operands = SIZE_MAX,
     .run = run_report,
+    .prints_notes = true,
 };

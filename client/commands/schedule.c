@@ -1,14 +1,14 @@
 // perfctl schedule add, list and rm: sessions that the daemon starts by itself.
 #include <string.h>
 
-#include "client/cli/message_json.h"
-#include "client/cli/moments.h"
-#include "client/cli/print.h"
-#include "client/cli/units.h"
 #include "client/commands/commands.h"
-#include "client/commands/spec_flags.h"
-#include "client/formats/spec_text.h"
-#include "client/transport/locate.h"
+#include "client/device/spec_flags.h"
+#include "client/device/transport/locate.h"
+#include "client/text/message_json.h"
+#include "client/text/moments.h"
+#include "client/text/print.h"
+#include "client/text/spec_text.h"
+#include "client/text/units.h"
 #include "common/base/message.h"
 
 #define ROW "%-16s  %9s  %-19s  %s%s"

@@ -1,11 +1,11 @@
 // perfctl stop, wait, show, rm, pin and unpin: one request about one session.
-#include "client/cli/message_json.h"
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/commands/session_text.h"
-#include "client/commands/spec_flags.h"
-#include "client/transport/locate.h"
-#include "client/transport/requests.h"
+#include "client/device/session_text.h"
+#include "client/device/spec_flags.h"
+#include "client/device/transport/locate.h"
+#include "client/device/transport/requests.h"
+#include "client/text/message_json.h"
+#include "client/text/print.h"
 #include "common/base/message.h"
 
 static const struct flag stop_flags[] = {

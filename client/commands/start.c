@@ -1,10 +1,10 @@
 // perfctl start: begin a session that goes on without perfctl.
-#include "client/cli/message_json.h"
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/commands/spec_flags.h"
-#include "client/commands/starting.h"
-#include "client/transport/locate.h"
+#include "client/device/spec_flags.h"
+#include "client/device/starting.h"
+#include "client/device/transport/locate.h"
+#include "client/text/message_json.h"
+#include "client/text/print.h"
 #include "common/base/message.h"
 
 static bool run_start(struct invocation *invocation, struct error *error)

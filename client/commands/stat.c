@@ -1,15 +1,15 @@
 // perfctl stat: how often events happened, in all or interval by interval.
 #include <string.h>
 
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/commands/live.h"
-#include "client/commands/spec_flags.h"
-#include "client/commands/starting.h"
-#include "client/commands/stat_counts.h"
-#include "client/formats/perfd_trace.h"
-#include "client/formats/spec_text.h"
-#include "client/profile/layout.h"
+#include "client/device/live.h"
+#include "client/device/spec_flags.h"
+#include "client/device/starting.h"
+#include "client/formats/perfd/perfd_trace.h"
+#include "client/report/stat_counts.h"
+#include "client/text/layout.h"
+#include "client/text/print.h"
+#include "client/text/spec_text.h"
 #include "common/base/clock.h"
 #include "common/base/message.h"
 #include "common/base/text.h"

@@ -1,12 +1,12 @@
 // perfctl status: how the daemon is doing, and what it can do.
-#include "client/cli/message_json.h"
-#include "client/cli/print.h"
-#include "client/cli/units.h"
 #include "client/commands/commands.h"
-#include "client/fleet/fleet.h"
-#include "client/fleet/survey.h"
-#include "client/transport/locate.h"
-#include "client/transport/requests.h"
+#include "client/device/transport/locate.h"
+#include "client/device/transport/requests.h"
+#include "client/lab/fleet.h"
+#include "client/lab/survey.h"
+#include "client/text/message_json.h"
+#include "client/text/print.h"
+#include "client/text/units.h"
 #include "common/base/message.h"
 
 static const struct flag status_flags[] = {

@@ -4,17 +4,17 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "client/cli/print.h"
 #include "client/commands/commands.h"
-#include "client/commands/live.h"
-#include "client/commands/report_json.h"
-#include "client/commands/spec_flags.h"
-#include "client/commands/starting.h"
-#include "client/commands/top_screen.h"
-#include "client/formats/perfd_file.h"
-#include "client/formats/spec_text.h"
-#include "client/profile/layout.h"
-#include "client/profile/tables.h"
+#include "client/device/live.h"
+#include "client/device/spec_flags.h"
+#include "client/device/starting.h"
+#include "client/formats/perfd/perfd_file.h"
+#include "client/os/top_screen.h"
+#include "client/report/report_json.h"
+#include "client/report/tables.h"
+#include "client/text/layout.h"
+#include "client/text/print.h"
+#include "client/text/spec_text.h"
 #include "common/base/clock.h"
 #include "common/base/message.h"
 

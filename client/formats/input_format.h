@@ -2,8 +2,8 @@
 // here and a row in input_format.c.
 #pragma once
 
-#include "client/profile/filter.h"
-#include "client/profile/profile.h"
+#include "client/model/filter.h"
+#include "client/model/profile.h"
 
 struct input_format {
     // From the file's first `size` bytes, which are all of them or at least INPUT_HEAD_BYTES.

@@ -3,7 +3,7 @@
 #include <event2/bufferevent.h>
 
 #include "common/base/version.h"
-#include "daemon/platform/frames.h"
+#include "daemon/platform/linux/frames.h"
 
 enum {
     MAX_REQUEST_SIZE = 64 << 10,

@@ -7,7 +7,7 @@
 #include "common/base/version.h"
 #include "daemon/control/operation.h"
 #include "daemon/platform/device.h"
-#include "daemon/platform/event_list.h"
+#include "daemon/platform/perf/event_list.h"
 
 static enum progress answer_hello(struct operation *operation)
 {

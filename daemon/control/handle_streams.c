@@ -6,8 +6,8 @@
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
-#include "daemon/black_box/ring_view.h"
 #include "daemon/control/operation.h"
+#include "daemon/sessions/store/ring_view.h"
 
 enum {
     // With its framing, just under a buffer of 64 KiB.

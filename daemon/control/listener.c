@@ -12,7 +12,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/base/trusted_socket.h"
-#include "daemon/platform/log.h"
+#include "daemon/platform/linux/log.h"
 
 #define INIT_SOCKET_FOLDER "/dev/socket/"
 

@@ -1,7 +1,7 @@
 #include "daemon/control/operation.h"
 
-#include "daemon/black_box/ring_view.h"
-#include "daemon/platform/frames.h"
+#include "daemon/platform/linux/frames.h"
+#include "daemon/sessions/store/ring_view.h"
 
 static enum progress refuse_unknown(struct operation *operation)
 {

@@ -8,8 +8,8 @@
 
 #include "common/base/clock.h"
 #include "daemon/control/client.h"
-#include "daemon/platform/log.h"
-#include "daemon/platform/proc.h"
+#include "daemon/platform/linux/log.h"
+#include "daemon/platform/linux/proc.h"
 
 enum {
     MAX_CLIENTS = 512,

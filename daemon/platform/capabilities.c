@@ -6,9 +6,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "daemon/platform/android.h"
-#include "daemon/platform/perf_event.h"
-#include "daemon/platform/proc.h"
+#include "daemon/platform/android/android.h"
+#include "daemon/platform/linux/proc.h"
+#include "daemon/platform/perf/perf_event.h"
 
 #define BIT(capability) (UINT64_C(1) << (capability))
 

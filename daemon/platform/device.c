@@ -7,10 +7,10 @@
 #include "common/base/message.h"
 #include "common/base/program.h"
 #include "common/base/text.h"
-#include "daemon/platform/android.h"
-#include "daemon/platform/cpus.h"
-#include "daemon/platform/ftrace.h"
-#include "daemon/platform/perf_event.h"
+#include "daemon/platform/android/android.h"
+#include "daemon/platform/ftrace/ftrace.h"
+#include "daemon/platform/linux/cpus.h"
+#include "daemon/platform/perf/perf_event.h"
 
 static struct {
     char model[128], fingerprint[256], boot_id[40];

@@ -5,7 +5,7 @@
 
 #include "common/base/memory.h"
 #include "daemon/platform/capabilities.h"
-#include "daemon/platform/rlimit.h"
+#include "daemon/platform/linux/rlimit.h"
 
 // What is refused here only makes a limit or a loss likelier, and those are reported when they happen.
 void helper_prepare(const char *name)

@@ -6,11 +6,11 @@
 #include "common/base/clock.h"
 #include "common/base/message.h"
 #include "daemon/platform/helper.h"
-#include "daemon/recorder/channel.h"
+#include "daemon/recorder/channel/channel.h"
 #include "daemon/recorder/code/truncation.h"
-#include "daemon/recorder/confinement.h"
-#include "daemon/recorder/driver.h"
-#include "daemon/sessions/spec_sources.h"
+#include "daemon/recorder/driver/confinement.h"
+#include "daemon/recorder/driver/driver.h"
+#include "daemon/spec/spec_sources.h"
 
 // Under a second, so that a crash costs at most that and the time to name a chunk.
 #define CHUNK_INTERVAL_NS (900 * NS_PER_MS)

@@ -5,10 +5,10 @@
 
 #include "common/base/clock.h"
 #include "common/base/session_reasons.h"
-#include "daemon/black_box/ring_spec.h"
-#include "daemon/platform/power.h"
-#include "daemon/platform/thermal.h"
-#include "daemon/sessions/spec.h"
+#include "daemon/platform/linux/power.h"
+#include "daemon/platform/linux/thermal.h"
+#include "daemon/spec/ring_spec.h"
+#include "daemon/spec/spec.h"
 
 #define MIN_INTERVAL_NS (100 * NS_PER_MS)
 #define MAX_INTERVAL_NS (366 * 86400 * NS_PER_SECOND)

@@ -9,7 +9,7 @@
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
-#include "daemon/platform/log.h"
+#include "daemon/platform/linux/log.h"
 #include "daemon/schedules/rules.h"
 
 #define LOOK_FOR_APP_NS ((int64_t)(200 * NS_PER_MS))

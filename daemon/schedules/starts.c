@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/base/clock.h"
-#include "daemon/platform/android.h"
-#include "daemon/recorder/app_identity.h"
+#include "daemon/platform/android/android.h"
+#include "daemon/platform/android/app_identity.h"
 
 // A process gets its name some time after its fork, by an exec or from the zygote.
 #define TIME_TO_SETTLE_NS (5 * NS_PER_SECOND)

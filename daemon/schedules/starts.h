@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "common/base/map.h"
-#include "daemon/platform/proc.h"
+#include "daemon/platform/linux/proc.h"
 #include "proto/perfd.pb-c.h"
 
 struct start_watch {

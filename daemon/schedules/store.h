@@ -3,7 +3,7 @@
 
 #include "common/base/vec.h"
 #include "daemon/schedules/progress.pb-c.h"
-#include "daemon/sessions/catalog.h"
+#include "daemon/sessions/store/catalog.h"
 
 // Both are for message_free.
 struct stored_schedule {

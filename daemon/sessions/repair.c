@@ -3,12 +3,12 @@
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
-#include "daemon/black_box/black_box.h"
-#include "daemon/black_box/ring_store.h"
-#include "daemon/platform/log.h"
-#include "daemon/sessions/catalog_list.h"
-#include "daemon/sessions/recording_file.h"
-#include "daemon/sessions/removal.h"
+#include "daemon/platform/linux/log.h"
+#include "daemon/sessions/black_box.h"
+#include "daemon/sessions/store/catalog_list.h"
+#include "daemon/sessions/store/recording_file.h"
+#include "daemon/sessions/store/removal.h"
+#include "daemon/sessions/store/ring_store.h"
 
 static bool collect(Perfd__Session *session, void *context)
 {

@@ -6,12 +6,12 @@
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
-#include "daemon/black_box/black_box.h"
-#include "daemon/black_box/save.h"
-#include "daemon/platform/log.h"
-#include "daemon/platform/timer.h"
-#include "daemon/sessions/session_info.h"
+#include "daemon/platform/linux/log.h"
+#include "daemon/platform/linux/timer.h"
+#include "daemon/sessions/black_box.h"
+#include "daemon/sessions/save.h"
 #include "daemon/sessions/session_parts.h"
+#include "daemon/sessions/store/session_info.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
 

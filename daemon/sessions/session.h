@@ -2,11 +2,11 @@
 // It belongs to the daemon, and no client's coming or going changes it.
 #pragma once
 
-#include "daemon/platform/children.h"
+#include "daemon/platform/linux/children.h"
 #include "daemon/platform/worker.h"
-#include "daemon/sessions/ledger.h"
-#include "daemon/sessions/retention.h"
-#include "daemon/sessions/tracer_link.h"
+#include "daemon/sessions/recorders/tracer_link.h"
+#include "daemon/sessions/store/ledger.h"
+#include "daemon/sessions/store/retention.h"
 
 enum {
     MAX_MARK_SIZE = 1024

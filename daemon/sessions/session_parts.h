@@ -2,9 +2,9 @@
 // their recordings in another way.
 #pragma once
 
-#include "daemon/sessions/recorder_set.h"
-#include "daemon/sessions/recording_file.h"
+#include "daemon/sessions/recorders/recorder_set.h"
 #include "daemon/sessions/session.h"
+#include "daemon/sessions/store/recording_file.h"
 
 struct session {
     struct job sync_job;

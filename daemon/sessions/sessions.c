@@ -9,13 +9,13 @@
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
-#include "daemon/platform/android.h"
-#include "daemon/sessions/recording_file.h"
-#include "daemon/sessions/removal.h"
+#include "daemon/platform/android/android.h"
 #include "daemon/sessions/repair.h"
 #include "daemon/sessions/session.h"
-#include "daemon/sessions/session_info.h"
-#include "daemon/sessions/spec.h"
+#include "daemon/sessions/store/recording_file.h"
+#include "daemon/sessions/store/removal.h"
+#include "daemon/sessions/store/session_info.h"
+#include "daemon/spec/spec.h"
 
 enum {
     MAX_LIVE_SESSIONS = 64,

@@ -8,8 +8,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/platform/android.h"
-#include "daemon/platform/cpus.h"
+#include "daemon/platform/android/android.h"
+#include "daemon/platform/linux/cpus.h"
 
 // For each CPU. A megabyte holds about 15,000 switches, and a busy core makes as many in a second.
 enum {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/vec.h"
-#include "daemon/platform/ftrace_ring.h"
+#include "daemon/platform/ftrace/ftrace_ring.h"
 #include "daemon/tracer/journal.h"
 
 struct buffer {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "daemon/platform/atrace.h"
+#include "daemon/platform/ftrace/atrace.h"
 
 enum {
     MAX_OTHERS_APPS = 100

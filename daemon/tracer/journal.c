@@ -13,8 +13,8 @@
 #include "common/base/message.h"
 #include "common/base/text.h"
 #include "common/base/vec.h"
-#include "daemon/platform/atrace.h"
-#include "daemon/platform/ftrace.h"
+#include "daemon/platform/ftrace/atrace.h"
+#include "daemon/platform/ftrace/ftrace.h"
 #include "daemon/tracer/tracer.pb-c.h"
 
 // Then the maker's pid. Its entry has no name.

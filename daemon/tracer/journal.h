@@ -3,7 +3,7 @@
 // since is never put back.
 #pragma once
 
-#include "daemon/platform/tracefs.h"
+#include "daemon/platform/ftrace/tracefs.h"
 
 // A place is one of these, or an instance's folder below tracefs.
 #define PLACE_TOP_LEVEL "."

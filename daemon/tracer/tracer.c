@@ -6,10 +6,10 @@
 
 #include "common/base/clock.h"
 #include "daemon/platform/capabilities.h"
-#include "daemon/platform/descriptors.h"
-#include "daemon/platform/frames.h"
 #include "daemon/platform/helper.h"
-#include "daemon/platform/log.h"
+#include "daemon/platform/linux/descriptors.h"
+#include "daemon/platform/linux/frames.h"
+#include "daemon/platform/linux/log.h"
 #include "daemon/tracer/categories.h"
 #include "daemon/tracer/drain.h"
 

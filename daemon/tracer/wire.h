@@ -1,7 +1,7 @@
 // The frames in which the tracer passes the kernel's records to a recorder, in the order of their times.
 #pragma once
 
-#include "daemon/platform/ftrace_ring.h"
+#include "daemon/platform/ftrace/ftrace_ring.h"
 
 // Where the tracer finds its socket to the daemon, and a recorder its socket to the tracer.
 enum {

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
-#include "daemon/platform/cpus.h"
-#include "daemon/platform/perf_record.h"
-#include "daemon/platform/perf_ring.h"
-#include "daemon/platform/rlimit.h"
-#include "daemon/recorder/sources/stacks/events.h"
+#include "daemon/platform/linux/cpus.h"
+#include "daemon/platform/linux/rlimit.h"
+#include "daemon/platform/perf/perf_record.h"
+#include "daemon/platform/perf/perf_ring.h"
+#include "daemon/recorder/sampling/events.h"
 
 enum {
     RING_SIZE = 4 << 20,

@@ -2,21 +2,21 @@
 // command line. The first byte says which. No socket is connected and no program is run.
 #include <unistd.h>
 
-#include "client/cli/message_json.h"
-#include "client/cli/moments.h"
-#include "client/cli/units.h"
-#include "client/commands/apk.h"
 #include "client/commands/commands.h"
-#include "client/commands/session_text.h"
-#include "client/commands/spec_flags.h"
-#include "client/transport/adb.h"
-#include "client/transport/adb_shell.h"
-#include "client/transport/checked_socket.h"
+#include "client/device/apk.h"
+#include "client/device/session_text.h"
+#include "client/device/spec_flags.h"
+#include "client/device/transport/adb.h"
+#include "client/device/transport/adb_shell.h"
+#include "client/device/transport/checked_socket.h"
+#include "client/text/message_json.h"
+#include "client/text/moments.h"
+#include "client/text/units.h"
 #include "common/base/address.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/program.h"
-#include "daemon/sessions/spec.h"
+#include "daemon/spec/spec.h"
 #include "tests/fuzz/harness.h"
 
 // A piece for each connection that is made, or each program that is run.

@@ -4,7 +4,7 @@
 #include <lzma.h>
 #include <unistd.h>
 
-#include "client/naming/source_lines.h"
+#include "client/load/naming/source_lines.h"
 #include "common/symbols/elf_symbols.h"
 #include "common/symbols/zip.h"
 #include "common/unwind/table.h"

@@ -3,8 +3,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "client/naming/java.h"
-#include "client/naming/proguard.h"
+#include "client/load/naming/proguard.h"
+#include "client/model/java.h"
 #include "common/base/io.h"
 #include "common/symbols/jit_map.h"
 #include "daemon/recorder/code/art/jit_methods.h"

@@ -5,13 +5,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "client/cli/system.h"
+#include "client/os/system.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/program.h"
 #include "daemon/control/client.h"
-#include "daemon/platform/frames.h"
-#include "daemon/platform/log.h"
+#include "daemon/platform/linux/frames.h"
+#include "daemon/platform/linux/log.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/mutator.h"
 

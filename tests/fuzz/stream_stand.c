@@ -1,6 +1,6 @@
 #include "tests/fuzz/stream_stand.h"
 
-#include "daemon/sessions/spec.h"
+#include "daemon/spec/spec.h"
 #include "tests/fuzz/harness.h"
 
 static Perfd__Spec spec = PERFD__SPEC__INIT;

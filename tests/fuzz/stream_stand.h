@@ -1,7 +1,7 @@
 // A recorder with its stream, whose chunks go nowhere.
 #pragma once
 
-#include "daemon/recorder/driver.h"
+#include "daemon/recorder/driver/driver.h"
 
 // There is one at a time.
 const struct recorder *stand_open(void);

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/cli/system.h"
-#include "client/commands/apk.h"
+#include "client/device/apk.h"
+#include "client/os/system.h"
 #include "common/base/memory.h"
 #include "common/base/program.h"
 #include "tests/unit/unit.h"

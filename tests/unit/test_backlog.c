@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "daemon/recorder/sources/stacks/backlog.h"
-#include "daemon/recorder/sources/stacks/events.h"
+#include "daemon/recorder/sampling/backlog.h"
+#include "daemon/recorder/sampling/events.h"
 #include "tests/unit/unit.h"
 
 enum {

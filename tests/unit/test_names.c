@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/profile/names.h"
+#include "client/text/names.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "tests/unit/unit.h"

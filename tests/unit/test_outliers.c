@@ -1,5 +1,5 @@
 // Which deep samples stand out by the function that they ran.
-#include "daemon/recorder/sources/stacks/outliers.h"
+#include "daemon/recorder/sampling/outliers.h"
 
 #include <stdlib.h>
 

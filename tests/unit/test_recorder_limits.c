@@ -9,7 +9,7 @@
 #include "common/recording/trace_columns.h"
 #include "common/symbols/dex_file.h"
 #include "daemon/recorder/code/art/jit_methods.h"
-#include "daemon/recorder/sources/stacks/backlog.h"
+#include "daemon/recorder/sampling/backlog.h"
 #include "daemon/tracer/subscriber.h"
 #include "tests/unit/unit.h"
 #include "tests/workloads/art_jit.h"

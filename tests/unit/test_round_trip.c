@@ -4,18 +4,18 @@
 
 // Only here do the two programs meet, and each has a struct process.
 #define process timeline_process
-#include "client/formats/perfd_file.h"
-#include "client/formats/perfd_terms.h"
-#include "client/formats/perfd_trace.h"
+#include "client/formats/perfd/perfd_file.h"
+#include "client/formats/perfd/perfd_terms.h"
+#include "client/formats/perfd/perfd_trace.h"
 #undef process
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/recording/scanner.h"
-#include "daemon/recorder/channel.h"
+#include "daemon/recorder/channel/channel.h"
 #include "daemon/recorder/stream/stream.h"
-#include "daemon/sessions/spec.h"
+#include "daemon/spec/spec.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
-#include "daemon/platform/perf_record.h"
+#include "daemon/platform/perf/perf_record.h"
 #include "daemon/recorder/sources/stacks/coverage.h"
-#include "daemon/recorder/tasks.h"
+#include "daemon/recorder/tasks/tasks.h"
 #include "tests/unit/unit.h"
 
 UNIT_TEST(cycles_that_stand_still_while_the_target_runs_are_a_problem)

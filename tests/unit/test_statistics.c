@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "client/diff/statistics.h"
+#include "client/analysis/diff/statistics.h"
 #include "common/base/memory.h"
 #include "tests/unit/unit.h"
 

@@ -1,5 +1,5 @@
 // When looks at a frame's callers may be believed.
-#include "daemon/recorder/sources/stacks/steadiness.h"
+#include "daemon/recorder/sampling/steadiness.h"
 
 #include "tests/unit/unit.h"
 

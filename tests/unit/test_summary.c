@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "client/profile/summary.h"
+#include "client/report/summary.h"
 #include "common/base/memory.h"
 #include "common/recording/chunk.h"
 #include "tests/unit/unit.h"

@@ -2,7 +2,7 @@
 
 #include "common/unwind/expression.h"
 #include "daemon/recorder/code/address_space.h"
-#include "daemon/recorder/sources/stacks/backlog.h"
+#include "daemon/recorder/sampling/backlog.h"
 #include "tests/unit/unit.h"
 
 #define STACK_START UINT64_C(0x7ffff0001000)

@@ -4,8 +4,8 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/symbols/dex_file.h"
-#include "daemon/recorder/code/art/method_names.h"
 #include "daemon/recorder/code/binary_names.h"
+#include "daemon/recorder/code/method_names.h"
 #include "daemon/recorder/code/perf_map.h"
 
 struct binary *binary_new(Perfd__LibraryKind kind, const char *path)

@@ -2,8 +2,8 @@
 
 #include "common/symbols/dex_file.h"
 #include "common/symbols/elf_symbols.h"
-#include "daemon/recorder/code/art/method_names.h"
 #include "daemon/recorder/code/kernel_names.h"
+#include "daemon/recorder/code/method_names.h"
 
 struct binary_names {
     struct elf_symbols *elf;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/symbols/symbol_table.h"
+#include "daemon/recorder/channel/notes.h"
 #include "daemon/recorder/code/binary.h"
-#include "daemon/recorder/notes.h"
 
 // Loads the names or brings them up to date; call it before each round of look-ups.
 void binary_names_refresh(struct binary *binary, note_list *notes);

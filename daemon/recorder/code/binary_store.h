@@ -1,7 +1,7 @@
 // Finds and opens the file behind a mapping, once for each file. For the loader's thread.
 #pragma once
 
-#include "daemon/platform/proc.h"
+#include "daemon/platform/linux/proc.h"
 #include "daemon/recorder/code/binary.h"
 
 struct binary_store;

@@ -1,7 +1,7 @@
 #include "daemon/recorder/code/kernel_names.h"
 
 #include "common/symbols/kernel_symbols.h"
-#include "daemon/platform/kernel_lookup.h"
+#include "daemon/platform/linux/kernel_lookup.h"
 
 // It has one or the other.
 struct kernel_names {

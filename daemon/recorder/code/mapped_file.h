@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "daemon/platform/proc.h"
+#include "daemon/platform/linux/proc.h"
 
 #define DELETED_SUFFIX " (deleted)"
 

@@ -8,8 +8,8 @@
 // too.
 #pragma once
 
+#include "daemon/recorder/channel/notes.h"
 #include "daemon/recorder/code/module.h"
-#include "daemon/recorder/notes.h"
 
 struct perf_map;
 

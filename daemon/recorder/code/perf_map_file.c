@@ -7,7 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/platform/proc.h"
+#include "daemon/platform/linux/proc.h"
 
 // A process's start is known to a clock tick, and a file's time can be as coarse.
 #define STALE_MAP_MARGIN_NS (50 * NS_PER_MS)

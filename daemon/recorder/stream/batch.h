@@ -4,8 +4,8 @@
 
 #include "common/recording/chunk.h"
 #include "common/recording/trace_columns.h"
+#include "daemon/recorder/channel/notes.h"
 #include "daemon/recorder/code/binary.h"
-#include "daemon/recorder/notes.h"
 
 enum {
     LOSS_CAUSES = PERFD__LOSS_CAUSE__LOSS_CAUSE_CPU_ONLINE + 1

@@ -4,7 +4,7 @@
 
 #include "common/base/map.h"
 #include "daemon/recorder/stream/batch.h"
-#include "daemon/recorder/tasks.h"
+#include "daemon/recorder/tasks/tasks.h"
 
 struct frame {
     struct binary *binary;

@@ -1,7 +1,7 @@
 #include "daemon/recorder/stream/encoder.h"
 
 #include "common/base/message.h"
-#include "daemon/recorder/channel.h"
+#include "daemon/recorder/channel/channel.h"
 
 static void to_differences(column64 *column, int64_t previous)
 {

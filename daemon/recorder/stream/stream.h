@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/platform/worker.h"
-#include "daemon/recorder/recorder.pb-c.h"
+#include "daemon/recorder/channel/recorder.pb-c.h"
 #include "daemon/recorder/stream/dictionary.h"
 
 struct stream;

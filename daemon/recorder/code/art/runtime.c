@@ -8,8 +8,8 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "daemon/recorder/code/art/jit_methods.h"
-#include "daemon/recorder/code/art/method_names.h"
 #include "daemon/recorder/code/art/open_dex_files.h"
+#include "daemon/recorder/code/method_names.h"
 
 #define JIT_LIBRARY "[JIT cache]"
 #define UNKNOWN_DEX_LIBRARY "[unknown dex]"

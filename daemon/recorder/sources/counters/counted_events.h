@@ -1,9 +1,9 @@
 // Works out how to count each event of a Spec's `counting`, within what this kernel and this user may do.
 #pragma once
 
-#include "daemon/platform/event_names.h"
-#include "daemon/platform/perf_event.h"
-#include "daemon/recorder/notes.h"
+#include "daemon/platform/perf/event_names.h"
+#include "daemon/platform/perf/perf_event.h"
+#include "daemon/recorder/channel/notes.h"
 #include "proto/perfd.pb-c.h"
 
 struct counted_event {

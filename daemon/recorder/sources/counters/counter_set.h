@@ -1,7 +1,7 @@
 // Every counted event, open on one thread or CPU, or on one thread while it is on one CPU.
 #pragma once
 
-#include "daemon/platform/proc.h"
+#include "daemon/platform/linux/proc.h"
 #include "daemon/recorder/sources/counters/counted_events.h"
 
 struct counter_value {

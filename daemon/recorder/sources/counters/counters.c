@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "common/base/clock.h"
-#include "daemon/platform/cpus.h"
+#include "daemon/platform/linux/cpus.h"
+#include "daemon/recorder/driver/census.h"
 #include "daemon/recorder/sources/counters/counter_set.h"
 #include "daemon/recorder/sources/counters/lifetime.h"
-#include "daemon/recorder/sources/polling/census.h"
-#include "daemon/recorder/target.h"
+#include "daemon/recorder/targets/target.h"
 
 #define LOOK_INTERVAL_NS (25 * NS_PER_MS)
 #define YOUNG_NS (2 * NS_PER_SECOND)

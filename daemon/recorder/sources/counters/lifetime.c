@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/platform/perf_record.h"
+#include "daemon/platform/perf/perf_record.h"
 
 bool lifetime_watch(struct lifetime *lifetime, pid_t pid, note_list *notes, struct error *error)
 {

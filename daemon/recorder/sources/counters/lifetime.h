@@ -2,7 +2,7 @@
 // clock. A session is longer than that at both ends. A zeroed one has seen neither.
 #pragma once
 
-#include "daemon/recorder/sources/stacks/rings.h"
+#include "daemon/recorder/sampling/rings.h"
 
 struct lifetime {
     ring_list rings;

@@ -4,8 +4,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/platform/cpus.h"
-#include "daemon/platform/sysfs.h"
+#include "daemon/platform/linux/cpus.h"
+#include "daemon/platform/linux/sysfs.h"
 
 #define POLICY CPUFREQ_FOLDER "/policy%d/"
 

@@ -1,7 +1,7 @@
 // The recorder of what has no events and must be read again and again: frequencies, temperatures, resources,
 // and who the targets are.
 #include "common/base/clock.h"
-#include "daemon/platform/thermal.h"
+#include "daemon/platform/linux/thermal.h"
 #include "daemon/recorder/sources/polling/frequencies.h"
 #include "daemon/recorder/sources/polling/resources.h"
 

@@ -2,7 +2,7 @@
 // changed.
 #pragma once
 
-#include "daemon/recorder/sources/polling/census.h"
+#include "daemon/recorder/driver/census.h"
 
 // Memory, faults and I/O.
 void resources_read_processes(struct census *census, note_list *notes);

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 
 #include "common/base/io.h"
-#include "daemon/platform/android.h"
-#include "daemon/platform/children.h"
+#include "daemon/platform/android/android.h"
+#include "daemon/platform/linux/children.h"
 
 #define CTRL_C "\003"
 

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "common/base/error.h"
-#include "daemon/recorder/driver.h"
+#include "daemon/recorder/driver/driver.h"
 
 enum run_state {
     RUN_PREPARING,

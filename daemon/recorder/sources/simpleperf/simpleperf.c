@@ -7,13 +7,13 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/perf_data/event.h"
-#include "daemon/platform/event_names.h"
-#include "daemon/recorder/channel.h"
-#include "daemon/recorder/confinement.h"
+#include "daemon/platform/perf/event_names.h"
+#include "daemon/recorder/channel/channel.h"
+#include "daemon/recorder/driver/confinement.h"
+#include "daemon/recorder/sampling/events.h"
 #include "daemon/recorder/sources/simpleperf/run.h"
 #include "daemon/recorder/sources/simpleperf/transcript.h"
-#include "daemon/recorder/sources/stacks/events.h"
-#include "daemon/sessions/spec_sources.h"
+#include "daemon/spec/spec_sources.h"
 
 // A phone lets an app read no kernel names, and may not let it sample the kernel.
 #define DEFAULT_EVENT "cpu-clock:u"

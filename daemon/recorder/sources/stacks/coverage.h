@@ -3,7 +3,7 @@
 // sample, so one that ends sooner has none, and a timer that fires late skips its turns.
 #pragma once
 
-#include "daemon/recorder/sources/stacks/sampler.h"
+#include "daemon/recorder/sampling/sampler.h"
 
 struct coverage {
     const struct sampler *sampler;

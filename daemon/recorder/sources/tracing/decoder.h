@@ -1,7 +1,7 @@
 // Turns the kernel's records into rows of a recording.
 #pragma once
 
-#include "daemon/platform/ftrace_format.h"
+#include "daemon/platform/ftrace/ftrace_format.h"
 #include "daemon/recorder/sources/tracing/roster.h"
 
 struct decoder;

@@ -3,7 +3,7 @@
 // time that its records are read.
 #pragma once
 
-#include "daemon/platform/proc.h"
+#include "daemon/platform/linux/proc.h"
 #include "daemon/recorder/sources/tracing/row_sink.h"
 
 struct roster;

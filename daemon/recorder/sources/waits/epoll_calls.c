@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "common/base/io.h"
-#include "daemon/platform/perf_ring.h"
-#include "daemon/recorder/sources/stacks/events.h"
+#include "daemon/platform/perf/perf_ring.h"
+#include "daemon/recorder/sampling/events.h"
 
 // epoll_wait, epoll_pwait and epoll_pwait2. arm64 lacks the first.
 #ifdef __x86_64__

@@ -2,7 +2,7 @@
 // sleeps.
 #pragma once
 
-#include "daemon/platform/perf_record.h"
+#include "daemon/platform/perf/perf_record.h"
 
 // For raw_syscalls events. It passes the numbers of both word sizes, so check each sample too.
 extern const char epoll_call_filter[];

@@ -6,7 +6,7 @@
 // lacks the innermost function's direct caller, whose address was only in the link register.
 #pragma once
 
-#include "daemon/recorder/sources/stacks/pipeline.h"
+#include "daemon/recorder/sampling/pipeline.h"
 #include "daemon/recorder/sources/waits/sighting.h"
 
 // As pipeline_walk. The sighting must have a pc.

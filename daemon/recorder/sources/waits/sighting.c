@@ -5,8 +5,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/platform/proc.h"
-#include "daemon/platform/task_memory.h"
+#include "daemon/platform/linux/proc.h"
+#include "daemon/platform/linux/task_memory.h"
 #include "daemon/recorder/sources/waits/epoll_calls.h"
 
 // The file has "running", or the call's number or -1, perhaps its arguments, and then sp and pc.

@@ -5,9 +5,9 @@
 //     looper     raw_syscalls for epoll; without those, the kernel's call chain at each switch-out
 #pragma once
 
-#include "daemon/recorder/driver.h"
-#include "daemon/recorder/sources/stacks/backlog.h"
-#include "daemon/recorder/sources/stacks/events.h"
+#include "daemon/recorder/driver/driver.h"
+#include "daemon/recorder/sampling/backlog.h"
+#include "daemon/recorder/sampling/events.h"
 
 enum {
     RECORD_POLL_ENTER = FIRST_RECORD_OF_SOURCE,

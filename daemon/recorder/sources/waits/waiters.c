@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/environment.h"
 #include "common/pairing/poll_site.h"
-#include "daemon/recorder/sources/stacks/kept_stack.h"
+#include "daemon/recorder/sampling/kept_stack.h"
 #include "daemon/recorder/sources/waits/sighted_stack.h"
 
 enum {

@@ -5,7 +5,7 @@
 // thread's state is unknown, until its next record or a sighting tells it.
 #pragma once
 
-#include "daemon/recorder/sources/stacks/pipeline.h"
+#include "daemon/recorder/sampling/pipeline.h"
 #include "daemon/recorder/sources/waits/sighting.h"
 #include "daemon/recorder/sources/waits/wait_events.h"
 

@@ -1,6 +1,6 @@
 // The `offcpu` and `looper` sources: where the target's threads wait, and for how long.
 #include "common/base/clock.h"
-#include "daemon/recorder/sources/stacks/sampler.h"
+#include "daemon/recorder/sampling/sampler.h"
 #include "daemon/recorder/sources/waits/waiters.h"
 
 // A wait that has no stack from an event gets one if it lasts until the next look.

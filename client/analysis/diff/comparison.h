@@ -1,0 +1,70 @@
+// What changed between a study's two groups, and what the gate makes of it. docs/diff.md has the method.
+#pragma once
+
+#include "client/analysis/diff/study.h"
+
+enum change_kind {
+    CHANGE_NOISE,
+    CHANGE_SLOWER,
+    CHANGE_FASTER,
+    CHANGE_UNTESTED, // too small a part of the time, or its noise is unknown
+};
+
+struct change {
+    const struct figure *figure;
+    double value[SIDES]; // in one run; NAN for a side that never measured it
+    double margin;       // of the difference, with 95% confidence; NAN if untested
+    double p_value;      // corrected for all that was tested; NAN if untested
+    enum change_kind kind;
+    // It stands out more clearly against the rest of the same runs, and `steadied_ratio` is its size there.
+    bool steadied;
+    double steadied_ratio;
+    bool regression; // it fails the gate
+};
+
+struct gate {
+    double limit;    // as a fraction; NAN for no gate
+    unsigned waived; // a bit for each obstacle_kind
+};
+
+enum outcome {
+    OUTCOME_NO_GATE,
+    OUTCOME_PASSED,
+    OUTCOME_REGRESSED,
+    OUTCOME_NOT_JUDGED,
+};
+
+struct comparison {
+    const struct study *study;
+    struct gate gate;
+    // By kind of figure. Of functions and messages, regressions come first, then what else changed, and the
+    // largest first among those.
+    VEC(struct change) changes;
+    size_t tested;
+    obstacle_list obstacles; // also those that are waived
+    string_list notes;
+    enum outcome outcome;
+};
+
+struct comparison comparison_make(const struct study *study, struct gate gate);
+
+// NULL if the groups have no samples that can be compared.
+const struct change *comparison_total(const struct comparison *comparison);
+
+static inline double change_size(const struct change *change)
+{
+    return change->value[AFTER] - change->value[BEFORE];
+}
+
+// As a fraction of what it was.
+static inline double change_growth(const struct change *change)
+{
+    return change->steadied ? change->steadied_ratio - 1 : change_size(change) / change->value[BEFORE];
+}
+
+static inline bool gate_waives(struct gate gate, enum obstacle_kind kind)
+{
+    return gate.waived >> kind & 1;
+}
+
+void comparison_free(struct comparison *comparison);

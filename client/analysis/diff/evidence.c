@@ -1,0 +1,89 @@
+#include "client/analysis/diff/evidence.h"
+
+#include <math.h>
+
+#include "client/model/event_terms.h"
+#include "client/text/layout.h"
+
+enum {
+    // The noise must rule out this many times the limit.
+    SUSPICIOUS_LIMITS = 2,
+};
+
+// An app that no longer finishes starting, or no longer draws, has not passed.
+static void check_missing(struct comparison *comparison)
+{
+    const conditions_list *runs = comparison->study->runs;
+    VEC_EACH (change, &comparison->changes) {
+        const struct figure *figure = change->figure;
+        size_t before = figure->runs[BEFORE].count, after = figure->runs[AFTER].count;
+        if (!figure->headline || 2 * before <= runs[BEFORE].count || 2 * after > runs[AFTER].count)
+            continue;
+        VEC_PUSH(&comparison->obstacles,
+                 (struct obstacle){.kind = OBSTACLE_MISSING,
+                                   .sentence = xasprintf(
+                                       "'%s%s' was measured in %zu of %zu runs before, but in %zu of %zu "
+                                       "after: it did not happen or did not finish, or its source was not "
+                                       "recorded",
+                                       figure->kind == FIGURE_FRAMES ? "frame time " : "", figure->name,
+                                       before, runs[BEFORE].count, after, runs[AFTER].count)});
+        return;
+    }
+}
+
+// A gate must not pass only because the runs are too noisy to prove what they suggest.
+static void check_noise(struct comparison *comparison)
+{
+    double limit = comparison->gate.limit;
+    VEC_EACH (change, &comparison->changes) {
+        double base = change->value[BEFORE];
+        if (!change->figure->headline || change->kind != CHANGE_NOISE || change_growth(change) <= limit ||
+            change_size(change) + change->margin <= SUSPICIOUS_LIMITS * limit * base)
+            continue;
+        VEC_PUSH(&comparison->obstacles,
+                 (struct obstacle){
+                     .kind = OBSTACLE_NOISE,
+                     .sentence = xasprintf("'%s' seems %.1f%% slower, give or take %.1f%%, which is too "
+                                           "noisy to tell; record more runs, or on a quieter device",
+                                           change->figure->name, 100 * change_size(change) / base,
+                                           100 * change->margin / base)});
+        return;
+    }
+}
+
+static struct estimate estimate_undecided(const conditions_list *runs)
+{
+    struct observation *weights = xcalloc(runs->count, sizeof *weights);
+    for (size_t run = 0; run < runs->count; run++)
+        weights[run] = (struct observation){runs->items[run].undecided, NAN, 1};
+    struct estimate estimate = statistics_estimate(weights, runs->count);
+    free(weights);
+    return estimate;
+}
+
+// Each run may have little enough of it to be trusted, and yet the later ones more than the limit allows.
+static void check_undecided(struct comparison *comparison)
+{
+    const struct change *total = comparison_total(comparison);
+    const conditions_list *runs = comparison->study->runs;
+    struct estimate before = estimate_undecided(&runs[BEFORE]), after = estimate_undecided(&runs[AFTER]);
+    double growth = after.value - before.value;
+    if (!total || growth <= statistics_margin(before, after) ||
+        change_size(total) + growth <= comparison->gate.limit * total->value[BEFORE])
+        return;
+    const struct profile_event event = {.unit = runs[AFTER].items[0].unit};
+    VEC_PUSH(&comparison->obstacles,
+             (struct obstacle){
+                 .kind = OBSTACLE_MISSING,
+                 .sentence = xasprintf("each run after has %s more that could not be compared, which would "
+                                       "take the total over the limit: it is in cut stacks, in lost "
+                                       "samples or in no sample",
+                                       format_weight(&event, llround(fmin(growth, 0x1p62))).text)});
+}
+
+void evidence_check(struct comparison *comparison)
+{
+    check_missing(comparison);
+    check_undecided(comparison);
+    check_noise(comparison);
+}

@@ -1,0 +1,168 @@
+#include <math.h>
+
+#include "client/analysis/diff/measures.h"
+#include "client/analysis/tally.h"
+#include "client/model/time_view.h"
+#include "common/base/clock.h"
+
+#define TOTAL_NAME "all samples"
+// A run without the count had less than this part unsampled, or else says so in its verdict.
+#define UNREMARKED_SHARE 0.03
+
+// Returns each function's name in the study. Code without a name moves from build to build, so all of a
+// library's is one.
+static uint32_t *name_functions(struct study *study, const struct profile *profile)
+{
+    uint32_t *names = xcalloc(profile->functions.count, sizeof *names);
+    for (size_t id = 0; id < profile->functions.count; id++) {
+        const struct profile_function *function = &profile->functions.items[id];
+        char *name = function->named ? xstrdup(function->name)
+                                     : xasprintf("[unnamed in %s]",
+                                                 profile->libraries.items[function->library].base_name);
+        names[id] = key_table_intern_text(&study->names, name);
+        free(name);
+    }
+    return names;
+}
+
+// The profile as if functions of one name were one function. It owns only its frames.
+static struct profile merge_namesakes(const struct profile *profile, const uint32_t *names)
+{
+    struct profile merged = *profile;
+    struct id_table first_with_name = {0};
+    merged.frames.items = xcalloc(profile->frames.count, sizeof *merged.frames.items);
+    for (size_t id = 0; id < profile->frames.count; id++) {
+        uint32_t function = profile->frames.items[id].function;
+        merged.frames.items[id].function = id_table_intern(&first_with_name, names[function], function);
+    }
+    id_table_free(&first_with_name);
+    return merged;
+}
+
+// A figure is only as exact as one of its samples is long, except that waits are timed, however long they
+// are.
+static double coarsest_step(const struct profile *profile, uint32_t id)
+{
+    const struct profile_event *event = &profile->events.items[id];
+    if (!event_has_waits(event))
+        return INFINITY;
+    uint32_t running;
+    bool sampled = event->sampled_squares > 0 && time_view_cpu_event(profile, &running);
+    return (double)(sampled ? time_view_period_ns(&profile->events.items[running]) : NS_PER_US);
+}
+
+// A count of samples varies by at most its square root.
+static struct observation observe_cost(struct cost cost, double coarsest)
+{
+    double each = (double)cost.weight / (double)cost.samples;
+    return (struct observation){(double)cost.weight, (double)cost.samples * each * each,
+                                fmin(each, coarsest)};
+}
+
+static void measure_functions(struct study *study, enum side side, const struct profile *profile,
+                              uint32_t event, const uint32_t *names)
+{
+    struct profile merged = merge_namesakes(profile, names);
+    tally_list tallies = tally_events(&merged, EVENT_BIT(event), (struct tally_request){0});
+    const struct tally *tally = &tallies.items[0];
+    double coarsest = coarsest_step(profile, event);
+    struct cost sampled = {tally->all.samples, tally->all.weight - tally->unsampled};
+    if (sampled.samples)
+        study_observe(study, side, FIGURE_TOTAL, TOTAL_NAME, observe_cost(sampled, coarsest),
+                      (double)sampled.weight)
+            ->headline = true;
+    VEC_EACH (row, &tally->functions) {
+        struct cost cost = study->with_callees ? row->total : row->self;
+        if (!cost.samples)
+            continue;
+        const char *library = profile->libraries.items[profile->functions.items[row->id].library].path;
+        uint32_t library_name = key_table_intern_text(&study->names, library);
+        study_observe(study, side, FIGURE_FUNCTION, key_table_text(&study->names, names[row->id]),
+                      observe_cost(cost, coarsest), (double)cost.weight)
+            ->library = key_table_text(&study->names, library_name);
+    }
+    tally_list_free(&tallies);
+    free(merged.frames.items);
+}
+
+static void add_path_weight(struct study *study, enum side side, uint32_t path, double weight)
+{
+    while (study->path_weights[side].count <= path)
+        VEC_PUSH(&study->path_weights[side], 0);
+    study->path_weights[side].items[path] += weight;
+}
+
+static void measure_paths(struct study *study, enum side side, const struct profile *profile, uint32_t event,
+                          const uint32_t *names)
+{
+    uint32_t *paths = path_tree_add_samples(&study->tree, profile, EVENT_BIT(event), names,
+                                            key_table_intern_text(&study->names, TRUNCATED_ROOT));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        if (profile->samples.event[i] == event)
+            add_path_weight(study, side, paths[i], (double)profile->samples.weight[i]);
+    free(paths);
+}
+
+void measure_samples(struct study *study, enum side side, const struct profile *profile, uint32_t event)
+{
+    uint32_t *names = name_functions(study, profile);
+    measure_functions(study, side, profile, event, names);
+    if (study->with_paths)
+        measure_paths(study, side, profile, event, names);
+    free(names);
+}
+
+static void add_unsampled(struct study *study, enum side side, size_t place)
+{
+    struct figure *row = study_figure(study, FIGURE_FUNCTION, UNSAMPLED_NAME);
+    struct figure *total = study_figure(study, FIGURE_TOTAL, TOTAL_NAME);
+    struct sighting *sampled = &total->runs[side].items[place];
+    double weight = study->runs[side].items[sampled->run].unsampled, step = sampled->observation.resolution;
+    sampled->observation.value += weight;
+    total->spent[side] += weight;
+    row->is_unsampled = true;
+    row->library = UNSAMPLED_NAME;
+    row->spent[side] += weight;
+    VEC_PUSH(&row->runs[side], (struct sighting){sampled->run, {weight, weight * step, step}});
+    if (study->with_paths)
+        add_path_weight(
+            study, side,
+            path_tree_extend(&study->tree, 0, key_table_intern_text(&study->names, UNSAMPLED_NAME)), weight);
+}
+
+static void leave_undecided(struct study *study, enum side side, size_t place)
+{
+    const struct sighting *sampled = &study_figure(study, FIGURE_TOTAL, TOTAL_NAME)->runs[side].items[place];
+    struct conditions *run = &study->runs[side].items[sampled->run];
+    run->undecided += fmax(run->unsampled - UNREMARKED_SHARE * sampled->observation.value, 0);
+}
+
+static bool has_total(const struct study *study)
+{
+    VEC_EACH (figure, &study->figures)
+        if (figure->kind == FIGURE_TOTAL)
+            return true;
+    return false;
+}
+
+// Beside runs without the count, as from another tool, only the samples are like for like.
+void measure_unsampled(struct study *study)
+{
+    bool are_all_counted = true;
+    double sum = 0;
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        VEC_EACH (run, &study->runs[side]) {
+            are_all_counted &= run->is_counted;
+            sum += run->unsampled;
+        }
+    }
+    if (sum == 0 || !has_total(study))
+        return;
+    for (enum side side = BEFORE; side < SIDES; side++)
+        for (size_t place = 0; place < study_figure(study, FIGURE_TOTAL, TOTAL_NAME)->runs[side].count;
+             place++)
+            (are_all_counted ? add_unsampled : leave_undecided)(study, side, place);
+    if (!are_all_counted)
+        VEC_PUSH(&study->notes, xstrdup("some runs lack the kernel's own count, so what no sample shows is "
+                                        "left out of all the totals"));
+}

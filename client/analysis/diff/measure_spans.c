@@ -1,0 +1,139 @@
+#include <math.h>
+#include <string.h>
+
+#include "client/analysis/diff/measures.h"
+#include "client/analysis/startup.h"
+#include "client/model/frame_terms.h"
+#include "client/model/lookup.h"
+#include "client/model/task_terms.h"
+#include "client/text/spec_text.h"
+
+#define UNNAMED_MESSAGE "[unnamed]"
+
+struct moments {
+    double count, sum, squares;
+};
+
+// A message's figure is its mean wall time, so that it does not depend on how many a run happened to handle.
+static void measure_messages(struct study *study, enum side side, const struct timeline *timeline)
+{
+    struct key_table names = {0};
+    VEC(struct moments) by_name = {0};
+    VEC_EACH (turn, &timeline->turns) {
+        if (!timeline_selects_task(timeline, turn->task, turn->start_ns))
+            continue;
+        uint32_t id = key_table_intern_text(&names, *turn->name ? turn->name : UNNAMED_MESSAGE);
+        if (id >= by_name.count)
+            VEC_PUSH(&by_name, (struct moments){0});
+        double wall = (double)(turn->end_ns - turn->start_ns);
+        by_name.items[id].count++;
+        by_name.items[id].sum += wall;
+        by_name.items[id].squares += wall * wall;
+    }
+    for (size_t id = 0; id < by_name.count; id++) {
+        struct moments all = by_name.items[id];
+        double mean = all.sum / all.count;
+        double variance =
+            all.count > 1 ? fmax(0, all.squares - all.sum * mean) / (all.count - 1) / all.count : NAN;
+        study_observe(study, side, FIGURE_MESSAGE, key_table_text(&names, id),
+                      (struct observation){mean, variance, 0}, all.sum);
+    }
+    VEC_FREE(&by_name);
+    key_table_free(&names);
+}
+
+// A percentile's rank varies as a binomial count does, so the times one deviation to each side give its own.
+static double percentile_variance(const uint64_t *sorted, size_t count, double share)
+{
+    double rank = share * (double)count, deviation = sqrt(rank * (1 - share));
+    double low = floor(rank - deviation), high = ceil(rank + deviation);
+    return low < 1 || high > (double)count
+               ? NAN
+               : pow((double)(sorted[(size_t)high - 1] - sorted[(size_t)low - 1]) / 2, 2);
+}
+
+// `whose` follows each percentile's name.
+static void measure_percentiles(struct study *study, enum side side, const durations *sorted,
+                                const char *whose, bool is_main)
+{
+    static const unsigned percents[] = {50, 90, 99};
+    for (size_t i = 0; i < COUNT_OF(percents); i++) {
+        struct observation observation = {
+            (double)durations_percentile(sorted, percents[i]),
+            percentile_variance(sorted->items, sorted->count, percents[i] / 100.0), 0};
+        char *name = xasprintf("p%u%s", percents[i], whose);
+        study_observe(study, side, FIGURE_FRAMES, name, observation, 0)->headline |= is_main && i == 0;
+        free(name);
+    }
+}
+
+// A group has the same name in every run, and no other group has it in any. What a study meets first goes
+// without saying: a process's kind of frame, and on each side the target's process, whose name a new build
+// may change.
+static char *name_group(struct study *study, enum side side, const struct profile *profile,
+                        const struct frame_group *group)
+{
+    const struct task *task = &profile->timeline.tasks.items[group->task];
+    char *process = *task->process_name ? xstrdup(task->process_name) : task_process_label(task);
+    uint32_t id = key_table_intern_text(&study->names, process);
+    bool has_target = *profile->origin.target && strcmp(profile->origin.target, WHOLE_SYSTEM) != 0;
+    bool is_target = has_target && id_table_intern(&study->target_processes, side, id) == id;
+    bool is_usual_kind =
+        id_table_intern(&study->frame_kinds, is_target ? NOBODY : id, group->kind) == group->kind;
+    char *name = xasprintf("%s%s%s%s", is_target ? "" : " of ", is_target ? "" : process,
+                           is_usual_kind ? "" : ", ", is_usual_kind ? "" : frame_kind_name(group->kind));
+    free(process);
+    return name;
+}
+
+// Groups of one name, as of an app that was started twice, are one figure.
+static void measure_frames(struct study *study, enum side side, const struct profile *profile,
+                           const struct frame_set *frames)
+{
+    struct key_table names = {0};
+    VEC(durations) by_name = {0};
+    VEC_EACH (group, &frames->groups) {
+        char *name = name_group(study, side, profile, group);
+        uint32_t id = key_table_intern_text(&names, name);
+        while (id >= by_name.count)
+            VEC_PUSH(&by_name, (durations){0});
+        VEC_EACH (wall_ns, &group->walls)
+            VEC_PUSH(&by_name.items[id], *wall_ns);
+        free(name);
+    }
+    for (size_t id = 0; id < by_name.count; id++) {
+        VEC_SORT(&by_name.items[id], compare_times);
+        measure_percentiles(study, side, &by_name.items[id], key_table_text(&names, id), id == 0);
+        VEC_FREE(&by_name.items[id]);
+    }
+    VEC_FREE(&by_name);
+    key_table_free(&names);
+}
+
+static struct figure *observe_phase(struct study *study, enum side side, struct startup_phase phase)
+{
+    double ns = (double)(phase.end_ns - phase.start_ns);
+    return study_observe(study, side, FIGURE_STARTUP, phase.name, (struct observation){ns, NAN, 0}, ns);
+}
+
+// One that never finished would look quick, and a warm one is another thing than a cold one.
+static void measure_startup(struct study *study, enum side side, const struct startup *startup)
+{
+    if (startup->task == NOBODY || startup->end == STARTUP_UNFINISHED)
+        return;
+    const char *name = startup->from_birth ? "whole start-up" : "whole start-up, of a running process";
+    observe_phase(study, side, (struct startup_phase){name, startup->start_ns, startup->end_ns})->headline =
+        true;
+    for (size_t i = 0; i < startup->phase_count; i++)
+        observe_phase(study, side, startup->phases[i]);
+}
+
+void measure_spans(struct study *study, enum side side, const struct profile *profile)
+{
+    struct frame_set frames = frame_set_find(profile, profile->framing);
+    struct startup startup = startup_find(profile, &frames);
+    measure_messages(study, side, &profile->timeline);
+    measure_frames(study, side, profile, &frames);
+    measure_startup(study, side, &startup);
+    frame_set_free(&frames);
+}

@@ -1,0 +1,126 @@
+// Why things were slow: the slow spans of a recording, each with its split, and the causes that they share.
+// docs/explain.md says what counts as slow.
+#pragma once
+
+#include <stdio.h>
+
+#include "client/analysis/explain/split.h"
+#include "client/analysis/startup.h"
+
+enum span_kind {
+    SPAN_FRAME,
+    SPAN_STARTUP,
+    SPAN_MESSAGE,
+    SPAN_CALL,
+    SPAN_SLICE,
+    SPAN_SPELL, // a busy spell, inferred from samples where nothing better marks the work
+    SPAN_RANGE, // that the user chose
+    SPAN_KIND_COUNT,
+};
+
+#define SPAN_BIT(kind) (1U << (kind))
+
+enum {
+    FINDINGS_IN_BRIEF = 3,
+    ALWAYS_EXPLAINED = 10, // of the slowest spans
+};
+
+// Time on one thread.
+struct leg {
+    uint64_t start_ns, end_ns;
+    uint32_t task;
+};
+typedef VEC(struct leg) leg_list;
+
+struct slow_span {
+    enum span_kind kind;
+    const char *name; // or empty
+    uint32_t task;
+    uint64_t start_ns, end_ns;
+    uint64_t wall_ns; // the sum of its legs: all its time, but for what a frame or another span accounts for
+    bool slow;        // the ten slowest are split even if they are not
+    bool unfinished;  // when the recording ended, or when events were lost
+    bool inferred;    // its name, or its bounds, are from samples
+    leg_list legs;
+    struct split split;
+};
+
+// One cause of one or more spans of one kind.
+struct finding {
+    enum span_kind kind;
+    uint64_t ns;
+    VEC(struct finding_share {
+        uint32_t span;
+        uint64_t ns;
+    })
+    shares;             // largest first
+    struct split split; // of `ns`
+    // For running time that is spread over many functions: the innermost that most of it is under, or NULL.
+    const char *umbrella;
+    unsigned umbrella_percent;
+    char *text;     // the cause, as a sentence; not yet printable
+    char *evidence; // where it was worst
+    char *command;  // that shows more; printable, and quoted for a shell
+};
+
+// Zeroed for the defaults: whatever the recording holds.
+struct explain_options {
+    unsigned kinds;      // a bit for each span_kind that was asked for
+    const char *slice;   // with SPAN_SLICE, the name
+    uint64_t slow_ns;    // what anything but a frame may take
+    const char *command; // that gives this explanation, quoted for a shell; NULL for the profile's name alone
+};
+
+struct explanation {
+    const struct profile *profile;
+    struct frame_set frames;
+    struct startup startup;
+    struct span_count {
+        size_t all, slow, explained;
+        uint64_t threshold_ns, longest_ns;
+    } counts[SPAN_KIND_COUNT];
+    VEC(struct slow_span) spans;  // slowest first
+    VEC(struct finding) findings; // largest first
+    turn_list render_loops;       // the timeline's, and those that would have been busy spells
+    string_list headlines;        // what was looked at, and how much of it was slow
+    string_list notes;            // what is inferred, left out or unknown, and what to record next time
+    size_t slow_elsewhere;        // slow messages on threads that draw no frames, which are left out
+    size_t paced_messages;        // over the threshold, but in step with their game's frames
+    bool several_processes;       // are selected, so a thread's name does not say whose it is
+    struct splitter *splitter;
+};
+
+// The profile must outlive the result.
+struct explanation *explain(const struct profile *profile, const struct explain_options *options);
+
+// Whether it has more to go on than samples.
+bool explanation_has_marked_work(const struct explanation *explanation);
+
+// Whether it is worth telling unasked: it has marked work, or a thread that was still stuck at the end.
+bool explanation_is_news(const struct explanation *explanation);
+
+// The headlines, the findings and the notes, and perhaps a table of the slowest spans. `limit` is the most of
+// either, or 0 for enough to cover the slowest spans.
+void explanation_print(FILE *out, const struct explanation *explanation, size_t limit, bool with_spans);
+
+// The headlines and the top findings alone. Prints nothing unless it is news.
+void explanation_print_briefly(FILE *out, const struct explanation *explanation);
+
+// A span's split, as a tree.
+void explanation_print_split(FILE *out, const struct explanation *explanation, const struct slow_span *span);
+
+// A finding, its spans, and the split of the one that it cost most.
+void explanation_print_finding(FILE *out, const struct explanation *explanation, size_t index);
+
+// The document of `explain --json`. The slowest `in_full` spans have their whole split, and the rest a sum
+// for each kind of part.
+json_t *explanation_json(const struct explanation *explanation, size_t in_full);
+
+// Its "findings" array.
+json_t *explanation_findings_json(const struct explanation *explanation);
+
+// Appends to an array the findings that explanation_print_briefly prints.
+void explanation_append_briefly(json_t *findings, const struct explanation *explanation);
+
+// Accepts NULL.
+void explanation_free(struct explanation *explanation);

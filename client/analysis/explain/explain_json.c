@@ -1,0 +1,184 @@
+// An explanation as JSON. docs/explain.md lists the fields.
+#include "client/analysis/explain/explain.h"
+#include "client/model/frame_terms.h"
+#include "client/model/task_terms.h"
+#include "client/text/json_fields.h"
+
+static const char *const span_kinds[SPAN_KIND_COUNT] = {"frame", "startup", "message", "binder_call",
+                                                        "slice", "busy",    "span"};
+
+static const char *const part_kinds[PART_KIND_COUNT] = {
+    "running", "runnable",     "binder", "lock",     "disk",   "sleep", "blocked",
+    "unknown", "not_followed", "behind", "cpu_idle", "queued", "reply"};
+
+// A part has many fields that seldom apply, so these leave out what is empty or false.
+static void set_if_said(json_t *object, const char *key, const char *text)
+{
+    if (*text)
+        set_text(object, key, text);
+}
+
+static void set_if_true(json_t *object, const char *key, bool value)
+{
+    if (value)
+        json_object_set_new(object, key, json_true());
+}
+
+static void set_pace(json_t *object, const struct pace *pace)
+{
+    json_t *cpus = json_array();
+    for (size_t i = 0; i < pace->cpu_count; i++)
+        json_array_append_new(
+            cpus, json_pack("{s:i,s:I}", "cpu", pace->cpus[i], "ns", (json_int_t)pace->cpu_ns[i]));
+    json_object_set_new(object, "cpus", cpus);
+    if (pace->known_ns)
+        set_number(object, "average_khz", pace_average_khz(pace));
+    if (pace->held_ns) {
+        set_number(object, "limited_ns", pace->held_ns);
+        set_number(object, "limit_khz", pace->limit_khz);
+        set_number(object, "highest_khz", pace->highest_khz);
+    }
+}
+
+static void set_cause(json_t *object, const struct task *tasks, const struct cause *cause)
+{
+    static const char *const activities[] = {"", "garbage_collection", "class_loading", "jit"};
+    if (cause->task != NOBODY)
+        set_task(object, &tasks[cause->task]);
+    set_if_said(object, "function", cause->function);
+    set_if_said(object, "slice", cause->slice);
+    set_if_said(object, cause->kind == PART_BINDER ? "method" : "blocked_in", cause->detail);
+    set_if_said(object, "activity", activities[cause->activity]);
+    if (cause->kind == PART_BINDER)
+        set_known_id(object, "server_pid", cause->peer_pid);
+    else if (cause->peer != NOBODY)
+        set_number(object, cause->kind == PART_LOCK ? "owner_tid" : "waker_tid", tasks[cause->peer].tid);
+    set_if_true(object, "woken_by_interrupt", cause->woken_by_interrupt);
+    set_if_true(object, "inferred", cause->inferred);
+    set_if_true(object, "lost", cause->lost);
+    set_if_said(object, "needs", cause->missing ? source_name(__builtin_ctz(cause->missing)) : "");
+}
+
+static json_t *parts_json(const struct task *tasks, const struct split *split, uint32_t first)
+{
+    json_t *array = json_array();
+    SPLIT_EACH (part, split, first) {
+        json_t *object = json_object();
+        set_text(object, "kind", part_kinds[part->cause.kind]);
+        set_number(object, "ns", part->ns);
+        set_cause(object, tasks, &part->cause);
+        set_if_said(object, "call", part->call);
+        if (part->cause.kind == PART_RUNNING)
+            set_pace(object, &part->pace);
+        if (part->first_child != NOBODY)
+            json_object_set_new(object, "parts", parts_json(tasks, split, part->first_child));
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+// One part for each kind, with nothing but its time.
+static json_t *summed_parts_json(const struct split *split)
+{
+    uint64_t sums[PART_KIND_COUNT] = {0};
+    SPLIT_EACH (part, split, split->first)
+        sums[part->cause.kind] += part->ns;
+    json_t *array = json_array();
+    for (enum part_kind kind = 0; kind < PART_KIND_COUNT; kind++) {
+        if (!sums[kind])
+            continue;
+        json_t *object = append_object(array);
+        set_text(object, "kind", part_kinds[kind]);
+        set_number(object, "ns", sums[kind]);
+    }
+    return array;
+}
+
+static json_t *span_json(const struct task *tasks, const struct slow_span *span, bool in_full)
+{
+    json_t *object = json_object();
+    set_text(object, "kind", span_kinds[span->kind]);
+    set_known_text(object, "name", span->name);
+    set_task(object, &tasks[span->task]);
+    set_number(object, "start_ns", span->start_ns);
+    set_number(object, "end_ns", span->end_ns);
+    set_number(object, "wall_ns", span->wall_ns);
+    set_flag(object, "slow", span->slow);
+    set_flag(object, "unfinished", span->unfinished);
+    set_flag(object, "inferred", span->inferred);
+    json_object_set_new(object, "parts",
+                        in_full ? parts_json(tasks, &span->split, span->split.first)
+                                : summed_parts_json(&span->split));
+    return object;
+}
+
+static json_t *finding_json(const struct task *tasks, const struct finding *finding)
+{
+    const struct cause *largest = &finding->split.parts.items[finding->split.first].cause;
+    json_t *object = json_object(), *spans = json_array();
+    VEC_EACH (share, &finding->shares)
+        json_array_append_new(
+            spans, json_pack("{s:I,s:I}", "span", (json_int_t)share->span, "ns", (json_int_t)share->ns));
+    set_text(object, "text", finding->text);
+    set_text(object, "cause", part_kinds[largest->kind]);
+    set_known_text(object, "function", largest->function);
+    set_if_said(object, "under", finding->umbrella ? finding->umbrella : "");
+    set_text(object, "kind", span_kinds[finding->kind]);
+    set_number(object, "count", finding->shares.count);
+    set_number(object, "ns", finding->ns);
+    set_text(object, "evidence", finding->evidence);
+    set_text(object, "command", finding->command);
+    json_object_set_new(object, "spans", spans);
+    json_object_set_new(object, "parts", parts_json(tasks, &finding->split, finding->split.first));
+    return object;
+}
+
+json_t *explanation_findings_json(const struct explanation *explanation)
+{
+    json_t *array = json_array();
+    VEC_EACH (finding, &explanation->findings)
+        json_array_append_new(array, finding_json(explanation->profile->timeline.tasks.items, finding));
+    return array;
+}
+
+void explanation_append_briefly(json_t *findings, const struct explanation *explanation)
+{
+    size_t count = explanation_is_news(explanation) ? explanation->findings.count : 0;
+    for (size_t i = 0; i < MIN(count, FINDINGS_IN_BRIEF); i++)
+        json_array_append_new(findings, finding_json(explanation->profile->timeline.tasks.items,
+                                                     &explanation->findings.items[i]));
+}
+
+static json_t *counts_json(const struct explanation *explanation)
+{
+    json_t *object = json_object();
+    for (enum span_kind kind = 0; kind < SPAN_KIND_COUNT; kind++) {
+        const struct span_count *count = &explanation->counts[kind];
+        if (count->all)
+            json_object_set_new(object, span_kinds[kind],
+                                json_pack("{s:I,s:I,s:I,s:I}", "count", (json_int_t)count->all, "slow",
+                                          (json_int_t)count->slow, "explained", (json_int_t)count->explained,
+                                          "threshold_ns", (json_int_t)count->threshold_ns));
+    }
+    return object;
+}
+
+json_t *explanation_json(const struct explanation *explanation, size_t in_full)
+{
+    const struct profile *profile = explanation->profile;
+    json_t *document = json_object(), *spans = json_array();
+    VEC_EACH (span, &explanation->spans)
+        json_array_append_new(
+            spans, span_json(profile->timeline.tasks.items, span, json_array_size(spans) < in_full));
+    json_object_set_new(document, "headlines", json_texts(&explanation->headlines));
+    json_object_set_new(document, "findings", explanation_findings_json(explanation));
+    json_object_set_new(document, "notes", json_texts(&explanation->notes));
+    set_number(document, "start_ns", profile->start_ns);
+    json_object_set_new(document, "counts", counts_json(explanation));
+    if (explanation->frames.list.count || explanation->frames.undrawn.count)
+        json_object_set_new(document, "frames", frame_set_json(&explanation->frames, profile));
+    if (explanation->startup.task != NOBODY)
+        json_object_set_new(document, "startup", startup_json(&explanation->startup, profile));
+    json_object_set_new(document, "spans", spans);
+    return document;
+}

@@ -1,0 +1,213 @@
+#include "client/analysis/explain/remarks.h"
+
+#include "client/analysis/explain/missing_sources.h"
+#include "client/analysis/explain/splitter.h"
+#include "client/analysis/explain/words.h"
+#include "client/model/frame_terms.h"
+#include "client/model/lookup.h"
+#include "client/model/render_loops.h"
+#include "client/text/layout.h"
+
+enum {
+    GROUPS_LISTED = 3
+};
+
+// ---- Headlines ----
+
+static void headline_startup(struct explanation *explanation)
+{
+    const struct startup *startup = &explanation->startup;
+    VEC_PUSH(&explanation->headlines, startup_describe(startup, explanation->profile));
+    if (startup->phase_count < 2)
+        return;
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (size_t i = 0; i < startup->phase_count; i++)
+        fprintf(out, "%s%s %s", i ? ", " : "Phases: ", startup->phases[i].name,
+                format_duration(startup->phases[i].end_ns - startup->phases[i].start_ns).text);
+    fclose(out);
+    VEC_PUSH(&explanation->headlines, text);
+}
+
+static int compare_lateness(const void *left, const void *right)
+{
+    const struct frame_group *a = *(const struct frame_group *const *)left;
+    const struct frame_group *b = *(const struct frame_group *const *)right;
+    return a->over_budget != b->over_budget ? COMPARE(b->over_budget, a->over_budget) : COMPARE(a, b);
+}
+
+// The group that the recording is about, and then those with the most late frames.
+static void headline_frames(struct explanation *explanation)
+{
+    const struct frame_set *frames = &explanation->frames;
+    VEC(const struct frame_group *) groups = {0};
+    VEC_EACH (group, &frames->groups)
+        VEC_PUSH(&groups, group);
+    if (groups.count > 1)
+        qsort(groups.items + 1, groups.count - 1, sizeof *groups.items, compare_lateness);
+    for (size_t i = 0; i < MIN(groups.count, GROUPS_LISTED); i++)
+        VEC_PUSH(&explanation->headlines,
+                 frame_group_headline(frames, groups.items[i], &explanation->profile->timeline));
+    if (groups.count > GROUPS_LISTED)
+        VEC_PUSH(&explanation->headlines,
+                 xasprintf("%zu more group%s of frames; -p chooses a process", groups.count - GROUPS_LISTED,
+                           plural(groups.count - GROUPS_LISTED)));
+    VEC_FREE(&groups);
+}
+
+static void headline_count(struct explanation *explanation, enum span_kind kind, bool apart_from_others)
+{
+    const struct span_count *count = &explanation->counts[kind];
+    char *all = words_span_count(kind, count->all);
+    VEC_PUSH(&explanation->headlines,
+             xasprintf("%s of %s over %s%s (longest %s)", format_count(count->slow).text, all,
+                       format_duration(count->threshold_ns).text,
+                       apart_from_others ? ", apart from the above" : "",
+                       format_duration(count->longest_ns).text));
+    free(all);
+}
+
+// With nothing that marks the work, samples can still say where the CPU time went.
+static void headline_busiest(struct explanation *explanation)
+{
+    const struct profile *profile = explanation->profile;
+    const struct timeline *timeline = &profile->timeline;
+    uint64_t *samples = xcalloc(profile->functions.count + 1, sizeof *samples), all = 0;
+    uint32_t busiest = 0;
+    for (uint32_t task = 0; task < timeline->tasks.count; task++) {
+        if (!timeline->tasks.items[task].selected)
+            continue;
+        const moment_list *running = &sampled_task(&explanation->splitter->sampled, task)->running;
+        VEC_EACH (moment, running) {
+            uint32_t function = moment->stack->function;
+            if (function == NOBODY || !timeline_selects(timeline, moment->time_ns))
+                continue;
+            all++;
+            busiest = ++samples[function] > samples[busiest] ? function : busiest;
+        }
+    }
+    if (all)
+        VEC_PUSH(
+            &explanation->headlines,
+            xasprintf("The busiest function, with the system code that it calls, is %s (%s of %s sample%s)",
+                      profile->functions.items[busiest].name, format_share(samples[busiest], all).text,
+                      format_count(all).text, plural(all)));
+    free(samples);
+}
+
+// What was asked for by name is explained even if it is quick, which must not pass for a fault.
+static void headline_quick_spans(struct explanation *explanation)
+{
+    size_t quick = 0, all = explanation->spans.count;
+    VEC_EACH (span, &explanation->spans)
+        quick += !span->slow;
+    if (quick == all && all)
+        VEC_PUSH(&explanation->headlines,
+                 all == 1 ? xstrdup("It is not slow. This is where its time went.")
+                          : xasprintf("None is slow. This is where the time of the %zu longest went.", all));
+    else if (quick)
+        VEC_PUSH(&explanation->headlines,
+                 xasprintf("The findings also cover %zu of the longest that %s not slow.", quick,
+                           quick == 1 ? "is" : "are"));
+}
+
+static void write_headlines(struct explanation *explanation, const struct explain_options *options)
+{
+    const struct span_count *counts = explanation->counts;
+    if (counts[SPAN_STARTUP].all)
+        headline_startup(explanation);
+    if (counts[SPAN_FRAME].all)
+        headline_frames(explanation);
+    // Each leaves out the time of those before it.
+    static const enum span_kind kinds[] = {SPAN_MESSAGE, SPAN_SLICE, SPAN_CALL, SPAN_SPELL};
+    for (size_t i = 0; i < COUNT_OF(kinds) && explanation_has_marked_work(explanation); i++) {
+        enum span_kind kind = kinds[i];
+        bool first = !explanation->headlines.count;
+        if (counts[kind].all && (counts[kind].slow || first || options->kinds))
+            headline_count(explanation, kind, !first && !options->kinds);
+    }
+    if (options->kinds)
+        headline_quick_spans(explanation);
+    if (explanation->headlines.count || options->kinds)
+        return;
+    VEC_PUSH(&explanation->headlines,
+             xstrdup("No frames, looper messages, slices or binder calls were recorded"));
+    if (counts[SPAN_SPELL].all)
+        headline_count(explanation, SPAN_SPELL, false);
+    headline_busiest(explanation);
+}
+
+// ---- Notes ----
+
+static void note_left_out(struct explanation *explanation)
+{
+    for (enum span_kind kind = 0; kind < SPAN_KIND_COUNT; kind++) {
+        const struct span_count *count = &explanation->counts[kind];
+        if (count->explained >= count->slow)
+            continue;
+        char *slow = words_span_count(kind, count->slow);
+        VEC_PUSH(&explanation->notes,
+                 xasprintf("The findings cover the worst %s of the %s; --from, --to and -p reach the rest.",
+                           format_count(count->explained).text, slow));
+        free(slow);
+    }
+    char *loops = render_loops_describe(&explanation->render_loops, &explanation->profile->timeline);
+    if (loops)
+        VEC_PUSH(&explanation->notes, loops);
+    if (explanation->paced_messages)
+        VEC_PUSH(&explanation->notes,
+                 xasprintf("Not counted as slow: %s message%s that kept the pace of a game's frames.",
+                           format_count(explanation->paced_messages).text,
+                           plural(explanation->paced_messages)));
+    size_t elsewhere = explanation->slow_elsewhere;
+    if (elsewhere)
+        VEC_PUSH(&explanation->notes, xasprintf("%s slow message%s on other threads than the main one, or in "
+                                                "processes that drew nothing: see --messages.",
+                                                format_count(elsewhere).text, plural(elsewhere)));
+}
+
+static void note_losses(struct explanation *explanation)
+{
+    const struct profile *profile = explanation->profile;
+    size_t gaps = 0;
+    VEC_EACH (gap, &profile->timeline.gaps)
+        gaps += timeline_touches(&profile->timeline, gap->start_ns, gap->end_ns);
+    if (gaps)
+        VEC_PUSH(&explanation->notes, xasprintf("Events were lost %s time%s, so slow spans may be missing.",
+                                                format_count(gaps).text, plural(gaps)));
+    uint64_t lost = 0;
+    VEC_EACH (losses, &profile->losses)
+        lost += profile_losses_samples(losses);
+    if (lost)
+        VEC_PUSH(&explanation->notes, xasprintf("%s sample%s lost, so some time has no function.",
+                                                format_count(lost).text, lost == 1 ? " was" : "s were"));
+    VEC_EACH (note, &profile->notes)
+        if (note->problem)
+            VEC_PUSH(&explanation->notes, xstrdup(note->text));
+    if (profile->origin.part_note)
+        VEC_PUSH(&explanation->notes, xstrdup(profile->origin.part_note));
+}
+
+const char *remarks_all_clear(const struct explanation *explanation)
+{
+    source_set sources = explanation_sources(explanation);
+    if (sources & SOURCE_BIT(SOURCE_LOOPER) && explanation->counts[SPAN_MESSAGE].all &&
+        !explanation->slow_elsewhere && !explanation->render_loops.count &&
+        !explanation->profile->timeline.gaps.count)
+        return "Nothing is slow.";
+    if (explanation_has_marked_work(explanation) ||
+        (sources & SOURCE_BIT(SOURCE_OFFCPU) && explanation->counts[SPAN_SPELL].all))
+        return "Nothing is slow in what was recorded.";
+    return "This recording cannot tell whether anything was slow.";
+}
+
+void remarks_write(struct explanation *explanation, const struct explain_options *options)
+{
+    write_headlines(explanation, options);
+    if (!options->kinds || options->kinds & SPAN_BIT(SPAN_FRAME))
+        frame_set_add_notes(&explanation->frames, explanation->profile, &explanation->notes);
+    note_left_out(explanation);
+    note_losses(explanation);
+    missing_sources_note(explanation);
+}

@@ -1,0 +1,137 @@
+#include "client/analysis/explain/slice_names.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+
+#define MONITOR_PREFIX "monitor contention with owner "
+#define LOCK_PREFIX "Lock contention on "
+#define OWNER_ID " (owner tid: "
+
+struct slice_name {
+    const char *label, *lock;
+    const char *owner_name; // NULL but for a monitor
+    uint32_t owner_id;
+    enum activity activity;
+};
+
+const char *slice_names_keep(struct slice_names *names, const char *text, size_t length)
+{
+    return key_table_text(&names->texts, key_table_intern(&names->texts, text, length));
+}
+
+static enum activity read_activity(const char *name)
+{
+    if (text_ends_with(name, " GC") || text_starts_with(name, "GC: ") || strstr(name, "WaitForGcToComplete"))
+        return ACTIVITY_GARBAGE_COLLECTION;
+    if ((name[0] == 'L' && text_ends_with(name, ";") && !strchr(name, ' ')) ||
+        text_starts_with(name, "VerifyClass ") || text_starts_with(name, "OpenDexFilesFromOat"))
+        return ACTIVITY_CLASS_LOADING;
+    if (text_starts_with(name, "JIT compiling") || text_starts_with(name, "Compiling baseline") ||
+        text_starts_with(name, "Compiling optimized") || text_starts_with(name, "Compiling OSR"))
+        return ACTIVITY_JIT;
+    return ACTIVITY_NONE;
+}
+
+// Up to the first later word that is a number, or that gives a value: "DrawFrames 1234", "deliver id=0x12".
+static size_t label_length(const char *name)
+{
+    for (const char *word = name; (word = strchr(word, ' '));) {
+        size_t length = strcspn(++word, " ");
+        if (length && (strspn(word, "0123456789-") == length || memchr(word, '=', length)))
+            return word - 1 - name;
+    }
+    return strlen(name);
+}
+
+// "monitor contention with owner NAME (ID) at TYPE CLASS.METHOD(ARGUMENTS)(FILE:LINE) waiters=..."
+static void read_monitor(struct slice_names *names, const char *owner, struct slice_name *result)
+{
+    const char *place = strstr(owner, ") at "), *end = place ? place : strchr(owner, ')');
+    const char *id = end ? end : owner;
+    while (id > owner && *id != '(')
+        id--;
+    result->owner_id = id > owner ? strtoul(id + 1, NULL, 10) : 0;
+    result->owner_name =
+        slice_names_keep(names, owner, id > owner ? MIN(id - 1 - owner, KERNEL_THREAD_NAME_MAX) : 0);
+
+    const char *method = place ? place + strlen(") at ") : "";
+    size_t type = strcspn(method, " (");
+    method += method[type] == ' ' ? type + 1 : 0;
+    char *lock = *method ? xasprintf("the monitor taken in %.*s", (int)strcspn(method, "("), method)
+                         : xstrdup("a monitor");
+    result->lock = slice_names_keep(names, lock, strlen(lock));
+    free(lock);
+}
+
+static struct slice_name read_name(struct slice_names *names, const char *name)
+{
+    uint32_t id = id_table_intern(&names->ids, (uintptr_t)name, names->names.count);
+    if (id < names->names.count)
+        return names->names.items[id];
+
+    struct slice_name result = {.label = slice_names_keep(names, name, label_length(name)),
+                                .activity = read_activity(name)};
+    if (text_starts_with(name, MONITOR_PREFIX)) {
+        read_monitor(names, name + strlen(MONITOR_PREFIX), &result);
+    } else if (text_starts_with(name, LOCK_PREFIX)) {
+        const char *lock = name + strlen(LOCK_PREFIX), *owner = strstr(lock, OWNER_ID);
+        result.lock = slice_names_keep(names, lock, owner ? (size_t)(owner - lock) : strlen(lock));
+        result.owner_id = owner ? strtoul(owner + strlen(OWNER_ID), NULL, 10) : 0;
+    }
+    VEC_PUSH(&names->names, result);
+    return result;
+}
+
+static uint64_t name_key(struct slice_names *names, uint32_t pid, const char *name)
+{
+    return map_pair(pid, key_table_intern(&names->texts, name, strnlen(name, KERNEL_THREAD_NAME_MAX)));
+}
+
+// Some releases give ART's own number for the owner, rather than its tid. Then its name finds it.
+static uint32_t find_owner(struct slice_names *names, const struct timeline *timeline, uint32_t pid,
+                           const struct slice_name *lock)
+{
+    bool indexed = names->task_of_id.count;
+    for (uint32_t i = 0; !indexed && i < timeline->tasks.count; i++) {
+        const struct task *task = &timeline->tasks.items[i];
+        uint64_t key = name_key(names, task->pid, task->pid == task->tid ? "main" : task->name);
+        map_put(&names->task_of_id, map_pair(task->pid, task->tid), i + 1);
+        // A name that two threads have finds neither.
+        map_put(&names->task_of_name, key, map_get(&names->task_of_name, key) ? NOBODY : i + 1);
+    }
+    uintptr_t owner = lock->owner_id ? map_get(&names->task_of_id, map_pair(pid, lock->owner_id)) : 0;
+    if (!owner && lock->owner_name && *lock->owner_name)
+        owner = map_get(&names->task_of_name, name_key(names, pid, lock->owner_name));
+    return owner && owner != NOBODY ? owner - 1 : NOBODY;
+}
+
+struct slice_meaning slice_names_read(struct slice_names *names, const struct timeline *timeline,
+                                      const struct task *task, uint32_t slice)
+{
+    struct slice_meaning meaning = {.owner = NOBODY};
+    for (; slice != NOBODY && !meaning.activity; slice = task->slices.items[slice].parent) {
+        struct slice_name name = read_name(names, task->slices.items[slice].name);
+        meaning.activity = name.activity;
+        if (!name.lock && !meaning.label)
+            meaning.label = name.label;
+        if (!name.lock || meaning.label)
+            continue;
+        // A monitor has two slices, one inside the other, of which its own says more.
+        if (!meaning.lock || name.owner_name)
+            meaning.lock = name.lock;
+        if (meaning.owner == NOBODY)
+            meaning.owner = find_owner(names, timeline, task->pid, &name);
+    }
+    meaning.label = meaning.label ? meaning.label : "";
+    return meaning;
+}
+
+void slice_names_free(struct slice_names *names)
+{
+    id_table_free(&names->ids);
+    VEC_FREE(&names->names);
+    key_table_free(&names->texts);
+    map_free(&names->task_of_id);
+    map_free(&names->task_of_name);
+}

@@ -1,0 +1,128 @@
+#include "client/analysis/explain/split.h"
+
+#include <math.h>
+
+uint32_t cause_intern(struct key_table *table, uint32_t scope, const struct cause *cause)
+{
+    const uint64_t key[] = {
+        text_key(cause->function),
+        text_key(*cause->function ? "" : cause->slice),
+        text_key(cause->detail),
+        map_pair(cause->task, cause->kind == PART_BINDER ? cause->peer_pid : cause->peer),
+        map_pair(scope, cause->missing << 16 | cause->kind << 8 | cause->activity << 3 |
+                            cause->inferred << 2 | cause->woken_by_interrupt << 1 | cause->lost),
+    };
+    return key_table_intern(table, key, sizeof key);
+}
+
+static void add_cpu(struct pace *pace, uint16_t cpu, uint64_t ns)
+{
+    size_t place = 0;
+    while (place < pace->cpu_count && pace->cpus[place] < cpu)
+        place++;
+    if (place == pace->cpu_count || pace->cpus[place] != cpu) {
+        if (pace->cpu_count == PACE_CPUS)
+            return;
+        for (size_t i = pace->cpu_count++; i > place; i--) {
+            pace->cpus[i] = pace->cpus[i - 1];
+            pace->cpu_ns[i] = pace->cpu_ns[i - 1];
+        }
+        pace->cpus[place] = cpu;
+        pace->cpu_ns[place] = 0;
+    }
+    pace->cpu_ns[place] += ns;
+}
+
+uint64_t pace_average_khz(const struct pace *pace)
+{
+    return pace->known_ns ? llround(pace->khz_ns / (double)pace->known_ns) : 0;
+}
+
+void pace_add(struct pace *sum, const struct pace *more)
+{
+    for (size_t i = 0; i < more->cpu_count; i++)
+        add_cpu(sum, more->cpus[i], more->cpu_ns[i]);
+    sum->known_ns += more->known_ns;
+    sum->khz_ns += more->khz_ns;
+    sum->held_ns += more->held_ns;
+    // A majority vote, which finds the limit that held it longest if any one did for half the time.
+    bool same = more->limit_khz == sum->limit_khz && more->highest_khz == sum->highest_khz;
+    if (!same && more->lead_ns > sum->lead_ns) {
+        sum->limit_khz = more->limit_khz;
+        sum->highest_khz = more->highest_khz;
+    }
+    sum->lead_ns = same ? sum->lead_ns + more->lead_ns
+                        : MAX(sum->lead_ns, more->lead_ns) - MIN(sum->lead_ns, more->lead_ns);
+}
+
+uint32_t split_add(struct split *split, uint32_t parent, const struct part *from)
+{
+    // Which thread of a server's pool took a call is chance.
+    struct cause key = from->cause;
+    if (parent != NOBODY && split->parts.items[parent].cause.kind == PART_BINDER)
+        key.task = NOBODY;
+    uint32_t id = cause_intern(&split->index, parent, &key);
+    if (id == split->parts.count)
+        VEC_PUSH(&split->parts,
+                 ((struct part){.parent = parent, .first_child = NOBODY, .next_sibling = NOBODY}));
+
+    struct part *part = &split->parts.items[id];
+    if (from->longest_ns >= part->longest_ns) {
+        part->cause = from->cause;
+        part->longest_ns = from->longest_ns;
+        part->call = from->call;
+    }
+    part->ns += from->ns;
+    pace_add(&part->pace, &from->pace);
+    return id;
+}
+
+// The splitter bounds the depth.
+static void merge_under(struct split *split, uint32_t parent, const struct split *other,
+                        const struct part *part)
+{
+    uint32_t id = split_add(split, parent, part);
+    SPLIT_EACH (child, other, part->first_child)
+        merge_under(split, id, other, child);
+}
+
+void split_merge(struct split *split, const struct split *other, uint32_t part)
+{
+    merge_under(split, NOBODY, other, &other->parts.items[part]);
+}
+
+struct ranked_part {
+    uint64_t ns;
+    uint32_t id;
+};
+
+static int compare_smallest(const void *left, const void *right)
+{
+    const struct ranked_part *a = left, *b = right;
+    return a->ns != b->ns ? COMPARE(a->ns, b->ns) : COMPARE(b->id, a->id);
+}
+
+void split_sort(struct split *split)
+{
+    key_table_free(&split->index);
+    split->index = (struct key_table){0};
+    VEC(struct ranked_part) ranks = {0};
+    for (uint32_t id = 0; id < split->parts.count; id++)
+        VEC_PUSH(&ranks, ((struct ranked_part){split->parts.items[id].ns, id}));
+    VEC_SORT(&ranks, compare_smallest);
+    split->first = NOBODY;
+    VEC_EACH (rank, &ranks) {
+        struct part *part = &split->parts.items[rank->id];
+        uint32_t *first =
+            part->parent == NOBODY ? &split->first : &split->parts.items[part->parent].first_child;
+        part->next_sibling = *first;
+        *first = rank->id;
+    }
+    VEC_FREE(&ranks);
+}
+
+void split_free(struct split *split)
+{
+    VEC_FREE(&split->parts);
+    key_table_free(&split->index);
+}

@@ -1,0 +1,108 @@
+// Where a thread's wall time went, as a tree of parts. The parts at the top add up to the time that was
+// split, and a part's children, if it has any, add up to the part: they say what the binder server, the
+// lock's owner or the waker did meanwhile, or who had the CPU.
+#pragma once
+
+#include "client/model/profile.h"
+
+enum part_kind {
+    PART_RUNNING,
+    PART_RUNNABLE,
+    PART_BINDER,
+    PART_LOCK,
+    PART_DISK,
+    PART_SLEEP,   // for a time that it chose
+    PART_BLOCKED, // for anything else
+    PART_UNKNOWN,
+    PART_NOT_FOLLOWED, // the chain of waits had come back to this thread, or grown too long
+    // Only under PART_RUNNABLE.
+    PART_BEHIND,
+    PART_CPU_IDLE,
+    // Only under PART_BINDER.
+    PART_QUEUED,
+    PART_REPLY,
+    PART_KIND_COUNT,
+};
+
+// The runtime's own work, where a slice shows it.
+enum activity {
+    ACTIVITY_NONE,
+    ACTIVITY_GARBAGE_COLLECTION,
+    ACTIVITY_CLASS_LOADING,
+    ACTIVITY_JIT,
+};
+
+// Times with the same cause and the same parent are one part. Texts are the profile's or the splitter's, and
+// empty if unknown.
+struct cause {
+    const char *function; // the program's own, or failing that the nearest to it
+    const char *slice;    // the innermost
+    const char *detail;   // the binder method, the lock, or the kernel function that it was blocked in
+    uint32_t task;        // whose time it is; for PART_BEHIND, who had the CPU; else NOBODY
+    uint32_t peer;        // the server's thread, the lock's owner or the waker; or NOBODY
+    uint32_t peer_pid;    // the server's
+    source_set missing;   // the sources that would tell more
+    enum part_kind kind;
+    enum activity activity;
+    bool inferred;           // from samples, since the thread's states were not recorded
+    bool woken_by_interrupt; // a timer or a device
+    bool owner_named;        // by a contention slice; else `peer` only let the lock go at the end of the wait
+    bool lost;               // events that would tell were recorded, and lost
+};
+
+enum {
+    PACE_CPUS = 12
+};
+
+// Where running time ran, and how fast.
+struct pace {
+    // The first CPUs that it ran on, which on a phone are all of them.
+    uint16_t cpus[PACE_CPUS], cpu_count;
+    uint64_t cpu_ns[PACE_CPUS];
+    uint64_t known_ns;               // for which the frequency is known
+    double khz_ns;                   // the sum of frequency times time
+    uint64_t held_ns;                // at an upper limit below what the CPU can do
+    uint32_t limit_khz, highest_khz; // the main such limit, and what that CPU can do
+    uint64_t lead_ns;                // of that limit over the others
+};
+
+struct part {
+    struct cause cause;
+    uint64_t ns;
+    uint32_t parent, first_child, next_sibling; // or NOBODY; siblings are largest first once it is sorted
+    // The cause is that of its longest stretch, for what may differ between stretches: the thread that served
+    // a binder call, and the slice, if there is a function.
+    uint64_t longest_ns;
+    const char *call; // what `cause.function` had called in that stretch, or empty
+    struct pace pace;
+};
+
+// A zeroed one is empty.
+struct split {
+    VEC(struct part) parts; // after their parents
+    uint32_t first;         // the largest at the top, once it is sorted; NOBODY if there is none
+    struct key_table index;
+};
+
+// Adds `from`'s time to the part that has its cause under `parent`, and returns that part.
+uint32_t split_add(struct split *split, uint32_t parent, const struct part *from);
+
+// Adds a part of another, sorted, split to the top of this one, with all that is under it.
+void split_merge(struct split *split, const struct split *other, uint32_t part);
+
+// An id that is the same for causes that belong in one part. `scope` keeps groups of them apart.
+uint32_t cause_intern(struct key_table *table, uint32_t scope, const struct cause *cause);
+
+// 0 if unknown.
+uint64_t pace_average_khz(const struct pace *pace);
+
+void pace_add(struct pace *sum, const struct pace *more);
+
+// Links siblings. Nothing can be added afterwards.
+void split_sort(struct split *split);
+
+void split_free(struct split *split);
+
+#define SPLIT_EACH(item, split, first)                                                            \
+    for (const struct part *item = (first) == NOBODY ? NULL : &(split)->parts.items[first]; item; \
+         item = item->next_sibling == NOBODY ? NULL : &(split)->parts.items[item->next_sibling])

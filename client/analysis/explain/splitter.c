@@ -1,0 +1,447 @@
+#include "client/analysis/explain/splitter.h"
+
+#include <string.h>
+
+#include "client/analysis/explain/kill.h"
+#include "client/model/call_terms.h"
+#include "client/model/gap_index.h"
+
+enum {
+    LONGEST_CHAIN = 8,
+    // Calls that a thread made while it served a call back to itself, to be passed on the way to its own.
+    NESTED_CALLS_SEARCHED = 16,
+    // A server's thread may be preempted on its way from being woken to taking the call.
+    SPANS_BEFORE_RECEIPT = 8,
+    // A CPU runs at the highest step that its limit allows, which may be a little under it.
+    AT_LIMIT_PERCENT = 95,
+};
+
+// One thread's share of a split, and through `waiter` the chain of those that wait for it.
+struct walk {
+    struct splitter *splitter;
+    struct split *split;
+    const struct walk *waiter;
+    uint32_t task, parent;
+    uint64_t from_ns, to_ns;
+};
+
+// A stretch of a walk in which nothing changes.
+struct step {
+    uint64_t start_ns, end_ns;
+    const struct state_span *span; // NULL if the state is unknown
+    uint64_t unknown_since_ns;
+    const struct binder_call *call;
+    struct slice_meaning slices;
+    struct part part;
+};
+
+static void walk_thread(const struct walk *walk);
+
+static const struct task *task_of(const struct walk *walk)
+{
+    return &walk->splitter->timeline->tasks.items[walk->task];
+}
+
+static struct part blank_part(enum part_kind kind, uint32_t task)
+{
+    return (struct part){
+        .cause = {.kind = kind, .task = task, .peer = NOBODY, .function = "", .slice = "", .detail = ""},
+        .call = ""};
+}
+
+static uint32_t add_part(const struct walk *walk, uint32_t parent, struct part *part, uint64_t ns)
+{
+    walk->splitter->steps++;
+    part->ns = part->longest_ns = ns;
+    return split_add(walk->split, parent, part);
+}
+
+static void add_plain(const struct walk *walk, uint32_t parent, enum part_kind kind, uint32_t task,
+                      uint64_t ns)
+{
+    struct part part = blank_part(kind, task);
+    if (ns)
+        add_part(walk, parent, &part, ns);
+}
+
+static bool gap_between(const struct splitter *splitter, uint64_t from_ns, uint64_t to_ns)
+{
+    return gap_index_meets(&splitter->gaps, from_ns, to_ns);
+}
+
+static bool has_scheduler(const struct splitter *splitter)
+{
+    return timeline_has(splitter->timeline, SOURCE_SCHEDULER);
+}
+
+// Nobody can ask perfd for the scheduler by name, but it comes with offcpu.
+static source_set source_of_states(const struct splitter *splitter)
+{
+    bool needs_scheduler = timeline_has(splitter->timeline, SOURCE_OFFCPU) ||
+                           splitter->sampled.profile->origin.tool == TOOL_FTRACE;
+    return SOURCE_BIT(needs_scheduler ? SOURCE_SCHEDULER : SOURCE_OFFCPU);
+}
+
+// Goes on in the thread that `walk` waits for.
+static void follow(const struct walk *walk, uint32_t parent, uint32_t task, uint64_t from_ns, uint64_t to_ns)
+{
+    size_t length = 1;
+    bool circle = walk->task == task;
+    for (const struct walk *waiter = walk->waiter; waiter; waiter = waiter->waiter, length++)
+        circle = circle || waiter->task == task;
+    if (circle || length == LONGEST_CHAIN)
+        add_plain(walk, parent, PART_NOT_FOLLOWED, task, to_ns - from_ns);
+    else
+        walk_thread(&(struct walk){walk->splitter, walk->split, walk, task, parent, from_ns, to_ns});
+}
+
+// ---- Where a step ends ----
+
+static void find_state(const struct task *task, struct step *step)
+{
+    size_t place = task_first_span(task, step->start_ns);
+    step->unknown_since_ns = place ? task->states.items[place - 1].end_ns : 0;
+    if (place == task->states.count)
+        return;
+    const struct state_span *span = &task->states.items[place];
+    step->span = span->start_ns <= step->start_ns ? span : NULL;
+    step->end_ns = MIN(step->end_ns, step->span ? span->end_ns : span->start_ns);
+}
+
+static void find_slices(const struct walk *walk, struct step *step)
+{
+    const struct task *task = task_of(walk);
+    uint32_t slice = task_slice_at(task, step->start_ns);
+    size_t next = FIRST_FROM(&task->slices, step->start_ns + 1);
+    if (slice != NOBODY)
+        step->end_ns = MIN(step->end_ns, task->slices.items[slice].end_ns);
+    if (next < task->slices.count)
+        step->end_ns = MIN(step->end_ns, task->slices.items[next].start_ns);
+    step->slices = slice_names_read(&walk->splitter->slice_names, walk->splitter->timeline, task, slice);
+}
+
+static void find_call(const struct walk *walk, struct step *step)
+{
+    const struct task *task = task_of(walk);
+    const struct binder_call *calls = walk->splitter->timeline->calls.items;
+    const uint32_t *made = task->calls_made.items;
+    size_t next = 0;
+    for (size_t high = task->calls_made.count; next < high;) {
+        size_t middle = next + (high - next) / 2;
+        if (calls[made[middle]].sent_ns <= step->start_ns)
+            next = middle + 1;
+        else
+            high = middle;
+    }
+    if (next < task->calls_made.count)
+        step->end_ns = MIN(step->end_ns, calls[made[next]].sent_ns);
+    for (size_t back = 1; !step->call && back <= MIN(next, NESTED_CALLS_SEARCHED); back++) {
+        const struct binder_call *call = &calls[made[next - back]];
+        if (call->outcome != CALL_ONE_WAY && call->end_ns > step->start_ns) {
+            step->call = call;
+            step->end_ns = MIN(step->end_ns, call->end_ns);
+        }
+    }
+}
+
+// ---- Running ----
+
+static void name_function(const struct walk *walk, struct part *part, const struct moment *sample)
+{
+    const struct profile_function *functions = walk->splitter->sampled.profile->functions.items;
+    if (sample && sample->stack->function != NOBODY)
+        part->cause.function = functions[sample->stack->function].name;
+    if (sample && sample->wait_ns && sample->stack->call != NOBODY)
+        part->call = functions[sample->stack->call].name;
+}
+
+// The value at `time_ns`, which holds until `*until_ns` at most.
+static uint32_t value_until(const series *points, uint64_t time_ns, uint64_t *until_ns)
+{
+    size_t next = FIRST_FROM(points, time_ns + 1);
+    if (next < points->count)
+        *until_ns = MIN(*until_ns, points->items[next].time_ns);
+    return next ? points->items[next - 1].value : 0;
+}
+
+static void add_running(const struct walk *walk, struct step *step, const struct moment *sample, uint32_t cpu)
+{
+    const struct splitter *splitter = walk->splitter;
+    struct pace *pace = &step->part.pace;
+    if (cpu < splitter->timeline->cpus.count) {
+        const struct timeline_cpu *clock = &splitter->timeline->cpus.items[cpu];
+        uint64_t khz = value_until(&clock->frequency, step->start_ns, &step->end_ns);
+        uint64_t limit = value_until(&clock->upper_limit, step->start_ns, &step->end_ns);
+        pace->known_ns = khz ? step->end_ns - step->start_ns : 0;
+        pace->khz_ns = (double)khz * (double)pace->known_ns;
+        if (khz && limit && limit < splitter->highest_khz[cpu] && khz * 100 >= limit * AT_LIMIT_PERCENT) {
+            pace->held_ns = pace->lead_ns = pace->known_ns;
+            pace->limit_khz = limit;
+            pace->highest_khz = splitter->highest_khz[cpu];
+        }
+    }
+    pace->cpu_count = cpu < TIMELINE_MAX_CPUS;
+    pace->cpus[0] = cpu;
+    pace->cpu_ns[0] = step->end_ns - step->start_ns;
+    step->part.cause.kind = PART_RUNNING;
+    name_function(walk, &step->part, sample);
+    add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns);
+}
+
+// ---- Runnable ----
+
+// Two sources time one switch a little differently, so ask about the middle of a wait.
+static const struct moment *find_wait(const struct walk *walk, const struct step *step)
+{
+    return sampled_wait(&walk->splitter->sampled, walk->task,
+                        step->start_ns + (step->end_ns - step->start_ns) / 2);
+}
+
+static void add_unknown(const struct walk *walk, uint32_t parent, struct part *part, uint64_t since_ns,
+                        const struct step *step)
+{
+    const struct splitter *splitter = walk->splitter;
+    bool recorded = has_scheduler(splitter) || (part->cause.task != NOBODY && task_of(walk)->states.count);
+    part->cause.kind = PART_UNKNOWN;
+    part->cause.missing = recorded ? 0 : source_of_states(splitter);
+    part->cause.lost = recorded && gap_between(splitter, since_ns, step->end_ns);
+    add_part(walk, parent, part, step->end_ns - step->start_ns);
+}
+
+static void add_rivals(const struct walk *walk, uint32_t parent, const struct step *step, uint32_t cpu)
+{
+    const struct timeline *timeline = walk->splitter->timeline;
+    if (!has_scheduler(walk->splitter) || cpu >= timeline->cpus.count ||
+        gap_between(walk->splitter, step->start_ns, step->end_ns)) {
+        struct part part = blank_part(PART_UNKNOWN, NOBODY);
+        add_unknown(walk, parent, &part, step->start_ns, step);
+        return;
+    }
+    const struct timeline_cpu *core = &timeline->cpus.items[cpu];
+    uint64_t idle_ns = step->end_ns - step->start_ns, time_ns = step->start_ns;
+    size_t first = FIRST_FROM(&core->runs, time_ns);
+    for (size_t i = first - MIN(first, 1);
+         i < core->runs.count && core->runs.items[i].start_ns < step->end_ns; i++) {
+        const struct cpu_run *run = &core->runs.items[i];
+        uint64_t ns =
+            run->task == walk->task ? 0 : overlap_ns(run->start_ns, run->end_ns, time_ns, step->end_ns);
+        add_plain(walk, parent, PART_BEHIND, run->task, ns);
+        idle_ns -= ns;
+        time_ns = MAX(time_ns, run->end_ns);
+    }
+    add_plain(walk, parent, PART_CPU_IDLE, NOBODY, idle_ns);
+}
+
+static void add_runnable(const struct walk *walk, struct step *step, const struct moment *sample,
+                         uint32_t cpu)
+{
+    step->part.cause.kind = PART_RUNNABLE;
+    name_function(walk, &step->part, sample);
+    step->part.call = "";
+    add_rivals(walk, add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns), step, cpu);
+}
+
+static void add_runnable_span(const struct walk *walk, struct step *step, const struct state_span *span)
+{
+    // A preempted thread queues where it was, even if another CPU takes it in the end.
+    const struct state_span *before = span - (span > task_of(walk)->states.items);
+    bool preempted = before->state == TASK_RUNNING && before->end_ns == span->start_ns;
+    const struct moment *sample = find_wait(walk, step);
+    uint64_t unused_ns = UINT64_MAX;
+    if (!sample && preempted)
+        sample = sampled_running(&walk->splitter->sampled, walk->task, span->start_ns, walk->from_ns,
+                                 span->start_ns, &unused_ns);
+    add_runnable(walk, step, sample, preempted ? before->cpu : span->cpu);
+}
+
+// ---- Binder ----
+
+// When the server's thread was woken for the call. If it was busy with another, when it took this one.
+static uint64_t server_woken_ns(const struct task *server, const struct binder_call *call)
+{
+    size_t place = MIN(task_first_span(server, call->received_ns), server->states.count);
+    for (size_t back = 1; back <= MIN(place, SPANS_BEFORE_RECEIPT); back++) {
+        const struct state_span *span = &server->states.items[place - back];
+        if (span->end_ns < call->sent_ns || span->state == TASK_UNINTERRUPTIBLE)
+            break;
+        if (span->state == TASK_SLEEPING)
+            return span->start_ns <= call->sent_ns ? span->end_ns : call->received_ns;
+    }
+    return call->received_ns;
+}
+
+static void add_server(const struct walk *walk, uint32_t parent, const struct step *step)
+{
+    const struct binder_call *call = step->call;
+    uint64_t start_ns = step->start_ns, end_ns = step->end_ns;
+    if (call->server == NOBODY || !call->received_ns) {
+        struct part part = blank_part(PART_QUEUED, NOBODY);
+        part.cause.lost = gap_between(walk->splitter, call->sent_ns, call->end_ns);
+        if (part.cause.lost || call->outcome == CALL_COMPLETED)
+            part.cause.kind = PART_UNKNOWN;
+        add_part(walk, parent, &part, end_ns - start_ns);
+        return;
+    }
+    uint64_t taken_ns = server_woken_ns(&walk->splitter->timeline->tasks.items[call->server], call);
+    taken_ns = MIN(MAX(taken_ns, start_ns), end_ns);
+    uint64_t replied_ns = call->replied_ns ? MIN(MAX(call->replied_ns, taken_ns), end_ns) : end_ns;
+    add_plain(walk, parent, PART_QUEUED, NOBODY, taken_ns - start_ns);
+    follow(walk, parent, call->server, taken_ns, replied_ns);
+    add_plain(walk, parent, PART_REPLY, NOBODY, end_ns - replied_ns);
+}
+
+static void add_call(const struct walk *walk, struct step *step)
+{
+    const struct binder_call *call = step->call;
+    struct cause *cause = &step->part.cause;
+    cause->kind = PART_BINDER;
+    cause->peer = call->server;
+    cause->peer_pid = call->server_pid;
+    char *label = call_label(call);
+    cause->detail = slice_names_keep(&walk->splitter->slice_names, label, strlen(label));
+    free(label);
+    name_function(walk, &step->part, find_wait(walk, step));
+    step->part.call = "";
+    add_server(walk, add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns), step);
+}
+
+// ---- Blocked ----
+
+static enum part_kind kind_of_wait(const struct step *step, unsigned clues)
+{
+    if ((step->span && step->span->for_io) || clues & CLUE_DISK)
+        return PART_DISK;
+    if (step->slices.lock || clues & CLUE_LOCK)
+        return PART_LOCK;
+    return clues & CLUE_SLEEP ? PART_SLEEP : PART_BLOCKED;
+}
+
+static uint32_t who_ended(const struct walk *walk, const struct state_span *span, enum part_kind kind)
+{
+    if (!span || span->waker == NOBODY)
+        return NOBODY;
+    return kind == PART_LOCK && kill_ended_wait(walk->splitter->timeline, walk->task, span) ? NOBODY
+                                                                                            : span->waker;
+}
+
+static void add_blocked(const struct walk *walk, struct step *step, const struct moment *sample)
+{
+    const struct state_span *span = step->span;
+    struct cause *cause = &step->part.cause;
+    unsigned clues = sample ? sample->stack->clues : 0;
+    cause->kind = kind_of_wait(step, clues);
+    name_function(walk, &step->part, sample);
+    if (cause->kind == PART_LOCK && step->slices.lock)
+        cause->detail = step->slices.lock;
+    else if (span)
+        cause->detail = span->kernel_function;
+
+    if (cause->kind == PART_LOCK || cause->kind == PART_BLOCKED) {
+        cause->peer = step->slices.owner != NOBODY ? step->slices.owner : who_ended(walk, span, cause->kind);
+        cause->owner_named = step->slices.owner != NOBODY;
+        cause->woken_by_interrupt = cause->peer == NOBODY && span && span->woken_by_interrupt;
+        if (cause->peer == NOBODY && !has_scheduler(walk->splitter))
+            cause->missing = source_of_states(walk->splitter);
+        if (clues & CLUE_BINDER && !timeline_has(walk->splitter->timeline, SOURCE_BINDER))
+            cause->missing = SOURCE_BIT(SOURCE_BINDER);
+    }
+    uint32_t part = add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns);
+    if (cause->peer != NOBODY)
+        follow(walk, part, cause->peer, step->start_ns, step->end_ns);
+}
+
+// ---- The walk ----
+
+static void add_from_samples(const struct walk *walk, struct step *step)
+{
+    const struct moment *sample =
+        sampled_state(&walk->splitter->sampled, walk->task, step->start_ns, &step->end_ns);
+    step->part.cause.inferred = sample;
+    if (!sample)
+        add_unknown(walk, walk->parent, &step->part, step->unknown_since_ns, step);
+    else if (sample->stack->clues & CLUE_PREEMPTED)
+        add_runnable(walk, step, sample, sample->cpu);
+    else if (sample->wait_ns)
+        add_blocked(walk, step, sample);
+    else
+        add_running(walk, step, sample, sample->cpu);
+}
+
+// Adds the step, which may end sooner than was thought.
+static void take_step(const struct walk *walk, struct step *step)
+{
+    const struct state_span *span = step->span;
+    if (span && span->state == TASK_RUNNING) {
+        add_running(walk, step,
+                    sampled_running(&walk->splitter->sampled, walk->task, step->start_ns, walk->from_ns,
+                                    walk->to_ns, &step->end_ns),
+                    span->cpu);
+        return;
+    }
+    if (span && span->state == TASK_RUNNABLE) {
+        add_runnable_span(walk, step, span);
+        return;
+    }
+    // A thread that serves a call back to itself may block on something else meanwhile.
+    find_call(walk, step);
+    if (step->call && !step->slices.lock && !(span && span->state == TASK_UNINTERRUPTIBLE))
+        add_call(walk, step);
+    else if (span || step->slices.lock)
+        add_blocked(walk, step, find_wait(walk, step));
+    else
+        add_from_samples(walk, step);
+}
+
+static void walk_thread(const struct walk *walk)
+{
+    for (uint64_t time_ns = walk->from_ns; time_ns < walk->to_ns;) {
+        struct step step = {
+            .start_ns = time_ns, .end_ns = walk->to_ns, .part = blank_part(PART_UNKNOWN, walk->task)};
+        find_state(task_of(walk), &step);
+        find_slices(walk, &step);
+        step.part.cause.slice = step.slices.label;
+        step.part.cause.activity = step.slices.activity;
+        take_step(walk, &step);
+        time_ns = step.end_ns;
+    }
+}
+
+void splitter_split(struct splitter *splitter, struct split *split, uint32_t task, uint64_t from_ns,
+                    uint64_t to_ns)
+{
+    walk_thread(&(struct walk){splitter, split, NULL, task, NOBODY, from_ns, to_ns});
+}
+
+// Another tool's trace does not say what the hardware can do, so take the most that it was ever allowed.
+static uint32_t find_highest_khz(const struct timeline_cpu *cpu)
+{
+    int64_t highest = cpu->highest_khz;
+    VEC_EACH (limit, &cpu->upper_limit)
+        highest = MAX(highest, limit->value);
+    return cpu->highest_khz ? cpu->highest_khz : highest;
+}
+
+struct splitter *splitter_new(const struct profile *profile)
+{
+    const struct timeline *timeline = &profile->timeline;
+    struct splitter *splitter = NEW(struct splitter);
+    splitter->timeline = timeline;
+    splitter->sampled = sampled_open(profile);
+    splitter->highest_khz = xcalloc(timeline->cpus.count + 1, sizeof *splitter->highest_khz);
+    for (size_t cpu = 0; cpu < timeline->cpus.count; cpu++)
+        splitter->highest_khz[cpu] = find_highest_khz(&timeline->cpus.items[cpu]);
+
+    const source_set telling =
+        SOURCE_BIT(SOURCE_SCHEDULER) | SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_BINDER);
+    splitter->gaps = gap_index_build(timeline, telling);
+    return splitter;
+}
+
+void splitter_free(struct splitter *splitter)
+{
+    sampled_close(&splitter->sampled);
+    slice_names_free(&splitter->slice_names);
+    VEC_FREE(&splitter->gaps);
+    free(splitter->highest_khz);
+    free(splitter);
+}

@@ -1,0 +1,24 @@
+// Splits a thread's time. It walks from one change to the next, of state, slice, binder call or sample, and
+// follows each wait into the thread that it waited for.
+#pragma once
+
+#include "client/analysis/explain/sampled.h"
+#include "client/analysis/explain/slice_names.h"
+
+// It owns some of the texts in the splits that it makes.
+struct splitter {
+    const struct timeline *timeline;
+    struct sampled sampled;
+    struct slice_names slice_names;
+    series gaps;
+    uint32_t *highest_khz; // by CPU
+    uint64_t steps;        // taken so far
+};
+
+struct splitter *splitter_new(const struct profile *profile);
+
+// Adds parts that add up to the range.
+void splitter_split(struct splitter *splitter, struct split *split, uint32_t task, uint64_t from_ns,
+                    uint64_t to_ns);
+
+void splitter_free(struct splitter *splitter);

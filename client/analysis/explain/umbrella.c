@@ -1,0 +1,104 @@
+#include "client/analysis/explain/umbrella.h"
+
+#include "client/analysis/explain/splitter.h"
+#include "client/model/lookup.h"
+
+enum {
+    FEWEST_SAMPLES = 10,
+    MOST_SAMPLES = 1000, // evenly picked
+    COVERED_PERCENT = 60,
+};
+
+struct candidate {
+    uint32_t function, layer;
+    uint32_t samples, last_sample;
+    uint64_t distance; // from the leaves, summed
+};
+
+struct candidates {
+    VEC(struct candidate) list;
+    struct id_table places;
+};
+
+typedef VEC(uint32_t) stack_list;
+
+// Samples in a function that has a finding of its own are no part of this one.
+static stack_list gather_stacks(const struct explanation *explanation, const struct finding *finding,
+                                uint32_t task)
+{
+    struct sampled *sampled = &explanation->splitter->sampled;
+    struct map functions = {0};
+    SPLIT_EACH (part, &finding->split, finding->split.first)
+        map_put(&functions, (uintptr_t)part->cause.function, 1);
+    const moment_list *running = &sampled_task(sampled, task)->running;
+    stack_list stacks = {0};
+    VEC_EACH (share, &finding->shares) {
+        VEC_EACH (leg, &explanation->spans.items[share->span].legs) {
+            size_t end = leg->task == task ? FIRST_FROM(running, leg->end_ns) : 0;
+            for (size_t i = FIRST_FROM(running, leg->start_ns); i < end; i++) {
+                const struct stack_meaning *stack = running->items[i].stack;
+                if (stack->function != NOBODY &&
+                    map_get(&functions,
+                            (uintptr_t)explanation->profile->functions.items[stack->function].name))
+                    VEC_PUSH(&stacks, stack - sampled->stacks);
+            }
+        }
+    }
+    map_free(&functions);
+    return stacks;
+}
+
+// `number` counts samples from 1.
+static void count_stack(struct candidates *candidates, const struct sampled *sampled, uint32_t stack,
+                        uint32_t number)
+{
+    const struct profile *profile = sampled->profile;
+    for (uint32_t distance = 0; stack != EMPTY_STACK;
+         stack = profile->stacks.items[stack].caller, distance++) {
+        const struct stack_meaning *meaning = &sampled->stacks[stack];
+        if (meaning->function != profile_function_of(profile, stack))
+            continue;
+        uint32_t place = id_table_intern(&candidates->places, meaning->function, candidates->list.count);
+        if (place >= candidates->list.count)
+            VEC_PUSH(&candidates->list,
+                     ((struct candidate){.function = meaning->function, .layer = meaning->layer}));
+        struct candidate *candidate = &candidates->list.items[place];
+        if (candidate->last_sample != number) {
+            candidate->last_sample = number;
+            candidate->samples++;
+            candidate->distance += distance;
+        }
+    }
+}
+
+static bool is_better(const struct candidate *candidate, const struct candidate *best)
+{
+    if (candidate->layer != best->layer)
+        return candidate->layer > best->layer;
+    return candidate->distance * best->samples < best->distance * candidate->samples;
+}
+
+void umbrella_find(const struct explanation *explanation, struct finding *finding)
+{
+    const struct part *largest = &finding->split.parts.items[finding->split.first];
+    if (largest->cause.kind != PART_RUNNING || largest->ns >= finding->ns / 2)
+        return;
+    stack_list stacks = gather_stacks(explanation, finding, largest->cause.task);
+    struct candidates candidates = {0};
+    uint32_t count = stacks.count < FEWEST_SAMPLES ? 0 : MIN(stacks.count, MOST_SAMPLES);
+    for (uint32_t i = 0; i < count; i++)
+        count_stack(&candidates, &explanation->splitter->sampled,
+                    stacks.items[(uint64_t)i * stacks.count / count], i + 1);
+
+    const struct candidate *best = NULL;
+    VEC_EACH (candidate, &candidates.list)
+        if (candidate->samples * 100 >= count * COVERED_PERCENT && (!best || is_better(candidate, best)))
+            best = candidate;
+    if (best && count) {
+        finding->umbrella = explanation->profile->functions.items[best->function].name;
+        finding->umbrella_percent = best->samples * 100 / count;
+    }
+    VEC_FREE(&candidates.list);
+    id_table_free(&candidates.places);
+    VEC_FREE(&stacks);
+}

@@ -1,0 +1,107 @@
+#include "client/analysis/gap_sums.h"
+
+#include "client/model/lookup.h"
+#include "client/text/layout.h"
+
+enum {
+    CAUSE_COUNT = GAP_CAUSE(FLOOD) + 1
+};
+
+static const struct {
+    const char *name, *text;
+} causes[CAUSE_COUNT] = {
+    [GAP_CAUSE(BUFFER_FULL)] = {"buffer_full",
+                                "the kernel's buffer was full; record fewer sources or --atrace categories"},
+    [GAP_CAUSE(SLOW_WRITER)] = {"slow_writer", "the recording could not be written fast enough; record fewer "
+                                               "sources, or give perfd a faster disk"},
+    [GAP_CAUSE(TAKEN_OVER)] = {"taken_over",
+                               "another tracer took the kernel's buffer; stop it, and record again"},
+    [GAP_CAUSE(DAMAGE)] = {"damage", "a part of the file cannot be read"},
+    [GAP_CAUSE(FLOOD)] =
+        {"flood",
+         "it made more events than perfd takes from one source; record fewer sources or --atrace categories"},
+};
+
+// Time that gaps share counts once.
+struct gap_sum {
+    uint64_t count, events, ns, reached_ns;
+    bool events_unknown;
+};
+
+static void add_gap(struct gap_sum *sum, const struct timeline *timeline, const struct gap *gap)
+{
+    sum->count++;
+    sum->events += gap->events;
+    sum->events_unknown |= !gap->events;
+    sum->ns +=
+        overlap_ns(gap->start_ns, gap->end_ns, MAX(timeline->from_ns, sum->reached_ns), timeline->to_ns);
+    sum->reached_ns = MAX(sum->reached_ns, gap->end_ns);
+}
+
+// Another tool's trace does not say which sources a gap was in, so those that it has none of are left out.
+static source_set sources_hurt(const struct timeline *timeline, const struct gap *gap)
+{
+    if (!timeline_touches(timeline, gap->start_ns, gap->end_ns))
+        return 0;
+    return gap->sources & timeline->sources ? gap->sources & timeline->sources : gap->sources;
+}
+
+static const char *describe_cause(const struct profile *profile, size_t cause)
+{
+    return profile->origin.tool == TOOL_FTRACE && cause == GAP_CAUSE(BUFFER_FULL)
+               ? "the kernel's buffer was full; give it more room, as with atrace's -b, or trace fewer "
+                 "categories"
+               : causes[cause].text;
+}
+
+static char *describe(const struct profile *profile, source_set sources, size_t cause,
+                      const struct gap_sum *sum)
+{
+    char *sentence;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&sentence, &size));
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        if (sources & SOURCE_BIT(source))
+            fprintf(out, "%s%s", ftell(out) ? ", " : "", source_name(source));
+    if (sum->events)
+        fprintf(out, ": %s%s event%s", sum->events_unknown ? "at least " : "", format_count(sum->events).text,
+                sum->events == 1 ? " is" : "s are");
+    else
+        fputs(": events are", out);
+    fprintf(out, " missing, in %s gap%s of %s%s, because %s", format_count(sum->count).text,
+            plural(sum->count), format_duration(sum->ns).text, sum->count > 1 ? " in all" : "",
+            describe_cause(profile, cause));
+    fclose(out);
+    return sentence;
+}
+
+void gap_sums_describe(const struct profile *profile, string_list *sentences)
+{
+    const struct timeline *timeline = &profile->timeline;
+    struct gap_sum sums[SOURCE_BIT(SOURCE_COUNT)][CAUSE_COUNT] = {0};
+    VEC_EACH (gap, &timeline->gaps)
+        add_gap(&sums[sources_hurt(timeline, gap)][gap->cause], timeline, gap);
+    for (source_set sources = 1; sources < SOURCE_BIT(SOURCE_COUNT); sources++)
+        for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+            if (sums[sources][cause].count)
+                VEC_PUSH(sentences, describe(profile, sources, cause, &sums[sources][cause]));
+}
+
+json_t *gap_sums_json(const struct profile *profile)
+{
+    const struct timeline *timeline = &profile->timeline;
+    json_t *array = json_array();
+    for (size_t source = 0; source < SOURCE_COUNT; source++) {
+        struct gap_sum sums[CAUSE_COUNT] = {0};
+        VEC_EACH (gap, &timeline->gaps)
+            if (sources_hurt(timeline, gap) & SOURCE_BIT(source))
+                add_gap(&sums[gap->cause], timeline, gap);
+        for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+            if (sums[cause].count)
+                json_array_append_new(
+                    array, json_pack("{s:s,s:s,s:I,s:I,s:I}", "source", source_name(source), "cause",
+                                     causes[cause].name, "count", (json_int_t)sums[cause].count, "events",
+                                     (json_int_t)sums[cause].events, "total_ns", (json_int_t)sums[cause].ns));
+    }
+    return array;
+}

@@ -1,0 +1,205 @@
+#include "client/analysis/tally_sum.h"
+
+#include <math.h>
+
+#include "common/base/text.h"
+
+struct tally_sum {
+    struct profile *names;
+    struct key_table libraries, functions, threads;
+    struct tally tally; // until the end, each list has a row for each id
+    double variance;    // of a share of the weight, in the units of `margin`
+};
+
+// One recording's part.
+struct addition {
+    struct tally_sum *sum;
+    const struct profile *profile;
+};
+
+typedef uint32_t id_finder(const struct addition *addition, uint32_t id);
+
+struct tally_sum *tally_sum_new(void)
+{
+    struct tally_sum *sum = NEW(struct tally_sum);
+    sum->names = NEW(struct profile);
+    return sum;
+}
+
+static const char *keep(struct tally_sum *sum, const char *text)
+{
+    return key_table_text(&sum->names->strings, key_table_intern_text(&sum->names->strings, text));
+}
+
+static uint32_t find_library(const struct addition *addition, uint32_t id)
+{
+    struct tally_sum *sum = addition->sum;
+    struct profile_library library = addition->profile->libraries.items[id];
+    // An app's folder has another random name at each installation.
+    bool is_of_app = text_starts_with(library.path, "/data/app/");
+    id = key_table_intern_text(&sum->libraries, is_of_app ? library.base_name : library.path);
+    library.path = keep(sum, library.path);
+    library.base_name = keep(sum, library.base_name);
+    library.build_id = keep(sum, library.build_id);
+    library.problem = keep(sum, library.problem);
+    if (id == sum->names->libraries.count)
+        VEC_PUSH(&sum->names->libraries, library);
+    struct profile_library *known = &sum->names->libraries.items[id];
+    known->has_several_builds |= library.has_several_builds || known->build_id != library.build_id;
+    known->has_symbol_table &= library.has_symbol_table;
+    known->problem = *known->problem ? known->problem : library.problem;
+    return id;
+}
+
+static uint32_t find_function(const struct addition *addition, uint32_t id)
+{
+    struct tally_sum *sum = addition->sum;
+    struct profile_function function = addition->profile->functions.items[id];
+    // An address is the same code only in the same build.
+    const char *build = function.named ? "" : addition->profile->libraries.items[function.library].build_id;
+    function.library = find_library(addition, function.library);
+    function.home = find_library(addition, function.home);
+    function.name = keep(sum, function.name);
+    const uint64_t key[] = {function.home, text_key(function.name), text_key(keep(sum, build))};
+    id = key_table_intern(&sum->functions, key, sizeof key);
+    if (id == sum->names->functions.count)
+        VEC_PUSH(&sum->names->functions, function);
+    return id;
+}
+
+static uint32_t find_thread(const struct addition *addition, uint32_t id)
+{
+    struct tally_sum *sum = addition->sum;
+    const struct profile_thread *own = &addition->profile->threads.items[id];
+    struct profile_thread thread = {.pid = NOBODY,
+                                    .tid = NOBODY,
+                                    .name = keep(sum, own->name),
+                                    .process_name = keep(sum, own->process_name)};
+    const uint64_t key[] = {text_key(thread.name), text_key(thread.process_name)};
+    id = key_table_intern(&sum->threads, key, sizeof key);
+    if (id == sum->names->threads.count) {
+        VEC_PUSH(&sum->names->threads, thread);
+        VEC_PUSH(&sum->names->timeline.task_of_thread, id);
+    }
+    return id;
+}
+
+static void add_rows(const struct addition *addition, row_list *sums, const row_list *rows, id_finder *find)
+{
+    VEC_EACH (row, rows) {
+        uint32_t id = find(addition, row->id);
+        for (uint32_t next = sums->count; next <= id; next++)
+            VEC_PUSH(sums, (struct row){.id = next});
+        cost_add(&sums->items[id].self, row->self);
+        cost_add(&sums->items[id].total, row->total);
+    }
+}
+
+static void add_forms(const struct addition *addition, struct tally *sum, const struct tally *own)
+{
+    for (uint32_t function = 0; function < own->forms.count; function++) {
+        for (size_t form = 0; form < JAVA_HOME_COUNT; form++) {
+            const struct row *row = &own->forms.items[function].rows[form];
+            if (!row->total.samples)
+                continue;
+            uint32_t id = find_function(addition, function);
+            while (sum->forms.count <= id)
+                VEC_PUSH(&sum->forms, (struct method_forms){0});
+            struct row *total = &sum->forms.items[id].rows[form];
+            total->id = find_library(addition, row->id);
+            cost_add(&total->self, row->self);
+            cost_add(&total->total, row->total);
+        }
+    }
+}
+
+static void add_neighbours(const struct addition *addition, struct neighbours *sum,
+                           const struct neighbours *own)
+{
+    add_rows(addition, &sum->matches, &own->matches, find_function);
+    add_rows(addition, &sum->rows, &own->rows, find_function);
+    cost_add(&sum->self, own->self);
+    cost_add(&sum->total, own->total);
+    cost_add(&sum->outermost, own->outermost);
+}
+
+static bool add_event(struct tally_sum *sum, const struct profile *profile, uint32_t id, struct error *error)
+{
+    struct profile *names = sum->names;
+    struct profile_event event = profile->events.items[id];
+    event.name = keep(sum, event.name);
+    event.unit = keep(sum, event.unit);
+    if (!names->events.count) {
+        VEC_PUSH(&names->events, event);
+        VEC_PUSH(&names->losses, (struct profile_losses){.events = ALL_EVENTS});
+    }
+    struct profile_event *known = names->events.items;
+    if (known->name != event.name || known->unit != event.unit)
+        return FAIL(error, ERROR_INVALID,
+                    "%s sampled %s, which cannot be added to the %s of those before it; choose one with -e",
+                    profile->name, event.name, known->name);
+    known->frequency = known->frequency == event.frequency ? event.frequency : 0;
+    known->period = known->period == event.period ? event.period : 0;
+    known->kernel &= event.kernel;
+    known->is_counted |= event.is_counted;
+    VEC_EACH (losses, &profile->losses)
+        for (size_t kind = 0; losses->events & EVENT_BIT(id) && kind < LOSS_KIND_COUNT; kind++)
+            names->losses.items->count[kind] += losses->count[kind];
+    return true;
+}
+
+bool tally_sum_add(struct tally_sum *sum, const struct profile *profile, const struct tally *tally,
+                   struct error *error)
+{
+    if (!add_event(sum, profile, tally->event, error))
+        return false;
+    const struct addition addition = {sum, profile};
+    struct tally *all = &sum->tally;
+    cost_add(&all->all, tally->all);
+    for (size_t ending = 0; ending < ENDING_COUNT; ending++)
+        all->endings[ending] += tally->endings[ending];
+    all->unsampled += tally->unsampled;
+    all->undecided += tally->undecided;
+    all->truncated += tally->truncated;
+    all->unnamed += tally->unnamed;
+    sum->variance += pow(tally->margin * (double)tally->all.weight, 2);
+    add_rows(&addition, &all->functions, &tally->functions, find_function);
+    add_rows(&addition, &all->libraries, &tally->libraries, find_library);
+    add_rows(&addition, &all->unnamed_libraries, &tally->unnamed_libraries, find_library);
+    add_rows(&addition, &all->threads, &tally->threads, find_thread);
+    add_forms(&addition, all, tally);
+    add_neighbours(&addition, &all->callers, &tally->callers);
+    add_neighbours(&addition, &all->callees, &tally->callees);
+    return true;
+}
+
+static void rank(row_list *rows, bool by_total)
+{
+    *rows = tally_rank(rows->items, rows->count, by_total);
+}
+
+const struct tally *tally_sum_finish(struct tally_sum *sum, bool by_total, const struct profile **names)
+{
+    struct tally *all = &sum->tally;
+    rank(&all->functions, by_total);
+    rank(&all->libraries, by_total);
+    rank(&all->unnamed_libraries, false);
+    rank(&all->threads, false);
+    rank(&all->callers.matches, by_total);
+    rank(&all->callees.matches, by_total);
+    rank(&all->callers.rows, true);
+    rank(&all->callees.rows, true);
+    all->margin = all->all.weight ? sqrt(sum->variance) / (double)all->all.weight : 1;
+    *names = sum->names;
+    return sum->names->events.count ? all : NULL;
+}
+
+void tally_sum_free(struct tally_sum *sum)
+{
+    tally_free(&sum->tally);
+    profile_free(sum->names);
+    key_table_free(&sum->libraries);
+    key_table_free(&sum->functions);
+    key_table_free(&sum->threads);
+    free(sum);
+}

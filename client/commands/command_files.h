@@ -1,9 +1,0 @@
-// Keeps a recording from replacing what is being recorded: the program, a script, or another of its files.
-#pragma once
-
-#include "client/cli/command.h"
-#include "client/cli/destination.h"
-
-// Refuses a destination that the command line also names as something else.
-bool command_files_check(const struct invocation *invocation, const struct destination *destination,
-                         struct error *error);

@@ -1,0 +1,376 @@
+#include "client/device/transport/adb.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "client/os/system.h"
+#include "client/text/print.h"
+#include "common/base/address.h"
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/program.h"
+#include "common/base/text.h"
+
+enum {
+    MAX_REQUEST_SIZE = 0xffff,
+};
+
+#define ANSWER_TIMEOUT_NS (30 * NS_PER_SECOND)
+#define MAX_SILENCE_NS (86400 * NS_PER_SECOND)
+
+// The whole process's, as the server's address is.
+static uint64_t silence_limit_ns;
+
+static char *server_address(void)
+{
+    const char *socket = system_variable("ADB_SERVER_SOCKET", NULL);
+    return socket ? xstrdup(socket)
+                  : xasprintf("tcp:%s:%s", system_variable("ANDROID_ADB_SERVER_ADDRESS", "localhost"),
+                              system_variable("ANDROID_ADB_SERVER_PORT", "5037"));
+}
+
+static const char *after(const char *text, const char *prefix)
+{
+    return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+// `place` is PORT, HOST:PORT or [HOST]:PORT.
+static bool connect_by_tcp(const char *place, int *fd, struct error *error)
+{
+    const char *colon = strrchr(place, ':'), *port = colon ? colon + 1 : place;
+    uint64_t number;
+    if (!text_to_number(port, UINT16_MAX, &number) || number == 0)
+        return FAIL(error, ERROR_USAGE,
+                    "'%s' is not a port; check ADB_SERVER_SOCKET and ANDROID_ADB_SERVER_PORT", port);
+    bool bracketed = colon && place[0] == '[' && colon[-1] == ']';
+    char *host = xstrndup(place + bracketed, colon ? colon - place - 2 * bracketed : 0);
+    struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};
+    int failure = getaddrinfo(*host ? host : "localhost", port, &hints, &found);
+    free(host);
+    if (failure)
+        return FAIL(error, ERROR_UNREACHABLE, "cannot find the adb server at %s: %s", place,
+                    gai_strerror(failure));
+    for (const struct addrinfo *next = found; next && *fd < 0; next = next->ai_next)
+        *fd = address_connect(next->ai_addr, next->ai_addrlen);
+    int cause = errno;
+    freeaddrinfo(found);
+    errno = cause;
+    return true;
+}
+
+// Where nothing listens, this succeeds, with `fd` -1 and errno set.
+static bool try_server(const char *text, int *fd, struct error *error)
+{
+    *fd = -1;
+    if (after(text, "tcp:"))
+        return connect_by_tcp(after(text, "tcp:"), fd, error);
+    const char *name = after(text, "localabstract:"), *path = after(text, "localfilesystem:");
+    if (!name && !path)
+        return FAIL(
+            error, ERROR_USAGE,
+            "ADB_SERVER_SOCKET is '%s', which is not tcp:PORT, tcp:HOST:PORT, localfilesystem:PATH or "
+            "localabstract:NAME",
+            text);
+    char *spelling = name ? xasprintf("@%s", name) : xstrdup(path);
+    struct address address;
+    bool valid = address_parse(spelling, &address, error);
+    free(spelling);
+    if (valid)
+        *fd = address_connect((struct sockaddr *)&address.socket, address.length);
+    return valid;
+}
+
+static bool start_server_at(const char *address, int *fd, struct error *error)
+{
+    bool started;
+    char *output = program_run((char *[]){"adb", "start-server", NULL}, &started, error);
+    if (!output)
+        return FAIL(error, ERROR_UNREACHABLE,
+                    "no adb server answers at %s, and %s; install adb, or put it on the PATH", address,
+                    error->message);
+    free(output);
+    if (!try_server(address, fd, error))
+        return false;
+    if (*fd >= 0)
+        print_note("started the adb server");
+    return *fd >= 0 || FAIL(error, ERROR_UNREACHABLE,
+                            "no adb server answers at %s (%s); 'adb start-server' shows why none starts",
+                            address, strerror(errno));
+}
+
+void adb_limit_silence(uint64_t ns)
+{
+    silence_limit_ns = MIN(ns, MAX_SILENCE_NS);
+}
+
+static void limit_waiting(int fd, uint64_t ns)
+{
+    const struct timeval limit = {.tv_sec = ns / NS_PER_SECOND, .tv_usec = ns % NS_PER_SECOND / NS_PER_US};
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+}
+
+static bool connect_to_server(bool start, int *fd, struct error *error)
+{
+    char *address = server_address();
+    bool tried =
+        try_server(address, fd, error) && (*fd >= 0 || !start || start_server_at(address, fd, error));
+    free(address);
+    if (*fd >= 0)
+        limit_waiting(*fd, ANSWER_TIMEOUT_NS);
+    return tried;
+}
+
+static bool read_exactly(int fd, void *bytes, size_t size, struct error *error)
+{
+    return io_read_all(fd, bytes, size) == (ssize_t)size ||
+           FAIL(error, ERROR_UNREACHABLE, "the adb server gave no answer; check it with 'adb devices'");
+}
+
+static bool refuse_stranger(struct error *error)
+{
+    return FAIL(error, ERROR_UNREACHABLE,
+                "what answers at the adb server's address is not adb; check ADB_SERVER_SOCKET");
+}
+
+static char *read_string(int fd, struct error *error)
+{
+    char digits[5] = "";
+    if (!read_exactly(fd, digits, 4, error))
+        return NULL;
+    if (strspn(digits, "0123456789abcdefABCDEF") != 4) {
+        refuse_stranger(error);
+        return NULL;
+    }
+    size_t size = strtoul(digits, NULL, 16);
+    char *text = xcalloc(size + 1, 1);
+    if (read_exactly(fd, text, size, error))
+        return text;
+    free(text);
+    return NULL;
+}
+
+// A refusal is ERROR_NOT_FOUND, with the first line of the server's words.
+static bool read_status(int fd, struct error *error)
+{
+    char status[4];
+    if (!read_exactly(fd, status, sizeof status, error))
+        return false;
+    if (memcmp(status, "OKAY", sizeof status) == 0)
+        return true;
+    if (memcmp(status, "FAIL", sizeof status) != 0)
+        return refuse_stranger(error);
+    char *reason = read_string(fd, error);
+    if (reason)
+        error_set(error, ERROR_NOT_FOUND, "%.*s", (int)strcspn(reason, "\n"), reason);
+    free(reason);
+    return false;
+}
+
+static bool ask(int fd, const char *verb, const char *argument, struct error *error)
+{
+    size_t size = strlen(verb) + strlen(argument);
+    if (size > MAX_REQUEST_SIZE)
+        return FAIL(error, ERROR_LIMIT, "a command of %zu bytes is over adb's limit of %d", size,
+                    MAX_REQUEST_SIZE);
+    char *request = xasprintf("%04zx%s%s", size, verb, argument);
+    // A failure to write shows as a missing answer.
+    io_write_all(fd, request, strlen(request));
+    free(request);
+    return read_status(fd, error);
+}
+
+// Returns the socket, for the rest of the answer.
+static int ask_server(const char *verb, const char *argument, struct error *error)
+{
+    int fd;
+    if (connect_to_server(true, &fd, error) && !ask(fd, verb, argument, error))
+        io_close(&fd);
+    return fd;
+}
+
+static int ask_about_device(const char *serial, const char *verb, const char *argument, struct error *error)
+{
+    char *request = xasprintf("host-serial:%s:%s", serial, verb);
+    int fd = ask_server(request, argument, error);
+    free(request);
+    return fd;
+}
+
+// Takes over `fd`, which may be -1.
+static char *last_string(int fd, struct error *error)
+{
+    char *text = fd >= 0 ? read_string(fd, error) : NULL;
+    io_close(&fd);
+    return text;
+}
+
+bool adb_list_devices(bool start_server, adb_device_list *devices, struct error *error)
+{
+    int fd;
+    if (!connect_to_server(start_server, &fd, error))
+        return false;
+    if (fd < 0)
+        return true;
+    if (!ask(fd, "host:devices", "", error))
+        io_close(&fd);
+    char *rows = last_string(fd, error), *rest;
+    if (!rows)
+        return false;
+    for (char *row = strtok_r(rows, "\n", &rest); row; row = strtok_r(NULL, "\n", &rest)) {
+        const char *tab = strchr(row, '\t');
+        if (tab)
+            VEC_PUSH(devices, (struct adb_device){xstrndup(row, tab - row), xstrdup(tab + 1)});
+    }
+    free(rows);
+    return true;
+}
+
+const struct adb_device *adb_listed_device(const adb_device_list *devices, const char *serial)
+{
+    VEC_EACH (device, devices)
+        if (strcmp(device->serial, serial) == 0)
+            return device;
+    return NULL;
+}
+
+void adb_free_devices(adb_device_list *devices)
+{
+    VEC_EACH (device, devices) {
+        free(device->serial);
+        free(device->state);
+    }
+    VEC_FREE(devices);
+}
+
+static void explain_absence(const char *serial, struct error *error)
+{
+    if (text_ends_with(error->message, "not found"))
+        error_set(error, ERROR_UNREACHABLE,
+                  "device %s is not attached; 'perfctl devices' lists those that are", serial);
+    else if (strstr(error->message, "authoriz"))
+        error_set(error, ERROR_UNREACHABLE,
+                  "device %s is unauthorized; unlock it, and accept its prompt to allow USB debugging",
+                  serial);
+    else
+        error_set(error, ERROR_UNREACHABLE, "adb cannot use device %s (%s); plug it in again", serial,
+                  error->message);
+}
+
+static int open_transport(const char *serial, struct error *error)
+{
+    int fd = ask_server("host:transport:", serial, error);
+    if (fd < 0 && error_is(error, ERROR_NOT_FOUND))
+        explain_absence(serial, error);
+    return fd;
+}
+
+static bool is_ready(const char *serial, struct error *error)
+{
+    int fd = open_transport(serial, error);
+    bool ready = fd >= 0;
+    io_close(&fd);
+    return ready;
+}
+
+char *adb_find_device(const char *name, struct error *error)
+{
+    return is_ready(name, error) ? last_string(ask_about_device(name, "get-serialno", "", error), error)
+                                 : NULL;
+}
+
+int adb_open(const char *serial, const char *service, struct error *error)
+{
+    int fd = open_transport(serial, error);
+    if (fd < 0)
+        return -1;
+    if (silence_limit_ns)
+        limit_waiting(fd, silence_limit_ns);
+    if (ask(fd, service, "", error)) {
+        limit_waiting(fd, silence_limit_ns);
+        return fd;
+    }
+    close(fd);
+    // The server says "closed" also for a device that left at this moment.
+    if (error_is(error, ERROR_NOT_FOUND) && is_ready(serial, error))
+        error_set(error, ERROR_NOT_FOUND, "device %s refused adb's service %.*s", serial,
+                  (int)strcspn(service, ":"), service);
+    return -1;
+}
+
+bool adb_ask_for_root(const char *serial, bool *restarts, struct error *error)
+{
+    char answer[128] = "";
+    int fd = adb_open(serial, "root:", error);
+    if (fd < 0)
+        return error_is(error, ERROR_NOT_FOUND);
+    // An adbd that restarts may be gone before its words have arrived.
+    io_read_all(fd, answer, sizeof answer - 1);
+    *restarts = !*answer || text_starts_with(answer, "restarting");
+    close(fd);
+    return true;
+}
+
+// Appends the local ends, such as "tcp:4000", and the service of each.
+static bool find_forwards(const char *serial, string_list *ends, string_list *services, struct error *error)
+{
+    char *rows = last_string(ask_server("host:list-forward", "", error), error), *rest;
+    if (!rows)
+        return false;
+    for (char *row = strtok_r(rows, "\n", &rest); row; row = strtok_r(NULL, "\n", &rest)) {
+        const char *local = after(row, serial);
+        const char *remote = local && *local++ == ' ' ? strchr(local, ' ') : NULL;
+        if (remote) {
+            VEC_PUSH(ends, xstrndup(local, remote - local));
+            VEC_PUSH(services, xstrdup(remote + 1));
+        }
+    }
+    free(rows);
+    return true;
+}
+
+int adb_forward(const char *serial, const char *service, struct error *error)
+{
+    string_list ends = {0}, services = {0};
+    if (!find_forwards(serial, &ends, &services, error))
+        return -1;
+    char *digits = NULL;
+    for (size_t i = 0; !digits && i < ends.count; i++)
+        if (strcmp(services.items[i], service) == 0 && after(ends.items[i], "tcp:"))
+            digits = xstrdup(after(ends.items[i], "tcp:"));
+    string_list_free(&ends);
+    string_list_free(&services);
+
+    if (!digits) {
+        int fd = ask_about_device(serial, "forward:tcp:0;", service, error);
+        if (fd >= 0 && !read_status(fd, error))
+            io_close(&fd);
+        digits = last_string(fd, error);
+    }
+    uint64_t port = 0;
+    bool found = digits && (text_to_number(digits, UINT16_MAX, &port) || refuse_stranger(error));
+    free(digits);
+    if (!found)
+        error_set(error, error->code, "cannot forward a port to %s: %s", serial, error->message);
+    return found ? (int)port : -1;
+}
+
+bool adb_remove_forwards(const char *serial, bool (*is_chosen)(const char *service), struct error *error)
+{
+    string_list ends = {0}, services = {0};
+    bool removed = find_forwards(serial, &ends, &services, error);
+    for (size_t i = 0; removed && i < ends.count; i++) {
+        if (!is_chosen(services.items[i]))
+            continue;
+        int fd = ask_about_device(serial, "killforward:", ends.items[i], error);
+        removed = fd >= 0;
+        io_close(&fd);
+    }
+    string_list_free(&ends);
+    string_list_free(&services);
+    return removed;
+}

@@ -1,0 +1,100 @@
+#include "client/device/transport/private_daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/device/transport/leftovers.h"
+#include "client/os/installation.h"
+#include "common/base/io.h"
+#include "common/base/memory.h"
+
+struct private_daemon {
+    char *state_dir;
+    pid_t pid;
+    int marker;
+};
+
+struct private_daemon *private_daemon_new(struct error *error)
+{
+    const char *folder = leftovers_folder();
+    char *state_dir = xasprintf("%s/perfd-XXXXXX", folder);
+    if (!mkdtemp(state_dir)) {
+        error_set_errno(error, "cannot make a folder for a private perfd in %s", folder);
+        free(state_dir);
+        return NULL;
+    }
+    struct private_daemon *daemon = NEW(struct private_daemon);
+    daemon->state_dir = state_dir;
+    daemon->marker = leftovers_mark(state_dir);
+    return daemon;
+}
+
+static void wait_for_exit(struct private_daemon *daemon)
+{
+    if (daemon->pid > 0)
+        waitpid(daemon->pid, NULL, 0);
+    daemon->pid = 0;
+}
+
+static int spawn(struct private_daemon *daemon, const char *program, int socket)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
+    // In a process group of its own, so that Ctrl-C is left to perfctl.
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+
+    char *argv[] = {"perfd", "--serve-stdin", "--state-dir", daemon->state_dir, NULL};
+    int result = posix_spawnp(&daemon->pid, program, &files, &attributes, argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return result;
+}
+
+struct connection *private_daemon_connect(struct private_daemon *daemon, struct error *error)
+{
+    wait_for_exit(daemon);
+    char *beside = installation_path("perfd");
+    int ends[2] = {-1, -1};
+    bool started = socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
+                   fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 && fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0 &&
+                   !(errno = spawn(daemon, access(beside, X_OK) == 0 ? beside : "perfd", ends[1]));
+    io_close(&ends[1]);
+    if (!started) {
+        error_set(error, ERROR_UNREACHABLE,
+                  "no perfd is running, and none can be started from %s or the PATH: %s", beside,
+                  strerror(errno));
+        io_close(&ends[0]);
+    }
+    free(beside);
+    return started ? connection_open(ends[0], "the private perfd", error) : NULL;
+}
+
+void private_daemon_keep_session(struct private_daemon *daemon, const char *id)
+{
+    leftovers_note_session(daemon->marker, id);
+}
+
+const char *private_daemon_state_dir(const struct private_daemon *daemon)
+{
+    return daemon->state_dir;
+}
+
+void private_daemon_free(struct private_daemon *daemon, bool keep_state)
+{
+    if (!daemon)
+        return;
+    wait_for_exit(daemon);
+    leftovers_finish(daemon->marker, daemon->state_dir, keep_state);
+    free(daemon->state_dir);
+    free(daemon);
+}

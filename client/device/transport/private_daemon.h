@@ -1,0 +1,21 @@
+// A daemon for one run of perfctl, on a machine that has none. It has no socket that others could reach, and
+// keeps its state in a temporary folder. If perfctl is killed, it ends its session and leaves the folder.
+#pragma once
+
+#include "client/device/transport/connection.h"
+
+struct private_daemon;
+
+struct private_daemon *private_daemon_new(struct error *error);
+
+// Starts the daemon. After a crash it can be started again, on the same state.
+struct connection *private_daemon_connect(struct private_daemon *daemon, struct error *error);
+
+// If perfctl is killed from now on, the next one says where this session's recording is.
+void private_daemon_keep_session(struct private_daemon *daemon, const char *id);
+
+const char *private_daemon_state_dir(const struct private_daemon *daemon);
+
+// Waits for the daemon, whose connection must be closed, and deletes its state unless `keep_state`. Accepts
+// NULL.
+void private_daemon_free(struct private_daemon *daemon, bool keep_state);

@@ -1,0 +1,19 @@
+// A short real session for `doctor`, which leaves nothing in the catalogue.
+#pragma once
+
+#include "client/device/transport/connection.h"
+#include "common/recording/sources.h"
+
+struct trial {
+    bool waited; // for an app that is not running, so nothing was sampled
+    uint64_t samples, whole_stacks;
+    bool kernel_sampled;
+    // Why the kernel's frames have no names, or empty.
+    char kernel_problem[sizeof((struct error *)0)->message];
+    source_set sources; // that were recorded
+    // The session's note on why the scheduler was left out, or empty.
+    char scheduler_problem[sizeof((struct error *)0)->message];
+};
+
+// Keeps the daemon busy meanwhile, so that it can be the target.
+bool trial_run(struct connection *connection, Perfd__Spec *spec, struct trial *trial, struct error *error);

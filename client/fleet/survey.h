@@ -1,7 +1,0 @@
-// `status --prometheus`: asks each daemon that should be there for its status, and starts none.
-#pragma once
-
-#include "client/cli/command.h"
-
-// A daemon or an adb server that does not answer is a metric, and no failure.
-bool survey_write_metrics(const struct invocation *invocation, struct error *error);

@@ -1,0 +1,281 @@
+#include "client/formats/ftrace/ftrace_events.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+#include "common/recording/marker.h"
+
+#define CLONE_THREAD_FLAG 0x10000
+
+// What has been said of a thread, since every line says it again.
+struct known_thread {
+    const char *name;
+    uint32_t pid;
+    bool named_by_event; // the name at the start of a line is the thread's last, whenever the line was
+};
+
+struct ftrace_events {
+    struct builder *builder;
+    struct id_table places;
+    VEC(struct known_thread) threads;
+};
+
+// One line on its way to becoming `event`.
+struct reading {
+    struct ftrace_events *events;
+    const struct ftrace_line *line;
+    char *rest; // of the fields; NULL once one is missing
+    struct trace_event event;
+    bool ignored;
+};
+
+struct ftrace_events *ftrace_events_new(struct builder *builder)
+{
+    struct ftrace_events *events = NEW(struct ftrace_events);
+    events->builder = builder;
+    return events;
+}
+
+static struct known_thread *thread_of(struct ftrace_events *events, uint32_t tid)
+{
+    uint32_t place = id_table_intern(&events->places, tid, events->threads.count);
+    if (place == events->threads.count)
+        VEC_PUSH(&events->threads, (struct known_thread){.name = ""});
+    return &events->threads.items[place];
+}
+
+static void describe(struct reading *reading, uint32_t tid, uint32_t pid, const char *name, uint64_t born_ns)
+{
+    struct builder *builder = reading->events->builder;
+    struct known_thread *known = thread_of(reading->events, tid);
+    bool renamed = *name && strcmp(name, known->name) != 0;
+    if (!tid || !(renamed || born_ns || (pid && pid != known->pid)))
+        return;
+    known->name = renamed ? builder_text(builder, name) : known->name;
+    known->pid = pid || born_ns ? pid : known->pid;
+    builder_trace_event(builder, &(struct trace_event){reading->line->time_ns,
+                                                       TRACE_KIND(THREAD),
+                                                       TRACE_NO_CPU,
+                                                       tid,
+                                                       {pid, TARGET_SCOPE(NONE), born_ns},
+                                                       {known->name}});
+}
+
+static void name_thread(struct reading *reading, uint32_t tid, const char *name)
+{
+    if (!reading->rest)
+        return;
+    describe(reading, tid, 0, name, 0);
+    thread_of(reading->events, tid)->named_by_event = true;
+}
+
+// Fields are read in their order. Returns where the value after `key` starts.
+static char *seek(struct reading *reading, const char *key)
+{
+    char *found = reading->rest ? strstr(reading->rest, key) : NULL;
+    return reading->rest = found ? found + strlen(key) : NULL;
+}
+
+static int64_t number_in_base(struct reading *reading, const char *key, int base)
+{
+    char *start = seek(reading, key);
+    int64_t number = start ? strtoll(start, &reading->rest, base) : 0;
+    if (reading->rest == start)
+        reading->rest = NULL;
+    return number;
+}
+
+static int64_t number(struct reading *reading, const char *key)
+{
+    return number_in_base(reading, key, 10);
+}
+
+// A value that may hold spaces, and so ends at the next key, which begins with one.
+static const char *text(struct reading *reading, const char *key, const char *next_key)
+{
+    char *start = seek(reading, key), *end = start ? strstr(start, next_key) : NULL;
+    reading->rest = end ? end + 1 : NULL;
+    if (end)
+        *end = '\0';
+    return end ? start : "";
+}
+
+static Perfd__ThreadState state_of(char letter)
+{
+    return letter == 'R'                                     ? THREAD_STATE(RUNNABLE)
+           : letter == 'D'                                   ? THREAD_STATE(UNINTERRUPTIBLE)
+           : letter == 'X' || letter == 'Z' || letter == 'x' ? THREAD_STATE(DEAD)
+                                                             : THREAD_STATE(SLEEPING);
+}
+
+static void read_switch(struct reading *reading)
+{
+    struct trace_event *event = &reading->event;
+    const char *name = text(reading, "prev_comm=", " prev_pid=");
+    event->tid = number(reading, "prev_pid=");
+    name_thread(reading, event->tid, name);
+    const char *state = seek(reading, "prev_state=");
+    event->values[1] = state ? state_of(*state) : 0;
+    name = text(reading, "next_comm=", " next_pid=");
+    event->values[0] = number(reading, "next_pid=");
+    name_thread(reading, event->values[0], name);
+    event->values[2] = number(reading, "next_prio=");
+}
+
+static void read_wake(struct reading *reading)
+{
+    // The name itself may hold " pid=".
+    char *name = seek(reading, "comm="), *end = NULL;
+    for (char *found = name; found && (found = strstr(found, " pid=")); found++)
+        end = found;
+    reading->rest = end;
+    reading->event.values[0] = number(reading, "pid=");
+    if (end)
+        *end = '\0';
+    reading->event.values[1] = reading->line->in_interrupt;
+    name_thread(reading, reading->event.values[0], name);
+    reading->ignored = reading->rest && strstr(reading->rest, " success=0");
+}
+
+static void read_blocked_reason(struct reading *reading)
+{
+    reading->event.values[0] = number(reading, "pid=");
+    reading->event.values[1] = number(reading, "iowait=");
+    char *function = seek(reading, "caller=");
+    if (function)
+        function[strcspn(function, "+ ")] = '\0';
+    reading->event.texts[0] = function;
+}
+
+static void read_new_task(struct reading *reading)
+{
+    uint32_t tid = number(reading, "pid=");
+    const char *name = text(reading, "comm=", " clone_flags=");
+    bool is_thread = number_in_base(reading, "clone_flags=", 16) & CLONE_THREAD_FLAG;
+    uint32_t pid = is_thread ? thread_of(reading->events, reading->line->tid)->pid : tid;
+    if (reading->rest)
+        describe(reading, tid, pid, name, reading->line->time_ns);
+    reading->ignored = true;
+}
+
+// Newer kernels leave out the id, which is then the line's.
+static void read_rename(struct reading *reading)
+{
+    uint32_t tid = text_starts_with(reading->rest, "pid=") ? number(reading, "pid=") : reading->line->tid;
+    name_thread(reading, tid, text(reading, "newcomm=", " oom_score_adj="));
+    reading->ignored = true;
+}
+
+static void read_transaction(struct reading *reading)
+{
+    int64_t *values = reading->event.values;
+    values[0] = number(reading, "transaction=");
+    values[1] = number(reading, "dest_proc=");
+    values[2] = number(reading, "dest_thread=");
+    values[3] = number(reading, "reply=");
+    values[4] = number_in_base(reading, "flags=", 16);
+    values[5] = number_in_base(reading, "code=", 16);
+}
+
+static void read_received(struct reading *reading)
+{
+    reading->event.values[0] = number(reading, "transaction=");
+}
+
+static void read_size(struct reading *reading)
+{
+    read_received(reading);
+    reading->event.values[1] = number(reading, "data_size=");
+}
+
+// By the command's number, since kernels print some names as "unknown".
+static void read_return(struct reading *reading)
+{
+    static const int64_t failures[] = {[BINDER_FAILURE(FAILED)] = 0x7211,
+                                       [BINDER_FAILURE(DEAD)] = 0x7205,
+                                       [BINDER_FAILURE(FROZEN)] = 0x7212};
+    int64_t command = number_in_base(reading, "cmd=", 16);
+    size_t failure = 0;
+    while (failure < COUNT_OF(failures) && failures[failure] != command)
+        failure++;
+    reading->event.values[0] = failure;
+    reading->ignored = failure == COUNT_OF(failures);
+}
+
+static void read_frequency(struct reading *reading)
+{
+    reading->event.values[1] = number(reading, "state=");
+    reading->event.values[0] = number(reading, "cpu_id=");
+}
+
+static void read_limits(struct reading *reading)
+{
+    reading->event.values[1] = number(reading, "min=");
+    reading->event.values[2] = number(reading, "max=");
+    reading->event.values[0] = number(reading, "cpu_id=");
+}
+
+static void read_temperature(struct reading *reading)
+{
+    reading->event.texts[0] = text(reading, "thermal_zone=", " id=");
+    reading->event.values[0] = number(reading, " temp=");
+}
+
+// Programs write other things there too.
+static void read_marker(struct reading *reading)
+{
+    reading->ignored = !marker_parse(reading->rest, &reading->event);
+}
+
+// The commonest first.
+static const struct {
+    const char *name;
+    Perfd__TraceKind kind;
+    void (*read)(struct reading *reading); // NULL if its fields say nothing
+} readers[] = {
+    {"tracing_mark_write", TRACE_KIND(SLICE_BEGIN), read_marker},
+    {"sched_switch", TRACE_KIND(SWITCH), read_switch},
+    {"sched_wakeup", TRACE_KIND(WAKE), read_wake},
+    {"sched_waking", TRACE_KIND(WAKE), read_wake},
+    {"sched_wakeup_new", TRACE_KIND(WAKE), read_wake},
+    {"sched_blocked_reason", TRACE_KIND(BLOCKED_REASON), read_blocked_reason},
+    {"binder_transaction", TRACE_KIND(BINDER_SEND), read_transaction},
+    {"binder_transaction_received", TRACE_KIND(BINDER_RECEIVE), read_received},
+    {"binder_transaction_alloc_buf", TRACE_KIND(BINDER_SIZE), read_size},
+    {"binder_return", TRACE_KIND(BINDER_FAILURE), read_return},
+    {"binder_lock", TRACE_KIND(BINDER_LOCK_WAIT), NULL},
+    {"binder_locked", TRACE_KIND(BINDER_LOCK_TAKEN), NULL},
+    {"cpu_frequency", TRACE_KIND(FREQUENCY), read_frequency},
+    {"cpu_frequency_limits", TRACE_KIND(FREQUENCY_LIMITS), read_limits},
+    {"thermal_temperature", TRACE_KIND(TEMPERATURE), read_temperature},
+    {"task_newtask", TRACE_KIND(THREAD), read_new_task},
+    {"task_rename", TRACE_KIND(THREAD), read_rename},
+    // What a marker is called by a kernel that hides its symbols.
+    {"0", TRACE_KIND(SLICE_BEGIN), read_marker},
+};
+
+bool ftrace_events_take(struct ftrace_events *events, const struct ftrace_line *line)
+{
+    struct reading reading = {
+        events, line, line->fields, {line->time_ns, 0, line->cpu, line->tid, {0}, {0}}, false};
+    describe(&reading, line->tid, line->pid, thread_of(events, line->tid)->named_by_event ? "" : line->name,
+             0);
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        if (readers[i].name[0] != line->event[0] || strcmp(readers[i].name, line->event) != 0)
+            continue;
+        reading.event.kind = readers[i].kind;
+        if (readers[i].read)
+            readers[i].read(&reading);
+        if (reading.rest && !reading.ignored)
+            builder_trace_event(events->builder, &reading.event);
+        return reading.rest != NULL;
+    }
+    return true;
+}
+
+void ftrace_events_free(struct ftrace_events *events)
+{
+    id_table_free(&events->places);
+    VEC_FREE(&events->threads);
+    free(events);
+}

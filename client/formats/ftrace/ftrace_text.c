@@ -1,0 +1,162 @@
+// The text that ftrace prints, as atrace and systrace save it. Lines that are not events are passed over, so
+// a banner, or the page that systrace puts around a trace, makes no difference.
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "client/formats/ftrace/ftrace_events.h"
+#include "client/formats/ftrace/ftrace_source.h"
+#include "client/formats/input_format.h"
+#include "client/text/layout.h"
+#include "common/base/io.h"
+#include "common/base/text.h"
+#include "common/recording/chunk.h"
+
+#define KERNEL_SOURCES                                                                     \
+    (SOURCE_BIT(SOURCE_BINDER) | SOURCE_BIT(SOURCE_CPUFREQ) | SOURCE_BIT(SOURCE_MARKERS) | \
+     SOURCE_BIT(SOURCE_SCHEDULER))
+
+// Events were lost on a CPU, from its latest line until its next.
+struct cpu_progress {
+    uint64_t latest_ns, lost;
+    bool in_gap;
+};
+
+struct importer {
+    struct builder *builder;
+    struct ftrace_events *events;
+    struct cpu_progress cpus[TIMELINE_MAX_CPUS];
+    uint64_t first_ns, latest_ns;
+    uint64_t line_number, event_lines, unreadable, first_unreadable;
+    bool has_header;
+};
+
+static void add_gap(struct importer *importer, int32_t cpu, uint64_t start_ns, uint64_t end_ns, uint64_t lost,
+                    Perfd__GapCause cause)
+{
+    builder_trace_event(importer->builder,
+                        &(struct trace_event){start_ns,
+                                              TRACE_KIND(GAP),
+                                              cpu,
+                                              0,
+                                              {KERNEL_SOURCES, MAX(end_ns, start_ns) - start_ns, lost, cause},
+                                              {0}});
+}
+
+static void end_gap(struct importer *importer, uint32_t number, uint64_t end_ns)
+{
+    struct cpu_progress *cpu = &importer->cpus[number];
+    if (cpu->in_gap)
+        add_gap(importer, number, cpu->latest_ns ? cpu->latest_ns : importer->first_ns, end_ns, cpu->lost,
+                GAP_CAUSE(BUFFER_FULL));
+    *cpu = (struct cpu_progress){.latest_ns = end_ns};
+}
+
+static void read_event(struct importer *importer, const struct ftrace_line *line)
+{
+    importer->first_ns = importer->event_lines++ ? MIN(importer->first_ns, line->time_ns) : line->time_ns;
+    end_gap(importer, line->cpu, line->time_ns);
+    if (!ftrace_events_take(importer->events, line)) {
+        importer->first_unreadable =
+            importer->unreadable++ ? importer->first_unreadable : importer->line_number;
+        add_gap(importer, line->cpu, line->time_ns, line->time_ns, 1, GAP_CAUSE(DAMAGE));
+    }
+    importer->latest_ns = MAX(importer->latest_ns, line->time_ns);
+}
+
+// "CPU:2 [LOST 310 EVENTS]" tells of a reader that fell behind. "##### CPU 2 buffer started ####" tells that
+// the CPU's earlier events were overwritten, while other CPUs' were not.
+static void read_remark(struct importer *importer, const char *text)
+{
+    bool lost = text_starts_with(text, "CPU:") && strstr(text, " [LOST ");
+    bool started = text_starts_with(text, "##### CPU ") && strstr(text, " buffer started");
+    importer->has_header |= text_starts_with(text, "# tracer:");
+    unsigned long cpu = lost || started ? strtoul(strstr(text, "CPU") + strlen("CPU:"), NULL, 10) : ULONG_MAX;
+    if (cpu >= TIMELINE_MAX_CPUS)
+        return;
+    importer->cpus[cpu].in_gap = true;
+    if (lost)
+        importer->cpus[cpu].lost +=
+            strtoull(strstr(text, "[LOST ") + strlen("[LOST "), NULL, 10) & UINT32_MAX;
+}
+
+static void read_line(struct importer *importer, char *text)
+{
+    if (!importer->line_number++)
+        text += text_after_byte_order_mark(text) - text;
+    struct ftrace_line line;
+    if (!ftrace_line_parse(text, &line))
+        read_remark(importer, text);
+    else if (line.cpu < TIMELINE_MAX_CPUS && line.time_ns <= TRACE_MAX_NS)
+        read_event(importer, &line);
+}
+
+static void add_problem(struct importer *importer, char *sentence)
+{
+    builder_note(importer->builder, sentence, true);
+    free(sentence);
+}
+
+static bool conclude(struct importer *importer, const char *name, bool whole, struct error *error)
+{
+    if (!importer->event_lines)
+        return FAIL(error, ERROR_BAD_RECORDING, "%s %s", name,
+                    !whole ? "is compressed, and is cut short or damaged before its first event"
+                    : importer->has_header
+                        ? "is an ftrace text with no events in it, or with times that are not seconds"
+                        : "is not a perfd recording, a perf.data or an ftrace text");
+    for (uint32_t cpu = 0; cpu < TIMELINE_MAX_CPUS; cpu++)
+        end_gap(importer, cpu, importer->latest_ns);
+    builder_span(importer->builder, importer->first_ns, importer->latest_ns);
+    if (!whole)
+        add_problem(importer, xasprintf("%s is cut short or damaged after line %" PRIu64
+                                        " of its compressed text, and what came after is missing",
+                                        name, importer->line_number));
+    if (importer->unreadable)
+        add_problem(importer,
+                    xasprintf("%s has %s event%s whose fields cannot be read, the first at line %" PRIu64,
+                              name, format_count(importer->unreadable).text, plural(importer->unreadable),
+                              importer->first_unreadable));
+    return true;
+}
+
+// As PowerShell saves what a command prints.
+static bool is_utf16(const char *head, size_t size)
+{
+    return size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0);
+}
+
+static struct profile *load(int fd, const char *name, const struct filter *filter, struct error *error)
+{
+    char mark[2];
+    if (io_read_at(fd, mark, sizeof mark, 0) == sizeof mark && is_utf16(mark, sizeof mark)) {
+        error_set(error, ERROR_BAD_RECORDING, "%s is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
+                  name);
+        return NULL;
+    }
+    struct importer *importer = NEW(struct importer);
+    struct builder *builder = importer->builder = builder_new(name, filter, 0, 0);
+    builder_origin(builder)->tool = TOOL_FTRACE;
+    importer->events = ftrace_events_new(builder);
+    struct ftrace_source *source = ftrace_source_open(fd, name);
+    for (char *text; (text = ftrace_source_next(source));)
+        read_line(importer, text);
+    ftrace_events_free(importer->events);
+
+    bool whole;
+    bool read = ftrace_source_close(source, &whole, error) && conclude(importer, name, whole, error);
+    free(importer);
+    if (read)
+        return builder_finish(builder, error);
+    builder_discard(builder);
+    return NULL;
+}
+
+// Any text may be a trace: systrace puts megabytes of its viewer first.
+static bool recognises(const char *head, size_t size)
+{
+    return ftrace_source_is_packed(head, size) || is_utf16(head, size) ||
+           (!memchr(head, '\0', size) && head[0] != RECORDING_MAGIC[0]);
+}
+
+const struct input_format ftrace_format = {recognises, load};

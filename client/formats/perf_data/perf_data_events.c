@@ -1,0 +1,98 @@
+#include "client/formats/perf_data/perf_data_events.h"
+
+#include "common/base/text.h"
+
+// The file's events that go by one name once their PMUs are left out.
+struct family {
+    const char *first, *other; // the names of two of them; the second is NULL while all are alike
+    bool stays_apart;
+};
+
+// "cycles:P" for "cpu_core/cycles/P" and "cpu_core/cycles:P/". A number means another event on each PMU, so
+// such a name stays whole. The caller frees the result.
+static char *without_pmu(const char *name)
+{
+    const char *open = strchr(name, '/'), *close = strrchr(name, '/');
+    if (open == close || open + 1 == close || text_starts_with(open, "/event=") ||
+        text_starts_with(open, "/config="))
+        return xstrdup(name);
+    const char *modifiers = close + 1 + (close[1] == ':');
+    return xasprintf("%.*s%s%s", (int)(close - open - 1), open + 1, *modifiers ? ":" : "", modifiers);
+}
+
+// Some events are there only to count, or to carry other records.
+static bool is_shown(const struct perf_data *data, const struct perf_data_event *event)
+{
+    const struct perf_data_attributes *attributes = &event->attributes;
+    bool is_dummy = attributes->type == EVENT_TYPE_SOFTWARE && attributes->config == SOFTWARE_DUMMY;
+    return event->samples ||
+           (attributes->period_or_frequency && !is_dummy && data->events.count <= PROFILE_MAX_EVENTS);
+}
+
+static struct profile_event describe(const struct perf_data *data, uint32_t place, const char *name)
+{
+    const struct perf_data_event *event = &data->events.items[place];
+    const struct perf_data_attributes *attributes = &event->attributes;
+    bool by_frequency = attributes->flags & ATTRIBUTE_FREQUENCY;
+    return (struct profile_event){
+        .name = name,
+        .unit = data->traces_off_cpu ? "ns" : event->unit,
+        .position = place,
+        .frequency = by_frequency ? attributes->period_or_frequency : 0,
+        .period = by_frequency ? 0 : attributes->period_or_frequency,
+        .kernel = !(attributes->flags & ATTRIBUTE_EXCLUDE_KERNEL),
+        .off_cpu = event->off_cpu,
+    };
+}
+
+// Returns the family's id, which is also that of its name.
+static uint32_t join_family(struct key_table *names, struct family *families, const char *name,
+                            const char *wanted)
+{
+    char *shared = without_pmu(name);
+    uint32_t id = key_table_intern_text(names, shared);
+    struct family *family = &families[id];
+    if (!family->first)
+        family->first = name;
+    else if (strcmp(family->first, name) != 0)
+        family->other = name;
+    // An event without a PMU has seen all cores already.
+    family->stays_apart |= strcmp(shared, name) == 0 || (wanted && strcmp(wanted, name) == 0);
+    free(shared);
+    return id;
+}
+
+static void note_sum(struct builder *builder, const char *name, const struct family *family)
+{
+    char *note = xasprintf("%s adds up the samples of every kind of core; -e %s or -e %s shows one kind",
+                           name, family->first, family->other);
+    builder_note(builder, note, false);
+    free(note);
+}
+
+bool perf_data_add_events(const struct perf_data *data, struct builder *builder, const char *wanted,
+                          id_list *ids, struct error *error)
+{
+    struct key_table names = {0};
+    struct family *families = xcalloc(data->events.count + 1, sizeof *families);
+    uint32_t *family_of = xcalloc(data->events.count + 1, sizeof *family_of);
+    for (uint32_t i = 0; i < data->events.count; i++)
+        family_of[i] = join_family(&names, families, data->events.items[i].name, wanted);
+
+    bool fits = true;
+    for (uint32_t i = 0, id = 0; fits && i < data->events.count; i++) {
+        const struct family *family = &families[family_of[i]];
+        bool is_part = family->other && !family->stays_apart;
+        const char *name = is_part ? key_table_text(&names, family_of[i]) : data->events.items[i].name;
+        if (is_shown(data, &data->events.items[i]))
+            fits = builder_event(builder, describe(data, i, name), &id);
+        if (is_part && data->events.items[i].samples)
+            note_sum(builder, name, family);
+        VEC_PUSH(ids, id);
+    }
+    free(family_of);
+    free(families);
+    key_table_free(&names);
+    return fits ||
+           FAIL(error, ERROR_LIMIT, "%s has samples of more than %d events", data->name, PROFILE_MAX_EVENTS);
+}

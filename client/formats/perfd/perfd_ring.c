@@ -1,0 +1,84 @@
+#include "client/formats/perfd/perfd_ring.h"
+
+#include <inttypes.h>
+
+#include "client/formats/perfd/perfd_trace.h"
+#include "client/text/units.h"
+#include "common/base/clock.h"
+
+// A younger span would be in nearly every recording, at the end that is farthest from its trigger.
+#define NOTED_AGE_NS (100 * NS_PER_MS)
+
+enum {
+    MAX_NOTED_SPANS = 8
+};
+
+struct ring_reader {
+    struct builder *builder;
+    uint64_t start_ns;
+    bool begins_stream;
+    size_t noted;
+};
+
+void perfd_ring_forget_births(Perfd__Chunk *payload, uint64_t start_ns)
+{
+    for (size_t i = 0; i < payload->n_threads; i++)
+        if (payload->threads[i]->born_ns < start_ns)
+            payload->threads[i]->born_ns = 0;
+}
+
+static void note_age(struct ring_reader *reader, const struct trace_event *row, const char *what)
+{
+    uint64_t age_ns = reader->start_ns - MIN(reader->start_ns, (uint64_t)row->values[1]);
+    if (age_ns < NOTED_AGE_NS || reader->noted++ >= MAX_NOTED_SPANS)
+        return;
+    char *text =
+        xasprintf("a %s of thread %" PRIu32 " began %s before the recording, and counts only from its start",
+                  what, row->tid, format_duration(age_ns).text);
+    builder_note(reader->builder, text, false);
+    free(text);
+}
+
+static void reopen(struct ring_reader *reader, const struct trace_event *row)
+{
+    const int64_t kind = row->values[0], *values = row->values + 2;
+    struct trace_event begun = {row->time_ns, kind, TRACE_NO_CPU, row->tid, {values[0]}, {row->texts[0]}};
+    if (kind == TRACE_KIND(BINDER_SEND)) {
+        begun.values[1] = values[1];
+        begun.values[4] = values[2];
+        begun.values[5] = values[3];
+        note_age(reader, row, "binder call");
+    } else if (kind == TRACE_KIND(POLL_EXIT) || kind == TRACE_KIND(POLL_ENTER)) {
+        memcpy(begun.values, values, (TRACE_MAX_VALUES - 2) * sizeof *values);
+        if (kind == TRACE_KIND(POLL_EXIT))
+            note_age(reader, row, "looper message");
+    } else if (kind == TRACE_KIND(SLICE_BEGIN)) {
+        note_age(reader, row, "slice");
+    } else if (kind != TRACE_KIND(BINDER_RECEIVE)) {
+        return;
+    }
+    builder_trace_event(reader->builder, &begun);
+}
+
+static void add_row(void *context, const struct trace_event *row)
+{
+    struct ring_reader *reader = context;
+    if (row->kind == TRACE_KIND(STILL_OPEN)) {
+        if (reader->begins_stream)
+            reopen(reader, row);
+        return;
+    }
+    struct trace_event event = *row;
+    // A mark is kept by its own time, which can be a moment before the recorders' segments begin.
+    event.time_ns = MAX(event.time_ns, reader->start_ns);
+    if (event.kind == TRACE_KIND(THREAD) && (uint64_t)event.values[2] < reader->start_ns)
+        event.values[2] = 0;
+    builder_trace_event(reader->builder, &event);
+}
+
+size_t perfd_ring_add_trace(struct builder *builder, const Perfd__Trace *trace, uint64_t first_ns,
+                            uint64_t start_ns, bool begins_stream)
+{
+    return perfd_trace_visit(trace, first_ns, add_row,
+                             &(struct ring_reader){builder, start_ns, begins_stream, 0});
+}

@@ -1,0 +1,198 @@
+#include "client/formats/perfd/perfd_survey.h"
+
+#include "client/load/assembly/trace_log.h"
+#include "common/base/clock.h"
+#include "common/base/message.h"
+
+// What a file may expand to. The first keeps every id within 32 bits; the others refuse a compression bomb.
+#define MAX_PLAIN_BYTES (UINT64_C(4) << 30)
+#define FREE_PLAIN_BYTES (UINT64_C(128) << 20)
+#define MAX_EXPANSION 100
+// This much takes about 8 GB of memory. A smaller file is read whole, so that no span is cut.
+#define WHOLE_PLAIN_BYTES (UINT64_C(1) << 30)
+// Kept on each side of the filter's time, for the spans that cross its ends.
+#define MARGIN_NS (10 * NS_PER_SECOND)
+// A byte in each column.
+#define LEAST_BYTES_OF_TRACE_EVENT 5
+
+struct contents {
+    VEC(struct chunk_header) chunks; // the recorders'
+    uint64_t plain, stored, near_plain;
+};
+
+// Of the daemon's chunks, only the opening and the closing one have no time.
+static void read_bound(struct survey *survey, const struct scanned_chunk *chunk)
+{
+    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
+    Perfd__Chunk *payload = chunk_decode(decompressor, chunk->bytes, &chunk->header);
+    if (payload && payload->opening)
+        survey->started_ns = payload->opening->started_ns;
+    if (payload && payload->closing)
+        survey->stopped_ns = payload->closing->stopped_ns;
+    message_free(payload);
+    ZSTD_freeDCtx(decompressor);
+}
+
+// A ring's chunks begin long after its session, and those of a session that was full end before it.
+static void narrow_to_session(struct survey *survey)
+{
+    if (survey->started_ns <= survey->start_ns || survey->started_ns > MIN(survey->end_ns, TRACE_MAX_NS))
+        survey->started_ns = 0;
+    survey->start_ns = MAX(survey->start_ns, survey->started_ns);
+    if (survey->stopped_ns < survey->start_ns || survey->stopped_ns > TRACE_MAX_NS)
+        survey->stopped_ns = 0;
+    survey->end_ns = survey->stopped_ns ? MIN(survey->end_ns, survey->stopped_ns) : survey->end_ns;
+}
+
+static bool list_chunks(struct survey *survey, struct contents *contents, int fd, const char *name,
+                        struct error *error)
+{
+    struct scanner *scanner = scanner_open(fd, name, error);
+    if (!scanner)
+        return false;
+    struct scanned_chunk chunk;
+    enum scan_result result;
+    size_t bounds = 0;
+    while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
+        const struct chunk_header *header = &chunk.header;
+        if (result != SCAN_CHUNK)
+            continue;
+        contents->plain += header->plain_size;
+        contents->stored += chunk.size;
+        if (header->stream == DAEMON_STREAM && !header->first_ns && bounds++ < 2)
+            read_bound(survey, &chunk);
+        if (header->stream == DAEMON_STREAM)
+            continue;
+        VEC_PUSH(&contents->chunks, *header);
+        if (header->last_ns && header->first_ns <= header->last_ns) {
+            survey->start_ns = MIN(survey->start_ns, header->first_ns);
+            survey->end_ns = MAX(survey->end_ns, header->last_ns);
+        }
+    }
+    scanner_close(scanner);
+    survey->start_ns = MIN(survey->start_ns, survey->end_ns);
+    narrow_to_session(survey);
+    return result != SCAN_ERROR;
+}
+
+static struct segment_run *run_of(struct survey *survey, uint32_t stream)
+{
+    uint32_t place = id_table_intern(&survey->places, stream, survey->near.count);
+    if (place == survey->near.count)
+        VEC_PUSH(&survey->near, (struct segment_run){0});
+    return &survey->near.items[place];
+}
+
+enum nearness survey_place(struct survey *survey, const struct chunk_header *header)
+{
+    if (!survey->is_partial || header->stream == DAEMON_STREAM)
+        return CHUNK_IS_NEAR;
+    const struct segment_run *run = run_of(survey, header->stream);
+    return header->segment < run->first ? CHUNK_IS_EARLY
+           : header->segment < run->end ? CHUNK_IS_NEAR
+                                        : CHUNK_IS_LATE;
+}
+
+// Whole segments, since a chunk needs all before it in its own, and a later one may name its code. Of each
+// stream they run from the last that begins before the time to the last that begins within it.
+static void choose_near_segments(struct survey *survey, struct contents *contents,
+                                 const struct filter *filter)
+{
+    VEC_EACH (header, &contents->chunks) {
+        struct segment_run *run = run_of(survey, header->stream);
+        uint64_t begins_ns = header->first_ns - MIN(header->first_ns, survey->start_ns);
+        if (header->sequence == 0 && begins_ns < filter->from_ns - MIN(filter->from_ns, MARGIN_NS))
+            run->first = header->segment;
+        if (!filter->to_ns || begins_ns - MIN(begins_ns, MARGIN_NS) < filter->to_ns)
+            run->end = MAX(run->end, header->segment + UINT64_C(1));
+    }
+    survey->is_partial = true;
+    VEC_EACH (header, &contents->chunks)
+        contents->near_plain -= survey_place(survey, header) == CHUNK_IS_NEAR ? 0 : header->plain_size;
+    survey->is_partial = contents->near_plain < contents->plain;
+}
+
+static bool refuse(const struct survey *survey, const char *name, char *excess, struct error *error)
+{
+    FAIL(error, ERROR_LIMIT,
+         survey->is_partial ? "the chosen part of %s %s; choose a shorter one"
+                            : "%s %s; --from and --to read a part of it",
+         name, excess);
+    free(excess);
+    return false;
+}
+
+static bool check_size(const struct survey *survey, const struct contents *contents, const char *name,
+                       struct error *error)
+{
+    uint64_t for_its_size = FREE_PLAIN_BYTES + MAX_EXPANSION * contents->stored;
+    if (contents->plain > for_its_size)
+        return FAIL(error, ERROR_LIMIT, "%s expands to %s, over the limit of %s for its size", name,
+                    format_size(contents->plain).text, format_size(for_its_size).text);
+    return contents->near_plain <= MAX_PLAIN_BYTES ||
+           refuse(survey, name,
+                  xasprintf("expands to %s, over the limit of %s", format_size(contents->near_plain).text,
+                            format_size(MAX_PLAIN_BYTES).text),
+                  error);
+}
+
+// The headers do not count trace events. Decoding twice is cheap beside keeping gigabytes only to refuse
+// them.
+static bool check_trace_events(struct survey *survey, int fd, const char *name, struct error *error)
+{
+    struct scanner *scanner = scanner_open(fd, name, error);
+    if (!scanner)
+        return false;
+    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
+    struct scanned_chunk chunk;
+    enum scan_result result = SCAN_END;
+    uint64_t events = 0;
+    while (events <= TRACE_LOG_MAX_EVENTS && (result = scanner_next(scanner, &chunk, error)) != SCAN_END &&
+           result != SCAN_ERROR) {
+        if (result != SCAN_CHUNK || survey_place(survey, &chunk.header) != CHUNK_IS_NEAR)
+            continue;
+        Perfd__Chunk *payload = chunk_decode(decompressor, chunk.bytes, &chunk.header);
+        events += payload && payload->trace ? payload->trace->n_kind : 0;
+        message_free(payload);
+    }
+    ZSTD_freeDCtx(decompressor);
+    scanner_close(scanner);
+    return result != SCAN_ERROR && (events <= TRACE_LOG_MAX_EVENTS ||
+                                    refuse(survey, name,
+                                           xasprintf("has more than %s trace events, which is the limit",
+                                                     format_count(TRACE_LOG_MAX_EVENTS).text),
+                                           error));
+}
+
+bool survey_take(struct survey *survey, int fd, const char *name, const struct filter *filter,
+                 struct error *error)
+{
+    *survey = (struct survey){.start_ns = UINT64_MAX};
+    struct contents contents = {0};
+    bool listed = list_chunks(survey, &contents, fd, name, error);
+    contents.near_plain = contents.plain;
+    if (contents.plain > WHOLE_PLAIN_BYTES)
+        choose_near_segments(survey, &contents, filter);
+    VEC_FREE(&contents.chunks);
+    if (listed && check_size(survey, &contents, name, error) &&
+        (contents.near_plain / LEAST_BYTES_OF_TRACE_EVENT <= TRACE_LOG_MAX_EVENTS ||
+         check_trace_events(survey, fd, name, error)))
+        return true;
+    survey_free(survey);
+    return false;
+}
+
+char *survey_describe_part(const struct survey *survey, const char *name)
+{
+    return survey->is_partial
+               ? xasprintf("%s is large, so only the chosen time and at least %d s on each side were read; a "
+                           "wait, call, message or slice that reaches further may be missing or cut",
+                           name, (int)(MARGIN_NS / NS_PER_SECOND))
+               : NULL;
+}
+
+void survey_free(struct survey *survey)
+{
+    id_table_free(&survey->places);
+    VEC_FREE(&survey->near);
+}

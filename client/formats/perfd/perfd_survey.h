@@ -1,0 +1,35 @@
+// A first pass over a recording, by its chunks' headers: when it begins and ends, which chunks are near
+// enough to the filter's time to be kept, and whether those are within the limits.
+#pragma once
+
+#include "client/model/filter.h"
+#include "client/model/intern.h"
+#include "common/recording/scanner.h"
+
+struct segment_run {
+    uint64_t first, end; // the second is past the last
+};
+
+struct survey {
+    uint64_t start_ns, end_ns;       // a time filter needs the start before the first sample is read
+    uint64_t started_ns, stopped_ns; // as the daemon says, where they bound those; else 0
+    bool is_partial;
+    struct id_table places; // of each stream in `near`
+    VEC(struct segment_run) near;
+};
+
+enum nearness {
+    CHUNK_IS_EARLY,
+    CHUNK_IS_NEAR, // all are, unless the file is very large
+    CHUNK_IS_LATE,
+};
+
+bool survey_take(struct survey *survey, int fd, const char *name, const struct filter *filter,
+                 struct error *error);
+
+enum nearness survey_place(struct survey *survey, const struct chunk_header *header);
+
+// What a reader must know if some chunks are not near, or NULL. The caller frees it.
+char *survey_describe_part(const struct survey *survey, const char *name);
+
+void survey_free(struct survey *survey);

@@ -1,0 +1,259 @@
+#include "client/inputs/choosing.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/os/system.h"
+#include "client/text/layout.h"
+#include "client/text/moments.h"
+#include "client/text/print.h"
+#include "common/base/io.h"
+#include "common/base/message.h"
+#include "common/recording/scanner.h"
+
+const struct flag choosing_flags[] = {
+    {"label", 0, "KEY=VALUE", "only recordings with this label; may be repeated"},
+    {"since", 0, "TIME", "only recordings that started since '2026-01-31 02:00', 02:00, or 12h ago"},
+    {"until", 0, "TIME", "only recordings that started before then"},
+    {"app", 0, "PACKAGE", "only recordings of this app"},
+    {"model", 0, "NAME", "only recordings from this model of device"},
+    {0},
+};
+
+bool choosing_read_labels(const struct invocation *invocation, const char *flag,
+                          struct recording_group *group, struct error *error)
+{
+    size_t cursor = 0;
+    for (const char *label; (label = flag_next(invocation, flag, &cursor));) {
+        if (label[0] == '=' || !strchr(label, '='))
+            return FAIL(error, ERROR_USAGE, "--%s takes KEY=VALUE, not '%s'", flag, label);
+        VEC_PUSH(&group->choice.labels, xstrdup(label));
+    }
+    return true;
+}
+
+bool choosing_read_flags(const struct invocation *invocation, struct recording_group *group,
+                         struct error *error)
+{
+    struct session_choice *choice = &group->choice;
+    choice->app = flag_value(invocation, "app");
+    choice->model = flag_value(invocation, "model");
+    choice->serial = flag_value(invocation, "serial");
+    return choosing_read_labels(invocation, "label", group, error) &&
+           flag_moment(invocation, "since", TIME_PAST, &choice->since_unix_ns, error) &&
+           flag_moment(invocation, "until", TIME_PAST, &choice->until_unix_ns, error);
+}
+
+// Returns whether the group meets this file for the first time, by whatever name.
+static bool meet_file(struct recording_group *group, const char *name)
+{
+    char *real = realpath(name, NULL);
+    size_t known = group->seen.keys.count;
+    bool is_new = key_table_intern_text(&group->seen, real ? real : name) == known;
+    free(real);
+    return is_new;
+}
+
+// ---- A collection, by its index
+
+struct search {
+    struct recording_group *group;
+    const char *folder;
+    json_t *counts; // of those left out, by cause
+};
+
+// Returns NULL for a session that can be used. One that ended early would pass for a faster run.
+static char *fault_of(const struct search *search, const struct indexed_session *session)
+{
+    if (strcmp(session->state, "done") != 0)
+        return xasprintf("%s: %s", session->state, session->reason);
+    if (!session->file.bytes)
+        return xstrdup(session->was_evicted ? "evicted" : "no recording");
+    return stored_file_is_there(search->folder, session->id, session->file.bytes)
+               ? NULL
+               : xstrdup("file deleted or changed");
+}
+
+static void add_indexed(const struct indexed_session *session, void *context)
+{
+    const struct search *search = context;
+    struct recording_group *group = search->group;
+    char *fault = fault_of(search, session), *path = stored_file_path(search->folder, session->id);
+    size_t known = group->seen.keys.count;
+    if (fault)
+        json_object_set_new_nocheck(
+            search->counts, fault,
+            json_integer(json_integer_value(json_object_get(search->counts, fault)) + 1));
+    // A device that moved may have given a session to two hosts.
+    else if (key_table_intern_text(&group->seen, session->id) == known && meet_file(group, path))
+        VEC_PUSH(&group->names, xstrdup(path));
+    free(path);
+    free(fault);
+}
+
+static bool add_collection(struct recording_group *group, const char *folder, struct error *error)
+{
+    struct search search = {group, folder, json_object()};
+    struct collection *collection = collection_open_to_read(folder, error);
+    bool added = collection && collection_select(collection, &group->choice, add_indexed, &search, error);
+    collection_close(collection);
+    const char *fault;
+    json_t *value;
+    json_object_foreach (search.counts, fault, value) {
+        uint64_t count = json_integer_value(value);
+        VEC_PUSH(&group->left_out, xasprintf("%s session%s in %s %s left out (%s)", format_count(count).text,
+                                             plural(count), folder, count == 1 ? "is" : "are", fault));
+    }
+    json_decref(search.counts);
+    return added;
+}
+
+// ---- Files, by what they say of themselves
+
+static bool has_label(const Perfd__Session *session, const char *label)
+{
+    size_t length = strcspn(label, "=");
+    for (size_t i = 0; i < session->n_labels; i++)
+        if (strlen(session->labels[i]->key) == length && strncmp(session->labels[i]->key, label, length) == 0)
+            return strcmp(session->labels[i]->value, label + length + 1) == 0;
+    return false;
+}
+
+static bool passes(const struct session_choice *choice, const Perfd__Opening *opening)
+{
+    const Perfd__Session *session = opening->session;
+    VEC_EACH (label, &choice->labels)
+        if (!has_label(session, *label))
+            return false;
+    return session->started_unix_ns >= choice->since_unix_ns &&
+           (!choice->until_unix_ns || session->started_unix_ns < choice->until_unix_ns) &&
+           (!choice->app || (session->spec && strcmp(session->spec->app, choice->app) == 0)) &&
+           (!choice->model || (opening->device && strcmp(opening->device->model, choice->model) == 0));
+}
+
+static bool test_file(const struct session_choice *choice, const char *path, bool *is_chosen,
+                      struct error *error)
+{
+    *is_chosen = !choice->labels.count && !choice->since_unix_ns && !choice->until_unix_ns && !choice->app &&
+                 !choice->model;
+    if (*is_chosen)
+        return true;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return FAIL_ERRNO(error, "cannot open %s", path);
+    struct scanner *scanner = scanner_open(fd, path, error);
+    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
+    struct scanned_chunk found;
+    Perfd__Chunk *first = scanner && scanner_next(scanner, &found, error) == SCAN_CHUNK
+                              ? chunk_decode(decompressor, found.bytes, &found.header)
+                              : NULL;
+    bool tells = first && first->opening && first->opening->session;
+    *is_chosen = tells && passes(choice, first->opening);
+    message_free(first);
+    ZSTD_freeDCtx(decompressor);
+    scanner_close(scanner);
+    close(fd);
+    return tells ||
+           FAIL(error, ERROR_BAD_RECORDING,
+                "%s does not begin as perfd's recordings do, so it has no labels to choose it by", path);
+}
+
+// A run that counted twice would make the runs seem to agree better than they do.
+static bool add_file(struct recording_group *group, const char *name, struct error *error)
+{
+    bool is_chosen;
+    if (!test_file(&group->choice, name, &is_chosen, error))
+        return false;
+    if (is_chosen)
+        VEC_PUSH(&group->names, xstrdup(name));
+    return meet_file(group, name) || FAIL(error, ERROR_USAGE, "%s is named twice in one group", name);
+}
+
+// A folder of perfd's recordings may hold other things, such as a log or the page of an earlier comparison.
+static bool add_folder(struct recording_group *group, const char *folder, struct error *error)
+{
+    static const char *const patterns[] = {"*.perfd", "*.data", "*.txt.gz", "*.trace", "*.txt"};
+    if (access(folder, R_OK | X_OK) < 0)
+        return FAIL_ERRNO(error, "cannot read the folder %s", folder);
+    if (collection_exists(folder))
+        return add_collection(group, folder, error);
+    if (group->choice.serial)
+        print_note("-s chooses nothing in %s: only a folder from 'collect' knows each recording's device",
+                   folder);
+    string_list failed = system_list(folder, "*.perfd.failed");
+    if (failed.count)
+        VEC_PUSH(&group->left_out,
+                 xasprintf("%s run%s in %s failed, and %s left out", format_count(failed.count).text,
+                           plural(failed.count), folder, failed.count == 1 ? "is" : "are"));
+    string_list_free(&failed);
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        string_list paths = system_list(folder, patterns[i]);
+        bool found = paths.count, added = true;
+        VEC_EACH (path, &paths)
+            added = added && add_file(group, *path, error);
+        string_list_free(&paths);
+        if (found)
+            return added;
+    }
+    return FAIL(error, ERROR_NOT_FOUND,
+                "the folder %s has no recordings; 'perfctl record --repeat 8 -o %s' would make some", folder,
+                folder);
+}
+
+static bool add_name(struct recording_group *group, const char *name, size_t length, struct error *error)
+{
+    while (length > 1 && name[length - 1] == '/')
+        length--;
+    if (!length)
+        return FAIL(error, ERROR_USAGE, "a recording's name is empty");
+    char *path = xstrndup(name, length);
+    bool added = system_is_folder(path) ? add_folder(group, path, error) : add_file(group, path, error);
+    free(path);
+    return added;
+}
+
+bool choosing_add(struct recording_group *group, const char *operand, struct error *error)
+{
+    const char *separators = access(operand, F_OK) == 0 ? "" : ",";
+    do {
+        size_t length = strcspn(operand, separators);
+        if (!add_name(group, operand, length, error))
+            return false;
+        operand += length;
+    } while (*operand++);
+    return true;
+}
+
+bool choosing_check(const struct recording_group *group, const char *purpose, struct error *error)
+{
+    if (group->names.count)
+        return true;
+    const struct session_choice *choice = &group->choice;
+    error_set(error, ERROR_NOT_FOUND, "no recording was chosen%s", purpose);
+    VEC_EACH (label, &choice->labels)
+        error_set(error, error->code, "%s, with %s", error->message, *label);
+    struct formatted since = format_time(choice->since_unix_ns), until = format_time(choice->until_unix_ns);
+    const char *const tests[][2] = {
+        {"of", choice->app},
+        {"from a", choice->model},
+        {"from", choice->serial},
+        {"since", choice->since_unix_ns ? since.text : NULL},
+        {"until", choice->until_unix_ns ? until.text : NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(tests); i++)
+        if (tests[i][1])
+            error_set(error, error->code, "%s, %s %s", error->message, tests[i][0], tests[i][1]);
+    VEC_EACH (sentence, &group->left_out)
+        error_set(error, error->code, "%s; %s", error->message, *sentence);
+    return false;
+}
+
+void choosing_free(struct recording_group *group)
+{
+    string_list_free(&group->choice.labels);
+    string_list_free(&group->names);
+    string_list_free(&group->left_out);
+    key_table_free(&group->seen);
+}

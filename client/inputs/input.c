@@ -1,0 +1,91 @@
+#include "client/inputs/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/device/transport/locate.h"
+#include "client/device/transport/requests.h"
+#include "common/base/io.h"
+#include "common/base/message.h"
+
+#define SCRATCH_NAME "a temporary file"
+
+const struct flag input_flags[] = {
+    {"input", 'i', "FILE", "the recording, instead of the first argument"},
+    {0},
+};
+
+static bool pull_session(const struct invocation *invocation, const char *id, FILE *scratch,
+                         struct error *error)
+{
+    struct connection *connection = locate_daemon(invocation, error);
+    bool no_daemon_meant = !connection && !locate_is_named(invocation);
+    uint64_t size;
+    bool pulled = connection && request_pull(connection, id, scratch, SCRATCH_NAME, &size, error);
+    bool unknown = no_daemon_meant;
+    if (connection && !pulled) {
+        Perfd__Session *session = request_unpulled_session(connection, id, error);
+        unknown = !session && error_is(error, ERROR_NOT_FOUND);
+        message_free(session);
+    }
+    connection_close(connection);
+    if (unknown)
+        return FAIL(error, ERROR_NOT_FOUND, "there is no file or session called %s", id);
+    return pulled;
+}
+
+static bool copy_pipe(int fd, const char *name, FILE *scratch, struct error *error)
+{
+    char buffer[64 << 10];
+    for (ssize_t size; (size = io_read_all(fd, buffer, sizeof buffer));) {
+        if (size < 0)
+            return FAIL_ERRNO(error, "cannot read %s", name);
+        if (!io_write_all(fileno(scratch), buffer, size))
+            return FAIL_ERRNO(error, "cannot write " SCRATCH_NAME);
+    }
+    return true;
+}
+
+// Copies the pipe `fd`, or with -1 the session `name`, into a file that can be read at any offset.
+static int open_copy(const struct invocation *invocation, int fd, const char *name, struct error *error)
+{
+    FILE *scratch = tmpfile();
+    if (!scratch) {
+        error_set_errno(error, "cannot create " SCRATCH_NAME);
+        return -1;
+    }
+    bool copied =
+        fd < 0 ? pull_session(invocation, name, scratch, error) : copy_pipe(fd, name, scratch, error);
+    int copy = copied ? dup(fileno(scratch)) : -1;
+    if (copied && copy < 0)
+        error_set_errno(error, "cannot open " SCRATCH_NAME);
+    fclose(scratch);
+    return copy;
+}
+
+int input_open(const struct invocation *invocation, const char **name, struct error *error)
+{
+    const char *flag = flag_value(invocation, "input"), *operand = invocation->operands.items[0];
+    if (flag && operand) {
+        error_set(error, ERROR_USAGE, "name one recording, not both %s and %s", flag, operand);
+        return -1;
+    }
+    *name = flag ? flag : operand ? operand : DEFAULT_RECORDING;
+
+    bool standard_input = strcmp(*name, "-") == 0;
+    int fd = standard_input ? dup(STDIN_FILENO) : open(*name, O_RDONLY | O_CLOEXEC);
+    if (standard_input)
+        *name = "standard input";
+    if (fd < 0 && (errno != ENOENT || strpbrk(*name, "./"))) {
+        error_set_errno(error, "cannot open %s", *name);
+        return -1;
+    }
+    if (fd >= 0 && lseek(fd, 0, SEEK_CUR) >= 0)
+        return fd;
+
+    int copy = open_copy(invocation, fd, *name, error);
+    io_close(&fd);
+    return copy;
+}

@@ -1,0 +1,163 @@
+#include "client/inputs/report_input.h"
+
+#include "client/formats/input_format.h"
+#include "client/inputs/frame_flags.h"
+#include "client/inputs/input.h"
+#include "client/load/naming/proguard.h"
+#include "client/load/naming/symbol_files.h"
+#include "client/model/time_view.h"
+#include "client/text/print.h"
+#include "common/base/io.h"
+
+const struct flag selection_flags[] = {
+    {"event", 'e', "EVENT", "only this one of the recorded events"},
+    {"time", 0, "KIND", "stacks by cpu, blocked or wall time; the last two need the source offcpu"},
+    {"pid", 'p', "PID,...", "only these processes"},
+    {"tid", 't', "TID,...", "only these threads"},
+    {"thread", 0, "NAME", "only threads with this name; may be repeated"},
+    {"function", 0, "NAME", "only samples with this function on their stack; may be repeated"},
+    {"from", 0, "TIME", "only from this long after the recording's start, such as 1.5s"},
+    {"to", 0, "TIME", "only until this long after the recording's start"},
+    {"symbols", 0, "DIR", "find names, lines and inlined functions here, by build id; may be repeated"},
+    {"symfs", 0, "DIR", "the same as --symbols"},
+    {"proguard", 0, "FILE", "undo the renaming in this R8 or ProGuard mapping; may be repeated"},
+    {"show-art-frames", 0, NULL, "keep ART's own frames, and a method's compiled forms apart"},
+    {0},
+};
+
+static bool parse_filter(const struct invocation *invocation, struct filter *filter, struct error *error)
+{
+    // Not split at commas, which names may hold.
+    size_t cursor = 0;
+    for (const char *name; (name = flag_next(invocation, "thread", &cursor));)
+        VEC_PUSH(&filter->threads, name);
+    cursor = 0;
+    for (const char *name; (name = flag_next(invocation, "function", &cursor));)
+        VEC_PUSH(&filter->functions, name);
+
+    return flag_ids(invocation, "pid", &filter->pids, error) &&
+           flag_ids(invocation, "tid", &filter->tids, error) &&
+           flag_duration(invocation, "from", &filter->from_ns, error) &&
+           flag_duration(invocation, "to", &filter->to_ns, error) &&
+           (!flag_given(invocation, "to") || filter->to_ns > filter->from_ns ||
+            FAIL(error, ERROR_USAGE, "--to must be later than %s", filter->from_ns ? "--from" : "0"));
+}
+
+static bool add_symbol_folders(const struct invocation *invocation, const char *flag, struct naming *naming,
+                               struct error *error)
+{
+    size_t cursor = 0;
+    for (const char *path; (path = flag_next(invocation, flag, &cursor));) {
+        naming->files = naming->files ? naming->files : symbol_files_new();
+        if (!symbol_files_add(naming->files, path, error))
+            return false;
+    }
+    return true;
+}
+
+// A damaged mapping costs its names and nothing else.
+static bool add_mappings(const struct invocation *invocation, struct naming *naming, struct error *error)
+{
+    size_t cursor = 0;
+    for (const char *path; (path = flag_next(invocation, "proguard", &cursor));) {
+        naming->proguard = naming->proguard ? naming->proguard : proguard_new();
+        if (proguard_add(naming->proguard, path, error))
+            continue;
+        if (!error_is(error, ERROR_INVALID))
+            return false;
+        print_note("%s; it was not used", error->message);
+    }
+    return true;
+}
+
+bool report_input_read_naming(const struct invocation *invocation, struct naming *naming, struct error *error)
+{
+    naming->show_art_frames = flag_given(invocation, "show-art-frames");
+    return add_symbol_folders(invocation, "symbols", naming, error) &&
+           add_symbol_folders(invocation, "symfs", naming, error) && add_mappings(invocation, naming, error);
+}
+
+void report_input_free_naming(struct naming *naming)
+{
+    symbol_files_free(naming->files);
+    proguard_free(naming->proguard);
+}
+
+bool report_input_names_event(const struct invocation *invocation)
+{
+    return flag_given(invocation, "event") || flag_given(invocation, "time");
+}
+
+static bool choose_event(const struct invocation *invocation, struct profile *profile, uint32_t *event,
+                         struct error *error)
+{
+    const char *name = flag_value(invocation, "event"), *view = flag_value(invocation, "time");
+    if (name && view)
+        return FAIL(error, ERROR_USAGE, "give -e or --time, not both");
+    return view ? time_view_choose(profile, view, event, error)
+                : profile_find_event(profile, name, event, error);
+}
+
+// Adds the flags to `filter`, whose naming stays the caller's.
+static struct profile *load(const struct invocation *invocation, struct filter filter, uint32_t *event,
+                            struct error *error)
+{
+    const char *name;
+    struct frame_options framing;
+    filter.event = flag_value(invocation, "event");
+    int fd = frame_flags_parse(invocation, &framing, error) && parse_filter(invocation, &filter, error)
+                 ? input_open(invocation, &name, error)
+                 : -1;
+    struct profile *profile = fd < 0 ? NULL : input_format_load(fd, name, &filter, error);
+    io_close(&fd);
+    if (filter.naming.files && !(profile && invocation->command->prints_notes))
+        VEC_EACH (note, symbol_files_notes(filter.naming.files))
+            print_note("%s", *note);
+    symbol_files_end_recording(filter.naming.files);
+    filter_free(&filter);
+
+    if (profile &&
+        (!choose_event(invocation, profile, event, error) || !frame_flags_apply(profile, framing, error))) {
+        profile_free(profile);
+        return NULL;
+    }
+    return profile;
+}
+
+static struct profile *load_only(const struct invocation *invocation, struct filter filter, uint32_t *event,
+                                 struct error *error)
+{
+    struct profile *profile = report_input_read_naming(invocation, &filter.naming, error)
+                                  ? load(invocation, filter, event, error)
+                                  : NULL;
+    report_input_free_naming(&filter.naming);
+    return profile;
+}
+
+struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error)
+{
+    return load_only(invocation, (struct filter){0}, event, error);
+}
+
+struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, char *name,
+                                      uint32_t *event, struct error *error)
+{
+    struct invocation one = *invocation;
+    one.operands.items = (char *[]){name, NULL};
+    one.operands.count = 1;
+    return load(&one, (struct filter){.naming = naming}, event, error);
+}
+
+struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
+                                             struct error *error)
+{
+    struct symbol_files *files = symbol_files_new();
+    symbol_files_add_this_machine(files);
+    return load_only(invocation, (struct filter){.naming.files = files}, event, error);
+}
+
+struct profile *report_input_load_whole(const struct invocation *invocation, struct error *error)
+{
+    uint32_t event;
+    return load_only(invocation, (struct filter){.keeps_all_samples = true}, &event, error);
+}

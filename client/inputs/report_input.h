@@ -1,0 +1,33 @@
+// What the analysis commands share: the flags that choose samples and name their code, and loading the
+// recording through them.
+#pragma once
+
+#include "client/model/naming.h"
+#include "client/model/profile.h"
+#include "client/text/command.h"
+
+// The filters, -e, and the flags that give better names.
+extern const struct flag selection_flags[];
+
+// Whether -e or --time was given.
+bool report_input_names_event(const struct invocation *invocation);
+
+// Loads the recording that the command line names, with its filters applied. `event` is the one that -e
+// or --time names, or else the first.
+struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error);
+
+// The same, for one of the several that it names. They share `naming`: a mapping may be large, or a pipe.
+struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, char *name,
+                                      uint32_t *event, struct error *error);
+
+// Adds what the flags give to `naming`, which must be freed even after a failure.
+bool report_input_read_naming(const struct invocation *invocation, struct naming *naming,
+                              struct error *error);
+void report_input_free_naming(struct naming *naming);
+
+// As report_input_load, and symbol files are also looked for where this machine has the recorded libraries.
+struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
+                                             struct error *error);
+
+// Like report_input_load, but every sample is kept: the filters choose only among the timeline.
+struct profile *report_input_load_whole(const struct invocation *invocation, struct error *error);

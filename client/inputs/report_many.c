@@ -1,0 +1,212 @@
+#include "client/inputs/report_many.h"
+
+#include <unistd.h>
+
+#include "client/analysis/tally_sum.h"
+#include "client/analysis/unnamed.h"
+#include "client/analysis/verdict.h"
+#include "client/inputs/choosing.h"
+#include "client/inputs/report_input.h"
+#include "client/os/system.h"
+#include "client/report/report_json.h"
+#include "client/text/json_fields.h"
+#include "client/text/layout.h"
+
+struct survey {
+    const struct invocation *invocation;
+    const struct report_options *options;
+    struct naming naming;
+    struct tally_sum *sum;
+    struct verdict verdict;
+    struct key_table models;
+    size_t count, without_match;
+    struct error no_match; // of the first that the filters kept nothing of
+    json_t *recordings;    // for --json
+    struct table table;    // for text
+};
+
+void report_print_event(const struct profile *profile, const struct tally *tally,
+                        const struct report_options *options)
+{
+    putchar('\n');
+    tables_print_event(stdout, profile, tally);
+    for (size_t i = 0; tally->all.samples && i < options->tables.count; i++) {
+        putchar('\n');
+        layout_left_out(stdout, options->tables.items[i](stdout, profile, tally, options->limit));
+    }
+    unnamed_print(stdout, profile, tally, options->limit);
+}
+
+bool report_many_is_asked(const struct invocation *invocation)
+{
+    return invocation->operands.count > 1 || flag_any_given(invocation, choosing_flags) ||
+           (invocation->operands.count && system_is_folder(invocation->operands.items[0]));
+}
+
+static void begin_table(struct table *table)
+{
+    table_add_column(table, "Started", ALIGN_LEFT_WHOLE);
+    table_add_column(table, "Length", ALIGN_RIGHT);
+    table_add_column(table, "Samples", ALIGN_RIGHT);
+    table_add_column(table, "Trusted", ALIGN_LEFT_WHOLE);
+    table_add_column(table, "Device", ALIGN_LEFT);
+    table_add_column(table, "Recording", ALIGN_LEFT_WHOLE);
+}
+
+static void describe(struct survey *survey, const struct profile *profile, const struct tally *tally,
+                     const struct verdict *verdict)
+{
+    const struct report_options *options = survey->options;
+    const struct profile_origin *origin = &profile->origin;
+    section_set sections = options->sections & ~STACKS_SECTION;
+    if (survey->invocation->json) {
+        json_array_append_new(survey->recordings,
+                              report_json(profile, tally, options->request, sections, verdict));
+        return;
+    }
+    if (sections && flag_given(survey->invocation, "section")) {
+        layout_paragraph(stdout, "Recording  ", profile->name);
+        sections_print(profile, sections, (struct section_page){stdout, options->section_limit});
+        putchar('\n');
+    }
+    if (options->section_limit && survey->count > options->section_limit)
+        return;
+    struct table *table = &survey->table;
+    table_add_cell(table, origin->started_unix_ns ? format_time(origin->started_unix_ns).text : "-");
+    table_add_cell(table, format_duration(profile->end_ns - profile->start_ns).text);
+    table_add_cell(table, format_count(tally->all.samples).text);
+    table_add_cell(table, verdict->problems.count ? "NO" : "yes");
+    table_add_cell(table, *origin->model ? origin->model : origin->host);
+    table_add_cell(table, profile->name);
+}
+
+static bool add_recording(struct survey *survey, char *name, struct error *error)
+{
+    uint32_t event;
+    struct profile *profile = report_input_load_one(survey->invocation, survey->naming, name, &event, error);
+    if (!profile) {
+        if (error_is(error, ERROR_BAD_RECORDING)) {
+            VEC_PUSH(&survey->verdict.problems, xasprintf("%s; it is left out", error->message));
+            return true;
+        }
+        if (!error_is(error, ERROR_NOT_FOUND) || access(name, F_OK) < 0)
+            return false;
+        if (!survey->without_match++)
+            survey->no_match = *error;
+        return true;
+    }
+
+    tally_list tallies = tally_events(profile, EVENT_BIT(event), survey->options->request);
+    struct verdict verdict = verdict_reach(profile, &tallies);
+    survey->count++;
+    VEC_EACH (problem, &verdict.problems)
+        VEC_PUSH(&survey->verdict.problems, xasprintf("%s: %s", name, *problem));
+    if (profile->origin.part_note)
+        VEC_PUSH(&survey->verdict.notes, xstrdup(profile->origin.part_note));
+    key_table_intern_text(&survey->models, profile->origin.model);
+    bool added =
+        !*profile->events.items[event].name || tally_sum_add(survey->sum, profile, tallies.items, error);
+    if (added)
+        describe(survey, profile, tallies.items, &verdict);
+    verdict_free(&verdict);
+    tally_list_free(&tallies);
+    profile_free(profile);
+    return added;
+}
+
+static void add_notes(struct survey *survey, const struct recording_group *group, const struct tally *tally)
+{
+    string_list *notes = &survey->verdict.notes;
+    VEC_EACH (sentence, &group->left_out)
+        VEC_PUSH(notes, xstrdup(*sentence));
+    if (survey->without_match)
+        VEC_PUSH(notes, xasprintf("%s recording%s had nothing of what was asked for; the first: %s",
+                                  format_count(survey->without_match).text, plural(survey->without_match),
+                                  survey->no_match.message));
+    if (survey->models.keys.count > 1)
+        VEC_PUSH(notes, xasprintf("the recordings are of %zu models of device; --model chooses one",
+                                  survey->models.keys.count));
+    if (tally && tally->all.samples && tally->margin > 0)
+        VEC_PUSH(notes,
+                 xasprintf("sampling error: at most %.2f points on any percentage, with 95%% confidence",
+                           100 * tally->margin));
+}
+
+static bool check_found(const char *name, const struct neighbours *neighbours, struct error *error)
+{
+    return !name || (neighbours && neighbours->matches.count) ||
+           FAIL(error, ERROR_NOT_FOUND, "no recording has samples under a function named '%s'", name);
+}
+
+static void print_text(struct survey *survey, const struct profile *names, const struct tally *tally)
+{
+    size_t limit = survey->options->section_limit;
+    printf("%s recording%s\n\n", format_count(survey->count).text, plural(survey->count));
+    table_print(&survey->table, stdout);
+    layout_left_out(stdout, survey->count - layout_rows_shown(survey->count, limit));
+    if (tally)
+        report_print_event(names, tally, survey->options);
+    putchar('\n');
+    string_list *problems = &survey->verdict.problems;
+    size_t shown = layout_rows_shown(problems->count, limit), more = problems->count - shown;
+    while (problems->count > shown)
+        free(problems->items[--problems->count]);
+    if (more)
+        VEC_PUSH(problems, xasprintf("and %s more; --limit 0 shows all", format_count(more).text));
+    verdict_print(&survey->verdict, stdout);
+}
+
+static bool conclude(struct survey *survey, const struct recording_group *group, struct error *error)
+{
+    const struct report_options *options = survey->options;
+    if (!survey->count && survey->without_match)
+        return FAIL(error, ERROR_NOT_FOUND, "%s", survey->no_match.message);
+    if (!survey->count)
+        return FAIL(error, ERROR_BAD_RECORDING, "%s", survey->verdict.problems.items[0]);
+    const struct profile *names;
+    const struct tally *tally = tally_sum_finish(survey->sum, options->request.by_total, &names);
+    if (!check_found(options->request.callers_of, tally ? &tally->callers : NULL, error) ||
+        !check_found(options->request.callees_of, tally ? &tally->callees : NULL, error))
+        return false;
+    add_notes(survey, group, tally);
+    tally = options->sections & STACKS_SECTION ? tally : NULL;
+    if (survey->invocation->json)
+        print_json(json_pack("{s:O,s:o*,s:o}", "recordings", survey->recordings, "stacks",
+                             tally ? report_json_stacks(names, tally, options->request) : NULL, "quality",
+                             verdict_json(&survey->verdict, names)));
+    else
+        print_text(survey, names, tally);
+    return true;
+}
+
+bool report_many(const struct invocation *invocation, const struct report_options *options,
+                 struct error *error)
+{
+    if (!invocation->operands.count || flag_given(invocation, "input"))
+        return FAIL(error, ERROR_USAGE, "name the recordings, or the folder to choose them from, without -i");
+    struct recording_group group = {0};
+    bool done = choosing_read_flags(invocation, &group, error);
+    VEC_EACH (operand, &invocation->operands)
+        done = done && choosing_add(&group, *operand, error);
+    done = done && choosing_check(&group, "", error);
+
+    struct survey survey = {.invocation = invocation,
+                            .options = options,
+                            .sum = tally_sum_new(),
+                            .verdict.events = ALL_EVENTS,
+                            .recordings = json_array()};
+    done = done && report_input_read_naming(invocation, &survey.naming, error);
+    begin_table(&survey.table);
+    VEC_EACH (name, &group.names)
+        done = done && add_recording(&survey, *name, error);
+    done = done && conclude(&survey, &group, error);
+
+    report_input_free_naming(&survey.naming);
+    table_free(&survey.table);
+    json_decref(survey.recordings);
+    key_table_free(&survey.models);
+    verdict_free(&survey.verdict);
+    tally_sum_free(survey.sum);
+    choosing_free(&group);
+    return done;
+}

@@ -1,0 +1,210 @@
+#include "client/lab/upkeep.h"
+
+#include <string.h>
+
+#include "client/device/transport/adb.h"
+#include "client/device/transport/device.h"
+#include "client/device/transport/pushed.h"
+#include "client/device/transport/requests.h"
+#include "client/text/layout.h"
+#include "client/text/print.h"
+#include "common/base/message.h"
+
+enum {
+    // An adbd that says that it restarts as root, and never does, must not keep the daemon away.
+    MAX_ROOT_REQUESTS = 3
+};
+
+struct visit {
+    struct upkeep *upkeep;
+    struct collection *collection;
+    const char *serial;
+    struct device_setup known;
+    struct connection *connection;
+    bool is_pushed;
+    Perfd__Status *status;
+};
+
+static void hang_up(struct visit *visit)
+{
+    connection_close(visit->connection);
+    message_free(visit->status);
+    visit->connection = NULL;
+    visit->status = NULL;
+}
+
+static bool look(struct visit *visit, struct error *error)
+{
+    hang_up(visit);
+    if (!(visit->connection = device_connect(visit->serial, DEVICE_LOOK, 0, error)))
+        return false;
+    visit->is_pushed = !connection_cable(visit->connection)->to_service;
+    connection_forget_cable(visit->connection);
+    return (visit->status = request_status(visit->connection, error));
+}
+
+// A reboot ends `adb root`, and a daemon that shell starts cannot reach the sessions and schedules of root's.
+static bool regain_root(struct visit *visit, struct error *error)
+{
+    bool restarts = false;
+    if (!visit->upkeep->repairs || !visit->known.is_pushed || !visit->known.is_root ||
+        visit->upkeep->root_requests >= MAX_ROOT_REQUESTS)
+        return true;
+    if (!adb_ask_for_root(visit->serial, &restarts, error))
+        return false;
+    visit->upkeep->root_requests += restarts;
+    return !restarts ||
+           FAIL(error, ERROR_UNREACHABLE, "adbd is restarting as root, which perfd ran as before");
+}
+
+static bool revive(struct visit *visit, struct error *error)
+{
+    const char *serial = visit->serial;
+    if (!regain_root(visit, error))
+        return false;
+    if (pushed_start(serial, error)) {
+        print_note("%s: perfd is running again", serial);
+        return true;
+    }
+    if (!error_is(error, ERROR_NOT_FOUND))
+        return false;
+    if (!visit->upkeep->repairs || !visit->known.is_pushed)
+        return FAIL(error, ERROR_UNREACHABLE, DEVICE_NO_DAEMON, serial, serial);
+    json_t *outcome = pushed_install(serial, false, error);
+    if (!outcome)
+        return FAIL(error, error->code, "cannot install perfd again: %s", error->message);
+    json_decref(outcome);
+    print_note("%s: perfd was gone, and has been installed again", serial);
+    return true;
+}
+
+static bool has_lost_root(const struct visit *visit)
+{
+    return visit->is_pushed && visit->known.is_pushed && visit->known.is_root && visit->status->uid != 0;
+}
+
+static bool reach(struct visit *visit, struct error *error)
+{
+    bool runs = look(visit, error);
+    // Restarting adbd would end the sessions of shell's daemon.
+    if (runs && (!visit->upkeep->repairs || !has_lost_root(visit) || visit->status->active_sessions))
+        return true;
+    if (!runs && !error_is(error, ERROR_NOT_FOUND))
+        return false;
+    return revive(visit, error) && look(visit, error);
+}
+
+static bool read_setup(const struct visit *visit, struct device_setup *setup, struct error *error)
+{
+    Perfd__Empty empty = PERFD__EMPTY__INIT;
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = PERFD__REQUEST__BODY_LIST_SCHEDULES;
+    request.list_schedules = &empty;
+    const Perfd__Reply *reply =
+        connection_call(visit->connection, &request, PERFD__REPLY__BODY_SCHEDULES, error);
+    if (!reply)
+        return false;
+    const Perfd__Status *status = visit->status;
+    Perfd__Quota none = PERFD__QUOTA__INIT;
+    device_setup_free(setup);
+    *setup = (struct device_setup){
+        .instance = xasprintf("%s %u", connection_welcome(visit->connection)->device->boot_id, status->pid),
+        .is_pushed = visit->is_pushed,
+        .is_root = status->uid == 0,
+        .schedules = message_copy(&reply->schedules->base),
+        .quota = message_copy(status->quota ? &status->quota->base : &none.base),
+    };
+    return true;
+}
+
+static bool is_blank(const struct device_setup *setup)
+{
+    return !setup->schedules->n_schedules && !perfd__quota__get_packed_size(setup->quota);
+}
+
+// Somebody who removes the schedules and the quota does so from the daemon that has them. A session that
+// was made since the wipe is not yet collected.
+static bool was_wiped(const struct visit *visit, const struct device_setup *found)
+{
+    const struct device_setup *known = &visit->known;
+    const Perfd__Status *status = visit->status;
+    return known->instance && !is_blank(known) && is_blank(found) &&
+           status->sessions <= status->uncollected_sessions + status->active_sessions &&
+           strcmp(known->instance, found->instance) != 0;
+}
+
+// What this daemon refuses, it would refuse at each try, so that is only told.
+static bool put_back(const struct visit *visit, Perfd__Request *request, Perfd__Reply__BodyCase body,
+                     const char *name, struct error *error)
+{
+    if (connection_call(visit->connection, request, body, error) || error_is(error, ERROR_KEY_CONFLICT))
+        return true;
+    if (error_is(error, ERROR_UNREACHABLE) || error_is(error, ERROR_IO) || error_is(error, ERROR_DISK_FULL))
+        return false;
+    print_note("%s: cannot put back %s: %s", visit->serial, name, error->message);
+    return true;
+}
+
+static bool restore(struct visit *visit, struct error *error)
+{
+    struct device_setup *known = &visit->known;
+    known->is_lost = true;
+    Perfd__Request request = PERFD__REQUEST__INIT;
+    request.body_case = PERFD__REQUEST__BODY_SET_QUOTA;
+    request.set_quota = known->quota;
+    if (!collection_write_setup(visit->collection, visit->serial, known, error) ||
+        !put_back(visit, &request, PERFD__REPLY__BODY_STATUS, "the quota", error))
+        return false;
+
+    Perfd__AddSchedule add = PERFD__ADD_SCHEDULE__INIT;
+    request.body_case = PERFD__REQUEST__BODY_ADD_SCHEDULE;
+    request.add_schedule = &add;
+    for (size_t i = 0; i < known->schedules->n_schedules; i++) {
+        Perfd__Schedule schedule = *known->schedules->schedules[i];
+        schedule.count -= schedule.count ? schedule.runs : 0;
+        add.schedule = &schedule;
+        if (!schedule.finished &&
+            !put_back(visit, &request, PERFD__REPLY__BODY_SCHEDULES, schedule.name, error))
+            return false;
+    }
+    return true;
+}
+
+static bool keep_setup(struct visit *visit, struct error *error)
+{
+    struct device_setup found = {0};
+    bool kept = read_setup(visit, &found, error), repairs = visit->upkeep->repairs;
+    bool is_lost = kept && (visit->known.is_lost || was_wiped(visit, &found));
+    // What it had is not forgotten while there is a chance to bring it back.
+    bool waits = kept && ((is_lost && !repairs) ||
+                          (has_lost_root(visit) && (!repairs || visit->status->active_sessions)));
+    if (kept && !repairs && has_lost_root(visit))
+        print_note("%s: perfd ran as root before, and those sessions are out of reach until 'adb root' and "
+                   "'perfctl install'; --follow does that by itself",
+                   visit->serial);
+    if (is_lost && !waits) {
+        kept = restore(visit, error) && look(visit, error) && read_setup(visit, &found, error);
+        if (kept)
+            print_note("%s: its data was wiped; it has its quota and %zu schedule%s again", visit->serial,
+                       found.schedules->n_schedules, plural(found.schedules->n_schedules));
+    }
+    kept = kept && (waits || collection_write_setup(visit->collection, visit->serial, &found, error));
+    device_setup_free(&found);
+    return kept;
+}
+
+struct connection *upkeep_connect(struct upkeep *upkeep, struct collection *collection, const char *serial,
+                                  struct error *error)
+{
+    struct visit visit = {.upkeep = upkeep, .collection = collection, .serial = serial};
+    struct connection *connection = NULL;
+    if (collection_read_setup(collection, serial, &visit.known, error) && reach(&visit, error) &&
+        keep_setup(&visit, error)) {
+        connection = visit.connection;
+        visit.connection = NULL;
+        upkeep->root_requests = 0;
+    }
+    hang_up(&visit);
+    device_setup_free(&visit.known);
+    return connection;
+}

@@ -1,0 +1,315 @@
+#include "client/load/assembly/assemble.h"
+
+#include "client/load/assembly/cpus.h"
+#include "client/load/assembly/markers.h"
+#include "client/load/assembly/methods.h"
+#include "client/load/assembly/states.h"
+#include "client/load/assembly/task_table.h"
+#include "client/load/assembly/turn_names.h"
+#include "client/model/lookup.h"
+#include "client/model/render_loops.h"
+#include "common/pairing/looper.h"
+
+// A thread's own switch records come with these.
+#define OWN_SWITCH_SOURCES (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER))
+
+struct assembly {
+    struct timeline *timeline;
+    const struct trace_log *log;
+    struct task_table tasks;
+    struct state_tracker scheduler, own;
+    bool scheduler_begun;
+    struct marker_tracker markers;
+    struct cpu_tracker cpus;
+    struct binder_pairing *binder;
+    struct looper_pairing *looper;
+};
+
+static void add_call(void *context, const struct paired_call *call)
+{
+    struct assembly *assembly = context;
+    struct timeline *timeline = assembly->timeline;
+    while (timeline->calls.count <= call->number)
+        VEC_PUSH(&timeline->calls, (struct binder_call){0});
+    uint32_t server =
+        call->server_tid ? task_table_find(&assembly->tasks, call->server_tid, call->received_ns) : NOBODY;
+    task_table_infer_pid(&assembly->tasks, server, call->server_pid);
+    timeline->calls.items[call->number] = (struct binder_call){
+        .sent_ns = call->sent_ns,
+        .received_ns = call->received_ns,
+        .replied_ns = call->replied_ns,
+        .end_ns = call->end_ns,
+        .lock_wait_ns = call->lock_wait_ns,
+        .caller = task_table_find(&assembly->tasks, call->caller_tid, call->sent_ns),
+        .server = server,
+        .server_pid = call->server_pid,
+        .parent = call->parent == NO_CALL ? NOBODY : call->parent,
+        .code = call->code,
+        .flags = call->flags,
+        .bytes = call->bytes,
+        .reply_bytes = call->reply_bytes,
+        .method = "",
+        .outcome = call->outcome,
+        .failure = call->failure,
+    };
+}
+
+static void add_lock_wait(void *context, uint32_t tid, uint64_t start_ns, uint64_t end_ns)
+{
+    struct assembly *assembly = context;
+    uint32_t task = task_table_find(&assembly->tasks, tid, start_ns);
+    VEC_PUSH(&assembly->timeline->lock_waits, (struct lock_wait){start_ns, end_ns, task});
+}
+
+static void add_turn(void *context, const struct paired_turn *turn)
+{
+    struct assembly *assembly = context;
+    turn_list *list = turn->whole ? &assembly->timeline->turns : &assembly->timeline->unfinished_turns;
+    uint32_t task = task_table_find(&assembly->tasks, turn->tid, turn->start_ns);
+    VEC_PUSH(list, (struct turn){turn->start_ns, turn->end_ns, task, "", false, turn->may_be_merged});
+}
+
+// Cuts all that the task had begun.
+static void forget_task(void *context, uint32_t task, uint64_t time_ns)
+{
+    struct assembly *assembly = context;
+    uint32_t tid = assembly->timeline->tasks.items[task].tid;
+    states_forget(&assembly->scheduler, task, time_ns);
+    states_forget(&assembly->own, task, time_ns);
+    markers_forget(&assembly->markers, assembly->timeline, task, time_ns);
+    binder_pairing_forget(assembly->binder, tid, time_ns);
+    looper_pairing_forget(assembly->looper, tid);
+}
+
+static void end_life(struct assembly *assembly, uint32_t task, uint64_t time_ns)
+{
+    if (task == NOBODY)
+        return;
+    forget_task(assembly, task, time_ns);
+    assembly->timeline->tasks.items[task].died_ns = time_ns;
+}
+
+// An exec gives a thread its dead leader's id, so it acts on its CPU under another id than it came with.
+// Samples and the process's counts go on under that id, and so does the leader's task.
+static void follow_exec(struct assembly *assembly, const struct state_tracker *tracker,
+                        const struct trace_event *event)
+{
+    uint32_t running = states_running_on(tracker, event->cpu);
+    if (running == NOBODY || !task_table_revive_leader(&assembly->tasks, running, event->tid))
+        return;
+    end_life(assembly, running, event->time_ns);
+    assembly->timeline->tasks.items[running].ended_by_exec = true;
+}
+
+static void take_switch(struct assembly *assembly, const struct trace_event *event)
+{
+    uint64_t now_ns = event->time_ns;
+    follow_exec(assembly, &assembly->scheduler, event);
+    uint32_t previous = task_table_get_living(&assembly->tasks, event->tid, now_ns);
+    states_switch_out(&assembly->scheduler, previous, now_ns, event->values[1]);
+    if (event->values[1] == THREAD_STATE(DEAD))
+        end_life(assembly, previous, now_ns);
+    uint32_t next = task_table_get_living(&assembly->tasks, event->values[0], now_ns);
+    states_vacate(&assembly->scheduler, event->cpu);
+    states_switch_in(&assembly->scheduler, next, now_ns, event->cpu);
+    assembly->scheduler_begun = true;
+}
+
+// A switch on no CPU only restates that the thread is not running.
+static void take_own_switch(struct assembly *assembly, const struct trace_event *event)
+{
+    // The scheduler knows best when a thread ended, since a thread runs on after its perf events are gone.
+    bool decides_death = !trace_log_has(assembly->log, TRACE_KIND(SWITCH));
+    bool dies = event->kind == TRACE_KIND(SWITCH_OUT) && event->values[0] == THREAD_STATE(DEAD);
+    follow_exec(assembly, &assembly->own, event);
+    uint32_t task = dies ? task_table_get(&assembly->tasks, event->tid, event->time_ns)
+                         : task_table_get_living(&assembly->tasks, event->tid, event->time_ns);
+    if (task != NOBODY) {
+        assembly->timeline->tasks.items[task].target = true;
+        assembly->tasks.lives.items[task].has_exited = dies;
+        assembly->tasks.lives.items[task].last_ns = event->time_ns;
+    }
+    if (event->kind == TRACE_KIND(SWITCH_IN))
+        states_switch_in(&assembly->own, task, event->time_ns, event->cpu);
+    else if (event->cpu != TRACE_NO_CPU || dies || !states_known(&assembly->own, task))
+        states_switch_out(&assembly->own, task, event->time_ns, event->values[0]);
+    // The scheduler misses a death in a gap, or before its events are on.
+    if (dies)
+        looper_pairing_forget(assembly->looper, event->tid);
+    if (dies && decides_death)
+        end_life(assembly, task, event->time_ns);
+}
+
+// Switches tell of a death sooner, and by the time of this row the id may be another's.
+static void take_end(struct assembly *assembly, const struct trace_event *event)
+{
+    if (!event->tid || trace_log_has(assembly->log, TRACE_KIND(SWITCH)) ||
+        trace_log_has(assembly->log, TRACE_KIND(SWITCH_OUT)))
+        return;
+    uint32_t task = task_table_get(&assembly->tasks, event->tid, event->time_ns);
+    end_life(assembly, task, event->time_ns);
+    assembly->tasks.lives.items[task].id_is_free = true;
+    assembly->tasks.lives.items[task].process_has_ended = event->values[0];
+}
+
+static void take_wake(struct assembly *assembly, const struct trace_event *event)
+{
+    uint32_t waker = task_table_get(&assembly->tasks, event->tid, event->time_ns);
+    uint32_t woken = task_table_get_living(&assembly->tasks, event->values[0], event->time_ns);
+    // The idle thread wakes nobody of its own accord.
+    bool by_interrupt = event->values[1] || waker == NOBODY;
+    struct state_tracker *tracker =
+        trace_log_has(assembly->log, TRACE_KIND(SWITCH)) ? &assembly->scheduler : &assembly->own;
+    if (tracker == &assembly->scheduler ||
+        (woken < tracker->tracks.count && tracker->tracks.items[woken].switched))
+        states_wake(tracker, woken, event->time_ns, waker, by_interrupt);
+}
+
+static void take_gap(struct assembly *assembly, const struct trace_event *event)
+{
+    struct gap gap = {
+        .start_ns = event->time_ns,
+        .end_ns = event->time_ns + event->values[1],
+        .events = MIN((uint64_t)event->values[2], UINT32_MAX),
+        .sources = event->values[0] & (SOURCE_BIT(SOURCE_COUNT) - 1),
+        .cause = (uint64_t)event->values[3] <= GAP_CAUSE(FLOOD) ? event->values[3] : GAP_CAUSE(BUFFER_FULL),
+    };
+    VEC_PUSH(&assembly->timeline->gaps, gap);
+    if (gap.sources & SOURCE_BIT(SOURCE_SCHEDULER))
+        states_gap(&assembly->scheduler, gap.start_ns, gap.end_ns);
+    if (gap.sources & OWN_SWITCH_SOURCES)
+        states_gap(&assembly->own, gap.start_ns, gap.end_ns);
+}
+
+// For an event that the thread itself caused. Returns its task.
+static uint32_t take_action(struct assembly *assembly, const struct trace_event *event)
+{
+    Perfd__TraceKind kind = event->kind;
+    follow_exec(assembly, &assembly->scheduler, event);
+    uint32_t task = task_table_get_living(&assembly->tasks, event->tid, event->time_ns);
+    bool poll = kind == TRACE_KIND(POLL_ENTER) || kind == TRACE_KIND(POLL_EXIT);
+    // An inferred poll comes with the switch that it was inferred from.
+    if (poll && event->values[0])
+        return task;
+    if (assembly->scheduler_begun)
+        states_seen_running(&assembly->scheduler, task, event->time_ns, event->cpu);
+    if (poll && (trace_log_has(assembly->log, TRACE_KIND(SWITCH_IN)) ||
+                 trace_log_has(assembly->log, TRACE_KIND(SWITCH_OUT))))
+        states_seen_running(&assembly->own, task, event->time_ns, event->cpu);
+
+    if (kind == TRACE_KIND(SLICE_BEGIN) || kind == TRACE_KIND(INSTANT))
+        task_table_infer_pid(&assembly->tasks, task, event->values[0]);
+    if (kind == TRACE_KIND(BINDER_SEND) && event->values[2])
+        task_table_infer_pid(&assembly->tasks,
+                             task_table_get(&assembly->tasks, event->values[2], event->time_ns),
+                             event->values[1]);
+    return task;
+}
+
+static void take(struct assembly *assembly, const struct trace_event *event)
+{
+    uint32_t task = NOBODY;
+    switch (event->kind) {
+    case TRACE_KIND(THREAD):
+        task_table_describe(&assembly->tasks, event);
+        return;
+    case TRACE_KIND(SWITCH):
+        take_switch(assembly, event);
+        return;
+    case TRACE_KIND(SWITCH_IN):
+    case TRACE_KIND(SWITCH_OUT):
+        take_own_switch(assembly, event);
+        return;
+    case TRACE_KIND(ENDED):
+        take_end(assembly, event);
+        return;
+    case TRACE_KIND(WAKE):
+        take_wake(assembly, event);
+        return;
+    case TRACE_KIND(BLOCKED_REASON):
+        task = task_table_get(&assembly->tasks, event->values[0], event->time_ns);
+        states_blocked_reason(&assembly->scheduler, task, event->values[1], event->texts[0]);
+        return;
+    case TRACE_KIND(LAUNCH):
+        assembly->timeline->launch =
+            (struct launch){event->time_ns, event->values[0], event->values[1], event->texts[0]};
+        return;
+    case TRACE_KIND(GAP):
+        take_gap(assembly, event);
+        break;
+    case TRACE_KIND(RESOURCE):
+        task = task_table_get(&assembly->tasks, event->tid, event->time_ns);
+        if (event->values[0] < RESOURCE(VOLUNTARY_SWITCHES))
+            task_table_infer_pid(&assembly->tasks, task, event->tid);
+        break;
+    case TRACE_KIND(POLL_ENTER)... TRACE_KIND(BINDER_LOCK_TAKEN):
+    case TRACE_KIND(SLICE_BEGIN):
+    case TRACE_KIND(SLICE_END):
+    case TRACE_KIND(INSTANT):
+        task = take_action(assembly, event);
+        if (task == NOBODY)
+            return;
+        break;
+    default:
+        break;
+    }
+    markers_take(&assembly->markers, assembly->timeline, task, event);
+    cpus_take(&assembly->cpus, assembly->timeline, event);
+    binder_pairing_take(assembly->binder, event);
+    looper_pairing_take(assembly->looper, event);
+}
+
+// When the last of `sources` stopped being recorded.
+static uint64_t end_of(const struct trace_log *log, source_set sources, uint64_t recording_end_ns)
+{
+    uint64_t end_ns = 0;
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        end_ns = MAX(end_ns, sources & SOURCE_BIT(source) ? log->source_end_ns[source] : 0);
+    return end_ns ? MIN(end_ns, recording_end_ns) : recording_end_ns;
+}
+
+void timeline_assemble(struct profile *profile, struct trace_log *log, const struct filter *filter)
+{
+    struct timeline *timeline = &profile->timeline;
+    uint64_t end_ns = profile->end_ns = MAX(profile->end_ns, log->last_ns);
+    uint64_t length_ns = MIN(end_ns - profile->start_ns, TRACE_MAX_NS) + 1;
+    timeline->sources = log->sources;
+    timeline->from_ns = profile->start_ns + MIN(filter->from_ns, length_ns);
+    timeline->to_ns = profile->start_ns + (filter->to_ns ? MIN(filter->to_ns, length_ns) : length_ns);
+
+    struct assembly assembly = {.timeline = timeline, .log = log};
+    assembly.tasks = (struct task_table){.timeline = timeline,
+                                         .all_are_targets = !log->has_targets,
+                                         .on_reuse = forget_task,
+                                         .context = &assembly};
+    assembly.binder = binder_pairing_new((struct binder_listener){add_call, add_lock_wait, &assembly});
+    assembly.looper = looper_pairing_new(add_turn, &assembly);
+    uint64_t scheduler_end_ns = end_of(log, SOURCE_BIT(SOURCE_SCHEDULER), end_ns);
+    trace_log_sort(log);
+    for (size_t place = 0; place < log->events.count; place++) {
+        struct trace_event event = trace_log_get(log, &profile->strings, place);
+        if (event.time_ns > scheduler_end_ns)
+            states_gap(&assembly.scheduler, scheduler_end_ns, UINT64_MAX);
+        take(&assembly, &event);
+    }
+    trace_log_free(log);
+
+    states_gap(&assembly.scheduler, scheduler_end_ns, UINT64_MAX);
+    states_gap(&assembly.own, end_of(log, OWN_SWITCH_SOURCES, end_ns), UINT64_MAX);
+    binder_pairing_finish(assembly.binder, end_of(log, SOURCE_BIT(SOURCE_BINDER), end_ns));
+    looper_pairing_finish(assembly.looper, end_of(log, SOURCE_BIT(SOURCE_LOOPER), end_ns));
+    task_table_finish(&assembly.tasks, profile, filter);
+    task_table_free(&assembly.tasks);
+    markers_finish(&assembly.markers, timeline, end_of(log, SOURCE_BIT(SOURCE_MARKERS), end_ns));
+    states_finish(&assembly.scheduler, &assembly.own, timeline);
+    cpus_finish(&assembly.cpus, timeline);
+
+    VEC_SORT(&timeline->lock_waits, compare_times);
+    for (uint32_t i = 0; i < timeline->calls.count; i++) {
+        struct task *caller = &timeline->tasks.items[timeline->calls.items[i].caller];
+        VEC_PUSH(&caller->calls_made, i);
+    }
+    methods_name_calls(profile);
+    render_loops_leave_turns(profile);
+    turn_names_assign(profile);
+}

@@ -1,0 +1,138 @@
+#include "client/load/assembly/cpus.h"
+
+#include "common/base/clock.h"
+
+// The kernel traces one change of a cluster once for each of its CPUs.
+#define SAME_CHANGE_NS NS_PER_MS
+
+struct timeline_cpu *cpus_get(struct timeline *timeline, uint32_t number)
+{
+    for (uint32_t next = timeline->cpus.count; next <= number; next++)
+        VEC_PUSH(&timeline->cpus, (struct timeline_cpu){.cluster = next});
+    return &timeline->cpus.items[number];
+}
+
+static uint32_t khz_of(int64_t value)
+{
+    return (uint64_t)value <= UINT32_MAX ? value : 0;
+}
+
+// Returns whether the value is new.
+static bool set_value(series *points, uint64_t time_ns, int64_t value)
+{
+    if (points->count && points->items[points->count - 1].time_ns == time_ns)
+        points->count--;
+    if (value == (points->count ? points->items[points->count - 1].value : 0))
+        return false;
+    VEC_PUSH(points, (struct point){time_ns, value});
+    return true;
+}
+
+static bool accept(struct cpu_tracker *tracker, uint32_t cpu, const struct trace_event *event, bool polled)
+{
+    while (tracker->feeds.count <= cpu)
+        VEC_PUSH(&tracker->feeds, (struct cpu_feeds){0});
+    struct cpu_feeds *feeds = &tracker->feeds.items[cpu];
+    struct cpu_feed *feed = event->kind == TRACE_KIND(FREQUENCY) ? &feeds->frequency : &feeds->limits;
+    feed->polled |= polled;
+    if (polled)
+        return !feed->traced;
+    if (event->time_ns < tracker->gap_end_ns)
+        return feed->polled;
+    if (!feeds->frequency.traced && !feeds->limits.traced)
+        VEC_PUSH(&tracker->traced_cpus, cpu);
+    feed->traced = true;
+    return true;
+}
+
+// Without polling, a value is unknown from a gap until the tracepoint next speaks.
+static void take_gap(struct cpu_tracker *tracker, struct timeline *timeline, const struct trace_event *event)
+{
+    VEC_EACH (number, &tracker->traced_cpus) {
+        struct cpu_feeds *feeds = &tracker->feeds.items[*number];
+        struct timeline_cpu *cpu = cpus_get(timeline, *number);
+        cpu->polled |= feeds->frequency.polled;
+        if (!feeds->frequency.polled)
+            set_value(&cpu->frequency, event->time_ns, 0);
+        if (!feeds->limits.polled) {
+            set_value(&cpu->lower_limit, event->time_ns, 0);
+            set_value(&cpu->upper_limit, event->time_ns, 0);
+        }
+        feeds->frequency.traced = feeds->limits.traced = false;
+    }
+    tracker->traced_cpus.count = 0;
+    tracker->gap_end_ns = MAX(tracker->gap_end_ns, event->time_ns + event->values[1]);
+}
+
+void cpus_take(struct cpu_tracker *tracker, struct timeline *timeline, const struct trace_event *event)
+{
+    const int64_t *values = event->values;
+    if (event->kind == TRACE_KIND(GAP) && values[0] & SOURCE_BIT(SOURCE_CPUFREQ))
+        take_gap(tracker, timeline, event);
+    if (event->kind < TRACE_KIND(CPU) || event->kind > TRACE_KIND(FREQUENCY_LIMITS) ||
+        (uint64_t)values[0] >= TIMELINE_MAX_CPUS)
+        return;
+
+    struct timeline_cpu *cpu = cpus_get(timeline, values[0]);
+    if (event->kind == TRACE_KIND(CPU)) {
+        tracker->clusters_stated = true;
+        cpu->cluster = MIN((uint64_t)values[1], (uint64_t)values[0]);
+        cpu->lowest_khz = khz_of(values[2]);
+        cpu->highest_khz = khz_of(values[3]);
+        if (khz_of(values[4]))
+            VEC_PUSH(&cpu->steps_khz, khz_of(values[4]));
+    } else if (event->kind == TRACE_KIND(FREQUENCY)) {
+        cpu->frequency_events += !values[2];
+        if (accept(tracker, values[0], event, values[2]) &&
+            set_value(&cpu->frequency, event->time_ns, khz_of(values[1])))
+            cpu->polled |= values[2] && cpu->frequency.count > 1;
+    } else if (accept(tracker, values[0], event, values[3])) {
+        set_value(&cpu->lower_limit, event->time_ns, khz_of(values[1]));
+        set_value(&cpu->upper_limit, event->time_ns, khz_of(values[2]));
+    }
+}
+
+// Either may lack the first or the last change, which the trace's ends can split.
+static bool change_together(const series *a, const series *b)
+{
+    size_t i = 0, j = 0, shared = 0;
+    while (i < a->count && j < b->count) {
+        const struct point *x = &a->items[i], *y = &b->items[j];
+        bool same = x->value == y->value &&
+                    MAX(x->time_ns, y->time_ns) - MIN(x->time_ns, y->time_ns) < SAME_CHANGE_NS;
+        shared += same;
+        i += same || x->time_ns <= y->time_ns;
+        j += same || x->time_ns > y->time_ns;
+    }
+    return shared > 1 && shared + 1 >= MAX(a->count, b->count);
+}
+
+static void copy_if_empty(series *points, const series *from)
+{
+    if (!points->count && from->count)
+        *points = (series){xmemdup(from->items, from->count * sizeof *from->items), from->count, from->count};
+}
+
+static void copy_missing(struct timeline_cpu *cpu, const struct timeline_cpu *from)
+{
+    cpu->polled |= !cpu->frequency.count && from->polled;
+    copy_if_empty(&cpu->frequency, &from->frequency);
+    copy_if_empty(&cpu->lower_limit, &from->lower_limit);
+    copy_if_empty(&cpu->upper_limit, &from->upper_limit);
+}
+
+void cpus_finish(struct cpu_tracker *tracker, struct timeline *timeline)
+{
+    struct timeline_cpu *cpus = timeline->cpus.items;
+    for (size_t i = 0; i < timeline->cpus.count; i++) {
+        cpus[i].polled |= cpus[i].frequency.count && !cpus[i].frequency_events;
+        if (i && !tracker->clusters_stated && change_together(&cpus[i - 1].frequency, &cpus[i].frequency))
+            cpus[i].cluster = cpus[i - 1].cluster;
+        cpus[i].cluster = cpus[cpus[i].cluster].cluster;
+        copy_missing(&cpus[cpus[i].cluster], &cpus[i]);
+    }
+    VEC_EACH (cpu, &timeline->cpus)
+        copy_missing(cpu, &cpus[cpu->cluster]);
+    VEC_FREE(&tracker->feeds);
+    VEC_FREE(&tracker->traced_cpus);
+}

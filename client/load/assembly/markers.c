@@ -1,0 +1,178 @@
+#include "client/load/assembly/markers.h"
+
+static struct slice_stack *stack_of(struct marker_tracker *tracker, uint32_t task)
+{
+    while (tracker->stacks.count <= task)
+        VEC_PUSH(&tracker->stacks, (struct slice_stack){.innermost = NOBODY});
+    return &tracker->stacks.items[task];
+}
+
+static void begin_slice(struct marker_tracker *tracker, struct timeline *timeline, uint32_t id,
+                        const struct trace_event *event)
+{
+    struct task *task = &timeline->tasks.items[id];
+    struct slice_stack *stack = stack_of(tracker, id);
+    uint32_t parent = stack->innermost, depth = parent == NOBODY ? 0 : task->slices.items[parent].depth + 1;
+    if (depth == TIMELINE_MAX_SLICE_DEPTH) {
+        stack->too_deep++;
+        timeline->slices_too_deep++;
+        return;
+    }
+    VEC_PUSH(&task->slices,
+             (struct slice){event->time_ns, event->time_ns, event->texts[0], parent, depth, false});
+    if (event->time_ns < tracker->gap_end_ns)
+        return;
+    stack->innermost = task->slices.count - 1;
+    if (!stack->listed)
+        VEC_PUSH(&tracker->open_tasks, id);
+    stack->listed = true;
+}
+
+static void end_slice(struct slice_stack *stack, struct task *task, uint64_t time_ns, bool whole)
+{
+    if (stack->too_deep) {
+        stack->too_deep--;
+    } else if (stack->innermost != NOBODY) {
+        struct slice *slice = &task->slices.items[stack->innermost];
+        slice->end_ns = MAX(time_ns, slice->start_ns);
+        slice->whole = whole;
+        stack->innermost = slice->parent;
+    }
+}
+
+void markers_forget(struct marker_tracker *tracker, struct timeline *timeline, uint32_t task,
+                    uint64_t time_ns)
+{
+    struct slice_stack *stack = stack_of(tracker, task);
+    for (stack->too_deep = 0; stack->innermost != NOBODY;)
+        end_slice(stack, &timeline->tasks.items[task], time_ns, false);
+}
+
+static uint32_t *latest_async(struct marker_tracker *tracker, const struct trace_event *event)
+{
+    bool has_track = *event->texts[1];
+    const uint64_t key[] = {event->values[0], event->values[1], has_track, text_key(event->texts[has_track])};
+    uint32_t id = key_table_intern(&tracker->async_keys, key, sizeof key);
+    if (id == tracker->async_by_key.count)
+        VEC_PUSH(&tracker->async_by_key, NOBODY);
+    return &tracker->async_by_key.items[id];
+}
+
+#define STILL_OPEN UINT64_MAX
+
+// A second beginning with the same name and cookie cuts the first, since nothing tells their ends apart.
+static void take_async(struct marker_tracker *tracker, struct timeline *timeline,
+                       const struct trace_event *event)
+{
+    uint32_t *latest = latest_async(tracker, event);
+    if (*latest != NOBODY && timeline->async_slices.items[*latest].end_ns == STILL_OPEN) {
+        timeline->async_slices.items[*latest].end_ns = event->time_ns;
+        timeline->async_slices.items[*latest].whole = event->kind == TRACE_KIND(ASYNC_END);
+    }
+    if (event->kind == TRACE_KIND(ASYNC_END))
+        return;
+    *latest = timeline->async_slices.count;
+    uint64_t end_ns = event->time_ns < tracker->gap_end_ns ? event->time_ns : STILL_OPEN;
+    VEC_PUSH(&timeline->async_slices, (struct async_slice){event->time_ns, end_ns, event->values[0],
+                                                           event->texts[0], event->texts[1], false});
+}
+
+static void cut_all(struct marker_tracker *tracker, struct timeline *timeline, uint64_t time_ns)
+{
+    VEC_EACH (task, &tracker->open_tasks) {
+        markers_forget(tracker, timeline, *task, time_ns);
+        tracker->stacks.items[*task].listed = false;
+    }
+    tracker->open_tasks.count = 0;
+    for (; tracker->first_open_async < timeline->async_slices.count; tracker->first_open_async++) {
+        struct async_slice *slice = &timeline->async_slices.items[tracker->first_open_async];
+        slice->end_ns = slice->end_ns == STILL_OPEN ? MAX(time_ns, slice->start_ns) : slice->end_ns;
+    }
+}
+
+static void add_point(struct marker_tracker *tracker, struct timeline *timeline, struct counter counter,
+                      struct point point)
+{
+    const uint64_t key[] = {map_pair(counter.kind, counter.leader), map_pair(counter.pid, counter.task),
+                            text_key(counter.name)};
+    uint32_t id = key_table_intern(&tracker->counter_keys, key, sizeof key);
+    if (id == timeline->counters.count)
+        VEC_PUSH(&timeline->counters, counter);
+    series *points = &timeline->counters.items[id].points;
+    VEC_PUSH(points, point);
+}
+
+static const char *const resource_names[] = {
+    [RESOURCE(RESIDENT_BYTES)] = "resident_bytes",
+    [RESOURCE(ANONYMOUS_BYTES)] = "anonymous_bytes",
+    [RESOURCE(SWAP_BYTES)] = "swap_bytes",
+    [RESOURCE(MINOR_FAULTS)] = "minor_faults",
+    [RESOURCE(MAJOR_FAULTS)] = "major_faults",
+    [RESOURCE(READ_BYTES)] = "read_bytes",
+    [RESOURCE(WRITTEN_BYTES)] = "written_bytes",
+    [RESOURCE(VOLUNTARY_SWITCHES)] = "voluntary_switches",
+    [RESOURCE(INVOLUNTARY_SWITCHES)] = "involuntary_switches",
+    [RESOURCE(PRIORITY)] = "priority",
+};
+
+static void take_resource(struct marker_tracker *tracker, struct timeline *timeline, uint32_t task,
+                          const struct trace_event *event)
+{
+    if ((uint64_t)event->values[0] >= COUNT_OF(resource_names))
+        return;
+    Perfd__Resource resource = event->values[0];
+    bool of_thread = resource >= RESOURCE(VOLUNTARY_SWITCHES);
+    add_point(tracker, timeline,
+              (struct counter){COUNTER_RESOURCE,
+                               resource,
+                               resource_names[resource],
+                               of_thread ? 0 : event->tid,
+                               of_thread ? task : NOBODY,
+                               {0},
+                               of_thread ? NOBODY : task},
+              (struct point){event->time_ns, MAX(event->values[1], 0)});
+}
+
+void markers_take(struct marker_tracker *tracker, struct timeline *timeline, uint32_t task,
+                  const struct trace_event *event)
+{
+    Perfd__TraceKind kind = event->kind;
+    const int64_t *values = event->values;
+    if (kind == TRACE_KIND(SLICE_BEGIN) && task != NOBODY) {
+        begin_slice(tracker, timeline, task, event);
+    } else if (kind == TRACE_KIND(SLICE_END) && task != NOBODY) {
+        end_slice(stack_of(tracker, task), &timeline->tasks.items[task], event->time_ns, true);
+    } else if (kind == TRACE_KIND(ASYNC_BEGIN) || kind == TRACE_KIND(ASYNC_END)) {
+        take_async(tracker, timeline, event);
+    } else if (kind == TRACE_KIND(MARK) || (kind == TRACE_KIND(INSTANT) && task != NOBODY)) {
+        VEC_PUSH(&timeline->instants,
+                 (struct instant){event->time_ns, kind == TRACE_KIND(MARK) ? NOBODY : task, event->texts[0],
+                                  event->texts[1]});
+    } else if (kind == TRACE_KIND(COUNTER)) {
+        add_point(tracker, timeline,
+                  (struct counter){COUNTER_MARKER, 0, event->texts[0], values[0], NOBODY, {0}, NOBODY},
+                  (struct point){event->time_ns, values[1]});
+    } else if (kind == TRACE_KIND(TEMPERATURE)) {
+        add_point(tracker, timeline,
+                  (struct counter){COUNTER_TEMPERATURE, 0, event->texts[0], 0, NOBODY, {0}, NOBODY},
+                  (struct point){event->time_ns, values[0]});
+    } else if (kind == TRACE_KIND(RESOURCE) && task != NOBODY) {
+        take_resource(tracker, timeline, task, event);
+    } else if (kind == TRACE_KIND(GAP) && values[0] & SOURCE_BIT(SOURCE_MARKERS)) {
+        cut_all(tracker, timeline, event->time_ns);
+        tracker->gap_end_ns = MAX(tracker->gap_end_ns, event->time_ns + values[1]);
+    }
+}
+
+void markers_finish(struct marker_tracker *tracker, struct timeline *timeline, uint64_t end_ns)
+{
+    cut_all(tracker, timeline, end_ns);
+    VEC_EACH (counter, &timeline->counters)
+        if (counter->task != NOBODY)
+            counter->pid = timeline->tasks.items[counter->task].pid;
+    VEC_FREE(&tracker->stacks);
+    VEC_FREE(&tracker->open_tasks);
+    VEC_FREE(&tracker->async_by_key);
+    key_table_free(&tracker->async_keys);
+    key_table_free(&tracker->counter_keys);
+}

@@ -1,0 +1,285 @@
+#include "client/load/assembly/task_table.h"
+
+#include <string.h>
+
+#include "common/base/clock.h"
+
+// Recorders learn of a birth in different ways, and /proc counts in ticks of 10 ms.
+#define BIRTH_TOLERANCE_NS (20 * NS_PER_MS)
+
+static id_list *holders_of(struct task_table *table, uint32_t tid)
+{
+    uint32_t place = id_table_intern(&table->places, tid, table->holders.count);
+    if (place == table->holders.count)
+        VEC_PUSH(&table->holders, (id_list){0});
+    return &table->holders.items[place];
+}
+
+static uint32_t add_task(struct task_table *table, uint32_t tid, uint64_t time_ns)
+{
+    uint32_t task = table->lives.count;
+    VEC_PUSH(&table->lives, (struct task_life){.first_ns = time_ns, .last_ns = time_ns, .creator = NOBODY});
+    VEC_PUSH(&table->timeline->tasks,
+             (struct task){.tid = tid, .name = "", .process_name = "", .died_ns = NEVER_NS});
+    id_list *holders = holders_of(table, tid);
+    VEC_PUSH(holders, task);
+    return task;
+}
+
+static uint32_t replace_task(struct task_table *table, uint32_t task, uint64_t time_ns)
+{
+    uint32_t tid = table->timeline->tasks.items[task].tid;
+    table->on_reuse(table->context, task, table->lives.items[task].last_ns);
+    return add_task(table, tid, time_ns);
+}
+
+static uint32_t present_task(struct task_table *table, uint32_t tid, uint64_t time_ns)
+{
+    const id_list *holders = holders_of(table, tid);
+    return holders->count ? holders->items[holders->count - 1] : add_task(table, tid, time_ns);
+}
+
+uint32_t task_table_get(struct task_table *table, uint32_t tid, uint64_t time_ns)
+{
+    return tid ? present_task(table, tid, time_ns) : NOBODY;
+}
+
+uint32_t task_table_get_living(struct task_table *table, uint32_t tid, uint64_t time_ns)
+{
+    if (!tid)
+        return NOBODY;
+    uint32_t task = present_task(table, tid, time_ns);
+    if (table->timeline->tasks.items[task].died_ns != NEVER_NS)
+        return replace_task(table, task, time_ns);
+    table->lives.items[task].last_ns = time_ns;
+    return task;
+}
+
+uint32_t task_table_find(struct task_table *table, uint32_t tid, uint64_t time_ns)
+{
+    const id_list *holders = holders_of(table, tid);
+    size_t low = 0, high = holders->count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (table->lives.items[holders->items[middle]].first_ns <= time_ns)
+            low = middle;
+        else
+            high = middle;
+    }
+    return holders->count ? holders->items[low] : NOBODY;
+}
+
+bool task_table_revive_leader(struct task_table *table, uint32_t task, uint32_t tid)
+{
+    struct task *tasks = table->timeline->tasks.items;
+    if (!tid || tasks[task].pid != tid || tasks[task].tid == tid)
+        return false;
+    uint32_t leader = task_table_find(table, tid, TRACE_MAX_NS);
+    if (leader == NOBODY || (tasks[leader].died_ns == NEVER_NS && !table->lives.items[leader].has_exited))
+        return false;
+    tasks[leader].died_ns = NEVER_NS;
+    table->lives.items[leader].has_exited = false;
+    return true;
+}
+
+static bool is_another(const struct task *task, const struct task_life *life, uint32_t pid, uint64_t born_ns)
+{
+    if (pid && life->process_stated && pid != task->pid)
+        return true;
+    if (!born_ns || born_ns == task->born_ns)
+        return false;
+    return born_ns > (task->died_ns != NEVER_NS ? life->last_ns : life->first_ns + BIRTH_TOLERANCE_NS);
+}
+
+// Each recorder times a fork, and the parent may be preempted in between. ftrace, whose rows alone name the
+// creator, would have seen the thread die if this were another.
+static bool is_same_birth(const struct task *task, uint32_t creator, uint64_t born_ns)
+{
+    return creator != NOBODY && task->born_ns && task->died_ns == NEVER_NS &&
+           born_ns - task->born_ns < NS_PER_SECOND;
+}
+
+void task_table_describe(struct task_table *table, const struct trace_event *event)
+{
+    bool whole_process = event->values[1] == TARGET_SCOPE(PROCESS);
+    table->all_are_targets |= whole_process && !event->tid;
+    if (!event->tid)
+        return;
+    uint32_t creator = task_table_get(table, event->values[3], event->time_ns);
+    uint32_t pid = event->values[0], id = present_task(table, event->tid, event->time_ns);
+    uint64_t born_ns = MIN((uint64_t)event->values[2], TRACE_MAX_NS);
+    const struct task *known = &table->timeline->tasks.items[id];
+    if (is_same_birth(known, creator, born_ns))
+        born_ns = known->born_ns;
+    if (table->lives.items[id].id_is_free || is_another(known, &table->lives.items[id], pid, born_ns))
+        id = replace_task(table, id, event->time_ns);
+
+    struct task *task = &table->timeline->tasks.items[id];
+    struct task_life *life = &table->lives.items[id];
+    life->process_stated |= pid != 0;
+    life->whole_process_is_target |= whole_process;
+    life->creator = creator == NOBODY ? life->creator : creator;
+    task->pid = pid ? pid : task->pid;
+    task->target |= event->values[1] != 0;
+    task->born_ns = task->born_ns ? task->born_ns : born_ns;
+    task->name = *event->texts[0] ? event->texts[0] : task->name;
+    task->process_name = *event->texts[1] ? event->texts[1] : task->process_name;
+}
+
+void task_table_infer_pid(struct task_table *table, uint32_t task, uint32_t pid)
+{
+    if (task != NOBODY && !table->timeline->tasks.items[task].pid)
+        table->timeline->tasks.items[task].pid = pid;
+}
+
+struct final_names {
+    bool of_thread, of_process;
+};
+
+// Threads come in the order in which each name was first had, and one from the trace is as late as any of
+// them.
+static void add_sampled_threads(struct task_table *table, const struct profile *profile)
+{
+    struct timeline *timeline = table->timeline;
+    struct final_names *known = xcalloc(timeline->tasks.count + profile->threads.count + 1, sizeof *known);
+    for (size_t i = 0; i < timeline->tasks.count; i++)
+        known[i].of_thread = *timeline->tasks.items[i].name;
+
+    VEC_EACH (thread, &profile->threads) {
+        uint64_t born_ns = MIN(thread->born_ns, TRACE_MAX_NS);
+        uint32_t id = task_table_find(table, thread->tid, born_ns ? born_ns + BIRTH_TOLERANCE_NS : 0);
+        if (id != NOBODY &&
+            is_same_birth(&timeline->tasks.items[id], table->lives.items[id].creator, born_ns))
+            born_ns = timeline->tasks.items[id].born_ns;
+        bool sampled_before =
+            id != NOBODY && table->lives.items[id].process_stated && timeline->tasks.items[id].target;
+        if (id == NOBODY || (sampled_before && born_ns &&
+                             is_another(&timeline->tasks.items[id], &table->lives.items[id], 0, born_ns)))
+            id = add_task(table, thread->tid, born_ns);
+        VEC_PUSH(&timeline->task_of_thread, id);
+
+        struct task *task = &timeline->tasks.items[id];
+        table->lives.items[id].process_stated = task->target = true;
+        task->pid = thread->pid;
+        task->born_ns = task->born_ns ? task->born_ns : born_ns;
+        task->name = known[id].of_thread ? task->name : thread->name;
+        bool has_final_name = known[id].of_thread && strcmp(thread->name, task->name) == 0;
+        if (*thread->process_name && (has_final_name || !known[id].of_process)) {
+            task->process_name = thread->process_name;
+            known[id].of_process = has_final_name;
+        }
+    }
+    free(known);
+}
+
+// The scheduler misses a birth or a death in a gap.
+static void bound_lives(struct task_table *table)
+{
+    struct task *tasks = table->timeline->tasks.items;
+    VEC_EACH (holders, &table->holders) {
+        for (size_t i = 0; i < holders->count; i++) {
+            struct task *task = &tasks[holders->items[i]];
+            const struct task_life *life = &table->lives.items[holders->items[i]];
+            if (i && !task->born_ns)
+                task->born_ns = life->first_ns;
+            if (task->died_ns == NEVER_NS && life->has_exited)
+                task->died_ns = life->last_ns;
+            if (i + 1 < holders->count)
+                task->died_ns = MIN(task->died_ns, table->lives.items[holders->items[i + 1]].first_ns);
+        }
+    }
+}
+
+struct family {
+    const char *name;
+    bool named_in_full, target;
+    uint64_t last_death_ns, found_ended_ns; // the second is 0 if polling did not find that
+};
+
+// What one thread tells of its process holds for the others.
+static void share_within_processes(struct task_table *table)
+{
+    struct timeline *timeline = table->timeline;
+    struct family *processes = xcalloc(timeline->tasks.count + 1, sizeof *processes);
+    uint32_t *places = xcalloc(timeline->tasks.count + 1, sizeof *places);
+    struct id_table by_pid = {0};
+    VEC_EACH (task, &timeline->tasks)
+        if (task->pid && task->pid != task->tid)
+            task_table_infer_pid(table, task_table_find(table, task->pid, TRACE_MAX_NS), task->pid);
+    for (size_t i = 0; i < timeline->tasks.count; i++) {
+        const struct task *task = &timeline->tasks.items[i];
+        const struct task_life *life = &table->lives.items[i];
+        uint32_t leader = task_table_find(table, task->pid, life->first_ns);
+        places[i] = task->pid ? id_table_intern(&by_pid, map_pair(task->pid, leader), i) : i;
+        struct family *process = &processes[places[i]];
+        process->target |= life->whole_process_is_target;
+        process->last_death_ns = MAX(process->last_death_ns, task->died_ns);
+        process->found_ended_ns = life->process_has_ended ? task->died_ns : process->found_ended_ns;
+        process->named_in_full |= *task->process_name != 0;
+        if (*task->process_name)
+            process->name = task->process_name;
+        else if (task->pid == task->tid && !process->named_in_full)
+            process->name = task->name;
+    }
+    for (size_t i = 0; i < timeline->tasks.count; i++)
+        if (table->lives.items[i].creator != NOBODY)
+            processes[places[i]].target |= processes[places[table->lives.items[i].creator]].target;
+    for (size_t i = 0; i < timeline->tasks.count; i++) {
+        struct task *task = &timeline->tasks.items[i];
+        const struct family *process = &processes[places[i]];
+        task->target |= table->all_are_targets || process->target;
+        task->process_died_ns = process->found_ended_ns ? process->found_ended_ns : process->last_death_ns;
+        task->died_ns = MIN(task->died_ns, task->process_died_ns);
+        if (!*task->process_name && process->name)
+            task->process_name = process->name;
+    }
+    id_table_free(&by_pid);
+    free(places);
+    free(processes);
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+    return COMPARE(((const struct process *)left)->pid, ((const struct process *)right)->pid);
+}
+
+static void list_processes(struct timeline *timeline)
+{
+    struct id_table places = {0};
+    VEC_EACH (task, &timeline->tasks) {
+        if (!task->pid)
+            continue;
+        uint32_t place = id_table_intern(&places, task->pid, timeline->processes.count);
+        if (place == timeline->processes.count)
+            VEC_PUSH(&timeline->processes, (struct process){task->pid, "", false});
+        struct process *process = &timeline->processes.items[place];
+        process->name = *task->process_name ? task->process_name : process->name;
+        process->selected |= task->selected;
+    }
+    id_table_free(&places);
+    VEC_SORT(&timeline->processes, compare_processes);
+}
+
+void task_table_finish(struct task_table *table, const struct profile *profile, const struct filter *filter)
+{
+    add_sampled_threads(table, profile);
+    bound_lives(table);
+    share_within_processes(table);
+    // Whoever names a process wants it, though it was recorded only as a server.
+    bool named = filter->pids.count || filter->tids.count;
+    VEC_EACH (task, &table->timeline->tasks)
+        task->selected = (task->target || named) &&
+                         filter_test_thread(filter, task->pid, task->tid, task->name) == FILTER_OF_THREADS;
+    list_processes(table->timeline);
+    table->timeline->filters_threads = named || filter->threads.count;
+    table->timeline->selects_all = table->all_are_targets && !table->timeline->filters_threads;
+}
+
+void task_table_free(struct task_table *table)
+{
+    VEC_EACH (holders, &table->holders)
+        VEC_FREE(holders);
+    VEC_FREE(&table->holders);
+    VEC_FREE(&table->lives);
+    id_table_free(&table->places);
+}

@@ -1,0 +1,133 @@
+#include "client/load/assembly/trace_log.h"
+
+#include "client/model/timeline.h"
+
+// The source that must have been recorded for there to be such an event. Other tools' traces do not list
+// theirs.
+static source_set source_of(Perfd__TraceKind kind)
+{
+    static const struct {
+        Perfd__TraceKind first, last;
+        enum source source;
+    } ranges[] = {
+        {TRACE_KIND(SWITCH), TRACE_KIND(SWITCH), SOURCE_SCHEDULER},
+        {TRACE_KIND(POLL_ENTER), TRACE_KIND(POLL_EXIT), SOURCE_LOOPER},
+        {TRACE_KIND(BINDER_SEND), TRACE_KIND(BINDER_LOCK_TAKEN), SOURCE_BINDER},
+        {TRACE_KIND(FREQUENCY), TRACE_KIND(TEMPERATURE), SOURCE_CPUFREQ},
+        {TRACE_KIND(SLICE_BEGIN), TRACE_KIND(COUNTER), SOURCE_MARKERS},
+        {TRACE_KIND(RESOURCE), TRACE_KIND(RESOURCE), SOURCE_RESOURCES},
+    };
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        if (kind >= ranges[i].first && kind <= ranges[i].last)
+            return SOURCE_BIT(ranges[i].source);
+    return 0;
+}
+
+// A span that began in the set-up is as one that began before the recording, and would otherwise be too
+// short.
+static bool outlasts_set_up(const struct trace_log *log, const struct trace_event *event)
+{
+    switch (event->kind) {
+    case TRACE_KIND(GAP):
+        return (uint64_t)event->values[1] > log->start_ns - event->time_ns;
+    case TRACE_KIND(POLL_EXIT):
+    case TRACE_KIND(BINDER_SEND):
+    case TRACE_KIND(BINDER_LOCK_WAIT):
+    case TRACE_KIND(SLICE_BEGIN):
+    case TRACE_KIND(ASYNC_BEGIN):
+    case TRACE_KIND(INSTANT):
+        return false;
+    default:
+        return true;
+    }
+}
+
+// Names and last readings are taken as the recorders stop.
+static bool tells_of_session(const struct trace_event *event)
+{
+    return event->kind == TRACE_KIND(THREAD) || event->kind == TRACE_KIND(CPU) ||
+           event->kind == TRACE_KIND(RESOURCE);
+}
+
+static bool is_kept(const struct trace_log *log, const struct trace_event *event)
+{
+    if (event->time_ns < log->start_ns)
+        return outlasts_set_up(log, event);
+    return !log->end_ns || event->time_ns <= log->end_ns || tells_of_session(event);
+}
+
+uint64_t trace_log_clamp_time(const struct trace_log *log, uint64_t time_ns)
+{
+    return MIN(MAX(time_ns, log->start_ns), log->end_ns ? log->end_ns : UINT64_MAX);
+}
+
+void trace_log_add(struct trace_log *log, struct key_table *strings, const struct trace_event *event)
+{
+    log->overflowed |= log->events.count == TRACE_LOG_MAX_EVENTS;
+    if ((unsigned)event->kind >= perfd__trace_kind__descriptor.n_values || log->overflowed ||
+        !is_kept(log, event))
+        return;
+    if (!trace_log_has(log, event->kind))
+        log->sources |= source_of(event->kind);
+    log->kinds |= UINT64_C(1) << event->kind;
+
+    size_t values = TRACE_MAX_VALUES, texts = TRACE_MAX_TEXTS;
+    while (values && !event->values[values - 1])
+        values--;
+    while (texts && !event->texts[texts - 1])
+        texts--;
+    struct logged_event logged = {
+        .time_ns = MIN(event->time_ns, TRACE_MAX_NS),
+        .tid = event->tid,
+        .sequence = log->events.count,
+        .first_word = log->words.count,
+        .cpu = (uint32_t)event->cpu < TIMELINE_MAX_CPUS ? event->cpu : TRACE_NO_CPU,
+        .kind = event->kind,
+        .values = values,
+        .texts = texts,
+    };
+    log->unordered |= logged.time_ns < log->latest_ns;
+    log->latest_ns = MAX(log->latest_ns, logged.time_ns);
+    log->last_ns = trace_log_clamp_time(log, log->latest_ns);
+    VEC_PUSH(&log->events, logged);
+    for (size_t i = 0; i < values; i++)
+        VEC_PUSH(&log->words, event->values[i]);
+    for (size_t i = 0; i < texts; i++)
+        VEC_PUSH(&log->words, key_table_intern_text(strings, event->texts[i] ? event->texts[i] : ""));
+}
+
+static int compare_events(const void *left, const void *right)
+{
+    const struct logged_event *a = left, *b = right;
+    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->sequence, b->sequence);
+}
+
+void trace_log_sort(struct trace_log *log)
+{
+    if (log->unordered)
+        VEC_SORT(&log->events, compare_events);
+    log->unordered = false;
+}
+
+struct trace_event trace_log_get(const struct trace_log *log, const struct key_table *strings, size_t place)
+{
+    const struct logged_event *logged = &log->events.items[place];
+    struct trace_event event = {
+        trace_log_clamp_time(log, logged->time_ns), logged->kind, logged->cpu, logged->tid, {0}, {"", ""}};
+    size_t word = logged->first_word;
+    for (size_t i = 0; i < logged->values; i++)
+        event.values[i] = log->words.items[word++];
+    for (size_t i = 0; i < logged->texts; i++)
+        event.texts[i] = key_table_text(strings, log->words.items[word++]);
+    if (event.kind == TRACE_KIND(GAP))
+        event.values[1] =
+            trace_log_clamp_time(log, logged->time_ns + MIN((uint64_t)event.values[1], TRACE_MAX_NS)) -
+            event.time_ns;
+    return event;
+}
+
+void trace_log_free(struct trace_log *log)
+{
+    VEC_FREE(&log->events);
+    VEC_FREE(&log->words);
+}

@@ -1,0 +1,51 @@
+// A recording's trace events, kept compactly until all have been read and can be put in order of time.
+// A zeroed one is empty, and holds another tool's trace.
+#pragma once
+
+#include <stdbool.h>
+
+#include "client/model/intern.h"
+#include "common/recording/trace_event.h"
+
+// Later than any real time, and small enough that sums of times do not overflow.
+#define TRACE_MAX_NS (UINT64_C(1) << 61)
+// Keeps every place within 32 bits.
+#define TRACE_LOG_MAX_EVENTS (UINT32_C(1) << 28)
+
+struct logged_event {
+    uint64_t time_ns;
+    uint32_t tid, sequence, first_word;
+    int16_t cpu;
+    uint8_t kind, values : 4, texts : 4;
+};
+
+struct trace_log {
+    VEC(struct logged_event) events;
+    VEC(int64_t) words; // each event's values, and then the ids of its texts
+    source_set sources;
+    uint64_t source_end_ns[SOURCE_COUNT]; // 0 for the recording's end
+    uint64_t start_ns, end_ns;            // of the session, where they are known; else 0
+    bool has_targets;                     // without them, every task is one
+    uint64_t kinds;                       // a bit for each that occurs
+    uint64_t latest_ns, last_ns;          // of the latest event; and that, within the session
+    bool unordered, overflowed;
+};
+
+// Leaves out kinds that this release does not know. Of what lies outside the session it keeps only what tells
+// how things stood, at the time of the nearer end.
+void trace_log_add(struct trace_log *log, struct key_table *strings, const struct trace_event *event);
+
+uint64_t trace_log_clamp_time(const struct trace_log *log, uint64_t time_ns);
+
+// Events of one time keep their order.
+void trace_log_sort(struct trace_log *log);
+
+// Its texts belong to `strings`, and none is NULL.
+struct trace_event trace_log_get(const struct trace_log *log, const struct key_table *strings, size_t place);
+
+static inline bool trace_log_has(const struct trace_log *log, Perfd__TraceKind kind)
+{
+    return log->kinds >> kind & 1;
+}
+
+void trace_log_free(struct trace_log *log);

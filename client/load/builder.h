@@ -1,0 +1,85 @@
+// How a loader of any format fills in a profile. Equal things get the same id however often they are added,
+// symbols become names, and the filter decides which samples stay. Strings are copied. Ids passed in must
+// have come from the same builder: checking a file is the loader's job.
+#pragma once
+
+#include "client/load/assembly/trace_log.h"
+#include "client/model/filter.h"
+#include "client/model/profile.h"
+#include "client/model/undecided.h"
+
+struct builder;
+
+// The recording runs from `start_ns` to `end_ns`. `filter` must last as long as the builder.
+struct builder *builder_new(const char *name, const struct filter *filter, uint64_t start_ns,
+                            uint64_t end_ns);
+
+// For the loader to fill in, with strings from builder_text.
+struct profile_origin *builder_origin(struct builder *builder);
+
+const char *builder_text(struct builder *builder, const char *text);
+
+// Events with the same name are one. Returns false if there would be too many.
+bool builder_event(struct builder *builder, struct profile_event event, uint32_t *id);
+
+uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem);
+
+// A library apart from a file of the same path that was read, as in another container, whose samples this
+// problem does not touch.
+uint32_t builder_unread_file(struct builder *builder, const char *path, const char *problem);
+
+void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size);
+
+void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bias);
+
+void builder_has_symbol_table(struct builder *builder, uint32_t library);
+
+// Says that some of a library's frames have offsets in its file for addresses, which no symbol file can name.
+void builder_lacks_addresses(struct builder *builder, uint32_t library);
+
+// `symbol` is as the library spells it, or empty. `address` is where the function starts.
+uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address);
+
+// The same for one that `source` tells from others of its name, unless that is NULL or empty.
+uint32_t builder_static_function(struct builder *builder, uint32_t library, const char *symbol,
+                                 const char *source, uint64_t address);
+
+uint32_t builder_frame(struct builder *builder, uint32_t function, uint64_t address);
+
+uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame);
+
+uint32_t builder_thread(struct builder *builder, struct profile_thread thread);
+
+void builder_sample(struct builder *builder, const struct sample *sample);
+
+void builder_unsampled(struct builder *builder, uint32_t event, struct unsampled_stretch stretch);
+
+// Adds to `losses`, unless they all came at a time that the filter leaves out.
+void builder_count_loss(const struct builder *builder, struct profile_losses *losses, enum loss_kind kind,
+                        uint64_t count, uint64_t first_ns, uint64_t last_ns);
+
+// Losses of no known event count against all.
+void builder_losses(struct builder *builder, const struct profile_losses *losses);
+
+void builder_note(struct builder *builder, const char *text, bool problem);
+
+// Trace events may come in any order. Those of one time keep theirs. The recording's end moves to the latest.
+void builder_trace_event(struct builder *builder, const struct trace_event *event);
+
+// Says that `sources` were recorded, until `end_ns` at least. Samples and trace events imply their own.
+void builder_sources(struct builder *builder, source_set sources, uint64_t end_ns);
+
+// Says that the trace events tell which tasks are targets. Without this, all are.
+void builder_has_targets(struct builder *builder);
+
+// Says that trace events outside this time are of the recorder's own starting and stopping. 0 is no bound.
+void builder_clip_trace(struct builder *builder, uint64_t start_ns, uint64_t end_ns);
+
+// For a format without samples, whose start and end are known only once it has been read.
+void builder_span(struct builder *builder, uint64_t start_ns, uint64_t end_ns);
+
+// Frees the builder. Fails if there is a filter and it kept nothing.
+struct profile *builder_finish(struct builder *builder, struct error *error);
+
+// Frees the builder and its profile.
+void builder_discard(struct builder *builder);

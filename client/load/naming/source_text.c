@@ -1,0 +1,71 @@
+#include "client/load/naming/source_text.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+enum {
+    TAB_WIDTH = 4
+};
+
+static char *without_tabs(const char *line)
+{
+    VEC(char) out = {0};
+    for (; *line && *line != '\r' && *line != '\n'; line++) {
+        VEC_PUSH(&out, *line == '\t' ? ' ' : *line);
+        while (*line == '\t' && out.count % TAB_WIDTH)
+            VEC_PUSH(&out, ' ');
+    }
+    VEC_PUSH(&out, '\0');
+    return out.items;
+}
+
+// Takes over `path`.
+static struct source_text read_text(char *path)
+{
+    struct stat status;
+    bool is_text = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    if (is_text && status.st_size > MAX_SOURCE_MIB << 20)
+        return (struct source_text){.path = path, .is_too_large = true};
+    FILE *file = is_text ? fopen(path, "r") : NULL;
+    if (!file) {
+        free(path);
+        return (struct source_text){0};
+    }
+    struct source_text text = {.path = path, .modified_unix_ns = (uint64_t)status.st_mtime * NS_PER_SECOND};
+    char *line = NULL;
+    for (size_t size = 0; getline(&line, &size, file) >= 0;) {
+        char *shown = without_tabs(text.lines.count ? line : text_after_byte_order_mark(line));
+        VEC_PUSH(&text.lines, shown);
+    }
+    free(line);
+    fclose(file);
+    return text;
+}
+
+struct source_text source_text_find(const char *path, const string_list *folders)
+{
+    for (const char *rest = path; rest; rest = strchr(rest, '/')) {
+        rest += strspn(rest, "/");
+        VEC_EACH (folder, folders) {
+            struct source_text text = read_text(xasprintf("%s/%s", *folder, rest));
+            if (text.path)
+                return text;
+        }
+    }
+    return read_text(xstrdup(path));
+}
+
+const char *source_text_line(const struct source_text *text, uint64_t line)
+{
+    return line >= 1 && line <= text->lines.count ? text->lines.items[line - 1] : NULL;
+}
+
+void source_text_free(struct source_text *text)
+{
+    free(text->path);
+    string_list_free(&text->lines);
+}

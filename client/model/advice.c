@@ -1,0 +1,96 @@
+#include "client/model/advice.h"
+
+#include "common/base/memory.h"
+
+static const struct {
+    const char *recordings;
+    const char *means[SOURCE_COUNT];
+} tools[] = {
+    [TOOL_PERFD] = {"perfd's recordings",
+                    {[SOURCE_STACKS] = "the stacks source",
+                     [SOURCE_OFFCPU] = "the offcpu source",
+                     [SOURCE_LOOPER] = "the looper source",
+                     [SOURCE_BINDER] = "the binder source",
+                     [SOURCE_CPUFREQ] = "the cpufreq source",
+                     [SOURCE_MARKERS] = "the markers source",
+                     [SOURCE_SCHEDULER] = "the scheduler's events"}},
+    [TOOL_SIMPLEPERF] = {"simpleperf's recordings",
+                         {[SOURCE_STACKS] = "simpleperf's -e cpu-clock",
+                          [SOURCE_OFFCPU] = "simpleperf's --trace-offcpu",
+                          [SOURCE_LOOPER] = "simpleperf's --trace-offcpu -g"}},
+    [TOOL_LINUX_PERF] = {"Linux perf's recordings", {[SOURCE_STACKS] = "perf's -e cpu-clock"}},
+    [TOOL_FTRACE] = {"ftrace's text",
+                     {[SOURCE_BINDER] = "atrace's category binder_driver",
+                      [SOURCE_CPUFREQ] = "atrace's category freq",
+                      [SOURCE_MARKERS] = "atrace's categories view, gfx and am",
+                      [SOURCE_SCHEDULER] = "atrace's category sched"}},
+};
+
+static const char *const sampling_remedies[COUNT_OF(tools)][REMEDY_COUNT] = {
+    [TOOL_PERFD] = {[REMEDY_RING_FULL] =
+                        "raise --buffer-size, or sample less with -F, -c or a smaller --stack-size",
+                    [REMEDY_QUEUE_FULL] = "sample less with -F or -c, or use --call-graph fp",
+                    [REMEDY_SLOW_WRITER] = "sample less with -F or -c, or give perfd a faster disk",
+                    [REMEDY_TASK_RECORDS] = "raise --buffer-size, or record fewer processes",
+                    [REMEDY_SAMPLE_LESS] = "lower -F or raise -c",
+                    [REMEDY_SAMPLE_MORE] = "raise -F or lower -c",
+                    [REMEDY_FEW_SAMPLES] = "raise -F, lower -c, or record for a longer --duration"},
+    [TOOL_SIMPLEPERF] = {[REMEDY_RING_FULL] = "raise simpleperf's -m, or sample less with its -f or -c",
+                         [REMEDY_SLOW_WRITER] =
+                             "raise simpleperf's --user-buffer-size, or sample less with its -f or -c",
+                         [REMEDY_TASK_RECORDS] =
+                             "raise simpleperf's --user-buffer-size, or record fewer processes",
+                         [REMEDY_SAMPLE_LESS] = "lower simpleperf's -f or raise its -c",
+                         [REMEDY_SAMPLE_MORE] = "raise simpleperf's -f or lower its -c",
+                         [REMEDY_FEW_SAMPLES] = "raise simpleperf's -f, lower its -c, or record for longer"},
+    [TOOL_LINUX_PERF] = {[REMEDY_RING_FULL] = "raise perf's -m, or sample less with its -F or -c",
+                         [REMEDY_TASK_RECORDS] = "record fewer processes",
+                         [REMEDY_SAMPLE_LESS] = "lower perf's -F or raise its -c",
+                         [REMEDY_SAMPLE_MORE] = "raise perf's -F or lower its -c",
+                         [REMEDY_FEW_SAMPLES] = "raise perf's -F, lower its -c, or record for longer"},
+};
+
+const char *advice_on_sampling(const struct profile *profile, enum remedy remedy)
+{
+    const char *text = sampling_remedies[profile->origin.tool][remedy];
+    return text ? text : "";
+}
+
+// The daemon's note begins with the sources: "binder was left out: ...".
+const char *advice_refusal(const struct profile *profile, enum source source)
+{
+    VEC_EACH (note, &profile->notes) {
+        const char *end = note->problem ? NULL : strstr(note->text, " left out: ");
+        if (end && memmem(note->text, end - note->text, source_name(source), strlen(source_name(source))))
+            return note->text;
+    }
+    return NULL;
+}
+
+const char *advice_means(const struct profile *profile, enum source source)
+{
+    return advice_refusal(profile, source) ? NULL : tools[profile->origin.tool].means[source];
+}
+
+const char *advice_kind_of_recording(const struct profile *profile)
+{
+    return tools[profile->origin.tool].recordings;
+}
+
+char *advice_remedy(const struct profile *profile, enum source source)
+{
+    const char *refusal = advice_refusal(profile, source), *means = advice_means(profile, source);
+    return refusal ? xstrdup(refusal)
+           : means ? xasprintf("they need %s", means)
+                   : xasprintf("they cannot be had from %s", advice_kind_of_recording(profile));
+}
+
+bool advice_fail(const struct profile *profile, const char *what, enum source source, struct error *error)
+{
+    char *remedy = profile->origin.tool == TOOL_PERFD && advice_means(profile, source)
+                       ? xasprintf("record the source %s", source_name(source))
+                       : advice_remedy(profile, source);
+    error_set(error, ERROR_NOT_FOUND, "%s has no %s; %s", profile->name, what, remedy);
+    free(remedy);
+    return false;
+}

@@ -1,0 +1,119 @@
+#include "client/model/frame_groups.h"
+
+#include <string.h>
+
+#include "client/model/frame_slices.h"
+#include "client/model/lookup.h"
+#include "common/base/text.h"
+
+enum {
+    // A wallpaper can draw more often than the app that is being scrolled over it.
+    WEIGHT_OF_TOUCHED_FRAME = 4
+};
+
+// Why a recording may be about a process, from the weakest reason to the strongest.
+enum standing {
+    STANDING_SYSTEM,
+    STANDING_ANY,
+    STANDING_STARTED,
+    STANDING_TARGET,
+};
+
+struct candidate {
+    struct frame_group group;
+    enum standing standing;
+    uint64_t weight;
+    uint32_t place; // before sorting
+};
+
+// Threads of unknown processes are kept apart.
+static uint64_t key_of(const struct timeline *timeline, const struct drawn_frame *frame)
+{
+    uint32_t pid = timeline->tasks.items[frame->task].pid;
+    return map_pair(pid ? pid : frame->task, frame->kind << 1 | !pid);
+}
+
+static struct map find_started_processes(const struct timeline *timeline)
+{
+    struct map started = {0};
+    VEC_EACH (task, &timeline->tasks)
+        for (size_t i = 0; task->selected && task_is_main(task) && i < task->slices.count; i++)
+            if (slice_is_named(&task->slices.items[i], "activityStart") &&
+                timeline_selects(timeline, task->slices.items[i].start_ns))
+                map_put(&started, task->pid, true);
+    return started;
+}
+
+static enum standing standing_of(const struct profile *profile, const struct task *task,
+                                 const struct map *started)
+{
+    const char *name = task->process_name;
+    if (*name && strcmp(name, profile->origin.app) == 0)
+        return STANDING_TARGET;
+    if (text_ends_with(name, ".systemui") || strcmp(name, "system_server") == 0)
+        return STANDING_SYSTEM;
+    return map_get(started, task->pid) ? STANDING_STARTED : STANDING_ANY;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return a->standing != b->standing ? COMPARE(b->standing, a->standing)
+           : a->weight != b->weight   ? COMPARE(b->weight, a->weight)
+                                      : COMPARE(a->place, b->place);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct drawn_frame *a = left, *b = right;
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->task, b->task);
+}
+
+static void count_frame(struct candidate *candidate, const struct drawn_frame *frame)
+{
+    struct frame_group *group = &candidate->group;
+    group->budget_ns = !group->walls.count || group->budget_ns == frame->budget_ns ? frame->budget_ns : 0;
+    VEC_PUSH(&group->walls, frame_wall_ns(frame));
+    group->over_budget += frame_is_over_budget(frame);
+    group->inferred |= frame->inferred;
+    candidate->weight += frame->took_input ? WEIGHT_OF_TOUCHED_FRAME : 1;
+}
+
+void frame_groups_make(struct frame_set *frames, const struct profile *profile)
+{
+    const struct timeline *timeline = &profile->timeline;
+    VEC(struct candidate) candidates = {0};
+    struct id_table places = {0};
+    struct map started = find_started_processes(timeline);
+    VEC_SORT(&frames->list, compare_starts);
+    VEC_EACH (frame, &frames->list) {
+        frame->group = id_table_intern(&places, key_of(timeline, frame), candidates.count);
+        if (frame->group >= candidates.count)
+            VEC_PUSH(&candidates,
+                     ((struct candidate){{.task = frame->task, .kind = frame->kind},
+                                         standing_of(profile, &timeline->tasks.items[frame->task], &started),
+                                         .place = frame->group}));
+        count_frame(&candidates.items[frame->group], frame);
+    }
+    VEC_EACH (pause, &frames->pauses) {
+        uint32_t place = id_table_intern(&places, key_of(timeline, pause), candidates.count);
+        if (place < candidates.count) {
+            candidates.items[place].group.pauses++;
+            candidates.items[place].group.paused_ns += frame_wall_ns(pause);
+        }
+    }
+
+    VEC_SORT(&candidates, compare_candidates);
+    uint32_t *ranks = xcalloc(candidates.count + 1, sizeof *ranks);
+    VEC_EACH (candidate, &candidates) {
+        ranks[candidate->place] = frames->groups.count;
+        VEC_SORT(&candidate->group.walls, compare_times);
+        VEC_PUSH(&frames->groups, candidate->group);
+    }
+    VEC_EACH (frame, &frames->list)
+        frame->group = ranks[frame->group];
+    free(ranks);
+    map_free(&started);
+    id_table_free(&places);
+    VEC_FREE(&candidates);
+}

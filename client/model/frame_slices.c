@@ -1,0 +1,53 @@
+#include "client/model/frame_slices.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+
+bool slice_is_named(const struct slice *slice, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(slice->name, name, length) == 0 && (!slice->name[length] || slice->name[length] == ' ');
+}
+
+// A late one has a slice inside it that is named "Choreographer#doFrame - resynced to ...".
+bool slice_is_do_frame(const struct slice *slice)
+{
+    return slice_is_named(slice, "Choreographer#doFrame") &&
+           !slice_is_named(slice, "Choreographer#doFrame -");
+}
+
+bool slice_is_draw_frame(const struct slice *slice)
+{
+    return slice_is_named(slice, "DrawFrame") || slice_is_named(slice, "DrawFrames");
+}
+
+static unsigned signs_of(const struct slice *slice)
+{
+    static const struct {
+        const char *name;
+        unsigned signs;
+    } names[] = {
+        {"input", SIGN_PHASE | SIGN_INPUT},
+        {"animation", SIGN_PHASE},
+        {"insets_animation", SIGN_PHASE},
+        {"traversal", SIGN_PHASE | SIGN_TRAVERSAL},
+        {"commit", SIGN_PHASE},
+        {"draw", SIGN_DRAW},
+        {"queueBuffer", SIGN_QUEUE_BUFFER},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(slice->name, names[i].name) == 0)
+            return names[i].signs;
+    // Newer releases add the window's name.
+    return text_starts_with(slice->name, "draw-") ? SIGN_DRAW : 0;
+}
+
+unsigned do_frame_signs(const struct task *task, size_t place)
+{
+    const struct slice *slices = task->slices.items;
+    unsigned signs = 0;
+    for (size_t i = place + 1; i < task->slices.count && slices[i].depth > slices[place].depth; i++)
+        signs |= signs_of(&slices[i]);
+    return signs;
+}

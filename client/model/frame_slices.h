@@ -1,0 +1,25 @@
+// The slices that Android writes as it draws.
+#pragma once
+
+#include "client/model/timeline.h"
+
+// Whether a slice has this name, alone or with more after a space, as in "Choreographer#doFrame 1234".
+bool slice_is_named(const struct slice *slice, const char *name);
+
+// Choreographer's work for one vsync, which may or may not draw.
+bool slice_is_do_frame(const struct slice *slice);
+
+// The render thread's part of a frame.
+bool slice_is_draw_frame(const struct slice *slice);
+
+// Bits: what the slices inside a doFrame show.
+enum do_frame_sign {
+    SIGN_PHASE = 1 << 0, // any of Choreographer's phases, so the platform's own slices were recorded
+    SIGN_INPUT = 1 << 1,
+    SIGN_TRAVERSAL = 1 << 2,
+    SIGN_DRAW = 1 << 3,         // a window was asked to draw, and may have found that nothing had changed
+    SIGN_QUEUE_BUFFER = 1 << 4, // this thread handed a buffer over itself, as drawing in software does
+};
+
+// `place` is that of a doFrame among the task's slices.
+unsigned do_frame_signs(const struct task *task, size_t place);

@@ -1,0 +1,20 @@
+// A set of frames in the words and figures that reports give.
+#pragma once
+
+#include <jansson.h>
+
+#include "client/model/frames.h"
+
+// As JSON has it.
+const char *frame_kind_name(enum frame_kind kind);
+
+// "12 of 247 frames over the 16.7 ms budget (p50 4.10 ms, p90 9.00 ms, p99 33.0 ms)", after whose they are if
+// the set has other groups too. The caller frees it.
+char *frame_group_headline(const struct frame_set *frames, const struct frame_group *group,
+                           const struct timeline *timeline);
+
+// Appends what a reader of those figures should know: what is inferred, assumed or left out.
+void frame_set_add_notes(const struct frame_set *frames, const struct profile *profile, string_list *notes);
+
+// The "frames" object of `report --json`.
+json_t *frame_set_json(const struct frame_set *frames, const struct profile *profile);

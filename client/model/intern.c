@@ -1,0 +1,79 @@
+#include "client/model/intern.h"
+
+#include <string.h>
+
+#include "common/base/clock.h"
+
+// One to one, so distinct numbers stay distinct keys.
+static uint64_t scramble(uint64_t number)
+{
+    number = (number ^ number >> 32) * 0xd6e8feb86659fd93U;
+    number = (number ^ number >> 32) * 0xd6e8feb86659fd93U;
+    return number ^ number >> 32;
+}
+
+static uint64_t seed_of(struct id_table *table)
+{
+    if (!table->seed)
+        table->seed = scramble(unix_ns() ^ (uintptr_t)table) | 1;
+    return table->seed;
+}
+
+uint32_t id_table_intern(struct id_table *table, uint64_t key, uint32_t unused_id)
+{
+    key = scramble(key ^ seed_of(table));
+    uintptr_t known = map_get(&table->map, key);
+    if (known)
+        return known - 1;
+    map_put(&table->map, key, (uintptr_t)unused_id + 1);
+    return unused_id;
+}
+
+void id_table_free(struct id_table *table)
+{
+    map_free(&table->map);
+}
+
+static uint64_t hash_bytes(uint64_t seed, const char *bytes, size_t size)
+{
+    uint64_t hash = scramble(seed + size);
+    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, bytes + done, MIN(size - done, sizeof word));
+        hash = scramble(hash ^ word);
+    }
+    return hash;
+}
+
+uint32_t key_table_intern(struct key_table *table, const void *bytes, size_t size)
+{
+    // A key whose hash another key has taken tries the next number.
+    for (uint64_t hash = hash_bytes(seed_of(&table->by_hash), bytes, size);; hash++) {
+        uint32_t id = id_table_intern(&table->by_hash, hash, table->keys.count);
+        if (id >= table->keys.count) {
+            char *copy = memcpy(xcalloc(size + 1, 1), bytes, size);
+            VEC_PUSH(&table->keys, (struct interned_key){copy, size});
+            return id;
+        }
+        if (table->keys.items[id].size == size && memcmp(table->keys.items[id].bytes, bytes, size) == 0)
+            return id;
+    }
+}
+
+uint32_t key_table_intern_text(struct key_table *table, const char *text)
+{
+    return key_table_intern(table, text, strlen(text));
+}
+
+const char *key_table_text(const struct key_table *table, uint32_t id)
+{
+    return table->keys.items[id].bytes;
+}
+
+void key_table_free(struct key_table *table)
+{
+    VEC_EACH (key, &table->keys)
+        free(key->bytes);
+    VEC_FREE(&table->keys);
+    id_table_free(&table->by_hash);
+}

@@ -1,0 +1,156 @@
+#include "client/model/profile.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/text.h"
+
+static void grow_columns(struct profile_samples *samples)
+{
+    samples->capacity = samples->capacity * 2 + 4096;
+#define GROW(column) \
+    (samples->column = xreallocarray(samples->column, samples->capacity, sizeof *samples->column))
+    GROW(time_ns);
+    GROW(weight);
+    GROW(thread);
+    GROW(stack);
+    GROW(cpu);
+    GROW(event);
+    GROW(ending);
+#undef GROW
+}
+
+void profile_add_sample(struct profile *profile, const struct sample *sample)
+{
+    struct profile_samples *samples = &profile->samples;
+    if (samples->count == samples->capacity)
+        grow_columns(samples);
+    size_t row = samples->count++;
+    samples->time_ns[row] = sample->time_ns;
+    samples->weight[row] = sample->weight;
+    samples->thread[row] = sample->thread;
+    samples->stack[row] = sample->stack;
+    samples->cpu[row] = sample->cpu;
+    samples->event[row] = sample->event;
+    samples->ending[row] = sample->ending;
+}
+
+uint64_t profile_losses_samples(const struct profile_losses *losses)
+{
+    uint64_t samples = 0;
+    for (size_t kind = 0; kind < LOSS_KINDS_OF_SAMPLES; kind++)
+        samples += losses->count[kind];
+    return samples;
+}
+
+uint64_t profile_lost_samples(const struct profile *profile, uint32_t event)
+{
+    uint64_t samples = 0;
+    for (size_t i = 0; i < profile->losses.count; i++) {
+        const struct profile_losses *losses = &profile->losses.items[i];
+        if (losses->events & EVENT_BIT(event))
+            samples += profile_losses_samples(losses);
+    }
+    return samples;
+}
+
+// Waits are another measure, so they do not stand in for a thread that never ran.
+static uint32_t first_sampled_event(const struct profile *profile)
+{
+    for (uint32_t i = 0; i < profile->events.count; i++)
+        if (profile->events.items[i].taken && !profile->events.items[i].off_cpu)
+            return i;
+    return 0;
+}
+
+bool profile_find_event(const struct profile *profile, const char *name, uint32_t *event, struct error *error)
+{
+    *event = first_sampled_event(profile);
+    if (!name)
+        return true;
+    size_t near_matches = 0;
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const char *candidate = profile->events.items[i].name;
+        if (!text_starts_with(candidate, name))
+            continue;
+        char next = candidate[strlen(name)];
+        if (next == '\0' || next == ':')
+            *event = i;
+        if (next == '\0')
+            return true;
+        near_matches += next == ':';
+    }
+    if (near_matches == 1)
+        return true;
+
+    char *names = profile_event_names(profile, ALL_EVENTS);
+    error_set(error, ERROR_NOT_FOUND, "%s has no event called '%s'; it has %s", profile->name, name,
+              *names ? names : "none");
+    free(names);
+    return false;
+}
+
+char *profile_event_names(const struct profile *profile, event_set events)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (size_t i = 0; i < profile->events.count; i++)
+        if (events & EVENT_BIT(i))
+            fprintf(out, "%s%.255s", ftell(out) ? ", " : "", profile->events.items[i].name);
+    fclose(out);
+    return text;
+}
+
+char *profile_describe_stack(const struct profile *profile, uint32_t stack, size_t frames)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (size_t i = 0; i < frames && stack != EMPTY_STACK; i++, stack = profile->stacks.items[stack].caller)
+        fprintf(out, "%s%s", i ? " < " : "",
+                profile->functions.items[profile_function_of(profile, stack)].name);
+    fclose(out);
+    return text;
+}
+
+char *profile_describe_device(const struct profile_origin *origin)
+{
+    char cpus[32] = "", *text;
+    if (origin->cpus)
+        snprintf(cpus, sizeof cpus, "%u CPU%s", origin->cpus, origin->cpus == 1 ? "" : "s");
+    // Every phone is called localhost.
+    const char *host = *origin->model && strcmp(origin->host, "localhost") == 0 ? "" : origin->host;
+    const char *const parts[] = {host, origin->model, origin->architecture, cpus, origin->kernel};
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (*parts[i])
+            fprintf(out, "%s%s%s", ftell(out) ? ", " : "", i == COUNT_OF(parts) - 1 ? "kernel " : "",
+                    parts[i]);
+    fclose(out);
+    return text;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    const struct profile_samples *samples = &profile->samples;
+    void *columns[] = {samples->time_ns, samples->weight, samples->thread, samples->stack,
+                       samples->cpu,     samples->event,  samples->ending};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        free(columns[i]);
+    VEC_FREE(&profile->origin.labels);
+    VEC_FREE(&profile->events);
+    VEC_FREE(&profile->libraries);
+    VEC_FREE(&profile->functions);
+    VEC_FREE(&profile->frames);
+    VEC_FREE(&profile->stacks);
+    VEC_FREE(&profile->threads);
+    VEC_FREE(&profile->losses);
+    VEC_FREE(&profile->notes);
+    timeline_free(&profile->timeline);
+    key_table_free(&profile->strings);
+    free(profile);
+}

@@ -1,0 +1,294 @@
+// A recording in memory, whatever its format was: columns of samples over interned stacks. Analyses and
+// exports read it; loaders fill it in through builder.h. An id is an index into the array of its kind, and
+// every string belongs to the profile and is never NULL.
+#pragma once
+
+#include <string.h>
+
+#include "client/model/intern.h"
+#include "client/model/timeline.h"
+#include "common/base/error.h"
+
+enum {
+    PROFILE_MAX_EVENTS = 64,
+    PROFILE_MAX_DEPTH = 4096,
+    EMPTY_STACK = 0,
+};
+
+// What exports and the page put cut stacks under, so that no function seems to have two ancestries.
+#define TRUNCATED_ROOT "[truncated]"
+
+// The function, and its library, that stand for what the kernel counted and no sample shows.
+#define UNSAMPLED_NAME "[unsampled]"
+
+// A bit for each event.
+typedef uint64_t event_set;
+#define EVENT_BIT(event) ((event_set)1 << (event))
+#define ALL_EVENTS (~(event_set)0)
+
+enum code_kind {
+    CODE_FILE,
+    CODE_KERNEL,
+    CODE_GENERATED,
+    CODE_UNMAPPED,
+    CODE_DEX,
+};
+
+static inline bool code_is_generated(enum code_kind kind)
+{
+    return kind == CODE_GENERATED || kind == CODE_DEX;
+}
+
+// Why a stack has no further caller.
+enum stack_ending {
+    ENDING_WHOLE,
+    ENDING_INFERRED,
+    ENDING_JOINED,
+    ENDING_NOT_RECORDED,
+    ENDING_COPY_TOO_SMALL,
+    ENDING_NO_RULE,
+    ENDING_TOO_DEEP,
+    ENDING_UNREADABLE,
+    ENDING_BAD_FRAME,
+    ENDING_OTHER_STACK,
+    ENDING_SIMPLEPERF,
+    ENDING_OTHER_CUT,
+    ENDING_COUNT,
+    ENDING_FIRST_CUT = ENDING_COPY_TOO_SMALL,
+};
+
+enum loss_kind {
+    // These count samples.
+    LOST_RING_FULL,
+    LOST_QUEUE_FULL,
+    LOST_SLOW_WRITER,
+    LOST_TO_DAMAGE,
+    // These count other things.
+    LOST_TASK_RECORDS,
+    LOST_THROTTLED,
+    LOST_CPU_ONLINE,
+    LOST_OTHER,
+    LOSS_KIND_COUNT,
+    LOSS_KINDS_OF_SAMPLES = LOST_TASK_RECORDS,
+};
+
+// Why a filter could not tell whether some of an event belongs to what it keeps.
+enum undecided_kind {
+    UNDECIDED_CUT,       // the function may be among the callers that a stack lacks
+    UNDECIDED_UNNAMED,   // or in generated code that has no name
+    UNDECIDED_LOST,      // nobody knows whose a lost sample was
+    UNDECIDED_UNSAMPLED, // nor whose the part that no sample shows
+    UNDECIDED_KERNEL,    // nor for whom the kernel worked, where it may not be sampled
+    UNDECIDED_KIND_COUNT,
+};
+
+struct profile_event {
+    const char *name, *unit;
+    uint32_t position;
+    uint32_t frequency;
+    uint64_t period;
+    bool kernel;
+    bool off_cpu;   // a sample is a wait: its time is when it began, and its weight is how long it was
+    uint64_t taken; // samples in the filter's time range, whether or not its other tests kept them
+
+    bool is_counted;    // the kernel's own count is known
+    uint64_t unsampled; // the weight of that count which no sample has; a part of every total
+    uint64_t undecided[UNDECIDED_KIND_COUNT]; // weights that the filter left out
+
+    // Of an event that time_view.h made, which has waits among its samples.
+    bool is_view;
+    double sampled_squares; // the sum of the squared weights of those that are not waits
+};
+
+static inline bool event_counts_time(const struct profile_event *event)
+{
+    return strcmp(event->unit, "ns") == 0;
+}
+
+static inline bool event_has_waits(const struct profile_event *event)
+{
+    return event->off_cpu || event->is_view;
+}
+
+// What the search for a library's source lines came to.
+enum library_lines {
+    LINES_NO_FILE,
+    LINES_NOT_IN_FILE,
+    LINES_IN_MISSING_FILE, // the file names a separate debug file
+    LINES_DAMAGED,
+    LINES_READ,
+};
+
+struct profile_library {
+    const char *path, *base_name;
+    const char *build_id; // in hexadecimal, or empty
+    const char *problem;  // why it could not be read, or empty
+    enum code_kind kind;
+    uint64_t address_bias;   // an address of its code less that code's offset in the file
+    bool has_several_builds; // of which `build_id` is the last
+    bool is_namesake;        // unread, where another file at its path was read; `path` then says so
+    bool has_symbol_table;   // a .symtab, or a perf map
+    enum library_lines lines;
+};
+
+// One for each name and library.
+struct profile_function {
+    const char *name;
+    uint32_t library;
+    bool named;    // false if `name` only says where the code is
+    uint32_t home; // the library that says whose code it is: a Java method's dex file, if that is known
+};
+
+struct profile_frame {
+    uint32_t function;
+    uint32_t line; // in `source`, which is empty unless a symbol file told it
+    uint64_t address;
+    const char *source;
+    uint32_t library; // its function's, unless that is a Java method which also ran in another form
+};
+
+// A frame on top of a stack with a lower id.
+struct profile_stack {
+    uint32_t caller, frame;
+};
+
+// A thread under one name.
+struct profile_thread {
+    uint32_t pid, tid;
+    const char *name, *process_name;
+    uint64_t born_ns;
+};
+
+struct sample {
+    uint64_t time_ns, weight;
+    uint32_t thread, stack, cpu, event;
+    enum stack_ending ending;
+};
+
+// Columns, in no particular order of rows.
+struct profile_samples {
+    size_t count, capacity;
+    uint64_t *time_ns, *weight;
+    uint32_t *thread, *stack, *cpu;
+    uint8_t *event, *ending;
+};
+
+// Events that share a buffer also share its losses.
+struct profile_losses {
+    event_set events;
+    uint64_t count[LOSS_KIND_COUNT];
+};
+
+struct profile_note {
+    const char *text;
+    bool problem;
+};
+
+struct profile_label {
+    const char *key, *value;
+};
+
+enum recording_tool {
+    TOOL_PERFD,
+    TOOL_SIMPLEPERF,
+    TOOL_LINUX_PERF,
+    TOOL_FTRACE, // or one that saves its text, as atrace does
+};
+
+// The kernel followed frame pointers, or gave no callers.
+#define NO_STACK_COPY UINT32_MAX
+
+// Where the recording came from. What it does not say is empty, or 0.
+struct profile_origin {
+    enum recording_tool tool;
+    const char *session, *target, *version;
+    const char *app; // the package, if that is the target
+    const char *host, *architecture, *kernel;
+    const char *model, *build_fingerprint, *boot_id;
+    bool is_system_wide;
+    bool has_command;     // the target is a command that perfctl ran
+    uint64_t duration_ns; // after which the session was to end
+    uint32_t stack_bytes; // that the kernel copied for each sample, or NO_STACK_COPY
+    uint32_t cpus;
+    uint64_t started_unix_ns, booted_unix_ns;
+    VEC(struct profile_label) labels;
+    // How the session ended.
+    const char *state, *reason, *message;
+    const char *part_note; // NULL unless only a part of the file was kept; then a command must show it
+};
+
+// What the user says that a frame is. Zeroed for the defaults.
+struct frame_options {
+    const char *slice; // each slice of this name is a frame, and nothing else is; borrowed
+    uint64_t budget_ns;
+};
+
+struct profile {
+    const char *name;      // of the file, for messages
+    const char *selection; // what the filter kept, in words that follow "samples"; empty without a filter
+    struct profile_origin origin;
+    uint64_t start_ns, end_ns;
+
+    VEC(struct profile_event) events; // by position; at least one, nameless if the recording has none
+    VEC(struct profile_library) libraries;
+    VEC(struct profile_function) functions;
+    VEC(struct profile_frame) frames;
+    VEC(struct profile_stack) stacks;
+    VEC(struct profile_thread) threads;
+    struct profile_samples samples;
+    uint32_t unsampled_stack; // its one frame is UNSAMPLED_NAME; empty unless an event has such weight
+    struct timeline timeline;
+    struct frame_options framing;
+
+    VEC(struct profile_losses) losses; // that may fall in the filter's time range
+    VEC(struct profile_note) notes;
+    struct key_table strings;
+};
+
+static inline uint64_t profile_clamp_time(const struct profile *profile, uint64_t time_ns)
+{
+    return MIN(MAX(time_ns, profile->start_ns), MAX(profile->end_ns, profile->start_ns));
+}
+
+// The innermost function of a stack that is not empty.
+static inline uint32_t profile_function_of(const struct profile *profile, uint32_t stack)
+{
+    return profile->frames.items[profile->stacks.items[stack].frame].function;
+}
+
+// The library that its code ran in.
+static inline const struct profile_library *profile_library_of(const struct profile *profile, uint32_t stack)
+{
+    return &profile->libraries.items[profile->frames.items[profile->stacks.items[stack].frame].library];
+}
+
+void profile_add_sample(struct profile *profile, const struct sample *sample);
+
+// False for a recording of other sources alone, whose one event is nameless.
+static inline bool profile_has_stacks(const struct profile *profile)
+{
+    return *profile->events.items[0].name || !profile->timeline.sources ||
+           profile->timeline.sources & SOURCE_BIT(SOURCE_STACKS);
+}
+
+// The samples among the losses.
+uint64_t profile_losses_samples(const struct profile_losses *losses);
+
+// Samples lost by this event, or by those that it shares a buffer with.
+uint64_t profile_lost_samples(const struct profile *profile, uint32_t event);
+
+// `name` may leave out the event's modifiers. NULL is the first event that has samples.
+bool profile_find_event(const struct profile *profile, const char *name, uint32_t *event,
+                        struct error *error);
+
+// The names of some events, between commas. The caller frees it.
+char *profile_event_names(const struct profile *profile, event_set events);
+
+// At most `frames` of its innermost functions: "read < load < main". The caller frees it.
+char *profile_describe_stack(const struct profile *profile, uint32_t stack, size_t frames);
+
+// "Pixel 8, aarch64, 9 CPUs, kernel 6.1.75", or empty if the recording does not say. The caller frees it.
+char *profile_describe_device(const struct profile_origin *origin);
+
+// Accepts NULL.
+void profile_free(struct profile *profile);

@@ -1,0 +1,96 @@
+#include "client/os/system.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <ftw.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/io.h"
+#include "common/base/memory.h"
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+bool system_remove_tree(const char *path)
+{
+    return nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0;
+}
+
+bool system_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+char *system_path_for(const char *folder, const char *name, const char *suffix)
+{
+    char *escaped = xcalloc(strlen(name) + 1, sizeof "%XX"), *end = escaped;
+    for (const unsigned char *next = (const unsigned char *)name; *next; next++)
+        end += sprintf(end, isalnum(*next) || *next == '-' || *next == '_' ? "%c" : "%%%02X", *next);
+    char *path = xasprintf("%s/%s%s", folder, escaped, suffix);
+    free(escaped);
+    return path;
+}
+
+bool system_sync_path(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool synced = fd >= 0 && fsync(fd) == 0;
+    io_close(&fd);
+    return synced;
+}
+
+void system_allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+struct token system_token(void)
+{
+    struct token token;
+    uint8_t bytes[sizeof token.text / 2];
+    // It fails only on a kernel older than any that perfd runs on.
+    if (getentropy(bytes, sizeof bytes) < 0)
+        abort();
+    for (size_t i = 0; i < sizeof bytes; i++)
+        snprintf(token.text + 2 * i, 3, "%02x", bytes[i]);
+    return token;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+string_list system_list(const char *folder, const char *pattern)
+{
+    string_list paths = {0};
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return paths;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        if (fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0)
+            VEC_PUSH(&paths, xasprintf("%s/%s", folder, entry->d_name));
+    closedir(entries);
+    VEC_SORT(&paths, compare_paths);
+    return paths;
+}
+
+const char *system_variable(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : otherwise;
+}

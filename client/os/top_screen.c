@@ -1,0 +1,63 @@
+#include "client/os/top_screen.h"
+
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+// The other screen, with no cursor and no wrapping of long lines.
+#define TAKE "\033[?1049h\033[?25l\033[?7l"
+#define GIVE_BACK "\033[?7h\033[?25h\033[?1049l"
+#define CLEAR "\033[H\033[J"
+
+enum {
+    USUAL_ROWS = 24
+};
+
+void screen_take(struct screen *screen, bool wants_keys)
+{
+    screen->is_taken = true;
+    // A frame is written at once, so that it does not flicker.
+    static char buffer[64 << 10];
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    fputs(TAKE, stdout);
+    if (!wants_keys || tcgetattr(STDIN_FILENO, &screen->settings) < 0)
+        return;
+    struct termios keys = screen->settings;
+    keys.c_lflag &= ~(ICANON | ECHO);
+    keys.c_cc[VMIN] = keys.c_cc[VTIME] = 0;
+    keys.c_cc[VSUSP] = _POSIX_VDISABLE;
+    screen->reads_keys = tcsetattr(STDIN_FILENO, TCSANOW, &keys) == 0;
+}
+
+char screen_key(const struct screen *screen)
+{
+    char key;
+    return screen->reads_keys && read(STDIN_FILENO, &key, 1) == 1 ? key : 0;
+}
+
+size_t screen_rows(void)
+{
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row ? size.ws_row : USUAL_ROWS;
+}
+
+void screen_begin_frame(void)
+{
+    fputs(CLEAR, stdout);
+}
+
+void screen_end_frame(void)
+{
+    fflush(stdout);
+}
+
+void screen_give_back(struct screen *screen)
+{
+    if (screen->reads_keys)
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &screen->settings);
+    if (screen->is_taken) {
+        fputs(GIVE_BACK, stdout);
+        fflush(stdout);
+    }
+    *screen = (struct screen){0};
+}

@@ -1,0 +1,51 @@
+// The parts of the perf.data export: its records, and the features that follow them.
+#pragma once
+
+#include <stdio.h>
+#include <string.h>
+
+#include "client/report/exports/perf_data/perf_data_layout.h"
+#include "common/perf_data/format.h"
+
+// The one event's.
+#define EXPORTED_EVENT_ID 1
+
+typedef VEC(char) byte_list;
+
+struct perf_export {
+    const struct profile *profile;
+    uint32_t event;
+    struct perf_data_attributes attributes;
+    struct address_layout layout;
+};
+
+static inline void put_bytes(byte_list *list, const void *bytes, size_t size)
+{
+    memcpy(VEC_RESERVE(list, size) + list->count, bytes, size);
+    list->count += size;
+}
+
+static inline void put_u32(byte_list *list, uint32_t value)
+{
+    put_bytes(list, &value, sizeof value);
+}
+
+static inline void put_u64(byte_list *list, uint64_t value)
+{
+    put_bytes(list, &value, sizeof value);
+}
+
+// With at least one zero, up to exactly the next multiple of `unit`: simpleperf finds what follows by the
+// length.
+static inline void put_padded(byte_list *list, const char *text, size_t unit)
+{
+    static const char zeros[64];
+    put_bytes(list, text, strlen(text));
+    put_bytes(list, zeros, unit - strlen(text) % unit);
+}
+
+// Returns their size. With `out` NULL it only measures them.
+uint64_t perf_export_records(const struct perf_export *export, FILE *out);
+
+// Fills in those that the file has, and leaves the others empty.
+void perf_export_features(const struct perf_export *export, byte_list features[FEATURE_COUNT]);

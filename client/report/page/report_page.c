@@ -1,0 +1,108 @@
+#include "client/analysis/explain/words.h"
+#include "client/model/advice.h"
+#include "client/model/lookup.h"
+#include "client/report/page/page.h"
+#include "client/report/page/stacks.h"
+#include "client/report/page/tracks.h"
+#include "client/text/layout.h"
+#include "common/base/text.h"
+
+static struct bundle begin(const struct profile *profile)
+{
+    const struct profile_origin *origin = &profile->origin;
+    string_list facts = {0};
+    if (*origin->target)
+        VEC_PUSH(&facts, xstrdup(text_basename(profile->name)));
+    VEC_PUSH(&facts, xasprintf("%s%s%s", format_duration(profile->end_ns - profile->start_ns).text,
+                               origin->started_unix_ns ? " from " : "",
+                               origin->started_unix_ns ? format_time(origin->started_unix_ns).text : ""));
+    if (*origin->host)
+        VEC_PUSH(&facts, profile_describe_device(origin));
+    VEC_EACH (label, &origin->labels)
+        VEC_PUSH(&facts, xasprintf("%s=%s", label->key, label->value));
+    if (*profile->selection)
+        VEC_PUSH(&facts, xasprintf("only what is %s", profile->selection));
+    return bundle_new(*origin->target ? origin->target : text_basename(profile->name), &facts);
+}
+
+static json_t *append_sentences(json_t *array, const string_list *sentences)
+{
+    VEC_EACH (sentence, sentences)
+        json_array_append_new(array, bundle_string(*sentence));
+    return array;
+}
+
+static json_t *events_json(const struct profile *profile)
+{
+    json_t *events = json_array();
+    VEC_EACH (event, &profile->events)
+        json_array_append_new(events,
+                              json_pack("{s:o,s:o,s:I,s:b,s:I}", "name", bundle_string(event->name), "unit",
+                                        bundle_string(event->unit), "frequency", (json_int_t)event->frequency,
+                                        "offCpu", event->off_cpu, "unsampled", (json_int_t)event->unsampled));
+    return events;
+}
+
+static json_t *part_json(const struct profile *profile, struct leg leg)
+{
+    return json_pack("{s:I,s:I,s:I}", "thread", leg.task == NOBODY ? -1 : (json_int_t)leg.task, "start",
+                     (json_int_t)(leg.start_ns - profile->start_ns), "end",
+                     (json_int_t)(leg.end_ns - profile->start_ns));
+}
+
+// Choosing a finding chooses the span where it was worst.
+static json_t *finding_json(const struct explanation *explanation, const struct finding *finding)
+{
+    const struct slow_span *worst = &explanation->spans.items[finding->shares.items[0].span];
+    json_t *parts = json_array();
+    VEC_EACH (leg, &worst->legs)
+        json_array_append_new(parts, part_json(explanation->profile, *leg));
+    if (!worst->legs.count)
+        json_array_append_new(parts, part_json(explanation->profile,
+                                               (struct leg){worst->start_ns, worst->end_ns, worst->task}));
+
+    size_t count = finding->shares.count;
+    const char *noun = words_span_noun(finding->kind);
+    return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "size",
+                     json_sprintf("%s %s%s, %s", format_count(count).text, noun, plural(count),
+                                  format_duration(finding->ns).text),
+                     "text", bundle_string(finding->text), "evidence", bundle_string(finding->evidence),
+                     "command", bundle_string(finding->command), "title",
+                     *worst->name ? bundle_string(worst->name) : json_sprintf("The finding's worst %s", noun),
+                     "parts", parts);
+}
+
+static void add_summary(struct bundle *bundle, const struct report_page *report)
+{
+    const struct explanation *explanation = report->explanation;
+    const struct verdict *verdict = report->verdict;
+    json_t *findings = json_array(), *notes = append_sentences(json_array(), &verdict->notes);
+    VEC_EACH (finding, &explanation->findings)
+        json_array_append_new(findings, finding_json(explanation, finding));
+    bundle_set(bundle, "quality",
+               json_pack("{s:b,s:o,s:o}", "trusted", !verdict->problems.count, "problems",
+                         append_sentences(json_array(), &verdict->problems), "notes",
+                         append_sentences(notes, &explanation->notes)));
+    bundle_set(bundle, "headlines", append_sentences(json_array(), &explanation->headlines));
+    bundle_set(bundle, "findings", findings);
+}
+
+void page_write_report(const struct report_page *report, FILE *out)
+{
+    const struct profile *profile = report->explanation->profile;
+    const struct timeline *timeline = &profile->timeline;
+    struct bundle bundle = begin(profile);
+    add_summary(&bundle, report);
+    bundle_set(&bundle, "start", json_integer(timeline->from_ns - profile->start_ns));
+    bundle_set(&bundle, "end", json_integer(MAX(timeline->to_ns, timeline->from_ns + 1) - profile->start_ns));
+    bundle_set(&bundle, "events", events_json(profile));
+    bundle_set(&bundle, "firstEvent", json_integer(report->first_event));
+    bundle_set(&bundle, "firstTime", json_string(report->first_time ? report->first_time : ""));
+    const char *waits = advice_means(profile, SOURCE_OFFCPU);
+    bundle_set(&bundle, "waitsNeed",
+               json_string(waits && !timeline_has(timeline, SOURCE_OFFCPU) ? waits : ""));
+    bundle_set(&bundle, "frameCount", json_integer(report->frame_count));
+    page_add_samples(&bundle, profile);
+    page_add_tracks(&bundle, profile, &report->explanation->frames);
+    bundle_write_page(&bundle, out);
+}

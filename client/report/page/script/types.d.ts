@@ -1,0 +1,107 @@
+// The page's data, as client/report/page/*.c writes it. Times are ns from the recording's start. A name is a place in
+// `texts`, and a thread one in `threads`; -1 is none.
+
+/** Where a table's columns are in the packed bytes. */
+interface PackedTable { count: number; offset: number; columns: string[] }
+
+type Table<Column extends string> = { count: number } & Record<Column, Float64Array>;
+type Spans<Column extends string = never> = Table<Column | 'start' | 'end'>;
+
+interface Tables {
+    functions: Table<'name' | 'library' | 'kind'>;
+    /** A caller comes before what it calls, and the first is the empty path. */
+    paths: Table<'caller' | 'function'>;
+    /** Of a comparison: each path's own weight in one run. */
+    weights: Table<'before' | 'after'>;
+    /** By thread, then event, then time. */
+    samples: Table<'thread' | 'event' | 'time' | 'path' | 'weight'>;
+    states: Spans<'thread' | 'state' | 'cpu' | 'waker' | 'where'>;
+    slices: Spans<'thread' | 'name' | 'depth' | 'whole'>;
+    messages: Spans<'thread' | 'name' | 'inferred' | 'merged' | 'whole'>;
+    calls: Spans<'thread' | 'name' | 'server' | 'received' | 'replied' | 'outcome'>;
+    frames: Spans<'thread' | 'ui' | 'budget' | 'renderer' | 'renderStart' | 'renderEnd' | 'group'>;
+    runs: Spans<'cpu' | 'thread'>;
+    asyncs: Spans<'pid' | 'name' | 'track'>;
+    instants: Spans<'thread' | 'name'>;
+    gaps: Spans;
+    points: Table<'series' | 'start' | 'value'>;
+}
+
+interface ThreadFacts { pid: number; tid: number; name: string; process: string; selected: boolean }
+interface EventFacts { name: string; unit: string; frequency: number; offCpu: boolean; unsampled: number }
+/** `pid` is 0 for what belongs to the device. `most` is 0 if unknown. */
+interface SeriesFacts { name: string; unit: string; pid: number; most: number }
+
+/** Time on one thread, or with -1 on all that are selected. */
+interface Part { thread: number; start: number; end: number }
+
+interface Finding { size: string; text: string; evidence: string; command: string; title: string; parts: Part[] }
+
+interface Change {
+    name: string;
+    library?: string;
+    before: number | null;
+    after: number | null;
+    change: number | null;
+    margin: number | null;
+    percent: number | null;
+    steadied_percent?: number | null;
+    result: string;
+    regression: boolean;
+}
+
+/** As from `diff --json`. */
+interface Comparison {
+    outcome: string | null;
+    summary: string;
+    notes: string[];
+    unit: string;
+    problems: { message: string; allowed: boolean }[];
+    total: Change | null;
+    functions: Change[];
+    messages: Change[];
+    frames: Change[];
+    startup: Change[];
+}
+
+interface PageData {
+    title: string;
+    facts: string[];
+    texts: string[];
+    packed: string;
+    tables: Record<string, PackedTable>;
+    /** A comparison has this, and none of what follows. */
+    comparison?: Comparison;
+    quality: { trusted: boolean; problems: string[]; notes: string[] };
+    headlines: string[];
+    findings: Finding[];
+    start: number;
+    end: number;
+    events: EventFacts[];
+    unsampledPath: number;
+    firstEvent: number;
+    /** From --time, or empty. */
+    firstTime: string;
+    /** What would record the stacks of waits; empty if they were recorded, or cannot be. */
+    waitsNeed: string;
+    /** From --frames, or 0. */
+    frameCount: number;
+    threads: ThreadFacts[];
+    series: SeriesFacts[];
+}
+
+/** What the user can point at, and choose. */
+interface Choice {
+    kind: 'all' | 'thread' | 'range' | 'item';
+    title: string;
+    details: string[];
+    start: number;
+    end: number;
+    parts: Part[];
+    /** Its row in `calls`, if it is one. */
+    call?: number;
+}
+
+declare class DecompressionStream extends TransformStream<Uint8Array, Uint8Array> {
+    constructor(format: 'deflate');
+}

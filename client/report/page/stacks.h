@@ -1,0 +1,24 @@
+// The page's functions, call paths and samples.
+#pragma once
+
+#include "client/analysis/path_tree.h"
+#include "client/report/page/bundle.h"
+
+// What a function's colour says. script/stacks.js has them in the same order.
+enum page_code_kind {
+    PAGE_CODE_PROGRAM,
+    PAGE_CODE_SYSTEM,
+    PAGE_CODE_MANAGED,
+    PAGE_CODE_KERNEL,
+    PAGE_CODE_NONE,
+};
+
+#define FUNCTION_TABLE                                      \
+    {                                                       \
+        .name = "functions", .columns = "name library kind" \
+    }
+
+// Each path's key is a row of the function table.
+void page_add_paths(struct bundle *bundle, const struct path_tree *tree);
+
+void page_add_samples(struct bundle *bundle, const struct profile *profile);

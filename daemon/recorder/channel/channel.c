@@ -1,0 +1,82 @@
+#include "daemon/recorder/channel/channel.h"
+
+#include "common/base/message.h"
+
+enum {
+    MAX_CONFIG_SIZE = 1 << 20
+};
+
+#define REPORT(kind, ...)                                                                                \
+    message_write(CHANNEL_OUTPUT,                                                                        \
+                  &(Perfd__RecorderReport){PROTOBUF_C_MESSAGE_INIT(&perfd__recorder_report__descriptor), \
+                                           PERFD__RECORDER_REPORT__BODY_##kind,                          \
+                                           {__VA_ARGS__}}                                                \
+                       .base)
+
+Perfd__RecorderConfig *channel_read_config(struct error *error)
+{
+    Perfd__RecorderConfig *config =
+        message_read(CHANNEL_INPUT, &perfd__recorder_config__descriptor, MAX_CONFIG_SIZE, error);
+    if (config && !config->spec) {
+        error_set(error, ERROR_BAD_MESSAGE, "the recorder was not told what to record");
+        message_free(config);
+        return NULL;
+    }
+    return config;
+}
+
+Perfd__RecorderCommand *channel_read_command(void)
+{
+    struct error ignored;
+    return message_read(CHANNEL_INPUT, &perfd__recorder_command__descriptor, MAX_CONFIG_SIZE, &ignored);
+}
+
+void channel_report_error(const struct error *error)
+{
+    Perfd__Error body = PERFD__ERROR__INIT;
+    body.code = (char *)error->code;
+    body.message = (char *)error->message;
+    REPORT(ERROR, .error = &body);
+}
+
+void channel_report_ready(uint32_t sources, bool waiting)
+{
+    Perfd__RecorderReady body = PERFD__RECORDER_READY__INIT;
+    body.waiting = waiting;
+    body.sources = sources;
+    REPORT(READY, .ready = &body);
+}
+
+void channel_report_found(void)
+{
+    Perfd__Empty body = PERFD__EMPTY__INIT;
+    REPORT(FOUND, .found = &body);
+}
+
+void channel_report_note(const char *text)
+{
+    REPORT(NOTE, .note = (char *)text);
+}
+
+void channel_report_chunk(ProtobufCBinaryData chunk)
+{
+    REPORT(CHUNK, .chunk = chunk);
+}
+
+void channel_report_trigger(Perfd__RecorderTrigger *trigger)
+{
+    REPORT(TRIGGER, .trigger = trigger);
+}
+
+void channel_report_swaps(Perfd__RecorderSwaps *swaps)
+{
+    REPORT(SWAPS, .swaps = swaps);
+}
+
+void channel_report_end(bool target_exited, uint64_t stopped_ns)
+{
+    Perfd__RecorderEnd body = PERFD__RECORDER_END__INIT;
+    body.target_exited = target_exited;
+    body.stopped_ns = stopped_ns;
+    REPORT(END, .end = &body);
+}

@@ -1,0 +1,61 @@
+// Follows a session's target through /proc, for the sources that have no perf events to follow it with. It
+// tells the stream which processes and threads those are.
+#pragma once
+
+#include "daemon/platform/android/app_identity.h"
+#include "daemon/recorder/driver/driver.h"
+#include "daemon/recorder/targets/namesakes.h"
+
+enum {
+    RESOURCE_COUNT = RESOURCE(PRIORITY) + 1
+};
+
+struct census_task {
+    pid_t pid, tid;
+    bool whole_process; // else only this thread is meant
+    bool newborn;       // it began during the session, and its resources have not been read yet
+    bool is_newcomer;   // it began during the session
+    bool was_read;      // its resources, at least once
+    bool has_ended;     // it stays until the next look, so that a zombie's last counts are read
+    bool is_main;       // its end is the target's death, and not that of a worker or a helper
+    pid_t parent;
+    uint64_t start_boot_ns;
+    int64_t peak_bytes; // the kernel's highest resident size, at the last reading
+    char name[TASK_NAME_SIZE], *process_name;
+    // What the stream has been told; -1 for nothing.
+    int64_t readings[RESOURCE_COUNT];
+};
+
+typedef VEC(struct census_task) census_task_list;
+
+struct census {
+    const Perfd__Spec *spec;
+    struct stream *stream;
+    struct app app;
+    struct namesakes namesakes;
+    bool has_found;
+    // The processes, and the threads that were named by themselves.
+    census_task_list targets;
+    census_task_list threads; // of all targets, by tid, as of the last census_list_threads
+    struct map known_pids;    // at the last look, targets or not
+};
+
+bool census_open(struct census *census, const struct recorder *recorder, struct error *error);
+
+// Whether a target that has no process may yet have one.
+bool census_may_return(const struct census *census);
+
+// Finds targets that have begun, and forgets those that have ended. Returns false once none is left, or can
+// return.
+bool census_look(struct census *census);
+
+// Also tells the stream of those that have ended.
+void census_list_threads(struct census *census);
+
+void census_say_ended(struct census *census, const struct census_task *task);
+
+// The next look, list and readings say everything again.
+void census_forget_what_was_said(struct census *census);
+
+// Accepts a zeroed one.
+void census_close(struct census *census);

@@ -1,0 +1,44 @@
+#include "daemon/recorder/sampling/placement.h"
+
+#include <sched.h>
+
+enum {
+    RECORDS_TO_JUDGE = 64,
+    // Less of a difference is not worth a cold cache.
+    QUIETER_TIMES = 4,
+};
+
+static void move_to(const cpu_set_t *wanted)
+{
+    cpu_set_t allowed, both;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return;
+    CPU_AND(&both, &allowed, wanted);
+    if (CPU_COUNT(&both) > 0 && sched_setaffinity(0, sizeof both, &both) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+void placement_avoid_target(ring_list *rings)
+{
+    int own_cpu = sched_getcpu();
+    uint64_t everywhere = 0, here = 0;
+    VEC_EACH (ring, rings) {
+        everywhere += ring->recent_records;
+        here += ring->cpu == own_cpu ? ring->recent_records : 0;
+    }
+    if (everywhere < RECORDS_TO_JUDGE)
+        return;
+
+    cpu_set_t quieter;
+    CPU_ZERO(&quieter);
+    VEC_EACH (ring, rings)
+        CPU_SET(ring->cpu, &quieter);
+    VEC_EACH (ring, rings) {
+        if (ring->recent_records * QUIETER_TIMES >= here)
+            CPU_CLR(ring->cpu, &quieter);
+        ring->recent_records = 0;
+    }
+    // The thread's own samples are few, and would follow it.
+    if (here >= RECORDS_TO_JUDGE / 2 && CPU_COUNT(&quieter) > 0)
+        move_to(&quieter);
+}

@@ -1,0 +1,212 @@
+#include "daemon/recorder/sampling/sampler.h"
+
+#include "common/base/clock.h"
+#include "daemon/recorder/sampling/placement.h"
+
+#define LOSS(name) PERFD__LOSS_CAUSE__LOSS_CAUSE_##name
+
+#define EXIT_CHECK_INTERVAL_NS (75 * NS_PER_MS)
+// The check waits this long for a wake-up that comes anyway.
+#define EXIT_CHECK_SLACK_NS (25 * NS_PER_MS)
+// After a task record, more are left to gather for this long, so that a storm of them is not a storm of
+// wake-ups.
+#define TASK_RECORD_PAUSE_NS (5 * NS_PER_MS)
+
+bool sampler_find_target(struct sampler *sampler, struct recorder *recorder, struct error *error)
+{
+    const Perfd__Spec *spec = recorder->config->spec;
+    sampler->recorder = recorder;
+    if (!target_resolve(&sampler->target, spec, recorder->notes, error))
+        return false;
+    target_describe(&sampler->target, spec, sampler->target_name, sizeof sampler->target_name);
+    return true;
+}
+
+bool sampler_attach(struct sampler *sampler,
+                    bool (*screen)(struct sampler *sampler, struct pending_record *pending),
+                    record_taker *take, struct error *error)
+{
+    const struct recorder *recorder = sampler->recorder;
+    const Perfd__Spec *spec = recorder->config->spec;
+    sampler->screen = screen;
+    if (!rings_open(&sampler->rings, events_ring_kinds(&sampler->events),
+                    spec->buffer_bytes ? spec->buffer_bytes : events_ring_size(&sampler->events),
+                    recorder->notes, error) ||
+        !(sampler->pipeline = pipeline_open(spec, &sampler->events, rings_cpu_count(&sampler->rings),
+                                            recorder->stream, recorder->notes, error)))
+        return false;
+    pipeline_deliver_to(sampler->pipeline, take, sampler);
+    sampler->attachments = attachments_new(&sampler->events, &sampler->rings, recorder->notes);
+    if (spec->app[0])
+        sampler->follower = app_follower_start(recorder, sampler->attachments, sampler->pipeline, error);
+    else
+        sampler->follower = (target_follows_name(spec) ? named_follower_start : fixed_follower_start)(
+            recorder, &sampler->target, sampler->attachments, sampler->pipeline, error);
+    return sampler->follower;
+}
+
+bool sampler_go(struct sampler *sampler, struct error *error)
+{
+    sampler->settled_ns = monotonic_ns();
+    stream_begin(sampler->recorder->stream);
+    return attachments_go(sampler->attachments, error);
+}
+
+static bool parse_sample(const struct perf_event_header *raw, const struct perf_event_attr *attributes,
+                         struct perf_record *record)
+{
+    if (!perf_record_parse_sample(raw, attributes, record))
+        return false;
+    // A counter's interrupt can come a moment late, in the kernel. What it counted was user code.
+    if (attributes->exclude_kernel && (record->sample.registers || record->sample.chain_length))
+        record->sample.in_kernel = false;
+    return true;
+}
+
+static void take_event(struct sampler *sampler, const struct ring *ring, const struct perf_event_header *raw)
+{
+    uint64_t id = perf_record_id(raw);
+    int event = attachments_event_of(sampler->attachments, id);
+    struct pending_record pending = {
+        .id = id, .event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index};
+    if (event < 0 || !(raw->type == PERF_RECORD_SAMPLE
+                           ? parse_sample(raw, &sampler->events.items[event].attributes, &pending.record)
+                           : perf_record_parse(raw, &pending.record)))
+        NOTE_PROBLEM(sampler->recorder->notes,
+                     "the kernel sent samples that could not be read, and they were left out");
+    else if (sampler->screen(sampler, &pending))
+        sampler->follower->add(sampler->follower, &pending);
+}
+
+static void count_loss(struct sampler *sampler, const struct ring *ring, const struct perf_record *lost)
+{
+    uint64_t first_ns = MIN(ring->read_until_ns, lost->time);
+    if (ring->kind == RING_SWITCHES)
+        pipeline_add_gap(sampler->pipeline, first_ns, lost->time, lost->lost);
+    else
+        stream_add_loss(sampler->recorder->stream,
+                        ring->kind == RING_SAMPLES ? LOSS(RING_FULL) : LOSS(TASK_RECORDS), lost->lost,
+                        first_ns, lost->time);
+    sampler->lost_samples += ring->kind == RING_SAMPLES ? lost->lost : 0;
+}
+
+static void take_record(const struct ring *ring, const struct perf_event_header *raw, void *context)
+{
+    struct sampler *sampler = context;
+    if (raw->type == PERF_RECORD_SAMPLE || raw->type == PERF_RECORD_SWITCH ||
+        raw->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+        take_event(sampler, ring, raw);
+        return;
+    }
+    struct pending_record pending = {0};
+    const struct perf_record *record = &pending.record;
+    if (!perf_record_parse(raw, &pending.record))
+        return;
+
+    if (record->type == PERF_RECORD_THROTTLE)
+        stream_add_loss(sampler->recorder->stream, LOSS(THROTTLED), 1, record->time, record->time);
+    else if (record->type == PERF_RECORD_LOST)
+        count_loss(sampler, ring, record);
+    else if (record->type == PERF_RECORD_FORK)
+        attachments_notice_fork(sampler->attachments, record);
+
+    if (ring->kind == RING_TASKS) {
+        sampler->task_rings_paused_until_ns = record->time + TASK_RECORD_PAUSE_NS;
+        sampler->follower->add(sampler->follower, &pending);
+    }
+}
+
+void sampler_drain(struct sampler *sampler, uint64_t until_ns)
+{
+    rings_drain(&sampler->rings, until_ns, take_record, sampler);
+}
+
+uint64_t sampler_prepare_wait(void *state, poll_list *waits)
+{
+    const struct sampler *sampler = state;
+    bool paused = monotonic_ns() < sampler->task_rings_paused_until_ns;
+    VEC_EACH (ring, &sampler->rings)
+        if (ring->kind != RING_TASKS || !paused)
+            VEC_PUSH(waits, (struct pollfd){.fd = perf_ring_fd(ring->kernel), .events = POLLIN});
+    VEC_PUSH(waits, (struct pollfd){.fd = pipeline_wait_fd(sampler->pipeline), .events = POLLIN});
+    uint64_t wake_ns = sampler->behind ? 0
+                       : paused        ? sampler->task_rings_paused_until_ns
+                                       : sampler->next_exit_check_ns + EXIT_CHECK_SLACK_NS;
+    wake_ns = MIN(wake_ns, joiner_wake_ns(pipeline_joiner(sampler->pipeline)));
+    return MIN(wake_ns, sampler->follower->next_look_ns);
+}
+
+bool sampler_work(void *state)
+{
+    struct sampler *sampler = state;
+    struct follower *follower = sampler->follower;
+    uint64_t now = monotonic_ns();
+    bool check_exits = now >= sampler->next_exit_check_ns;
+    if (check_exits) {
+        sampler->next_exit_check_ns = now + EXIT_CHECK_INTERVAL_NS;
+        attachments_mark_ended(sampler->attachments);
+    }
+    if (now >= follower->next_look_ns)
+        follower->look(follower);
+    sampler_drain(sampler, monotonic_ns());
+    follower->act(follower);
+    bool goes_on = !check_exits || attachments_close_ended(sampler->attachments) || follower->may_return;
+    sampler->behind = pipeline_catch_up(sampler->pipeline);
+    if (check_exits && sampler->recorder->is_real_time)
+        placement_avoid_target(&sampler->rings);
+    return goes_on;
+}
+
+bool sampler_is_waiting(void *state)
+{
+    return ((struct sampler *)state)->follower->is_waiting;
+}
+
+static void reveal_losses(struct sampler *sampler)
+{
+    sampler_drain(sampler, monotonic_ns());
+    VEC_EACH (ring, &sampler->rings)
+        if (!perf_ring_reveal_loss(ring->kernel) || ring->may_hide_loss)
+            NOTE_PROBLEM(sampler->recorder->notes,
+                         "a ring of CPU %d was full, and more may have been lost than is counted", ring->cpu);
+    sampler_drain(sampler, monotonic_ns());
+}
+
+void sampler_settle(void *state)
+{
+    struct sampler *sampler = state;
+    reveal_losses(sampler);
+    pipeline_sweep(sampler->pipeline);
+
+    uint64_t now = monotonic_ns();
+    size_t revived = attachments_revive_cpus(sampler->attachments);
+    if (revived) {
+        stream_add_loss(sampler->recorder->stream, LOSS(CPU_ONLINE), revived, sampler->settled_ns, now);
+        pipeline_add_gap(sampler->pipeline, sampler->settled_ns, monotonic_ns(), 0);
+        // Forks and mappings on that CPU were missed too, and its events have new ids.
+        pipeline_doubt_tasks(sampler->pipeline);
+    }
+    sampler->settled_ns = now;
+}
+
+bool sampler_stop(void *state)
+{
+    struct sampler *sampler = state;
+    attachments_stop(sampler->attachments);
+    attachments_mark_ended(sampler->attachments);
+    reveal_losses(sampler);
+    sampler->follower->act(sampler->follower);
+    pipeline_finish(sampler->pipeline);
+    return attachments_close_ended(sampler->attachments) || sampler->follower->may_return;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+    if (sampler->follower)
+        sampler->follower->free(sampler->follower);
+    attachments_free(sampler->attachments);
+    pipeline_close(sampler->pipeline);
+    rings_close(&sampler->rings);
+    VEC_FREE(&sampler->events);
+    target_free(&sampler->target);
+}

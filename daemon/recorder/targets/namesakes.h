@@ -1,0 +1,17 @@
+// Finds the processes that take a name while a ring runs. A process gets its name some time after its fork,
+// so each is read when it is first seen, and then ever less often. A zeroed one is ready.
+#pragma once
+
+#include "common/base/map.h"
+#include "daemon/platform/linux/proc.h"
+
+struct namesakes {
+    struct map looks_by_pid; // how many have seen each
+    pid_list found;          // by the last look; a process can be found many times
+};
+
+// `processes` is all that there are. With `none_runs`, old ones are read again now and then: a script may
+// exec long after its start.
+void namesakes_look(struct namesakes *namesakes, const pid_list *processes, const char *name, bool none_runs);
+
+void namesakes_free(struct namesakes *namesakes);

@@ -1,0 +1,236 @@
+#include "daemon/recorder/triggers/lookout.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "daemon/platform/android/app_identity.h"
+#include "daemon/platform/linux/proc.h"
+#include "daemon/recorder/channel/channel.h"
+#include "daemon/recorder/triggers/open_spans.h"
+#include "daemon/recorder/triggers/swap_watch.h"
+#include "daemon/spec/ring_spec.h"
+
+// Between looks for what is stuck, and between reports, so that a flood of triggers is not one of reports.
+#define ROUND_NS (100 * NS_PER_MS)
+
+enum {
+    MAX_ANCESTORS = 32
+};
+
+struct report_job {
+    struct job job;
+    Perfd__RecorderTrigger report;
+};
+
+struct lookout {
+    const Perfd__RecorderConfig *config;
+    struct stream *stream;
+    struct open_spans *spans;
+    bool watches;             // the recorder has a source that can meet a rule
+    struct swap_watch *swaps; // NULL without a looper rule
+    uint64_t checked_ns;      // the time of the last round's look
+    uint64_t started_boot_ns, next_round_ns, next_report_ns;
+    struct report_job *unsent[MAX_TRIGGER_RULES];
+};
+
+// ---- Reports ----
+
+static void send_report(struct job *job)
+{
+    channel_report_trigger(&((struct report_job *)job)->report);
+}
+
+static void free_report(struct job *job)
+{
+    free(((struct report_job *)job)->report.text);
+    free(job);
+}
+
+// Returns the report that needs its text, or NULL if the rule's has one already.
+static Perfd__RecorderTrigger *meet(struct lookout *lookout, size_t rule, uint64_t time_ns, uint32_t tid)
+{
+    struct report_job **unsent = &lookout->unsent[rule];
+    if (!*unsent) {
+        *unsent = NEW(struct report_job);
+        **unsent = (struct report_job){
+            {.run = send_report, .finish = free_report},
+            {PROTOBUF_C_MESSAGE_INIT(&perfd__recorder_trigger__descriptor), rule, .time_ns = time_ns, tid}};
+    }
+    return (*unsent)->report.count++ ? NULL : &(*unsent)->report;
+}
+
+void lookout_finish(struct lookout *lookout)
+{
+    for (size_t rule = 0; rule < MAX_TRIGGER_RULES; rule++) {
+        if (!lookout->unsent[rule])
+            continue;
+        text_repair_utf8(lookout->unsent[rule]->report.text);
+        stream_submit(lookout->stream, &lookout->unsent[rule]->job);
+        lookout->unsent[rule] = NULL;
+        lookout->next_report_ns = monotonic_ns() + ROUND_NS;
+    }
+}
+
+// ---- Messages and calls ----
+
+static bool is_listed(const uint32_t *ids, size_t count, pid_t id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] == (uint32_t)id)
+            return true;
+    return false;
+}
+
+// Binder's events are the whole system's. The children that a target already had are not targets.
+static bool is_target(const struct lookout *lookout, pid_t pid, pid_t tid)
+{
+    const Perfd__RecorderConfig *config = lookout->config;
+    const Perfd__Spec *spec = config->spec;
+    if (spec->system_wide || is_listed(spec->tids, spec->n_tids, tid))
+        return true;
+    const struct app app = {spec->app, config->app_uid, config->app_shares_uid};
+    struct proc_stat stat;
+    for (int depth = 0; depth < MAX_ANCESTORS && pid > 0; depth++) {
+        if ((spec->app[0] && identity_is_member(app_identify(&app, pid, false, false))) ||
+            is_listed(spec->pids, spec->n_pids, pid) ||
+            (spec->process[0] && proc_has_name(pid, spec->process)))
+            return true;
+        bool is_new = proc_read_stat(pid, pid, &stat) && stat.start_boot_ns >= lookout->started_boot_ns;
+        pid = is_new ? stat.parent : 0;
+    }
+    return false;
+}
+
+// The kernel cuts a thread's name short, and a rule may give it whole.
+static bool is_on_thread(const Perfd__TriggerRule *rule, const struct span_owner *owner)
+{
+    return !rule->name[0] || strncmp(rule->name, owner->name, TASK_NAME_SIZE - 1) == 0 ||
+           (strcmp(rule->name, "main") == 0 && owner->pid == owner->tid);
+}
+
+static void judge(void *context, const struct timed_span *span)
+{
+    struct lookout *lookout = context;
+    const Perfd__Spec *spec = lookout->config->spec;
+    for (size_t i = 0; i < spec->n_trigger_on; i++) {
+        const Perfd__TriggerRule *rule = spec->trigger_on[i];
+        uint64_t passed_ns = span->start_ns + rule->threshold_ns + (span->follows_swap ? SWAP_DELAY_NS : 0);
+        if (rule->kind != span->kind || passed_ns > span->end_ns || passed_ns <= span->checked_ns)
+            continue;
+        struct span_owner owner = open_spans_owner(lookout->spans, span->tid);
+        bool is_call = span->kind == TRIGGER_KIND(BINDER);
+        if (!is_on_thread(rule, &owner) || (is_call && !is_target(lookout, owner.pid, owner.tid)))
+            continue;
+        Perfd__RecorderTrigger *report = meet(lookout, i, MAX(passed_ns, lookout->checked_ns), span->tid);
+        if (report)
+            report->text = xasprintf("a %s on %s (tid %" PRIu32 ") %s %" PRIu64 " ms",
+                                     is_call ? "binder call" : "looper message",
+                                     owner.pid == owner.tid ? "the main thread"
+                                     : owner.name[0]        ? owner.name
+                                                            : "a thread",
+                                     span->tid, span->has_ended ? "took" : "had not ended after",
+                                     (span->end_ns - span->start_ns) / NS_PER_MS);
+    }
+}
+
+uint64_t lookout_work(struct lookout *lookout)
+{
+    if (!lookout->watches)
+        return UINT64_MAX;
+    uint64_t now = monotonic_ns();
+    if (now >= lookout->next_round_ns) {
+        lookout->next_round_ns = now + ROUND_NS;
+        uint64_t known_ns = stream_now(lookout->stream);
+        open_spans_visit(lookout->spans, known_ns);
+        lookout->checked_ns = known_ns;
+        if (lookout->swaps)
+            swap_watch_report(lookout->swaps);
+    }
+    if (now >= lookout->next_report_ns)
+        lookout_finish(lookout);
+    return lookout->next_round_ns;
+}
+
+// ---- Render loops ----
+
+static void take_swap(void *lookout, uint32_t tid, uint64_t time_ns)
+{
+    open_spans_take_swap(((struct lookout *)lookout)->spans, tid, time_ns);
+}
+
+void lookout_notice_wait(struct lookout *lookout, const struct stream_sample *wait)
+{
+    if (lookout->swaps)
+        swap_watch_take_wait(lookout->swaps, wait);
+}
+
+void lookout_notice_swaps(struct lookout *lookout, const Perfd__RecorderSwaps *report)
+{
+    if (lookout->swaps)
+        swap_watch_take_report(lookout->swaps, report);
+}
+
+// ---- Markers and deaths ----
+
+static void take(void *context, const struct trace_event *event)
+{
+    struct lookout *lookout = context;
+    const Perfd__Spec *spec = lookout->config->spec;
+    open_spans_take(lookout->spans, event);
+    if (lookout->swaps)
+        swap_watch_take_event(lookout->swaps, event);
+    bool is_marker = event->kind == TRACE_KIND(SLICE_BEGIN) || event->kind == TRACE_KIND(ASYNC_BEGIN) ||
+                     event->kind == TRACE_KIND(INSTANT);
+    for (size_t i = 0; is_marker && event->texts[0] && i < spec->n_trigger_on; i++) {
+        Perfd__RecorderTrigger *report = ring_spec_matches_marker(spec->trigger_on[i], event->texts[0])
+                                             ? meet(lookout, i, event->time_ns, event->tid)
+                                             : NULL;
+        if (report)
+            report->text = xasprintf("thread %" PRIu32 " marked '%s'", event->tid, event->texts[0]);
+    }
+}
+
+void lookout_notice_death(struct lookout *lookout, pid_t pid, const char *name)
+{
+    const Perfd__Spec *spec = lookout->config->spec;
+    for (size_t i = 0; i < spec->n_trigger_on; i++) {
+        Perfd__RecorderTrigger *report =
+            spec->trigger_on[i]->kind == TRIGGER_KIND(DEATH) ? meet(lookout, i, monotonic_ns(), pid) : NULL;
+        if (report)
+            report->text = xasprintf("%s (pid %d) ended", name, pid);
+    }
+}
+
+// ---- Making and freeing ----
+
+static void restate(void *lookout, struct trace_columns *rows, uint64_t time_ns)
+{
+    open_spans_restate(((struct lookout *)lookout)->spans, rows, time_ns);
+}
+
+struct lookout *lookout_new(const Perfd__RecorderConfig *config, struct stream *stream)
+{
+    struct lookout *lookout = NEW(struct lookout);
+    *lookout = (struct lookout){config, stream, open_spans_new(judge, lookout),
+                                .watches = config->spec->n_trigger_on &&
+                                           config->kind != PERFD__RECORDER_KIND__RECORDER_KIND_STACKS};
+    lookout->started_boot_ns = clock_ns(CLOCK_BOOTTIME);
+    if (ring_spec_has_rule(config->spec, TRIGGER_KIND(LOOPER)))
+        lookout->swaps = swap_watch_new(stream, take_swap, lookout);
+    stream_set_tap(stream, (struct stream_tap){take, restate, lookout});
+    return lookout;
+}
+
+void lookout_free(struct lookout *lookout)
+{
+    if (!lookout)
+        return;
+    open_spans_free(lookout->spans);
+    swap_watch_free(lookout->swaps);
+    for (size_t rule = 0; rule < MAX_TRIGGER_RULES; rule++)
+        if (lookout->unsent[rule])
+            free_report(&lookout->unsent[rule]->job);
+    free(lookout);
+}

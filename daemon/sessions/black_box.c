@@ -1,0 +1,316 @@
+#include "daemon/sessions/black_box.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/clock.h"
+#include "common/base/labels.h"
+#include "common/base/message.h"
+#include "common/base/text.h"
+#include "common/base/trigger_kind.h"
+#include "daemon/platform/linux/log.h"
+#include "daemon/sessions/save.h"
+#include "daemon/sessions/session_parts.h"
+#include "daemon/sessions/store/ring_store.h"
+#include "daemon/sessions/store/session_info.h"
+#include "daemon/spec/ring_spec.h"
+
+// Clients may ask for so many saves at once, and then for one in each interval.
+#define MANUAL_BURST 10
+#define MANUAL_INTERVAL_NS (6 * NS_PER_SECOND)
+
+enum {
+    MAX_TRIGGER_TEXT = 512
+};
+
+struct black_box {
+    struct session *ring;
+    struct ring_store *store;
+    save_list saves;
+    size_t notes_at_start; // later ones are about times that a save may not hold
+    uint64_t rule_rests_until_ns[MAX_TRIGGER_RULES];
+    uint64_t manual_debt_until_ns; // each save adds an interval
+
+    struct ring_view *ending;
+    void (*ended)(struct session *ring);
+    bool was_copied;
+};
+
+struct black_box *black_box_new(struct session *ring)
+{
+    if (!(spec_sources(ring->info->spec).wanted & SOURCE_BIT(SOURCE_OFFCPU)))
+        session_note(ring, "offcpu is not among the ring's sources, so it has no stacks of blocked threads");
+    struct black_box *box = NEW(struct black_box);
+    box->ring = ring;
+    box->store = ring_store_new(state_dir_ring_path(ring->host->dir, ring->info->id), ring->info->spec,
+                                ring->host->syncer);
+    box->notes_at_start = ring->info->n_notes;
+    return box;
+}
+
+bool black_box_append(struct black_box *box, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                      struct error *error)
+{
+    if (!ring_store_append(box->store, chunk, header, error))
+        return false;
+    // A recorder that is slow to stop must not cost the others their past.
+    if (session_is_recording(box->ring))
+        ring_store_trim(box->store);
+    struct ring_contents contents = ring_store_contents(box->store);
+    Perfd__Session *info = box->ring->info;
+    info->bytes = box->ring->file.opening_size + contents.bytes;
+    info->samples = contents.samples;
+    info->lost = contents.lost;
+    // A save is a running session, and gets its own marks.
+    if (header->stream != DAEMON_STREAM)
+        saves_feed(&box->saves, chunk, header);
+    return true;
+}
+
+bool black_box_append_event(struct black_box *box, const struct trace_event *event, struct error *error)
+{
+    // Its place in the daemon's stream is settled when it is copied. Until then it only must not be the
+    // first.
+    ProtobufCBinaryData chunk = recording_file_encode_event(event, 1);
+    struct chunk_header header;
+    chunk_header_read(chunk.data, &header);
+    bool appended = black_box_append(box, chunk, &header, error);
+    free(chunk.data);
+    return appended;
+}
+
+struct ring_view *black_box_view(const struct black_box *box, struct error *error)
+{
+    const struct recording_file *file = &box->ring->file;
+    struct ring_view *view = ring_view_open(ring_store_folder(box->store), error);
+    if (!view || ring_view_prepend(view, file->path, file->opening_size, error))
+        return view;
+    ring_view_close(view);
+    return NULL;
+}
+
+// ---- Triggers ----
+
+static char **copy_texts(char *const *texts, size_t count)
+{
+    char **copies = xcalloc(count + 1, sizeof *copies);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = xstrdup(texts[i]);
+    return copies;
+}
+
+static Perfd__Session *describe_save(const struct black_box *box, const Perfd__Trigger *trigger,
+                                     struct error *error)
+{
+    const Perfd__Session *ring = box->ring->info;
+    Perfd__Spec *spec = message_copy(&ring->spec->base);
+    for (size_t i = 0; i < ring->n_labels; i++)
+        spec_set_label(spec, ring->labels[i]->key, ring->labels[i]->value);
+    spec_set_label(spec, RING_LABEL, ring->id);
+    spec_set_label(spec, TRIGGER_LABEL, trigger_kind_name(trigger->kind));
+    Perfd__Session *info = session_info_new(spec, error);
+    message_free(spec);
+    if (!info)
+        return NULL;
+    info->trigger = message_copy(&trigger->base);
+    info->sources = copy_texts(ring->sources, info->n_sources = ring->n_sources);
+    info->notes = copy_texts(ring->notes, info->n_notes = box->notes_at_start);
+    message_set_string(&info->app_version, ring->app_version);
+    uint64_t start_ns = ring_store_contents(box->store).start_ns, now = monotonic_ns();
+    info->started_unix_ns = start_ns < now ? unix_ns() - (now - start_ns) : ring->started_unix_ns;
+    return info;
+}
+
+static struct session *save(struct black_box *box, Perfd__Trigger trigger, const struct request_key *key,
+                            struct error *error)
+{
+    struct session *ring = box->ring;
+    const struct session_host *host = ring->host;
+    trigger.ring = ring->info->id;
+    if (!save_admit(ring, error))
+        return NULL;
+    struct ring_view *past = ring_view_open(ring_store_folder(box->store), error);
+    Perfd__Session *info = past ? describe_save(box, &trigger, error) : NULL;
+    if (!info) {
+        ring_view_close(past);
+        return NULL;
+    }
+    struct session *saved = save_start(ring, &box->saves, info, key, past, error);
+    if (!saved)
+        return NULL;
+    log_info("session %s is saved from ring %s: %s", info->id, trigger.ring, trigger.text);
+    ring->info->saves++;
+    struct error ignored; // the ring's end writes its counts again
+    catalog_update(ledger_catalog(host->ledger), ring->info, &ignored);
+    host->changed(host->context, ring);
+    return saved;
+}
+
+static void suppress(const struct black_box *box, uint64_t count)
+{
+    box->ring->info->suppressed_triggers += count;
+    box->ring->host->changed(box->ring->host->context, box->ring);
+}
+
+struct session *black_box_trigger(struct black_box *box, uint64_t after_ns, const struct request_key *key,
+                                  struct error *error)
+{
+    if (!ring_spec_check_after(after_ns, error))
+        return NULL;
+    Perfd__Trigger trigger = PERFD__TRIGGER__INIT;
+    trigger.text = "a client asked for it";
+    trigger.time_ns = monotonic_ns();
+    trigger.after_ns = after_ns;
+    uint64_t debt_until_ns = MAX(box->manual_debt_until_ns, trigger.time_ns) + MANUAL_INTERVAL_NS;
+    struct session *saved = NULL;
+    if (debt_until_ns - trigger.time_ns > MANUAL_BURST * MANUAL_INTERVAL_NS)
+        error_set(error, ERROR_LIMIT,
+                  "ring %s is being triggered too often: after %d saves at once, it makes one every %d s",
+                  box->ring->info->id, MANUAL_BURST, (int)(MANUAL_INTERVAL_NS / NS_PER_SECOND));
+    else
+        saved = save(box, trigger, key, error);
+    if (saved)
+        box->manual_debt_until_ns = debt_until_ns;
+    else
+        suppress(box, 1);
+    return saved;
+}
+
+// Each rule has its own limit, so that a stall does not hide the death that follows it.
+void black_box_notice_trigger(struct black_box *box, const Perfd__RecorderTrigger *report)
+{
+    const Perfd__Spec *spec = box->ring->info->spec;
+    if (report->rule >= spec->n_trigger_on || !report->count)
+        return;
+    uint64_t now = monotonic_ns(), *rests_until_ns = &box->rule_rests_until_ns[report->rule];
+    if (now < *rests_until_ns) {
+        suppress(box, report->count);
+        return;
+    }
+    *rests_until_ns = now + spec->trigger_gap_ns;
+    Perfd__Trigger trigger = PERFD__TRIGGER__INIT;
+    trigger.kind = spec->trigger_on[report->rule]->kind;
+    trigger.text = text_repair_utf8(xstrndup(report->text, MAX_TRIGGER_TEXT));
+    trigger.time_ns = MIN(report->time_ns, now);
+    trigger.tid = report->tid;
+    trigger.after_ns = spec->trigger_after_ns;
+    struct error error;
+    bool saved = save(box, trigger, &(struct request_key){.text = ""}, &error);
+    free(trigger.text);
+    if (!saved) {
+        error_set(&error, error.code, "a trigger saved nothing: %.400s", error.message);
+        log_error("ring %s: %s", box->ring->info->id, error.message);
+        session_note(box->ring, error.message);
+    }
+    suppress(box, report->count - saved);
+}
+
+void black_box_notice_mark(struct black_box *box, uint64_t time_ns, const char *text)
+{
+    const Perfd__Spec *spec = box->ring->info->spec;
+    for (size_t rule = 0; rule < spec->n_trigger_on; rule++) {
+        if (!ring_spec_matches_marker(spec->trigger_on[rule], text))
+            continue;
+        Perfd__RecorderTrigger report = PERFD__RECORDER_TRIGGER__INIT;
+        report.rule = rule;
+        report.count = 1;
+        report.text = xasprintf("a client marked '%s'", text);
+        report.time_ns = time_ns;
+        black_box_notice_trigger(box, &report);
+        free(report.text);
+    }
+}
+
+// ---- Its own recording ----
+
+static bool append_to_file(void *file, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                           struct error *error)
+{
+    return recording_file_append(file, chunk, header, error);
+}
+
+static struct ring_view *begin_copying(struct recording_file *file, const struct state_dir *dir,
+                                       struct error *error)
+{
+    char *folder = state_dir_ring_path(dir, file->session->id);
+    struct ring_view *view = ring_view_open(folder, error);
+    free(folder);
+    struct chunk_header next = {.stream = UINT32_MAX};
+    if (!view || !ring_view_first_header(view, &next, error) || !recording_file_rewind(file, &next, error)) {
+        ring_view_close(view);
+        return NULL;
+    }
+    if (!state_dir_has_room(dir, ring_view_size(view)))
+        ring_view_consume(view);
+    return view;
+}
+
+static bool take_ending_chunk(void *box, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                              struct error *error)
+{
+    return append_to_file(&((struct black_box *)box)->ring->file, chunk, header, error);
+}
+
+static void on_copied(void *context, const struct error *failure)
+{
+    struct black_box *box = context;
+    box->was_copied = !failure;
+    if (failure)
+        session_stop(box->ring, PERFD__STATE__STATE_FAILED, failure->code, failure->message);
+    box->ended(box->ring);
+}
+
+void black_box_end(struct black_box *box, void (*done)(struct session *ring))
+{
+    struct session *ring = box->ring;
+    saves_end(&box->saves);
+    box->ended = done;
+    struct error error;
+    if ((box->ending = begin_copying(&ring->file, ring->host->dir, &error)))
+        ring_view_give_later(box->ending, ring->host->loop, take_ending_chunk, on_copied, box);
+    else
+        on_copied(box, &error);
+}
+
+void black_box_tidy(const struct black_box *box)
+{
+    if (box->was_copied)
+        ring_store_delete(ring_store_folder(box->store));
+}
+
+void black_box_free(struct black_box *box)
+{
+    if (!box)
+        return;
+    ring_view_close(box->ending);
+    ring_store_free(box->store);
+    VEC_FREE(&box->saves);
+    free(box);
+}
+
+// The wall clock's time at the ring's last chunk, or 0.
+static uint64_t last_written_unix_ns(const char *folder)
+{
+    uint64_t last_ns = 0;
+    DIR *files = opendir(folder);
+    struct stat status;
+    for (const struct dirent *entry; files && (entry = readdir(files));)
+        if (entry->d_name[0] != '.' && fstatat(dirfd(files), entry->d_name, &status, 0) == 0)
+            last_ns = MAX(last_ns, timespec_ns(status.st_mtim));
+    if (files)
+        closedir(files);
+    return last_ns;
+}
+
+bool black_box_recover(struct recording_file *file, const struct state_dir *dir, struct error *error)
+{
+    Perfd__Session *session = file->session;
+    char *folder = state_dir_ring_path(dir, session->id);
+    session->ended_unix_ns = MAX(session->ended_unix_ns, last_written_unix_ns(folder));
+    free(folder);
+    struct ring_view *view = begin_copying(file, dir, error);
+    bool more, copied = view && ring_view_give(view, UINT64_MAX, append_to_file, file, &more, error);
+    ring_view_close(view);
+    return copied;
+}

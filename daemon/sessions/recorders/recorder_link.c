@@ -1,0 +1,222 @@
+#include "daemon/sessions/recorders/recorder_link.h"
+
+#include <event2/bufferevent.h>
+#include <limits.h>
+
+#include "common/base/memory.h"
+#include "common/base/message.h"
+#include "common/base/session_reasons.h"
+#include "common/base/text.h"
+#include "daemon/platform/linux/frames.h"
+
+// More than a day of the fastest sampling. A false count near 2^63 would spoil the catalogue's totals for
+// good.
+#define MAX_LOST_IN_CHUNK (UINT64_C(1) << 40)
+
+enum {
+    // With its frame, it goes through a pipe whole.
+    MAX_SWAPS_SIZE = PIPE_BUF - 16,
+    MAX_REPORT_SIZE = CHUNK_HEADER_SIZE + CHUNK_MAX_PAYLOAD + 64
+};
+
+struct recorder_link {
+    struct children *children;
+    const struct recorder_handlers *handlers;
+    void *context;
+    uint32_t stream;
+    pid_t pid;
+    struct bufferevent *commands, *reports;
+    bool ready, paused, said_goodbye;
+    // A recorder that ends without a word has died once both are true.
+    bool reports_ended, exited;
+    int exit_status;
+};
+
+static void report_death_if_known(struct recorder_link *link)
+{
+    if (!link->reports_ended || !link->exited)
+        return;
+    struct error error;
+    char *how = children_describe_exit(link->exit_status);
+    error_set(&error, REASON_RECORDER_DIED, "the recorder (pid %d) %s", link->pid, how);
+    free(how);
+    link->handlers->ended(link->context, link, NULL, &error);
+}
+
+static void on_exit_status(int status, void *context)
+{
+    struct recorder_link *link = context;
+    link->exited = true;
+    link->exit_status = status;
+    report_death_if_known(link);
+}
+
+static void on_reports_ended(struct bufferevent *reports, short events, void *context)
+{
+    (void)reports, (void)events;
+    struct recorder_link *link = context;
+    link->reports_ended = true;
+    report_death_if_known(link);
+}
+
+static void end_for_nonsense(struct recorder_link *link)
+{
+    struct error error;
+    error_set(&error, ERROR_INTERNAL, "the recorder (pid %d) sent something that is not part of a recording",
+              link->pid);
+    link->handlers->ended(link->context, link, NULL, &error);
+}
+
+// Returns false if the link may have been freed.
+static bool handle_report(struct recorder_link *link, const Perfd__RecorderReport *report)
+{
+    struct chunk_header header;
+    struct error error;
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_NOTE) {
+        link->handlers->note(link->context, text_repair_utf8(report->note));
+        return true;
+    }
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_READY && !link->ready) {
+        link->ready = link->paused = true;
+        bufferevent_disable(link->reports, EV_READ);
+        link->handlers->ready(link->context, report->ready->sources, report->ready->waiting);
+        return true;
+    }
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_FOUND && link->ready) {
+        link->handlers->found(link->context);
+        return true;
+    }
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_TRIGGER && link->ready) {
+        link->handlers->trigger(link->context, report->trigger);
+        return true;
+    }
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_SWAPS && link->ready) {
+        link->handlers->swaps(link->context, report->swaps);
+        return true;
+    }
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_CHUNK && link->ready &&
+        chunk_verify(report->chunk.data, report->chunk.len, &header) && header.stream == link->stream &&
+        header.lost <= MAX_LOST_IN_CHUNK) {
+        link->handlers->chunk(link->context, report->chunk, &header);
+        return true;
+    }
+
+    if (report->body_case == PERFD__RECORDER_REPORT__BODY_END && link->ready) {
+        link->said_goodbye = true;
+        link->handlers->ended(link->context, link, report->end, NULL);
+    } else if (report->body_case == PERFD__RECORDER_REPORT__BODY_ERROR && *report->error->code &&
+               *report->error->message) {
+        link->said_goodbye = true;
+        error_set(&error, report->error->code, "%s", report->error->message);
+        link->handlers->ended(link->context, link, NULL, &error);
+    } else {
+        end_for_nonsense(link);
+    }
+    return false;
+}
+
+static void on_reports(struct bufferevent *reports, void *context)
+{
+    struct recorder_link *link = context;
+    for (bool alive = true; alive && !link->paused;) {
+        void *report;
+        struct error error;
+        if (!frames_take(bufferevent_get_input(reports), &perfd__recorder_report__descriptor, MAX_REPORT_SIZE,
+                         &report, NULL, &error)) {
+            end_for_nonsense(link);
+            return;
+        }
+        alive = report && handle_report(link, report);
+        message_free(report);
+    }
+}
+
+struct recorder_link *recorder_link_start(struct event_base *loop, struct children *children,
+                                          const struct program *program, const Perfd__RecorderConfig *config,
+                                          const struct recorder_handlers *handlers, void *context,
+                                          struct error *error)
+{
+    struct recorder_link *link = NEW(struct recorder_link);
+    struct child child;
+    if (!children_spawn(children, program, on_exit_status, link, &child, error)) {
+        free(link);
+        return NULL;
+    }
+    *link = (struct recorder_link){
+        .children = children,
+        .handlers = handlers,
+        .context = context,
+        .stream = config->stream,
+        .pid = child.pid,
+        .commands = must_allocate(bufferevent_socket_new(loop, child.input, BEV_OPT_CLOSE_ON_FREE)),
+        .reports = must_allocate(bufferevent_socket_new(loop, child.output, BEV_OPT_CLOSE_ON_FREE)),
+    };
+    frames_put(bufferevent_get_output(link->commands), &config->base);
+    bufferevent_setcb(link->reports, on_reports, NULL, on_reports_ended, link);
+    bufferevent_enable(link->reports, EV_READ);
+    return link;
+}
+
+// Not through the buffer, which waits for the loop's next turn, and is dropped when the pipe is closed.
+static void send_at_once(const struct recorder_link *link, const Perfd__RecorderCommand *command)
+{
+    if (link->commands)
+        message_write(bufferevent_getfd(link->commands), &command->base);
+}
+
+void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns)
+{
+    Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
+    command.started_ns = started_ns;
+    send_at_once(link, &command);
+}
+
+void recorder_link_resume(struct recorder_link *link)
+{
+    link->paused = false;
+    bufferevent_enable(link->reports, EV_READ);
+    bufferevent_trigger(link->reports, EV_READ, BEV_TRIG_DEFER_CALLBACKS);
+}
+
+void recorder_link_flush(struct recorder_link *link, uint64_t time_ns)
+{
+    Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
+    command.flush_at_ns = time_ns;
+    if (link->commands)
+        frames_put(bufferevent_get_output(link->commands), &command.base);
+}
+
+static void close_commands(struct recorder_link *link)
+{
+    if (link->commands)
+        bufferevent_free(link->commands);
+    link->commands = NULL;
+}
+
+void recorder_link_pass_swaps(struct recorder_link *link, Perfd__RecorderSwaps *report)
+{
+    Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
+    command.swaps = report;
+    if (link->commands && !evbuffer_get_length(bufferevent_get_output(link->commands)) &&
+        protobuf_c_message_get_packed_size(&command.base) <= MAX_SWAPS_SIZE)
+        frames_put(bufferevent_get_output(link->commands), &command.base);
+}
+
+void recorder_link_stop(struct recorder_link *link, uint64_t stopped_ns)
+{
+    Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
+    command.stopped_ns = stopped_ns;
+    send_at_once(link, &command);
+    close_commands(link);
+}
+
+void recorder_link_free(struct recorder_link *link)
+{
+    if (!link)
+        return;
+    if (!link->exited)
+        children_abandon(link->children, link->pid, !link->said_goodbye);
+    close_commands(link);
+    bufferevent_free(link->reports);
+    free(link);
+}

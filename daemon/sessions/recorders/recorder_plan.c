@@ -1,0 +1,141 @@
+#include "daemon/sessions/recorders/recorder_plan.h"
+
+#include <linux/perf_event.h>
+#include <stdio.h>
+
+#include "common/base/io.h"
+#include "common/base/message.h"
+#include "daemon/platform/android/android.h"
+#include "daemon/platform/ftrace/ftrace.h"
+#include "daemon/platform/perf/event_names.h"
+#include "daemon/recorder/recorder.h"
+#include "daemon/spec/ring_spec.h"
+#include "daemon/spec/spec_sources.h"
+
+#define KIND(name) PERFD__RECORDER_KIND__RECORDER_KIND_##name
+
+// An app may execute only files in its own folder, which is where run-as starts. The recorder deletes the
+// copy. Nothing from a request is part of this script.
+static char copy_and_record[] = "copy=./perfd-recorder-$$; cat <&3 >$copy && chmod 700 $copy && "
+                                "exec $copy " RECORDER_FLAG " 3<&-; rm -f $copy; exit 1";
+
+// Tracepoints can fire far faster than any timer. With a recorder of their own, a flood of them loses only
+// their samples.
+static void plan_stacks(const Perfd__Spec *spec, planned_recorder_list *recorders)
+{
+    const struct planned_recorder stacks = {.kind = KIND(STACKS), .sources = SOURCE_BIT(SOURCE_STACKS)};
+    struct planned_recorder counters = stacks, tracepoints = stacks;
+    for (size_t i = 0; i < spec->n_events; i++) {
+        struct event_type event;
+        struct error ignored; // the Spec has been checked
+        bool is_tracepoint =
+            event_parse(spec->events[i], &event, &ignored) && event.type == PERF_TYPE_TRACEPOINT;
+        struct planned_recorder *recorder = is_tracepoint ? &tracepoints : &counters;
+        VEC_PUSH(&recorder->event_positions, i);
+    }
+    // With no event named, it samples the default one.
+    if (counters.event_positions.count || spec->n_events == 0)
+        VEC_PUSH(recorders, counters);
+    if (tracepoints.event_positions.count)
+        VEC_PUSH(recorders, tracepoints);
+}
+
+// Frequencies can be polled, so they alone are no reason to take the buffer that other tracers need.
+static bool is_worth_tracing(source_set sources)
+{
+    enum ftrace_place place;
+    struct error ignored;
+    return sources == SOURCE_BIT(SOURCE_CPUFREQ)
+               ? ftrace_find_place(SOURCE_CPUFREQ, &place, &ignored) && place != FTRACE_AT_TOP_LEVEL
+               : sources != 0;
+}
+
+planned_recorder_list recorder_plan_events(const struct plan *plan, source_set wanted)
+{
+    planned_recorder_list recorders = {0};
+    if (plan->access.route == ACCESS_SIMPLEPERF && wanted & SAMPLED_SOURCES) {
+        VEC_PUSH(&recorders,
+                 (struct planned_recorder){.kind = KIND(SIMPLEPERF), .sources = wanted & SAMPLED_SOURCES});
+        wanted &= ~SAMPLED_SOURCES;
+    }
+    if (wanted & SOURCE_BIT(SOURCE_STACKS))
+        plan_stacks(plan->spec, &recorders);
+    source_set waits = wanted & (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER));
+    if (waits)
+        VEC_PUSH(&recorders, (struct planned_recorder){.kind = KIND(WAITS), .sources = waits});
+    if (wanted & SOURCE_BIT(SOURCE_COUNTERS))
+        VEC_PUSH(&recorders,
+                 (struct planned_recorder){.kind = KIND(COUNTERS), .sources = SOURCE_BIT(SOURCE_COUNTERS)});
+    if (is_worth_tracing(wanted & FTRACE_SOURCES))
+        VEC_PUSH(&recorders,
+                 (struct planned_recorder){.kind = KIND(TRACING), .sources = wanted & FTRACE_SOURCES});
+    return recorders;
+}
+
+planned_recorder_list recorder_plan_polling(const Perfd__Spec *spec, source_set wanted, source_set running)
+{
+    const struct planned_recorder polling = {
+        .kind = KIND(POLLING),
+        .sources = wanted & POLLED_SOURCES,
+        .names_targets = (running & ~SAMPLED_SOURCES & ~SOURCE_BIT(SOURCE_CPUFREQ)) ||
+                         ring_spec_has_rule(spec, TRIGGER_KIND(DEATH)),
+        .ends_with_target = !(running & SAMPLED_SOURCES),
+        .frequency_is_traced = running & SOURCE_BIT(SOURCE_CPUFREQ),
+    };
+    planned_recorder_list recorders = {0};
+    if (polling.sources || polling.names_targets)
+        VEC_PUSH(&recorders, polling);
+    return recorders;
+}
+
+source_set recorder_plan_depends_on(const struct planned_recorder *recorder)
+{
+    return recorder->sources & ~(recorder->kind == KIND(POLLING) ? 0 : POLLED_SOURCES);
+}
+
+void recorder_plan_free(planned_recorder_list *recorders)
+{
+    VEC_EACH (recorder, recorders)
+        VEC_FREE(&recorder->event_positions);
+    VEC_FREE(recorders);
+}
+
+struct recorder_link *recorder_plan_start(const struct plan *plan, const struct planned_recorder *recorder,
+                                          uint32_t stream, struct event_base *loop, struct children *children,
+                                          struct tracer_link *tracer,
+                                          const struct recorder_handlers *handlers, void *context,
+                                          struct error *error)
+{
+    const struct package *package = &plan->access.package;
+    bool samples_target = recorder->sources & SAMPLED_SOURCES;
+    Perfd__RecorderConfig config = PERFD__RECORDER_CONFIG__INIT;
+    config.stream = stream;
+    config.spec = plan->spec;
+    config.kind = recorder->kind;
+    config.sources = recorder->sources;
+    config.required_sources = spec_sources(plan->spec).required & recorder_plan_depends_on(recorder);
+    SET_REPEATED(&config, event_positions, &recorder->event_positions);
+    config.names_targets = recorder->names_targets;
+    config.ends_with_target = recorder->ends_with_target;
+    config.frequency_is_traced = recorder->frequency_is_traced;
+    config.package = (char *)package->name;
+    config.app_uid = package->uid;
+    config.app_shares_uid = package->shares_uid;
+    config.take_app_uid = samples_target && plan->access.route == ACCESS_TAKE_UID;
+    config.delete_own_binary = samples_target && plan->access.route == ACCESS_RUN_AS;
+
+    char user[16];
+    snprintf(user, sizeof user, "%u", package->uid / ANDROID_USER_OFFSET);
+    struct program direct = {.path = OWN_BINARY, .argv = (char *[]){"perfd", RECORDER_FLAG, NULL}};
+    const struct program run_as = {.path = ANDROID_RUN_AS,
+                                   .argv = (char *[]){"run-as", (char *)package->name, "--user", user,
+                                                      ANDROID_SHELL, "-c", copy_and_record, NULL},
+                                   .third_input = OWN_BINARY};
+    if (recorder->kind == KIND(TRACING) && (direct.third_fd = tracer_link_connect(tracer, error)) < 0)
+        return NULL;
+    struct recorder_link *link = recorder_link_start(
+        loop, children, config.delete_own_binary ? &run_as : &direct, &config, handlers, context, error);
+    if (direct.third_fd)
+        io_close(&direct.third_fd);
+    return link;
+}

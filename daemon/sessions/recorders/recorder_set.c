@@ -1,0 +1,254 @@
+#include "daemon/sessions/recorders/recorder_set.h"
+
+#include "common/recording/remarks.h"
+#include "daemon/platform/linux/cpus.h"
+#include "daemon/spec/spec_sources.h"
+
+struct member {
+    struct recorder_set *set;
+    struct recorder_link *link;
+    uint32_t stream;
+    source_set sources, dependants;
+    bool ready;
+};
+
+struct recorder_set {
+    const struct plan *plan;
+    struct event_base *loop;
+    struct children *children;
+    struct tracer_link *tracer;
+    const struct recorder_set_handlers *handlers;
+    void *context;
+
+    struct source_request request;
+    VEC(struct member *) members;
+    uint32_t last_stream;
+    source_set running;
+    bool polling_planned, waits_for_app, failed;
+    struct error first_refusal; // the error, if nothing at all can run
+};
+
+static bool leave_out(struct recorder_set *set, source_set sources, const struct error *why)
+{
+    if ((sources & set->request.required) || !source_can_be_left_out(why))
+        return false;
+    if (!sources)
+        return true;
+    if (!set->first_refusal.code[0] && (sources & ~POLLED_SOURCES))
+        set->first_refusal = *why;
+    char *note = source_describe_left_out(sources, why);
+    set->handlers->note(set->context, note);
+    free(note);
+    set->request.wanted &= ~sources;
+    return true;
+}
+
+static void on_note(void *context, const char *text)
+{
+    struct recorder_set *set = ((struct member *)context)->set;
+    set->handlers->note(set->context, text);
+}
+
+static void on_found(void *context)
+{
+    struct recorder_set *set = ((struct member *)context)->set;
+    set->handlers->found(set->context);
+}
+
+static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header)
+{
+    struct recorder_set *set = ((struct member *)context)->set;
+    set->handlers->chunk(set->context, chunk, header);
+}
+
+static void on_trigger(void *context, const Perfd__RecorderTrigger *report)
+{
+    struct recorder_set *set = ((struct member *)context)->set;
+    set->handlers->trigger(set->context, report);
+}
+
+static void on_swaps(void *context, Perfd__RecorderSwaps *report)
+{
+    const struct member *sender = context;
+    VEC_EACH (member, &sender->set->members)
+        if (sender->sources & SOURCE_BIT(SOURCE_MARKERS) && (*member)->ready &&
+            (*member)->sources & SOURCE_BIT(SOURCE_LOOPER))
+            recorder_link_pass_swaps((*member)->link, report);
+}
+
+static void go_on_starting(struct recorder_set *set);
+
+static void on_ready(void *context, source_set sources, bool waiting)
+{
+    struct member *member = context;
+    member->ready = true;
+    member->set->running |= sources & member->sources;
+    member->set->waits_for_app |= waiting;
+    go_on_starting(member->set);
+}
+
+static void on_ended(void *context, struct recorder_link *link, const Perfd__RecorderEnd *end,
+                     const struct error *failure)
+{
+    struct member member = *(struct member *)context;
+    struct recorder_set *set = member.set;
+    VEC_EACH (slot, &set->members)
+        if (*slot == context)
+            *slot = set->members.items[--set->members.count];
+    free(context);
+    recorder_link_free(link);
+
+    if (failure && !member.ready && leave_out(set, member.dependants, failure)) {
+        go_on_starting(set);
+        return;
+    }
+    set->failed |= !member.ready;
+    set->handlers->ended(set->context, end, failure);
+}
+
+// Takes over `planned`.
+static bool start_members(struct recorder_set *set, planned_recorder_list planned, struct error *error)
+{
+    static const struct recorder_handlers handlers = {on_note,    on_ready, on_found, on_chunk,
+                                                      on_trigger, on_swaps, on_ended};
+    bool started = true;
+    for (size_t i = 0; started && i < planned.count; i++) {
+        struct member *member = NEW(struct member);
+        *member = (struct member){.set = set,
+                                  .stream = ++set->last_stream,
+                                  .sources = planned.items[i].sources,
+                                  .dependants = recorder_plan_depends_on(&planned.items[i])};
+        member->link = recorder_plan_start(set->plan, &planned.items[i], member->stream, set->loop,
+                                           set->children, set->tracer, &handlers, member, error);
+        if ((started = member->link))
+            VEC_PUSH(&set->members, member);
+        else
+            free(member);
+    }
+    recorder_plan_free(&planned);
+    return started;
+}
+
+static bool all_are_ready(const struct recorder_set *set)
+{
+    VEC_EACH (member, &set->members)
+        if (!(*member)->ready)
+            return false;
+    return true;
+}
+
+static bool start_polling_when_due(struct recorder_set *set, struct error *error)
+{
+    if (set->polling_planned || !all_are_ready(set))
+        return true;
+    set->polling_planned = true;
+    return start_members(set, recorder_plan_polling(set->plan->spec, set->request.wanted, set->running),
+                         error);
+}
+
+static bool check_outcome(const struct recorder_set *set, struct error *error)
+{
+    source_set missing = set->request.required & ~set->running;
+    if (missing)
+        return FAIL(error, ERROR_UNSUPPORTED, "%s cannot be recorded here",
+                    source_name(__builtin_ctz(missing)));
+    // Frequencies and resources only add to what else is recorded, unless they were asked for.
+    source_set telling = set->request.required | (ALL_NAMED_SOURCES & ~POLLED_SOURCES);
+    if (set->running & telling)
+        return true;
+    *error = set->first_refusal;
+    return false;
+}
+
+static void go_on_starting(struct recorder_set *set)
+{
+    struct error error;
+    if (set->failed)
+        return;
+    if (!start_polling_when_due(set, &error) || (all_are_ready(set) && !check_outcome(set, &error))) {
+        set->failed = true;
+        set->handlers->ended(set->context, NULL, &error);
+    } else if (all_are_ready(set)) {
+        set->handlers->ready(set->context, set->running, set->waits_for_app);
+    }
+}
+
+// What the daemon knows cannot run, without the cost of a recorder to find out.
+static bool leave_out_known_failures(struct recorder_set *set, struct error *error)
+{
+    source_set refused = set->plan->refusal.code[0] ? set->request.wanted & SAMPLED_SOURCES : 0;
+    *error = set->plan->refusal;
+    if (refused && !leave_out(set, refused, error))
+        return false;
+    if (!(set->request.wanted & SOURCE_BIT(SOURCE_CPUFREQ)) || cpus_have_frequencies())
+        return true;
+    error_set(error, ERROR_UNSUPPORTED, "this machine has no cpufreq driver");
+    return leave_out(set, SOURCE_BIT(SOURCE_CPUFREQ), error);
+}
+
+struct recorder_set *recorder_set_start(const struct plan *plan, struct event_base *loop,
+                                        struct children *children, struct tracer_link *tracer,
+                                        const struct recorder_set_handlers *handlers, void *context,
+                                        struct error *error)
+{
+    struct recorder_set *set = NEW(struct recorder_set);
+    *set = (struct recorder_set){
+        plan, loop, children, tracer, handlers, context, .request = spec_sources(plan->spec)};
+    if (plan->access.package.debuggable)
+        handlers->note(context, DEBUGGABLE_APP_NOTE);
+    if (leave_out_known_failures(set, error) &&
+        start_members(set, recorder_plan_events(plan, set->request.wanted), error) &&
+        start_polling_when_due(set, error) && (set->members.count > 0 || check_outcome(set, error)))
+        return set;
+    recorder_set_free(set);
+    return NULL;
+}
+
+void recorder_set_tell_start(struct recorder_set *set, uint64_t started_ns)
+{
+    VEC_EACH (member, &set->members)
+        recorder_link_tell_start((*member)->link, started_ns);
+}
+
+void recorder_set_resume(struct recorder_set *set)
+{
+    VEC_EACH (member, &set->members)
+        recorder_link_resume((*member)->link);
+}
+
+uint64_t recorder_set_streams(const struct recorder_set *set)
+{
+    uint64_t streams = 0;
+    VEC_EACH (member, &set->members)
+        streams |= UINT64_C(1) << (*member)->stream;
+    return streams;
+}
+
+void recorder_set_flush(struct recorder_set *set, uint64_t time_ns)
+{
+    VEC_EACH (member, &set->members)
+        recorder_link_flush((*member)->link, time_ns);
+}
+
+void recorder_set_stop(struct recorder_set *set, uint64_t stopped_ns)
+{
+    VEC_EACH (member, &set->members)
+        recorder_link_stop((*member)->link, stopped_ns);
+}
+
+bool recorder_set_has_ended(const struct recorder_set *set)
+{
+    return set->members.count == 0;
+}
+
+void recorder_set_free(struct recorder_set *set)
+{
+    if (!set)
+        return;
+    VEC_EACH (member, &set->members) {
+        recorder_link_free((*member)->link);
+        free(*member);
+    }
+    VEC_FREE(&set->members);
+    free(set);
+}

@@ -1,0 +1,197 @@
+#include "daemon/sessions/save.h"
+
+#include "common/base/clock.h"
+#include "common/base/message.h"
+#include "common/base/session_reasons.h"
+#include "daemon/platform/linux/timer.h"
+#include "daemon/sessions/session_parts.h"
+
+#define STATE(name) PERFD__STATE__STATE_##name
+#define PATIENCE_NS (20 * NS_PER_SECOND)
+
+struct save {
+    struct session *session;
+    // Both are NULL once it needs no more of the ring.
+    struct session *ring;
+    save_list *siblings;
+    uint64_t awaited_streams; // a bit for each
+    uint64_t ring_room;       // the bytes that it leaves for the ring
+    uint64_t until_ns;
+    uint64_t reached_ns; // by its latest chunk
+    bool has_asked;      // the recorders, for what they have
+    struct event *timer;
+
+    struct ring_view *past;           // NULL once it has been copied
+    VEC(ProtobufCBinaryData) present; // what has come meanwhile
+};
+
+// Between two deletions a ring grows by a segment, which is at most a third of it.
+static uint64_t room_to_leave(const struct session *ring)
+{
+    return session_room(ring) / 2;
+}
+
+static bool check_disk(const struct state_dir *dir, uint64_t bytes, struct error *error)
+{
+    return state_dir_has_room(dir, bytes) ||
+           FAIL(error, ERROR_DISK_FULL, "the disk of %s has no room for both the ring and the save",
+                state_dir_path(dir));
+}
+
+bool save_admit(const struct session *ring, struct error *error)
+{
+    const struct session_host *host = ring->host;
+    uint64_t bytes = session_room(ring) + OPENING_ROOM + room_to_leave(ring);
+    return host->make_room(host->context, bytes, error) && check_disk(host->dir, bytes, error);
+}
+
+bool save_make_room(const struct save *save, uint64_t bytes, struct error *error)
+{
+    const struct session_host *host = save->session->host;
+    bytes += save->ring_room;
+    return retention_make_room(host->retention, 0, bytes, error) && check_disk(host->dir, bytes, error);
+}
+
+static void close_when_whole(const struct save *save)
+{
+    if (save->ring || save->past)
+        return;
+    const Perfd__Trigger *trigger = save->session->info->trigger;
+    char *message = xasprintf("saved from ring %s: %s", trigger->ring, trigger->text);
+    session_stop(save->session, STATE(DONE), REASON_TRIGGERED, message);
+    free(message);
+    uint64_t now = monotonic_ns();
+    save->session->info->ended_unix_ns = unix_ns() - (now - MIN(now, save->reached_ns));
+    session_write_closing(save->session);
+}
+
+static void leave_ring(struct save *save)
+{
+    VEC_EACH (slot, save->siblings)
+        if (*slot == save)
+            *slot = save->siblings->items[--save->siblings->count];
+    save->ring = NULL;
+    save->siblings = NULL;
+    evtimer_del(save->timer);
+    close_when_whole(save);
+}
+
+static void on_timer(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd, (void)events;
+    struct save *save = context;
+    if (save->has_asked) {
+        session_stop(save->session, STATE(INTERRUPTED), REASON_RECORDER_STUCK,
+                     "a recorder of the ring did not answer, so its last moments are missing");
+        leave_ring(save);
+        return;
+    }
+    save->has_asked = true;
+    recorder_set_flush(save->ring->recorders, save->until_ns);
+    timer_set(save->timer, PATIENCE_NS);
+}
+
+void save_cut_short(struct save *save)
+{
+    if (!save->ring || save->has_asked)
+        return;
+    save->until_ns = MIN(save->until_ns, monotonic_ns());
+    timer_set(save->timer, 0);
+}
+
+void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_header *header)
+{
+    uint64_t stream = UINT64_C(1) << header->stream;
+    for (size_t i = saves->count; i-- > 0;) {
+        struct save *save = saves->items[i];
+        if (!(save->awaited_streams & stream))
+            continue;
+        save->ring_room = room_to_leave(save->ring);
+        if (save->past)
+            VEC_PUSH(&save->present, (ProtobufCBinaryData){chunk.len, xmemdup(chunk.data, chunk.len)});
+        else
+            session_take_chunk(save->session, chunk, header);
+        save->reached_ns = MAX(save->reached_ns, header->last_ns);
+        if (header->last_ns >= save->until_ns && !(save->awaited_streams &= ~stream))
+            leave_ring(save);
+    }
+}
+
+void saves_end(save_list *saves)
+{
+    for (size_t i = saves->count; i-- > 0;) {
+        struct save *save = saves->items[i];
+        const struct session *ring = save->ring;
+        if (ring->outcome != STATE(DONE))
+            session_stop(save->session, ring->outcome, ring->cause.code, ring->cause.message);
+        leave_ring(save);
+    }
+}
+
+static bool take_past_chunk(void *save, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                            struct error *error)
+{
+    (void)error; // the session ends itself if it has no room
+    session_take_chunk(((struct save *)save)->session, chunk, header);
+    return true;
+}
+
+static void on_past_copied(void *context, const struct error *failure)
+{
+    struct save *save = context;
+    if (failure) {
+        save->session->file_is_full = true;
+        session_stop(save->session, STATE(FAILED), failure->code, failure->message);
+    }
+    ring_view_close(save->past);
+    save->past = NULL;
+    VEC_EACH (chunk, &save->present) {
+        struct chunk_header header;
+        chunk_header_read(chunk->data, &header);
+        session_take_chunk(save->session, *chunk, &header);
+        free(chunk->data);
+    }
+    VEC_FREE(&save->present);
+    close_when_whole(save);
+}
+
+struct session *save_start(struct session *ring, save_list *saves, Perfd__Session *info,
+                           const struct request_key *key, struct ring_view *past, struct error *error)
+{
+    const struct session_host *host = ring->host;
+    struct session *session = session_new(host, info, key);
+    struct save *save = session->save = NEW(struct save);
+    *save = (struct save){.session = session,
+                          .ring = ring,
+                          .siblings = saves,
+                          .awaited_streams = recorder_set_streams(ring->recorders),
+                          .ring_room = room_to_leave(ring),
+                          .until_ns = monotonic_ns() + info->trigger->after_ns,
+                          .reached_ns = info->trigger->time_ns,
+                          .timer = must_allocate(evtimer_new(host->loop, on_timer, save)),
+                          .past = past};
+    if (!session_register(session, STATE(RUNNING), error)) {
+        session_free(session);
+        return NULL;
+    }
+    VEC_PUSH(saves, save);
+    timer_set(save->timer, save->until_ns - MIN(save->until_ns, monotonic_ns()));
+    ring_view_give_later(past, host->loop, take_past_chunk, on_past_copied, save);
+    host->added(host->context, session);
+
+    char *text = xasprintf("trigger: %s", info->trigger->text);
+    struct error failure;
+    if (!session_mark(session, info->trigger->time_ns, text, &failure))
+        session_note(session, failure.message);
+    free(text);
+    return session;
+}
+
+void save_free(struct save *save)
+{
+    if (!save)
+        return;
+    ring_view_close(save->past);
+    event_free(save->timer);
+    free(save);
+}
