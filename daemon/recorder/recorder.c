@@ -75,8 +75,8 @@ static bool take_command(struct recorder *recorder)
     } else if (command && command->stopped_ns) {
         stream_keep_until(recorder->stream, command->stopped_ns);
     } else if (command && command->swaps) {
-        if (recorder->lookout)
-            lookout_notice_swaps(recorder->lookout, command->swaps);
+        if (recorder->trigger_monitor)
+            trigger_monitor_notice_swaps(recorder->trigger_monitor, command->swaps);
     } else if (command) {
         recorder->asked_for_ns = command->flush_at_ns;
         recorder->cut_ns = MIN(recorder->cut_ns, recorder->asked_for_ns);
@@ -134,8 +134,8 @@ static void record(const struct driver *driver, void *state, struct recorder *re
     plan_cut(recorder, stream_now(stream));
     while (wait_for_work(driver, state, recorder, &waits, MIN(next_chunk_ns, next_look_ns)) &&
            driver->work(state)) {
-        if (recorder->lookout)
-            next_look_ns = lookout_work(recorder->lookout);
+        if (recorder->trigger_monitor)
+            next_look_ns = trigger_monitor_work(recorder->trigger_monitor);
         if (waiting && !(waiting = driver->is_waiting(state)))
             stream_announce_app(stream);
         if (monotonic_ns() >= next_chunk_ns || stream_now(stream) >= recorder->cut_ns) {
@@ -151,8 +151,8 @@ static void record(const struct driver *driver, void *state, struct recorder *re
 
     uint64_t stopped_ns = monotonic_ns();
     bool target_lives = driver->stop(state);
-    if (recorder->lookout)
-        lookout_finish(recorder->lookout);
+    if (recorder->trigger_monitor)
+        trigger_monitor_finish(recorder->trigger_monitor);
     stream_finish(stream);
     channel_report_end(!target_lives, stopped_ns);
 }
@@ -177,7 +177,7 @@ int recorder_main(const char *own_path)
                                 : NULL;
     struct recorder recorder = {config, stream, &notes, config ? config->sources : 0, .cut_ns = UINT64_MAX};
     if (stream && config->spec->ring_ns)
-        recorder.lookout = lookout_new(config, stream);
+        recorder.trigger_monitor = trigger_monitor_new(config, stream);
     void *state = stream ? drivers[config->kind]->start(&recorder, &error) : NULL;
     int status = state ? EXIT_SUCCESS : EXIT_FAILURE;
     if (state) {
@@ -188,7 +188,7 @@ int recorder_main(const char *own_path)
     }
 
     stream_close(stream);
-    lookout_free(recorder.lookout);
+    trigger_monitor_free(recorder.trigger_monitor);
     message_free(config);
     notes_free(&notes);
     return status;

@@ -154,18 +154,19 @@ static void on_note(void *session, const char *text)
     session_note(session, text);
 }
 
-static void send_errand(struct session *session, enum errand_kind kind, errand_handler *done)
+static void submit_android_job(struct session *session, enum android_job_kind kind, android_job_handler *done)
 {
-    errand_abandon(session->errand);
-    session->errand = errand_send(kind == ERRAND_LAUNCH ? session->host->launches : session->host->errands,
-                                  kind, &session->plan, done, session);
+    android_job_abandon(session->android_job);
+    session->android_job =
+        android_job_submit(kind == ANDROID_JOB_LAUNCH ? session->host->launches : session->host->android_jobs,
+                           kind, &session->plan, done, session);
 }
 
 static void on_app_stopped(void *context, const struct plan *plan, const struct error *failure)
 {
     (void)plan;
     struct session *session = context;
-    session->errand = NULL;
+    session->android_job = NULL;
     if (failure)
         session_note(session, failure->message);
     session_write_closing(session);
@@ -174,7 +175,7 @@ static void on_app_stopped(void *context, const struct plan *plan, const struct 
 static void stop_app_and_close(struct session *session)
 {
     if (session->plan.spec->stop_app)
-        send_errand(session, ERRAND_STOP_APP, on_app_stopped);
+        submit_android_job(session, ANDROID_JOB_STOP_APP, on_app_stopped);
     else
         session_write_closing(session);
 }
@@ -251,7 +252,7 @@ bool session_view_ring(const struct session *session, struct ring_view **view, s
 static void on_launched(void *context, const struct plan *plan, const struct error *failure)
 {
     struct session *session = context;
-    session->errand = NULL;
+    session->android_job = NULL;
     const struct launch_result *launch = &plan->launch;
     const struct trace_event event = {launch->asked_ns, TRACE_KIND(LAUNCH), TRACE_NO_CPU,
                                       .values = {launch->total_ms, launch->wait_ms},
@@ -336,7 +337,7 @@ static void on_ready(void *context, source_set sources, bool waits_for_app)
         session->box = black_box_new(session);
     recorder_set_resume(session->recorders);
     if (session->plan.spec->launch)
-        send_errand(session, ERRAND_LAUNCH, on_launched);
+        submit_android_job(session, ANDROID_JOB_LAUNCH, on_launched);
     log_info("session %s is %s", session->info->id, state_name(session->info->state));
     session->host->changed(session->host->context, session);
 }
@@ -429,7 +430,7 @@ static bool start_recorders(struct session *session, struct error *error)
 static void on_prepared(void *context, const struct plan *plan, const struct error *failure)
 {
     struct session *session = context;
-    session->errand = NULL;
+    session->android_job = NULL;
     message_free(session->plan.spec);
     session->plan = (struct plan){message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal};
     message_set_string(&session->info->app_version, plan->access.package.version);
@@ -462,8 +463,8 @@ struct session *session_start(const struct session_host *host, const Perfd__Spec
     struct session *session = session_new(host, info, key);
     timer_set(session->timer, START_TIMEOUT_SECONDS * NS_PER_SECOND);
     session->plan.spec = message_copy(&session->info->spec->base);
-    if (host->errands) {
-        send_errand(session, ERRAND_PREPARE, on_prepared);
+    if (host->android_jobs) {
+        submit_android_job(session, ANDROID_JOB_PREPARE, on_prepared);
     } else if (!start_recorders(session, error)) {
         session_free(session);
         return NULL;
@@ -504,7 +505,7 @@ const struct request_key *session_key(const struct session *session)
 
 void session_free(struct session *session)
 {
-    errand_abandon(session->errand);
+    android_job_abandon(session->android_job);
     message_free(session->plan.spec);
     recorder_set_free(session->recorders);
     black_box_free(session->box);

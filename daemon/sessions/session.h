@@ -21,8 +21,8 @@ struct session_host {
     struct children *children;
     struct tracer_link *tracer;
     struct worker *syncer;
-    // NULL except on Android. A launch lasts until the app has drawn, which no other errand should wait for.
-    struct worker *errands, *launches;
+    // NULL except on Android. A launch lasts until the app has drawn, which no other job should wait for.
+    struct worker *android_jobs, *launches;
     struct state_dir *dir;
     struct ledger *ledger;
     struct retention *retention;

@@ -19,7 +19,7 @@ struct session {
     } phase;
     struct event *timer; // the deadline while recording; otherwise, the end of patience with the recorders
     struct plan plan;
-    struct errand *errand; // the one under way
+    struct android_job *android_job; // the one under way
     struct recorder_set *recorders;
     struct black_box *box; // if it is a ring that has started
     struct save *save;     // if it is saved from one, and so has no recorders

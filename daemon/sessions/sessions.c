@@ -24,7 +24,7 @@ enum {
 
 struct sessions {
     struct session_host host;
-    struct event *syncs_done, *errands_done, *launches_done;
+    struct event *syncs_done, *android_jobs_done, *launches_done;
     VEC(struct session *) live;
     VEC(struct observer {
         session_observer *hear;
@@ -135,7 +135,8 @@ struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, s
                                            error)) ||
         !start_worker(loop, "perfd-syncer", &host->syncer, &sessions->syncs_done, error) ||
         (android_is_present() &&
-         (!start_worker(loop, "perfd-errands", &host->errands, &sessions->errands_done, error) ||
+         (!start_worker(loop, "perfd-android_jobs", &host->android_jobs, &sessions->android_jobs_done,
+                        error) ||
           !start_worker(loop, "perfd-launches", &host->launches, &sessions->launches_done, error)))) {
         sessions_close(sessions);
         return NULL;
@@ -148,7 +149,7 @@ void sessions_close(struct sessions *sessions)
 {
     if (!sessions)
         return;
-    stop_worker(sessions->host.errands, sessions->errands_done);
+    stop_worker(sessions->host.android_jobs, sessions->android_jobs_done);
     stop_worker(sessions->host.launches, sessions->launches_done);
     stop_worker(sessions->host.syncer, sessions->syncs_done);
     retention_close(sessions->host.retention);

@@ -17,7 +17,7 @@
 #include "daemon/recorder/sources/polling/frequencies.h"
 #include "daemon/recorder/sources/polling/resources.h"
 #include "daemon/recorder/sources/tracing/decoder.h"
-#include "daemon/recorder/sources/waits/sighting.h"
+#include "daemon/recorder/sources/waits/thread_snapshot.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/stream_stand.h"
 
@@ -167,8 +167,8 @@ static void fuzz_trace_page(struct bytes input)
     files = input;
     struct error error;
     struct row_sink sink = {touch_row, NULL};
-    struct roster *roster = roster_new(sink);
-    struct decoder *decoder = decoder_new(sink, roster);
+    struct traced_threads *traced_threads = traced_threads_new(sink);
+    struct decoder *decoder = decoder_new(sink, traced_threads);
     decoder_learn(decoder, "", tracepoint, &error);
     struct ftrace_ring *ring = ftrace_ring_open("", 0, (struct ftrace_page_layout){PAGE_SIZE, 8}, &error);
     struct ftrace_loss loss = {0};
@@ -182,7 +182,7 @@ static void fuzz_trace_page(struct bytes input)
     ftrace_ring_was_robbed(ring, &loss.count);
     ftrace_ring_close(ring);
     decoder_free(decoder);
-    roster_free(roster);
+    traced_threads_free(traced_threads);
     io_close(&pages);
 }
 
@@ -199,13 +199,14 @@ static void fuzz_proc(struct bytes input)
     proc_read_status(PID, &status);
     proc_has_name(PID, "app");
     proc_read_code_mappings(PID, PID, touch_mapping, NULL);
-    free(sighting_take(PID, PID, 0));
+    free(thread_snapshot_take(PID, PID, 0));
 
     const struct recorder *recorder = stand_open();
-    struct census_task task = {.pid = PID, .tid = PID, .whole_process = true, .newborn = true};
-    struct census census = {.stream = recorder->stream, .targets = {&task, 1, 1}, .threads = {&task, 1, 1}};
-    resources_read_processes(&census, recorder->notes);
-    resources_read_threads(&census);
+    struct scanned_task task = {.pid = PID, .tid = PID, .whole_process = true, .newborn = true};
+    struct task_scanner task_scanner = {
+        .stream = recorder->stream, .targets = {&task, 1, 1}, .threads = {&task, 1, 1}};
+    resources_read_processes(&task_scanner, recorder->notes);
+    resources_read_threads(&task_scanner);
     stand_close();
 }
 

@@ -23,7 +23,7 @@
 #include "daemon/platform/linux/children.h"
 #include "daemon/platform/linux/log.h"
 #include "daemon/recorder/channel/channel.h"
-#include "daemon/recorder/triggers/lookout.h"
+#include "daemon/recorder/triggers/trigger_monitor.h"
 #include "daemon/sessions/repair.h"
 #include "daemon/sessions/sessions.h"
 #include "daemon/spec/spec.h"
@@ -349,7 +349,7 @@ void __wrap_channel_report_trigger(Perfd__RecorderTrigger *trigger)
 
 // A piece is an event's kind, milliseconds since the last, its thread, its values and its text. An empty one
 // ends the segment.
-static void fuzz_lookout(struct bytes input)
+static void fuzz_trigger_monitor(struct bytes input)
 {
     Perfd__TriggerRule rules[] = {{.kind = TRIGGER_KIND(LOOPER), .threshold_ns = NS_PER_MS, .name = "main"},
                                   {.kind = TRIGGER_KIND(BINDER), .threshold_ns = NS_PER_MS, .name = ""},
@@ -362,7 +362,7 @@ static void fuzz_lookout(struct bytes input)
     note_list notes = {0};
     struct error error;
     struct stream *stream = stream_open(&config, &notes, &error);
-    struct lookout *lookout = lookout_new(&config, stream);
+    struct trigger_monitor *trigger_monitor = trigger_monitor_new(&config, stream);
     stream_begin(stream);
     stream_let_write(stream, FTRACE_SOURCES);
     uint64_t now = monotonic_ns();
@@ -370,7 +370,7 @@ static void fuzz_lookout(struct bytes input)
         struct bytes piece = next_piece(&input);
         if (!piece.left) {
             stream_reach(stream, now);
-            lookout_work(lookout);
+            trigger_monitor_work(trigger_monitor);
             stream_finish(stream);
             continue;
         }
@@ -383,9 +383,9 @@ static void fuzz_lookout(struct bytes input)
         stream_add_trace(stream, &event);
         free(text);
     }
-    lookout_finish(lookout);
+    trigger_monitor_finish(trigger_monitor);
     stream_finish(stream);
-    lookout_free(lookout);
+    trigger_monitor_free(trigger_monitor);
     stream_close(stream);
 }
 
@@ -480,7 +480,7 @@ static const struct {
     {fuzz_journal, {&perfd__journal__descriptor, 1, 1}},
     {fuzz_recorder, {&perfd__recorder_report__descriptor, 2, 1}},
     {fuzz_restart, {&perfd__chunk__descriptor, 2, 1 + sizeof(struct chunk_header)}},
-    {fuzz_lookout, {0}},
+    {fuzz_trigger_monitor, {0}},
     {fuzz_collector, {&perfd__reply__descriptor, 1, 1}},
     {fuzz_source_text, {0}},
 };

@@ -16,7 +16,7 @@ enum {
     "\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:0;\n"
 
 struct bench {
-    struct roster *roster;
+    struct traced_threads *traced_threads;
     struct decoder *decoder;
     struct trace_event row; // the last that was not about a thread, without its texts
     char thread_name[TASK_NAME_SIZE];
@@ -35,14 +35,14 @@ static void keep_row(void *context, const struct trace_event *row)
 static void open_bench(struct bench *bench)
 {
     struct row_sink sink = {keep_row, bench};
-    *bench = (struct bench){.roster = roster_new(sink)};
-    bench->decoder = decoder_new(sink, bench->roster);
+    *bench = (struct bench){.traced_threads = traced_threads_new(sink)};
+    bench->decoder = decoder_new(sink, bench->traced_threads);
 }
 
 static void close_bench(struct bench *bench)
 {
     decoder_free(bench->decoder);
-    roster_free(bench->roster);
+    traced_threads_free(bench->traced_threads);
 }
 
 static bool learn(struct bench *bench, enum tracepoint tracepoint, const char *fields,

@@ -4,7 +4,7 @@
 #include <poll.h>
 
 #include "daemon/recorder/stream/stream.h"
-#include "daemon/recorder/triggers/lookout.h"
+#include "daemon/recorder/triggers/trigger_monitor.h"
 
 typedef VEC(struct pollfd) poll_list;
 
@@ -18,7 +18,7 @@ struct recorder {
     bool has_started;   // the session has, so the other recorders are ready too
 
     // A ring's.
-    struct lookout *lookout;
+    struct trigger_monitor *trigger_monitor;
     uint64_t cut_ns;       // a chunk must end when the stream comes to this time
     uint64_t asked_for_ns; // the latest time that the daemon has asked for a chunk to reach
 };

@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "daemon/recorder/sampling/follower.h"
-#include "daemon/recorder/targets/namesakes.h"
+#include "daemon/recorder/targets/name_scanner.h"
 
 #define LOOK_WHILE_ABSENT_NS (100 * NS_PER_MS)
 #define LOOK_WHILE_PRESENT_NS NS_PER_SECOND
@@ -19,7 +19,7 @@ struct named_follower {
     const struct recorder *recorder;
     struct attachments *attachments;
     struct pipeline *pipeline;
-    struct namesakes namesakes;
+    struct name_scanner name_scanner;
     struct map processes; // that have events, or refused them
     size_t named_count;
 };
@@ -50,8 +50,8 @@ static void look(struct follower *base)
     struct named_follower *follower = (struct named_follower *)base;
     pid_list all = {0};
     proc_list_processes(&all);
-    namesakes_look(&follower->namesakes, &all, follower->recorder->config->spec->process,
-                   !follower->named_count);
+    name_scanner_scan(&follower->name_scanner, &all, follower->recorder->config->spec->process,
+                      !follower->named_count);
     VEC_FREE(&all);
     base->next_look_ns =
         monotonic_ns() + (follower->named_count ? LOOK_WHILE_PRESENT_NS : LOOK_WHILE_ABSENT_NS);
@@ -82,19 +82,19 @@ static void act(struct follower *base)
 {
     struct named_follower *follower = (struct named_follower *)base;
     follower->attached->act(follower->attached);
-    VEC_EACH (pid, &follower->namesakes.found)
+    VEC_EACH (pid, &follower->name_scanner.found)
         if (map_get(&follower->processes, *pid))
             set_standing(follower, *pid, NAMED);
         else
             attach(follower, *pid);
-    follower->namesakes.found.count = 0;
+    follower->name_scanner.found.count = 0;
 }
 
 static void free_follower(struct follower *base)
 {
     struct named_follower *follower = (struct named_follower *)base;
     follower->attached->free(follower->attached);
-    namesakes_free(&follower->namesakes);
+    name_scanner_free(&follower->name_scanner);
     map_free(&follower->processes);
     free(follower);
 }

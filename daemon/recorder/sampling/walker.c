@@ -2,7 +2,7 @@
 
 #include "common/unwind/walk.h"
 #include "daemon/recorder/sampling/frame_list.h"
-#include "daemon/recorder/sampling/trail.h"
+#include "daemon/recorder/sampling/walk_cache.h"
 
 #define END(name) PERFD__STACK_END__STACK_END_##name
 
@@ -11,7 +11,7 @@ enum {
     PREFETCH_BYTES = 4096,
     CACHE_LINE = 64,
     // Samples of different CPUs come mixed, and those of one are mostly of one thread.
-    TRAILS = 16,
+    WALK_CACHES = 16,
 };
 
 struct walker {
@@ -19,11 +19,11 @@ struct walker {
     Perfd__CallGraph call_graph;
     size_t max_chain;
     struct binary *kernel;
-    struct trail trails[TRAILS];
+    struct walk_cache walk_caches[WALK_CACHES];
 
     // The walk in hand.
-    struct trail *trail;
-    size_t joined; // frames taken over from the trail
+    struct walk_cache *walk_cache;
+    size_t joined; // frames taken over from the cache
 };
 
 struct walker *walker_new(const struct loader *loader, Perfd__CallGraph call_graph)
@@ -41,8 +41,8 @@ void walker_free(struct walker *walker)
 {
     if (!walker)
         return;
-    for (size_t i = 0; i < TRAILS; i++)
-        trail_free(&walker->trails[i]);
+    for (size_t i = 0; i < WALK_CACHES; i++)
+        walk_cache_free(&walker->walk_caches[i]);
     binary_release(walker->kernel);
     binary_release(walker->frames.unmapped);
     free(walker);
@@ -50,8 +50,8 @@ void walker_free(struct walker *walker)
 
 void walker_forget(struct walker *walker)
 {
-    for (size_t i = 0; i < TRAILS; i++)
-        trail_forget(&walker->trails[i]);
+    for (size_t i = 0; i < WALK_CACHES; i++)
+        walk_cache_forget(&walker->walk_caches[i]);
 }
 
 static const struct unwind_rule *add_frame(void *context, const struct unwind_cursor *cursor,
@@ -63,16 +63,16 @@ static const struct unwind_rule *add_frame(void *context, const struct unwind_cu
         return NULL;
     // What ART's address meant a sample ago, it may no longer.
     struct frame frame = walker->frames.items[walker->frames.count - 1];
-    trail_add(walker->trail, cursor, frame.binary->methods ? &rule_none : rule, frame);
+    walk_cache_add(walker->walk_cache, cursor, frame.binary->methods ? &rule_none : rule, frame);
     return rule;
 }
 
 static bool add_rest(void *context, const struct unwind_cursor *cursor)
 {
     struct walker *walker = context;
-    walker->joined = trail_join(walker->trail, cursor);
+    walker->joined = walk_cache_join(walker->walk_cache, cursor);
     for (size_t i = walker->joined; i-- > 0 && walker->frames.count < MAX_FRAMES;)
-        walker->frames.items[walker->frames.count++] = walker->trail->kept.items[i].frame;
+        walker->frames.items[walker->frames.count++] = walker->walk_cache->kept.items[i].frame;
     return walker->joined;
 }
 
@@ -85,11 +85,11 @@ static const struct walk_hooks hooks = {
 
 // The copy is in another core's cache, or none. Asked for together, its lines arrive together. What lies
 // beyond the outermost frame is not needed.
-static void prefetch_stack(const struct unwind_cursor *cursor, const struct trail *trail)
+static void prefetch_stack(const struct unwind_cursor *cursor, const struct walk_cache *walk_cache)
 {
     uint64_t size = MIN(cursor->stack_size, PREFETCH_BYTES);
-    if (trail->kept.count)
-        size = MIN(size, trail->kept.items[0].sp - cursor->stack_start);
+    if (walk_cache->kept.count)
+        size = MIN(size, walk_cache->kept.items[0].sp - cursor->stack_start);
     for (size_t offset = 0; offset < size; offset += CACHE_LINE)
         __builtin_prefetch(cursor->stack + offset);
 }
@@ -117,20 +117,21 @@ static Perfd__StackEnd add_other_stack(struct walker *walker, const struct perf_
     return END(OTHER_STACK);
 }
 
-static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample, struct trail *trail)
+static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample,
+                              struct walk_cache *walk_cache)
 {
     struct unwind_cursor cursor;
     frame_list_place_cursor(&walker->frames, sample, &cursor);
     uint64_t first_record = cursor.arch == &arch_x86_64 ? cursor.registers[arch_x86_64.frame_pointer] : 0;
-    trail_begin(trail, walker->frames.thread->process);
-    walker->trail = trail;
-    prefetch_stack(&cursor, trail);
+    walk_cache_begin(walk_cache, walker->frames.thread->process);
+    walker->walk_cache = walk_cache;
+    prefetch_stack(&cursor, walk_cache);
     enum step_result result = unwind_walk(&cursor, &hooks, walker, MAX_FRAMES - walker->frames.count);
     uint64_t reach = cursor.registers[cursor.arch->sp] - cursor.stack_start;
     if (walker->frames.count == MAX_FRAMES)
         return END(TOO_DEEP);
     if (result == STEP_OUTERMOST && !walker->frames.waiting)
-        trail_end(trail, walker->joined);
+        walk_cache_end(walk_cache, walker->joined);
     if (result == STEP_OTHER_STACK && !unwind_left_by_signal(&cursor))
         return first_record ? add_other_stack(walker, sample, &cursor, first_record) : END(OTHER_STACK);
     // The code that a signal interrupted lies just past the copy, and a larger one would have had it.
@@ -188,7 +189,7 @@ bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct
         walker->frames.items[walker->frames.count++] = (struct frame){walker->kernel, sample->ip};
     // A thread that is exiting has given up its memory, and has only kernel frames, like a kernel thread.
     if (sample->registers && result->end != END(TOO_DEEP) && !is_between_programs(walker, sample))
-        result->end = unwind(walker, sample, &walker->trails[result->cpu % TRAILS]);
+        result->end = unwind(walker, sample, &walker->walk_caches[result->cpu % WALK_CACHES]);
     if (walker->frames.count == 0 && !walker->frames.waiting)
         frame_list_add(&walker->frames, sample->ip, true);
 

@@ -7,7 +7,7 @@
 
 #include "common/base/clock.h"
 #include "daemon/platform/linux/cpus.h"
-#include "daemon/recorder/driver/census.h"
+#include "daemon/recorder/driver/task_scanner.h"
 #include "daemon/recorder/sources/counters/counter_set.h"
 #include "daemon/recorder/sources/counters/lifetime.h"
 #include "daemon/recorder/targets/target.h"
@@ -36,7 +36,7 @@ struct counters {
     counted_event_list events;
     cpu_list cpus; // ANY_CPU alone, if they need not be told apart
     bool counts_cpus, running;
-    struct census census;
+    struct task_scanner task_scanner;
     struct lifetime lifetime;
     VEC(struct counted) counted;
     struct map known_tids, known_pids;
@@ -98,7 +98,7 @@ static bool count_thread(struct counters *counters, struct counter_site site, st
     return true;
 }
 
-static void list_threads(const struct census_task *target, pid_list *tids)
+static void list_threads(const struct scanned_task *target, pid_list *tids)
 {
     tids->count = 0;
     if (target->whole_process)
@@ -107,7 +107,7 @@ static void list_threads(const struct census_task *target, pid_list *tids)
         VEC_PUSH(tids, target->tid);
 }
 
-static bool count_new_threads(struct counters *counters, const struct census_task *target,
+static bool count_new_threads(struct counters *counters, const struct scanned_task *target,
                               struct error *error)
 {
     bool opened = true;
@@ -125,7 +125,7 @@ static bool count_new_threads(struct counters *counters, const struct census_tas
     return opened;
 }
 
-static bool has_new_threads(const struct counters *counters, const struct census_task *target)
+static bool has_new_threads(const struct counters *counters, const struct scanned_task *target)
 {
     bool found = false;
     pid_list tids = {0};
@@ -146,7 +146,8 @@ static void close_counted(struct counters *counters, struct counted *counted)
 
 // A thread that begins meanwhile may or may not have inherited counters, and opening its own could count it
 // twice. So the process is opened afresh.
-static bool count_inheriting(struct counters *counters, const struct census_task *target, struct error *error)
+static bool count_inheriting(struct counters *counters, const struct scanned_task *target,
+                             struct error *error)
 {
     size_t before = counters->counted.count;
     for (int attempt = 1; count_new_threads(counters, target, error); attempt++) {
@@ -165,7 +166,7 @@ static bool count_inheriting(struct counters *counters, const struct census_task
 }
 
 // A process that began during the session has inherited its counters, unless the zygote made it.
-static bool needs_own_counters(struct counters *counters, const struct census_task *target)
+static bool needs_own_counters(struct counters *counters, const struct scanned_task *target)
 {
     // Its pid may be used again.
     if (target->has_ended)
@@ -175,7 +176,7 @@ static bool needs_own_counters(struct counters *counters, const struct census_ta
     map_put(&counters->known_pids, target->tid, true);
     struct proc_stat stat;
     return !target->newborn ||
-           (counters->census.app.package && proc_read_stat(target->pid, target->pid, &stat) &&
+           (counters->task_scanner.app.package && proc_read_stat(target->pid, target->pid, &stat) &&
             !map_get(&counters->known_pids, stat.parent));
 }
 
@@ -186,7 +187,7 @@ static bool count_newcomers(struct counters *counters, struct error *error)
                count_thread(counters, (struct counter_site){.pid = ALL_PROCESSES, .tid = ALL_PROCESSES},
                             error);
     size_t before = counters->counted.count;
-    VEC_EACH (target, &counters->census.targets)
+    VEC_EACH (target, &counters->task_scanner.targets)
         if (counters->counting->per_thread
                 ? !count_new_threads(counters, target, error)
                 : needs_own_counters(counters, target) && !count_inheriting(counters, target, error))
@@ -331,7 +332,7 @@ static bool begin(struct counters *counters, struct recorder *recorder, struct e
 
     stream_begin(recorder->stream);
     if (!prepare_for_target(counters, error) ||
-        (!counters->counts_cpus && !census_open(&counters->census, recorder, error)) ||
+        (!counters->counts_cpus && !task_scanner_open(&counters->task_scanner, recorder, error)) ||
         !count_newcomers(counters, error) ||
         (spec->command[0] && !lifetime_watch(&counters->lifetime, spec->pids[0], recorder->notes, error)))
         return false;
@@ -354,7 +355,7 @@ static void close_counters(void *state)
     VEC_FREE(&counters->cpus);
     map_free(&counters->known_tids);
     map_free(&counters->known_pids);
-    census_close(&counters->census);
+    task_scanner_close(&counters->task_scanner);
     lifetime_close(&counters->lifetime);
     free(counters);
 }
@@ -382,7 +383,7 @@ static bool work(void *state)
     if (now >= counters->next_look_ns) {
         counters->next_look_ns = now + LOOK_INTERVAL_NS;
         lifetime_update(&counters->lifetime);
-        if (!census_look(&counters->census))
+        if (!task_scanner_scan(&counters->task_scanner))
             return false;
         struct error error;
         if (!count_newcomers(counters, &error))
@@ -412,7 +413,7 @@ static void settle(void *state)
 static bool is_waiting(void *state)
 {
     const struct counters *counters = state;
-    return counters->census.app.package && !counters->census.has_found;
+    return counters->task_scanner.app.package && !counters->task_scanner.has_found;
 }
 
 static bool stop(void *state)
@@ -420,7 +421,7 @@ static bool stop(void *state)
     struct counters *counters = state;
     revive_cpus(counters);
     run_all(counters, false);
-    bool target_lives = counters->counts_cpus || census_look(&counters->census);
+    bool target_lives = counters->counts_cpus || task_scanner_scan(&counters->task_scanner);
     take_reading(counters, !target_lives);
     return target_lives;
 }

@@ -27,7 +27,7 @@ struct polling {
     struct round rounds[ROUND_COUNT];
     struct frequencies *frequencies;
     thermal_zone_list zones;
-    struct census census;
+    struct task_scanner task_scanner;
     bool target_lives;
 };
 
@@ -53,19 +53,20 @@ static void do_round(struct polling *polling, enum round_kind kind, bool restate
         // A zombie's last counts can still be read, so they come before the look that forgets it.
         bool reads_resources = recorder->sources & SOURCE_BIT(SOURCE_RESOURCES);
         if (reads_resources)
-            resources_read_processes(&polling->census, recorder->notes);
-        polling->target_lives = census_look(&polling->census) || !recorder->config->ends_with_target;
-        VEC_EACH (target, &polling->census.targets)
-            if (recorder->lookout && target->has_ended && target->is_main)
+            resources_read_processes(&polling->task_scanner, recorder->notes);
+        polling->target_lives =
+            task_scanner_scan(&polling->task_scanner) || !recorder->config->ends_with_target;
+        VEC_EACH (target, &polling->task_scanner.targets)
+            if (recorder->trigger_monitor && target->has_ended && target->is_main)
                 // A new segment forgets the process's name, which can then no longer be read.
-                lookout_notice_death(recorder->lookout, target->tid,
-                                     target->process_name && *target->process_name ? target->process_name
-                                                                                   : target->name);
+                trigger_monitor_notice_death(
+                    recorder->trigger_monitor, target->tid,
+                    target->process_name && *target->process_name ? target->process_name : target->name);
         if (reads_resources)
-            resources_follow_look(&polling->census, recorder->notes);
+            resources_follow_look(&polling->task_scanner, recorder->notes);
     } else {
-        census_list_threads(&polling->census);
-        resources_read_threads(&polling->census);
+        task_scanner_list_threads(&polling->task_scanner);
+        resources_read_threads(&polling->task_scanner);
     }
 }
 
@@ -88,7 +89,7 @@ static void close_polling(void *state)
     struct polling *polling = state;
     frequencies_close(polling->frequencies);
     thermal_close_zones(&polling->zones);
-    census_close(&polling->census);
+    task_scanner_close(&polling->task_scanner);
     free(polling);
 }
 
@@ -107,7 +108,7 @@ static bool open_cpufreq(struct polling *polling, struct error *error)
     return true;
 }
 
-static bool open_census(struct polling *polling, struct error *error)
+static bool open_task_scanner(struct polling *polling, struct error *error)
 {
     const struct recorder *recorder = polling->recorder;
     bool reads_resources = recorder->sources & SOURCE_BIT(SOURCE_RESOURCES);
@@ -115,7 +116,7 @@ static bool open_census(struct polling *polling, struct error *error)
         return true;
     polling->rounds[ROUND_PROCESSES].interval_ns = 100 * NS_PER_MS;
     polling->rounds[ROUND_THREADS].interval_ns = reads_resources ? 250 * NS_PER_MS : 0;
-    return census_open(&polling->census, recorder, error);
+    return task_scanner_open(&polling->task_scanner, recorder, error);
 }
 
 static void *start(struct recorder *recorder, struct error *error)
@@ -124,7 +125,7 @@ static void *start(struct recorder *recorder, struct error *error)
     polling->recorder = recorder;
     polling->target_lives = true;
     stream_begin(recorder->stream);
-    if (!open_cpufreq(polling, error) || !open_census(polling, error)) {
+    if (!open_cpufreq(polling, error) || !open_task_scanner(polling, error)) {
         close_polling(polling);
         return NULL;
     }
@@ -161,15 +162,15 @@ static bool stop(void *state)
 static bool is_waiting(void *state)
 {
     const struct polling *polling = state;
-    return polling->recorder->config->ends_with_target && census_may_return(&polling->census) &&
-           !polling->census.has_found;
+    return polling->recorder->config->ends_with_target && task_scanner_may_return(&polling->task_scanner) &&
+           !polling->task_scanner.has_found;
 }
 
 static void restate(void *state)
 {
     struct polling *polling = state;
-    if (polling->census.spec)
-        census_forget_what_was_said(&polling->census);
+    if (polling->task_scanner.spec)
+        task_scanner_restate(&polling->task_scanner);
     do_rounds(polling, UINT64_MAX, true);
 }
 

@@ -11,7 +11,7 @@ static bool is_count(Perfd__Resource resource)
     return resource >= RESOURCE(MINOR_FAULTS) && resource <= RESOURCE(INVOLUNTARY_SWITCHES);
 }
 
-static void add_reading(struct stream *stream, struct census_task *task, Perfd__Resource resource,
+static void add_reading(struct stream *stream, struct scanned_task *task, Perfd__Resource resource,
                         int64_t value)
 {
     if (value == task->readings[resource])
@@ -27,7 +27,7 @@ static void add_reading(struct stream *stream, struct census_task *task, Perfd__
 }
 
 // From a line such as "VmRSS:    120 kB". Kernel threads and zombies lack some.
-static void add_line(struct stream *stream, struct census_task *task, Perfd__Resource resource,
+static void add_line(struct stream *stream, struct scanned_task *task, Perfd__Resource resource,
                      const char *text, const char *heading, int64_t unit)
 {
     const char *line = strstr(text, heading);
@@ -36,7 +36,7 @@ static void add_line(struct stream *stream, struct census_task *task, Perfd__Res
 }
 
 // A peak between two readings shows in the kernel's own mark. It gets the time of the later one.
-static void add_peak(struct stream *stream, struct census_task *process, const char *status)
+static void add_peak(struct stream *stream, struct scanned_task *process, const char *status)
 {
     static const char heading[] = "\nVmHWM:";
     const char *line = strstr(status, heading);
@@ -48,7 +48,7 @@ static void add_peak(struct stream *stream, struct census_task *process, const c
     process->peak_bytes = bytes;
 }
 
-static void read_process(struct stream *stream, struct census_task *process, note_list *notes)
+static void read_process(struct stream *stream, struct scanned_task *process, note_list *notes)
 {
     char text[8192];
     struct proc_stat stat;
@@ -73,35 +73,36 @@ static void read_process(struct stream *stream, struct census_task *process, not
     process->was_read = true;
 }
 
-void resources_read_processes(struct census *census, note_list *notes)
+void resources_read_processes(struct task_scanner *task_scanner, note_list *notes)
 {
-    VEC_EACH (target, &census->targets)
+    VEC_EACH (target, &task_scanner->targets)
         if (target->whole_process)
-            read_process(census->stream, target, notes);
+            read_process(task_scanner->stream, target, notes);
 }
 
-void resources_follow_look(struct census *census, note_list *notes)
+void resources_follow_look(struct task_scanner *task_scanner, note_list *notes)
 {
-    VEC_EACH (target, &census->targets) {
+    VEC_EACH (target, &task_scanner->targets) {
         if (target->whole_process && !target->was_read)
-            read_process(census->stream, target, notes);
+            read_process(task_scanner->stream, target, notes);
         if (target->has_ended && target->tid == target->pid)
-            census_say_ended(census, target);
+            task_scanner_write_ends(task_scanner, target);
     }
 }
 
-void resources_read_threads(struct census *census)
+void resources_read_threads(struct task_scanner *task_scanner)
 {
-    VEC_EACH (thread, &census->threads) {
+    VEC_EACH (thread, &task_scanner->threads) {
         char text[8192];
         struct proc_stat stat;
         if (!io_read_text(text, sizeof text, "/proc/%d/task/%d/status", thread->pid, thread->tid) ||
             !proc_read_stat(thread->pid, thread->tid, &stat))
             continue;
-        add_line(census->stream, thread, RESOURCE(VOLUNTARY_SWITCHES), text, "\nvoluntary_ctxt_switches:", 1);
-        add_line(census->stream, thread, RESOURCE(INVOLUNTARY_SWITCHES), text,
+        add_line(task_scanner->stream, thread, RESOURCE(VOLUNTARY_SWITCHES), text,
+                 "\nvoluntary_ctxt_switches:", 1);
+        add_line(task_scanner->stream, thread, RESOURCE(INVOLUNTARY_SWITCHES), text,
                  "\nnonvoluntary_ctxt_switches:", 1);
-        add_reading(census->stream, thread, RESOURCE(PRIORITY), stat.priority);
+        add_reading(task_scanner->stream, thread, RESOURCE(PRIORITY), stat.priority);
         thread->newborn = false;
     }
 }

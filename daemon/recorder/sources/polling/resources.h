@@ -2,14 +2,14 @@
 // changed.
 #pragma once
 
-#include "daemon/recorder/driver/census.h"
+#include "daemon/recorder/driver/task_scanner.h"
 
 // Memory, faults and I/O.
-void resources_read_processes(struct census *census, note_list *notes);
+void resources_read_processes(struct task_scanner *task_scanner, note_list *notes);
 
-// After the census's look. Reads those that it found, which may be gone by the next, and says which have
+// After the scanner's look. Reads those that it found, which may be gone by the next, and says which have
 // ended.
-void resources_follow_look(struct census *census, note_list *notes);
+void resources_follow_look(struct task_scanner *task_scanner, note_list *notes);
 
 // Context switches and priority.
-void resources_read_threads(struct census *census);
+void resources_read_threads(struct task_scanner *task_scanner);

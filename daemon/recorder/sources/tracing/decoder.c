@@ -15,7 +15,7 @@ enum {
 
 struct decoder {
     struct row_sink sink;
-    struct roster *roster;
+    struct traced_threads *traced_threads;
     struct ftrace_format formats[TRACEPOINT_COUNT]; // with no id if it was not learnt
 
     // For the functions that threads were blocked in.
@@ -40,14 +40,14 @@ static int64_t number(const struct decoding *decoding, int field)
 
 static void mention(const struct decoding *decoding, uint32_t tid)
 {
-    roster_mention(decoding->decoder->roster, decoding->row.time_ns, tid, NULL);
+    traced_threads_mention(decoding->decoder->traced_threads, decoding->row.time_ns, tid, NULL);
 }
 
 static void mention_by_name(const struct decoding *decoding, uint32_t tid, int name_field)
 {
     char name[TASK_NAME_SIZE];
     ftrace_text(decoding->record, decoding->format->fields[name_field], name, sizeof name);
-    roster_mention(decoding->decoder->roster, decoding->row.time_ns, tid, name);
+    traced_threads_mention(decoding->decoder->traced_threads, decoding->row.time_ns, tid, name);
 }
 
 static void emit(struct decoding *decoding, Perfd__TraceKind kind)
@@ -95,7 +95,7 @@ static void decode_switch(struct decoding *decoding)
     mention_by_name(decoding, row->values[0], NEXT_NAME);
     emit(decoding, TRACE_KIND(SWITCH));
     if (row->values[1] == THREAD_STATE(DEAD))
-        roster_death(decoding->decoder->roster, row->tid);
+        traced_threads_death(decoding->decoder->traced_threads, row->tid);
 }
 
 static void decode_wake(struct decoding *decoding)
@@ -152,8 +152,8 @@ static void decode_new_task(struct decoding *decoding)
     };
     char name[TASK_NAME_SIZE];
     ftrace_text(decoding->record, decoding->format->fields[NAME], name, sizeof name);
-    roster_birth(decoding->decoder->roster, decoding->row.time_ns, decoding->row.tid,
-                 number(decoding, NEW_TID), number(decoding, CLONE_FLAGS) & CLONE_THREAD, name);
+    traced_threads_birth(decoding->decoder->traced_threads, decoding->row.time_ns, decoding->row.tid,
+                         number(decoding, NEW_TID), number(decoding, CLONE_FLAGS) & CLONE_THREAD, name);
 }
 
 // Some kernels leave out which thread it was. Nearly always it is the one that runs, and a switch corrects
@@ -210,7 +210,8 @@ static void decode_marker(struct decoding *decoding)
     bool is_atrace = marker_parse(text, row);
     // Other kinds may be written on another process's behalf.
     uint32_t claimed_pid = is_atrace && row->kind == TRACE_KIND(SLICE_BEGIN) ? row->values[0] : 0;
-    uint32_t pid = roster_mention_writer(decoding->decoder->roster, row->time_ns, row->tid, claimed_pid);
+    uint32_t pid =
+        traced_threads_mention_writer(decoding->decoder->traced_threads, row->time_ns, row->tid, claimed_pid);
     if (!is_atrace) {
         ftrace_text(decoding->record, decoding->format->fields[TEXT], text, sizeof text);
         text[strcspn(text, "\n")] = '\0';
@@ -259,11 +260,11 @@ static const struct {
     [TRACEPOINT_MARKER] = {{THREAD_FIELD, "buf"}, .decode = decode_marker},
 };
 
-struct decoder *decoder_new(struct row_sink sink, struct roster *roster)
+struct decoder *decoder_new(struct row_sink sink, struct traced_threads *traced_threads)
 {
     struct decoder *decoder = NEW(struct decoder);
     decoder->sink = sink;
-    decoder->roster = roster;
+    decoder->traced_threads = traced_threads;
     return decoder;
 }
 

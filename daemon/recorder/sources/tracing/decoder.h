@@ -2,12 +2,12 @@
 #pragma once
 
 #include "daemon/platform/ftrace/ftrace_format.h"
-#include "daemon/recorder/sources/tracing/roster.h"
+#include "daemon/recorder/sources/tracing/traced_threads.h"
 
 struct decoder;
 
-// The roster hears of every thread before a row names it.
-struct decoder *decoder_new(struct row_sink sink, struct roster *roster);
+// The table of threads hears of every thread before a row names it.
+struct decoder *decoder_new(struct row_sink sink, struct traced_threads *traced_threads);
 
 // Reads the tracepoint's format from the buffer in `folder`. Records of others are passed over.
 bool decoder_learn(struct decoder *decoder, const char *folder, enum tracepoint tracepoint,

@@ -4,13 +4,13 @@
 #include "common/base/environment.h"
 #include "common/pairing/poll_site.h"
 #include "daemon/recorder/sampling/kept_stack.h"
-#include "daemon/recorder/sources/waits/sighted_stack.h"
+#include "daemon/recorder/sources/waits/snapshot_stack.h"
 
 enum {
     // Each holds a copy of a stack while the loader opens its files.
-    MAX_WAITING_SIGHTINGS = 64,
+    MAX_WAITING_SNAPSHOTS = 64,
     // Not the kernel, but the recorder makes this copy, so it can be larger than a sample's.
-    MAX_SIGHTED_STACK = 256 << 10,
+    MAX_SNAPSHOT_STACK = 256 << 10,
 };
 
 // Those that the kernel's copy lacked, and that were read from memory. They are true if the wait lasted so
@@ -35,10 +35,10 @@ struct waiter {
     struct outer_frames outer; // of that stack
     bool named;                // by a row, under its present name
     bool in_poll;              // as inferred from its sleep
-    struct poll_site poll_site; // of the poll that it is in
-    bool was_sighted;           // in this wait
-    bool may_be_gone;           // its exit may be among records that were lost
-    struct sighting *sighting;  // until the pipeline reaches it
+    struct poll_site poll_site;              // of the poll that it is in
+    bool has_snapshot;                       // in this wait
+    bool may_be_gone;                        // its exit may be among records that were lost
+    struct thread_snapshot *thread_snapshot; // until the pipeline reaches it
 };
 
 struct waiters {
@@ -47,7 +47,7 @@ struct waiters {
     struct binary *no_stack, *preempted; // each is the home of one frame, which has its name
     struct map by_tid;
     pid_list due_for_look;
-    size_t waiting_sightings;
+    size_t waiting_snapshots;
     uint64_t blind_until_ns; // the end of the last gap
     uint64_t now_ns;         // the time of the latest record that was taken
 };
@@ -84,16 +84,16 @@ static struct waiter *add(struct waiters *waiters, pid_t pid, pid_t tid, uint64_
     return waiter;
 }
 
-static void drop_sighting(struct waiters *waiters, struct waiter *waiter)
+static void drop_snapshot(struct waiters *waiters, struct waiter *waiter)
 {
-    waiters->waiting_sightings -= waiter->sighting != NULL;
-    free(waiter->sighting);
-    waiter->sighting = NULL;
+    waiters->waiting_snapshots -= waiter->thread_snapshot != NULL;
+    free(waiter->thread_snapshot);
+    waiter->thread_snapshot = NULL;
 }
 
 static void free_waiter(struct waiters *waiters, struct waiter *waiter)
 {
-    drop_sighting(waiters, waiter);
+    drop_snapshot(waiters, waiter);
     kept_stack_free(&waiter->stack);
     free(waiter);
 }
@@ -207,7 +207,7 @@ static void end_wait(struct waiter *waiter, int place, uint64_t time_ns)
     waiter->outer.count = 0;
     waiter->place = place;
     waiter->since_ns = time_ns;
-    waiter->in_poll = waiter->was_sighted = false;
+    waiter->in_poll = waiter->has_snapshot = false;
 }
 
 static void enter_cpu(const struct waiters *waiters, struct waiter *waiter, uint64_t time_ns, uint32_t cpu)
@@ -247,8 +247,8 @@ static bool keep_stack(const struct recorder *recorder, struct waiter *waiter, s
         walked.frame_count = whole.count;
     }
     kept_stack_set(&waiter->stack, &walked);
-    if (recorder->lookout)
-        lookout_notice_wait(recorder->lookout, &walked);
+    if (recorder->trigger_monitor)
+        trigger_monitor_notice_wait(recorder->trigger_monitor, &walked);
     return true;
 }
 
@@ -305,13 +305,13 @@ static bool take_event(struct waiters *waiters, struct pipeline *pipeline, struc
     return true;
 }
 
-// ---- Sightings ----
+// ---- Snapshots ----
 
 static bool needs_look(const struct waiters *waiters, const struct waiter *waiter)
 {
     bool lacks_stack = waiters->weighs_waits && waiter->place == OFF_CPU && !waiter->stack.frames.count;
-    return !waiter->sighting &&
-           (waiter->place == UNKNOWN || waiter->may_be_gone || (lacks_stack && !waiter->was_sighted));
+    return !waiter->thread_snapshot &&
+           (waiter->place == UNKNOWN || waiter->may_be_gone || (lacks_stack && !waiter->has_snapshot));
 }
 
 void waiters_plan_looks(struct waiters *waiters)
@@ -326,10 +326,10 @@ void waiters_plan_looks(struct waiters *waiters)
 
 bool waiters_can_look(const struct waiters *waiters)
 {
-    return waiters->due_for_look.count && waiters->waiting_sightings < MAX_WAITING_SIGHTINGS;
+    return waiters->due_for_look.count && waiters->waiting_snapshots < MAX_WAITING_SNAPSHOTS;
 }
 
-bool waiters_look(struct waiters *waiters, struct pending_record *sighting)
+bool waiters_look(struct waiters *waiters, struct pending_record *thread_snapshot)
 {
     const Perfd__Spec *spec = waiters->recorder->config->spec;
     bool copies_stack = waiters->weighs_waits && spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF;
@@ -337,11 +337,13 @@ bool waiters_look(struct waiters *waiters, struct pending_record *sighting)
         struct waiter *waiter = find(waiters, waiters->due_for_look.items[--waiters->due_for_look.count]);
         if (!waiter || !needs_look(waiters, waiter))
             continue;
-        waiter->sighting = sighting_take(waiter->pid, waiter->tid, copies_stack ? MAX_SIGHTED_STACK : 0);
-        waiters->waiting_sightings++;
-        *sighting = (struct pending_record){
-            .record = {
-                .type = RECORD_SIGHTING, .pid = waiter->pid, .tid = waiter->tid, .time = monotonic_ns()}};
+        waiter->thread_snapshot =
+            thread_snapshot_take(waiter->pid, waiter->tid, copies_stack ? MAX_SNAPSHOT_STACK : 0);
+        waiters->waiting_snapshots++;
+        *thread_snapshot = (struct pending_record){.record = {.type = RECORD_THREAD_SNAPSHOT,
+                                                              .pid = waiter->pid,
+                                                              .tid = waiter->tid,
+                                                              .time = monotonic_ns()}};
         return true;
     }
     return false;
@@ -350,52 +352,55 @@ bool waiters_look(struct waiters *waiters, struct pending_record *sighting)
 // Returns false to wait for the loader.
 static bool believe(const struct waiters *waiters, struct waiter *waiter, struct pipeline *pipeline)
 {
-    const struct sighting *sighting = waiter->sighting;
-    struct stream_sample walked = {.time = sighting->began_ns,
+    const struct thread_snapshot *thread_snapshot = waiter->thread_snapshot;
+    struct stream_sample walked = {.time = thread_snapshot->began_ns,
                                    .thread =
                                        tasks_find_thread(pipeline_tasks(pipeline), waiter->pid, waiter->tid)};
     if (!walked.thread)
         return false;
     if (!waiter->named)
         name(waiters, waiter, walked.thread, waiter->since_ns);
-    if (sighting->state == SEEN_RUNNABLE || waiter->place == ON_CPU || waiter->since_ns > sighting->began_ns)
+    if (thread_snapshot->state == SEEN_RUNNABLE || waiter->place == ON_CPU ||
+        waiter->since_ns > thread_snapshot->began_ns)
         return true;
 
-    if (waiters->weighs_waits && sighting->pc && !waiter->stack.frames.count) {
-        if (!sighted_stack_walk(pipeline, sighting, &walked))
+    if (waiters->weighs_waits && thread_snapshot->pc && !waiter->stack.frames.count) {
+        if (!snapshot_stack_walk(pipeline, thread_snapshot, &walked))
             return false;
         kept_stack_set(&waiter->stack, &walked);
     }
-    if (waiters->weighs_waits && sighting->refused)
+    if (waiters->weighs_waits && thread_snapshot->refused)
         NOTE(waiters->recorder->notes,
              "permission to read the stacks of threads that were already blocked was "
              "refused, so their time has no stack; %s",
              advice_on_rights());
-    waiter->was_sighted = true;
+    waiter->has_snapshot = true;
     if (waiter->place == UNKNOWN) {
-        waiter->in_poll = waiters->infers_polls && sighting->in_epoll;
-        waiter->poll_site = site_of(sighting->in_epoll ? sighting->descriptor : -1, sighting->sp);
+        waiter->in_poll = waiters->infers_polls && thread_snapshot->in_epoll;
+        waiter->poll_site =
+            site_of(thread_snapshot->in_epoll ? thread_snapshot->descriptor : -1, thread_snapshot->sp);
         leave_cpu(waiters, waiter, waiter->since_ns, TRACE_NO_CPU,
-                  sighting->state == SEEN_SLEEPING ? THREAD_STATE(SLEEPING) : THREAD_STATE(UNINTERRUPTIBLE));
+                  thread_snapshot->state == SEEN_SLEEPING ? THREAD_STATE(SLEEPING)
+                                                          : THREAD_STATE(UNINTERRUPTIBLE));
     }
     return true;
 }
 
-static bool take_sighting(struct waiters *waiters, struct pipeline *pipeline,
+static bool take_snapshot(struct waiters *waiters, struct pipeline *pipeline,
                           const struct perf_record *record)
 {
     struct waiter *waiter = find(waiters, record->tid);
-    // The id may be a newer thread's, with a sighting of its own.
-    if (!waiter || !waiter->sighting || waiter->sighting->began_ns > record->time)
+    // The id may be a newer thread's, with a snapshot of its own.
+    if (!waiter || !waiter->thread_snapshot || waiter->thread_snapshot->began_ns > record->time)
         return true;
-    if (waiter->sighting->state == SEEN_GONE) {
+    if (waiter->thread_snapshot->state == SEEN_GONE) {
         forget(waiters, waiter);
         return true;
     }
     if (!believe(waiters, waiter, pipeline))
         return false;
     waiter->may_be_gone = false;
-    drop_sighting(waiters, waiter);
+    drop_snapshot(waiters, waiter);
     return true;
 }
 
@@ -478,8 +483,8 @@ bool waiters_take(struct waiters *waiters, struct pipeline *pipeline, struct thr
     if (thread)
         return take_event(waiters, pipeline, thread, pending);
     switch (record->type) {
-    case RECORD_SIGHTING:
-        return take_sighting(waiters, pipeline, record);
+    case RECORD_THREAD_SNAPSHOT:
+        return take_snapshot(waiters, pipeline, record);
     case RECORD_RECKONING:
         report_all_waits(waiters, pipeline_tasks(pipeline), record->time);
         break;

@@ -2,11 +2,11 @@
 // sample for each wait, weighted by its length.
 //
 // A wait is reported only for time in which no record of its thread can be missing. After a gap every
-// thread's state is unknown, until its next record or a sighting tells it.
+// thread's state is unknown, until its next record or a snapshot tells it.
 #pragma once
 
 #include "daemon/recorder/sampling/pipeline.h"
-#include "daemon/recorder/sources/waits/sighting.h"
+#include "daemon/recorder/sources/waits/thread_snapshot.h"
 #include "daemon/recorder/sources/waits/wait_events.h"
 
 struct waiters;
@@ -27,9 +27,9 @@ bool waiters_take(struct waiters *waiters, struct pipeline *pipeline, struct thr
 // Makes each thread due for a look whose state is unknown, or which is blocked with no stack.
 void waiters_plan_looks(struct waiters *waiters);
 
-// Looks at the next thread that is due, and gives the RECORD_SIGHTING that must follow in the pipeline.
-// Returns false if none is due, or too many sightings are waiting there.
-bool waiters_look(struct waiters *waiters, struct pending_record *sighting);
+// Looks at the next thread that is due, and gives the RECORD_THREAD_SNAPSHOT that must follow in the
+// pipeline. Returns false if none is due, or too many snapshots are waiting there.
+bool waiters_look(struct waiters *waiters, struct pending_record *thread_snapshot);
 
 bool waiters_can_look(const struct waiters *waiters);
 

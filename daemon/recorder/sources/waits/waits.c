@@ -35,12 +35,13 @@ static bool take(void *context, struct thread *thread, const struct pending_reco
     return true;
 }
 
-// Each sighting follows the records from before it, which show whether the thread ran meanwhile.
+// Each snapshot follows the records from before it, which show whether the thread ran meanwhile.
 static void look(struct waits *waits, size_t limit)
 {
-    for (struct pending_record sighting; limit > 0 && waiters_look(waits->waiters, &sighting); limit--) {
-        sampler_drain(&waits->sampler, sighting.record.time);
-        pipeline_add(waits->sampler.pipeline, &sighting);
+    for (struct pending_record thread_snapshot; limit > 0 && waiters_look(waits->waiters, &thread_snapshot);
+         limit--) {
+        sampler_drain(&waits->sampler, thread_snapshot.record.time);
+        pipeline_add(waits->sampler.pipeline, &thread_snapshot);
     }
 }
 

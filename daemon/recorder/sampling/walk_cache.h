@@ -8,7 +8,7 @@
 #include "common/unwind/cursor.h"
 #include "daemon/recorder/stream/dictionary.h"
 
-struct footprint {
+struct cached_frame {
     struct frame frame;
     uint64_t pc, sp, frame_pointer;
     // Where this frame saved its caller's, in words from the caller's stack pointer; 0 if it did not.
@@ -16,27 +16,27 @@ struct footprint {
     bool repeatable;
 };
 
-struct trail {
+struct walk_cache {
     const struct process *process;
-    VEC(struct footprint) kept;  // outermost first
-    VEC(struct footprint) fresh; // of the walk in hand, innermost first
-    size_t candidates;           // those of `kept` that this walk may yet join
+    VEC(struct cached_frame) kept;  // outermost first
+    VEC(struct cached_frame) fresh; // of the walk in hand, innermost first
+    size_t candidates;              // those of `kept` that this walk may yet join
 };
 
-void trail_begin(struct trail *trail, const struct process *process);
+void walk_cache_begin(struct walk_cache *walk_cache, const struct process *process);
 
-// If the rest of the stack, from the cursor's frame outwards, is that of the trail, returns how many frames
+// If the rest of the stack, from the cursor's frame outwards, is that of the cache, returns how many frames
 // that is: the first so many of `kept`. Otherwise 0.
-size_t trail_join(struct trail *trail, const struct unwind_cursor *cursor);
+size_t walk_cache_join(struct walk_cache *walk_cache, const struct unwind_cursor *cursor);
 
 // Notes a frame, before the step from it.
-void trail_add(struct trail *trail, const struct unwind_cursor *cursor, const struct unwind_rule *rule,
-               struct frame frame);
+void walk_cache_add(struct walk_cache *walk_cache, const struct unwind_cursor *cursor,
+                    const struct unwind_rule *rule, struct frame frame);
 
 // After a walk that reached the outermost frame, by itself or by joining `joined` frames.
-void trail_end(struct trail *trail, size_t joined);
+void walk_cache_end(struct walk_cache *walk_cache, size_t joined);
 
 // Call it whenever a mapping may have changed.
-void trail_forget(struct trail *trail);
+void walk_cache_forget(struct walk_cache *walk_cache);
 
-void trail_free(struct trail *trail);
+void walk_cache_free(struct walk_cache *walk_cache);

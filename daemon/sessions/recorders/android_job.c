@@ -1,17 +1,17 @@
-#include "daemon/sessions/recorders/errand.h"
+#include "daemon/sessions/recorders/android_job.h"
 
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "daemon/spec/spec_sources.h"
 
-struct errand {
+struct android_job {
     struct job job;
-    enum errand_kind kind;
+    enum android_job_kind kind;
     struct plan plan;
     _Atomic bool abandoned;
     bool succeeded;
     struct error error;
-    errand_handler *done;
+    android_job_handler *done;
     void *context;
 };
 
@@ -53,43 +53,44 @@ static bool prepare(struct plan *plan, struct error *error)
 
 static void run(struct job *job)
 {
-    struct errand *errand = (struct errand *)job;
-    struct plan *plan = &errand->plan;
-    if (errand->kind == ERRAND_PREPARE)
-        errand->succeeded = prepare(plan, &errand->error);
-    else if (errand->kind == ERRAND_LAUNCH)
-        errand->succeeded =
-            !errand->abandoned && packages_start_activity(&plan->access.package, plan->spec->activity,
-                                                          &plan->launch, &errand->error);
+    struct android_job *android_job = (struct android_job *)job;
+    struct plan *plan = &android_job->plan;
+    if (android_job->kind == ANDROID_JOB_PREPARE)
+        android_job->succeeded = prepare(plan, &android_job->error);
+    else if (android_job->kind == ANDROID_JOB_LAUNCH)
+        android_job->succeeded =
+            !android_job->abandoned && packages_start_activity(&plan->access.package, plan->spec->activity,
+                                                               &plan->launch, &android_job->error);
     else
-        errand->succeeded = packages_force_stop(&plan->access.package, &errand->error);
+        android_job->succeeded = packages_force_stop(&plan->access.package, &android_job->error);
 }
 
 static void finish(struct job *job)
 {
-    struct errand *errand = (struct errand *)job;
-    if (!errand->abandoned)
-        errand->done(errand->context, &errand->plan, errand->succeeded ? NULL : &errand->error);
-    message_free(errand->plan.spec);
-    free(errand);
+    struct android_job *android_job = (struct android_job *)job;
+    if (!android_job->abandoned)
+        android_job->done(android_job->context, &android_job->plan,
+                          android_job->succeeded ? NULL : &android_job->error);
+    message_free(android_job->plan.spec);
+    free(android_job);
 }
 
-struct errand *errand_send(struct worker *worker, enum errand_kind kind, const struct plan *plan,
-                           errand_handler *done, void *context)
+struct android_job *android_job_submit(struct worker *worker, enum android_job_kind kind,
+                                       const struct plan *plan, android_job_handler *done, void *context)
 {
-    struct errand *errand = NEW(struct errand);
-    *errand =
-        (struct errand){.job = {.run = run, .finish = finish},
-                        .kind = kind,
-                        .plan = {message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal},
-                        .done = done,
-                        .context = context};
-    worker_submit(worker, &errand->job);
-    return errand;
+    struct android_job *android_job = NEW(struct android_job);
+    *android_job = (struct android_job){
+        .job = {.run = run, .finish = finish},
+        .kind = kind,
+        .plan = {message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal},
+        .done = done,
+        .context = context};
+    worker_submit(worker, &android_job->job);
+    return android_job;
 }
 
-void errand_abandon(struct errand *errand)
+void android_job_abandon(struct android_job *android_job)
 {
-    if (errand)
-        errand->abandoned = true;
+    if (android_job)
+        android_job->abandoned = true;
 }

@@ -4,13 +4,13 @@
 
 #include "daemon/platform/android/app_identity.h"
 #include "daemon/recorder/driver/driver.h"
-#include "daemon/recorder/targets/namesakes.h"
+#include "daemon/recorder/targets/name_scanner.h"
 
 enum {
     RESOURCE_COUNT = RESOURCE(PRIORITY) + 1
 };
 
-struct census_task {
+struct scanned_task {
     pid_t pid, tid;
     bool whole_process; // else only this thread is meant
     bool newborn;       // it began during the session, and its resources have not been read yet
@@ -26,36 +26,37 @@ struct census_task {
     int64_t readings[RESOURCE_COUNT];
 };
 
-typedef VEC(struct census_task) census_task_list;
+typedef VEC(struct scanned_task) scanned_task_list;
 
-struct census {
+struct task_scanner {
     const Perfd__Spec *spec;
     struct stream *stream;
     struct app app;
-    struct namesakes namesakes;
+    struct name_scanner name_scanner;
     bool has_found;
     // The processes, and the threads that were named by themselves.
-    census_task_list targets;
-    census_task_list threads; // of all targets, by tid, as of the last census_list_threads
-    struct map known_pids;    // at the last look, targets or not
+    scanned_task_list targets;
+    scanned_task_list threads; // of all targets, by tid, as of the last task_scanner_list_threads
+    struct map known_pids;     // at the last look, targets or not
 };
 
-bool census_open(struct census *census, const struct recorder *recorder, struct error *error);
+bool task_scanner_open(struct task_scanner *task_scanner, const struct recorder *recorder,
+                       struct error *error);
 
 // Whether a target that has no process may yet have one.
-bool census_may_return(const struct census *census);
+bool task_scanner_may_return(const struct task_scanner *task_scanner);
 
 // Finds targets that have begun, and forgets those that have ended. Returns false once none is left, or can
 // return.
-bool census_look(struct census *census);
+bool task_scanner_scan(struct task_scanner *task_scanner);
 
 // Also tells the stream of those that have ended.
-void census_list_threads(struct census *census);
+void task_scanner_list_threads(struct task_scanner *task_scanner);
 
-void census_say_ended(struct census *census, const struct census_task *task);
+void task_scanner_write_ends(struct task_scanner *task_scanner, const struct scanned_task *task);
 
 // The next look, list and readings say everything again.
-void census_forget_what_was_said(struct census *census);
+void task_scanner_restate(struct task_scanner *task_scanner);
 
 // Accepts a zeroed one.
-void census_close(struct census *census);
+void task_scanner_close(struct task_scanner *task_scanner);

@@ -1,4 +1,4 @@
-// Unwinds the stack of a sighting, which has no register but sp and pc.
+// Unwinds the stack of a snapshot, which has no register but sp and pc.
 //
 // On x86-64 that is often enough, and the result is then exact. Otherwise the frame pointer, or on ARM the
 // link register, is missing. The walk is then tried from each return address near the top of the stack, and
@@ -7,8 +7,8 @@
 #pragma once
 
 #include "daemon/recorder/sampling/pipeline.h"
-#include "daemon/recorder/sources/waits/sighting.h"
+#include "daemon/recorder/sources/waits/thread_snapshot.h"
 
-// As pipeline_walk. The sighting must have a pc.
-bool sighted_stack_walk(struct pipeline *pipeline, const struct sighting *sighting,
-                        struct stream_sample *result);
+// As pipeline_walk. The snapshot must have a pc.
+bool snapshot_stack_walk(struct pipeline *pipeline, const struct thread_snapshot *thread_snapshot,
+                         struct stream_sample *result);

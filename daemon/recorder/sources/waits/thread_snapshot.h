@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct sighting {
+struct thread_snapshot {
     uint64_t began_ns; // it is true only if the thread has not run since
     enum {
         SEEN_GONE,
@@ -26,4 +26,4 @@ struct sighting {
 };
 
 // Copies at most `stack_bytes`. The caller frees the result.
-struct sighting *sighting_take(pid_t pid, pid_t tid, size_t stack_bytes);
+struct thread_snapshot *thread_snapshot_take(pid_t pid, pid_t tid, size_t stack_bytes);

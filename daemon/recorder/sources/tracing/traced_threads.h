@@ -1,0 +1,35 @@
+// Every thread that the trace mentions, with its process and their names. It makes a THREAD row before the
+// first row that needs one. What the records say counts first, since a thread may be gone from /proc by the
+// time that its records are read.
+#pragma once
+
+#include "daemon/platform/linux/proc.h"
+#include "daemon/recorder/sources/tracing/row_sink.h"
+
+struct traced_threads;
+
+// Notes the process of each thread that exists now.
+struct traced_threads *traced_threads_new(struct row_sink sink);
+
+// `name` is NULL if the record does not give it.
+void traced_threads_mention(struct traced_threads *traced_threads, uint64_t time_ns, uint32_t tid,
+                            const char *name);
+
+// As traced_threads_mention, for a thread that says which process it is in. That is used if nothing else
+// tells. Returns its process, or 0.
+uint32_t traced_threads_mention_writer(struct traced_threads *traced_threads, uint64_t time_ns, uint32_t tid,
+                                       uint32_t claimed_pid);
+
+void traced_threads_birth(struct traced_threads *traced_threads, uint64_t time_ns, uint32_t creator,
+                          uint32_t tid, bool is_thread, const char *name);
+
+void traced_threads_death(struct traced_threads *traced_threads, uint32_t tid);
+
+// Each thread gets a row again when it is next mentioned.
+void traced_threads_restate(struct traced_threads *traced_threads);
+
+// Call it about once a second. Forgets threads that have gone.
+void traced_threads_tidy(struct traced_threads *traced_threads);
+
+// Accepts NULL.
+void traced_threads_free(struct traced_threads *traced_threads);

@@ -1,0 +1,32 @@
+// A session's dealings with Android, which take too long for the event loop. They run in order on a worker.
+#pragma once
+
+#include "daemon/platform/worker.h"
+#include "daemon/sessions/recorders/access.h"
+
+enum android_job_kind {
+    // Plans the access. For a launch, it also finds the activity and stops the app, so that the start is
+    // cold.
+    ANDROID_JOB_PREPARE,
+    ANDROID_JOB_LAUNCH,
+    ANDROID_JOB_STOP_APP,
+};
+
+// What a session's recorders are started from. It owns the Spec.
+struct plan {
+    Perfd__Spec *spec; // after ANDROID_JOB_PREPARE, its activity is a whole component name
+    struct access access;
+    struct error refusal;        // why the target cannot be sampled; its code is empty if it can
+    struct launch_result launch; // after ANDROID_JOB_LAUNCH
+};
+
+struct android_job;
+
+// Called from the event loop, after which the job is gone. `plan` is its own copy, with its changes.
+typedef void android_job_handler(void *context, const struct plan *plan, const struct error *failure);
+
+struct android_job *android_job_submit(struct worker *worker, enum android_job_kind kind,
+                                       const struct plan *plan, android_job_handler *done, void *context);
+
+// Its handler is not called. It still runs, unless it is a launch that has not begun. Accepts NULL.
+void android_job_abandon(struct android_job *android_job);
