@@ -135,8 +135,7 @@ struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, s
                                            error)) ||
         !start_worker(loop, "perfd-syncer", &host->syncer, &sessions->syncs_done, error) ||
         (android_is_present() &&
-         (!start_worker(loop, "perfd-android_jobs", &host->android_jobs, &sessions->android_jobs_done,
-                        error) ||
+         (!start_worker(loop, "perfd-android", &host->android_jobs, &sessions->android_jobs_done, error) ||
           !start_worker(loop, "perfd-launches", &host->launches, &sessions->launches_done, error)))) {
         sessions_close(sessions);
         return NULL;
