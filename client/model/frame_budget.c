@@ -70,13 +70,13 @@ uint64_t frame_budget_at(const struct frame_budget *budget, uint64_t time_ns)
     return near > usual - usual / 10 && near < usual + usual / 10 ? usual : near;
 }
 
-// Swaps jitter around the game's pace, which is some vsyncs. One is late if it is nearer to the next.
-uint64_t frame_budget_of_swap(const struct frame_budget *budget, uint64_t time_ns, uint64_t pace_ns)
+// Swaps jitter around the game's frame rate, which is some vsyncs. One is late if it is nearer to the next.
+uint64_t frame_budget_of_swap(const struct frame_budget *budget, uint64_t time_ns, uint64_t usual_ns)
 {
     uint64_t period = frame_budget_at(budget, time_ns);
     if (budget->origin == BUDGET_GIVEN || !period)
         return period;
-    uint64_t periods = (MIN(pace_ns, LONGEST_PERIOD_NS) + period / 2) / period;
+    uint64_t periods = (MIN(usual_ns, LONGEST_PERIOD_NS) + period / 2) / period;
     return MAX(periods, 1) * period + period / 2;
 }
 

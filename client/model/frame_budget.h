@@ -4,7 +4,7 @@
 #include "client/model/timeline.h"
 #include "common/base/clock.h"
 
-// No display or game keeps a slower pace. Vsync ticks only on demand, so a longer time between ticks is a
+// No display or game keeps a lower rate. Vsync ticks only on demand, so a longer time between ticks is a
 // rest.
 #define LONGEST_PERIOD_NS (50 * NS_PER_MS)
 
@@ -33,7 +33,7 @@ struct frame_budget frame_budget_find(const struct timeline *timeline, uint64_t 
 
 uint64_t frame_budget_at(const struct frame_budget *budget, uint64_t time_ns);
 
-// For the time between two swaps of a thread that usually takes `pace_ns`.
-uint64_t frame_budget_of_swap(const struct frame_budget *budget, uint64_t time_ns, uint64_t pace_ns);
+// For the time between two swaps of a thread that usually takes `usual_ns`.
+uint64_t frame_budget_of_swap(const struct frame_budget *budget, uint64_t time_ns, uint64_t usual_ns);
 
 void frame_budget_free(struct frame_budget *budget);

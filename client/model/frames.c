@@ -219,12 +219,12 @@ static void find_swaps(struct finder *finder, uint32_t index)
             VEC_PUSH(&swaps, slice->end_ns);
     for (size_t i = 1; i < swaps.count; i++)
         VEC_PUSH(&intervals, swaps.items[i] - swaps.items[i - 1]);
-    uint64_t pace_ns = durations_take_median(&intervals);
+    uint64_t usual_ns = durations_take_median(&intervals);
 
     for (size_t i = 1; i < swaps.count; i++) {
         struct drawn_frame frame =
             frame_between(finder, FRAME_SWAP, index, swaps.items[i - 1], swaps.items[i]);
-        frame.budget_ns = frame_budget_of_swap(&finder->budget, frame.start_ns, pace_ns);
+        frame.budget_ns = frame_budget_of_swap(&finder->budget, frame.start_ns, usual_ns);
         if (!timeline_selects(finder->timeline, frame.start_ns) ||
             gap_index_meets(&finder->lost_markers, frame.start_ns, frame.end_ns))
             continue;

@@ -1,5 +1,5 @@
 // A game's thread shows frame after frame without ever sleeping in epoll, which would pass for one endless
-// message or busy spell. This finds the times in which a thread went on swapping buffers, from its slices or
+// message or busy period. This finds the times in which a thread went on swapping buffers, from its slices or
 // from its stacks.
 #pragma once
 

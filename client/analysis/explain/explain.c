@@ -1,10 +1,10 @@
 #include "client/analysis/explain/explain.h"
 
 #include "client/analysis/explain/command_line.h"
+#include "client/analysis/explain/common_caller.h"
 #include "client/analysis/explain/remarks.h"
 #include "client/analysis/explain/spans.h"
 #include "client/analysis/explain/splitter.h"
-#include "client/analysis/explain/umbrella.h"
 #include "client/analysis/explain/words.h"
 
 enum {
@@ -31,11 +31,12 @@ static void split_spans(struct explanation *explanation)
     size_t kept = 0;
     VEC_EACH (span, &explanation->spans) {
         if (kept >= ALWAYS_EXPLAINED && explanation->splitter->steps > allowance) {
-            VEC_FREE(&span->legs);
+            VEC_FREE(&span->intervals);
             continue;
         }
-        VEC_EACH (leg, &span->legs)
-            splitter_split(explanation->splitter, &span->split, leg->task, leg->start_ns, leg->end_ns);
+        VEC_EACH (interval, &span->intervals)
+            splitter_split(explanation->splitter, &span->split, interval->task, interval->start_ns,
+                           interval->end_ns);
         split_sort(&span->split);
         explanation->counts[span->kind].explained += span->slow;
         kept++;
@@ -150,7 +151,7 @@ static void put_into_words(const struct explanation *explanation, struct finding
     const struct finding_share *worst = &finding->shares.items[0];
     const struct slow_span *span = &explanation->spans.items[worst->span];
     char *where = words_span(explanation, span);
-    umbrella_find(explanation, finding);
+    common_caller_find(explanation, finding);
     finding->text = words_cause(explanation, finding);
     finding->evidence =
         xasprintf("%s%s of %s in %s", finding->shares.count > 1 ? "at worst " : "",
@@ -208,7 +209,7 @@ struct explanation *explain(const struct profile *profile, const struct explain_
 
 bool explanation_has_marked_work(const struct explanation *explanation)
 {
-    for (enum span_kind kind = 0; kind < SPAN_SPELL; kind++)
+    for (enum span_kind kind = 0; kind < SPAN_BUSY; kind++)
         if (explanation->counts[kind].all)
             return true;
     return false;
@@ -227,7 +228,7 @@ void explanation_free(struct explanation *explanation)
     if (!explanation)
         return;
     VEC_EACH (span, &explanation->spans) {
-        VEC_FREE(&span->legs);
+        VEC_FREE(&span->intervals);
         split_free(&span->split);
     }
     VEC_EACH (finding, &explanation->findings) {

@@ -13,7 +13,7 @@ enum span_kind {
     SPAN_MESSAGE,
     SPAN_CALL,
     SPAN_SLICE,
-    SPAN_SPELL, // a busy spell, inferred from samples where nothing better marks the work
+    SPAN_BUSY,  // a busy period, inferred from samples where nothing better marks the work
     SPAN_RANGE, // that the user chose
     SPAN_KIND_COUNT,
 };
@@ -26,22 +26,23 @@ enum {
 };
 
 // Time on one thread.
-struct leg {
+struct interval {
     uint64_t start_ns, end_ns;
     uint32_t task;
 };
-typedef VEC(struct leg) leg_list;
+typedef VEC(struct interval) interval_list;
 
 struct slow_span {
     enum span_kind kind;
     const char *name; // or empty
     uint32_t task;
     uint64_t start_ns, end_ns;
-    uint64_t wall_ns; // the sum of its legs: all its time, but for what a frame or another span accounts for
-    bool slow;        // the ten slowest are split even if they are not
-    bool unfinished;  // when the recording ended, or when events were lost
-    bool inferred;    // its name, or its bounds, are from samples
-    leg_list legs;
+    uint64_t
+        wall_ns; // the sum of its intervals: all its time, but for what a frame or another span accounts for
+    bool slow;   // the ten slowest are split even if they are not
+    bool unfinished; // when the recording ended, or when events were lost
+    bool inferred;   // its name, or its bounds, are from samples
+    interval_list intervals;
     struct split split;
 };
 
@@ -56,8 +57,8 @@ struct finding {
     shares;             // largest first
     struct split split; // of `ns`
     // For running time that is spread over many functions: the innermost that most of it is under, or NULL.
-    const char *umbrella;
-    unsigned umbrella_percent;
+    const char *common_caller;
+    unsigned common_caller_percent;
     char *text;     // the cause, as a sentence; not yet printable
     char *evidence; // where it was worst
     char *command;  // that shows more; printable, and quoted for a shell
@@ -81,11 +82,11 @@ struct explanation {
     } counts[SPAN_KIND_COUNT];
     VEC(struct slow_span) spans;  // slowest first
     VEC(struct finding) findings; // largest first
-    turn_list render_loops;       // the timeline's, and those that would have been busy spells
+    turn_list render_loops;       // the timeline's, and those that would have been busy periods
     string_list headlines;        // what was looked at, and how much of it was slow
     string_list notes;            // what is inferred, left out or unknown, and what to record next time
     size_t slow_elsewhere;        // slow messages on threads that draw no frames, which are left out
-    size_t paced_messages;        // over the threshold, but in step with their game's frames
+    size_t messages_in_step;      // over the threshold, but in step with their game's frames
     bool several_processes;       // are selected, so a thread's name does not say whose it is
     struct splitter *splitter;
 };

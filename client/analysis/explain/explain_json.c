@@ -24,19 +24,19 @@ static void set_if_true(json_t *object, const char *key, bool value)
         json_object_set_new(object, key, json_true());
 }
 
-static void set_pace(json_t *object, const struct pace *pace)
+static void set_cpu_use(json_t *object, const struct cpu_use *cpu_use)
 {
     json_t *cpus = json_array();
-    for (size_t i = 0; i < pace->cpu_count; i++)
+    for (size_t i = 0; i < cpu_use->cpu_count; i++)
         json_array_append_new(
-            cpus, json_pack("{s:i,s:I}", "cpu", pace->cpus[i], "ns", (json_int_t)pace->cpu_ns[i]));
+            cpus, json_pack("{s:i,s:I}", "cpu", cpu_use->cpus[i], "ns", (json_int_t)cpu_use->cpu_ns[i]));
     json_object_set_new(object, "cpus", cpus);
-    if (pace->known_ns)
-        set_number(object, "average_khz", pace_average_khz(pace));
-    if (pace->held_ns) {
-        set_number(object, "limited_ns", pace->held_ns);
-        set_number(object, "limit_khz", pace->limit_khz);
-        set_number(object, "highest_khz", pace->highest_khz);
+    if (cpu_use->known_ns)
+        set_number(object, "average_khz", cpu_use_average_khz(cpu_use));
+    if (cpu_use->held_ns) {
+        set_number(object, "limited_ns", cpu_use->held_ns);
+        set_number(object, "limit_khz", cpu_use->limit_khz);
+        set_number(object, "highest_khz", cpu_use->highest_khz);
     }
 }
 
@@ -69,7 +69,7 @@ static json_t *parts_json(const struct task *tasks, const struct split *split, u
         set_cause(object, tasks, &part->cause);
         set_if_said(object, "call", part->call);
         if (part->cause.kind == PART_RUNNING)
-            set_pace(object, &part->pace);
+            set_cpu_use(object, &part->cpu_use);
         if (part->first_child != NOBODY)
             json_object_set_new(object, "parts", parts_json(tasks, split, part->first_child));
         json_array_append_new(array, object);
@@ -122,7 +122,7 @@ static json_t *finding_json(const struct task *tasks, const struct finding *find
     set_text(object, "text", finding->text);
     set_text(object, "cause", part_kinds[largest->kind]);
     set_known_text(object, "function", largest->function);
-    set_if_said(object, "under", finding->umbrella ? finding->umbrella : "");
+    set_if_said(object, "under", finding->common_caller ? finding->common_caller : "");
     set_text(object, "kind", span_kinds[finding->kind]);
     set_number(object, "count", finding->shares.count);
     set_number(object, "ns", finding->ns);

@@ -120,7 +120,7 @@ static void write_headlines(struct explanation *explanation, const struct explai
     if (counts[SPAN_FRAME].all)
         headline_frames(explanation);
     // Each leaves out the time of those before it.
-    static const enum span_kind kinds[] = {SPAN_MESSAGE, SPAN_SLICE, SPAN_CALL, SPAN_SPELL};
+    static const enum span_kind kinds[] = {SPAN_MESSAGE, SPAN_SLICE, SPAN_CALL, SPAN_BUSY};
     for (size_t i = 0; i < COUNT_OF(kinds) && explanation_has_marked_work(explanation); i++) {
         enum span_kind kind = kinds[i];
         bool first = !explanation->headlines.count;
@@ -133,8 +133,8 @@ static void write_headlines(struct explanation *explanation, const struct explai
         return;
     VEC_PUSH(&explanation->headlines,
              xstrdup("No frames, looper messages, slices or binder calls were recorded"));
-    if (counts[SPAN_SPELL].all)
-        headline_count(explanation, SPAN_SPELL, false);
+    if (counts[SPAN_BUSY].all)
+        headline_count(explanation, SPAN_BUSY, false);
     headline_busiest(explanation);
 }
 
@@ -155,11 +155,11 @@ static void note_left_out(struct explanation *explanation)
     char *loops = render_loops_describe(&explanation->render_loops, &explanation->profile->timeline);
     if (loops)
         VEC_PUSH(&explanation->notes, loops);
-    if (explanation->paced_messages)
+    if (explanation->messages_in_step)
         VEC_PUSH(&explanation->notes,
                  xasprintf("Not counted as slow: %s message%s that kept the pace of a game's frames.",
-                           format_count(explanation->paced_messages).text,
-                           plural(explanation->paced_messages)));
+                           format_count(explanation->messages_in_step).text,
+                           plural(explanation->messages_in_step)));
     size_t elsewhere = explanation->slow_elsewhere;
     if (elsewhere)
         VEC_PUSH(&explanation->notes, xasprintf("%s slow message%s on other threads than the main one, or in "
@@ -197,7 +197,7 @@ const char *remarks_all_clear(const struct explanation *explanation)
         !explanation->profile->timeline.gaps.count)
         return "Nothing is slow.";
     if (explanation_has_marked_work(explanation) ||
-        (sources & SOURCE_BIT(SOURCE_OFFCPU) && explanation->counts[SPAN_SPELL].all))
+        (sources & SOURCE_BIT(SOURCE_OFFCPU) && explanation->counts[SPAN_BUSY].all))
         return "Nothing is slow in what was recorded.";
     return "This recording cannot tell whether anything was slow.";
 }

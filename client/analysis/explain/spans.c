@@ -1,7 +1,7 @@
 #include "client/analysis/explain/spans.h"
 
-#include "client/analysis/explain/game_pace.h"
-#include "client/analysis/explain/spells.h"
+#include "client/analysis/explain/busy_periods.h"
+#include "client/analysis/explain/game_messages.h"
 #include "client/analysis/explain/splitter.h"
 #include "client/model/lookup.h"
 #include "client/model/render_loops.h"
@@ -15,7 +15,7 @@ enum {
 };
 
 struct thread_notes {
-    leg_list covered; // by spans of the kinds before; in order, and not overlapping
+    interval_list covered; // by spans of the kinds before; in order, and not overlapping
     bool has_turns, draws;
     bool runs_choreographer; // and so a looper, even if no turns were recorded
 };
@@ -47,34 +47,34 @@ static bool is_span_watched(const struct search *search, const struct slow_span 
     return is_watched(search, span->task) || slice_is_do_frame(&(struct slice){.name = span->name});
 }
 
-static void add_leg(struct slow_span *span, uint32_t task, uint64_t start_ns, uint64_t end_ns)
+static void add_interval(struct slow_span *span, uint32_t task, uint64_t start_ns, uint64_t end_ns)
 {
     if (end_ns <= start_ns)
         return;
-    VEC_PUSH(&span->legs, ((struct leg){start_ns, end_ns, task}));
+    VEC_PUSH(&span->intervals, ((struct interval){start_ns, end_ns, task}));
     span->wall_ns += end_ns - start_ns;
 }
 
-static void add_uncovered_legs(const struct search *search, struct slow_span *span)
+static void add_uncovered_intervals(const struct search *search, struct slow_span *span)
 {
-    const leg_list *covered = &search->threads[span->task].covered;
+    const interval_list *covered = &search->threads[span->task].covered;
     uint64_t time_ns = span->start_ns;
     size_t first = FIRST_FROM(covered, time_ns);
     for (size_t i = first - MIN(first, 1); i < covered->count && covered->items[i].start_ns < span->end_ns;
          i++) {
-        add_leg(span, span->task, time_ns, covered->items[i].start_ns);
+        add_interval(span, span->task, time_ns, covered->items[i].start_ns);
         time_ns = MAX(time_ns, covered->items[i].end_ns);
     }
-    add_leg(span, span->task, time_ns, span->end_ns);
+    add_interval(span, span->task, time_ns, span->end_ns);
 }
 
 // A frame is done when the later of its two threads is.
-static void add_frame_legs(struct slow_span *span, const struct drawn_frame *frame)
+static void add_frame_intervals(struct slow_span *span, const struct drawn_frame *frame)
 {
     bool renderer_ends_it = frame->render_task != NOBODY && frame->end_ns > frame->start_ns + frame->ui_ns;
     uint64_t handed_over_ns = renderer_ends_it ? frame->render_start_ns : frame->end_ns;
-    add_leg(span, frame->task, frame->start_ns, handed_over_ns);
-    add_leg(span, frame->render_task, handed_over_ns, frame->end_ns);
+    add_interval(span, frame->task, frame->start_ns, handed_over_ns);
+    add_interval(span, frame->render_task, handed_over_ns, frame->end_ns);
 }
 
 static bool is_among_longest(const struct search *search, uint64_t ns)
@@ -82,13 +82,13 @@ static bool is_among_longest(const struct search *search, uint64_t ns)
     return ns > search->longest[ALWAYS_EXPLAINED - 1];
 }
 
-// Takes over the span, whose legs and `slow` are set.
+// Takes over the span, whose intervals and `slow` are set.
 static void keep(struct search *search, struct slow_span *span)
 {
     struct span_count *count = &search->explanation->counts[span->kind];
     count->longest_ns = MAX(count->longest_ns, span->wall_ns);
     if (!span->wall_ns || (!span->slow && !is_among_longest(search, span->wall_ns))) {
-        VEC_FREE(&span->legs);
+        VEC_FREE(&span->intervals);
         return;
     }
     count->slow += span->slow;
@@ -115,10 +115,10 @@ static void consider(struct search *search, struct slow_span span)
         return;
     }
     count->all++;
-    search->explanation->paced_messages += ns > count->threshold_ns && ns <= threshold_ns;
+    search->explanation->messages_in_step += ns > count->threshold_ns && ns <= threshold_ns;
     if (ns <= MIN(count->threshold_ns, count->longest_ns) && !is_among_longest(search, ns))
         return;
-    add_uncovered_legs(search, &span);
+    add_uncovered_intervals(search, &span);
     span.slow = span.wall_ns > threshold_ns;
     keep(search, &span);
 }
@@ -126,19 +126,19 @@ static void consider(struct search *search, struct slow_span span)
 static void cover(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
 {
     if (task != NOBODY && is_automatic(search))
-        VEC_PUSH(&search->threads[task].covered, ((struct leg){start_ns, end_ns, task}));
+        VEC_PUSH(&search->threads[task].covered, ((struct interval){start_ns, end_ns, task}));
 }
 
-static void tidy_covered(leg_list *covered)
+static void tidy_covered(interval_list *covered)
 {
     VEC_SORT(covered, compare_times);
     size_t kept = 0;
-    VEC_EACH (leg, covered) {
-        struct leg *last = kept ? &covered->items[kept - 1] : NULL;
-        if (last && leg->start_ns <= last->end_ns)
-            last->end_ns = MAX(last->end_ns, leg->end_ns);
+    VEC_EACH (interval, covered) {
+        struct interval *last = kept ? &covered->items[kept - 1] : NULL;
+        if (last && interval->start_ns <= last->end_ns)
+            last->end_ns = MAX(last->end_ns, interval->end_ns);
         else
-            covered->items[kept++] = *leg;
+            covered->items[kept++] = *interval;
     }
     covered->count = kept;
 }
@@ -158,9 +158,9 @@ static void find_startup(struct search *search)
                              .unfinished = startup->end == STARTUP_UNFINISHED,
                              .inferred = startup->end == STARTUP_ENDS_AT_AM_TIME};
     bool drawn = startup->end == STARTUP_ENDS_AT_FRAME;
-    add_leg(&span, span.task, span.start_ns, drawn ? startup->first_frame.start_ns : span.end_ns);
+    add_interval(&span, span.task, span.start_ns, drawn ? startup->first_frame.start_ns : span.end_ns);
     if (drawn)
-        add_frame_legs(&span, &startup->first_frame);
+        add_frame_intervals(&span, &startup->first_frame);
     search->explanation->counts[SPAN_STARTUP].all++;
     span.slow = span.wall_ns > search->explanation->counts[SPAN_STARTUP].threshold_ns;
     keep(search, &span);
@@ -185,7 +185,7 @@ static void find_frames(struct search *search)
                                  .slow = frame_is_over_budget(frame),
                                  .inferred = frame->inferred};
         if (span.slow || is_among_longest(search, frame_wall_ns(frame)))
-            add_frame_legs(&span, frame);
+            add_frame_intervals(&span, frame);
         keep(search, &span);
     }
 }
@@ -225,8 +225,8 @@ static void find_messages(struct search *search)
 {
     if (!search->options->slow_ns)
         search->message_thresholds =
-            game_pace_thresholds(search->explanation->profile, search->render_loops,
-                                 search->explanation->counts[SPAN_MESSAGE].threshold_ns);
+            game_messages_thresholds(search->explanation->profile, search->render_loops,
+                                     search->explanation->counts[SPAN_MESSAGE].threshold_ns);
     consider_turns(search, &search->timeline->turns, false);
     consider_turns(search, &search->timeline->unfinished_turns, true);
     free(search->message_thresholds);
@@ -284,13 +284,13 @@ static void find_calls(struct search *search)
 }
 
 // One that is mostly frames or other spans is left to them: the scraps between those are no stall.
-static void consider_spell(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
+static void consider_busy_period(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
 {
     const span_list *states = &search->timeline->tasks.items[task].states;
     const struct state_span *last = states->count ? &states->items[states->count - 1] : NULL;
     bool ends_asleep =
         last && last->state == TASK_SLEEPING && last->start_ns < start_ns + (end_ns - start_ns) / 2;
-    const struct slow_span span = {.kind = SPAN_SPELL,
+    const struct slow_span span = {.kind = SPAN_BUSY,
                                    .name = "",
                                    .task = task,
                                    .start_ns = start_ns,
@@ -298,8 +298,8 @@ static void consider_spell(struct search *search, uint32_t task, uint64_t start_
                                    .unfinished = ends_asleep,
                                    .inferred = true};
     struct slow_span rest = span;
-    add_uncovered_legs(search, &rest);
-    VEC_FREE(&rest.legs);
+    add_uncovered_intervals(search, &rest);
+    VEC_FREE(&rest.intervals);
     if (rest.wall_ns > (end_ns - start_ns) / 2)
         consider(search, span);
 }
@@ -313,7 +313,7 @@ static bool may_hide_messages(const struct search *search, uint32_t index)
            (notes->runs_choreographer || (!notes->draws && !task->slices.count));
 }
 
-static void find_spells(struct search *search)
+static void find_busy_periods(struct search *search)
 {
     struct sampled *sampled = &search->explanation->splitter->sampled;
     const struct task *tasks = search->timeline->tasks.items;
@@ -321,24 +321,24 @@ static void find_spells(struct search *search)
     // Where the main thread is an event loop, long work on a plain thread is as it should be.
     struct map looping = {0};
     for (uint32_t i = 0; !marked && i < search->timeline->tasks.count; i++)
-        if (tasks[i].selected && task_is_main(&tasks[i]) && spells_has_polls(sampled, i))
+        if (tasks[i].selected && task_is_main(&tasks[i]) && busy_periods_has_polls(sampled, i))
             map_put(&looping, tasks[i].pid, 1);
-    turn_list spells = {0}, stalls = {0};
+    turn_list periods = {0}, stalls = {0};
     for (uint32_t i = 0; i < search->timeline->tasks.count; i++) {
         if (tasks[i].selected && task_is_main(&tasks[i]))
-            spells_of_hangs(sampled, i, &stalls);
+            busy_periods_of_hangs(sampled, i, &stalls);
         if (!tasks[i].selected || (marked && !may_hide_messages(search, i)) || search->threads[i].has_turns)
             continue;
-        if (spells_has_polls(sampled, i))
-            spells_between_polls(sampled, i, &spells);
+        if (busy_periods_has_polls(sampled, i))
+            busy_periods_between_polls(sampled, i, &periods);
         else if (!map_get(&looping, tasks[i].pid))
-            spells_of_running(sampled, i, &spells);
+            busy_periods_of_running(sampled, i, &periods);
     }
-    VEC_EACH (spell, &spells)
-        render_loops_split(search->render_loops, *spell, &search->explanation->render_loops, &stalls);
+    VEC_EACH (period, &periods)
+        render_loops_split(search->render_loops, *period, &search->explanation->render_loops, &stalls);
     VEC_EACH (stall, &stalls)
-        consider_spell(search, stall->task, stall->start_ns, stall->end_ns);
-    VEC_FREE(&spells);
+        consider_busy_period(search, stall->task, stall->start_ns, stall->end_ns);
+    VEC_FREE(&periods);
     VEC_FREE(&stalls);
     map_free(&looping);
 }
@@ -362,9 +362,9 @@ static const struct {
     enum span_kind kind;
     void (*find)(struct search *search);
 } finders[] = {
-    {SPAN_STARTUP, find_startup},  {SPAN_FRAME, find_frames}, {SPAN_SLICE, find_undrawn},
-    {SPAN_MESSAGE, find_messages}, {SPAN_SLICE, find_slices}, {SPAN_CALL, find_calls},
-    {SPAN_SPELL, find_spells},     {SPAN_RANGE, find_ranges},
+    {SPAN_STARTUP, find_startup},   {SPAN_FRAME, find_frames}, {SPAN_SLICE, find_undrawn},
+    {SPAN_MESSAGE, find_messages},  {SPAN_SLICE, find_slices}, {SPAN_CALL, find_calls},
+    {SPAN_BUSY, find_busy_periods}, {SPAN_RANGE, find_ranges},
 };
 
 static void find_drawing_threads(struct search *search)
@@ -423,7 +423,7 @@ static void drop_unremarkable(struct explanation *explanation)
         if (span->slow || kept < ALWAYS_EXPLAINED)
             explanation->spans.items[kept++] = *span;
         else
-            VEC_FREE(&span->legs);
+            VEC_FREE(&span->intervals);
     }
     explanation->spans.count = kept;
 }
@@ -457,8 +457,8 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
             const struct slow_span *span = &explanation->spans.items[k];
             // A start-up that is not slow must not hide a slow frame or message.
             if (span->slow || kind != SPAN_STARTUP)
-                VEC_EACH (leg, &span->legs)
-                    cover(&search, leg->task, leg->start_ns, leg->end_ns);
+                VEC_EACH (interval, &span->intervals)
+                    cover(&search, interval->task, interval->start_ns, interval->end_ns);
         }
         for (size_t task = 0; task < timeline->tasks.count; task++)
             tidy_covered(&search.threads[task].covered);

@@ -15,30 +15,30 @@ uint32_t cause_intern(struct key_table *table, uint32_t scope, const struct caus
     return key_table_intern(table, key, sizeof key);
 }
 
-static void add_cpu(struct pace *pace, uint16_t cpu, uint64_t ns)
+static void add_cpu(struct cpu_use *cpu_use, uint16_t cpu, uint64_t ns)
 {
     size_t place = 0;
-    while (place < pace->cpu_count && pace->cpus[place] < cpu)
+    while (place < cpu_use->cpu_count && cpu_use->cpus[place] < cpu)
         place++;
-    if (place == pace->cpu_count || pace->cpus[place] != cpu) {
-        if (pace->cpu_count == PACE_CPUS)
+    if (place == cpu_use->cpu_count || cpu_use->cpus[place] != cpu) {
+        if (cpu_use->cpu_count == MAX_LISTED_CPUS)
             return;
-        for (size_t i = pace->cpu_count++; i > place; i--) {
-            pace->cpus[i] = pace->cpus[i - 1];
-            pace->cpu_ns[i] = pace->cpu_ns[i - 1];
+        for (size_t i = cpu_use->cpu_count++; i > place; i--) {
+            cpu_use->cpus[i] = cpu_use->cpus[i - 1];
+            cpu_use->cpu_ns[i] = cpu_use->cpu_ns[i - 1];
         }
-        pace->cpus[place] = cpu;
-        pace->cpu_ns[place] = 0;
+        cpu_use->cpus[place] = cpu;
+        cpu_use->cpu_ns[place] = 0;
     }
-    pace->cpu_ns[place] += ns;
+    cpu_use->cpu_ns[place] += ns;
 }
 
-uint64_t pace_average_khz(const struct pace *pace)
+uint64_t cpu_use_average_khz(const struct cpu_use *cpu_use)
 {
-    return pace->known_ns ? llround(pace->khz_ns / (double)pace->known_ns) : 0;
+    return cpu_use->known_ns ? llround(cpu_use->khz_ns / (double)cpu_use->known_ns) : 0;
 }
 
-void pace_add(struct pace *sum, const struct pace *more)
+void cpu_use_add(struct cpu_use *sum, const struct cpu_use *more)
 {
     for (size_t i = 0; i < more->cpu_count; i++)
         add_cpu(sum, more->cpus[i], more->cpu_ns[i]);
@@ -73,7 +73,7 @@ uint32_t split_add(struct split *split, uint32_t parent, const struct part *from
         part->call = from->call;
     }
     part->ns += from->ns;
-    pace_add(&part->pace, &from->pace);
+    cpu_use_add(&part->cpu_use, &from->cpu_use);
     return id;
 }
 

@@ -51,14 +51,14 @@ struct cause {
 };
 
 enum {
-    PACE_CPUS = 12
+    MAX_LISTED_CPUS = 12
 };
 
 // Where running time ran, and how fast.
-struct pace {
+struct cpu_use {
     // The first CPUs that it ran on, which on a phone are all of them.
-    uint16_t cpus[PACE_CPUS], cpu_count;
-    uint64_t cpu_ns[PACE_CPUS];
+    uint16_t cpus[MAX_LISTED_CPUS], cpu_count;
+    uint64_t cpu_ns[MAX_LISTED_CPUS];
     uint64_t known_ns;               // for which the frequency is known
     double khz_ns;                   // the sum of frequency times time
     uint64_t held_ns;                // at an upper limit below what the CPU can do
@@ -74,7 +74,7 @@ struct part {
     // a binder call, and the slice, if there is a function.
     uint64_t longest_ns;
     const char *call; // what `cause.function` had called in that stretch, or empty
-    struct pace pace;
+    struct cpu_use cpu_use;
 };
 
 // A zeroed one is empty.
@@ -94,9 +94,9 @@ void split_merge(struct split *split, const struct split *other, uint32_t part);
 uint32_t cause_intern(struct key_table *table, uint32_t scope, const struct cause *cause);
 
 // 0 if unknown.
-uint64_t pace_average_khz(const struct pace *pace);
+uint64_t cpu_use_average_khz(const struct cpu_use *cpu_use);
 
-void pace_add(struct pace *sum, const struct pace *more);
+void cpu_use_add(struct cpu_use *sum, const struct cpu_use *more);
 
 // Links siblings. Nothing can be added afterwards.
 void split_sort(struct split *split);

@@ -167,22 +167,22 @@ static uint32_t value_until(const series *points, uint64_t time_ns, uint64_t *un
 static void add_running(const struct walk *walk, struct step *step, const struct moment *sample, uint32_t cpu)
 {
     const struct splitter *splitter = walk->splitter;
-    struct pace *pace = &step->part.pace;
+    struct cpu_use *cpu_use = &step->part.cpu_use;
     if (cpu < splitter->timeline->cpus.count) {
         const struct timeline_cpu *clock = &splitter->timeline->cpus.items[cpu];
         uint64_t khz = value_until(&clock->frequency, step->start_ns, &step->end_ns);
         uint64_t limit = value_until(&clock->upper_limit, step->start_ns, &step->end_ns);
-        pace->known_ns = khz ? step->end_ns - step->start_ns : 0;
-        pace->khz_ns = (double)khz * (double)pace->known_ns;
+        cpu_use->known_ns = khz ? step->end_ns - step->start_ns : 0;
+        cpu_use->khz_ns = (double)khz * (double)cpu_use->known_ns;
         if (khz && limit && limit < splitter->highest_khz[cpu] && khz * 100 >= limit * AT_LIMIT_PERCENT) {
-            pace->held_ns = pace->lead_ns = pace->known_ns;
-            pace->limit_khz = limit;
-            pace->highest_khz = splitter->highest_khz[cpu];
+            cpu_use->held_ns = cpu_use->lead_ns = cpu_use->known_ns;
+            cpu_use->limit_khz = limit;
+            cpu_use->highest_khz = splitter->highest_khz[cpu];
         }
     }
-    pace->cpu_count = cpu < TIMELINE_MAX_CPUS;
-    pace->cpus[0] = cpu;
-    pace->cpu_ns[0] = step->end_ns - step->start_ns;
+    cpu_use->cpu_count = cpu < TIMELINE_MAX_CPUS;
+    cpu_use->cpus[0] = cpu;
+    cpu_use->cpu_ns[0] = step->end_ns - step->start_ns;
     step->part.cause.kind = PART_RUNNING;
     name_function(walk, &step->part, sample);
     add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns);

@@ -116,36 +116,36 @@ static void say_place(struct sentence *sentence, const char *before, const struc
 }
 
 // Those that had a good part of the time.
-static void say_cpus(struct sentence *sentence, const struct pace *pace, uint64_t ns)
+static void say_cpus(struct sentence *sentence, const struct cpu_use *cpu_use, uint64_t ns)
 {
     uint64_t listed_ns = 0;
-    for (size_t i = 0; i < pace->cpu_count; i++)
-        listed_ns += percent(pace->cpu_ns[i], ns) >= CPU_PERCENT ? pace->cpu_ns[i] : 0;
+    for (size_t i = 0; i < cpu_use->cpu_count; i++)
+        listed_ns += percent(cpu_use->cpu_ns[i], ns) >= CPU_PERCENT ? cpu_use->cpu_ns[i] : 0;
     if (percent(listed_ns, ns) < 50) {
-        fputs(pace->cpu_count ? " on many CPUs" : "", sentence->out);
+        fputs(cpu_use->cpu_count ? " on many CPUs" : "", sentence->out);
         return;
     }
     const char *before = percent(listed_ns, ns) < NEARLY_ALL_PERCENT ? " mostly on cpu" : " on cpu";
-    for (size_t i = 0; i < pace->cpu_count; i++) {
-        if (percent(pace->cpu_ns[i], ns) >= CPU_PERCENT) {
-            fprintf(sentence->out, "%s%u", before, pace->cpus[i]);
+    for (size_t i = 0; i < cpu_use->cpu_count; i++) {
+        if (percent(cpu_use->cpu_ns[i], ns) >= CPU_PERCENT) {
+            fprintf(sentence->out, "%s%u", before, cpu_use->cpus[i]);
             before = ",";
         }
     }
 }
 
-static void say_pace(struct sentence *sentence, const struct pace *pace, uint64_t ns)
+static void say_cpu_use(struct sentence *sentence, const struct cpu_use *cpu_use, uint64_t ns)
 {
-    say_cpus(sentence, pace, ns);
-    if (percent(pace->known_ns, ns) >= 50)
-        fprintf(sentence->out, " at %s MHz", format_count((pace_average_khz(pace) + 500) / 1000).text);
-    if (percent(pace->held_ns, ns) < HELD_PERCENT)
+    say_cpus(sentence, cpu_use, ns);
+    if (percent(cpu_use->known_ns, ns) >= 50)
+        fprintf(sentence->out, " at %s MHz", format_count((cpu_use_average_khz(cpu_use) + 500) / 1000).text);
+    if (percent(cpu_use->held_ns, ns) < HELD_PERCENT)
         return;
     fprintf(sentence->out, ", held down by a limit of %s of %s MHz",
-            format_count((pace->limit_khz + 500) / 1000).text,
-            format_count((pace->highest_khz + 500) / 1000).text);
-    if (percent(pace->held_ns, ns) < NEARLY_ALL_PERCENT)
-        fprintf(sentence->out, " for %u%% of the time", percent(pace->held_ns, ns));
+            format_count((cpu_use->limit_khz + 500) / 1000).text,
+            format_count((cpu_use->highest_khz + 500) / 1000).text);
+    if (percent(cpu_use->held_ns, ns) < NEARLY_ALL_PERCENT)
+        fprintf(sentence->out, " for %u%% of the time", percent(cpu_use->held_ns, ns));
 }
 
 // What is unknown for want of a source, and what would give that source, if anything.
@@ -214,7 +214,7 @@ static void say_predicate(struct sentence *sentence, const struct part *part)
                                             : " in ",
               part);
     if (cause->kind == PART_RUNNING)
-        say_pace(sentence, &part->pace, part->ns);
+        say_cpu_use(sentence, &part->cpu_use, part->ns);
     if (cause->kind == PART_RUNNING && !*cause->function && sentence->tasks[cause->task].target &&
         timeline_has(&sentence->explanation->profile->timeline, SOURCE_STACKS))
         fputs(" [no sample says where]", sentence->out);
@@ -255,7 +255,7 @@ struct majority {
     const struct part *largest;
     uint64_t ns, all_ns;
     size_t count;
-    struct pace pace;
+    struct cpu_use cpu_use;
 };
 
 static struct majority find_majority(const struct split *split, uint32_t first)
@@ -267,7 +267,7 @@ static struct majority find_majority(const struct split *split, uint32_t first)
         kind->largest = kind->largest ? kind->largest : part;
         kind->ns += part->ns;
         kind->count++;
-        pace_add(&kind->pace, &part->pace);
+        cpu_use_add(&kind->cpu_use, &part->cpu_use);
         all_ns += part->ns;
         best = kind->ns > best->ns ? kind : best;
     }
@@ -339,11 +339,11 @@ static void say_spread(struct sentence *sentence, const struct split *split, con
 {
     const struct cause *cause = &majority->largest->cause;
     fputs(verbs[cause->kind], sentence->out);
-    if (sentence->finding->umbrella) {
-        say_name(sentence, " under ", sentence->finding->umbrella, "");
-        fprintf(sentence->out, " (%u%% of the samples)", sentence->finding->umbrella_percent);
+    if (sentence->finding->common_caller) {
+        say_name(sentence, " under ", sentence->finding->common_caller, "");
+        fprintf(sentence->out, " (%u%% of the samples)", sentence->finding->common_caller_percent);
     }
-    say_pace(sentence, &majority->pace, majority->ns);
+    say_cpu_use(sentence, &majority->cpu_use, majority->ns);
     size_t listed = 0;
     SPLIT_EACH (part, split, (uint32_t)(majority->largest - split->parts.items)) {
         if (part->cause.kind != cause->kind || listed == PLACES_LISTED ||

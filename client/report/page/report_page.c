@@ -43,11 +43,11 @@ static json_t *events_json(const struct profile *profile)
     return events;
 }
 
-static json_t *part_json(const struct profile *profile, struct leg leg)
+static json_t *part_json(const struct profile *profile, struct interval interval)
 {
-    return json_pack("{s:I,s:I,s:I}", "thread", leg.task == NOBODY ? -1 : (json_int_t)leg.task, "start",
-                     (json_int_t)(leg.start_ns - profile->start_ns), "end",
-                     (json_int_t)(leg.end_ns - profile->start_ns));
+    return json_pack("{s:I,s:I,s:I}", "thread", interval.task == NOBODY ? -1 : (json_int_t)interval.task,
+                     "start", (json_int_t)(interval.start_ns - profile->start_ns), "end",
+                     (json_int_t)(interval.end_ns - profile->start_ns));
 }
 
 // Choosing a finding chooses the span where it was worst.
@@ -55,11 +55,12 @@ static json_t *finding_json(const struct explanation *explanation, const struct 
 {
     const struct slow_span *worst = &explanation->spans.items[finding->shares.items[0].span];
     json_t *parts = json_array();
-    VEC_EACH (leg, &worst->legs)
-        json_array_append_new(parts, part_json(explanation->profile, *leg));
-    if (!worst->legs.count)
-        json_array_append_new(parts, part_json(explanation->profile,
-                                               (struct leg){worst->start_ns, worst->end_ns, worst->task}));
+    VEC_EACH (interval, &worst->intervals)
+        json_array_append_new(parts, part_json(explanation->profile, *interval));
+    if (!worst->intervals.count)
+        json_array_append_new(
+            parts,
+            part_json(explanation->profile, (struct interval){worst->start_ns, worst->end_ns, worst->task}));
 
     size_t count = finding->shares.count;
     const char *noun = words_span_noun(finding->kind);

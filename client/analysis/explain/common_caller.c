@@ -1,4 +1,4 @@
-#include "client/analysis/explain/umbrella.h"
+#include "client/analysis/explain/common_caller.h"
 
 #include "client/analysis/explain/splitter.h"
 #include "client/model/lookup.h"
@@ -33,9 +33,9 @@ static stack_list gather_stacks(const struct explanation *explanation, const str
     const moment_list *running = &sampled_task(sampled, task)->running;
     stack_list stacks = {0};
     VEC_EACH (share, &finding->shares) {
-        VEC_EACH (leg, &explanation->spans.items[share->span].legs) {
-            size_t end = leg->task == task ? FIRST_FROM(running, leg->end_ns) : 0;
-            for (size_t i = FIRST_FROM(running, leg->start_ns); i < end; i++) {
+        VEC_EACH (interval, &explanation->spans.items[share->span].intervals) {
+            size_t end = interval->task == task ? FIRST_FROM(running, interval->end_ns) : 0;
+            for (size_t i = FIRST_FROM(running, interval->start_ns); i < end; i++) {
                 const struct stack_meaning *stack = running->items[i].stack;
                 if (stack->function != NOBODY &&
                     map_get(&functions,
@@ -78,7 +78,7 @@ static bool is_better(const struct candidate *candidate, const struct candidate 
     return candidate->distance * best->samples < best->distance * candidate->samples;
 }
 
-void umbrella_find(const struct explanation *explanation, struct finding *finding)
+void common_caller_find(const struct explanation *explanation, struct finding *finding)
 {
     const struct part *largest = &finding->split.parts.items[finding->split.first];
     if (largest->cause.kind != PART_RUNNING || largest->ns >= finding->ns / 2)
@@ -95,8 +95,8 @@ void umbrella_find(const struct explanation *explanation, struct finding *findin
         if (candidate->samples * 100 >= count * COVERED_PERCENT && (!best || is_better(candidate, best)))
             best = candidate;
     if (best && count) {
-        finding->umbrella = explanation->profile->functions.items[best->function].name;
-        finding->umbrella_percent = best->samples * 100 / count;
+        finding->common_caller = explanation->profile->functions.items[best->function].name;
+        finding->common_caller_percent = best->samples * 100 / count;
     }
     VEC_FREE(&candidates.list);
     id_table_free(&candidates.places);

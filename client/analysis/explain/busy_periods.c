@@ -1,4 +1,4 @@
-#include "client/analysis/explain/spells.h"
+#include "client/analysis/explain/busy_periods.h"
 
 #include "client/model/lookup.h"
 #include "common/base/clock.h"
@@ -7,16 +7,16 @@
 #define SHORTEST_HANG_NS (250 * NS_PER_MS)
 
 enum {
-    FEWEST_SAMPLES_IN_A_SPELL = 3
+    FEWEST_SAMPLES_IN_A_PERIOD = 3
 };
 
-static void add_spell(turn_list *spells, uint32_t task, uint64_t start_ns, uint64_t end_ns)
+static void add_period(turn_list *periods, uint32_t task, uint64_t start_ns, uint64_t end_ns)
 {
     if (start_ns < end_ns)
-        VEC_PUSH(spells, ((struct turn){start_ns, end_ns, task, .name = ""}));
+        VEC_PUSH(periods, ((struct turn){start_ns, end_ns, task, .name = ""}));
 }
 
-bool spells_has_polls(struct sampled *sampled, uint32_t task)
+bool busy_periods_has_polls(struct sampled *sampled, uint32_t task)
 {
     VEC_EACH (wait, &sampled_task(sampled, task)->waiting)
         if (wait->stack->clues & CLUE_POLL)
@@ -38,23 +38,23 @@ static struct poll_site site_of(const struct sampled *sampled, uint32_t stack)
     return poll_site_from_stack(callers, depth);
 }
 
-struct spell_pairing {
-    turn_list *spells;
+struct period_pairing {
+    turn_list *periods;
     uint64_t last_poll_ns;
 };
 
 // An unfinished one is known to have gone on only if it holds the last poll.
 static void take_turn(void *context, const struct paired_turn *turn)
 {
-    const struct spell_pairing *pairing = context;
+    const struct period_pairing *pairing = context;
     if (turn->whole || turn->start_ns <= pairing->last_poll_ns)
-        add_spell(pairing->spells, turn->tid, turn->start_ns, turn->end_ns);
+        add_period(pairing->periods, turn->tid, turn->start_ns, turn->end_ns);
 }
 
-void spells_between_polls(struct sampled *sampled, uint32_t task, turn_list *spells)
+void busy_periods_between_polls(struct sampled *sampled, uint32_t task, turn_list *periods)
 {
     const moment_list *waiting = &sampled_task(sampled, task)->waiting;
-    struct spell_pairing context = {spells, 0};
+    struct period_pairing context = {periods, 0};
     struct looper_pairing *pairing = looper_pairing_new(take_turn, &context);
     VEC(struct poll_site) sites = {0};
     struct id_table places = {0};
@@ -86,7 +86,7 @@ void spells_between_polls(struct sampled *sampled, uint32_t task, turn_list *spe
     id_table_free(&places);
 }
 
-void spells_of_running(struct sampled *sampled, uint32_t task, turn_list *spells)
+void busy_periods_of_running(struct sampled *sampled, uint32_t task, turn_list *periods)
 {
     const moment_list *running = &sampled_task(sampled, task)->running;
     for (size_t first = 0, last = 0; last < running->count; last++) {
@@ -98,13 +98,13 @@ void spells_of_running(struct sampled *sampled, uint32_t task, turn_list *spells
             if (next_ns - time_ns - times.in[TASK_RUNNABLE] <= sampled->period_ns * 5 / 2)
                 continue;
         }
-        if (last + 1 - first >= FEWEST_SAMPLES_IN_A_SPELL)
-            add_spell(spells, task, running->items[first].time_ns, time_ns);
+        if (last + 1 - first >= FEWEST_SAMPLES_IN_A_PERIOD)
+            add_period(periods, task, running->items[first].time_ns, time_ns);
         first = last + 1;
     }
 }
 
-void spells_of_hangs(struct sampled *sampled, uint32_t task, turn_list *spells)
+void busy_periods_of_hangs(struct sampled *sampled, uint32_t task, turn_list *periods)
 {
     const moment_list *waiting = &sampled_task(sampled, task)->waiting;
     size_t first_poll = waiting->count, last_poll = 0;
@@ -118,6 +118,6 @@ void spells_of_hangs(struct sampled *sampled, uint32_t task, turn_list *spells)
         const struct moment *wait = &waiting->items[i];
         if ((i < first_poll || i > last_poll) && wait->wait_ns >= SHORTEST_HANG_NS &&
             wait->stack->clues & (CLUE_LOCK | CLUE_BINDER) && !(wait->stack->clues & CLUE_PREEMPTED))
-            add_spell(spells, task, wait->time_ns, wait->time_ns + wait->wait_ns);
+            add_period(periods, task, wait->time_ns, wait->time_ns + wait->wait_ns);
     }
 }
