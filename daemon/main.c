@@ -32,7 +32,7 @@ static void run_loop(struct event_base *loop, struct server *server)
     size_t count = COUNT_OF(numbers) - (signal(SIGHUP, SIG_IGN) == SIG_IGN);
     struct event *signals[COUNT_OF(numbers)];
     for (size_t i = 0; i < count; i++)
-        event_add(signals[i] = must_allocate(evsignal_new(loop, numbers[i], on_stop_signal, server)), NULL);
+        event_add(signals[i] = evsignal_new(loop, numbers[i], on_stop_signal, server), NULL);
     event_base_dispatch(loop);
     for (size_t i = 0; i < count; i++)
         event_free(signals[i]);
@@ -41,7 +41,7 @@ static void run_loop(struct event_base *loop, struct server *server)
 static struct event_base *make_loop(void)
 {
     // Deadlines by the precise clock, and read afresh: a handler may have waited for the catalogue.
-    struct event_config *config = must_allocate(event_config_new());
+    struct event_config *config = event_config_new();
     event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
     struct event_base *loop = must_allocate(event_base_new_with_config(config));
     event_config_free(config);

@@ -27,19 +27,19 @@ ProtobufCBinaryData message_pack(const ProtobufCMessage *message)
     return pack_after(message, 0);
 }
 
-ProtobufCBinaryData message_frame(const ProtobufCMessage *message)
+ProtobufCBinaryData message_pack_prefixed(const ProtobufCMessage *message)
 {
-    ProtobufCBinaryData frame = pack_after(message, MESSAGE_PREFIX_SIZE);
-    uint32_t length = htonl(frame.len - MESSAGE_PREFIX_SIZE);
-    memcpy(frame.data, &length, sizeof length);
-    return frame;
+    ProtobufCBinaryData packed = pack_after(message, MESSAGE_PREFIX_SIZE);
+    uint32_t length = htonl(packed.len - MESSAGE_PREFIX_SIZE);
+    memcpy(packed.data, &length, sizeof length);
+    return packed;
 }
 
 bool message_write(int fd, const ProtobufCMessage *message)
 {
-    ProtobufCBinaryData frame = message_frame(message);
-    bool written = io_write_all(fd, frame.data, frame.len);
-    free(frame.data);
+    ProtobufCBinaryData packed = message_pack_prefixed(message);
+    bool written = io_write_all(fd, packed.data, packed.len);
+    free(packed.data);
     return written;
 }
 

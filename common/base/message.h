@@ -13,7 +13,7 @@ uint32_t message_length(const uint8_t prefix[MESSAGE_PREFIX_SIZE]);
 
 // The message alone, and the message behind its length. The caller frees the bytes.
 ProtobufCBinaryData message_pack(const ProtobufCMessage *message);
-ProtobufCBinaryData message_frame(const ProtobufCMessage *message);
+ProtobufCBinaryData message_pack_prefixed(const ProtobufCMessage *message);
 
 // Blocks. A failure leaves errno set.
 bool message_write(int fd, const ProtobufCMessage *message);

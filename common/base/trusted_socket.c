@@ -31,7 +31,7 @@ bool trusted_socket_connect(const char *address, struct trusted_socket *found)
     struct address parsed;
     struct error ignored;
     struct ucred peer;
-    // A stranger could keep its queue full, and a blocking connect would then wait for ever.
+    // Another user could keep its queue full, and a blocking connect would then wait for ever.
     bool connected = found->fd >= 0 && address_parse(address, &parsed, &ignored) &&
                      fcntl(found->fd, F_SETFD, FD_CLOEXEC) == 0 &&
                      fcntl(found->fd, F_SETFL, O_NONBLOCK) == 0 &&
@@ -42,8 +42,8 @@ bool trusted_socket_connect(const char *address, struct trusted_socket *found)
         found->pid = peer.pid;
         return true;
     }
-    found->met_stranger = connected;
-    found->stranger = connected ? peer.uid : 0;
+    found->has_other_user = connected;
+    found->other_uid = connected ? peer.uid : 0;
     io_close(&found->fd);
     return false;
 }

@@ -10,17 +10,17 @@ struct trusted_socket {
     int fd; // connected and blocking, or -1
     pid_t pid;
     char address[sizeof((struct sockaddr_un *)0)->sun_path];
-    bool met_stranger; // another user listens at the address that was asked for
-    uid_t stranger;
+    bool has_other_user; // another user listens at the address that was asked for
+    uid_t other_uid;
 };
 
-// Fails where nothing listens, or a stranger does. It never waits.
+// Fails where nothing listens, or another user does. It never waits.
 bool trusted_socket_connect(const char *address, struct trusted_socket *found);
 
 // This machine's daemon: at ADDRESS_DEFAULT, else at one of its alternatives.
 bool trusted_socket_find_default(struct trusted_socket *found);
 
-// Where a daemon listens that finds a stranger at ADDRESS_DEFAULT: that with a random suffix, which nobody
+// Where a daemon listens that finds another user at ADDRESS_DEFAULT: that with a random suffix, which nobody
 // can take first. The caller frees it.
 char *trusted_socket_new_alternative(void);
 

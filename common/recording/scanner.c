@@ -12,7 +12,7 @@ struct scanner {
     uint64_t offset, file_size;
     // Bytes that may still be read for chunks that turn out bad. Without a bound, a file full of false
     // headers would take time in the square of its size.
-    int64_t patience;
+    int64_t read_budget;
     VEC(uint8_t) buffer;
 };
 
@@ -33,7 +33,7 @@ struct scanner *scanner_open(int fd, const char *name, struct error *error)
                                 .name = name,
                                 .offset = sizeof header,
                                 .file_size = status.st_size,
-                                .patience = 2 * (int64_t)status.st_size + CHUNK_MAX_PAYLOAD};
+                                .read_budget = 2 * (int64_t)status.st_size + CHUNK_MAX_PAYLOAD};
     return scanner;
 }
 
@@ -58,7 +58,7 @@ static enum scan_result read_chunk(struct scanner *scanner, struct scanned_chunk
         return SCAN_ERROR;
     if (chunk_verify(chunk->bytes, size, &chunk->header))
         return SCAN_CHUNK;
-    scanner->patience -= size;
+    scanner->read_budget -= size;
     return SCAN_DAMAGED;
 }
 
@@ -74,7 +74,7 @@ static bool find_next_chunk(struct scanner *scanner)
         if (size < 0)
             return false;
         for (char *hit = window;
-             scanner->patience > 0 && (hit = memmem(hit, window + size - hit, CHUNK_MAGIC, magic_size));
+             scanner->read_budget > 0 && (hit = memmem(hit, window + size - hit, CHUNK_MAGIC, magic_size));
              hit++) {
             struct scanned_chunk candidate;
             scanner->offset = start + (hit - window);

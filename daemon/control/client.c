@@ -3,7 +3,7 @@
 #include <event2/bufferevent.h>
 
 #include "common/base/version.h"
-#include "daemon/platform/linux/frames.h"
+#include "daemon/platform/linux/message_buffer.h"
 
 enum {
     MAX_REQUEST_SIZE = 64 << 10,
@@ -66,8 +66,8 @@ static bool take_request(struct client *client)
     Perfd__Request *request;
     size_t memory;
     struct error error;
-    if (!frames_take(bufferevent_get_input(client->socket), &perfd__request__descriptor, MAX_REQUEST_SIZE,
-                     (void **)&request, &memory, &error))
+    if (!message_buffer_take(bufferevent_get_input(client->socket), &perfd__request__descriptor,
+                             MAX_REQUEST_SIZE, (void **)&request, &memory, &error))
         client_dismiss(client, &error);
     if (!request)
         return false;
@@ -186,8 +186,8 @@ struct client *client_new(struct event_base *loop, int fd, struct service *servi
     client->service = service;
     client->tidy = tidy;
     client->foreign_pids = foreign_pids;
-    client->next_turn = must_allocate(evtimer_new(loop, on_next_turn, client));
-    client->socket = must_allocate(bufferevent_socket_new(loop, fd, BEV_OPT_CLOSE_ON_FREE));
+    client->next_turn = evtimer_new(loop, on_next_turn, client);
+    client->socket = bufferevent_socket_new(loop, fd, BEV_OPT_CLOSE_ON_FREE);
     bufferevent_set_max_single_write(client->socket, MAX_REQUEST_SIZE * 2);
     bufferevent_setcb(client->socket, on_readable_or_drained, on_readable_or_drained, on_hang_up, client);
     bufferevent_enable(client->socket, EV_READ);

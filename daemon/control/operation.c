@@ -1,6 +1,6 @@
 #include "daemon/control/operation.h"
 
-#include "daemon/platform/linux/frames.h"
+#include "daemon/platform/linux/message_buffer.h"
 #include "daemon/sessions/store/ring_view.h"
 
 static enum progress refuse_unknown(struct operation *operation)
@@ -67,7 +67,7 @@ enum progress operation_reply(struct operation *operation, Perfd__Reply *reply, 
 {
     reply->id = operation->request->id;
     reply->more = more;
-    frames_put(operation->output, &reply->base);
+    message_buffer_put(operation->output, &reply->base);
     return more ? CONTINUES : FINISHED;
 }
 
@@ -88,7 +88,7 @@ void reply_with_error(struct evbuffer *output, uint64_t id, const struct error *
     reply.id = id;
     reply.body_case = PERFD__REPLY__BODY_ERROR;
     reply.error = &body;
-    frames_put(output, &reply.base);
+    message_buffer_put(output, &reply.base);
 }
 
 enum progress operation_fail(struct operation *operation, const struct error *error)

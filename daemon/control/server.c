@@ -157,10 +157,10 @@ struct server *server_new(struct event_base *loop, struct sessions *sessions, st
     server->service =
         (struct service){.sessions = sessions, .schedules = schedules, .started_ns = monotonic_ns()};
     server->allowed = allowed;
-    server->tidy = must_allocate(event_new(loop, -1, 0, tidy, server));
+    server->tidy = event_new(loop, -1, 0, tidy, server);
     // Ahead of other clients' events, or each could add its share before any is counted.
     event_priority_set(server->tidy, 0);
-    server->resume_accepting = must_allocate(evtimer_new(loop, resume_accepting, server));
+    server->resume_accepting = evtimer_new(loop, resume_accepting, server);
     sessions_observe(sessions, on_session_changed, server);
     return server;
 }

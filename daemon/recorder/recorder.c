@@ -117,7 +117,7 @@ static void record(const struct driver *driver, void *state, struct recorder *re
 {
     struct stream *stream = recorder->stream;
     // Only this thread, and only now that it has started. Before the daemon is woken, which could take its
-    // CPU while the rings fill.
+    // CPU while the buffers fill.
     recorder->is_real_time =
         driver->real_time &&
         sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0;

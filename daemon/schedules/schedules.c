@@ -90,7 +90,7 @@ static bool open_timer(struct schedules *schedules, struct event_base *loop, clo
 {
     if ((timer->fd = timerfd_create(clock, TFD_NONBLOCK | TFD_CLOEXEC)) < 0)
         return FAIL_ERRNO(error, "cannot make a timer");
-    timer->event = must_allocate(event_new(loop, timer->fd, EV_READ | EV_PERSIST, act, schedules));
+    timer->event = event_new(loop, timer->fd, EV_READ | EV_PERSIST, act, schedules);
     event_add(timer->event, NULL);
     return true;
 }

@@ -168,7 +168,7 @@ struct session *save_start(struct session *ring, save_list *saves, Perfd__Sessio
                           .ring_room = room_to_leave(ring),
                           .until_ns = monotonic_ns() + info->trigger->after_ns,
                           .reached_ns = info->trigger->time_ns,
-                          .timer = must_allocate(evtimer_new(host->loop, on_timer, save)),
+                          .timer = evtimer_new(host->loop, on_timer, save),
                           .past = past};
     if (!session_register(session, STATE(RUNNING), error)) {
         session_free(session);

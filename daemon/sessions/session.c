@@ -450,7 +450,7 @@ struct session *session_new(const struct session_host *host, Perfd__Session *inf
     session->info = info;
     session->key = (struct request_key){
         xstrdup(key->text), {key->fingerprint.len, xmemdup(key->fingerprint.data, key->fingerprint.len)}};
-    session->timer = must_allocate(evtimer_new(host->loop, on_timer, session));
+    session->timer = evtimer_new(host->loop, on_timer, session);
     return session;
 }
 

@@ -105,7 +105,7 @@ static bool start_worker(struct event_base *loop, const char *name, struct worke
 {
     if (!(*worker = worker_start(name, error)))
         return false;
-    *done = must_allocate(event_new(loop, worker_fd(*worker), EV_READ | EV_PERSIST, on_jobs_done, *worker));
+    *done = event_new(loop, worker_fd(*worker), EV_READ | EV_PERSIST, on_jobs_done, *worker);
     event_add(*done, NULL);
     return true;
 }

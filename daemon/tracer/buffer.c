@@ -57,25 +57,25 @@ static bool check_free(struct buffer *buffer, struct error *error)
     return true;
 }
 
-static bool open_rings(struct buffer *buffer, struct error *error)
+static bool open_readers(struct buffer *buffer, struct error *error)
 {
     struct ftrace_page_layout layout;
     bool opened = ftrace_page_layout_load(buffer->folder, &layout, error);
     cpu_list cpus = cpus_present();
     for (size_t i = 0; opened && i < cpus.count; i++) {
-        struct ftrace_ring *ring = ftrace_ring_open(buffer->folder, cpus.items[i], layout, error);
-        if ((opened = ring))
-            VEC_PUSH(&buffer->rings, ring);
+        struct ftrace_reader *reader = ftrace_reader_open(buffer->folder, cpus.items[i], layout, error);
+        if ((opened = reader))
+            VEC_PUSH(&buffer->readers, reader);
     }
     VEC_FREE(&cpus);
     return opened;
 }
 
-static void close_rings(struct buffer *buffer)
+static void close_readers(struct buffer *buffer)
 {
-    VEC_EACH (ring, &buffer->rings)
-        ftrace_ring_close(*ring);
-    VEC_FREE(&buffer->rings);
+    VEC_EACH (reader, &buffer->readers)
+        ftrace_reader_close(*reader);
+    VEC_FREE(&buffer->readers);
 }
 
 // Writing the clock empties the buffer. Tracing is off meanwhile, and so is again the last to be put back.
@@ -83,11 +83,11 @@ static bool prepare(struct buffer *buffer, int kilobytes, struct error *error)
 {
     char size[16];
     snprintf(size, sizeof size, "%d", kilobytes);
-    buffer->ring_bytes = (size_t)kilobytes << 10;
+    buffer->bytes_per_cpu = (size_t)kilobytes << 10;
     // A kernel that drops new events when it is full leaves no mark of where they were.
     return set(buffer, "tracing_on", "0", error) && set(buffer, "buffer_size_kb", size, error) &&
            set(buffer, "trace_clock", "mono", error) && set(buffer, "options/overwrite", "1", error) &&
-           open_rings(buffer, error) && set(buffer, "tracing_on", "1", error);
+           open_readers(buffer, error) && set(buffer, "tracing_on", "1", error);
 }
 
 struct buffer *buffer_open(struct journal *journal, enum ftrace_place kind, enum source first,
@@ -167,7 +167,7 @@ void buffer_remove_source(struct buffer *buffer, enum source source)
     }
 }
 
-bool buffer_find_intrusion(struct buffer *buffer, uint64_t now, struct ftrace_loss *loss)
+bool buffer_find_interference(struct buffer *buffer, uint64_t now, struct ftrace_loss *loss)
 {
     if (buffer->kind == FTRACE_IN_NEW_INSTANCE)
         return false;
@@ -176,18 +176,18 @@ bool buffer_find_intrusion(struct buffer *buffer, uint64_t now, struct ftrace_lo
     // What is in it now may be on another clock, and is the other tracer's to read.
     if (!buffer->taken && !journal_is_intact(buffer->journal, buffer->place, NULL)) {
         buffer->taken = true;
-        close_rings(buffer);
+        close_readers(buffer);
     }
-    bool intruded = buffer->taken || buffer->just_retaken;
+    bool disturbed = buffer->taken || buffer->just_retaken;
     buffer->just_retaken = false;
-    VEC_EACH (ring, &buffer->rings)
-        intruded |= ftrace_ring_was_robbed(*ring, &loss->count);
-    return intruded;
+    VEC_EACH (reader, &buffer->readers)
+        disturbed |= ftrace_reader_was_disturbed(*reader, &loss->count);
+    return disturbed;
 }
 
 void buffer_let_go(struct buffer *buffer)
 {
-    close_rings(buffer);
+    close_readers(buffer);
     if (buffer->place)
         journal_restore(buffer->journal, buffer->place);
     io_close(&buffer->lock_fd);

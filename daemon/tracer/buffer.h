@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/vec.h"
-#include "daemon/platform/ftrace/ftrace_ring.h"
+#include "daemon/platform/ftrace/ftrace_reader.h"
 #include "daemon/tracer/journal.h"
 
 struct buffer {
@@ -12,8 +12,8 @@ struct buffer {
     char *place; // NULL once it has been let go
     char *folder;
     int lock_fd;
-    VEC(struct ftrace_ring *) rings; // none once it has been taken
-    size_t ring_bytes;
+    VEC(struct ftrace_reader *) readers; // none once it has been taken
+    size_t bytes_per_cpu;
 
     source_set sources;
     uint32_t tracepoints;           // a bit for each that is on
@@ -32,7 +32,7 @@ void buffer_remove_source(struct buffer *buffer, enum source source);
 
 // Returns true if another tracer has cost it events since the last call, and says when. One that has changed
 // its settings has taken it for good; one that only read or cleared it has not.
-bool buffer_find_intrusion(struct buffer *buffer, uint64_t now, struct ftrace_loss *loss);
+bool buffer_find_interference(struct buffer *buffer, uint64_t now, struct ftrace_loss *loss);
 
 // Puts it back as it was, and keeps only the knowledge of which sources are without it.
 void buffer_let_go(struct buffer *buffer);

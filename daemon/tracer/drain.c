@@ -12,8 +12,8 @@ enum {
 };
 
 struct cursor {
-    const struct ftrace_record *record; // the ring's oldest
-    struct ftrace_ring *ring;
+    const struct ftrace_record *record; // the reader's oldest
+    struct ftrace_reader *reader;
     const struct buffer *buffer;
     size_t bytes;
     struct ftrace_loss *overwritten; // the buffer's
@@ -68,7 +68,7 @@ static bool is_due(const struct round *round, const struct ftrace_record *record
     return record && record->time_ns <= round->until_ns;
 }
 
-// Takes from the ring with the oldest record, for as long as no other has an older one.
+// Takes from the reader with the oldest record, for as long as no other has an older one.
 static void merge_step(struct round *round)
 {
     struct cursor *oldest = round->cursors.items;
@@ -82,21 +82,21 @@ static void merge_step(struct round *round)
     do {
         oldest->bytes += oldest->record->size;
         pass_on(round, oldest->buffer, oldest->record);
-        oldest->record = ftrace_ring_next(oldest->ring, oldest->overwritten);
+        oldest->record = ftrace_reader_next(oldest->reader, oldest->overwritten);
     } while (oldest->record && oldest->record->time_ns <= next_oldest_ns);
 
     if (!is_due(round, oldest->record)) {
-        round->hurry |= oldest->bytes > oldest->buffer->ring_bytes / 8;
+        round->hurry |= oldest->bytes > oldest->buffer->bytes_per_cpu / 8;
         *oldest = round->cursors.items[--round->cursors.count];
     }
 }
 
 static void open_cursors(struct round *round, const struct buffer *buffer, struct ftrace_loss *overwritten)
 {
-    VEC_EACH (ring, &buffer->rings) {
-        const struct ftrace_record *record = ftrace_ring_peek(*ring, overwritten);
+    VEC_EACH (reader, &buffer->readers) {
+        const struct ftrace_record *record = ftrace_reader_peek(*reader, overwritten);
         if (is_due(round, record))
-            VEC_PUSH(&round->cursors, (struct cursor){record, *ring, buffer, 0, overwritten});
+            VEC_PUSH(&round->cursors, (struct cursor){record, *reader, buffer, 0, overwritten});
     }
 }
 
@@ -108,10 +108,10 @@ bool drain_run(struct drain *drain, const struct buffers *buffers, const subscri
     for (size_t i = 0; i < buffers->open.count; i++) {
         struct buffer *buffer = buffers->open.items[i];
         struct ftrace_loss stolen;
-        if (buffer_find_intrusion(buffer, round.until_ns, &stolen))
+        if (buffer_find_interference(buffer, round.until_ns, &stolen))
             subscribers_send_gap(subscribers, buffer->sources, stolen, GAP_CAUSE(TAKEN_OVER));
         open_cursors(&round, buffer, &overwritten[i]);
-        cpus = MAX(cpus, buffer->rings.count);
+        cpus = MAX(cpus, buffer->readers.count);
     }
     earn_allowance(&round, cpus);
     VEC_EACH (subscriber, subscribers)

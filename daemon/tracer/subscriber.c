@@ -9,12 +9,12 @@ enum {
     MAX_QUEUED_BYTES = 8 << 20
 };
 
-static void send_frame(struct subscriber *subscriber, struct wire_header header, const void *payload)
+static void send_packet(struct subscriber *subscriber, struct wire_header header, const void *payload)
 {
     struct evbuffer *output = bufferevent_get_output(subscriber->socket);
     struct evbuffer_iovec room;
     size_t size = sizeof header + header.size;
-    must_allocate(evbuffer_reserve_space(output, size, &room, 1) == 1 ? output : NULL);
+    evbuffer_reserve_space(output, size, &room, 1);
     memcpy(room.iov_base, &header, sizeof header);
     memcpy((char *)room.iov_base + sizeof header, payload, header.size);
     room.iov_len = size;
@@ -33,15 +33,15 @@ void subscriber_send_record(struct subscriber *subscriber, enum tracepoint trace
         return;
     }
     subscriber->queued_bytes[source] += sizeof(struct wire_header) + record->size;
-    send_frame(subscriber, (struct wire_header){record->time_ns, record->size, record->cpu, tracepoint},
-               record->bytes);
+    send_packet(subscriber, (struct wire_header){record->time_ns, record->size, record->cpu, tracepoint},
+                record->bytes);
 }
 
 static void send_gap(struct subscriber *subscriber, struct wire_gap gap)
 {
     gap.sources &= subscriber->sources;
     if (gap.sources && gap.loss.last_ns)
-        send_frame(subscriber, (struct wire_header){.size = sizeof gap, .kind = FRAME_GAP}, &gap);
+        send_packet(subscriber, (struct wire_header){.size = sizeof gap, .kind = PACKET_GAP}, &gap);
 }
 
 void subscribers_send_gap(const subscriber_list *subscribers, source_set sources, struct ftrace_loss loss,
@@ -53,7 +53,7 @@ void subscribers_send_gap(const subscriber_list *subscribers, source_set sources
 
 void subscriber_send_signal(struct subscriber *subscriber, uint16_t kind)
 {
-    send_frame(subscriber, (struct wire_header){.kind = kind}, "");
+    send_packet(subscriber, (struct wire_header){.kind = kind}, "");
 }
 
 void subscriber_settle(struct subscriber *subscriber)

@@ -8,8 +8,8 @@
 #include "daemon/platform/capabilities.h"
 #include "daemon/platform/helper.h"
 #include "daemon/platform/linux/descriptors.h"
-#include "daemon/platform/linux/frames.h"
 #include "daemon/platform/linux/log.h"
+#include "daemon/platform/linux/message_buffer.h"
 #include "daemon/tracer/categories.h"
 #include "daemon/tracer/drain.h"
 
@@ -55,7 +55,7 @@ static void report_changed_tags(struct tracer *tracer)
         return;
     VEC_EACH (subscriber, &tracer->subscribers)
         if ((*subscriber)->sources && categories_wanted_by(*subscriber))
-            subscriber_send_signal(*subscriber, FRAME_TAGS_CHANGED);
+            subscriber_send_signal(*subscriber, PACKET_TAGS_CHANGED);
 }
 
 // Gives up what only this subscriber wanted.
@@ -107,7 +107,7 @@ static void on_socket_event(struct bufferevent *socket, short events, void *cont
     }
     run_round(subscriber->tracer);
     unsubscribe(subscriber);
-    subscriber_send_signal(subscriber, FRAME_END);
+    subscriber_send_signal(subscriber, PACKET_END);
     bufferevent_setcb(socket, NULL, on_all_sent, on_socket_event, subscriber);
 }
 
@@ -178,7 +178,7 @@ static void subscribe(struct subscriber *subscriber)
 
     run_round(tracer); // what came before its sources were all on is not for it
     subscriber->sources = granted;
-    frames_put(bufferevent_get_output(subscriber->socket), &reply.base);
+    message_buffer_put(bufferevent_get_output(subscriber->socket), &reply.base);
     for (size_t i = 0; i < reply.n_grants; i++)
         message_free(grants[i]);
 }
@@ -188,8 +188,9 @@ static void on_request(struct bufferevent *socket, void *context)
     struct subscriber *subscriber = context;
     void *request = NULL;
     struct error ignored; // the recorder reports that the tracer has gone
-    if (subscriber->request || !frames_take(bufferevent_get_input(socket), &perfd__trace_request__descriptor,
-                                            MAX_REQUEST_SIZE, &request, NULL, &ignored))
+    if (subscriber->request ||
+        !message_buffer_take(bufferevent_get_input(socket), &perfd__trace_request__descriptor,
+                             MAX_REQUEST_SIZE, &request, NULL, &ignored))
         drop(subscriber);
     else if ((subscriber->request = request))
         subscribe(subscriber);
@@ -207,7 +208,7 @@ static void on_descriptor(evutil_socket_t fd, short events, void *context)
     evutil_make_socket_nonblocking(socket);
     struct subscriber *subscriber = NEW(struct subscriber);
     subscriber->tracer = tracer;
-    subscriber->socket = must_allocate(bufferevent_socket_new(tracer->loop, socket, BEV_OPT_CLOSE_ON_FREE));
+    subscriber->socket = bufferevent_socket_new(tracer->loop, socket, BEV_OPT_CLOSE_ON_FREE);
     bufferevent_set_max_single_write(subscriber->socket, MAX_WRITE_SIZE);
     bufferevent_setcb(subscriber->socket, on_request, NULL, on_socket_event, subscriber);
     bufferevent_enable(subscriber->socket, EV_READ);
@@ -231,9 +232,8 @@ int tracer_main(void)
     struct journal *journal = journal_open(journal_fd);
     struct tracer tracer = {must_allocate(event_base_new()), .buffers.journal = journal,
                             .categories.journal = journal};
-    tracer.from_daemon =
-        must_allocate(event_new(tracer.loop, TRACER_SOCKET, EV_READ | EV_PERSIST, on_descriptor, &tracer));
-    tracer.round = must_allocate(evtimer_new(tracer.loop, on_round, &tracer));
+    tracer.from_daemon = event_new(tracer.loop, TRACER_SOCKET, EV_READ | EV_PERSIST, on_descriptor, &tracer);
+    tracer.round = evtimer_new(tracer.loop, on_round, &tracer);
     event_add(tracer.from_daemon, NULL);
     event_base_dispatch(tracer.loop);
 

@@ -1,7 +1,7 @@
-// The frames in which the tracer passes the kernel's records to a recorder, in the order of their times.
+// The packets in which the tracer passes the kernel's records to a recorder, in the order of their times.
 #pragma once
 
-#include "daemon/platform/ftrace/ftrace_ring.h"
+#include "daemon/platform/ftrace/ftrace_reader.h"
 
 // Where the tracer finds its socket to the daemon, and a recorder its socket to the tracer.
 enum {
@@ -10,9 +10,9 @@ enum {
 
 // Lower kinds are an enum tracepoint, with its record as the payload.
 enum {
-    FRAME_GAP = TRACEPOINT_COUNT, // a struct wire_gap
-    FRAME_TAGS_CHANGED,           // somebody else has set atrace's tags
-    FRAME_END,                    // the answer to stop
+    PACKET_GAP = TRACEPOINT_COUNT, // a struct wire_gap
+    PACKET_TAGS_CHANGED,           // somebody else has set atrace's tags
+    PACKET_END,                    // the answer to stop
 };
 
 struct wire_header {

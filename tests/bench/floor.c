@@ -8,24 +8,24 @@
 #include "common/base/clock.h"
 #include "daemon/platform/linux/cpus.h"
 #include "daemon/platform/linux/rlimit.h"
+#include "daemon/platform/perf/perf_buffer.h"
 #include "daemon/platform/perf/perf_record.h"
-#include "daemon/platform/perf/perf_ring.h"
 #include "daemon/recorder/sampling/events.h"
 
 enum {
-    RING_SIZE = 4 << 20,
+    BUFFER_SIZE = 4 << 20,
     STACK_BYTES = 65528,
     MAX_CPUS = 1024
 };
 
 typedef VEC(int) fd_list;
 
-static bool attach(const struct perf_event_attr *event, const pid_list *tids, int cpu, struct perf_ring *ring,
-                   fd_list *events)
+static bool attach(const struct perf_event_attr *event, const pid_list *tids, int cpu,
+                   struct perf_buffer *buffer, fd_list *events)
 {
     VEC_EACH (tid, tids) {
         int fd = perf_event_open(event, *tid, cpu);
-        if (fd < 0 || !perf_ring_connect(ring, fd))
+        if (fd < 0 || !perf_buffer_connect(buffer, fd))
             return false;
         VEC_PUSH(events, fd);
     }
@@ -62,17 +62,17 @@ int main(int argc, char **argv)
     event.sample_regs_user = arch_perf_register_mask(NATIVE_ARCH);
     event.sample_stack_user = STACK_BYTES;
 
-    static struct perf_ring *rings[MAX_CPUS];
+    static struct perf_buffer *buffers[MAX_CPUS];
     static struct pollfd waits[MAX_CPUS];
     cpu_list cpus = cpus_present();
     size_t count = MIN(cpus.count, MAX_CPUS);
     for (size_t i = 0; i < count; i++) {
-        rings[i] = perf_ring_open(cpus.items[i], RING_SIZE, RING_SIZE / 4);
-        if (!rings[i] || !attach(&event, &tids, cpus.items[i], rings[i], &events)) {
+        buffers[i] = perf_buffer_open(cpus.items[i], BUFFER_SIZE, BUFFER_SIZE / 4);
+        if (!buffers[i] || !attach(&event, &tids, cpus.items[i], buffers[i], &events)) {
             perror("floor");
             return 1;
         }
-        waits[i] = (struct pollfd){.fd = perf_ring_fd(rings[i]), .events = POLLIN};
+        waits[i] = (struct pollfd){.fd = perf_buffer_fd(buffers[i]), .events = POLLIN};
     }
     VEC_FREE(&cpus);
 
@@ -80,8 +80,8 @@ int main(int argc, char **argv)
     for (uint64_t end = monotonic_ns() + strtod(argv[3], NULL) * NS_PER_SECOND; monotonic_ns() < end;) {
         poll(waits, count, 100);
         for (size_t i = 0; i < count; i++) {
-            for (const struct perf_event_header *raw; (raw = perf_ring_peek(rings[i]));
-                 perf_ring_consume(rings[i])) {
+            for (const struct perf_event_header *raw; (raw = perf_buffer_peek(buffers[i]));
+                 perf_buffer_consume(buffers[i])) {
                 struct perf_record record;
                 samples += raw->type == PERF_RECORD_SAMPLE;
                 lost += raw->type == PERF_RECORD_LOST && perf_record_parse(raw, &record) ? record.lost : 0;

@@ -10,7 +10,7 @@
 #include "common/base/text.h"
 #include "common/symbols/kernel_symbols.h"
 #include "daemon/platform/android/packages.h"
-#include "daemon/platform/ftrace/ftrace_ring.h"
+#include "daemon/platform/ftrace/ftrace_reader.h"
 #include "daemon/platform/linux/kernel_lookup.h"
 #include "daemon/platform/linux/thermal.h"
 #include "daemon/platform/perf/perf_record.h"
@@ -170,17 +170,18 @@ static void fuzz_trace_page(struct bytes input)
     struct traced_threads *traced_threads = traced_threads_new(sink);
     struct decoder *decoder = decoder_new(sink, traced_threads);
     decoder_learn(decoder, "", tracepoint, &error);
-    struct ftrace_ring *ring = ftrace_ring_open("", 0, (struct ftrace_page_layout){PAGE_SIZE, 8}, &error);
+    struct ftrace_reader *reader =
+        ftrace_reader_open("", 0, (struct ftrace_page_layout){PAGE_SIZE, 8}, &error);
     struct ftrace_loss loss = {0};
-    for (const struct ftrace_record *in_page = ftrace_ring_peek(ring, &loss); in_page;
-         in_page = ftrace_ring_next(ring, &loss)) {
+    for (const struct ftrace_record *in_page = ftrace_reader_peek(reader, &loss); in_page;
+         in_page = ftrace_reader_next(reader, &loss)) {
         struct ftrace_record record = *in_page;
         record.bytes = xmemdup(record.bytes, record.size);
         decoder_take(decoder, tracepoint, &record);
         free((void *)record.bytes);
     }
-    ftrace_ring_was_robbed(ring, &loss.count);
-    ftrace_ring_close(ring);
+    ftrace_reader_was_disturbed(reader, &loss.count);
+    ftrace_reader_close(reader);
     decoder_free(decoder);
     traced_threads_free(traced_threads);
     io_close(&pages);

@@ -10,8 +10,8 @@
 #include "common/base/message.h"
 #include "common/base/program.h"
 #include "daemon/control/client.h"
-#include "daemon/platform/linux/frames.h"
 #include "daemon/platform/linux/log.h"
+#include "daemon/platform/linux/message_buffer.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/mutator.h"
 
@@ -131,7 +131,8 @@ static void check_replies(struct evbuffer *replies)
 {
     struct error error;
     for (Perfd__Reply *reply;; message_free(reply)) {
-        REQUIRE(frames_take(replies, &perfd__reply__descriptor, SIZE_MAX, (void **)&reply, NULL, &error));
+        REQUIRE(
+            message_buffer_take(replies, &perfd__reply__descriptor, SIZE_MAX, (void **)&reply, NULL, &error));
         if (!reply)
             break;
         REQUIRE(reply->body_case != PERFD__REPLY__BODY_ERROR ||
@@ -151,7 +152,7 @@ void fuzz(struct bytes input)
         open_server();
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    struct event *tidy = must_allocate(event_new(server.loop, -1, 0, do_nothing, NULL));
+    struct event *tidy = event_new(server.loop, -1, 0, do_nothing, NULL);
     server.client = client_new(server.loop, ends[1], &server.service, tidy, false);
     struct evbuffer *requests = frame_requests(input), *replies = must_allocate(evbuffer_new());
     for (int idle = 0; idle < IDLE_TURNS; idle++) {

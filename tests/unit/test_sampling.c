@@ -106,7 +106,7 @@ UNIT_TEST(a_thread_whose_exit_was_lost_is_forgotten)
     tasks_free(tasks);
 }
 
-UNIT_TEST(a_ring_is_sized_in_time_and_frame_pointers_copy_no_stack)
+UNIT_TEST(a_buffer_is_sized_in_time_and_frame_pointers_copy_no_stack)
 {
     Perfd__Spec spec = PERFD__SPEC__INIT;
     spec.stack_bytes = 32 << 10;
@@ -120,13 +120,13 @@ UNIT_TEST(a_ring_is_sized_in_time_and_frame_pointers_copy_no_stack)
     events_set_call_graph(&event.attributes, &spec);
     for (uint64_t rate = 100; rate <= 51200; rate *= 2) {
         event.attributes.sample_freq = rate;
-        uint64_t size = events_ring_size(&(event_list){.items = &event, .count = 1});
+        uint64_t size = events_buffer_size(&(event_list){.items = &event, .count = 1});
         assert_true(size * 1000 / (rate * spec.stack_bytes) >= (rate < 1000 ? 128 : 16));
     }
 }
 
 UNIT_MAIN(cmocka_unit_test(a_thread_whose_exit_was_lost_is_forgotten),
           cmocka_unit_test(mappings_that_proc_shows_are_not_backdated_over_a_fork),
-          cmocka_unit_test(a_ring_is_sized_in_time_and_frame_pointers_copy_no_stack),
+          cmocka_unit_test(a_buffer_is_sized_in_time_and_frame_pointers_copy_no_stack),
           cmocka_unit_test(cycles_that_stand_still_while_the_target_runs_are_a_problem),
           cmocka_unit_test(a_sample_of_an_exiting_task_has_no_pid_registers_or_stack))

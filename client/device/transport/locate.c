@@ -115,11 +115,11 @@ struct connection *locate_default(struct error *error)
     struct trusted_socket found;
     if (trusted_socket_find_default(&found))
         return greet_at(found.fd, found.address, error);
-    if (found.met_stranger)
+    if (found.has_other_user)
         error_set(error, ERROR_UNREACHABLE,
                   "uid %u listens at " ADDRESS_DEFAULT ", and is neither root nor you; start a perfd of your "
                   "own, or trust that one with --socket " ADDRESS_DEFAULT,
-                  (unsigned)found.stranger);
+                  (unsigned)found.other_uid);
     else
         error_set(error, ERROR_UNREACHABLE,
                   "no perfd answers at " ADDRESS_DEFAULT "; start one, or name another with --socket");

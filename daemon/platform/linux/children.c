@@ -48,7 +48,7 @@ static void reap(evutil_socket_t number, short events, void *context)
 struct children *children_new(struct event_base *loop)
 {
     struct children *children = NEW(struct children);
-    children->child_signal = must_allocate(evsignal_new(loop, SIGCHLD, reap, children));
+    children->child_signal = evsignal_new(loop, SIGCHLD, reap, children);
     event_add(children->child_signal, NULL);
     return children;
 }

@@ -120,14 +120,14 @@ struct binary *perf_map_find(struct binary *binary, const struct loader *loader,
     jit_site own;
     if (!try_site(binary->perf_map, loader, time_ns, *address, &own))
         return NULL;
-    for (const struct perf_map *heir = binary->perf_map; heir->parent && jit_site_is_undescribed(own);
-         heir = heir->parent->perf_map) {
+    for (const struct perf_map *child = binary->perf_map; child->parent && jit_site_is_undescribed(own);
+         child = child->parent->perf_map) {
         jit_site inherited;
-        if (!try_site(heir->parent->perf_map, loader, heir->forked_ns, *address, &inherited))
+        if (!try_site(child->parent->perf_map, loader, child->forked_ns, *address, &inherited))
             return NULL;
         if (!jit_site_is_undescribed(inherited)) {
             *address = inherited;
-            return heir->parent;
+            return child->parent;
         }
     }
     *address = own;
@@ -181,11 +181,11 @@ const char *perf_map_problem(const struct perf_map *map)
 }
 
 // What the address held when the process was forked.
-static void add_inherited(struct perf_map *heir, uint64_t address, struct jit_candidates *found)
+static void add_inherited(struct perf_map *child, uint64_t address, struct jit_candidates *found)
 {
-    for (struct perf_map *map; found->may_be_older && (map = parent_of(heir)); heir = map) {
+    for (struct perf_map *map; found->may_be_older && (map = parent_of(child)); child = map) {
         pthread_mutex_lock(&map->lock);
-        jit_site site = jit_map_site(map->lines, address, heir->forked_ns);
+        jit_site site = jit_map_site(map->lines, address, child->forked_ns);
         found->may_be_older = jit_site_is_undescribed(site);
         if (!found->may_be_older)
             jit_map_name_site(map->lines, site, found);
@@ -195,9 +195,9 @@ static void add_inherited(struct perf_map *heir, uint64_t address, struct jit_ca
 
 // A child that never made a file is described in an ancestor's, if at all: late, or through the descriptor
 // that it inherited.
-static void add_any_of_ancestors(struct perf_map *heir, uint64_t address, struct jit_candidates *found)
+static void add_any_of_ancestors(struct perf_map *child, uint64_t address, struct jit_candidates *found)
 {
-    for (struct perf_map *map = parent_of(heir); map; map = parent_of(map)) {
+    for (struct perf_map *map = parent_of(child); map; map = parent_of(map)) {
         pthread_mutex_lock(&map->lock);
         jit_map_name_address(map->lines, address, found);
         pthread_mutex_unlock(&map->lock);

@@ -36,7 +36,7 @@ static right_set rights_to_start(const Perfd__RecorderConfig *config)
     right_set rights = RIGHT_SET_UP | rights_to_record(config, config->sources);
     if (config->kind == KIND(TRACING))
         return rights;
-    // To find a process by its name. A ring belongs to an event on the recorder's own thread.
+    // To find a process by its name. A perf buffer belongs to an event on the recorder's own thread.
     return rights | RIGHT_READ_TASKS | (config->kind == KIND(POLLING) ? 0 : RIGHT_THREAD_EVENTS);
 }
 

@@ -47,7 +47,7 @@ struct driver {
     // The rest may be left out.
     // Whether the target is an app that has had no process yet.
     bool (*is_waiting)(void *state);
-    // Before each chunk that the clock ends: the time to own up to losses, and to tidy.
+    // Before each chunk that the clock ends: the time to report losses, and to tidy.
     void (*settle)(void *state);
     // A new segment has begun, which must say again what is still true.
     void (*restate)(void *state);

@@ -8,7 +8,7 @@
 
 // Values of `known_pids`.
 enum {
-    STRANGER = 1,
+    UNRELATED = 1,
     TARGET
 };
 
@@ -107,8 +107,8 @@ static bool belongs(const struct task_scanner *task_scanner, pid_t pid, bool is_
         return true;
     if (task_scanner->app.package && identity_is_member(app_identify(&task_scanner->app, pid, false, false)))
         return true;
-    VEC_EACH (namesake, &task_scanner->name_scanner.found)
-        if (*namesake == pid)
+    VEC_EACH (found, &task_scanner->name_scanner.found)
+        if (*found == pid)
             return true;
     struct proc_stat stat;
     return is_new && proc_read_stat(pid, pid, &stat) && is_still_target(task_scanner, stat.parent);
@@ -138,7 +138,7 @@ static void find_newcomers(struct task_scanner *task_scanner, bool first_look)
             VEC_PUSH(&task_scanner->targets, new_task(*pid, *pid, true, !first_look));
             map_put(&task_scanner->known_pids, *pid, TARGET);
         }
-        map_put(&present, *pid, joins || known == TARGET ? TARGET : STRANGER);
+        map_put(&present, *pid, joins || known == TARGET ? TARGET : UNRELATED);
     }
     map_free(&task_scanner->known_pids);
     task_scanner->known_pids = present;

@@ -28,7 +28,7 @@ struct followed {
         ZYGOTE,
         UNDECIDED,
         REFUSED
-    } standing;
+    } status;
     uint64_t listed_ns;
     // While it is undecided.
     bool stirred; // since it was last identified
@@ -63,45 +63,45 @@ static struct followed *find(const struct app_follower *follower, pid_t pid)
     return (struct followed *)map_get(&follower->processes, pid);
 }
 
-static void set_standing(struct app_follower *follower, struct followed *process, int standing)
+static void set_status(struct app_follower *follower, struct followed *process, int status)
 {
-    process->standing = standing;
-    follower->has_zygote |= standing == ZYGOTE;
-    follower->base.has_seen_strangers |= standing == FOREIGN && process->held_count;
-    follower->has_member |= standing == MEMBER;
-    follower->base.is_waiting &= standing != MEMBER;
+    process->status = status;
+    follower->has_zygote |= status == ZYGOTE;
+    follower->base.has_seen_others |= status == FOREIGN && process->held_count;
+    follower->has_member |= status == MEMBER;
+    follower->base.is_waiting &= status != MEMBER;
 
     follower->held_bytes -= process->held.bytes;
     for (const struct pending_record *held; (held = backlog_peek(&process->held));
          backlog_pop(&process->held)) {
         struct pending_record sample = *held;
-        if (standing == MEMBER)
+        if (status == MEMBER)
             pipeline_add(follower->pipeline, &sample);
     }
-    if (standing == MEMBER && process->dropped) {
+    if (status == MEMBER && process->dropped) {
         stream_add_loss(follower->stream, PERFD__LOSS_CAUSE__LOSS_CAUSE_QUEUE_FULL, process->dropped,
                         process->first_ns, process->last_ns);
         pipeline_add_gap(follower->pipeline, process->first_ns, process->last_ns, process->dropped);
     }
-    if (standing == MEMBER)
+    if (status == MEMBER)
         pipeline_adopt(follower->pipeline, process->pid, ALL_THREADS);
     process->held_count = process->dropped = 0;
 }
 
-static struct followed *follow(struct app_follower *follower, pid_t pid, int standing)
+static struct followed *follow(struct app_follower *follower, pid_t pid, int status)
 {
     struct followed *process = find(follower, pid);
     if (!process)
         map_put(&follower->processes, pid, (uintptr_t)(process = NEW(struct followed)));
     process->pid = pid;
     process->listed_ns = monotonic_ns();
-    set_standing(follower, process, standing);
+    set_status(follower, process, status);
     return process;
 }
 
 static void forget(struct app_follower *follower, struct followed *process)
 {
-    set_standing(follower, process, FOREIGN);
+    set_status(follower, process, FOREIGN);
     map_remove(&follower->processes, process->pid);
     free(process);
 }
@@ -118,16 +118,16 @@ static void hold(struct app_follower *follower, struct followed *process, const 
 }
 
 // For a process whose fork was not seen. Unless zygotes may be attached, only the app's own can have events.
-static int assumed_standing(const struct app_follower *follower)
+static int assumed_status(const struct app_follower *follower)
 {
     return follower->may_attach_zygotes ? UNDECIDED : MEMBER;
 }
 
-static int inherited_standing(const struct app_follower *follower, const struct followed *parent)
+static int inherited_status(const struct app_follower *follower, const struct followed *parent)
 {
-    if (!parent || parent->standing == REFUSED)
-        return assumed_standing(follower);
-    return parent->standing == ZYGOTE ? UNDECIDED : (int)parent->standing;
+    if (!parent || parent->status == REFUSED)
+        return assumed_status(follower);
+    return parent->status == ZYGOTE ? UNDECIDED : (int)parent->status;
 }
 
 static void add(struct follower *base, struct pending_record *pending)
@@ -136,26 +136,26 @@ static void add(struct follower *base, struct pending_record *pending)
     const struct perf_record *record = &pending->record;
     if (record->type == PERF_RECORD_LOST)
         pipeline_add(follower->pipeline, pending);
-    // The events that own the rings report on the recorder itself.
+    // The events that own the buffers report on the recorder itself.
     if (record->type == PERF_RECORD_LOST || record->pid <= 0 || record->pid == follower->own_pid)
         return;
     struct followed *process = find(follower, record->pid);
     if (record->type == PERF_RECORD_FORK && record->pid == record->tid) {
-        int standing = inherited_standing(follower, find(follower, record->parent.pid));
+        int status = inherited_status(follower, find(follower, record->parent.pid));
         if (process)
             forget(follower, process);
-        process = follow(follower, record->pid, standing);
-    } else if (!process || process->standing == REFUSED) {
-        process = follow(follower, record->pid, assumed_standing(follower));
+        process = follow(follower, record->pid, status);
+    } else if (!process || process->status == REFUSED) {
+        process = follow(follower, record->pid, assumed_status(follower));
     }
 
     process->stirred = true;
-    follower->base.has_seen_strangers |= process->standing == FOREIGN;
-    if (pending->id && process->standing == UNDECIDED)
+    follower->base.has_seen_others |= process->status == FOREIGN;
+    if (pending->id && process->status == UNDECIDED)
         hold(follower, process, pending);
     // Another app's threads must still come and go, but its files need not be opened.
-    else if (process->standing == MEMBER ||
-             (!pending->id && (process->standing != FOREIGN || record->type != PERF_RECORD_MMAP2)))
+    else if (process->status == MEMBER ||
+             (!pending->id && (process->status != FOREIGN || record->type != PERF_RECORD_MMAP2)))
         pipeline_add(follower->pipeline, pending);
 }
 
@@ -170,10 +170,10 @@ static void look(struct follower *base)
         struct followed *process = find(follower, *pid);
         if (process) {
             process->listed_ns = follower->looked_ns;
-            follower->has_member |= process->standing == MEMBER;
+            follower->has_member |= process->status == MEMBER;
         }
         // What was taken for a zygote may have been its child, just forked.
-        if (process && process->standing != ZYGOTE)
+        if (process && process->status != ZYGOTE)
             continue;
         enum identity identity = app_identify(&follower->app, *pid, false, follower->may_attach_zygotes);
         if (identity != IDENTITY_FOREIGN && identity != IDENTITY_GONE)
@@ -208,8 +208,8 @@ static bool attach(struct app_follower *follower, struct candidate candidate, st
     bool is_member = identity_is_member(candidate.identity);
     struct followed *known = find(follower, candidate.pid);
     if (known) {
-        if (known->standing == ZYGOTE && candidate.identity != IDENTITY_ZYGOTE)
-            set_standing(follower, known, is_member ? MEMBER : UNDECIDED);
+        if (known->status == ZYGOTE && candidate.identity != IDENTITY_ZYGOTE)
+            set_status(follower, known, is_member ? MEMBER : UNDECIDED);
         return true;
     }
     if (!is_member && !follower->may_attach_zygotes)
@@ -252,7 +252,7 @@ static void decide(struct app_follower *follower, struct followed *process)
              "process %d exited before it showed whose it was, so its %" PRIu64 " samples are left out",
              process->pid, process->held_count);
     if (identity != IDENTITY_UNDECIDED)
-        set_standing(follower, process, identity_is_member(identity) ? MEMBER : FOREIGN);
+        set_status(follower, process, identity_is_member(identity) ? MEMBER : FOREIGN);
 }
 
 static void act(struct follower *base)
@@ -268,7 +268,7 @@ static void act(struct follower *base)
     VEC(struct followed *) gone = {0};
     size_t cursor = 0;
     for (struct followed *process; (process = (void *)map_next(&follower->processes, &cursor));) {
-        if (process->standing == UNDECIDED && process->stirred)
+        if (process->status == UNDECIDED && process->stirred)
             decide(follower, process);
         if (process->listed_ns + MEMORY_NS < follower->looked_ns)
             VEC_PUSH(&gone, process);

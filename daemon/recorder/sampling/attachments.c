@@ -31,7 +31,7 @@ struct open_event {
     size_t cpu_index;
     uint64_t id;
     uint64_t count_at_go;
-    enum ring_kind ring;
+    enum buffer_kind buffer;
 };
 
 // The events of one thread, or of one CPU for the whole system.
@@ -46,7 +46,7 @@ struct group {
 
 struct attachments {
     const event_list *events;
-    const ring_list *rings;
+    const cpu_buffer_list *buffers;
     note_list *notes;
     VEC(struct group *) groups;
     struct map tracked_threads; // to their groups
@@ -56,11 +56,12 @@ struct attachments {
     const char *failed_event; // for the error after a failed open
 };
 
-struct attachments *attachments_new(const event_list *events, const ring_list *rings, note_list *notes)
+struct attachments *attachments_new(const event_list *events, const cpu_buffer_list *buffers,
+                                    note_list *notes)
 {
     struct attachments *attachments = NEW(struct attachments);
     *attachments = (struct attachments){.events = events,
-                                        .rings = rings,
+                                        .buffers = buffers,
                                         .notes = notes,
                                         .closed_counts = xcalloc(events->count, sizeof(uint64_t))};
     return attachments;
@@ -70,8 +71,8 @@ struct attachments *attachments_new(const event_list *events, const ring_list *r
 bool attachments_check_room(const struct attachments *attachments, const struct target *target,
                             const Perfd__Spec *spec, struct error *error)
 {
-    size_t per_thread = (attachments->events->count + 1) * rings_cpu_count(attachments->rings);
-    return target_check_descriptors(target, spec, per_thread, attachments->rings->count, error);
+    size_t per_thread = (attachments->events->count + 1) * cpu_buffers_cpu_count(attachments->buffers);
+    return target_check_descriptors(target, spec, per_thread, attachments->buffers->count, error);
 }
 
 // It includes the threads that inherited the event, living or not.
@@ -115,7 +116,8 @@ void attachments_free(struct attachments *attachments)
 
 static bool connect_event(const struct attachments *attachments, const struct open_event *open)
 {
-    return perf_ring_connect(rings_find(attachments->rings, open->cpu_index, open->ring)->kernel, open->fd);
+    return perf_buffer_connect(cpu_buffers_find(attachments->buffers, open->cpu_index, open->buffer)->kernel,
+                               open->fd);
 }
 
 static struct perf_event_attr tracker_attributes(void)
@@ -135,9 +137,9 @@ static bool open_event(struct attachments *attachments, struct group *group, siz
     attributes.disabled = attributes.enable_on_exec = sampled && group->roles & FROM_EXEC;
     attachments->failed_event = (sampled ? sampled : attachments->events->items)->type.name;
 
-    int cpu = rings_find(attachments->rings, cpu_index, RING_TASKS)->cpu;
+    int cpu = cpu_buffers_find(attachments->buffers, cpu_index, BUFFER_TASKS)->cpu;
     struct open_event open = {perf_event_open(&attributes, group->tid, cpu), event, cpu_index,
-                              .ring = sampled ? sampled->ring : RING_TASKS};
+                              .buffer = sampled ? sampled->buffer : BUFFER_TASKS};
     if (open.fd < 0 || ioctl(open.fd, PERF_EVENT_IOC_ID, &open.id) < 0 ||
         (sampled && sampled->filter && ioctl(open.fd, PERF_EVENT_IOC_SET_FILTER, sampled->filter) < 0) ||
         ((!sampled || attachments->going) && !connect_event(attachments, &open))) {
@@ -172,7 +174,7 @@ static struct group *add_group(struct attachments *attachments, pid_t tid, unsig
 static bool attach_thread(struct attachments *attachments, pid_t pid, pid_t tid, unsigned roles)
 {
     struct group *group = add_group(attachments, tid, roles);
-    for (size_t cpu_index = 0; cpu_index < rings_cpu_count(attachments->rings); cpu_index++) {
+    for (size_t cpu_index = 0; cpu_index < cpu_buffers_cpu_count(attachments->buffers); cpu_index++) {
         if (!open_on_cpu(attachments, group, cpu_index)) {
             // What was opened stays, since a child may have inherited it.
             if (group->events.count == 0)
@@ -250,7 +252,7 @@ bool attachments_add_thread(struct attachments *attachments, pid_t pid, pid_t ti
 bool attachments_add_system(struct attachments *attachments, struct error *error)
 {
     attachments->system_wide = true;
-    for (size_t cpu_index = 0; cpu_index < rings_cpu_count(attachments->rings); cpu_index++) {
+    for (size_t cpu_index = 0; cpu_index < cpu_buffers_cpu_count(attachments->buffers); cpu_index++) {
         if (!open_on_cpu(attachments, add_group(attachments, ALL_PROCESSES, TRACKS | SAMPLES), cpu_index) &&
             errno != ENODEV) {
             perf_event_explain(error, attachments->failed_event, "the whole system");

@@ -1,19 +1,20 @@
 // The perf events that are open on the targets: for each thread and CPU, one for each sampled event, and one
 // that reports mappings, forks and names. New threads and processes inherit them.
 //
-// Task records flow at once. Samples flow from attachments_go, so that no ring fills while many threads are
+// Task records flow at once. Samples flow from attachments_go, so that no buffer fills while many threads are
 // being attached.
 #pragma once
 
 #include "daemon/platform/perf/perf_record.h"
+#include "daemon/recorder/sampling/cpu_buffers.h"
 #include "daemon/recorder/sampling/events.h"
-#include "daemon/recorder/sampling/rings.h"
 #include "daemon/recorder/targets/target.h"
 
 struct attachments;
 
-// `events` and `rings` must outlive it.
-struct attachments *attachments_new(const event_list *events, const ring_list *rings, note_list *notes);
+// `events` and `buffers` must outlive it.
+struct attachments *attachments_new(const event_list *events, const cpu_buffer_list *buffers,
+                                    note_list *notes);
 
 // Accepts NULL.
 void attachments_free(struct attachments *attachments);
@@ -46,7 +47,7 @@ bool attachments_add_again(struct attachments *attachments, pid_t pid, struct er
 // Pass each FORK record here: a thread whose creation was under way during the attaching inherited nothing.
 void attachments_notice_fork(struct attachments *attachments, const struct perf_record *fork);
 
-// Events end when their thread and all its descendants have. Mark those, drain the rings of their last
+// Events end when their thread and all its descendants have. Mark those, drain the buffers of their last
 // samples, then close them. The second call returns whether anything is still sampled.
 void attachments_mark_ended(struct attachments *attachments);
 bool attachments_close_ended(struct attachments *attachments);

@@ -1,4 +1,4 @@
-// Records that wait, in order, while the loader opens a file. They are copied out of the kernel's rings, so
+// Records that wait, in order, while the loader opens a file. They are copied out of the kernel's buffers, so
 // that those keep draining; of a stack, only the part in use is copied, and in a long queue only what has
 // changed. A zeroed one is empty.
 #pragma once
@@ -8,7 +8,7 @@
 
 // Types of record that the recorder makes itself, so that they keep their place among the kernel's.
 enum {
-    // From `time` to `until_ns`, records are missing that the events' taker cannot do without; `lost` says
+    // From `time` to `until_ns`, records are missing that the events' handler cannot do without; `lost` says
     // how many, or is 0.
     RECORD_GAP = 1 << 16,
     // From now on the thread is a target, and has its events. Its tid may be ALL_THREADS.

@@ -12,13 +12,13 @@ enum {
     // The kernel's timers go no faster, though it would weigh each sample as if they did.
     MIN_CLOCK_PERIOD_NS = 10000,
 
-    // A ring must bridge the time that its reader is kept off the CPU. A sample takes the whole copy size in
-    // it, so at high rates the margin gives way to the cost in locked memory.
-    WANTED_RING_MS = 128,
-    NEEDED_RING_MS = 16,
-    MIN_RING_SIZE = 256 << 10,
-    USUAL_RING_SIZE = 4 << 20,
-    MAX_RING_SIZE = 32 << 20,
+    // A buffer must bridge the time that its reader is kept off the CPU. A sample takes the whole copy size
+    // in it, so at high rates the margin gives way to the cost in locked memory.
+    WANTED_BUFFER_MS = 128,
+    NEEDED_BUFFER_MS = 16,
+    MIN_BUFFER_SIZE = 256 << 10,
+    USUAL_BUFFER_SIZE = 4 << 20,
+    MAX_BUFFER_SIZE = 32 << 20,
     SAMPLE_SIZE_WITHOUT_STACK = 400,
     // For an event whose rate cannot be known beforehand.
     ASSUMED_RATE = 4000,
@@ -156,11 +156,11 @@ Perfd__Event events_describe(const struct sampled_event *event)
     return description;
 }
 
-unsigned events_ring_kinds(const event_list *events)
+unsigned events_buffer_kinds(const event_list *events)
 {
-    unsigned kinds = 1 << RING_TASKS;
+    unsigned kinds = 1 << BUFFER_TASKS;
     VEC_EACH (event, events)
-        kinds |= 1 << event->ring;
+        kinds |= 1 << event->buffer;
     return kinds;
 }
 
@@ -172,7 +172,7 @@ uint64_t events_rate(const struct sampled_event *event)
                                           : 0;
 }
 
-size_t events_ring_size(const event_list *events)
+size_t events_buffer_size(const event_list *events)
 {
     uint64_t bytes_per_second = 0;
     VEC_EACH (event, events) {
@@ -181,6 +181,6 @@ size_t events_ring_size(const event_list *events)
         // A record's size is 16 bits, and the kernel trims the stack to fit.
         bytes_per_second += rate * MIN(attributes->sample_stack_user + SAMPLE_SIZE_WITHOUT_STACK, UINT16_MAX);
     }
-    uint64_t size = MAX(MIN(bytes_per_second * WANTED_RING_MS / 1000, USUAL_RING_SIZE), MIN_RING_SIZE);
-    return MIN(MAX(size, bytes_per_second * NEEDED_RING_MS / 1000), MAX_RING_SIZE);
+    uint64_t size = MAX(MIN(bytes_per_second * WANTED_BUFFER_MS / 1000, USUAL_BUFFER_SIZE), MIN_BUFFER_SIZE);
+    return MIN(MAX(size, bytes_per_second * NEEDED_BUFFER_MS / 1000), MAX_BUFFER_SIZE);
 }

@@ -6,7 +6,7 @@
 #include "daemon/platform/perf/perf_event.h"
 #include "daemon/recorder/channel/notes.h"
 #include "daemon/recorder/channel/recorder.pb-c.h"
-#include "daemon/recorder/sampling/rings.h"
+#include "daemon/recorder/sampling/cpu_buffers.h"
 #include "proto/recording.pb-c.h"
 
 // The kernel's architecture, which numbers the registers in a sample.
@@ -33,7 +33,7 @@ struct sampled_event {
     struct perf_event_attr attributes;
     uint32_t frequency; // 0 if a period was asked for
     uint32_t position;  // among the session's events
-    enum ring_kind ring;
+    enum buffer_kind buffer;
     const char *filter; // of a tracepoint, or NULL
 };
 
@@ -49,11 +49,11 @@ void events_set_call_graph(struct perf_event_attr *attributes, const Perfd__Spec
 // The result points into `event`.
 Perfd__Event events_describe(const struct sampled_event *event);
 
-// A bit for each kind of ring that the events need.
-unsigned events_ring_kinds(const event_list *events);
+// A bit for each kind of buffer that the events need.
+unsigned events_buffer_kinds(const event_list *events);
 
 // Samples a second of a running thread, or 0 if that cannot be known beforehand.
 uint64_t events_rate(const struct sampled_event *event);
 
-// The size of sample ring that the events need on each CPU.
-size_t events_ring_size(const event_list *events);
+// The size of sample buffer that the events need on each CPU.
+size_t events_buffer_size(const event_list *events);

@@ -10,7 +10,7 @@
 struct follower {
     // Takes each record in the pipeline's place, and passes on those of the target.
     void (*add)(struct follower *follower, struct pending_record *pending);
-    // Look, drain the rings, then act. The drain shows which of the processes found have inherited their
+    // Look, drain the buffers, then act. The drain shows which of the processes found have inherited their
     // events. `look` is called only once `next_look_ns` has come.
     void (*look)(struct follower *follower);
     void (*act)(struct follower *follower);
@@ -19,8 +19,8 @@ struct follower {
     uint64_t next_look_ns;
     bool is_waiting; // the target has had no process yet
     bool may_return; // a target that has no process may yet have one again
-    // Others have shared the events and rings, so counts and losses are partly theirs.
-    bool has_seen_strangers;
+    // Others have shared the events and buffers, so counts and losses are partly theirs.
+    bool has_seen_others;
 };
 
 // Each attaches to what is running. The arguments must outlive the result.

@@ -9,8 +9,8 @@
 
 // Memory that is read later than this says too little about the sample.
 #define MAX_DELAY_NS (4 * NS_PER_MS)
-// The rings are read a random time after the next sample is due, so that no program can keep in step with the
-// delay; and at these intervals while none is.
+// The buffers are read a random time after the next sample is due, so that no program can keep in step with
+// the delay; and at these intervals while none is.
 #define MIN_DELAY_NS (40 * NS_PER_US)
 #define JITTER_NS (160 * NS_PER_US)
 #define IDLE_PAUSE_NS NS_PER_MS

@@ -24,7 +24,7 @@ void joiner_add(struct joiner *joiner, const struct perf_sample *sample, const s
 bool joiner_read(struct joiner *joiner, const struct perf_sample *sample, const struct stream_sample *walked,
                  struct deep_stack *stack);
 
-// When the rings should be read again, so that memory is read soon enough after a sample; or UINT64_MAX.
+// When the buffers should be read again, so that memory is read soon enough after a sample; or UINT64_MAX.
 uint64_t joiner_wake_ns(struct joiner *joiner);
 
 // Passes on all that is held. Call it before a chunk ends, and before threads are forgotten.

@@ -24,14 +24,14 @@ struct named_follower {
     size_t named_count;
 };
 
-static void set_standing(struct named_follower *follower, pid_t pid, uintptr_t standing)
+static void set_status(struct named_follower *follower, pid_t pid, uintptr_t status)
 {
     bool was_named = map_get(&follower->processes, pid) == NAMED;
-    follower->named_count += (standing == NAMED) - was_named;
-    if (was_named && standing != NAMED)
+    follower->named_count += (status == NAMED) - was_named;
+    if (was_named && status != NAMED)
         follower->base.next_look_ns = 0;
-    if (standing)
-        map_put(&follower->processes, pid, standing);
+    if (status)
+        map_put(&follower->processes, pid, status);
     else
         map_remove(&follower->processes, pid);
 }
@@ -41,7 +41,7 @@ static void add(struct follower *base, struct pending_record *pending)
     struct named_follower *follower = (struct named_follower *)base;
     const struct perf_record *record = &pending->record;
     if (record->pid == record->tid && (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT))
-        set_standing(follower, record->pid, record->type == PERF_RECORD_FORK ? DESCENDANT : 0);
+        set_status(follower, record->pid, record->type == PERF_RECORD_FORK ? DESCENDANT : 0);
     follower->attached->add(follower->attached, pending);
 }
 
@@ -75,7 +75,7 @@ static void attach(struct named_follower *follower, pid_t pid)
     } else {
         NOTE_PROBLEM(follower->recorder->notes, "a process called %s is left out: %s", name, error.message);
     }
-    set_standing(follower, pid, NAMED);
+    set_status(follower, pid, NAMED);
 }
 
 static void act(struct follower *base)
@@ -84,7 +84,7 @@ static void act(struct follower *base)
     follower->attached->act(follower->attached);
     VEC_EACH (pid, &follower->name_scanner.found)
         if (map_get(&follower->processes, *pid))
-            set_standing(follower, *pid, NAMED);
+            set_status(follower, *pid, NAMED);
         else
             attach(follower, *pid);
     follower->name_scanner.found.count = 0;
@@ -114,6 +114,6 @@ struct follower *named_follower_start(const struct recorder *recorder, const str
         .attachments = attachments,
         .pipeline = pipeline};
     VEC_EACH (pid, &target->processes)
-        set_standing(follower, *pid, NAMED);
+        set_status(follower, *pid, NAMED);
     return &follower->base;
 }

@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "daemon/recorder/sampling/walker.h"
 
-// Under a millisecond of work, after which the rings are drained again.
+// Under a millisecond of work, after which the buffers are drained again.
 enum {
     CATCH_UP_RECORDS = 256
 };
@@ -21,7 +21,7 @@ struct pipeline {
     struct backlog backlog;
     struct pending_record dropped; // a gap that the backlog does not have yet; its type is 0 if there is none
     int writer_fd;                 // if the backlog waits for the writer; else -1
-    record_taker *take;
+    record_handler *take;
     void *context;
 };
 
@@ -45,7 +45,7 @@ struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events
     return pipeline;
 }
 
-void pipeline_deliver_to(struct pipeline *pipeline, record_taker *take, void *context)
+void pipeline_deliver_to(struct pipeline *pipeline, record_handler *take, void *context)
 {
     pipeline->take = take;
     pipeline->context = context;
@@ -127,7 +127,7 @@ static bool apply(struct pipeline *pipeline, const struct pending_record *pendin
 }
 
 // Returns false if there is still no room to say what was dropped.
-static bool own_up_to_dropped(struct pipeline *pipeline)
+static bool report_dropped(struct pipeline *pipeline)
 {
     const struct pending_record lost = {
         .record = {.type = PERF_RECORD_LOST, .time = pipeline->dropped.record.time}};
@@ -139,7 +139,7 @@ static bool own_up_to_dropped(struct pipeline *pipeline)
 
 static void defer(struct pipeline *pipeline, const struct pending_record *pending)
 {
-    if (own_up_to_dropped(pipeline) && backlog_push(&pipeline->backlog, pending))
+    if (report_dropped(pipeline) && backlog_push(&pipeline->backlog, pending))
         return;
 
     const struct perf_record *record = &pending->record;

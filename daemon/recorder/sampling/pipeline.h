@@ -16,15 +16,15 @@ struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events
 // Gets every record in its turn; a task record, after it has been applied. `thread` is that of a record that
 // has an id, and otherwise NULL. Returns false if the record must wait for the loader, and come again; a task
 // record must not.
-typedef bool record_taker(void *context, struct thread *thread, const struct pending_record *pending);
+typedef bool record_handler(void *context, struct thread *thread, const struct pending_record *pending);
 
 // Call it before adding anything.
-void pipeline_deliver_to(struct pipeline *pipeline, record_taker *take, void *context);
+void pipeline_deliver_to(struct pipeline *pipeline, record_handler *take, void *context);
 
-// For the taker: as walker_walk.
+// For the handler: as walker_walk.
 bool pipeline_walk(struct pipeline *pipeline, const struct perf_sample *sample, struct stream_sample *result);
 
-// For the taker: the threads, as of the record in hand.
+// For the handler: the threads, as of the record in hand.
 struct tasks *pipeline_tasks(const struct pipeline *pipeline);
 
 struct joiner *pipeline_joiner(const struct pipeline *pipeline);

@@ -2,8 +2,8 @@
 // thread that has once shared a CPU with the target would go on interrupting it. This moves it aside.
 #pragma once
 
-#include "daemon/recorder/sampling/rings.h"
+#include "daemon/recorder/sampling/cpu_buffers.h"
 
 // Moves the calling thread if some CPU has had far fewer records than its own since the last judgement. The
 // thread may still run on any CPU that it could before.
-void placement_avoid_target(ring_list *rings);
+void placement_avoid_target(cpu_buffer_list *buffers);

@@ -24,19 +24,19 @@ bool sampler_find_target(struct sampler *sampler, struct recorder *recorder, str
 
 bool sampler_attach(struct sampler *sampler,
                     bool (*screen)(struct sampler *sampler, struct pending_record *pending),
-                    record_taker *take, struct error *error)
+                    record_handler *take, struct error *error)
 {
     const struct recorder *recorder = sampler->recorder;
     const Perfd__Spec *spec = recorder->config->spec;
     sampler->screen = screen;
-    if (!rings_open(&sampler->rings, events_ring_kinds(&sampler->events),
-                    spec->buffer_bytes ? spec->buffer_bytes : events_ring_size(&sampler->events),
-                    recorder->notes, error) ||
-        !(sampler->pipeline = pipeline_open(spec, &sampler->events, rings_cpu_count(&sampler->rings),
+    if (!cpu_buffers_open(&sampler->buffers, events_buffer_kinds(&sampler->events),
+                          spec->buffer_bytes ? spec->buffer_bytes : events_buffer_size(&sampler->events),
+                          recorder->notes, error) ||
+        !(sampler->pipeline = pipeline_open(spec, &sampler->events, cpu_buffers_cpu_count(&sampler->buffers),
                                             recorder->stream, recorder->notes, error)))
         return false;
     pipeline_deliver_to(sampler->pipeline, take, sampler);
-    sampler->attachments = attachments_new(&sampler->events, &sampler->rings, recorder->notes);
+    sampler->attachments = attachments_new(&sampler->events, &sampler->buffers, recorder->notes);
     if (spec->app[0])
         sampler->follower = app_follower_start(recorder, sampler->attachments, sampler->pipeline, error);
     else
@@ -63,12 +63,13 @@ static bool parse_sample(const struct perf_event_header *raw, const struct perf_
     return true;
 }
 
-static void take_event(struct sampler *sampler, const struct ring *ring, const struct perf_event_header *raw)
+static void take_event(struct sampler *sampler, const struct cpu_buffer *buffer,
+                       const struct perf_event_header *raw)
 {
     uint64_t id = perf_record_id(raw);
     int event = attachments_event_of(sampler->attachments, id);
     struct pending_record pending = {
-        .id = id, .event = event, .cpu = ring->cpu, .cpu_index = ring->cpu_index};
+        .id = id, .event = event, .cpu = buffer->cpu, .cpu_index = buffer->cpu_index};
     if (event < 0 || !(raw->type == PERF_RECORD_SAMPLE
                            ? parse_sample(raw, &sampler->events.items[event].attributes, &pending.record)
                            : perf_record_parse(raw, &pending.record)))
@@ -78,24 +79,25 @@ static void take_event(struct sampler *sampler, const struct ring *ring, const s
         sampler->follower->add(sampler->follower, &pending);
 }
 
-static void count_loss(struct sampler *sampler, const struct ring *ring, const struct perf_record *lost)
+static void count_loss(struct sampler *sampler, const struct cpu_buffer *buffer,
+                       const struct perf_record *lost)
 {
-    uint64_t first_ns = MIN(ring->read_until_ns, lost->time);
-    if (ring->kind == RING_SWITCHES)
+    uint64_t first_ns = MIN(buffer->read_until_ns, lost->time);
+    if (buffer->kind == BUFFER_SWITCHES)
         pipeline_add_gap(sampler->pipeline, first_ns, lost->time, lost->lost);
     else
         stream_add_loss(sampler->recorder->stream,
-                        ring->kind == RING_SAMPLES ? LOSS(RING_FULL) : LOSS(TASK_RECORDS), lost->lost,
+                        buffer->kind == BUFFER_SAMPLES ? LOSS(RING_FULL) : LOSS(TASK_RECORDS), lost->lost,
                         first_ns, lost->time);
-    sampler->lost_samples += ring->kind == RING_SAMPLES ? lost->lost : 0;
+    sampler->lost_samples += buffer->kind == BUFFER_SAMPLES ? lost->lost : 0;
 }
 
-static void take_record(const struct ring *ring, const struct perf_event_header *raw, void *context)
+static void take_record(const struct cpu_buffer *buffer, const struct perf_event_header *raw, void *context)
 {
     struct sampler *sampler = context;
     if (raw->type == PERF_RECORD_SAMPLE || raw->type == PERF_RECORD_SWITCH ||
         raw->type == PERF_RECORD_SWITCH_CPU_WIDE) {
-        take_event(sampler, ring, raw);
+        take_event(sampler, buffer, raw);
         return;
     }
     struct pending_record pending = {0};
@@ -106,31 +108,31 @@ static void take_record(const struct ring *ring, const struct perf_event_header 
     if (record->type == PERF_RECORD_THROTTLE)
         stream_add_loss(sampler->recorder->stream, LOSS(THROTTLED), 1, record->time, record->time);
     else if (record->type == PERF_RECORD_LOST)
-        count_loss(sampler, ring, record);
+        count_loss(sampler, buffer, record);
     else if (record->type == PERF_RECORD_FORK)
         attachments_notice_fork(sampler->attachments, record);
 
-    if (ring->kind == RING_TASKS) {
-        sampler->task_rings_paused_until_ns = record->time + TASK_RECORD_PAUSE_NS;
+    if (buffer->kind == BUFFER_TASKS) {
+        sampler->task_buffers_paused_until_ns = record->time + TASK_RECORD_PAUSE_NS;
         sampler->follower->add(sampler->follower, &pending);
     }
 }
 
 void sampler_drain(struct sampler *sampler, uint64_t until_ns)
 {
-    rings_drain(&sampler->rings, until_ns, take_record, sampler);
+    cpu_buffers_drain(&sampler->buffers, until_ns, take_record, sampler);
 }
 
 uint64_t sampler_prepare_wait(void *state, poll_list *waits)
 {
     const struct sampler *sampler = state;
-    bool paused = monotonic_ns() < sampler->task_rings_paused_until_ns;
-    VEC_EACH (ring, &sampler->rings)
-        if (ring->kind != RING_TASKS || !paused)
-            VEC_PUSH(waits, (struct pollfd){.fd = perf_ring_fd(ring->kernel), .events = POLLIN});
+    bool paused = monotonic_ns() < sampler->task_buffers_paused_until_ns;
+    VEC_EACH (buffer, &sampler->buffers)
+        if (buffer->kind != BUFFER_TASKS || !paused)
+            VEC_PUSH(waits, (struct pollfd){.fd = perf_buffer_fd(buffer->kernel), .events = POLLIN});
     VEC_PUSH(waits, (struct pollfd){.fd = pipeline_wait_fd(sampler->pipeline), .events = POLLIN});
     uint64_t wake_ns = sampler->behind ? 0
-                       : paused        ? sampler->task_rings_paused_until_ns
+                       : paused        ? sampler->task_buffers_paused_until_ns
                                        : sampler->next_exit_check_ns + EXIT_CHECK_SLACK_NS;
     wake_ns = MIN(wake_ns, joiner_wake_ns(pipeline_joiner(sampler->pipeline)));
     return MIN(wake_ns, sampler->follower->next_look_ns);
@@ -153,7 +155,7 @@ bool sampler_work(void *state)
     bool goes_on = !check_exits || attachments_close_ended(sampler->attachments) || follower->may_return;
     sampler->behind = pipeline_catch_up(sampler->pipeline);
     if (check_exits && sampler->recorder->is_real_time)
-        placement_avoid_target(&sampler->rings);
+        placement_avoid_target(&sampler->buffers);
     return goes_on;
 }
 
@@ -165,10 +167,11 @@ bool sampler_is_waiting(void *state)
 static void reveal_losses(struct sampler *sampler)
 {
     sampler_drain(sampler, monotonic_ns());
-    VEC_EACH (ring, &sampler->rings)
-        if (!perf_ring_reveal_loss(ring->kernel) || ring->may_hide_loss)
+    VEC_EACH (buffer, &sampler->buffers)
+        if (!perf_buffer_reveal_loss(buffer->kernel) || buffer->may_hide_loss)
             NOTE_PROBLEM(sampler->recorder->notes,
-                         "a ring of CPU %d was full, and more may have been lost than is counted", ring->cpu);
+                         "a ring of CPU %d was full, and more may have been lost than is counted",
+                         buffer->cpu);
     sampler_drain(sampler, monotonic_ns());
 }
 
@@ -206,7 +209,7 @@ void sampler_close(struct sampler *sampler)
         sampler->follower->free(sampler->follower);
     attachments_free(sampler->attachments);
     pipeline_close(sampler->pipeline);
-    rings_close(&sampler->rings);
+    cpu_buffers_close(&sampler->buffers);
     VEC_FREE(&sampler->events);
     target_free(&sampler->target);
 }

@@ -1,5 +1,5 @@
 // What all sources that put perf events on a target have in common: attaching and following, draining the
-// rings in the order of time, and owning up to losses.
+// buffers in the order of time, and reporting losses.
 //
 // Make it the first member of a driver's state. The functions that take a `void *` then serve in the driver.
 #pragma once
@@ -11,14 +11,14 @@ struct sampler {
     struct target target;
     char target_name[256]; // for errors, such as "process 12"
     event_list events;
-    ring_list rings;
+    cpu_buffer_list buffers;
     struct attachments *attachments;
     struct pipeline *pipeline;
     struct follower *follower;
     bool (*screen)(struct sampler *sampler, struct pending_record *pending);
 
     uint64_t lost_samples;
-    uint64_t next_exit_check_ns, task_rings_paused_until_ns, settled_ns;
+    uint64_t next_exit_check_ns, task_buffers_paused_until_ns, settled_ns;
     bool behind; // the pipeline has work that it could do now
 };
 
@@ -30,7 +30,7 @@ bool sampler_find_target(struct sampler *sampler, struct recorder *recorder, str
 // record, and returns whether to keep it. `take` is the pipeline's, with the sampler as its context.
 bool sampler_attach(struct sampler *sampler,
                     bool (*screen)(struct sampler *sampler, struct pending_record *pending),
-                    record_taker *take, struct error *error);
+                    record_handler *take, struct error *error);
 
 bool sampler_go(struct sampler *sampler, struct error *error);
 

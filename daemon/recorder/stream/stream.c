@@ -162,7 +162,7 @@ void stream_add_gap(struct stream *stream, source_set sources, int32_t cpu, uint
     stream_add_trace(stream, &gap);
 }
 
-static void own_up_to_dropped_trace(struct stream *stream)
+static void report_dropped_trace(struct stream *stream)
 {
     if (!stream->dropped_trace.count)
         return;
@@ -207,7 +207,7 @@ static bool segment_is_due(const struct stream *stream, uint64_t now)
 
 static void send_batch(struct stream *stream, bool last)
 {
-    own_up_to_dropped_trace(stream);
+    report_dropped_trace(stream);
     struct batch *batch = &stream->batch;
     uint64_t now = batch->header.last_ns = last ? monotonic_ns() : stream_now(stream);
     batch->closes_segment = last || dictionary_is_full(&stream->dictionary) || segment_is_due(stream, now);
@@ -287,7 +287,7 @@ void stream_add_trace(struct stream *stream, const struct trace_event *event)
                    event->time_ns + (is_gap ? event->values[1] : 0));
         return;
     }
-    own_up_to_dropped_trace(stream);
+    report_dropped_trace(stream);
     trace_columns_add(&stream->batch.trace, event);
     if (batch_weight(&stream->batch) >= stream->max_batch_weight)
         stream_flush(stream);

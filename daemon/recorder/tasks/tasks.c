@@ -151,7 +151,7 @@ static void apply_snapshot(struct tasks *tasks, const struct snapshot *snapshot)
         return;
     process->knowledge = PROCESS_KNOWN;
     process->read_ns = snapshot->time;
-    process->is_heir = false;
+    process->has_inherited = false;
     if (snapshot->refused)
         NOTE(tasks->notes,
              "permission to read /proc/%d/maps was refused, so code that %s had loaded has no names",
@@ -228,7 +228,7 @@ static void apply_fork(struct tasks *tasks, const struct perf_record *record)
         address_space_copy(&process->space, &parent->process->space);
         inherit_generated_code(tasks, process, parent->process, record->time);
         process->read_ns = parent->process->read_ns;
-        process->is_heir = true;
+        process->has_inherited = true;
         process->knowledge = PROCESS_KNOWN;
     }
 
@@ -244,10 +244,11 @@ static void apply_fork(struct tasks *tasks, const struct perf_record *record)
 static void doubt_heirs(struct tasks *tasks, const struct process *process)
 {
     size_t cursor = 0;
-    for (struct process *heir; (heir = (void *)map_next(&tasks->processes, &cursor));) {
-        if (heir->is_heir && heir->read_ns == process->read_ns && heir->knowledge == PROCESS_KNOWN) {
-            forget_code(heir);
-            heir->knowledge = PROCESS_STALE;
+    for (struct process *descendant; (descendant = (void *)map_next(&tasks->processes, &cursor));) {
+        if (descendant->has_inherited && descendant->read_ns == process->read_ns &&
+            descendant->knowledge == PROCESS_KNOWN) {
+            forget_code(descendant);
+            descendant->knowledge = PROCESS_STALE;
         }
     }
 }
@@ -261,7 +262,7 @@ static void apply_exec(struct tasks *tasks, struct thread *leader, uint64_t time
          process->thread_count > 1 && (thread = (void *)map_next(&tasks->threads, &cursor));)
         if (thread->process == process && !thread->exited_ns)
             thread->exited_ns = time;
-    if (time < process->read_ns && !process->is_heir)
+    if (time < process->read_ns && !process->has_inherited)
         doubt_heirs(tasks, process);
     process->read_ns = 0;
     process->entering = true;

@@ -15,9 +15,9 @@ struct process {
     struct binary *jit;      // made when first needed
     struct art_runtime *art; // likewise
     size_t thread_count;
-    uint64_t read_ns; // when /proc showed these mappings, in it or in an ancestor; 0 since an exec
-    bool is_heir;     // it was an ancestor
-    bool entering;    // since its exec, it has not been seen to run its new program
+    uint64_t read_ns;   // when /proc showed these mappings, in it or in an ancestor; 0 since an exec
+    bool has_inherited; // it was an ancestor
+    bool entering;      // since its exec, it has not been seen to run its new program
     enum {
         PROCESS_KNOWN,
         PROCESS_STALE, // /proc must be read before its samples mean anything

@@ -7,14 +7,14 @@
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
 #include "common/base/text.h"
-#include "daemon/platform/linux/frames.h"
+#include "daemon/platform/linux/message_buffer.h"
 
 // More than a day of the fastest sampling. A false count near 2^63 would spoil the catalogue's totals for
 // good.
 #define MAX_LOST_IN_CHUNK (UINT64_C(1) << 40)
 
 enum {
-    // With its frame, it goes through a pipe whole.
+    // With its length, it goes through a pipe whole.
     MAX_SWAPS_SIZE = PIPE_BUF - 16,
     MAX_REPORT_SIZE = CHUNK_HEADER_SIZE + CHUNK_MAX_PAYLOAD + 64
 };
@@ -121,8 +121,8 @@ static void on_reports(struct bufferevent *reports, void *context)
     for (bool alive = true; alive && !link->paused;) {
         void *report;
         struct error error;
-        if (!frames_take(bufferevent_get_input(reports), &perfd__recorder_report__descriptor, MAX_REPORT_SIZE,
-                         &report, NULL, &error)) {
+        if (!message_buffer_take(bufferevent_get_input(reports), &perfd__recorder_report__descriptor,
+                                 MAX_REPORT_SIZE, &report, NULL, &error)) {
             end_for_nonsense(link);
             return;
         }
@@ -148,16 +148,16 @@ struct recorder_link *recorder_link_start(struct event_base *loop, struct childr
         .context = context,
         .stream = config->stream,
         .pid = child.pid,
-        .commands = must_allocate(bufferevent_socket_new(loop, child.input, BEV_OPT_CLOSE_ON_FREE)),
-        .reports = must_allocate(bufferevent_socket_new(loop, child.output, BEV_OPT_CLOSE_ON_FREE)),
+        .commands = bufferevent_socket_new(loop, child.input, BEV_OPT_CLOSE_ON_FREE),
+        .reports = bufferevent_socket_new(loop, child.output, BEV_OPT_CLOSE_ON_FREE),
     };
-    frames_put(bufferevent_get_output(link->commands), &config->base);
+    message_buffer_put(bufferevent_get_output(link->commands), &config->base);
     bufferevent_setcb(link->reports, on_reports, NULL, on_reports_ended, link);
     bufferevent_enable(link->reports, EV_READ);
     return link;
 }
 
-// Not through the buffer, which waits for the loop's next turn, and is dropped when the pipe is closed.
+// Not through the buffer, which waits for the loop's next pass, and is dropped when the pipe is closed.
 static void send_at_once(const struct recorder_link *link, const Perfd__RecorderCommand *command)
 {
     if (link->commands)
@@ -183,7 +183,7 @@ void recorder_link_flush(struct recorder_link *link, uint64_t time_ns)
     Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
     command.flush_at_ns = time_ns;
     if (link->commands)
-        frames_put(bufferevent_get_output(link->commands), &command.base);
+        message_buffer_put(bufferevent_get_output(link->commands), &command.base);
 }
 
 static void close_commands(struct recorder_link *link)
@@ -199,7 +199,7 @@ void recorder_link_pass_swaps(struct recorder_link *link, Perfd__RecorderSwaps *
     command.swaps = report;
     if (link->commands && !evbuffer_get_length(bufferevent_get_output(link->commands)) &&
         protobuf_c_message_get_packed_size(&command.base) <= MAX_SWAPS_SIZE)
-        frames_put(bufferevent_get_output(link->commands), &command.base);
+        message_buffer_put(bufferevent_get_output(link->commands), &command.base);
 }
 
 void recorder_link_stop(struct recorder_link *link, uint64_t stopped_ns)

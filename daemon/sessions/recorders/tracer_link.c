@@ -79,7 +79,7 @@ static bool start_tracer(struct tracer_link *link, int journal, struct error *er
     link->newest = child.pid;
     close(child.input);
     close(child.output);
-    link->socket = must_allocate(event_new(link->loop, ends[0], EV_READ | EV_PERSIST, on_message, link));
+    link->socket = event_new(link->loop, ends[0], EV_READ | EV_PERSIST, on_message, link);
     event_add(link->socket, NULL);
     link->recorders_sent = 0;
     return true;

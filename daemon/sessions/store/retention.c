@@ -193,8 +193,7 @@ struct retention *retention_open(const struct retention_host *host, struct error
     if (!quota)
         return NULL;
     struct retention *retention = NEW(struct retention);
-    *retention =
-        (struct retention){*host, quota, must_allocate(evtimer_new(host->loop, on_timer, retention))};
+    *retention = (struct retention){*host, quota, evtimer_new(host->loop, on_timer, retention)};
     retention_review(retention);
     return retention;
 }

@@ -30,7 +30,7 @@ struct ring_view {
     uint64_t offset;
 
     struct event *turn;
-    chunk_taker *take;
+    chunk_handler *take;
     void (*done)(void *context, const struct error *failure);
     void *context;
 };
@@ -162,8 +162,8 @@ bool ring_view_first_header(const struct ring_view *view, struct chunk_header *h
     return true;
 }
 
-bool ring_view_give(struct ring_view *view, uint64_t max_bytes, chunk_taker *take, void *context, bool *more,
-                    struct error *error)
+bool ring_view_give(struct ring_view *view, uint64_t max_bytes, chunk_handler *take, void *context,
+                    bool *more, struct error *error)
 {
     for (uint64_t given = 0; view->place < view->parts.count && given < max_bytes;) {
         struct part *part = &view->parts.items[view->place];
@@ -203,13 +203,13 @@ static void on_turn(evutil_socket_t fd, short events, void *context)
         view->done(view->context, NULL);
 }
 
-void ring_view_give_later(struct ring_view *view, struct event_base *loop, chunk_taker *take,
+void ring_view_give_later(struct ring_view *view, struct event_base *loop, chunk_handler *take,
                           void (*done)(void *context, const struct error *failure), void *context)
 {
     view->take = take;
     view->done = done;
     view->context = context;
-    view->turn = must_allocate(evtimer_new(loop, on_turn, view));
+    view->turn = evtimer_new(loop, on_turn, view);
     evtimer_add(view->turn, &(struct timeval){0});
 }
 

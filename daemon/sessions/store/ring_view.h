@@ -26,16 +26,16 @@ void ring_view_consume(struct ring_view *view);
 // Leaves `header` as it is if the ring has no chunk.
 bool ring_view_first_header(const struct ring_view *view, struct chunk_header *header, struct error *error);
 
-typedef bool chunk_taker(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header,
-                         struct error *error);
+typedef bool chunk_handler(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                           struct error *error);
 
 // Gives the next chunks, until they make about `max_bytes`. What follows a bad chunk in its file is passed
 // over, since it is what a crash tore.
-bool ring_view_give(struct ring_view *view, uint64_t max_bytes, chunk_taker *take, void *context, bool *more,
-                    struct error *error);
+bool ring_view_give(struct ring_view *view, uint64_t max_bytes, chunk_handler *take, void *context,
+                    bool *more, struct error *error);
 
 // Gives all chunks over the next turns of the loop, then calls `done`, which may close the view.
-void ring_view_give_later(struct ring_view *view, struct event_base *loop, chunk_taker *take,
+void ring_view_give_later(struct ring_view *view, struct event_base *loop, chunk_handler *take,
                           void (*done)(void *context, const struct error *failure), void *context);
 
 // Accepts NULL.

@@ -266,9 +266,9 @@ static void take_reading(struct counters *counters, bool target_has_exited)
 
     const struct lifetime *lifetime = &counters->lifetime;
     lifetime_update(&counters->lifetime);
-    uint64_t from_ns = lifetime->exec_ns       ? lifetime->exec_ns
-                       : lifetime->rings.count ? now
-                                               : counters->started_ns;
+    uint64_t from_ns = lifetime->exec_ns         ? lifetime->exec_ns
+                       : lifetime->buffers.count ? now
+                                                 : counters->started_ns;
     uint64_t to_ns = target_has_exited && lifetime->last_exit_ns ? lifetime->last_exit_ns : now;
     stream_add_trace(counters->recorder->stream,
                      &(struct trace_event){now, TRACE_KIND(READING), TRACE_NO_CPU,

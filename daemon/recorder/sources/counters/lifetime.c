@@ -8,20 +8,20 @@ bool lifetime_watch(struct lifetime *lifetime, pid_t pid, note_list *notes, stru
 {
     struct perf_event_attr attributes = perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attributes.inherit = attributes.comm = attributes.comm_exec = attributes.task = 1;
-    if (!rings_open(&lifetime->rings, 1 << RING_TASKS, 0, notes, error))
+    if (!cpu_buffers_open(&lifetime->buffers, 1 << BUFFER_TASKS, 0, notes, error))
         return false;
-    VEC_EACH (ring, &lifetime->rings) {
-        int fd = perf_event_open(&attributes, pid, ring->cpu);
+    VEC_EACH (buffer, &lifetime->buffers) {
+        int fd = perf_event_open(&attributes, pid, buffer->cpu);
         VEC_PUSH(&lifetime->fds, fd);
-        if (fd < 0 || !perf_ring_connect(ring->kernel, fd))
+        if (fd < 0 || !perf_buffer_connect(buffer->kernel, fd))
             return FAIL_ERRNO(error, "cannot watch process %d", pid);
     }
     return true;
 }
 
-static void take_record(const struct ring *ring, const struct perf_event_header *raw, void *context)
+static void take_record(const struct cpu_buffer *buffer, const struct perf_event_header *raw, void *context)
 {
-    (void)ring;
+    (void)buffer;
     struct lifetime *lifetime = context;
     struct perf_record record;
     if (!perf_record_parse(raw, &record))
@@ -33,7 +33,7 @@ static void take_record(const struct ring *ring, const struct perf_event_header 
 
 void lifetime_update(struct lifetime *lifetime)
 {
-    rings_drain(&lifetime->rings, monotonic_ns(), take_record, lifetime);
+    cpu_buffers_drain(&lifetime->buffers, monotonic_ns(), take_record, lifetime);
 }
 
 void lifetime_close(struct lifetime *lifetime)
@@ -41,5 +41,5 @@ void lifetime_close(struct lifetime *lifetime)
     VEC_EACH (fd, &lifetime->fds)
         io_close(fd);
     VEC_FREE(&lifetime->fds);
-    rings_close(&lifetime->rings);
+    cpu_buffers_close(&lifetime->buffers);
 }

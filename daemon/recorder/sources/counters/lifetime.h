@@ -2,10 +2,10 @@
 // clock. A session is longer than that at both ends. A zeroed one has seen neither.
 #pragma once
 
-#include "daemon/recorder/sampling/rings.h"
+#include "daemon/recorder/sampling/cpu_buffers.h"
 
 struct lifetime {
-    ring_list rings;
+    cpu_buffer_list buffers;
     VEC(int) fds;
     uint64_t exec_ns, last_exit_ns; // 0 if not seen
 };

@@ -49,7 +49,7 @@ static void state_differences(struct coverage *coverage)
     const struct sampler *sampler = coverage->sampler;
     if (coverage->is_abandoned)
         return;
-    coverage->is_abandoned = sampler->follower->has_seen_strangers;
+    coverage->is_abandoned = sampler->follower->has_seen_others;
     uint64_t now = monotonic_ns();
     for (size_t event = 0; event < sampler->events.count; event++) {
         if (!is_comparable(sampler, &sampler->events.items[event].type))

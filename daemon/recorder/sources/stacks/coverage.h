@@ -11,7 +11,7 @@ struct coverage {
     uint64_t read_ns, next_reading_ns;
     bool is_abandoned;
     struct {
-        uint64_t sampled; // of all that was read from the rings, kept or not: the counts include that too
+        uint64_t sampled; // of all that was read from the buffers, kept or not: the counts include that too
         int64_t stated;   // the difference, as the stream has it
     } * events;
 };

@@ -88,7 +88,7 @@ static bool stop(void *state)
     struct stacks *stacks = state;
     struct sampler *sampler = &stacks->sampler;
     bool target_lives = sampler_stop(sampler);
-    if (sampler->follower->has_seen_strangers && sampler->lost_samples)
+    if (sampler->follower->has_seen_others && sampler->lost_samples)
         NOTE(sampler->recorder->notes,
              "other apps that started during the session shared its buffers, so some of the lost "
              "samples may be theirs");

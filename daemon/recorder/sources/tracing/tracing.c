@@ -162,14 +162,14 @@ static void take_gap(struct tracing *tracing, const uint8_t *payload)
     }
 }
 
-static void take_frame(struct tracing *tracing, struct wire_header header, const uint8_t *payload)
+static void take_packet(struct tracing *tracing, struct wire_header header, const uint8_t *payload)
 {
     if (header.kind < TRACEPOINT_COUNT)
         decoder_take(tracing->decoder, header.kind,
                      &(struct ftrace_record){header.time_ns, payload, header.size, header.cpu});
-    else if (header.kind == FRAME_GAP)
+    else if (header.kind == PACKET_GAP)
         take_gap(tracing, payload);
-    else if (header.kind == FRAME_TAGS_CHANGED)
+    else if (header.kind == PACKET_TAGS_CHANGED)
         NOTE_PROBLEM(
             tracing->recorder->notes,
             "another tracer changed atrace's categories during the session, so markers may be missing");
@@ -211,7 +211,7 @@ static void receive(struct tracing *tracing, int flags)
         // A chunk that has ended may have ended the segment, and the very next row needs its thread named.
         if (stream_take_new_segment(tracing->recorder->stream))
             traced_threads_restate(tracing->traced_threads);
-        take_frame(tracing, header, next + sizeof header);
+        take_packet(tracing, header, next + sizeof header);
     }
     tracing->input_used = end - next;
     memmove(tracing->input, next, tracing->input_used);

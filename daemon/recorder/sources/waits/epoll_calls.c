@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/io.h"
-#include "daemon/platform/perf/perf_ring.h"
+#include "daemon/platform/perf/perf_buffer.h"
 #include "daemon/recorder/sampling/events.h"
 
 // epoll_wait, epoll_pwait and epoll_pwait2. arm64 lacks the first.
@@ -25,7 +25,7 @@ enum {
     CALL_NUMBER_OFFSET = 8,
     // From the scheduler out to epoll is about five frames.
     CHAIN_FRAMES = 10,
-    TRIAL_RING_SIZE = 64 << 10,
+    TRIAL_BUFFER_SIZE = 64 << 10,
     TRIAL_SLEEP_MS = 1,
     MAX_TRIALS = 100,
 };
@@ -96,13 +96,13 @@ bool epoll_sleeps_at(const struct perf_sample *sample, uint64_t site)
     return contains(sample->chain, sample->chain_length, site);
 }
 
-// Empties the ring. Returns the number of samples, and leaves the last one's chain.
-static size_t take_chains(struct perf_ring *ring, const struct perf_event_attr *attributes,
+// Empties the buffer. Returns the number of samples, and leaves the last one's chain.
+static size_t take_chains(struct perf_buffer *buffer, const struct perf_event_attr *attributes,
                           struct chain *chain)
 {
     size_t count = 0;
     struct perf_record record;
-    for (const struct perf_event_header *raw; (raw = perf_ring_peek(ring)); perf_ring_consume(ring)) {
+    for (const struct perf_event_header *raw; (raw = perf_buffer_peek(buffer)); perf_buffer_consume(buffer)) {
         if (raw->type != PERF_RECORD_SAMPLE || !perf_record_parse_sample(raw, attributes, &record))
             continue;
         chain->count = MIN(record.sample.chain_length, COUNT_OF(chain->addresses));
@@ -120,15 +120,15 @@ static long count_sleeps(void)
 }
 
 // Sleeps in epoll, or in poll if `poller` is -1. A trial counts only if its one switch was that sleep.
-static bool trace_sleep(struct perf_ring *ring, const struct perf_event_attr *attributes, int poller,
+static bool trace_sleep(struct perf_buffer *buffer, const struct perf_event_attr *attributes, int poller,
                         struct chain *chain)
 {
     for (int trial = 0; trial < MAX_TRIALS; trial++) {
-        take_chains(ring, attributes, chain);
+        take_chains(buffer, attributes, chain);
         long sleeps = count_sleeps();
         int ready = poller < 0 ? poll(NULL, 0, TRIAL_SLEEP_MS)
                                : epoll_pwait(poller, &(struct epoll_event){0}, 1, TRIAL_SLEEP_MS, NULL);
-        if (ready == 0 && count_sleeps() == sleeps + 1 && take_chains(ring, attributes, chain) == 1)
+        if (ready == 0 && count_sleeps() == sleeps + 1 && take_chains(buffer, attributes, chain) == 1)
             return true;
     }
     return false;
@@ -136,11 +136,11 @@ static bool trace_sleep(struct perf_ring *ring, const struct perf_event_attr *at
 
 // The two sleeps share the scheduler's frames and the timer's. The first that they do not share is epoll's
 // own.
-static bool compare_sleeps(struct perf_ring *ring, const struct perf_event_attr *attributes, int poller,
+static bool compare_sleeps(struct perf_buffer *buffer, const struct perf_event_attr *attributes, int poller,
                            uint64_t *site)
 {
     struct chain in_epoll = {0}, in_poll = {0};
-    if (!trace_sleep(ring, attributes, poller, &in_epoll) || !trace_sleep(ring, attributes, -1, &in_poll))
+    if (!trace_sleep(buffer, attributes, poller, &in_epoll) || !trace_sleep(buffer, attributes, -1, &in_poll))
         return false;
     for (size_t i = 0; i < in_epoll.count; i++)
         if (!contains(in_poll.addresses, in_poll.count, *site = in_epoll.addresses[i]))
@@ -157,14 +157,15 @@ bool epoll_find_sleep_site(uint64_t *site, struct error *error)
         return false;
     }
     int poller = epoll_create1(EPOLL_CLOEXEC);
-    struct perf_ring *ring = poller < 0 ? NULL : perf_ring_open(ANY_CPU, TRIAL_RING_SIZE, TRIAL_RING_SIZE);
-    bool found = ring && perf_ring_connect(ring, event)
-                     ? compare_sleeps(ring, &attributes, poller, site) ||
+    struct perf_buffer *buffer =
+        poller < 0 ? NULL : perf_buffer_open(ANY_CPU, TRIAL_BUFFER_SIZE, TRIAL_BUFFER_SIZE);
+    bool found = buffer && perf_buffer_connect(buffer, event)
+                     ? compare_sleeps(buffer, &attributes, poller, site) ||
                            FAIL(error, ERROR_UNSUPPORTED,
                                 "this kernel's call chains do not show where a thread sleeps")
                      : FAIL_ERRNO(error, "cannot map a ring to find where threads sleep in epoll");
     io_close(&event);
     io_close(&poller);
-    perf_ring_close(ring);
+    perf_buffer_close(buffer);
     return found;
 }

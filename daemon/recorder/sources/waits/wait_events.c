@@ -8,7 +8,7 @@
 static void add_event(struct wait_events *chosen, event_list *events, struct sampled_event event,
                       uint32_t record_type)
 {
-    event.ring = record_type == PERF_RECORD_SAMPLE ? RING_SAMPLES : RING_SWITCHES;
+    event.buffer = record_type == PERF_RECORD_SAMPLE ? BUFFER_SAMPLES : BUFFER_SWITCHES;
     chosen->record_types[events->count] = record_type;
     VEC_PUSH(events, event);
 }

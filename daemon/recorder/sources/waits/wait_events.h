@@ -14,7 +14,7 @@ enum {
     RECORD_POLL_EXIT,
     RECORD_SLEEP_IN_POLL,   // comes just before the switch-out that it is about
     RECORD_THREAD_SNAPSHOT, // the thread has been looked at through /proc
-    RECORD_RECKONING,       // the waits that go on are to be reported up to this time
+    RECORD_REPORT_ONGOING,  // the waits that go on are to be reported up to this time
 };
 
 struct wait_events {

@@ -444,9 +444,9 @@ static void take_task_record(struct waiters *waiters, const struct tasks *tasks,
 // Known from its birth, a thread is found again even if all its own records fall in a gap.
 static void take_fork(struct waiters *waiters, const struct perf_record *fork)
 {
-    struct waiter *namesake = find(waiters, fork->tid);
-    if (namesake)
-        forget(waiters, namesake);
+    struct waiter *previous = find(waiters, fork->tid);
+    if (previous)
+        forget(waiters, previous);
     if (find(waiters, fork->parent.tid) && waiters->recorder->config->spec->n_tids == 0)
         add(waiters, fork->pid, fork->tid, fork->time);
 }
@@ -478,14 +478,14 @@ bool waiters_take(struct waiters *waiters, struct pipeline *pipeline, struct thr
                   const struct pending_record *pending)
 {
     const struct perf_record *record = &pending->record;
-    if (thread || record->type == RECORD_RECKONING)
+    if (thread || record->type == RECORD_REPORT_ONGOING)
         waiters->now_ns = MAX(waiters->now_ns, record->time);
     if (thread)
         return take_event(waiters, pipeline, thread, pending);
     switch (record->type) {
     case RECORD_THREAD_SNAPSHOT:
         return take_snapshot(waiters, pipeline, record);
-    case RECORD_RECKONING:
+    case RECORD_REPORT_ONGOING:
         report_all_waits(waiters, pipeline_tasks(pipeline), record->time);
         break;
     case RECORD_GAP:

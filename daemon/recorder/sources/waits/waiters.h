@@ -20,7 +20,7 @@ void waiters_free(struct waiters *waiters);
 // Every event is connected from this time on. Earlier records are ignored.
 void waiters_begin(struct waiters *waiters, uint64_t time_ns);
 
-// As record_taker.
+// As record_handler.
 bool waiters_take(struct waiters *waiters, struct pipeline *pipeline, struct thread *thread,
                   const struct pending_record *pending);
 

@@ -30,7 +30,7 @@ static bool take(void *context, struct thread *thread, const struct pending_reco
     const struct waits *waits = context;
     if (!waiters_take(waits->waiters, waits->sampler.pipeline, thread, pending))
         return false;
-    if (thread || pending->record.type == RECORD_RECKONING)
+    if (thread || pending->record.type == RECORD_REPORT_ONGOING)
         stream_reach(waits->sampler.recorder->stream, pending->record.time);
     return true;
 }
@@ -45,10 +45,10 @@ static void look(struct waits *waits, size_t limit)
     }
 }
 
-static void reckon(struct waits *waits, uint64_t time_ns)
+static void report_ongoing(struct waits *waits, uint64_t time_ns)
 {
     pipeline_add(waits->sampler.pipeline,
-                 &(struct pending_record){.record = {.type = RECORD_RECKONING, .time = time_ns}});
+                 &(struct pending_record){.record = {.type = RECORD_REPORT_ONGOING, .time = time_ns}});
 }
 
 static void describe(const struct waits *waits, const struct recorder *recorder)
@@ -125,7 +125,7 @@ static void settle(void *state)
 {
     uint64_t now = monotonic_ns();
     sampler_settle(state);
-    reckon(state, now);
+    report_ongoing(state, now);
 }
 
 static void restate(void *state)
@@ -148,7 +148,7 @@ static bool stop(void *state)
 
     waits->end_ns = monotonic_ns();
     bool target_lives = sampler_stop(state);
-    reckon(waits, waits->end_ns);
+    report_ongoing(waits, waits->end_ns);
     pipeline_finish(waits->sampler.pipeline);
     return target_lives;
 }

@@ -1,4 +1,4 @@
-#include "daemon/platform/linux/frames.h"
+#include "daemon/platform/linux/message_buffer.h"
 
 #include "common/base/memory.h"
 
@@ -18,8 +18,8 @@ static void release(void *total, void *memory)
     free(memory);
 }
 
-bool frames_take(struct evbuffer *input, const ProtobufCMessageDescriptor *type, size_t max_size,
-                 void **message, size_t *memory, struct error *error)
+bool message_buffer_take(struct evbuffer *input, const ProtobufCMessageDescriptor *type, size_t max_size,
+                         void **message, size_t *memory, struct error *error)
 {
     *message = NULL;
     uint8_t prefix[MESSAGE_PREFIX_SIZE];
@@ -41,9 +41,9 @@ bool frames_take(struct evbuffer *input, const ProtobufCMessageDescriptor *type,
            FAIL(error, ERROR_BAD_MESSAGE, "a message of %zu bytes is not a valid %s", size, type->name);
 }
 
-void frames_put(struct evbuffer *output, const ProtobufCMessage *message)
+void message_buffer_put(struct evbuffer *output, const ProtobufCMessage *message)
 {
-    ProtobufCBinaryData frame = message_frame(message);
-    must_allocate(evbuffer_add(output, frame.data, frame.len) == 0 ? output : NULL);
-    free(frame.data);
+    ProtobufCBinaryData packed = message_pack_prefixed(message);
+    evbuffer_add(output, packed.data, packed.len);
+    free(packed.data);
 }
