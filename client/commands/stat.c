@@ -137,7 +137,7 @@ static void take_row(void *context, const struct trace_event *row)
         run->is_damaged |= !stat_counts_add(&run->total, &run->events, row) ||
                            !stat_counts_add(&run->interval, &run->events, row);
     else if (row->kind == TRACE_KIND(READING))
-        end_interval(run, row->values[0]);
+        end_interval(run, row->reading.elapsed_ns);
     run->has_gap |= row->kind == TRACE_KIND(GAP);
 }
 

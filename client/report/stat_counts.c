@@ -30,13 +30,13 @@ static const struct {
 bool stat_events_add(struct stat_events *events, const struct trace_event *row)
 {
     // Each segment says them again.
-    if ((uint64_t)row->values[0] < events->count)
+    if ((uint64_t)row->counted_event.number < events->count)
         return true;
-    if ((uint64_t)row->values[0] != events->count || events->count == STAT_MAX_EVENTS || !row->texts[0] ||
-        !row->texts[1])
+    if ((uint64_t)row->counted_event.number != events->count || events->count == STAT_MAX_EVENTS ||
+        !row->name || !row->unit)
         return false;
-    events->items[events->count++] =
-        (struct stat_event){xstrdup(row->texts[0]), xstrdup(row->texts[1]), row->values[1], row->values[2]};
+    events->items[events->count++] = (struct stat_event){
+        xstrdup(row->name), xstrdup(row->unit), row->counted_event.group, row->counted_event.unavailable};
     return true;
 }
 
@@ -56,16 +56,16 @@ static struct stat_place *get_place(struct stat_counts *counts, uint32_t tid, in
 bool stat_counts_add(struct stat_counts *counts, const struct stat_events *events,
                      const struct trace_event *row)
 {
-    if ((uint64_t)row->values[0] >= events->count)
+    if ((uint64_t)row->count.event >= events->count)
         return false;
     struct stat_place *place = get_place(counts, row->tid, row->cpu);
-    struct stat_count *count = &place->counts[row->values[0]];
-    count->count += row->values[1];
-    count->enabled_ns += row->values[2];
-    count->running_ns += row->values[3];
-    place->pid = row->values[4];
+    struct stat_count *count = &place->counts[row->count.event];
+    count->count += row->count.count;
+    count->enabled_ns += row->count.enabled_ns;
+    count->running_ns += row->count.running_ns;
+    place->pid = row->count.pid;
     free(place->thread_name);
-    place->thread_name = xstrdup(row->texts[0] ? row->texts[0] : "");
+    place->thread_name = xstrdup(row->name ? row->name : "");
     return true;
 }
 

@@ -130,15 +130,15 @@ static void send_request(struct binder_pairing *pairing, struct thread *caller,
         close_call(pairing, earlier, CALL_UNFINISHED, MAX(earlier->call.sent_ns, earlier->call.received_ns));
 
     struct paired_call call = new_call(pairing, caller, event);
-    call.server_pid = event->values[1];
-    call.flags = event->values[4];
-    call.code = event->values[5];
+    call.server_pid = event->binder_send.to_pid;
+    call.flags = event->binder_send.flags;
+    call.code = event->binder_send.code;
     if (event->time_ns < pairing->gap_end_ns) {
         hand_over(pairing, &call, CALL_UNFINISHED, event->time_ns);
         return;
     }
     struct open_call *open = NEW(struct open_call);
-    *open = (struct open_call){call, event->values[0]};
+    *open = (struct open_call){call, event->binder_send.id};
     map_put(&pairing->by_number, call.number, (uintptr_t)open);
     map_put(&pairing->by_id, open->id, (uintptr_t)open);
     caller->last_one_way = call.flags & BINDER_ONE_WAY ? call.number : NO_CALL;
@@ -148,17 +148,17 @@ static void send_request(struct binder_pairing *pairing, struct thread *caller,
 
 static void send_reply(struct binder_pairing *pairing, const struct trace_event *event)
 {
-    struct open_call *open = innermost(pairing, thread_of(pairing, event->values[2]), false);
+    struct open_call *open = innermost(pairing, thread_of(pairing, event->binder_send.to_tid), false);
     if (!open || open->call.replied_ns || open->call.server_tid != event->tid)
         return;
     open->call.replied_ns = event->time_ns;
-    open->id = event->values[0];
+    open->id = event->binder_send.id;
     map_put(&pairing->by_id, open->id, (uintptr_t)open);
 }
 
 static void receive(struct binder_pairing *pairing, struct thread *thread, const struct trace_event *event)
 {
-    struct open_call *open = find_call(&pairing->by_id, (uint32_t)event->values[0]);
+    struct open_call *open = find_call(&pairing->by_id, (uint32_t)event->binder_receive.id);
     if (!open)
         return;
     if (open->call.replied_ns) {
@@ -182,9 +182,10 @@ static void receive(struct binder_pairing *pairing, struct thread *thread, const
 static void note_size(struct binder_pairing *pairing, const struct trace_event *event)
 {
     pairing->sizes_recorded = true;
-    struct open_call *open = find_call(&pairing->by_id, (uint32_t)event->values[0]);
+    struct open_call *open = find_call(&pairing->by_id, (uint32_t)event->binder_size.id);
     if (open)
-        *(open->call.replied_ns ? &open->call.reply_bytes : &open->call.bytes) = MAX(event->values[1], -1);
+        *(open->call.replied_ns ? &open->call.reply_bytes : &open->call.bytes) =
+            MAX(event->binder_size.bytes, -1);
 }
 
 static void fail(struct binder_pairing *pairing, struct thread *caller, const struct trace_event *event)
@@ -194,8 +195,9 @@ static void fail(struct binder_pairing *pairing, struct thread *caller, const st
     struct open_call *one_way = find_call(&pairing->by_number, caller->last_one_way);
     if (!open && one_way && pairing->sizes_recorded && one_way->call.bytes < 0)
         open = one_way;
-    Perfd__BinderFailure failure =
-        (uint64_t)event->values[0] <= BINDER_FAILURE(FROZEN) ? event->values[0] : BINDER_FAILURE(FAILED);
+    Perfd__BinderFailure failure = (uint64_t)event->binder_failure.cause <= BINDER_FAILURE(FROZEN)
+                                       ? event->binder_failure.cause
+                                       : BINDER_FAILURE(FAILED);
     if (open) {
         open->call.failure = failure;
         close_call(pairing, open, CALL_FAILED, event->time_ns);
@@ -225,16 +227,17 @@ static uint64_t take_lock(struct binder_pairing *pairing, struct thread *thread,
 
 void binder_pairing_take(struct binder_pairing *pairing, const struct trace_event *event)
 {
-    if (event->kind == TRACE_KIND(GAP) && event->values[0] & SOURCE_BIT(SOURCE_BINDER)) {
+    if (trace_is_gap_in(event, SOURCE_BINDER)) {
         close_all(pairing, event->time_ns);
-        pairing->gap_end_ns = MAX(pairing->gap_end_ns, event->time_ns + event->values[1]);
+        pairing->gap_end_ns = MAX(pairing->gap_end_ns, event->time_ns + event->gap.length_ns);
     }
-    if (event->kind < TRACE_KIND(BINDER_SEND) || event->kind > TRACE_KIND(BINDER_LOCK_TAKEN))
+    const struct trace_kind_facts *facts = trace_kind_facts(event->kind);
+    if (!facts || facts->source != SOURCE_BIT(SOURCE_BINDER))
         return;
 
     struct thread *thread = thread_of(pairing, event->tid);
     uint64_t spare_lock_ns = 0;
-    if (event->kind == TRACE_KIND(BINDER_SEND) && event->values[3])
+    if (event->kind == TRACE_KIND(BINDER_SEND) && event->binder_send.is_reply)
         send_reply(pairing, event);
     else if (event->kind == TRACE_KIND(BINDER_SEND))
         send_request(pairing, thread, event);

@@ -151,9 +151,9 @@ void looper_pairing_forget(struct looper_pairing *pairing, uint32_t tid)
 
 void looper_pairing_take(struct looper_pairing *pairing, const struct trace_event *event)
 {
-    if (event->kind == TRACE_KIND(GAP) && event->values[0] & SOURCE_BIT(SOURCE_LOOPER)) {
+    if (trace_is_gap_in(event, SOURCE_LOOPER)) {
         forget_all(pairing);
-        pairing->gap_end_ns = MAX(pairing->gap_end_ns, event->time_ns + event->values[1]);
+        pairing->gap_end_ns = MAX(pairing->gap_end_ns, event->time_ns + event->gap.length_ns);
     }
     bool enters = event->kind == TRACE_KIND(POLL_ENTER);
     if ((!enters && event->kind != TRACE_KIND(POLL_EXIT)) || event->time_ns < pairing->gap_end_ns)

@@ -32,14 +32,17 @@ struct poll_row {
 static inline struct trace_event poll_row_event(Perfd__TraceKind kind, uint64_t time_ns, int32_t cpu,
                                                 uint32_t tid, struct poll_row row)
 {
-    return (struct trace_event){
-        time_ns, kind, cpu, tid,
-        .values = {row.inferred, (int64_t)row.site.loop, (int64_t)row.site.stack_pointer, row.had_events}};
+    return (struct trace_event){time_ns, kind, cpu, tid,
+                                .poll = {.inferred = row.inferred,
+                                         .loop = (int64_t)row.site.loop,
+                                         .stack_pointer = (int64_t)row.site.stack_pointer,
+                                         .had_events = row.had_events}};
 }
 
 static inline struct poll_row poll_row_of(const struct trace_event *event)
 {
-    return (struct poll_row){event->values[0], {event->values[1], event->values[2]}, event->values[3]};
+    return (struct poll_row){
+        event->poll.inferred, {event->poll.loop, event->poll.stack_pointer}, event->poll.had_events};
 }
 
 // What nothing tells apart is one loop.

@@ -189,9 +189,9 @@ static bool read_switch(struct replay *replay, const struct perf_data_entry *ent
                                   .tid = stamp.tid};
     if (exits || header.misc & MISC_SWITCH_OUT) {
         trace->kind = TRACE_KIND(SWITCH_OUT);
-        trace->values[0] = exits                          ? THREAD_STATE(DEAD)
-                           : header.misc & MISC_PREEMPTED ? THREAD_STATE(RUNNABLE)
-                                                          : THREAD_STATE(SLEEPING);
+        trace->switch_out.state = exits                          ? THREAD_STATE(DEAD)
+                                  : header.misc & MISC_PREEMPTED ? THREAD_STATE(RUNNABLE)
+                                                                 : THREAD_STATE(SLEEPING);
     }
     return true;
 }

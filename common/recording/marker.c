@@ -57,11 +57,11 @@ static bool parse_fields(const struct marker_form *form, char *text, struct trac
     if (*end != '|' || pid < 0 || pid > INT32_MAX)
         return false;
     char *name = end + 1;
-    event->values[0] = pid;
-    if (form->number && !cut_number(name, &event->values[1]))
+    event->marker.pid = pid;
+    if (form->number && !cut_number(name, &event->marker.number))
         return false;
-    event->texts[1] = form->track ? name : NULL;
-    event->texts[0] = form->track ? cut_at(strchr(name, '|')) : name;
+    event->track = form->track ? name : NULL;
+    event->name = form->track ? cut_at(strchr(name, '|')) : name;
     return true;
 }
 
@@ -75,7 +75,7 @@ bool marker_parse(char *text, struct trace_event *event)
     if (form == forms + COUNT_OF(forms))
         return false;
 
-    struct trace_event parsed = {event->time_ns, form->kind, event->cpu, event->tid, {0}, {0}};
+    struct trace_event parsed = {event->time_ns, form->kind, event->cpu, .tid = event->tid};
     bool valid = form->kind == TRACE_KIND(SLICE_END)
                      ? !text[1] || text[1] == '|'
                      : text[1] == '|' && parse_fields(form, text + 2, &parsed);

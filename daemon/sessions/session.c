@@ -214,7 +214,7 @@ bool session_is_recording(const struct session *session)
 
 bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error)
 {
-    const struct trace_event mark = {time_ns, TRACE_KIND(MARK), TRACE_NO_CPU, .texts = {text}};
+    const struct trace_event mark = {time_ns, TRACE_KIND(MARK), TRACE_NO_CPU, .name = text};
     if (!append_event(session, &mark, error))
         return false;
     if (session->box)
@@ -255,8 +255,8 @@ static void on_launched(void *context, const struct plan *plan, const struct err
     session->android_job = NULL;
     const struct launch_result *launch = &plan->launch;
     const struct trace_event event = {launch->asked_ns, TRACE_KIND(LAUNCH), TRACE_NO_CPU,
-                                      .values = {launch->total_ms, launch->wait_ms},
-                                      .texts = {launch->state}};
+                                      .launch = {.total_ms = launch->total_ms, .wait_ms = launch->wait_ms},
+                                      .launch_state = launch->state};
     struct error error;
     // An app that starts and never draws is worth recording.
     if (failure && session->info->state == STATE(RUNNING))

@@ -379,7 +379,7 @@ static void fuzz_trigger_monitor(struct bytes input)
         event.tid = bytes_u32(&piece);
         bytes_read(&piece, event.values, sizeof event.values);
         char *text = piece.left ? text_of(piece) : NULL;
-        event.texts[0] = text;
+        event.name = text;
         stream_add_trace(stream, &event);
         free(text);
     }

@@ -106,9 +106,9 @@ static void play(struct traffic *traffic)
             continue;
         if (traffic->has_gaps && now >= gap_end && below(traffic, 60) == 0) {
             gap_end = now + 1 + below(traffic, 8);
-            binder_pairing_take(pairing,
-                                &(struct trace_event){now, TRACE_KIND(GAP),
-                                                      .values = {SOURCE_BIT(SOURCE_BINDER), gap_end - now}});
+            binder_pairing_take(pairing, &(struct trace_event){now, TRACE_KIND(GAP),
+                                                               .gap = {.sources = SOURCE_BIT(SOURCE_BINDER),
+                                                                       .length_ns = gap_end - now}});
         }
         struct trace_event *event = &traffic->events.items[next[i]++];
         event->time_ns = now++;

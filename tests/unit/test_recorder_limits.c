@@ -70,7 +70,7 @@ UNIT_TEST(a_long_text_is_cut)
     cap_at(64);
     char *text = xasprintf("%*s", 1000000, "x");
     struct trace_columns columns = {0};
-    trace_columns_add(&columns, &(struct trace_event){.kind = TRACE_KIND(INSTANT), .texts = {text}});
+    trace_columns_add(&columns, &(struct trace_event){.kind = TRACE_KIND(INSTANT), .name = text});
     assert_int_equal(columns.text_table.items[0].len, 4096);
     trace_columns_free(&columns);
     free(text);

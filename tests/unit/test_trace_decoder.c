@@ -29,7 +29,7 @@ static void keep_row(void *context, const struct trace_event *row)
     if (row->kind != TRACE_KIND(THREAD))
         bench->row = *row;
     else if (row->tid == OTHER_TID)
-        snprintf(bench->thread_name, sizeof bench->thread_name, "%s", row->texts[0]);
+        snprintf(bench->thread_name, sizeof bench->thread_name, "%s", row->name);
 }
 
 static void open_bench(struct bench *bench)

@@ -53,12 +53,9 @@ static void describe(struct reading *reading, uint32_t tid, uint32_t pid, const 
         return;
     known->name = renamed ? builder_text(builder, name) : known->name;
     known->pid = pid || born_ns ? pid : known->pid;
-    builder_trace_event(builder, &(struct trace_event){reading->line->time_ns,
-                                                       TRACE_KIND(THREAD),
-                                                       TRACE_NO_CPU,
-                                                       tid,
-                                                       {pid, TARGET_SCOPE(NONE), born_ns},
-                                                       {known->name}});
+    builder_trace_event(
+        builder, &(struct trace_event){reading->line->time_ns, TRACE_KIND(THREAD), TRACE_NO_CPU, tid,
+                                       .thread = {.pid = pid, .born_ns = born_ns}, .name = known->name});
 }
 
 static void name_thread(struct reading *reading, uint32_t tid, const char *name)
@@ -115,11 +112,11 @@ static void read_switch(struct reading *reading)
     event->tid = number(reading, "prev_pid=");
     name_thread(reading, event->tid, name);
     const char *state = seek(reading, "prev_state=");
-    event->values[1] = state ? state_of(*state) : 0;
+    event->cpu_switch.state = state ? state_of(*state) : 0;
     name = text(reading, "next_comm=", " next_pid=");
-    event->values[0] = number(reading, "next_pid=");
-    name_thread(reading, event->values[0], name);
-    event->values[2] = number(reading, "next_prio=");
+    event->cpu_switch.next_tid = number(reading, "next_pid=");
+    name_thread(reading, event->cpu_switch.next_tid, name);
+    event->cpu_switch.next_priority = number(reading, "next_prio=");
 }
 
 static void read_wake(struct reading *reading)
@@ -129,22 +126,22 @@ static void read_wake(struct reading *reading)
     for (char *found = name; found && (found = strstr(found, " pid=")); found++)
         end = found;
     reading->rest = end;
-    reading->event.values[0] = number(reading, "pid=");
+    reading->event.wake.tid = number(reading, "pid=");
     if (end)
         *end = '\0';
-    reading->event.values[1] = reading->line->in_interrupt;
-    name_thread(reading, reading->event.values[0], name);
+    reading->event.wake.by_interrupt = reading->line->in_interrupt;
+    name_thread(reading, reading->event.wake.tid, name);
     reading->ignored = reading->rest && strstr(reading->rest, " success=0");
 }
 
 static void read_blocked_reason(struct reading *reading)
 {
-    reading->event.values[0] = number(reading, "pid=");
-    reading->event.values[1] = number(reading, "iowait=");
+    reading->event.blocked.tid = number(reading, "pid=");
+    reading->event.blocked.for_io = number(reading, "iowait=");
     char *function = seek(reading, "caller=");
     if (function)
         function[strcspn(function, "+ ")] = '\0';
-    reading->event.texts[0] = function;
+    reading->event.kernel_function = function;
 }
 
 static void read_new_task(struct reading *reading)
@@ -168,24 +165,24 @@ static void read_rename(struct reading *reading)
 
 static void read_transaction(struct reading *reading)
 {
-    int64_t *values = reading->event.values;
-    values[0] = number(reading, "transaction=");
-    values[1] = number(reading, "dest_proc=");
-    values[2] = number(reading, "dest_thread=");
-    values[3] = number(reading, "reply=");
-    values[4] = number_in_base(reading, "flags=", 16);
-    values[5] = number_in_base(reading, "code=", 16);
+    struct trace_event *event = &reading->event;
+    event->binder_send.id = number(reading, "transaction=");
+    event->binder_send.to_pid = number(reading, "dest_proc=");
+    event->binder_send.to_tid = number(reading, "dest_thread=");
+    event->binder_send.is_reply = number(reading, "reply=");
+    event->binder_send.flags = number_in_base(reading, "flags=", 16);
+    event->binder_send.code = number_in_base(reading, "code=", 16);
 }
 
 static void read_received(struct reading *reading)
 {
-    reading->event.values[0] = number(reading, "transaction=");
+    reading->event.binder_receive.id = number(reading, "transaction=");
 }
 
 static void read_size(struct reading *reading)
 {
-    read_received(reading);
-    reading->event.values[1] = number(reading, "data_size=");
+    reading->event.binder_size.id = number(reading, "transaction=");
+    reading->event.binder_size.bytes = number(reading, "data_size=");
 }
 
 // By the command's number, since kernels print some names as "unknown".
@@ -198,27 +195,27 @@ static void read_return(struct reading *reading)
     size_t failure = 0;
     while (failure < COUNT_OF(failures) && failures[failure] != command)
         failure++;
-    reading->event.values[0] = failure;
+    reading->event.binder_failure.cause = failure;
     reading->ignored = failure == COUNT_OF(failures);
 }
 
 static void read_frequency(struct reading *reading)
 {
-    reading->event.values[1] = number(reading, "state=");
-    reading->event.values[0] = number(reading, "cpu_id=");
+    reading->event.frequency.khz = number(reading, "state=");
+    reading->event.frequency.cpu = number(reading, "cpu_id=");
 }
 
 static void read_limits(struct reading *reading)
 {
-    reading->event.values[1] = number(reading, "min=");
-    reading->event.values[2] = number(reading, "max=");
-    reading->event.values[0] = number(reading, "cpu_id=");
+    reading->event.limits.lowest_khz = number(reading, "min=");
+    reading->event.limits.highest_khz = number(reading, "max=");
+    reading->event.limits.cpu = number(reading, "cpu_id=");
 }
 
 static void read_temperature(struct reading *reading)
 {
-    reading->event.texts[0] = text(reading, "thermal_zone=", " id=");
-    reading->event.values[0] = number(reading, " temp=");
+    reading->event.name = text(reading, "thermal_zone=", " id=");
+    reading->event.temperature.millicelsius = number(reading, " temp=");
 }
 
 // Programs write other things there too.
@@ -257,7 +254,7 @@ static const struct {
 bool ftrace_events_take(struct ftrace_events *events, const struct ftrace_line *line)
 {
     struct reading reading = {
-        events, line, line->fields, {line->time_ns, 0, line->cpu, line->tid, {0}, {0}}, false};
+        events, line, line->fields, {line->time_ns, 0, line->cpu, .tid = line->tid}, false};
     describe(&reading, line->tid, line->pid, thread_of(events, line->tid)->named_by_event ? "" : line->name,
              0);
     for (size_t i = 0; i < COUNT_OF(readers); i++) {

@@ -35,12 +35,11 @@ static void add_gap(struct importer *importer, int32_t cpu, uint64_t start_ns, u
                     Perfd__GapCause cause)
 {
     builder_trace_event(importer->builder,
-                        &(struct trace_event){start_ns,
-                                              TRACE_KIND(GAP),
-                                              cpu,
-                                              0,
-                                              {KERNEL_SOURCES, MAX(end_ns, start_ns) - start_ns, lost, cause},
-                                              {0}});
+                        &(struct trace_event){start_ns, TRACE_KIND(GAP), cpu,
+                                              .gap = {.sources = KERNEL_SOURCES,
+                                                      .length_ns = MAX(end_ns, start_ns) - start_ns,
+                                                      .events = lost,
+                                                      .cause = cause}});
 }
 
 static void end_gap(struct importer *importer, uint32_t number, uint64_t end_ns)

@@ -5,19 +5,17 @@ static void take_row(void *context, const struct trace_event *row)
     struct last_counters *counters = context;
     if (row->kind != TRACE_KIND(COUNTER))
         return;
-    uint32_t name = key_table_intern_text(&counters->names, row->texts[0] ? row->texts[0] : "");
-    const uint64_t key[] = {row->values[0], name};
+    uint32_t name = key_table_intern_text(&counters->names, row->name ? row->name : "");
+    const uint64_t key[] = {row->marker.pid, name};
     uint32_t id = key_table_intern(&counters->keys, key, sizeof key);
     if (id == counters->rows.count)
         VEC_PUSH(&counters->rows, (struct trace_event){0});
     // Rows of different CPUs are not in order.
-    if (row->time_ns >= counters->rows.items[id].time_ns)
-        counters->rows.items[id] = (struct trace_event){row->time_ns,
-                                                        row->kind,
-                                                        row->cpu,
-                                                        row->tid,
-                                                        {row->values[0], row->values[1]},
-                                                        {key_table_text(&counters->names, name)}};
+    if (row->time_ns < counters->rows.items[id].time_ns)
+        return;
+    counters->rows.items[id] = *row;
+    counters->rows.items[id].name = key_table_text(&counters->names, name);
+    counters->rows.items[id].track = NULL;
 }
 
 void last_counters_take(struct last_counters *counters, const Perfd__Trace *trace, uint64_t first_ns)

@@ -80,7 +80,7 @@ static void read_session(struct builder *builder, const Perfd__Session *session)
         origin->duration_ns = session->spec->duration_ns;
         if (session->spec->system_wide)
             builder_trace_event(builder, &(struct trace_event){.kind = TRACE_KIND(THREAD),
-                                                               .values = {0, TARGET_SCOPE(PROCESS)}});
+                                                               .thread.scope = TARGET_SCOPE(PROCESS)});
     }
     for (size_t i = 0; i < session->n_labels; i++)
         VEC_PUSH(&origin->labels, (struct profile_label){builder_text(builder, session->labels[i]->key),
@@ -211,13 +211,14 @@ static void add_gap(struct loader *loader, struct stream *stream, uint64_t end_n
     source_set sources = stream->sources & ~SOURCE_BIT(SOURCE_STACKS);
     uint64_t start_ns = stream->read_until_ns ? stream->read_until_ns : loader->survey.start_ns;
     if (sources)
-        builder_trace_event(loader->builder,
-                            &(struct trace_event){
-                                .time_ns = start_ns,
-                                .kind = TRACE_KIND(GAP),
-                                .cpu = TRACE_NO_CPU,
-                                .values = {sources, MAX(end_ns, start_ns) - start_ns, 0, GAP_CAUSE(DAMAGE)},
-                            });
+        builder_trace_event(loader->builder, &(struct trace_event){
+                                                 .time_ns = start_ns,
+                                                 .kind = TRACE_KIND(GAP),
+                                                 .cpu = TRACE_NO_CPU,
+                                                 .gap = {.sources = sources,
+                                                         .length_ns = MAX(end_ns, start_ns) - start_ns,
+                                                         .cause = GAP_CAUSE(DAMAGE)},
+                                             });
     stream->skipped_until_ns = 0;
 }
 

@@ -29,7 +29,7 @@ void perfd_ring_forget_births(Perfd__Chunk *payload, uint64_t start_ns)
 
 static void note_age(struct ring_reader *reader, const struct trace_event *row, const char *what)
 {
-    uint64_t age_ns = reader->start_ns - MIN(reader->start_ns, (uint64_t)row->values[1]);
+    uint64_t age_ns = reader->start_ns - MIN(reader->start_ns, (uint64_t)row->still_open.began_ns);
     if (age_ns < NOTED_AGE_NS || reader->noted++ >= MAX_NOTED_SPANS)
         return;
     char *text =
@@ -41,22 +41,15 @@ static void note_age(struct ring_reader *reader, const struct trace_event *row, 
 
 static void reopen(struct ring_reader *reader, const struct trace_event *row)
 {
-    const int64_t kind = row->values[0], *values = row->values + 2;
-    struct trace_event begun = {row->time_ns, kind, TRACE_NO_CPU, row->tid, {values[0]}, {row->texts[0]}};
-    if (kind == TRACE_KIND(BINDER_SEND)) {
-        begun.values[1] = values[1];
-        begun.values[4] = values[2];
-        begun.values[5] = values[3];
-        note_age(reader, row, "binder call");
-    } else if (kind == TRACE_KIND(POLL_EXIT) || kind == TRACE_KIND(POLL_ENTER)) {
-        memcpy(begun.values, values, (TRACE_MAX_VALUES - 2) * sizeof *values);
-        if (kind == TRACE_KIND(POLL_EXIT))
-            note_age(reader, row, "looper message");
-    } else if (kind == TRACE_KIND(SLICE_BEGIN)) {
-        note_age(reader, row, "slice");
-    } else if (kind != TRACE_KIND(BINDER_RECEIVE)) {
+    struct trace_event begun;
+    if (!trace_reopen(row, &begun))
         return;
-    }
+    if (begun.kind == TRACE_KIND(BINDER_SEND))
+        note_age(reader, row, "binder call");
+    else if (begun.kind == TRACE_KIND(POLL_EXIT))
+        note_age(reader, row, "looper message");
+    else if (begun.kind == TRACE_KIND(SLICE_BEGIN))
+        note_age(reader, row, "slice");
     builder_trace_event(reader->builder, &begun);
 }
 
@@ -71,8 +64,8 @@ static void add_row(void *context, const struct trace_event *row)
     struct trace_event event = *row;
     // A mark is kept by its own time, which can be a moment before the recorders' segments begin.
     event.time_ns = MAX(event.time_ns, reader->start_ns);
-    if (event.kind == TRACE_KIND(THREAD) && (uint64_t)event.values[2] < reader->start_ns)
-        event.values[2] = 0;
+    if (event.kind == TRACE_KIND(THREAD) && (uint64_t)event.thread.born_ns < reader->start_ns)
+        event.thread.born_ns = 0;
     builder_trace_event(reader->builder, &event);
 }
 

@@ -48,8 +48,8 @@ size_t perfd_trace_visit(const Perfd__Trace *trace, uint64_t first_ns,
     uint64_t time_ns = first_ns;
     for (size_t i = 0, value = 0, text = 0; i < trace->n_kind; i++) {
         time_ns += (uint64_t)trace->time_delta[i];
-        struct trace_event event = {time_ns, trace->kind[i], (int32_t)trace->cpu[i] - 1, trace->tid[i], {0},
-                                    {0}};
+        struct trace_event event = {time_ns, trace->kind[i], (int32_t)trace->cpu[i] - 1,
+                                    .tid = trace->tid[i]};
         // A later release may give a kind more of either.
         for (size_t n = 0; n < trace->shape[i] / TEXTS_PER_SHAPE; n++, value++)
             if (n < TRACE_MAX_VALUES)

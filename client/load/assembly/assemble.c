@@ -106,10 +106,10 @@ static void take_switch(struct assembly *assembly, const struct trace_event *eve
     uint64_t now_ns = event->time_ns;
     follow_exec(assembly, &assembly->scheduler, event);
     uint32_t previous = task_table_get_living(&assembly->tasks, event->tid, now_ns);
-    states_switch_out(&assembly->scheduler, previous, now_ns, event->values[1]);
-    if (event->values[1] == THREAD_STATE(DEAD))
+    states_switch_out(&assembly->scheduler, previous, now_ns, event->cpu_switch.state);
+    if (event->cpu_switch.state == THREAD_STATE(DEAD))
         end_life(assembly, previous, now_ns);
-    uint32_t next = task_table_get_living(&assembly->tasks, event->values[0], now_ns);
+    uint32_t next = task_table_get_living(&assembly->tasks, event->cpu_switch.next_tid, now_ns);
     states_vacate(&assembly->scheduler, event->cpu);
     states_switch_in(&assembly->scheduler, next, now_ns, event->cpu);
     assembly->scheduler_begun = true;
@@ -120,7 +120,7 @@ static void take_own_switch(struct assembly *assembly, const struct trace_event 
 {
     // The scheduler knows best when a thread ended, since a thread runs on after its perf events are gone.
     bool decides_death = !trace_log_has(assembly->log, TRACE_KIND(SWITCH));
-    bool dies = event->kind == TRACE_KIND(SWITCH_OUT) && event->values[0] == THREAD_STATE(DEAD);
+    bool dies = event->kind == TRACE_KIND(SWITCH_OUT) && event->switch_out.state == THREAD_STATE(DEAD);
     follow_exec(assembly, &assembly->own, event);
     uint32_t task = dies ? task_table_get(&assembly->tasks, event->tid, event->time_ns)
                          : task_table_get_living(&assembly->tasks, event->tid, event->time_ns);
@@ -132,7 +132,7 @@ static void take_own_switch(struct assembly *assembly, const struct trace_event 
     if (event->kind == TRACE_KIND(SWITCH_IN))
         states_switch_in(&assembly->own, task, event->time_ns, event->cpu);
     else if (event->cpu != TRACE_NO_CPU || dies || !states_known(&assembly->own, task))
-        states_switch_out(&assembly->own, task, event->time_ns, event->values[0]);
+        states_switch_out(&assembly->own, task, event->time_ns, event->switch_out.state);
     // The scheduler misses a death in a gap, or before its events are on.
     if (dies)
         looper_pairing_forget(assembly->looper, event->tid);
@@ -149,15 +149,15 @@ static void take_end(struct assembly *assembly, const struct trace_event *event)
     uint32_t task = task_table_get(&assembly->tasks, event->tid, event->time_ns);
     end_life(assembly, task, event->time_ns);
     assembly->tasks.lives.items[task].id_is_free = true;
-    assembly->tasks.lives.items[task].process_has_ended = event->values[0];
+    assembly->tasks.lives.items[task].process_has_ended = event->ended.whole_process;
 }
 
 static void take_wake(struct assembly *assembly, const struct trace_event *event)
 {
     uint32_t waker = task_table_get(&assembly->tasks, event->tid, event->time_ns);
-    uint32_t woken = task_table_get_living(&assembly->tasks, event->values[0], event->time_ns);
+    uint32_t woken = task_table_get_living(&assembly->tasks, event->wake.tid, event->time_ns);
     // The idle thread wakes nobody of its own accord.
-    bool by_interrupt = event->values[1] || waker == NOBODY;
+    bool by_interrupt = event->wake.by_interrupt || waker == NOBODY;
     struct state_tracker *tracker =
         trace_log_has(assembly->log, TRACE_KIND(SWITCH)) ? &assembly->scheduler : &assembly->own;
     if (tracker == &assembly->scheduler ||
@@ -169,10 +169,10 @@ static void take_gap(struct assembly *assembly, const struct trace_event *event)
 {
     struct gap gap = {
         .start_ns = event->time_ns,
-        .end_ns = event->time_ns + event->values[1],
-        .events = MIN((uint64_t)event->values[2], UINT32_MAX),
-        .sources = event->values[0] & (SOURCE_BIT(SOURCE_COUNT) - 1),
-        .cause = (uint64_t)event->values[3] <= GAP_CAUSE(FLOOD) ? event->values[3] : GAP_CAUSE(BUFFER_FULL),
+        .end_ns = event->time_ns + event->gap.length_ns,
+        .events = MIN((uint64_t)event->gap.events, UINT32_MAX),
+        .sources = event->gap.sources & (SOURCE_BIT(SOURCE_COUNT) - 1),
+        .cause = (uint64_t)event->gap.cause <= GAP_CAUSE(FLOOD) ? event->gap.cause : GAP_CAUSE(BUFFER_FULL),
     };
     VEC_PUSH(&assembly->timeline->gaps, gap);
     if (gap.sources & SOURCE_BIT(SOURCE_SCHEDULER))
@@ -189,7 +189,7 @@ static uint32_t take_action(struct assembly *assembly, const struct trace_event 
     uint32_t task = task_table_get_living(&assembly->tasks, event->tid, event->time_ns);
     bool poll = kind == TRACE_KIND(POLL_ENTER) || kind == TRACE_KIND(POLL_EXIT);
     // An inferred poll comes with the switch that it was inferred from.
-    if (poll && event->values[0])
+    if (poll && event->poll.inferred)
         return task;
     if (assembly->scheduler_begun)
         states_seen_running(&assembly->scheduler, task, event->time_ns, event->cpu);
@@ -198,11 +198,11 @@ static uint32_t take_action(struct assembly *assembly, const struct trace_event 
         states_seen_running(&assembly->own, task, event->time_ns, event->cpu);
 
     if (kind == TRACE_KIND(SLICE_BEGIN) || kind == TRACE_KIND(INSTANT))
-        task_table_infer_pid(&assembly->tasks, task, event->values[0]);
-    if (kind == TRACE_KIND(BINDER_SEND) && event->values[2])
+        task_table_infer_pid(&assembly->tasks, task, event->marker.pid);
+    if (kind == TRACE_KIND(BINDER_SEND) && event->binder_send.to_tid)
         task_table_infer_pid(&assembly->tasks,
-                             task_table_get(&assembly->tasks, event->values[2], event->time_ns),
-                             event->values[1]);
+                             task_table_get(&assembly->tasks, event->binder_send.to_tid, event->time_ns),
+                             event->binder_send.to_pid);
     return task;
 }
 
@@ -227,31 +227,26 @@ static void take(struct assembly *assembly, const struct trace_event *event)
         take_wake(assembly, event);
         return;
     case TRACE_KIND(BLOCKED_REASON):
-        task = task_table_get(&assembly->tasks, event->values[0], event->time_ns);
-        states_blocked_reason(&assembly->scheduler, task, event->values[1], event->texts[0]);
+        task = task_table_get(&assembly->tasks, event->blocked.tid, event->time_ns);
+        states_blocked_reason(&assembly->scheduler, task, event->blocked.for_io, event->kernel_function);
         return;
     case TRACE_KIND(LAUNCH):
-        assembly->timeline->launch =
-            (struct launch){event->time_ns, event->values[0], event->values[1], event->texts[0]};
+        assembly->timeline->launch = (struct launch){event->time_ns, event->launch.total_ms,
+                                                     event->launch.wait_ms, event->launch_state};
         return;
     case TRACE_KIND(GAP):
         take_gap(assembly, event);
         break;
-    case TRACE_KIND(RESOURCE):
+    case TRACE_KIND(RESOURCE): {
+        const struct trace_resource_facts *facts = trace_resource_facts(event->resource.which);
         task = task_table_get(&assembly->tasks, event->tid, event->time_ns);
-        if (event->values[0] < RESOURCE(VOLUNTARY_SWITCHES))
+        if (facts && !facts->of_thread)
             task_table_infer_pid(&assembly->tasks, task, event->tid);
         break;
-    case TRACE_KIND(POLL_ENTER)... TRACE_KIND(BINDER_LOCK_TAKEN):
-    case TRACE_KIND(SLICE_BEGIN):
-    case TRACE_KIND(SLICE_END):
-    case TRACE_KIND(INSTANT):
-        task = take_action(assembly, event);
-        if (task == NOBODY)
-            return;
-        break;
+    }
     default:
-        break;
+        if (trace_kind_facts(event->kind)->by_thread && (task = take_action(assembly, event)) == NOBODY)
+            return;
     }
     markers_take(&assembly->markers, assembly->timeline, task, event);
     cpus_take(&assembly->cpus, assembly->timeline, event);

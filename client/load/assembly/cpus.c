@@ -61,34 +61,38 @@ static void take_gap(struct cpu_tracker *tracker, struct timeline *timeline, con
         feeds->frequency.traced = feeds->limits.traced = false;
     }
     tracker->traced_cpus.count = 0;
-    tracker->gap_end_ns = MAX(tracker->gap_end_ns, event->time_ns + event->values[1]);
+    tracker->gap_end_ns = MAX(tracker->gap_end_ns, event->time_ns + event->gap.length_ns);
+}
+
+static void describe(struct cpu_tracker *tracker, struct timeline_cpu *cpu, const struct trace_event *event)
+{
+    tracker->clusters_stated = true;
+    cpu->cluster = MIN((uint64_t)event->cpu_facts.cluster, (uint64_t)event->cpu_facts.cpu);
+    cpu->lowest_khz = khz_of(event->cpu_facts.lowest_khz);
+    cpu->highest_khz = khz_of(event->cpu_facts.highest_khz);
+    if (khz_of(event->cpu_facts.step_khz))
+        VEC_PUSH(&cpu->steps_khz, khz_of(event->cpu_facts.step_khz));
 }
 
 void cpus_take(struct cpu_tracker *tracker, struct timeline *timeline, const struct trace_event *event)
 {
-    const int64_t *values = event->values;
-    if (event->kind == TRACE_KIND(GAP) && values[0] & SOURCE_BIT(SOURCE_CPUFREQ))
+    if (trace_is_gap_in(event, SOURCE_CPUFREQ)) {
         take_gap(tracker, timeline, event);
-    if (event->kind < TRACE_KIND(CPU) || event->kind > TRACE_KIND(FREQUENCY_LIMITS) ||
-        (uint64_t)values[0] >= TIMELINE_MAX_CPUS)
-        return;
-
-    struct timeline_cpu *cpu = cpus_get(timeline, values[0]);
-    if (event->kind == TRACE_KIND(CPU)) {
-        tracker->clusters_stated = true;
-        cpu->cluster = MIN((uint64_t)values[1], (uint64_t)values[0]);
-        cpu->lowest_khz = khz_of(values[2]);
-        cpu->highest_khz = khz_of(values[3]);
-        if (khz_of(values[4]))
-            VEC_PUSH(&cpu->steps_khz, khz_of(values[4]));
-    } else if (event->kind == TRACE_KIND(FREQUENCY)) {
-        cpu->frequency_events += !values[2];
-        if (accept(tracker, values[0], event, values[2]) &&
-            set_value(&cpu->frequency, event->time_ns, khz_of(values[1])))
-            cpu->polled |= values[2] && cpu->frequency.count > 1;
-    } else if (accept(tracker, values[0], event, values[3])) {
-        set_value(&cpu->lower_limit, event->time_ns, khz_of(values[1]));
-        set_value(&cpu->upper_limit, event->time_ns, khz_of(values[2]));
+    } else if (event->kind == TRACE_KIND(CPU) && (uint64_t)event->cpu_facts.cpu < TIMELINE_MAX_CPUS) {
+        describe(tracker, cpus_get(timeline, event->cpu_facts.cpu), event);
+    } else if (event->kind == TRACE_KIND(FREQUENCY) && (uint64_t)event->frequency.cpu < TIMELINE_MAX_CPUS) {
+        struct timeline_cpu *cpu = cpus_get(timeline, event->frequency.cpu);
+        cpu->frequency_events += !event->frequency.polled;
+        if (accept(tracker, event->frequency.cpu, event, event->frequency.polled) &&
+            set_value(&cpu->frequency, event->time_ns, khz_of(event->frequency.khz)))
+            cpu->polled |= event->frequency.polled && cpu->frequency.count > 1;
+    } else if (event->kind == TRACE_KIND(FREQUENCY_LIMITS) &&
+               (uint64_t)event->limits.cpu < TIMELINE_MAX_CPUS) {
+        struct timeline_cpu *cpu = cpus_get(timeline, event->limits.cpu);
+        if (!accept(tracker, event->limits.cpu, event, event->limits.polled))
+            return;
+        set_value(&cpu->lower_limit, event->time_ns, khz_of(event->limits.lowest_khz));
+        set_value(&cpu->upper_limit, event->time_ns, khz_of(event->limits.highest_khz));
     }
 }
 

@@ -19,7 +19,7 @@ static void begin_slice(struct marker_tracker *tracker, struct timeline *timelin
         return;
     }
     VEC_PUSH(&task->slices,
-             (struct slice){event->time_ns, event->time_ns, event->texts[0], parent, depth, false});
+             (struct slice){event->time_ns, event->time_ns, event->name, parent, depth, false});
     if (event->time_ns < tracker->gap_end_ns)
         return;
     stack->innermost = task->slices.count - 1;
@@ -50,8 +50,9 @@ void markers_forget(struct marker_tracker *tracker, struct timeline *timeline, u
 
 static uint32_t *latest_async(struct marker_tracker *tracker, const struct trace_event *event)
 {
-    bool has_track = *event->texts[1];
-    const uint64_t key[] = {event->values[0], event->values[1], has_track, text_key(event->texts[has_track])};
+    bool has_track = *event->track;
+    const uint64_t key[] = {event->marker.pid, event->marker.number, has_track,
+                            text_key(has_track ? event->track : event->name)};
     uint32_t id = key_table_intern(&tracker->async_keys, key, sizeof key);
     if (id == tracker->async_by_key.count)
         VEC_PUSH(&tracker->async_by_key, NOBODY);
@@ -73,8 +74,8 @@ static void take_async(struct marker_tracker *tracker, struct timeline *timeline
         return;
     *latest = timeline->async_slices.count;
     uint64_t end_ns = event->time_ns < tracker->gap_end_ns ? event->time_ns : STILL_OPEN;
-    VEC_PUSH(&timeline->async_slices, (struct async_slice){event->time_ns, end_ns, event->values[0],
-                                                           event->texts[0], event->texts[1], false});
+    VEC_PUSH(&timeline->async_slices, (struct async_slice){event->time_ns, end_ns, event->marker.pid,
+                                                           event->name, event->track, false});
 }
 
 static void cut_all(struct marker_tracker *tracker, struct timeline *timeline, uint64_t time_ns)
@@ -102,42 +103,28 @@ static void add_point(struct marker_tracker *tracker, struct timeline *timeline,
     VEC_PUSH(points, point);
 }
 
-static const char *const resource_names[] = {
-    [RESOURCE(RESIDENT_BYTES)] = "resident_bytes",
-    [RESOURCE(ANONYMOUS_BYTES)] = "anonymous_bytes",
-    [RESOURCE(SWAP_BYTES)] = "swap_bytes",
-    [RESOURCE(MINOR_FAULTS)] = "minor_faults",
-    [RESOURCE(MAJOR_FAULTS)] = "major_faults",
-    [RESOURCE(READ_BYTES)] = "read_bytes",
-    [RESOURCE(WRITTEN_BYTES)] = "written_bytes",
-    [RESOURCE(VOLUNTARY_SWITCHES)] = "voluntary_switches",
-    [RESOURCE(INVOLUNTARY_SWITCHES)] = "involuntary_switches",
-    [RESOURCE(PRIORITY)] = "priority",
-};
-
 static void take_resource(struct marker_tracker *tracker, struct timeline *timeline, uint32_t task,
                           const struct trace_event *event)
 {
-    if ((uint64_t)event->values[0] >= COUNT_OF(resource_names))
+    const struct trace_resource_facts *facts = trace_resource_facts(event->resource.which);
+    if (!facts)
         return;
-    Perfd__Resource resource = event->values[0];
-    bool of_thread = resource >= RESOURCE(VOLUNTARY_SWITCHES);
+    bool of_thread = facts->of_thread;
     add_point(tracker, timeline,
               (struct counter){COUNTER_RESOURCE,
-                               resource,
-                               resource_names[resource],
+                               event->resource.which,
+                               facts->name,
                                of_thread ? 0 : event->tid,
                                of_thread ? task : NOBODY,
                                {0},
                                of_thread ? NOBODY : task},
-              (struct point){event->time_ns, MAX(event->values[1], 0)});
+              (struct point){event->time_ns, MAX(event->resource.value, 0)});
 }
 
 void markers_take(struct marker_tracker *tracker, struct timeline *timeline, uint32_t task,
                   const struct trace_event *event)
 {
     Perfd__TraceKind kind = event->kind;
-    const int64_t *values = event->values;
     if (kind == TRACE_KIND(SLICE_BEGIN) && task != NOBODY) {
         begin_slice(tracker, timeline, task, event);
     } else if (kind == TRACE_KIND(SLICE_END) && task != NOBODY) {
@@ -146,21 +133,21 @@ void markers_take(struct marker_tracker *tracker, struct timeline *timeline, uin
         take_async(tracker, timeline, event);
     } else if (kind == TRACE_KIND(MARK) || (kind == TRACE_KIND(INSTANT) && task != NOBODY)) {
         VEC_PUSH(&timeline->instants,
-                 (struct instant){event->time_ns, kind == TRACE_KIND(MARK) ? NOBODY : task, event->texts[0],
-                                  event->texts[1]});
+                 (struct instant){event->time_ns, kind == TRACE_KIND(MARK) ? NOBODY : task, event->name,
+                                  event->track});
     } else if (kind == TRACE_KIND(COUNTER)) {
         add_point(tracker, timeline,
-                  (struct counter){COUNTER_MARKER, 0, event->texts[0], values[0], NOBODY, {0}, NOBODY},
-                  (struct point){event->time_ns, values[1]});
+                  (struct counter){COUNTER_MARKER, 0, event->name, event->marker.pid, NOBODY, {0}, NOBODY},
+                  (struct point){event->time_ns, event->marker.number});
     } else if (kind == TRACE_KIND(TEMPERATURE)) {
         add_point(tracker, timeline,
-                  (struct counter){COUNTER_TEMPERATURE, 0, event->texts[0], 0, NOBODY, {0}, NOBODY},
-                  (struct point){event->time_ns, values[0]});
+                  (struct counter){COUNTER_TEMPERATURE, 0, event->name, 0, NOBODY, {0}, NOBODY},
+                  (struct point){event->time_ns, event->temperature.millicelsius});
     } else if (kind == TRACE_KIND(RESOURCE) && task != NOBODY) {
         take_resource(tracker, timeline, task, event);
-    } else if (kind == TRACE_KIND(GAP) && values[0] & SOURCE_BIT(SOURCE_MARKERS)) {
+    } else if (trace_is_gap_in(event, SOURCE_MARKERS)) {
         cut_all(tracker, timeline, event->time_ns);
-        tracker->gap_end_ns = MAX(tracker->gap_end_ns, event->time_ns + values[1]);
+        tracker->gap_end_ns = MAX(tracker->gap_end_ns, event->time_ns + event->gap.length_ns);
     }
 }
 

@@ -101,13 +101,13 @@ static bool is_same_birth(const struct task *task, uint32_t creator, uint64_t bo
 
 void task_table_describe(struct task_table *table, const struct trace_event *event)
 {
-    bool whole_process = event->values[1] == TARGET_SCOPE(PROCESS);
+    bool whole_process = event->thread.scope == TARGET_SCOPE(PROCESS);
     table->all_are_targets |= whole_process && !event->tid;
     if (!event->tid)
         return;
-    uint32_t creator = task_table_get(table, event->values[3], event->time_ns);
-    uint32_t pid = event->values[0], id = present_task(table, event->tid, event->time_ns);
-    uint64_t born_ns = MIN((uint64_t)event->values[2], TRACE_MAX_NS);
+    uint32_t creator = task_table_get(table, event->thread.creator_tid, event->time_ns);
+    uint32_t pid = event->thread.pid, id = present_task(table, event->tid, event->time_ns);
+    uint64_t born_ns = MIN((uint64_t)event->thread.born_ns, TRACE_MAX_NS);
     const struct task *known = &table->timeline->tasks.items[id];
     if (is_same_birth(known, creator, born_ns))
         born_ns = known->born_ns;
@@ -120,10 +120,10 @@ void task_table_describe(struct task_table *table, const struct trace_event *eve
     life->whole_process_is_target |= whole_process;
     life->creator = creator == NOBODY ? life->creator : creator;
     task->pid = pid ? pid : task->pid;
-    task->target |= event->values[1] != 0;
+    task->target |= event->thread.scope != 0;
     task->born_ns = task->born_ns ? task->born_ns : born_ns;
-    task->name = *event->texts[0] ? event->texts[0] : task->name;
-    task->process_name = *event->texts[1] ? event->texts[1] : task->process_name;
+    task->name = *event->name ? event->name : task->name;
+    task->process_name = *event->process_name ? event->process_name : task->process_name;
 }
 
 void task_table_infer_pid(struct task_table *table, uint32_t task, uint32_t pid)

@@ -2,58 +2,15 @@
 
 #include "client/model/timeline.h"
 
-// The source that must have been recorded for there to be such an event. Other tools' traces do not list
-// theirs.
-static source_set source_of(Perfd__TraceKind kind)
-{
-    static const struct {
-        Perfd__TraceKind first, last;
-        enum source source;
-    } ranges[] = {
-        {TRACE_KIND(SWITCH), TRACE_KIND(SWITCH), SOURCE_SCHEDULER},
-        {TRACE_KIND(POLL_ENTER), TRACE_KIND(POLL_EXIT), SOURCE_LOOPER},
-        {TRACE_KIND(BINDER_SEND), TRACE_KIND(BINDER_LOCK_TAKEN), SOURCE_BINDER},
-        {TRACE_KIND(FREQUENCY), TRACE_KIND(TEMPERATURE), SOURCE_CPUFREQ},
-        {TRACE_KIND(SLICE_BEGIN), TRACE_KIND(COUNTER), SOURCE_MARKERS},
-        {TRACE_KIND(RESOURCE), TRACE_KIND(RESOURCE), SOURCE_RESOURCES},
-    };
-    for (size_t i = 0; i < COUNT_OF(ranges); i++)
-        if (kind >= ranges[i].first && kind <= ranges[i].last)
-            return SOURCE_BIT(ranges[i].source);
-    return 0;
-}
-
 // A span that began in the set-up is as one that began before the recording, and would otherwise be too
 // short.
-static bool outlasts_set_up(const struct trace_log *log, const struct trace_event *event)
+static bool is_kept(const struct trace_log *log, const struct trace_event *event,
+                    const struct trace_kind_facts *facts)
 {
-    switch (event->kind) {
-    case TRACE_KIND(GAP):
-        return (uint64_t)event->values[1] > log->start_ns - event->time_ns;
-    case TRACE_KIND(POLL_EXIT):
-    case TRACE_KIND(BINDER_SEND):
-    case TRACE_KIND(BINDER_LOCK_WAIT):
-    case TRACE_KIND(SLICE_BEGIN):
-    case TRACE_KIND(ASYNC_BEGIN):
-    case TRACE_KIND(INSTANT):
-        return false;
-    default:
-        return true;
-    }
-}
-
-// Names and last readings are taken as the recorders stop.
-static bool tells_of_session(const struct trace_event *event)
-{
-    return event->kind == TRACE_KIND(THREAD) || event->kind == TRACE_KIND(CPU) ||
-           event->kind == TRACE_KIND(RESOURCE);
-}
-
-static bool is_kept(const struct trace_log *log, const struct trace_event *event)
-{
-    if (event->time_ns < log->start_ns)
-        return outlasts_set_up(log, event);
-    return !log->end_ns || event->time_ns <= log->end_ns || tells_of_session(event);
+    if (event->time_ns >= log->start_ns)
+        return !log->end_ns || event->time_ns <= log->end_ns || facts->tells_of_session;
+    return event->kind == TRACE_KIND(GAP) ? (uint64_t)event->gap.length_ns > log->start_ns - event->time_ns
+                                          : !facts->begins_span;
 }
 
 uint64_t trace_log_clamp_time(const struct trace_log *log, uint64_t time_ns)
@@ -64,11 +21,10 @@ uint64_t trace_log_clamp_time(const struct trace_log *log, uint64_t time_ns)
 void trace_log_add(struct trace_log *log, struct key_table *strings, const struct trace_event *event)
 {
     log->overflowed |= log->events.count == TRACE_LOG_MAX_EVENTS;
-    if ((unsigned)event->kind >= perfd__trace_kind__descriptor.n_values || log->overflowed ||
-        !is_kept(log, event))
+    const struct trace_kind_facts *facts = trace_kind_facts(event->kind);
+    if (!facts || log->overflowed || !is_kept(log, event, facts))
         return;
-    if (!trace_log_has(log, event->kind))
-        log->sources |= source_of(event->kind);
+    log->sources |= facts->source; // other tools' traces do not list theirs
     log->kinds |= UINT64_C(1) << event->kind;
 
     size_t values = TRACE_MAX_VALUES, texts = TRACE_MAX_TEXTS;
@@ -112,16 +68,16 @@ void trace_log_sort(struct trace_log *log)
 struct trace_event trace_log_get(const struct trace_log *log, const struct key_table *strings, size_t place)
 {
     const struct logged_event *logged = &log->events.items[place];
-    struct trace_event event = {
-        trace_log_clamp_time(log, logged->time_ns), logged->kind, logged->cpu, logged->tid, {0}, {"", ""}};
+    struct trace_event event = {trace_log_clamp_time(log, logged->time_ns), logged->kind, logged->cpu,
+                                logged->tid, .texts = {"", ""}};
     size_t word = logged->first_word;
     for (size_t i = 0; i < logged->values; i++)
         event.values[i] = log->words.items[word++];
     for (size_t i = 0; i < logged->texts; i++)
         event.texts[i] = key_table_text(strings, log->words.items[word++]);
     if (event.kind == TRACE_KIND(GAP))
-        event.values[1] =
-            trace_log_clamp_time(log, logged->time_ns + MIN((uint64_t)event.values[1], TRACE_MAX_NS)) -
+        event.gap.length_ns =
+            trace_log_clamp_time(log, logged->time_ns + MIN((uint64_t)event.gap.length_ns, TRACE_MAX_NS)) -
             event.time_ns;
     return event;
 }

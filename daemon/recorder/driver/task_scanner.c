@@ -71,14 +71,13 @@ static bool refresh(struct task_scanner *task_scanner, struct scanned_task *task
         free(task->process_name);
         task->process_name = copy;
         memcpy(task->name, stat.name, sizeof task->name);
-        stream_add_trace(task_scanner->stream,
-                         &(struct trace_event){
-                             monotonic_ns(),
-                             TRACE_KIND(THREAD),
-                             TRACE_NO_CPU,
-                             task->tid,
-                             {task->pid, task->whole_process ? TARGET_SCOPE(PROCESS) : TARGET_SCOPE(THREAD)},
-                             {task->name, task->process_name}});
+        stream_add_trace(
+            task_scanner->stream,
+            &(struct trace_event){
+                monotonic_ns(), TRACE_KIND(THREAD), TRACE_NO_CPU, task->tid,
+                .thread = {.pid = task->pid,
+                           .scope = task->whole_process ? TARGET_SCOPE(PROCESS) : TARGET_SCOPE(THREAD)},
+                .name = task->name, .process_name = task->process_name});
     }
     decide_whether_main(task_scanner, task, &stat);
     // A ring ends with its target's events, which go before the target is a zombie, and must see the death.
@@ -171,7 +170,7 @@ static void say_system_is_target(struct task_scanner *task_scanner)
     if (task_scanner->spec->system_wide)
         stream_add_trace(task_scanner->stream,
                          &(struct trace_event){monotonic_ns(), TRACE_KIND(THREAD), TRACE_NO_CPU,
-                                               .values = {0, TARGET_SCOPE(PROCESS)}});
+                                               .thread.scope = TARGET_SCOPE(PROCESS)});
 }
 
 bool task_scanner_open(struct task_scanner *task_scanner, const struct recorder *recorder,
@@ -232,7 +231,7 @@ void task_scanner_write_ends(struct task_scanner *task_scanner, const struct sca
 {
     stream_add_trace(task_scanner->stream,
                      &(struct trace_event){monotonic_ns(), TRACE_KIND(ENDED), TRACE_NO_CPU, task->tid,
-                                           .values = {task->whole_process}});
+                                           .ended.whole_process = task->whole_process});
 }
 
 static void list_thread(struct task_scanner *task_scanner, const struct scanned_task *target, pid_t tid,

@@ -6,10 +6,6 @@
 #include "daemon/recorder/driver/driver.h"
 #include "daemon/recorder/targets/name_scanner.h"
 
-enum {
-    RESOURCE_COUNT = RESOURCE(PRIORITY) + 1
-};
-
 struct scanned_task {
     pid_t pid, tid;
     bool whole_process; // else only this thread is meant

@@ -148,11 +148,13 @@ bool stream_take_new_segment(struct stream *stream)
 
 static struct trace_event gap_row(source_set sources, int32_t cpu, struct loss loss, Perfd__GapCause cause)
 {
-    return (struct trace_event){
-        .time_ns = loss.first_ns,
-        .kind = TRACE_KIND(GAP),
-        .cpu = cpu,
-        .values = {sources, loss.last_ns - MIN(loss.first_ns, loss.last_ns), loss.count, cause}};
+    return (struct trace_event){.time_ns = loss.first_ns,
+                                .kind = TRACE_KIND(GAP),
+                                .cpu = cpu,
+                                .gap = {.sources = sources,
+                                        .length_ns = loss.last_ns - MIN(loss.first_ns, loss.last_ns),
+                                        .events = loss.count,
+                                        .cause = cause}};
 }
 
 void stream_add_gap(struct stream *stream, source_set sources, int32_t cpu, uint64_t first_ns,
@@ -283,8 +285,8 @@ void stream_add_trace(struct stream *stream, const struct trace_event *event)
         stream->tap.take(stream->tap.context, event);
     if (writer_is_behind(stream)) {
         bool is_gap = event->kind == TRACE_KIND(GAP);
-        widen_loss(&stream->dropped_trace, is_gap ? MAX(event->values[2], 1) : 1, event->time_ns,
-                   event->time_ns + (is_gap ? event->values[1] : 0));
+        widen_loss(&stream->dropped_trace, is_gap ? MAX(event->gap.events, 1) : 1, event->time_ns,
+                   event->time_ns + (is_gap ? event->gap.length_ns : 0));
         return;
     }
     report_dropped_trace(stream);

@@ -150,20 +150,20 @@ static void forget(struct open_spans *spans, uint32_t tid, uint64_t time_ns)
 
 static void describe(struct known_thread *thread, const struct trace_event *event)
 {
-    thread->owner.pid = event->values[0];
-    snprintf(thread->owner.name, sizeof thread->owner.name, "%s", event->texts[0] ? event->texts[0] : "");
+    thread->owner.pid = event->thread.pid;
+    snprintf(thread->owner.name, sizeof thread->owner.name, "%s", event->name ? event->name : "");
     free(thread->process_name);
-    thread->process_name = xstrdup(event->texts[1] ? event->texts[1] : "");
+    thread->process_name = xstrdup(event->process_name ? event->process_name : "");
 }
 
 static void begin_slice(struct known_thread *thread, const struct trace_event *event)
 {
-    bool is_named = event->texts[0] && thread->slices.count < MAX_NAMED_SLICES;
+    bool is_named = event->name && thread->slices.count < MAX_NAMED_SLICES;
     if (thread->slices.count == MAX_SLICES)
         thread->deeper_slices++;
     else
-        VEC_PUSH(&thread->slices, (struct open_slice){event->time_ns, event->values[0],
-                                                      is_named ? xstrdup(event->texts[0]) : NULL});
+        VEC_PUSH(&thread->slices, (struct open_slice){event->time_ns, event->marker.pid,
+                                                      is_named ? xstrdup(event->name) : NULL});
 }
 
 static void end_slice(struct known_thread *thread)
@@ -176,7 +176,6 @@ static void end_slice(struct known_thread *thread)
 
 void open_spans_take(struct open_spans *spans, const struct trace_event *event)
 {
-    const int64_t *values = event->values;
     size_t cursor = 0;
     switch (event->kind) {
     case TRACE_KIND(THREAD):
@@ -184,7 +183,8 @@ void open_spans_take(struct open_spans *spans, const struct trace_event *event)
         return;
     case TRACE_KIND(SWITCH):
     case TRACE_KIND(SWITCH_OUT):
-        if (values[event->kind == TRACE_KIND(SWITCH)] == THREAD_STATE(DEAD))
+        if ((event->kind == TRACE_KIND(SWITCH) ? event->cpu_switch.state : event->switch_out.state) ==
+            THREAD_STATE(DEAD))
             forget(spans, event->tid, event->time_ns);
         return;
     case TRACE_KIND(SLICE_BEGIN):
@@ -195,12 +195,12 @@ void open_spans_take(struct open_spans *spans, const struct trace_event *event)
         return;
     case TRACE_KIND(BINDER_SEND):
         // Nobody waits for a one-way call, and one that is never taken would stay open for ever.
-        if (!values[3] && values[4] & BINDER_ONE_WAY)
+        if (!event->binder_send.is_reply && event->binder_send.flags & BINDER_ONE_WAY)
             return;
         break;
     case TRACE_KIND(GAP):
         for (struct known_thread *thread;
-             values[0] & SOURCE_BIT(SOURCE_MARKERS) && (thread = next_thread(spans, &cursor));)
+             trace_is_gap_in(event, SOURCE_MARKERS) && (thread = next_thread(spans, &cursor));)
             drop_slices(thread);
         break;
     default:
@@ -212,27 +212,18 @@ void open_spans_take(struct open_spans *spans, const struct trace_event *event)
 
 // ---- Restating ----
 
-// `begun` is the row that began the span, with only the values that STILL_OPEN has.
 static void restate(struct open_spans *spans, struct trace_event begun)
 {
     struct known_thread *thread = find_thread(spans, begun.tid);
     if (thread && !thread->is_named) {
         thread->is_named = true;
-        trace_columns_add(spans->rows, &(struct trace_event){spans->now_ns,
-                                                             TRACE_KIND(THREAD),
-                                                             TRACE_NO_CPU,
-                                                             begun.tid,
-                                                             {thread->owner.pid},
-                                                             {thread->owner.name, thread->process_name}});
+        trace_columns_add(spans->rows,
+                          &(struct trace_event){spans->now_ns, TRACE_KIND(THREAD), TRACE_NO_CPU, begun.tid,
+                                                .thread.pid = thread->owner.pid, .name = thread->owner.name,
+                                                .process_name = thread->process_name});
     }
-    const int64_t *values = begun.values;
-    trace_columns_add(spans->rows, &(struct trace_event){spans->now_ns,
-                                                         TRACE_KIND(STILL_OPEN),
-                                                         TRACE_NO_CPU,
-                                                         begun.tid,
-                                                         {begun.kind, begun.time_ns, values[0], values[1],
-                                                          values[2], values[3]},
-                                                         {begun.texts[0]}});
+    struct trace_event still_open = trace_restate(&begun, spans->now_ns);
+    trace_columns_add(spans->rows, &still_open);
 }
 
 static void restate_poll(void *spans, const struct trace_event *poll)
@@ -260,14 +251,14 @@ static void restate_calls(struct open_spans *spans)
     VEC_SORT(&spans->calls, compare_calls);
     VEC_EACH (open, &spans->calls) {
         const struct paired_call *call = &open->call;
-        restate(spans, (struct trace_event){call->sent_ns,
-                                            TRACE_KIND(BINDER_SEND),
-                                            .tid = call->caller_tid,
-                                            {open->id, call->server_pid, call->flags, call->code}});
+        restate(spans, (struct trace_event){call->sent_ns, TRACE_KIND(BINDER_SEND), .tid = call->caller_tid,
+                                            .binder_send = {.id = open->id,
+                                                            .to_pid = call->server_pid,
+                                                            .flags = call->flags,
+                                                            .code = call->code}});
         if (call->received_ns)
-            restate(spans,
-                    (struct trace_event){
-                        call->received_ns, TRACE_KIND(BINDER_RECEIVE), .tid = call->server_tid, {open->id}});
+            restate(spans, (struct trace_event){call->received_ns, TRACE_KIND(BINDER_RECEIVE),
+                                                .tid = call->server_tid, .binder_receive.id = open->id});
     }
     VEC_FREE(&spans->calls);
 }
@@ -298,11 +289,9 @@ void open_spans_restate(struct open_spans *spans, struct trace_columns *rows, ui
     size_t cursor = 0;
     for (const struct known_thread *thread; (thread = next_thread(spans, &cursor));)
         VEC_EACH (slice, &thread->slices)
-            restate(spans, (struct trace_event){slice->start_ns,
-                                                TRACE_KIND(SLICE_BEGIN),
-                                                .tid = thread->owner.tid,
-                                                {slice->pid},
-                                                {slice->name}});
+            restate(spans,
+                    (struct trace_event){slice->start_ns, TRACE_KIND(SLICE_BEGIN), .tid = thread->owner.tid,
+                                         .marker.pid = slice->pid, .name = slice->name});
     restate_calls(spans);
 }
 

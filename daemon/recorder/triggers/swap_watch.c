@@ -74,7 +74,7 @@ static void free_report(struct job *job)
 
 void swap_watch_take_event(struct swap_watch *watch, const struct trace_event *event)
 {
-    if (event->kind != TRACE_KIND(SLICE_BEGIN) || !event->texts[0] || !swap_is_slice(event->texts[0]))
+    if (event->kind != TRACE_KIND(SLICE_BEGIN) || !event->name || !swap_is_slice(event->name))
         return;
     if (!watch->unsent) {
         watch->unsent = NEW(struct report_job);
@@ -82,7 +82,7 @@ void swap_watch_take_event(struct swap_watch *watch, const struct trace_event *e
     }
     if (watch->unsent->tids.count == MAX_SWAPS_IN_REPORT)
         return;
-    VEC_PUSH(&watch->unsent->pids, event->values[0]);
+    VEC_PUSH(&watch->unsent->pids, event->marker.pid);
     VEC_PUSH(&watch->unsent->tids, event->tid);
     VEC_PUSH(&watch->unsent->times_ns, event->time_ns);
 }

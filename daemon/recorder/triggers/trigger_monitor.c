@@ -184,14 +184,13 @@ static void take(void *context, const struct trace_event *event)
     open_spans_take(trigger_monitor->spans, event);
     if (trigger_monitor->swaps)
         swap_watch_take_event(trigger_monitor->swaps, event);
-    bool is_marker = event->kind == TRACE_KIND(SLICE_BEGIN) || event->kind == TRACE_KIND(ASYNC_BEGIN) ||
-                     event->kind == TRACE_KIND(INSTANT);
-    for (size_t i = 0; is_marker && event->texts[0] && i < spec->n_trigger_on; i++) {
-        Perfd__RecorderTrigger *report = ring_spec_matches_marker(spec->trigger_on[i], event->texts[0])
+    const struct trace_kind_facts *facts = trace_kind_facts(event->kind);
+    for (size_t i = 0; facts && facts->fires_trigger && event->name && i < spec->n_trigger_on; i++) {
+        Perfd__RecorderTrigger *report = ring_spec_matches_marker(spec->trigger_on[i], event->name)
                                              ? meet(trigger_monitor, i, event->time_ns, event->tid)
                                              : NULL;
         if (report)
-            report->text = xasprintf("thread %" PRIu32 " marked '%s'", event->tid, event->texts[0]);
+            report->text = xasprintf("thread %" PRIu32 " marked '%s'", event->tid, event->name);
     }
 }
 

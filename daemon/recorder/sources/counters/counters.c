@@ -236,15 +236,17 @@ static void read_counted(const struct counters *counters, struct counted *counte
         for (size_t event = 0; event < counters->events.count; event++, value++)
             if (value->count || value->enabled_ns)
                 stream_add_trace(counters->recorder->stream,
-                                 &(struct trace_event){now,
-                                                       TRACE_KIND(COUNT),
+                                 &(struct trace_event){now, TRACE_KIND(COUNT),
                                                        counters->counting->per_core
                                                            ? counter_set_site(*set)->cpu
                                                            : TRACE_NO_CPU,
                                                        by_thread ? counted->tid : 0,
-                                                       {event, value->count, value->enabled_ns,
-                                                        value->running_ns, by_thread ? counted->pid : 0},
-                                                       {by_thread ? counted->name : NULL}});
+                                                       .count = {.event = event,
+                                                                 .count = value->count,
+                                                                 .enabled_ns = value->enabled_ns,
+                                                                 .running_ns = value->running_ns,
+                                                                 .pid = by_thread ? counted->pid : 0},
+                                                       .name = by_thread ? counted->name : NULL});
     }
 }
 
@@ -272,7 +274,7 @@ static void take_reading(struct counters *counters, bool target_has_exited)
     uint64_t to_ns = target_has_exited && lifetime->last_exit_ns ? lifetime->last_exit_ns : now;
     stream_add_trace(counters->recorder->stream,
                      &(struct trace_event){now, TRACE_KIND(READING), TRACE_NO_CPU,
-                                           .values = {to_ns - MIN(from_ns, to_ns)}});
+                                           .reading.elapsed_ns = to_ns - MIN(from_ns, to_ns)});
 }
 
 static void run_all(struct counters *counters, bool run)
@@ -290,10 +292,11 @@ static void describe_events(void *state)
     const struct counters *counters = state;
     VEC_EACH (event, &counters->events)
         stream_add_trace(counters->recorder->stream,
-                         &(struct trace_event){
-                             monotonic_ns(), TRACE_KIND(COUNTED_EVENT), TRACE_NO_CPU,
-                             .values = {event - counters->events.items, event->group, event->unavailable},
-                             .texts = {event->type.name, event->type.unit}});
+                         &(struct trace_event){monotonic_ns(), TRACE_KIND(COUNTED_EVENT), TRACE_NO_CPU,
+                                               .counted_event = {.number = event - counters->events.items,
+                                                                 .group = event->group,
+                                                                 .unavailable = event->unavailable},
+                                               .name = event->type.name, .unit = event->type.unit});
 }
 
 // A thread's set for one CPU has a descriptor more, for its presence there.

@@ -50,6 +50,18 @@ static bool open_cluster(int policy, struct cluster *cluster)
     return true;
 }
 
+static void describe_cpu(const struct cluster *cluster, struct stream *stream, uint64_t now, int cpu,
+                         int64_t step_khz)
+{
+    struct trace_event event = {now, TRACE_KIND(CPU), TRACE_NO_CPU,
+                                .cpu_facts = {.cpu = cpu,
+                                              .cluster = cluster->cpus.items[0],
+                                              .lowest_khz = cluster->lowest_khz,
+                                              .highest_khz = cluster->highest_khz,
+                                              .step_khz = step_khz}};
+    stream_add_trace(stream, &event);
+}
+
 // Each line of time_in_state begins with a frequency, whether or not it was ever used.
 static void describe_steps(const struct cluster *cluster, struct stream *stream, uint64_t now)
 {
@@ -58,10 +70,7 @@ static void describe_steps(const struct cluster *cluster, struct stream *stream,
     if (!io_read_text(text, sizeof text, POLICY "stats/time_in_state", policy))
         return;
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        stream_add_trace(stream,
-                         &(struct trace_event){now, TRACE_KIND(CPU), TRACE_NO_CPU,
-                                               .values = {policy, policy, cluster->lowest_khz,
-                                                          cluster->highest_khz, strtoll(line, NULL, 10)}});
+        describe_cpu(cluster, stream, now, policy, strtoll(line, NULL, 10));
 }
 
 static void describe_cluster(struct cluster *cluster, struct stream *stream, uint64_t now)
@@ -80,9 +89,7 @@ static void describe_cluster(struct cluster *cluster, struct stream *stream, uin
     cluster->lowest_khz = read_once(policy, "cpuinfo_min_freq");
     cluster->highest_khz = read_once(policy, "cpuinfo_max_freq");
     VEC_EACH (cpu, &cluster->cpus)
-        stream_add_trace(stream, &(struct trace_event){
-                                     now, TRACE_KIND(CPU), TRACE_NO_CPU,
-                                     .values = {*cpu, policy, cluster->lowest_khz, cluster->highest_khz}});
+        describe_cpu(cluster, stream, now, *cpu, 0);
     describe_steps(cluster, stream, now);
 }
 
@@ -114,14 +121,17 @@ static void poll_cluster(struct cluster *cluster, struct stream *stream, bool re
         describe_cluster(cluster, stream, now);
 
     for (size_t i = 0; (restate || khz[CURRENT] != cluster->khz[CURRENT]) && i < cluster->cpus.count; i++)
-        stream_add_trace(stream,
-                         &(struct trace_event){now, TRACE_KIND(FREQUENCY), TRACE_NO_CPU,
-                                               .values = {cluster->cpus.items[i], khz[CURRENT], true}});
+        stream_add_trace(
+            stream, &(struct trace_event){
+                        now, TRACE_KIND(FREQUENCY), TRACE_NO_CPU,
+                        .frequency = {.cpu = cluster->cpus.items[i], .khz = khz[CURRENT], .polled = true}});
     if (khz[UPPER_LIMIT] > 0 && (restate || khz[LOWER_LIMIT] != cluster->khz[LOWER_LIMIT] ||
                                  khz[UPPER_LIMIT] != cluster->khz[UPPER_LIMIT]))
         stream_add_trace(stream, &(struct trace_event){now, TRACE_KIND(FREQUENCY_LIMITS), TRACE_NO_CPU,
-                                                       .values = {cluster->cpus.items[0], khz[LOWER_LIMIT],
-                                                                  khz[UPPER_LIMIT], true}});
+                                                       .limits = {.cpu = cluster->cpus.items[0],
+                                                                  .lowest_khz = khz[LOWER_LIMIT],
+                                                                  .highest_khz = khz[UPPER_LIMIT],
+                                                                  .polled = true}});
     for (int i = 0; i < READING_COUNT; i++)
         cluster->khz[i] = khz[i];
 }

@@ -36,9 +36,9 @@ static void poll_temperatures(thermal_zone_list *zones, struct stream *stream, b
     VEC_EACH (zone, zones) {
         int64_t last = zone->millicelsius;
         if (thermal_read_zone(zone) && (restate || zone->millicelsius != last))
-            stream_add_trace(stream,
-                             &(struct trace_event){monotonic_ns(), TRACE_KIND(TEMPERATURE), TRACE_NO_CPU,
-                                                   .values = {zone->millicelsius}, .texts = {zone->name}});
+            stream_add_trace(stream, &(struct trace_event){
+                                         monotonic_ns(), TRACE_KIND(TEMPERATURE), TRACE_NO_CPU,
+                                         .temperature.millicelsius = zone->millicelsius, .name = zone->name});
     }
 }
 

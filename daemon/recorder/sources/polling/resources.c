@@ -6,23 +6,18 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 
-static bool is_count(Perfd__Resource resource)
-{
-    return resource >= RESOURCE(MINOR_FAULTS) && resource <= RESOURCE(INVOLUNTARY_SWITCHES);
-}
-
 static void add_reading(struct stream *stream, struct scanned_task *task, Perfd__Resource resource,
                         int64_t value)
 {
     if (value == task->readings[resource])
         return;
     struct trace_event row = {monotonic_ns(), TRACE_KIND(RESOURCE), TRACE_NO_CPU, task->tid,
-                              .values = {resource}};
+                              .resource.which = resource};
     // All that a newborn has counted belongs to the session.
-    if (task->newborn && is_count(resource) && value)
+    if (task->newborn && trace_resource_facts(resource)->is_count && value)
         stream_add_trace(stream, &row);
     row.time_ns++;
-    row.values[1] = task->readings[resource] = value;
+    row.resource.value = task->readings[resource] = value;
     stream_add_trace(stream, &row);
 }
 

@@ -88,13 +88,13 @@ static void decode_switch(struct decoding *decoding)
         NEXT_PRIORITY
     };
     struct trace_event *row = &decoding->row;
-    row->values[0] = number(decoding, NEXT_TID);
-    row->values[1] = thread_state(decoding->format, number(decoding, STATE));
-    row->values[2] = (int32_t)number(decoding, NEXT_PRIORITY);
+    row->cpu_switch.next_tid = number(decoding, NEXT_TID);
+    row->cpu_switch.state = thread_state(decoding->format, number(decoding, STATE));
+    row->cpu_switch.next_priority = (int32_t)number(decoding, NEXT_PRIORITY);
     mention_by_name(decoding, row->tid, NAME);
-    mention_by_name(decoding, row->values[0], NEXT_NAME);
+    mention_by_name(decoding, row->cpu_switch.next_tid, NEXT_NAME);
     emit(decoding, TRACE_KIND(SWITCH));
-    if (row->values[1] == THREAD_STATE(DEAD))
+    if (row->cpu_switch.state == THREAD_STATE(DEAD))
         traced_threads_death(decoding->decoder->traced_threads, row->tid);
 }
 
@@ -106,10 +106,10 @@ static void decode_wake(struct decoding *decoding)
         CONTEXT
     };
     struct trace_event *row = &decoding->row;
-    row->values[0] = number(decoding, WOKEN_TID);
-    row->values[1] = (number(decoding, CONTEXT) & IN_INTERRUPT) != 0;
+    row->wake.tid = number(decoding, WOKEN_TID);
+    row->wake.by_interrupt = (number(decoding, CONTEXT) & IN_INTERRUPT) != 0;
     mention(decoding, row->tid);
-    mention_by_name(decoding, row->values[0], WOKEN_NAME);
+    mention_by_name(decoding, row->wake.tid, WOKEN_NAME);
     emit(decoding, TRACE_KIND(WAKE));
 }
 
@@ -136,9 +136,9 @@ static void decode_blocked_reason(struct decoding *decoding)
         FUNCTION
     };
     struct trace_event *row = &decoding->row;
-    row->values[0] = number(decoding, BLOCKED_TID);
-    row->values[1] = number(decoding, FOR_IO) != 0;
-    row->texts[0] = name_kernel_function(decoding->decoder, number(decoding, FUNCTION));
+    row->blocked.tid = number(decoding, BLOCKED_TID);
+    row->blocked.for_io = number(decoding, FOR_IO) != 0;
+    row->kernel_function = name_kernel_function(decoding->decoder, number(decoding, FUNCTION));
     mention(decoding, row->tid);
     emit(decoding, TRACE_KIND(BLOCKED_REASON));
 }
@@ -173,12 +173,22 @@ static void decode_rename(struct decoding *decoding)
 static void decode_binder_send(struct decoding *decoding)
 {
     enum {
-        SERVER = 2
+        ID = 1,
+        TO_PID,
+        TO_TID,
+        IS_REPLY,
+        FLAGS,
+        CODE
     };
-    for (int i = 0; i < TRACE_MAX_VALUES; i++)
-        decoding->row.values[i] = number(decoding, i + 1);
-    mention(decoding, decoding->row.tid);
-    mention(decoding, number(decoding, SERVER));
+    struct trace_event *row = &decoding->row;
+    row->binder_send.id = number(decoding, ID);
+    row->binder_send.to_pid = number(decoding, TO_PID);
+    row->binder_send.to_tid = number(decoding, TO_TID);
+    row->binder_send.is_reply = number(decoding, IS_REPLY);
+    row->binder_send.flags = number(decoding, FLAGS);
+    row->binder_send.code = number(decoding, CODE);
+    mention(decoding, row->tid);
+    mention(decoding, row->binder_send.to_pid);
     emit(decoding, TRACE_KIND(BINDER_SEND));
 }
 
@@ -191,9 +201,9 @@ static void decode_binder_return(struct decoding *decoding)
     uint32_t command = number(decoding, COMMAND);
     if (command != BR_FAILED_REPLY && command != BR_DEAD_REPLY && command != BR_FROZEN_REPLY)
         return;
-    decoding->row.values[0] = command == BR_DEAD_REPLY     ? BINDER_FAILURE(DEAD)
-                              : command == BR_FROZEN_REPLY ? BINDER_FAILURE(FROZEN)
-                                                           : BINDER_FAILURE(FAILED);
+    decoding->row.binder_failure.cause = command == BR_DEAD_REPLY     ? BINDER_FAILURE(DEAD)
+                                         : command == BR_FROZEN_REPLY ? BINDER_FAILURE(FROZEN)
+                                                                      : BINDER_FAILURE(FAILED);
     mention(decoding, decoding->row.tid);
     emit(decoding, TRACE_KIND(BINDER_FAILURE));
 }
@@ -209,14 +219,14 @@ static void decode_marker(struct decoding *decoding)
     ftrace_text(decoding->record, decoding->format->fields[TEXT], text, sizeof text);
     bool is_atrace = marker_parse(text, row);
     // Other kinds may be written on another process's behalf.
-    uint32_t claimed_pid = is_atrace && row->kind == TRACE_KIND(SLICE_BEGIN) ? row->values[0] : 0;
+    uint32_t claimed_pid = is_atrace && row->kind == TRACE_KIND(SLICE_BEGIN) ? row->marker.pid : 0;
     uint32_t pid =
         traced_threads_mention_writer(decoding->decoder->traced_threads, row->time_ns, row->tid, claimed_pid);
     if (!is_atrace) {
         ftrace_text(decoding->record, decoding->format->fields[TEXT], text, sizeof text);
         text[strcspn(text, "\n")] = '\0';
-        row->values[0] = pid;
-        row->texts[0] = text;
+        row->marker.pid = pid;
+        row->name = text;
     }
     emit(decoding, is_atrace ? row->kind : TRACE_KIND(INSTANT));
 }
@@ -227,7 +237,7 @@ static void decode_marker(struct decoding *decoding)
         THREAD_FIELD, "pid", "comm", "common_flags" \
     }
 
-// The first field is the row's thread. With no function, the others are the values of a row of `kind`.
+// The first field is the row's thread. With no function, the others are those of `kind`, in their order.
 static const struct {
     const char *fields[FTRACE_MAX_FIELDS];
     void (*decode)(struct decoding *decoding);

@@ -105,8 +105,9 @@ static void state(struct traced_threads *traced_threads, uint64_t time_ns, struc
         TRACE_KIND(THREAD),
         TRACE_NO_CPU,
         member->tid,
-        .values = {member->pid, TARGET_SCOPE(NONE), member->born_ns, member->creator},
-        .texts = {member->name, name_process(traced_threads, member->pid)}};
+        .thread = {.pid = member->pid, .born_ns = member->born_ns, .creator_tid = member->creator},
+        .name = member->name,
+        .process_name = name_process(traced_threads, member->pid)};
     traced_threads->sink.add(traced_threads->sink.context, &row);
 }
 

@@ -121,10 +121,10 @@ void waiters_free(struct waiters *waiters)
 // ---- What the stream is given ----
 
 static void add_row(const struct waiters *waiters, const struct waiter *waiter, Perfd__TraceKind kind,
-                    uint64_t time_ns, int32_t cpu, int64_t value)
+                    uint64_t time_ns, int32_t cpu, Perfd__ThreadState state)
 {
     stream_add_trace(waiters->recorder->stream,
-                     &(struct trace_event){time_ns, kind, cpu, waiter->tid, .values = {value}});
+                     &(struct trace_event){time_ns, kind, cpu, waiter->tid, .switch_out.state = state});
 }
 
 static void add_poll(const struct waiters *waiters, const struct waiter *waiter, Perfd__TraceKind kind,
@@ -145,13 +145,12 @@ static void name(const struct waiters *waiters, struct waiter *waiter, const str
                  uint64_t time_ns)
 {
     waiter->named = true;
-    stream_add_trace(waiters->recorder->stream,
-                     &(struct trace_event){time_ns,
-                                           TRACE_KIND(THREAD),
-                                           TRACE_NO_CPU,
-                                           waiter->tid,
-                                           {waiter->pid, TARGET_SCOPE(THREAD), thread->born_ns},
-                                           {thread->name, thread->process->name}});
+    stream_add_trace(
+        waiters->recorder->stream,
+        &(struct trace_event){
+            time_ns, TRACE_KIND(THREAD), TRACE_NO_CPU, waiter->tid,
+            .thread = {.pid = waiter->pid, .scope = TARGET_SCOPE(THREAD), .born_ns = thread->born_ns},
+            .name = thread->name, .process_name = thread->process->name});
 }
 
 static void report_wait(const struct waiters *waiters, struct waiter *waiter, struct thread *thread,
