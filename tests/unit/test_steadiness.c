@@ -5,7 +5,7 @@
 
 struct story {
     struct steadiness steadiness;
-    uint32_t turn;
+    uint32_t number;
 };
 
 // Returns the last of the looks.
@@ -13,7 +13,7 @@ static struct look see(struct story *story, uint64_t answer, unsigned times)
 {
     struct look look = {0};
     while (times-- > 0)
-        look = steadiness_add(&story->steadiness, answer, (struct moment){++story->turn, .is_fresh = true});
+        look = steadiness_add(&story->steadiness, answer, (struct moment){++story->number, .is_fresh = true});
     return look;
 }
 
@@ -65,10 +65,10 @@ UNIT_TEST(what_is_never_there_twice_in_a_row_may_be_dead)
 {
     struct story story = {0};
     struct look look;
-    for (int i = 0; i < 100; i++, story.turn++)
+    for (int i = 0; i < 100; i++, story.number++)
         look = see(&story, 1, 1);
     assert_false(steadiness_vouches(&story.steadiness, look, true));
-    steadiness_add(&story.steadiness, 1, (struct moment){++story.turn, .is_exact = true, .is_fresh = true});
+    steadiness_add(&story.steadiness, 1, (struct moment){++story.number, .is_exact = true, .is_fresh = true});
     assert_true(vouches(&story, look));
 }
 
@@ -77,7 +77,7 @@ UNIT_TEST(looks_at_one_state_of_memory_count_once)
     struct story story = {0};
     struct look look = see(&story, 1, 1);
     for (int i = 0; i < 100; i++)
-        look = steadiness_add(&story.steadiness, 1, (struct moment){.turn = ++story.turn});
+        look = steadiness_add(&story.steadiness, 1, (struct moment){.number = ++story.number});
     assert_false(steadiness_vouches(&story.steadiness, look, true));
 }
 

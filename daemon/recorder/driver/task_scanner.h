@@ -10,9 +10,9 @@ struct scanned_task {
     pid_t pid, tid;
     bool whole_process; // else only this thread is meant
     bool newborn;       // it began during the session, and its resources have not been read yet
-    bool is_newcomer;   // it began during the session
+    bool is_new;        // it began during the session
     bool was_read;      // its resources, at least once
-    bool has_ended;     // it stays until the next look, so that a zombie's last counts are read
+    bool has_ended;     // it stays until the next scan, so that a zombie's last counts are read
     bool is_main;       // its end is the target's death, and not that of a worker or a helper
     pid_t parent;
     uint64_t start_boot_ns;
@@ -28,31 +28,30 @@ struct task_scanner {
     const Perfd__Spec *spec;
     struct stream *stream;
     struct app app;
-    struct name_scanner name_scanner;
+    struct name_scanner names;
     bool has_found;
     // The processes, and the threads that were named by themselves.
     scanned_task_list targets;
     scanned_task_list threads; // of all targets, by tid, as of the last task_scanner_list_threads
-    struct map known_pids;     // at the last look, targets or not
+    struct map known_pids;     // at the last scan, targets or not
 };
 
-bool task_scanner_open(struct task_scanner *task_scanner, const struct recorder *recorder,
-                       struct error *error);
+bool task_scanner_open(struct task_scanner *scanner, const struct recorder *recorder, struct error *error);
 
 // Whether a target that has no process may yet have one.
-bool task_scanner_may_return(const struct task_scanner *task_scanner);
+bool task_scanner_may_return(const struct task_scanner *scanner);
 
 // Finds targets that have begun, and forgets those that have ended. Returns false once none is left, or can
 // return.
-bool task_scanner_scan(struct task_scanner *task_scanner);
+bool task_scanner_scan(struct task_scanner *scanner);
 
 // Also tells the stream of those that have ended.
-void task_scanner_list_threads(struct task_scanner *task_scanner);
+void task_scanner_list_threads(struct task_scanner *scanner);
 
-void task_scanner_write_ends(struct task_scanner *task_scanner, const struct scanned_task *task);
+void task_scanner_write_ends(struct task_scanner *scanner, const struct scanned_task *task);
 
-// The next look, list and readings say everything again.
-void task_scanner_restate(struct task_scanner *task_scanner);
+// The next scan, list and readings say everything again.
+void task_scanner_restate(struct task_scanner *scanner);
 
 // Accepts a zeroed one.
-void task_scanner_close(struct task_scanner *task_scanner);
+void task_scanner_close(struct task_scanner *scanner);

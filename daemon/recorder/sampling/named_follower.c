@@ -19,7 +19,7 @@ struct named_follower {
     const struct recorder *recorder;
     struct attachments *attachments;
     struct pipeline *pipeline;
-    struct name_scanner name_scanner;
+    struct name_scanner scanner;
     struct map processes; // that have events, or refused them
     size_t named_count;
 };
@@ -50,7 +50,7 @@ static void look(struct follower *base)
     struct named_follower *follower = (struct named_follower *)base;
     pid_list all = {0};
     proc_list_processes(&all);
-    name_scanner_scan(&follower->name_scanner, &all, follower->recorder->config->spec->process,
+    name_scanner_scan(&follower->scanner, &all, follower->recorder->config->spec->process,
                       !follower->named_count);
     VEC_FREE(&all);
     base->next_look_ns =
@@ -82,19 +82,19 @@ static void act(struct follower *base)
 {
     struct named_follower *follower = (struct named_follower *)base;
     follower->attached->act(follower->attached);
-    VEC_EACH (pid, &follower->name_scanner.found)
+    VEC_EACH (pid, &follower->scanner.found)
         if (map_get(&follower->processes, *pid))
             set_status(follower, *pid, NAMED);
         else
             attach(follower, *pid);
-    follower->name_scanner.found.count = 0;
+    follower->scanner.found.count = 0;
 }
 
 static void free_follower(struct follower *base)
 {
     struct named_follower *follower = (struct named_follower *)base;
     follower->attached->free(follower->attached);
-    name_scanner_free(&follower->name_scanner);
+    name_scanner_free(&follower->scanner);
     map_free(&follower->processes);
     free(follower);
 }

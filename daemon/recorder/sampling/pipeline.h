@@ -13,7 +13,7 @@ struct pipeline;
 struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events, size_t cpu_count,
                                struct stream *stream, note_list *notes, struct error *error);
 
-// Gets every record in its turn; a task record, after it has been applied. `thread` is that of a record that
+// Gets every record in order; a task record, after it has been applied. `thread` is that of a record that
 // has an id, and otherwise NULL. Returns false if the record must wait for the loader, and come again; a task
 // record must not.
 typedef bool record_handler(void *context, struct thread *thread, const struct pending_record *pending);

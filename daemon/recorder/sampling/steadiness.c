@@ -9,7 +9,8 @@ struct look steadiness_add(struct steadiness *steadiness, uint64_t answer, struc
 {
     if (steadiness->runs && steadiness->answer == answer) {
         steadiness->length += moment.is_fresh && steadiness->length < CONSTANT_RUN;
-        steadiness->is_live |= moment.is_exact || (moment.is_fresh && moment.turn == steadiness->turn + 1);
+        steadiness->is_live |=
+            moment.is_exact || (moment.is_fresh && moment.number == steadiness->number + 1);
     } else {
         if (steadiness->runs && !last_run_is_steady(steadiness))
             *(steadiness->runs == 1 ? &steadiness->first_was_short : &steadiness->is_erratic) = true;
@@ -18,7 +19,7 @@ struct look steadiness_add(struct steadiness *steadiness, uint64_t answer, struc
         steadiness->length = 1;
         steadiness->is_live = moment.is_exact;
     }
-    steadiness->turn = moment.turn;
+    steadiness->number = moment.number;
     return (struct look){steadiness->runs, .repeats = steadiness->length > 1};
 }
 

@@ -16,9 +16,9 @@ enum {
 struct steadiness {
     uint64_t answer;
     uint32_t runs, length; // so far, and of the last
-    uint32_t turn;         // of the last look
+    uint32_t number;       // of the last look's moment
     // Some look of the last run was of the thing itself, and not of what it left behind in memory: an exact
-    // one, or one after which the very next turn found it still there.
+    // one, or one after which the very next moment found it still there.
     bool is_live;
     bool first_was_short; // which is no fault: it may have begun before the first look
     bool is_erratic;
@@ -26,7 +26,7 @@ struct steadiness {
 
 // The moment that a look is about, which is just before the look unless that is exact.
 struct moment {
-    uint32_t turn; // counts all moments, also those at which the thing was not there
+    uint32_t number; // counts all moments, also those at which the thing was not there
     bool is_exact;
     bool is_fresh; // it came after the last fresh look; else this one does not show that the answer lasts
 };

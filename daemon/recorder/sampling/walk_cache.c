@@ -1,12 +1,12 @@
 #include "daemon/recorder/sampling/walk_cache.h"
 
-void walk_cache_begin(struct walk_cache *walk_cache, const struct process *process)
+void walk_cache_begin(struct walk_cache *cache, const struct process *process)
 {
-    if (walk_cache->process != process)
-        walk_cache_forget(walk_cache);
-    walk_cache->process = process;
-    walk_cache->fresh.count = 0;
-    walk_cache->candidates = walk_cache->kept.count;
+    if (cache->process != process)
+        walk_cache_forget(cache);
+    cache->process = process;
+    cache->fresh.count = 0;
+    cache->candidates = cache->kept.count;
 }
 
 static bool leads_to(const struct unwind_cursor *cursor, const struct cached_frame *callee,
@@ -21,67 +21,66 @@ static bool leads_to(const struct unwind_cursor *cursor, const struct cached_fra
            frame_pointer == caller->frame_pointer;
 }
 
-size_t walk_cache_join(struct walk_cache *walk_cache, const struct unwind_cursor *cursor)
+size_t walk_cache_join(struct walk_cache *cache, const struct unwind_cursor *cursor)
 {
     const struct arch *arch = cursor->arch;
-    const struct cached_frame *kept = walk_cache->kept.items;
+    const struct cached_frame *kept = cache->kept.items;
     uint64_t sp = cursor->registers[arch->sp];
-    while (walk_cache->candidates > 0 && kept[walk_cache->candidates - 1].sp < sp)
-        walk_cache->candidates--;
-    if (walk_cache->candidates == 0 || cursor->interrupted || cursor->sp_is_bound ||
+    while (cache->candidates > 0 && kept[cache->candidates - 1].sp < sp)
+        cache->candidates--;
+    if (cache->candidates == 0 || cursor->interrupted || cursor->sp_is_bound ||
         arch->frame_pointer == NO_REGISTER)
         return 0;
-    const struct cached_frame *here = &kept[walk_cache->candidates - 1];
+    const struct cached_frame *here = &kept[cache->candidates - 1];
     if (here->sp != sp || here->pc != cursor->registers[arch->pc] ||
         here->frame_pointer != cursor->registers[arch->frame_pointer])
         return 0;
 
-    for (size_t i = walk_cache->candidates - 1; i > 0; i--) {
+    for (size_t i = cache->candidates - 1; i > 0; i--) {
         if (!leads_to(cursor, &kept[i], &kept[i - 1])) {
             // Joining anywhere further in would fail here too.
-            walk_cache->candidates = i;
+            cache->candidates = i;
             return 0;
         }
     }
-    return walk_cache->candidates;
+    return cache->candidates;
 }
 
-void walk_cache_add(struct walk_cache *walk_cache, const struct unwind_cursor *cursor,
+void walk_cache_add(struct walk_cache *cache, const struct unwind_cursor *cursor,
                     const struct unwind_rule *rule, struct frame frame)
 {
     const struct arch *arch = cursor->arch;
-    struct cached_frame cached_frame = {
+    struct cached_frame cached = {
         .frame = frame, .pc = cursor->registers[arch->pc], .sp = cursor->registers[arch->sp]};
     if (arch->frame_pointer != NO_REGISTER && !cursor->interrupted && !cursor->sp_is_bound) {
-        cached_frame.frame_pointer = cursor->registers[arch->frame_pointer];
-        cached_frame.repeatable =
-            rule->kind == RULE_OUTERMOST ||
-            (rule->kind == RULE_OFFSETS && !rule->has_dex_pc &&
-             (rule->cfa_register == arch->sp || rule->cfa_register == arch->frame_pointer) &&
-             rule_saves(rule, arch->return_address, &cached_frame.return_slot) &&
-             (!rule_saves(rule, arch->frame_pointer, &cached_frame.frame_pointer_slot) ||
-              cached_frame.frame_pointer_slot));
+        cached.frame_pointer = cursor->registers[arch->frame_pointer];
+        cached.repeatable = rule->kind == RULE_OUTERMOST ||
+                            (rule->kind == RULE_OFFSETS && !rule->has_dex_pc &&
+                             (rule->cfa_register == arch->sp || rule->cfa_register == arch->frame_pointer) &&
+                             rule_saves(rule, arch->return_address, &cached.return_slot) &&
+                             (!rule_saves(rule, arch->frame_pointer, &cached.frame_pointer_slot) ||
+                              cached.frame_pointer_slot));
     }
-    VEC_PUSH(&walk_cache->fresh, cached_frame);
+    VEC_PUSH(&cache->fresh, cached);
 }
 
-void walk_cache_end(struct walk_cache *walk_cache, size_t joined)
+void walk_cache_end(struct walk_cache *cache, size_t joined)
 {
-    walk_cache->kept.count = joined;
+    cache->kept.count = joined;
     // A stack that ends in a return address of 0 has no outermost frame that is one by its rule alone.
-    if (!joined && walk_cache->fresh.items[walk_cache->fresh.count - 1].return_slot)
+    if (!joined && cache->fresh.items[cache->fresh.count - 1].return_slot)
         return;
-    for (size_t i = walk_cache->fresh.count; i-- > 0 && walk_cache->fresh.items[i].repeatable;)
-        VEC_PUSH(&walk_cache->kept, walk_cache->fresh.items[i]);
+    for (size_t i = cache->fresh.count; i-- > 0 && cache->fresh.items[i].repeatable;)
+        VEC_PUSH(&cache->kept, cache->fresh.items[i]);
 }
 
-void walk_cache_forget(struct walk_cache *walk_cache)
+void walk_cache_forget(struct walk_cache *cache)
 {
-    walk_cache->kept.count = 0;
+    cache->kept.count = 0;
 }
 
-void walk_cache_free(struct walk_cache *walk_cache)
+void walk_cache_free(struct walk_cache *cache)
 {
-    VEC_FREE(&walk_cache->kept);
-    VEC_FREE(&walk_cache->fresh);
+    VEC_FREE(&cache->kept);
+    VEC_FREE(&cache->fresh);
 }

@@ -23,20 +23,20 @@ struct walk_cache {
     size_t candidates;              // those of `kept` that this walk may yet join
 };
 
-void walk_cache_begin(struct walk_cache *walk_cache, const struct process *process);
+void walk_cache_begin(struct walk_cache *cache, const struct process *process);
 
 // If the rest of the stack, from the cursor's frame outwards, is that of the cache, returns how many frames
 // that is: the first so many of `kept`. Otherwise 0.
-size_t walk_cache_join(struct walk_cache *walk_cache, const struct unwind_cursor *cursor);
+size_t walk_cache_join(struct walk_cache *cache, const struct unwind_cursor *cursor);
 
 // Notes a frame, before the step from it.
-void walk_cache_add(struct walk_cache *walk_cache, const struct unwind_cursor *cursor,
+void walk_cache_add(struct walk_cache *cache, const struct unwind_cursor *cursor,
                     const struct unwind_rule *rule, struct frame frame);
 
 // After a walk that reached the outermost frame, by itself or by joining `joined` frames.
-void walk_cache_end(struct walk_cache *walk_cache, size_t joined);
+void walk_cache_end(struct walk_cache *cache, size_t joined);
 
 // Call it whenever a mapping may have changed.
-void walk_cache_forget(struct walk_cache *walk_cache);
+void walk_cache_forget(struct walk_cache *cache);
 
-void walk_cache_free(struct walk_cache *walk_cache);
+void walk_cache_free(struct walk_cache *cache);

@@ -19,10 +19,10 @@ struct walker {
     Perfd__CallGraph call_graph;
     size_t max_chain;
     struct binary *kernel;
-    struct walk_cache walk_caches[WALK_CACHES];
+    struct walk_cache caches[WALK_CACHES];
 
     // The walk in hand.
-    struct walk_cache *walk_cache;
+    struct walk_cache *cache;
     size_t joined; // frames taken over from the cache
 };
 
@@ -42,7 +42,7 @@ void walker_free(struct walker *walker)
     if (!walker)
         return;
     for (size_t i = 0; i < WALK_CACHES; i++)
-        walk_cache_free(&walker->walk_caches[i]);
+        walk_cache_free(&walker->caches[i]);
     binary_release(walker->kernel);
     binary_release(walker->frames.unmapped);
     free(walker);
@@ -51,7 +51,7 @@ void walker_free(struct walker *walker)
 void walker_forget(struct walker *walker)
 {
     for (size_t i = 0; i < WALK_CACHES; i++)
-        walk_cache_forget(&walker->walk_caches[i]);
+        walk_cache_forget(&walker->caches[i]);
 }
 
 static const struct unwind_rule *add_frame(void *context, const struct unwind_cursor *cursor,
@@ -63,16 +63,16 @@ static const struct unwind_rule *add_frame(void *context, const struct unwind_cu
         return NULL;
     // What ART's address meant a sample ago, it may no longer.
     struct frame frame = walker->frames.items[walker->frames.count - 1];
-    walk_cache_add(walker->walk_cache, cursor, frame.binary->methods ? &rule_none : rule, frame);
+    walk_cache_add(walker->cache, cursor, frame.binary->methods ? &rule_none : rule, frame);
     return rule;
 }
 
 static bool add_rest(void *context, const struct unwind_cursor *cursor)
 {
     struct walker *walker = context;
-    walker->joined = walk_cache_join(walker->walk_cache, cursor);
+    walker->joined = walk_cache_join(walker->cache, cursor);
     for (size_t i = walker->joined; i-- > 0 && walker->frames.count < MAX_FRAMES;)
-        walker->frames.items[walker->frames.count++] = walker->walk_cache->kept.items[i].frame;
+        walker->frames.items[walker->frames.count++] = walker->cache->kept.items[i].frame;
     return walker->joined;
 }
 
@@ -85,11 +85,11 @@ static const struct walk_hooks hooks = {
 
 // The copy is in another core's cache, or none. Asked for together, its lines arrive together. What lies
 // beyond the outermost frame is not needed.
-static void prefetch_stack(const struct unwind_cursor *cursor, const struct walk_cache *walk_cache)
+static void prefetch_stack(const struct unwind_cursor *cursor, const struct walk_cache *cache)
 {
     uint64_t size = MIN(cursor->stack_size, PREFETCH_BYTES);
-    if (walk_cache->kept.count)
-        size = MIN(size, walk_cache->kept.items[0].sp - cursor->stack_start);
+    if (cache->kept.count)
+        size = MIN(size, cache->kept.items[0].sp - cursor->stack_start);
     for (size_t offset = 0; offset < size; offset += CACHE_LINE)
         __builtin_prefetch(cursor->stack + offset);
 }
@@ -118,20 +118,20 @@ static Perfd__StackEnd add_other_stack(struct walker *walker, const struct perf_
 }
 
 static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample,
-                              struct walk_cache *walk_cache)
+                              struct walk_cache *cache)
 {
     struct unwind_cursor cursor;
     frame_list_place_cursor(&walker->frames, sample, &cursor);
     uint64_t first_record = cursor.arch == &arch_x86_64 ? cursor.registers[arch_x86_64.frame_pointer] : 0;
-    walk_cache_begin(walk_cache, walker->frames.thread->process);
-    walker->walk_cache = walk_cache;
-    prefetch_stack(&cursor, walk_cache);
+    walk_cache_begin(cache, walker->frames.thread->process);
+    walker->cache = cache;
+    prefetch_stack(&cursor, cache);
     enum step_result result = unwind_walk(&cursor, &hooks, walker, MAX_FRAMES - walker->frames.count);
     uint64_t reach = cursor.registers[cursor.arch->sp] - cursor.stack_start;
     if (walker->frames.count == MAX_FRAMES)
         return END(TOO_DEEP);
     if (result == STEP_OUTERMOST && !walker->frames.waiting)
-        walk_cache_end(walk_cache, walker->joined);
+        walk_cache_end(cache, walker->joined);
     if (result == STEP_OTHER_STACK && !unwind_left_by_signal(&cursor))
         return first_record ? add_other_stack(walker, sample, &cursor, first_record) : END(OTHER_STACK);
     // The code that a signal interrupted lies just past the copy, and a larger one would have had it.
@@ -189,7 +189,7 @@ bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct
         walker->frames.items[walker->frames.count++] = (struct frame){walker->kernel, sample->ip};
     // A thread that is exiting has given up its memory, and has only kernel frames, like a kernel thread.
     if (sample->registers && result->end != END(TOO_DEEP) && !is_between_programs(walker, sample))
-        result->end = unwind(walker, sample, &walker->walk_caches[result->cpu % WALK_CACHES]);
+        result->end = unwind(walker, sample, &walker->caches[result->cpu % WALK_CACHES]);
     if (walker->frames.count == 0 && !walker->frames.waiting)
         frame_list_add(&walker->frames, sample->ip, true);
 

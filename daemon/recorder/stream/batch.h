@@ -26,7 +26,7 @@ struct loss {
 struct batch {
     struct chunk_header header; // but for its sizes and counts
     bool closes_segment;
-    bool announces_app;   // the daemon is told, in its turn, that the wait is over
+    bool announces_app;   // the daemon is told, in order, that the wait is over
     Perfd__Clocks clocks; // if it opens a segment
     note_list notes;
 

@@ -6,13 +6,13 @@
 #include "daemon/platform/linux/proc.h"
 
 struct name_scanner {
-    struct map looks_by_pid; // how many have seen each
-    pid_list found;          // by the last look; a process can be found many times
+    struct map scans_by_pid; // how many have seen each
+    pid_list found;          // by the last scan; a process can be found many times
 };
 
 // `processes` is all that there are. With `none_runs`, old ones are read again now and then: a script may
 // exec long after its start.
-void name_scanner_scan(struct name_scanner *name_scanner, const pid_list *processes, const char *name,
+void name_scanner_scan(struct name_scanner *scanner, const pid_list *processes, const char *name,
                        bool none_runs);
 
-void name_scanner_free(struct name_scanner *name_scanner);
+void name_scanner_free(struct name_scanner *scanner);

@@ -49,10 +49,10 @@ static void free_report(struct job *job)
 }
 
 // Returns the report that needs its text, or NULL if the rule's has one already.
-static Perfd__RecorderTrigger *meet(struct trigger_monitor *trigger_monitor, size_t rule, uint64_t time_ns,
+static Perfd__RecorderTrigger *meet(struct trigger_monitor *monitor, size_t rule, uint64_t time_ns,
                                     uint32_t tid)
 {
-    struct report_job **unsent = &trigger_monitor->unsent[rule];
+    struct report_job **unsent = &monitor->unsent[rule];
     if (!*unsent) {
         *unsent = NEW(struct report_job);
         **unsent = (struct report_job){
@@ -62,15 +62,15 @@ static Perfd__RecorderTrigger *meet(struct trigger_monitor *trigger_monitor, siz
     return (*unsent)->report.count++ ? NULL : &(*unsent)->report;
 }
 
-void trigger_monitor_finish(struct trigger_monitor *trigger_monitor)
+void trigger_monitor_finish(struct trigger_monitor *monitor)
 {
     for (size_t rule = 0; rule < MAX_TRIGGER_RULES; rule++) {
-        if (!trigger_monitor->unsent[rule])
+        if (!monitor->unsent[rule])
             continue;
-        text_repair_utf8(trigger_monitor->unsent[rule]->report.text);
-        stream_submit(trigger_monitor->stream, &trigger_monitor->unsent[rule]->job);
-        trigger_monitor->unsent[rule] = NULL;
-        trigger_monitor->next_report_ns = monotonic_ns() + ROUND_NS;
+        text_repair_utf8(monitor->unsent[rule]->report.text);
+        stream_submit(monitor->stream, &monitor->unsent[rule]->job);
+        monitor->unsent[rule] = NULL;
+        monitor->next_report_ns = monotonic_ns() + ROUND_NS;
     }
 }
 
@@ -85,9 +85,9 @@ static bool is_listed(const uint32_t *ids, size_t count, pid_t id)
 }
 
 // Binder's events are the whole system's. The children that a target already had are not targets.
-static bool is_target(const struct trigger_monitor *trigger_monitor, pid_t pid, pid_t tid)
+static bool is_target(const struct trigger_monitor *monitor, pid_t pid, pid_t tid)
 {
-    const Perfd__RecorderConfig *config = trigger_monitor->config;
+    const Perfd__RecorderConfig *config = monitor->config;
     const Perfd__Spec *spec = config->spec;
     if (spec->system_wide || is_listed(spec->tids, spec->n_tids, tid))
         return true;
@@ -98,8 +98,7 @@ static bool is_target(const struct trigger_monitor *trigger_monitor, pid_t pid, 
             is_listed(spec->pids, spec->n_pids, pid) ||
             (spec->process[0] && proc_has_name(pid, spec->process)))
             return true;
-        bool is_new =
-            proc_read_stat(pid, pid, &stat) && stat.start_boot_ns >= trigger_monitor->started_boot_ns;
+        bool is_new = proc_read_stat(pid, pid, &stat) && stat.start_boot_ns >= monitor->started_boot_ns;
         pid = is_new ? stat.parent : 0;
     }
     return false;
@@ -114,19 +113,18 @@ static bool is_on_thread(const Perfd__TriggerRule *rule, const struct span_owner
 
 static void judge(void *context, const struct timed_span *span)
 {
-    struct trigger_monitor *trigger_monitor = context;
-    const Perfd__Spec *spec = trigger_monitor->config->spec;
+    struct trigger_monitor *monitor = context;
+    const Perfd__Spec *spec = monitor->config->spec;
     for (size_t i = 0; i < spec->n_trigger_on; i++) {
         const Perfd__TriggerRule *rule = spec->trigger_on[i];
         uint64_t passed_ns = span->start_ns + rule->threshold_ns + (span->follows_swap ? SWAP_DELAY_NS : 0);
         if (rule->kind != span->kind || passed_ns > span->end_ns || passed_ns <= span->checked_ns)
             continue;
-        struct span_owner owner = open_spans_owner(trigger_monitor->spans, span->tid);
+        struct span_owner owner = open_spans_owner(monitor->spans, span->tid);
         bool is_call = span->kind == TRIGGER_KIND(BINDER);
-        if (!is_on_thread(rule, &owner) || (is_call && !is_target(trigger_monitor, owner.pid, owner.tid)))
+        if (!is_on_thread(rule, &owner) || (is_call && !is_target(monitor, owner.pid, owner.tid)))
             continue;
-        Perfd__RecorderTrigger *report =
-            meet(trigger_monitor, i, MAX(passed_ns, trigger_monitor->checked_ns), span->tid);
+        Perfd__RecorderTrigger *report = meet(monitor, i, MAX(passed_ns, monitor->checked_ns), span->tid);
         if (report)
             report->text = xasprintf("a %s on %s (tid %" PRIu32 ") %s %" PRIu64 " ms",
                                      is_call ? "binder call" : "looper message",
@@ -138,69 +136,68 @@ static void judge(void *context, const struct timed_span *span)
     }
 }
 
-uint64_t trigger_monitor_work(struct trigger_monitor *trigger_monitor)
+uint64_t trigger_monitor_work(struct trigger_monitor *monitor)
 {
-    if (!trigger_monitor->watches)
+    if (!monitor->watches)
         return UINT64_MAX;
     uint64_t now = monotonic_ns();
-    if (now >= trigger_monitor->next_round_ns) {
-        trigger_monitor->next_round_ns = now + ROUND_NS;
-        uint64_t known_ns = stream_now(trigger_monitor->stream);
-        open_spans_visit(trigger_monitor->spans, known_ns);
-        trigger_monitor->checked_ns = known_ns;
-        if (trigger_monitor->swaps)
-            swap_watch_report(trigger_monitor->swaps);
+    if (now >= monitor->next_round_ns) {
+        monitor->next_round_ns = now + ROUND_NS;
+        uint64_t known_ns = stream_now(monitor->stream);
+        open_spans_visit(monitor->spans, known_ns);
+        monitor->checked_ns = known_ns;
+        if (monitor->swaps)
+            swap_watch_report(monitor->swaps);
     }
-    if (now >= trigger_monitor->next_report_ns)
-        trigger_monitor_finish(trigger_monitor);
-    return trigger_monitor->next_round_ns;
+    if (now >= monitor->next_report_ns)
+        trigger_monitor_finish(monitor);
+    return monitor->next_round_ns;
 }
 
 // ---- Render loops ----
 
-static void take_swap(void *trigger_monitor, uint32_t tid, uint64_t time_ns)
+static void take_swap(void *monitor, uint32_t tid, uint64_t time_ns)
 {
-    open_spans_take_swap(((struct trigger_monitor *)trigger_monitor)->spans, tid, time_ns);
+    open_spans_take_swap(((struct trigger_monitor *)monitor)->spans, tid, time_ns);
 }
 
-void trigger_monitor_notice_wait(struct trigger_monitor *trigger_monitor, const struct stream_sample *wait)
+void trigger_monitor_notice_wait(struct trigger_monitor *monitor, const struct stream_sample *wait)
 {
-    if (trigger_monitor->swaps)
-        swap_watch_take_wait(trigger_monitor->swaps, wait);
+    if (monitor->swaps)
+        swap_watch_take_wait(monitor->swaps, wait);
 }
 
-void trigger_monitor_notice_swaps(struct trigger_monitor *trigger_monitor, const Perfd__RecorderSwaps *report)
+void trigger_monitor_notice_swaps(struct trigger_monitor *monitor, const Perfd__RecorderSwaps *report)
 {
-    if (trigger_monitor->swaps)
-        swap_watch_take_report(trigger_monitor->swaps, report);
+    if (monitor->swaps)
+        swap_watch_take_report(monitor->swaps, report);
 }
 
 // ---- Markers and deaths ----
 
 static void take(void *context, const struct trace_event *event)
 {
-    struct trigger_monitor *trigger_monitor = context;
-    const Perfd__Spec *spec = trigger_monitor->config->spec;
-    open_spans_take(trigger_monitor->spans, event);
-    if (trigger_monitor->swaps)
-        swap_watch_take_event(trigger_monitor->swaps, event);
+    struct trigger_monitor *monitor = context;
+    const Perfd__Spec *spec = monitor->config->spec;
+    open_spans_take(monitor->spans, event);
+    if (monitor->swaps)
+        swap_watch_take_event(monitor->swaps, event);
     const struct trace_kind_facts *facts = trace_kind_facts(event->kind);
     for (size_t i = 0; facts && facts->fires_trigger && event->name && i < spec->n_trigger_on; i++) {
         Perfd__RecorderTrigger *report = ring_spec_matches_marker(spec->trigger_on[i], event->name)
-                                             ? meet(trigger_monitor, i, event->time_ns, event->tid)
+                                             ? meet(monitor, i, event->time_ns, event->tid)
                                              : NULL;
         if (report)
             report->text = xasprintf("thread %" PRIu32 " marked '%s'", event->tid, event->name);
     }
 }
 
-void trigger_monitor_notice_death(struct trigger_monitor *trigger_monitor, pid_t pid, const char *name)
+void trigger_monitor_notice_death(struct trigger_monitor *monitor, pid_t pid, const char *name)
 {
-    const Perfd__Spec *spec = trigger_monitor->config->spec;
+    const Perfd__Spec *spec = monitor->config->spec;
     for (size_t i = 0; i < spec->n_trigger_on; i++) {
-        Perfd__RecorderTrigger *report = spec->trigger_on[i]->kind == TRIGGER_KIND(DEATH)
-                                             ? meet(trigger_monitor, i, monotonic_ns(), pid)
-                                             : NULL;
+        Perfd__RecorderTrigger *report =
+            spec->trigger_on[i]->kind == TRIGGER_KIND(DEATH) ? meet(monitor, i, monotonic_ns(), pid) : NULL;
         if (report)
             report->text = xasprintf("%s (pid %d) ended", name, pid);
     }
@@ -208,32 +205,32 @@ void trigger_monitor_notice_death(struct trigger_monitor *trigger_monitor, pid_t
 
 // ---- Making and freeing ----
 
-static void restate(void *trigger_monitor, struct trace_columns *rows, uint64_t time_ns)
+static void restate(void *monitor, struct trace_columns *rows, uint64_t time_ns)
 {
-    open_spans_restate(((struct trigger_monitor *)trigger_monitor)->spans, rows, time_ns);
+    open_spans_restate(((struct trigger_monitor *)monitor)->spans, rows, time_ns);
 }
 
 struct trigger_monitor *trigger_monitor_new(const Perfd__RecorderConfig *config, struct stream *stream)
 {
-    struct trigger_monitor *trigger_monitor = NEW(struct trigger_monitor);
-    *trigger_monitor = (struct trigger_monitor){
-        config, stream, open_spans_new(judge, trigger_monitor),
+    struct trigger_monitor *monitor = NEW(struct trigger_monitor);
+    *monitor = (struct trigger_monitor){
+        config, stream, open_spans_new(judge, monitor),
         .watches = config->spec->n_trigger_on && config->kind != PERFD__RECORDER_KIND__RECORDER_KIND_STACKS};
-    trigger_monitor->started_boot_ns = clock_ns(CLOCK_BOOTTIME);
+    monitor->started_boot_ns = clock_ns(CLOCK_BOOTTIME);
     if (ring_spec_has_rule(config->spec, TRIGGER_KIND(LOOPER)))
-        trigger_monitor->swaps = swap_watch_new(stream, take_swap, trigger_monitor);
-    stream_set_tap(stream, (struct stream_tap){take, restate, trigger_monitor});
-    return trigger_monitor;
+        monitor->swaps = swap_watch_new(stream, take_swap, monitor);
+    stream_set_tap(stream, (struct stream_tap){take, restate, monitor});
+    return monitor;
 }
 
-void trigger_monitor_free(struct trigger_monitor *trigger_monitor)
+void trigger_monitor_free(struct trigger_monitor *monitor)
 {
-    if (!trigger_monitor)
+    if (!monitor)
         return;
-    open_spans_free(trigger_monitor->spans);
-    swap_watch_free(trigger_monitor->swaps);
+    open_spans_free(monitor->spans);
+    swap_watch_free(monitor->swaps);
     for (size_t rule = 0; rule < MAX_TRIGGER_RULES; rule++)
-        if (trigger_monitor->unsent[rule])
-            free_report(&trigger_monitor->unsent[rule]->job);
-    free(trigger_monitor);
+        if (monitor->unsent[rule])
+            free_report(&monitor->unsent[rule]->job);
+    free(monitor);
 }

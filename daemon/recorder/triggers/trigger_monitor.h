@@ -10,17 +10,16 @@ struct trigger_monitor;
 struct trigger_monitor *trigger_monitor_new(const Perfd__RecorderConfig *config, struct stream *stream);
 
 // Looks for what is stuck, and reports. Returns the time by which it must be called again.
-uint64_t trigger_monitor_work(struct trigger_monitor *trigger_monitor);
+uint64_t trigger_monitor_work(struct trigger_monitor *monitor);
 
-void trigger_monitor_notice_death(struct trigger_monitor *trigger_monitor, pid_t pid, const char *name);
+void trigger_monitor_notice_death(struct trigger_monitor *monitor, pid_t pid, const char *name);
 
 // The stack with which a thread goes to sleep, and the swaps that another recorder has seen.
-void trigger_monitor_notice_wait(struct trigger_monitor *trigger_monitor, const struct stream_sample *wait);
-void trigger_monitor_notice_swaps(struct trigger_monitor *trigger_monitor,
-                                  const Perfd__RecorderSwaps *report);
+void trigger_monitor_notice_wait(struct trigger_monitor *monitor, const struct stream_sample *wait);
+void trigger_monitor_notice_swaps(struct trigger_monitor *monitor, const Perfd__RecorderSwaps *report);
 
 // Reports what is left, before the stream finishes.
-void trigger_monitor_finish(struct trigger_monitor *trigger_monitor);
+void trigger_monitor_finish(struct trigger_monitor *monitor);
 
 // Accepts NULL.
-void trigger_monitor_free(struct trigger_monitor *trigger_monitor);
+void trigger_monitor_free(struct trigger_monitor *monitor);

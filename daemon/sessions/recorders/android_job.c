@@ -5,7 +5,7 @@
 #include "daemon/spec/spec_sources.h"
 
 struct android_job {
-    struct job job;
+    struct job base;
     enum android_job_kind kind;
     struct plan plan;
     _Atomic bool abandoned;
@@ -51,46 +51,45 @@ static bool prepare(struct plan *plan, struct error *error)
     return packages_force_stop(&plan->access.package, error);
 }
 
-static void run(struct job *job)
+static void run(struct job *base)
 {
-    struct android_job *android_job = (struct android_job *)job;
-    struct plan *plan = &android_job->plan;
-    if (android_job->kind == ANDROID_JOB_PREPARE)
-        android_job->succeeded = prepare(plan, &android_job->error);
-    else if (android_job->kind == ANDROID_JOB_LAUNCH)
-        android_job->succeeded =
-            !android_job->abandoned && packages_start_activity(&plan->access.package, plan->spec->activity,
-                                                               &plan->launch, &android_job->error);
+    struct android_job *job = (struct android_job *)base;
+    struct plan *plan = &job->plan;
+    if (job->kind == ANDROID_JOB_PREPARE)
+        job->succeeded = prepare(plan, &job->error);
+    else if (job->kind == ANDROID_JOB_LAUNCH)
+        job->succeeded =
+            !job->abandoned &&
+            packages_start_activity(&plan->access.package, plan->spec->activity, &plan->launch, &job->error);
     else
-        android_job->succeeded = packages_force_stop(&plan->access.package, &android_job->error);
+        job->succeeded = packages_force_stop(&plan->access.package, &job->error);
 }
 
-static void finish(struct job *job)
+static void finish(struct job *base)
 {
-    struct android_job *android_job = (struct android_job *)job;
-    if (!android_job->abandoned)
-        android_job->done(android_job->context, &android_job->plan,
-                          android_job->succeeded ? NULL : &android_job->error);
-    message_free(android_job->plan.spec);
-    free(android_job);
+    struct android_job *job = (struct android_job *)base;
+    if (!job->abandoned)
+        job->done(job->context, &job->plan, job->succeeded ? NULL : &job->error);
+    message_free(job->plan.spec);
+    free(job);
 }
 
 struct android_job *android_job_submit(struct worker *worker, enum android_job_kind kind,
                                        const struct plan *plan, android_job_handler *done, void *context)
 {
-    struct android_job *android_job = NEW(struct android_job);
-    *android_job = (struct android_job){
-        .job = {.run = run, .finish = finish},
+    struct android_job *job = NEW(struct android_job);
+    *job = (struct android_job){
+        .base = {.run = run, .finish = finish},
         .kind = kind,
         .plan = {message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal},
         .done = done,
         .context = context};
-    worker_submit(worker, &android_job->job);
-    return android_job;
+    worker_submit(worker, &job->base);
+    return job;
 }
 
-void android_job_abandon(struct android_job *android_job)
+void android_job_abandon(struct android_job *job)
 {
-    if (android_job)
-        android_job->abandoned = true;
+    if (job)
+        job->abandoned = true;
 }

@@ -29,4 +29,4 @@ struct android_job *android_job_submit(struct worker *worker, enum android_job_k
                                        const struct plan *plan, android_job_handler *done, void *context);
 
 // Its handler is not called. It still runs, unless it is a launch that has not begun. Accepts NULL.
-void android_job_abandon(struct android_job *android_job);
+void android_job_abandon(struct android_job *job);

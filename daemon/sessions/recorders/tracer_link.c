@@ -17,7 +17,7 @@ struct tracer_link {
     struct children *children;
     const struct state_dir *dir;
     // The one that takes new recorders, if any. An earlier one may still be tidying up; the journal's lock
-    // makes them take turns.
+    // makes the new one wait.
     struct event *socket;
     uint32_t recorders_sent;
     pid_t newest; // it puts back what any earlier one left

@@ -36,7 +36,7 @@ struct counters {
     counted_event_list events;
     cpu_list cpus; // ANY_CPU alone, if they need not be told apart
     bool counts_cpus, running;
-    struct task_scanner task_scanner;
+    struct task_scanner scanner;
     struct lifetime lifetime;
     VEC(struct counted) counted;
     struct map known_tids, known_pids;
@@ -176,18 +176,18 @@ static bool needs_own_counters(struct counters *counters, const struct scanned_t
     map_put(&counters->known_pids, target->tid, true);
     struct proc_stat stat;
     return !target->newborn ||
-           (counters->task_scanner.app.package && proc_read_stat(target->pid, target->pid, &stat) &&
+           (counters->scanner.app.package && proc_read_stat(target->pid, target->pid, &stat) &&
             !map_get(&counters->known_pids, stat.parent));
 }
 
-static bool count_newcomers(struct counters *counters, struct error *error)
+static bool count_new_tasks(struct counters *counters, struct error *error)
 {
     if (counters->counts_cpus)
         return counters->running ||
                count_thread(counters, (struct counter_site){.pid = ALL_PROCESSES, .tid = ALL_PROCESSES},
                             error);
     size_t before = counters->counted.count;
-    VEC_EACH (target, &counters->task_scanner.targets)
+    VEC_EACH (target, &counters->scanner.targets)
         if (counters->counting->per_thread
                 ? !count_new_threads(counters, target, error)
                 : needs_own_counters(counters, target) && !count_inheriting(counters, target, error))
@@ -335,8 +335,8 @@ static bool begin(struct counters *counters, struct recorder *recorder, struct e
 
     stream_begin(recorder->stream);
     if (!prepare_for_target(counters, error) ||
-        (!counters->counts_cpus && !task_scanner_open(&counters->task_scanner, recorder, error)) ||
-        !count_newcomers(counters, error) ||
+        (!counters->counts_cpus && !task_scanner_open(&counters->scanner, recorder, error)) ||
+        !count_new_tasks(counters, error) ||
         (spec->command[0] && !lifetime_watch(&counters->lifetime, spec->pids[0], recorder->notes, error)))
         return false;
     describe_events(counters);
@@ -358,7 +358,7 @@ static void close_counters(void *state)
     VEC_FREE(&counters->cpus);
     map_free(&counters->known_tids);
     map_free(&counters->known_pids);
-    task_scanner_close(&counters->task_scanner);
+    task_scanner_close(&counters->scanner);
     lifetime_close(&counters->lifetime);
     free(counters);
 }
@@ -386,10 +386,10 @@ static bool work(void *state)
     if (now >= counters->next_look_ns) {
         counters->next_look_ns = now + LOOK_INTERVAL_NS;
         lifetime_update(&counters->lifetime);
-        if (!task_scanner_scan(&counters->task_scanner))
+        if (!task_scanner_scan(&counters->scanner))
             return false;
         struct error error;
-        if (!count_newcomers(counters, &error))
+        if (!count_new_tasks(counters, &error))
             NOTE_PROBLEM(counters->recorder->notes, "a new thread is left out: %s", error.message);
         refresh_young_names(counters, now);
     }
@@ -416,7 +416,7 @@ static void settle(void *state)
 static bool is_waiting(void *state)
 {
     const struct counters *counters = state;
-    return counters->task_scanner.app.package && !counters->task_scanner.has_found;
+    return counters->scanner.app.package && !counters->scanner.has_found;
 }
 
 static bool stop(void *state)
@@ -424,7 +424,7 @@ static bool stop(void *state)
     struct counters *counters = state;
     revive_cpus(counters);
     run_all(counters, false);
-    bool target_lives = counters->counts_cpus || task_scanner_scan(&counters->task_scanner);
+    bool target_lives = counters->counts_cpus || task_scanner_scan(&counters->scanner);
     take_reading(counters, !target_lives);
     return target_lives;
 }

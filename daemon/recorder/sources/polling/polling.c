@@ -27,7 +27,7 @@ struct polling {
     struct round rounds[ROUND_COUNT];
     struct frequencies *frequencies;
     thermal_zone_list zones;
-    struct task_scanner task_scanner;
+    struct task_scanner scanner;
     bool target_lives;
 };
 
@@ -53,20 +53,19 @@ static void do_round(struct polling *polling, enum round_kind kind, bool restate
         // A zombie's last counts can still be read, so they come before the look that forgets it.
         bool reads_resources = recorder->sources & SOURCE_BIT(SOURCE_RESOURCES);
         if (reads_resources)
-            resources_read_processes(&polling->task_scanner, recorder->notes);
-        polling->target_lives =
-            task_scanner_scan(&polling->task_scanner) || !recorder->config->ends_with_target;
-        VEC_EACH (target, &polling->task_scanner.targets)
+            resources_read_processes(&polling->scanner, recorder->notes);
+        polling->target_lives = task_scanner_scan(&polling->scanner) || !recorder->config->ends_with_target;
+        VEC_EACH (target, &polling->scanner.targets)
             if (recorder->trigger_monitor && target->has_ended && target->is_main)
                 // A new segment forgets the process's name, which can then no longer be read.
                 trigger_monitor_notice_death(
                     recorder->trigger_monitor, target->tid,
                     target->process_name && *target->process_name ? target->process_name : target->name);
         if (reads_resources)
-            resources_follow_look(&polling->task_scanner, recorder->notes);
+            resources_follow_scan(&polling->scanner, recorder->notes);
     } else {
-        task_scanner_list_threads(&polling->task_scanner);
-        resources_read_threads(&polling->task_scanner);
+        task_scanner_list_threads(&polling->scanner);
+        resources_read_threads(&polling->scanner);
     }
 }
 
@@ -89,7 +88,7 @@ static void close_polling(void *state)
     struct polling *polling = state;
     frequencies_close(polling->frequencies);
     thermal_close_zones(&polling->zones);
-    task_scanner_close(&polling->task_scanner);
+    task_scanner_close(&polling->scanner);
     free(polling);
 }
 
@@ -116,7 +115,7 @@ static bool open_task_scanner(struct polling *polling, struct error *error)
         return true;
     polling->rounds[ROUND_PROCESSES].interval_ns = 100 * NS_PER_MS;
     polling->rounds[ROUND_THREADS].interval_ns = reads_resources ? 250 * NS_PER_MS : 0;
-    return task_scanner_open(&polling->task_scanner, recorder, error);
+    return task_scanner_open(&polling->scanner, recorder, error);
 }
 
 static void *start(struct recorder *recorder, struct error *error)
@@ -162,15 +161,15 @@ static bool stop(void *state)
 static bool is_waiting(void *state)
 {
     const struct polling *polling = state;
-    return polling->recorder->config->ends_with_target && task_scanner_may_return(&polling->task_scanner) &&
-           !polling->task_scanner.has_found;
+    return polling->recorder->config->ends_with_target && task_scanner_may_return(&polling->scanner) &&
+           !polling->scanner.has_found;
 }
 
 static void restate(void *state)
 {
     struct polling *polling = state;
-    if (polling->task_scanner.spec)
-        task_scanner_restate(&polling->task_scanner);
+    if (polling->scanner.spec)
+        task_scanner_restate(&polling->scanner);
     do_rounds(polling, UINT64_MAX, true);
 }
 

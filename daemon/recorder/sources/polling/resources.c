@@ -68,36 +68,36 @@ static void read_process(struct stream *stream, struct scanned_task *process, no
     process->was_read = true;
 }
 
-void resources_read_processes(struct task_scanner *task_scanner, note_list *notes)
+void resources_read_processes(struct task_scanner *scanner, note_list *notes)
 {
-    VEC_EACH (target, &task_scanner->targets)
+    VEC_EACH (target, &scanner->targets)
         if (target->whole_process)
-            read_process(task_scanner->stream, target, notes);
+            read_process(scanner->stream, target, notes);
 }
 
-void resources_follow_look(struct task_scanner *task_scanner, note_list *notes)
+void resources_follow_scan(struct task_scanner *scanner, note_list *notes)
 {
-    VEC_EACH (target, &task_scanner->targets) {
+    VEC_EACH (target, &scanner->targets) {
         if (target->whole_process && !target->was_read)
-            read_process(task_scanner->stream, target, notes);
+            read_process(scanner->stream, target, notes);
         if (target->has_ended && target->tid == target->pid)
-            task_scanner_write_ends(task_scanner, target);
+            task_scanner_write_ends(scanner, target);
     }
 }
 
-void resources_read_threads(struct task_scanner *task_scanner)
+void resources_read_threads(struct task_scanner *scanner)
 {
-    VEC_EACH (thread, &task_scanner->threads) {
+    VEC_EACH (thread, &scanner->threads) {
         char text[8192];
         struct proc_stat stat;
         if (!io_read_text(text, sizeof text, "/proc/%d/task/%d/status", thread->pid, thread->tid) ||
             !proc_read_stat(thread->pid, thread->tid, &stat))
             continue;
-        add_line(task_scanner->stream, thread, RESOURCE(VOLUNTARY_SWITCHES), text,
+        add_line(scanner->stream, thread, RESOURCE(VOLUNTARY_SWITCHES), text,
                  "\nvoluntary_ctxt_switches:", 1);
-        add_line(task_scanner->stream, thread, RESOURCE(INVOLUNTARY_SWITCHES), text,
+        add_line(scanner->stream, thread, RESOURCE(INVOLUNTARY_SWITCHES), text,
                  "\nnonvoluntary_ctxt_switches:", 1);
-        add_reading(task_scanner->stream, thread, RESOURCE(PRIORITY), stat.priority);
+        add_reading(scanner->stream, thread, RESOURCE(PRIORITY), stat.priority);
         thread->newborn = false;
     }
 }

@@ -1,6 +1,6 @@
 // Sets the samples against the kernel's own count of each event, and gives the stream the difference. Some of
 // an event goes unsampled with no loss being reported: each new thread starts a whole period from its first
-// sample, so one that ends sooner has none, and a timer that fires late skips its turns.
+// sample, so one that ends sooner has none, and a timer that fires late skips periods.
 #pragma once
 
 #include "daemon/recorder/sampling/sampler.h"

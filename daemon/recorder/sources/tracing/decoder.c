@@ -15,7 +15,7 @@ enum {
 
 struct decoder {
     struct row_sink sink;
-    struct traced_threads *traced_threads;
+    struct traced_threads *threads;
     struct ftrace_format formats[TRACEPOINT_COUNT]; // with no id if it was not learnt
 
     // For the functions that threads were blocked in.
@@ -40,14 +40,14 @@ static int64_t number(const struct decoding *decoding, int field)
 
 static void mention(const struct decoding *decoding, uint32_t tid)
 {
-    traced_threads_mention(decoding->decoder->traced_threads, decoding->row.time_ns, tid, NULL);
+    traced_threads_mention(decoding->decoder->threads, decoding->row.time_ns, tid, NULL);
 }
 
 static void mention_by_name(const struct decoding *decoding, uint32_t tid, int name_field)
 {
     char name[TASK_NAME_SIZE];
     ftrace_text(decoding->record, decoding->format->fields[name_field], name, sizeof name);
-    traced_threads_mention(decoding->decoder->traced_threads, decoding->row.time_ns, tid, name);
+    traced_threads_mention(decoding->decoder->threads, decoding->row.time_ns, tid, name);
 }
 
 static void emit(struct decoding *decoding, Perfd__TraceKind kind)
@@ -95,7 +95,7 @@ static void decode_switch(struct decoding *decoding)
     mention_by_name(decoding, row->cpu_switch.next_tid, NEXT_NAME);
     emit(decoding, TRACE_KIND(SWITCH));
     if (row->cpu_switch.state == THREAD_STATE(DEAD))
-        traced_threads_death(decoding->decoder->traced_threads, row->tid);
+        traced_threads_death(decoding->decoder->threads, row->tid);
 }
 
 static void decode_wake(struct decoding *decoding)
@@ -152,7 +152,7 @@ static void decode_new_task(struct decoding *decoding)
     };
     char name[TASK_NAME_SIZE];
     ftrace_text(decoding->record, decoding->format->fields[NAME], name, sizeof name);
-    traced_threads_birth(decoding->decoder->traced_threads, decoding->row.time_ns, decoding->row.tid,
+    traced_threads_birth(decoding->decoder->threads, decoding->row.time_ns, decoding->row.tid,
                          number(decoding, NEW_TID), number(decoding, CLONE_FLAGS) & CLONE_THREAD, name);
 }
 
@@ -221,7 +221,7 @@ static void decode_marker(struct decoding *decoding)
     // Other kinds may be written on another process's behalf.
     uint32_t claimed_pid = is_atrace && row->kind == TRACE_KIND(SLICE_BEGIN) ? row->marker.pid : 0;
     uint32_t pid =
-        traced_threads_mention_writer(decoding->decoder->traced_threads, row->time_ns, row->tid, claimed_pid);
+        traced_threads_mention_writer(decoding->decoder->threads, row->time_ns, row->tid, claimed_pid);
     if (!is_atrace) {
         ftrace_text(decoding->record, decoding->format->fields[TEXT], text, sizeof text);
         text[strcspn(text, "\n")] = '\0';
@@ -270,11 +270,11 @@ static const struct {
     [TRACEPOINT_MARKER] = {{THREAD_FIELD, "buf"}, .decode = decode_marker},
 };
 
-struct decoder *decoder_new(struct row_sink sink, struct traced_threads *traced_threads)
+struct decoder *decoder_new(struct row_sink sink, struct traced_threads *threads)
 {
     struct decoder *decoder = NEW(struct decoder);
     decoder->sink = sink;
-    decoder->traced_threads = traced_threads;
+    decoder->threads = threads;
     return decoder;
 }
 

@@ -7,7 +7,7 @@
 struct decoder;
 
 // The table of threads hears of every thread before a row names it.
-struct decoder *decoder_new(struct row_sink sink, struct traced_threads *traced_threads);
+struct decoder *decoder_new(struct row_sink sink, struct traced_threads *threads);
 
 // Reads the tracepoint's format from the buffer in `folder`. Records of others are passed over.
 bool decoder_learn(struct decoder *decoder, const char *folder, enum tracepoint tracepoint,

@@ -30,9 +30,9 @@ struct traced_threads {
     uint32_t edition, tidies;
 };
 
-static struct member *find(const struct traced_threads *traced_threads, uint32_t tid)
+static struct member *find(const struct traced_threads *threads, uint32_t tid)
 {
-    return (struct member *)map_get(&traced_threads->members, tid);
+    return (struct member *)map_get(&threads->members, tid);
 }
 
 static void free_member(struct member *member)
@@ -42,36 +42,36 @@ static void free_member(struct member *member)
     free(member);
 }
 
-static struct member *add(struct traced_threads *traced_threads, uint32_t tid, uint32_t pid)
+static struct member *add(struct traced_threads *threads, uint32_t tid, uint32_t pid)
 {
-    free_member(find(traced_threads, tid));
+    free_member(find(threads, tid));
     struct member *member = NEW(struct member);
     *member = (struct member){.tid = tid, .pid = pid};
-    map_put(&traced_threads->members, tid, (uintptr_t)member);
+    map_put(&threads->members, tid, (uintptr_t)member);
     return member;
 }
 
 struct traced_threads *traced_threads_new(struct row_sink sink)
 {
-    struct traced_threads *traced_threads = NEW(struct traced_threads);
-    *traced_threads = (struct traced_threads){.sink = sink, .edition = 1};
+    struct traced_threads *threads = NEW(struct traced_threads);
+    *threads = (struct traced_threads){.sink = sink, .edition = 1};
     pid_list pids = {0}, tids = {0};
     proc_list_processes(&pids);
     VEC_EACH (pid, &pids) {
         proc_list_threads(*pid, &tids);
         VEC_EACH (tid, &tids)
-            add(traced_threads, *tid, *pid);
+            add(threads, *tid, *pid);
     }
     VEC_FREE(&pids);
     VEC_FREE(&tids);
-    return traced_threads;
+    return threads;
 }
 
-static struct member *find_or_add(struct traced_threads *traced_threads, uint32_t tid)
+static struct member *find_or_add(struct traced_threads *threads, uint32_t tid)
 {
-    struct member *member = find(traced_threads, tid);
+    struct member *member = find(threads, tid);
     struct proc_status status;
-    return member ? member : add(traced_threads, tid, proc_read_status(tid, &status) ? status.pid : 0);
+    return member ? member : add(threads, tid, proc_read_status(tid, &status) ? status.pid : 0);
 }
 
 static void make_sure_of_name(struct member *member)
@@ -82,11 +82,11 @@ static void make_sure_of_name(struct member *member)
 }
 
 // A thread's name is cut to 15 bytes, which is less than most packages have.
-static const char *name_process(struct traced_threads *traced_threads, uint32_t pid)
+static const char *name_process(struct traced_threads *threads, uint32_t pid)
 {
     if (pid == 0)
         return "";
-    struct member *first = find_or_add(traced_threads, pid);
+    struct member *first = find_or_add(threads, pid);
     if (!first->process_name) {
         char argv0[256] = "";
         proc_read_argv0(pid, argv0, sizeof argv0);
@@ -96,9 +96,9 @@ static const char *name_process(struct traced_threads *traced_threads, uint32_t 
     return first->process_name;
 }
 
-static void state(struct traced_threads *traced_threads, uint64_t time_ns, struct member *member)
+static void state(struct traced_threads *threads, uint64_t time_ns, struct member *member)
 {
-    member->stated_in = traced_threads->edition;
+    member->stated_in = threads->edition;
     make_sure_of_name(member);
     const struct trace_event row = {
         time_ns,
@@ -107,16 +107,15 @@ static void state(struct traced_threads *traced_threads, uint64_t time_ns, struc
         member->tid,
         .thread = {.pid = member->pid, .born_ns = member->born_ns, .creator_tid = member->creator},
         .name = member->name,
-        .process_name = name_process(traced_threads, member->pid)};
-    traced_threads->sink.add(traced_threads->sink.context, &row);
+        .process_name = name_process(threads, member->pid)};
+    threads->sink.add(threads->sink.context, &row);
 }
 
-void traced_threads_mention(struct traced_threads *traced_threads, uint64_t time_ns, uint32_t tid,
-                            const char *name)
+void traced_threads_mention(struct traced_threads *threads, uint64_t time_ns, uint32_t tid, const char *name)
 {
     if (tid == 0)
         return;
-    struct member *member = find_or_add(traced_threads, tid);
+    struct member *member = find_or_add(threads, tid);
     if (name && strcmp(name, member->name) != 0) {
         snprintf(member->name, sizeof member->name, "%s", name);
         member->stated_in = 0;
@@ -124,54 +123,54 @@ void traced_threads_mention(struct traced_threads *traced_threads, uint64_t time
         free(member->process_name);
         member->process_name = NULL;
     }
-    if (member->stated_in != traced_threads->edition)
-        state(traced_threads, time_ns, member);
+    if (member->stated_in != threads->edition)
+        state(threads, time_ns, member);
 }
 
-uint32_t traced_threads_mention_writer(struct traced_threads *traced_threads, uint64_t time_ns, uint32_t tid,
+uint32_t traced_threads_mention_writer(struct traced_threads *threads, uint64_t time_ns, uint32_t tid,
                                        uint32_t claimed_pid)
 {
-    struct member *member = find_or_add(traced_threads, tid);
+    struct member *member = find_or_add(threads, tid);
     if (member->pid == 0 && claimed_pid != 0) {
         member->pid = claimed_pid;
         member->stated_in = 0;
     }
-    traced_threads_mention(traced_threads, time_ns, tid, NULL);
+    traced_threads_mention(threads, time_ns, tid, NULL);
     return member->pid;
 }
 
-void traced_threads_birth(struct traced_threads *traced_threads, uint64_t time_ns, uint32_t creator,
-                          uint32_t tid, bool is_thread, const char *name)
+void traced_threads_birth(struct traced_threads *threads, uint64_t time_ns, uint32_t creator, uint32_t tid,
+                          bool is_thread, const char *name)
 {
-    traced_threads_mention(traced_threads, time_ns, creator, NULL);
-    uint32_t parent = find_or_add(traced_threads, creator)->pid;
-    char *inherited = is_thread ? NULL : xstrdup(parent ? name_process(traced_threads, parent) : name);
-    struct member *member = add(traced_threads, tid, is_thread ? parent : tid);
+    traced_threads_mention(threads, time_ns, creator, NULL);
+    uint32_t parent = find_or_add(threads, creator)->pid;
+    char *inherited = is_thread ? NULL : xstrdup(parent ? name_process(threads, parent) : name);
+    struct member *member = add(threads, tid, is_thread ? parent : tid);
     member->creator = creator;
     member->born_ns = time_ns;
     member->process_name = inherited;
     snprintf(member->name, sizeof member->name, "%s", name);
-    state(traced_threads, time_ns, member);
+    state(threads, time_ns, member);
 }
 
-void traced_threads_death(struct traced_threads *traced_threads, uint32_t tid)
+void traced_threads_death(struct traced_threads *threads, uint32_t tid)
 {
-    struct member *member = find(traced_threads, tid);
+    struct member *member = find(threads, tid);
     if (member)
         member->life = DYING;
 }
 
-void traced_threads_restate(struct traced_threads *traced_threads)
+void traced_threads_restate(struct traced_threads *threads)
 {
-    traced_threads->edition++;
+    threads->edition++;
 }
 
-void traced_threads_tidy(struct traced_threads *traced_threads)
+void traced_threads_tidy(struct traced_threads *threads)
 {
-    bool checking = ++traced_threads->tidies % TIDIES_BETWEEN_CHECKS == 0;
+    bool checking = ++threads->tidies % TIDIES_BETWEEN_CHECKS == 0;
     VEC(struct member *) gone = {0};
     size_t cursor = 0;
-    for (struct member *member; (member = (struct member *)map_next(&traced_threads->members, &cursor));) {
+    for (struct member *member; (member = (struct member *)map_next(&threads->members, &cursor));) {
         if (member->life == DEAD)
             VEC_PUSH(&gone, member);
         else if (member->life == DYING)
@@ -180,19 +179,19 @@ void traced_threads_tidy(struct traced_threads *traced_threads)
             member->life = DYING;
     }
     VEC_EACH (member, &gone) {
-        map_remove(&traced_threads->members, (*member)->tid);
+        map_remove(&threads->members, (*member)->tid);
         free_member(*member);
     }
     VEC_FREE(&gone);
 }
 
-void traced_threads_free(struct traced_threads *traced_threads)
+void traced_threads_free(struct traced_threads *threads)
 {
-    if (!traced_threads)
+    if (!threads)
         return;
     size_t cursor = 0;
-    for (uintptr_t member; (member = map_next(&traced_threads->members, &cursor));)
+    for (uintptr_t member; (member = map_next(&threads->members, &cursor));)
         free_member((struct member *)member);
-    map_free(&traced_threads->members);
-    free(traced_threads);
+    map_free(&threads->members);
+    free(threads);
 }

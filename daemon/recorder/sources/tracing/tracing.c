@@ -26,7 +26,7 @@ enum {
 
 struct tracing {
     struct recorder *recorder;
-    struct traced_threads *traced_threads;
+    struct traced_threads *threads;
     struct decoder *decoder;
     // While another tracer has the buffer, each round reports a little more of one gap.
     struct wire_gap takeover;
@@ -44,7 +44,7 @@ static void close_tracing(void *state)
 {
     struct tracing *tracing = state;
     decoder_free(tracing->decoder);
-    traced_threads_free(tracing->traced_threads);
+    traced_threads_free(tracing->threads);
     free(tracing);
 }
 
@@ -121,8 +121,8 @@ static void *start(struct recorder *recorder, struct error *error)
     tracing->recorder = recorder;
     Perfd__TraceReply *reply = subscribe(recorder, error);
     stream_begin(recorder->stream);
-    tracing->traced_threads = traced_threads_new(sink);
-    tracing->decoder = decoder_new(sink, tracing->traced_threads);
+    tracing->threads = traced_threads_new(sink);
+    tracing->decoder = decoder_new(sink, tracing->threads);
     bool started = reply && accept_reply(tracing, reply, error);
     message_free(reply);
     if (started)
@@ -210,7 +210,7 @@ static void receive(struct tracing *tracing, int flags)
             recorder_reach(tracing->recorder, header.time_ns);
         // A chunk that has ended may have ended the segment, and the very next row needs its thread named.
         if (stream_take_new_segment(tracing->recorder->stream))
-            traced_threads_restate(tracing->traced_threads);
+            traced_threads_restate(tracing->threads);
         take_packet(tracing, header, next + sizeof header);
     }
     tracing->input_used = end - next;
@@ -234,12 +234,12 @@ static void settle(void *state)
 {
     struct tracing *tracing = state;
     end_takeover(tracing);
-    traced_threads_tidy(tracing->traced_threads);
+    traced_threads_tidy(tracing->threads);
 }
 
 static void restate(void *tracing)
 {
-    traced_threads_restate(((struct tracing *)tracing)->traced_threads);
+    traced_threads_restate(((struct tracing *)tracing)->threads);
 }
 
 static bool stop(void *state)

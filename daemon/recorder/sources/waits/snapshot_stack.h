@@ -10,5 +10,5 @@
 #include "daemon/recorder/sources/waits/thread_snapshot.h"
 
 // As pipeline_walk. The snapshot must have a pc.
-bool snapshot_stack_walk(struct pipeline *pipeline, const struct thread_snapshot *thread_snapshot,
+bool snapshot_stack_walk(struct pipeline *pipeline, const struct thread_snapshot *snapshot,
                          struct stream_sample *result);

@@ -35,10 +35,10 @@ struct waiter {
     struct outer_frames outer; // of that stack
     bool named;                // by a row, under its present name
     bool in_poll;              // as inferred from its sleep
-    struct poll_site poll_site;              // of the poll that it is in
-    bool has_snapshot;                       // in this wait
-    bool may_be_gone;                        // its exit may be among records that were lost
-    struct thread_snapshot *thread_snapshot; // until the pipeline reaches it
+    struct poll_site poll_site;       // of the poll that it is in
+    bool has_snapshot;                // in this wait
+    bool may_be_gone;                 // its exit may be among records that were lost
+    struct thread_snapshot *snapshot; // until the pipeline reaches it
 };
 
 struct waiters {
@@ -86,9 +86,9 @@ static struct waiter *add(struct waiters *waiters, pid_t pid, pid_t tid, uint64_
 
 static void drop_snapshot(struct waiters *waiters, struct waiter *waiter)
 {
-    waiters->waiting_snapshots -= waiter->thread_snapshot != NULL;
-    free(waiter->thread_snapshot);
-    waiter->thread_snapshot = NULL;
+    waiters->waiting_snapshots -= waiter->snapshot != NULL;
+    free(waiter->snapshot);
+    waiter->snapshot = NULL;
 }
 
 static void free_waiter(struct waiters *waiters, struct waiter *waiter)
@@ -218,7 +218,7 @@ static void enter_cpu(const struct waiters *waiters, struct waiter *waiter, uint
     waiter->cpu = cpu;
 }
 
-// The thread has been off its CPU since it was last known. A new thread was waiting for its first turn. Of
+// The thread has been off its CPU since it was last known. A new thread was waiting to run. Of
 // any other, the rows cannot say whether it was blocked.
 static void assume_wait(const struct waiters *waiters, struct waiter *waiter, const struct thread *thread)
 {
@@ -309,7 +309,7 @@ static bool take_event(struct waiters *waiters, struct pipeline *pipeline, struc
 static bool needs_look(const struct waiters *waiters, const struct waiter *waiter)
 {
     bool lacks_stack = waiters->weighs_waits && waiter->place == OFF_CPU && !waiter->stack.frames.count;
-    return !waiter->thread_snapshot &&
+    return !waiter->snapshot &&
            (waiter->place == UNKNOWN || waiter->may_be_gone || (lacks_stack && !waiter->has_snapshot));
 }
 
@@ -328,7 +328,7 @@ bool waiters_can_look(const struct waiters *waiters)
     return waiters->due_for_look.count && waiters->waiting_snapshots < MAX_WAITING_SNAPSHOTS;
 }
 
-bool waiters_look(struct waiters *waiters, struct pending_record *thread_snapshot)
+bool waiters_look(struct waiters *waiters, struct pending_record *snapshot)
 {
     const Perfd__Spec *spec = waiters->recorder->config->spec;
     bool copies_stack = waiters->weighs_waits && spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF;
@@ -336,13 +336,13 @@ bool waiters_look(struct waiters *waiters, struct pending_record *thread_snapsho
         struct waiter *waiter = find(waiters, waiters->due_for_look.items[--waiters->due_for_look.count]);
         if (!waiter || !needs_look(waiters, waiter))
             continue;
-        waiter->thread_snapshot =
+        waiter->snapshot =
             thread_snapshot_take(waiter->pid, waiter->tid, copies_stack ? MAX_SNAPSHOT_STACK : 0);
         waiters->waiting_snapshots++;
-        *thread_snapshot = (struct pending_record){.record = {.type = RECORD_THREAD_SNAPSHOT,
-                                                              .pid = waiter->pid,
-                                                              .tid = waiter->tid,
-                                                              .time = monotonic_ns()}};
+        *snapshot = (struct pending_record){.record = {.type = RECORD_THREAD_SNAPSHOT,
+                                                       .pid = waiter->pid,
+                                                       .tid = waiter->tid,
+                                                       .time = monotonic_ns()}};
         return true;
     }
     return false;
@@ -351,36 +351,33 @@ bool waiters_look(struct waiters *waiters, struct pending_record *thread_snapsho
 // Returns false to wait for the loader.
 static bool believe(const struct waiters *waiters, struct waiter *waiter, struct pipeline *pipeline)
 {
-    const struct thread_snapshot *thread_snapshot = waiter->thread_snapshot;
-    struct stream_sample walked = {.time = thread_snapshot->began_ns,
+    const struct thread_snapshot *snapshot = waiter->snapshot;
+    struct stream_sample walked = {.time = snapshot->began_ns,
                                    .thread =
                                        tasks_find_thread(pipeline_tasks(pipeline), waiter->pid, waiter->tid)};
     if (!walked.thread)
         return false;
     if (!waiter->named)
         name(waiters, waiter, walked.thread, waiter->since_ns);
-    if (thread_snapshot->state == SEEN_RUNNABLE || waiter->place == ON_CPU ||
-        waiter->since_ns > thread_snapshot->began_ns)
+    if (snapshot->state == SEEN_RUNNABLE || waiter->place == ON_CPU || waiter->since_ns > snapshot->began_ns)
         return true;
 
-    if (waiters->weighs_waits && thread_snapshot->pc && !waiter->stack.frames.count) {
-        if (!snapshot_stack_walk(pipeline, thread_snapshot, &walked))
+    if (waiters->weighs_waits && snapshot->pc && !waiter->stack.frames.count) {
+        if (!snapshot_stack_walk(pipeline, snapshot, &walked))
             return false;
         kept_stack_set(&waiter->stack, &walked);
     }
-    if (waiters->weighs_waits && thread_snapshot->refused)
+    if (waiters->weighs_waits && snapshot->refused)
         NOTE(waiters->recorder->notes,
              "permission to read the stacks of threads that were already blocked was "
              "refused, so their time has no stack; %s",
              advice_on_rights());
     waiter->has_snapshot = true;
     if (waiter->place == UNKNOWN) {
-        waiter->in_poll = waiters->infers_polls && thread_snapshot->in_epoll;
-        waiter->poll_site =
-            site_of(thread_snapshot->in_epoll ? thread_snapshot->descriptor : -1, thread_snapshot->sp);
+        waiter->in_poll = waiters->infers_polls && snapshot->in_epoll;
+        waiter->poll_site = site_of(snapshot->in_epoll ? snapshot->descriptor : -1, snapshot->sp);
         leave_cpu(waiters, waiter, waiter->since_ns, TRACE_NO_CPU,
-                  thread_snapshot->state == SEEN_SLEEPING ? THREAD_STATE(SLEEPING)
-                                                          : THREAD_STATE(UNINTERRUPTIBLE));
+                  snapshot->state == SEEN_SLEEPING ? THREAD_STATE(SLEEPING) : THREAD_STATE(UNINTERRUPTIBLE));
     }
     return true;
 }
@@ -390,9 +387,9 @@ static bool take_snapshot(struct waiters *waiters, struct pipeline *pipeline,
 {
     struct waiter *waiter = find(waiters, record->tid);
     // The id may be a newer thread's, with a snapshot of its own.
-    if (!waiter || !waiter->thread_snapshot || waiter->thread_snapshot->began_ns > record->time)
+    if (!waiter || !waiter->snapshot || waiter->snapshot->began_ns > record->time)
         return true;
-    if (waiter->thread_snapshot->state == SEEN_GONE) {
+    if (waiter->snapshot->state == SEEN_GONE) {
         forget(waiters, waiter);
         return true;
     }

@@ -29,7 +29,7 @@ void waiters_plan_looks(struct waiters *waiters);
 
 // Looks at the next thread that is due, and gives the RECORD_THREAD_SNAPSHOT that must follow in the
 // pipeline. Returns false if none is due, or too many snapshots are waiting there.
-bool waiters_look(struct waiters *waiters, struct pending_record *thread_snapshot);
+bool waiters_look(struct waiters *waiters, struct pending_record *snapshot);
 
 bool waiters_can_look(const struct waiters *waiters);
 

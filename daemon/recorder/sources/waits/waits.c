@@ -38,10 +38,9 @@ static bool take(void *context, struct thread *thread, const struct pending_reco
 // Each snapshot follows the records from before it, which show whether the thread ran meanwhile.
 static void look(struct waits *waits, size_t limit)
 {
-    for (struct pending_record thread_snapshot; limit > 0 && waiters_look(waits->waiters, &thread_snapshot);
-         limit--) {
-        sampler_drain(&waits->sampler, thread_snapshot.record.time);
-        pipeline_add(waits->sampler.pipeline, &thread_snapshot);
+    for (struct pending_record snapshot; limit > 0 && waiters_look(waits->waiters, &snapshot); limit--) {
+        sampler_drain(&waits->sampler, snapshot.record.time);
+        pipeline_add(waits->sampler.pipeline, &snapshot);
     }
 }
 
