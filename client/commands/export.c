@@ -11,8 +11,7 @@
 #include "client/text/print.h"
 
 static const struct flag export_flags[] = {
-    {"format", 0, "FORMAT",
-     "folded (the default), folded-time, perf, pprof, perfetto, art-trace, cpufreq or csv"},
+    {"format", 0, "FORMAT", EXPORT_FORMATS_HELP},
     {"output", 'o', "FILE", "where to write; - is standard output, and the default"},
     {0},
 };
@@ -39,8 +38,8 @@ static bool write_file(const struct job *job, struct error *error)
 static json_t *result_json(const struct job *job, const struct tally *tally, const struct verdict *verdict)
 {
     const struct profile *profile = job->profile;
-    json_t *result = json_pack("{s:s,s:o,s:I,s:I,s:I,s:o}", "format", job->format->name, "event",
-                               json_text(profile->events.items[job->event].name), "samples",
+    json_t *result = json_pack("{s:s,s:o,s:I,s:I,s:I,s:o}", "format", export_format_name_of(job->format),
+                               "event", json_text(profile->events.items[job->event].name), "samples",
                                (json_int_t)tally->all.samples, "lost",
                                (json_int_t)profile_lost_samples(profile, job->event), "truncated",
                                (json_int_t)tally->truncated, "quality", verdict_json(verdict, profile));
@@ -82,11 +81,11 @@ static bool run_export(struct invocation *invocation, struct error *error)
                       .path = path && strcmp(path, "-") != 0 ? path : NULL};
     if (job.format && !job.format->to_json && !job.path && invocation->json)
         return FAIL(error, ERROR_USAGE, "--json takes standard output, so name a file for %s with -o",
-                    job.format->name);
+                    export_format_name_of(job.format));
     // A terminal would obey the escapes in its names.
     if (job.format && job.format->binary && !job.path && isatty(STDOUT_FILENO))
         return FAIL(error, ERROR_USAGE, "%s is not text, so name a file for it with -o, or use a pipe",
-                    job.format->name);
+                    export_format_name_of(job.format));
     if (!job.format || !(job.profile = report_input_load(invocation, &job.event, error)))
         return false;
 

@@ -152,7 +152,6 @@ static bool check(const struct profile *profile, uint32_t event, const char **no
 }
 
 const struct export_format art_trace_format = {
-    .name = "art-trace",
     .write = write_art_trace,
     .check = check,
     .without_samples = true,

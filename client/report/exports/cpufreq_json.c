@@ -61,7 +61,6 @@ static bool check(const struct profile *profile, uint32_t event, const char **no
 }
 
 const struct export_format cpufreq_format = {
-    .name = "cpufreq",
     .write = write_cpufreq,
     .to_json = cpufreq_json,
     .json_key = "cpufreq",

@@ -136,4 +136,4 @@ static void write_csv(const struct profile *profile, uint32_t event, FILE *out)
             write_call(timeline, call, out);
 }
 
-const struct export_format csv_format = {.name = "csv", .write = write_csv};
+const struct export_format csv_format = {.write = write_csv};

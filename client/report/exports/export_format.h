@@ -1,5 +1,4 @@
-// The formats that `perfctl export` writes. Adding one is a file in this folder, a line here and a row in
-// export_format.c.
+// The formats that `perfctl export` writes. Adding one is a file in this folder and a row here.
 #pragma once
 
 #include <jansson.h>
@@ -7,8 +6,23 @@
 
 #include "client/model/profile.h"
 
+// The first is the default. The first and the last are set apart for the wording of the help.
+#define EXPORT_FORMATS(FIRST, NEXT, LAST)   \
+    FIRST("folded", folded_format)          \
+    NEXT("folded-time", folded_time_format) \
+    NEXT("perf", perf_format)               \
+    NEXT("pprof", pprof_format)             \
+    NEXT("perfetto", perfetto_format)       \
+    NEXT("art-trace", art_trace_format)     \
+    NEXT("cpufreq", cpufreq_format)         \
+    LAST("csv", csv_format)
+
+#define EXPORT_HELP_FIRST(name, format) name " (the default)"
+#define EXPORT_HELP_NEXT(name, format) ", " name
+#define EXPORT_HELP_LAST(name, format) " or " name
+#define EXPORT_FORMATS_HELP EXPORT_FORMATS(EXPORT_HELP_FIRST, EXPORT_HELP_NEXT, EXPORT_HELP_LAST)
+
 struct export_format {
-    const char *name;
     // Errors stay in the stream, for the caller to find.
     void (*write)(const struct profile *profile, uint32_t event, FILE *out);
     // The same content, for when standard output must be one JSON document.
@@ -21,10 +35,10 @@ struct export_format {
     bool binary;
 };
 
-extern const struct export_format folded_format, folded_time_format, perf_format, pprof_format;
+#define EXPORT_DECLARE(name, format) extern const struct export_format format;
+EXPORT_FORMATS(EXPORT_DECLARE, EXPORT_DECLARE, EXPORT_DECLARE)
 
-// These hold more than samples.
-extern const struct export_format perfetto_format, art_trace_format, cpufreq_format, csv_format;
+const char *export_format_name_of(const struct export_format *format);
 
 // NULL past the last.
 const char *export_format_name(size_t place);

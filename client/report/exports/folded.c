@@ -234,14 +234,8 @@ static bool check_time(const struct profile *profile, uint32_t event, const char
            FAIL(error, ERROR_INVALID, "%s does not count time, which folded-time needs", counted->name);
 }
 
-const struct export_format folded_format = {.name = "folded",
-                                            .write = write_samples,
-                                            .to_json = samples_json,
-                                            .json_key = "stacks",
-                                            .check = check_samples};
+const struct export_format folded_format = {
+    .write = write_samples, .to_json = samples_json, .json_key = "stacks", .check = check_samples};
 
-const struct export_format folded_time_format = {.name = "folded-time",
-                                                 .write = write_microseconds,
-                                                 .to_json = time_json,
-                                                 .json_key = "stacks",
-                                                 .check = check_time};
+const struct export_format folded_time_format = {
+    .write = write_microseconds, .to_json = time_json, .json_key = "stacks", .check = check_time};

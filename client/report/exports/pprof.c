@@ -232,4 +232,4 @@ static void write_pprof(const struct profile *profile, uint32_t event, FILE *out
     free(writer.has_mapping);
 }
 
-const struct export_format pprof_format = {.name = "pprof", .write = write_pprof, .binary = true};
+const struct export_format pprof_format = {.write = write_pprof, .binary = true};

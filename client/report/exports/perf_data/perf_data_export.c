@@ -62,4 +62,4 @@ static void write_perf_data(const struct profile *profile, uint32_t event, FILE 
     address_layout_free(&export.layout);
 }
 
-const struct export_format perf_format = {.name = "perf", .write = write_perf_data, .binary = true};
+const struct export_format perf_format = {.write = write_perf_data, .binary = true};

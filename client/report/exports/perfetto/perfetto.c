@@ -89,4 +89,4 @@ static void write_perfetto(const struct profile *profile, uint32_t event, FILE *
     perfetto_write_samples(&writer, event);
 }
 
-const struct export_format perfetto_format = {.name = "perfetto", .write = write_perfetto, .binary = true};
+const struct export_format perfetto_format = {.write = write_perfetto, .binary = true};
