@@ -82,11 +82,11 @@ def test_each_planted_cause_is_named_first_with_the_programs_own_function(record
     assert (first["cause"], first["function"]) == ("runnable", "on_preempted")
     assert sum(part["ns"] for part in chain(first)[0]["parts"] if part.get("thread") == "hog") > 50 * MS
 
-    # A very fast disk costs less time than the system calls that read it.
-    names = causes(disk)[0]
-    assert ("disk", "on_disk") in names or disk["wall_ns"] - disk["runnable_ns"] < 1.5 * disk["cpu_ns"]
-    if disk["wall_ns"] - disk["runnable_ns"] > 3 * disk["cpu_ns"] + 50 * MS:
-        assert names[0] == ("disk", "on_disk")
+    # A very fast disk costs less time than the system calls that read it, so it need not come first.
+    found = explained(path, whole, [disk])
+    assert ("disk", "on_disk") in [(finding["cause"], finding["function"]) for finding in found["findings"]]
+    waited_ns = sum(part["ns"] for part in found["spans"][0]["parts"] if part["kind"] == "disk")
+    assert waited_ns > (disk["wall_ns"] - disk["cpu_ns"] - disk["runnable_ns"]) / 2
 
     ending = done.stderr[done.stderr.index("\n7 of "):]
     assert "\n1. " in ending and f"$ perfctl explain {path} --finding 3\n" in ending

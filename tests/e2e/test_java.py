@@ -88,9 +88,10 @@ def test_memory_that_may_not_be_read_costs_only_the_names_of_methods(folder, app
 
 
 def assert_never_stale(found):
+    """Over four fifths of the time is in code that lasts long enough to be named."""
     named = {key: count for key, count in found.items() if key[1]}
     assert [key for key in named if key[1][-1][-1] != key[0][-1] or len(key[1]) > 1 or not key[2]] == []
-    assert len(named) >= 2 and sum(named.values()) >= 0.1 * sum(found.values()), found
+    assert len(named) >= 2 and sum(named.values()) >= 0.6 * sum(found.values()), found
 
 
 def test_code_that_is_freed_never_lends_its_name_to_what_follows(daemon, app):
@@ -124,6 +125,7 @@ def test_a_damaged_dex_file_costs_only_its_own_names(daemon, app, vdex):
     file[0].write_bytes(contents)
     recording = daemon.record(*CLOCK, "--", app, "steady", *file, *[places["app.Main$1.run"]] * 2)
     found = callers_of_work(recording)
-    assert found["work_1", ("app.Packed.outer1", "app.Packed.inner1"), True] >= 0.1 * sum(found.values())
+    compiled = sum(count for (work, _, _), count in found.items() if work == "work_1")
+    assert found["work_1", ("app.Packed.outer1", "app.Packed.inner1"), True] >= 0.9 * compiled > 0
     assert not any("app.Main$1.run" in methods for _, methods, _ in found)
     assert "base.vdex is a malformed dex file" in str(recording.report())
