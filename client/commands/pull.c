@@ -8,6 +8,7 @@
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
 #include "client/formats/input_format.h"
+#include "client/load/selection.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
 #include "common/base/environment.h"
@@ -37,7 +38,8 @@ static json_t *pull_binaries(struct connection *connection, const char *path, co
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         error_set_errno(error, "cannot read %s", path);
-    struct profile *profile = fd < 0 ? NULL : input_format_load(fd, path, &(struct filter){0}, error);
+    struct profile *profile =
+        fd < 0 ? NULL : selection_of_all(input_format_load(fd, path, &(struct load_options){0}, error));
     io_close(&fd);
     const struct cable *cable = connection_cable(connection);
     json_t *results = profile ? binaries_pull(profile, cable ? cable->serial : NULL, folder, error) : NULL;

@@ -9,6 +9,7 @@
 #include "client/device/spec_flags.h"
 #include "client/device/starting.h"
 #include "client/formats/perfd/perfd_file.h"
+#include "client/load/selection.h"
 #include "client/os/top_screen.h"
 #include "client/report/report_json.h"
 #include "client/report/tables.h"
@@ -103,7 +104,9 @@ static struct profile *load_window(const struct top *top, struct error *error)
         fwrite(chunk->bytes.data, chunk->bytes.len, 1, file);
     bool written = (fflush(file) == 0 && !ferror(file)) || FAIL_ERRNO(error, "cannot write a temporary file");
     struct profile *profile =
-        written ? perfd_file_load(fileno(file), "the session", &(struct filter){0}, error) : NULL;
+        written
+            ? selection_of_all(perfd_file_load(fileno(file), "the session", &(struct load_options){0}, error))
+            : NULL;
     fclose(file);
     return profile;
 }

@@ -4,6 +4,7 @@
 
 #include "client/device/transport/requests.h"
 #include "client/formats/perfd/perfd_file.h"
+#include "client/load/selection.h"
 #include "common/base/clock.h"
 #include "common/base/message.h"
 
@@ -28,9 +29,10 @@ static bool read_back(struct connection *connection, const char *id, struct tria
     if (!scratch)
         return FAIL_ERRNO(error, "cannot create a temporary file");
     uint64_t size;
-    struct profile *profile = request_pull(connection, id, scratch, "a temporary file", &size, error)
-                                  ? perfd_file_load(fileno(scratch), id, &(struct filter){0}, error)
-                                  : NULL;
+    struct profile *profile =
+        request_pull(connection, id, scratch, "a temporary file", &size, error)
+            ? selection_of_all(perfd_file_load(fileno(scratch), id, &(struct load_options){0}, error))
+            : NULL;
     bool loaded = profile;
     if (loaded)
         count(profile, trial);

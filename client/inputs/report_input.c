@@ -5,6 +5,7 @@
 #include "client/inputs/input.h"
 #include "client/load/naming/proguard.h"
 #include "client/load/naming/symbol_files.h"
+#include "client/load/selection.h"
 #include "client/model/time_view.h"
 #include "client/text/print.h"
 #include "common/base/io.h"
@@ -37,10 +38,10 @@ static bool parse_filter(const struct invocation *invocation, struct filter *fil
 
     return flag_ids(invocation, "pid", &filter->pids, error) &&
            flag_ids(invocation, "tid", &filter->tids, error) &&
-           flag_duration(invocation, "from", &filter->from_ns, error) &&
-           flag_duration(invocation, "to", &filter->to_ns, error) &&
-           (!flag_given(invocation, "to") || filter->to_ns > filter->from_ns ||
-            FAIL(error, ERROR_USAGE, "--to must be later than %s", filter->from_ns ? "--from" : "0"));
+           flag_duration(invocation, "from", &filter->time.from_ns, error) &&
+           flag_duration(invocation, "to", &filter->time.to_ns, error) &&
+           (!flag_given(invocation, "to") || filter->time.to_ns > filter->time.from_ns ||
+            FAIL(error, ERROR_USAGE, "--to must be later than %s", filter->time.from_ns ? "--from" : "0"));
 }
 
 static bool add_symbol_folders(const struct invocation *invocation, const char *flag, struct naming *naming,
@@ -98,45 +99,48 @@ static bool choose_event(const struct invocation *invocation, struct profile *pr
                 : profile_find_event(profile, name, event, error);
 }
 
-// Adds the flags to `filter`, whose naming stays the caller's.
-static struct profile *load(const struct invocation *invocation, struct filter filter, uint32_t *event,
+// `naming` stays the caller's. Without `event`, the filters choose only among the timeline.
+static struct profile *load(const struct invocation *invocation, struct naming naming, uint32_t *event,
                             struct error *error)
 {
     const char *name;
     struct frame_options framing;
-    filter.event = flag_value(invocation, "event");
+    struct filter filter = {0};
     int fd = frame_flags_parse(invocation, &framing, error) && parse_filter(invocation, &filter, error)
                  ? input_open(invocation, &name, error)
                  : -1;
-    struct profile *profile = fd < 0 ? NULL : input_format_load(fd, name, &filter, error);
+    struct load_options options = {naming, flag_value(invocation, "event"), filter.time,
+                                   event ? filter.time : (struct time_range){0}};
+    struct profile *profile = fd < 0 ? NULL : input_format_load(fd, name, &options, error);
     io_close(&fd);
-    if (filter.naming.files && !(profile && invocation->command->prints_notes))
-        VEC_EACH (note, symbol_files_notes(filter.naming.files))
+    bool selected =
+        profile && (event ? selection_apply : selection_apply_to_timeline)(profile, &filter, error);
+    if (naming.files && !(selected && invocation->command->prints_notes))
+        VEC_EACH (note, symbol_files_notes(naming.files))
             print_note("%s", *note);
-    symbol_files_end_recording(filter.naming.files);
+    symbol_files_end_recording(naming.files);
     filter_free(&filter);
 
-    if (profile &&
-        (!choose_event(invocation, profile, event, error) || !frame_flags_apply(profile, framing, error))) {
+    if (!selected || (event && !choose_event(invocation, profile, event, error)) ||
+        !frame_flags_apply(profile, framing, error)) {
         profile_free(profile);
         return NULL;
     }
     return profile;
 }
 
-static struct profile *load_only(const struct invocation *invocation, struct filter filter, uint32_t *event,
+static struct profile *load_only(const struct invocation *invocation, struct naming naming, uint32_t *event,
                                  struct error *error)
 {
-    struct profile *profile = report_input_read_naming(invocation, &filter.naming, error)
-                                  ? load(invocation, filter, event, error)
-                                  : NULL;
-    report_input_free_naming(&filter.naming);
+    struct profile *profile =
+        report_input_read_naming(invocation, &naming, error) ? load(invocation, naming, event, error) : NULL;
+    report_input_free_naming(&naming);
     return profile;
 }
 
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error)
 {
-    return load_only(invocation, (struct filter){0}, event, error);
+    return load_only(invocation, (struct naming){0}, event, error);
 }
 
 struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, char *name,
@@ -145,7 +149,7 @@ struct profile *report_input_load_one(const struct invocation *invocation, struc
     struct invocation one = *invocation;
     one.operands.items = (char *[]){name, NULL};
     one.operands.count = 1;
-    return load(&one, (struct filter){.naming = naming}, event, error);
+    return load(&one, naming, event, error);
 }
 
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
@@ -153,11 +157,10 @@ struct profile *report_input_load_with_lines(const struct invocation *invocation
 {
     struct symbol_files *files = symbol_files_new();
     symbol_files_add_this_machine(files);
-    return load_only(invocation, (struct filter){.naming.files = files}, event, error);
+    return load_only(invocation, (struct naming){.files = files}, event, error);
 }
 
 struct profile *report_input_load_whole(const struct invocation *invocation, struct error *error)
 {
-    uint32_t event;
-    return load_only(invocation, (struct filter){.keeps_all_samples = true}, &event, error);
+    return load_only(invocation, (struct naming){0}, NULL, error);
 }

@@ -2,7 +2,7 @@
 // recording through them.
 #pragma once
 
-#include "client/model/naming.h"
+#include "client/load/load_options.h"
 #include "client/model/profile.h"
 #include "client/text/command.h"
 

@@ -12,16 +12,6 @@
 #include "common/base/text.h"
 #include "common/symbols/zip.h"
 
-// Far more than can be real, and small enough that sums of them stay exact.
-#define MAX_LOSS (UINT64_C(1) << 48)
-
-// What the filter must know of a stack.
-enum stack_trait {
-    HAS_CHOSEN_FUNCTION = 1 << 0,
-    HAS_USER_CODE = 1 << 1,
-    HAS_UNNAMED_GENERATED_CODE = 1 << 2,
-};
-
 struct builder {
     struct profile *profile;
     struct demangler demangler;
@@ -30,14 +20,8 @@ struct builder {
     struct key_table frames, threads, symbols;
     VEC(uint32_t) name_of_symbol; // ids of the profile's strings
     struct trace_log trace;
-
-    // The filter's answer for each entry is worked out once, so that a sample costs two look-ups.
-    const struct filter *filter;
-    VEC(uint8_t) function_traits, stack_traits, thread_passes;
-    unsigned tests_ever_passed;
-    bool any_sample_passed;
-    struct undecided_sums undecided[PROFILE_MAX_EVENTS];
-    uint64_t undecided_stacks;
+    struct time_range time, sample_time; // the hints; the second with its margins
+    event_set shared_counts;
 };
 
 static uint32_t text_id(struct builder *builder, const char *text)
@@ -58,16 +42,17 @@ static uint32_t name_id(struct builder *builder, char *name)
     return id;
 }
 
-struct builder *builder_new(const char *name, const struct filter *filter, uint64_t start_ns, uint64_t end_ns)
+struct builder *builder_new(const char *name, const struct load_options *options, uint64_t start_ns,
+                            uint64_t end_ns)
 {
     struct builder *builder = NEW(struct builder);
     struct profile *profile = builder->profile = NEW(struct profile);
-    builder->filter = filter;
-    builder->renamer = renamer_new(builder, profile, filter->naming);
+    builder->time = options->time;
+    struct time_range wanted = options->sample_time;
+    builder->sample_time.from_ns = wanted.from_ns - MIN(wanted.from_ns, LOAD_MARGIN_NS);
+    builder->sample_time.to_ns = wanted.to_ns ? MAX(wanted.to_ns, wanted.to_ns + LOAD_MARGIN_NS) : 0;
+    builder->renamer = renamer_new(builder, profile, options->naming);
     profile->name = builder_text(builder, name);
-    char *selection = filter_describe(filter, FILTER_ALL);
-    profile->selection = builder_text(builder, selection);
-    free(selection);
     profile->start_ns = start_ns;
     profile->end_ns = end_ns;
 
@@ -78,7 +63,6 @@ struct builder *builder_new(const char *name, const struct filter *filter, uint6
     origin->state = origin->reason = origin->message = "";
 
     VEC_PUSH(&profile->stacks, (struct profile_stack){0});
-    VEC_PUSH(&builder->stack_traits, 0);
     return builder;
 }
 
@@ -198,11 +182,6 @@ uint32_t builder_function(struct builder *builder, uint32_t library, const char 
         bool named = *symbol && home->kind != CODE_UNMAPPED;
         VEC_PUSH(&profile->functions, (struct profile_function){text, library, named, library});
         home->has_symbol_table |= named && home->kind == CODE_GENERATED;
-        bool may_be_chosen = !named || filter_may_pass_function(builder->filter, text);
-        VEC_PUSH(&builder->function_traits,
-                 (filter_passes_function(builder->filter, text) ? HAS_CHOSEN_FUNCTION : 0) |
-                     (home->kind != CODE_KERNEL ? HAS_USER_CODE : 0) |
-                     (code_is_generated(home->kind) && may_be_chosen ? HAS_UNNAMED_GENERATED_CODE : 0));
     }
     return id;
 }
@@ -233,12 +212,8 @@ uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame)
 {
     struct profile *profile = builder->profile;
     uint32_t id = id_table_intern(&builder->stacks, map_pair(caller, frame), profile->stacks.count);
-    if (id == profile->stacks.count) {
-        uint8_t traits = builder->stack_traits.items[caller] |
-                         builder->function_traits.items[profile->frames.items[frame].function];
+    if (id == profile->stacks.count)
         VEC_PUSH(&profile->stacks, (struct profile_stack){caller, frame});
-        VEC_PUSH(&builder->stack_traits, traits);
-    }
     return id;
 }
 
@@ -251,105 +226,55 @@ uint32_t builder_thread(struct builder *builder, struct profile_thread thread)
 
     const uint64_t key[] = {map_pair(thread.pid, thread.tid), thread.born_ns, name};
     uint32_t id = key_table_intern(&builder->threads, key, sizeof key);
-    if (id == profile->threads.count) {
+    if (id == profile->threads.count)
         VEC_PUSH(&profile->threads, thread);
-        VEC_PUSH(&builder->thread_passes,
-                 filter_test_thread(builder->filter, thread.pid, thread.tid, thread.name));
-    }
     return id;
-}
-
-static bool passes_time(const struct builder *builder, uint64_t first_ns, uint64_t last_ns)
-{
-    uint64_t start_ns = builder->profile->start_ns;
-    return filter_passes_time(builder->filter, MAX(first_ns, start_ns) - start_ns,
-                              MAX(last_ns, start_ns) - start_ns);
-}
-
-// A wait is one sample, and covers the time that it weighs. Only its part in the filter's range counts.
-static void trim_wait(const struct builder *builder, struct sample *wait)
-{
-    const struct filter *filter = builder->filter;
-    uint64_t start_ns = builder->profile->start_ns;
-    uint64_t from_ns = filter->from_ns ? start_ns + filter->from_ns : 0;
-    if (wait->time_ns < from_ns && from_ns - wait->time_ns < wait->weight) {
-        wait->weight -= from_ns - wait->time_ns;
-        wait->time_ns = from_ns;
-    }
-    if (filter->to_ns && wait->time_ns < start_ns + filter->to_ns)
-        wait->weight = MIN(wait->weight, start_ns + filter->to_ns - wait->time_ns);
-}
-
-// For a sample that failed the function's test alone. A stack of the kernel's alone has lost no caller: its
-// program had gone, or had not yet come.
-static void weigh_undecided(struct builder *builder, const struct sample *sample, unsigned traits)
-{
-    struct undecided_sums *sums = &builder->undecided[sample->event];
-    bool is_cut = sample->ending >= ENDING_FIRST_CUT && traits & HAS_USER_CODE;
-    builder->undecided_stacks += is_cut || sample->ending == ENDING_NOT_RECORDED;
-    if (is_cut)
-        sums->cut_weight += sample->weight;
-    else if (sample->ending == ENDING_NOT_RECORDED)
-        sums->callerless_weight += sample->weight;
-    else if (traits & HAS_UNNAMED_GENERATED_CODE)
-        sums->unnamed_weight += sample->weight;
 }
 
 void builder_sample(struct builder *builder, const struct sample *sample)
 {
-    struct sample kept = *sample;
+    struct profile *profile = builder->profile;
+    struct sample named = *sample;
+    named.stack = renamer_stack(builder->renamer, sample->stack);
     // A recorder hears of the session's start and stop a moment late.
-    kept.time_ns = trace_log_clamp_time(&builder->trace, kept.time_ns);
-    if (builder->profile->events.items[sample->event].off_cpu && !builder->filter->keeps_all_samples)
-        trim_wait(builder, &kept);
-    bool in_time = passes_time(builder, kept.time_ns, kept.time_ns);
-    uint32_t stack = renamer_stack(builder->renamer, sample->stack);
-    unsigned passed = builder->thread_passes.items[sample->thread] | (in_time ? FILTER_TIME : 0) |
-                      (builder->stack_traits.items[stack] & HAS_CHOSEN_FUNCTION ? FILTER_FUNCTION : 0);
-    builder->tests_ever_passed |= passed;
-    builder->profile->events.items[sample->event].taken += in_time;
-    builder->undecided[sample->event].taken_weight += in_time ? kept.weight : 0;
-    builder->any_sample_passed |= passed == FILTER_ALL;
-    if (passed == (FILTER_ALL & ~FILTER_FUNCTION) && builder->filter->functions.count)
-        weigh_undecided(builder, &kept, builder->stack_traits.items[stack]);
-    if (passed != FILTER_ALL && !builder->filter->keeps_all_samples)
-        return;
-
-    kept.stack = stack;
-    profile_add_sample(builder->profile, &kept);
+    named.time_ns = trace_log_clamp_time(&builder->trace, sample->time_ns);
+    uint64_t wait_ns = profile->events.items[sample->event].off_cpu ? sample->weight : 0;
+    if (time_range_meets(builder->sample_time, profile->start_ns, named.time_ns,
+                         MAX(named.time_ns, named.time_ns + wait_ns)))
+        profile_add_sample(profile, &named);
 }
 
-void builder_unsampled(struct builder *builder, uint32_t event, struct unsampled_stretch stretch)
+void builder_unsampled(struct builder *builder, struct unsampled_stretch stretch, bool is_shared)
 {
-    undecided_add_stretch(builder->profile, event, builder->filter, &builder->undecided[event], stretch);
-}
-
-static void add_loss(uint64_t *sum, uint64_t count)
-{
-    *sum = MIN(*sum + MIN(count, MAX_LOSS), MAX_LOSS);
+    struct profile *profile = builder->profile;
+    builder->shared_counts |= is_shared ? EVENT_BIT(stretch.event) : 0;
+    profile->events.items[stretch.event].is_counted = !(builder->shared_counts & EVENT_BIT(stretch.event));
+    if (time_range_meets(builder->time, profile->start_ns, profile_clamp_time(profile, stretch.first_ns),
+                         stretch.last_ns))
+        VEC_PUSH(&profile->unsampled, stretch);
 }
 
 void builder_count_loss(const struct builder *builder, struct profile_losses *losses, enum loss_kind kind,
                         uint64_t count, uint64_t first_ns, uint64_t last_ns)
 {
     // A missed mapping or name can mislead long after it was missed.
-    if (passes_time(builder, first_ns, kind == LOST_TASK_RECORDS ? UINT64_MAX : last_ns))
-        add_loss(&losses->count[kind], count);
+    struct timed_loss loss = {first_ns, kind == LOST_TASK_RECORDS ? UINT64_MAX : last_ns, count, kind};
+    if (count && time_range_meets(builder->time, builder->profile->start_ns, loss.first_ns, loss.last_ns))
+        VEC_PUSH(&losses->list, loss);
 }
 
-void builder_losses(struct builder *builder, const struct profile_losses *losses)
+void builder_losses(struct builder *builder, struct profile_losses *losses)
 {
-    event_set events = losses->events ? losses->events : ALL_EVENTS;
+    losses->events = losses->events ? losses->events : ALL_EVENTS;
     VEC_EACH (known, &builder->profile->losses) {
-        if (known->events != events)
+        if (known->events != losses->events)
             continue;
-        for (size_t kind = 0; kind < LOSS_KIND_COUNT; kind++)
-            add_loss(&known->count[kind], losses->count[kind]);
+        VEC_EACH (loss, &losses->list)
+            VEC_PUSH(&known->list, *loss);
+        VEC_FREE(&losses->list);
         return;
     }
-    struct profile_losses copy = *losses;
-    copy.events = events;
-    VEC_PUSH(&builder->profile->losses, copy);
+    VEC_PUSH(&builder->profile->losses, *losses);
 }
 
 void builder_note(struct builder *builder, const char *text, bool problem)
@@ -408,68 +333,14 @@ static void order_events(struct profile *profile)
 
     for (size_t row = 0; row < profile->samples.count; row++)
         profile->samples.event[row] = new_id[profile->samples.event[row]];
+    VEC_EACH (stretch, &profile->unsampled)
+        stretch->event = new_id[stretch->event];
     VEC_EACH (losses, &profile->losses) {
         event_set old = losses->events;
         losses->events = 0;
         for (size_t i = 0; i < count; i++)
             losses->events |= old & EVENT_BIT(i) ? EVENT_BIT(new_id[i]) : 0;
     }
-}
-
-// Blames the tests that no sample passed, or else all of them together.
-static void explain_no_match(const struct builder *builder, struct error *error)
-{
-    const struct profile *profile = builder->profile;
-    unsigned blamed = FILTER_ALL & ~builder->tests_ever_passed;
-    char *description = filter_describe(builder->filter, blamed ? blamed : FILTER_ALL);
-    bool sampled = profile->events.count > 0 || !profile->timeline.sources || blamed & FILTER_FUNCTION;
-    error_set(error, ERROR_NOT_FOUND, "%s has no %s %s", profile->name, sampled ? "samples" : "events",
-              description);
-    free(description);
-
-    if (blamed == FILTER_TIME)
-        error_set(error, error->code, "%s; it lasts %s", error->message,
-                  format_duration(profile->end_ns - profile->start_ns).text);
-    else if (builder->undecided_stacks)
-        error_set(error, error->code, "%s; %s stack%s cut or without callers, and may have been under it",
-                  error->message, format_count(builder->undecided_stacks).text,
-                  builder->undecided_stacks == 1 ? " is" : "s are");
-    else if (sampled && blamed && !(blamed & (FILTER_FUNCTION | FILTER_TIME)))
-        error_set(error, error->code, "%s; 'perfctl report --by thread' lists its threads", error->message);
-}
-
-// Whether the filter kept any of the timeline. Only samples have functions.
-static bool keeps_timeline(struct builder *builder)
-{
-    const struct timeline *timeline = &builder->profile->timeline;
-    if (!(timeline->sources & ~SOURCE_BIT(SOURCE_STACKS)))
-        return false;
-    const struct filter *filter = builder->filter;
-    unsigned passed = filter_test_thread(filter, 0, 0, "");
-    bool any_selected = passed == FILTER_OF_THREADS;
-    VEC_EACH (task, &timeline->tasks) {
-        passed |= filter_test_thread(filter, task->pid, task->tid, task->name);
-        any_selected |= task->selected;
-    }
-    passed |= (timeline->from_ns < timeline->to_ns ? FILTER_TIME : 0) |
-              (filter->functions.count ? 0 : FILTER_FUNCTION);
-    builder->tests_ever_passed |= passed;
-    return any_selected && passed == FILTER_ALL;
-}
-
-static bool finish_timeline(struct builder *builder, struct error *error)
-{
-    struct profile *profile = builder->profile;
-    if (builder->trace.overflowed)
-        return FAIL(error, ERROR_LIMIT, "%s has more than %s trace events, which is the limit", profile->name,
-                    format_count(TRACE_LOG_MAX_EVENTS).text);
-    VEC_EACH (event, &profile->events)
-        builder->trace.sources |= SOURCE_BIT(event->off_cpu ? SOURCE_OFFCPU : SOURCE_STACKS);
-    timeline_assemble(profile, &builder->trace, builder->filter);
-    if (!*profile->selection || builder->any_sample_passed || keeps_timeline(builder))
-        return true;
-    explain_no_match(builder, error);
-    return false;
 }
 
 // Programs tell libraries apart by their paths.
@@ -487,29 +358,20 @@ static void mark_unread_namesakes(struct builder *builder)
     }
 }
 
-static void settle_undecided(struct builder *builder)
-{
-    struct profile *profile = builder->profile;
-    for (uint32_t event = 0; event < profile->events.count; event++) {
-        undecided_settle(profile, event, builder->filter, &builder->undecided[event]);
-        if (!profile->events.items[event].unsampled)
-            continue;
-        uint32_t library = builder_library(builder, UNSAMPLED_NAME, CODE_GENERATED, "");
-        uint32_t function = builder_function(builder, library, UNSAMPLED_NAME, 0);
-        profile->unsampled_stack = builder_stack(builder, EMPTY_STACK, builder_frame(builder, function, 0));
-    }
-}
-
 struct profile *builder_finish(struct builder *builder, struct error *error)
 {
     struct profile *profile = builder->profile;
-    renamer_finish(builder->renamer);
-    mark_unread_namesakes(builder);
-    if (!finish_timeline(builder, error)) {
+    if (builder->trace.overflowed) {
+        error_set(error, ERROR_LIMIT, "%s has more than %s trace events, which is the limit", profile->name,
+                  format_count(TRACE_LOG_MAX_EVENTS).text);
         builder_discard(builder);
         return NULL;
     }
-    settle_undecided(builder);
+    renamer_finish(builder->renamer);
+    mark_unread_namesakes(builder);
+    VEC_EACH (event, &profile->events)
+        builder->trace.sources |= SOURCE_BIT(event->off_cpu ? SOURCE_OFFCPU : SOURCE_STACKS);
+    timeline_assemble(profile, &builder->trace);
     if (profile->events.count == 0)
         VEC_PUSH(&profile->events, (struct profile_event){.name = "", .unit = "", .kernel = true});
     order_events(profile);
@@ -531,8 +393,5 @@ void builder_discard(struct builder *builder)
     key_table_free(&builder->threads);
     key_table_free(&builder->symbols);
     VEC_FREE(&builder->name_of_symbol);
-    VEC_FREE(&builder->function_traits);
-    VEC_FREE(&builder->stack_traits);
-    VEC_FREE(&builder->thread_passes);
     free(builder);
 }

@@ -1,17 +1,17 @@
 // How a loader of any format fills in a profile. Equal things get the same id however often they are added,
-// symbols become names, and the filter decides which samples stay. Strings are copied. Ids passed in must
+// and symbols become names. Strings are copied. Ids passed in must
 // have come from the same builder: checking a file is the loader's job.
 #pragma once
 
 #include "client/load/assembly/trace_log.h"
-#include "client/model/filter.h"
+#include "client/load/load_options.h"
 #include "client/model/profile.h"
-#include "client/model/undecided.h"
+#include "client/text/units.h"
 
 struct builder;
 
-// The recording runs from `start_ns` to `end_ns`. `filter` must last as long as the builder.
-struct builder *builder_new(const char *name, const struct filter *filter, uint64_t start_ns,
+// The recording runs from `start_ns` to `end_ns`. What `options` points at must last as long as the builder.
+struct builder *builder_new(const char *name, const struct load_options *options, uint64_t start_ns,
                             uint64_t end_ns);
 
 // For the loader to fill in, with strings from builder_text.
@@ -52,14 +52,15 @@ uint32_t builder_thread(struct builder *builder, struct profile_thread thread);
 
 void builder_sample(struct builder *builder, const struct sample *sample);
 
-void builder_unsampled(struct builder *builder, uint32_t event, struct unsampled_stretch stretch);
+// `is_shared` if the kernel's count has programs that are not the target, which spoils all of it.
+void builder_unsampled(struct builder *builder, struct unsampled_stretch stretch, bool is_shared);
 
-// Adds to `losses`, unless they all came at a time that the filter leaves out.
+// Adds to `losses`, which the loader keeps until it knows their events.
 void builder_count_loss(const struct builder *builder, struct profile_losses *losses, enum loss_kind kind,
                         uint64_t count, uint64_t first_ns, uint64_t last_ns);
 
-// Losses of no known event count against all.
-void builder_losses(struct builder *builder, const struct profile_losses *losses);
+// Takes over their list. Losses of no known event count against all.
+void builder_losses(struct builder *builder, struct profile_losses *losses);
 
 void builder_note(struct builder *builder, const char *text, bool problem);
 
@@ -78,7 +79,7 @@ void builder_clip_trace(struct builder *builder, uint64_t start_ns, uint64_t end
 // For a format without samples, whose start and end are known only once it has been read.
 void builder_span(struct builder *builder, uint64_t start_ns, uint64_t end_ns);
 
-// Frees the builder. Fails if there is a filter and it kept nothing.
+// Frees the builder. Nothing of the profile is selected yet.
 struct profile *builder_finish(struct builder *builder, struct error *error);
 
 // Frees the builder and its profile.

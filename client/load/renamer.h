@@ -1,10 +1,9 @@
 // Turns a stack as it was recorded into the stack that is shown: with names, lines and inlined functions from
 // symbol files, with R8's renaming undone, and without ART's own frames. The builder passes each sample's
-// stack through it before the filter sees that, so it serves every format.
+// stack through it, so it serves every format.
 #pragma once
 
 #include "client/load/builder.h"
-#include "client/model/naming.h"
 
 struct renamer;
 

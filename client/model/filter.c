@@ -68,14 +68,14 @@ static void describe_names(FILE *out, const char *words, const char *const *name
         fprintf(out, "%s '%s'", i ? " or" : "", names[i]);
 }
 
-static void describe_time(FILE *out, const struct filter *filter)
+static void describe_time(FILE *out, struct time_range time)
 {
-    if (filter->from_ns && filter->to_ns) {
+    if (time.from_ns && time.to_ns) {
         begin_clause(out, "between ");
-        fprintf(out, "%s and %s", format_duration(filter->from_ns).text, format_duration(filter->to_ns).text);
-    } else if (filter->from_ns || filter->to_ns) {
-        begin_clause(out, filter->from_ns ? "after " : "before ");
-        fputs(format_duration(MAX(filter->from_ns, filter->to_ns)).text, out);
+        fprintf(out, "%s and %s", format_duration(time.from_ns).text, format_duration(time.to_ns).text);
+    } else if (time.from_ns || time.to_ns) {
+        begin_clause(out, time.from_ns ? "after " : "before ");
+        fputs(format_duration(MAX(time.from_ns, time.to_ns)).text, out);
     }
 }
 
@@ -93,7 +93,7 @@ char *filter_describe(const struct filter *filter, unsigned tests)
     if (tests & FILTER_FUNCTION)
         describe_names(out, "under a function named", filter->functions.items, filter->functions.count);
     if (tests & FILTER_TIME)
-        describe_time(out, filter);
+        describe_time(out, filter->time);
     fclose(out);
     return text;
 }

@@ -1,19 +1,14 @@
-// Which samples to keep. A sample must pass each test that is set, and passes a list by matching any item.
-// A zeroed filter keeps everything.
+// What the user asks to see; selection.h applies it. A sample must pass each test that is set, and passes a
+// list by matching any item. A zeroed filter keeps everything.
 #pragma once
 
-#include "client/model/naming.h"
+#include "client/model/time_range.h"
 #include "client/text/units.h"
 
 struct filter {
     id_list pids, tids;
     VEC(const char *) threads, functions;
-    // From the start of the recording. `to_ns` is the first time left out; 0 for none.
-    uint64_t from_ns, to_ns;
-    // The tests then choose only among the timeline: what one thread waits for is another's work.
-    bool keeps_all_samples;
-    const char *event;    // that will be asked for, or NULL; a loader does not add it to others
-    struct naming naming; // gives the names that `functions` are matched with
+    struct time_range time;
 };
 
 // Bits of a set of tests.
@@ -34,12 +29,6 @@ bool filter_passes_function(const struct filter *filter, const char *name);
 
 // Whether a name that is in doubt may be that of a function which passes.
 bool filter_may_pass_function(const struct filter *filter, const char *name);
-
-// Whether any of the time from `first_ns` to `last_ns` is wanted. Both count from the start of the recording.
-static inline bool filter_passes_time(const struct filter *filter, uint64_t first_ns, uint64_t last_ns)
-{
-    return last_ns >= filter->from_ns && (!filter->to_ns || first_ns < filter->to_ns);
-}
 
 // Those of `tests` that are set, in words that follow "samples": "in process 12 and after 2.00 s".
 // Empty if none is set. The caller frees it.

@@ -25,14 +25,7 @@ void profile_add_sample(struct profile *profile, const struct sample *sample)
     struct profile_samples *samples = &profile->samples;
     if (samples->count == samples->capacity)
         grow_columns(samples);
-    size_t row = samples->count++;
-    samples->time_ns[row] = sample->time_ns;
-    samples->weight[row] = sample->weight;
-    samples->thread[row] = sample->thread;
-    samples->stack[row] = sample->stack;
-    samples->cpu[row] = sample->cpu;
-    samples->event[row] = sample->event;
-    samples->ending[row] = sample->ending;
+    samples_set(samples, samples->count++, sample);
 }
 
 uint64_t profile_losses_samples(const struct profile_losses *losses)
@@ -148,7 +141,10 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->frames);
     VEC_FREE(&profile->stacks);
     VEC_FREE(&profile->threads);
+    VEC_EACH (losses, &profile->losses)
+        VEC_FREE(&losses->list);
     VEC_FREE(&profile->losses);
+    VEC_FREE(&profile->unsampled);
     VEC_FREE(&profile->notes);
     timeline_free(&profile->timeline);
     key_table_free(&profile->strings);

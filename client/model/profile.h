@@ -1,6 +1,6 @@
 // A recording in memory, whatever its format was: columns of samples over interned stacks. Analyses and
-// exports read it; loaders fill it in through builder.h. An id is an index into the array of its kind, and
-// every string belongs to the profile and is never NULL.
+// exports read it; loaders fill it in through builder.h, and selection.h then says what is wanted of it. An
+// id is an index into the array of its kind, and every string belongs to the profile and is never NULL.
 #pragma once
 
 #include <string.h>
@@ -173,10 +173,24 @@ struct profile_samples {
     uint8_t *event, *ending;
 };
 
+struct timed_loss {
+    uint64_t first_ns, last_ns; // of the time that it may affect
+    uint64_t count;
+    enum loss_kind kind;
+};
+
 // Events that share a buffer also share its losses.
 struct profile_losses {
     event_set events;
-    uint64_t count[LOSS_KIND_COUNT];
+    VEC(struct timed_loss) list;
+    uint64_t count[LOSS_KIND_COUNT]; // of those that may fall in the selected time
+};
+
+// The kernel's count of an event less its samples' weights, over a stretch of time.
+struct unsampled_stretch {
+    uint64_t first_ns, last_ns;
+    int64_t weight; // below 0 where samples have caught up with the count
+    uint32_t event;
 };
 
 struct profile_note {
@@ -240,7 +254,8 @@ struct profile {
     struct timeline timeline;
     struct frame_options framing;
 
-    VEC(struct profile_losses) losses; // that may fall in the filter's time range
+    VEC(struct profile_losses) losses;
+    VEC(struct unsampled_stretch) unsampled;
     VEC(struct profile_note) notes;
     struct key_table strings;
 };
@@ -260,6 +275,24 @@ static inline uint32_t profile_function_of(const struct profile *profile, uint32
 static inline const struct profile_library *profile_library_of(const struct profile *profile, uint32_t stack)
 {
     return &profile->libraries.items[profile->frames.items[profile->stacks.items[stack].frame].library];
+}
+
+static inline struct sample samples_get(const struct profile_samples *samples, size_t row)
+{
+    return (struct sample){samples->time_ns[row], samples->weight[row], samples->thread[row],
+                           samples->stack[row],   samples->cpu[row],    samples->event[row],
+                           samples->ending[row]};
+}
+
+static inline void samples_set(struct profile_samples *samples, size_t row, const struct sample *sample)
+{
+    samples->time_ns[row] = sample->time_ns;
+    samples->weight[row] = sample->weight;
+    samples->thread[row] = sample->thread;
+    samples->stack[row] = sample->stack;
+    samples->cpu[row] = sample->cpu;
+    samples->event[row] = sample->event;
+    samples->ending[row] = sample->ending;
 }
 
 void profile_add_sample(struct profile *profile, const struct sample *sample);

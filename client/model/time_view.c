@@ -117,13 +117,10 @@ static void add_view(struct profile *profile, const char *name, event_set source
         if (!(sources & EVENT_BIT(samples->event[row])) ||
             (!with_preempted && time_view_is_preempted(profile, row)))
             continue;
-        struct sample copy = {samples->time_ns[row],
-                              time_view_sample_ns(profile, row),
-                              same_thread(profile, &keys, &firsts, samples->thread[row]),
-                              samples->stack[row],
-                              samples->cpu[row],
-                              view,
-                              samples->ending[row]};
+        struct sample copy = samples_get(samples, row);
+        copy.weight = time_view_sample_ns(profile, row);
+        copy.thread = same_thread(profile, &keys, &firsts, copy.thread);
+        copy.event = view;
         if (profile->events.items[samples->event[row]].off_cpu) {
             copy.stack =
                 ends_preempted(profile, copy.stack) ? copy.stack : time_view_own_stack(profile, copy.stack);

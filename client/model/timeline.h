@@ -13,6 +13,8 @@
 
 #define NOBODY UINT32_MAX
 #define NEVER_NS UINT64_MAX
+// Later than any real time, and small enough that sums of times do not overflow.
+#define TRACE_MAX_NS (UINT64_C(1) << 61)
 
 enum {
     KERNEL_THREAD_NAME_MAX = 15, // bytes
@@ -168,6 +170,7 @@ struct launch {
 struct timeline {
     source_set sources;      // that were recorded, even if they had nothing to say
     uint64_t from_ns, to_ns; // what the filter selects of the recording's time; `to_ns` is left out
+    bool targets_all;        // the session was of the whole system, or does not say
     bool selects_all;        // every task, and so also what belongs to no known process
     bool filters_threads;    // the filter names processes or threads
 

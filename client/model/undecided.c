@@ -10,18 +10,32 @@ static int64_t bounded(int64_t weight)
     return MAX(MIN(weight, MAX_UNSAMPLED), -MAX_UNSAMPLED);
 }
 
-void undecided_add_stretch(struct profile *profile, uint32_t event, const struct filter *filter,
-                           struct undecided_sums *sums, struct unsampled_stretch stretch)
+// Of the stretches that lie inside the time, or else of those that cross one of its ends.
+static uint64_t unsampled_weight(const struct profile *profile, uint32_t event, struct time_range time,
+                                 bool inside)
 {
-    sums->is_shared |= stretch.is_shared;
-    profile->events.items[event].is_counted = !sums->is_shared;
-    uint64_t first_ns = profile_clamp_time(profile, stretch.first_ns) - profile->start_ns;
-    uint64_t last_ns = profile_clamp_time(profile, stretch.last_ns) - profile->start_ns;
-    if (!filter_passes_time(filter, first_ns, last_ns))
-        return;
-    bool is_inside = first_ns >= filter->from_ns && (!filter->to_ns || last_ns <= filter->to_ns);
-    int64_t *sum = is_inside ? &sums->unsampled_inside : &sums->unsampled_at_edges;
-    *sum = bounded(*sum + bounded(stretch.weight));
+    int64_t sum = 0;
+    VEC_EACH (stretch, &profile->unsampled) {
+        uint64_t first_ns = profile_clamp_time(profile, stretch->first_ns) - profile->start_ns;
+        uint64_t last_ns = profile_clamp_time(profile, stretch->last_ns) - profile->start_ns;
+        bool is_inside = first_ns >= time.from_ns && (!time.to_ns || last_ns <= time.to_ns);
+        if (stretch->event == event && is_inside == inside && time_range_meets(time, 0, first_ns, last_ns))
+            sum = bounded(sum + bounded(stretch->weight));
+    }
+    return MAX(sum, 0);
+}
+
+// No sample has it, so it takes no part in naming.
+static void add_unsampled_stack(struct profile *profile)
+{
+    uint32_t library = profile->libraries.count, function = profile->functions.count,
+             frame = profile->frames.count;
+    profile->unsampled_stack = profile->stacks.count;
+    VEC_PUSH(&profile->libraries, (struct profile_library){UNSAMPLED_NAME, UNSAMPLED_NAME, "", "",
+                                                           .kind = CODE_GENERATED, .has_symbol_table = true});
+    VEC_PUSH(&profile->functions, (struct profile_function){UNSAMPLED_NAME, library, true, library});
+    VEC_PUSH(&profile->frames, (struct profile_frame){function, 0, 0, "", library});
+    VEC_PUSH(&profile->stacks, (struct profile_stack){EMPTY_STACK, frame});
 }
 
 // What one sample stands for; 0 if that cannot be told.
@@ -63,7 +77,7 @@ void undecided_settle(struct profile *profile, uint32_t id, const struct filter 
         targets += task->target;
         selected += task->target && task->selected;
     }
-    bool narrows = !filter->keeps_all_samples && (filter->functions.count || selected < targets);
+    bool narrows = filter->functions.count || selected < targets;
     if (narrows && !event->off_cpu)
         event->undecided[UNDECIDED_LOST] = bounded_product(profile_lost_samples(profile, id), each);
     if (filter->functions.count)
@@ -71,9 +85,12 @@ void undecided_settle(struct profile *profile, uint32_t id, const struct filter 
     if (!event->is_counted)
         return;
 
-    uint64_t inside = MAX(sums->unsampled_inside, 0), at_edges = MAX(sums->unsampled_at_edges, 0);
+    uint64_t inside = unsampled_weight(profile, id, filter->time, true);
+    uint64_t at_edges = unsampled_weight(profile, id, filter->time, false);
     // Less than a sample's worth is only rounding.
     event->unsampled = narrows || inside < each ? 0 : inside;
+    if (event->unsampled && !profile->unsampled_stack)
+        add_unsampled_stack(profile);
     // A thread leaves less than a period on each CPU. The rest is skipped turns, which favour no code, and
     // the kernel's time if that was not sampled, which does.
     uint64_t most = bounded_product(selected * MAX(profile->origin.cpus, 1), each);

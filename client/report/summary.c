@@ -3,6 +3,7 @@
 #include "client/analysis/explain/explain.h"
 #include "client/analysis/verdict.h"
 #include "client/formats/perfd/perfd_file.h"
+#include "client/load/selection.h"
 #include "client/report/sections/section.h"
 #include "client/report/tables.h"
 
@@ -19,7 +20,7 @@ struct summary {
 
 static bool summary_load(struct summary *summary, int fd, const char *name, struct error *error)
 {
-    summary->profile = perfd_file_load(fd, name, &(struct filter){0}, error);
+    summary->profile = selection_of_all(perfd_file_load(fd, name, &(struct load_options){0}, error));
     if (!summary->profile)
         return false;
     summary->tallies = tally_events(summary->profile, ALL_EVENTS, (struct tally_request){0});

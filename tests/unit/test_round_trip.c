@@ -7,6 +7,7 @@
 #include "client/formats/perfd/perfd_file.h"
 #include "client/formats/perfd/perfd_terms.h"
 #include "client/formats/perfd/perfd_trace.h"
+#include "client/load/selection.h"
 #undef process
 
 #include "common/base/clock.h"
@@ -216,8 +217,8 @@ UNIT_TEST(random_samples_rows_and_losses_are_read_as_they_were_given)
         begin_story(&story);
         FILE *recording = record(&story);
         struct error error;
-        struct profile *profile =
-            perfd_file_load(fileno(recording), "recording", &(struct filter){0}, &error);
+        struct profile *profile = selection_of_all(
+            perfd_file_load(fileno(recording), "recording", &(struct load_options){0}, &error));
         assert_non_null(profile);
         assert_int_equal(profile->samples.count, story.samples.count);
         for (size_t row = 0; row < story.samples.count; row++)

@@ -125,7 +125,7 @@ static bool is_utf16(const char *head, size_t size)
     return size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0);
 }
 
-static struct profile *load(int fd, const char *name, const struct filter *filter, struct error *error)
+static struct profile *load(int fd, const char *name, const struct load_options *options, struct error *error)
 {
     char mark[2];
     if (io_read_at(fd, mark, sizeof mark, 0) == sizeof mark && is_utf16(mark, sizeof mark)) {
@@ -134,7 +134,7 @@ static struct profile *load(int fd, const char *name, const struct filter *filte
         return NULL;
     }
     struct importer *importer = NEW(struct importer);
-    struct builder *builder = importer->builder = builder_new(name, filter, 0, 0);
+    struct builder *builder = importer->builder = builder_new(name, options, 0, 0);
     builder_origin(builder)->tool = TOOL_FTRACE;
     importer->events = ftrace_events_new(builder);
     struct ftrace_source *source = ftrace_source_open(fd, name);

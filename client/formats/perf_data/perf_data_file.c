@@ -216,17 +216,18 @@ static void add_losses(struct loader *loader)
     free(note);
 }
 
-static struct profile *load_samples(struct perf_data *data, int fd, const struct filter *filter,
+static struct profile *load_samples(struct perf_data *data, int fd, const struct load_options *options,
                                     struct error *error)
 {
     struct loader *loader = NEW(struct loader);
-    struct builder *builder = loader->builder = builder_new(data->name, filter, data->start_ns, data->end_ns);
+    struct builder *builder = loader->builder =
+        builder_new(data->name, options, data->start_ns, data->end_ns);
     loader->data = data;
     loader->replay = replay_new(data, WEIGH_TO_NEXT_SAMPLE, data->end_ns);
-    loader->names = code_names_new(builder, loader->replay, filter->naming.files, fd);
+    loader->names = code_names_new(builder, loader->replay, options->naming.files, fd);
     read_origin(data, builder);
     note_omissions(data, builder);
-    bool loaded = perf_data_add_events(data, builder, filter->event, &loader->events, error);
+    bool loaded = perf_data_add_events(data, builder, options->event, &loader->events, error);
     if (loaded) {
         add_items(loader);
         add_losses(loader);
@@ -243,12 +244,12 @@ static struct profile *load_samples(struct perf_data *data, int fd, const struct
     return NULL;
 }
 
-static struct profile *load(int fd, const char *name, const struct filter *filter, struct error *error)
+static struct profile *load(int fd, const char *name, const struct load_options *options, struct error *error)
 {
     struct perf_data *data = perf_data_open(fd, name, error);
     bool usable = data && (data->samples || !data->flaws.count ||
                            FAIL(error, ERROR_BAD_RECORDING, "%s", data->flaws.items[0]));
-    struct profile *profile = usable ? load_samples(data, fd, filter, error) : NULL;
+    struct profile *profile = usable ? load_samples(data, fd, options, error) : NULL;
     perf_data_close(data);
     return profile;
 }

@@ -232,7 +232,7 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
         perfd_ring_forget_births(payload, loader->survey.start_ns);
     const char *fault = stream->segment ? NULL : begin_segment(loader, stream, payload->segment);
     fault = fault ? fault : perfd_trace_check(payload->trace, chunk->header.first_ns);
-    // One that is far from the filter's time still has its say in the verdict.
+    // One that is far from the hinted time still has its say in the verdict.
     enum nearness nearness = survey_place(&loader->survey, &chunk->header);
     if (!fault && nearness == CHUNK_IS_NEAR)
         fault = segment_accept(stream->segment, &chunk->header, payload, &loader->weight);
@@ -362,12 +362,13 @@ static bool report_flaws(struct loader *loader, struct error *error)
         true, error);
 }
 
-struct profile *perfd_file_load(int fd, const char *name, const struct filter *filter, struct error *error)
+struct profile *perfd_file_load(int fd, const char *name, const struct load_options *options,
+                                struct error *error)
 {
     struct loader loader = {.name = name};
-    if (!survey_take(&loader.survey, fd, name, filter, error))
+    if (!survey_take(&loader.survey, fd, name, options, error))
         return NULL;
-    loader.builder = builder_new(name, filter, loader.survey.start_ns, loader.survey.end_ns);
+    loader.builder = builder_new(name, options, loader.survey.start_ns, loader.survey.end_ns);
     builder_has_targets(loader.builder);
     builder_clip_trace(loader.builder, loader.survey.started_ns, loader.survey.stopped_ns);
     char *part = survey_describe_part(&loader.survey, name);

@@ -3,8 +3,9 @@
 // rules.
 #pragma once
 
-#include "client/model/filter.h"
+#include "client/load/load_options.h"
 #include "client/model/profile.h"
 
 // `fd` must be seekable, and stays the caller's. Fails if a cut or damage leaves no sample or event.
-struct profile *perfd_file_load(int fd, const char *name, const struct filter *filter, struct error *error);
+struct profile *perfd_file_load(int fd, const char *name, const struct load_options *options,
+                                struct error *error);

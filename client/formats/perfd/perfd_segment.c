@@ -192,9 +192,10 @@ void segment_add_unsampled(const struct segment *segment, const Perfd__Chunk *ch
     for (size_t i = 0; i < chunk->n_unsampled; i++) {
         const Perfd__Unsampled *entry = chunk->unsampled[i];
         if (entry->event < segment->events.count)
-            builder_unsampled(
-                segment->builder, segment->events.items[entry->event],
-                (struct unsampled_stretch){entry->first_ns, entry->last_ns, entry->weight, entry->shared});
+            builder_unsampled(segment->builder,
+                              (struct unsampled_stretch){entry->first_ns, entry->last_ns, entry->weight,
+                                                         segment->events.items[entry->event]},
+                              entry->shared);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "client/formats/perfd/perfd_survey.h"
 
 #include "client/load/assembly/trace_log.h"
+#include "client/text/units.h"
 #include "common/base/clock.h"
 #include "common/base/message.h"
 
@@ -10,8 +11,6 @@
 #define MAX_EXPANSION 100
 // This much takes about 8 GB of memory. A smaller file is read whole, so that no span is cut.
 #define WHOLE_PLAIN_BYTES (UINT64_C(1) << 30)
-// Kept on each side of the filter's time, for the spans that cross its ends.
-#define MARGIN_NS (10 * NS_PER_SECOND)
 // A byte in each column.
 #define LEAST_BYTES_OF_TRACE_EVENT 5
 
@@ -96,14 +95,15 @@ enum nearness survey_place(struct survey *survey, const struct chunk_header *hea
 // Whole segments, since a chunk needs all before it in its own, and a later one may name its code. Of each
 // stream they run from the last that begins before the time to the last that begins within it.
 static void choose_near_segments(struct survey *survey, struct contents *contents,
-                                 const struct filter *filter)
+                                 const struct load_options *options)
 {
     VEC_EACH (header, &contents->chunks) {
         struct segment_run *run = run_of(survey, header->stream);
         uint64_t begins_ns = header->first_ns - MIN(header->first_ns, survey->start_ns);
-        if (header->sequence == 0 && begins_ns < filter->from_ns - MIN(filter->from_ns, MARGIN_NS))
+        if (header->sequence == 0 &&
+            begins_ns < options->time.from_ns - MIN(options->time.from_ns, LOAD_MARGIN_NS))
             run->first = header->segment;
-        if (!filter->to_ns || begins_ns - MIN(begins_ns, MARGIN_NS) < filter->to_ns)
+        if (!options->time.to_ns || begins_ns - MIN(begins_ns, LOAD_MARGIN_NS) < options->time.to_ns)
             run->end = MAX(run->end, header->segment + UINT64_C(1));
     }
     survey->is_partial = true;
@@ -164,7 +164,7 @@ static bool check_trace_events(struct survey *survey, int fd, const char *name, 
                                            error));
 }
 
-bool survey_take(struct survey *survey, int fd, const char *name, const struct filter *filter,
+bool survey_take(struct survey *survey, int fd, const char *name, const struct load_options *options,
                  struct error *error)
 {
     *survey = (struct survey){.start_ns = UINT64_MAX};
@@ -172,7 +172,7 @@ bool survey_take(struct survey *survey, int fd, const char *name, const struct f
     bool listed = list_chunks(survey, &contents, fd, name, error);
     contents.near_plain = contents.plain;
     if (contents.plain > WHOLE_PLAIN_BYTES)
-        choose_near_segments(survey, &contents, filter);
+        choose_near_segments(survey, &contents, options);
     VEC_FREE(&contents.chunks);
     if (listed && check_size(survey, &contents, name, error) &&
         (contents.near_plain / LEAST_BYTES_OF_TRACE_EVENT <= TRACE_LOG_MAX_EVENTS ||
@@ -187,7 +187,7 @@ char *survey_describe_part(const struct survey *survey, const char *name)
     return survey->is_partial
                ? xasprintf("%s is large, so only the chosen time and at least %d s on each side were read; a "
                            "wait, call, message or slice that reaches further may be missing or cut",
-                           name, (int)(MARGIN_NS / NS_PER_SECOND))
+                           name, (int)(LOAD_MARGIN_NS / NS_PER_SECOND))
                : NULL;
 }
 

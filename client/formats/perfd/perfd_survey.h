@@ -1,8 +1,8 @@
 // A first pass over a recording, by its chunks' headers: when it begins and ends, which chunks are near
-// enough to the filter's time to be kept, and whether those are within the limits.
+// enough to the hinted time to be kept, and whether those are within the limits.
 #pragma once
 
-#include "client/model/filter.h"
+#include "client/load/load_options.h"
 #include "client/model/intern.h"
 #include "common/recording/scanner.h"
 
@@ -24,7 +24,7 @@ enum nearness {
     CHUNK_IS_LATE,
 };
 
-bool survey_take(struct survey *survey, int fd, const char *name, const struct filter *filter,
+bool survey_take(struct survey *survey, int fd, const char *name, const struct load_options *options,
                  struct error *error);
 
 enum nearness survey_place(struct survey *survey, const struct chunk_header *header);

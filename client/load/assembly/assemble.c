@@ -5,9 +5,7 @@
 #include "client/load/assembly/methods.h"
 #include "client/load/assembly/states.h"
 #include "client/load/assembly/task_table.h"
-#include "client/load/assembly/turn_names.h"
 #include "client/model/lookup.h"
-#include "client/model/render_loops.h"
 #include "common/pairing/looper.h"
 
 // A thread's own switch records come with these.
@@ -263,14 +261,11 @@ static uint64_t end_of(const struct trace_log *log, source_set sources, uint64_t
     return end_ns ? MIN(end_ns, recording_end_ns) : recording_end_ns;
 }
 
-void timeline_assemble(struct profile *profile, struct trace_log *log, const struct filter *filter)
+void timeline_assemble(struct profile *profile, struct trace_log *log)
 {
     struct timeline *timeline = &profile->timeline;
     uint64_t end_ns = profile->end_ns = MAX(profile->end_ns, log->last_ns);
-    uint64_t length_ns = MIN(end_ns - profile->start_ns, TRACE_MAX_NS) + 1;
     timeline->sources = log->sources;
-    timeline->from_ns = profile->start_ns + MIN(filter->from_ns, length_ns);
-    timeline->to_ns = profile->start_ns + (filter->to_ns ? MIN(filter->to_ns, length_ns) : length_ns);
 
     struct assembly assembly = {.timeline = timeline, .log = log};
     assembly.tasks = (struct task_table){.timeline = timeline,
@@ -293,7 +288,7 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const str
     states_gap(&assembly.own, end_of(log, OWN_SWITCH_SOURCES, end_ns), UINT64_MAX);
     binder_pairing_finish(assembly.binder, end_of(log, SOURCE_BIT(SOURCE_BINDER), end_ns));
     looper_pairing_finish(assembly.looper, end_of(log, SOURCE_BIT(SOURCE_LOOPER), end_ns));
-    task_table_finish(&assembly.tasks, profile, filter);
+    task_table_finish(&assembly.tasks, profile);
     task_table_free(&assembly.tasks);
     markers_finish(&assembly.markers, timeline, end_of(log, SOURCE_BIT(SOURCE_MARKERS), end_ns));
     states_finish(&assembly.scheduler, &assembly.own, timeline);
@@ -305,6 +300,4 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const str
         VEC_PUSH(&caller->calls_made, i);
     }
     methods_name_calls(profile);
-    render_loops_leave_turns(profile);
-    turn_names_assign(profile);
 }

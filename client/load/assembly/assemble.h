@@ -2,8 +2,7 @@
 #pragma once
 
 #include "client/load/assembly/trace_log.h"
-#include "client/model/filter.h"
 #include "client/model/profile.h"
 
 // The profile must have all its samples. Frees the log's contents.
-void timeline_assemble(struct profile *profile, struct trace_log *log, const struct filter *filter);
+void timeline_assemble(struct profile *profile, struct trace_log *log);

@@ -254,25 +254,18 @@ static void list_processes(struct timeline *timeline)
             VEC_PUSH(&timeline->processes, (struct process){task->pid, "", false});
         struct process *process = &timeline->processes.items[place];
         process->name = *task->process_name ? task->process_name : process->name;
-        process->selected |= task->selected;
     }
     id_table_free(&places);
     VEC_SORT(&timeline->processes, compare_processes);
 }
 
-void task_table_finish(struct task_table *table, const struct profile *profile, const struct filter *filter)
+void task_table_finish(struct task_table *table, const struct profile *profile)
 {
     add_sampled_threads(table, profile);
     bound_lives(table);
     share_within_processes(table);
-    // Whoever names a process wants it, though it was recorded only as a server.
-    bool named = filter->pids.count || filter->tids.count;
-    VEC_EACH (task, &table->timeline->tasks)
-        task->selected = (task->target || named) &&
-                         filter_test_thread(filter, task->pid, task->tid, task->name) == FILTER_OF_THREADS;
     list_processes(table->timeline);
-    table->timeline->filters_threads = named || filter->threads.count;
-    table->timeline->selects_all = table->all_are_targets && !table->timeline->filters_threads;
+    table->timeline->targets_all = table->all_are_targets;
 }
 
 void task_table_free(struct task_table *table)

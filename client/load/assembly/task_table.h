@@ -3,8 +3,8 @@
 #pragma once
 
 #include "client/load/assembly/trace_log.h"
-#include "client/model/filter.h"
 #include "client/model/profile.h"
+#include "client/text/units.h"
 
 struct task_life {
     uint64_t first_ns, last_ns; // of the events that named it
@@ -44,7 +44,7 @@ void task_table_describe(struct task_table *table, const struct trace_event *eve
 // For a trace that does not list its threads' processes. Accepts NOBODY.
 void task_table_infer_pid(struct task_table *table, uint32_t task, uint32_t pid);
 
-// Adds the threads that have samples, names processes, and decides which tasks are targets and selected.
-void task_table_finish(struct task_table *table, const struct profile *profile, const struct filter *filter);
+// Adds the threads that have samples, names processes, and decides which tasks are targets.
+void task_table_finish(struct task_table *table, const struct profile *profile);
 
 void task_table_free(struct task_table *table);

@@ -5,10 +5,9 @@
 #include <stdbool.h>
 
 #include "client/model/intern.h"
+#include "client/model/timeline.h"
 #include "common/recording/trace_event.h"
 
-// Later than any real time, and small enough that sums of times do not overflow.
-#define TRACE_MAX_NS (UINT64_C(1) << 61)
 // Keeps every place within 32 bits.
 #define TRACE_LOG_MAX_EVENTS (UINT32_C(1) << 28)
 
