@@ -1,4 +1,4 @@
-# Static programs for devices, and the virtual device that tests them. See docs/virtual-device.md.
+# Static programs for devices, and the virtual device that tests them. See docs/contributing.md.
 
 DEVICE_ARCHES := arm64 arm x86_64
 DEVICE_CFLAGS ?= -O2 -g1

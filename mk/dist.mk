@@ -1,4 +1,4 @@
-# The Debian package and the tarball. See docs/installing.md.
+# The Debian package and the tarball. See docs/contributing.md.
 
 DIST ?= build/dist
 # The project has no mailbox, so the address is in a reserved domain.

@@ -1,4 +1,4 @@
-# make fuzz [FUZZERS='elf java'] [FUZZ_SECONDS=600] [FUZZ_JOBS=N]. See docs/fuzzing.md.
+# make fuzz [FUZZERS='elf java'] [FUZZ_SECONDS=600] [FUZZ_JOBS=N]. See docs/contributing.md.
 
 ALL_FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZERS ?= $(ALL_FUZZERS)

@@ -1,4 +1,4 @@
-# The page's source files, built into perfctl, and their linters. See docs/visualize.md.
+# The page's source files, built into perfctl, and their linters. See docs/reports.md.
 
 PAGE := client/report/page
 PAGE_MODULES := $(wildcard $(PAGE)/script/*.js)

@@ -1,4 +1,4 @@
-# The ways to run perfd as a service: docs/init-service.md.
+# The ways to run perfd as a service: docs/android.md and docs/installing.md.
 
 TEST_PACKAGES += m4 checkpolicy systemd
 UNIT_DIR ?= $(PREFIX)/lib/systemd/system

@@ -60,7 +60,7 @@ def exempt(text: str, rule: Rule, path: Path) -> str:
         return text
     if len(found) != 1:
         raise PolicyError(f"{path} has {len(found)} neverallow rules for {rule.subject}, not one; "
-                          "edit this release by hand, as docs/init-service.md describes")
+                          "edit this release by hand, as docs/android.md describes")
     statement = found[0]
     if ATTRIBUTE in statement["domains"]:
         return text

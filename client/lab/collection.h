@@ -1,4 +1,4 @@
-// A folder that `collect` fills: recordings, and an index of sessions and devices. docs/many-devices.md has
+// A folder that `collect` fills: recordings, and an index of sessions and devices. docs/lab.md has
 // the layout and the schema. Any number may read it while its one collector writes, from any of its threads.
 #pragma once
 

@@ -1,4 +1,4 @@
-// One command line for many devices: --all-devices, or several -s. docs/many-devices.md has the rules.
+// One command line for many devices: --all-devices, or several -s. docs/lab.md has the rules.
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-// Devices' status in Prometheus's text format. docs/many-devices.md lists the metrics.
+// Devices' status in Prometheus's text format. docs/lab.md lists the metrics.
 #pragma once
 
 #include <jansson.h>

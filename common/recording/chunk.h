@@ -1,5 +1,5 @@
 // The bytes of a recording: a file header, then chunks, each a plain header and a compressed Perfd__Chunk.
-// docs/recording-format.md is the specification.
+// docs/protocol.md is the specification.
 #pragma once
 
 #include <zstd.h>

@@ -1,4 +1,4 @@
-"""Runs the fuzzers. As a program it is `make fuzz`: docs/fuzzing.md."""
+"""Runs the fuzzers. As a program it is `make fuzz`: docs/contributing.md."""
 import argparse
 import hashlib
 import importlib

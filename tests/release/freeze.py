@@ -1,4 +1,4 @@
-"""Freezes the build in PERFD_BUILD as a release. docs/compatibility.md says when, and how to run it."""
+"""Freezes the build in PERFD_BUILD as a release. docs/contributing.md says when, and how to run it."""
 import io
 import json
 import re

@@ -1,4 +1,4 @@
-"""A reader and a writer of .perfd files that follow docs/recording-format.md and share no code with perfd,
+"""A reader and a writer of .perfd files that follow docs/protocol.md and share no code with perfd,
 and the means to run perfctl's analysis commands on such a file."""
 import struct
 import zlib

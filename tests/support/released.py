@@ -1,4 +1,4 @@
-"""The questions whose answers are frozen for each release. docs/compatibility.md has the promise."""
+"""The questions whose answers are frozen for each release. docs/installing.md has the promise."""
 import json
 import re
 import shlex

@@ -1,4 +1,4 @@
-"""The virtual device: an arm64 QEMU guest that a real adb server reaches. See docs/virtual-device.md.
+"""The virtual device: an arm64 QEMU guest that a real adb server reaches. See docs/contributing.md.
 
 The guest runs a second adbd, always as root, for a second adb server. That one is the harness's own way in,
 so it works in every mode and with the cable out, and programs under test see one device.

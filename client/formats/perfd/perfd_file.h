@@ -1,5 +1,5 @@
 // Reads a .perfd recording into a profile, and trusts nothing in it. What a cut or damaged file still holds
-// is read, and a problem among the profile's notes says what is missing. docs/recording-format.md has the
+// is read, and a problem among the profile's notes says what is missing. docs/protocol.md has the
 // rules.
 #pragma once
 

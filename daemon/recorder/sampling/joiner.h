@@ -1,6 +1,6 @@
 // Gives a running thread's cut stack its outer frames. They are read from the thread's memory just after the
 // sample, which is then held until its chunk ends, so that later samples can speak against it too. It stays
-// cut unless its last frame's callers have proved steady. docs/unwinding.md has the rules.
+// cut unless its last frame's callers have proved steady. docs/names.md has the rules.
 #pragma once
 
 #include "daemon/recorder/sampling/deep_walk.h"

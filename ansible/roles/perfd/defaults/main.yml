@@ -1,4 +1,4 @@
-# docs/ansible.md describes each of these. perfd_package has no default.
+# docs/lab.md describes each of these. perfd_package has no default.
 perfd_user: perfd
 perfd_home: /var/lib/perfd-lab
 perfd_collect_dir: "{{ perfd_home }}/collected"
