@@ -1,5 +1,4 @@
 // perfctl pull: bring a recording from the daemon.
-#include <fcntl.h>
 #include <string.h>
 
 #include "client/commands/commands.h"
@@ -8,6 +7,7 @@
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
 #include "client/formats/input_format.h"
+#include "client/inputs/input.h"
 #include "client/load/selection.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
@@ -17,7 +17,7 @@
 #include "common/base/session_state.h"
 
 static const struct flag pull_flags[] = {
-    {"output", 'o', "FILE", "where to write it (default ID.perfd; - is standard output)"},
+    {"output", 'o', "FILE", "where to write it (default ID" PERFD_EXTENSION "; - is standard output)"},
     {"binaries", 0, "DIR", "also copy the sampled programs and libraries there, for --symbols"},
     {0},
 };
@@ -35,9 +35,7 @@ static bool check_binaries(struct connection *connection, const char *path, stru
 static json_t *pull_binaries(struct connection *connection, const char *path, const char *folder,
                              struct error *error)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        error_set_errno(error, "cannot read %s", path);
+    int fd = input_open_file(path, error);
     struct profile *profile =
         fd < 0 ? NULL : selection_of_all(input_format_load(fd, path, &(struct load_options){0}, error));
     io_close(&fd);
@@ -74,7 +72,7 @@ static bool pull(struct connection *connection, const struct invocation *invocat
 static bool run_pull(struct invocation *invocation, struct error *error)
 {
     const char *id = invocation->operands.items[0], *output = flag_output(invocation);
-    char *path = output ? xstrdup(output) : xasprintf("%s.perfd", id);
+    char *path = output ? xstrdup(output) : xasprintf("%s" PERFD_EXTENSION, id);
     struct destination destination;
     struct connection *connection =
         saving_choose(&destination, path, DESTINATION_NAMED, invocation->json, error)

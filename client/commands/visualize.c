@@ -37,11 +37,8 @@ static char *choose_path(const struct invocation *invocation, const struct profi
     const char *output = flag_output(invocation), *name = text_basename(profile->name);
     if (output)
         return xstrdup(output);
-    if (strcmp(name, "standard input") == 0)
-        name = DEFAULT_RECORDING;
-    size_t length = strlen(name) - (text_ends_with(name, ".gz") ? strlen(".gz") : 0);
-    const char *dot = memrchr(name, '.', length);
-    char *path = xasprintf("%.*s.html", (int)(dot && dot > name ? (size_t)(dot - name) : length), name);
+    char *stem = input_stem(profile->name), *path = xasprintf("%s.html", stem);
+    free(stem);
     while (strcmp(path, name) == 0 || is_another_programs(path)) {
         char *next = xasprintf("%.*s.report.html", (int)(strlen(path) - strlen(".html")), path);
         free(path);

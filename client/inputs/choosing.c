@@ -1,10 +1,11 @@
 #include "client/inputs/choosing.h"
 
-#include <fcntl.h>
 #include <jansson.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "client/formats/input_format.h"
+#include "client/inputs/input.h"
 #include "client/os/system.h"
 #include "client/text/layout.h"
 #include "client/text/moments.h"
@@ -140,9 +141,9 @@ static bool test_file(const struct session_choice *choice, const char *path, boo
                  !choice->model;
     if (*is_chosen)
         return true;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = input_open_file(path, error);
     if (fd < 0)
-        return FAIL_ERRNO(error, "cannot open %s", path);
+        return false;
     struct scanner *scanner = scanner_open(fd, path, error);
     ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
     struct scanned_chunk found;
@@ -171,10 +172,8 @@ static bool add_file(struct recording_group *group, const char *name, struct err
     return meet_file(group, name) || FAIL(error, ERROR_USAGE, "%s is named twice in one group", name);
 }
 
-// A folder of perfd's recordings may hold other things, such as a log or the page of an earlier comparison.
 static bool add_folder(struct recording_group *group, const char *folder, struct error *error)
 {
-    static const char *const patterns[] = {"*.perfd", "*.data", "*.txt.gz", "*.trace", "*.txt"};
     if (access(folder, R_OK | X_OK) < 0)
         return FAIL_ERRNO(error, "cannot read the folder %s", folder);
     if (collection_exists(folder))
@@ -182,21 +181,19 @@ static bool add_folder(struct recording_group *group, const char *folder, struct
     if (group->choice.serial)
         print_note("-s chooses nothing in %s: only a folder from 'collect' knows each recording's device",
                    folder);
-    string_list failed = system_list(folder, "*.perfd.failed");
+    string_list failed = system_list(folder, "*" PERFD_EXTENSION ".failed");
     if (failed.count)
         VEC_PUSH(&group->left_out,
                  xasprintf("%s run%s in %s failed, and %s left out", format_count(failed.count).text,
                            plural(failed.count), folder, failed.count == 1 ? "is" : "are"));
     string_list_free(&failed);
-    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
-        string_list paths = system_list(folder, patterns[i]);
-        bool found = paths.count, added = true;
-        VEC_EACH (path, &paths)
-            added = added && add_file(group, *path, error);
-        string_list_free(&paths);
-        if (found)
-            return added;
-    }
+    string_list paths = input_format_list(folder);
+    bool found = paths.count, added = true;
+    VEC_EACH (path, &paths)
+        added = added && add_file(group, *path, error);
+    string_list_free(&paths);
+    if (found)
+        return added;
     return FAIL(error, ERROR_NOT_FOUND,
                 "the folder %s has no recordings; 'perfctl record --repeat 8 -o %s' would make some", folder,
                 folder);

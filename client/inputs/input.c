@@ -7,8 +7,10 @@
 
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
+#include "client/formats/unpack/input_stream.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
+#include "common/base/text.h"
 
 #define SCRATCH_NAME "a temporary file"
 
@@ -77,7 +79,7 @@ int input_open(const struct invocation *invocation, const char **name, struct er
     bool standard_input = strcmp(*name, "-") == 0;
     int fd = standard_input ? dup(STDIN_FILENO) : open(*name, O_RDONLY | O_CLOEXEC);
     if (standard_input)
-        *name = "standard input";
+        *name = STANDARD_INPUT_NAME;
     if (fd < 0 && (errno != ENOENT || strpbrk(*name, "./"))) {
         error_set_errno(error, "cannot open %s", *name);
         return -1;
@@ -88,4 +90,18 @@ int input_open(const struct invocation *invocation, const char **name, struct er
     int copy = open_copy(invocation, fd, *name, error);
     io_close(&fd);
     return copy;
+}
+
+int input_open_file(const char *path, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        error_set_errno(error, "cannot open %s", path);
+    return fd;
+}
+
+char *input_stem(const char *name)
+{
+    name = strcmp(name, STANDARD_INPUT_NAME) == 0 ? DEFAULT_RECORDING : text_basename(name);
+    return xstrndup(name, input_stem_length(name));
 }

@@ -5,10 +5,9 @@
 #include <string.h>
 
 #include "client/formats/ftrace/ftrace_events.h"
-#include "client/formats/ftrace/ftrace_source.h"
+#include "client/formats/ftrace/line_reader.h"
 #include "client/formats/input_format.h"
 #include "client/text/layout.h"
-#include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/recording/chunk.h"
 
@@ -25,6 +24,7 @@ struct cpu_progress {
 struct importer {
     struct builder *builder;
     struct ftrace_events *events;
+    struct line_reader lines;
     struct cpu_progress cpus[TIMELINE_MAX_CPUS];
     uint64_t first_ns, latest_ns;
     uint64_t line_number, event_lines, unreadable, first_unreadable;
@@ -96,18 +96,24 @@ static void add_problem(struct importer *importer, char *sentence)
     free(sentence);
 }
 
-static bool conclude(struct importer *importer, const char *name, bool whole, struct error *error)
+static bool conclude(struct importer *importer, const struct input_stream *stream, struct error *error)
 {
+    const char *name = stream->name;
+    if (stream->failed) {
+        *error = stream->error;
+        return false;
+    }
+    if (!importer->event_lines && !stream->is_cut && !importer->has_header)
+        return input_format_refuse(name, error);
     if (!importer->event_lines)
         return FAIL(error, ERROR_BAD_RECORDING, "%s %s", name,
-                    !whole ? "is compressed, and is cut short or damaged before its first event"
-                    : importer->has_header
-                        ? "is an ftrace text with no events in it, or with times that are not seconds"
-                        : "is not a perfd recording, a perf.data or an ftrace text");
+                    stream->is_cut
+                        ? "is compressed, and is cut short or damaged before its first event"
+                        : "is an ftrace text with no events in it, or with times that are not seconds");
     for (uint32_t cpu = 0; cpu < TIMELINE_MAX_CPUS; cpu++)
         end_gap(importer, cpu, importer->latest_ns);
     builder_span(importer->builder, importer->first_ns, importer->latest_ns);
-    if (!whole)
+    if (stream->is_cut)
         add_problem(importer, xasprintf("%s is cut short or damaged after line %" PRIu64
                                         " of its compressed text, and what came after is missing",
                                         name, importer->line_number));
@@ -125,10 +131,11 @@ static bool is_utf16(const char *head, size_t size)
     return size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0);
 }
 
-static struct profile *load(int fd, const char *name, const struct load_options *options, struct error *error)
+static struct profile *load(struct input_stream *stream, const struct load_options *options,
+                            struct error *error)
 {
-    char mark[2];
-    if (io_read_at(fd, mark, sizeof mark, 0) == sizeof mark && is_utf16(mark, sizeof mark)) {
+    const char *name = stream->name;
+    if (is_utf16(stream->head, stream->head_size)) {
         error_set(error, ERROR_BAD_RECORDING, "%s is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
                   name);
         return NULL;
@@ -137,13 +144,12 @@ static struct profile *load(int fd, const char *name, const struct load_options 
     struct builder *builder = importer->builder = builder_new(name, options, 0, 0);
     builder_origin(builder)->tool = TOOL_FTRACE;
     importer->events = ftrace_events_new(builder);
-    struct ftrace_source *source = ftrace_source_open(fd, name);
-    for (char *text; (text = ftrace_source_next(source));)
+    importer->lines.stream = stream;
+    for (char *text; (text = line_reader_next(&importer->lines));)
         read_line(importer, text);
     ftrace_events_free(importer->events);
 
-    bool whole;
-    bool read = ftrace_source_close(source, &whole, error) && conclude(importer, name, whole, error);
+    bool read = conclude(importer, stream, error);
     free(importer);
     if (read)
         return builder_finish(builder, error);
@@ -154,8 +160,8 @@ static struct profile *load(int fd, const char *name, const struct load_options 
 // Any text may be a trace: systrace puts megabytes of its viewer first.
 static bool recognises(const char *head, size_t size)
 {
-    return ftrace_source_is_packed(head, size) || is_utf16(head, size) ||
-           (!memchr(head, '\0', size) && head[0] != RECORDING_MAGIC[0]);
+    return is_utf16(head, size) || (!memchr(head, '\0', size) && head[0] != RECORDING_MAGIC[0]);
 }
 
-const struct input_format ftrace_format = {recognises, load};
+const struct input_format ftrace_format = {
+    "an ftrace text", {"*.txt.gz", "*.trace", "*.txt"}, recognises, .load_stream = load};

@@ -254,4 +254,5 @@ static struct profile *load(int fd, const char *name, const struct load_options 
     return profile;
 }
 
-const struct input_format perf_data_format = {perf_data_recognises, load};
+const struct input_format perf_data_format = {
+    "a perf.data", {"*.data"}, perf_data_recognises, .load_file = load};

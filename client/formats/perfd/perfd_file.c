@@ -388,4 +388,5 @@ static bool begins_as_recording(const char *head, size_t size)
     return memcmp(head, RECORDING_MAGIC, MIN(size, strlen(RECORDING_MAGIC))) == 0;
 }
 
-const struct input_format perfd_format = {begins_as_recording, perfd_file_load};
+const struct input_format perfd_format = {
+    "a perfd recording", {"*" PERFD_EXTENSION}, begins_as_recording, .load_file = perfd_file_load};

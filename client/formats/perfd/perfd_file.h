@@ -6,6 +6,8 @@
 #include "client/load/load_options.h"
 #include "client/model/profile.h"
 
+#define PERFD_EXTENSION ".perfd"
+
 // `fd` must be seekable, and stays the caller's. Fails if a cut or damage leaves no sample or event.
 struct profile *perfd_file_load(int fd, const char *name, const struct load_options *options,
                                 struct error *error);
