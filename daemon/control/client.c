@@ -4,19 +4,20 @@
 
 #include "common/base/version.h"
 #include "daemon/platform/linux/message_buffer.h"
+#include "daemon/platform/linux/timer.h"
 
 enum {
     MAX_REQUEST_SIZE = 64 << 10,
     MAX_OPERATIONS = 256,
     CONGESTED_BYTES = 16 << 10,
-    // Replies to one client before the loop turns to the others.
-    TURN_LENGTH = 16,
+    // Replies to one client before the loop serves the others.
+    REPLIES_A_PASS = 16,
 };
 
 struct client {
     struct bufferevent *socket;
     struct service *service;
-    struct event *tidy, *next_turn;
+    struct event *tidy, *next_pass;
     VEC(struct operation *) operations;
     size_t operations_memory;
     bool foreign_pids, greeted;
@@ -91,7 +92,7 @@ static bool take_request(struct client *client)
     return true;
 }
 
-// Streams take turns: the one that advances goes to the back. Returns whether there was one.
+// Streams are served round-robin: the one that advances goes to the back. Returns whether there was one.
 static bool advance_stream(struct client *client)
 {
     struct operation **all = client->operations.items;
@@ -131,22 +132,22 @@ static bool has_stream(const struct client *client)
     return false;
 }
 
-static void schedule_turn(struct client *client)
+static void serve_later(struct client *client)
 {
-    evtimer_add(client->next_turn, &(struct timeval){0});
+    timer_set(client->next_pass, 0);
 }
 
-static void take_turn(struct client *client)
+static void serve(struct client *client)
 {
     bool busy = true;
-    for (int i = 0; busy && i < TURN_LENGTH && !client->closing && !is_congested(client); i++) {
+    for (int i = 0; busy && i < REPLIES_A_PASS && !client->closing && !is_congested(client); i++) {
         // A full table that streams will make room in is no reason to refuse a request.
         busy = (client->operations.count < MAX_OPERATIONS || !has_stream(client)) && take_request(client);
         busy |= !client->closing && advance_stream(client);
         drop_finished(client);
     }
     if (busy && !client->closing && !is_congested(client))
-        schedule_turn(client);
+        serve_later(client);
 
     // libevent's own watermark calls back in a loop while the input is left full.
     if (client->closing ||
@@ -162,13 +163,13 @@ static void take_turn(struct client *client)
 static void on_readable_or_drained(struct bufferevent *socket, void *client)
 {
     (void)socket;
-    take_turn(client);
+    serve(client);
 }
 
-static void on_next_turn(evutil_socket_t fd, short events, void *client)
+static void on_next_pass(evutil_socket_t fd, short events, void *client)
 {
     (void)fd, (void)events;
-    take_turn(client);
+    serve(client);
 }
 
 static void on_hang_up(struct bufferevent *socket, short events, void *context)
@@ -186,7 +187,7 @@ struct client *client_new(struct event_base *loop, int fd, struct service *servi
     client->service = service;
     client->tidy = tidy;
     client->foreign_pids = foreign_pids;
-    client->next_turn = evtimer_new(loop, on_next_turn, client);
+    client->next_pass = evtimer_new(loop, on_next_pass, client);
     client->socket = bufferevent_socket_new(loop, fd, BEV_OPT_CLOSE_ON_FREE);
     bufferevent_set_max_single_write(client->socket, MAX_REQUEST_SIZE * 2);
     bufferevent_setcb(client->socket, on_readable_or_drained, on_readable_or_drained, on_hang_up, client);
@@ -202,7 +203,7 @@ void client_free(struct client *client)
         operation_free(*operation);
     VEC_FREE(&client->operations);
     bufferevent_free(client->socket);
-    event_free(client->next_turn);
+    event_free(client->next_pass);
     free(client);
 }
 
@@ -216,7 +217,7 @@ void client_notice(struct client *client, const Perfd__Session *session, const s
             operation->progress =
                 operation->handler->notice(operation, session, failure, is_congested(client));
     }
-    schedule_turn(client);
+    serve_later(client);
 }
 
 bool client_is_finished(const struct client *client)

@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/base/clock.h"
 #include "daemon/control/client.h"
 #include "daemon/platform/linux/log.h"
 #include "daemon/platform/linux/proc.h"
+#include "daemon/platform/linux/timer.h"
 
 enum {
     MAX_CLIENTS = 512,
@@ -140,7 +140,7 @@ static void on_accept_error(struct evconnlistener *listener, void *context)
     struct server *server = context;
     log_error("cannot accept a client: %s", strerror(errno));
     evconnlistener_disable(listener);
-    evtimer_add(server->resume_accepting, &(struct timeval){.tv_sec = 1});
+    timer_set(server->resume_accepting, NS_PER_SECOND);
 }
 
 static void resume_accepting(evutil_socket_t fd, short events, void *server)

@@ -28,29 +28,18 @@ struct black_box {
     struct session *ring;
     struct ring_store *store;
     save_list saves;
-    size_t notes_at_start; // later ones are about times that a save may not hold
-    uint64_t rule_rests_until_ns[MAX_TRIGGER_RULES];
-    uint64_t manual_debt_until_ns; // each save adds an interval
+    size_t notes_at_start;                       // later ones are about times that a save may not hold
+    uint64_t rule_allowed_ns[MAX_TRIGGER_RULES]; // when each may save again
+    uint64_t burst_refilled_ns;                  // each save for a client puts it off by an interval
 
     struct ring_view *ending;
-    void (*ended)(struct session *ring);
     bool was_copied;
 };
 
-struct black_box *black_box_new(struct session *ring)
-{
-    if (!(spec_sources(ring->info->spec).wanted & SOURCE_BIT(SOURCE_OFFCPU)))
-        session_note(ring, "offcpu is not among the ring's sources, so it has no stacks of blocked threads");
-    struct black_box *box = NEW(struct black_box);
-    box->ring = ring;
-    box->store = ring_store_new(state_dir_ring_path(ring->host->dir, ring->info->id), ring->info->spec,
-                                ring->host->syncer);
-    box->notes_at_start = ring->info->n_notes;
-    return box;
-}
+static const struct sink ring_sink;
 
-bool black_box_append(struct black_box *box, ProtobufCBinaryData chunk, const struct chunk_header *header,
-                      struct error *error)
+static bool append(struct black_box *box, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                   struct error *error)
 {
     if (!ring_store_append(box->store, chunk, header, error))
         return false;
@@ -68,26 +57,25 @@ bool black_box_append(struct black_box *box, ProtobufCBinaryData chunk, const st
     return true;
 }
 
-bool black_box_append_event(struct black_box *box, const struct trace_event *event, struct error *error)
+static bool write_chunk(struct session *ring, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                        struct error *error)
 {
-    // Its place in the daemon's stream is settled when it is copied. Until then it only must not be the
-    // first.
-    ProtobufCBinaryData chunk = recording_file_encode_event(event, 1);
-    struct chunk_header header;
-    chunk_header_read(chunk.data, &header);
-    bool appended = black_box_append(box, chunk, &header, error);
-    free(chunk.data);
-    return appended;
+    return retention_make_room(ring->host->retention, 0, chunk.len, error) &&
+           append(ring->sink_state, chunk, header, error);
 }
 
-struct ring_view *black_box_view(const struct black_box *box, struct error *error)
+bool black_box_view(const struct session *session, struct ring_view **view, struct error *error)
 {
-    const struct recording_file *file = &box->ring->file;
-    struct ring_view *view = ring_view_open(ring_store_folder(box->store), error);
-    if (!view || ring_view_prepend(view, file->path, file->opening_size, error))
-        return view;
-    ring_view_close(view);
-    return NULL;
+    *view = NULL;
+    if (session->sink != &ring_sink || session->phase == CLOSING)
+        return true;
+    const struct black_box *box = session->sink_state;
+    struct ring_view *opened = ring_view_open(ring_store_folder(box->store), error);
+    if (opened && ring_view_prepend(opened, session->file.path, session->file.opening_size, error))
+        *view = opened;
+    else
+        ring_view_close(opened);
+    return *view;
 }
 
 // ---- Triggers ----
@@ -142,7 +130,7 @@ static struct session *save(struct black_box *box, Perfd__Trigger trigger, const
     log_info("session %s is saved from ring %s: %s", info->id, trigger.ring, trigger.text);
     ring->info->saves++;
     struct error ignored; // the ring's end writes its counts again
-    catalog_update(ledger_catalog(host->ledger), ring->info, &ignored);
+    catalog_update(host->catalog, ring->info, &ignored);
     host->changed(host->context, ring);
     return saved;
 }
@@ -153,42 +141,60 @@ static void suppress(const struct black_box *box, uint64_t count)
     box->ring->host->changed(box->ring->host->context, box->ring);
 }
 
-struct session *black_box_trigger(struct black_box *box, uint64_t after_ns, const struct request_key *key,
+void black_box_explain_no_ring(const Perfd__Session *info, struct error *error)
+{
+    if (info->trigger)
+        error_set(error, ERROR_INVALID, "session %s is not a ring, but was saved from the ring %s", info->id,
+                  info->trigger->ring);
+    else if (!info->spec->ring_ns)
+        error_set(error, ERROR_INVALID, "session %s is not a ring; start one with --ring", info->id);
+    else
+        error_set(error, ERROR_INVALID, "the ring %s has ended; what it held is now its own recording",
+                  info->id);
+}
+
+struct session *black_box_trigger(struct session *session, uint64_t after_ns, const struct request_key *key,
                                   struct error *error)
 {
+    if (session->sink != &ring_sink || session->phase != RECORDING) {
+        black_box_explain_no_ring(session->info, error);
+        return NULL;
+    }
+    struct black_box *box = session->sink_state;
     if (!ring_spec_check_after(after_ns, error))
         return NULL;
     Perfd__Trigger trigger = PERFD__TRIGGER__INIT;
     trigger.text = "a client asked for it";
     trigger.time_ns = monotonic_ns();
     trigger.after_ns = after_ns;
-    uint64_t debt_until_ns = MAX(box->manual_debt_until_ns, trigger.time_ns) + MANUAL_INTERVAL_NS;
+    uint64_t refilled_ns = MAX(box->burst_refilled_ns, trigger.time_ns) + MANUAL_INTERVAL_NS;
     struct session *saved = NULL;
-    if (debt_until_ns - trigger.time_ns > MANUAL_BURST * MANUAL_INTERVAL_NS)
+    if (refilled_ns - trigger.time_ns > MANUAL_BURST * MANUAL_INTERVAL_NS)
         error_set(error, ERROR_LIMIT,
                   "ring %s is being triggered too often: after %d saves at once, it makes one every %d s",
                   box->ring->info->id, MANUAL_BURST, (int)(MANUAL_INTERVAL_NS / NS_PER_SECOND));
     else
         saved = save(box, trigger, key, error);
     if (saved)
-        box->manual_debt_until_ns = debt_until_ns;
+        box->burst_refilled_ns = refilled_ns;
     else
         suppress(box, 1);
     return saved;
 }
 
 // Each rule has its own limit, so that a stall does not hide the death that follows it.
-void black_box_notice_trigger(struct black_box *box, const Perfd__RecorderTrigger *report)
+static void take_trigger(struct session *ring, const Perfd__RecorderTrigger *report)
 {
-    const Perfd__Spec *spec = box->ring->info->spec;
+    struct black_box *box = ring->sink_state;
+    const Perfd__Spec *spec = ring->info->spec;
     if (report->rule >= spec->n_trigger_on || !report->count)
         return;
-    uint64_t now = monotonic_ns(), *rests_until_ns = &box->rule_rests_until_ns[report->rule];
-    if (now < *rests_until_ns) {
+    uint64_t now = monotonic_ns(), *allowed_ns = &box->rule_allowed_ns[report->rule];
+    if (now < *allowed_ns) {
         suppress(box, report->count);
         return;
     }
-    *rests_until_ns = now + spec->trigger_gap_ns;
+    *allowed_ns = now + spec->trigger_gap_ns;
     Perfd__Trigger trigger = PERFD__TRIGGER__INIT;
     trigger.kind = spec->trigger_on[report->rule]->kind;
     trigger.text = text_repair_utf8(xstrndup(report->text, MAX_TRIGGER_TEXT));
@@ -206,9 +212,9 @@ void black_box_notice_trigger(struct black_box *box, const Perfd__RecorderTrigge
     suppress(box, report->count - saved);
 }
 
-void black_box_notice_mark(struct black_box *box, uint64_t time_ns, const char *text)
+static void trigger_on_mark(struct session *ring, uint64_t time_ns, const char *text)
 {
-    const Perfd__Spec *spec = box->ring->info->spec;
+    const Perfd__Spec *spec = ring->info->spec;
     for (size_t rule = 0; rule < spec->n_trigger_on; rule++) {
         if (!ring_spec_matches_marker(spec->trigger_on[rule], text))
             continue;
@@ -217,9 +223,26 @@ void black_box_notice_mark(struct black_box *box, uint64_t time_ns, const char *
         report.count = 1;
         report.text = xasprintf("a client marked '%s'", text);
         report.time_ns = time_ns;
-        black_box_notice_trigger(box, &report);
+        take_trigger(ring, &report);
         free(report.text);
     }
+}
+
+static bool write_event(struct session *ring, const struct trace_event *event, struct error *error)
+{
+    // Once it has ended, its own files are being copied, and get no more.
+    if (ring->info->ended_unix_ns)
+        return session_append_event(ring, event, error);
+    // Its place in the daemon's stream is settled when it is copied. Until then it only must not be the
+    // first.
+    ProtobufCBinaryData chunk = recording_file_encode_event(event, 1);
+    struct chunk_header header;
+    chunk_header_read(chunk.data, &header);
+    bool appended = append(ring->sink_state, chunk, &header, error);
+    free(chunk.data);
+    if (appended && event->kind == TRACE_KIND(MARK))
+        trigger_on_mark(ring, event->time_ns, event->name);
+    return appended;
 }
 
 // ---- Its own recording ----
@@ -258,14 +281,13 @@ static void on_copied(void *context, const struct error *failure)
     box->was_copied = !failure;
     if (failure)
         session_stop(box->ring, PERFD__STATE__STATE_FAILED, failure->code, failure->message);
-    box->ended(box->ring);
+    session_finish(box->ring);
 }
 
-void black_box_end(struct black_box *box, void (*done)(struct session *ring))
+static void copy_to_recording(struct session *ring)
 {
-    struct session *ring = box->ring;
+    struct black_box *box = ring->sink_state;
     saves_end(&box->saves);
-    box->ended = done;
     struct error error;
     if ((box->ending = begin_copying(&ring->file, ring->host->dir, &error)))
         ring_view_give_later(box->ending, ring->host->loop, take_ending_chunk, on_copied, box);
@@ -273,20 +295,31 @@ void black_box_end(struct black_box *box, void (*done)(struct session *ring))
         on_copied(box, &error);
 }
 
-void black_box_tidy(const struct black_box *box)
+static void close_ring(struct session *ring)
 {
-    if (box->was_copied)
+    struct black_box *box = ring->sink_state;
+    if (box->was_copied && !ring->sync_failed)
         ring_store_delete(ring_store_folder(box->store));
-}
-
-void black_box_free(struct black_box *box)
-{
-    if (!box)
-        return;
     ring_view_close(box->ending);
     ring_store_free(box->store);
     VEC_FREE(&box->saves);
     free(box);
+}
+
+static const struct sink ring_sink = {write_chunk,  write_event,       session_stop_recorders,
+                                      take_trigger, copy_to_recording, close_ring};
+
+void black_box_open(struct session *ring)
+{
+    if (!(spec_sources(ring->info->spec).wanted & SOURCE_BIT(SOURCE_OFFCPU)))
+        session_note(ring, "offcpu is not among the ring's sources, so it has no stacks of blocked threads");
+    struct black_box *box = NEW(struct black_box);
+    box->ring = ring;
+    box->store = ring_store_new(state_dir_ring_path(ring->host->dir, ring->info->id), ring->info->spec,
+                                ring->host->syncer);
+    box->notes_at_start = ring->info->n_notes;
+    ring->sink = &ring_sink;
+    ring->sink_state = box;
 }
 
 // The wall clock's time at the ring's last chunk, or 0.

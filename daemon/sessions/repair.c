@@ -50,19 +50,19 @@ static void end_session(Perfd__Session *session, struct state_dir *dir)
     recording_file_close(&file);
 }
 
-bool repair_state(struct ledger *ledger, struct state_dir *dir, struct error *error)
+bool repair_state(struct catalog *catalog, struct state_dir *dir, struct error *error)
 {
-    removal_resume(ledger_catalog(ledger), dir);
+    removal_resume(catalog, dir);
 
     Perfd__List active = PERFD__LIST__INIT;
     active.active = true;
     session_list sessions = {0};
     struct list_cursor cursor = {0};
     bool more;
-    bool listed = catalog_list(ledger_catalog(ledger), &active, &cursor, collect, &sessions, &more, error);
+    bool listed = catalog_list(catalog, &active, &cursor, collect, &sessions, &more, error);
     VEC_EACH (session, &sessions) {
         end_session(*session, dir);
-        ledger_save(ledger, *session);
+        catalog_update_or_defer(catalog, *session);
         message_free(*session);
     }
     VEC_FREE(&sessions);

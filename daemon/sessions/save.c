@@ -7,7 +7,7 @@
 #include "daemon/sessions/session_parts.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
-#define PATIENCE_NS (20 * NS_PER_SECOND)
+#define FLUSH_TIMEOUT_NS (20 * NS_PER_SECOND)
 
 struct save {
     struct session *session;
@@ -45,11 +45,14 @@ bool save_admit(const struct session *ring, struct error *error)
     return host->make_room(host->context, bytes, error) && check_disk(host->dir, bytes, error);
 }
 
-bool save_make_room(const struct save *save, uint64_t bytes, struct error *error)
+static bool write_chunk(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                        struct error *error)
 {
-    const struct session_host *host = save->session->host;
-    bytes += save->ring_room;
-    return retention_make_room(host->retention, 0, bytes, error) && check_disk(host->dir, bytes, error);
+    const struct save *save = session->sink_state;
+    uint64_t bytes = chunk.len + save->ring_room;
+    return retention_make_room(session->host->retention, 0, bytes, error) &&
+           check_disk(session->host->dir, bytes, error) &&
+           session_append_chunk(session, chunk, header, error);
 }
 
 static void close_when_whole(const struct save *save)
@@ -62,7 +65,7 @@ static void close_when_whole(const struct save *save)
     free(message);
     uint64_t now = monotonic_ns();
     save->session->info->ended_unix_ns = unix_ns() - (now - MIN(now, save->reached_ns));
-    session_write_closing(save->session);
+    session_finish(save->session);
 }
 
 static void leave_ring(struct save *save)
@@ -88,14 +91,15 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     }
     save->has_asked = true;
     recorder_set_flush(save->ring->recorders, save->until_ns);
-    timer_set(save->timer, PATIENCE_NS);
+    timer_set(save->timer, FLUSH_TIMEOUT_NS);
 }
 
-void save_cut_short(struct save *save)
+static void cut_short(struct session *session, uint64_t time_ns)
 {
+    struct save *save = session->sink_state;
     if (!save->ring || save->has_asked)
         return;
-    save->until_ns = MIN(save->until_ns, monotonic_ns());
+    save->until_ns = MIN(save->until_ns, time_ns);
     timer_set(save->timer, 0);
 }
 
@@ -155,12 +159,23 @@ static void on_past_copied(void *context, const struct error *failure)
     close_when_whole(save);
 }
 
+static void close_save(struct session *session)
+{
+    struct save *save = session->sink_state;
+    event_free(save->timer);
+    free(save);
+}
+
+static const struct sink save_sink = {
+    .write_chunk = write_chunk, .write_event = session_append_event, .stop = cut_short, .close = close_save};
+
 struct session *save_start(struct session *ring, save_list *saves, Perfd__Session *info,
                            const struct request_key *key, struct ring_view *past, struct error *error)
 {
     const struct session_host *host = ring->host;
     struct session *session = session_new(host, info, key);
-    struct save *save = session->save = NEW(struct save);
+    struct save *save = session->sink_state = NEW(struct save);
+    session->sink = &save_sink;
     *save = (struct save){.session = session,
                           .ring = ring,
                           .siblings = saves,
@@ -171,6 +186,8 @@ struct session *save_start(struct session *ring, save_list *saves, Perfd__Sessio
                           .timer = evtimer_new(host->loop, on_timer, save),
                           .past = past};
     if (!session_register(session, STATE(RUNNING), error)) {
+        ring_view_close(past);
+        close_save(session);
         session_free(session);
         return NULL;
     }
@@ -185,13 +202,4 @@ struct session *save_start(struct session *ring, save_list *saves, Perfd__Sessio
         session_note(session, failure.message);
     free(text);
     return session;
-}
-
-void save_free(struct save *save)
-{
-    if (!save)
-        return;
-    ring_view_close(save->past);
-    event_free(save->timer);
-    free(save);
 }

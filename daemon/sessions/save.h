@@ -10,21 +10,14 @@ struct save;
 // A ring's saves that still need its chunks.
 typedef VEC(struct save *) save_list;
 
-// A save leaves room for its ring, in the quota and on the disk, so that it is the save that runs out. These
-// make room for a new save, and for one to grow.
+// A save leaves room for its ring, in the quota and on the disk, so that it is the save that runs out. This
+// makes room for a new save.
 bool save_admit(const struct session *ring, struct error *error);
-bool save_make_room(const struct save *save, uint64_t bytes, struct error *error);
 
 // Takes over `info`, which has its trigger, and `past`. The new session is in the catalogue, and the host has
 // been given it.
 struct session *save_start(struct session *ring, save_list *saves, Perfd__Session *info,
                            const struct request_key *key, struct ring_view *past, struct error *error);
-
-// Moves its end to now, if that is sooner.
-void save_cut_short(struct save *save);
-
-// Accepts NULL.
-void save_free(struct save *save);
 
 void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_header *header);
 

@@ -9,7 +9,6 @@
 #include "daemon/platform/linux/log.h"
 #include "daemon/platform/linux/timer.h"
 #include "daemon/sessions/black_box.h"
-#include "daemon/sessions/save.h"
 #include "daemon/sessions/session_parts.h"
 #include "daemon/sessions/store/session_info.h"
 
@@ -58,14 +57,9 @@ static void stop_at(struct session *session, uint64_t time_ns, Perfd__State stat
     set_outcome(session, state, reason, message);
     if (session->phase == STARTING) {
         timer_set(session->timer, 0);
-    } else if (session->save) {
-        session->phase = STOPPING;
-        save_cut_short(session->save);
     } else if (session->phase == RECORDING) {
         session->phase = STOPPING;
-        timer_set(session->timer, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
-        session->file.stopped_ns = MAX(time_ns, session->file.started_ns);
-        recorder_set_stop(session->recorders, session->file.stopped_ns);
+        session->sink->stop(session, time_ns);
     }
 }
 
@@ -104,9 +98,9 @@ static void publish_end(struct session *session)
     info->state = session->outcome;
     message_set_string(&info->reason, session->cause.code);
     message_set_string(&info->message, session->cause.message);
-    if (session->box && !session->sync_failed)
-        black_box_tidy(session->box);
-    ledger_save(session->host->ledger, info);
+    if (session->sink->close)
+        session->sink->close(session);
+    catalog_update_or_defer(session->host->catalog, info);
     log_info("session %s is %s: %s", info->id, state_name(info->state), info->message);
     session->host->ended(session->host->context, session, NULL);
 }
@@ -125,9 +119,45 @@ static void finish_sync(struct job *job)
         publish_end(session);
 }
 
+// ---- The sink that is the recording itself ----
+
+bool session_append_chunk(struct session *session, ProtobufCBinaryData chunk,
+                          const struct chunk_header *header, struct error *error)
+{
+    if (!recording_file_append(&session->file, chunk, header, error))
+        return false;
+    request_sync(session);
+    return true;
+}
+
+static bool write_chunk(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                        struct error *error)
+{
+    return retention_make_room(session->host->retention, 0, chunk.len, error) &&
+           session_append_chunk(session, chunk, header, error);
+}
+
+bool session_append_event(struct session *session, const struct trace_event *event, struct error *error)
+{
+    if (!recording_file_append_event(&session->file, event, error))
+        return false;
+    request_sync(session);
+    return true;
+}
+
+void session_stop_recorders(struct session *session, uint64_t time_ns)
+{
+    timer_set(session->timer, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
+    session->file.stopped_ns = MAX(time_ns, session->file.started_ns);
+    recorder_set_stop(session->recorders, session->file.stopped_ns);
+}
+
+static const struct sink file_sink = {
+    .write_chunk = write_chunk, .write_event = session_append_event, .stop = session_stop_recorders};
+
 // ---- The recorders ----
 
-void session_write_closing(struct session *session)
+static void write_closing(struct session *session)
 {
     session->phase = CLOSING;
     struct error error;
@@ -169,42 +199,36 @@ static void on_app_stopped(void *context, const struct plan *plan, const struct 
     session->android_job = NULL;
     if (failure)
         session_note(session, failure->message);
-    session_write_closing(session);
+    write_closing(session);
 }
 
-static void stop_app_and_close(struct session *session)
+void session_finish(struct session *session)
 {
-    if (session->plan.spec->stop_app)
+    // A save has no plan, and leaves its ring's app running.
+    if (session->plan.spec && session->plan.spec->stop_app)
         submit_android_job(session, ANDROID_JOB_STOP_APP, on_app_stopped);
     else
-        session_write_closing(session);
+        write_closing(session);
 }
 
 static void close_recording(struct session *session)
 {
     session->info->ended_unix_ns = unix_ns() - (monotonic_ns() - session->file.stopped_ns);
     evtimer_del(session->timer);
-    if (session->box)
-        black_box_end(session->box, stop_app_and_close);
+    if (session->sink->flush)
+        session->sink->flush(session);
     else
-        stop_app_and_close(session);
+        session_finish(session);
 }
 
-static bool append_event(struct session *session, const struct trace_event *event, struct error *error)
+static bool take_event(struct session *session, const struct trace_event *event, struct error *error)
 {
     if (session->file_is_full ||
         session->info->bytes + MAX_EVENT_CHUNK_SIZE + CLOSING_ROOM > session->info->spec->max_bytes)
         return FAIL(error, ERROR_LIMIT, "the recording of session %s has reached its size limit",
                     session->info->id);
-    if (!retention_make_room(session->host->retention, 0, MAX_EVENT_CHUNK_SIZE, error))
-        return false;
-    // Once a ring has ended, its own files are being copied, and get no more.
-    if (session->box && !session->info->ended_unix_ns)
-        return black_box_append_event(session->box, event, error);
-    if (!recording_file_append_event(&session->file, event, error))
-        return false;
-    request_sync(session);
-    return true;
+    return retention_make_room(session->host->retention, 0, MAX_EVENT_CHUNK_SIZE, error) &&
+           session->sink->write_event(session, event, error);
 }
 
 bool session_is_recording(const struct session *session)
@@ -215,38 +239,7 @@ bool session_is_recording(const struct session *session)
 bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error)
 {
     const struct trace_event mark = {time_ns, TRACE_KIND(MARK), TRACE_NO_CPU, .name = text};
-    if (!append_event(session, &mark, error))
-        return false;
-    if (session->box)
-        black_box_notice_mark(session->box, time_ns, text);
-    return true;
-}
-
-struct session *session_trigger(struct session *session, uint64_t after_ns, const struct request_key *key,
-                                struct error *error)
-{
-    if (session->box && session->phase == RECORDING)
-        return black_box_trigger(session->box, after_ns, key, error);
-    session_explain_no_ring(session->info, error);
-    return NULL;
-}
-
-void session_explain_no_ring(const Perfd__Session *info, struct error *error)
-{
-    if (info->trigger)
-        error_set(error, ERROR_INVALID, "session %s is not a ring, but was saved from the ring %s", info->id,
-                  info->trigger->ring);
-    else if (!info->spec->ring_ns)
-        error_set(error, ERROR_INVALID, "session %s is not a ring; start one with --ring", info->id);
-    else
-        error_set(error, ERROR_INVALID, "the ring %s has ended; what it held is now its own recording",
-                  info->id);
-}
-
-bool session_view_ring(const struct session *session, struct ring_view **view, struct error *error)
-{
-    *view = NULL;
-    return !session->box || session->phase == CLOSING || (*view = black_box_view(session->box, error));
+    return take_event(session, &mark, error);
 }
 
 static void on_launched(void *context, const struct plan *plan, const struct error *failure)
@@ -263,7 +256,7 @@ static void on_launched(void *context, const struct plan *plan, const struct err
         session_note(session, failure->message);
     else if (failure)
         stop_for_error(session, failure);
-    else if (session->phase != CLOSING && !append_event(session, &event, &error))
+    else if (session->phase != CLOSING && !take_event(session, &event, &error))
         session_note(session, error.message);
 }
 
@@ -283,21 +276,21 @@ static void retract(struct session *session, const struct error *cause)
 {
     Perfd__Session failed = *session->info;
     struct error ignored;
-    if (catalog_retract(ledger_catalog(session->host->ledger), failed.id, &ignored))
+    if (catalog_retract(session->host->catalog, failed.id, &ignored))
         return;
     failed.state = STATE(FAILED);
     failed.reason = (char *)cause->code;
     failed.message = (char *)cause->message;
     failed.ended_unix_ns = unix_ns();
     failed.bytes = 0;
-    ledger_save(session->host->ledger, &failed);
+    catalog_update_or_defer(session->host->catalog, &failed);
 }
 
 // The row comes before the file, so that a crash leaves no file that the catalogue does not know.
 bool session_register(struct session *session, Perfd__State state, struct error *error)
 {
     session->info->state = state;
-    if (catalog_add(ledger_catalog(session->host->ledger), session->info, &session->key, error)) {
+    if (catalog_add(session->host->catalog, session->info, &session->key, error)) {
         if (recording_file_create(&session->file, session->host->dir, session->info, error)) {
             session->phase = RECORDING;
             request_sync(session);
@@ -334,18 +327,12 @@ static void on_ready(void *context, source_set sources, bool waits_for_app)
         return;
     }
     if (session->info->spec->ring_ns)
-        session->box = black_box_new(session);
+        black_box_open(session);
     recorder_set_resume(session->recorders);
     if (session->plan.spec->launch)
         submit_android_job(session, ANDROID_JOB_LAUNCH, on_launched);
     log_info("session %s is %s", session->info->id, state_name(session->info->state));
     session->host->changed(session->host->context, session);
-}
-
-static bool make_room(const struct session *session, uint64_t bytes, struct error *error)
-{
-    return session->save ? save_make_room(session->save, bytes, error)
-                         : retention_make_room(session->host->retention, 0, bytes, error);
 }
 
 void session_take_chunk(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header)
@@ -357,14 +344,10 @@ void session_take_chunk(struct session *session, ProtobufCBinaryData chunk, cons
         session->file_is_full = true;
         session_stop(session, STATE(DONE), REASON_SIZE_LIMIT,
                      "the recording reached its size limit, and ends there");
-    } else if (!make_room(session, chunk.len, &error) ||
-               !(session->box ? black_box_append(session->box, chunk, header, &error)
-                              : recording_file_append(&session->file, chunk, header, &error))) {
+    } else if (!session->sink->write_chunk(session, chunk, header, &error)) {
         session->file_is_full = true;
         stop_for_error(session, &error);
     } else {
-        if (!session->box)
-            request_sync(session);
         session->host->changed(session->host->context, session);
     }
 }
@@ -379,9 +362,9 @@ static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chun
 
 static void on_trigger(void *context, const Perfd__RecorderTrigger *report)
 {
-    const struct session *session = context;
-    if (session->box)
-        black_box_notice_trigger(session->box, report);
+    struct session *session = context;
+    if (session->sink->take_trigger)
+        session->sink->take_trigger(session, report);
 }
 
 static void on_recorder_ended(void *context, const Perfd__RecorderEnd *end, const struct error *failure)
@@ -448,6 +431,7 @@ struct session *session_new(const struct session_host *host, Perfd__Session *inf
     session->sync_job = (struct job){.run = run_sync, .finish = finish_sync};
     session->host = host;
     session->info = info;
+    session->sink = &file_sink;
     session->key = (struct request_key){
         xstrdup(key->text), {key->fingerprint.len, xmemdup(key->fingerprint.data, key->fingerprint.len)}};
     session->timer = evtimer_new(host->loop, on_timer, session);
@@ -487,7 +471,7 @@ bool session_set_pinned(struct session *session, bool pinned, struct error *erro
 {
     Perfd__Session changed = *session->info;
     changed.pinned = pinned;
-    if (!catalog_update(ledger_catalog(session->host->ledger), &changed, error))
+    if (!catalog_update(session->host->catalog, &changed, error))
         return false;
     session->info->pinned = pinned;
     return true;
@@ -508,8 +492,6 @@ void session_free(struct session *session)
     android_job_abandon(session->android_job);
     message_free(session->plan.spec);
     recorder_set_free(session->recorders);
-    black_box_free(session->box);
-    save_free(session->save);
     recording_file_close(&session->file);
     event_free(session->timer);
     message_free(session->info);

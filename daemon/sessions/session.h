@@ -5,14 +5,13 @@
 #include "daemon/platform/linux/children.h"
 #include "daemon/platform/worker.h"
 #include "daemon/sessions/recorders/tracer_link.h"
-#include "daemon/sessions/store/ledger.h"
+#include "daemon/sessions/store/catalog.h"
 #include "daemon/sessions/store/retention.h"
 
 enum {
     MAX_MARK_SIZE = 1024
 };
 
-struct ring_view;
 struct session;
 
 // What sessions share. The handlers are called from the event loop.
@@ -24,7 +23,7 @@ struct session_host {
     // NULL except on Android. A launch lasts until the app has drawn, which no other job should wait for.
     struct worker *android_jobs, *launches;
     struct state_dir *dir;
-    struct ledger *ledger;
+    struct catalog *catalog;
     struct retention *retention;
 
     void *context;
@@ -50,16 +49,6 @@ bool session_is_recording(const struct session *session);
 
 // It must be recording. A ring may save itself.
 bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error);
-
-// Saves a ring, and returns the new session.
-struct session *session_trigger(struct session *session, uint64_t after_ns, const struct request_key *key,
-                                struct error *error);
-
-// The error for triggering a session that is not a running ring.
-void session_explain_no_ring(const Perfd__Session *info, struct error *error);
-
-// Sets `*view` to what a ring holds now, or to NULL if the session's recording is its file.
-bool session_view_ring(const struct session *session, struct ring_view **view, struct error *error);
 
 // The bytes that its recording will have if it ends now.
 uint64_t session_room(const struct session *session);

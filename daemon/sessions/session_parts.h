@@ -1,10 +1,27 @@
-// The inside of a session, for the black box: a ring and its saves are sessions that get their chunks to
-// their recordings in another way.
+// The inside of a session, for its sinks. The usual sink is the recording itself; black_box.c and save.c
+// have the others.
 #pragma once
 
 #include "daemon/sessions/recorders/recorder_set.h"
 #include "daemon/sessions/session.h"
 #include "daemon/sessions/store/recording_file.h"
+
+// Where a session's chunks and events go.
+struct sink {
+    // Makes room for it too.
+    bool (*write_chunk)(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header,
+                        struct error *error);
+    bool (*write_event)(struct session *session, const struct trace_event *event, struct error *error);
+    // Asks for the last chunks, which reach this time.
+    void (*stop)(struct session *session, uint64_t time_ns);
+
+    // The rest may be NULL.
+    void (*take_trigger)(struct session *session, const Perfd__RecorderTrigger *report);
+    // The recorders have ended. Completes the recording, and then calls session_finish.
+    void (*flush)(struct session *session);
+    // The recording has had its last sync. Frees `sink_state`.
+    void (*close)(struct session *session);
+};
 
 struct session {
     struct job sync_job;
@@ -17,12 +34,12 @@ struct session {
         STOPPING,
         CLOSING
     } phase;
-    struct event *timer; // the deadline while recording; otherwise, the end of patience with the recorders
+    struct event *timer; // the deadline while recording; otherwise, the recorders' timeout
     struct plan plan;
     struct android_job *android_job; // the one under way
     struct recorder_set *recorders;
-    struct black_box *box; // if it is a ring that has started
-    struct save *save;     // if it is saved from one, and so has no recorders
+    const struct sink *sink;
+    void *sink_state;
 
     // How it will end: a state, and the reason and message as an error's code and message.
     Perfd__State outcome;
@@ -49,5 +66,11 @@ void session_take_chunk(struct session *session, ProtobufCBinaryData chunk,
 
 void session_note(struct session *session, const char *text);
 
-// It has been stopped, and has had its last chunk. It ends once its recording is on disk.
-void session_write_closing(struct session *session);
+// For sinks that write to the recording, or have recorders.
+bool session_append_chunk(struct session *session, ProtobufCBinaryData chunk,
+                          const struct chunk_header *header, struct error *error);
+bool session_append_event(struct session *session, const struct trace_event *event, struct error *error);
+void session_stop_recorders(struct session *session, uint64_t time_ns);
+
+// It has been stopped, and its recording has its last chunk. It ends once that is on disk.
+void session_finish(struct session *session);

@@ -10,6 +10,7 @@
 #include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
 #include "daemon/platform/android/android.h"
+#include "daemon/sessions/black_box.h"
 #include "daemon/sessions/repair.h"
 #include "daemon/sessions/session.h"
 #include "daemon/sessions/store/recording_file.h"
@@ -69,7 +70,7 @@ static bool make_room(void *context, uint64_t bytes, struct error *error)
     if (sessions->live.count == MAX_LIVE_SESSIONS)
         return FAIL(error, ERROR_LIMIT, "%d sessions are running, which is the limit; stop one first",
                     MAX_LIVE_SESSIONS);
-    ledger_retry(sessions->host.ledger);
+    catalog_retry_deferred(sessions->host.catalog);
     return retention_make_room(sessions->host.retention, 1, bytes, error) &&
            state_dir_take_reserve(sessions->host.dir, error);
 }
@@ -129,10 +130,9 @@ struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, s
                                   .added = on_added,
                                   .changed = on_changed,
                                   .ended = on_ended};
-    if (!(host->ledger = ledger_open(dir, error)) || !repair_state(host->ledger, dir, error) ||
-        !(host->retention = retention_open(&(struct retention_host){loop, ledger_catalog(host->ledger), dir,
-                                                                    sessions, live_usage, on_evicted},
-                                           error)) ||
+    if (!(host->catalog = catalog_open(dir, error)) || !repair_state(host->catalog, dir, error) ||
+        !(host->retention = retention_open(
+              &(struct retention_host){loop, host->catalog, dir, sessions, live_usage, on_evicted}, error)) ||
         !start_worker(loop, "perfd-syncer", &host->syncer, &sessions->syncs_done, error) ||
         (android_is_present() &&
          (!start_worker(loop, "perfd-android", &host->android_jobs, &sessions->android_jobs_done, error) ||
@@ -152,7 +152,7 @@ void sessions_close(struct sessions *sessions)
     stop_worker(sessions->host.launches, sessions->launches_done);
     stop_worker(sessions->host.syncer, sessions->syncs_done);
     retention_close(sessions->host.retention);
-    ledger_close(sessions->host.ledger);
+    catalog_close(sessions->host.catalog);
     tracer_link_close(sessions->host.tracer);
     children_free(sessions->host.children);
     VEC_FREE(&sessions->live);
@@ -167,7 +167,7 @@ void sessions_observe(struct sessions *sessions, session_observer *observer, voi
 
 struct catalog *sessions_catalog(const struct sessions *sessions)
 {
-    return ledger_catalog(sessions->host.ledger);
+    return sessions->host.catalog;
 }
 
 static struct session *find_live(const struct sessions *sessions, const char *id)
@@ -179,13 +179,13 @@ static struct session *find_live(const struct sessions *sessions, const char *id
 }
 
 // The catalogue hears of a session only at its start and its end. Takes over `stored`, which may be NULL.
-static Perfd__Session *freshen(const struct sessions *sessions, Perfd__Session *stored)
+static Perfd__Session *bring_up_to_date(const struct sessions *sessions, Perfd__Session *stored)
 {
     if (!stored || state_is_final(stored->state))
         return stored;
     const struct session *live = find_live(sessions, stored->id);
     const Perfd__Session *newer =
-        live ? session_info(live) : ledger_find_unsaved(sessions->host.ledger, stored->id);
+        live ? session_info(live) : catalog_find_deferred(sessions->host.catalog, stored->id);
     if (!newer)
         return stored;
     message_free(stored);
@@ -210,8 +210,8 @@ static bool find_key(struct sessions *sessions, const struct request_key *key, P
         *result = message_copy(&session_info(*session)->base);
         return true;
     }
-    bool searched = catalog_find_key(sessions_catalog(sessions), key, result, error);
-    *result = freshen(sessions, *result);
+    bool searched = catalog_find_key(sessions->host.catalog, key, result, error);
+    *result = bring_up_to_date(sessions, *result);
     return searched;
 }
 
@@ -251,10 +251,10 @@ Perfd__Session *sessions_trigger(struct sessions *sessions, const Perfd__Trigger
     Perfd__Session *saved = NULL;
     if (find_key(sessions, &key, &saved, error) && !saved) {
         struct session *ring = find_live(sessions, request->id);
-        const struct session *save = ring ? session_trigger(ring, request->after_ns, &key, error) : NULL;
+        const struct session *save = ring ? black_box_trigger(ring, request->after_ns, &key, error) : NULL;
         Perfd__Session *ended = ring ? NULL : sessions_find(sessions, request->id, error);
         if (ended)
-            session_explain_no_ring(ended, error);
+            black_box_explain_no_ring(ended, error);
         message_free(ended);
         saved = save ? message_copy(&session_info(save)->base) : NULL;
     }
@@ -273,7 +273,7 @@ bool sessions_add_unrun(struct sessions *sessions, const Perfd__Spec *spec, cons
     message_set_string(&session->message, cause->message);
     session->started_unix_ns = session->ended_unix_ns = due_unix_ns;
     struct request_key key = {key_text, spec_fingerprint(spec)};
-    bool added = catalog_add(sessions_catalog(sessions), session, &key, error);
+    bool added = catalog_add(sessions->host.catalog, session, &key, error);
     if (added)
         tell(sessions, session, NULL);
     free(key.fingerprint.data);
@@ -283,7 +283,7 @@ bool sessions_add_unrun(struct sessions *sessions, const Perfd__Spec *spec, cons
 
 Perfd__Session *sessions_find(struct sessions *sessions, const char *id, struct error *error)
 {
-    return freshen(sessions, catalog_find(sessions_catalog(sessions), id, error));
+    return bring_up_to_date(sessions, catalog_find(sessions->host.catalog, id, error));
 }
 
 void sessions_stop(struct sessions *sessions, const char *id)
@@ -332,11 +332,11 @@ static Perfd__Session *remove_stored(struct sessions *sessions, const char *id, 
         return NULL;
     }
     Perfd__Session *session = sessions_find(sessions, id, error);
-    if (!session || !removal_remove(sessions_catalog(sessions), sessions->host.dir, session, key, error)) {
+    if (!session || !removal_remove(sessions->host.catalog, sessions->host.dir, session, key, error)) {
         message_free(session);
         return NULL;
     }
-    ledger_retry(sessions->host.ledger);
+    catalog_retry_deferred(sessions->host.catalog);
     tell(sessions, session, NULL);
     return session;
 }
@@ -368,7 +368,7 @@ static bool check_flag(const Perfd__Session *session, enum session_flag flag, st
 Perfd__Session *sessions_flag(struct sessions *sessions, const char *id, enum session_flag flag,
                               struct error *error)
 {
-    ledger_retry(sessions->host.ledger);
+    catalog_retry_deferred(sessions->host.catalog);
     Perfd__Session *session = sessions_find(sessions, id, error);
     struct session *live = find_live(sessions, id);
     bool flagged = session && check_flag(session, flag, error);
@@ -376,7 +376,7 @@ Perfd__Session *sessions_flag(struct sessions *sessions, const char *id, enum se
         session->collected |= flag == SESSION_COLLECTED;
         session->pinned = flag == SESSION_COLLECTED ? session->pinned : flag == SESSION_PINNED;
         flagged = live ? session_set_pinned(live, session->pinned, error)
-                       : catalog_update(sessions_catalog(sessions), session, error);
+                       : catalog_update(sessions->host.catalog, session, error);
     }
     if (!flagged) {
         message_free(session);
@@ -410,7 +410,7 @@ static bool is_in_chosen_state(const Perfd__List *filter, Perfd__State state)
 static bool add_to_page(Perfd__Session *session, void *context)
 {
     struct page_maker *maker = context;
-    session = freshen(maker->sessions, session);
+    session = bring_up_to_date(maker->sessions, session);
     maker->room -= MIN(maker->room, perfd__session__get_packed_size(session));
     if (!is_in_chosen_state(maker->filter, session->state))
         message_free(session);
@@ -426,7 +426,7 @@ bool sessions_list(struct sessions *sessions, const Perfd__List *filter, struct 
         return FAIL(error, ERROR_LIMIT, "%zu labels are more than the limit of %d", filter->n_labels,
                     MAX_LABELS);
     struct page_maker maker = {sessions, filter, page, max_bytes};
-    return catalog_list(sessions_catalog(sessions), filter, cursor, add_to_page, &maker, more, error);
+    return catalog_list(sessions->host.catalog, filter, cursor, add_to_page, &maker, more, error);
 }
 
 bool sessions_view_ring(struct sessions *sessions, const char *id, struct ring_view **view,
@@ -434,7 +434,7 @@ bool sessions_view_ring(struct sessions *sessions, const char *id, struct ring_v
 {
     const struct session *session = find_live(sessions, id);
     *view = NULL;
-    return !session || session_view_ring(session, view, error);
+    return !session || black_box_view(session, view, error);
 }
 
 int sessions_open_recording(struct sessions *sessions, const char *id, struct error *error)
@@ -453,7 +453,7 @@ bool sessions_status(struct sessions *sessions, Perfd__Status *status, struct er
     status->active_sessions = sessions->live.count;
     status->free_bytes = state_dir_free_bytes(sessions->host.dir);
     status->quota = (Perfd__Quota *)retention_quota(sessions->host.retention);
-    return catalog_totals(sessions_catalog(sessions), status, error);
+    return catalog_totals(sessions->host.catalog, status, error);
 }
 
 void sessions_shut_down(struct sessions *sessions)

@@ -4,8 +4,8 @@
 
 #include <event2/event.h>
 
+#include "daemon/sessions/store/catalog.h"
 #include "daemon/sessions/store/catalog_list.h"
-#include "daemon/sessions/store/ledger.h"
 
 struct ring_view;
 struct sessions;

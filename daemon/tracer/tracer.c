@@ -10,13 +10,14 @@
 #include "daemon/platform/linux/descriptors.h"
 #include "daemon/platform/linux/log.h"
 #include "daemon/platform/linux/message_buffer.h"
+#include "daemon/platform/linux/timer.h"
 #include "daemon/tracer/categories.h"
 #include "daemon/tracer/drain.h"
 
 // By the clock, not by poll: before Linux 6.1 that would wake this process for every event.
 enum {
-    ROUND_US = 100000,
-    HURRIED_ROUND_US = 20000,
+    ROUND_MS = 100,
+    HURRIED_ROUND_MS = 20,
     MAX_REQUEST_SIZE = 4096,
     MAX_WRITE_SIZE = 1 << 20,
 };
@@ -34,7 +35,7 @@ struct tracer {
 static void run_round(struct tracer *tracer)
 {
     bool hurry = drain_run(&tracer->drain, &tracer->buffers, &tracer->subscribers);
-    evtimer_add(tracer->round, (&(struct timeval){.tv_usec = hurry ? HURRIED_ROUND_US : ROUND_US}));
+    timer_set(tracer->round, (hurry ? HURRIED_ROUND_MS : ROUND_MS) * NS_PER_MS);
 }
 
 static void on_round(evutil_socket_t fd, short events, void *context)

@@ -48,7 +48,7 @@ static struct {
     struct event_base *loop;
     struct state_dir *live_dir, *crashed_dir;
     struct sessions *sessions;
-    struct ledger *crashed;
+    struct catalog *crashed;
 } world;
 
 // The catalogues would spend nearly all the time in these. They take the place of libc's, for SQLite too.
@@ -291,7 +291,7 @@ static void fuzz_restart(struct bytes input)
 {
     uint8_t choice = next_byte(&input);
     struct error error;
-    struct catalog *catalog = ledger_catalog(world.crashed);
+    struct catalog *catalog = world.crashed;
     Perfd__Session running = PERFD__SESSION__INIT;
     running.id = "a";
     running.state = PERFD__STATE__STATE_RUNNING;
@@ -440,7 +440,7 @@ static void fuzz_source_text(struct bytes input)
 static void close_world(void)
 {
     sessions_close(world.sessions);
-    ledger_close(world.crashed);
+    catalog_close(world.crashed);
     state_dir_close(world.live_dir);
     state_dir_close(world.crashed_dir);
     event_base_free(world.loop);
@@ -467,7 +467,7 @@ static void open_world(void)
     REQUIRE(stored_file_make_folder(world.tracefs, &error));
     world.loop = must_allocate(event_base_new());
     REQUIRE(world.sessions = sessions_open(world.loop, world.live_dir = open_state_dir("live"), &error));
-    REQUIRE(world.crashed = ledger_open(world.crashed_dir = open_state_dir("crashed"), &error));
+    REQUIRE(world.crashed = catalog_open(world.crashed_dir = open_state_dir("crashed"), &error));
     sessions_observe(world.sessions, on_session_changed, NULL);
     atexit(close_world);
 }

@@ -6,6 +6,7 @@
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
+#include "daemon/platform/linux/log.h"
 
 // How long a key is remembered after its session was removed.
 #define KEY_LIFE_NS (30 * 86400 * NS_PER_SECOND)
@@ -75,6 +76,7 @@ static const char *const migrations[] = {
 struct catalog {
     struct state_dir *dir;
     sqlite3 *database;
+    session_list deferred;
 };
 
 struct change {
@@ -93,14 +95,19 @@ struct catalog *catalog_open(struct state_dir *dir, struct error *error)
     if (!database)
         return NULL;
     struct catalog *catalog = NEW(struct catalog);
-    *catalog = (struct catalog){dir, database};
+    *catalog = (struct catalog){.dir = dir, .database = database};
     return catalog;
 }
 
 void catalog_close(struct catalog *catalog)
 {
-    if (catalog)
-        sqlite3_close(catalog->database);
+    if (!catalog)
+        return;
+    catalog_retry_deferred(catalog);
+    VEC_EACH (session, &catalog->deferred)
+        message_free(*session);
+    VEC_FREE(&catalog->deferred);
+    sqlite3_close(catalog->database);
     free(catalog);
 }
 
@@ -201,6 +208,31 @@ bool catalog_add(struct catalog *catalog, const Perfd__Session *session, const s
 bool catalog_update(struct catalog *catalog, const Perfd__Session *session, struct error *error)
 {
     return make_change(catalog, write_update, session, NULL, error);
+}
+
+void catalog_update_or_defer(struct catalog *catalog, const Perfd__Session *session)
+{
+    struct error error;
+    if (catalog_update(catalog, session, &error))
+        return;
+    log_error("session %s: %s", session->id, error.message);
+    VEC_PUSH(&catalog->deferred, message_copy(&session->base));
+}
+
+void catalog_retry_deferred(struct catalog *catalog)
+{
+    struct error error;
+    session_list *deferred = &catalog->deferred;
+    while (deferred->count && catalog_update(catalog, deferred->items[deferred->count - 1], &error))
+        message_free(deferred->items[--deferred->count]);
+}
+
+const Perfd__Session *catalog_find_deferred(const struct catalog *catalog, const char *id)
+{
+    VEC_EACH (session, &catalog->deferred)
+        if (strcmp((*session)->id, id) == 0)
+            return *session;
+    return NULL;
 }
 
 static bool write_removal(sqlite3 *database, const void *context, struct error *error)

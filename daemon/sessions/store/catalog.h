@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/database.h"
+#include "common/base/vec.h"
 #include "daemon/sessions/store/state_dir.h"
 #include "proto/perfd.pb-c.h"
 
@@ -12,6 +13,8 @@
 #define CATALOG_IS_EVICTABLE "bytes > 0 AND NOT pinned"
 
 struct catalog;
+
+typedef VEC(Perfd__Session *) session_list;
 
 struct request_key {
     const char *text; // empty if the request had none
@@ -35,6 +38,16 @@ bool catalog_add(struct catalog *catalog, const Perfd__Session *session, const s
                  struct error *error);
 
 bool catalog_update(struct catalog *catalog, const Perfd__Session *session, struct error *error);
+
+// Writes an ended session. If that fails, as on a full disk, it keeps a copy, so that clients see the end all
+// the same. If the daemon exits first, the recording's closing chunk tells the next one.
+void catalog_update_or_defer(struct catalog *catalog, const Perfd__Session *session);
+
+// One whose row has gone is forgotten.
+void catalog_retry_deferred(struct catalog *catalog);
+
+// The catalogue's own copy, or NULL.
+const Perfd__Session *catalog_find_deferred(const struct catalog *catalog, const char *id);
 
 // Keys that led to the session will answer with `last` from now on, and so will `key`, which may be NULL.
 bool catalog_remove(struct catalog *catalog, const Perfd__Session *last, const struct request_key *key,

@@ -29,7 +29,7 @@ void retention_close(struct retention *retention);
 
 const Perfd__Quota *retention_quota(const struct retention *retention);
 
-// It takes effect over the next turns of the loop.
+// It takes effect over the next passes of the loop.
 bool retention_set_quota(struct retention *retention, const Perfd__Quota *quota, struct error *error);
 
 // Evicts until the running sessions can grow by so much. Fails, with REASON_QUOTA, if that cannot be done.

@@ -9,10 +9,11 @@
 
 #include "common/base/io.h"
 #include "common/base/vec.h"
+#include "daemon/platform/linux/timer.h"
 
-// About a millisecond of copying, after which clients and recorders have their turn.
+// About a millisecond of copying, after which clients and recorders are served.
 enum {
-    BYTES_A_TURN = 256 << 10
+    BYTES_A_PASS = 256 << 10
 };
 
 struct part {
@@ -29,7 +30,7 @@ struct ring_view {
     size_t place;
     uint64_t offset;
 
-    struct event *turn;
+    struct event *next_pass;
     chunk_handler *take;
     void (*done)(void *context, const struct error *failure);
     void *context;
@@ -189,16 +190,16 @@ bool ring_view_give(struct ring_view *view, uint64_t max_bytes, chunk_handler *t
     return true;
 }
 
-static void on_turn(evutil_socket_t fd, short events, void *context)
+static void on_next_pass(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
     struct ring_view *view = context;
     struct error error;
     bool more;
-    if (!ring_view_give(view, BYTES_A_TURN, view->take, view->context, &more, &error))
+    if (!ring_view_give(view, BYTES_A_PASS, view->take, view->context, &more, &error))
         view->done(view->context, &error);
     else if (more)
-        evtimer_add(view->turn, &(struct timeval){0});
+        timer_set(view->next_pass, 0);
     else
         view->done(view->context, NULL);
 }
@@ -209,16 +210,16 @@ void ring_view_give_later(struct ring_view *view, struct event_base *loop, chunk
     view->take = take;
     view->done = done;
     view->context = context;
-    view->turn = evtimer_new(loop, on_turn, view);
-    evtimer_add(view->turn, &(struct timeval){0});
+    view->next_pass = evtimer_new(loop, on_next_pass, view);
+    timer_set(view->next_pass, 0);
 }
 
 void ring_view_close(struct ring_view *view)
 {
     if (!view)
         return;
-    if (view->turn)
-        event_free(view->turn);
+    if (view->next_pass)
+        event_free(view->next_pass);
     VEC_EACH (part, &view->parts) {
         io_close(&part->fd);
         free(part->bytes);

@@ -34,7 +34,7 @@ typedef bool chunk_handler(void *context, ProtobufCBinaryData chunk, const struc
 bool ring_view_give(struct ring_view *view, uint64_t max_bytes, chunk_handler *take, void *context,
                     bool *more, struct error *error);
 
-// Gives all chunks over the next turns of the loop, then calls `done`, which may close the view.
+// Gives all chunks over the next passes of the loop, then calls `done`, which may close the view.
 void ring_view_give_later(struct ring_view *view, struct event_base *loop, chunk_handler *take,
                           void (*done)(void *context, const struct error *failure), void *context);
 
