@@ -30,7 +30,6 @@ static const struct flag stat_flags[] = {
 struct stat_run {
     const struct invocation *invocation;
     FILE *out;
-    ZSTD_DCtx *decompressor;
     struct stat_events events;
     struct stat_counts interval, total;
     bool shows_intervals, is_damaged, has_gap;
@@ -146,7 +145,7 @@ static bool take_chunk(void *context, const uint8_t *bytes, size_t size, const s
 {
     (void)size;
     struct stat_run *run = context;
-    Perfd__Chunk *payload = chunk_decode(run->decompressor, bytes, header);
+    Perfd__Chunk *payload = chunk_decode(bytes, header);
     run->is_damaged |= !payload || perfd_trace_check(payload->trace, header->first_ns);
     if (payload && !run->is_damaged)
         perfd_trace_visit(payload->trace, header->first_ns, take_row, run);
@@ -184,7 +183,6 @@ static bool run_stat(struct invocation *invocation, struct error *error)
 {
     // A command's output may be going to a file, which the counts would spoil.
     struct stat_run run = {invocation, starting_argv(invocation) && !invocation->json ? stderr : stdout,
-                           must_allocate(ZSTD_createDCtx()),
                            .shows_intervals = flag_given(invocation, "interval")};
     const struct watcher watcher = {.verb = "counting", .take_chunk = take_chunk, .context = &run};
     Perfd__Spec *spec = spec_from_flags(invocation, starting_argv(invocation), true, error);
@@ -200,7 +198,6 @@ static bool run_stat(struct invocation *invocation, struct error *error)
     stat_counts_clear(&run.interval);
     stat_counts_clear(&run.total);
     stat_events_free(&run.events);
-    ZSTD_freeDCtx(run.decompressor);
     return counted;
 }
 

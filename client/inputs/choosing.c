@@ -145,15 +145,13 @@ static bool test_file(const struct session_choice *choice, const char *path, boo
     if (fd < 0)
         return false;
     struct scanner *scanner = scanner_open(fd, path, error);
-    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
     struct scanned_chunk found;
     Perfd__Chunk *first = scanner && scanner_next(scanner, &found, error) == SCAN_CHUNK
-                              ? chunk_decode(decompressor, found.bytes, &found.header)
+                              ? chunk_decode(found.bytes, &found.header)
                               : NULL;
     bool tells = first && first->opening && first->opening->session;
     *is_chosen = tells && passes(choice, first->opening);
     message_free(first);
-    ZSTD_freeDCtx(decompressor);
     scanner_close(scanner);
     close(fd);
     return tells ||

@@ -109,11 +109,10 @@ static Perfd__Chunk *unpack(const uint8_t *plain, const struct chunk_header *hea
                                 plain);
 }
 
-Perfd__Chunk *chunk_decode(ZSTD_DCtx *decompressor, const uint8_t *bytes, const struct chunk_header *header)
+Perfd__Chunk *chunk_decode(const uint8_t *bytes, const struct chunk_header *header)
 {
     uint8_t *plain = xmalloc(header->plain_size);
-    size_t size = ZSTD_decompressDCtx(decompressor, plain, header->plain_size, bytes + CHUNK_HEADER_SIZE,
-                                      header->payload_size);
+    size_t size = ZSTD_decompress(plain, header->plain_size, bytes + CHUNK_HEADER_SIZE, header->payload_size);
     Perfd__Chunk *payload = size == header->plain_size ? unpack(plain, header) : NULL;
     free(plain);
     return payload;

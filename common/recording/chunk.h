@@ -48,4 +48,4 @@ bool chunk_header_read(const uint8_t bytes[CHUNK_HEADER_SIZE], struct chunk_head
 bool chunk_verify(const uint8_t *bytes, size_t size, struct chunk_header *header);
 
 // Decodes a verified chunk, or returns NULL. The caller frees the result with message_free.
-Perfd__Chunk *chunk_decode(ZSTD_DCtx *decompressor, const uint8_t *bytes, const struct chunk_header *header);
+Perfd__Chunk *chunk_decode(const uint8_t *bytes, const struct chunk_header *header);

@@ -183,17 +183,15 @@ static void check_rows(struct story *story, int fd)
 {
     struct error error;
     struct scanner *scanner = scanner_open(fd, "recording", &error);
-    ZSTD_DCtx *decompressor = ZSTD_createDCtx();
     uint32_t last_segment = 0;
     for (struct scanned_chunk chunk; scanner_next(scanner, &chunk, &error) == SCAN_CHUNK;) {
-        Perfd__Chunk *payload = chunk_decode(decompressor, chunk.bytes, &chunk.header);
+        Perfd__Chunk *payload = chunk_decode(chunk.bytes, &chunk.header);
         perfd_trace_visit(payload->trace, chunk.header.first_ns, check_row, story);
         message_free(payload);
         last_segment = chunk.header.segment;
     }
     assert_int_equal(story->rows_read, story->rows.count);
     assert_true(last_segment > 0);
-    ZSTD_freeDCtx(decompressor);
     scanner_close(scanner);
 }
 

@@ -37,7 +37,6 @@ struct loader {
     struct last_counters early_counters;
     bool is_of_ring;
     struct builder *builder;
-    ZSTD_DCtx *decompressor;
     VEC(struct stream) streams;
     struct id_table stream_places;
     uint64_t samples, weight, trace_events;
@@ -126,7 +125,7 @@ static const char *read_daemon_chunk(struct loader *loader, const struct scanned
 {
     if (chunk->header.samples)
         return "the daemon's own stream has samples";
-    Perfd__Chunk *payload = chunk_decode(loader->decompressor, chunk->bytes, &chunk->header);
+    Perfd__Chunk *payload = chunk_decode(chunk->bytes, &chunk->header);
     if (!payload)
         return "a chunk cannot be decoded";
     struct builder *builder = loader->builder;
@@ -225,7 +224,7 @@ static void add_gap(struct loader *loader, struct stream *stream, uint64_t end_n
 static const char *read_payload(struct loader *loader, struct stream *stream,
                                 const struct scanned_chunk *chunk)
 {
-    Perfd__Chunk *payload = chunk_decode(loader->decompressor, chunk->bytes, &chunk->header);
+    Perfd__Chunk *payload = chunk_decode(chunk->bytes, &chunk->header);
     if (!payload)
         return "a chunk cannot be decoded";
     if (loader->is_of_ring)
@@ -293,7 +292,6 @@ static bool read_chunks(struct loader *loader, int fd, struct error *error)
     struct scanner *scanner = scanner_open(fd, loader->name, error);
     if (!scanner)
         return false;
-    loader->decompressor = must_allocate(ZSTD_createDCtx());
     struct scanned_chunk chunk;
     enum scan_result result;
     while ((result = scanner_next(scanner, &chunk, error)) != SCAN_END && result != SCAN_ERROR) {
@@ -309,7 +307,6 @@ static bool read_chunks(struct loader *loader, int fd, struct error *error)
         loader->last_offset = chunk.offset;
     }
     scanner_close(scanner);
-    ZSTD_freeDCtx(loader->decompressor);
     last_counters_finish(&loader->early_counters, loader->builder);
 
     VEC_EACH (stream, &loader->streams) {

@@ -1,14 +1,13 @@
 #include "client/formats/perfd/perfd_survey.h"
 
+#include "client/formats/unpack/input_stream.h"
 #include "client/load/assembly/trace_log.h"
 #include "client/text/units.h"
 #include "common/base/clock.h"
 #include "common/base/message.h"
 
-// What a file may expand to. The first keeps every id within 32 bits; the others refuse a compression bomb.
+// Keeps every id within 32 bits.
 #define MAX_PLAIN_BYTES (UINT64_C(4) << 30)
-#define FREE_PLAIN_BYTES (UINT64_C(128) << 20)
-#define MAX_EXPANSION 100
 // This much takes about 8 GB of memory. A smaller file is read whole, so that no span is cut.
 #define WHOLE_PLAIN_BYTES (UINT64_C(1) << 30)
 // A byte in each column.
@@ -22,14 +21,12 @@ struct contents {
 // Of the daemon's chunks, only the opening and the closing one have no time.
 static void read_bound(struct survey *survey, const struct scanned_chunk *chunk)
 {
-    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
-    Perfd__Chunk *payload = chunk_decode(decompressor, chunk->bytes, &chunk->header);
+    Perfd__Chunk *payload = chunk_decode(chunk->bytes, &chunk->header);
     if (payload && payload->opening)
         survey->started_ns = payload->opening->started_ns;
     if (payload && payload->closing)
         survey->stopped_ns = payload->closing->stopped_ns;
     message_free(payload);
-    ZSTD_freeDCtx(decompressor);
 }
 
 // A ring's chunks begin long after its session, and those of a session that was full end before it.
@@ -125,7 +122,7 @@ static bool refuse(const struct survey *survey, const char *name, char *excess, 
 static bool check_size(const struct survey *survey, const struct contents *contents, const char *name,
                        struct error *error)
 {
-    uint64_t for_its_size = FREE_PLAIN_BYTES + MAX_EXPANSION * contents->stored;
+    uint64_t for_its_size = input_expansion_limit(contents->stored);
     if (contents->plain > for_its_size)
         return FAIL(error, ERROR_LIMIT, "%s expands to %s, over the limit of %s for its size", name,
                     format_size(contents->plain).text, format_size(for_its_size).text);
@@ -143,7 +140,6 @@ static bool check_trace_events(struct survey *survey, int fd, const char *name, 
     struct scanner *scanner = scanner_open(fd, name, error);
     if (!scanner)
         return false;
-    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
     struct scanned_chunk chunk;
     enum scan_result result = SCAN_END;
     uint64_t events = 0;
@@ -151,11 +147,10 @@ static bool check_trace_events(struct survey *survey, int fd, const char *name, 
            result != SCAN_ERROR) {
         if (result != SCAN_CHUNK || survey_place(survey, &chunk.header) != CHUNK_IS_NEAR)
             continue;
-        Perfd__Chunk *payload = chunk_decode(decompressor, chunk.bytes, &chunk.header);
+        Perfd__Chunk *payload = chunk_decode(chunk.bytes, &chunk.header);
         events += payload && payload->trace ? payload->trace->n_kind : 0;
         message_free(payload);
     }
-    ZSTD_freeDCtx(decompressor);
     scanner_close(scanner);
     return result != SCAN_ERROR && (events <= TRACE_LOG_MAX_EVENTS ||
                                     refuse(survey, name,

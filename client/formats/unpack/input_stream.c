@@ -7,10 +7,6 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
-// What a compressed file may expand to. Real traces shrink to about a twelfth.
-#define FREE_PLAIN_BYTES (UINT64_C(128) << 20)
-#define MAX_EXPANSION 100
-
 static const struct unpacker *const unpackers[] = {
     &gzip_unpacker,
     &atrace_unpacker,
@@ -30,7 +26,7 @@ static size_t read_plain(struct input_stream *stream, void *bytes, size_t room)
     if (!stream->unpacker)
         return input_stream_read_packed(stream, bytes, room);
     size_t size = stream->unpacker->read(stream->unpacker_state, stream, bytes, room);
-    uint64_t limit = FREE_PLAIN_BYTES + MAX_EXPANSION * (uint64_t)stream->offset;
+    uint64_t limit = input_expansion_limit(stream->offset);
     stream->plain_bytes += size;
     if (stream->plain_bytes > limit)
         stream->failed = !FAIL(&stream->error, ERROR_LIMIT, "%s expands to over %s, the limit for its size",

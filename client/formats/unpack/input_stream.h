@@ -37,6 +37,12 @@ struct unpacker {
 
 extern const struct unpacker gzip_unpacker, atrace_unpacker;
 
+// What so many compressed bytes may expand to. Real traces shrink to about a twelfth, and a bomb far more.
+static inline uint64_t input_expansion_limit(uint64_t packed_bytes)
+{
+    return (UINT64_C(128) << 20) + 100 * packed_bytes;
+}
+
 void input_stream_open(struct input_stream *stream, int fd, const char *name);
 
 // Starts with the head. Returns 0 only at the end.

@@ -52,9 +52,7 @@ static bool append_own_chunk(struct recording_file *file, const Perfd__Chunk *pa
 
 static Perfd__Chunk *decode_own_chunk(const uint8_t *bytes, const struct chunk_header *header)
 {
-    ZSTD_DCtx *decompressor = must_allocate(ZSTD_createDCtx());
-    Perfd__Chunk *payload = chunk_decode(decompressor, bytes, header);
-    ZSTD_freeDCtx(decompressor);
+    Perfd__Chunk *payload = chunk_decode(bytes, header);
     return payload;
 }
 
