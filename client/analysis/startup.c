@@ -143,12 +143,9 @@ struct startup startup_find(const struct profile *profile, const struct frame_se
     // What lasts a while is selected by its start, so the first frame may be past the filter's end.
     struct profile whole = *profile;
     whole.timeline.to_ns = UINT64_MAX;
-    struct frame_set later = {0};
-    bool cut = timeline->to_ns < profile->end_ns;
-    if (cut)
-        later = frame_set_find(&whole, profile->framing);
-    find_end(&startup, timeline, cut ? &later : frames);
-    frame_set_free(&later);
+    struct frame_set *later = timeline->to_ns < profile->end_ns ? frame_set_find(&whole) : NULL;
+    find_end(&startup, timeline, later ? later : frames);
+    frame_set_free(later);
     find_phases(&startup, task);
     return startup;
 }

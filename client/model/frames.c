@@ -236,8 +236,9 @@ static void find_swaps(struct finder *finder, uint32_t index)
     VEC_FREE(&swaps);
 }
 
-struct frame_set frame_set_find(const struct profile *profile, struct frame_options options)
+struct frame_set *frame_set_find(const struct profile *profile)
 {
+    struct frame_options options = profile->framing;
     const struct timeline *timeline = &profile->timeline;
     struct finder finder = {.timeline = timeline,
                             .budget = frame_budget_find(timeline, options.budget_ns),
@@ -259,15 +260,26 @@ struct frame_set frame_set_find(const struct profile *profile, struct frame_opti
     VEC_FREE(&finder.lost_markers);
     map_free_with_values(&finder.processes);
     free(finder.next_in_process);
-    return finder.frames;
+    return xmemdup(&finder.frames, sizeof finder.frames);
+}
+
+// Most exports never ask, and finding them reads every slice.
+const struct frame_set *profile_frames(const struct profile *profile)
+{
+    if (!profile->drawn_frames)
+        ((struct profile *)profile)->drawn_frames = frame_set_find(profile);
+    return profile->drawn_frames;
 }
 
 void frame_set_free(struct frame_set *frames)
 {
+    if (!frames)
+        return;
     VEC_EACH (group, &frames->groups)
         VEC_FREE(&group->walls);
     VEC_FREE(&frames->groups);
     VEC_FREE(&frames->list);
     VEC_FREE(&frames->pauses);
     VEC_FREE(&frames->undrawn);
+    free(frames);
 }

@@ -49,7 +49,11 @@ struct frame_set {
     VEC(struct drawn_frame) pauses, undrawn;
 };
 
-struct frame_set frame_set_find(const struct profile *profile, struct frame_options options);
+// The profile's own, worked out at the first call, by its `framing`.
+const struct frame_set *profile_frames(const struct profile *profile);
+
+// For a copy of a profile that selects something else. The caller frees them.
+struct frame_set *frame_set_find(const struct profile *profile);
 
 static inline uint64_t frame_wall_ns(const struct drawn_frame *frame)
 {
@@ -61,4 +65,5 @@ static inline bool frame_is_over_budget(const struct drawn_frame *frame)
     return frame_wall_ns(frame) > frame->budget_ns;
 }
 
+// Accepts NULL.
 void frame_set_free(struct frame_set *frames);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/model/frames.h"
 #include "common/base/text.h"
 
 static void grow_columns(struct profile_samples *samples)
@@ -146,6 +147,7 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->losses);
     VEC_FREE(&profile->unsampled);
     VEC_FREE(&profile->notes);
+    frame_set_free(profile->drawn_frames);
     timeline_free(&profile->timeline);
     key_table_free(&profile->strings);
     free(profile);

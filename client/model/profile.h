@@ -253,6 +253,7 @@ struct profile {
     uint32_t unsampled_stack; // its one frame is UNSAMPLED_NAME; empty unless an event has such weight
     struct timeline timeline;
     struct frame_options framing;
+    struct frame_set *drawn_frames; // NULL until profile_frames is asked for them
 
     VEC(struct profile_losses) losses;
     VEC(struct unsampled_stretch) unsampled;

@@ -130,10 +130,8 @@ static void measure_startup(struct study *study, enum side side, const struct st
 
 void measure_spans(struct study *study, enum side side, const struct profile *profile)
 {
-    struct frame_set frames = frame_set_find(profile, profile->framing);
-    struct startup startup = startup_find(profile, &frames);
+    struct startup startup = startup_find(profile, profile_frames(profile));
     measure_messages(study, side, &profile->timeline);
-    measure_frames(study, side, profile, &frames);
+    measure_frames(study, side, profile, profile_frames(profile));
     measure_startup(study, side, &startup);
-    frame_set_free(&frames);
 }

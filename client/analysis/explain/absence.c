@@ -33,9 +33,7 @@ static char *no_frames(const struct profile *profile, const struct frame_set *an
 {
     if (!timeline_has(&profile->timeline, SOURCE_MARKERS))
         return advice_remedy(profile, SOURCE_MARKERS);
-    struct frame_set here = frame_set_find(profile, profile->framing);
-    size_t undrawn = here.undrawn.count;
-    frame_set_free(&here);
+    size_t undrawn = profile_frames(profile)->undrawn.count;
     if (undrawn)
         return xasprintf("its %s doFrame slice%s drew nothing, and no buffer swap was recorded there",
                          format_count(undrawn).text, plural(undrawn));
@@ -60,10 +58,10 @@ static char *no_startup(const struct profile *profile, const struct startup *any
 static char *no_drawing(const struct profile *profile, enum span_kind kind)
 {
     struct profile whole = select_everything(profile);
-    struct frame_set frames = frame_set_find(&whole, profile->framing);
-    struct startup startup = startup_find(&whole, &frames);
-    char *cause = kind == SPAN_FRAME ? no_frames(profile, &frames) : no_startup(profile, &startup);
-    frame_set_free(&frames);
+    struct frame_set *frames = frame_set_find(&whole);
+    struct startup startup = startup_find(&whole, frames);
+    char *cause = kind == SPAN_FRAME ? no_frames(profile, frames) : no_startup(profile, &startup);
+    frame_set_free(frames);
     VEC_FREE(&whole.timeline.tasks);
     return cause;
 }

@@ -65,7 +65,7 @@ static bool is_cause(const struct grouping *grouping, uint64_t ns)
 {
     const struct slow_span *span = &grouping->explanation->spans.items[grouping->span];
     return ns >= span->wall_ns / MAJOR_DIVISOR ||
-           (ns >= span->wall_ns / MINOR_DIVISOR && ns > grouping->explanation->frames.budget_ns);
+           (ns >= span->wall_ns / MINOR_DIVISOR && ns > grouping->explanation->frames->budget_ns);
 }
 
 // A slice says much less than a function does, so a thread that runs through several is better taken whole.
@@ -196,8 +196,8 @@ struct explanation *explain(const struct profile *profile, const struct explain_
 {
     struct explanation *explanation = NEW(struct explanation);
     explanation->profile = profile;
-    explanation->frames = frame_set_find(profile, profile->framing);
-    explanation->startup = startup_find(profile, &explanation->frames);
+    explanation->frames = profile_frames(profile);
+    explanation->startup = startup_find(profile, explanation->frames);
     explanation->several_processes = has_several_processes(&profile->timeline);
     explanation->splitter = splitter_new(profile);
     spans_find(explanation, options);
@@ -244,6 +244,5 @@ void explanation_free(struct explanation *explanation)
     string_list_free(&explanation->headlines);
     string_list_free(&explanation->notes);
     splitter_free(explanation->splitter);
-    frame_set_free(&explanation->frames);
     free(explanation);
 }

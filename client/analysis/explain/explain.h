@@ -74,7 +74,7 @@ struct explain_options {
 
 struct explanation {
     const struct profile *profile;
-    struct frame_set frames;
+    const struct frame_set *frames;
     struct startup startup;
     struct span_count {
         size_t all, slow, explained;

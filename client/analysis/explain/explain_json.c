@@ -175,8 +175,8 @@ json_t *explanation_json(const struct explanation *explanation, size_t in_full)
     json_object_set_new(document, "notes", json_texts(&explanation->notes));
     set_number(document, "start_ns", profile->start_ns);
     json_object_set_new(document, "counts", counts_json(explanation));
-    if (explanation->frames.list.count || explanation->frames.undrawn.count)
-        json_object_set_new(document, "frames", frame_set_json(&explanation->frames, profile));
+    if (explanation->frames->list.count || explanation->frames->undrawn.count)
+        json_object_set_new(document, "frames", frame_set_json(explanation->frames, profile));
     if (explanation->startup.task != NOBODY)
         json_object_set_new(document, "startup", startup_json(&explanation->startup, profile));
     json_object_set_new(document, "spans", spans);

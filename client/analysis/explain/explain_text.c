@@ -122,7 +122,7 @@ void explanation_print_briefly(FILE *out, const struct explanation *explanation)
     print_findings(out, explanation, MIN(explanation->findings.count, FINDINGS_IN_BRIEF));
     string_list notes = {0};
     if (explanation->counts[SPAN_FRAME].slow)
-        frame_set_add_notes(&explanation->frames, explanation->profile, &notes);
+        frame_set_add_notes(explanation->frames, explanation->profile, &notes);
     VEC_EACH (note, &notes)
         layout_paragraph(out, "", *note);
     string_list_free(&notes);

@@ -40,7 +40,7 @@ static int compare_lateness(const void *left, const void *right)
 // The group that the recording is about, and then those with the most late frames.
 static void headline_frames(struct explanation *explanation)
 {
-    const struct frame_set *frames = &explanation->frames;
+    const struct frame_set *frames = explanation->frames;
     VEC(const struct frame_group *) groups = {0};
     VEC_EACH (group, &frames->groups)
         VEC_PUSH(&groups, group);
@@ -206,7 +206,7 @@ void remarks_write(struct explanation *explanation, const struct explain_options
 {
     write_headlines(explanation, options);
     if (!options->kinds || options->kinds & SPAN_BIT(SPAN_FRAME))
-        frame_set_add_notes(&explanation->frames, explanation->profile, &explanation->notes);
+        frame_set_add_notes(explanation->frames, explanation->profile, &explanation->notes);
     note_left_out(explanation);
     note_losses(explanation);
     missing_sources_note(explanation);

@@ -38,7 +38,7 @@ static bool is_automatic(const struct search *search)
 // Where there are frames, the threads that draw them are those that a person waits for.
 static bool is_watched(const struct search *search, uint32_t task)
 {
-    return !is_automatic(search) || !search->explanation->frames.list.count || search->threads[task].draws;
+    return !is_automatic(search) || !search->explanation->frames->list.count || search->threads[task].draws;
 }
 
 // A doFrame is meant to fit between two vsyncs, on whichever thread, and whether or not it draws.
@@ -170,8 +170,8 @@ static void find_frames(struct search *search)
 {
     struct explanation *explanation = search->explanation;
     const struct startup *startup = &explanation->startup;
-    explanation->counts[SPAN_FRAME].all = explanation->frames.list.count;
-    VEC_EACH (frame, &explanation->frames.list) {
+    explanation->counts[SPAN_FRAME].all = explanation->frames->list.count;
+    VEC_EACH (frame, &explanation->frames->list) {
         cover(search, frame->task, frame->start_ns, frame->start_ns + frame->ui_ns);
         cover(search, frame->render_task, frame->render_start_ns, frame->render_end_ns);
         if (explanation->counts[SPAN_STARTUP].slow && frame->task == startup->task &&
@@ -195,7 +195,7 @@ static void find_undrawn(struct search *search)
 {
     if (!is_automatic(search))
         return;
-    VEC_EACH (undrawn, &search->explanation->frames.undrawn) {
+    VEC_EACH (undrawn, &search->explanation->frames->undrawn) {
         const struct task *task = &search->timeline->tasks.items[undrawn->task];
         if (!search->threads[undrawn->task].has_turns ||
             frame_wall_ns(undrawn) <= search->explanation->counts[SPAN_SLICE].threshold_ns)
@@ -371,14 +371,14 @@ static void find_drawing_threads(struct search *search)
 {
     struct map drawing = {0};
     const struct task *tasks = search->timeline->tasks.items;
-    VEC_EACH (frame, &search->explanation->frames.list) {
+    VEC_EACH (frame, &search->explanation->frames->list) {
         map_put(&drawing, tasks[frame->task].pid, 1);
         search->threads[frame->task].runs_choreographer |= frame->kind == FRAME_CHOREOGRAPHER;
     }
     for (uint32_t i = 0; i < search->timeline->tasks.count; i++)
         search->threads[i].draws = search->threads[i].runs_choreographer ||
                                    (task_is_main(&tasks[i]) && map_get(&drawing, tasks[i].pid));
-    VEC_EACH (undrawn, &search->explanation->frames.undrawn)
+    VEC_EACH (undrawn, &search->explanation->frames->undrawn)
         search->threads[undrawn->task].runs_choreographer = true;
     map_free(&drawing);
 }
@@ -404,7 +404,7 @@ static uint64_t threshold_ns(const struct search *search, enum span_kind kind)
         return 0;
     if (search->options->slow_ns && kind != SPAN_FRAME)
         return search->options->slow_ns;
-    return kind == SPAN_STARTUP ? SLOW_STARTUP_NS : search->explanation->frames.budget_ns;
+    return kind == SPAN_STARTUP ? SLOW_STARTUP_NS : search->explanation->frames->budget_ns;
 }
 
 static int compare_slowest(const void *left, const void *right)

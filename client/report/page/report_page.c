@@ -104,6 +104,6 @@ void page_write_report(const struct report_page *report, FILE *out)
                json_string(waits && !timeline_has(timeline, SOURCE_OFFCPU) ? waits : ""));
     bundle_set(&bundle, "frameCount", json_integer(report->frame_count));
     page_add_samples(&bundle, profile);
-    page_add_tracks(&bundle, profile, &report->explanation->frames);
+    page_add_tracks(&bundle, profile, report->explanation->frames);
     bundle_write_page(&bundle, out);
 }

@@ -5,48 +5,27 @@
 
 struct frame_facts {
     const struct profile *profile;
-    struct frame_set frames;
+    const struct frame_set *frames;
     struct startup startup;
 };
 
-static void release(void *gathered)
-{
-    frame_set_free(&((struct frame_facts *)gathered)->frames);
-    free(gathered);
-}
-
-static struct frame_facts *gather(const struct profile *profile)
-{
-    struct frame_facts *facts = NEW(struct frame_facts);
-    facts->profile = profile;
-    facts->frames = frame_set_find(profile, profile->framing);
-    return facts;
-}
-
-static void *keep_if(struct frame_facts *facts, bool found)
-{
-    if (!found)
-        release(facts);
-    return found ? facts : NULL;
-}
-
 static void *gather_frames(const struct profile *profile)
 {
-    struct frame_facts *facts = gather(profile);
-    return keep_if(facts, facts->frames.list.count || facts->frames.undrawn.count);
+    struct frame_facts facts = {.profile = profile, .frames = profile_frames(profile)};
+    return facts.frames->list.count || facts.frames->undrawn.count ? xmemdup(&facts, sizeof facts) : NULL;
 }
 
 static void *gather_startup(const struct profile *profile)
 {
-    struct frame_facts *facts = gather(profile);
-    facts->startup = startup_find(profile, &facts->frames);
-    return keep_if(facts, facts->startup.task != NOBODY);
+    struct frame_facts facts = {.profile = profile,
+                                .startup = startup_find(profile, profile_frames(profile))};
+    return facts.startup.task != NOBODY ? xmemdup(&facts, sizeof facts) : NULL;
 }
 
 static char *frames_headline(const void *gathered)
 {
     const struct frame_facts *facts = gathered;
-    const struct frame_set *frames = &facts->frames;
+    const struct frame_set *frames = facts->frames;
     return frames->groups.count
                ? frame_group_headline(frames, frames->groups.items, &facts->profile->timeline)
                : xstrdup("none was seen to draw");
@@ -57,8 +36,8 @@ static void print_groups(const struct frame_facts *facts, struct section_page pa
     static const unsigned percents[] = {50, 90, 99, 100};
     struct table table =
         TABLE_OF("Frames", "Over budget", "p50", "p90", "p99", "Longest", "Process<", "Kind<");
-    for (size_t i = 0; i < page_rows(page, facts->frames.groups.count); i++) {
-        const struct frame_group *group = &facts->frames.groups.items[i];
+    for (size_t i = 0; i < page_rows(page, facts->frames->groups.count); i++) {
+        const struct frame_group *group = &facts->frames->groups.items[i];
         const struct task *task = &facts->profile->timeline.tasks.items[group->task];
         cell_count(&table, group->walls.count);
         cell_count(&table, group->over_budget);
@@ -67,18 +46,18 @@ static void print_groups(const struct frame_facts *facts, struct section_page pa
         cell_named_process(&table, task->process_name, task->pid);
         table_add_cell(&table, frame_kind_name(group->kind));
     }
-    page_table(page, &table, facts->frames.groups.count);
+    page_table(page, &table, facts->frames->groups.count);
 }
 
 static void print_frames(const void *gathered, struct section_page page)
 {
     const struct frame_facts *facts = gathered;
     string_list notes = {0};
-    frame_set_add_notes(&facts->frames, facts->profile, &notes);
+    frame_set_add_notes(facts->frames, facts->profile, &notes);
     VEC_EACH (note, &notes)
         layout_paragraph(page.out, "  ", *note);
     string_list_free(&notes);
-    if (facts->frames.groups.count > 1)
+    if (facts->frames->groups.count > 1)
         print_groups(facts, page);
 }
 
@@ -104,7 +83,7 @@ static void print_startup(const void *gathered, struct section_page page)
 static json_t *frames_json(const void *gathered)
 {
     const struct frame_facts *facts = gathered;
-    return frame_set_json(&facts->frames, facts->profile);
+    return frame_set_json(facts->frames, facts->profile);
 }
 
 static json_t *startup_section_json(const void *gathered)
@@ -114,6 +93,6 @@ static json_t *startup_section_json(const void *gathered)
 }
 
 const struct section frames_section = {"frames",     gather_frames, frames_headline,
-                                       print_frames, frames_json,   release};
+                                       print_frames, frames_json,   free};
 const struct section startup_section = {"startup",     gather_startup,       startup_headline,
-                                        print_startup, startup_section_json, release};
+                                        print_startup, startup_section_json, free};
