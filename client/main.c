@@ -1,12 +1,11 @@
 // perfctl: sends requests to perfd, and reads its recordings.
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <unistd.h>
 
 #include "client/commands/commands.h"
-#include "client/device/transport/leftovers.h"
 #include "client/lab/fleet.h"
+#include "client/os/interrupts.h"
+#include "client/os/linux/leftovers.h"
+#include "client/os/terminal.h"
 #include "client/text/help.h"
 #include "client/text/print.h"
 #include "common/base/version.h"
@@ -16,10 +15,12 @@ enum {
     EXIT_UNREACHABLE = 3,
 };
 
-// A handler rather than SIG_IGN, which a profiled command would inherit.
-static void ignore_signal(int number)
+static void announce_leftovers(bool again)
 {
-    (void)number;
+    string_list notes = leftovers_describe(again);
+    VEC_EACH (note, &notes)
+        print_note("%s", *note);
+    string_list_free(&notes);
 }
 
 static bool run(struct invocation *invocation, struct error *error)
@@ -33,7 +34,7 @@ static bool run(struct invocation *invocation, struct error *error)
         help_print_overview(stdout, command_table);
     } else if (command) {
         if (!command->internal)
-            leftovers_announce(command == &record_command);
+            announce_leftovers(command == &record_command);
         return fleet_is_asked(invocation) && command->fleet != FLEET_ITSELF ? fleet_run(invocation, error)
                                                                             : command->run(invocation, error);
     } else {
@@ -43,25 +44,17 @@ static bool run(struct invocation *invocation, struct error *error)
     return true;
 }
 
-// errno may no longer tell: the write that failed may have been long ago.
-static bool reader_has_gone(void)
-{
-    struct pollfd output = {.fd = STDOUT_FILENO};
-    return poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
-}
-
-// A reader that has seen enough, such as `head`, is no failure.
+// A reader that has seen enough, such as `head`, is no failure. errno may no longer tell: the write that
+// failed may have been long ago.
 static bool flush_results(struct error *error)
 {
-    return (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE || reader_has_gone() ||
+    return (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE || terminal_reader_has_gone() ||
            FAIL_ERRNO(error, "cannot write standard output");
 }
 
 int main(int argc, char **argv)
 {
-    // A daemon that has gone is an error to report, not a reason to die.
-    signal(SIGPIPE, ignore_signal);
-
+    interrupts_survive_broken_pipes();
     struct invocation invocation = {0};
     struct error error;
     if (!invocation_parse(&invocation, command_table, argc, argv, &error) || !run(&invocation, &error) ||

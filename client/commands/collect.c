@@ -3,7 +3,6 @@
 #include "client/device/transport/adb.h"
 #include "client/lab/collector.h"
 #include "client/lab/fleet.h"
-#include "client/os/system.h"
 #include "client/text/json_fields.h"
 #include "client/text/layout.h"
 
@@ -97,7 +96,6 @@ static bool run_collect(struct invocation *invocation, struct error *error)
     bool ready =
         fleet_check_flags(invocation, error) && read_times(invocation, &options.interval_ns, error) &&
         (collection = collection_open_to_write(folder, error)) && choose_devices(invocation, &serials, error);
-    system_allow_many_files();
     if (ready && flag_given(invocation, "follow"))
         collector_follow(collection, &options);
     else if (ready && !collector_run_once(collection, &options))

@@ -11,6 +11,7 @@ extern const struct command doctor_command;
 extern const struct command explain_command;
 extern const struct command events_command;
 extern const struct command export_command;
+extern const struct command for_device_command;
 extern const struct command forward_command;
 extern const struct command install_command;
 extern const struct command list_command;

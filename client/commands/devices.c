@@ -6,7 +6,7 @@
 #include "client/device/transport/adb_shell.h"
 #include "client/device/transport/device.h"
 #include "client/device/transport/requests.h"
-#include "client/lab/crew.h"
+#include "client/lab/device_tasks.h"
 #include "client/lab/fleet.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
@@ -28,12 +28,14 @@ static json_t *describe_daemon(const char *serial)
 {
     struct error error;
     struct connection *connection = device_connect(serial, DEVICE_LOOK, 0, &error);
+    bool is_service = connection && connection_cable(connection)->to_service;
+    if (connection)
+        connection_forget_cable(connection);
     Perfd__Status *status = connection ? request_status(connection, &error) : NULL;
     json_t *daemon = NULL;
     if (status)
-        daemon =
-            json_pack("{s:o,s:I,s:b}", "version", json_text(connection_welcome(connection)->version), "uid",
-                      (json_int_t)status->uid, "service", connection_cable(connection)->to_service);
+        daemon = json_pack("{s:o,s:I,s:b}", "version", json_text(connection_welcome(connection)->version),
+                           "uid", (json_int_t)status->uid, "service", is_service);
     else if (!error_is(&error, ERROR_NOT_FOUND))
         daemon = error_json(&error);
     message_free(status);
@@ -41,15 +43,13 @@ static json_t *describe_daemon(const char *serial)
     return daemon;
 }
 
-static json_t *describe(const struct adb_device *device)
+static bool describe(struct device_task *task, struct error *error)
 {
-    const char *serial = device->serial;
-    bool ready = strcmp(device->state, ADB_STATE_READY) == 0;
-    return json_pack("{s:o,s:o,s:o?,s:o?,s:o?}", "serial", json_text(serial), "state",
-                     json_text(device->state), "model",
-                     ready ? read_property(serial, "ro.product.model") : NULL, "abi",
-                     ready ? read_property(serial, "ro.product.cpu.abi") : NULL, "perfd",
-                     ready ? describe_daemon(serial) : NULL);
+    (void)error;
+    task->result =
+        json_pack("{s:o?,s:o?,s:o?}", "model", read_property(task->serial, "ro.product.model"), "abi",
+                  read_property(task->serial, "ro.product.cpu.abi"), "perfd", describe_daemon(task->serial));
+    return true;
 }
 
 static const char *cell(const json_t *object, const char *name)
@@ -85,43 +85,35 @@ static void print_table(const json_t *rows)
     }
 }
 
-static bool print_row(void *devices, const char *serial, int *exit_status, struct error *error)
-{
-    (void)error;
-    print_json(describe(adb_listed_device(devices, serial)));
-    *exit_status = EXIT_SUCCESS;
-    return true;
-}
-
-static json_t *row_of(const struct adb_device *device, const struct crew_outcome *outcome)
-{
-    if (!outcome->failed)
-        return json_loads(outcome->output.items, 0, NULL);
-    return json_pack("{s:o,s:o,s:n,s:n,s:o}", "serial", json_text(device->serial), "state",
-                     json_text(device->state), "model", "abi", "perfd", error_json(&outcome->error));
-}
-
 static bool run_devices(struct invocation *invocation, struct error *error)
 {
+    static const struct device_job job = {.work = describe};
     adb_device_list devices = {0};
-    struct crew_job job = {.work = print_row, .context = &devices, .limit_ns = FLEET_QUICK_LIMIT_NS};
-    if (!flag_duration(invocation, "device-timeout", &job.limit_ns, error) ||
+    uint64_t limit_ns = FLEET_QUICK_LIMIT_NS;
+    if (!flag_duration(invocation, "device-timeout", &limit_ns, error) ||
         !adb_list_devices(true, &devices, error))
         return false;
-    string_list serials = {0};
-    VEC_EACH (device, &devices)
-        VEC_PUSH(&serials, device->serial);
-    crew_outcome_list outcomes = crew_run(&serials, &job);
+    device_task_list tasks = {0};
     json_t *rows = json_array();
-    for (size_t i = 0; i < outcomes.count; i++)
-        json_array_append_new(rows, row_of(&devices.items[i], &outcomes.items[i]));
+    VEC_EACH (device, &devices) {
+        json_t *row = json_pack("{s:o,s:o,s:n,s:n,s:n}", "serial", json_text(device->serial), "state",
+                                json_text(device->state), "model", "abi", "perfd");
+        json_array_append_new(rows, row);
+        if (strcmp(device->state, ADB_STATE_READY) == 0)
+            device_tasks_add(&tasks, &job, device->serial, row);
+    }
+    device_tasks_run(&tasks, limit_ns);
+    VEC_EACH (task, &tasks)
+        if ((*task)->failed)
+            json_object_set_new((*task)->context, "perfd", error_json(&(*task)->error));
+        else
+            json_object_update((*task)->context, (*task)->result);
     if (invocation->json)
         print_json(json_incref(rows));
     else
         print_table(rows);
     json_decref(rows);
-    crew_free_outcomes(&outcomes);
-    VEC_FREE(&serials);
+    device_tasks_free(&tasks);
     adb_free_devices(&devices);
     return true;
 }

@@ -1,11 +1,11 @@
 // perfctl forward: a TCP port that leads to a device's daemon, for other programs.
-#include <unistd.h>
 
 #include "client/commands/commands.h"
 #include "client/device/transport/adb.h"
 #include "client/device/transport/device.h"
 #include "client/device/transport/locate.h"
 #include "client/text/print.h"
+#include "common/base/io.h"
 
 static bool forward(const char *serial, bool json, struct error *error)
 {
@@ -14,7 +14,7 @@ static bool forward(const char *serial, bool json, struct error *error)
     int fd = device_open_daemon(serial, DEVICE_START, &service, error);
     if (fd < 0)
         return FAIL(error, ERROR_UNREACHABLE, "%s", error->message);
-    close(fd);
+    io_close(&fd);
     int port = adb_forward(serial, service, error);
     if (port >= 0 && json)
         print_json(json_pack("{s:o,s:i,s:s}", "serial", json_text(serial), "port", port, "remote", service));

@@ -3,9 +3,9 @@
 
 #include "client/commands/commands.h"
 #include "client/device/deployment.h"
-#include "client/device/supervisor.h"
 #include "client/device/transport/checked_socket.h"
 #include "client/device/transport/pushed.h"
+#include "client/os/linux/supervisor.h"
 #include "client/text/print.h"
 #include "common/base/clock.h"
 #include "common/base/environment.h"

@@ -3,7 +3,6 @@
 // `stop` finds the session, and the file to write, by its labels. Since whoever can reach the daemon can set
 // labels, it writes only where `start` left a marker with the session's id.
 #include <string.h>
-#include <unistd.h>
 
 #include "client/commands/commands.h"
 #include "client/device/saving.h"
@@ -11,6 +10,7 @@
 #include "client/device/starting.h"
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
+#include "client/os/files.h"
 #include "client/os/output_file.h"
 #include "client/text/message_json.h"
 #include "client/text/print.h"
@@ -57,7 +57,7 @@ static bool find_pending(struct connection *connection, const char *process, Per
 
 static char *absolute_path(const char *path)
 {
-    char *folder = path[0] == '/' ? NULL : realpath(".", NULL);
+    char *folder = path[0] == '/' ? NULL : file_real_path(".");
     char *absolute = folder ? xasprintf("%s/%s", folder, path) : xstrdup(path);
     free(folder);
     return absolute;
@@ -158,7 +158,7 @@ static bool stop_profile(struct connection *connection, struct invocation *invoc
                  saving_pull(connection, pending->id, &destination, &size, error);
     if (saved) {
         char *marker_path = xasprintf(MARKER_FORMAT, path);
-        unlink(marker_path);
+        remove(marker_path);
         free(marker_path);
         if (invocation->json)
             print_json(saving_json(session, destination.path));

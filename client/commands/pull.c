@@ -28,7 +28,7 @@ static bool check_binaries(struct connection *connection, const char *path, stru
     if (strcmp(path, "-") == 0)
         return FAIL(error, ERROR_USAGE, "--binaries needs the recording in a file; name one with -o");
     const Perfd__Device *device = connection_welcome(connection)->device;
-    return connection_cable(connection) || android_is_present() || !device || !device->android ||
+    return connection_cable(connection) || android_is_present() || !device->android ||
            FAIL(error, ERROR_USAGE, "--binaries copies through adb; name the device with -s");
 }
 

@@ -1,6 +1,5 @@
 // perfctl record: start, follow, stop, pull and summarise.
 #include <string.h>
-#include <sys/wait.h>
 
 #include "client/commands/commands.h"
 #include "client/device/command_files.h"
@@ -10,10 +9,10 @@
 #include "client/device/spec_flags.h"
 #include "client/device/starting.h"
 #include "client/device/transport/locate.h"
-#include "client/device/transport/private_daemon.h"
 #include "client/inputs/input.h"
 #include "client/lab/fleet.h"
 #include "client/os/interrupts.h"
+#include "client/os/linux/private_daemon.h"
 #include "client/text/print.h"
 #include "client/text/spec_text.h"
 #include "common/base/clock.h"
@@ -41,7 +40,7 @@ static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
 {
     bool output_is_taken = run->invocation->json || strcmp(run->destination->path, "-") == 0;
     struct following *following = &run->following;
-    following->interrupts_fd = interrupts_catch();
+    interrupts_catch();
     following->session = starting_begin(
         run->connection, run->invocation, spec, starting_argv(run->invocation),
         output_is_taken ? STREAMS_OUTPUT_TO_ERROR : STREAMS_INHERITED, &following->command, error);
@@ -68,7 +67,7 @@ static bool follow(struct run *run, struct error *error)
     if (!run->private_daemon || !error_is(error, ERROR_UNREACHABLE))
         return false;
     connection_close(run->connection);
-    run->connection = private_daemon_connect(run->private_daemon, error);
+    run->connection = locate_private_daemon(run->private_daemon, error);
     return run->connection && following_run(&run->following, run->connection, error);
 }
 
@@ -76,11 +75,11 @@ static void end_command(struct held_command *command)
 {
     if (held_command_end(command))
         print_note("%s was still running, and has been terminated", command->name);
-    else if (command->exited && WIFSIGNALED(command->status))
-        print_note("%s was killed by signal %d (%s)", command->name, WTERMSIG(command->status),
-                   strsignal(WTERMSIG(command->status)));
-    else if (command->exited && WEXITSTATUS(command->status))
-        print_note("%s exited with status %d", command->name, WEXITSTATUS(command->status));
+    else if (held_command_signal(command))
+        print_note("%s was killed by signal %d (%s)", command->name, held_command_signal(command),
+                   strsignal(held_command_signal(command)));
+    else if (held_command_shell_status(command) > 0)
+        print_note("%s exited with status %d", command->name, held_command_shell_status(command));
 }
 
 static void say_where_it_is(const struct run *run, struct error *error)

@@ -3,7 +3,7 @@
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
 #include "client/lab/fleet.h"
-#include "client/lab/survey.h"
+#include "client/lab/prometheus.h"
 #include "client/text/message_json.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
@@ -60,7 +60,7 @@ static bool show_status(const struct invocation *invocation, struct error *error
 static bool run_status(struct invocation *invocation, struct error *error)
 {
     if (flag_given(invocation, "prometheus"))
-        return survey_write_metrics(invocation, error);
+        return prometheus_write_metrics(invocation, error);
     if (flag_given(invocation, "output") || flag_given(invocation, "collected"))
         return FAIL(error, ERROR_USAGE, "-o and --collected need --prometheus");
     return fleet_is_asked(invocation) ? fleet_run(invocation, error) : show_status(invocation, error);

@@ -37,6 +37,7 @@ const struct command *const command_table[] = {
     &manual_command,
     &completion_command,
     &on_device_command,
+    &for_device_command,
     NULL,
 };
 // clang-format on

@@ -2,7 +2,6 @@
 // whole recording, and reports on those.
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "client/commands/commands.h"
 #include "client/device/live.h"
@@ -10,7 +9,7 @@
 #include "client/device/starting.h"
 #include "client/formats/perfd/perfd_file.h"
 #include "client/load/selection.h"
-#include "client/os/top_screen.h"
+#include "client/os/terminal.h"
 #include "client/report/report_json.h"
 #include "client/report/tables.h"
 #include "client/text/layout.h"
@@ -126,7 +125,7 @@ static void print_heading(const struct top *top, const Perfd__Session *session)
 
 static void print_text(const struct top *top, const Perfd__Session *session, const struct tally *tally)
 {
-    size_t notes = top->on_terminal ? MIN(session->n_notes, screen_rows() / 4) : 0;
+    size_t notes = top->on_terminal ? MIN(session->n_notes, terminal_rows() / 4) : 0;
     print_heading(top, session);
     if (tally) {
         tables_print_event(stdout, top->profile, tally);
@@ -134,7 +133,7 @@ static void print_text(const struct top *top, const Perfd__Session *session, con
         if (lost)
             print_line(stdout, "%s more were lost, so the shares may be wrong", format_count(lost).text);
         fputc('\n', stdout);
-        size_t room = MAX(screen_rows() - notes, SCREEN_ROWS_BESIDE_TABLE + 1) - SCREEN_ROWS_BESIDE_TABLE;
+        size_t room = MAX(terminal_rows() - notes, SCREEN_ROWS_BESIDE_TABLE + 1) - SCREEN_ROWS_BESIDE_TABLE;
         if (tally->all.samples)
             top->view->print(stdout, top->profile, tally, top->on_terminal ? room : top->limit);
     }
@@ -155,17 +154,17 @@ static void show(const struct top *top, const Perfd__Session *session)
                              report_json_stacks(top->profile, tallies.items, request)));
     } else {
         if (top->on_terminal)
-            screen_begin_frame();
+            screen_clear();
         print_text(top, session, tallies.items);
     }
-    screen_end_frame();
+    fflush(stdout);
     tally_list_free(&tallies);
 }
 
 // Returns whether the screen must be drawn again.
 static bool take_keys(struct top *top)
 {
-    size_t size = screen_rows() << 16 | layout_width(stdout);
+    size_t size = terminal_rows() << 16 | layout_width(stdout);
     bool changed = size != top->screen_size;
     top->screen_size = size;
     for (char key; (key = screen_key(&top->screen)); changed = true) {
@@ -229,8 +228,9 @@ static bool read_options(struct top *top, Perfd__Spec *spec, struct error *error
 
 static bool run_top(struct invocation *invocation, struct error *error)
 {
-    struct top top = {invocation,    views,      DEFAULT_WINDOW_NS,
-                      DEFAULT_LIMIT, UINT64_MAX, .on_terminal = !invocation->json && isatty(STDOUT_FILENO)};
+    struct top top = {invocation,        views,
+                      DEFAULT_WINDOW_NS, DEFAULT_LIMIT,
+                      UINT64_MAX,        .on_terminal = !invocation->json && terminal_is_behind(stdout)};
     const struct watcher watcher = {"watching", take_chunk, tick, end, &top, .shows_notes = top.on_terminal};
     Perfd__Spec *spec = spec_from_flags(invocation, starting_argv(invocation), true, error);
     Perfd__Session *session = NULL;

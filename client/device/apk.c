@@ -1,8 +1,8 @@
 #include "client/device/apk.h"
 
 #include <string.h>
-#include <unistd.h>
 
+#include "client/os/files.h"
 #include "client/os/system.h"
 #include "common/base/program.h"
 #include "common/base/text.h"
@@ -37,7 +37,7 @@ static char *name_in_badging(const char *badging)
 
 char *apk_package_name(const char *path, struct error *error)
 {
-    if (access(path, R_OK) < 0) {
+    if (!file_is_readable(path)) {
         error_set_errno(error, "cannot read %s", path);
         return NULL;
     }

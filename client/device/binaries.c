@@ -1,13 +1,11 @@
 #include "client/device/binaries.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "client/device/transport/adb_shell.h"
 #include "client/load/naming/symbol_files.h"
+#include "client/os/files.h"
 #include "client/os/interrupts.h"
 #include "client/os/ownership.h"
 #include "client/os/system.h"
@@ -29,12 +27,10 @@ static bool make_way(char *path, size_t root_length, struct error *error)
 {
     for (char *slash = path + root_length; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        struct stat status;
-        bool made = ((ownership_make_folder(path, PRIVATE_FOLDER_MODE) || errno == EEXIST) &&
-                     lstat(path, &status) == 0) ||
-                    FAIL_ERRNO(error, "cannot create %s", path);
-        made =
-            made && (S_ISDIR(status.st_mode) || FAIL(error, ERROR_INVALID, "%s is a link or a file", path));
+        bool made = (ownership_make_folder(path, PRIVATE_FOLDER_MODE) || errno == EEXIST ||
+                     FAIL_ERRNO(error, "cannot create %s", path)) &&
+                    (file_status_of_link(path).kind == FILE_FOLDER ||
+                     FAIL(error, ERROR_INVALID, "%s is a link or a file", path));
         *slash = '/';
         if (!made)
             return false;
@@ -46,18 +42,18 @@ static bool size_at_source(const struct wanted *file, uint64_t *size, struct err
 {
     if (file->serial)
         return adb_shell_file_size(file->serial, file->path, size, error);
-    struct stat status;
-    if (stat(file->path, &status) < 0)
+    struct file_status status = file_status(file->path);
+    if (status.kind == FILE_MISSING)
         return FAIL_ERRNO(error, "cannot read it");
-    *size = status.st_size;
-    return S_ISREG(status.st_mode) || FAIL(error, ERROR_INVALID, "it is not a regular file");
+    *size = status.size;
+    return status.kind == FILE_REGULAR || FAIL(error, ERROR_INVALID, "it is not a regular file");
 }
 
 static bool copy_from_source(const struct wanted *file, uint64_t size, int out, struct error *error)
 {
     if (file->serial)
         return adb_shell_pull(file->serial, file->path, size, out, error);
-    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(file->path);
     char piece[64 << 10];
     ssize_t count = fd < 0 ? -1 : 0;
     while (fd >= 0 && size > 0 && (count = io_read_all(fd, piece, MIN(size, sizeof piece))) > 0 &&
@@ -115,9 +111,9 @@ static bool fetch(const struct wanted *file, uint64_t size, const char *destinat
                    (holds_code(fd) || FAIL(error, ERROR_INVALID, "it is not an ELF, zip or dex file")) &&
                    (is_recorded_build(file, scratch) ||
                     FAIL(error, ERROR_INVALID, "it has been replaced since, and has another build id")) &&
-                   (rename(scratch, destination) == 0 || FAIL_ERRNO(error, "cannot write %s", destination));
+                   (file_rename(scratch, destination) || FAIL_ERRNO(error, "cannot write %s", destination));
     if (!fetched)
-        unlink(scratch);
+        remove(scratch);
     io_close(&fd);
     interrupts_delete_at_exit(NULL);
     free(scratch);
@@ -132,14 +128,14 @@ static const char *bring(const struct wanted *file, char *destination, size_t ro
         error_set(error, ERROR_INVALID, "its path leads outside the folder");
         return NULL;
     }
-    struct stat status;
-    bool exists = lstat(destination, &status) == 0 && S_ISREG(status.st_mode);
+    struct file_status status = file_status_of_link(destination);
+    bool exists = status.kind == FILE_REGULAR;
     if (exists && has_build_ids(file) && is_recorded_build(file, destination))
         return "present";
     uint64_t size;
     if (!size_at_source(file, &size, error))
         return NULL;
-    if (exists && !has_build_ids(file) && (uint64_t)status.st_size == size)
+    if (exists && !has_build_ids(file) && status.size == size)
         return "present";
     return make_way(destination, root_length, error) && fetch(file, size, destination, error) ? "copied"
                                                                                               : NULL;

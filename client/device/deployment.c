@@ -1,22 +1,17 @@
 #include "client/device/deployment.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <ftw.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "client/device/transport/device.h"
 #include "client/device/transport/locate.h"
 #include "client/device/transport/pushed.h"
 #include "client/device/transport/requests.h"
+#include "client/os/files.h"
 #include "client/os/installation.h"
 #include "client/os/interrupts.h"
+#include "client/os/linux/pushed_daemon.h"
+#include "client/os/ownership.h"
+#include "client/os/sockets.h"
 #include "client/os/system.h"
 #include "client/text/print.h"
 #include "common/base/clock.h"
@@ -26,14 +21,6 @@
 #include "common/base/message.h"
 #include "common/base/program.h"
 #include "common/base/text.h"
-#include "common/base/trusted_socket.h"
-
-#define LOG PUSHED_FOLDER "/perfd.log"
-// The daemon's standard input, on which it holds a lock. The kernel tells who has that, so no pid is stale.
-#define RUNNING PUSHED_FOLDER "/running"
-// Shell cannot use what root has written, so each has a place.
-#define SHELL_STATE PUSHED_FOLDER "/state"
-#define ROOT_STATE PUSHED_FOLDER "/root-state"
 
 enum {
     POLL_MS = 20,
@@ -45,59 +32,27 @@ enum {
 
 static bool exists(const char *path)
 {
-    return access(path, F_OK) == 0;
+    return file_status(path).kind != FILE_MISSING;
 }
 
 // An app at the default address does not count: the daemon then takes another.
 static bool daemon_answers(void)
 {
-    struct trusted_socket found;
-    bool answers = trusted_socket_find_default(&found);
-    io_close(&found.fd);
+    int fd = socket_connect_trusted(NULL).fd;
+    bool answers = fd >= 0;
+    io_close(&fd);
     return answers;
 }
 
-// 0 if the pushed daemon is not running. An app could lock the file for reading, so only a writer counts.
-static pid_t daemon_pid(void)
-{
-    struct flock lock = {.l_type = F_RDLCK};
-    int fd = open(RUNNING, O_RDONLY | O_CLOEXEC);
-    bool held = fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-    io_close(&fd);
-    return held && lock.l_pid > 0 ? lock.l_pid : 0;
-}
-
-static bool could_become_root(void)
-{
-    struct stat status;
-    return geteuid() == 0 && stat(RUNNING, &status) == 0 && status.st_uid != 0;
-}
-
-static unsigned count_children(pid_t parent)
-{
-    unsigned count = 0;
-    string_list found = system_list("/proc", "[0-9]*");
-    for (size_t i = 0; i < found.count; i++) {
-        // "PID (NAME) STATE PARENT ..."
-        char text[256];
-        const char *end =
-            io_read_text(text, sizeof text, "%s/stat", found.items[i]) ? strrchr(text, ')') : NULL;
-        count += end && strlen(end) > 4 && strtol(end + 4, NULL, 10) == parent;
-    }
-    string_list_free(&found);
-    return count;
-}
-
-// A daemon of another protocol version cannot be asked, but its recorders are its children.
+// A daemon that does not answer may still be recording.
 static unsigned count_sessions(void)
 {
-    pid_t pid = daemon_pid();
-    if (!pid)
+    if (!pushed_daemon_is_running())
         return 0;
     struct error ignored;
     struct connection *connection = locate_default(&ignored);
     Perfd__Status *status = connection ? request_status(connection, &ignored) : NULL;
-    unsigned count = status ? status->active_sessions : count_children(pid);
+    unsigned count = status ? status->active_sessions : pushed_daemon_count_recorders();
     message_free(status);
     connection_close(connection);
     return count;
@@ -110,7 +65,7 @@ static bool wait_for_sessions(struct error *error)
         print_note("waiting for %u running session%s to end; --force interrupts instead", count,
                    count == 1 ? "" : "s");
     for (; count && !interrupts_take(); count = count_sessions())
-        poll(NULL, 0, SESSION_POLL_MS);
+        system_sleep_ms(SESSION_POLL_MS);
     // adbd hangs up on a shell whose client has gone.
     return !interrupts_take() ||
            FAIL(error, ERROR_BUSY, "the installation was interrupted, and changed nothing");
@@ -118,134 +73,80 @@ static bool wait_for_sessions(struct error *error)
 
 static bool check_may_stop(struct error *error)
 {
-    pid_t pid = daemon_pid();
-    return !pid || kill(pid, 0) == 0 || errno != EPERM ||
+    return pushed_daemon_may_be_stopped() ||
            FAIL(error, ERROR_PERMISSION, "perfd runs as root, and adb does not; run 'adb root' first");
 }
 
 static bool stop_daemon(struct error *error)
 {
-    const int signals[] = {SIGTERM, SIGKILL};
-    pid_t pid;
-    for (size_t i = 0; i < COUNT_OF(signals) && (pid = daemon_pid()); i++) {
-        kill(pid, signals[i]);
+    for (int tries = 0; tries < 2 && pushed_daemon_stop(tries > 0); tries++) {
         uint64_t deadline = monotonic_ns() + STOP_TIMEOUT_SECONDS * NS_PER_SECOND;
-        while ((daemon_pid() || daemon_answers()) && monotonic_ns() < deadline)
-            poll(NULL, 0, POLL_MS);
+        while ((pushed_daemon_is_running() || daemon_answers()) && monotonic_ns() < deadline)
+            system_sleep_ms(POLL_MS);
     }
-    return !daemon_pid() || FAIL(error, ERROR_BUSY, "perfd does not stop; reboot the device");
-}
-
-static int give_to_root(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return lchown(path, 0, 0);
+    return !pushed_daemon_is_running() || FAIL(error, ERROR_BUSY, "perfd does not stop; reboot the device");
 }
 
 // The first root daemon takes over shell's sessions.
 static bool prepare_state(struct error *error)
 {
-    bool root = geteuid() == 0;
-    if (root && exists(SHELL_STATE) && !exists(ROOT_STATE) &&
-        (rename(SHELL_STATE, ROOT_STATE) < 0 || !system_sync_path(PUSHED_FOLDER)))
-        return FAIL_ERRNO(error, "cannot hand " SHELL_STATE " to root");
-    struct stat status;
-    if (root && lstat(ROOT_STATE, &status) == 0 && status.st_uid != 0 &&
-        nftw(ROOT_STATE, give_to_root, 4, FTW_DEPTH | FTW_PHYS) != 0)
-        return FAIL_ERRNO(error, "cannot hand " ROOT_STATE " to root");
-    if (!root && exists(ROOT_STATE))
+    bool root = ownership_is_root();
+    if (root && exists(PUSHED_SHELL_STATE) && !exists(PUSHED_ROOT_STATE) &&
+        (!file_rename(PUSHED_SHELL_STATE, PUSHED_ROOT_STATE) || !system_sync_path(PUSHED_FOLDER)))
+        return FAIL_ERRNO(error, "cannot hand " PUSHED_SHELL_STATE " to root");
+    if (root && !pushed_daemon_give_state_to_root())
+        return FAIL_ERRNO(error, "cannot hand " PUSHED_ROOT_STATE " to root");
+    if (!root && exists(PUSHED_ROOT_STATE))
         print_note("the sessions of perfd as root are kept, but out of reach until 'adb root' and 'perfctl "
                    "install'");
-    else if (root && exists(SHELL_STATE))
+    else if (root && exists(PUSHED_SHELL_STATE))
         print_note(
             "the sessions that perfd recorded as shell since it was last root are kept apart, for when "
             "it is shell again");
     return true;
 }
 
-static bool open_as(int fd, const char *path, int flags, mode_t mode)
-{
-    int opened = open(path, flags, mode);
-    return opened >= 0 && dup2(opened, fd) == fd && close(opened) == 0;
-}
-
-// When adbd restarts, init kills its whole cgroup. Only root may leave it; the second path is older
-// releases'.
-static void leave_adbd_cgroup(void)
-{
-    static const char *const roots[] = {"/sys/fs/cgroup/cgroup.procs", "/acct/cgroup.procs"};
-    for (size_t i = 0; geteuid() == 0 && i < COUNT_OF(roots); i++) {
-        int fd = open(roots[i], O_WRONLY | O_CLOEXEC);
-        if (fd >= 0)
-            dprintf(fd, "%d", getpid());
-        io_close(&fd);
-    }
-}
-
-// It keeps nothing of adb's shell: not its session, which is hung up on, nor its streams, which adbd waits
-// for.
-static _Noreturn void become_daemon(void)
-{
-    char *state = geteuid() == 0 ? ROOT_STATE : SHELL_STATE;
-    umask(022);
-    leave_adbd_cgroup();
-    if (setsid() >= 0 && chdir("/") == 0 &&
-        open_as(STDERR_FILENO, LOG, O_WRONLY | O_CREAT | O_APPEND, 0600) &&
-        (geteuid() != 0 || fchown(STDERR_FILENO, ANDROID_SHELL_UID, ANDROID_SHELL_UID) == 0) &&
-        dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 && open_as(STDIN_FILENO, RUNNING, O_RDWR | O_CREAT, 0644) &&
-        fcntl(STDIN_FILENO, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
-        execv(PUSHED_PERFD, (char *[]){"perfd", "--state-dir", state, NULL});
-    perror("cannot run " PUSHED_PERFD);
-    _exit(EXIT_FAILURE);
-}
-
 static bool start_daemon(struct error *error)
 {
-    // These may be another user's.
-    unlink(RUNNING);
-    rename(LOG, LOG ".old");
     if (!prepare_state(error))
         return false;
-    pid_t pid = fork();
+    int pid = pushed_daemon_start();
     if (pid < 0)
         return FAIL_ERRNO(error, "cannot start perfd");
-    if (pid == 0)
-        become_daemon();
 
     uint64_t deadline = monotonic_ns() + START_TIMEOUT_SECONDS * NS_PER_SECOND;
-    for (; waitpid(pid, NULL, WNOHANG) == 0 && monotonic_ns() < deadline; poll(NULL, 0, POLL_MS)) {
+    for (; !pushed_daemon_has_exited(pid) && monotonic_ns() < deadline; system_sleep_ms(POLL_MS)) {
         if (daemon_answers()) {
             system_sync_path(PUSHED_FOLDER);
-            print_note("started perfd on the device, as %s", geteuid() == 0 ? "root" : "shell");
+            print_note("started perfd on the device, as %s", ownership_is_root() ? "root" : "shell");
             return true;
         }
     }
     char log[512];
-    io_read_text(log, sizeof log, LOG);
-    return FAIL(error, ERROR_IO, "perfd did not start; " LOG " says: %s", log);
+    io_read_text(log, sizeof log, PUSHED_LOG);
+    return FAIL(error, ERROR_IO, "perfd did not start; " PUSHED_LOG " says: %s", log);
 }
 
 // One change at a time. The lock lasts until this process exits.
 static bool lock_folder(struct error *error)
 {
-    int fd = open(PUSHED_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = file_open_folder(PUSHED_FOLDER);
     if (fd < 0)
         return FAIL_ERRNO(error, "cannot open " PUSHED_FOLDER);
-    if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+    if (!file_lock_folder(fd, FOLDER_EXCLUSIVE)) {
         print_note("waiting for another installation to finish");
-        if (flock(fd, LOCK_EX) < 0)
+        if (!file_lock_folder(fd, FOLDER_EXCLUSIVE_WAITING))
             return FAIL_ERRNO(error, "cannot lock " PUSHED_FOLDER);
     }
     // The folder stays shell's, for the time after `adb root`.
-    return geteuid() != 0 ||
-           (fchown(fd, ANDROID_SHELL_UID, ANDROID_SHELL_UID) == 0 && fchmod(fd, 0755) == 0) ||
+    return !ownership_is_root() || pushed_daemon_give_to_shell(fd) ||
            FAIL_ERRNO(error, "cannot give " PUSHED_FOLDER " to shell");
 }
 
 static bool move_into_place(const char *folder, const char *destination, struct error *error)
 {
     char *path = xasprintf("%s/%s", folder, text_basename(destination));
-    bool moved = (chmod(path, 0755) == 0 && system_sync_path(path) && rename(path, destination) == 0 &&
+    bool moved = (ownership_let_all_run(path) && system_sync_path(path) && file_rename(path, destination) &&
                   system_sync_path(PUSHED_FOLDER) && system_sync_path(PUSHED_FOLDER "/..")) ||
                  FAIL_ERRNO(error, "cannot move %s into place", path);
     free(path);
@@ -279,7 +180,7 @@ static bool is_installed_already(const char *folder)
 
 static bool check_none_by_hand(struct error *error)
 {
-    return daemon_pid() || !daemon_answers() ||
+    return pushed_daemon_is_running() || !daemon_answers() ||
            FAIL(error, ERROR_BUSY,
                 "a perfd that perfctl did not start is listening at " ADDRESS_DEFAULT
                 "; stop that one first");
@@ -290,8 +191,9 @@ static const char *install_from(const char *folder, bool force, struct error *er
     if (!lock_folder(error) || !check_none_by_hand(error))
         return NULL;
     interrupts_catch();
-    bool same = is_installed_already(folder), running = daemon_pid(), had_one = exists(PUSHED_PERFD);
-    if (same && running && !could_become_root())
+    bool same = is_installed_already(folder), running = pushed_daemon_is_running(),
+         had_one = exists(PUSHED_PERFD);
+    if (same && running && !pushed_daemon_could_become_root())
         return "unchanged";
     if (!check_may_stop(error) || !(same || check_runs(folder, error)) ||
         !(force || wait_for_sessions(error)) || !stop_daemon(error))
@@ -309,9 +211,9 @@ static void remove_incoming(const char *own)
 {
     string_list found = system_list(PUSHED_FOLDER, text_basename(PUSHED_INCOMING "*"));
     for (size_t i = 0; i < found.count; i++) {
-        struct stat status;
         if (strcmp(found.items[i], own) == 0 ||
-            (lstat(found.items[i], &status) == 0 && time(NULL) - status.st_mtime > ABANDONED_AFTER_SECONDS))
+            file_status_of_link(found.items[i]).modified_unix_ns + ABANDONED_AFTER_SECONDS * NS_PER_SECOND <
+                unix_ns())
             system_remove_tree(found.items[i]);
     }
     string_list_free(&found);
@@ -340,7 +242,7 @@ const char *deployment_start(struct error *error)
         return NULL;
     }
     // Before the lock, which an installation holds while it waits for sessions.
-    if (daemon_pid() && !could_become_root())
+    if (pushed_daemon_is_running() && !pushed_daemon_could_become_root())
         return "unchanged";
     if (count_sessions()) {
         print_note("perfd stays shell while it has running sessions; 'perfctl install' makes it root");
@@ -348,7 +250,7 @@ const char *deployment_start(struct error *error)
     }
     if (!lock_folder(error))
         return NULL;
-    if (daemon_pid() ? !could_become_root() : daemon_answers())
+    if (pushed_daemon_is_running() ? !pushed_daemon_could_become_root() : daemon_answers())
         return "unchanged";
     interrupts_catch();
     return stop_daemon(error) && start_daemon(error) ? "started" : NULL;
@@ -356,7 +258,7 @@ const char *deployment_start(struct error *error)
 
 static bool check_removable(bool force, struct error *error)
 {
-    if (geteuid() != 0 && exists(ROOT_STATE))
+    if (!ownership_is_root() && exists(PUSHED_ROOT_STATE))
         return FAIL(error, ERROR_PERMISSION,
                     "perfd has run as root, and shell cannot delete its files; run 'adb root' first");
     unsigned count = force ? 0 : count_sessions();

@@ -1,14 +1,13 @@
 #include "client/device/device_command.h"
 
 #include <inttypes.h>
-#include <poll.h>
-#include <unistd.h>
 
-#include "client/device/supervisor.h"
 #include "client/device/transport/adb.h"
 #include "client/device/transport/checked_socket.h"
-#include "client/device/transport/packet.h"
 #include "client/device/transport/pushed.h"
+#include "client/os/linux/supervisor.h"
+#include "client/os/packet.h"
+#include "client/os/sockets.h"
 #include "client/text/print.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -67,7 +66,7 @@ static void apply(struct held_command *command, const struct packet *packet)
     const char *data = packet->data.items;
     uint64_t number;
     if (packet->kind == FROM_SUPERVISOR_OUTPUT || packet->kind == FROM_SUPERVISOR_ERRORS) {
-        io_write_all(packet->kind == FROM_SUPERVISOR_OUTPUT ? remote->output : STDERR_FILENO, data,
+        io_write_all(packet->kind == FROM_SUPERVISOR_OUTPUT ? remote->output : fileno(stderr), data,
                      packet->data.count);
     } else if (packet->kind == FROM_SUPERVISOR_HELD && text_to_number(data, INT32_MAX, &number)) {
         command->pid = number;
@@ -149,7 +148,7 @@ bool device_command_begin(struct held_command *command, struct connection *conne
         .address = xasprintf("@%s", socket),
         .secret = xstrdup(secret),
         .fd = -1,
-        .output = streams == STREAMS_INHERITED ? STDOUT_FILENO : STDERR_FILENO,
+        .output = streams == STREAMS_INHERITED ? fileno(stdout) : fileno(stderr),
     };
     json_decref(answer);
     if (insist(command, TO_SUPERVISOR_SECRET, error))
@@ -170,9 +169,8 @@ void device_command_catch_up(struct held_command *command)
 {
     // The daemon's connection tells of a lost cable too, and is the one that waits for it.
     struct error ignored;
-    for (int i = 0;
-         i < MAX_PACKETS_AT_ONCE && !command->exited && !command->lost && attach(command, &ignored) &&
-         poll(&(struct pollfd){.fd = command->remote->fd, .events = POLLIN}, 1, 0) > 0;
+    for (int i = 0; i < MAX_PACKETS_AT_ONCE && !command->exited && !command->lost &&
+                    attach(command, &ignored) && socket_await(command->remote->fd, 0);
          i++)
         receive(command);
 }

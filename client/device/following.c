@@ -1,10 +1,8 @@
 #include "client/device/following.h"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include "client/device/transport/requests.h"
 #include "client/os/interrupts.h"
+#include "client/os/terminal.h"
 #include "client/text/layout.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
@@ -74,11 +72,9 @@ static bool watch_until_end(struct following *following, struct connection *conn
     while (!state_is_final(following->session->state)) {
         if (interrupts_take() || held_command_has_exited(&following->command))
             return true;
-        struct pollfd waits[] = {{.fd = connection_fd(connection), .events = POLLIN},
-                                 {.fd = following->interrupts_fd, .events = POLLIN},
-                                 {.fd = held_command_fd(&following->command), .events = POLLIN}};
-        poll(waits, COUNT_OF(waits), on_terminal ? PROGRESS_INTERVAL_MS : -1);
-        if (waits[0].revents && !receive_change(following, connection, &watch, error))
+        enum wait_end end = interrupts_wait(connection_fd(connection), held_command_fd(&following->command),
+                                            on_terminal ? PROGRESS_INTERVAL_MS : -1);
+        if (end == WAIT_FIRST_IS_READABLE && !receive_change(following, connection, &watch, error))
             return false;
         if (on_terminal)
             show_progress(following);
@@ -88,7 +84,7 @@ static bool watch_until_end(struct following *following, struct connection *conn
 
 bool following_run(struct following *following, struct connection *connection, struct error *error)
 {
-    bool on_terminal = isatty(STDERR_FILENO);
+    bool on_terminal = terminal_is_behind(stderr);
     for (;;) {
         bool watched = watch_until_end(following, connection, on_terminal, error);
         if (on_terminal)
@@ -112,11 +108,11 @@ void following_await_command(struct following *following)
     struct held_command *command = &following->command;
     for (int patience = EXIT_PATIENCE_MS;
          command->pid && !interrupts_take() && !held_command_has_exited(command);) {
-        struct pollfd waits[] = {{.fd = following->interrupts_fd, .events = POLLIN},
-                                 {.fd = held_command_fd(command), .events = POLLIN}};
-        // Without its cable a command has nothing to poll, so it is tried again and again.
-        bool unplugged = command->remote && waits[1].fd < 0;
-        if (poll(waits, COUNT_OF(waits), unplugged ? EXIT_PATIENCE_MS : patience) == 0 && patience >= 0) {
+        int fd = held_command_fd(command);
+        // Without its cable a command has nothing to wait on, so it is tried again and again.
+        bool unplugged = command->remote && fd < 0;
+        if (interrupts_wait(fd, -1, unplugged ? EXIT_PATIENCE_MS : patience) == WAIT_TIMED_OUT &&
+            patience >= 0) {
             print_note("the recording has ended, and %s has not; waiting for it (Ctrl-C ends it)",
                        command->name);
             patience = -1;

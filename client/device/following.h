@@ -8,7 +8,6 @@
 struct following {
     Perfd__Session *session; // as last heard of; for message_free
     struct held_command command;
-    int interrupts_fd;
     uint64_t started_ns;
 };
 

@@ -1,6 +1,5 @@
 #include "client/device/live.h"
 
-#include <poll.h>
 #include <string.h>
 
 #include "client/device/following.h"
@@ -76,9 +75,7 @@ static bool watch(struct live *live, struct error *error)
     const struct watcher *watcher = live->watcher;
     while (!state_is_final(following->session->state)) {
         bool goes_on = !watcher->tick || watcher->tick(watcher->context, following->session);
-        struct pollfd waits[] = {{.fd = following->interrupts_fd, .events = POLLIN},
-                                 {.fd = held_command_fd(&following->command), .events = POLLIN}};
-        poll(waits, COUNT_OF(waits), goes_on ? TICK_MS : 0);
+        interrupts_wait(held_command_fd(&following->command), -1, goes_on ? TICK_MS : 0);
         goes_on = goes_on && !interrupts_take() && !held_command_has_exited(&following->command);
         if (!update(live, goes_on ? PERFD__REQUEST__BODY_SHOW : PERFD__REQUEST__BODY_STOP, error))
             return false;
@@ -90,7 +87,7 @@ static bool begin(struct live *live, const struct invocation *invocation, Perfd_
                   struct error *error)
 {
     struct following *following = &live->following;
-    following->interrupts_fd = interrupts_catch();
+    interrupts_catch();
     // So that one that a killed perfctl leaves behind can be told in a list.
     spec_set_label(spec, "perfctl", invocation->command->name);
     following->session = starting_begin(live->connection, invocation, spec, starting_argv(invocation),

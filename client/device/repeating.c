@@ -1,13 +1,10 @@
 #include "client/device/repeating.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "client/device/saving.h"
+#include "client/os/files.h"
 #include "client/os/interrupts.h"
 #include "client/os/ownership.h"
 #include "client/os/system.h"
@@ -29,8 +26,8 @@ static const char *folder_of(const struct invocation *invocation)
 static bool check_folder(const struct invocation *invocation, struct error *error)
 {
     const char *folder = folder_of(invocation);
-    struct stat status;
-    if (strcmp(folder, "-") == 0 || (stat(folder, &status) == 0 && !S_ISDIR(status.st_mode)))
+    enum file_kind kind = file_status(folder).kind;
+    if (strcmp(folder, "-") == 0 || (kind != FILE_MISSING && kind != FILE_FOLDER))
         return FAIL(error, ERROR_USAGE, "with --repeat, -o names a folder, which %s is not", folder);
     string_list earlier = system_list(folder, "*.perfd");
     size_t count = earlier.count;
@@ -60,8 +57,7 @@ static char *next_path(const char *folder, unsigned *number)
     for (;;) {
         char *path = xasprintf("%s%srun-%03u.perfd", folder, length && folder[length - 1] == '/' ? "" : "/",
                                ++*number);
-        struct stat status;
-        if (lstat(path, &status) < 0)
+        if (file_status_of_link(path).kind == FILE_MISSING)
             return path;
         free(path);
     }
@@ -113,8 +109,8 @@ static void print_run(const json_t *run, const char *path, uint64_t number, uint
 static bool lock_folder(const struct invocation *invocation, int *lock, struct error *error)
 {
     const char *folder = folder_of(invocation);
-    *lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (flock(*lock, (flag_given(invocation, "append") ? LOCK_SH : LOCK_EX) | LOCK_NB) < 0 &&
+    *lock = file_open_folder(folder);
+    if (!file_lock_folder(*lock, flag_given(invocation, "append") ? FOLDER_SHARED : FOLDER_EXCLUSIVE) &&
         errno == EWOULDBLOCK)
         return FAIL(error, ERROR_BUSY,
                     "another perfctl is writing to %s; name another folder, or give both --append", folder);
@@ -152,8 +148,8 @@ bool repeating_run(struct invocation *invocation, run_recorder *record, struct e
         json_array_append_new(runs, run);
         free(path);
     }
-    if (!whole && made && flock(lock, LOCK_EX | LOCK_NB) == 0)
-        rmdir(folder); // only if it is empty
+    if (!whole && made && file_lock_folder(lock, FOLDER_EXCLUSIVE))
+        file_remove_folder_if_empty(folder);
     io_close(&lock);
     if (whole && invocation->json)
         print_json(json_pack("{s:o,s:O}", "folder", json_text(folder), "runs", runs));

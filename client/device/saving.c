@@ -1,12 +1,11 @@
 #include "client/device/saving.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "client/device/transport/requests.h"
+#include "client/os/files.h"
 #include "client/os/output_file.h"
+#include "client/os/terminal.h"
 #include "client/report/summary.h"
 #include "client/text/message_json.h"
 #include "client/text/print.h"
@@ -18,7 +17,7 @@ bool saving_choose(struct destination *destination, const char *path, enum desti
 {
     if (!destination_choose(destination, path, kind, error))
         return false;
-    if (strcmp(path, "-") == 0 && (json || isatty(STDOUT_FILENO)))
+    if (strcmp(path, "-") == 0 && (json || terminal_is_behind(stdout)))
         return FAIL(error, ERROR_USAGE, "a recording cannot go to standard output %s; name a file with -o",
                     json ? "along with --json" : "on a terminal");
     return output_file_check(destination, error);
@@ -44,10 +43,7 @@ bool saving_pull(struct connection *connection, const char *id, struct destinati
 // What went to a pipe or a device cannot be read back.
 static int reopen(const char *path)
 {
-    struct stat status;
-    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)
-               ? open(path, O_RDONLY | O_CLOEXEC)
-               : -1;
+    return strcmp(path, "-") != 0 && file_status(path).kind == FILE_REGULAR ? file_open(path) : -1;
 }
 
 json_t *saving_json(const Perfd__Session *session, const char *path)
@@ -74,5 +70,5 @@ void saving_print_summary(FILE *out, const Perfd__Session *session, const char *
     print_line(out, "Wrote %s (%s)", path, format_size(session->bytes).text);
     if (!summary_print(fd, path, out, &error))
         print_note("%s", error.message);
-    close(fd);
+    io_close(&fd);
 }

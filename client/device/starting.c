@@ -25,7 +25,7 @@ Perfd__Session *starting_begin(struct connection *connection, const struct invoc
 {
     if (argv &&
         !(connection_cable(connection) ? device_command_begin(command, connection, argv, streams, error)
-                                       : held_command_fork(command, argv, streams, error)))
+                                       : local_command_fork(command, argv, streams, error)))
         return NULL;
     if (spec->command[0])
         spec_add_pid(spec, command->pid);

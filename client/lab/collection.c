@@ -1,12 +1,10 @@
 #include "client/lab/collection.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
 #include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
+#include "client/os/files.h"
+#include "client/os/threads.h"
 #include "client/text/message_json.h"
 #include "common/base/clock.h"
 #include "common/base/database.h"
@@ -41,7 +39,7 @@ static const char *const migrations[] = {
 struct collection {
     char *folder;
     int locked_folder; // -1 for a reader
-    pthread_mutex_t mutex;
+    struct mutex *mutex;
     sqlite3 *index;
     string_list claims;
 };
@@ -55,7 +53,7 @@ static char *index_path(const char *folder)
 bool collection_exists(const char *folder)
 {
     char *path = index_path(folder);
-    bool exists = *folder && access(path, F_OK) == 0;
+    bool exists = *folder && file_status(path).kind != FILE_MISSING;
     free(path);
     return exists;
 }
@@ -63,8 +61,7 @@ bool collection_exists(const char *folder)
 static struct collection *collection_new(const char *folder)
 {
     struct collection *collection = NEW(struct collection);
-    *collection = (struct collection){.folder = xstrdup(folder), .locked_folder = -1};
-    pthread_mutex_init(&collection->mutex, NULL);
+    *collection = (struct collection){.folder = xstrdup(folder), .locked_folder = -1, .mutex = mutex_new()};
     return collection;
 }
 
@@ -74,7 +71,7 @@ void collection_close(struct collection *collection)
         return;
     sqlite3_close(collection->index);
     io_close(&collection->locked_folder);
-    pthread_mutex_destroy(&collection->mutex);
+    free(collection->mutex);
     string_list_free(&collection->claims);
     free(collection->folder);
     free(collection);
@@ -121,9 +118,9 @@ static bool check_not_newer(const char *folder, struct error *error)
 static bool lock_folder(struct collection *collection, struct error *error)
 {
     const char *folder = collection->folder;
-    if ((collection->locked_folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    if ((collection->locked_folder = file_open_folder(folder)) < 0)
         return FAIL_ERRNO(error, "cannot open the folder %s", folder);
-    if (flock(collection->locked_folder, LOCK_EX | LOCK_NB) == 0)
+    if (file_lock_folder(collection->locked_folder, FOLDER_EXCLUSIVE))
         return true;
     return errno == EWOULDBLOCK
                ? FAIL(error, ERROR_BUSY, "another 'perfctl collect' is at work in %s", folder)
@@ -154,13 +151,13 @@ struct collection *collection_open_to_write(const char *folder, struct error *er
 
 static sqlite3 *enter(struct collection *collection)
 {
-    pthread_mutex_lock(&collection->mutex);
+    mutex_lock(collection->mutex);
     return collection->index;
 }
 
 static bool leave(struct collection *collection, bool result)
 {
-    pthread_mutex_unlock(&collection->mutex);
+    mutex_unlock(collection->mutex);
     return result;
 }
 
@@ -343,7 +340,7 @@ void device_setup_free(struct device_setup *setup)
     message_free(setup->quota);
 }
 
-bool collection_mark_swept(struct collection *collection, const char *serial, struct error *error)
+bool collection_mark_complete(struct collection *collection, const char *serial, struct error *error)
 {
     sqlite3 *index = enter(collection);
     return leave(collection,
@@ -352,7 +349,7 @@ bool collection_mark_swept(struct collection *collection, const char *serial, st
 }
 
 bool collection_list_devices(struct collection *collection,
-                             void (*visit)(const char *serial, uint64_t swept_unix_ns, void *context),
+                             void (*visit)(const char *serial, uint64_t completed_unix_ns, void *context),
                              void *context, struct error *error)
 {
     sqlite3_stmt *row =

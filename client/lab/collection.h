@@ -76,8 +76,8 @@ bool collection_write_setup(struct collection *collection, const char *serial,
 void device_setup_free(struct device_setup *setup);
 
 // Notes that the device has just had all its sessions collected.
-bool collection_mark_swept(struct collection *collection, const char *serial, struct error *error);
+bool collection_mark_complete(struct collection *collection, const char *serial, struct error *error);
 
 bool collection_list_devices(struct collection *collection,
-                             void (*visit)(const char *serial, uint64_t swept_unix_ns, void *context),
+                             void (*visit)(const char *serial, uint64_t completed_unix_ns, void *context),
                              void *context, struct error *error);

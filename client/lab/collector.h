@@ -1,4 +1,4 @@
-// Sweeps many devices into one collection, each in a thread of its own, and prints what comes.
+// Brings the sessions of many devices into one collection, and prints what comes.
 #pragma once
 
 #include "client/lab/collection.h"
@@ -9,7 +9,7 @@ struct collector_options {
     uint64_t interval_ns;
 };
 
-// Returns whether every device was swept.
+// Returns whether every device has given all that it had.
 bool collector_run_once(struct collection *collection, const struct collector_options *options);
 
 // Goes on until an interrupt. A thread that is then still waiting for its device is no reason to stay, since

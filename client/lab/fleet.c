@@ -2,13 +2,12 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "client/device/transport/adb.h"
-#include "client/lab/crew.h"
+#include "client/lab/command_share.h"
+#include "client/os/files.h"
+#include "client/os/interrupts.h"
 #include "client/os/ownership.h"
-#include "client/os/system.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
 
@@ -72,112 +71,91 @@ bool fleet_add_serials(const struct invocation *invocation, bool all, string_lis
     return listed;
 }
 
-// The command line as it would be for this one device. Free it with invocation_free.
-static struct invocation narrow(const struct invocation *invocation, const char *serial)
-{
-    static const struct flag serial_flag = {.name = "serial"};
-    struct invocation one = {.command = invocation->command, .json = invocation->json};
-    VEC_EACH (given, &invocation->flags)
-        if (strcmp(given->flag->name, "serial") != 0 && strcmp(given->flag->name, "all-devices") != 0)
-            VEC_PUSH(&one.flags, *given);
-    VEC_PUSH(&one.flags, (struct given_flag){&serial_flag, serial});
-    VEC_EACH (operand, &invocation->operands)
-        VEC_PUSH(&one.operands, *operand);
-    VEC_RESERVE(&one.operands, 1)[one.operands.count] = NULL;
-    return one;
-}
-
-static bool run_on_one(void *context, const char *serial, int *exit_status, struct error *error)
-{
-    static const struct flag output_flag = {.name = "output"}, default_flag = {.name = FLEET_DEFAULT_OUTPUT};
-    const struct fan_out *fan_out = context;
-    struct invocation one = narrow(fan_out->invocation, serial);
-    char *path = fan_out->folder
-                     ? system_path_for(fan_out->folder, serial, flag_given(&one, "repeat") ? "" : ".perfd")
-                     : NULL;
-    if (path && !flag_given(&one, "output"))
-        VEC_PUSH(&one.flags, (struct given_flag){&default_flag, ""});
-    if (path)
-        VEC_PUSH(&one.flags, (struct given_flag){&output_flag, path});
-    bool ran = one.command->run(&one, error);
-    *exit_status = one.exit_status;
-    invocation_free(&one);
-    free(path);
-    return ran;
-}
-
-static void print_followed(void *context, const char *serial, const char *line)
-{
-    const struct fan_out *fan_out = context;
-    if (fan_out->invocation->json)
-        print_json(device_result_json(serial, json_loads(line, 0, NULL)));
-    else
-        print_line(stdout, "%s: %s", serial, line);
-    fflush(stdout);
-}
-
 // What is wrong with the command line is so for every device, and is said once.
-static bool is_misuse(const struct crew_outcome *outcome)
+static bool is_misuse(const struct device_task *task)
 {
-    return outcome->failed && error_is(&outcome->error, ERROR_USAGE);
+    return task->failed && error_is(&task->error, ERROR_USAGE);
 }
 
-static bool lacks_session(const struct fan_out *fan_out, const struct crew_outcome *outcome)
+static bool lacks_session(const struct fan_out *fan_out, const struct device_task *task)
 {
-    return fan_out->searches && outcome->failed && error_is(&outcome->error, ERROR_NOT_FOUND);
+    return fan_out->searches && task->failed && error_is(&task->error, ERROR_NOT_FOUND);
 }
 
-static void print_outcome(const struct fan_out *fan_out, const struct crew_outcome *outcome)
+static void print_outcome(const struct fan_out *fan_out, const struct device_task *task)
 {
+    const struct command_share *share = task->context;
     bool json = fan_out->invocation->json;
-    for (const char *line = outcome->output.items; !json && line && *line;) {
+    for (const char *line = share->output.items; !json && line && *line;) {
         int length = strcspn(line, "\n");
-        print_line(stdout, "%s: %.*s", outcome->serial, length, line);
+        print_line(stdout, "%s: %.*s", task->serial, length, line);
         line += length + (line[length] == '\n');
     }
-    if (!json && !fan_out->follows && !outcome->failed && !outcome->exit_status && !outcome->output.count)
-        print_line(stdout, "%s: done", outcome->serial);
+    if (!json && !fan_out->follows && !task->failed && !share->exit_status && !share->output.count)
+        print_line(stdout, "%s: done", task->serial);
     fflush(stdout);
-    if (outcome->failed)
-        print_note("%s: %s", outcome->serial, outcome->error.message);
-    if (outcome->failed && json && fan_out->follows)
-        print_json(crew_outcome_json(outcome));
+    if (task->failed)
+        print_note("%s: %s", task->serial, task->error.message);
+    if (task->failed && json && fan_out->follows)
+        device_print_entry(command_share_json(task));
 }
 
-static bool was_told_to_stop(const struct fan_out *fan_out, const struct crew_outcome *outcome)
+static bool was_told_to_stop(const struct fan_out *fan_out, const struct device_task *task)
 {
-    return fan_out->follows && outcome->failed &&
-           (error_is(&outcome->error, CREW_INTERRUPTED) || ferror(stdout));
+    return fan_out->follows && task->failed && (error_is(&task->error, SHARE_INTERRUPTED) || ferror(stdout));
 }
 
-static void take_outcome(void *context, const struct crew_outcome *outcome)
+static void finish_share(struct device_task *task)
 {
-    struct fan_out *fan_out = context;
-    fan_out->has_found |= !outcome->failed;
-    if (!is_misuse(outcome) && !lacks_session(fan_out, outcome) && !was_told_to_stop(fan_out, outcome))
-        print_outcome(fan_out, outcome);
+    command_share_finish(task);
+    struct fan_out *fan_out = ((struct command_share *)task->context)->context;
+    fan_out->has_found |= !task->failed;
+    if (!is_misuse(task) && !lacks_session(fan_out, task) && !was_told_to_stop(fan_out, task))
+        print_outcome(fan_out, task);
 }
 
-static bool conclude(const struct fan_out *fan_out, const crew_outcome_list *outcomes, int *exit_status,
+static bool conclude(const struct fan_out *fan_out, const device_task_list *tasks, int *exit_status,
                      struct error *error)
 {
-    VEC_EACH (outcome, outcomes)
-        if (is_misuse(outcome) && !fan_out->has_found)
-            return FAIL(error, ERROR_USAGE, "%s", outcome->error.message);
+    VEC_EACH (task, tasks)
+        if (is_misuse(*task) && !fan_out->has_found)
+            return FAIL(error, ERROR_USAGE, "%s", (*task)->error.message);
     json_t *entries = fan_out->invocation->json && !fan_out->follows ? json_array() : NULL;
-    VEC_EACH (outcome, outcomes) {
-        if ((lacks_session(fan_out, outcome) && fan_out->has_found) || was_told_to_stop(fan_out, outcome))
+    VEC_EACH (each, tasks) {
+        const struct device_task *task = *each;
+        const struct command_share *share = task->context;
+        if ((lacks_session(fan_out, task) && fan_out->has_found) || was_told_to_stop(fan_out, task))
             continue;
-        if (is_misuse(outcome) || lacks_session(fan_out, outcome))
-            print_outcome(fan_out, outcome);
-        if (outcome->failed || outcome->exit_status)
+        if (is_misuse(task) || lacks_session(fan_out, task))
+            print_outcome(fan_out, task);
+        if (task->failed || share->exit_status)
             *exit_status = EXIT_FAILURE;
         if (entries)
-            json_array_append_new(entries, crew_outcome_json(outcome));
+            json_array_append_new(entries, command_share_json(task));
     }
     if (entries)
         print_json(entries);
     return true;
+}
+
+static bool run_shares(struct fan_out *fan_out, const string_list *serials, uint64_t limit_ns,
+                       int *exit_status, struct error *error)
+{
+    static const struct device_job job = {command_share_relay, command_share_stop, finish_share};
+    struct command_share *shares = xcalloc(serials->count, sizeof *shares);
+    device_task_list tasks = {0};
+    interrupts_catch();
+    for (size_t i = 0; i < serials->count; i++) {
+        shares[i] = (struct command_share){fan_out->invocation, fan_out->follows, .context = fan_out};
+        command_share_begin(device_tasks_add(&tasks, &job, serials->items[i], &shares[i]), fan_out->folder);
+    }
+    device_tasks_run(&tasks, limit_ns);
+    bool ran = conclude(fan_out, &tasks, exit_status, error);
+    device_tasks_free(&tasks);
+    for (size_t i = 0; i < serials->count; i++)
+        VEC_FREE(&shares[i].output);
+    free(shares);
+    return ran;
 }
 
 static bool check_command(const struct invocation *invocation, struct error *error)
@@ -193,9 +171,9 @@ static bool check_command(const struct invocation *invocation, struct error *err
 
 static bool make_folder(const char *folder, bool *made, struct error *error)
 {
-    struct stat status;
-    if (stat(folder, &status) == 0)
-        return S_ISDIR(status.st_mode) ||
+    enum file_kind kind = file_status(folder).kind;
+    if (kind != FILE_MISSING)
+        return kind == FILE_FOLDER ||
                FAIL(error, ERROR_USAGE, "with many devices, -o names a folder, which %s is not", folder);
     return (*made = ownership_make_folder(folder, PRIVATE_FOLDER_MODE)) || errno == EEXIST ||
            FAIL_ERRNO(error, "cannot create the folder %s", folder);
@@ -212,26 +190,22 @@ bool fleet_run(struct invocation *invocation, struct error *error)
     };
     if (command->fleet == FLEET_RECORDS)
         fan_out.folder = flag_given(invocation, "output") ? flag_output(invocation) : DEFAULT_FOLDER;
-    struct crew_job job = {run_on_one, fan_out.follows ? print_followed : NULL, take_outcome, &fan_out, 0};
+    uint64_t limit_ns = 0;
     if (command->fleet == FLEET_QUICK || command->fleet == FLEET_ITSELF)
-        job.limit_ns = FLEET_QUICK_LIMIT_NS;
+        limit_ns = FLEET_QUICK_LIMIT_NS;
     else if (command->fleet == FLEET_SLOW)
-        job.limit_ns = SLOW_LIMIT_NS;
+        limit_ns = SLOW_LIMIT_NS;
 
     string_list serials = {0};
     bool made_folder = false;
     bool ran = check_command(invocation, error) &&
-               flag_duration(invocation, "device-timeout", &job.limit_ns, error) &&
+               flag_duration(invocation, "device-timeout", &limit_ns, error) &&
                fleet_add_serials(invocation, flag_given(invocation, "all-devices"), &serials, error) &&
                (serials.count || FAIL(error, ERROR_UNREACHABLE, ADB_NO_DEVICE)) &&
                (!fan_out.folder || make_folder(fan_out.folder, &made_folder, error));
-    if (ran) {
-        crew_outcome_list outcomes = crew_run(&serials, &job);
-        ran = conclude(&fan_out, &outcomes, &invocation->exit_status, error);
-        crew_free_outcomes(&outcomes);
-    }
+    ran = ran && run_shares(&fan_out, &serials, limit_ns, &invocation->exit_status, error);
     if (made_folder)
-        rmdir(fan_out.folder); // only if it is empty
+        file_remove_folder_if_empty(fan_out.folder);
     string_list_free(&serials);
     return ran;
 }

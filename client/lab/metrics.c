@@ -104,5 +104,5 @@ void metrics_write(FILE *out, const device_metrics_list *devices, const bool *ad
     write_heading(out, "collected_timestamp_seconds",
                   "When the collector last had all the device's sessions; 0 if never.");
     VEC_EACH (device, devices)
-        write_sample(out, "collected_timestamp_seconds", device, device->swept_unix_ns / NS_PER_SECOND);
+        write_sample(out, "collected_timestamp_seconds", device, device->completed_unix_ns / NS_PER_SECOND);
 }

@@ -10,8 +10,8 @@
 
 struct device_metrics {
     const char *serial;
-    json_t *status;         // as `status --json` prints it; NULL if its daemon did not answer
-    uint64_t swept_unix_ns; // when the collector last had all its sessions; 0 if never
+    json_t *status;             // as `status --json` prints it; NULL if its daemon did not answer
+    uint64_t completed_unix_ns; // when the collector last had all its sessions; 0 if never
 };
 
 typedef VEC(struct device_metrics) device_metrics_list;

@@ -1,17 +1,14 @@
 #include "client/lab/stored_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "client/device/transport/requests.h"
+#include "client/os/files.h"
 #include "client/os/ownership.h"
 #include "client/os/system.h"
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/recording/scanner.h"
 
@@ -29,30 +26,23 @@ static bool sync_folder(const char *path, struct error *error)
     return system_sync_path(path) || FAIL_ERRNO(error, "cannot sync the folder %s", path);
 }
 
-// The setgid bit is how an administrator says that a folder is for its group.
-static bool is_for_group(const char *folder)
-{
-    struct stat status;
-    return stat(folder, &status) == 0 && status.st_mode & S_ISGID && status.st_mode & S_IRGRP;
-}
-
 bool stored_file_make_folder(const char *path, struct error *error)
 {
-    char *copy = xstrdup(path);
-    const char *parent = dirname(copy);
-    bool made =
-        access(path, F_OK) == 0 ||
-        ((strcmp(parent, path) == 0 || stored_file_make_folder(parent, error)) &&
-         (ownership_make_folder(path, PRIVATE_FOLDER_MODE | (is_for_group(parent) ? S_IRGRP | S_IXGRP : 0)) ||
-          errno == EEXIST || FAIL_ERRNO(error, "cannot create the folder '%s'", path)) &&
-         sync_folder(parent, error));
-    free(copy);
+    char *parent = file_parent(path);
+    bool made = file_status(path).kind != FILE_MISSING ||
+                ((strcmp(parent, path) == 0 || stored_file_make_folder(parent, error)) &&
+                 (ownership_make_folder(path, file_status(parent).is_for_group ? GROUP_FOLDER_MODE
+                                                                               : PRIVATE_FOLDER_MODE) ||
+                  errno == EEXIST || FAIL_ERRNO(error, "cannot create the folder '%s'", path)) &&
+                 sync_folder(parent, error));
+    free(parent);
     return made;
 }
 
 void stored_file_create(const char *folder, const char *path)
 {
-    int fd = ownership_make_file(path, PRIVATE_FILE_MODE | (is_for_group(folder) ? S_IRGRP : 0));
+    int fd =
+        ownership_make_file(path, file_status(folder).is_for_group ? GROUP_FILE_MODE : PRIVATE_FILE_MODE);
     io_close(&fd);
 }
 
@@ -62,10 +52,9 @@ bool stored_file_prepare(const char *folder, struct error *error)
     bool made = stored_file_make_folder(recordings, error) && stored_file_make_folder(partial, error) &&
                 sync_folder(folder, error);
     string_list paths = system_list(partial, "*.part");
-    struct stat status;
     VEC_EACH (path, &paths)
-        if (lstat(*path, &status) == 0 && time(NULL) - status.st_mtime > ABANDONED_AFTER_SECONDS)
-            unlink(*path);
+        if (file_status_of_link(*path).modified_unix_ns + ABANDONED_AFTER_SECONDS * NS_PER_SECOND < unix_ns())
+            remove(*path);
     string_list_free(&paths);
     free(recordings);
     free(partial);
@@ -88,8 +77,7 @@ char *stored_file_path(const char *folder, const char *id)
 bool stored_file_is_there(const char *folder, const char *id, uint64_t bytes)
 {
     char *path = stored_file_path(folder, id);
-    struct stat status;
-    bool is_there = stat(path, &status) == 0 && (uint64_t)status.st_size == bytes;
+    bool is_there = file_status(path).size == bytes;
     free(path);
     return is_there;
 }
@@ -130,10 +118,10 @@ static bool is_whole(int fd, const char *path)
 static bool download_rest(struct connection *connection, const Perfd__Session *session, FILE *out,
                           const char *path, struct error *error)
 {
-    struct stat status;
-    if (fstat(fileno(out), &status) < 0)
+    struct file_status status = file_status_of_open(fileno(out));
+    if (status.kind == FILE_MISSING)
         return FAIL_ERRNO(error, "cannot read %s", path);
-    uint64_t size = status.st_size;
+    uint64_t size = status.size;
     return size >= session->bytes || request_pull_rest(connection, session->id, out, path, &size, error);
 }
 
@@ -142,7 +130,7 @@ static bool download(struct connection *connection, const Perfd__Session *sessio
 {
     struct stored_file before = {0};
     for (int count = 0; count < MAX_DOWNLOADS; count++) {
-        if (count && ftruncate(fileno(out), 0) < 0)
+        if (count && !file_truncate(out))
             return FAIL_ERRNO(error, "cannot write %s", path);
         if (!download_rest(connection, session, out, path, error) || !measure(fileno(out), path, file, error))
             return false;
@@ -169,16 +157,16 @@ bool stored_file_fetch(const char *folder, struct connection *connection, const 
     char *partial = path_in(folder, PARTIAL, session->id, ".part"),
          *path = stored_file_path(folder, session->id);
     // A collector may have been killed between giving it its name and listing it.
-    rename(path, partial);
+    file_rename(path, partial);
     stored_file_create(folder, partial);
     FILE *out = fopen(partial, "a+e");
     bool fetched =
         out ? download(connection, session, out, partial, file, error) : fail_to_write(partial, error);
-    bool is_synced = fetched && (fsync(fileno(out)) == 0 || fail_to_write(partial, error));
+    bool is_synced = fetched && (file_sync(out) || fail_to_write(partial, error));
     // Linux reports a failed write once, so the next try would sync these pages without storing them.
     if (fetched ? !is_synced : error_is(error, ERROR_NOT_FOUND))
-        unlink(partial);
-    fetched = is_synced && (rename(partial, path) == 0 || fail_to_write(path, error));
+        remove(partial);
+    fetched = is_synced && (file_rename(partial, path) || fail_to_write(path, error));
     if (out)
         fclose(out);
     free(partial);
@@ -189,7 +177,7 @@ bool stored_file_fetch(const char *folder, struct connection *connection, const 
 bool stored_file_verify(const char *folder, const char *id, struct stored_file stored, struct error *error)
 {
     char *path = stored_file_path(folder, id);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(path);
     struct stored_file found;
     bool same = (fd >= 0 || FAIL_ERRNO(error, "cannot read %s", path)) && measure(fd, path, &found, error) &&
                 ((found.bytes == stored.bytes && found.crc32 == stored.crc32) ||

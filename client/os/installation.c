@@ -6,7 +6,6 @@
 
 char *installation_path(const char *relative)
 {
-    // POSIX has no way to ask, so this is the one line that a port must change.
     char *self = realpath("/proc/self/exe", NULL);
     char *path = xasprintf("%s/%s", self ? dirname(self) : "/nonexistent", relative);
     free(self);

@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
@@ -16,7 +19,7 @@ static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
 
 // A signal handler can reach only globals.
 static int wake_pipe[2] = {-1, -1};
-static volatile sig_atomic_t interrupted;
+static atomic_bool interrupted, came_diverted;
 static const char *volatile file_to_delete;
 
 static void exit_by_signal(int number)
@@ -27,7 +30,7 @@ static void exit_by_signal(int number)
     raise(number);
 }
 
-void interrupts_exit_if_repeated(int number, uint64_t *first_ns)
+static void exit_if_repeated(int number, uint64_t *first_ns)
 {
     if (!*first_ns)
         *first_ns = monotonic_ns();
@@ -45,25 +48,39 @@ void interrupts_delete_at_exit(const char *path)
     }
 }
 
+static void open_wake_pipe(void)
+{
+    (void)!pipe2(wake_pipe, O_CLOEXEC | O_NONBLOCK);
+}
+
+static int wake_fd(int end)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_wake_pipe);
+    return wake_pipe[end];
+}
+
+void interrupts_wake(bool as_interrupt)
+{
+    if (as_interrupt)
+        interrupted = true;
+    io_write_all(wake_fd(1), "", 1);
+}
+
 static void on_signal(int number)
 {
     static uint64_t first_ns[2];
     int saved_errno = errno;
     if (number == SIGINT || number == SIGTERM)
-        interrupts_exit_if_repeated(number, &first_ns[number == SIGTERM]);
-    interrupted |= number != SIGCHLD;
-    io_write_all(wake_pipe[1], "", 1);
+        exit_if_repeated(number, &first_ns[number == SIGTERM]);
+    interrupts_wake(number != SIGCHLD);
     errno = saved_errno;
 }
 
 int interrupts_catch(void)
 {
-    if (wake_pipe[0] >= 0)
-        return wake_pipe[0];
-    if (!io_pipe(wake_pipe))
-        return -1;
-    fcntl(wake_pipe[0], F_SETFL, O_NONBLOCK);
-    fcntl(wake_pipe[1], F_SETFL, O_NONBLOCK);
+    // Before any handler needs the pipe.
+    int fd = wake_fd(0);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP},
               NULL);
 
@@ -72,16 +89,56 @@ int interrupts_catch(void)
     sigaction(SIGTERM, &action, NULL);
     // Under nohup, hanging up must go on meaning nothing.
     struct sigaction before;
-    if (sigaction(SIGHUP, &action, &before) == 0 && before.sa_handler == SIG_IGN)
-        sigaction(SIGHUP, &before, NULL);
-    return wake_pipe[0];
+    if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+    return fd;
 }
 
 bool interrupts_take(void)
 {
     char signals[64];
     int saved_errno = errno;
-    io_read_all(wake_pipe[0], signals, sizeof signals);
+    io_read_all(wake_fd(0), signals, sizeof signals);
     errno = saved_errno;
     return interrupted;
+}
+
+enum wait_end interrupts_wait(int first, int second, int timeout_ms)
+{
+    struct pollfd waits[] = {{first, POLLIN, 0}, {second, POLLIN, 0}, {wake_fd(0), POLLIN, 0}};
+    if (poll(waits, COUNT_OF(waits), timeout_ms) == 0)
+        return WAIT_TIMED_OUT;
+    return waits[0].revents ? WAIT_FIRST_IS_READABLE : WAIT_OTHER;
+}
+
+static void on_diverted_signal(int number)
+{
+    static uint64_t first_ns;
+    exit_if_repeated(number, &first_ns);
+    came_diverted = true;
+}
+
+void interrupts_divert(bool diverts)
+{
+    static const int numbers[] = {SIGINT, SIGTERM};
+    static struct sigaction before[COUNT_OF(numbers)];
+    const struct sigaction action = {.sa_handler = on_diverted_signal, .sa_flags = SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaction(numbers[i], diverts ? &action : &before[i], diverts ? &before[i] : NULL);
+}
+
+bool interrupts_came_diverted(void)
+{
+    return came_diverted;
+}
+
+// A handler rather than SIG_IGN, which a profiled command would inherit.
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
+void interrupts_survive_broken_pipes(void)
+{
+    signal(SIGPIPE, ignore_signal);
 }

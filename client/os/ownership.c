@@ -8,12 +8,17 @@
 #include "common/base/io.h"
 #include "common/base/text.h"
 
+bool ownership_is_root(void)
+{
+    return geteuid() == 0;
+}
+
 static bool read_sudo_id(const char *variable, uint64_t *id)
 {
     return geteuid() == 0 && text_to_number(system_variable(variable, ""), UINT32_MAX - 1, id);
 }
 
-bool ownership_is_users(uid_t uid)
+bool ownership_is_users(unsigned uid)
 {
     uint64_t user;
     return uid == geteuid() || (read_sudo_id("SUDO_UID", &user) && uid == user);
@@ -30,7 +35,7 @@ void ownership_give(int fd)
     (void)!fchown(fd, user, has_group ? group : status.st_gid);
 }
 
-int ownership_make_file(const char *path, mode_t mode)
+int ownership_make_file(const char *path, unsigned mode)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd >= 0)
@@ -38,7 +43,7 @@ int ownership_make_file(const char *path, mode_t mode)
     return fd;
 }
 
-bool ownership_make_folder(const char *path, mode_t mode)
+bool ownership_make_folder(const char *path, unsigned mode)
 {
     if (mkdir(path, mode) < 0)
         return false;
@@ -47,4 +52,9 @@ bool ownership_make_folder(const char *path, mode_t mode)
         ownership_give(fd);
     io_close(&fd);
     return true;
+}
+
+bool ownership_let_all_run(const char *path)
+{
+    return chmod(path, 0755) == 0;
 }

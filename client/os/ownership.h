@@ -3,20 +3,25 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/types.h>
 
 enum {
     PRIVATE_FILE_MODE = 0600,
     PRIVATE_FOLDER_MODE = 0700,
+    GROUP_FILE_MODE = 0640,
+    GROUP_FOLDER_MODE = 0750,
 };
 
+bool ownership_is_root(void);
+
 // Whether files of this uid are the user's: it is perfctl's own, or that of whoever ran sudo.
-bool ownership_is_users(uid_t uid);
+bool ownership_is_users(unsigned uid);
 
 // Hands a file that perfctl has just made to the user, where the file system has owners.
 void ownership_give(int fd);
 
 // These make a new one for the user, and leave errno set if they fail: EEXIST if the name is taken. The file
 // is open for reading and writing.
-int ownership_make_file(const char *path, mode_t mode);
-bool ownership_make_folder(const char *path, mode_t mode);
+int ownership_make_file(const char *path, unsigned mode);
+bool ownership_make_folder(const char *path, unsigned mode);
+
+bool ownership_let_all_run(const char *path);

@@ -6,13 +6,16 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <ftw.h>
+#include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "client/os/files.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
 
@@ -27,10 +30,14 @@ bool system_remove_tree(const char *path)
     return nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0;
 }
 
+bool system_name_matches(const char *pattern, const char *name)
+{
+    return fnmatch(pattern, name, 0) == 0;
+}
+
 bool system_is_folder(const char *path)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return file_status(path).kind == FILE_FOLDER;
 }
 
 char *system_path_for(const char *folder, const char *name, const char *suffix)
@@ -75,6 +82,7 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+// glob would link NSS, for its tildes.
 string_list system_list(const char *folder, const char *pattern)
 {
     string_list paths = {0};
@@ -93,4 +101,16 @@ const char *system_variable(const char *name, const char *otherwise)
 {
     const char *value = getenv(name);
     return value && *value ? value : otherwise;
+}
+
+bool system_is_this_machine(const char *name, const char *kernel_release)
+{
+    struct utsname own;
+    return uname(&own) == 0 && strcmp(own.release, kernel_release) == 0 &&
+           (!name || strcmp(own.nodename, name) == 0);
+}
+
+void system_sleep_ms(int ms)
+{
+    poll(NULL, 0, ms);
 }

@@ -4,8 +4,11 @@
 #include "common/base/error.h"
 #include "common/base/vec.h"
 
-// The paths in a folder whose names match a wildcard pattern, in order. glob would link NSS, for its tildes.
+// The paths in a folder whose names match a wildcard pattern, in order. A name's first dot matches only a
+// dot.
 string_list system_list(const char *folder, const char *pattern);
+
+bool system_name_matches(const char *pattern, const char *name);
 
 bool system_is_folder(const char *path);
 
@@ -31,3 +34,8 @@ struct token system_token(void);
 
 // An environment variable, or `otherwise` if it is unset or empty.
 const char *system_variable(const char *name, const char *otherwise);
+
+// Whether this machine has that name and runs that release of Linux. A NULL name stands for any.
+bool system_is_this_machine(const char *name, const char *kernel_release);
+
+void system_sleep_ms(int ms);

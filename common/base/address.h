@@ -4,10 +4,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "common/base/environment.h"
 #include "common/base/error.h"
-
-// Abstract, because Android's shell may not create socket files.
-#define ADDRESS_DEFAULT "@perfd"
 
 struct address {
     struct sockaddr_un socket;

@@ -5,6 +5,9 @@
 
 #define ANDROID_GETPROP "/system/bin/getprop"
 
+// The daemon's socket. Abstract, because Android's shell may not create socket files.
+#define ADDRESS_DEFAULT "@perfd"
+
 enum {
     ANDROID_SHELL_UID = 2000
 };

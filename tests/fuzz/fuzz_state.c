@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "client/inputs/choosing.h"
-#include "client/lab/sweep.h"
+#include "client/lab/transfer.h"
 #include "client/load/naming/source_text.h"
 #include "client/os/system.h"
 #include "common/base/clock.h"
@@ -391,11 +391,11 @@ static void fuzz_trigger_monitor(struct bytes input)
 
 // ---- A device's replies to the collector
 
-static void check_arrival(const struct sweep *sweep, const struct arrival *arrival)
+static void check_arrival(const struct transfer *transfer, const struct arrival *arrival)
 {
     struct error error;
     REQUIRE(!arrival->file.bytes || (arrival->file.bytes == arrival->session->bytes &&
-                                     stored_file_verify(collection_folder(sweep->collection),
+                                     stored_file_verify(collection_folder(transfer->collection),
                                                         arrival->session->id, arrival->file, &error)));
 }
 
@@ -404,22 +404,22 @@ static void fuzz_collector(struct bytes input)
 {
     static atomic_bool stops;
     struct error error = {0};
-    struct sweep sweep = {collection_open_to_write(world.collection, &error), "phone", .stops = &stops,
-                          check_arrival};
-    REQUIRE(sweep.collection);
+    struct transfer transfer = {collection_open_to_write(world.collection, &error), "phone", .stops = &stops,
+                                check_arrival};
+    REQUIRE(transfer.collection);
     close(create(xasprintf("%s/partial/a.part", world.collection), next_piece(&input)));
     int ends[2];
     open_talker(input, ends);
     struct connection *connection = connection_open(ends[0], "phone", &error);
     if (connection)
-        sweep_run(&sweep, connection, &error);
+        transfer_run(&transfer, connection, &error);
     connection_close(connection);
     close(ends[1]);
 
     struct recording_group group = {0};
-    REQUIRE(choosing_add(&group, world.collection, &error) && group.names.count <= sweep.recordings);
+    REQUIRE(choosing_add(&group, world.collection, &error) && group.names.count <= transfer.recordings);
     choosing_free(&group);
-    collection_close(sweep.collection);
+    collection_close(transfer.collection);
     REQUIRE(system_remove_tree(world.collection));
 }
 

@@ -1,15 +1,12 @@
 #include "client/device/transport/adb.h"
 
 #include <errno.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/time.h>
-#include <unistd.h>
 
+#include "client/os/sockets.h"
 #include "client/os/system.h"
 #include "client/text/print.h"
-#include "common/base/address.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/program.h"
@@ -48,18 +45,11 @@ static bool connect_by_tcp(const char *place, int *fd, struct error *error)
                     "'%s' is not a port; check ADB_SERVER_SOCKET and ANDROID_ADB_SERVER_PORT", port);
     bool bracketed = colon && place[0] == '[' && colon[-1] == ']';
     char *host = xstrndup(place + bracketed, colon ? colon - place - 2 * bracketed : 0);
-    struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};
-    int failure = getaddrinfo(*host ? host : "localhost", port, &hints, &found);
+    const char *why_unknown;
+    *fd = socket_connect_tcp(*host ? host : "localhost", number, &why_unknown);
     free(host);
-    if (failure)
-        return FAIL(error, ERROR_UNREACHABLE, "cannot find the adb server at %s: %s", place,
-                    gai_strerror(failure));
-    for (const struct addrinfo *next = found; next && *fd < 0; next = next->ai_next)
-        *fd = address_connect(next->ai_addr, next->ai_addrlen);
-    int cause = errno;
-    freeaddrinfo(found);
-    errno = cause;
-    return true;
+    return !why_unknown ||
+           FAIL(error, ERROR_UNREACHABLE, "cannot find the adb server at %s: %s", place, why_unknown);
 }
 
 // Where nothing listens, this succeeds, with `fd` -1 and errno set.
@@ -76,11 +66,8 @@ static bool try_server(const char *text, int *fd, struct error *error)
             "localabstract:NAME",
             text);
     char *spelling = name ? xasprintf("@%s", name) : xstrdup(path);
-    struct address address;
-    bool valid = address_parse(spelling, &address, error);
+    bool valid = socket_connect_local(spelling, fd, error);
     free(spelling);
-    if (valid)
-        *fd = address_connect((struct sockaddr *)&address.socket, address.length);
     return valid;
 }
 
@@ -107,13 +94,6 @@ void adb_limit_silence(uint64_t ns)
     silence_limit_ns = MIN(ns, MAX_SILENCE_NS);
 }
 
-static void limit_waiting(int fd, uint64_t ns)
-{
-    const struct timeval limit = {.tv_sec = ns / NS_PER_SECOND, .tv_usec = ns % NS_PER_SECOND / NS_PER_US};
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-}
-
 static bool connect_to_server(bool start, int *fd, struct error *error)
 {
     char *address = server_address();
@@ -121,7 +101,7 @@ static bool connect_to_server(bool start, int *fd, struct error *error)
         try_server(address, fd, error) && (*fd >= 0 || !start || start_server_at(address, fd, error));
     free(address);
     if (*fd >= 0)
-        limit_waiting(*fd, ANSWER_TIMEOUT_NS);
+        socket_limit_waiting(*fd, ANSWER_TIMEOUT_NS);
     return tried;
 }
 
@@ -131,7 +111,7 @@ static bool read_exactly(int fd, void *bytes, size_t size, struct error *error)
            FAIL(error, ERROR_UNREACHABLE, "the adb server gave no answer; check it with 'adb devices'");
 }
 
-static bool refuse_stranger(struct error *error)
+static bool fail_not_adb(struct error *error)
 {
     return FAIL(error, ERROR_UNREACHABLE,
                 "what answers at the adb server's address is not adb; check ADB_SERVER_SOCKET");
@@ -143,7 +123,7 @@ static char *read_string(int fd, struct error *error)
     if (!read_exactly(fd, digits, 4, error))
         return NULL;
     if (strspn(digits, "0123456789abcdefABCDEF") != 4) {
-        refuse_stranger(error);
+        fail_not_adb(error);
         return NULL;
     }
     size_t size = strtoul(digits, NULL, 16);
@@ -163,7 +143,7 @@ static bool read_status(int fd, struct error *error)
     if (memcmp(status, "OKAY", sizeof status) == 0)
         return true;
     if (memcmp(status, "FAIL", sizeof status) != 0)
-        return refuse_stranger(error);
+        return fail_not_adb(error);
     char *reason = read_string(fd, error);
     if (reason)
         error_set(error, ERROR_NOT_FOUND, "%.*s", (int)strcspn(reason, "\n"), reason);
@@ -289,12 +269,12 @@ int adb_open(const char *serial, const char *service, struct error *error)
     if (fd < 0)
         return -1;
     if (silence_limit_ns)
-        limit_waiting(fd, silence_limit_ns);
+        socket_limit_waiting(fd, silence_limit_ns);
     if (ask(fd, service, "", error)) {
-        limit_waiting(fd, silence_limit_ns);
+        socket_limit_waiting(fd, silence_limit_ns);
         return fd;
     }
-    close(fd);
+    io_close(&fd);
     // The server says "closed" also for a device that left at this moment.
     if (error_is(error, ERROR_NOT_FOUND) && is_ready(serial, error))
         error_set(error, ERROR_NOT_FOUND, "device %s refused adb's service %.*s", serial,
@@ -311,7 +291,7 @@ bool adb_ask_for_root(const char *serial, bool *restarts, struct error *error)
     // An adbd that restarts may be gone before its words have arrived.
     io_read_all(fd, answer, sizeof answer - 1);
     *restarts = !*answer || text_starts_with(answer, "restarting");
-    close(fd);
+    io_close(&fd);
     return true;
 }
 
@@ -352,7 +332,7 @@ int adb_forward(const char *serial, const char *service, struct error *error)
         digits = last_string(fd, error);
     }
     uint64_t port = 0;
-    bool found = digits && (text_to_number(digits, UINT16_MAX, &port) || refuse_stranger(error));
+    bool found = digits && (text_to_number(digits, UINT16_MAX, &port) || fail_not_adb(error));
     free(digits);
     if (!found)
         error_set(error, error->code, "cannot forward a port to %s: %s", serial, error->message);

@@ -1,13 +1,11 @@
 #include "client/device/transport/adb_shell.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "client/device/transport/adb.h"
-#include "client/device/transport/packet.h"
+#include "client/os/files.h"
+#include "client/os/packet.h"
 #include "client/text/print.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
@@ -21,7 +19,10 @@ enum {
     SYNC_HEADER_SIZE = 8,
     SYNC_DATA_SIZE = 64 << 10,
     SYNC_PATH_SIZE = 1024,
-    PROGRAM_MODE = 0100755,
+    // The device's, whatever this host has.
+    MODE_KIND_MASK = 0170000,
+    MODE_REGULAR = 0100000,
+    PROGRAM_MODE = MODE_REGULAR | 0755,
 };
 
 static void append(byte_list *text, const char *bytes, size_t size)
@@ -110,7 +111,7 @@ char *adb_shell_converse(const char *serial, const char *const *argv, const stru
             pass_on_notes(&errors, complaint, sizeof complaint);
         }
     }
-    close(fd);
+    io_close(&fd);
     uint8_t status = heard ? packet.data.items[0] : 0;
     if (!heard)
         fail_lost(serial, error);
@@ -132,7 +133,7 @@ char *adb_shell_property(const char *serial, const char *name, struct error *err
 }
 
 // Without `data`, `number` is not a length.
-static bool send_frame(int fd, const char id[4], const void *data, uint32_t number)
+static bool send_sync_request(int fd, const char id[4], const void *data, uint32_t number)
 {
     uint8_t header[SYNC_HEADER_SIZE];
     memcpy(header, id, 4);
@@ -156,19 +157,19 @@ static bool read_verdict(int fd, const char *serial, const char *destination, st
 static bool send_file(int fd, int file, const char *destination)
 {
     char *request = xasprintf("%s,%d", destination, PROGRAM_MODE), piece[SYNC_DATA_SIZE];
-    bool listening = send_frame(fd, "SEND", request, strlen(request));
+    bool listening = send_sync_request(fd, "SEND", request, strlen(request));
     free(request);
     ssize_t size = 0;
     while (listening && (size = io_read_all(file, piece, sizeof piece)) > 0)
-        listening = send_frame(fd, "DATA", piece, size);
+        listening = send_sync_request(fd, "DATA", piece, size);
     if (size == 0)
-        send_frame(fd, "DONE", NULL, time(NULL));
+        send_sync_request(fd, "DONE", NULL, time(NULL));
     return size >= 0;
 }
 
 bool adb_shell_push(const char *serial, const char *path, const char *destination, struct error *error)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+    int file = file_open(path);
     if (file < 0)
         return FAIL_ERRNO(error, "cannot read %s", path);
     int fd = adb_open(serial, "sync:", error);
@@ -176,9 +177,9 @@ bool adb_shell_push(const char *serial, const char *path, const char *destinatio
                   (send_file(fd, file, destination) || FAIL_ERRNO(error, "cannot read %s", path)) &&
                   read_verdict(fd, serial, destination, error);
     if (pushed)
-        send_frame(fd, "QUIT", NULL, 0);
+        send_sync_request(fd, "QUIT", NULL, 0);
     io_close(&fd);
-    close(file);
+    io_close(&file);
     return pushed;
 }
 
@@ -189,7 +190,7 @@ static int ask_about_file(const char *serial, const char id[4], const char *path
         return -1;
     }
     int fd = adb_open(serial, "sync:", error);
-    if (fd >= 0 && !send_frame(fd, id, path, strlen(path))) {
+    if (fd >= 0 && !send_sync_request(fd, id, path, strlen(path))) {
         fail_lost(serial, error);
         io_close(&fd);
     }
@@ -207,7 +208,7 @@ bool adb_shell_file_size(const char *serial, const char *path, uint64_t *size, s
     if (!answered)
         return false;
     *size = packet_get_u32(reply + 8);
-    return S_ISREG(packet_get_u32(reply + 4)) ||
+    return (packet_get_u32(reply + 4) & MODE_KIND_MASK) == MODE_REGULAR ||
            FAIL(error, ERROR_NOT_FOUND, "%s has no such file that adb may see", serial);
 }
 

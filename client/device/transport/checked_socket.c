@@ -1,29 +1,30 @@
 #include "client/device/transport/checked_socket.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "client/device/transport/adb.h"
 #include "client/device/transport/pushed.h"
+#include "client/os/sockets.h"
 #include "client/text/print.h"
+#include "common/base/environment.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
-#include "common/base/trusted_socket.h"
 
 #define ABSTRACT_SERVICE "localabstract:"
 
 // The device's perfctl prints {"connect": ADDRESS}, waits for a line, and answers {"trusted": BOOLEAN}.
 json_t *checked_socket_serve(const char *address, struct error *error)
 {
-    struct trusted_socket before, after;
-    if (!(address ? trusted_socket_connect(address, &before) : trusted_socket_find_default(&before)))
+    struct listener before = socket_connect_trusted(address);
+    if (before.fd < 0)
         return json_pack("{s:b}", "trusted", false);
-    close(before.fd);
+    io_close(&before.fd);
     print_json(json_pack("{s:o}", "connect", json_text(before.address)));
     char connected;
-    io_read_all(STDIN_FILENO, &connected, 1);
+    io_read_all(fileno(stdin), &connected, 1);
 
-    bool listens = trusted_socket_connect(before.address, &after);
+    struct listener after = socket_connect_trusted(before.address);
+    bool listens = after.fd >= 0;
     io_close(&after.fd);
     if (!listens || after.pid == before.pid)
         return json_pack("{s:b}", "trusted", listens);
@@ -73,7 +74,7 @@ static json_t *ask_device(struct attempt *attempt, const char *address, struct e
     free(service);
     if (probe < 0)
         return NULL;
-    close(probe);
+    io_close(&probe);
     answer = pushed_call(attempt->serial, words, &prompt, error);
     if (!answer && !error_is(error, ERROR_UNREACHABLE))
         error_set(error, ERROR_PERMISSION, "cannot check who listens at %s on %s, so it is not used: %s",
@@ -113,7 +114,7 @@ bool checked_socket_is_daemons(const char *service)
     if (!text_starts_with(service, ABSTRACT_SERVICE))
         return false;
     char *address = xasprintf("@%s", service + strlen(ABSTRACT_SERVICE));
-    bool is_daemons = strcmp(address, ADDRESS_DEFAULT) == 0 || trusted_socket_is_alternative(address);
+    bool is_daemons = socket_is_daemons_address(address);
     free(address);
     return is_daemons;
 }

@@ -1,10 +1,7 @@
 #include "client/device/transport/connection.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-#include <sys/time.h>
-#include <unistd.h>
-
+#include "client/os/sockets.h"
+#include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/version.h"
@@ -26,14 +23,6 @@ struct connection {
     unsigned fruitless_resumes;
 };
 
-// A socket that has a limit of its own keeps to that.
-static int hello_timeout_ms(int fd)
-{
-    struct timeval limit = {0};
-    getsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, &(socklen_t){sizeof limit});
-    return timerisset(&limit) ? limit.tv_sec * 1000 + limit.tv_usec / 1000 : HELLO_TIMEOUT_MS;
-}
-
 static bool greet(struct connection *connection, struct error *error)
 {
     Perfd__Hello hello = PERFD__HELLO__INIT;
@@ -44,9 +33,9 @@ static bool greet(struct connection *connection, struct error *error)
     // A daemon that refuses this user may hang up first. Its reason is still there to be read.
     connection_send(connection, &request, error);
 
-    struct pollfd readable = {.fd = connection->fd, .events = POLLIN};
-    int timeout_ms = hello_timeout_ms(connection->fd);
-    if (poll(&readable, 1, timeout_ms) == 0)
+    // A socket that has a limit of its own keeps to that.
+    int own_ms = socket_waiting_limit_ms(connection->fd), timeout_ms = own_ms ? own_ms : HELLO_TIMEOUT_MS;
+    if (!socket_await(connection->fd, timeout_ms))
         return FAIL(error, ERROR_UNREACHABLE, "%s did not answer within %g s", connection->name,
                     timeout_ms / 1e3);
     const Perfd__Reply *reply = connection_expect(connection, &request, PERFD__REPLY__BODY_HELLO, error);
@@ -80,7 +69,7 @@ void connection_close(struct connection *connection)
 {
     if (!connection)
         return;
-    close(connection->fd);
+    io_close(&connection->fd);
     message_free(connection->welcome);
     message_free(connection->reply);
     free(connection->cable.serial);
@@ -124,7 +113,7 @@ bool connection_resume(struct connection *connection, struct error *error)
             connection->cable.wait = NULL;
             return false;
         }
-        close(connection->fd);
+        io_close(&connection->fd);
         connection->fd = fd;
         if (greet(connection, error))
             return true;

@@ -37,7 +37,7 @@ const struct cable *connection_cable(const struct connection *connection);
 // are forgotten. Once it has given up, it does not wait again.
 bool connection_resume(struct connection *connection, struct error *error);
 
-// For poll: readable when a reply has begun to arrive.
+// Readable when a reply has begun to arrive.
 int connection_fd(const struct connection *connection);
 
 // Gives the request its id, and sends it.

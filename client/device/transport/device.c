@@ -1,7 +1,5 @@
 #include "client/device/transport/device.h"
 
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
 
 #include "client/device/transport/adb.h"
@@ -9,6 +7,7 @@
 #include "client/device/transport/pushed.h"
 #include "client/device/transport/requests.h"
 #include "client/os/interrupts.h"
+#include "client/os/system.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
 #include "common/base/clock.h"
@@ -53,19 +52,9 @@ int device_open_daemon(const char *serial, enum device_effort effort, char **ser
     return fd;
 }
 
-// A signal handler can reach only globals.
-static volatile sig_atomic_t told_to_give_up;
-
-static void give_up(int number)
-{
-    static uint64_t first_ns;
-    interrupts_exit_if_repeated(number, &first_ns);
-    told_to_give_up = true;
-}
-
 static int retry_until_back(const struct cable *cable, struct error *error)
 {
-    for (uint64_t lost_ns = monotonic_ns(); !told_to_give_up; poll(NULL, 0, RETRY_INTERVAL_MS)) {
+    for (uint64_t lost_ns = monotonic_ns(); !interrupts_came_diverted(); system_sleep_ms(RETRY_INTERVAL_MS)) {
         // init starts its own service again, in its own time.
         char *service = NULL;
         int fd = device_open_daemon(cable->serial, cable->to_service ? DEVICE_LOOK : DEVICE_START, &service,
@@ -84,18 +73,14 @@ static int retry_until_back(const struct cable *cable, struct error *error)
     return -1;
 }
 
-// An interrupt now is not the one that stops a recording, so it has a handler of its own.
+// An interrupt now is not the one that stops a recording.
 static int wait_for_device(const struct cable *cable, struct error *error)
 {
-    const int numbers[] = {SIGINT, SIGTERM};
-    struct sigaction before[COUNT_OF(numbers)];
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaction(numbers[i], &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_RESTART}, &before[i]);
+    interrupts_divert(true);
     print_note("lost perfd on %s; waiting up to %s for it to come back (Ctrl-C gives up)", cable->serial,
                format_duration(cable->patience_ns).text);
     int fd = retry_until_back(cable, error);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaction(numbers[i], &before[i], NULL);
+    interrupts_divert(false);
     if (fd >= 0)
         print_note("perfd on %s is back", cable->serial);
     return fd;

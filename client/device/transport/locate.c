@@ -1,21 +1,18 @@
 #include "client/device/transport/locate.h"
 
 #include <errno.h>
-#include <netinet/in.h>
 #include <string.h>
-#include <sys/utsname.h>
-#include <unistd.h>
 
 #include "client/device/transport/adb.h"
 #include "client/device/transport/device.h"
+#include "client/os/files.h"
+#include "client/os/sockets.h"
 #include "client/os/system.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
-#include "common/base/address.h"
 #include "common/base/clock.h"
 #include "common/base/environment.h"
 #include "common/base/text.h"
-#include "common/base/trusted_socket.h"
 
 #define TCP_PREFIX "tcp:"
 #define DEFAULT_CABLE_WAIT_NS (300 * NS_PER_SECOND)
@@ -82,14 +79,10 @@ static bool connect_to(const char *text, int *fd, struct error *error)
         uint64_t port;
         if (!text_to_number(text + strlen(TCP_PREFIX), UINT16_MAX, &port))
             return FAIL(error, ERROR_USAGE, "%s is not tcp:PORT, with a port number on this machine", text);
-        struct sockaddr_in forward = {
-            .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-        *fd = address_connect((struct sockaddr *)&forward, sizeof forward);
-    } else {
-        struct address address;
-        if (!address_parse(text, &address, error))
-            return false;
-        *fd = address_connect((struct sockaddr *)&address.socket, address.length);
+        const char *ignored;
+        *fd = socket_connect_tcp("127.0.0.1", port, &ignored);
+    } else if (!socket_connect_local(text, fd, error)) {
+        return false;
     }
     return *fd >= 0 || FAIL(error, ERROR_UNREACHABLE,
                             "no perfd answers at %s (%s); start one, or name another with --socket", text,
@@ -112,14 +105,14 @@ struct connection *locate_address(const char *address, struct error *error)
 
 struct connection *locate_default(struct error *error)
 {
-    struct trusted_socket found;
-    if (trusted_socket_find_default(&found))
+    struct listener found = socket_connect_trusted(NULL);
+    if (found.fd >= 0)
         return greet_at(found.fd, found.address, error);
     if (found.has_other_user)
         error_set(error, ERROR_UNREACHABLE,
                   "uid %u listens at " ADDRESS_DEFAULT ", and is neither root nor you; start a perfd of your "
                   "own, or trust that one with --socket " ADDRESS_DEFAULT,
-                  (unsigned)found.other_uid);
+                  found.other_uid);
     else
         error_set(error, ERROR_UNREACHABLE,
                   "no perfd answers at " ADDRESS_DEFAULT "; start one, or name another with --socket");
@@ -142,14 +135,18 @@ static struct connection *at_named_address(const char *address, enum target targ
     if (!connection || target != TARGET_COMMAND || !text_starts_with(address, TCP_PREFIX))
         return connection;
     const Perfd__Device *device = connection_welcome(connection)->device;
-    struct utsname own;
-    if (uname(&own) == 0 && strcmp(own.release, device->kernel) == 0 &&
-        strcmp(own.nodename, device->name) == 0)
+    if (system_is_this_machine(device->name, device->kernel))
         return connection;
     error_set(error, ERROR_USAGE, "%s leads to another machine, where only -s SERIAL can run a command",
               address);
     connection_close(connection);
     return NULL;
+}
+
+struct connection *locate_private_daemon(struct private_daemon *daemon, struct error *error)
+{
+    int fd = private_daemon_start(daemon, error);
+    return fd < 0 ? NULL : connection_open(fd, "the private perfd", error);
 }
 
 static struct connection *on_this_machine(struct private_daemon **private_daemon, struct error *error)
@@ -161,7 +158,7 @@ static struct connection *on_this_machine(struct private_daemon **private_daemon
         !(*private_daemon = private_daemon_new(error)))
         return connection;
     print_note("this machine has no perfd of root's or yours running, so a private one does the recording");
-    return private_daemon_connect(*private_daemon, error);
+    return locate_private_daemon(*private_daemon, error);
 }
 
 // Takes over `serial`, which is NULL after a failure.
@@ -288,7 +285,7 @@ char *locate_name(const struct invocation *invocation, bool *is_serial, struct e
     if (!own && !names.local && !android_is_present())
         adb_list_devices(false, &devices, error);
     *is_serial = devices.count;
-    bool is_service = android_is_present() && access(SERVICE_SOCKET, F_OK) == 0;
+    bool is_service = android_is_present() && file_status(SERVICE_SOCKET).kind != FILE_MISSING;
     char *name = devices.count == 1 ? xstrdup(devices.items[0].serial)
                  : devices.count    ? the_only_one(&devices, error)
                                     : xstrdup(is_service ? SERVICE_SOCKET : ADDRESS_DEFAULT);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/device/transport/connection.h"
-#include "client/device/transport/private_daemon.h"
+#include "client/os/linux/private_daemon.h"
 #include "client/text/command.h"
 
 // Whether a flag or a variable names a socket or a device.
@@ -35,3 +35,6 @@ struct connection *locate_default(struct error *error);
 
 // Android's init service, else that.
 struct connection *locate_on_this_machine(struct error *error);
+
+// Starts it, also again after a crash.
+struct connection *locate_private_daemon(struct private_daemon *daemon, struct error *error);

@@ -1,11 +1,10 @@
 #include "client/device/transport/pushed.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "client/device/transport/adb_shell.h"
+#include "client/os/files.h"
 #include "client/os/installation.h"
 #include "client/os/system.h"
 #include "client/text/print.h"
@@ -19,7 +18,7 @@ char *pushed_fingerprint(const char *folder, struct error *error)
     unsigned long checksums[COUNT_OF(programs)] = {0};
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         char *path = xasprintf("%s/%s", folder, programs[i]);
-        int fd = open(path, O_RDONLY | O_CLOEXEC);
+        int fd = file_open(path);
         unsigned char piece[64 << 10];
         ssize_t size = -1;
         while (fd >= 0 && (size = io_read_all(fd, piece, sizeof piece)) > 0)
@@ -53,7 +52,7 @@ static char *find_build(const char *architecture, struct error *error)
         char *relative = xasprintf("%s/%s/perfctl", places[i], architecture);
         char *path = installation_path(relative);
         free(relative);
-        if (access(path, R_OK) == 0) {
+        if (file_is_readable(path)) {
             *strrchr(path, '/') = '\0';
             return path;
         }

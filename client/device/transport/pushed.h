@@ -5,13 +5,7 @@
 #include <jansson.h>
 
 #include "client/device/transport/adb_shell.h"
-
-// Not /data/local/tmp/perfd, which is Android Studio's.
-#define PUSHED_FOLDER "/data/local/tmp/perfd-profiler"
-#define PUSHED_PERFD PUSHED_FOLDER "/perfd"
-#define PUSHED_PERFCTL PUSHED_FOLDER "/perfctl"
-// Followed by a token: where one installation's programs wait to take their place.
-#define PUSHED_INCOMING PUSHED_FOLDER "/incoming-"
+#include "client/os/linux/pushed_daemon.h"
 
 // Those that return JSON return {"action": WORD}, for json_decref.
 

@@ -1,4 +1,4 @@
-#include "client/lab/sweep.h"
+#include "client/lab/transfer.h"
 
 #include "client/device/transport/requests.h"
 #include "client/text/print.h"
@@ -14,7 +14,7 @@ enum {
 typedef VEC(Perfd__Session *) session_list;
 
 struct pass {
-    struct sweep *sweep;
+    struct transfer *transfer;
     struct connection *connection;
     session_list claimed; // the batch: those that the collection has, or will once `arrivals` are in it
     VEC(struct arrival) arrivals;
@@ -42,8 +42,8 @@ static void keep_ended(const Perfd__Session *session, void *list)
 static bool fetch(const struct pass *pass, Perfd__Session *session, struct stored_file *file,
                   struct error *error)
 {
-    if (!session->bytes ||
-        stored_file_fetch(collection_folder(pass->sweep->collection), pass->connection, session, file, error))
+    if (!session->bytes || stored_file_fetch(collection_folder(pass->transfer->collection), pass->connection,
+                                             session, file, error))
         return true;
     *file = (struct stored_file){0};
     Perfd__Session *now = request_unpulled_session(pass->connection, session->id, error);
@@ -52,14 +52,14 @@ static bool fetch(const struct pass *pass, Perfd__Session *session, struct store
         message_set_string(&session->evicted, now->evicted);
     else if (now)
         error_set(error, ERROR_IO, "%s; 'perfctl -s %s rm %s' gives it up", error->message,
-                  pass->sweep->serial, session->id);
+                  pass->transfer->serial, session->id);
     message_free(now);
     return was_evicted;
 }
 
 static void take(struct pass *pass, Perfd__Session *session)
 {
-    struct collection *collection = pass->sweep->collection;
+    struct collection *collection = pass->transfer->collection;
     if (!collection_claim(collection, session->id))
         return;
     struct error error;
@@ -79,16 +79,16 @@ static void take(struct pass *pass, Perfd__Session *session)
     pass->batch_bytes += arrival.file.bytes;
 }
 
-static void count(struct sweep *sweep, const struct arrival *arrival)
+static void count(struct transfer *transfer, const struct arrival *arrival)
 {
-    sweep->sessions++;
-    sweep->recordings += arrival->file.bytes > 0;
-    sweep->bytes += arrival->file.bytes;
+    transfer->sessions++;
+    transfer->recordings += arrival->file.bytes > 0;
+    transfer->bytes += arrival->file.bytes;
     if (arrival->file.is_damaged)
-        print_note("%s: session %s is damaged on the device, and was stored as it is", sweep->serial,
+        print_note("%s: session %s is damaged on the device, and was stored as it is", transfer->serial,
                    arrival->session->id);
-    if (sweep->announce)
-        sweep->announce(sweep, arrival);
+    if (transfer->announce)
+        transfer->announce(transfer, arrival);
 }
 
 static bool tell_device(const struct pass *pass, const Perfd__Session *session, struct error *error)
@@ -102,36 +102,36 @@ static bool tell_device(const struct pass *pass, const Perfd__Session *session, 
 
 static void finish_batch(struct pass *pass)
 {
-    struct sweep *sweep = pass->sweep;
+    struct transfer *transfer = pass->transfer;
     struct error error;
     bool is_stored =
-        !pass->arrivals.count ||
-        collection_add(sweep->collection, sweep->serial, pass->arrivals.items, pass->arrivals.count, &error);
+        !pass->arrivals.count || collection_add(transfer->collection, transfer->serial, pass->arrivals.items,
+                                                pass->arrivals.count, &error);
     if (!is_stored)
         fail(pass, &error);
     pass->is_over |= !is_stored;
     for (size_t i = 0; is_stored && i < pass->arrivals.count; i++)
-        count(sweep, &pass->arrivals.items[i]);
+        count(transfer, &pass->arrivals.items[i]);
     // A device whose own disk is full cannot note it, and still gives up the rest.
     VEC_EACH (session, &pass->claimed) {
         if (!pass->is_over && !(*session)->collected && !tell_device(pass, *session, &error)) {
             fail(pass, &error);
             pass->is_over &= !error_is(&error, ERROR_DISK_FULL);
         }
-        collection_release(sweep->collection, (*session)->id);
+        collection_release(transfer->collection, (*session)->id);
     }
     pass->claimed.count = pass->arrivals.count = pass->batch_bytes = 0;
 }
 
-bool sweep_run(struct sweep *sweep, struct connection *connection, struct error *error)
+bool transfer_run(struct transfer *transfer, struct connection *connection, struct error *error)
 {
     Perfd__List filter = PERFD__LIST__INIT;
-    filter.uncollected = !sweep->again;
+    filter.uncollected = !transfer->again;
     session_list sessions = {0};
-    struct pass pass = {.sweep = sweep, .connection = connection, .first_error = error};
+    struct pass pass = {.transfer = transfer, .connection = connection, .first_error = error};
     pass.is_over = pass.has_failed = !request_list(connection, &filter, keep_ended, &sessions, error);
     for (size_t i = 0; !pass.is_over && i < sessions.count; i++) {
-        if (*sweep->stops) {
+        if (*transfer->stops) {
             struct error interrupted;
             error_set(&interrupted, ERROR_BUSY, "interrupted; the next 'perfctl collect' goes on from here");
             fail(&pass, &interrupted);
@@ -148,5 +148,5 @@ bool sweep_run(struct sweep *sweep, struct connection *connection, struct error 
     VEC_EACH (session, &sessions)
         message_free(*session);
     VEC_FREE(&sessions);
-    return !pass.has_failed && collection_mark_swept(sweep->collection, sweep->serial, error);
+    return !pass.has_failed && collection_mark_complete(transfer->collection, transfer->serial, error);
 }

@@ -1,4 +1,4 @@
-#include "client/lab/upkeep.h"
+#include "client/lab/repair.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ enum {
 };
 
 struct visit {
-    struct upkeep *upkeep;
+    struct repair *repair;
     struct collection *collection;
     const char *serial;
     struct device_setup known;
@@ -47,12 +47,12 @@ static bool look(struct visit *visit, struct error *error)
 static bool regain_root(struct visit *visit, struct error *error)
 {
     bool restarts = false;
-    if (!visit->upkeep->repairs || !visit->known.is_pushed || !visit->known.is_root ||
-        visit->upkeep->root_requests >= MAX_ROOT_REQUESTS)
+    if (!visit->repair->is_allowed || !visit->known.is_pushed || !visit->known.is_root ||
+        visit->repair->root_requests >= MAX_ROOT_REQUESTS)
         return true;
     if (!adb_ask_for_root(visit->serial, &restarts, error))
         return false;
-    visit->upkeep->root_requests += restarts;
+    visit->repair->root_requests += restarts;
     return !restarts ||
            FAIL(error, ERROR_UNREACHABLE, "adbd is restarting as root, which perfd ran as before");
 }
@@ -68,7 +68,7 @@ static bool revive(struct visit *visit, struct error *error)
     }
     if (!error_is(error, ERROR_NOT_FOUND))
         return false;
-    if (!visit->upkeep->repairs || !visit->known.is_pushed)
+    if (!visit->repair->is_allowed || !visit->known.is_pushed)
         return FAIL(error, ERROR_UNREACHABLE, DEVICE_NO_DAEMON, serial, serial);
     json_t *outcome = pushed_install(serial, false, error);
     if (!outcome)
@@ -87,7 +87,7 @@ static bool reach(struct visit *visit, struct error *error)
 {
     bool runs = look(visit, error);
     // Restarting adbd would end the sessions of shell's daemon.
-    if (runs && (!visit->upkeep->repairs || !has_lost_root(visit) || visit->status->active_sessions))
+    if (runs && (!visit->repair->is_allowed || !has_lost_root(visit) || visit->status->active_sessions))
         return true;
     if (!runs && !error_is(error, ERROR_NOT_FOUND))
         return false;
@@ -173,7 +173,7 @@ static bool restore(struct visit *visit, struct error *error)
 static bool keep_setup(struct visit *visit, struct error *error)
 {
     struct device_setup found = {0};
-    bool kept = read_setup(visit, &found, error), repairs = visit->upkeep->repairs;
+    bool kept = read_setup(visit, &found, error), repairs = visit->repair->is_allowed;
     bool is_lost = kept && (visit->known.is_lost || was_wiped(visit, &found));
     // What it had is not forgotten while there is a chance to bring it back.
     bool waits = kept && ((is_lost && !repairs) ||
@@ -193,16 +193,16 @@ static bool keep_setup(struct visit *visit, struct error *error)
     return kept;
 }
 
-struct connection *upkeep_connect(struct upkeep *upkeep, struct collection *collection, const char *serial,
+struct connection *repair_connect(struct repair *repair, struct collection *collection, const char *serial,
                                   struct error *error)
 {
-    struct visit visit = {.upkeep = upkeep, .collection = collection, .serial = serial};
+    struct visit visit = {.repair = repair, .collection = collection, .serial = serial};
     struct connection *connection = NULL;
     if (collection_read_setup(collection, serial, &visit.known, error) && reach(&visit, error) &&
         keep_setup(&visit, error)) {
         connection = visit.connection;
         visit.connection = NULL;
-        upkeep->root_requests = 0;
+        repair->root_requests = 0;
     }
     hang_up(&visit);
     device_setup_free(&visit.known);

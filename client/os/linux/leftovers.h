@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "common/base/vec.h"
+
 // Where private daemons have their folders.
 const char *leftovers_folder(void);
 
@@ -17,6 +19,6 @@ void leftovers_note_session(int marker, const char *id);
 // that holds no recording, whose trace settings this daemon has put back by now.
 void leftovers_finish(int marker, const char *state_dir, bool keep);
 
-// Says where each recording is that was never saved: the first time, or with `again` for as long as it is
+// A sentence on each recording that was never saved: the first time, or with `again` for as long as it is
 // there.
-void leftovers_announce(bool again);
+string_list leftovers_describe(bool again);

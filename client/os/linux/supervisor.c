@@ -1,14 +1,14 @@
-#include "client/device/supervisor.h"
+#include "client/os/linux/supervisor.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/time.h>
 #include <unistd.h>
 
-#include "client/device/held_command.h"
-#include "client/device/transport/packet.h"
 #include "client/os/interrupts.h"
+#include "client/os/linux/local_command.h"
+#include "client/os/packet.h"
+#include "client/os/sockets.h"
 #include "client/os/system.h"
 #include "common/base/address.h"
 #include "common/base/clock.h"
@@ -67,7 +67,7 @@ static bool read_stream(struct supervisor *supervisor, size_t index)
 
 static void notice_exit(struct supervisor *supervisor)
 {
-    if (supervisor->exit_told || !held_command_has_exited(&supervisor->command))
+    if (supervisor->exit_told || !local_command_has_exited(&supervisor->command))
         return;
     for (size_t i = 0; i < COUNT_OF(supervisor->streams); i++)
         for (int pieces = 0; pieces < MAX_PIECES_AT_EXIT && read_stream(supervisor, i);)
@@ -103,8 +103,7 @@ static void lose_host(struct supervisor *supervisor)
 static void accept_host(struct supervisor *supervisor)
 {
     int fd = accept(supervisor->listener, NULL, NULL);
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = REQUEST_TIMEOUT_SECONDS},
-               sizeof(struct timeval));
+    socket_limit_waiting(fd, REQUEST_TIMEOUT_SECONDS * NS_PER_SECOND);
     struct packet packet = {0};
     if (packet_read(fd, &packet) && strcmp(packet.data.items, supervisor->secret.text) == 0 &&
         packet_read(fd, &packet) && note_received(supervisor, packet.data.items)) {
@@ -129,8 +128,8 @@ static void obey_host(struct supervisor *supervisor)
     } else if (packet.kind == TO_SUPERVISOR_RELEASE && !supervisor->release_tried) {
         supervisor->release_tried = true;
         tell(supervisor, FROM_SUPERVISOR_STARTED,
-             held_command_release(&supervisor->command, &error) ? "" : error.message);
-    } else if (packet.kind == TO_SUPERVISOR_END && held_command_end(&supervisor->command)) {
+             local_command_release(&supervisor->command, &error) ? "" : error.message);
+    } else if (packet.kind == TO_SUPERVISOR_END && local_command_end(&supervisor->command)) {
         tell(supervisor, FROM_SUPERVISOR_TERMINATED, "");
     } else if (packet.kind == TO_SUPERVISOR_LEAVE) {
         supervisor->leaving = true;
@@ -175,7 +174,7 @@ static void serve_once(struct supervisor *supervisor)
     if (waits[3].revents)
         accept_host(supervisor);
     if (interrupts_take())
-        held_command_end(&supervisor->command);
+        local_command_end(&supervisor->command);
     notice_exit(supervisor);
 }
 
@@ -191,8 +190,8 @@ static bool fork_command(struct supervisor *supervisor, char *const *argv, bool 
     }
     struct error unused;
     return dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
-           held_command_fork(&supervisor->command, argv, detached ? STREAMS_DETACHED : STREAMS_INHERITED,
-                             &unused);
+           local_command_fork(&supervisor->command, argv, detached ? STREAMS_DETACHED : STREAMS_INHERITED,
+                              &unused);
 }
 
 static _Noreturn void supervise(struct supervisor *supervisor, char *const *argv, bool detached,
@@ -218,9 +217,9 @@ json_t *supervisor_start(char *const *argv, bool detached, uint64_t patience_ns,
     struct supervisor supervisor = {.secret = system_token(), .host = -1};
     char *name = xasprintf("@perfctl-%s", system_token().text);
     struct address address;
-    supervisor.listener = socket(AF_UNIX, SOCK_STREAM, 0);
+    supervisor.listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool listening = address_parse(name, &address, error) &&
-                     fcntl(supervisor.listener, F_SETFD, FD_CLOEXEC) == 0 &&
+
                      bind(supervisor.listener, (struct sockaddr *)&address.socket, address.length) == 0 &&
                      listen(supervisor.listener, SOMAXCONN) == 0;
     pid_t pid = listening ? fork() : -1;

@@ -1,4 +1,4 @@
-#include "client/device/transport/packet.h"
+#include "client/os/packet.h"
 
 #include <string.h>
 

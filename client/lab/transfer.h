@@ -6,17 +6,17 @@
 
 #include "client/lab/collection.h"
 
-struct sweep {
+struct transfer {
     struct collection *collection;
     const char *serial;
     bool again; // also those that the device says were collected
     const atomic_bool *stops;
     // Gets each session once it is in the index. May be NULL.
-    void (*announce)(const struct sweep *sweep, const struct arrival *arrival);
+    void (*announce)(const struct transfer *transfer, const struct arrival *arrival);
     void *context;
     // What it has added.
     uint64_t sessions, recordings, bytes;
 };
 
 // A session that fails keeps no other from being collected. The error is the first.
-bool sweep_run(struct sweep *sweep, struct connection *connection, struct error *error);
+bool transfer_run(struct transfer *transfer, struct connection *connection, struct error *error);

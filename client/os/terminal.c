@@ -1,7 +1,8 @@
-#include "client/os/top_screen.h"
+#include "client/os/terminal.h"
 
-#include <stdio.h>
+#include <poll.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 // The other screen, with no cursor and no wrapping of long lines.
@@ -13,16 +14,41 @@ enum {
     USUAL_ROWS = 24
 };
 
+static struct termios usual_settings;
+
+bool terminal_is_behind(FILE *stream)
+{
+    return isatty(fileno(stream));
+}
+
+size_t terminal_columns(FILE *stream)
+{
+    struct winsize size;
+    return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+size_t terminal_rows(void)
+{
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row ? size.ws_row : USUAL_ROWS;
+}
+
+bool terminal_reader_has_gone(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
+}
+
 void screen_take(struct screen *screen, bool wants_keys)
 {
     screen->is_taken = true;
-    // A frame is written at once, so that it does not flicker.
+    // A screenful is written at once, so that it does not flicker.
     static char buffer[64 << 10];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     fputs(TAKE, stdout);
-    if (!wants_keys || tcgetattr(STDIN_FILENO, &screen->settings) < 0)
+    if (!wants_keys || tcgetattr(STDIN_FILENO, &usual_settings) < 0)
         return;
-    struct termios keys = screen->settings;
+    struct termios keys = usual_settings;
     keys.c_lflag &= ~(ICANON | ECHO);
     keys.c_cc[VMIN] = keys.c_cc[VTIME] = 0;
     keys.c_cc[VSUSP] = _POSIX_VDISABLE;
@@ -35,26 +61,15 @@ char screen_key(const struct screen *screen)
     return screen->reads_keys && read(STDIN_FILENO, &key, 1) == 1 ? key : 0;
 }
 
-size_t screen_rows(void)
-{
-    struct winsize size;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row ? size.ws_row : USUAL_ROWS;
-}
-
-void screen_begin_frame(void)
+void screen_clear(void)
 {
     fputs(CLEAR, stdout);
-}
-
-void screen_end_frame(void)
-{
-    fflush(stdout);
 }
 
 void screen_give_back(struct screen *screen)
 {
     if (screen->reads_keys)
-        tcsetattr(STDIN_FILENO, TCSAFLUSH, &screen->settings);
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &usual_settings);
     if (screen->is_taken) {
         fputs(GIVE_BACK, stdout);
         fflush(stdout);

@@ -2,14 +2,14 @@
 // keeps its state in a temporary folder. If perfctl is killed, it ends its session and leaves the folder.
 #pragma once
 
-#include "client/device/transport/connection.h"
+#include "common/base/error.h"
 
 struct private_daemon;
 
 struct private_daemon *private_daemon_new(struct error *error);
 
-// Starts the daemon. After a crash it can be started again, on the same state.
-struct connection *private_daemon_connect(struct private_daemon *daemon, struct error *error);
+// Returns a socket to it, or -1. After a crash it can be started again, on the same state.
+int private_daemon_start(struct private_daemon *daemon, struct error *error);
 
 // If perfctl is killed from now on, the next one says where this session's recording is.
 void private_daemon_keep_session(struct private_daemon *daemon, const char *id);

@@ -1,7 +1,6 @@
-#include "client/device/transport/private_daemon.h"
+#include "client/os/linux/private_daemon.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/device/transport/leftovers.h"
 #include "client/os/installation.h"
+#include "client/os/linux/leftovers.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
 
@@ -60,13 +59,12 @@ static int spawn(struct private_daemon *daemon, const char *program, int socket)
     return result;
 }
 
-struct connection *private_daemon_connect(struct private_daemon *daemon, struct error *error)
+int private_daemon_start(struct private_daemon *daemon, struct error *error)
 {
     wait_for_exit(daemon);
     char *beside = installation_path("perfd");
     int ends[2] = {-1, -1};
-    bool started = socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
-                   fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 && fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0 &&
+    bool started = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
                    !(errno = spawn(daemon, access(beside, X_OK) == 0 ? beside : "perfd", ends[1]));
     io_close(&ends[1]);
     if (!started) {
@@ -76,7 +74,7 @@ struct connection *private_daemon_connect(struct private_daemon *daemon, struct 
         io_close(&ends[0]);
     }
     free(beside);
-    return started ? connection_open(ends[0], "the private perfd", error) : NULL;
+    return ends[0];
 }
 
 void private_daemon_keep_session(struct private_daemon *daemon, const char *id)

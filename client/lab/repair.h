@@ -5,11 +5,11 @@
 #include "client/lab/collection.h"
 
 // What lasts from one visit to the next.
-struct upkeep {
-    bool repairs; // otherwise it only starts a daemon that is installed, as any command does
+struct repair {
+    bool is_allowed; // otherwise it only starts a daemon that is installed, as any command does
     unsigned root_requests;
 };
 
 // The connection does not wait for a lost cable.
-struct connection *upkeep_connect(struct upkeep *upkeep, struct collection *collection, const char *serial,
+struct connection *repair_connect(struct repair *repair, struct collection *collection, const char *serial,
                                   struct error *error);

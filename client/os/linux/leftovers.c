@@ -1,6 +1,7 @@
-#include "client/device/transport/leftovers.h"
+#include "client/os/linux/leftovers.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -8,7 +9,6 @@
 
 #include "client/os/ownership.h"
 #include "client/os/system.h"
-#include "client/text/print.h"
 #include "common/base/environment.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
@@ -72,7 +72,8 @@ static bool open_leftover(struct leftover *leftover)
     return folder.st_uid == 0 || folder.st_uid == geteuid();
 }
 
-static void visit_leftovers(void (*visit)(const struct leftover *leftover))
+static void visit_leftovers(void (*visit)(const struct leftover *leftover, string_list *notes),
+                            string_list *notes)
 {
     string_list markers = system_list(leftovers_folder(), MARKER_PATTERN);
     VEC_EACH (path, &markers) {
@@ -80,7 +81,7 @@ static void visit_leftovers(void (*visit)(const struct leftover *leftover))
                                     .state_dir =
                                         xasprintf("%s/%s", leftovers_folder(), text_basename(*path) + 1)};
         if (open_leftover(&leftover))
-            visit(&leftover);
+            visit(&leftover, notes);
         io_close(&leftover.marker);
         free(leftover.state_dir);
     }
@@ -97,8 +98,9 @@ static bool is_empty_file(const char *folder, const char *name)
 }
 
 // One whose journal still has trace settings to put back stays for a later daemon.
-static void delete_if_useless(const struct leftover *leftover)
+static void delete_if_useless(const struct leftover *leftover, string_list *notes)
 {
+    (void)notes;
     if (strcmp(leftover->session, NOTHING_TO_KEEP) == 0 && leftover->owner == geteuid() &&
         is_empty_file(leftover->state_dir, "trace-journal") && system_remove_tree(leftover->state_dir))
         unlink(leftover->marker_path);
@@ -112,29 +114,34 @@ void leftovers_finish(int marker, const char *state_dir, bool keep)
     else if (system_remove_tree(state_dir))
         unlink(path);
     free(path);
-    visit_leftovers(delete_if_useless);
+    visit_leftovers(delete_if_useless, NULL);
     io_close(&marker);
 }
 
-static void announce(const struct leftover *leftover)
+static void describe(const struct leftover *leftover, string_list *notes)
 {
     if (!*leftover->session || strcmp(leftover->session, NOTHING_TO_KEEP) == 0)
         return;
-    print_note("an earlier 'perfctl record' ended without saving; its recording is %s/recordings/%s.perfd%s. "
-               "Move it elsewhere, and delete %s",
-               leftover->state_dir, leftover->session, leftover->owner == geteuid() ? "" : ", and is root's",
-               leftover->state_dir);
+    VEC_PUSH(
+        notes,
+        xasprintf(
+            "an earlier 'perfctl record' ended without saving; its recording is %s/recordings/%s.perfd%s. "
+            "Move it elsewhere, and delete %s",
+            leftover->state_dir, leftover->session, leftover->owner == geteuid() ? "" : ", and is root's",
+            leftover->state_dir));
     if (!leftover->was_announced)
         io_write_all(leftover->marker, "\n", 1);
 }
 
-static void announce_if_new(const struct leftover *leftover)
+static void describe_if_new(const struct leftover *leftover, string_list *notes)
 {
     if (!leftover->was_announced)
-        announce(leftover);
+        describe(leftover, notes);
 }
 
-void leftovers_announce(bool again)
+string_list leftovers_describe(bool again)
 {
-    visit_leftovers(again ? announce : announce_if_new);
+    string_list notes = {0};
+    visit_leftovers(again ? describe : describe_if_new, &notes);
+    return notes;
 }

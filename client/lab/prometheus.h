@@ -4,4 +4,4 @@
 #include "client/text/command.h"
 
 // A daemon or an adb server that does not answer is a metric, and no failure.
-bool survey_write_metrics(const struct invocation *invocation, struct error *error);
+bool prometheus_write_metrics(const struct invocation *invocation, struct error *error);

@@ -1,0 +1,96 @@
+#include "client/os/files.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+
+static struct file_status describe(int result, const struct stat *status)
+{
+    if (result < 0)
+        return (struct file_status){0};
+    mode_t mode = status->st_mode;
+    enum file_kind kind = S_ISREG(mode) ? FILE_REGULAR : S_ISDIR(mode) ? FILE_FOLDER : FILE_OTHER;
+    return (struct file_status){kind, status->st_size, timespec_ns(status->st_mtim),
+                                timespec_ns(status->st_ctim), mode & S_ISGID && mode & S_IRGRP};
+}
+
+struct file_status file_status(const char *path)
+{
+    struct stat status;
+    return describe(stat(path, &status), &status);
+}
+
+struct file_status file_status_of_link(const char *path)
+{
+    struct stat status;
+    return describe(lstat(path, &status), &status);
+}
+
+struct file_status file_status_of_open(int fd)
+{
+    struct stat status;
+    return describe(fstat(fd, &status), &status);
+}
+
+bool file_is_readable(const char *path)
+{
+    return access(path, file_status(path).kind == FILE_FOLDER ? R_OK | X_OK : R_OK) == 0;
+}
+
+int file_open(const char *path)
+{
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+int file_open_untrusted(const char *path)
+{
+    return open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+}
+
+bool file_rename(const char *from, const char *to)
+{
+    return rename(from, to) == 0;
+}
+
+bool file_truncate(FILE *file)
+{
+    return ftruncate(fileno(file), 0) == 0;
+}
+
+bool file_sync(FILE *file)
+{
+    return fsync(fileno(file)) == 0;
+}
+
+void file_remove_folder_if_empty(const char *path)
+{
+    rmdir(path);
+}
+
+int file_open_folder(const char *path)
+{
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool file_lock_folder(int fd, enum folder_lock lock)
+{
+    return flock(fd, (lock == FOLDER_SHARED ? LOCK_SH : LOCK_EX) |
+                         (lock == FOLDER_EXCLUSIVE_WAITING ? 0 : LOCK_NB)) == 0;
+}
+
+char *file_real_path(const char *path)
+{
+    return realpath(path, NULL);
+}
+
+char *file_parent(const char *path)
+{
+    char *copy = xstrdup(path), *parent = xstrdup(dirname(copy));
+    free(copy);
+    return parent;
+}

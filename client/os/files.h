@@ -1,0 +1,55 @@
+// Files and folders by their names. Failures leave errno set.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum file_kind {
+    FILE_MISSING, // or out of reach
+    FILE_REGULAR,
+    FILE_FOLDER,
+    FILE_OTHER,
+};
+
+struct file_status {
+    enum file_kind kind;
+    uint64_t size, modified_unix_ns;
+    uint64_t changed_unix_ns; // of its bytes or its attributes; no program can set it
+    bool is_for_group;        // an administrator has said so, with the setgid bit
+};
+
+struct file_status file_status(const char *path);
+// A link is FILE_OTHER.
+struct file_status file_status_of_link(const char *path);
+struct file_status file_status_of_open(int fd);
+
+// Of a folder: whether it can be listed and entered.
+bool file_is_readable(const char *path);
+
+// These open for reading, and return a descriptor or -1. The second follows no link and waits for no pipe.
+int file_open(const char *path);
+int file_open_untrusted(const char *path);
+
+// Replaces what has the name `to`, all at once.
+bool file_rename(const char *from, const char *to);
+
+bool file_truncate(FILE *file);
+bool file_sync(FILE *file);
+void file_remove_folder_if_empty(const char *path);
+
+enum folder_lock {
+    FOLDER_SHARED,
+    FOLDER_EXCLUSIVE,
+    FOLDER_EXCLUSIVE_WAITING,
+};
+
+// Returns a descriptor for file_lock_folder, or -1.
+int file_open_folder(const char *path);
+
+// Locks a folder until `fd` is closed. errno is EWOULDBLOCK if another process has it.
+bool file_lock_folder(int fd, enum folder_lock lock);
+
+// The caller frees these. The first is absolute and has no links, or is NULL.
+char *file_real_path(const char *path);
+char *file_parent(const char *path);

@@ -1,0 +1,30 @@
+// What is behind the standard streams. `top` takes a terminal over: its other screen, and its keys one by
+// one.
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+bool terminal_is_behind(FILE *stream);
+
+// 0 if there is no terminal.
+size_t terminal_columns(FILE *stream);
+size_t terminal_rows(void);
+
+// Whether standard output is a pipe that nobody reads any more.
+bool terminal_reader_has_gone(void);
+
+// A zeroed one has not been taken.
+struct screen {
+    bool is_taken, reads_keys;
+};
+
+void screen_take(struct screen *screen, bool wants_keys);
+
+// The next key that was pressed, or 0. It does not wait.
+char screen_key(const struct screen *screen);
+
+// What is printed on standard output from now until a flush replaces what was shown.
+void screen_clear(void);
+
+void screen_give_back(struct screen *screen);

@@ -1,0 +1,110 @@
+#include "client/os/worker_process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/os/threads.h"
+#include "common/base/io.h"
+#include "common/base/memory.h"
+#include "common/base/program.h"
+
+struct worker_process {
+    pid_t pid;
+    // The other ends of its standard streams. That of its input is a socket, which only the parent holds
+    // open.
+    int fds[1 + WORKER_STREAMS];
+};
+
+static void free_worker(struct worker_process *worker)
+{
+    for (size_t i = 0; i < COUNT_OF(worker->fds); i++)
+        io_close(&worker->fds[i]);
+    free(worker);
+}
+
+struct worker_process *worker_process_start(char *const *argv)
+{
+    struct worker_process *worker = NEW(struct worker_process);
+    int theirs[COUNT_OF(worker->fds)], failure = 0;
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        int ends[2] = {-1, -1};
+        if (fd == STDIN_FILENO ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
+                               : pipe2(ends, O_CLOEXEC))
+            failure = errno;
+        worker->fds[fd] = ends[0];
+        posix_spawn_file_actions_adddup2(&files, theirs[fd] = ends[1], fd);
+    }
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    if (!failure)
+        failure = posix_spawn(&worker->pid, OWN_BINARY, &files, &attributes, argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    for (size_t i = 0; i < COUNT_OF(theirs); i++)
+        io_close(&theirs[i]);
+    if (!failure)
+        return worker;
+    free_worker(worker);
+    errno = failure;
+    return NULL;
+}
+
+size_t worker_process_read(struct worker_process *worker, char *bytes, size_t size,
+                           enum worker_stream *stream)
+{
+    int *fds = worker->fds + STDOUT_FILENO;
+    while (fds[WORKER_OUTPUT] >= 0 || fds[WORKER_NOTES] >= 0) {
+        struct pollfd waits[] = {{fds[WORKER_OUTPUT], POLLIN, 0}, {fds[WORKER_NOTES], POLLIN, 0}};
+        if (poll(waits, COUNT_OF(waits), -1) <= 0)
+            continue;
+        *stream = waits[WORKER_NOTES].revents ? WORKER_NOTES : WORKER_OUTPUT;
+        ssize_t count = read(fds[*stream], bytes, size);
+        if (count > 0)
+            return count;
+        io_close(&fds[*stream]);
+    }
+    return 0;
+}
+
+void worker_process_stop(const struct worker_process *worker, bool at_once)
+{
+    kill(worker->pid, at_once ? SIGKILL : SIGTERM);
+}
+
+struct worker_end worker_process_finish(struct worker_process *worker)
+{
+    int status = 0;
+    waitpid(worker->pid, &status, 0);
+    struct worker_end end = {.exit_status = WEXITSTATUS(status),
+                             .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0};
+    recv(worker->fds[STDIN_FILENO], &end.error, sizeof end.error, MSG_DONTWAIT);
+    free_worker(worker);
+    return end;
+}
+
+static void *end_with_parent(void *parent)
+{
+    char nothing;
+    io_read_all(*(int *)parent, &nothing, 1);
+    _exit(EXIT_FAILURE);
+}
+
+int worker_process_attach(void)
+{
+    // They last as long as the process.
+    static int parent;
+    static struct thread *volatile watcher;
+    parent = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    watcher = thread_start(end_with_parent, &parent);
+    return watcher ? parent : -1;
+}
