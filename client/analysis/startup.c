@@ -171,28 +171,36 @@ char *startup_describe(const struct startup *startup, const struct profile *prof
     return text;
 }
 
-static json_t *known_ns_json(uint64_t ns)
+static void phase_columns(struct cells *out, const void *row)
 {
-    return ns ? json_integer(ns) : json_null();
+    const struct startup_phase *phase = row;
+    COLUMN("name", out->title, UNIT_SUBJECT, phase->name);
+    COLUMN("start_ns", "At", UNIT_TIME, phase->start_ns);
+    COLUMN("wall_ns", "Wall", UNIT_NS, phase->end_ns - phase->start_ns);
+}
+
+void startup_fields(struct cells *out, const void *row)
+{
+    static const char *const ends[] = {"first_frame", "am", "unfinished"};
+    const struct startup *startup = row;
+    const struct timeline *timeline = out->context;
+    const struct launch *launch = &timeline->launch;
+    FIELD("pid", UNIT_NUMBER, timeline->tasks.items[startup->task].pid);
+    FIELD("process", UNIT_WORDS, NONEMPTY(timeline->tasks.items[startup->task].process_name));
+    FIELD("start_ns", UNIT_TIME, startup->start_ns);
+    FIELD("wall_ns", UNIT_NS, startup->end_ns - startup->start_ns);
+    FIELD("from_birth", UNIT_FLAG, startup->from_birth);
+    FIELD("ends_at", UNIT_WORDS, ends[startup->end]);
+    FIELD("asked_ns", UNIT_TIME, NONZERO(launch->asked_ns));
+    FIELD("am_total_ns", UNIT_NS, NONZERO(launch->total_ms * NS_PER_MS));
+    FIELD("am_wait_ns", UNIT_NS, NONZERO(launch->wait_ms * NS_PER_MS));
+    FIELD("launch_state", UNIT_WORDS, KNOWN_IF(launch->state, NONEMPTY(launch->state)));
+    TABLE("phases", "Phase",
+          ((struct rows){startup->phases, startup->phase_count, sizeof *startup->phases, phase_columns,
+                         .whole = true}));
 }
 
 json_t *startup_json(const struct startup *startup, const struct profile *profile)
 {
-    static const char *const ends[] = {"first_frame", "am", "unfinished"};
-    const struct task *task = &profile->timeline.tasks.items[startup->task];
-    const struct launch *launch = &profile->timeline.launch;
-    json_t *phases = json_array();
-    for (const struct startup_phase *phase = startup->phases; phase < startup->phases + startup->phase_count;
-         phase++)
-        json_array_append_new(phases, json_pack("{s:s,s:I,s:I}", "name", phase->name, "start_ns",
-                                                (json_int_t)phase->start_ns, "wall_ns",
-                                                (json_int_t)(phase->end_ns - phase->start_ns)));
-    return json_pack(
-        "{s:I,s:o,s:I,s:I,s:b,s:s,s:o,s:o,s:o,s:o,s:o}", "pid", (json_int_t)task->pid, "process",
-        *task->process_name ? json_text(task->process_name) : json_null(), "start_ns",
-        (json_int_t)startup->start_ns, "wall_ns", (json_int_t)(startup->end_ns - startup->start_ns),
-        "from_birth", startup->from_birth, "ends_at", ends[startup->end], "asked_ns",
-        known_ns_json(launch->asked_ns), "am_total_ns", known_ns_json(launch->total_ms * NS_PER_MS),
-        "am_wait_ns", known_ns_json(launch->wait_ms * NS_PER_MS), "launch_state",
-        launch->state && *launch->state ? json_text(launch->state) : json_null(), "phases", phases);
+    return row_json(startup_fields, startup, &profile->timeline);
 }

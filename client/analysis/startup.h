@@ -1,9 +1,8 @@
 // An app's start, from its process's birth to the end of its first frame, in phases that add up to it.
 #pragma once
 
-#include <jansson.h>
-
 #include "client/model/frames.h"
+#include "client/text/columns.h"
 
 enum {
     STARTUP_MAX_PHASES = 10
@@ -35,6 +34,9 @@ struct startup startup_find(const struct profile *profile, const struct frame_se
 
 // One sentence, with `am start -W`'s figure if there is one. The caller frees it.
 char *startup_describe(const struct startup *startup, const struct profile *profile);
+
+// A document of a struct startup, with the timeline as the context.
+table_columns startup_fields;
 
 // The "startup" object of `report --json`.
 json_t *startup_json(const struct startup *startup, const struct profile *profile);

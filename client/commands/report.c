@@ -140,7 +140,7 @@ static void print_text(const struct profile *profile, const tally_list *tallies,
         if (options->sections & STACKS_SECTION && profile_has_stacks(profile) &&
             (options->asks_of_stacks || !profile->events.items[tally->event].off_cpu))
             report_print_event(profile, tally, options);
-    sections_print(profile, options->sections, (struct section_page){stdout, options->section_limit});
+    sections_print(profile, options->sections, stdout, options->section_limit);
     putchar('\n');
     verdict_print(verdict, stdout);
 }

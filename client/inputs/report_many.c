@@ -66,7 +66,7 @@ static void describe(struct survey *survey, const struct profile *profile, const
     }
     if (sections && flag_given(survey->invocation, "section")) {
         layout_paragraph(stdout, "Recording  ", profile->name);
-        sections_print(profile, sections, (struct section_page){stdout, options->section_limit});
+        sections_print(profile, sections, stdout, options->section_limit);
         putchar('\n');
     }
     if (options->section_limit && survey->count > options->section_limit)

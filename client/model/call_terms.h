@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/model/timeline.h"
-#include "client/text/units.h"
+#include "client/text/columns.h"
 
 // False for a call that the driver refused at once: its server, code and flags are then unknown.
 static inline bool call_was_traced(const struct binder_call *call)
@@ -38,3 +38,6 @@ char *call_label(const struct binder_call *call);
 
 // Appends the name of each flag; one that is unknown is given in hexadecimal.
 void call_flag_names(const struct binder_call *call, string_list *names);
+
+// Of a struct binder_call, with the timeline as the context: whom it called, and all that is known of it.
+table_columns method_columns, call_columns;

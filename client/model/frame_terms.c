@@ -1,7 +1,6 @@
 #include "client/model/frame_terms.h"
 
 #include "client/model/task_terms.h"
-#include "client/text/layout.h"
 #include "common/pairing/swap.h"
 
 const char *frame_kind_name(enum frame_kind kind)
@@ -101,68 +100,84 @@ static int compare_slowest(const void *left, const void *right)
     return frame_wall_ns(a) != frame_wall_ns(b) ? COMPARE(frame_wall_ns(b), frame_wall_ns(a)) : COMPARE(a, b);
 }
 
-static void add_frame(json_t *object, const struct drawn_frame *frame, const struct task *task)
+static void frame_columns(struct cells *out, const void *row)
 {
-    set_known_id(object, "pid", task->pid);
-    set_number(object, "tid", task->tid);
-    set_text(object, "kind", frame_kind_name(frame->kind));
-    set_number(object, "start_ns", frame->start_ns);
-    set_number(object, "wall_ns", frame_wall_ns(frame));
-    set_number(object, "ui_ns", frame->ui_ns);
-    set_known_number(object, "ui_cpu_ns", frame->ui_cpu_known, frame->ui_cpu_ns);
-    set_known_number(object, "render_ns", frame->render_task != NOBODY,
-                     frame->render_end_ns - frame->render_start_ns);
-    set_number(object, "budget_ns", frame->budget_ns);
-    set_flag(object, "over_budget", frame_is_over_budget(frame));
-    set_array(object, "jank");
+    const struct drawn_frame *frame = row;
+    const struct task *tasks = ((const struct timeline *)out->context)->tasks.items;
+    FIELD("pid", UNIT_NUMBER, NONZERO(tasks[frame->task].pid));
+    FIELD("tid", UNIT_NUMBER, tasks[frame->task].tid);
+    FIELD("kind", UNIT_WORDS, frame_kind_name(frame->kind));
+    FIELD("start_ns", UNIT_TIME, frame->start_ns);
+    FIELD("wall_ns", UNIT_NS, frame_wall_ns(frame));
+    FIELD("ui_ns", UNIT_NS, frame->ui_ns);
+    FIELD("ui_cpu_ns", UNIT_NS, KNOWN_IF(frame->ui_cpu_known, frame->ui_cpu_ns));
+    FIELD("render_ns", UNIT_NS,
+          KNOWN_IF(frame->render_task != NOBODY, frame->render_end_ns - frame->render_start_ns));
+    FIELD("budget_ns", UNIT_NS, frame->budget_ns);
+    FIELD("over_budget", UNIT_FLAG, frame_is_over_budget(frame));
+    FIELD("jank", UNIT_JSON, json_array());
 }
 
-// `task` is NULL where there is no group, and `group` is then empty.
-static void add_group(json_t *object, const struct frame_group *group, const struct task *task)
+static json_t *slowest_first_json(const struct frame_set *frames, const struct timeline *timeline)
 {
-    static const struct {
-        const char *key;
-        unsigned percent;
-    } percentiles[] = {{"p50_ns", 50}, {"p90_ns", 90}, {"p99_ns", 99}, {"max_ns", 100}};
-    set_known_id(object, "pid", task ? task->pid : 0);
-    set_known_text(object, "process", task ? task->process_name : "");
-    set_known_text(object, "kind", task ? frame_kind_name(group->kind) : "");
-    set_number(object, "count", group->walls.count);
-    for (size_t i = 0; i < COUNT_OF(percentiles); i++)
-        set_known_number(object, percentiles[i].key, task,
-                         durations_percentile(&group->walls, percentiles[i].percent));
-    set_number(object, "over_budget", group->over_budget);
-    set_number(object, "pauses", group->pauses);
-    set_number(object, "paused_ns", group->paused_ns);
-    set_flag(object, "inferred", group->inferred);
-    // Only Android's frame timeline knows these.
-    json_object_set_new(object, "app_missed", json_null());
-    json_object_set_new(object, "dropped", json_null());
-}
-
-json_t *frame_set_json(const struct frame_set *frames, const struct profile *profile)
-{
-    static const char *const origins[] = {"given", "vsync", "assumed"};
-    const struct task *tasks = profile->timeline.tasks.items;
-    json_t *object = json_object();
-    set_text(object, "from", "slices");
-    if (frames->groups.count)
-        add_group(object, frames->groups.items, &tasks[frames->groups.items->task]);
-    else
-        add_group(object, &(struct frame_group){0}, NULL);
-    set_number(object, "budget_ns", frames->budget_ns);
-    set_text(object, "budget_from", origins[frames->budget_origin]);
-    set_number(object, "undrawn", frames->undrawn.count);
-    json_t *groups = set_array(object, "groups"), *items = set_array(object, "items");
-    VEC_EACH (group, &frames->groups)
-        add_group(append_object(groups), group, &tasks[group->task]);
-
     VEC(const struct drawn_frame *) slowest = {0};
     VEC_EACH (frame, &frames->list)
         VEC_PUSH(&slowest, frame);
     VEC_SORT(&slowest, compare_slowest);
+    json_t *array = json_array();
     VEC_EACH (frame, &slowest)
-        add_frame(append_object(items), *frame, &tasks[(*frame)->task]);
+        json_array_append_new(array, row_json(frame_columns, *frame, timeline));
     VEC_FREE(&slowest);
-    return object;
+    return array;
+}
+
+// A set without frames has the figures of a group that belongs to nobody.
+static const struct frame_group no_group = {.task = NOBODY};
+
+static struct value percentile(const struct frame_group *group, unsigned percent)
+{
+    return KNOWN_IF(group != &no_group, durations_percentile(&group->walls, percent));
+}
+
+static void group_columns(struct cells *out, const void *row)
+{
+    const struct frame_group *group = row;
+    const struct task *tasks = ((const struct timeline *)out->context)->tasks.items;
+    bool known = group != &no_group;
+    FIELD("pid", UNIT_NUMBER, KNOWN_IF(known, NONZERO(tasks[group->task].pid)));
+    FIELD("process", UNIT_WORDS, KNOWN_IF(known, NONEMPTY(tasks[group->task].process_name)));
+    TEXT_COLUMN("Process", UNIT_WORDS,
+                TAKEN(process_label(tasks[group->task].process_name, tasks[group->task].pid)));
+    COLUMN("kind", out->title, UNIT_WORDS, KNOWN_IF(known, frame_kind_name(group->kind)));
+    COLUMN("count", "Frames", UNIT_COUNT, group->walls.count);
+    TEXT_COLUMN("Over budget", UNIT_COUNT, group->over_budget);
+    COLUMN("p50_ns", "p50", UNIT_NS, percentile(group, 50));
+    COLUMN("p90_ns", "p90", UNIT_NS, percentile(group, 90));
+    COLUMN("p99_ns", "p99", UNIT_NS, percentile(group, 99));
+    COLUMN("max_ns", "Longest", UNIT_NS, percentile(group, 100));
+    FIELD("over_budget", UNIT_COUNT, group->over_budget);
+    FIELD("pauses", UNIT_COUNT, group->pauses);
+    FIELD("paused_ns", UNIT_NS, group->paused_ns);
+    FIELD("inferred", UNIT_FLAG, group->inferred);
+    // Only Android's frame timeline knows these.
+    FIELD("app_missed", UNIT_COUNT, json_null());
+    FIELD("dropped", UNIT_COUNT, json_null());
+}
+
+void frame_set_fields(struct cells *out, const void *row)
+{
+    static const char *const origins[] = {"given", "vsync", "assumed"};
+    const struct frame_set *frames = row;
+    FIELD("from", UNIT_WORDS, "slices");
+    FIELDS_OF(group_columns, frames->groups.count ? frames->groups.items : &no_group);
+    FIELD("budget_ns", UNIT_NS, frames->budget_ns);
+    FIELD("budget_from", UNIT_WORDS, origins[frames->budget_origin]);
+    FIELD("undrawn", UNIT_COUNT, frames->undrawn.count);
+    TABLE("groups", frames->groups.count > 1 ? "Kind" : NULL, ROWS(&frames->groups, group_columns));
+    FIELD("items", UNIT_JSON, slowest_first_json(frames, out->context));
+}
+
+json_t *frame_set_json(const struct frame_set *frames, const struct profile *profile)
+{
+    return row_json(frame_set_fields, frames, &profile->timeline);
 }

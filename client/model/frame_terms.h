@@ -1,9 +1,8 @@
 // A set of frames in the words and figures that reports give.
 #pragma once
 
-#include <jansson.h>
-
 #include "client/model/frames.h"
+#include "client/text/columns.h"
 
 // As JSON has it.
 const char *frame_kind_name(enum frame_kind kind);
@@ -15,6 +14,9 @@ char *frame_group_headline(const struct frame_set *frames, const struct frame_gr
 
 // Appends what a reader of those figures should know: what is inferred, assumed or left out.
 void frame_set_add_notes(const struct frame_set *frames, const struct profile *profile, string_list *notes);
+
+// A document of a struct frame_set, with the timeline as the context.
+table_columns frame_set_fields;
 
 // The "frames" object of `report --json`.
 json_t *frame_set_json(const struct frame_set *frames, const struct profile *profile);

@@ -7,12 +7,32 @@
 
 #define BINDER_THREAD "binder:"
 
+void task_columns(struct cells *out, const void *row)
+{
+    const struct task *task = row;
+    FIELD("pid", UNIT_NUMBER, NONZERO(task->pid));
+    FIELD("tid", UNIT_NUMBER, task->tid);
+    COLUMN("thread", out->title, UNIT_WORDS, SHOWN_AS(NONEMPTY(task->name), TAKEN(task_label(task))));
+    FIELD("process", UNIT_WORDS, NONEMPTY(task->process_name));
+}
+
 void set_task(json_t *object, const struct task *task)
 {
-    set_known_id(object, "pid", task->pid);
-    set_number(object, "tid", task->tid);
-    set_known_text(object, "thread", task->name);
-    set_known_text(object, "process", task->process_name);
+    json_object_update_new(object, row_json(task_columns, task, NULL));
+}
+
+void state_columns(struct cells *out, const void *row)
+{
+    const struct state_times *times = row;
+    COLUMN("cpu_ns", "CPU", UNIT_NS, times->in[TASK_RUNNING]);
+    COLUMN("runnable_ns", "Runnable", UNIT_NS, times->in[TASK_RUNNABLE]);
+    COLUMN("blocked_ns", "Blocked", UNIT_NS, state_times_blocked(times));
+    COLUMN("unknown_ns", out->in_full ? "Unknown" : NULL, UNIT_NS, times->unknown);
+}
+
+char *process_label(const char *name, uint32_t pid)
+{
+    return pid ? xasprintf("%s (%u)", *name ? name : "process", pid) : xstrdup("unknown");
 }
 
 const char *process_short_name(const char *name)

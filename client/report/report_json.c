@@ -1,104 +1,7 @@
 #include "client/report/report_json.h"
 
 #include "client/analysis/endings.h"
-#include "client/analysis/unnamed.h"
-#include "client/text/json_fields.h"
-
-static void set_costs(json_t *object, struct cost self, struct cost total)
-{
-    set_number(object, "self", self.samples);
-    set_number(object, "total", total.samples);
-    set_number(object, "self_weight", self.weight);
-    set_number(object, "total_weight", total.weight);
-}
-
-// Fills in what a row is about.
-typedef void row_namer(json_t *object, const struct profile *profile, uint32_t id);
-
-static void name_function(json_t *object, const struct profile *profile, uint32_t id)
-{
-    const struct profile_function *function = &profile->functions.items[id];
-    set_text(object, "name", function->name);
-    set_text(object, "library", profile->libraries.items[function->library].path);
-}
-
-static void name_library(json_t *object, const struct profile *profile, uint32_t id)
-{
-    set_text(object, "library", profile->libraries.items[id].path);
-    set_known_text(object, "problem", profile->libraries.items[id].problem);
-}
-
-static void explain_unnamed(json_t *object, const struct profile *profile, uint32_t id)
-{
-    struct unnamed_cause cause = unnamed_cause_of(&profile->libraries.items[id]);
-    name_library(object, profile, id);
-    set_known_text(object, "build_id", profile->libraries.items[id].build_id);
-    set_text(object, "cause", cause.code);
-    set_text(object, "why", cause.why);
-    set_text(object, "remedy", cause.remedy);
-}
-
-static json_t *rows_json(const struct profile *profile, const row_list *rows, row_namer *name)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < rows->count; i++) {
-        const struct row *row = &rows->items[i];
-        json_t *object = json_object();
-        name(object, profile, row->id);
-        set_costs(object, row->self, row->total);
-        json_array_append_new(array, object);
-    }
-    return array;
-}
-
-static json_t *functions_json(const struct profile *profile, const struct tally *tally)
-{
-    json_t *array = rows_json(profile, &tally->functions, name_function);
-    for (size_t i = 0; i < tally->functions.count; i++) {
-        uint32_t id = tally->functions.items[i].id;
-        json_t *forms = NULL;
-        for (size_t form = 0; id < tally->forms.count && form < JAVA_HOME_COUNT; form++) {
-            const struct row *row = &tally->forms.items[id].rows[form];
-            if (!row->total.samples)
-                continue;
-            json_t *object = json_object();
-            set_text(object, "form", java_form_name(form));
-            set_text(object, "library", profile->libraries.items[row->id].path);
-            set_costs(object, row->self, row->total);
-            forms = forms ? forms : set_array(json_array_get(array, i), "forms");
-            json_array_append_new(forms, object);
-        }
-    }
-    return array;
-}
-
-static json_t *threads_json(const struct profile *profile, const row_list *rows)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < rows->count; i++) {
-        const struct row *row = &rows->items[i];
-        const struct profile_thread *thread = &profile->threads.items[row->id];
-        json_t *object = json_object();
-        set_known_text(object, "name", thread->name);
-        set_known_text(object, "process", thread->process_name);
-        set_known_number(object, "pid", thread->pid != NOBODY, thread->pid);
-        set_known_number(object, "tid", thread->tid != NOBODY, thread->tid);
-        set_number(object, "samples", row->self.samples);
-        set_number(object, "weight", row->self.weight);
-        json_array_append_new(array, object);
-    }
-    return array;
-}
-
-static json_t *neighbours_json(const struct profile *profile, const struct neighbours *neighbours)
-{
-    json_t *object = json_object();
-    json_object_set_new(object, "of", rows_json(profile, &neighbours->matches, name_function));
-    set_costs(object, neighbours->self, neighbours->total);
-    set_number(object, "outermost", neighbours->outermost.samples);
-    json_object_set_new(object, "functions", rows_json(profile, &neighbours->rows, name_function));
-    return object;
-}
+#include "client/report/tables.h"
 
 static json_t *event_json(const struct profile *profile, uint32_t id, struct cost all, uint64_t unsampled)
 {
@@ -146,16 +49,7 @@ json_t *report_json_stacks(const struct profile *profile, const struct tally *ta
     json_object_set_new(stacks, "stack_ends", endings);
     set_number(stacks, "unnamed", tally->unnamed);
     json_object_set_new(stacks, "sampling_error", json_real(tally->margin));
-
-    json_object_set_new(stacks, "functions", functions_json(profile, tally));
-    json_object_set_new(stacks, "libraries", rows_json(profile, &tally->libraries, name_library));
-    json_object_set_new(stacks, "unnamed_code",
-                        rows_json(profile, &tally->unnamed_libraries, explain_unnamed));
-    json_object_set_new(stacks, "threads", threads_json(profile, &tally->threads));
-    if (request.callers_of)
-        json_object_set_new(stacks, "callers", neighbours_json(profile, &tally->callers));
-    if (request.callees_of)
-        json_object_set_new(stacks, "callees", neighbours_json(profile, &tally->callees));
+    tables_add_json(stacks, profile, tally, request);
     return stacks;
 }
 

@@ -1,6 +1,6 @@
 #include "client/report/tables.h"
 
-#include "client/text/layout.h"
+#include "client/analysis/unnamed.h"
 
 enum {
     // On a narrower terminal, names need the room more than the counts of samples do.
@@ -8,12 +8,12 @@ enum {
     MATCHES_SHOWN = 5,
 };
 
-// A table of one tally's figures.
-struct sheet {
-    struct table table;
+// The context of the columns. A row whose id is NOBODY is a footer, so that the rows add up to the whole.
+struct tallied {
     const struct profile *profile;
     const struct tally *tally;
-    bool with_samples;
+    const struct neighbours *neighbours; // in a table of callers or callees
+    const char *footer_label;
 };
 
 // A thread has a row for each name that it has had.
@@ -49,66 +49,45 @@ void tables_print_event(FILE *out, const struct profile *profile, const struct t
     free(line);
 }
 
-static struct sheet sheet_new(FILE *out, const struct profile *profile, const struct tally *tally)
+// ---- Columns ----
+
+// Of a struct cost: its share of the event, under the title, and how much that is.
+static void share_columns(struct cells *out, const void *row)
 {
-    size_t width = layout_width(out);
-    return (struct sheet){
-        .profile = profile, .tally = tally, .with_samples = !width || width >= WIDE_TERMINAL};
+    const struct cost *cost = row;
+    const struct tallied *of = out->context;
+    const struct profile_event *event = &of->profile->events.items[of->tally->event];
+    TEXT_COLUMN(out->title, UNIT_NUMBER, format_share(cost->weight, of->tally->all.weight).text);
+    TEXT_COLUMN(event_counts_time(event) ? "Time" : "Count", UNIT_NUMBER,
+                format_weight(event, cost->weight).text);
 }
 
-static void add_cost_columns(struct sheet *sheet, const char *heading)
+static const char *samples_heading(const struct cells *out)
 {
-    bool time = event_counts_time(&sheet->profile->events.items[sheet->tally->event]);
-    table_add_column(&sheet->table, heading, ALIGN_RIGHT);
-    table_add_column(&sheet->table, time ? "Time" : "Count", ALIGN_RIGHT);
+    return out->in_full ? "Samples" : NULL;
 }
 
-static void add_cost(struct sheet *sheet, struct cost cost)
+static void cost_columns(struct cells *out, const void *item)
 {
-    const struct profile_event *event = &sheet->profile->events.items[sheet->tally->event];
-    table_add_cell(&sheet->table, format_share(cost.weight, sheet->tally->all.weight).text);
-    table_add_cell(&sheet->table, format_weight(event, cost.weight).text);
+    const struct row *row = item;
+    COLUMNS_OF(share_columns, "Self", &row->self);
+    COLUMN("self", samples_heading(out), UNIT_COUNT, row->self.samples);
+    COLUMNS_OF(share_columns, "Total", &row->total);
+    FIELD("total", UNIT_COUNT, row->total.samples);
+    FIELD("self_weight", UNIT_COUNT, row->self.weight);
+    FIELD("total_weight", UNIT_COUNT, row->total.weight);
 }
 
-static void add_samples_column(struct sheet *sheet)
+static const struct profile_library *library_of(const struct tallied *of, const struct row *function)
 {
-    if (sheet->with_samples)
-        table_add_column(&sheet->table, "Samples", ALIGN_RIGHT);
+    return &of->profile->libraries.items[of->profile->functions.items[function->id].library];
 }
 
-static void add_samples(struct sheet *sheet, struct cost cost)
+// "99.0% jit, 1.0% interpreted": of a Java method's own time, or of its total if it has none. Its library
+// unless it ran in several forms.
+static char *describe_forms(const struct tallied *of, const struct row *method)
 {
-    if (sheet->with_samples)
-        table_add_cell(&sheet->table, format_count(cost.samples).text);
-}
-
-static void add_self_and_total_columns(struct sheet *sheet)
-{
-    add_cost_columns(sheet, "Self");
-    add_samples_column(sheet);
-    add_cost_columns(sheet, "Total");
-}
-
-static void add_self_and_total(struct sheet *sheet, const struct row *row)
-{
-    add_cost(sheet, row->self);
-    add_samples(sheet, row->self);
-    add_cost(sheet, row->total);
-}
-
-// Takes over `forms`, which stands in for the library unless it is NULL.
-static void add_function(struct sheet *sheet, uint32_t id, char *forms)
-{
-    const struct profile_function *function = &sheet->profile->functions.items[id];
-    table_take_cell(&sheet->table,
-                    forms ? forms : xstrdup(sheet->profile->libraries.items[function->library].base_name));
-    table_add_cell(&sheet->table, function->name);
-}
-
-// "99.0% jit, 1.0% interpreted": of a Java method's own time, or of its total if it has none. NULL unless it
-// ran in several forms.
-static char *describe_forms(const struct tally *tally, const struct row *method)
-{
+    const struct tally *tally = of->tally;
     char *text = NULL;
     size_t count = 0;
     for (size_t form = 0; method->id < tally->forms.count && form < JAVA_HOME_COUNT; form++) {
@@ -126,128 +105,199 @@ static char *describe_forms(const struct tally *tally, const struct row *method)
     if (count > 1)
         return text;
     free(text);
-    return NULL;
+    return xstrdup(library_of(of, method)->base_name);
 }
 
-static size_t print_function_rows(FILE *out, struct sheet sheet, const row_list *rows, size_t limit)
+static void function_columns(struct cells *out, const void *item)
 {
-    add_self_and_total_columns(&sheet);
-    table_add_column(&sheet.table, "Library", ALIGN_LEFT);
-    table_add_column(&sheet.table, "Function", ALIGN_LEFT);
-    size_t shown = layout_rows_shown(rows->count, limit);
-    for (size_t i = 0; i < shown; i++) {
-        add_self_and_total(&sheet, &rows->items[i]);
-        add_function(&sheet, rows->items[i].id, describe_forms(sheet.tally, &rows->items[i]));
+    const struct row *row = item;
+    const struct tallied *of = out->context;
+    COLUMN("name", "Function", UNIT_SUBJECT, of->profile->functions.items[row->id].name);
+    COLUMN("library", "Library", UNIT_WORDS,
+           SHOWN_AS(library_of(of, row)->path, TAKEN(describe_forms(of, row))));
+    cost_columns(out, row);
+}
+
+// NULL but for a Java method.
+static json_t *forms_json(const struct tallied *of, const struct row *method)
+{
+    json_t *forms = NULL;
+    for (size_t form = 0; method->id < of->tally->forms.count && form < JAVA_HOME_COUNT; form++) {
+        const struct row *row = &of->tally->forms.items[method->id].rows[form];
+        if (!row->total.samples)
+            continue;
+        forms = forms ? forms : json_array();
+        json_t *object = append_object(forms);
+        set_text(object, "form", java_form_name(form));
+        set_text(object, "library", of->profile->libraries.items[row->id].path);
+        json_object_update_new(object, row_json(cost_columns, row, of));
     }
-    table_print(&sheet.table, out);
-    return rows->count - shown;
+    return forms;
+}
+
+static void ranked_function_columns(struct cells *out, const void *row)
+{
+    function_columns(out, row);
+    FIELD("forms", UNIT_JSON, forms_json(out->context, row));
+}
+
+// JSON has these rows as functions.
+static void neighbour_columns(struct cells *out, const void *item)
+{
+    const struct row *row = item;
+    const struct tallied *of = out->context;
+    TEXT_COLUMN(of->neighbours->matches.count > 1 ? "Of them" : "Of it", UNIT_NUMBER,
+                format_share(row->total.weight, of->neighbours->total.weight).text);
+    COLUMNS_OF(share_columns, "Of all", &row->total);
+    TEXT_COLUMN(samples_heading(out), UNIT_COUNT, row->total.samples);
+    TEXT_COLUMN("Library", UNIT_WORDS, KNOWN_IF(row->id != NOBODY, library_of(of, row)->base_name));
+    TEXT_COLUMN(out->title, UNIT_SUBJECT,
+                row->id == NOBODY ? of->footer_label : of->profile->functions.items[row->id].name);
+}
+
+static void library_name_columns(struct cells *out, const void *row)
+{
+    const struct profile_library *library = row;
+    COLUMN("library", "Library", UNIT_SUBJECT, SHOWN_AS(library->path, library->base_name));
+    FIELD("problem", UNIT_WORDS, NONEMPTY(library->problem));
+}
+
+static void library_columns(struct cells *out, const void *item)
+{
+    const struct row *row = item;
+    const struct tallied *of = out->context;
+    COLUMNS_OF(library_name_columns, NULL, &of->profile->libraries.items[row->id]);
+    cost_columns(out, row);
+}
+
+static void unnamed_library_columns(struct cells *out, const void *item)
+{
+    const struct row *row = item;
+    const struct profile_library *libraries =
+        ((const struct tallied *)out->context)->profile->libraries.items;
+    FIELDS_OF(library_name_columns, &libraries[row->id]);
+    FIELD("build_id", UNIT_WORDS, NONEMPTY(libraries[row->id].build_id));
+    FIELD("cause", UNIT_WORDS, unnamed_cause_of(&libraries[row->id]).code);
+    FIELD("why", UNIT_WORDS, unnamed_cause_of(&libraries[row->id]).why);
+    FIELD("remedy", UNIT_WORDS, unnamed_cause_of(&libraries[row->id]).remedy);
+    cost_columns(out, row);
+}
+
+static void thread_name_columns(struct cells *out, const void *row)
+{
+    const struct profile_thread *thread = row;
+    COLUMN("name", "Thread", UNIT_SUBJECT, NONEMPTY(thread->name));
+    COLUMN("process", "Process", UNIT_WORDS, NONEMPTY(thread->process_name));
+    COLUMN("pid", "PID", UNIT_NUMBER, KNOWN_IF(thread->pid != NOBODY, thread->pid));
+    COLUMN("tid", "TID", UNIT_NUMBER, KNOWN_IF(thread->tid != NOBODY, thread->tid));
+}
+
+static void thread_columns(struct cells *out, const void *item)
+{
+    static const struct profile_thread unsampled = {
+        .pid = NOBODY, .tid = NOBODY, .name = UNSAMPLED_NAME, .process_name = ""};
+    const struct row *row = item;
+    const struct tallied *of = out->context;
+    COLUMNS_OF(share_columns, "Share", &row->self);
+    TEXT_COLUMN(samples_heading(out), UNIT_COUNT, row->self.samples);
+    COLUMNS_OF(thread_name_columns, NULL,
+               row->id == NOBODY ? &unsampled : &of->profile->threads.items[row->id]);
+    FIELD("samples", UNIT_COUNT, row->self.samples);
+    FIELD("weight", UNIT_COUNT, row->self.weight);
+}
+
+// ---- Text ----
+
+static size_t print_rows(FILE *out, struct rows rows, size_t limit)
+{
+    size_t width = layout_width(out);
+    rows.in_full = !width || width >= WIDE_TERMINAL;
+    return rows_print(rows, out, limit);
 }
 
 size_t tables_print_functions(FILE *out, const struct profile *profile, const struct tally *tally,
                               size_t limit)
 {
-    return print_function_rows(out, sheet_new(out, profile, tally), &tally->functions, limit);
+    struct tallied of = {.profile = profile, .tally = tally};
+    return print_rows(out, ROWS(&tally->functions, ranked_function_columns, &of), limit);
 }
 
 size_t tables_print_libraries(FILE *out, const struct profile *profile, const struct tally *tally,
                               size_t limit)
 {
-    struct sheet sheet = sheet_new(out, profile, tally);
-    add_self_and_total_columns(&sheet);
-    table_add_column(&sheet.table, "Library", ALIGN_LEFT);
-    size_t shown = layout_rows_shown(tally->libraries.count, limit);
-    for (size_t i = 0; i < shown; i++) {
-        const struct row *row = &tally->libraries.items[i];
-        add_self_and_total(&sheet, row);
-        table_add_cell(&sheet.table, profile->libraries.items[row->id].base_name);
-    }
-    table_print(&sheet.table, out);
-    return tally->libraries.count - shown;
+    struct tallied of = {.profile = profile, .tally = tally};
+    return print_rows(out, ROWS(&tally->libraries, library_columns, &of), limit);
 }
 
 size_t tables_print_threads(FILE *out, const struct profile *profile, const struct tally *tally, size_t limit)
 {
-    struct sheet sheet = sheet_new(out, profile, tally);
-    add_cost_columns(&sheet, "Share");
-    add_samples_column(&sheet);
-    table_add_column(&sheet.table, "PID", ALIGN_RIGHT);
-    table_add_column(&sheet.table, "TID", ALIGN_RIGHT);
-    table_add_column(&sheet.table, "Process", ALIGN_LEFT);
-    table_add_column(&sheet.table, "Thread", ALIGN_LEFT);
-    size_t shown = layout_rows_shown(tally->threads.count, limit);
-    for (size_t i = 0; i < shown; i++) {
-        const struct row *row = &tally->threads.items[i];
-        const struct profile_thread *thread = &profile->threads.items[row->id];
-        add_cost(&sheet, row->self);
-        add_samples(&sheet, row->self);
-        table_take_cell(&sheet.table, thread->pid == NOBODY ? xstrdup("-") : xasprintf("%u", thread->pid));
-        table_take_cell(&sheet.table, thread->tid == NOBODY ? xstrdup("-") : xasprintf("%u", thread->tid));
-        table_add_cell(&sheet.table, thread->process_name);
-        table_add_cell(&sheet.table, thread->name);
-    }
-    if (tally->unsampled) {
-        add_cost(&sheet, (struct cost){0, tally->unsampled});
-        add_samples(&sheet, (struct cost){0});
-        const char *const cells[] = {"-", "-", "", UNSAMPLED_NAME};
-        for (size_t i = 0; i < COUNT_OF(cells); i++)
-            table_add_cell(&sheet.table, cells[i]);
-    }
-    table_print(&sheet.table, out);
-    return tally->threads.count - shown;
+    struct tallied of = {.profile = profile, .tally = tally};
+    struct row unsampled = {NOBODY, .self.weight = tally->unsampled};
+    return print_rows(
+        out, ROWS(&tally->threads, thread_columns, &of, .footer = tally->unsampled ? &unsampled : NULL),
+        limit);
 }
 
-// A row that is not a call, so that the rows account for all of the function's total.
-struct remainder {
-    const char *label;
-    struct cost cost;
-};
-
-static void add_call(struct sheet *sheet, struct cost cost, const struct neighbours *neighbours)
+// `rest` is the part of the function's total that is in no call.
+static size_t print_neighbours(FILE *out, struct tallied of, const char *title, struct cost rest,
+                               size_t limit)
 {
-    table_add_cell(&sheet->table, format_share(cost.weight, neighbours->total.weight).text);
-    add_cost(sheet, cost);
-    add_samples(sheet, cost);
-}
-
-static size_t print_neighbours(FILE *out, struct sheet sheet, const struct neighbours *neighbours,
-                               const char *heading, struct remainder remainder, size_t limit)
-{
-    if (!neighbours->matches.count) {
+    if (!of.neighbours->matches.count) {
         fputs("The function has no samples of this event.\n", out);
         return 0;
     }
-    size_t more_matches = print_function_rows(out, sheet, &neighbours->matches, MATCHES_SHOWN);
+    size_t more_matches =
+        print_rows(out, ROWS(&of.neighbours->matches, function_columns, &of), MATCHES_SHOWN);
     if (more_matches)
         fprintf(out, "(and %zu more of this name)\n", more_matches);
     fputc('\n', out);
-
-    table_add_column(&sheet.table, neighbours->matches.count > 1 ? "Of them" : "Of it", ALIGN_RIGHT);
-    add_cost_columns(&sheet, "Of all");
-    add_samples_column(&sheet);
-    table_add_column(&sheet.table, "Library", ALIGN_LEFT);
-    table_add_column(&sheet.table, heading, ALIGN_LEFT);
-    size_t shown = layout_rows_shown(neighbours->rows.count, limit);
-    for (size_t i = 0; i < shown; i++) {
-        add_call(&sheet, neighbours->rows.items[i].total, neighbours);
-        add_function(&sheet, neighbours->rows.items[i].id, NULL);
-    }
-    if (remainder.cost.samples) {
-        add_call(&sheet, remainder.cost, neighbours);
-        table_add_cell(&sheet.table, "");
-        table_add_cell(&sheet.table, remainder.label);
-    }
-    table_print(&sheet.table, out);
-    return neighbours->rows.count - shown;
+    struct row footer = {NOBODY, .total = rest};
+    return print_rows(out,
+                      ROWS(&of.neighbours->rows, neighbour_columns, &of, .title = title,
+                           .footer = rest.samples ? &footer : NULL),
+                      limit);
 }
 
 size_t tables_print_callers(FILE *out, const struct profile *profile, const struct tally *tally, size_t limit)
 {
-    return print_neighbours(out, sheet_new(out, profile, tally), &tally->callers, "Called by",
-                            (struct remainder){"[no caller recorded]", tally->callers.outermost}, limit);
+    struct tallied of = {profile, tally, &tally->callers, "[no caller recorded]"};
+    return print_neighbours(out, of, "Called by", tally->callers.outermost, limit);
 }
 
 size_t tables_print_callees(FILE *out, const struct profile *profile, const struct tally *tally, size_t limit)
 {
-    return print_neighbours(out, sheet_new(out, profile, tally), &tally->callees, "Calls",
-                            (struct remainder){"[self]", tally->callees.self}, limit);
+    struct tallied of = {profile, tally, &tally->callees, "[self]"};
+    return print_neighbours(out, of, "Calls", tally->callees.self, limit);
+}
+
+// ---- JSON ----
+
+static void neighbours_fields(struct cells *out, const void *row)
+{
+    const struct neighbours *neighbours = row;
+    TABLE("of", NULL, ROWS(&neighbours->matches, function_columns));
+    cost_columns(out, &(struct row){.self = neighbours->self, .total = neighbours->total});
+    FIELD("outermost", UNIT_COUNT, neighbours->outermost.samples);
+    TABLE("functions", NULL, ROWS(&neighbours->rows, function_columns));
+}
+
+static void tally_fields(struct cells *out, const void *row)
+{
+    const struct tally_request *request = row;
+    const struct tally *tally = ((const struct tallied *)out->context)->tally;
+    TABLE("functions", NULL, ROWS(&tally->functions, ranked_function_columns));
+    TABLE("libraries", NULL, ROWS(&tally->libraries, library_columns));
+    TABLE("unnamed_code", NULL, ROWS(&tally->unnamed_libraries, unnamed_library_columns));
+    TABLE("threads", NULL, ROWS(&tally->threads, thread_columns));
+    if (request->callers_of)
+        FIELD("callers", UNIT_JSON, row_json(neighbours_fields, &tally->callers, out->context));
+    if (request->callees_of)
+        FIELD("callees", UNIT_JSON, row_json(neighbours_fields, &tally->callees, out->context));
+}
+
+void tables_add_json(json_t *stacks, const struct profile *profile, const struct tally *tally,
+                     struct tally_request request)
+{
+    json_object_update_new(
+        stacks, row_json(tally_fields, &request, &(struct tallied){.profile = profile, .tally = tally}));
 }

@@ -16,7 +16,6 @@ struct call_group {
 };
 
 struct binder_facts {
-    const struct profile *profile;
     VEC(const struct binder_call *) calls; // slowest first
     struct call_group made, on_main_threads, served;
     uint64_t nested, lock_waits, lock_wait_ns;
@@ -62,7 +61,6 @@ static void *gather(const struct profile *profile)
     if (!timeline_has(timeline, SOURCE_BINDER))
         return NULL;
     struct binder_facts *facts = NEW(struct binder_facts);
-    facts->profile = profile;
     VEC_EACH (call, &timeline->calls) {
         if (timeline_selects_task(timeline, call->caller, call->sent_ns)) {
             VEC_PUSH(&facts->calls, call);
@@ -98,135 +96,55 @@ static char *headline(const void *gathered)
         format_count(all->outcomes[CALL_FAILED]).text, format_count(all->outcomes[CALL_UNFINISHED]).text);
 }
 
-static void print_group(const struct binder_facts *facts, const struct call_group *group, const char *heading,
-                        struct section_page page)
+static void sums_columns(struct cells *out, const void *row)
 {
-    struct table table =
-        TABLE_OF("Calls", "One-way", "Total", "Longest", "Queued", "Served", "Server<", heading);
-    for (size_t i = 0; i < page_rows(page, group->methods.count); i++) {
-        const struct call_sums *sums = &group->methods.items[i];
-        cell_count(&table, sums->count);
-        cell_count(&table, sums->outcomes[CALL_ONE_WAY]);
-        const uint64_t times[] = {sums->total_ns, sums->max_ns, sums->queue_ns, sums->service_ns};
-        for (size_t time = 0; time < COUNT_OF(times); time++)
-            cell_duration(&table, times[time]);
-        cell_process(&table, &facts->profile->timeline, sums->first->server_pid);
-        table_take_cell(&table, call_label(sums->first));
-    }
-    page_table(page, &table, group->methods.count);
-}
-
-static void cell_known_duration(struct table *table, int64_t ns)
-{
-    if (ns < 0)
-        table_add_cell(table, "-");
-    else
-        cell_duration(table, ns);
-}
-
-static void print_calls(const struct binder_facts *facts, struct section_page page)
-{
-    const struct timeline *timeline = &facts->profile->timeline;
-    struct table table = TABLE_OF("At", "Wall", "Queued", "Served", "Caller<", "Server<", "Slowest calls<");
-    for (size_t i = 0; i < page_rows(page, facts->calls.count); i++) {
-        const struct binder_call *call = facts->calls.items[i];
-        cell_time(&table, facts->profile, call->sent_ns);
-        cell_duration(&table, call_wall_ns(call));
-        cell_known_duration(&table, call_queue_ns(call));
-        cell_known_duration(&table, call_service_ns(call));
-        cell_task(&table, &timeline->tasks.items[call->caller]);
-        cell_process(&table, timeline, call->server_pid);
-        char *label = call_label(call);
-        table_take_cell(&table, call->outcome == CALL_COMPLETED
-                                    ? xstrdup(label)
-                                    : xasprintf("%s (%s)", label, call_outcome_name(call)));
-        free(label);
-    }
-    page_table(page, &table, facts->calls.count);
-}
-
-static void print(const void *gathered, struct section_page page)
-{
-    const struct binder_facts *facts = gathered;
-    if (facts->lock_waits)
-        fprintf(page.out, "Waiting for binder's global lock took %s, in " COUNTED ".\n",
-                format_duration(facts->lock_wait_ns).text, COUNT_OF_NOUN(facts->lock_waits, "wait"));
-    if (facts->made.all.count > facts->on_main_threads.all.count)
-        print_group(facts, &facts->made, "Method<", page);
-    print_group(facts, &facts->on_main_threads, "Method, from a main thread<", page);
-    print_calls(facts, page);
-    print_group(facts, &facts->served, "Method, served for others<", page);
-}
-
-static void set_sums(json_t *object, const struct call_sums *sums)
-{
+    const struct call_sums *sums = row;
+    TEXT_COLUMN("Calls", UNIT_COUNT, sums->count);
     for (struct binder_call call = {0}; call.outcome <= CALL_UNFINISHED; call.outcome++)
-        set_number(object, call_outcome_name(&call), sums->outcomes[call.outcome]);
-    set_number(object, "total_ns", sums->total_ns);
-    set_number(object, "max_ns", sums->max_ns);
-    set_number(object, "queue_ns", sums->queue_ns);
-    set_number(object, "service_ns", sums->service_ns);
-    set_number(object, "bytes", sums->bytes);
+        COLUMN(call_outcome_name(&call), call.outcome == CALL_ONE_WAY ? "One-way" : NULL, UNIT_COUNT,
+               sums->outcomes[call.outcome]);
+    COLUMN("total_ns", "Total", UNIT_NS, sums->total_ns);
+    COLUMN("max_ns", "Longest", UNIT_NS, sums->max_ns);
+    COLUMN("queue_ns", "Queued", UNIT_NS, sums->queue_ns);
+    COLUMN("service_ns", "Served", UNIT_NS, sums->service_ns);
+    FIELD("bytes", UNIT_BYTES, sums->bytes);
 }
 
-static void set_method(json_t *object, const struct timeline *timeline, const struct binder_call *call)
+static void method_sums_columns(struct cells *out, const void *row)
 {
-    bool traced = call_was_traced(call);
-    set_known_text(object, "server", timeline_process(timeline, call->server_pid).name);
-    set_known_id(object, "server_pid", traced ? call->server_pid : 0);
-    set_known_text(object, "method", call->method);
-    set_known_number(object, "code", traced, call->code);
+    COLUMNS_OF(method_columns, out->title, ((const struct call_sums *)row)->first);
+    sums_columns(out, row);
 }
 
-static json_t *group_json(const struct timeline *timeline, const struct call_group *group)
+static void listed_call_columns(struct cells *out, const void *row)
 {
-    json_t *object = json_object();
-    set_sums(object, &group->all);
-    json_t *methods = set_array(object, "methods");
-    VEC_EACH (sums, &group->methods) {
-        json_t *method = append_object(methods);
-        set_method(method, timeline, sums->first);
-        set_sums(method, sums);
-    }
-    return object;
+    COLUMNS_OF(call_columns, out->title, *(const struct binder_call *const *)row);
 }
 
-static void set_call(json_t *object, const struct timeline *timeline, const struct binder_call *call)
+static void group_fields(struct cells *out, const void *row)
 {
-    set_task(object, &timeline->tasks.items[call->caller]);
-    set_method(object, timeline, call);
-    set_known_number(object, "server_tid", call->server != NOBODY,
-                     call->server != NOBODY ? timeline->tasks.items[call->server].tid : 0);
-    set_text(object, "outcome", call_outcome_name(call));
-    set_known_text(object, "failure", call_failure_name(call));
-    set_flag(object, "nested", call->parent != NOBODY);
-    set_number(object, "flags", call->flags);
-    string_list names = {0};
-    call_flag_names(call, &names);
-    json_object_set_new(object, "flag_names", json_texts(&names));
-    string_list_free(&names);
-    set_known_number(object, "bytes", call->bytes >= 0, call->bytes);
-    set_known_number(object, "reply_bytes", call->reply_bytes >= 0, call->reply_bytes);
-    set_number(object, "start_ns", call->sent_ns);
-    set_number(object, "wall_ns", call_wall_ns(call));
-    set_known_number(object, "queue_ns", call_queue_ns(call) >= 0, call_queue_ns(call));
-    set_known_number(object, "service_ns", call_service_ns(call) >= 0, call_service_ns(call));
-    set_number(object, "lock_wait_ns", call->lock_wait_ns);
+    const struct call_group *group = row;
+    FIELDS_OF(sums_columns, &group->all);
+    TABLE("methods", NULL, ROWS(&group->methods, method_sums_columns));
 }
 
-static json_t *json(const void *gathered)
+static void contents(struct cells *out, const void *gathered)
 {
     const struct binder_facts *facts = gathered;
-    const struct timeline *timeline = &facts->profile->timeline;
-    json_t *binder = group_json(timeline, &facts->made);
-    set_number(binder, "nested", facts->nested);
-    set_number(binder, "lock_wait_ns", facts->lock_wait_ns);
-    json_object_set_new(binder, "main_thread", group_json(timeline, &facts->on_main_threads));
-    json_object_set_new(binder, "served", group_json(timeline, &facts->served));
-    json_t *calls = set_array(binder, "calls");
-    VEC_EACH (call, &facts->calls)
-        set_call(append_object(calls), timeline, *call);
-    return binder;
+    FIELDS_OF(group_fields, &facts->made);
+    FIELD("nested", UNIT_COUNT, facts->nested);
+    FIELD("lock_wait_ns", UNIT_NS, facts->lock_wait_ns);
+    FIELD("main_thread", UNIT_JSON, row_json(group_fields, &facts->on_main_threads, out->context));
+    FIELD("served", UNIT_JSON, row_json(group_fields, &facts->served, out->context));
+    if (facts->lock_waits)
+        PARAGRAPH(TAKEN(xasprintf("Waiting for binder's global lock took %s, in " COUNTED ".",
+                                  format_duration(facts->lock_wait_ns).text,
+                                  COUNT_OF_NOUN(facts->lock_waits, "wait"))));
+    if (facts->made.all.count > facts->on_main_threads.all.count)
+        TABLE(NULL, "Method", ROWS(&facts->made.methods, method_sums_columns));
+    TABLE(NULL, "Method, from a main thread", ROWS(&facts->on_main_threads.methods, method_sums_columns));
+    TABLE("calls", "Slowest calls", ROWS(&facts->calls, listed_call_columns));
+    TABLE(NULL, "Method, served for others", ROWS(&facts->served.methods, method_sums_columns));
 }
 
 static void release(void *gathered)
@@ -241,4 +159,4 @@ static void release(void *gathered)
     free(facts);
 }
 
-const struct section binder_section = {"binder", gather, headline, print, json, release};
+const struct section binder_section = {"binder", gather, headline, contents, release};

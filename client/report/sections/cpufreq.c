@@ -10,20 +10,50 @@ enum {
     COMMONEST_SHOWN = 3
 };
 
+struct cpu_row {
+    uint32_t number;
+    const struct timeline_cpu *cpu;
+    struct residency residency;
+};
+
+struct zone {
+    const char *name;
+    struct series_range range;
+};
+
 struct cpufreq_facts {
-    const struct profile *profile;
-    VEC(struct residency) cpus; // by number
+    const struct timeline *timeline;
+    VEC(struct cpu_row) cpus;
+    VEC(struct zone) zones; // the hottest first
+    uint64_t events;
     struct placement placement;
 };
 
+static int compare_zones(const void *left, const void *right)
+{
+    const struct zone *a = left, *b = right;
+    return a->range.max != b->range.max ? COMPARE(b->range.max, a->range.max) : strcmp(a->name, b->name);
+}
+
 static void *gather(const struct profile *profile)
 {
-    if (!timeline_has(&profile->timeline, SOURCE_CPUFREQ))
+    const struct timeline *timeline = &profile->timeline;
+    if (!timeline_has(timeline, SOURCE_CPUFREQ))
         return NULL;
     struct cpufreq_facts *facts = NEW(struct cpufreq_facts);
-    facts->profile = profile;
-    for (uint32_t cpu = 0; cpu < profile->timeline.cpus.count; cpu++)
-        VEC_PUSH(&facts->cpus, residency_of_cpu(profile, cpu));
+    facts->timeline = timeline;
+    VEC_EACH (cpu, &timeline->cpus) {
+        uint32_t number = cpu - timeline->cpus.items;
+        VEC_PUSH(&facts->cpus, (struct cpu_row){number, cpu, residency_of_cpu(profile, number)});
+        facts->events += cpu->frequency_events;
+    }
+    VEC_EACH (counter, &timeline->counters) {
+        struct series_range range;
+        if (counter->kind == COUNTER_TEMPERATURE &&
+            series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
+            VEC_PUSH(&facts->zones, (struct zone){counter->name, range});
+    }
+    VEC_SORT(&facts->zones, compare_zones);
     facts->placement = placement_find(profile);
     return facts;
 }
@@ -36,15 +66,25 @@ static struct formatted format_khz(double khz)
     return result;
 }
 
-// One row of text stands for a whole cluster.
-static bool leads_cluster(const struct cpufreq_facts *facts, uint32_t cpu)
+static bool is_known(const void *row, const void *context)
 {
-    return facts->profile->timeline.cpus.items[cpu].cluster == cpu && facts->cpus.items[cpu].known_ns;
+    (void)context;
+    return ((const struct cpu_row *)row)->residency.known_ns;
+}
+
+// One row of text stands for a whole cluster.
+static bool leads_cluster(const void *row, const void *context)
+{
+    const struct cpu_row *cpu = row;
+    return cpu->cpu->cluster == cpu->number && is_known(row, context);
 }
 
 // "0-3", or "0,2,4".
-static void print_cluster(FILE *out, const struct timeline *timeline, uint32_t leader)
+static char *describe_cluster(const struct timeline *timeline, uint32_t leader)
 {
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
     const struct timeline_cpu *cpus = timeline->cpus.items;
     for (uint32_t first = leader, last; first < timeline->cpus.count; first = last + 1) {
         for (last = first; cpus[first].cluster == leader && last + 1 < timeline->cpus.count &&
@@ -55,6 +95,8 @@ static void print_cluster(FILE *out, const struct timeline *timeline, uint32_t l
         if (last > first)
             fprintf(out, "-%u", last);
     }
+    fclose(out);
+    return text;
 }
 
 static char *headline(const void *gathered)
@@ -63,12 +105,13 @@ static char *headline(const void *gathered)
     char *line;
     size_t size;
     FILE *out = must_allocate(open_memstream(&line, &size));
-    for (uint32_t cpu = 0; cpu < facts->cpus.count; cpu++) {
-        if (!leads_cluster(facts, cpu))
+    VEC_EACH (cpu, &facts->cpus) {
+        if (!leads_cluster(cpu, NULL))
             continue;
-        fprintf(out, "%s%s on CPU ", ftell(out) ? ", " : "on average ",
-                format_khz(facts->cpus.items[cpu].average_khz).text);
-        print_cluster(out, &facts->profile->timeline, cpu);
+        char *cluster = describe_cluster(facts->timeline, cpu->number);
+        fprintf(out, "%s%s on CPU %s", ftell(out) ? ", " : "on average ",
+                format_khz(cpu->residency.average_khz).text, cluster);
+        free(cluster);
     }
     if (!ftell(out))
         fputs("no frequency is known", out);
@@ -84,7 +127,7 @@ static int compare_by_time(const void *left, const void *right)
     return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->khz, b->khz);
 }
 
-static void cell_commonest(struct table *table, const struct residency *residency, struct section_page page)
+static char *describe_commonest(const struct residency *residency, bool all)
 {
     VEC(struct frequency_time) states = {0};
     VEC_EACH (state, &residency->states)
@@ -93,12 +136,12 @@ static void cell_commonest(struct table *table, const struct residency *residenc
     char *text;
     size_t size;
     FILE *out = must_allocate(open_memstream(&text, &size));
-    for (size_t i = 0; i < states.count && (i < COMMONEST_SHOWN || !page.limit); i++)
+    for (size_t i = 0; i < states.count && (i < COMMONEST_SHOWN || all); i++)
         fprintf(out, "%s%s %s", i ? ", " : "", format_khz(states.items[i].khz).text,
                 format_share(states.items[i].ns, residency->known_ns).text);
     fclose(out);
-    table_take_cell(table, text);
     VEC_FREE(&states);
+    return text;
 }
 
 static void keep_lowest(void *context, int64_t khz, uint64_t ns)
@@ -109,11 +152,10 @@ static void keep_lowest(void *context, int64_t khz, uint64_t ns)
 }
 
 // 0 if unknown.
-static int64_t lowest_cap(const struct timeline *timeline, uint32_t cpu)
+static int64_t lowest_cap(const struct timeline *timeline, const struct timeline_cpu *cpu)
 {
     int64_t lowest = 0;
-    series_walk(&timeline->cpus.items[cpu].upper_limit, timeline->from_ns, timeline->to_ns, keep_lowest,
-                &lowest);
+    series_walk(&cpu->upper_limit, timeline->from_ns, timeline->to_ns, keep_lowest, &lowest);
     return lowest;
 }
 
@@ -122,190 +164,123 @@ static uint64_t time_in(const struct residency *residency)
     return residency->known_ns + residency->unknown_ns;
 }
 
-static void print_clusters(const struct cpufreq_facts *facts, struct section_page page)
+static void frequency_time_columns(struct cells *out, const void *row)
 {
-    const struct timeline *timeline = &facts->profile->timeline;
-    struct table table =
-        TABLE_OF("CPU", "Average", "Lowest", "Highest", "Lowest cap", "Known", "By<", "Mostly at<");
-    size_t rows = 0;
-    for (uint32_t cpu = 0; cpu < facts->cpus.count; cpu++) {
-        const struct residency *residency = &facts->cpus.items[cpu];
-        if (!leads_cluster(facts, cpu))
-            continue;
-        char *cluster;
-        size_t size;
-        FILE *out = must_allocate(open_memstream(&cluster, &size));
-        print_cluster(out, timeline, cpu);
-        fclose(out);
-        table_take_cell(&table, cluster);
-        table_add_cell(&table, format_khz(residency->average_khz).text);
-        table_add_cell(&table, format_khz(residency->states.items[0].khz).text);
-        table_add_cell(&table, format_khz(residency->states.items[residency->states.count - 1].khz).text);
-        table_add_cell(&table, format_khz((double)lowest_cap(timeline, cpu)).text);
-        table_add_cell(&table, format_share(residency->known_ns, time_in(residency)).text);
-        table_add_cell(&table, timeline->cpus.items[cpu].polled ? "polling" : "events");
-        cell_commonest(&table, residency, page);
-        rows++;
-    }
-    page_table((struct section_page){page.out, 0}, &table, rows);
+    const struct frequency_time *state = row;
+    FIELD("khz", UNIT_NUMBER, state->khz);
+    FIELD("ns", UNIT_NS, state->ns);
 }
 
-static void print_placement(const struct placement *placement, struct section_page page)
+static void residency_columns(struct cells *out, const void *row)
 {
-    struct table table = TABLE_OF("Ran on CPU", "Share", placement->from_samples ? "Sampled time" : "Time",
-                                  "Average", "Mostly at<");
-    size_t rows = 0;
-    VEC_EACH (cpu, &placement->cpus) {
-        if (!time_in(cpu))
-            continue;
-        cell_count(&table, cpu - placement->cpus.items);
-        table_add_cell(&table, format_share(time_in(cpu), time_in(&placement->all)).text);
-        cell_duration(&table, time_in(cpu));
-        table_add_cell(&table, format_khz(cpu->average_khz).text);
-        cell_commonest(&table, cpu, page);
-        rows++;
-    }
-    page_table((struct section_page){page.out, 0}, &table, rows);
-}
-
-struct zone {
-    const char *name;
-    struct series_range range;
-};
-
-static int compare_zones(const void *left, const void *right)
-{
-    const struct zone *a = left, *b = right;
-    return a->range.max != b->range.max ? COMPARE(b->range.max, a->range.max) : strcmp(a->name, b->name);
-}
-
-typedef VEC(struct zone) zone_list;
-
-// The hottest first.
-static zone_list find_zones(const struct timeline *timeline)
-{
-    zone_list zones = {0};
-    VEC_EACH (counter, &timeline->counters) {
-        struct series_range range;
-        if (counter->kind == COUNTER_TEMPERATURE &&
-            series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
-            VEC_PUSH(&zones, (struct zone){counter->name, range});
-    }
-    VEC_SORT(&zones, compare_zones);
-    return zones;
-}
-
-static void print(const void *gathered, struct section_page page)
-{
-    const struct cpufreq_facts *facts = gathered;
-    print_clusters(facts, page);
-    print_placement(&facts->placement, page);
-
-    zone_list zones = find_zones(&facts->profile->timeline);
-    struct table table = TABLE_OF("First", "Last", "Hottest", "Thermal zone<");
-    for (size_t i = 0; i < page_rows(page, zones.count); i++) {
-        const struct series_range *range = &zones.items[i].range;
-        const int64_t readings[] = {range->first, range->last, range->max};
-        for (size_t reading = 0; reading < COUNT_OF(readings); reading++)
-            table_take_cell(&table, xasprintf("%.1f C", (double)readings[reading] / 1000));
-        table_add_cell(&table, zones.items[i].name);
-    }
-    page_table(page, &table, zones.count);
-    VEC_FREE(&zones);
-}
-
-static void set_residency(json_t *object, const struct residency *residency)
-{
-    set_known_number(object, "average_khz", residency->known_ns, llround(residency->average_khz));
-    set_number(object, "known_ns", residency->known_ns);
-    set_number(object, "unknown_ns", residency->unknown_ns);
-    json_t *states = set_array(object, "time_in_state");
-    VEC_EACH (state, &residency->states)
-        json_array_append_new(
-            states, json_pack("{s:I,s:I}", "khz", (json_int_t)state->khz, "ns", (json_int_t)state->ns));
+    const struct residency *residency = row;
+    COLUMN("average_khz", "Average", UNIT_NUMBER,
+           SHOWN_AS(KNOWN_IF(residency->known_ns, llround(residency->average_khz)),
+                    format_khz(residency->average_khz).text));
+    FIELD("known_ns", UNIT_NS, residency->known_ns);
+    FIELD("unknown_ns", UNIT_NS, residency->unknown_ns);
+    TABLE("time_in_state", NULL, ROWS(&residency->states, frequency_time_columns));
+    TEXT_COLUMN("Mostly at", UNIT_SUBJECT, TAKEN(describe_commonest(residency, !out->limit)));
 }
 
 // The value that held at the range's start, and each change in it.
-static void set_changes(json_t *object, const char *key, const struct timeline *timeline,
-                        const series *points)
+static json_t *changes_json(const struct timeline *timeline, const series *points)
 {
-    json_t *array = set_array(object, key);
+    json_t *array = json_array();
     for (size_t i = series_place_at(points, timeline->from_ns);
          i < points->count && points->items[i].time_ns < timeline->to_ns; i++) {
         json_t *change = append_object(array);
         set_number(change, "time_ns", points->items[i].time_ns);
         set_known_number(change, "khz", points->items[i].value, points->items[i].value);
     }
+    return array;
 }
 
-static void set_cpu(json_t *object, const struct cpufreq_facts *facts, uint32_t number)
+static void cpu_columns(struct cells *out, const void *item)
 {
-    const struct timeline *timeline = &facts->profile->timeline;
-    const struct timeline_cpu *cpu = &timeline->cpus.items[number];
-    set_number(object, "cpu", number);
-    set_number(object, "cluster", cpu->cluster);
-    set_residency(object, &facts->cpus.items[number]);
-    set_flag(object, "polled", cpu->polled);
-    set_known_number(object, "hardware_min_khz", cpu->lowest_khz, cpu->lowest_khz);
-    set_known_number(object, "hardware_max_khz", cpu->highest_khz, cpu->highest_khz);
-    set_changes(object, "frequency", timeline, &cpu->frequency);
-    set_changes(object, "lower_limit", timeline, &cpu->lower_limit);
-    set_changes(object, "upper_limit", timeline, &cpu->upper_limit);
+    const struct cpu_row *row = item;
+    const struct timeline *timeline = out->context;
+    COLUMN("cpu", out->title, UNIT_NUMBER,
+           SHOWN_AS(row->number, TAKEN(describe_cluster(timeline, row->number))));
+    FIELD("cluster", UNIT_NUMBER, row->cpu->cluster);
+    COLUMNS_OF(residency_columns, NULL, &row->residency);
+    TEXT_COLUMN("Lowest", UNIT_NUMBER, format_khz(row->residency.states.items[0].khz).text);
+    TEXT_COLUMN("Highest", UNIT_NUMBER,
+                format_khz(row->residency.states.items[row->residency.states.count - 1].khz).text);
+    TEXT_COLUMN("Lowest cap", UNIT_NUMBER, format_khz((double)lowest_cap(timeline, row->cpu)).text);
+    TEXT_COLUMN("Known", UNIT_NUMBER, format_share(row->residency.known_ns, time_in(&row->residency)).text);
+    FIELD("polled", UNIT_FLAG, row->cpu->polled);
+    TEXT_COLUMN("By", UNIT_WORDS, row->cpu->polled ? "polling" : "events");
+    FIELD("hardware_min_khz", UNIT_NUMBER, NONZERO(row->cpu->lowest_khz));
+    FIELD("hardware_max_khz", UNIT_NUMBER, NONZERO(row->cpu->highest_khz));
+    FIELD("frequency", UNIT_JSON, changes_json(timeline, &row->cpu->frequency));
+    FIELD("lower_limit", UNIT_JSON, changes_json(timeline, &row->cpu->lower_limit));
+    FIELD("upper_limit", UNIT_JSON, changes_json(timeline, &row->cpu->upper_limit));
 }
 
-static json_t *placement_json(const struct placement *placement)
+static bool was_run_on(const void *residency, const void *placement)
 {
-    if (!time_in(&placement->all))
-        return json_null();
-    json_t *object = json_object();
-    set_text(object, "from", placement->from_samples ? "samples" : "states");
-    set_number(object, "running_ns", time_in(&placement->all));
-    set_residency(object, &placement->all);
-    json_t *cpus = set_array(object, "cpus");
-    VEC_EACH (residency, &placement->cpus) {
-        if (!time_in(residency))
-            continue;
-        json_t *cpu = append_object(cpus);
-        set_number(cpu, "cpu", residency - placement->cpus.items);
-        set_number(cpu, "running_ns", time_in(residency));
-        set_residency(cpu, residency);
-    }
-    return object;
+    (void)placement;
+    return time_in(residency);
 }
 
-static json_t *json(const void *gathered)
+static void ran_on_columns(struct cells *out, const void *row)
+{
+    const struct residency *cpu = row;
+    const struct placement *placement = out->context;
+    COLUMN("cpu", out->title, UNIT_COUNT, cpu - placement->cpus.items);
+    TEXT_COLUMN("Share", UNIT_NUMBER, format_share(time_in(cpu), time_in(&placement->all)).text);
+    COLUMN("running_ns", placement->from_samples ? "Sampled time" : "Time", UNIT_NS, time_in(cpu));
+    residency_columns(out, cpu);
+}
+
+static char *describe_temperature(int64_t millidegrees)
+{
+    return xasprintf("%.1f C", (double)millidegrees / 1000);
+}
+
+static void zone_columns(struct cells *out, const void *row)
+{
+    const struct zone *zone = row;
+    COLUMN("zone", out->title, UNIT_SUBJECT, zone->name);
+    FIELDS_OF(range_columns, &zone->range);
+    TEXT_COLUMN("First", UNIT_NUMBER, TAKEN(describe_temperature(zone->range.first)));
+    TEXT_COLUMN("Last", UNIT_NUMBER, TAKEN(describe_temperature(zone->range.last)));
+    TEXT_COLUMN("Hottest", UNIT_NUMBER, TAKEN(describe_temperature(zone->range.max)));
+}
+
+static void placement_fields(struct cells *out, const void *row)
+{
+    const struct placement *placement = row;
+    FIELD("from", UNIT_WORDS, placement->from_samples ? "samples" : "states");
+    FIELD("running_ns", UNIT_NS, time_in(&placement->all));
+    FIELDS_OF(residency_columns, &placement->all);
+    TABLE("cpus", NULL, ROWS(&placement->cpus, ran_on_columns, placement, .where = was_run_on));
+}
+
+static void contents(struct cells *out, const void *gathered)
 {
     const struct cpufreq_facts *facts = gathered;
-    const struct timeline *timeline = &facts->profile->timeline;
-    json_t *cpufreq = json_object(), *cpus = set_array(cpufreq, "cpus");
-    uint64_t events = 0;
-    for (uint32_t cpu = 0; cpu < facts->cpus.count; cpu++) {
-        events += timeline->cpus.items[cpu].frequency_events;
-        if (facts->cpus.items[cpu].known_ns)
-            set_cpu(append_object(cpus), facts, cpu);
-    }
-    set_number(cpufreq, "events", events);
-    json_object_set_new(cpufreq, "target", placement_json(&facts->placement));
-
-    zone_list zones = find_zones(timeline);
-    json_t *temperatures = set_array(cpufreq, "temperatures");
-    VEC_EACH (zone, &zones) {
-        json_t *object = append_object(temperatures);
-        set_text(object, "zone", zone->name);
-        set_range(object, &zone->range);
-    }
-    VEC_FREE(&zones);
-    return cpufreq;
+    const struct placement *placement = &facts->placement;
+    TABLE("cpus", "CPU",
+          ROWS(&facts->cpus, cpu_columns, .where = out->is_text ? leads_cluster : is_known, .whole = true));
+    FIELD("events", UNIT_COUNT, facts->events);
+    FIELD("target", UNIT_JSON,
+          KNOWN_IF(time_in(&placement->all), row_json(placement_fields, placement, NULL)));
+    TABLE(NULL, "Ran on CPU",
+          ROWS(&placement->cpus, ran_on_columns, placement, .where = was_run_on, .whole = true));
+    TABLE("temperatures", "Thermal zone", ROWS(&facts->zones, zone_columns));
 }
 
 static void release(void *gathered)
 {
     struct cpufreq_facts *facts = gathered;
     VEC_EACH (cpu, &facts->cpus)
-        VEC_FREE(&cpu->states);
+        VEC_FREE(&cpu->residency.states);
+    VEC_FREE(&facts->zones);
     VEC_FREE(&facts->cpus);
     placement_free(&facts->placement);
     free(facts);
 }
 
-const struct section cpufreq_section = {"cpufreq", gather, headline, print, json, release};
+const struct section cpufreq_section = {"cpufreq", gather, headline, contents, release};

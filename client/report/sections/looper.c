@@ -1,11 +1,8 @@
 // The report's looper section: the slowest messages, and what each kind of message took in all.
+#include "client/model/message_terms.h"
 #include "client/model/render_loops.h"
 #include "client/report/sections/parts.h"
 
-struct message {
-    const struct turn *turn;
-    struct state_times times;
-};
 typedef VEC(struct message) message_list;
 
 // The messages of one name on one thread.
@@ -44,8 +41,7 @@ static message_list select_messages(const struct timeline *timeline, const turn_
     message_list messages = {0};
     VEC_EACH (turn, turns)
         if (timeline_selects_task(timeline, turn->task, turn->start_ns))
-            VEC_PUSH(&messages, (struct message){turn, task_state_times(&timeline->tasks.items[turn->task],
-                                                                        turn->start_ns, turn->end_ns)});
+            VEC_PUSH(&messages, message_of_turn(timeline, turn));
     VEC_SORT(&messages, compare_messages);
     return messages;
 }
@@ -105,131 +101,64 @@ static char *headline(const void *gathered)
     return line;
 }
 
-static struct table begin_table(const char *first, const char *second, const char *third, bool with_unknown,
-                                const char *last)
+static void kind_columns(struct cells *out, const void *row)
 {
-    struct table table = third ? TABLE_OF(first, second, third, "CPU", "Runnable", "Blocked")
-                               : TABLE_OF(first, second, "CPU", "Runnable", "Blocked");
-    if (with_unknown)
-        table_add_column(&table, "Unknown", ALIGN_RIGHT);
-    table_add_column(&table, "Thread", ALIGN_LEFT);
-    table_add_column(&table, last, ALIGN_LEFT);
-    return table;
+    const struct kind *kind = row;
+    COLUMNS_OF(message_name_columns, out->title, kind->first);
+    COLUMN("count", "Count", UNIT_COUNT, kind->count);
+    COLUMN("wall_ns", "Total", UNIT_NS, kind->wall_ns);
+    COLUMN("max_ns", "Longest", UNIT_NS, kind->max_ns);
+    COLUMNS_OF(state_columns, NULL, &kind->times);
 }
 
-static void end_row(struct table *table, const struct looper_facts *facts, const struct turn *turn,
-                    const struct state_times *times, bool with_unknown)
+static bool is_selected_loop(const void *row, const void *context)
 {
-    cell_duration(table, times->in[TASK_RUNNING]);
-    cell_duration(table, times->in[TASK_RUNNABLE]);
-    cell_duration(table, state_times_blocked(times));
-    if (with_unknown)
-        cell_duration(table, times->unknown);
-    cell_task(table, &facts->profile->timeline.tasks.items[turn->task]);
-    table_take_cell(table, turn_label(turn));
+    const struct turn *loop = row;
+    const struct timeline *timeline = context;
+    return timeline->tasks.items[loop->task].selected &&
+           timeline_touches(timeline, loop->start_ns, loop->end_ns);
 }
 
-static void print_messages(const struct looper_facts *facts, const message_list *messages,
-                           const char *heading, struct section_page page)
+static void loop_columns(struct cells *out, const void *row)
 {
-    size_t shown = page_rows(page, messages->count);
-    bool with_unknown = false;
-    for (size_t i = 0; i < shown; i++)
-        with_unknown |= messages->items[i].times.unknown > 0;
-    struct table table = begin_table("At", "Wall", NULL, with_unknown, heading);
-    for (size_t i = 0; i < shown; i++) {
-        const struct message *message = &messages->items[i];
-        cell_time(&table, facts->profile, message->turn->start_ns);
-        cell_duration(&table, wall_of(message->turn));
-        end_row(&table, facts, message->turn, &message->times, with_unknown);
-    }
-    page_table(page, &table, messages->count);
+    const struct turn *loop = row;
+    const struct timeline *timeline = out->context;
+    FIELDS_OF(task_columns, &timeline->tasks.items[loop->task]);
+    FIELD("start_ns", UNIT_TIME, loop->start_ns);
+    FIELD("wall_ns", UNIT_NS, wall_of(loop));
 }
 
-static void print(const void *gathered, struct section_page page)
+static bool shows_unknown(const message_list *messages, size_t limit)
+{
+    for (size_t i = 0; i < layout_rows_shown(messages->count, limit); i++)
+        if (messages->items[i].times.unknown)
+            return true;
+    return false;
+}
+
+static void contents(struct cells *out, const void *gathered)
 {
     const struct looper_facts *facts = gathered;
+    const struct timeline *timeline = out->context;
+    FIELD("count", UNIT_COUNT, facts->messages.count);
+    FIELD("total_ns", UNIT_NS, facts->wall_ns);
+    FIELD("may_be_merged", UNIT_FLAG, facts->merged);
     if (facts->merged)
-        layout_paragraph(
-            page.out, "",
-            "Turns were found from the threads' sleeps, so messages that ran back to back may have "
-            "merged into one.");
-    const struct timeline *timeline = &facts->profile->timeline;
-    char *loops = render_loops_describe(&timeline->render_loops, timeline);
-    if (loops)
-        layout_take_paragraph(page.out, "", loops);
+        PARAGRAPH("Turns were found from the threads' sleeps, so messages that ran back to back may have "
+                  "merged into one.");
+    PARAGRAPH(TAKEN(render_loops_describe(&timeline->render_loops, timeline)));
     if (facts->messages.count && facts->profile->origin.tool == TOOL_PERFD &&
         !timeline_has(timeline, SOURCE_STACKS) && !timeline_has(timeline, SOURCE_OFFCPU) &&
         !timeline_has(timeline, SOURCE_MARKERS))
-        layout_paragraph(page.out, "", "To name the messages, record stacks, offcpu or markers as well.");
-    print_messages(facts, &facts->messages, "Message", page);
-    print_messages(facts, &facts->unfinished, "Still running at the end", page);
-    if (facts->kinds.count == facts->messages.count)
-        return;
-    struct table table =
-        begin_table("Count", "Total", "Longest", facts->unknown_ns, "All messages of the name");
-    for (size_t i = 0; i < page_rows(page, facts->kinds.count); i++) {
-        const struct kind *kind = &facts->kinds.items[i];
-        cell_count(&table, kind->count);
-        cell_duration(&table, kind->wall_ns);
-        cell_duration(&table, kind->max_ns);
-        end_row(&table, facts, kind->first, &kind->times, facts->unknown_ns);
-    }
-    page_table(page, &table, facts->kinds.count);
-}
-
-static json_t *append_named(json_t *array, const struct looper_facts *facts, const struct turn *turn)
-{
-    json_t *object = append_object(array);
-    set_known_text(object, "name", turn->name);
-    set_flag(object, "inferred", turn->name_inferred);
-    set_task(object, &facts->profile->timeline.tasks.items[turn->task]);
-    return object;
-}
-
-static void add_messages(json_t *array, const struct looper_facts *facts, const message_list *messages)
-{
-    VEC_EACH (message, messages) {
-        json_t *object = append_named(array, facts, message->turn);
-        set_number(object, "start_ns", message->turn->start_ns);
-        set_number(object, "wall_ns", wall_of(message->turn));
-        set_state_times(object, &message->times);
-        set_flag(object, "may_be_merged", message->turn->may_be_merged);
-    }
-}
-
-static void add_render_loops(json_t *array, const struct timeline *timeline)
-{
-    VEC_EACH (loop, &timeline->render_loops) {
-        if (!timeline->tasks.items[loop->task].selected ||
-            !timeline_touches(timeline, loop->start_ns, loop->end_ns))
-            continue;
-        json_t *object = append_object(array);
-        set_task(object, &timeline->tasks.items[loop->task]);
-        set_number(object, "start_ns", loop->start_ns);
-        set_number(object, "wall_ns", wall_of(loop));
-    }
-}
-
-static json_t *json(const void *gathered)
-{
-    const struct looper_facts *facts = gathered;
-    json_t *looper = json_object();
-    set_number(looper, "count", facts->messages.count);
-    set_number(looper, "total_ns", facts->wall_ns);
-    set_flag(looper, "may_be_merged", facts->merged);
-    add_messages(set_array(looper, "messages"), facts, &facts->messages);
-    add_messages(set_array(looper, "unfinished"), facts, &facts->unfinished);
-    add_render_loops(set_array(looper, "render_loops"), &facts->profile->timeline);
-    json_t *names = set_array(looper, "names");
-    VEC_EACH (kind, &facts->kinds) {
-        json_t *object = append_named(names, facts, kind->first);
-        set_number(object, "count", kind->count);
-        set_number(object, "wall_ns", kind->wall_ns);
-        set_number(object, "max_ns", kind->max_ns);
-        set_state_times(object, &kind->times);
-    }
-    return looper;
+        PARAGRAPH("To name the messages, record stacks, offcpu or markers as well.");
+    TABLE("messages", "Message",
+          ROWS(&facts->messages, message_columns, .in_full = shows_unknown(&facts->messages, out->limit)));
+    TABLE(
+        "unfinished", "Still running at the end",
+        ROWS(&facts->unfinished, message_columns, .in_full = shows_unknown(&facts->unfinished, out->limit)));
+    TABLE("render_loops", NULL, ROWS(&timeline->render_loops, loop_columns, .where = is_selected_loop));
+    TABLE("names", facts->kinds.count < facts->messages.count ? "All messages of the name" : NULL,
+          ROWS(&facts->kinds, kind_columns, .in_full = facts->unknown_ns));
 }
 
 static void release(void *gathered)
@@ -241,4 +170,4 @@ static void release(void *gathered)
     free(facts);
 }
 
-const struct section looper_section = {"looper", gather, headline, print, json, release};
+const struct section looper_section = {"looper", gather, headline, contents, release};

@@ -1,5 +1,4 @@
 // The report's markers section: slices and async slices by name, counters, instants, and marks.
-#include <inttypes.h>
 #include <string.h>
 
 #include "client/report/sections/parts.h"
@@ -21,7 +20,7 @@ struct marker_facts {
     const struct profile *profile;
     sums_list slices, async_slices;
     VEC(struct counter_sums) counters;
-    VEC(const struct instant *) instants, marks;
+    VEC(struct instant) instants, marks;
     uint64_t slice_count, cut_count, async_count;
 };
 
@@ -92,9 +91,9 @@ static void gather_the_rest(struct marker_facts *facts)
         // A mark can come while the session still waits for its app.
         if (instant->task == NOBODY &&
             timeline_selects(timeline, MAX(instant->time_ns, facts->profile->start_ns)))
-            VEC_PUSH(&facts->marks, instant);
+            VEC_PUSH(&facts->marks, *instant);
         if (timeline_selects_task(timeline, instant->task, instant->time_ns))
-            VEC_PUSH(&facts->instants, instant);
+            VEC_PUSH(&facts->instants, *instant);
     }
 }
 
@@ -132,116 +131,73 @@ static char *headline(const void *gathered)
         COUNT_OF_NOUN(facts->marks.count, "mark"));
 }
 
-static void print_slices(const struct marker_facts *facts, const sums_list *list, struct section_page page)
+static char *describe_cpu(const struct state_times *times)
 {
-    bool async = list == &facts->async_slices;
-    struct table table = async ? TABLE_OF("Count", "Total", "Longest", "At", "Async slice<")
-                               : TABLE_OF("Count", "Total", "Self", "CPU", "Longest", "At", "Slice<");
-    for (size_t i = 0; i < page_rows(page, list->count); i++) {
-        const struct slice_sums *sums = &list->items[i];
-        cell_count(&table, sums->count);
-        cell_duration(&table, sums->total_ns);
-        if (!async) {
-            cell_duration(&table, sums->self_ns);
-            table_take_cell(&table, sums->times.unknown == sums->total_ns
-                                        ? xstrdup("-")
-                                        : xasprintf("%s%s", sums->times.unknown ? ">" : "",
-                                                    format_duration(sums->times.in[TASK_RUNNING]).text));
-        }
-        cell_duration(&table, sums->max_ns);
-        cell_time(&table, facts->profile, sums->slowest_start_ns);
-        table_add_cell(&table, sums->name);
-    }
-    page_table(page, &table, list->count);
+    return xasprintf("%s%s", times->unknown ? ">" : "", format_duration(times->in[TASK_RUNNING]).text);
 }
 
-static void print_counters(const struct marker_facts *facts, struct section_page page)
+static void async_slice_columns(struct cells *out, const void *row)
 {
-    struct table table = TABLE_OF("Values", "Lowest", "Highest", "Last", "Process<", "Counter<");
-    for (size_t i = 0; i < page_rows(page, facts->counters.count); i++) {
-        const struct counter_sums *sums = &facts->counters.items[i];
-        cell_count(&table, sums->range.points);
-        const int64_t values[] = {sums->range.min, sums->range.max, sums->range.last};
-        for (size_t value = 0; value < COUNT_OF(values); value++)
-            table_take_cell(&table, xasprintf("%" PRId64, values[value]));
-        cell_process(&table, &facts->profile->timeline, sums->counter->pid);
-        table_add_cell(&table, sums->counter->name);
-    }
-    page_table(page, &table, facts->counters.count);
+    const struct slice_sums *sums = row;
+    COLUMN("name", out->title, UNIT_SUBJECT, sums->name);
+    COLUMN("count", "Count", UNIT_COUNT, sums->count);
+    FIELD("unfinished", UNIT_COUNT, sums->cut);
+    COLUMN("total_ns", "Total", UNIT_NS, sums->total_ns);
+    TEXT_COLUMN(out->in_full ? "Self" : NULL, UNIT_NS, sums->self_ns);
+    TEXT_COLUMN(out->in_full ? "CPU" : NULL, UNIT_NS,
+                KNOWN_IF(sums->times.unknown != sums->total_ns, TAKEN(describe_cpu(&sums->times))));
+    COLUMN("max_ns", "Longest", UNIT_NS, sums->max_ns);
+    COLUMN("max_start_ns", "At", UNIT_TIME, sums->slowest_start_ns);
 }
 
-static void print_moments(const struct marker_facts *facts, const struct instant *const *moments,
-                          size_t count, struct table table, struct section_page page)
+static void slice_columns(struct cells *out, const void *row)
 {
-    for (size_t i = 0; i < page_rows(page, count); i++) {
-        cell_time(&table, facts->profile, moments[i]->time_ns);
-        if (moments[i]->task != NOBODY)
-            cell_task(&table, &facts->profile->timeline.tasks.items[moments[i]->task]);
-        table_add_cell(&table, moments[i]->name);
-    }
-    page_table(page, &table, count);
+    const struct slice_sums *sums = row;
+    async_slice_columns(out, row);
+    FIELD("self_ns", UNIT_NS, sums->self_ns);
+    FIELDS_OF(state_columns, &sums->times);
 }
 
-static void print(const void *gathered, struct section_page page)
+static void counter_columns(struct cells *out, const void *row)
+{
+    const struct counter_sums *sums = row;
+    COLUMN("name", out->title, UNIT_SUBJECT, sums->counter->name);
+    FIELD("pid", UNIT_NUMBER, NONZERO(sums->counter->pid));
+    TEXT_COLUMN(
+        "Process", UNIT_WORDS,
+        TAKEN(process_label(timeline_process(out->context, sums->counter->pid).name, sums->counter->pid)));
+    COLUMN("count", "Values", UNIT_COUNT, sums->range.points);
+    COLUMNS_OF(range_columns, NULL, &sums->range);
+}
+
+static void instant_columns(struct cells *out, const void *row)
+{
+    const struct instant *instant = row;
+    const struct timeline *timeline = out->context;
+    COLUMN("name", out->title, UNIT_SUBJECT, instant->name);
+    FIELD("track", UNIT_WORDS, NONEMPTY(instant->track));
+    COLUMN("time_ns", "At", UNIT_TIME, instant->time_ns);
+    COLUMNS_OF(task_columns, "Thread", &timeline->tasks.items[instant->task]);
+}
+
+static void mark_columns(struct cells *out, const void *row)
+{
+    const struct instant *mark = row;
+    COLUMN("text", out->title, UNIT_SUBJECT, mark->name);
+    COLUMN("time_ns", "At", UNIT_TIME, mark->time_ns);
+}
+
+static void contents(struct cells *out, const void *gathered)
 {
     const struct marker_facts *facts = gathered;
-    print_moments(facts, facts->marks.items, facts->marks.count, TABLE_OF("At", "Mark<"), page);
-    print_slices(facts, &facts->slices, page);
-    print_slices(facts, &facts->async_slices, page);
-    print_counters(facts, page);
-    print_moments(facts, facts->instants.items, facts->instants.count, TABLE_OF("At", "Thread<", "Instant<"),
-                  page);
-}
-
-static void add_slices(json_t *array, const sums_list *list, bool async)
-{
-    VEC_EACH (sums, list) {
-        json_t *object = append_object(array);
-        set_text(object, "name", sums->name);
-        set_number(object, "count", sums->count);
-        set_number(object, "unfinished", sums->cut);
-        set_number(object, "total_ns", sums->total_ns);
-        set_number(object, "max_ns", sums->max_ns);
-        set_number(object, "max_start_ns", sums->slowest_start_ns);
-        if (async)
-            continue;
-        set_number(object, "self_ns", sums->self_ns);
-        set_state_times(object, &sums->times);
-    }
-}
-
-static json_t *json(const void *gathered)
-{
-    const struct marker_facts *facts = gathered;
-    const struct timeline *timeline = &facts->profile->timeline;
-    json_t *markers = json_object();
-    set_number(markers, "count", facts->slice_count);
-    set_number(markers, "unfinished", facts->cut_count);
-    add_slices(set_array(markers, "slices"), &facts->slices, false);
-    add_slices(set_array(markers, "async_slices"), &facts->async_slices, true);
-    json_t *array = set_array(markers, "counters");
-    VEC_EACH (sums, &facts->counters) {
-        json_t *object = append_object(array);
-        set_text(object, "name", sums->counter->name);
-        set_known_id(object, "pid", sums->counter->pid);
-        set_number(object, "count", sums->range.points);
-        set_range(object, &sums->range);
-    }
-    array = set_array(markers, "instants");
-    VEC_EACH (instant, &facts->instants) {
-        json_t *object = append_object(array);
-        set_text(object, "name", (*instant)->name);
-        set_known_text(object, "track", (*instant)->track);
-        set_number(object, "time_ns", (*instant)->time_ns);
-        set_task(object, &timeline->tasks.items[(*instant)->task]);
-    }
-    array = set_array(markers, "marks");
-    VEC_EACH (mark, &facts->marks) {
-        json_t *object = append_object(array);
-        set_text(object, "text", (*mark)->name);
-        set_number(object, "time_ns", (*mark)->time_ns);
-    }
-    return markers;
+    FIELD("count", UNIT_COUNT, facts->slice_count);
+    FIELD("unfinished", UNIT_COUNT, facts->cut_count);
+    TABLE(NULL, "Mark", ROWS(&facts->marks, mark_columns));
+    TABLE("slices", "Slice", ROWS(&facts->slices, slice_columns, .in_full = true));
+    TABLE("async_slices", "Async slice", ROWS(&facts->async_slices, async_slice_columns));
+    TABLE("counters", "Counter", ROWS(&facts->counters, counter_columns));
+    TABLE("instants", "Instant", ROWS(&facts->instants, instant_columns));
+    TABLE("marks", NULL, ROWS(&facts->marks, mark_columns));
 }
 
 static void release(void *gathered)
@@ -255,4 +211,4 @@ static void release(void *gathered)
     free(facts);
 }
 
-const struct section markers_section = {"markers", gather, headline, print, json, release};
+const struct section markers_section = {"markers", gather, headline, contents, release};

@@ -5,7 +5,7 @@
 #include "client/report/sections/parts.h"
 
 enum {
-    FRAMES_SHOWN = 4
+    FUNCTIONS_SHOWN = 4
 };
 
 // One thread's waits with the same functions on the stack.
@@ -117,76 +117,66 @@ static char *headline(const void *gathered)
                      format_duration(facts->preempted_ns).text);
 }
 
-static void print(const void *gathered, struct section_page page)
+static char *describe_wait(const struct profile *profile, const struct wait_sums *sums)
 {
-    const struct offcpu_facts *facts = gathered;
-    const struct task *tasks = facts->profile->timeline.tasks.items;
-    if (facts->samples)
-        layout_paragraph(
-            page.out, "",
-            timeline_has(&facts->profile->timeline, SOURCE_SCHEDULER)
-                ? "Here a wait includes the time from its wake-up until the thread had a CPU. The "
-                  "table of wakers and the other sections count that as runnable."
-                : "Without the scheduler's events, wakers are unknown, and blocked time includes "
-                  "the wait for a CPU after it.");
-    struct table table = TABLE_OF("Share", "Time", "Thread<", "Waited in<");
-    for (size_t i = 0; i < page_rows(page, facts->waits.count); i++) {
-        const struct wait_sums *sums = &facts->waits.items[i];
-        table_add_cell(&table, format_share(sums->ns, facts->blocked_ns + facts->preempted_ns).text);
-        cell_duration(&table, sums->ns);
-        cell_task(&table, &tasks[sums->task]);
-        char *frames = profile_describe_stack(facts->profile, sums->stack, FRAMES_SHOWN);
-        // With no stack, the label is the only frame.
-        bool needs_label = sums->preempted && strcmp(frames, "[preempted]") != 0;
-        table_take_cell(&table, xasprintf("%s%s", needs_label ? "preempted in " : "", frames));
-        free(frames);
-    }
-    page_table(page, &table, facts->waits.count);
-
-    table = TABLE_OF("Sleeps", "Blocked", "Thread<", "Woken by<");
-    for (size_t i = 0; i < page_rows(page, facts->wakers.count); i++) {
-        const struct waker_sums *sums = &facts->wakers.items[i];
-        cell_count(&table, sums->count);
-        cell_duration(&table, sums->ns);
-        cell_task(&table, &tasks[sums->task]);
-        table_take_cell(&table, sums->waker == NOBODY ? xstrdup("a timer or another interrupt")
-                                                      : task_label(&tasks[sums->waker]));
-    }
-    page_table(page, &table, facts->wakers.count);
+    char *functions = profile_describe_stack(profile, sums->stack, FUNCTIONS_SHOWN);
+    // With no stack, the label is the only function.
+    bool needs_label = sums->preempted && strcmp(functions, "[preempted]") != 0;
+    char *text = xasprintf("%s%s", needs_label ? "preempted in " : "", functions);
+    free(functions);
+    return text;
 }
 
-static json_t *json(const void *gathered)
+static json_t *stack_json(const struct profile *profile, uint32_t stack)
+{
+    json_t *names = json_array();
+    for (; stack != EMPTY_STACK; stack = profile->stacks.items[stack].caller)
+        json_array_insert_new(names, 0,
+                              json_text(profile->functions.items[profile_function_of(profile, stack)].name));
+    return names;
+}
+
+static void wait_columns(struct cells *out, const void *row)
+{
+    const struct wait_sums *sums = row;
+    const struct offcpu_facts *facts = out->context;
+    COLUMNS_OF(task_columns, "Thread", &facts->profile->timeline.tasks.items[sums->task]);
+    FIELD("preempted", UNIT_FLAG, sums->preempted);
+    FIELD("samples", UNIT_COUNT, sums->samples);
+    TEXT_COLUMN("Share", UNIT_NUMBER, format_share(sums->ns, facts->blocked_ns + facts->preempted_ns).text);
+    COLUMN("total_ns", "Time", UNIT_NS, sums->ns);
+    FIELD("frames", UNIT_JSON, stack_json(facts->profile, sums->stack));
+    TEXT_COLUMN(out->title, UNIT_SUBJECT, TAKEN(describe_wait(facts->profile, sums)));
+}
+
+static void waker_columns(struct cells *out, const void *row)
+{
+    const struct waker_sums *sums = row;
+    const struct task *tasks = ((const struct timeline *)out->context)->tasks.items;
+    COLUMNS_OF(task_columns, "Thread", &tasks[sums->task]);
+    FIELD("waker", UNIT_JSON,
+          KNOWN_IF(sums->waker != NOBODY, row_json(task_columns, &tasks[sums->waker], NULL)));
+    TEXT_COLUMN(out->title, UNIT_SUBJECT,
+                TAKEN(sums->waker == NOBODY ? xstrdup("a timer or another interrupt")
+                                            : task_label(&tasks[sums->waker])));
+    COLUMN("count", "Sleeps", UNIT_COUNT, sums->count);
+    COLUMN("blocked_ns", "Blocked", UNIT_NS, sums->ns);
+}
+
+static void contents(struct cells *out, const void *gathered)
 {
     const struct offcpu_facts *facts = gathered;
-    const struct profile *profile = facts->profile;
-    const struct task *tasks = profile->timeline.tasks.items;
-    json_t *offcpu = json_object();
-    set_number(offcpu, "samples", facts->samples);
-    set_number(offcpu, "blocked_ns", facts->blocked_ns);
-    set_number(offcpu, "preempted_ns", facts->preempted_ns);
-    json_t *array = set_array(offcpu, "waits");
-    VEC_EACH (sums, &facts->waits) {
-        json_t *object = append_object(array);
-        set_task(object, &tasks[sums->task]);
-        set_flag(object, "preempted", sums->preempted);
-        set_number(object, "samples", sums->samples);
-        set_number(object, "total_ns", sums->ns);
-        json_t *frames = set_array(object, "frames");
-        for (uint32_t stack = sums->stack; stack != EMPTY_STACK; stack = profile->stacks.items[stack].caller)
-            json_array_insert_new(
-                frames, 0, json_text(profile->functions.items[profile_function_of(profile, stack)].name));
-    }
-    array = set_array(offcpu, "wakers");
-    VEC_EACH (sums, &facts->wakers) {
-        json_t *object = append_object(array), *waker = sums->waker == NOBODY ? json_null() : json_object();
-        set_task(object, &tasks[sums->task]);
-        if (sums->waker != NOBODY)
-            set_task(waker, &tasks[sums->waker]);
-        json_object_set_new(object, "waker", waker);
-        set_number(object, "count", sums->count);
-        set_number(object, "blocked_ns", sums->ns);
-    }
-    return offcpu;
+    FIELD("samples", UNIT_COUNT, facts->samples);
+    FIELD("blocked_ns", UNIT_NS, facts->blocked_ns);
+    FIELD("preempted_ns", UNIT_NS, facts->preempted_ns);
+    if (facts->samples)
+        PARAGRAPH(timeline_has(out->context, SOURCE_SCHEDULER)
+                      ? "Here a wait includes the time from its wake-up until the thread had a CPU. The "
+                        "table of wakers and the other sections count that as runnable."
+                      : "Without the scheduler's events, wakers are unknown, and blocked time includes "
+                        "the wait for a CPU after it.");
+    TABLE("waits", "Waited in", ROWS(&facts->waits, wait_columns, facts));
+    TABLE("wakers", "Woken by", ROWS(&facts->wakers, waker_columns));
 }
 
 static void release(void *gathered)
@@ -197,4 +187,4 @@ static void release(void *gathered)
     free(facts);
 }
 
-const struct section offcpu_section = {"offcpu", gather, headline, print, json, release};
+const struct section offcpu_section = {"offcpu", gather, headline, contents, release};

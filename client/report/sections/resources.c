@@ -11,7 +11,6 @@ struct holder {
 typedef VEC(struct holder) holder_list;
 
 struct resource_facts {
-    const struct timeline *timeline;
     holder_list processes, threads;
 };
 
@@ -55,7 +54,6 @@ static void *gather(const struct profile *profile)
     if (!timeline_has(timeline, SOURCE_RESOURCES))
         return NULL;
     struct resource_facts *facts = NEW(struct resource_facts);
-    facts->timeline = timeline;
     struct key_table process_keys = {0}, thread_keys = {0};
     VEC_EACH (counter, &timeline->counters) {
         bool of_thread = counter->task != NOBODY;
@@ -99,88 +97,85 @@ static char *headline(const void *gathered)
                      format_count(major_faults).text, format_count(switches).text, switches == 1 ? "" : "es");
 }
 
-static void cell_reading(struct table *table, const struct holder *holder, Perfd__Resource resource,
-                         struct formatted (*format)(uint64_t))
+static struct value reading_of(const struct holder *holder, Perfd__Resource resource)
 {
-    uint64_t value = is_count(resource) ? growth(holder, resource) : (uint64_t)holder->ranges[resource].max;
-    table_add_cell(table, holder->counters[resource] ? format(value).text : "-");
+    return KNOWN_IF(holder->counters[resource],
+                    is_count(resource) ? growth(holder, resource) : (uint64_t)holder->ranges[resource].max);
 }
 
-static void print(const void *gathered, struct section_page page)
+static struct value priority_of(const struct holder *thread)
 {
-    const struct resource_facts *facts = gathered;
-    if (facts->processes.count)
-        layout_paragraph(page.out, "",
-                         "These are read about ten times a second, so a process that lives for less can be "
-                         "missed. Read and Written include the children that a process has waited for.");
-    struct table table =
-        TABLE_OF("Peak RSS", "Anonymous", "Swap", "Minor faults", "Major", "Read", "Written", "Process<");
-    for (size_t i = 0; i < page_rows(page, facts->processes.count); i++) {
-        const struct holder *process = &facts->processes.items[i];
-        for (Perfd__Resource resource = 0; resource <= RESOURCE(WRITTEN_BYTES); resource++)
-            cell_reading(&table, process, resource,
-                         resource == RESOURCE(MINOR_FAULTS) || resource == RESOURCE(MAJOR_FAULTS)
-                             ? format_count
-                             : format_size);
-        cell_named_process(&table, facts->timeline->tasks.items[process->task].process_name, process->pid);
-    }
-    page_table(page, &table, facts->processes.count);
-
-    table = TABLE_OF("Times blocked", "Preempted", "Priority", "Thread<");
-    for (size_t i = 0; i < page_rows(page, facts->threads.count); i++) {
-        const struct holder *thread = &facts->threads.items[i];
-        const struct series_range *priority = &thread->ranges[RESOURCE(PRIORITY)];
-        cell_reading(&table, thread, RESOURCE(VOLUNTARY_SWITCHES), format_count);
-        cell_reading(&table, thread, RESOURCE(INVOLUNTARY_SWITCHES), format_count);
-        if (priority->min == priority->max)
-            cell_reading(&table, thread, RESOURCE(PRIORITY), format_count);
-        else
-            table_take_cell(&table, xasprintf("%d to %d", (int)priority->min, (int)priority->max));
-        cell_task(&table, &facts->timeline->tasks.items[thread->task]);
-    }
-    page_table(page, &table, facts->threads.count);
+    const struct series_range *range = &thread->ranges[RESOURCE(PRIORITY)];
+    return range->min == range->max ? reading_of(thread, RESOURCE(PRIORITY))
+                                    : TAKEN(xasprintf("%d to %d", (int)range->min, (int)range->max));
 }
 
-static void set_readings(json_t *object, const struct timeline *timeline, const struct holder *holder)
+static json_t *readings_json(const struct timeline *timeline, const struct holder *holder)
 {
     json_t *over_time = json_object();
     for (size_t resource = 0; resource < COUNT_OF(holder->counters); resource++) {
         const struct counter *counter = holder->counters[resource];
         if (!counter)
             continue;
-        if (is_count(resource)) {
-            set_number(object, counter->name, growth(holder, resource));
-        } else {
-            json_t *range = json_object();
-            set_range(range, &holder->ranges[resource]);
-            json_object_set_new(object, counter->name, range);
-        }
         json_t *points = set_array(over_time, counter->name);
         VEC_EACH (point, &counter->points)
             if (timeline_selects(timeline, point->time_ns))
                 json_array_append_new(
                     points, json_pack("[I,I]", (json_int_t)point->time_ns, (json_int_t)point->value));
     }
-    json_object_set_new(object, "readings", over_time);
+    return over_time;
 }
 
-static json_t *json(const void *gathered)
+// A key for each resource that was read.
+static void reading_fields(struct cells *out, const void *row)
+{
+    const struct holder *holder = row;
+    for (size_t resource = 0; out->has_row && resource < COUNT_OF(holder->counters); resource++) {
+        const struct counter *counter = holder->counters[resource];
+        if (counter && is_count(resource))
+            FIELD(counter->name, UNIT_COUNT, growth(holder, resource));
+        else if (counter)
+            FIELD(counter->name, UNIT_JSON, row_json(range_columns, &holder->ranges[resource], NULL));
+    }
+    FIELD("readings", UNIT_JSON, readings_json(out->context, holder));
+}
+
+static void process_columns(struct cells *out, const void *row)
+{
+    const struct holder *process = row;
+    const struct task *tasks = ((const struct timeline *)out->context)->tasks.items;
+    FIELD("pid", UNIT_NUMBER, NONZERO(process->pid));
+    COLUMN("process", out->title, UNIT_SUBJECT,
+           SHOWN_AS(NONEMPTY(tasks[process->task].process_name),
+                    TAKEN(process_label(tasks[process->task].process_name, process->pid))));
+    static const char *const headings[] = {"Peak RSS", "Anonymous", "Swap",   "Minor faults",
+                                           "Major",    "Read",      "Written"};
+    for (Perfd__Resource resource = 0; resource < COUNT_OF(headings); resource++) {
+        bool of_faults = resource == RESOURCE(MINOR_FAULTS) || resource == RESOURCE(MAJOR_FAULTS);
+        TEXT_COLUMN(headings[resource], of_faults ? UNIT_COUNT : UNIT_BYTES, reading_of(process, resource));
+    }
+    FIELDS_OF(reading_fields, process);
+}
+
+static void thread_columns(struct cells *out, const void *row)
+{
+    const struct holder *thread = row;
+    const struct timeline *timeline = out->context;
+    COLUMNS_OF(task_columns, out->title, &timeline->tasks.items[thread->task]);
+    TEXT_COLUMN("Times blocked", UNIT_COUNT, reading_of(thread, RESOURCE(VOLUNTARY_SWITCHES)));
+    TEXT_COLUMN("Preempted", UNIT_COUNT, reading_of(thread, RESOURCE(INVOLUNTARY_SWITCHES)));
+    TEXT_COLUMN("Priority", UNIT_COUNT, priority_of(thread));
+    FIELDS_OF(reading_fields, thread);
+}
+
+static void contents(struct cells *out, const void *gathered)
 {
     const struct resource_facts *facts = gathered;
-    json_t *resources = json_object(), *array = set_array(resources, "processes");
-    VEC_EACH (process, &facts->processes) {
-        json_t *object = append_object(array);
-        set_known_id(object, "pid", process->pid);
-        set_known_text(object, "process", facts->timeline->tasks.items[process->task].process_name);
-        set_readings(object, facts->timeline, process);
-    }
-    array = set_array(resources, "threads");
-    VEC_EACH (thread, &facts->threads) {
-        json_t *object = append_object(array);
-        set_task(object, &facts->timeline->tasks.items[thread->task]);
-        set_readings(object, facts->timeline, thread);
-    }
-    return resources;
+    if (facts->processes.count)
+        PARAGRAPH("These are read about ten times a second, so a process that lives for less can be "
+                  "missed. Read and Written include the children that a process has waited for.");
+    TABLE("processes", "Process", ROWS(&facts->processes, process_columns));
+    TABLE("threads", "Thread", ROWS(&facts->threads, thread_columns));
 }
 
 static void release(void *gathered)
@@ -191,4 +186,4 @@ static void release(void *gathered)
     free(facts);
 }
 
-const struct section resources_section = {"resources", gather, headline, print, json, release};
+const struct section resources_section = {"resources", gather, headline, contents, release};

@@ -47,44 +47,31 @@ static char *headline(const void *gathered)
                      format_duration(facts->all.in[TASK_RUNNABLE]).text);
 }
 
-static void print(const void *gathered, struct section_page page)
+static struct value uninterruptible_ns(const struct scheduler_facts *facts, const struct thread_times *thread)
 {
-    const struct scheduler_facts *facts = gathered;
-    struct table table = TABLE_OF("CPU", "Runnable", "Sleeping", "Uninterruptible");
-    if (facts->all.unknown)
-        table_add_column(&table, "Unknown", ALIGN_RIGHT);
-    table_add_column(&table, "Process", ALIGN_LEFT);
-    table_add_column(&table, "Thread", ALIGN_LEFT);
-    for (size_t i = 0; i < page_rows(page, facts->threads.count); i++) {
-        const struct thread_times *thread = &facts->threads.items[i];
-        for (size_t state = 0; state < TASK_STATE_COUNT; state++) {
-            if (state == TASK_UNINTERRUPTIBLE && !facts->tells_sleeps_apart)
-                table_add_cell(&table, "-");
-            else
-                cell_duration(&table, thread->times.in[state]);
-        }
-        if (facts->all.unknown)
-            cell_duration(&table, thread->times.unknown);
-        table_add_cell(&table, thread->task->process_name);
-        cell_task(&table, thread->task);
-    }
-    page_table(page, &table, facts->threads.count);
+    return KNOWN_IF(facts->tells_sleeps_apart, thread->times.in[TASK_UNINTERRUPTIBLE]);
 }
 
-static json_t *json(const void *gathered)
+static void thread_columns(struct cells *out, const void *row)
+{
+    const struct thread_times *thread = row;
+    const struct scheduler_facts *facts = out->context;
+    TEXT_COLUMN("Process", UNIT_WORDS, thread->task->process_name);
+    COLUMNS_OF(task_columns, out->title, thread->task);
+    COLUMN("cpu_ns", "CPU", UNIT_NS, thread->times.in[TASK_RUNNING]);
+    COLUMN("runnable_ns", "Runnable", UNIT_NS, thread->times.in[TASK_RUNNABLE]);
+    FIELD("blocked_ns", UNIT_NS, state_times_blocked(&thread->times));
+    TEXT_COLUMN("Sleeping", UNIT_NS, thread->times.in[TASK_SLEEPING]);
+    TEXT_COLUMN("Uninterruptible", UNIT_NS, uninterruptible_ns(facts, thread));
+    COLUMN("unknown_ns", facts->all.unknown ? "Unknown" : NULL, UNIT_NS, thread->times.unknown);
+    FIELD("uninterruptible_ns", UNIT_NS, uninterruptible_ns(facts, thread));
+}
+
+static void contents(struct cells *out, const void *gathered)
 {
     const struct scheduler_facts *facts = gathered;
-    json_t *scheduler = json_object();
-    set_state_times(scheduler, &facts->all);
-    json_t *threads = set_array(scheduler, "threads");
-    VEC_EACH (thread, &facts->threads) {
-        json_t *object = append_object(threads);
-        set_task(object, thread->task);
-        set_state_times(object, &thread->times);
-        set_known_number(object, "uninterruptible_ns", facts->tells_sleeps_apart,
-                         thread->times.in[TASK_UNINTERRUPTIBLE]);
-    }
-    return scheduler;
+    FIELDS_OF(state_columns, &facts->all);
+    TABLE("threads", "Thread", ROWS(&facts->threads, thread_columns, facts));
 }
 
 static void release(void *gathered)
@@ -93,4 +80,4 @@ static void release(void *gathered)
     free(gathered);
 }
 
-const struct section scheduler_section = {"scheduler", gather, headline, print, json, release};
+const struct section scheduler_section = {"scheduler", gather, headline, contents, release};

@@ -2,8 +2,6 @@
 
 #include <strings.h>
 
-#include "client/text/layout.h"
-
 static const struct section *const sections[] = {
     &startup_section,   &frames_section,  &looper_section,  &offcpu_section,    &binder_section,
     &scheduler_section, &cpufreq_section, &markers_section, &resources_section,
@@ -35,17 +33,18 @@ static void print_headline(const struct section *section, const void *facts, FIL
     free(headline);
 }
 
-void sections_print(const struct profile *profile, section_set chosen, struct section_page page)
+void sections_print(const struct profile *profile, section_set chosen, FILE *out, size_t limit)
 {
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         void *facts = gather(profile, chosen, i);
         if (facts) {
-            fputc('\n', page.out);
-            print_headline(sections[i], facts, page.out);
-            sections[i]->print(facts, page);
+            fputc('\n', out);
+            print_headline(sections[i], facts, out);
+            document_print(sections[i]->contents, facts, &profile->timeline,
+                           (struct document_page){out, limit, profile->start_ns});
             sections[i]->release(facts);
         } else if (chosen != ALL_SECTIONS && chosen >> i & 1) {
-            fprintf(page.out, "\n%s: none in this recording\n", sections[i]->name);
+            fprintf(out, "\n%s: none in this recording\n", sections[i]->name);
         }
     }
 }
@@ -67,7 +66,8 @@ void sections_add_json(const struct profile *profile, section_set chosen, json_t
         void *facts = gather(profile, chosen, i);
         if (!facts)
             continue;
-        json_object_set_new(report, sections[i]->name, sections[i]->json(facts));
+        json_object_set_new(report, sections[i]->name,
+                            row_json(sections[i]->contents, facts, &profile->timeline));
         sections[i]->release(facts);
     }
 }

@@ -2,24 +2,15 @@
 // section.c.
 #pragma once
 
-#include <jansson.h>
-#include <stdio.h>
-
 #include "client/model/profile.h"
-
-// Where a section's tables go.
-struct section_page {
-    FILE *out;
-    size_t limit; // of rows in each table; 0 for all
-};
+#include "client/text/columns.h"
 
 // All but `gather` take what it returned, and are about what the filter selects.
 struct section {
-    const char *name;                                           // its key in JSON
-    void *(*gather)(const struct profile *profile);             // NULL if the recording has no such thing
-    char *(*headline)(const void *facts);                       // one line, which the caller frees
-    void (*print)(const void *facts, struct section_page page); // what goes under the headline
-    json_t *(*json)(const void *facts);
+    const char *name;                               // its key in JSON
+    void *(*gather)(const struct profile *profile); // NULL if the recording has no such thing
+    char *(*headline)(const void *facts);           // one line, which the caller frees
+    table_columns *contents;                        // a document, whose context is the timeline
     void (*release)(void *facts);
 };
 
@@ -34,7 +25,8 @@ typedef uint32_t section_set;
 // Adds the section of this name. An unknown name is a usage error that lists the known ones.
 bool sections_choose(const char *name, section_set *chosen, struct error *error);
 
-void sections_print(const struct profile *profile, section_set chosen, struct section_page page);
+// Each table has at most `limit` rows, or all with 0.
+void sections_print(const struct profile *profile, section_set chosen, FILE *out, size_t limit);
 
 void sections_print_headlines(const struct profile *profile, FILE *out);
 
