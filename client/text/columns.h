@@ -38,7 +38,8 @@ struct column {
     enum column_unit unit;
 };
 
-// ---- What a getter gives: a whole number, a double, a string, a json_t, or one of these ----
+// ---- What a getter gives: a whole number, a double, a string (NULL if unknown), a json_t, or one of these
+// ----
 
 struct value {
     enum {
@@ -66,7 +67,7 @@ struct value {
 #define NONZERO(number) KNOWN_IF((number) != 0, number)
 #define NOT_NEGATIVE(number) KNOWN_IF((number) >= 0, number)
 
-// Text that is freed after use. NULL is unknown.
+// Text that is freed after use.
 #define TAKEN(string) ((struct value){VALUE_TAKEN_TEXT, .text = (string)})
 
 #define VALUE_OF(getter) \

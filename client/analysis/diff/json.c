@@ -1,38 +1,4 @@
-#include <math.h>
-
 #include "client/analysis/diff/wording.h"
-
-// What is not known is null.
-static json_t *number_json(double number)
-{
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
-static json_t *change_json(const struct change *change, string_maker *string)
-{
-    const struct figure *figure = change->figure;
-    json_t *object = json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:b}", "name", string(figure->name),
-                               "before", number_json(change->value[BEFORE]), "after",
-                               number_json(change->value[AFTER]), "change", number_json(change_size(change)),
-                               "percent", number_json(100 * change_size(change) / change->value[BEFORE]),
-                               "margin", number_json(change->margin), "p_value", number_json(change->p_value),
-                               "result", change_kind_name(change->kind), "regression", change->regression);
-    if (figure->kind == FIGURE_FUNCTION) {
-        json_object_set_new(object, "library", string(figure->library));
-        json_object_set_new(object, "steadied_percent",
-                            number_json(change->steadied ? 100 * change_growth(change) : NAN));
-    }
-    return object;
-}
-
-static json_t *changes_json(const struct comparison *comparison, enum figure_kind kind, string_maker *string)
-{
-    json_t *array = json_array();
-    VEC_EACH (change, &comparison->changes)
-        if (change->figure->kind == kind)
-            json_array_append_new(array, change_json(change, string));
-    return array;
-}
 
 static json_t *sentences_json(const string_list *sentences, string_maker *string)
 {
@@ -42,50 +8,53 @@ static json_t *sentences_json(const string_list *sentences, string_maker *string
     return array;
 }
 
-static json_t *group_json(const conditions_list *runs, string_maker *string)
+static void run_columns(struct cells *out, const void *row)
 {
-    json_t *array = json_array();
-    VEC_EACH (run, runs)
-        json_array_append_new(array, json_pack("{s:o,s:o,s:b,s:o,s:o,s:o,s:o}", "recording",
-                                               string(run->recording), "device", string(run->device),
-                                               "trusted", !run->verdict.problems.count, "problems",
-                                               sentences_json(&run->verdict.problems, string), "notes",
-                                               sentences_json(&run->verdict.notes, string), "average_khz",
-                                               number_json(run->khz), "celsius", number_json(run->celsius)));
-    return array;
+    const struct conditions *run = row;
+    const struct compared *of = out->context;
+    FIELD("recording", UNIT_SUBJECT, of->string(run->recording));
+    FIELD("device", UNIT_WORDS, of->string(run->device));
+    FIELD("trusted", UNIT_FLAG, !run->verdict.problems.count);
+    FIELD("problems", UNIT_JSON, sentences_json(&run->verdict.problems, of->string));
+    FIELD("notes", UNIT_JSON, sentences_json(&run->verdict.notes, of->string));
+    FIELD("average_khz", UNIT_NUMBER, run->khz);
+    FIELD("celsius", UNIT_NUMBER, run->celsius);
 }
 
-static json_t *obstacles_json(const struct comparison *comparison, string_maker *string)
+static void obstacle_columns(struct cells *out, const void *row)
 {
-    json_t *array = json_array();
-    VEC_EACH (obstacle, &comparison->obstacles)
-        json_array_append_new(array, json_pack("{s:s,s:o,s:b}", "code", obstacle_name(obstacle->kind),
-                                               "message", string(obstacle->sentence), "allowed",
-                                               gate_waives(comparison->gate, obstacle->kind)));
-    return array;
+    const struct obstacle *obstacle = row;
+    const struct compared *of = out->context;
+    FIELD("code", UNIT_SUBJECT, obstacle_name(obstacle->kind));
+    FIELD("message", UNIT_WORDS, of->string(obstacle->sentence));
+    FIELD("allowed", UNIT_FLAG, gate_waives(of->comparison->gate, obstacle->kind));
+}
+
+static void comparison_fields(struct cells *out, const void *row)
+{
+    static const char *const outcomes[] = {
+        [OUTCOME_PASSED] = "passed", [OUTCOME_REGRESSED] = "regressed", [OUTCOME_NOT_JUDGED] = "not_judged"};
+    const struct comparison *comparison = row;
+    const struct compared *of = out->context;
+    const conditions_list *runs = comparison->study->runs;
+    const struct change *total = comparison_total(comparison);
+    char *summary = comparison_summary(comparison);
+    FIELD("outcome", UNIT_WORDS, outcomes[comparison->outcome]);
+    FIELD("summary", UNIT_WORDS, of->string(summary));
+    FIELD("fail_above_percent", UNIT_NUMBER, 100 * comparison->gate.limit);
+    TABLE("problems", NULL, ROWS(&comparison->obstacles, obstacle_columns));
+    TABLE("before", NULL, ROWS(&runs[BEFORE], run_columns));
+    TABLE("after", NULL, ROWS(&runs[AFTER], run_columns));
+    FIELD("event", UNIT_WORDS, of->string(runs[BEFORE].items[0].event));
+    FIELD("unit", UNIT_WORDS, of->string(runs[BEFORE].items[0].unit));
+    FIELD("tested", UNIT_COUNT, comparison->tested);
+    FIELD("total", UNIT_JSON, KNOWN_IF(total, row_json(change_columns, total, of)));
+    FIELD("notes", UNIT_JSON, sentences_json(&comparison->notes, of->string));
+    change_tables(out, comparison);
+    free(summary);
 }
 
 json_t *comparison_json(const struct comparison *comparison, string_maker *string)
 {
-    static const char *const outcomes[] = {[OUTCOME_NO_GATE] = NULL,
-                                           [OUTCOME_PASSED] = "passed",
-                                           [OUTCOME_REGRESSED] = "regressed",
-                                           [OUTCOME_NOT_JUDGED] = "not_judged"};
-    static const char *const sections[FIGURE_KIND_COUNT] = {NULL, "functions", "messages", "frames",
-                                                            "startup"};
-    const struct study *study = comparison->study;
-    const struct conditions *first = &study->runs[BEFORE].items[0];
-    const struct change *total = comparison_total(comparison);
-    char *summary = comparison_summary(comparison);
-    json_t *document = json_pack(
-        "{s:s?,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:I,s:o}", "outcome", outcomes[comparison->outcome], "summary",
-        string(summary), "fail_above_percent", number_json(100 * comparison->gate.limit), "problems",
-        obstacles_json(comparison, string), "before", group_json(&study->runs[BEFORE], string), "after",
-        group_json(&study->runs[AFTER], string), "event", string(first->event), "unit", string(first->unit),
-        "tested", (json_int_t)comparison->tested, "total", total ? change_json(total, string) : json_null());
-    free(summary);
-    json_object_set_new(document, "notes", sentences_json(&comparison->notes, string));
-    for (enum figure_kind kind = FIGURE_FUNCTION; kind < FIGURE_KIND_COUNT; kind++)
-        json_object_set_new(document, sections[kind], changes_json(comparison, kind, string));
-    return document;
+    return row_json(comparison_fields, comparison, &(struct compared){comparison, string, FIGURE_TOTAL});
 }

@@ -2,7 +2,6 @@
 
 #include "client/analysis/diff/wording.h"
 #include "client/model/event_terms.h"
-#include "client/text/layout.h"
 
 static struct formatted format_value(const struct comparison *comparison, const struct change *change,
                                      const char *sign, double value)
@@ -31,42 +30,45 @@ static struct formatted format_ratio(const struct change *change)
     return result;
 }
 
-static void add_row(struct table *table, const struct comparison *comparison, const struct change *change)
+void change_columns(struct cells *out, const void *row)
 {
-    double size = change_size(change);
-    table_add_cell(table, format_value(comparison, change, "", change->value[BEFORE]).text);
-    table_add_cell(table, format_value(comparison, change, "", change->value[AFTER]).text);
-    table_add_cell(table, format_value(comparison, change, size < 0 ? "-" : "+", size).text);
-    table_add_cell(table, format_value(comparison, change, "", change->margin).text);
-    table_add_cell(table, format_ratio(change).text);
-    table_add_cell(table, change->regression ? "REGRESSED" : change_kind_name(change->kind));
-    table_add_cell(table, change->figure->name);
+    static const char *const results[] = {"noise", "slower", "faster", "untested"};
+    const struct change *change = row;
+    const struct compared *of = out->context;
+#define AMOUNT(value, sign) SHOWN_AS(value, format_value(of->comparison, change, sign, value).text)
+    COLUMN("name", out->title, UNIT_SUBJECT,
+           SHOWN_AS(of->string(change->figure->name), change->figure->name));
+    COLUMN("before", "Before", UNIT_NUMBER, AMOUNT(change->value[BEFORE], ""));
+    COLUMN("after", "After", UNIT_NUMBER, AMOUNT(change->value[AFTER], ""));
+    COLUMN("change", "Change", UNIT_NUMBER, AMOUNT(change_size(change), change_size(change) < 0 ? "-" : "+"));
+    FIELD("percent", UNIT_NUMBER, 100 * change_size(change) / change->value[BEFORE]);
+    COLUMN("margin", "+/-", UNIT_NUMBER, AMOUNT(change->margin, ""));
+    TEXT_COLUMN("%", UNIT_NUMBER, format_ratio(change).text);
+    FIELD("p_value", UNIT_NUMBER, change->p_value);
+    FIELD("result", UNIT_WORDS, results[change->kind]);
+    TEXT_COLUMN("Result", UNIT_FLAG, change->regression ? "REGRESSED" : results[change->kind]);
+    FIELD("regression", UNIT_FLAG, change->regression);
+    if (of->kind != FIGURE_FUNCTION)
+        return;
+    FIELD("library", UNIT_WORDS, of->string(change->figure->library));
+    FIELD("steadied_percent", UNIT_NUMBER, KNOWN_IF(change->steadied, 100 * change_growth(change)));
 }
 
-static void print_table(const struct comparison *comparison, enum figure_kind kind, size_t limit, FILE *out)
+static bool is_of_kind(const void *change, const void *context)
 {
-    static const char *const figures[] = {"Before", "After", "Change", "+/-", "%", "Result"};
-    const char *const subjects[FIGURE_KIND_COUNT] = {
+    return ((const struct change *)change)->figure->kind == ((const struct compared *)context)->kind;
+}
+
+void change_tables(struct cells *out, const void *row)
+{
+    static const char *const names[FIGURE_KIND_COUNT] = {NULL, "functions", "messages", "frames", "startup"};
+    const struct comparison *comparison = row;
+    const char *const titles[FIGURE_KIND_COUNT] = {
         "Total", comparison->study->with_callees ? "Function, with what it calls" : "Function",
         "Looper message, mean", "Frame time", "Start-up"};
-    size_t count = 0;
-    struct table table = {0};
-    VEC_EACH (change, &comparison->changes) {
-        if (change->figure->kind != kind)
-            continue;
-        if (count++ == 0) {
-            for (size_t i = 0; i < COUNT_OF(figures); i++)
-                table_add_column(&table, figures[i], ALIGN_RIGHT);
-            table_add_column(&table, subjects[kind], ALIGN_LEFT);
-        }
-        if (!limit || count <= limit)
-            add_row(&table, comparison, change);
-    }
-    if (!count)
-        return;
-    fputc('\n', out);
-    table_print(&table, out);
-    layout_left_out(out, count - layout_rows_shown(count, limit));
+    for (struct compared of = *(const struct compared *)out->context; of.kind < FIGURE_KIND_COUNT; of.kind++)
+        TABLE(names[of.kind], titles[of.kind],
+              ROWS(&comparison->changes, change_columns, &of, .where = is_of_kind));
 }
 
 char *comparison_describe_group(const conditions_list *runs)
@@ -162,9 +164,8 @@ void comparison_print(const struct comparison *comparison, size_t limit, FILE *o
     const struct study *study = comparison->study;
     layout_take_paragraph(out, "Before  ", comparison_describe_group(&study->runs[BEFORE]));
     layout_take_paragraph(out, "After   ", comparison_describe_group(&study->runs[AFTER]));
-    for (enum figure_kind kind = 0; kind < FIGURE_KIND_COUNT; kind++)
-        print_table(comparison, kind, limit, out);
-
+    document_print(change_tables, comparison, &(struct compared){.comparison = comparison},
+                   (struct document_page){out, .limit = limit});
     print_footnote(comparison, out);
 
     fputc('\n', out);

@@ -1,16 +1,8 @@
 // A comparison for people and for programs.
 #pragma once
 
-#include <jansson.h>
-#include <stdio.h>
-
 #include "client/analysis/diff/comparison.h"
-
-static inline const char *change_kind_name(enum change_kind kind)
-{
-    static const char *const names[] = {"noise", "slower", "faster", "untested"};
-    return names[kind];
-}
+#include "client/text/columns.h"
 
 // Each table has at most `limit` rows, or all with 0.
 void comparison_print(const struct comparison *comparison, size_t limit, FILE *out);
@@ -25,3 +17,13 @@ char *comparison_describe_group(const conditions_list *runs);
 typedef json_t *string_maker(const char *text);
 
 json_t *comparison_json(const struct comparison *comparison, string_maker *string);
+
+// The context of the columns below.
+struct compared {
+    const struct comparison *comparison;
+    string_maker *string;  // for JSON
+    enum figure_kind kind; // of the table that is being written
+};
+
+// Of a struct change, and a document with a table of them for each kind of figure.
+table_columns change_columns, change_tables;
