@@ -31,7 +31,7 @@ struct followed {
     } status;
     uint64_t listed_ns;
     // While it is undecided.
-    bool stirred; // since it was last identified
+    bool has_run; // since it was last identified
     struct backlog held;
     uint64_t held_count, dropped, first_ns, last_ns;
 };
@@ -149,7 +149,7 @@ static void add(struct follower *base, struct pending_record *pending)
         process = follow(follower, record->pid, assumed_status(follower));
     }
 
-    process->stirred = true;
+    process->has_run = true;
     follower->base.has_seen_others |= process->status == FOREIGN;
     if (pending->id && process->status == UNDECIDED)
         hold(follower, process, pending);
@@ -245,7 +245,7 @@ static bool attach(struct app_follower *follower, struct candidate candidate, st
 
 static void decide(struct app_follower *follower, struct followed *process)
 {
-    process->stirred = false;
+    process->has_run = false;
     enum identity identity = app_identify(&follower->app, process->pid, true, false);
     if (identity == IDENTITY_GONE && process->held_count)
         NOTE(follower->notes,
@@ -268,7 +268,7 @@ static void act(struct follower *base)
     VEC(struct followed *) gone = {0};
     size_t cursor = 0;
     for (struct followed *process; (process = (void *)map_next(&follower->processes, &cursor));) {
-        if (process->status == UNDECIDED && process->stirred)
+        if (process->status == UNDECIDED && process->has_run)
             decide(follower, process);
         if (process->listed_ns + MEMORY_NS < follower->looked_ns)
             VEC_PUSH(&gone, process);

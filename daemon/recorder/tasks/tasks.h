@@ -16,7 +16,7 @@ struct process {
     struct art_runtime *art; // likewise
     size_t thread_count;
     uint64_t read_ns;   // when /proc showed these mappings, in it or in an ancestor; 0 since an exec
-    bool has_inherited; // it was an ancestor
+    bool has_inherited; // /proc showed them in an ancestor
     bool entering;      // since its exec, it has not been seen to run its new program
     enum {
         PROCESS_KNOWN,
