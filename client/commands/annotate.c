@@ -1,7 +1,6 @@
 // perfctl annotate: a function's time, by source line.
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "client/analysis/line_costs.h"
 #include "client/analysis/verdict.h"
@@ -10,6 +9,7 @@
 #include "client/inputs/report_input.h"
 #include "client/load/naming/source_text.h"
 #include "client/model/java.h"
+#include "client/os/files.h"
 #include "client/text/layout.h"
 #include "client/text/print.h"
 
@@ -211,7 +211,7 @@ static bool run_annotate(struct invocation *invocation, struct error *error)
     struct job job = {.name = *last, .context = DEFAULT_CONTEXT};
     *last = NULL;
     if (!invocation->operands.count && !flag_given(invocation, "input") && strpbrk(job.name, "./") &&
-        access(job.name, F_OK) == 0)
+        file_exists(job.name))
         return FAIL(error, ERROR_USAGE, "name a function after %s; 'perfctl report' lists them", job.name);
     size_t cursor = 0;
     for (const char *folder; (folder = flag_next(invocation, "source", &cursor));)

@@ -1,12 +1,12 @@
 // perfctl export: a recording in another tool's format.
 #include <string.h>
-#include <unistd.h>
 
 #include "client/analysis/verdict.h"
 #include "client/commands/commands.h"
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"
 #include "client/os/output_file.h"
+#include "client/os/terminal.h"
 #include "client/report/exports/export_format.h"
 #include "client/text/print.h"
 
@@ -83,7 +83,7 @@ static bool run_export(struct invocation *invocation, struct error *error)
         return FAIL(error, ERROR_USAGE, "--json takes standard output, so name a file for %s with -o",
                     export_format_name_of(job.format));
     // A terminal would obey the escapes in its names.
-    if (job.format && job.format->binary && !job.path && isatty(STDOUT_FILENO))
+    if (job.format && job.format->binary && !job.path && terminal_is_behind(stdout))
         return FAIL(error, ERROR_USAGE, "%s is not text, so name a file for it with -o, or use a pipe",
                     export_format_name_of(job.format));
     if (!job.format || !(job.profile = report_input_load(invocation, &job.event, error)))

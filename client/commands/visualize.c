@@ -1,6 +1,5 @@
 // perfctl visualize: a recording as one page.
 #include <string.h>
-#include <sys/stat.h>
 
 #include "client/analysis/explain/command_line.h"
 #include "client/commands/commands.h"
@@ -8,6 +7,7 @@
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"
 #include "client/os/browser.h"
+#include "client/os/files.h"
 #include "client/os/output_file.h"
 #include "client/report/page/page.h"
 #include "client/text/print.h"
@@ -26,9 +26,8 @@ static const struct flag visualize_flags[] = {
 // Such as a systrace, which is a recording too.
 static bool is_another_programs(const char *path)
 {
-    struct stat status;
     char head[1024];
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+    return file_status(path).kind == FILE_REGULAR &&
            !(io_read_text(head, sizeof head, "%s", path) && strstr(head, PAGE_SIGNATURE));
 }
 
@@ -58,9 +57,9 @@ static bool explain_takes(const struct flag *wanted)
 
 static void announce(const struct invocation *invocation, const struct report_page *report, const char *path)
 {
-    struct stat status;
+    struct file_status status = file_status(path);
     struct error error;
-    bool is_file = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    bool is_file = strcmp(path, "-") != 0 && status.kind == FILE_REGULAR;
     bool wanted = is_file && !flag_given(invocation, "no-browser") && !android_is_present();
     bool opened = wanted && browser_open(path, &error);
     if (invocation->json)
@@ -68,7 +67,7 @@ static void announce(const struct invocation *invocation, const struct report_pa
                              (json_int_t)report->explanation->findings.count, "quality",
                              verdict_json(report->verdict, report->explanation->profile)));
     else if (is_file)
-        print_line(stdout, "Wrote %s (%s)", path, format_size(status.st_size).text);
+        print_line(stdout, "Wrote %s (%s)", path, format_size(status.size).text);
     if (wanted && !opened)
         print_note("%s; open it yourself, or set BROWSER", error.message);
 }

@@ -30,11 +30,6 @@ enum {
     ABANDONED_AFTER_SECONDS = 24 * 60 * 60,
 };
 
-static bool exists(const char *path)
-{
-    return file_status(path).kind != FILE_MISSING;
-}
-
 // An app at the default address does not count: the daemon then takes another.
 static bool daemon_answers(void)
 {
@@ -91,15 +86,15 @@ static bool stop_daemon(struct error *error)
 static bool prepare_state(struct error *error)
 {
     bool root = ownership_is_root();
-    if (root && exists(PUSHED_SHELL_STATE) && !exists(PUSHED_ROOT_STATE) &&
+    if (root && file_exists(PUSHED_SHELL_STATE) && !file_exists(PUSHED_ROOT_STATE) &&
         (!file_rename(PUSHED_SHELL_STATE, PUSHED_ROOT_STATE) || !system_sync_path(PUSHED_FOLDER)))
         return FAIL_ERRNO(error, "cannot hand " PUSHED_SHELL_STATE " to root");
     if (root && !pushed_daemon_give_state_to_root())
         return FAIL_ERRNO(error, "cannot hand " PUSHED_ROOT_STATE " to root");
-    if (!root && exists(PUSHED_ROOT_STATE))
+    if (!root && file_exists(PUSHED_ROOT_STATE))
         print_note("the sessions of perfd as root are kept, but out of reach until 'adb root' and 'perfctl "
                    "install'");
-    else if (root && exists(PUSHED_SHELL_STATE))
+    else if (root && file_exists(PUSHED_SHELL_STATE))
         print_note(
             "the sessions that perfd recorded as shell since it was last root are kept apart, for when "
             "it is shell again");
@@ -192,7 +187,7 @@ static const char *install_from(const char *folder, bool force, struct error *er
         return NULL;
     interrupts_catch();
     bool same = is_installed_already(folder), running = pushed_daemon_is_running(),
-         had_one = exists(PUSHED_PERFD);
+         had_one = file_exists(PUSHED_PERFD);
     if (same && running && !pushed_daemon_could_become_root())
         return "unchanged";
     if (!check_may_stop(error) || !(same || check_runs(folder, error)) ||
@@ -237,7 +232,7 @@ const char *deployment_install(bool force, struct error *error)
 
 const char *deployment_start(struct error *error)
 {
-    if (!exists(PUSHED_PERFD)) {
+    if (!file_exists(PUSHED_PERFD)) {
         error_set(error, ERROR_NOT_FOUND, "perfd is not installed");
         return NULL;
     }
@@ -258,7 +253,7 @@ const char *deployment_start(struct error *error)
 
 static bool check_removable(bool force, struct error *error)
 {
-    if (!ownership_is_root() && exists(PUSHED_ROOT_STATE))
+    if (!ownership_is_root() && file_exists(PUSHED_ROOT_STATE))
         return FAIL(error, ERROR_PERMISSION,
                     "perfd has run as root, and shell cannot delete its files; run 'adb root' first");
     unsigned count = force ? 0 : count_sessions();
@@ -269,7 +264,7 @@ static bool check_removable(bool force, struct error *error)
 
 const char *deployment_uninstall(bool force, struct error *error)
 {
-    if (!exists(PUSHED_FOLDER))
+    if (!file_exists(PUSHED_FOLDER))
         return "absent";
     if (!lock_folder(error) || !check_removable(force, error))
         return NULL;

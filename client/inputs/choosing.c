@@ -2,10 +2,10 @@
 
 #include <jansson.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "client/formats/input_format.h"
 #include "client/inputs/input.h"
+#include "client/os/files.h"
 #include "client/os/system.h"
 #include "client/text/layout.h"
 #include "client/text/moments.h"
@@ -50,7 +50,7 @@ bool choosing_read_flags(const struct invocation *invocation, struct recording_g
 // Returns whether the group meets this file for the first time, by whatever name.
 static bool meet_file(struct recording_group *group, const char *name)
 {
-    char *real = realpath(name, NULL);
+    char *real = file_real_path(name);
     size_t known = group->seen.keys.count;
     bool is_new = key_table_intern_text(&group->seen, real ? real : name) == known;
     free(real);
@@ -153,7 +153,7 @@ static bool test_file(const struct session_choice *choice, const char *path, boo
     *is_chosen = tells && passes(choice, first->opening);
     message_free(first);
     scanner_close(scanner);
-    close(fd);
+    io_close(&fd);
     return tells ||
            FAIL(error, ERROR_BAD_RECORDING,
                 "%s does not begin as perfd's recordings do, so it has no labels to choose it by", path);
@@ -172,7 +172,7 @@ static bool add_file(struct recording_group *group, const char *name, struct err
 
 static bool add_folder(struct recording_group *group, const char *folder, struct error *error)
 {
-    if (access(folder, R_OK | X_OK) < 0)
+    if (!file_is_readable(folder))
         return FAIL_ERRNO(error, "cannot read the folder %s", folder);
     if (collection_exists(folder))
         return add_collection(group, folder, error);
@@ -211,7 +211,7 @@ static bool add_name(struct recording_group *group, const char *name, size_t len
 
 bool choosing_add(struct recording_group *group, const char *operand, struct error *error)
 {
-    const char *separators = access(operand, F_OK) == 0 ? "" : ",";
+    const char *separators = file_exists(operand) ? "" : ",";
     do {
         size_t length = strcspn(operand, separators);
         if (!add_name(group, operand, length, error))

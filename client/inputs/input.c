@@ -1,13 +1,12 @@
 #include "client/inputs/input.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
 #include "client/formats/unpack/input_stream.h"
+#include "client/os/files.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
@@ -60,7 +59,7 @@ static int open_copy(const struct invocation *invocation, int fd, const char *na
     }
     bool copied =
         fd < 0 ? pull_session(invocation, name, scratch, error) : copy_pipe(fd, name, scratch, error);
-    int copy = copied ? dup(fileno(scratch)) : -1;
+    int copy = copied ? file_duplicate(scratch) : -1;
     if (copied && copy < 0)
         error_set_errno(error, "cannot open " SCRATCH_NAME);
     fclose(scratch);
@@ -77,14 +76,14 @@ int input_open(const struct invocation *invocation, const char **name, struct er
     *name = flag ? flag : operand ? operand : DEFAULT_RECORDING;
 
     bool standard_input = strcmp(*name, "-") == 0;
-    int fd = standard_input ? dup(STDIN_FILENO) : open(*name, O_RDONLY | O_CLOEXEC);
+    int fd = standard_input ? file_duplicate(stdin) : file_open(*name);
     if (standard_input)
         *name = STANDARD_INPUT_NAME;
     if (fd < 0 && (errno != ENOENT || strpbrk(*name, "./"))) {
         error_set_errno(error, "cannot open %s", *name);
         return -1;
     }
-    if (fd >= 0 && lseek(fd, 0, SEEK_CUR) >= 0)
+    if (fd >= 0 && file_is_seekable(fd))
         return fd;
 
     int copy = open_copy(invocation, fd, *name, error);
@@ -94,7 +93,7 @@ int input_open(const struct invocation *invocation, const char **name, struct er
 
 int input_open_file(const char *path, struct error *error)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(path);
     if (fd < 0)
         error_set_errno(error, "cannot open %s", path);
     return fd;

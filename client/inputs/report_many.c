@@ -1,12 +1,11 @@
 #include "client/inputs/report_many.h"
 
-#include <unistd.h>
-
 #include "client/analysis/tally_sum.h"
 #include "client/analysis/unnamed.h"
 #include "client/analysis/verdict.h"
 #include "client/inputs/choosing.h"
 #include "client/inputs/report_input.h"
+#include "client/os/files.h"
 #include "client/os/system.h"
 #include "client/report/report_json.h"
 #include "client/text/json_fields.h"
@@ -89,7 +88,7 @@ static bool add_recording(struct survey *survey, char *name, struct error *error
             VEC_PUSH(&survey->verdict.problems, xasprintf("%s; it is left out", error->message));
             return true;
         }
-        if (!error_is(error, ERROR_NOT_FOUND) || access(name, F_OK) < 0)
+        if (!error_is(error, ERROR_NOT_FOUND) || !file_exists(name))
             return false;
         if (!survey->without_match++)
             survey->no_match = *error;

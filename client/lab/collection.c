@@ -53,7 +53,7 @@ static char *index_path(const char *folder)
 bool collection_exists(const char *folder)
 {
     char *path = index_path(folder);
-    bool exists = *folder && file_status(path).kind != FILE_MISSING;
+    bool exists = *folder && file_exists(path);
     free(path);
     return exists;
 }

@@ -29,7 +29,7 @@ static bool sync_folder(const char *path, struct error *error)
 bool stored_file_make_folder(const char *path, struct error *error)
 {
     char *parent = file_parent(path);
-    bool made = file_status(path).kind != FILE_MISSING ||
+    bool made = file_exists(path) ||
                 ((strcmp(parent, path) == 0 || stored_file_make_folder(parent, error)) &&
                  (ownership_make_folder(path, file_status(parent).is_for_group ? GROUP_FOLDER_MODE
                                                                                : PRIVATE_FOLDER_MODE) ||

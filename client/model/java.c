@@ -1,8 +1,8 @@
 #include "client/model/java.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
+#include "client/os/system.h"
 #include "common/base/text.h"
 
 enum java_home java_home_of(const struct profile_library *library)
@@ -29,7 +29,7 @@ enum java_home java_home_of(const struct profile_library *library)
     if (library->kind == CODE_KERNEL || strstr(library->base_name, ".so"))
         return NOT_JAVA;
     for (size_t i = 0; i < COUNT_OF(homes); i++)
-        if (fnmatch(homes[i].pattern, library->base_name, 0) == 0)
+        if (system_name_matches(homes[i].pattern, library->base_name))
             return homes[i].home;
     return NOT_JAVA;
 }

@@ -1,7 +1,9 @@
 #include "client/os/files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,6 +39,11 @@ struct file_status file_status_of_open(int fd)
     return describe(fstat(fd, &status), &status);
 }
 
+bool file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
 bool file_is_readable(const char *path)
 {
     return access(path, file_status(path).kind == FILE_FOLDER ? R_OK | X_OK : R_OK) == 0;
@@ -50,6 +57,28 @@ int file_open(const char *path)
 int file_open_untrusted(const char *path)
 {
     return open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int file_duplicate(FILE *stream)
+{
+    return dup(fileno(stream));
+}
+
+bool file_is_seekable(int fd)
+{
+    return lseek(fd, 0, SEEK_CUR) >= 0;
+}
+
+bool file_list_names(const char *folder, string_list *names)
+{
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            VEC_PUSH(names, xstrdup(entry->d_name));
+    closedir(entries);
+    return true;
 }
 
 bool file_rename(const char *from, const char *to)

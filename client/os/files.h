@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "common/base/vec.h"
+
 enum file_kind {
     FILE_MISSING, // or out of reach
     FILE_REGULAR,
@@ -24,12 +26,22 @@ struct file_status file_status(const char *path);
 struct file_status file_status_of_link(const char *path);
 struct file_status file_status_of_open(int fd);
 
+bool file_exists(const char *path);
+
 // Of a folder: whether it can be listed and entered.
 bool file_is_readable(const char *path);
 
 // These open for reading, and return a descriptor or -1. The second follows no link and waits for no pipe.
 int file_open(const char *path);
 int file_open_untrusted(const char *path);
+
+// A descriptor that outlasts the stream, or -1.
+int file_duplicate(FILE *stream);
+
+bool file_is_seekable(int fd);
+
+// Appends the names in a folder, but . and .., in no order.
+bool file_list_names(const char *folder, string_list *names);
 
 // Replaces what has the name `to`, all at once.
 bool file_rename(const char *from, const char *to);

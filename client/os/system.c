@@ -1,7 +1,6 @@
 #include "client/os/system.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -85,14 +84,12 @@ static int compare_paths(const void *a, const void *b)
 // glob would link NSS, for its tildes.
 string_list system_list(const char *folder, const char *pattern)
 {
-    string_list paths = {0};
-    DIR *entries = opendir(folder);
-    if (!entries)
-        return paths;
-    for (const struct dirent *entry; (entry = readdir(entries));)
-        if (fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0)
-            VEC_PUSH(&paths, xasprintf("%s/%s", folder, entry->d_name));
-    closedir(entries);
+    string_list names = {0}, paths = {0};
+    file_list_names(folder, &names);
+    VEC_EACH (name, &names)
+        if (fnmatch(pattern, *name, FNM_PERIOD) == 0)
+            VEC_PUSH(&paths, xasprintf("%s/%s", folder, *name));
+    string_list_free(&names);
     VEC_SORT(&paths, compare_paths);
     return paths;
 }

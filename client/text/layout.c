@@ -1,8 +1,8 @@
 #include "client/text/layout.h"
 
 #include <string.h>
-#include <sys/ioctl.h>
 
+#include "client/os/terminal.h"
 #include "client/text/names.h"
 #include "common/base/text.h"
 
@@ -16,10 +16,8 @@ enum {
 
 size_t layout_width(FILE *out)
 {
-    struct winsize size;
-    if (ioctl(fileno(out), TIOCGWINSZ, &size) < 0 || size.ws_col == 0)
-        return 0;
-    return MAX(size.ws_col, NARROWEST_TERMINAL);
+    size_t columns = terminal_columns(out);
+    return columns ? MAX(columns, NARROWEST_TERMINAL) : 0;
 }
 
 void layout_paragraph(FILE *out, const char *prefix, const char *text)

@@ -285,7 +285,7 @@ char *locate_name(const struct invocation *invocation, bool *is_serial, struct e
     if (!own && !names.local && !android_is_present())
         adb_list_devices(false, &devices, error);
     *is_serial = devices.count;
-    bool is_service = android_is_present() && file_status(SERVICE_SOCKET).kind != FILE_MISSING;
+    bool is_service = android_is_present() && file_exists(SERVICE_SOCKET);
     char *name = devices.count == 1 ? xstrdup(devices.items[0].serial)
                  : devices.count    ? the_only_one(&devices, error)
                                     : xstrdup(is_service ? SERVICE_SOCKET : ADDRESS_DEFAULT);

@@ -1,25 +1,19 @@
 #include "client/formats/perf_data/perf_data_machine.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "client/load/naming/build_id.h"
 #include "client/load/naming/symbol_files.h"
-#include "common/base/clock.h"
+#include "client/os/files.h"
+#include "client/os/system.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 
 struct this_machine this_machine_compare(const struct perf_data *data, int fd)
 {
-    struct utsname own;
-    struct stat status;
-    if (uname(&own) < 0 || fstat(fd, &status) < 0)
-        return (struct this_machine){0};
-    return (struct this_machine){strcmp(own.release, data->kernel_release) == 0 &&
-                                     (!*data->host || strcmp(own.nodename, data->host) == 0),
-                                 timespec_ns(status.st_mtim)};
+    return (struct this_machine){
+        system_is_this_machine(*data->host ? data->host : NULL, data->kernel_release),
+        file_status_of_open(fd).modified_unix_ns};
 }
 
 static struct elf_image *open_build(const char *path, const char *build_id, struct error *error)
@@ -76,13 +70,12 @@ struct elf_image *this_machine_open(struct this_machine machine, const struct pe
     struct elf_image *vdso = strcmp(path, "[vdso]") == 0 ? open_own_vdso(machine, build_id) : NULL;
     if (vdso)
         return vdso;
-    struct stat status;
-    bool exists = *path == '/' && stat(path, &status) == 0;
+    bool exists = *path == '/' && file_exists(path);
     if (*build_id) {
         struct elf_image *image = exists ? open_build(path, build_id, error) : NULL;
         return image ? image : open_perfs_copy(path, build_id);
     }
-    if (exists && machine.recorded_here && timespec_ns(status.st_ctim) <= machine.written_unix_ns)
+    if (exists && machine.recorded_here && file_status(path).changed_unix_ns <= machine.written_unix_ns)
         return elf_image_open_path(path, error);
     if (exists)
         error_set(error, ERROR_INVALID,
@@ -93,7 +86,7 @@ struct elf_image *this_machine_open(struct this_machine machine, const struct pe
 static bool kernel_has_build_id(const struct perf_code *code)
 {
     char notes[4096];
-    int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+    int fd = file_open("/sys/kernel/notes");
     ssize_t size = fd < 0 ? 0 : io_read_all(fd, notes, sizeof notes);
     io_close(&fd);
     for (ssize_t i = 0; i + (ssize_t)code->build_id_size <= size; i++)
@@ -120,17 +113,13 @@ struct kernel_symbols *this_machine_kernel(struct this_machine machine, const st
 
 struct jit_map *this_machine_perf_map(struct this_machine machine, const struct perf_code *code)
 {
-    int fd = machine.recorded_here && code->pid
-                 ? open(code->path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)
-                 : -1;
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        io_close(&fd);
+    int fd = machine.recorded_here && code->pid ? file_open_untrusted(code->path) : -1;
+    if (fd < 0)
         return NULL;
-    }
     FILE *file = must_allocate(fdopen(fd, "r"));
     struct jit_map *map = jit_map_new();
-    jit_map_update(map, file, (struct jit_reading){.size = status.st_size, .last_chance = true});
+    jit_map_update(map, file,
+                   (struct jit_reading){.size = file_status_of_open(fd).size, .last_chance = true});
     fclose(file);
     return map;
 }

@@ -2,8 +2,8 @@
 // folder, a line here and a row in input_stream.c.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
-#include <sys/types.h>
 
 #include "common/base/error.h"
 
@@ -18,7 +18,7 @@ struct input_stream {
     size_t head_size, head_given;
     const struct unpacker *unpacker; // NULL if the file is plain
     void *unpacker_state;
-    off_t offset; // in the file
+    int64_t offset; // in the file
     uint64_t plain_bytes;
     // At the end, these say why. Compressed data that is cut or damaged gives what came before.
     bool is_cut, failed;

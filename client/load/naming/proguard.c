@@ -7,11 +7,11 @@
 //         1:4:void refresh():12 -> c
 #include "client/load/naming/proguard.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "client/model/intern.h"
+#include "client/os/files.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 
@@ -184,7 +184,7 @@ struct proguard *proguard_new(void)
 
 static bool add_file(struct proguard *proguard, const char *path, struct error *error)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = file_open(path);
     if (fd < 0)
         return FAIL_ERRNO(error, "cannot read %s", path);
     char *text = read_text(fd, path, error);

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "client/os/files.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -26,16 +26,17 @@ static char *without_tabs(const char *line)
 // Takes over `path`.
 static struct source_text read_text(char *path)
 {
-    struct stat status;
-    bool is_text = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
-    if (is_text && status.st_size > MAX_SOURCE_MIB << 20)
+    struct file_status status = file_status(path);
+    bool is_text = status.kind == FILE_REGULAR && status.size > 0;
+    if (is_text && status.size > MAX_SOURCE_MIB << 20)
         return (struct source_text){.path = path, .is_too_large = true};
     FILE *file = is_text ? fopen(path, "r") : NULL;
     if (!file) {
         free(path);
         return (struct source_text){0};
     }
-    struct source_text text = {.path = path, .modified_unix_ns = (uint64_t)status.st_mtime * NS_PER_SECOND};
+    struct source_text text = {.path = path,
+                               .modified_unix_ns = status.modified_unix_ns / NS_PER_SECOND * NS_PER_SECOND};
     char *line = NULL;
     for (size_t size = 0; getline(&line, &size, file) >= 0;) {
         char *shown = without_tabs(text.lines.count ? line : text_after_byte_order_mark(line));

@@ -1,13 +1,12 @@
 #include "client/load/naming/symbol_files.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "client/load/naming/build_id.h"
 #include "client/model/intern.h"
+#include "client/os/files.h"
+#include "client/os/system.h"
 #include "common/base/text.h"
 #include "common/symbols/debug_file.h"
 
@@ -62,11 +61,10 @@ struct symbol_files *symbol_files_new(void)
 
 bool symbol_files_add(struct symbol_files *files, const char *path, struct error *error)
 {
-    struct stat status;
-    if (stat(path, &status) < 0)
+    if (!file_exists(path))
         return FAIL_ERRNO(error, "cannot look for symbols in %s", path);
     VEC_PUSH(&files->roots, xstrdup(path));
-    if (S_ISDIR(status.st_mode))
+    if (system_is_folder(path))
         return true;
     // Gradle hands out native symbols as a zip, and an APK is an easy thing to give.
     struct error why;
@@ -177,7 +175,7 @@ static bool may_be_binary(const char *name)
     static const char *const patterns[] = {"*.so",  "*.so.*", "*.debug", "*.dbg", "*.sym", "*.elf",
                                            "*.oat", "*.odex", "*.ko",    "*.out", "*[0-9]"};
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
+        if (system_name_matches(patterns[i], name))
             return true;
     return !strchr(name, '.') || strchr(name, '@');
 }
@@ -186,23 +184,18 @@ static bool may_be_binary(const char *name)
 // NOLINTNEXTLINE(misc-no-recursion)
 static void list_tree(struct symbol_files *files, const char *path, unsigned depth)
 {
-    DIR *folder = opendir(path);
-    if (!folder) {
+    string_list names = {0};
+    if (!file_list_names(path, &names))
         VEC_PUSH(&files->tree, (struct candidate){.path = xstrdup(path)});
-        return;
-    }
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        char *child = xasprintf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", entry->d_name);
-        struct stat status;
-        if (lstat(child, &status) == 0 && S_ISDIR(status.st_mode) && depth < MAX_FOLDER_DEPTH)
+    VEC_EACH (name, &names) {
+        char *child = xasprintf("%s%s%s", path, text_ends_with(path, "/") ? "" : "/", *name);
+        if (file_status_of_link(child).kind == FILE_FOLDER && depth < MAX_FOLDER_DEPTH)
             list_tree(files, child, depth + 1);
-        else if (may_be_binary(entry->d_name))
+        else if (may_be_binary(*name))
             VEC_PUSH(&files->tree, (struct candidate){.path = xstrdup(child)});
         free(child);
     }
-    closedir(folder);
+    string_list_free(&names);
 }
 
 static bool has_name(const struct candidate *file, const char *name)

@@ -1,8 +1,8 @@
 // What follows the records of an exported perf.data: the machine, the event's name, build ids and symbols.
 #include <inttypes.h>
-#include <sys/utsname.h>
 
 #include "client/load/naming/build_id.h"
+#include "client/os/system.h"
 #include "client/report/exports/perf_data/perf_data_writer.h"
 #include "common/base/clock.h"
 #include "common/base/message.h"
@@ -32,9 +32,7 @@ static void put_build_id(byte_list *bytes, const char *path, const char *hex, ui
 
 static bool is_from_this_boot(const struct profile_origin *origin)
 {
-    struct utsname machine;
-    return uname(&machine) == 0 && strcmp(machine.nodename, origin->host) == 0 &&
-           strcmp(machine.release, origin->kernel) == 0 &&
+    return system_is_this_machine(origin->host, origin->kernel) &&
            origin->started_unix_ns > unix_ns() - monotonic_ns();
 }
 

@@ -1,7 +1,6 @@
 // The records of an exported perf.data: only the kernel's own kinds, in time order, with each name and
 // mapping before the first sample that needs it. Each process is given its own mappings, since Perfetto
 // follows no forks.
-#include <sys/mman.h>
 
 #include "client/model/sample_index.h"
 #include "client/report/exports/perf_data/perf_data_writer.h"
@@ -10,6 +9,9 @@ enum {
     // What a record's 16-bit size leaves room for.
     MAX_CHAIN = 8000,
     FLUSH_BYTES = 256 << 10,
+    // As Linux numbers them, whatever this host does.
+    LINUX_MAP_PRIVATE = 2,
+    LINUX_PROT_READ_EXEC = 5,
 };
 
 struct record_writer {
@@ -104,7 +106,7 @@ static void map_region(struct record_writer *writer, uint32_t number)
     put_u64(&writer->bytes, is_kernel ? 0 : region->offset);
     if (!is_kernel) {
         put_bytes(&writer->bytes, (char[24]){0}, 24); // the device and the inode
-        put_u64(&writer->bytes, map_pair(MAP_PRIVATE, PROT_READ | PROT_EXEC));
+        put_u64(&writer->bytes, map_pair(LINUX_MAP_PRIVATE, LINUX_PROT_READ_EXEC));
     }
     put_text(writer, is_kernel ? KERNEL_MAPPING_NAME "_text" : region->library->path);
     put_stamp(writer);
