@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/device/saving.h"
+#include "client/formats/perfd/perfd_file.h"
 #include "client/os/files.h"
 #include "client/os/interrupts.h"
 #include "client/os/ownership.h"
@@ -29,7 +30,7 @@ static bool check_folder(const struct invocation *invocation, struct error *erro
     enum file_kind kind = file_status(folder).kind;
     if (strcmp(folder, "-") == 0 || (kind != FILE_MISSING && kind != FILE_FOLDER))
         return FAIL(error, ERROR_USAGE, "with --repeat, -o names a folder, which %s is not", folder);
-    string_list earlier = system_list(folder, "*.perfd");
+    string_list earlier = system_list(folder, "*" PERFD_EXTENSION);
     size_t count = earlier.count;
     string_list_free(&earlier);
     return !count || flag_given(invocation, "append") ||
@@ -55,8 +56,8 @@ static char *next_path(const char *folder, unsigned *number)
 {
     size_t length = strlen(folder);
     for (;;) {
-        char *path = xasprintf("%s%srun-%03u.perfd", folder, length && folder[length - 1] == '/' ? "" : "/",
-                               ++*number);
+        char *path = xasprintf("%s%srun-%03u" PERFD_EXTENSION, folder,
+                               length && folder[length - 1] == '/' ? "" : "/", ++*number);
         if (file_status_of_link(path).kind == FILE_MISSING)
             return path;
         free(path);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "client/formats/perfd/perfd_file.h"
 #include "client/lab/fleet.h"
 #include "client/os/interrupts.h"
 #include "client/os/system.h"
@@ -27,8 +28,8 @@ void command_share_begin(struct device_task *task, const char *folder)
     VEC_PUSH(&argv, xasprintf("--serial=%s", task->serial));
     if (folder) {
         VEC_PUSH(&argv, xstrdup("--output"));
-        VEC_PUSH(&argv,
-                 system_path_for(folder, task->serial, flag_given(invocation, "repeat") ? "" : ".perfd"));
+        VEC_PUSH(&argv, system_path_for(folder, task->serial,
+                                        flag_given(invocation, "repeat") ? "" : PERFD_EXTENSION));
     }
     VEC_PUSH(&argv, xstrdup("--"));
     VEC_EACH (operand, &invocation->operands)

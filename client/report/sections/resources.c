@@ -4,20 +4,15 @@
 
 // A process, or a thread.
 struct holder {
-    uint32_t pid, task;                                     // of a process, its main thread
-    const struct counter *counters[RESOURCE(PRIORITY) + 1]; // NULL where there is no reading
-    struct series_range ranges[RESOURCE(PRIORITY) + 1];
+    uint32_t pid, task;                             // of a process, its main thread
+    const struct counter *counters[RESOURCE_COUNT]; // NULL where there is no reading
+    struct series_range ranges[RESOURCE_COUNT];
 };
 typedef VEC(struct holder) holder_list;
 
 struct resource_facts {
     holder_list processes, threads;
 };
-
-static bool is_count(size_t resource)
-{
-    return resource >= RESOURCE(MINOR_FAULTS) && resource != RESOURCE(PRIORITY);
-}
 
 // How much a count grew.
 static uint64_t growth(const struct holder *holder, Perfd__Resource resource)
@@ -99,8 +94,9 @@ static char *headline(const void *gathered)
 
 static struct value reading_of(const struct holder *holder, Perfd__Resource resource)
 {
-    return KNOWN_IF(holder->counters[resource],
-                    is_count(resource) ? growth(holder, resource) : (uint64_t)holder->ranges[resource].max);
+    return KNOWN_IF(holder->counters[resource], trace_resource_facts(resource)->is_count
+                                                    ? growth(holder, resource)
+                                                    : (uint64_t)holder->ranges[resource].max);
 }
 
 static struct value priority_of(const struct holder *thread)
@@ -132,7 +128,7 @@ static void reading_fields(struct cells *out, const void *row)
     const struct holder *holder = row;
     for (size_t resource = 0; out->has_row && resource < COUNT_OF(holder->counters); resource++) {
         const struct counter *counter = holder->counters[resource];
-        if (counter && is_count(resource))
+        if (counter && trace_resource_facts(resource)->is_count)
             FIELD(counter->name, UNIT_COUNT, growth(holder, resource));
         else if (counter)
             FIELD(counter->name, UNIT_JSON, row_json(range_columns, &holder->ranges[resource], NULL));
