@@ -78,13 +78,21 @@ static char *describe(const struct profile *profile, source_set sources, size_t 
 void gap_sums_describe(const struct profile *profile, string_list *sentences)
 {
     const struct timeline *timeline = &profile->timeline;
-    struct gap_sum sums[SOURCE_BIT(SOURCE_COUNT)][CAUSE_COUNT] = {0};
-    VEC_EACH (gap, &timeline->gaps)
-        add_gap(&sums[sources_hurt(timeline, gap)][gap->cause], timeline, gap);
-    for (source_set sources = 1; sources < SOURCE_BIT(SOURCE_COUNT); sources++)
+    // One pass for each set of sources that some gap hurt, in rising order.
+    for (source_set sources = 0, next; sources != UINT32_MAX; sources = next) {
+        struct gap_sum sums[CAUSE_COUNT] = {0};
+        next = UINT32_MAX;
+        VEC_EACH (gap, &timeline->gaps) {
+            source_set hurt = sources_hurt(timeline, gap);
+            if (hurt > sources)
+                next = MIN(next, hurt);
+            else if (hurt && hurt == sources)
+                add_gap(&sums[gap->cause], timeline, gap);
+        }
         for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
-            if (sums[sources][cause].count)
-                VEC_PUSH(sentences, describe(profile, sources, cause, &sums[sources][cause]));
+            if (sums[cause].count)
+                VEC_PUSH(sentences, describe(profile, sources, cause, &sums[cause]));
+    }
 }
 
 json_t *gap_sums_json(const struct profile *profile)

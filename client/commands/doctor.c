@@ -51,22 +51,26 @@ static const char *way_to_root(const struct doctor *doctor)
                            : "sudo perfd --allow-uid $(id -u)";
 }
 
+static const struct {
+    const char *remedy, *on_linux, *on_android;
+} fixes[] = {
+    {ERROR_REMEDY_MOUNT_TRACEFS, "sudo mount -t tracefs none /sys/kernel/tracing",
+     "adb shell mount -t tracefs none /sys/kernel/tracing"},
+    {ERROR_REMEDY_STOP_TRACER, "echo 0 | sudo tee /sys/kernel/tracing/tracing_on   # if nobody is tracing",
+     "adb shell 'echo 0 >/sys/kernel/tracing/tracing_on'   # if nobody is tracing"},
+    {ERROR_REMEDY_LOAD_BINDER, .on_linux = "sudo modprobe binder_linux"},
+    {ERROR_REMEDY_ALLOW_PERF_EVENTS, .on_android = "adb shell setprop security.perf_harden 0"},
+};
+
 static const char *fix_for(const struct doctor *doctor, const struct error *error)
 {
-    if (strstr(error->message, "tracefs"))
-        return doctor->android ? "adb shell mount -t tracefs none /sys/kernel/tracing"
-                               : "sudo mount -t tracefs none /sys/kernel/tracing";
-    if (strstr(error->message, "tracing_on"))
-        return doctor->android ? "adb shell 'echo 0 >/sys/kernel/tracing/tracing_on'   # if nobody is tracing"
-                               : "echo 0 | sudo tee /sys/kernel/tracing/tracing_on   # if nobody is tracing";
-    if (strstr(error->message, "no binder driver") && !doctor->android)
-        return "sudo modprobe binder_linux";
+    for (size_t i = 0; i < COUNT_OF(fixes); i++)
+        if (strcmp(error->remedy, fixes[i].remedy) == 0)
+            return doctor->android ? fixes[i].on_android : fixes[i].on_linux;
     if (error_is(error, ERROR_DISK_FULL))
         return "perfctl list, then perfctl rm ID";
     if (error_is(error, ERROR_NOT_FOUND) && doctor->app)
         return "adb install APP.apk";
-    if (strstr(error->message, "perf_harden"))
-        return "adb shell setprop security.perf_harden 0";
     return error_is(error, ERROR_PERMISSION) ? way_to_root(doctor) : NULL;
 }
 
@@ -90,7 +94,7 @@ static bool try_source(struct doctor *doctor, const char *name, Perfd__Spec spec
     struct error error;
     bool worked = run_trial(doctor, spec, source, trial, &error);
     doctor->needs_app =
-        !worked && !spec.system_wide && !doctor->app && strstr(error.message, "ro.debuggable=0");
+        !worked && !spec.system_wide && !doctor->app && strcmp(error.remedy, ERROR_REMEDY_CHOOSE_APP) == 0;
     if (doctor->needs_app)
         add_untried(doctor, name, "on this build, only an app can be the target",
                     "perfctl doctor --app PACKAGE");
@@ -160,39 +164,29 @@ static bool check_stacks(struct doctor *doctor)
     return works;
 }
 
-// It cannot be asked for by name, so the reason is a note's.
-static void add_missing_scheduler(struct doctor *doctor, const struct trial *trial)
-{
-    struct error error;
-    error_set(
-        &error, strstr(trial->scheduler_problem, "may not") ? ERROR_PERMISSION : ERROR_UNSUPPORTED, "%s",
-        trial->scheduler_problem[0] ? trial->scheduler_problem : "no session that needs it could start");
-    add_check(doctor, source_name(SOURCE_SCHEDULER), false, error.message, fix_for(doctor, &error));
-}
-
-// One session tries them all. Each that it left out is then asked for by name, which gives the reason.
+// One session tries all that it can. Each other source is then asked for by name, if it can be.
 static void check_other_sources(struct doctor *doctor)
 {
-    static const char *const subjects[SOURCE_COUNT] = {
-        [SOURCE_OFFCPU] = "the stacks of waiting threads can be recorded",
-        [SOURCE_LOOPER] = "a looper's turns can be recorded",
-        [SOURCE_BINDER] = "binder calls can be recorded",
-        [SOURCE_CPUFREQ] = "CPU frequencies can be recorded",
-        [SOURCE_MARKERS] = "atrace's markers can be recorded",
-        [SOURCE_RESOURCES] = "memory, faults and I/O can be recorded",
-        [SOURCE_SCHEDULER] = "switches and wake-ups can be recorded",
-    };
     const Perfd__Spec spec = PERFD__SPEC__INIT;
-    struct trial all = {0}, one;
+    struct trial all, one;
     struct error ignored;
     if (!run_trial(doctor, spec, "all", &all, &ignored))
-        all.sources = 0;
-    for (enum source source = SOURCE_STACKS + 1; source <= SOURCE_SCHEDULER; source++) {
+        all = (struct trial){0};
+    source_set askable = sources_askable();
+    source_set others = (askable | SOURCE_BIT(SOURCE_SCHEDULER)) & ~SOURCE_BIT(SOURCE_STACKS);
+    for (enum source source = 0; source < SOURCE_COUNT; source++) {
         const char *name = source_name(source);
-        if (!(all.sources & SOURCE_BIT(source)) && source == SOURCE_SCHEDULER)
-            add_missing_scheduler(doctor, &all);
-        else if ((all.sources & SOURCE_BIT(source)) || try_source(doctor, name, spec, name, &one))
-            add_check(doctor, name, true, subjects[source], NULL);
+        const struct error *why = &all.left_out[source];
+        source_set bit = others & SOURCE_BIT(source);
+        if (bit & all.sources || (bit & askable && try_source(doctor, name, spec, name, &one))) {
+            char *detail = xasprintf("%s can be recorded", source_subject(source));
+            add_check(doctor, name, true, detail, NULL);
+            free(detail);
+        } else if (bit & ~askable) {
+            add_check(doctor, name, false,
+                      why->code[0] ? why->message : "no session that needs it could start",
+                      fix_for(doctor, why));
+        }
     }
 }
 

@@ -86,8 +86,12 @@ static const char *words_for(const char *value, size_t place)
 {
     if (strcmp(value, "FORMAT") == 0)
         return export_format_name(place);
-    if (strcmp(value, "SOURCE") == 0)
-        return place < NAMED_SOURCES ? source_name(place) : place == NAMED_SOURCES ? "all" : NULL;
+    if (strcmp(value, "SOURCE") == 0) {
+        for (enum source source = 0; source < SOURCE_COUNT; source++)
+            if (sources_askable() & SOURCE_BIT(source) && place-- == 0)
+                return source_name(source);
+        return place == 0 ? "all" : NULL;
+    }
     return strcmp(value, "PROBLEM") == 0 && place < WAIVABLE_OBSTACLES ? obstacle_name(place) : NULL;
 }
 

@@ -9,6 +9,7 @@
 #include "client/text/units.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
+#include "common/recording/sources.h"
 
 // The text only describes the command, so a long one is cut.
 enum {
@@ -30,9 +31,7 @@ const struct flag target_flags[] = {
 };
 
 const struct flag recording_flags[] = {
-    {"sources", 0, "SOURCE,...",
-     "stacks, offcpu, looper, binder, cpufreq, markers, resources or all (default: stacks,cpufreq; all for "
-     "an app)"},
+    {"sources", 0, "SOURCE,...", SOURCE_NAMES_AND(" or all (default: stacks,cpufreq; all for an app)")},
     {"trace-offcpu", 0, NULL, "add offcpu to the sources"},
     {"atrace", 0, "CATEGORY,...", "add markers to the sources, with these of Android's categories"},
     {"event", 'e', "EVENT,...",

@@ -1,7 +1,5 @@
 #include "client/device/trial.h"
 
-#include <string.h>
-
 #include "client/device/transport/requests.h"
 #include "client/formats/perfd/perfd_file.h"
 #include "client/load/selection.h"
@@ -44,14 +42,16 @@ static bool read_back(struct connection *connection, const char *id, struct tria
 static void note_sources(const Perfd__Session *session, struct trial *trial)
 {
     for (size_t i = 0; i < session->n_sources; i++)
-        for (enum source source = 0; source < SOURCE_COUNT; source++)
-            if (strcmp(session->sources[i], source_name(source)) == 0)
-                trial->sources |= SOURCE_BIT(source);
-    for (size_t i = 0; i < session->n_notes; i++)
-        if (strstr(session->notes[i], "scheduler was left out: ") ||
-            strstr(session->notes[i], "scheduler were left out: "))
-            snprintf(trial->scheduler_problem, sizeof trial->scheduler_problem, "%s",
-                     strchr(session->notes[i], ':') + 2);
+        trial->sources |= source_called(session->sources[i]);
+    for (size_t i = 0; i < session->n_left_out; i++) {
+        const Perfd__LeftOutSource *entry = session->left_out[i];
+        source_set source = source_called(entry->source);
+        if (!source)
+            continue;
+        struct error *why = &trial->left_out[__builtin_ctz(source)];
+        error_set(why, entry->code, "%s", entry->message);
+        error_set_remedy(why, entry->remedy);
+    }
 }
 
 bool trial_run(struct connection *connection, Perfd__Spec *spec, struct trial *trial, struct error *error)

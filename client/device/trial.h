@@ -10,9 +10,8 @@ struct trial {
     bool kernel_sampled;
     // Why the kernel's frames have no names, or empty.
     char kernel_problem[sizeof((struct error *)0)->message];
-    source_set sources; // that were recorded
-    // The session's note on why the scheduler was left out, or empty.
-    char scheduler_problem[sizeof((struct error *)0)->message];
+    source_set sources;                  // that were recorded
+    struct error left_out[SOURCE_COUNT]; // each has an empty code unless that source was left out
 };
 
 // Keeps the daemon busy meanwhile, so that it can be the target.

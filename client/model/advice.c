@@ -2,18 +2,14 @@
 
 #include "common/base/memory.h"
 
+#define OWN_MEANS(id, name, ...) \
+    [SOURCE_##id] = SOURCE_##id == SOURCE_SCHEDULER ? "the scheduler's events" : "the " name " source",
+
 static const struct {
     const char *recordings;
     const char *means[SOURCE_COUNT];
 } tools[] = {
-    [TOOL_PERFD] = {"perfd's recordings",
-                    {[SOURCE_STACKS] = "the stacks source",
-                     [SOURCE_OFFCPU] = "the offcpu source",
-                     [SOURCE_LOOPER] = "the looper source",
-                     [SOURCE_BINDER] = "the binder source",
-                     [SOURCE_CPUFREQ] = "the cpufreq source",
-                     [SOURCE_MARKERS] = "the markers source",
-                     [SOURCE_SCHEDULER] = "the scheduler's events"}},
+    [TOOL_PERFD] = {"perfd's recordings", {SOURCE_ROWS(OWN_MEANS)}},
     [TOOL_SIMPLEPERF] = {"simpleperf's recordings",
                          {[SOURCE_STACKS] = "simpleperf's -e cpu-clock",
                           [SOURCE_OFFCPU] = "simpleperf's --trace-offcpu",
@@ -56,20 +52,9 @@ const char *advice_on_sampling(const struct profile *profile, enum remedy remedy
     return text ? text : "";
 }
 
-// The daemon's note begins with the sources: "binder was left out: ...".
-const char *advice_refusal(const struct profile *profile, enum source source)
-{
-    VEC_EACH (note, &profile->notes) {
-        const char *end = note->problem ? NULL : strstr(note->text, " left out: ");
-        if (end && memmem(note->text, end - note->text, source_name(source), strlen(source_name(source))))
-            return note->text;
-    }
-    return NULL;
-}
-
 const char *advice_means(const struct profile *profile, enum source source)
 {
-    return advice_refusal(profile, source) ? NULL : tools[profile->origin.tool].means[source];
+    return profile->origin.left_out[source] ? NULL : tools[profile->origin.tool].means[source];
 }
 
 const char *advice_kind_of_recording(const struct profile *profile)
@@ -79,7 +64,7 @@ const char *advice_kind_of_recording(const struct profile *profile)
 
 char *advice_remedy(const struct profile *profile, enum source source)
 {
-    const char *refusal = advice_refusal(profile, source), *means = advice_means(profile, source);
+    const char *refusal = profile->origin.left_out[source], *means = advice_means(profile, source);
     return refusal ? xstrdup(refusal)
            : means ? xasprintf("they need %s", means)
                    : xasprintf("they cannot be had from %s", advice_kind_of_recording(profile));

@@ -3,10 +3,6 @@
 
 #include "client/model/profile.h"
 
-// The recording's note on why a source that was asked for could not run, or NULL. Asking again would not
-// help.
-const char *advice_refusal(const struct profile *profile, enum source source);
-
 // What would give the source: "the binder source", "atrace's category freq". NULL if nothing would.
 const char *advice_means(const struct profile *profile, enum source source);
 

@@ -226,6 +226,8 @@ struct profile_origin {
     uint32_t cpus;
     uint64_t started_unix_ns, booted_unix_ns;
     VEC(struct profile_label) labels;
+    // The note on why each source could not run, or NULL. Asking again would not help.
+    const char *left_out[SOURCE_COUNT];
     // How the session ended.
     const char *state, *reason, *message;
     const char *part_note; // NULL unless only a part of the file was kept; then a command must show it

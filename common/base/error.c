@@ -12,6 +12,7 @@ void error_set(struct error *error, const char *code, const char *format, ...)
     int saved_errno = errno;
     struct error result;
     snprintf(result.code, sizeof result.code, "%s", code);
+    error_set_remedy(&result, code == error->code ? error->remedy : "");
 
     va_list arguments;
     va_start(arguments, format);
@@ -23,6 +24,12 @@ void error_set(struct error *error, const char *code, const char *format, ...)
     text_repair_utf8(result.message);
     *error = result;
     errno = saved_errno;
+}
+
+void error_set_remedy(struct error *error, const char *remedy)
+{
+    snprintf(error->remedy, sizeof error->remedy, "%s", remedy);
+    text_repair_utf8(error->remedy);
 }
 
 static const char *code_for_errno(int number)

@@ -1,34 +1,50 @@
-// The things that a session can record, and their names.
+// The things that a session can record. Each is a row here, and one in daemon/spec/source_table.h.
 #pragma once
 
 #include <stdint.h>
 
 #include "proto/recording.pb-c.h"
 
-// As Source in recording.proto.
-enum source {
-    SOURCE_STACKS,
-    SOURCE_OFFCPU,
-    SOURCE_LOOPER,
-    SOURCE_BINDER,
-    SOURCE_CPUFREQ,
-    SOURCE_MARKERS,
-    SOURCE_RESOURCES,
-    SOURCE_SCHEDULER,
-    SOURCE_COUNTERS,
-    SOURCE_COUNT,
-    NAMED_SOURCES = SOURCE_SCHEDULER, // those that a Spec can ask for
-};
+// A row has the source's Source in recording.proto, its name, how a Spec asks for it, and what it records.
+//   IN_ALL   by its name, or with "all"
+//   BY_NAME  only by its name
+//   IMPLIED  never: it comes with something else that the Spec asks for
+#define SOURCE_ROWS(ROW)                                           \
+    ROW(STACKS, "stacks", IN_ALL, "the stacks of running threads") \
+    ROW(OFFCPU, "offcpu", IN_ALL, "the stacks of waiting threads") \
+    ROW(LOOPER, "looper", IN_ALL, "a looper's turns")              \
+    ROW(BINDER, "binder", IN_ALL, "binder calls")                  \
+    ROW(CPUFREQ, "cpufreq", IN_ALL, "CPU frequencies")             \
+    ROW(MARKERS, "markers", IN_ALL, "atrace's markers")            \
+    ROW(RESOURCES, "resources", IN_ALL, "memory, faults and I/O")  \
+    ROW(SCHEDULER, "scheduler", IMPLIED, "switches and wake-ups")  \
+    ROW(COUNTERS, "counters", IMPLIED, "counts of events")
 
-_Static_assert((int)SOURCE_COUNTERS == PERFD__SOURCE__SOURCE_COUNTERS, "the numbers are the file's");
+#define SOURCE_NUMBER(id, ...) SOURCE_##id = PERFD__SOURCE__SOURCE_##id,
+#define SOURCE_BYTE(...) 0,
+enum source {
+    SOURCE_ROWS(SOURCE_NUMBER) SOURCE_COUNT = sizeof(char[]){SOURCE_ROWS(SOURCE_BYTE)}
+};
 
 typedef uint32_t source_set;
 #define SOURCE_BIT(source) ((source_set)1 << (source))
-#define ALL_NAMED_SOURCES (SOURCE_BIT(NAMED_SOURCES) - 1)
 
-static inline const char *source_name(enum source source)
-{
-    static const char *const names[SOURCE_COUNT] = {"stacks",  "offcpu",    "looper",    "binder",  "cpufreq",
-                                                    "markers", "resources", "scheduler", "counters"};
-    return names[source];
-}
+// "stacks, offcpu, ...", followed by `rest`, as a constant.
+#define SOURCE_NAMES_AND(rest) (&(SOURCE_ROWS(SOURCE_LISTED) rest)[sizeof ", " - 1])
+#define SOURCE_LISTED(id, name, asked, subject) SOURCE_LISTED_##asked(name)
+#define SOURCE_LISTED_IN_ALL(name) ", " name
+#define SOURCE_LISTED_BY_NAME(name) ", " name
+#define SOURCE_LISTED_IMPLIED(name)
+
+const char *source_name(enum source source);
+
+// "binder calls".
+const char *source_subject(enum source source);
+
+// Its bit, or 0 if no source has that name, in any case.
+source_set source_called(const char *name);
+
+source_set sources_in_all(void);
+
+// Those that a Spec can name.
+source_set sources_askable(void);

@@ -8,6 +8,7 @@
 #include "daemon/control/operation.h"
 #include "daemon/platform/device.h"
 #include "daemon/platform/perf/event_list.h"
+#include "daemon/spec/abilities.h"
 
 static enum progress answer_hello(struct operation *operation)
 {
@@ -15,7 +16,7 @@ static enum progress answer_hello(struct operation *operation)
     welcome.protocol_version = PERFD_PROTOCOL_VERSION;
     welcome.version = PERFD_VERSION;
     welcome.device = device_describe();
-    welcome.abilities = device_probe();
+    welcome.abilities = abilities_probe();
     Perfd__Reply reply = PERFD__REPLY__INIT;
     reply.body_case = PERFD__REPLY__BODY_HELLO;
     reply.hello = &welcome;

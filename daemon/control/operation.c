@@ -1,5 +1,6 @@
 #include "daemon/control/operation.h"
 
+#include "common/base/error_message.h"
 #include "daemon/platform/linux/message_buffer.h"
 #include "daemon/sessions/store/ring_view.h"
 
@@ -81,9 +82,7 @@ enum progress operation_reply_session(struct operation *operation, const Perfd__
 
 void reply_with_error(struct evbuffer *output, uint64_t id, const struct error *error)
 {
-    Perfd__Error body = PERFD__ERROR__INIT;
-    body.code = (char *)error->code;
-    body.message = (char *)error->message;
+    Perfd__Error body = error_to_message(error);
     Perfd__Reply reply = PERFD__REPLY__INIT;
     reply.id = id;
     reply.body_case = PERFD__REPLY__BODY_ERROR;

@@ -8,9 +8,7 @@
 #include "common/base/program.h"
 #include "common/base/text.h"
 #include "daemon/platform/android/android.h"
-#include "daemon/platform/ftrace/ftrace.h"
 #include "daemon/platform/linux/cpus.h"
-#include "daemon/platform/perf/perf_event.h"
 
 static struct {
     char model[128], fingerprint[256], boot_id[40];
@@ -59,51 +57,4 @@ Perfd__Device *device_describe(void)
     device.boot_id = identity.boot_id;
     VEC_FREE(&cpus);
     return message_copy(&device.base);
-}
-
-static bool probe_source(enum source source, bool sampling, struct error *error)
-{
-    enum ftrace_place place;
-    if (source == SOURCE_CPUFREQ)
-        return cpus_have_frequencies() ||
-               FAIL(error, ERROR_UNSUPPORTED, "this machine has no cpufreq driver");
-    if (SOURCE_BIT(source) & FTRACE_SOURCES)
-        return ftrace_find_place(source, &place, error);
-    return source == SOURCE_RESOURCES || sampling ||
-           FAIL(error, ERROR_PERMISSION,
-                "the kernel refuses perf events to perfd; 'perfctl doctor' says more");
-}
-
-Perfd__Abilities *device_probe(void)
-{
-    struct perf_event_attr clock = perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-    struct perf_event_attr cycles = perf_event_attributes(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
-    clock.sample_period = cycles.sample_period = 1000000;
-    struct perf_event_attr with_kernel = clock;
-    with_kernel.exclude_kernel = 0;
-
-    char *sources[NAMED_SOURCES];
-    for (enum source source = 0; source < NAMED_SOURCES; source++)
-        sources[source] = (char *)source_name(source);
-    Perfd__Abilities abilities = PERFD__ABILITIES__INIT;
-    abilities.sources = sources;
-    abilities.n_sources = COUNT_OF(sources);
-    abilities.sampling = perf_event_allowed(clock, 0);
-    abilities.kernel_frames = perf_event_allowed(with_kernel, 0);
-    abilities.system_wide = perf_event_allowed(clock, ALL_PROCESSES);
-    abilities.hardware_events = perf_event_allowed(cycles, 0);
-    abilities.max_frequency = perf_event_max_frequency();
-
-    struct error reasons[SOURCE_COUNT];
-    Perfd__Abilities__MissingSourcesEntry entries[SOURCE_COUNT], *missing[SOURCE_COUNT];
-    abilities.missing_sources = missing;
-    for (enum source source = 0; source <= SOURCE_SCHEDULER; source++) {
-        if (probe_source(source, abilities.sampling, &reasons[source]))
-            continue;
-        perfd__abilities__missing_sources_entry__init(&entries[source]);
-        entries[source].key = (char *)source_name(source);
-        entries[source].value = reasons[source].message;
-        missing[abilities.n_missing_sources++] = &entries[source];
-    }
-    return message_copy(&abilities.base);
 }

@@ -1,4 +1,4 @@
-// What this machine is, and what perfd can do on it.
+// What this machine is.
 #pragma once
 
 #include "proto/perfd.pb-c.h"
@@ -8,8 +8,5 @@ void device_read_identity(void);
 
 const char *device_boot_id(void);
 
-// Both results are for message_free.
+// For message_free.
 Perfd__Device *device_describe(void);
-
-// Tries for real: settings such as perf_event_paranoid do not tell what a security module will allow.
-Perfd__Abilities *device_probe(void);

@@ -1,9 +1,11 @@
 #include "daemon/recorder/recorder.h"
 
 #include <sched.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/error_message.h"
 #include "common/base/message.h"
 #include "daemon/platform/helper.h"
 #include "daemon/recorder/channel/channel.h"
@@ -17,14 +19,20 @@
 // How often a source that is late for the end of a ring's chunk is asked whether it has come to it.
 #define LATE_SOURCE_INTERVAL_NS (50 * NS_PER_MS)
 
-static const struct driver *const drivers[] = {
-    [PERFD__RECORDER_KIND__RECORDER_KIND_STACKS] = &stacks_driver,
-    [PERFD__RECORDER_KIND__RECORDER_KIND_WAITS] = &waits_driver,
-    [PERFD__RECORDER_KIND__RECORDER_KIND_COUNTERS] = &counters_driver,
-    [PERFD__RECORDER_KIND__RECORDER_KIND_SIMPLEPERF] = &simpleperf_driver,
-    [PERFD__RECORDER_KIND__RECORDER_KIND_POLLING] = &polling_driver,
-    [PERFD__RECORDER_KIND__RECORDER_KIND_TRACING] = &tracing_driver,
-};
+#define DRIVER_ROW(id, name, ...) {#name, &name##_driver},
+
+static const struct driver *find_driver(const char *name, struct error *error)
+{
+    static const struct {
+        const char *name;
+        const struct driver *driver;
+    } drivers[] = {{"simpleperf", &simpleperf_driver}, SOURCE_TABLE(DRIVER_ROW)};
+    for (size_t i = 0; i < COUNT_OF(drivers); i++)
+        if (strcmp(drivers[i].name, name) == 0)
+            return drivers[i].driver;
+    error_set(error, ERROR_BAD_MESSAGE, "the recorder has no driver called '%s'", name);
+    return NULL;
+}
 
 bool recorder_leave_out(struct recorder *recorder, source_set sources, const struct error *why)
 {
@@ -37,6 +45,11 @@ bool recorder_leave_out(struct recorder *recorder, source_set sources, const str
         char *note = source_describe_left_out(sources, why);
         NOTE(recorder->notes, "%s", note);
         free(note);
+        Perfd__Error error = error_to_message(why);
+        Perfd__RecorderRefusal refusal = PERFD__RECORDER_REFUSAL__INIT;
+        refusal.sources = sources;
+        refusal.error = &error;
+        VEC_PUSH(&recorder->refusals, message_copy(&refusal.base));
     }
     return true;
 }
@@ -124,9 +137,13 @@ static void record(const struct driver *driver, void *state, struct recorder *re
     VEC_EACH (note, recorder->notes)
         channel_report_note(note->text);
     bool waiting = driver->is_waiting && driver->is_waiting(state);
-    channel_report_ready(recorder->sources, waiting);
+    Perfd__RecorderReady ready = PERFD__RECORDER_READY__INIT;
+    ready.waiting = waiting;
+    ready.sources = recorder->sources;
+    SET_REPEATED(&ready, refusals, &recorder->refusals);
+    channel_report_ready(&ready);
     stream_let_write(stream, recorder->sources);
-    confinement_narrow(recorder);
+    confinement_narrow(driver, recorder);
 
     poll_list waits = {0};
     uint64_t next_chunk_ns = monotonic_ns() + CHUNK_INTERVAL_NS;
@@ -157,14 +174,6 @@ static void record(const struct driver *driver, void *state, struct recorder *re
     channel_report_end(!target_lives, stopped_ns);
 }
 
-static bool take_identity(const Perfd__RecorderConfig *config, const char *own_path, note_list *notes,
-                          struct error *error)
-{
-    if (config->delete_own_binary)
-        unlink(own_path);
-    return confinement_begin(config, notes, error);
-}
-
 int recorder_main(const char *own_path)
 {
     helper_prepare("perfd-recorder");
@@ -172,23 +181,29 @@ int recorder_main(const char *own_path)
     struct error error;
     note_list notes = {0};
     Perfd__RecorderConfig *config = channel_read_config(&error);
-    struct stream *stream = config && take_identity(config, own_path, &notes, &error)
+    if (config && config->delete_own_binary)
+        unlink(own_path);
+    const struct driver *driver = config ? find_driver(config->driver, &error) : NULL;
+    struct stream *stream = driver && confinement_begin(driver, config, &notes, &error)
                                 ? stream_open(config, &notes, &error)
                                 : NULL;
     struct recorder recorder = {config, stream, &notes, config ? config->sources : 0, .cut_ns = UINT64_MAX};
     if (stream && config->spec->ring_ns)
         recorder.trigger_monitor = trigger_monitor_new(config, stream);
-    void *state = stream ? drivers[config->kind]->start(&recorder, &error) : NULL;
+    void *state = stream ? driver->start(&recorder, &error) : NULL;
     int status = state ? EXIT_SUCCESS : EXIT_FAILURE;
     if (state) {
-        record(drivers[config->kind], state, &recorder);
-        drivers[config->kind]->close(state);
+        record(driver, state, &recorder);
+        driver->close(state);
     } else {
         channel_report_error(&error);
     }
 
     stream_close(stream);
     trigger_monitor_free(recorder.trigger_monitor);
+    VEC_EACH (refusal, &recorder.refusals)
+        message_free(*refusal);
+    VEC_FREE(&recorder.refusals);
     message_free(config);
     notes_free(&notes);
     return status;

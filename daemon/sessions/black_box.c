@@ -103,6 +103,9 @@ static Perfd__Session *describe_save(const struct black_box *box, const Perfd__T
         return NULL;
     info->trigger = message_copy(&trigger->base);
     info->sources = copy_texts(ring->sources, info->n_sources = ring->n_sources);
+    info->left_out = xcalloc(SOURCE_COUNT, sizeof *info->left_out);
+    for (; info->n_left_out < ring->n_left_out; info->n_left_out++)
+        info->left_out[info->n_left_out] = message_copy(&ring->left_out[info->n_left_out]->base);
     info->notes = copy_texts(ring->notes, info->n_notes = box->notes_at_start);
     message_set_string(&info->app_version, ring->app_version);
     uint64_t start_ns = ring_store_contents(box->store).start_ns, now = monotonic_ns();

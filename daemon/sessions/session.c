@@ -70,8 +70,11 @@ void session_stop(struct session *session, Perfd__State state, const char *reaso
 
 static void stop_for_error(struct session *session, const struct error *error)
 {
+    bool refuses_start = session->phase == STARTING && session->outcome == STATE(UNKNOWN);
     session_stop(session, error_is(error, REASON_RECORDER_DIED) ? STATE(INTERRUPTED) : STATE(FAILED),
                  error->code, error->message);
+    if (refuses_start)
+        error_set_remedy(&session->cause, error->remedy);
 }
 
 // ---- Syncing: one job at a time, on the syncer's thread ----
@@ -302,20 +305,12 @@ bool session_register(struct session *session, Perfd__State state, struct error 
     return false;
 }
 
-static void list_sources(Perfd__Session *info, source_set sources)
-{
-    info->sources = xcalloc(SOURCE_COUNT, sizeof *info->sources);
-    for (enum source source = 0; source < SOURCE_COUNT; source++)
-        if (sources & SOURCE_BIT(source))
-            info->sources[info->n_sources++] = xstrdup(source_name(source));
-}
-
-static void on_ready(void *context, source_set sources, bool waits_for_app)
+static void on_ready(void *context, bool waits_for_app)
 {
     struct session *session = context;
     if (session->outcome != STATE(UNKNOWN))
         return;
-    list_sources(session->info, sources);
+    recorder_set_list_sources(session->recorders, session->info);
     // Before the catalogue's sync, which the events do not wait for.
     set_deadline(session, waits_for_app ? APP_WAIT_SECONDS * NS_PER_SECOND : 0);
     session->info->started_unix_ns = unix_ns();

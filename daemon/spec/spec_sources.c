@@ -9,29 +9,21 @@
 #include "daemon/platform/ftrace/atrace.h"
 #include "daemon/spec/ring_spec.h"
 
-#define DEFAULT_SOURCES (SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_CPUFREQ))
-#define SOURCES_THAT_NEED_THE_SCHEDULER                                                  \
-    (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER) | SOURCE_BIT(SOURCE_BINDER) | \
-     SOURCE_BIT(SOURCE_MARKERS))
-
 // Frequencies alone would be a poor answer to someone who asked for a profile, so the stacks must run.
 static void add_default(const Perfd__Spec *spec, struct source_request *request)
 {
-    request->wanted |= spec->app[0] ? ALL_NAMED_SOURCES : DEFAULT_SOURCES;
-    request->wanted |= spec->ring_ns ? SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER) : 0;
+    request->wanted |= spec->app[0] ? sources_in_all() : sources_with(TRAIT_DEFAULT);
+    request->wanted |= spec->ring_ns ? sources_with(TRAIT_RING_DEFAULT) : 0;
     request->required |= spec->app[0] ? 0 : SOURCE_BIT(SOURCE_STACKS);
 }
 
 static bool add_word(const Perfd__Spec *spec, const char *word, struct source_request *request)
 {
-    for (enum source source = 0; source < NAMED_SOURCES; source++) {
-        if (strcasecmp(word, source_name(source)) == 0) {
-            request->required |= SOURCE_BIT(source);
-            return true;
-        }
-    }
-    if (strcasecmp(word, "all") == 0)
-        request->wanted |= ALL_NAMED_SOURCES;
+    source_set named = source_called(word) & sources_askable();
+    if (named)
+        request->required |= named;
+    else if (strcasecmp(word, "all") == 0)
+        request->wanted |= sources_in_all();
     else if (strcasecmp(word, "default") == 0)
         add_default(spec, request);
     else
@@ -54,8 +46,8 @@ struct source_request spec_sources(const Perfd__Spec *spec)
     request.wanted |= request.required;
 
     // Without samples, only the scheduler can say which cores the target ran on.
-    if ((request.wanted & SOURCES_THAT_NEED_THE_SCHEDULER) ||
-        (request.wanted & DEFAULT_SOURCES) == SOURCE_BIT(SOURCE_CPUFREQ))
+    if ((request.wanted & sources_with(TRAIT_NEEDS_SCHEDULER)) ||
+        (request.wanted & SOURCE_BIT(SOURCE_CPUFREQ) && !(request.wanted & SOURCE_BIT(SOURCE_STACKS))))
         request.wanted |= SOURCE_BIT(SOURCE_SCHEDULER);
     return request;
 }
@@ -92,7 +84,7 @@ bool spec_check_sources(const Perfd__Spec *spec, struct error *error)
 {
     for (size_t i = 0; i < spec->n_sources; i++) {
         if (!add_word(spec, spec->sources[i], &(struct source_request){0})) {
-            char *known = list_names(ALL_NAMED_SOURCES);
+            char *known = list_names(sources_askable());
             error_set(error, ERROR_UNSUPPORTED, "this perfd has no source called '%s'; it has %s",
                       spec->sources[i], known);
             free(known);

@@ -1,14 +1,7 @@
 // Which sources a Spec asks for.
 #pragma once
 
-#include "common/base/error.h"
-#include "common/recording/sources.h"
-
-// These use perf events on the target, and so need rights over it.
-#define SAMPLED_SOURCES                                                                  \
-    (SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER) | \
-     SOURCE_BIT(SOURCE_COUNTERS))
-#define POLLED_SOURCES (SOURCE_BIT(SOURCE_CPUFREQ) | SOURCE_BIT(SOURCE_RESOURCES))
+#include "daemon/spec/source_table.h"
 
 struct source_request {
     source_set wanted;

@@ -51,9 +51,10 @@ static bool check_free(struct buffer *buffer, struct error *error)
                     "another tracer is using the trace buffer; stop it, or run 'echo nop >%s/current_tracer'",
                     folder);
     if (tracefs_differs(folder, "tracing_on", "0") && (android_is_present() || has_tracers_events(folder)))
-        return FAIL(error, ERROR_BUSY,
-                    "another tracer is using the trace buffer; stop it%s, or run 'echo 0 >%s/tracing_on'",
-                    android_is_present() ? " (atrace with --async_stop)" : "", folder);
+        return FAIL_WITH_REMEDY(
+            error, ERROR_REMEDY_STOP_TRACER, ERROR_BUSY,
+            "another tracer is using the trace buffer; stop it%s, or run 'echo 0 >%s/tracing_on'",
+            android_is_present() ? " (atrace with --async_stop)" : "", folder);
     return true;
 }
 

@@ -22,6 +22,7 @@ static struct buffer *take_back(struct buffers *buffers, struct buffer **slot, s
         error_set(error, ERROR_BUSY,
                   "another tracer has taken the trace buffer; stop it, or run 'echo 0 >%s/tracing_on'",
                   lost->folder);
+        error_set_remedy(error, ERROR_REMEDY_STOP_TRACER);
         return NULL;
     }
     buffer_let_go(lost);

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "common/base/clock.h"
+#include "common/base/error_message.h"
 #include "daemon/platform/capabilities.h"
 #include "daemon/platform/helper.h"
 #include "daemon/platform/linux/descriptors.h"
@@ -120,9 +121,7 @@ struct refusal {
 
 static Perfd__Error *as_message(struct refusal *refusal)
 {
-    perfd__error__init(&refusal->message);
-    refusal->message.code = refusal->error.code;
-    refusal->message.message = refusal->error.message;
+    refusal->message = error_to_message(&refusal->error);
     return &refusal->message;
 }
 
@@ -169,7 +168,7 @@ static void subscribe(struct subscriber *subscriber)
     reply.grants = grants;
     source_set granted = 0;
     for (enum source source = 0; source < SOURCE_COUNT; source++) {
-        if (!(subscriber->request->sources & FTRACE_SOURCES & SOURCE_BIT(source)))
+        if (!(subscriber->request->sources & ftrace_sources() & SOURCE_BIT(source)))
             continue;
         grants[reply.n_grants] = grant_source(tracer, source);
         granted |= grants[reply.n_grants++]->error ? 0 : SOURCE_BIT(source);

@@ -59,6 +59,12 @@ def test_doctor_names_the_command_that_mounts_tracefs(folder):
     with Daemon(folder, command=["unshare", "-m", "sh", "-c", hidden, PERFD]) as daemon:
         checks = checks_of(daemon)
         assert "markers: tracepoints need tracefs" in daemon.run("status").stdout
+        session = daemon.record("-p", daemon.pid, "--sources", "all", "--duration", 0.1).session
+    left_out = {entry["source"]: entry for entry in session["left_out"]}
+    assert not set(left_out) & set(session["sources"])
+    for entry in map(left_out.get, ("binder", "markers", "scheduler")):
+        assert (entry["code"], entry["remedy"]) == ("unsupported", "mount_tracefs")
+        assert entry["note"] in session["notes"] and entry["note"].endswith(entry["message"])
     for name in ("tracepoints", "binder", "markers", "scheduler"):
         assert "mount -t tracefs" in checks[name]["fix"]
     assert checks["looper"]["works"]

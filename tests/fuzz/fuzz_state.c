@@ -357,14 +357,13 @@ static void fuzz_trigger_monitor(struct bytes input)
     Perfd__Spec spec = {.system_wide = true, .ring_ns = NS_PER_SECOND, .n_trigger_on = COUNT_OF(rules)};
     spec.trigger_on = (Perfd__TriggerRule *[]){&rules[0], &rules[1], &rules[2]};
     spec_fill_defaults(&spec);
-    Perfd__RecorderConfig config = {
-        .stream = 1, .spec = &spec, .kind = PERFD__RECORDER_KIND__RECORDER_KIND_TRACING};
+    Perfd__RecorderConfig config = {.stream = 1, .spec = &spec, .driver = "tracing"};
     note_list notes = {0};
     struct error error;
     struct stream *stream = stream_open(&config, &notes, &error);
     struct trigger_monitor *trigger_monitor = trigger_monitor_new(&config, stream);
     stream_begin(stream);
-    stream_let_write(stream, FTRACE_SOURCES);
+    stream_let_write(stream, ftrace_sources());
     uint64_t now = monotonic_ns();
     while (input.left) {
         struct bytes piece = next_piece(&input);

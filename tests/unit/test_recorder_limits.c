@@ -46,7 +46,8 @@ UNIT_TEST(trace_records_past_a_sources_room_become_a_gap_and_spare_other_sources
     static const uint8_t text[1024 - sizeof(struct wire_header)];
     const uint64_t sent = 100000, fitting = 8 * MIB / 1024;
     struct event_base *loop = event_base_new();
-    struct subscriber subscriber = {.socket = bufferevent_socket_new(loop, -1, 0), .sources = FTRACE_SOURCES};
+    struct subscriber subscriber = {.socket = bufferevent_socket_new(loop, -1, 0),
+                                    .sources = ftrace_sources()};
     struct ftrace_record record = {.bytes = text, .size = sizeof text};
     while (++record.time_ns <= sent)
         subscriber_send_record(&subscriber, TRACEPOINT_MARKER, &record);

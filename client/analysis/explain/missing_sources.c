@@ -80,11 +80,11 @@ void missing_sources_note(struct explanation *explanation)
     string_list unasked = {0};
     struct map told = {0};
     for (enum source source = 0; source < SOURCE_COUNT; source++) {
-        const char *refusal = advice_refusal(profile, source);
+        const char *refusal = profile->origin.left_out[source];
         if (refusal && !map_get(&told, (uintptr_t)refusal)) {
             map_put(&told, (uintptr_t)refusal, true);
             VEC_PUSH(&explanation->notes, xasprintf("%s.", refusal));
-        } else if (!refusal && source < NAMED_SOURCES && missing & SOURCE_BIT(source)) {
+        } else if (!refusal && missing & sources_in_all() & SOURCE_BIT(source)) {
             VEC_PUSH(&unasked, xasprintf("%s (%s)", source_name(source), source_uses[source]));
         }
     }
@@ -92,7 +92,7 @@ void missing_sources_note(struct explanation *explanation)
     note_list_of(explanation, "Not recorded", &unasked,
                  " Next time use 'record --sources all', which takes all that the device allows.");
     if (!(missing & SOURCE_BIT(SOURCE_OFFCPU)) && missing & SOURCE_BIT(SOURCE_SCHEDULER) &&
-        !advice_refusal(profile, SOURCE_SCHEDULER))
+        !profile->origin.left_out[SOURCE_SCHEDULER])
         VEC_PUSH(&explanation->notes,
                  xstrdup("The scheduler's events were not recorded, so wakers and rivals for a CPU "
                          "are unknown. They come with offcpu where perfd may use tracefs."));

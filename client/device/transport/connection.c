@@ -1,6 +1,7 @@
 #include "client/device/transport/connection.h"
 
 #include "client/os/sockets.h"
+#include "common/base/error_message.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/message.h"
@@ -150,7 +151,7 @@ const Perfd__Reply *connection_receive(struct connection *connection, const Perf
     if (reply->body_case != PERFD__REPLY__BODY_HELLO)
         connection->fruitless_resumes = 0;
     if (reply->body_case == PERFD__REPLY__BODY_ERROR) {
-        error_set(error, reply->error->code, "%s", reply->error->message);
+        error_from_message(error, reply->error);
         return NULL;
     }
     return reply;

@@ -6,6 +6,7 @@
 
 #include "client/formats/input_format.h"
 #include "client/formats/perfd/perfd_counters.h"
+#include "client/formats/perfd/perfd_left_out.h"
 #include "client/formats/perfd/perfd_ring.h"
 #include "client/formats/perfd/perfd_segment.h"
 #include "client/formats/perfd/perfd_survey.h"
@@ -86,6 +87,7 @@ static void read_session(struct builder *builder, const Perfd__Session *session)
                                                          builder_text(builder, session->labels[i]->value)});
     for (size_t i = 0; i < session->n_notes; i++)
         builder_note(builder, session->notes[i], false);
+    perfd_left_out_read(builder, session);
 }
 
 static void read_opening(struct builder *builder, const Perfd__Opening *opening)
@@ -107,8 +109,11 @@ static void read_opening(struct builder *builder, const Perfd__Opening *opening)
 
 static void read_notes(struct builder *builder, const Perfd__Chunk *payload)
 {
-    for (size_t i = 0; i < payload->n_notes; i++)
+    for (size_t i = 0; i < payload->n_notes; i++) {
         builder_note(builder, payload->notes[i]->text, payload->notes[i]->problem);
+        if (!payload->notes[i]->problem && !*builder_origin(builder)->session)
+            perfd_left_out_migrate(builder, payload->notes[i]->text);
+    }
 }
 
 static void read_trace(struct loader *loader, const struct scanned_chunk *chunk, const Perfd__Chunk *payload,

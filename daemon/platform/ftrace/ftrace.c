@@ -36,6 +36,14 @@ const struct tracepoint_facts tracepoint_facts[TRACEPOINT_COUNT] = {
     [TRACEPOINT_MARKER] = {"events/ftrace/print", SOURCE_MARKERS, .essential = true},
 };
 
+source_set ftrace_sources(void)
+{
+    source_set sources = 0;
+    for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++)
+        sources |= SOURCE_BIT(tracepoint_facts[tracepoint].source);
+    return sources;
+}
+
 char *tracepoint_switch(enum tracepoint tracepoint)
 {
     // Markers have no switch of their own: they are written whenever tracing is on.
@@ -82,7 +90,9 @@ static bool check_buffer(const char *folder, enum source source, struct error *e
         free(name);
     }
     if (!usable && source == SOURCE_BINDER && error_is(error, ERROR_UNSUPPORTED))
-        error_set(error, ERROR_UNSUPPORTED, "this kernel has no binder driver, or one without tracepoints");
+        return FAIL_WITH_REMEDY(error, android_is_present() ? "" : ERROR_REMEDY_LOAD_BINDER,
+                                ERROR_UNSUPPORTED,
+                                "this kernel has no binder driver, or one without tracepoints");
     return usable && check_file(folder, "trace_clock", W_OK, error) &&
            check_file(folder, "per_cpu/cpu0/trace_pipe_raw", R_OK, error);
 }

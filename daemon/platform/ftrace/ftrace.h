@@ -4,10 +4,6 @@
 #include "common/base/error.h"
 #include "common/recording/sources.h"
 
-#define FTRACE_SOURCES                                                                     \
-    (SOURCE_BIT(SOURCE_BINDER) | SOURCE_BIT(SOURCE_CPUFREQ) | SOURCE_BIT(SOURCE_MARKERS) | \
-     SOURCE_BIT(SOURCE_SCHEDULER))
-
 // The instance that Android's init makes for perfd, which may not make its own there.
 #define FTRACE_INIT_INSTANCE "instances/perfd"
 #define FTRACE_COPY_MARKERS "options/copy_trace_marker"
@@ -42,6 +38,9 @@ struct tracepoint_facts {
 
 extern const struct tracepoint_facts tracepoint_facts[TRACEPOINT_COUNT];
 
+// Those that have tracepoints.
+source_set ftrace_sources(void);
+
 // The file that switches it on. The caller frees it.
 char *tracepoint_switch(enum tracepoint tracepoint);
 
@@ -54,6 +53,6 @@ enum ftrace_place {
     FTRACE_AT_TOP_LEVEL,
 };
 
-// The most private buffer that would do for one of FTRACE_SOURCES. It changes nothing and does not block, so
+// The most private buffer that would do for one of those sources. It changes nothing and does not block, so
 // it cannot tell whether another tracer has that buffer.
 bool ftrace_find_place(enum source source, enum ftrace_place *place, struct error *error);

@@ -17,6 +17,7 @@ const char *tracefs_root(struct error *error)
     error_set(
         error, ERROR_UNSUPPORTED,
         "tracepoints need tracefs, which is not mounted; run 'mount -t tracefs none /sys/kernel/tracing'");
+    error_set_remedy(error, ERROR_REMEDY_MOUNT_TRACEFS);
     return NULL;
 }
 

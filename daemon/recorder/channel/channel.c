@@ -1,5 +1,6 @@
 #include "daemon/recorder/channel/channel.h"
 
+#include "common/base/error_message.h"
 #include "common/base/message.h"
 
 enum {
@@ -33,18 +34,13 @@ Perfd__RecorderCommand *channel_read_command(void)
 
 void channel_report_error(const struct error *error)
 {
-    Perfd__Error body = PERFD__ERROR__INIT;
-    body.code = (char *)error->code;
-    body.message = (char *)error->message;
+    Perfd__Error body = error_to_message(error);
     REPORT(ERROR, .error = &body);
 }
 
-void channel_report_ready(uint32_t sources, bool waiting)
+void channel_report_ready(Perfd__RecorderReady *ready)
 {
-    Perfd__RecorderReady body = PERFD__RECORDER_READY__INIT;
-    body.waiting = waiting;
-    body.sources = sources;
-    REPORT(READY, .ready = &body);
+    REPORT(READY, .ready = ready);
 }
 
 void channel_report_found(void)

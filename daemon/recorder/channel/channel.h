@@ -17,7 +17,7 @@ Perfd__RecorderConfig *channel_read_config(struct error *error);
 Perfd__RecorderCommand *channel_read_command(void);
 
 void channel_report_error(const struct error *error);
-void channel_report_ready(uint32_t sources, bool waiting);
+void channel_report_ready(Perfd__RecorderReady *ready);
 void channel_report_found(void);
 void channel_report_note(const char *text);
 void channel_report_chunk(ProtobufCBinaryData chunk);

@@ -5,10 +5,11 @@
 #include "daemon/recorder/driver/driver.h"
 
 // Before any thread is started, or anything of a target's is read.
-bool confinement_begin(const Perfd__RecorderConfig *config, note_list *notes, struct error *error);
+bool confinement_begin(const struct driver *driver, const Perfd__RecorderConfig *config, note_list *notes,
+                       struct error *error);
 
 // Once the events are open.
-void confinement_narrow(const struct recorder *recorder);
+void confinement_narrow(const struct driver *driver, const struct recorder *recorder);
 
 // For the recorder that runs simpleperf, which the other two leave alone: once it will run it no more.
 void confinement_end_programs(const struct recorder *recorder);

@@ -5,6 +5,7 @@
 
 #include "daemon/recorder/stream/stream.h"
 #include "daemon/recorder/triggers/trigger_monitor.h"
+#include "daemon/spec/source_table.h"
 
 typedef VEC(struct pollfd) poll_list;
 
@@ -16,6 +17,7 @@ struct recorder {
     source_set sources; // the config's, less those that were left out
     bool is_real_time;  // the thread that drives it
     bool has_started;   // the session has, so the other recorders are ready too
+    VEC(Perfd__RecorderRefusal *) refusals;
 
     // A ring's.
     struct trigger_monitor *trigger_monitor;
@@ -55,5 +57,7 @@ struct driver {
     bool real_time;
 };
 
-extern const struct driver stacks_driver, waits_driver, counters_driver, tracing_driver, polling_driver;
+#define DECLARE_DRIVER(id, name, ...) extern const struct driver name##_driver;
+SOURCE_TABLE(DECLARE_DRIVER)
+// It stands in for the drivers of all sampled sources, where only the phone's own simpleperf may sample.
 extern const struct driver simpleperf_driver;

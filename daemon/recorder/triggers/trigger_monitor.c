@@ -213,9 +213,9 @@ static void restate(void *monitor, struct trace_columns *rows, uint64_t time_ns)
 struct trigger_monitor *trigger_monitor_new(const Perfd__RecorderConfig *config, struct stream *stream)
 {
     struct trigger_monitor *monitor = NEW(struct trigger_monitor);
-    *monitor = (struct trigger_monitor){
-        config, stream, open_spans_new(judge, monitor),
-        .watches = config->spec->n_trigger_on && config->kind != PERFD__RECORDER_KIND__RECORDER_KIND_STACKS};
+    *monitor = (struct trigger_monitor){config, stream, open_spans_new(judge, monitor),
+                                        .watches = config->spec->n_trigger_on &&
+                                                   config->sources != SOURCE_BIT(SOURCE_STACKS)};
     monitor->started_boot_ns = clock_ns(CLOCK_BOOTTIME);
     if (ring_spec_has_rule(config->spec, TRIGGER_KIND(LOOPER)))
         monitor->swaps = swap_watch_new(stream, take_swap, monitor);

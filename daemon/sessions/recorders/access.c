@@ -11,8 +11,8 @@
 static bool check_opted_in(const struct package *package, bool build_is_debuggable, struct error *error)
 {
     return build_is_debuggable || package->debuggable || package->profileable ||
-           FAIL(error, ERROR_PERMISSION, "%s is not debuggable or profileable, and " USER_BUILD,
-                package->name);
+           FAIL_WITH_REMEDY(error, ERROR_REMEDY_CHOOSE_APP, ERROR_PERMISSION,
+                            "%s is not debuggable or profileable, and " USER_BUILD, package->name);
 }
 
 static bool check_simpleperf(const struct package *package, struct error *error)
@@ -104,8 +104,8 @@ static bool plan_for_processes(Perfd__Spec *spec, bool build_is_debuggable, stru
     if (is_app && !error_is(error, ERROR_NOT_FOUND))
         return false;
     if (!build_is_debuggable)
-        return FAIL(error, ERROR_PERMISSION, "process %d (uid %u) is not an app's, and " USER_BUILD, pid,
-                    uid);
+        return FAIL_WITH_REMEDY(error, ERROR_REMEDY_CHOOSE_APP, ERROR_PERMISSION,
+                                "process %d (uid %u) is not an app's, and " USER_BUILD, pid, uid);
     if (!capabilities_permit(CAP_SETUID))
         return FAIL(error, ERROR_PERMISSION,
                     "permission to sample process %d (uid %u) was refused: without root perfd can sample "
@@ -120,8 +120,8 @@ bool access_plan(Perfd__Spec *spec, struct access *access, struct error *error)
 {
     // Phones whose kernel lacks the SELinux hooks forbid perf events until they are asked not to.
     if (perf_event_paranoia() > 2 && !capabilities_permit(CAP_SYS_ADMIN))
-        return FAIL(
-            error, ERROR_PERMISSION,
+        return FAIL_WITH_REMEDY(
+            error, ERROR_REMEDY_ALLOW_PERF_EVENTS, ERROR_PERMISSION,
             "this device has perf events switched off; run 'adb shell setprop security.perf_harden 0'");
     bool build_is_debuggable;
     if (!packages_build_is_debuggable(&build_is_debuggable, error))
@@ -130,8 +130,8 @@ bool access_plan(Perfd__Spec *spec, struct access *access, struct error *error)
         return packages_find(spec->app, spec->user, &access->package, error) &&
                choose_route(access, build_is_debuggable, error);
     if (spec->system_wide)
-        return build_is_debuggable ||
-               FAIL(error, ERROR_PERMISSION, "the whole system cannot be recorded: " USER_BUILD);
+        return build_is_debuggable || FAIL_WITH_REMEDY(error, ERROR_REMEDY_CHOOSE_APP, ERROR_PERMISSION,
+                                                       "the whole system cannot be recorded: " USER_BUILD);
     return (build_is_debuggable && capabilities_permit(CAP_SYS_PTRACE)) ||
            plan_for_processes(spec, build_is_debuggable, access, error);
 }

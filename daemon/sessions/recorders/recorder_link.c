@@ -3,6 +3,7 @@
 #include <event2/bufferevent.h>
 #include <limits.h>
 
+#include "common/base/error_message.h"
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
@@ -79,7 +80,7 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_READY && !link->ready) {
         link->ready = link->paused = true;
         bufferevent_disable(link->reports, EV_READ);
-        link->handlers->ready(link->context, report->ready->sources, report->ready->waiting);
+        link->handlers->ready(link->context, report->ready);
         return true;
     }
     if (report->body_case == PERFD__RECORDER_REPORT__BODY_FOUND && link->ready) {
@@ -107,7 +108,7 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
     } else if (report->body_case == PERFD__RECORDER_REPORT__BODY_ERROR && *report->error->code &&
                *report->error->message) {
         link->said_goodbye = true;
-        error_set(&error, report->error->code, "%s", report->error->message);
+        error_from_message(&error, report->error);
         link->handlers->ended(link->context, link, NULL, &error);
     } else {
         end_for_nonsense(link);

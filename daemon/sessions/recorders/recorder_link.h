@@ -13,7 +13,7 @@ struct recorder_link;
 struct recorder_handlers {
     void (*note)(void *context, const char *text);
     // Nothing further is read until recorder_link_resume.
-    void (*ready)(void *context, source_set sources, bool waiting);
+    void (*ready)(void *context, const Perfd__RecorderReady *report);
     void (*found)(void *context);
     void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
     void (*trigger)(void *context, const Perfd__RecorderTrigger *report);

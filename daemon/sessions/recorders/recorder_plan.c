@@ -12,8 +12,6 @@
 #include "daemon/spec/ring_spec.h"
 #include "daemon/spec/spec_sources.h"
 
-#define KIND(name) PERFD__RECORDER_KIND__RECORDER_KIND_##name
-
 // An app may execute only files in its own folder, which is where run-as starts. The recorder deletes the
 // copy. Nothing from a request is part of this script.
 static char copy_and_record[] = "copy=./perfd-recorder-$$; cat <&3 >$copy && chmod 700 $copy && "
@@ -21,9 +19,9 @@ static char copy_and_record[] = "copy=./perfd-recorder-$$; cat <&3 >$copy && chm
 
 // Tracepoints can fire far faster than any timer. With a recorder of their own, a flood of them loses only
 // their samples.
-static void plan_stacks(const Perfd__Spec *spec, planned_recorder_list *recorders)
+static void plan_stacks(const Perfd__Spec *spec, struct planned_recorder stacks,
+                        planned_recorder_list *recorders)
 {
-    const struct planned_recorder stacks = {.kind = KIND(STACKS), .sources = SOURCE_BIT(SOURCE_STACKS)};
     struct planned_recorder counters = stacks, tracepoints = stacks;
     for (size_t i = 0; i < spec->n_events; i++) {
         struct event_type event;
@@ -45,38 +43,38 @@ static bool is_worth_tracing(source_set sources)
 {
     enum ftrace_place place;
     struct error ignored;
-    return sources == SOURCE_BIT(SOURCE_CPUFREQ)
-               ? ftrace_find_place(SOURCE_CPUFREQ, &place, &ignored) && place != FTRACE_AT_TOP_LEVEL
-               : sources != 0;
+    return sources != SOURCE_BIT(SOURCE_CPUFREQ) ||
+           (ftrace_find_place(SOURCE_CPUFREQ, &place, &ignored) && place != FTRACE_AT_TOP_LEVEL);
 }
 
 planned_recorder_list recorder_plan_events(const struct plan *plan, source_set wanted)
 {
     planned_recorder_list recorders = {0};
-    if (plan->access.route == ACCESS_SIMPLEPERF && wanted & SAMPLED_SOURCES) {
-        VEC_PUSH(&recorders,
-                 (struct planned_recorder){.kind = KIND(SIMPLEPERF), .sources = wanted & SAMPLED_SOURCES});
-        wanted &= ~SAMPLED_SOURCES;
+    source_set sampled = wanted & SAMPLED_SOURCES;
+    if (plan->access.route == ACCESS_SIMPLEPERF && sampled) {
+        VEC_PUSH(&recorders, (struct planned_recorder){"simpleperf", sampled, .dependants = sampled});
+        wanted &= ~sampled;
     }
-    if (wanted & SOURCE_BIT(SOURCE_STACKS))
-        plan_stacks(plan->spec, &recorders);
-    source_set waits = wanted & (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER));
-    if (waits)
-        VEC_PUSH(&recorders, (struct planned_recorder){.kind = KIND(WAITS), .sources = waits});
-    if (wanted & SOURCE_BIT(SOURCE_COUNTERS))
-        VEC_PUSH(&recorders,
-                 (struct planned_recorder){.kind = KIND(COUNTERS), .sources = SOURCE_BIT(SOURCE_COUNTERS)});
-    if (is_worth_tracing(wanted & FTRACE_SOURCES))
-        VEC_PUSH(&recorders,
-                 (struct planned_recorder){.kind = KIND(TRACING), .sources = wanted & FTRACE_SOURCES});
+    for (wanted &= ~sources_of_driver("polling"); wanted;) {
+        const char *driver = source_facts[__builtin_ctz(wanted)].driver;
+        source_set sources = wanted & sources_of_driver(driver);
+        struct planned_recorder recorder = {driver, sources, .dependants = sources & ~POLLED_SOURCES,
+                                            .reads_tracer = sources & ftrace_sources()};
+        if (sources & SOURCE_BIT(SOURCE_STACKS))
+            plan_stacks(plan->spec, recorder, &recorders);
+        else if (is_worth_tracing(sources))
+            VEC_PUSH(&recorders, recorder);
+        wanted &= ~sources;
+    }
     return recorders;
 }
 
 planned_recorder_list recorder_plan_polling(const Perfd__Spec *spec, source_set wanted, source_set running)
 {
     const struct planned_recorder polling = {
-        .kind = KIND(POLLING),
+        .driver = "polling",
         .sources = wanted & POLLED_SOURCES,
+        .dependants = wanted & POLLED_SOURCES,
         .names_targets = (running & ~SAMPLED_SOURCES & ~SOURCE_BIT(SOURCE_CPUFREQ)) ||
                          ring_spec_has_rule(spec, TRIGGER_KIND(DEATH)),
         .ends_with_target = !(running & SAMPLED_SOURCES),
@@ -86,11 +84,6 @@ planned_recorder_list recorder_plan_polling(const Perfd__Spec *spec, source_set 
     if (polling.sources || polling.names_targets)
         VEC_PUSH(&recorders, polling);
     return recorders;
-}
-
-source_set recorder_plan_depends_on(const struct planned_recorder *recorder)
-{
-    return recorder->sources & ~(recorder->kind == KIND(POLLING) ? 0 : POLLED_SOURCES);
 }
 
 void recorder_plan_free(planned_recorder_list *recorders)
@@ -111,9 +104,9 @@ struct recorder_link *recorder_plan_start(const struct plan *plan, const struct 
     Perfd__RecorderConfig config = PERFD__RECORDER_CONFIG__INIT;
     config.stream = stream;
     config.spec = plan->spec;
-    config.kind = recorder->kind;
+    config.driver = (char *)recorder->driver;
     config.sources = recorder->sources;
-    config.required_sources = spec_sources(plan->spec).required & recorder_plan_depends_on(recorder);
+    config.required_sources = spec_sources(plan->spec).required & recorder->dependants;
     SET_REPEATED(&config, event_positions, &recorder->event_positions);
     config.names_targets = recorder->names_targets;
     config.ends_with_target = recorder->ends_with_target;
@@ -131,7 +124,7 @@ struct recorder_link *recorder_plan_start(const struct plan *plan, const struct 
                                    .argv = (char *[]){"run-as", (char *)package->name, "--user", user,
                                                       ANDROID_SHELL, "-c", copy_and_record, NULL},
                                    .third_input = OWN_BINARY};
-    if (recorder->kind == KIND(TRACING) && (direct.third_fd = tracer_link_connect(tracer, error)) < 0)
+    if (recorder->reads_tracer && (direct.third_fd = tracer_link_connect(tracer, error)) < 0)
         return NULL;
     struct recorder_link *link = recorder_link_start(
         loop, children, config.delete_own_binary ? &run_as : &direct, &config, handlers, context, error);

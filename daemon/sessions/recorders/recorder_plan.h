@@ -7,8 +7,11 @@
 #include "daemon/sessions/recorders/tracer_link.h"
 
 struct planned_recorder {
-    Perfd__RecorderKind kind;
+    const char *driver;
     source_set sources;
+    // Those that cannot do without it: where the frequency tracepoints are refused, polling stands in.
+    source_set dependants;
+    bool reads_tracer;
     VEC(uint32_t) event_positions;
     bool names_targets, ends_with_target, frequency_is_traced; // as in RecorderConfig
 };
@@ -21,9 +24,6 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
 // The recorder that polls, which depends on what the others turned out to record. Empty if there is no need
 // of it.
 planned_recorder_list recorder_plan_polling(const Perfd__Spec *spec, source_set wanted, source_set running);
-
-// The sources that cannot do without it: where the frequency tracepoints are refused, polling stands in.
-source_set recorder_plan_depends_on(const struct planned_recorder *recorder);
 
 void recorder_plan_free(planned_recorder_list *recorders);
 

@@ -1,7 +1,8 @@
 #include "daemon/sessions/recorders/recorder_set.h"
 
+#include "common/base/error_message.h"
+#include "common/base/message.h"
 #include "common/recording/remarks.h"
-#include "daemon/platform/linux/cpus.h"
 #include "daemon/spec/spec_sources.h"
 
 struct member {
@@ -26,7 +27,24 @@ struct recorder_set {
     source_set running;
     bool polling_planned, waits_for_app, failed;
     struct error first_refusal; // the error, if nothing at all can run
+    Perfd__LeftOutSource *left_out[SOURCE_COUNT];
 };
+
+// Returns the note, for the caller to free.
+static char *keep_refusal(struct recorder_set *set, source_set sources, const struct error *why)
+{
+    Perfd__LeftOutSource entry = PERFD__LEFT_OUT_SOURCE__INIT;
+    entry.code = (char *)why->code;
+    entry.remedy = (char *)why->remedy;
+    entry.message = (char *)why->message;
+    entry.note = source_describe_left_out(sources, why);
+    for (enum source source = 0; source < SOURCE_COUNT; source++) {
+        entry.source = (char *)source_name(source);
+        if (sources & SOURCE_BIT(source) && !set->left_out[source])
+            set->left_out[source] = message_copy(&entry.base);
+    }
+    return entry.note;
+}
 
 static bool leave_out(struct recorder_set *set, source_set sources, const struct error *why)
 {
@@ -36,7 +54,7 @@ static bool leave_out(struct recorder_set *set, source_set sources, const struct
         return true;
     if (!set->first_refusal.code[0] && (sources & ~POLLED_SOURCES))
         set->first_refusal = *why;
-    char *note = source_describe_left_out(sources, why);
+    char *note = keep_refusal(set, sources, why);
     set->handlers->note(set->context, note);
     free(note);
     set->request.wanted &= ~sources;
@@ -78,12 +96,18 @@ static void on_swaps(void *context, Perfd__RecorderSwaps *report)
 
 static void go_on_starting(struct recorder_set *set);
 
-static void on_ready(void *context, source_set sources, bool waiting)
+static void on_ready(void *context, const Perfd__RecorderReady *report)
 {
     struct member *member = context;
     member->ready = true;
-    member->set->running |= sources & member->sources;
-    member->set->waits_for_app |= waiting;
+    member->set->running |= report->sources & member->sources;
+    member->set->waits_for_app |= report->waiting;
+    for (size_t i = 0; i < report->n_refusals && report->refusals[i]->error; i++) {
+        struct error why;
+        error_from_message(&why, report->refusals[i]->error);
+        // The recorder has sent the note itself.
+        free(keep_refusal(member->set, report->refusals[i]->sources & member->sources, &why));
+    }
     go_on_starting(member->set);
 }
 
@@ -117,7 +141,7 @@ static bool start_members(struct recorder_set *set, planned_recorder_list planne
         *member = (struct member){.set = set,
                                   .stream = ++set->last_stream,
                                   .sources = planned.items[i].sources,
-                                  .dependants = recorder_plan_depends_on(&planned.items[i])};
+                                  .dependants = planned.items[i].dependants};
         member->link = recorder_plan_start(set->plan, &planned.items[i], member->stream, set->loop,
                                            set->children, set->tracer, &handlers, member, error);
         if ((started = member->link))
@@ -153,7 +177,7 @@ static bool check_outcome(const struct recorder_set *set, struct error *error)
         return FAIL(error, ERROR_UNSUPPORTED, "%s cannot be recorded here",
                     source_name(__builtin_ctz(missing)));
     // Frequencies and resources only add to what else is recorded, unless they were asked for.
-    source_set telling = set->request.required | (ALL_NAMED_SOURCES & ~POLLED_SOURCES);
+    source_set telling = set->request.required | (sources_in_all() & ~POLLED_SOURCES);
     if (set->running & telling)
         return true;
     *error = set->first_refusal;
@@ -169,7 +193,7 @@ static void go_on_starting(struct recorder_set *set)
         set->failed = true;
         set->handlers->ended(set->context, NULL, &error);
     } else if (all_are_ready(set)) {
-        set->handlers->ready(set->context, set->running, set->waits_for_app);
+        set->handlers->ready(set->context, set->waits_for_app);
     }
 }
 
@@ -180,10 +204,11 @@ static bool leave_out_known_failures(struct recorder_set *set, struct error *err
     *error = set->plan->refusal;
     if (refused && !leave_out(set, refused, error))
         return false;
-    if (!(set->request.wanted & SOURCE_BIT(SOURCE_CPUFREQ)) || cpus_have_frequencies())
-        return true;
-    error_set(error, ERROR_UNSUPPORTED, "this machine has no cpufreq driver");
-    return leave_out(set, SOURCE_BIT(SOURCE_CPUFREQ), error);
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        if (set->request.wanted & SOURCE_BIT(source) && source_facts[source].probe &&
+            !source_facts[source].probe(error) && !leave_out(set, SOURCE_BIT(source), error))
+            return false;
+    return true;
 }
 
 struct recorder_set *recorder_set_start(const struct plan *plan, struct event_base *loop,
@@ -202,6 +227,18 @@ struct recorder_set *recorder_set_start(const struct plan *plan, struct event_ba
         return set;
     recorder_set_free(set);
     return NULL;
+}
+
+void recorder_set_list_sources(const struct recorder_set *set, Perfd__Session *info)
+{
+    info->sources = xcalloc(SOURCE_COUNT, sizeof *info->sources);
+    info->left_out = xcalloc(SOURCE_COUNT, sizeof *info->left_out);
+    for (enum source source = 0; source < SOURCE_COUNT; source++) {
+        if (set->running & SOURCE_BIT(source))
+            info->sources[info->n_sources++] = xstrdup(source_name(source));
+        if (set->left_out[source])
+            info->left_out[info->n_left_out++] = message_copy(&set->left_out[source]->base);
+    }
 }
 
 void recorder_set_tell_start(struct recorder_set *set, uint64_t started_ns)
@@ -250,5 +287,7 @@ void recorder_set_free(struct recorder_set *set)
         free(*member);
     }
     VEC_FREE(&set->members);
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        message_free(set->left_out[source]);
     free(set);
 }

@@ -10,7 +10,7 @@ struct recorder_set;
 struct recorder_set_handlers {
     void (*note)(void *context, const char *text);
     // All are live. Nothing further is read until recorder_set_resume.
-    void (*ready)(void *context, source_set sources, bool waiting_for_app);
+    void (*ready)(void *context, bool waiting_for_app);
     void (*found)(void *context);
     void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
     void (*trigger)(void *context, const Perfd__RecorderTrigger *report);
@@ -23,6 +23,9 @@ struct recorder_set *recorder_set_start(const struct plan *plan, struct event_ba
                                         struct children *children, struct tracer_link *tracer,
                                         const struct recorder_set_handlers *handlers, void *context,
                                         struct error *error);
+
+// Fills in `sources` and `left_out`, once all are ready.
+void recorder_set_list_sources(const struct recorder_set *set, Perfd__Session *info);
 
 // Each leaves out its samples from before.
 void recorder_set_tell_start(struct recorder_set *set, uint64_t started_ns);

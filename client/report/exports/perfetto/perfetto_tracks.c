@@ -7,7 +7,7 @@
 #define EVENT_TYPE(name) PERFETTO__TRACK_EVENT__TYPE__##name
 
 enum {
-    MAX_DETAILS = 10,
+    MAX_DETAILS = MAX(10, SOURCE_COUNT), // a gap has one for each source
     WAIT_FRAMES = 32,
 };
 

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "common/base/clock.h"
+#include "common/base/error_message.h"
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
 #include "daemon/platform/android/android.h"
@@ -73,7 +74,7 @@ static Perfd__TraceReply *subscribe(const struct recorder *recorder, struct erro
 static bool learn_source(struct tracing *tracing, const Perfd__TraceGrant *grant, struct error *error)
 {
     if (grant->error)
-        return FAIL(error, grant->error->code, "%s", grant->error->message);
+        return error_from_message(error, grant->error);
     bool previous_is_known = false;
     for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++) {
         const struct tracepoint_facts *facts = &tracepoint_facts[tracepoint];
