@@ -157,11 +157,11 @@ static void find_jvms(struct survey *survey)
 {
     const struct profile *profile = survey->profile;
     for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct profile_thread *thread = &profile->threads.items[profile->samples.thread[i]];
+        const struct thread_name *name = &profile->thread_names.items[profile->samples.thread_name[i]];
         uint32_t stack = profile->samples.stack[i];
-        if (strcmp(thread->process_name, "java") == 0 ||
+        if (strcmp(name->process_name, "java") == 0 ||
             (stack && strcmp(profile_library_of(profile, stack)->base_name, "libjvm.so") == 0))
-            map_put(&survey->jvms, thread->pid, true);
+            map_put(&survey->jvms, profile->timeline.tasks.items[name->thread].pid, true);
     }
 }
 
@@ -210,7 +210,7 @@ static void count_cuts(struct survey *survey, uint32_t event)
         struct stack_facts stack = survey->stacks[samples->stack[i]];
         size_t kind = stack.depth ? kind_of_cut(survey, samples->ending[i], stack) : samples->ending[i];
         if (kind == CUT_AT_GENERATED &&
-            map_get(&survey->jvms, survey->profile->threads.items[samples->thread[i]].pid))
+            map_get(&survey->jvms, survey->profile->timeline.tasks.items[samples->thread[i]].pid))
             kind = CUT_IN_JVM;
         survey->counts[kind]++;
         survey->shallow[kind] += stack.depth < SHALLOW_STACK;

@@ -214,7 +214,7 @@ static struct cost *read_samples(const struct profile *profile, struct tally *ta
 {
     const struct profile_samples *samples = &profile->samples;
     struct cost *stacks = xcalloc(profile->stacks.count, sizeof *stacks);
-    struct row *threads = xcalloc(profile->threads.count, sizeof *threads);
+    struct row *threads = xcalloc(profile->thread_names.count, sizeof *threads);
     double squared_weights = 0;
     for (size_t i = 0; i < samples->count; i++) {
         if (samples->event[i] != tally->event)
@@ -222,13 +222,13 @@ static struct cost *read_samples(const struct profile *profile, struct tally *ta
         struct cost cost = {1, samples->weight[i]};
         cost_add(&tally->all, cost);
         cost_add(&stacks[samples->stack[i]], cost);
-        cost_add(&threads[samples->thread[i]].self, cost);
-        cost_add(&threads[samples->thread[i]].total, cost);
+        cost_add(&threads[samples->thread_name[i]].self, cost);
+        cost_add(&threads[samples->thread_name[i]].total, cost);
         tally->endings[samples->ending[i]]++;
         tally->truncated += samples->ending[i] >= ENDING_FIRST_CUT;
         squared_weights += (double)cost.weight * (double)cost.weight;
     }
-    tally->threads = tally_rank(threads, profile->threads.count, false);
+    tally->threads = tally_rank(threads, profile->thread_names.count, false);
     const struct profile_event *event = &profile->events.items[tally->event];
     // Every wait is recorded, so waits add time and no error.
     if (event->is_view)

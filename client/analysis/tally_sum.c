@@ -70,16 +70,15 @@ static uint32_t find_function(const struct addition *addition, uint32_t id)
 static uint32_t find_thread(const struct addition *addition, uint32_t id)
 {
     struct tally_sum *sum = addition->sum;
-    const struct profile_thread *own = &addition->profile->threads.items[id];
-    struct profile_thread thread = {.pid = NOBODY,
-                                    .tid = NOBODY,
-                                    .name = keep(sum, own->name),
-                                    .process_name = keep(sum, own->process_name)};
-    const uint64_t key[] = {text_key(thread.name), text_key(thread.process_name)};
-    id = key_table_intern(&sum->threads, key, sizeof key);
-    if (id == sum->names->threads.count) {
-        VEC_PUSH(&sum->names->threads, thread);
-        VEC_PUSH(&sum->names->timeline.task_of_thread, id);
+    struct thread_name name = addition->profile->thread_names.items[id];
+    name.name = keep(sum, name.name);
+    name.process_name = keep(sum, name.process_name);
+    const uint64_t key[] = {text_key(name.name), text_key(name.process_name)};
+    name.thread = id = key_table_intern(&sum->threads, key, sizeof key);
+    if (id == sum->names->thread_names.count) {
+        VEC_PUSH(&sum->names->thread_names, name);
+        VEC_PUSH(&sum->names->timeline.tasks,
+                 (struct task){NOBODY, NOBODY, .name = name.name, .process_name = name.process_name});
     }
     return id;
 }

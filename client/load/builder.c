@@ -19,6 +19,7 @@ struct builder {
     struct id_table libraries, functions, stacks, notes;
     struct key_table frames, threads, symbols;
     VEC(uint32_t) name_of_symbol; // ids of the profile's strings
+    task_list sampled_threads;    // under each name, until assembly finds their tasks
     struct trace_log trace;
     struct time_range time, sample_time; // the hints; the second with its margins
     event_set shared_counts;
@@ -217,7 +218,7 @@ uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame)
     return id;
 }
 
-uint32_t builder_thread(struct builder *builder, struct profile_thread thread)
+uint32_t builder_thread(struct builder *builder, struct task thread)
 {
     struct profile *profile = builder->profile;
     uint32_t name = text_id(builder, thread.name);
@@ -226,8 +227,8 @@ uint32_t builder_thread(struct builder *builder, struct profile_thread thread)
 
     const uint64_t key[] = {map_pair(thread.pid, thread.tid), thread.born_ns, name};
     uint32_t id = key_table_intern(&builder->threads, key, sizeof key);
-    if (id == profile->threads.count)
-        VEC_PUSH(&profile->threads, thread);
+    if (id == builder->sampled_threads.count)
+        VEC_PUSH(&builder->sampled_threads, thread);
     return id;
 }
 
@@ -371,7 +372,7 @@ struct profile *builder_finish(struct builder *builder, struct error *error)
     mark_unread_namesakes(builder);
     VEC_EACH (event, &profile->events)
         builder->trace.sources |= SOURCE_BIT(event->off_cpu ? SOURCE_OFFCPU : SOURCE_STACKS);
-    timeline_assemble(profile, &builder->trace);
+    timeline_assemble(profile, &builder->trace, &builder->sampled_threads);
     if (profile->events.count == 0)
         VEC_PUSH(&profile->events, (struct profile_event){.name = "", .unit = "", .kernel = true});
     order_events(profile);
@@ -393,5 +394,6 @@ void builder_discard(struct builder *builder)
     key_table_free(&builder->threads);
     key_table_free(&builder->symbols);
     VEC_FREE(&builder->name_of_symbol);
+    VEC_FREE(&builder->sampled_threads);
     free(builder);
 }

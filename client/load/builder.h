@@ -48,7 +48,8 @@ uint32_t builder_frame(struct builder *builder, uint32_t function, uint64_t addr
 
 uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame);
 
-uint32_t builder_thread(struct builder *builder, struct profile_thread thread);
+// For a sample's `thread`. Only the ids, the names and the birth are read.
+uint32_t builder_thread(struct builder *builder, struct task thread);
 
 void builder_sample(struct builder *builder, const struct sample *sample);
 

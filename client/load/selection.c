@@ -87,11 +87,11 @@ static void test_stacks(struct selection *selection)
 static void test_threads(struct selection *selection)
 {
     const struct profile *profile = selection->profile;
-    selection->thread_tests = xcalloc(profile->threads.count + 1, 1);
-    for (size_t id = 0; id < profile->threads.count; id++) {
-        const struct profile_thread *thread = &profile->threads.items[id];
+    selection->thread_tests = xcalloc(profile->thread_names.count + 1, 1);
+    for (size_t id = 0; id < profile->thread_names.count; id++) {
+        struct task thread = profile_thread_as_named(profile, id);
         selection->thread_tests[id] =
-            filter_test_thread(selection->filter, thread->pid, thread->tid, thread->name);
+            filter_test_thread(selection->filter, thread.pid, thread.tid, thread.name);
         selection->tests_ever_passed |= selection->thread_tests[id];
     }
 }
@@ -134,7 +134,7 @@ static bool test_sample(struct selection *selection, struct sample *sample)
     selection->tests_ever_passed |= FILTER_TIME;
     event->taken++;
     selection->undecided[sample->event].taken_weight += sample->weight;
-    if (selection->thread_tests[sample->thread] != FILTER_OF_THREADS)
+    if (selection->thread_tests[sample->thread_name] != FILTER_OF_THREADS)
         return false;
     unsigned traits = selection->stack_traits[sample->stack];
     if (traits & HAS_CHOSEN_FUNCTION)

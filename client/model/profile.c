@@ -14,6 +14,7 @@ static void grow_columns(struct profile_samples *samples)
     GROW(time_ns);
     GROW(weight);
     GROW(thread);
+    GROW(thread_name);
     GROW(stack);
     GROW(cpu);
     GROW(event);
@@ -132,7 +133,7 @@ void profile_free(struct profile *profile)
         return;
     const struct profile_samples *samples = &profile->samples;
     void *columns[] = {samples->time_ns, samples->weight, samples->thread, samples->stack,
-                       samples->cpu,     samples->event,  samples->ending};
+                       samples->cpu,     samples->event,  samples->ending, samples->thread_name};
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         free(columns[i]);
     VEC_FREE(&profile->origin.labels);
@@ -141,7 +142,7 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->functions);
     VEC_FREE(&profile->frames);
     VEC_FREE(&profile->stacks);
-    VEC_FREE(&profile->threads);
+    VEC_FREE(&profile->thread_names);
     VEC_EACH (losses, &profile->losses)
         VEC_FREE(&losses->list);
     VEC_FREE(&profile->losses);

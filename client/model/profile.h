@@ -152,24 +152,25 @@ struct profile_stack {
     uint32_t caller, frame;
 };
 
-// A thread under one name.
-struct profile_thread {
-    uint32_t pid, tid;
+// What a thread was called when it was sampled. Reports and exports keep its names apart.
+struct thread_name {
+    uint32_t thread;
     const char *name, *process_name;
-    uint64_t born_ns;
 };
 
 struct sample {
     uint64_t time_ns, weight;
     uint32_t thread, stack, cpu, event;
     enum stack_ending ending;
+    uint32_t thread_name; // the builder fills it in
 };
 
 // Columns, in no particular order of rows.
 struct profile_samples {
     size_t count, capacity;
     uint64_t *time_ns, *weight;
-    uint32_t *thread, *stack, *cpu;
+    uint32_t *thread; // among the timeline's tasks
+    uint32_t *thread_name, *stack, *cpu;
     uint8_t *event, *ending;
 };
 
@@ -250,7 +251,7 @@ struct profile {
     VEC(struct profile_function) functions;
     VEC(struct profile_frame) frames;
     VEC(struct profile_stack) stacks;
-    VEC(struct profile_thread) threads;
+    VEC(struct thread_name) thread_names;
     struct profile_samples samples;
     uint32_t unsampled_stack; // its one frame is UNSAMPLED_NAME; empty unless an event has such weight
     struct timeline timeline;
@@ -280,11 +281,21 @@ static inline const struct profile_library *profile_library_of(const struct prof
     return &profile->libraries.items[profile->frames.items[profile->stacks.items[stack].frame].library];
 }
 
+// A copy of the thread that had this one of the `thread_names`, under that name.
+static inline struct task profile_thread_as_named(const struct profile *profile, uint32_t id)
+{
+    const struct thread_name *name = &profile->thread_names.items[id];
+    struct task thread = profile->timeline.tasks.items[name->thread];
+    thread.name = name->name;
+    thread.process_name = name->process_name;
+    return thread;
+}
+
 static inline struct sample samples_get(const struct profile_samples *samples, size_t row)
 {
-    return (struct sample){samples->time_ns[row], samples->weight[row], samples->thread[row],
-                           samples->stack[row],   samples->cpu[row],    samples->event[row],
-                           samples->ending[row]};
+    return (struct sample){samples->time_ns[row], samples->weight[row],     samples->thread[row],
+                           samples->stack[row],   samples->cpu[row],        samples->event[row],
+                           samples->ending[row],  samples->thread_name[row]};
 }
 
 static inline void samples_set(struct profile_samples *samples, size_t row, const struct sample *sample)
@@ -292,6 +303,7 @@ static inline void samples_set(struct profile_samples *samples, size_t row, cons
     samples->time_ns[row] = sample->time_ns;
     samples->weight[row] = sample->weight;
     samples->thread[row] = sample->thread;
+    samples->thread_name[row] = sample->thread_name;
     samples->stack[row] = sample->stack;
     samples->cpu[row] = sample->cpu;
     samples->event[row] = sample->event;

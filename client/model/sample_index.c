@@ -31,19 +31,17 @@ sample_list samples_by_time(const struct profile *profile, uint32_t event)
 struct sample_index sample_index_build(const struct profile *profile)
 {
     const struct profile_samples *samples = &profile->samples;
-    const uint32_t *task_of = profile->timeline.task_of_thread.items;
     size_t tasks = profile->timeline.tasks.count;
     struct sample_index index = {xcalloc(samples->count + 1, sizeof *index.samples),
                                  xcalloc(tasks + 1, sizeof *index.task_starts)};
     for (size_t row = 0; row < samples->count; row++)
-        index.task_starts[task_of[samples->thread[row]] + 1]++;
+        index.task_starts[samples->thread[row] + 1]++;
     for (size_t task = 0; task < tasks; task++)
         index.task_starts[task + 1] += index.task_starts[task];
 
     size_t *next = xmemdup(index.task_starts, (tasks + 1) * sizeof *next);
     for (size_t row = 0; row < samples->count; row++)
-        index.samples[next[task_of[samples->thread[row]]]++] =
-            (struct indexed_sample){samples->time_ns[row], row};
+        index.samples[next[samples->thread[row]]++] = (struct indexed_sample){samples->time_ns[row], row};
     for (size_t task = 0; task < tasks; task++)
         sort_samples(index.samples + index.task_starts[task], next[task] - index.task_starts[task]);
     free(next);

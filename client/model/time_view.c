@@ -47,8 +47,7 @@ bool time_view_is_preempted(const struct profile *profile, size_t row)
     const struct profile_samples *samples = &profile->samples;
     if (ends_preempted(profile, samples->stack[row]))
         return true;
-    const struct timeline *timeline = &profile->timeline;
-    const struct task *task = &timeline->tasks.items[timeline->task_of_thread.items[samples->thread[row]]];
+    const struct task *task = &profile->timeline.tasks.items[samples->thread[row]];
     struct state_times times =
         task_state_times(task, samples->time_ns[row], samples->time_ns[row] + samples->weight[row]);
     return times.in[TASK_RUNNABLE] > samples->weight[row] / 2 && !state_times_blocked(&times);
@@ -60,18 +59,6 @@ uint32_t time_view_own_stack(const struct profile *profile, uint32_t stack)
     while (own != EMPTY_STACK && profile_library_of(profile, own)->kind == CODE_KERNEL)
         own = profile->stacks.items[own].caller;
     return own == EMPTY_STACK ? stack : own;
-}
-
-// Each recorder has its own entry for a thread.
-static uint32_t same_thread(const struct profile *profile, struct key_table *keys, id_list *firsts,
-                            uint32_t thread)
-{
-    const uintptr_t key[] = {profile->timeline.task_of_thread.items[thread],
-                             (uintptr_t)profile->threads.items[thread].name};
-    uint32_t place = key_table_intern(keys, key, sizeof key);
-    if (place >= firsts->count)
-        VEC_PUSH(firsts, thread);
-    return firsts->items[place];
 }
 
 // What a source's samples leave open is the view's too, in its unit.
@@ -111,15 +98,12 @@ static void add_view(struct profile *profile, const char *name, event_set source
     VEC_EACH (losses, &profile->losses)
         losses->events |= losses->events & sources ? EVENT_BIT(view) : 0;
 
-    struct key_table keys = {0};
-    id_list firsts = {0};
     for (size_t row = 0, count = samples->count; row < count; row++) {
         if (!(sources & EVENT_BIT(samples->event[row])) ||
             (!with_preempted && time_view_is_preempted(profile, row)))
             continue;
         struct sample copy = samples_get(samples, row);
         copy.weight = time_view_sample_ns(profile, row);
-        copy.thread = same_thread(profile, &keys, &firsts, copy.thread);
         copy.event = view;
         if (profile->events.items[samples->event[row]].off_cpu) {
             copy.stack =
@@ -131,8 +115,6 @@ static void add_view(struct profile *profile, const char *name, event_set source
         }
         profile_add_sample(profile, &copy);
     }
-    key_table_free(&keys);
-    VEC_FREE(&firsts);
 }
 
 bool time_view_choose(struct profile *profile, const char *view, uint32_t *event, struct error *error)

@@ -25,7 +25,6 @@ void timeline_free(struct timeline *timeline)
     VEC_FREE(&timeline->counters);
     VEC_FREE(&timeline->gaps);
     VEC_FREE(&timeline->processes);
-    VEC_FREE(&timeline->task_of_thread);
     VEC_FREE(&timeline->unfinished_turns);
     VEC_FREE(&timeline->render_loops);
     VEC_FREE(&timeline->lock_waits);

@@ -63,6 +63,7 @@ struct task {
     VEC(struct slice) slices; // a parent comes before its children
     VEC(uint32_t) calls_made;
 };
+typedef VEC(struct task) task_list;
 
 struct process {
     uint32_t pid;
@@ -174,7 +175,7 @@ struct timeline {
     bool selects_all;        // every task, and so also what belongs to no known process
     bool filters_threads;    // the filter names processes or threads
 
-    VEC(struct task) tasks;        // in no order
+    task_list tasks;               // every thread, sampled or traced, in no order
     VEC(struct timeline_cpu) cpus; // by number
     turn_list turns;
     VEC(struct binder_call) calls;
@@ -186,7 +187,6 @@ struct timeline {
     uint64_t slices_too_deep; // of the whole recording, whatever the filter
 
     VEC(struct process) processes; // by pid; of those that had the same, the last
-    VEC(uint32_t) task_of_thread;  // for each of the profile's threads
     turn_list unfinished_turns;    // still going on when the recording ended
     turn_list render_loops;        // parts of turns in which the thread went on showing frames: no messages
     VEC(struct lock_wait) lock_waits;

@@ -21,7 +21,7 @@ static size_t count_threads(const struct profile *profile, const struct tally *t
 {
     struct map seen = {0};
     VEC_EACH (row, &tally->threads)
-        map_put(&seen, profile->timeline.task_of_thread.items[row->id], true);
+        map_put(&seen, profile->thread_names.items[row->id].thread, true);
     size_t count = seen.count;
     map_free(&seen);
     return count;
@@ -185,7 +185,7 @@ static void unnamed_library_columns(struct cells *out, const void *item)
 
 static void thread_name_columns(struct cells *out, const void *row)
 {
-    const struct profile_thread *thread = row;
+    const struct task *thread = row;
     COLUMN("name", "Thread", UNIT_SUBJECT, NONEMPTY(thread->name));
     COLUMN("process", "Process", UNIT_WORDS, NONEMPTY(thread->process_name));
     COLUMN("pid", "PID", UNIT_NUMBER, KNOWN_IF(thread->pid != NOBODY, thread->pid));
@@ -194,14 +194,15 @@ static void thread_name_columns(struct cells *out, const void *row)
 
 static void thread_columns(struct cells *out, const void *item)
 {
-    static const struct profile_thread unsampled = {
+    static const struct task unsampled = {
         .pid = NOBODY, .tid = NOBODY, .name = UNSAMPLED_NAME, .process_name = ""};
     const struct row *row = item;
     const struct tallied *of = out->context;
     COLUMNS_OF(share_columns, "Share", &row->self);
     TEXT_COLUMN(samples_heading(out), UNIT_COUNT, row->self.samples);
-    COLUMNS_OF(thread_name_columns, NULL,
-               row->id == NOBODY ? &unsampled : &of->profile->threads.items[row->id]);
+    COLUMNS_OF(
+        thread_name_columns, NULL,
+        (struct task[]){row->id == NOBODY ? unsampled : profile_thread_as_named(of->profile, row->id)});
     FIELD("samples", UNIT_COUNT, row->self.samples);
     FIELD("weight", UNIT_COUNT, row->self.weight);
 }

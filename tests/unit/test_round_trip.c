@@ -153,8 +153,8 @@ static void check_sample(const struct profile *profile, size_t row, const struct
     assert_int_equal(read->cpu[row], given->sample.cpu);
     assert_int_equal(read->event[row], given->sample.event);
     assert_int_equal(read->ending[row], stack_ending_of(given->sample.end));
-    assert_int_equal(profile->threads.items[read->thread[row]].tid, given->sample.thread->tid);
-    assert_string_equal(profile->threads.items[read->thread[row]].name, given->sample.thread->name);
+    assert_int_equal(profile->timeline.tasks.items[read->thread[row]].tid, given->sample.thread->tid);
+    assert_string_equal(profile->thread_names.items[read->thread_name[row]].name, given->sample.thread->name);
     uint32_t stack = read->stack[row];
     for (size_t i = 0; i < given->sample.frame_count; i++, stack = profile->stacks.items[stack].caller) {
         const struct profile_frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];

@@ -89,8 +89,8 @@ static uint32_t add_thread(struct loader *loader, struct perf_thread *thread)
 {
     if (!thread->mark)
         thread->mark = 1 + builder_thread(loader->builder,
-                                          (struct profile_thread){thread->pid, thread->tid, thread->name,
-                                                                  thread->process->name, thread->born_ns});
+                                          (struct task){thread->pid, thread->tid, thread->name,
+                                                        thread->process->name, .born_ns = thread->born_ns});
     return thread->mark - 1;
 }
 

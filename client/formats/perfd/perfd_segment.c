@@ -242,8 +242,8 @@ static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *
     for (size_t i = 0; i < chunk->n_threads; i++) {
         const Perfd__Thread *thread = chunk->threads[i];
         VEC_PUSH(&ids->threads,
-                 builder_thread(builder, (struct profile_thread){thread->pid, thread->tid, thread->name,
-                                                                 thread->process_name, thread->born_ns}));
+                 builder_thread(builder, (struct task){thread->pid, thread->tid, thread->name,
+                                                       thread->process_name, .born_ns = thread->born_ns}));
     }
 }
 

@@ -3,6 +3,7 @@
 #include "client/load/assembly/cpus.h"
 #include "client/load/assembly/markers.h"
 #include "client/load/assembly/methods.h"
+#include "client/load/assembly/processes.h"
 #include "client/load/assembly/states.h"
 #include "client/load/assembly/task_table.h"
 #include "client/model/lookup.h"
@@ -261,7 +262,7 @@ static uint64_t end_of(const struct trace_log *log, source_set sources, uint64_t
     return end_ns ? MIN(end_ns, recording_end_ns) : recording_end_ns;
 }
 
-void timeline_assemble(struct profile *profile, struct trace_log *log)
+void timeline_assemble(struct profile *profile, struct trace_log *log, const task_list *sampled)
 {
     struct timeline *timeline = &profile->timeline;
     uint64_t end_ns = profile->end_ns = MAX(profile->end_ns, log->last_ns);
@@ -288,7 +289,8 @@ void timeline_assemble(struct profile *profile, struct trace_log *log)
     states_gap(&assembly.own, end_of(log, OWN_SWITCH_SOURCES, end_ns), UINT64_MAX);
     binder_pairing_finish(assembly.binder, end_of(log, SOURCE_BIT(SOURCE_BINDER), end_ns));
     looper_pairing_finish(assembly.looper, end_of(log, SOURCE_BIT(SOURCE_LOOPER), end_ns));
-    task_table_finish(&assembly.tasks, profile);
+    task_table_finish(&assembly.tasks, profile, sampled);
+    processes_finish(&assembly.tasks);
     task_table_free(&assembly.tasks);
     markers_finish(&assembly.markers, timeline, end_of(log, SOURCE_BIT(SOURCE_MARKERS), end_ns));
     states_finish(&assembly.scheduler, &assembly.own, timeline);

@@ -15,12 +15,18 @@ static id_list *holders_of(struct task_table *table, uint32_t tid)
     return &table->holders.items[place];
 }
 
-static uint32_t add_task(struct task_table *table, uint32_t tid, uint64_t time_ns)
+static uint32_t add_row(struct task_table *table, uint32_t tid, uint64_t time_ns)
 {
     uint32_t task = table->lives.count;
     VEC_PUSH(&table->lives, (struct task_life){.first_ns = time_ns, .last_ns = time_ns, .creator = NOBODY});
     VEC_PUSH(&table->timeline->tasks,
              (struct task){.tid = tid, .name = "", .process_name = "", .died_ns = NEVER_NS});
+    return task;
+}
+
+static uint32_t add_task(struct task_table *table, uint32_t tid, uint64_t time_ns)
+{
+    uint32_t task = add_row(table, tid, time_ns);
     id_list *holders = holders_of(table, tid);
     VEC_PUSH(holders, task);
     return task;
@@ -133,19 +139,22 @@ void task_table_infer_pid(struct task_table *table, uint32_t task, uint32_t pid)
 }
 
 struct final_names {
-    bool of_thread, of_process;
+    bool of_thread, of_process, is_sampled;
 };
 
 // Threads come in the order in which each name was first had, and one from the trace is as late as any of
 // them.
-static void add_sampled_threads(struct task_table *table, const struct profile *profile)
+static void add_sampled_threads(struct task_table *table, struct profile *profile, const task_list *sampled)
 {
     struct timeline *timeline = table->timeline;
-    struct final_names *known = xcalloc(timeline->tasks.count + profile->threads.count + 1, sizeof *known);
+    struct final_names *known = xcalloc(timeline->tasks.count + sampled->count + 1, sizeof *known);
+    struct id_table by_pid = {0};
+    struct key_table names = {0};
+    id_list name_ids = {0};
     for (size_t i = 0; i < timeline->tasks.count; i++)
         known[i].of_thread = *timeline->tasks.items[i].name;
 
-    VEC_EACH (thread, &profile->threads) {
+    VEC_EACH (thread, sampled) {
         uint64_t born_ns = MIN(thread->born_ns, TRACE_MAX_NS);
         uint32_t id = task_table_find(table, thread->tid, born_ns ? born_ns + BIRTH_TOLERANCE_NS : 0);
         if (id != NOBODY &&
@@ -156,7 +165,18 @@ static void add_sampled_threads(struct task_table *table, const struct profile *
         if (id == NOBODY || (sampled_before && born_ns &&
                              is_another(&timeline->tasks.items[id], &table->lives.items[id], 0, born_ns)))
             id = add_task(table, thread->tid, born_ns);
-        VEC_PUSH(&timeline->task_of_thread, id);
+        // Without births, nothing says when the id passed to another process.
+        if (known[id].is_sampled && timeline->tasks.items[id].pid != thread->pid)
+            id = id_table_intern(&by_pid, map_pair(id, thread->pid), timeline->tasks.count);
+        if (id == timeline->tasks.count)
+            add_row(table, thread->tid, born_ns);
+        known[id].is_sampled = true;
+        // Each recorder has its own entry for a thread.
+        const uintptr_t key[] = {id, (uintptr_t)thread->name};
+        uint32_t name = key_table_intern(&names, key, sizeof key);
+        if (name == profile->thread_names.count)
+            VEC_PUSH(&profile->thread_names, (struct thread_name){id, thread->name, thread->process_name});
+        VEC_PUSH(&name_ids, name);
 
         struct task *task = &timeline->tasks.items[id];
         table->lives.items[id].process_stated = task->target = true;
@@ -169,7 +189,15 @@ static void add_sampled_threads(struct task_table *table, const struct profile *
             known[id].of_process = has_final_name;
         }
     }
+    struct profile_samples *samples = &profile->samples;
+    for (size_t row = 0; row < samples->count; row++) {
+        samples->thread_name[row] = name_ids.items[samples->thread[row]];
+        samples->thread[row] = profile->thread_names.items[samples->thread_name[row]].thread;
+    }
     free(known);
+    id_table_free(&by_pid);
+    key_table_free(&names);
+    VEC_FREE(&name_ids);
 }
 
 // The scheduler misses a birth or a death in a gap.
@@ -190,81 +218,10 @@ static void bound_lives(struct task_table *table)
     }
 }
 
-struct family {
-    const char *name;
-    bool named_in_full, target;
-    uint64_t last_death_ns, found_ended_ns; // the second is 0 if polling did not find that
-};
-
-// What one thread tells of its process holds for the others.
-static void share_within_processes(struct task_table *table)
+void task_table_finish(struct task_table *table, struct profile *profile, const task_list *sampled)
 {
-    struct timeline *timeline = table->timeline;
-    struct family *processes = xcalloc(timeline->tasks.count + 1, sizeof *processes);
-    uint32_t *places = xcalloc(timeline->tasks.count + 1, sizeof *places);
-    struct id_table by_pid = {0};
-    VEC_EACH (task, &timeline->tasks)
-        if (task->pid && task->pid != task->tid)
-            task_table_infer_pid(table, task_table_find(table, task->pid, TRACE_MAX_NS), task->pid);
-    for (size_t i = 0; i < timeline->tasks.count; i++) {
-        const struct task *task = &timeline->tasks.items[i];
-        const struct task_life *life = &table->lives.items[i];
-        uint32_t leader = task_table_find(table, task->pid, life->first_ns);
-        places[i] = task->pid ? id_table_intern(&by_pid, map_pair(task->pid, leader), i) : i;
-        struct family *process = &processes[places[i]];
-        process->target |= life->whole_process_is_target;
-        process->last_death_ns = MAX(process->last_death_ns, task->died_ns);
-        process->found_ended_ns = life->process_has_ended ? task->died_ns : process->found_ended_ns;
-        process->named_in_full |= *task->process_name != 0;
-        if (*task->process_name)
-            process->name = task->process_name;
-        else if (task->pid == task->tid && !process->named_in_full)
-            process->name = task->name;
-    }
-    for (size_t i = 0; i < timeline->tasks.count; i++)
-        if (table->lives.items[i].creator != NOBODY)
-            processes[places[i]].target |= processes[places[table->lives.items[i].creator]].target;
-    for (size_t i = 0; i < timeline->tasks.count; i++) {
-        struct task *task = &timeline->tasks.items[i];
-        const struct family *process = &processes[places[i]];
-        task->target |= table->all_are_targets || process->target;
-        task->process_died_ns = process->found_ended_ns ? process->found_ended_ns : process->last_death_ns;
-        task->died_ns = MIN(task->died_ns, task->process_died_ns);
-        if (!*task->process_name && process->name)
-            task->process_name = process->name;
-    }
-    id_table_free(&by_pid);
-    free(places);
-    free(processes);
-}
-
-static int compare_processes(const void *left, const void *right)
-{
-    return COMPARE(((const struct process *)left)->pid, ((const struct process *)right)->pid);
-}
-
-static void list_processes(struct timeline *timeline)
-{
-    struct id_table places = {0};
-    VEC_EACH (task, &timeline->tasks) {
-        if (!task->pid)
-            continue;
-        uint32_t place = id_table_intern(&places, task->pid, timeline->processes.count);
-        if (place == timeline->processes.count)
-            VEC_PUSH(&timeline->processes, (struct process){task->pid, "", false});
-        struct process *process = &timeline->processes.items[place];
-        process->name = *task->process_name ? task->process_name : process->name;
-    }
-    id_table_free(&places);
-    VEC_SORT(&timeline->processes, compare_processes);
-}
-
-void task_table_finish(struct task_table *table, const struct profile *profile)
-{
-    add_sampled_threads(table, profile);
+    add_sampled_threads(table, profile, sampled);
     bound_lives(table);
-    share_within_processes(table);
-    list_processes(table->timeline);
     table->timeline->targets_all = table->all_are_targets;
 }
 

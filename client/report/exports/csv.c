@@ -21,14 +21,15 @@ static void sample_columns(struct cells *out, const void *row)
 {
     const struct profile *profile = out->context;
     const struct profile_samples *samples = &profile->samples;
-    const struct profile_thread *threads = profile->threads.items;
+    const struct task *threads = profile->timeline.tasks.items;
+    const struct thread_name *names = profile->thread_names.items;
     const struct profile_event *events = profile->events.items;
     size_t i = out->has_row ? *(const size_t *)row : 0;
     FIELD("start_ns", UNIT_TIME, samples->time_ns[i]);
     FIELD("pid", UNIT_NUMBER, NONZERO(threads[samples->thread[i]].pid));
     FIELD("tid", UNIT_NUMBER, threads[samples->thread[i]].tid);
-    FIELD("process", UNIT_WORDS, threads[samples->thread[i]].process_name);
-    FIELD("thread", UNIT_WORDS, threads[samples->thread[i]].name);
+    FIELD("process", UNIT_WORDS, names[samples->thread_name[i]].process_name);
+    FIELD("thread", UNIT_WORDS, names[samples->thread_name[i]].name);
     FIELD("name", UNIT_SUBJECT,
           KNOWN_IF(samples->stack[i] != EMPTY_STACK,
                    profile->functions.items[profile_function_of(profile, samples->stack[i])].name));

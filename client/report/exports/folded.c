@@ -111,16 +111,16 @@ static struct folding fold(const struct profile *profile, uint32_t event, bool b
 {
     struct folding folding = {0};
     uint32_t *paths = find_paths(&folding, profile), *ranks = rank_paths(&folding);
-    uint32_t *threads = xcalloc(profile->threads.count, sizeof *threads);
-    for (size_t id = 0; id < profile->threads.count; id++)
-        threads[id] = label_of(&folding, profile->threads.items[id].name);
+    uint32_t *threads = xcalloc(profile->thread_names.count, sizeof *threads);
+    for (size_t id = 0; id < profile->thread_names.count; id++)
+        threads[id] = label_of(&folding, profile->thread_names.items[id].name);
 
     const struct profile_samples *samples = &profile->samples;
     struct id_table known = {0};
     for (size_t i = 0; i < samples->count; i++) {
         if (samples->event[i] != event)
             continue;
-        uint32_t thread = threads[samples->thread[i]], path = paths[samples->stack[i]];
+        uint32_t thread = threads[samples->thread_name[i]], path = paths[samples->stack[i]];
         bool truncated = samples->ending[i] >= ENDING_FIRST_CUT;
         uint32_t line = id_table_intern(&known, map_pair(thread * 2 + truncated, path), folding.lines.count);
         if (line >= folding.lines.count)

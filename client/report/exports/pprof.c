@@ -140,13 +140,12 @@ static void send_sum(struct writer *writer, struct sum *sum)
     if (sum->truncated)
         VEC_PUSH(&locations, location_id(writer, profile->frames.count));
 
-    static const struct profile_thread nobody = {.name = UNSAMPLED_NAME};
-    const struct profile_thread *thread =
-        sum->thread == NOBODY ? &nobody : &profile->threads.items[sum->thread];
+    struct task thread = sum->thread == NOBODY ? (struct task){.name = UNSAMPLED_NAME}
+                                               : profile_thread_as_named(profile, sum->thread);
     char pid[16], tid[16];
-    snprintf(pid, sizeof pid, "%" PRIu32, thread->pid);
-    snprintf(tid, sizeof tid, "%" PRIu32, thread->tid);
-    Pprof__Label labels[] = {label_of(writer, "thread", thread->name), label_of(writer, "pid", pid),
+    snprintf(pid, sizeof pid, "%" PRIu32, thread.pid);
+    snprintf(tid, sizeof tid, "%" PRIu32, thread.tid);
+    Pprof__Label labels[] = {label_of(writer, "thread", thread.name), label_of(writer, "pid", pid),
                              label_of(writer, "tid", tid)};
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     SET_REPEATED(&sample, locations, &locations);
@@ -167,7 +166,7 @@ static void send_samples(struct writer *writer, uint32_t event)
         if (samples->event[row] != event)
             continue;
         struct sum sum = {
-            samples->thread[row], samples->stack[row], samples->ending[row] >= ENDING_FIRST_CUT, {0}};
+            samples->thread_name[row], samples->stack[row], samples->ending[row] >= ENDING_FIRST_CUT, {0}};
         uint32_t place =
             id_table_intern(&places, map_pair(sum.stack, sum.thread << 1 | sum.truncated), sums.count);
         if (place >= sums.count)

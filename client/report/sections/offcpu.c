@@ -50,7 +50,7 @@ static void gather_waits(struct offcpu_facts *facts)
     for (size_t row = 0; row < samples->count; row++) {
         if (!profile->events.items[samples->event[row]].off_cpu)
             continue;
-        uint32_t task = profile->timeline.task_of_thread.items[samples->thread[row]];
+        uint32_t task = samples->thread[row];
         uint32_t stack = paths[time_view_own_stack(profile, samples->stack[row])];
         bool preempted = time_view_is_preempted(profile, row);
         struct wait_sums *sums = ROW_FOR(&facts->waits, &keys, task, stack, preempted);

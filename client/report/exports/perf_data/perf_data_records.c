@@ -20,12 +20,12 @@ struct record_writer {
     byte_list bytes;
     uint64_t flushed;
     size_t record_start;
-    struct map thread_of_id; // by pid and tid: the profile's thread whose name it has now, plus 1
+    struct map thread_of_id; // by pid and tid: the place of the name that it has now, plus 1
     struct map mapped;       // by pid and region
 
     // The sample in hand.
     size_t row;
-    const struct profile_thread *thread;
+    const struct task *thread;
 };
 
 static void begin_record(struct record_writer *writer, enum perf_data_record_type type, uint16_t misc)
@@ -77,15 +77,16 @@ static void put_name(struct record_writer *writer, uint32_t tid, const char *nam
 
 static void name_thread(struct record_writer *writer, uint32_t id)
 {
-    const struct profile_thread *thread = writer->thread;
+    const struct task *thread = writer->thread;
+    const struct thread_name *name = &writer->export->profile->thread_names.items[id];
     uint64_t key = map_pair(thread->pid, thread->tid), main_key = map_pair(thread->pid, thread->pid);
     if (map_get(&writer->thread_of_id, key) == (uintptr_t)id + 1)
         return;
     if (key != main_key && !map_get(&writer->thread_of_id, main_key)) {
-        put_name(writer, thread->pid, thread->process_name);
+        put_name(writer, thread->pid, name->process_name);
         map_put(&writer->thread_of_id, main_key, UINTPTR_MAX);
     }
-    put_name(writer, thread->tid, thread->name);
+    put_name(writer, thread->tid, name->name);
     map_put(&writer->thread_of_id, key, (uintptr_t)id + 1);
 }
 
@@ -160,8 +161,8 @@ uint64_t perf_export_records(const struct perf_export *export, FILE *out)
     struct record_writer writer = {.export = export, .out = out};
     VEC_EACH (next, &order) {
         writer.row = next->row;
-        writer.thread = &export->profile->threads.items[samples->thread[next->row]];
-        name_thread(&writer, samples->thread[next->row]);
+        writer.thread = &export->profile->timeline.tasks.items[samples->thread[next->row]];
+        name_thread(&writer, samples->thread_name[next->row]);
         put_sample(&writer);
         if (writer.bytes.count >= FLUSH_BYTES)
             flush(&writer);

@@ -116,8 +116,8 @@ static void send_sample(struct sampler *sampler, size_t row)
     bool in_kernel = stack != EMPTY_STACK && profile_library_of(profile, stack)->kind == CODE_KERNEL;
     Perfetto__PerfSample sample = PERFETTO__PERF_SAMPLE__INIT;
     sample.cpu = samples->cpu[row] < TIMELINE_MAX_CPUS ? samples->cpu[row] : 0;
-    sample.pid = profile->threads.items[samples->thread[row]].pid;
-    sample.tid = profile->threads.items[samples->thread[row]].tid;
+    sample.pid = profile->timeline.tasks.items[samples->thread[row]].pid;
+    sample.tid = profile->timeline.tasks.items[samples->thread[row]].tid;
     sample.callstack_iid = stack + 1;
     sample.cpu_mode = in_kernel ? MODE_KERNEL : MODE_USER;
     sample.timebase_count = sampler->counts[sample.cpu] += samples->weight[row];

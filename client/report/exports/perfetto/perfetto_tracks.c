@@ -237,7 +237,7 @@ static void write_waits(struct tracks *tracks)
         if (!profile->events.items[samples->event[row]].off_cpu)
             continue;
         uint32_t stack = time_view_own_stack(profile, samples->stack[row]);
-        uint32_t task = tracks->timeline->task_of_thread.items[samples->thread[row]];
+        uint32_t task = samples->thread[row];
         char *name = profile_describe_stack(profile, stack, 1);
         char *frames = profile_describe_stack(profile, stack, WAIT_FRAMES);
         send_item(tracks, (struct item){.track = track_under_thread(tracks, TRACK_WAITS, task, "offcpu"),

@@ -1,0 +1,76 @@
+#include "client/load/assembly/processes.h"
+
+struct family {
+    const char *name;
+    bool named_in_full, target;
+    uint64_t last_death_ns, found_ended_ns; // the second is 0 if polling did not find that
+};
+
+// What one thread tells of its process holds for the others.
+static void share_within_processes(struct task_table *table)
+{
+    struct timeline *timeline = table->timeline;
+    struct family *processes = xcalloc(timeline->tasks.count + 1, sizeof *processes);
+    uint32_t *places = xcalloc(timeline->tasks.count + 1, sizeof *places);
+    struct id_table by_pid = {0};
+    VEC_EACH (task, &timeline->tasks)
+        if (task->pid && task->pid != task->tid)
+            task_table_infer_pid(table, task_table_find(table, task->pid, TRACE_MAX_NS), task->pid);
+    for (size_t i = 0; i < timeline->tasks.count; i++) {
+        const struct task *task = &timeline->tasks.items[i];
+        const struct task_life *life = &table->lives.items[i];
+        uint32_t leader = task_table_find(table, task->pid, life->first_ns);
+        places[i] = task->pid ? id_table_intern(&by_pid, map_pair(task->pid, leader), i) : i;
+        struct family *process = &processes[places[i]];
+        process->target |= life->whole_process_is_target;
+        process->last_death_ns = MAX(process->last_death_ns, task->died_ns);
+        process->found_ended_ns = life->process_has_ended ? task->died_ns : process->found_ended_ns;
+        process->named_in_full |= *task->process_name != 0;
+        if (*task->process_name)
+            process->name = task->process_name;
+        else if (task->pid == task->tid && !process->named_in_full)
+            process->name = task->name;
+    }
+    for (size_t i = 0; i < timeline->tasks.count; i++)
+        if (table->lives.items[i].creator != NOBODY)
+            processes[places[i]].target |= processes[places[table->lives.items[i].creator]].target;
+    for (size_t i = 0; i < timeline->tasks.count; i++) {
+        struct task *task = &timeline->tasks.items[i];
+        const struct family *process = &processes[places[i]];
+        task->target |= table->all_are_targets || process->target;
+        task->process_died_ns = process->found_ended_ns ? process->found_ended_ns : process->last_death_ns;
+        task->died_ns = MIN(task->died_ns, task->process_died_ns);
+        if (!*task->process_name && process->name)
+            task->process_name = process->name;
+    }
+    id_table_free(&by_pid);
+    free(places);
+    free(processes);
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+    return COMPARE(((const struct process *)left)->pid, ((const struct process *)right)->pid);
+}
+
+static void list_processes(struct timeline *timeline)
+{
+    struct id_table places = {0};
+    VEC_EACH (task, &timeline->tasks) {
+        if (!task->pid)
+            continue;
+        uint32_t place = id_table_intern(&places, task->pid, timeline->processes.count);
+        if (place == timeline->processes.count)
+            VEC_PUSH(&timeline->processes, (struct process){task->pid, "", false});
+        struct process *process = &timeline->processes.items[place];
+        process->name = *task->process_name ? task->process_name : process->name;
+    }
+    id_table_free(&places);
+    VEC_SORT(&timeline->processes, compare_processes);
+}
+
+void processes_finish(struct task_table *table)
+{
+    share_within_processes(table);
+    list_processes(table->timeline);
+}
