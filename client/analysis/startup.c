@@ -199,8 +199,3 @@ void startup_fields(struct cells *out, const void *row)
           ((struct rows){startup->phases, startup->phase_count, sizeof *startup->phases, phase_columns,
                          .whole = true}));
 }
-
-json_t *startup_json(const struct startup *startup, const struct profile *profile)
-{
-    return row_json(startup_fields, startup, &profile->timeline);
-}

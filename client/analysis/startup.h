@@ -37,6 +37,3 @@ char *startup_describe(const struct startup *startup, const struct profile *prof
 
 // A document of a struct startup, with the timeline as the context.
 table_columns startup_fields;
-
-// The "startup" object of `report --json`.
-json_t *startup_json(const struct startup *startup, const struct profile *profile);

@@ -43,22 +43,17 @@ char *call_label(const struct binder_call *call)
     return xasprintf("code %u", call->code);
 }
 
-void call_flag_names(const struct binder_call *call, string_list *names)
+// The name of each flag; one that is unknown is given in hexadecimal.
+static json_t *flags_json(const struct binder_call *call)
 {
     static const char *const known[32] = {"one_way",    NULL,        "root_object", "status_code",
                                           "accept_fds", "clear_buf", "update_txn"};
+    json_t *names = json_array();
     for (unsigned bit = 0; bit < COUNT_OF(known); bit++)
         if (call->flags >> bit & 1)
-            VEC_PUSH(names, known[bit] ? xstrdup(known[bit]) : xasprintf("0x%x", 1U << bit));
-}
-
-static json_t *flags_json(const struct binder_call *call)
-{
-    string_list names = {0};
-    call_flag_names(call, &names);
-    json_t *array = json_texts(&names);
-    string_list_free(&names);
-    return array;
+            json_array_append_new(names,
+                                  known[bit] ? json_string(known[bit]) : json_sprintf("0x%x", 1U << bit));
+    return names;
 }
 
 static char *label_with_outcome(const struct binder_call *call)

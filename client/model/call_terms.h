@@ -36,8 +36,5 @@ const char *call_failure_name(const struct binder_call *call);
 // Its method, or else its code: "code 7", or the name of one of libbinder's own. The caller frees it.
 char *call_label(const struct binder_call *call);
 
-// Appends the name of each flag; one that is unknown is given in hexadecimal.
-void call_flag_names(const struct binder_call *call, string_list *names);
-
 // Of a struct binder_call, with the timeline as the context: whom it called, and all that is known of it.
 table_columns method_columns, call_columns;

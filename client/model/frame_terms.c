@@ -176,8 +176,3 @@ void frame_set_fields(struct cells *out, const void *row)
     TABLE("groups", frames->groups.count > 1 ? "Kind" : NULL, ROWS(&frames->groups, group_columns));
     FIELD("items", UNIT_JSON, slowest_first_json(frames, out->context));
 }
-
-json_t *frame_set_json(const struct frame_set *frames, const struct profile *profile)
-{
-    return row_json(frame_set_fields, frames, &profile->timeline);
-}

@@ -17,6 +17,3 @@ void frame_set_add_notes(const struct frame_set *frames, const struct profile *p
 
 // A document of a struct frame_set, with the timeline as the context.
 table_columns frame_set_fields;
-
-// The "frames" object of `report --json`.
-json_t *frame_set_json(const struct frame_set *frames, const struct profile *profile);

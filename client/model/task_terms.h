@@ -4,12 +4,6 @@
 #include "client/model/lookup.h"
 #include "client/text/columns.h"
 
-// For a pid or a tid, which is 0 if unknown.
-static inline void set_known_id(json_t *object, const char *key, uint32_t id)
-{
-    set_known_number(object, key, id, id);
-}
-
 // Of a struct task: "pid", "tid", "thread" and "process". The text has one column, under the title.
 table_columns task_columns;
 void set_task(json_t *object, const struct task *task);

@@ -38,9 +38,9 @@ struct column {
     enum column_unit unit;
 };
 
-// ---- What a getter gives: a whole number, a double, a string (NULL if unknown), a json_t, or one of these
-// ----
+// ---- Values ----
 
+// A getter gives a whole number, a double, a string (NULL if unknown), a json_t, or one of these.
 struct value {
     enum {
         VALUE_UNKNOWN, // null in JSON, and a dash among the text's figures
@@ -71,13 +71,8 @@ struct value {
 #define TAKEN(string) ((struct value){VALUE_TAKEN_TEXT, .text = (string)})
 
 #define VALUE_OF(getter) \
-    _Generic((getter),               \
-        struct value: value_itself,  \
-        char *: value_of_text,       \
-        const char *: value_of_text, \
-        json_t *: value_of_json,     \
-        double: value_of_real,       \
-        default: value_of_integer)(getter)
+    _Generic((getter), struct value: value_itself, char *: value_of_text, const char *: value_of_text, \
+             json_t *: value_of_json, double: value_of_real, default: value_of_integer)(getter)
 struct value value_itself(struct value value);
 struct value value_of_text(const char *text);
 struct value value_of_json(json_t *json);

@@ -2,7 +2,6 @@
 #include "client/analysis/explain/explain.h"
 #include "client/model/frame_terms.h"
 #include "client/model/task_terms.h"
-#include "client/text/json_fields.h"
 
 static const char *const span_kinds[SPAN_KIND_COUNT] = {"frame", "startup", "message", "binder_call",
                                                         "slice", "busy",    "span"};
@@ -50,7 +49,7 @@ static void set_cause(json_t *object, const struct task *tasks, const struct cau
     set_if_said(object, cause->kind == PART_BINDER ? "method" : "blocked_in", cause->detail);
     set_if_said(object, "activity", activities[cause->activity]);
     if (cause->kind == PART_BINDER)
-        set_known_id(object, "server_pid", cause->peer_pid);
+        set_known_number(object, "server_pid", cause->peer_pid, cause->peer_pid);
     else if (cause->peer != NOBODY)
         set_number(object, cause->kind == PART_LOCK ? "owner_tid" : "waker_tid", tasks[cause->peer].tid);
     set_if_true(object, "woken_by_interrupt", cause->woken_by_interrupt);
@@ -176,9 +175,11 @@ json_t *explanation_json(const struct explanation *explanation, size_t in_full)
     set_number(document, "start_ns", profile->start_ns);
     json_object_set_new(document, "counts", counts_json(explanation));
     if (explanation->frames->list.count || explanation->frames->undrawn.count)
-        json_object_set_new(document, "frames", frame_set_json(explanation->frames, profile));
+        json_object_set_new(document, "frames",
+                            row_json(frame_set_fields, explanation->frames, &profile->timeline));
     if (explanation->startup.task != NOBODY)
-        json_object_set_new(document, "startup", startup_json(&explanation->startup, profile));
+        json_object_set_new(document, "startup",
+                            row_json(startup_fields, &explanation->startup, &profile->timeline));
     json_object_set_new(document, "spans", spans);
     return document;
 }

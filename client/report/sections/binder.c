@@ -55,38 +55,9 @@ static int compare_calls(const void *left, const void *right)
     return call_wall_ns(a) != call_wall_ns(b) ? COMPARE(call_wall_ns(b), call_wall_ns(a)) : COMPARE(a, b);
 }
 
-static void *gather(const struct profile *profile)
+static char *headline(const struct binder_facts *facts)
 {
-    const struct timeline *timeline = &profile->timeline;
-    if (!timeline_has(timeline, SOURCE_BINDER))
-        return NULL;
-    struct binder_facts *facts = NEW(struct binder_facts);
-    VEC_EACH (call, &timeline->calls) {
-        if (timeline_selects_task(timeline, call->caller, call->sent_ns)) {
-            VEC_PUSH(&facts->calls, call);
-            add_to_group(&facts->made, call);
-            facts->nested += call->parent != NOBODY;
-            if (task_is_main(&timeline->tasks.items[call->caller]))
-                add_to_group(&facts->on_main_threads, call);
-        } else if (timeline_selects_task(timeline, call->server, call->sent_ns)) {
-            add_to_group(&facts->served, call);
-        }
-    }
-    VEC_EACH (wait, &timeline->lock_waits) {
-        bool selected = timeline_selects_task(timeline, wait->task, wait->start_ns);
-        facts->lock_waits += selected;
-        facts->lock_wait_ns += selected ? wait->end_ns - wait->start_ns : 0;
-    }
-    VEC_SORT(&facts->calls, compare_calls);
-    VEC_SORT(&facts->made.methods, compare_sums);
-    VEC_SORT(&facts->on_main_threads.methods, compare_sums);
-    VEC_SORT(&facts->served.methods, compare_sums);
-    return facts;
-}
-
-static char *headline(const void *gathered)
-{
-    const struct call_sums *all = &((const struct binder_facts *)gathered)->made.all;
+    const struct call_sums *all = &facts->made.all;
     if (!all->count)
         return xstrdup("no calls made");
     return xasprintf(
@@ -147,16 +118,37 @@ static void contents(struct cells *out, const void *gathered)
     TABLE(NULL, "Method, served for others", ROWS(&facts->served.methods, method_sums_columns));
 }
 
-static void release(void *gathered)
+void binder_section(const struct profile *profile, struct section_output *output)
 {
-    struct binder_facts *facts = gathered;
-    struct call_group *groups[] = {&facts->made, &facts->on_main_threads, &facts->served};
+    const struct timeline *timeline = &profile->timeline;
+    if (!timeline_has(timeline, SOURCE_BINDER))
+        return;
+    struct binder_facts facts = {0};
+    VEC_EACH (call, &timeline->calls) {
+        if (timeline_selects_task(timeline, call->caller, call->sent_ns)) {
+            VEC_PUSH(&facts.calls, call);
+            add_to_group(&facts.made, call);
+            facts.nested += call->parent != NOBODY;
+            if (task_is_main(&timeline->tasks.items[call->caller]))
+                add_to_group(&facts.on_main_threads, call);
+        } else if (timeline_selects_task(timeline, call->server, call->sent_ns)) {
+            add_to_group(&facts.served, call);
+        }
+    }
+    VEC_EACH (wait, &timeline->lock_waits) {
+        bool selected = timeline_selects_task(timeline, wait->task, wait->start_ns);
+        facts.lock_waits += selected;
+        facts.lock_wait_ns += selected ? wait->end_ns - wait->start_ns : 0;
+    }
+    VEC_SORT(&facts.calls, compare_calls);
+    VEC_SORT(&facts.made.methods, compare_sums);
+    VEC_SORT(&facts.on_main_threads.methods, compare_sums);
+    VEC_SORT(&facts.served.methods, compare_sums);
+    section_write(output, headline(&facts), contents, &facts);
+    struct call_group *groups[] = {&facts.made, &facts.on_main_threads, &facts.served};
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         VEC_FREE(&groups[i]->methods);
         key_table_free(&groups[i]->keys);
     }
-    VEC_FREE(&facts->calls);
-    free(facts);
+    VEC_FREE(&facts.calls);
 }
-
-const struct section binder_section = {"binder", gather, headline, contents, release};

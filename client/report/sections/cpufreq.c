@@ -35,29 +35,6 @@ static int compare_zones(const void *left, const void *right)
     return a->range.max != b->range.max ? COMPARE(b->range.max, a->range.max) : strcmp(a->name, b->name);
 }
 
-static void *gather(const struct profile *profile)
-{
-    const struct timeline *timeline = &profile->timeline;
-    if (!timeline_has(timeline, SOURCE_CPUFREQ))
-        return NULL;
-    struct cpufreq_facts *facts = NEW(struct cpufreq_facts);
-    facts->timeline = timeline;
-    VEC_EACH (cpu, &timeline->cpus) {
-        uint32_t number = cpu - timeline->cpus.items;
-        VEC_PUSH(&facts->cpus, (struct cpu_row){number, cpu, residency_of_cpu(profile, number)});
-        facts->events += cpu->frequency_events;
-    }
-    VEC_EACH (counter, &timeline->counters) {
-        struct series_range range;
-        if (counter->kind == COUNTER_TEMPERATURE &&
-            series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
-            VEC_PUSH(&facts->zones, (struct zone){counter->name, range});
-    }
-    VEC_SORT(&facts->zones, compare_zones);
-    facts->placement = placement_find(profile);
-    return facts;
-}
-
 static struct formatted format_khz(double khz)
 {
     struct formatted result = {"-"};
@@ -99,9 +76,8 @@ static char *describe_cluster(const struct timeline *timeline, uint32_t leader)
     return text;
 }
 
-static char *headline(const void *gathered)
+static char *headline(const struct cpufreq_facts *facts)
 {
-    const struct cpufreq_facts *facts = gathered;
     char *line;
     size_t size;
     FILE *out = must_allocate(open_memstream(&line, &size));
@@ -272,15 +248,29 @@ static void contents(struct cells *out, const void *gathered)
     TABLE("temperatures", "Thermal zone", ROWS(&facts->zones, zone_columns));
 }
 
-static void release(void *gathered)
+void cpufreq_section(const struct profile *profile, struct section_output *output)
 {
-    struct cpufreq_facts *facts = gathered;
-    VEC_EACH (cpu, &facts->cpus)
+    const struct timeline *timeline = &profile->timeline;
+    if (!timeline_has(timeline, SOURCE_CPUFREQ))
+        return;
+    struct cpufreq_facts facts = {.timeline = timeline};
+    VEC_EACH (cpu, &timeline->cpus) {
+        uint32_t number = cpu - timeline->cpus.items;
+        VEC_PUSH(&facts.cpus, (struct cpu_row){number, cpu, residency_of_cpu(profile, number)});
+        facts.events += cpu->frequency_events;
+    }
+    VEC_EACH (counter, &timeline->counters) {
+        struct series_range range;
+        if (counter->kind == COUNTER_TEMPERATURE &&
+            series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
+            VEC_PUSH(&facts.zones, (struct zone){counter->name, range});
+    }
+    VEC_SORT(&facts.zones, compare_zones);
+    facts.placement = placement_find(profile);
+    section_write(output, headline(&facts), contents, &facts);
+    VEC_EACH (cpu, &facts.cpus)
         VEC_FREE(&cpu->residency.states);
-    VEC_FREE(&facts->zones);
-    VEC_FREE(&facts->cpus);
-    placement_free(&facts->placement);
-    free(facts);
+    VEC_FREE(&facts.zones);
+    VEC_FREE(&facts.cpus);
+    placement_free(&facts.placement);
 }
-
-const struct section cpufreq_section = {"cpufreq", gather, headline, contents, release};

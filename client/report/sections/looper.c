@@ -46,40 +46,8 @@ static message_list select_messages(const struct timeline *timeline, const turn_
     return messages;
 }
 
-static void *gather(const struct profile *profile)
+static char *headline(const struct looper_facts *facts)
 {
-    const struct timeline *timeline = &profile->timeline;
-    if (!timeline_has(timeline, SOURCE_LOOPER))
-        return NULL;
-    struct looper_facts *facts = NEW(struct looper_facts);
-    facts->profile = profile;
-    facts->messages = select_messages(timeline, &timeline->turns);
-    facts->unfinished = select_messages(timeline, &timeline->unfinished_turns);
-
-    struct key_table keys = {0};
-    struct id_table threads = {0};
-    VEC_EACH (message, &facts->messages) {
-        const struct turn *turn = message->turn;
-        struct kind *kind =
-            ROW_FOR(&facts->kinds, &keys, turn->task, text_key(turn->name), turn->name_inferred);
-        kind->first = kind->count++ ? kind->first : turn;
-        kind->wall_ns += wall_of(turn);
-        kind->max_ns = MAX(kind->max_ns, wall_of(turn));
-        state_times_add(&kind->times, &message->times);
-        facts->wall_ns += wall_of(turn);
-        facts->unknown_ns += message->times.unknown;
-        facts->merged += turn->may_be_merged;
-        facts->threads += id_table_intern(&threads, turn->task, facts->threads) == facts->threads;
-    }
-    id_table_free(&threads);
-    key_table_free(&keys);
-    VEC_SORT(&facts->kinds, compare_kinds);
-    return facts;
-}
-
-static char *headline(const void *gathered)
-{
-    const struct looper_facts *facts = gathered;
     char open[128] = "";
     if (facts->unfinished.count)
         snprintf(open, sizeof open, "; %s still running at the end, %s %s",
@@ -161,13 +129,35 @@ static void contents(struct cells *out, const void *gathered)
           ROWS(&facts->kinds, kind_columns, .in_full = facts->unknown_ns));
 }
 
-static void release(void *gathered)
+void looper_section(const struct profile *profile, struct section_output *output)
 {
-    struct looper_facts *facts = gathered;
-    VEC_FREE(&facts->messages);
-    VEC_FREE(&facts->unfinished);
-    VEC_FREE(&facts->kinds);
-    free(facts);
-}
+    const struct timeline *timeline = &profile->timeline;
+    if (!timeline_has(timeline, SOURCE_LOOPER))
+        return;
+    struct looper_facts facts = {.profile = profile};
+    facts.messages = select_messages(timeline, &timeline->turns);
+    facts.unfinished = select_messages(timeline, &timeline->unfinished_turns);
 
-const struct section looper_section = {"looper", gather, headline, contents, release};
+    struct key_table keys = {0};
+    struct id_table threads = {0};
+    VEC_EACH (message, &facts.messages) {
+        const struct turn *turn = message->turn;
+        struct kind *kind =
+            ROW_FOR(&facts.kinds, &keys, turn->task, text_key(turn->name), turn->name_inferred);
+        kind->first = kind->count++ ? kind->first : turn;
+        kind->wall_ns += wall_of(turn);
+        kind->max_ns = MAX(kind->max_ns, wall_of(turn));
+        state_times_add(&kind->times, &message->times);
+        facts.wall_ns += wall_of(turn);
+        facts.unknown_ns += message->times.unknown;
+        facts.merged += turn->may_be_merged;
+        facts.threads += id_table_intern(&threads, turn->task, facts.threads) == facts.threads;
+    }
+    id_table_free(&threads);
+    key_table_free(&keys);
+    VEC_SORT(&facts.kinds, compare_kinds);
+    section_write(output, headline(&facts), contents, &facts);
+    VEC_FREE(&facts.messages);
+    VEC_FREE(&facts.unfinished);
+    VEC_FREE(&facts.kinds);
+}

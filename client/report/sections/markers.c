@@ -97,28 +97,8 @@ static void gather_the_rest(struct marker_facts *facts)
     }
 }
 
-static void *gather(const struct profile *profile)
+static char *headline(const struct marker_facts *facts)
 {
-    const struct timeline *timeline = &profile->timeline;
-    if (!timeline_has(timeline, SOURCE_MARKERS) && !timeline->instants.count)
-        return NULL;
-    struct marker_facts *facts = NEW(struct marker_facts);
-    facts->profile = profile;
-    struct key_table keys = {0};
-    VEC_EACH (task, &timeline->tasks)
-        if (task->selected)
-            gather_slices(facts, &keys, task);
-    key_table_free(&keys);
-    gather_the_rest(facts);
-    VEC_SORT(&facts->slices, compare_sums);
-    VEC_SORT(&facts->async_slices, compare_sums);
-    VEC_SORT(&facts->counters, compare_counters);
-    return facts;
-}
-
-static char *headline(const void *gathered)
-{
-    const struct marker_facts *facts = gathered;
     if (!timeline_has(&facts->profile->timeline, SOURCE_MARKERS))
         return xasprintf(COUNTED, COUNT_OF_NOUN(facts->marks.count, "mark"));
     char cut[64] = "";
@@ -200,15 +180,25 @@ static void contents(struct cells *out, const void *gathered)
     TABLE("marks", NULL, ROWS(&facts->marks, mark_columns));
 }
 
-static void release(void *gathered)
+void markers_section(const struct profile *profile, struct section_output *output)
 {
-    struct marker_facts *facts = gathered;
-    VEC_FREE(&facts->slices);
-    VEC_FREE(&facts->async_slices);
-    VEC_FREE(&facts->counters);
-    VEC_FREE(&facts->instants);
-    VEC_FREE(&facts->marks);
-    free(facts);
+    const struct timeline *timeline = &profile->timeline;
+    if (!timeline_has(timeline, SOURCE_MARKERS) && !timeline->instants.count)
+        return;
+    struct marker_facts facts = {.profile = profile};
+    struct key_table keys = {0};
+    VEC_EACH (task, &timeline->tasks)
+        if (task->selected)
+            gather_slices(&facts, &keys, task);
+    key_table_free(&keys);
+    gather_the_rest(&facts);
+    VEC_SORT(&facts.slices, compare_sums);
+    VEC_SORT(&facts.async_slices, compare_sums);
+    VEC_SORT(&facts.counters, compare_counters);
+    section_write(output, headline(&facts), contents, &facts);
+    VEC_FREE(&facts.slices);
+    VEC_FREE(&facts.async_slices);
+    VEC_FREE(&facts.counters);
+    VEC_FREE(&facts.instants);
+    VEC_FREE(&facts.marks);
 }
-
-const struct section markers_section = {"markers", gather, headline, contents, release};

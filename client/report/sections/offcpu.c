@@ -95,22 +95,8 @@ static int compare_wakers(const void *left, const void *right)
                           : COMPARE(map_pair(a->task, a->waker), map_pair(b->task, b->waker));
 }
 
-static void *gather(const struct profile *profile)
+static char *headline(const struct offcpu_facts *facts)
 {
-    if (!timeline_has(&profile->timeline, SOURCE_OFFCPU))
-        return NULL;
-    struct offcpu_facts *facts = NEW(struct offcpu_facts);
-    facts->profile = profile;
-    gather_waits(facts);
-    gather_wakers(facts);
-    VEC_SORT(&facts->waits, compare_waits);
-    VEC_SORT(&facts->wakers, compare_wakers);
-    return facts;
-}
-
-static char *headline(const void *gathered)
-{
-    const struct offcpu_facts *facts = gathered;
     if (!facts->samples)
         return xstrdup("no waits");
     return xasprintf("%s blocked and %s preempted, over all threads", format_duration(facts->blocked_ns).text,
@@ -179,12 +165,16 @@ static void contents(struct cells *out, const void *gathered)
     TABLE("wakers", "Woken by", ROWS(&facts->wakers, waker_columns));
 }
 
-static void release(void *gathered)
+void offcpu_section(const struct profile *profile, struct section_output *output)
 {
-    struct offcpu_facts *facts = gathered;
-    VEC_FREE(&facts->waits);
-    VEC_FREE(&facts->wakers);
-    free(facts);
+    if (!timeline_has(&profile->timeline, SOURCE_OFFCPU))
+        return;
+    struct offcpu_facts facts = {.profile = profile};
+    gather_waits(&facts);
+    gather_wakers(&facts);
+    VEC_SORT(&facts.waits, compare_waits);
+    VEC_SORT(&facts.wakers, compare_wakers);
+    section_write(output, headline(&facts), contents, &facts);
+    VEC_FREE(&facts.waits);
+    VEC_FREE(&facts.wakers);
 }
-
-const struct section offcpu_section = {"offcpu", gather, headline, contents, release};

@@ -43,36 +43,8 @@ static bool is_selected_and_alive(const struct timeline *timeline, const struct 
     return task->selected && task->died_ns >= timeline->from_ns;
 }
 
-static void *gather(const struct profile *profile)
+static char *headline(const struct resource_facts *facts)
 {
-    const struct timeline *timeline = &profile->timeline;
-    if (!timeline_has(timeline, SOURCE_RESOURCES))
-        return NULL;
-    struct resource_facts *facts = NEW(struct resource_facts);
-    struct key_table process_keys = {0}, thread_keys = {0};
-    VEC_EACH (counter, &timeline->counters) {
-        bool of_thread = counter->task != NOBODY;
-        struct series_range range;
-        if (counter->kind != COUNTER_RESOURCE || !is_selected_and_alive(timeline, counter) ||
-            !series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
-            continue;
-        struct holder *holder = of_thread ? ROW_FOR(&facts->threads, &thread_keys, counter->task)
-                                          : ROW_FOR(&facts->processes, &process_keys, counter->leader);
-        holder->pid = counter->pid;
-        holder->task = of_thread ? counter->task : counter->leader;
-        holder->counters[counter->resource] = counter;
-        holder->ranges[counter->resource] = range;
-    }
-    key_table_free(&process_keys);
-    key_table_free(&thread_keys);
-    VEC_SORT(&facts->processes, compare_holders);
-    VEC_SORT(&facts->threads, compare_holders);
-    return facts;
-}
-
-static char *headline(const void *gathered)
-{
-    const struct resource_facts *facts = gathered;
     uint64_t faults = 0, major_faults = 0, switches = 0;
     VEC_EACH (process, &facts->processes) {
         major_faults += growth(process, RESOURCE(MAJOR_FAULTS));
@@ -174,12 +146,31 @@ static void contents(struct cells *out, const void *gathered)
     TABLE("threads", "Thread", ROWS(&facts->threads, thread_columns));
 }
 
-static void release(void *gathered)
+void resources_section(const struct profile *profile, struct section_output *output)
 {
-    struct resource_facts *facts = gathered;
-    VEC_FREE(&facts->processes);
-    VEC_FREE(&facts->threads);
-    free(facts);
+    const struct timeline *timeline = &profile->timeline;
+    if (!timeline_has(timeline, SOURCE_RESOURCES))
+        return;
+    struct resource_facts facts = {0};
+    struct key_table process_keys = {0}, thread_keys = {0};
+    VEC_EACH (counter, &timeline->counters) {
+        bool of_thread = counter->task != NOBODY;
+        struct series_range range;
+        if (counter->kind != COUNTER_RESOURCE || !is_selected_and_alive(timeline, counter) ||
+            !series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
+            continue;
+        struct holder *holder = of_thread ? ROW_FOR(&facts.threads, &thread_keys, counter->task)
+                                          : ROW_FOR(&facts.processes, &process_keys, counter->leader);
+        holder->pid = counter->pid;
+        holder->task = of_thread ? counter->task : counter->leader;
+        holder->counters[counter->resource] = counter;
+        holder->ranges[counter->resource] = range;
+    }
+    key_table_free(&process_keys);
+    key_table_free(&thread_keys);
+    VEC_SORT(&facts.processes, compare_holders);
+    VEC_SORT(&facts.threads, compare_holders);
+    section_write(output, headline(&facts), contents, &facts);
+    VEC_FREE(&facts.processes);
+    VEC_FREE(&facts.threads);
 }
-
-const struct section resources_section = {"resources", gather, headline, contents, release};

@@ -19,28 +19,8 @@ static int compare_threads(const void *left, const void *right)
     return order ? order : COMPARE(a->task, b->task);
 }
 
-static void *gather(const struct profile *profile)
+static char *headline(const struct scheduler_facts *facts)
 {
-    const struct timeline *timeline = &profile->timeline;
-    struct scheduler_facts gathered = {.tells_sleeps_apart = timeline_has(timeline, SOURCE_SCHEDULER)};
-    VEC_EACH (task, &timeline->tasks) {
-        if (!task->selected || !task->states.count)
-            continue;
-        // Before its first span and after its last, it may not have existed.
-        uint64_t from_ns = MAX(timeline->from_ns, task->states.items[0].start_ns);
-        uint64_t to_ns = MIN(timeline->to_ns, task->states.items[task->states.count - 1].end_ns);
-        struct thread_times thread = {task, task_state_times(task, from_ns, to_ns)};
-        if (from_ns < to_ns)
-            VEC_PUSH(&gathered.threads, thread);
-        state_times_add(&gathered.all, &thread.times);
-    }
-    VEC_SORT(&gathered.threads, compare_threads);
-    return gathered.threads.count ? xmemdup(&gathered, sizeof gathered) : NULL;
-}
-
-static char *headline(const void *gathered)
-{
-    const struct scheduler_facts *facts = gathered;
     return xasprintf(COUNTED " ran for %s, and waited %s for a CPU",
                      COUNT_OF_NOUN(facts->threads.count, "thread"),
                      format_duration(facts->all.in[TASK_RUNNING]).text,
@@ -74,10 +54,23 @@ static void contents(struct cells *out, const void *gathered)
     TABLE("threads", "Thread", ROWS(&facts->threads, thread_columns, facts));
 }
 
-static void release(void *gathered)
+void scheduler_section(const struct profile *profile, struct section_output *output)
 {
-    VEC_FREE(&((struct scheduler_facts *)gathered)->threads);
-    free(gathered);
+    const struct timeline *timeline = &profile->timeline;
+    struct scheduler_facts facts = {.tells_sleeps_apart = timeline_has(timeline, SOURCE_SCHEDULER)};
+    VEC_EACH (task, &timeline->tasks) {
+        if (!task->selected || !task->states.count)
+            continue;
+        // Before its first span and after its last, it may not have existed.
+        uint64_t from_ns = MAX(timeline->from_ns, task->states.items[0].start_ns);
+        uint64_t to_ns = MIN(timeline->to_ns, task->states.items[task->states.count - 1].end_ns);
+        struct thread_times thread = {task, task_state_times(task, from_ns, to_ns)};
+        if (from_ns < to_ns)
+            VEC_PUSH(&facts.threads, thread);
+        state_times_add(&facts.all, &thread.times);
+    }
+    VEC_SORT(&facts.threads, compare_threads);
+    if (facts.threads.count)
+        section_write(output, headline(&facts), contents, &facts);
+    VEC_FREE(&facts.threads);
 }
-
-const struct section scheduler_section = {"scheduler", gather, headline, contents, release};

@@ -2,72 +2,77 @@
 
 #include <strings.h>
 
-static const struct section *const sections[] = {
-    &startup_section,   &frames_section,  &looper_section,  &offcpu_section,    &binder_section,
-    &scheduler_section, &cpufreq_section, &markers_section, &resources_section,
+static const struct {
+    const char *name; // its key in JSON
+    report_section *write;
+} sections[] = {
+    {"startup", startup_section}, {"frames", frames_section},   {"looper", looper_section},
+    {"offcpu", offcpu_section},   {"binder", binder_section},   {"scheduler", scheduler_section},
+    {"cpufreq", cpufreq_section}, {"markers", markers_section}, {"resources", resources_section},
+};
+
+struct section_output {
+    json_t *report; // NULL for text
+    struct document_page page;
+    bool only_headlines;
+    const struct timeline *timeline;
+    const char *name;
+    bool written;
 };
 
 bool sections_choose(const char *name, section_set *chosen, struct error *error)
 {
     section_set found = strcasecmp(name, "stacks") == 0 ? STACKS_SECTION : 0;
     for (size_t i = 0; i < COUNT_OF(sections); i++)
-        found |= strcasecmp(sections[i]->name, name) == 0 ? 1U << i : 0;
+        found |= strcasecmp(sections[i].name, name) == 0 ? 1U << i : 0;
     *chosen |= found;
     if (found)
         return true;
     error_set(error, ERROR_USAGE, "a report has no section called '%s'; --section takes stacks", name);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
-        error_set(error, ERROR_USAGE, "%s, %s", error->message, sections[i]->name);
+        error_set(error, ERROR_USAGE, "%s, %s", error->message, sections[i].name);
     return false;
 }
 
-static void *gather(const struct profile *profile, section_set chosen, size_t place)
+void section_write(struct section_output *output, char *headline, table_columns *contents, const void *facts)
 {
-    return chosen >> place & 1 ? sections[place]->gather(profile) : NULL;
+    if (output->report) {
+        json_object_set_new(output->report, output->name, row_json(contents, facts, output->timeline));
+    } else {
+        fputs(output->only_headlines ? "" : "\n", output->page.out);
+        layout_take_paragraph(output->page.out, "", xasprintf("%s: %s", output->name, headline));
+        if (!output->only_headlines)
+            document_print(contents, facts, output->timeline, output->page);
+    }
+    output->written = true;
+    free(headline);
 }
 
-static void print_headline(const struct section *section, const void *facts, FILE *out)
+static void write_sections(const struct profile *profile, section_set chosen, struct section_output output)
 {
-    char *headline = section->headline(facts);
-    layout_take_paragraph(out, "", xasprintf("%s: %s", section->name, headline));
-    free(headline);
+    output.timeline = &profile->timeline;
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        if (!(chosen >> i & 1))
+            continue;
+        output.name = sections[i].name;
+        output.written = false;
+        sections[i].write(profile, &output);
+        if (!output.written && !output.report && chosen != ALL_SECTIONS)
+            fprintf(output.page.out, "\n%s: none in this recording\n", output.name);
+    }
 }
 
 void sections_print(const struct profile *profile, section_set chosen, FILE *out, size_t limit)
 {
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        void *facts = gather(profile, chosen, i);
-        if (facts) {
-            fputc('\n', out);
-            print_headline(sections[i], facts, out);
-            document_print(sections[i]->contents, facts, &profile->timeline,
-                           (struct document_page){out, limit, profile->start_ns});
-            sections[i]->release(facts);
-        } else if (chosen != ALL_SECTIONS && chosen >> i & 1) {
-            fprintf(out, "\n%s: none in this recording\n", sections[i]->name);
-        }
-    }
+    write_sections(profile, chosen, (struct section_output){.page = {out, limit, profile->start_ns}});
 }
 
 void sections_print_headlines(const struct profile *profile, FILE *out)
 {
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        void *facts = gather(profile, ALL_SECTIONS, i);
-        if (!facts)
-            continue;
-        print_headline(sections[i], facts, out);
-        sections[i]->release(facts);
-    }
+    write_sections(profile, ALL_SECTIONS, (struct section_output){.page.out = out, .only_headlines = true});
 }
 
 void sections_add_json(const struct profile *profile, section_set chosen, json_t *report)
 {
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        void *facts = gather(profile, chosen, i);
-        if (!facts)
-            continue;
-        json_object_set_new(report, sections[i]->name,
-                            row_json(sections[i]->contents, facts, &profile->timeline));
-        sections[i]->release(facts);
-    }
+    write_sections(profile, chosen, (struct section_output){.report = report});
 }

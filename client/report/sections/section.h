@@ -5,17 +5,16 @@
 #include "client/model/profile.h"
 #include "client/text/columns.h"
 
-// All but `gather` take what it returned, and are about what the filter selects.
-struct section {
-    const char *name;                               // its key in JSON
-    void *(*gather)(const struct profile *profile); // NULL if the recording has no such thing
-    char *(*headline)(const void *facts);           // one line, which the caller frees
-    table_columns *contents;                        // a document, whose context is the timeline
-    void (*release)(void *facts);
-};
+struct section_output;
 
-extern const struct section startup_section, frames_section, looper_section, offcpu_section, binder_section,
+// Gathers the facts of what the filter selects, and writes them unless the recording has no such thing.
+typedef void report_section(const struct profile *profile, struct section_output *output);
+
+report_section startup_section, frames_section, looper_section, offcpu_section, binder_section,
     scheduler_section, cpufreq_section, markers_section, resources_section;
+
+// Takes over `headline`, which is one line. `contents` is a document, whose context is the timeline.
+void section_write(struct section_output *output, char *headline, table_columns *contents, const void *facts);
 
 // A bit for each section.
 typedef uint32_t section_set;
