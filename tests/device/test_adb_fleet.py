@@ -92,6 +92,24 @@ def test_ctrl_c_saves_a_recording_from_each_and_watch_follows_all(phones, perfct
     wait_until(lambda: all(phone.ask(status={}).status.clients == 1 for phone in phones), "no watch")
 
 
+def test_each_device_gets_the_command_line_as_it_was_typed(phones, perfctl, adb_host):
+    odd = "-s a=b,'c' --json"
+    for _ in range(2):
+        entries = perfctl.json("--all-devices", "record", *SPEC, "--duration", 0.1, "--label", f"odd={odd}")
+        assert [entry["result"]["labels"] for entry in entries] == [{"odd": odd}] * 3
+    assert all((adb_host.home / f"{entry['result']['file']}.old").exists() for entry in entries)
+    for entry in perfctl.json("--all-devices", "show", "--", "--help", status=1):
+        assert "--help" in entry["error"]["message"]
+
+
+def test_a_watch_ends_when_its_reader_has_gone(phones, perfctl):
+    watching = perfctl.spawn("--all-devices", "watch")
+    watching.stdout.close()
+    wait_until(lambda: all(phone.ask(status={}).status.clients == 2 for phone in phones), "the watch")
+    phones[0].record()
+    assert watching.wait() == 0
+
+
 def test_what_cannot_be_done_on_many_is_refused_once(perfctl, stand_in):
     assert perfctl.json("--all-devices", "status", status=3)["error"]["code"] == "unreachable"
     stand_in(), stand_in()
