@@ -1,14 +1,13 @@
 #include "client/os/worker_process.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/os/spawn.h"
 #include "client/os/threads.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
@@ -31,30 +30,17 @@ static void free_worker(struct worker_process *worker)
 struct worker_process *worker_process_start(char *const *argv)
 {
     struct worker_process *worker = NEW(struct worker_process);
-    int theirs[COUNT_OF(worker->fds)], failure = 0;
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        int ends[2] = {-1, -1};
-        if (fd == STDIN_FILENO ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
-                               : pipe2(ends, O_CLOEXEC))
-            failure = errno;
-        worker->fds[fd] = ends[0];
-        posix_spawn_file_actions_adddup2(&files, theirs[fd] = ends[1], fd);
-    }
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    if (!failure)
-        failure = posix_spawn(&worker->pid, OWN_BINARY, &files, &attributes, argv, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    for (size_t i = 0; i < COUNT_OF(theirs); i++)
-        io_close(&theirs[i]);
-    if (!failure)
+    int input[2] = {-1, -1}, output[2] = {-1, -1}, notes[2] = {-1, -1};
+    bool started = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) == 0 && io_pipe(output) &&
+                   io_pipe(notes) &&
+                   (worker->pid = spawn_apart(OWN_BINARY, argv, (int[]){input[1], output[1], notes[1]})) >= 0;
+    *worker = (struct worker_process){worker->pid, {input[0], output[0], notes[0]}};
+    io_close(&input[1]);
+    io_close(&output[1]);
+    io_close(&notes[1]);
+    if (started)
         return worker;
     free_worker(worker);
-    errno = failure;
     return NULL;
 }
 

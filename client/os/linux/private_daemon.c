@@ -1,7 +1,6 @@
 #include "client/os/linux/private_daemon.h"
 
 #include <errno.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,6 +9,7 @@
 
 #include "client/os/installation.h"
 #include "client/os/linux/leftovers.h"
+#include "client/os/spawn.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
 
@@ -41,31 +41,15 @@ static void wait_for_exit(struct private_daemon *daemon)
     daemon->pid = 0;
 }
 
-static int spawn(struct private_daemon *daemon, const char *program, int socket)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-    // In a process group of its own, so that Ctrl-C is left to perfctl.
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-
-    char *argv[] = {"perfd", "--serve-stdin", "--state-dir", daemon->state_dir, NULL};
-    int result = posix_spawnp(&daemon->pid, program, &files, &attributes, argv, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return result;
-}
-
 int private_daemon_start(struct private_daemon *daemon, struct error *error)
 {
     wait_for_exit(daemon);
     char *beside = installation_path("perfd");
+    char *argv[] = {"perfd", "--serve-stdin", "--state-dir", daemon->state_dir, NULL};
     int ends[2] = {-1, -1};
     bool started = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
-                   !(errno = spawn(daemon, access(beside, X_OK) == 0 ? beside : "perfd", ends[1]));
+                   (daemon->pid = spawn_apart(access(beside, X_OK) == 0 ? beside : "perfd", argv,
+                                              (int[]){ends[1], STDERR_FILENO, STDERR_FILENO})) >= 0;
     io_close(&ends[1]);
     if (!started) {
         error_set(error, ERROR_UNREACHABLE,
