@@ -355,8 +355,6 @@ static struct verdict reach(const struct profile *profile, const tally_list *tal
     }
 
     judge_session(&judge);
-    if (profile->origin.part_note)
-        say(&judge, false, xstrdup(profile->origin.part_note));
     for (size_t i = 0; i < profile->notes.count; i++) {
         const struct profile_note *note = &profile->notes.items[i];
         say(&judge, note->problem, xstrdup(note->text));

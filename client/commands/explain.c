@@ -129,6 +129,10 @@ static bool run_explain(struct invocation *invocation, struct error *error)
     options.explain.command = command;
     struct explanation *explanation = explain(profile, &options.explain);
     bool found = check_found(explanation, &options, error);
+    // Programs do not read standard error.
+    VEC_EACH (note, &profile->notes)
+        if (note->is_caveat && invocation->json)
+            VEC_PUSH(&explanation->notes, xstrdup(note->text));
     if (found && invocation->json)
         print_json(explanation_json(explanation, options.limit ? options.limit : SPANS_IN_FULL));
     else if (found)

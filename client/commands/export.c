@@ -60,8 +60,6 @@ static void print_outcome(const struct invocation *invocation, const struct job 
                    others);
         free(others);
     }
-    if (profile->origin.part_note)
-        print_note("%s", profile->origin.part_note);
     if (job->note)
         print_note("%s", job->note);
     tally_list tallies = tally_events(profile, EVENT_BIT(job->event), (struct tally_request){0});

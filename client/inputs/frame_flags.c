@@ -30,7 +30,7 @@ bool frame_flags_parse(const struct invocation *invocation, struct frame_options
 bool frame_flags_apply(struct profile *profile, struct frame_options options, struct error *error)
 {
     profile->framing = options;
-    if (!options.slice || profile_frames(profile)->list.count)
+    if (!options.slice || profile_drawn_frames(profile)->list.count)
         return true;
     char *cause = absence_cause(profile, SPAN_SLICE, options.slice);
     error_set(error, ERROR_NOT_FOUND, "%s has no whole slice named '%s'%s%s; %s", profile->name,

@@ -115,9 +115,10 @@ static struct profile *load(const struct invocation *invocation, struct naming n
     io_close(&fd);
     bool selected =
         profile && (event ? selection_apply : selection_apply_to_timeline)(profile, &filter, error);
-    if (naming.files && !(selected && invocation->command->prints_notes))
-        VEC_EACH (note, symbol_files_notes(naming.files))
-            print_note("%s", *note);
+    if (profile && !(selected && invocation->command->prints_notes))
+        VEC_EACH (note, &profile->notes)
+            if (note->is_caveat)
+                print_note("%s", note->text);
     symbol_files_end_recording(naming.files);
     filter_free(&filter);
 

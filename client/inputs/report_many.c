@@ -17,7 +17,7 @@ struct survey {
     struct naming naming;
     struct tally_sum *sum;
     struct verdict verdict;
-    struct key_table models;
+    struct key_table models, caveats;
     size_t count, without_match;
     struct error no_match; // of the first that the filters kept nothing of
     json_t *recordings;    // for --json
@@ -100,8 +100,11 @@ static bool add_recording(struct survey *survey, char *name, struct error *error
     survey->count++;
     VEC_EACH (problem, &verdict.problems)
         VEC_PUSH(&survey->verdict.problems, xasprintf("%s: %s", name, *problem));
-    if (profile->origin.part_note)
-        VEC_PUSH(&survey->verdict.notes, xstrdup(profile->origin.part_note));
+    VEC_EACH (note, &profile->notes) {
+        size_t known = survey->caveats.keys.count;
+        if (note->is_caveat && key_table_intern_text(&survey->caveats, note->text) == known)
+            VEC_PUSH(&survey->verdict.notes, xstrdup(note->text));
+    }
     key_table_intern_text(&survey->models, profile->origin.model);
     bool added =
         !*profile->events.items[event].name || tally_sum_add(survey->sum, profile, tallies.items, error);
@@ -204,6 +207,7 @@ bool report_many(const struct invocation *invocation, const struct report_option
     table_free(&survey.table);
     json_decref(survey.recordings);
     key_table_free(&survey.models);
+    key_table_free(&survey.caveats);
     verdict_free(&survey.verdict);
     tally_sum_free(survey.sum);
     choosing_free(&group);

@@ -278,14 +278,24 @@ void builder_losses(struct builder *builder, struct profile_losses *losses)
     VEC_PUSH(&builder->profile->losses, *losses);
 }
 
-void builder_note(struct builder *builder, const char *text, bool problem)
+static struct profile_note *intern_note(struct builder *builder, const char *text)
 {
     struct profile *profile = builder->profile;
     uint32_t sentence = text_id(builder, text);
     uint32_t id = id_table_intern(&builder->notes, sentence, profile->notes.count);
     if (id == profile->notes.count)
-        VEC_PUSH(&profile->notes, (struct profile_note){key_table_text(&profile->strings, sentence), false});
-    profile->notes.items[id].problem |= problem;
+        VEC_PUSH(&profile->notes, (struct profile_note){.text = key_table_text(&profile->strings, sentence)});
+    return &profile->notes.items[id];
+}
+
+void builder_note(struct builder *builder, const char *text, bool problem)
+{
+    intern_note(builder, text)->problem |= problem;
+}
+
+void builder_caveat(struct builder *builder, const char *text)
+{
+    intern_note(builder, text)->is_caveat = true;
 }
 
 void builder_trace_event(struct builder *builder, const struct trace_event *event)

@@ -65,6 +65,9 @@ void builder_losses(struct builder *builder, struct profile_losses *losses);
 
 void builder_note(struct builder *builder, const char *text, bool problem);
 
+// A note that every command shows: a part of the file was skipped, or a symbol file was not used.
+void builder_caveat(struct builder *builder, const char *text);
+
 // Trace events may come in any order. Those of one time keep theirs. The recording's end moves to the latest.
 void builder_trace_event(struct builder *builder, const struct trace_event *event);
 

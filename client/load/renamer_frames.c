@@ -206,7 +206,7 @@ void renamer_finish(struct renamer *renamer)
     if (!renamer->naming.files)
         return;
     VEC_EACH (note, symbol_files_notes(renamer->naming.files))
-        builder_note(renamer->builder, *note, false);
+        builder_caveat(renamer->builder, *note);
     VEC_EACH (library, &renamer->profile->libraries) {
         if (!library->has_several_builds)
             continue;

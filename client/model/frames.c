@@ -264,7 +264,7 @@ struct frame_set *frame_set_find(const struct profile *profile)
 }
 
 // Most exports never ask, and finding them reads every slice.
-const struct frame_set *profile_frames(const struct profile *profile)
+const struct frame_set *profile_drawn_frames(const struct profile *profile)
 {
     if (!profile->drawn_frames)
         ((struct profile *)profile)->drawn_frames = frame_set_find(profile);

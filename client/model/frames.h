@@ -50,7 +50,7 @@ struct frame_set {
 };
 
 // The profile's own, worked out at the first call, by its `framing`.
-const struct frame_set *profile_frames(const struct profile *profile);
+const struct frame_set *profile_drawn_frames(const struct profile *profile);
 
 // For a copy of a profile that selects something else. The caller frees them.
 struct frame_set *frame_set_find(const struct profile *profile);

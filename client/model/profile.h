@@ -197,6 +197,7 @@ struct unsampled_stretch {
 struct profile_note {
     const char *text;
     bool problem;
+    bool is_caveat; // about how the file was read, which every command shows
 };
 
 struct profile_label {
@@ -231,7 +232,6 @@ struct profile_origin {
     const char *left_out[SOURCE_COUNT];
     // How the session ended.
     const char *state, *reason, *message;
-    const char *part_note; // NULL unless only a part of the file was kept; then a command must show it
 };
 
 // What the user says that a frame is. Zeroed for the defaults.
@@ -256,7 +256,7 @@ struct profile {
     uint32_t unsampled_stack; // its one frame is UNSAMPLED_NAME; empty unless an event has such weight
     struct timeline timeline;
     struct frame_options framing;
-    struct frame_set *drawn_frames; // NULL until profile_frames is asked for them
+    struct frame_set *drawn_frames; // NULL until profile_drawn_frames is asked for them
 
     VEC(struct profile_losses) losses;
     VEC(struct unsampled_stretch) unsampled;

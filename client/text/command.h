@@ -59,7 +59,7 @@ struct command {
     bool names_session;
     // A failure is printed by the caller, which takes the exit status from the error's code.
     bool (*run)(struct invocation *invocation, struct error *error);
-    bool prints_notes; // those of the verdict, which then need not go to standard error
+    bool prints_notes; // those of the verdict, so that caveats need not go to standard error
 };
 
 // The flags that every command takes, before or after its name.

@@ -71,3 +71,5 @@ def test_every_command_says_that_it_read_a_part(tmp_path, filler):
                     ["report", other, path], ["export", path, "--format", "folded"]):
         result = perfctl(*command, *RANGE)
         assert "only the chosen time" in " ".join((result.stdout + result.stderr).split()), command
+    assert "only the chosen time" in perfctl("explain", path, "--json", *RANGE).stdout
+    assert "only the chosen time" in perfctl("visualize", path, "-o", tmp_path / "page.html", *RANGE).stderr

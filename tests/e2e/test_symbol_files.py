@@ -128,6 +128,10 @@ def test_a_file_of_another_build_or_a_damaged_one_is_not_used_and_is_named(recor
     assert found["stacks"]["functions"] == plain
     assert f"{tree}/debug/game was not used: its build id is " in str(found["quality"]["notes"])
     assert "was not used" in perfctl("export", recording, "--symbols", tree / "debug").stderr
+    twin = tree / "twin.perfd"
+    twin.write_bytes(recording.read_bytes())
+    together = perfctl("report", recording, twin, "--symbols", tree / "debug").stdout
+    assert " ".join(together.split()).count("was not used") == 1
 
     (tree / "debug/game").write_bytes(whole.read_bytes()[:40])
     found = report(recording, "--symbols", tree / "debug")

@@ -130,8 +130,8 @@ static void measure_startup(struct study *study, enum side side, const struct st
 
 void measure_spans(struct study *study, enum side side, const struct profile *profile)
 {
-    struct startup startup = startup_find(profile, profile_frames(profile));
+    struct startup startup = startup_find(profile, profile_drawn_frames(profile));
     measure_messages(study, side, &profile->timeline);
-    measure_frames(study, side, profile, profile_frames(profile));
+    measure_frames(study, side, profile, profile_drawn_frames(profile));
     measure_startup(study, side, &startup);
 }

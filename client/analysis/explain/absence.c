@@ -33,7 +33,7 @@ static char *no_frames(const struct profile *profile, const struct frame_set *an
 {
     if (!timeline_has(&profile->timeline, SOURCE_MARKERS))
         return advice_remedy(profile, SOURCE_MARKERS);
-    size_t undrawn = profile_frames(profile)->undrawn.count;
+    size_t undrawn = profile_drawn_frames(profile)->undrawn.count;
     if (undrawn)
         return xasprintf("its %s doFrame slice%s drew nothing, and no buffer swap was recorded there",
                          format_count(undrawn).text, plural(undrawn));

@@ -196,7 +196,7 @@ struct explanation *explain(const struct profile *profile, const struct explain_
 {
     struct explanation *explanation = NEW(struct explanation);
     explanation->profile = profile;
-    explanation->frames = profile_frames(profile);
+    explanation->frames = profile_drawn_frames(profile);
     explanation->startup = startup_find(profile, explanation->frames);
     explanation->several_processes = has_several_processes(&profile->timeline);
     explanation->splitter = splitter_new(profile);

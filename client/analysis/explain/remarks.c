@@ -185,8 +185,6 @@ static void note_losses(struct explanation *explanation)
     VEC_EACH (note, &profile->notes)
         if (note->problem)
             VEC_PUSH(&explanation->notes, xstrdup(note->text));
-    if (profile->origin.part_note)
-        VEC_PUSH(&explanation->notes, xstrdup(profile->origin.part_note));
 }
 
 const char *remarks_all_clear(const struct explanation *explanation)

@@ -375,7 +375,7 @@ struct profile *perfd_file_load(int fd, const char *name, const struct load_opti
     builder_clip_trace(loader.builder, loader.survey.started_ns, loader.survey.stopped_ns);
     char *part = survey_describe_part(&loader.survey, name);
     if (part)
-        builder_origin(loader.builder)->part_note = builder_text(loader.builder, part);
+        builder_caveat(loader.builder, part);
     free(part);
     bool is_read = read_chunks(&loader, fd, error) && report_flaws(&loader, error);
     survey_free(&loader.survey);

@@ -6,16 +6,16 @@
 static void frames_contents(struct cells *out, const void *profile)
 {
     string_list notes = {0};
-    frame_set_add_notes(profile_frames(profile), profile, &notes);
+    frame_set_add_notes(profile_drawn_frames(profile), profile, &notes);
     VEC_EACH (note, &notes)
         TEXT_COLUMN("  ", UNIT_WORDS, *note);
     string_list_free(&notes);
-    frame_set_fields(out, profile_frames(profile));
+    frame_set_fields(out, profile_drawn_frames(profile));
 }
 
 void frames_section(const struct profile *profile, struct section_output *output)
 {
-    const struct frame_set *frames = profile_frames(profile);
+    const struct frame_set *frames = profile_drawn_frames(profile);
     if (frames->list.count || frames->undrawn.count)
         section_write(output,
                       frames->groups.count
@@ -26,7 +26,7 @@ void frames_section(const struct profile *profile, struct section_output *output
 
 void startup_section(const struct profile *profile, struct section_output *output)
 {
-    struct startup startup = startup_find(profile, profile_frames(profile));
+    struct startup startup = startup_find(profile, profile_drawn_frames(profile));
     if (startup.task != NOBODY)
         section_write(output, startup_describe(&startup, profile), startup_fields, &startup);
 }
