@@ -1,10 +1,12 @@
 """A part of a very large recording tells what the whole would, or says that it may not."""
 import pytest
 
+from support.large_inputs import OFF_CPU
 from support.padding import padding
 from support.perfctl import perfctl, report
 from support.protos import recording_pb2 as pb
-from support.recordings import START_NS, Chunk, Frame, Stream, Thread, closing, opening, write_chunks
+from support.recordings import (START_NS, Chunk, Frame, Stream, Thread, closing, opening, write_chunks,
+                                write_recording)
 
 RANGE = "--from", "180s", "--to", "200s"
 JIT = Frame("", "/tmp/perf-100.map", 0x5000, kind=pb.LIBRARY_KIND_JIT)
@@ -73,3 +75,17 @@ def test_every_command_says_that_it_read_a_part(tmp_path, filler):
         assert "only the chosen time" in " ".join((result.stdout + result.stderr).split()), command
     assert "only the chosen time" in perfctl("explain", path, "--json", *RANGE).stdout
     assert "only the chosen time" in perfctl("visualize", path, "-o", tmp_path / "page.html", *RANGE).stderr
+
+
+def test_a_wait_that_began_long_before_the_part_counts_in_it(tmp_path):
+    waits = Stream(events=[OFF_CPU], sources="offcpu").add(["main", "sleep"], weight=60 * 10**9).at(60_000)
+    found = report(write_recording(tmp_path / "input", waits), "--from", "40s", "--to", "41s")
+    assert [(row["name"], row["self_weight"]) for row in found["stacks"]["functions"]][0] == ("sleep", 10**9)
+
+
+def test_a_thread_id_that_two_processes_had_is_selected_by_each(tmp_path):
+    stream = Stream().add("f", 3, Thread("one", 100, 500)).add("g", 2, Thread("two", 200, 500))
+    path = write_recording(tmp_path / "input", stream)
+    for pid, name, samples in (100, "one", 3), (200, "two", 2):
+        [row] = report(path, "-p", str(pid))["stacks"]["threads"]
+        assert (row["pid"], row["name"], row["samples"]) == (pid, name, samples)

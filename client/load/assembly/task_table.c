@@ -150,7 +150,7 @@ static void add_sampled_threads(struct task_table *table, struct profile *profil
     struct final_names *known = xcalloc(timeline->tasks.count + sampled->count + 1, sizeof *known);
     struct id_table by_pid = {0};
     struct key_table names = {0};
-    id_list name_ids = {0};
+    uint32_t *name_ids = xcalloc(sampled->count + 1, sizeof *name_ids);
     for (size_t i = 0; i < timeline->tasks.count; i++)
         known[i].of_thread = *timeline->tasks.items[i].name;
 
@@ -176,7 +176,7 @@ static void add_sampled_threads(struct task_table *table, struct profile *profil
         uint32_t name = key_table_intern(&names, key, sizeof key);
         if (name == profile->thread_names.count)
             VEC_PUSH(&profile->thread_names, (struct thread_name){id, thread->name, thread->process_name});
-        VEC_PUSH(&name_ids, name);
+        name_ids[thread - sampled->items] = name;
 
         struct task *task = &timeline->tasks.items[id];
         table->lives.items[id].process_stated = task->target = true;
@@ -191,13 +191,13 @@ static void add_sampled_threads(struct task_table *table, struct profile *profil
     }
     struct profile_samples *samples = &profile->samples;
     for (size_t row = 0; row < samples->count; row++) {
-        samples->thread_name[row] = name_ids.items[samples->thread[row]];
+        samples->thread_name[row] = name_ids[samples->thread[row]];
         samples->thread[row] = profile->thread_names.items[samples->thread_name[row]].thread;
     }
     free(known);
     id_table_free(&by_pid);
     key_table_free(&names);
-    VEC_FREE(&name_ids);
+    free(name_ids);
 }
 
 // The scheduler misses a birth or a death in a gap.
