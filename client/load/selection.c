@@ -144,6 +144,17 @@ static bool test_sample(struct selection *selection, struct sample *sample)
     return false;
 }
 
+// Most loads have no filter, and then need only two columns.
+static size_t keep_all(struct selection *selection)
+{
+    const struct profile_samples *samples = &selection->profile->samples;
+    for (size_t row = 0; row < samples->count; row++) {
+        selection->profile->events.items[samples->event[row]].taken++;
+        selection->undecided[samples->event[row]].taken_weight += samples->weight[row];
+    }
+    return samples->count;
+}
+
 // Whether the filter kept any of the timeline. Only samples have functions.
 static bool keeps_timeline(struct selection *selection)
 {
@@ -213,8 +224,8 @@ static bool finish(struct selection *selection, struct error *error)
 bool selection_apply(struct profile *profile, const struct filter *filter, struct error *error)
 {
     struct selection selection = begin(profile, filter);
-    size_t kept = 0;
-    for (size_t row = 0; row < profile->samples.count; row++) {
+    size_t kept = *profile->selection ? 0 : keep_all(&selection);
+    for (size_t row = kept; row < profile->samples.count; row++) {
         struct sample sample = samples_get(&profile->samples, row);
         if (test_sample(&selection, &sample))
             samples_set(&profile->samples, kept++, &sample);
