@@ -95,6 +95,7 @@ def test_a_save_a_pull_and_the_rings_end_each_have_the_recent_past_and_its_true_
     assert traced.refusal("trigger", ring, "--after", 1, "--request-key", "k")[0] == "key_conflict"
     shown = traced.json("show", ring)
     assert (shown["saves"], shown["spec"]["duration_ns"]) == (1, 0)
+    assert traced.json("show", save)["left_out"] == shown["left_out"]
     assert "no deadline" in traced.run("show", ring).stdout and ring in traced.run("show", save).stdout
     assert traced.refusal("rm", ring)[0] == "busy"
 

@@ -197,6 +197,8 @@ def test_another_tracers_buffer_is_refused_and_left_alone(folder, trace_buffer, 
         session = end(daemon, begin(daemon, sources="all")).session
         assert "markers" not in session["sources"] and "stacks" in session["sources"]
         assert any("markers" in note and "another tracer" in note for note in session["notes"])
+        assert ("markers", "busy", "stop_tracer") in [(entry["source"], entry["code"], entry["remedy"])
+                                                      for entry in session["left_out"]]
         assert trace_buffer.settings() == theirs
 
         trace_buffer.write("tracing_on", 0)

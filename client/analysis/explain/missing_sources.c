@@ -31,7 +31,7 @@ static source_set find_missing(const struct explanation *explanation)
         missing |= source_uses[source] ? SOURCE_BIT(source) & ~recorded : 0;
     if (*origin->kernel && !*origin->build_fingerprint && origin->tool != TOOL_SIMPLEPERF)
         missing &= ~SOURCE_BIT(SOURCE_BINDER);
-    // simpleperf's waits have the turns, if any thread had one.
+    // simpleperf's waits have the looper's turns, if any thread had one.
     if (origin->tool == TOOL_SIMPLEPERF && recorded & SOURCE_BIT(SOURCE_OFFCPU))
         missing &= ~SOURCE_BIT(SOURCE_LOOPER);
     return missing;
