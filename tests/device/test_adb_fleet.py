@@ -103,8 +103,6 @@ def test_each_device_gets_the_command_line_as_it_was_typed(phones, perfctl, adb_
 
 
 def test_a_watch_ends_when_its_reader_has_gone(phones, perfctl):
-    # A running session is the first line of each watch, however late that begins.
-    phones[0].ask(start={"pids": [phones[0].daemon.pid], "sources": ["resources"]})
     watching = perfctl.spawn("--all-devices", "watch")
     read_until(watching.stdout, phones[0].serial)
     watching.stdout.close()
