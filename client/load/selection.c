@@ -1,7 +1,5 @@
 #include "client/load/selection.h"
 
-#include "client/load/assembly/turn_names.h"
-#include "client/model/render_loops.h"
 #include "client/model/undecided.h"
 
 // Far more than can be real, and small enough that sums of them stay exact.
@@ -214,9 +212,6 @@ static bool finish(struct selection *selection, struct error *error)
 {
     free(selection->stack_traits);
     free(selection->thread_tests);
-    // These infer from the samples that are left.
-    render_loops_leave_turns(selection->profile);
-    turn_names_assign(selection->profile);
     return !*selection->profile->selection || selection->any_sample_passed || keeps_timeline(selection) ||
            fail_without_match(selection, error);
 }

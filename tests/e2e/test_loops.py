@@ -147,6 +147,7 @@ def test_a_phones_game_has_no_hang():
     assert looper["unfinished"] == [] and loop["tid"] == 8380 and loop["wall_ns"] > 2500 * MS
     assert {span["tid"] for span in result["spans"] if span["slow"]} == {8337}
     assert "render loop" in perfctl("report", GAME).stdout
+    assert report(GAME, "--function", "main")["looper"] == looper
 
 
 # ---- Real programs ----

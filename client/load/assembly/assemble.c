@@ -6,7 +6,9 @@
 #include "client/load/assembly/processes.h"
 #include "client/load/assembly/states.h"
 #include "client/load/assembly/task_table.h"
+#include "client/load/assembly/turn_names.h"
 #include "client/model/lookup.h"
+#include "client/model/render_loops.h"
 #include "common/pairing/looper.h"
 
 // A thread's own switch records come with these.
@@ -302,4 +304,6 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
         VEC_PUSH(&caller->calls_made, i);
     }
     methods_name_calls(profile);
+    render_loops_leave_turns(profile);
+    turn_names_assign(profile);
 }
