@@ -92,11 +92,10 @@ def test_an_app_that_takes_the_name_of_a_commands_supervisor_hears_nothing(adb_h
     assert f"localabstract:{name[1:]}" not in phone.opened
 
 
-def test_an_older_perfctl_is_refused_until_an_install(phone, perfctl):
+def test_a_daemon_beside_an_older_perfctl_is_checked_and_stays(phone, perfctl):
     phone.machine.put(f"{PUSHED}/perfctl", OLD_PERFCTL, 0o755)
-    assert perfctl.json("status", status=1)["error"]["code"] == "version_mismatch"
-    perfctl("install")
-    assert perfctl.json("status")["state_dir"].startswith(PUSHED)
+    daemon = listen(phone)
+    assert perfctl.json("status")["state_dir"] == "/tmp/state0" and daemon.poll() is None
 
 
 @pytest.mark.parametrize("successor", [AS_APP, []], ids=["app", "root"])

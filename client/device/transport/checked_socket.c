@@ -67,7 +67,7 @@ static json_t *ask_device(struct attempt *attempt, const char *address, struct e
     const char *words[] = {CHECKED_SOCKET_VERB, address, NULL};
     const struct shell_prompt prompt = {connect_when_told, attempt};
     json_t *answer = pushed_call_installed(attempt->serial, words, &prompt, error);
-    if (answer || !error_is(error, ERROR_NOT_FOUND))
+    if (answer || !pushed_lacks_perfctl(error))
         return answer;
     char *service = checked_socket_service(address ? address : ADDRESS_DEFAULT);
     int probe = adb_open(attempt->serial, service, error);

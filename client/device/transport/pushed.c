@@ -112,6 +112,11 @@ json_t *pushed_call_installed(const char *serial, const char *const *words, cons
     return call(serial, PUSHED_PERFCTL, words, prompt, error);
 }
 
+bool pushed_lacks_perfctl(const struct error *error)
+{
+    return error_is(error, ERROR_NOT_FOUND) || error_is(error, ERROR_VERSION);
+}
+
 static bool push_program(const char *serial, const char *build, const char *name, const char *folder,
                          struct error *error)
 {
@@ -191,7 +196,7 @@ json_t *pushed_uninstall(const char *serial, bool force, struct error *error)
 }
 
 // Under another name first, since other commands may be running the one that is there.
-static bool push_perfctl(const char *serial, struct error *error)
+static bool replace_perfctl(const char *serial, struct error *error)
 {
     char *build = build_for(serial, error);
     if (!build)
@@ -215,9 +220,9 @@ json_t *pushed_call(const char *serial, const char *const *words, const struct s
 {
     json_t *answer = pushed_call_installed(serial, words, prompt, error);
     // An image with the init service has a perfctl of its own.
-    if (!answer && error_is(error, ERROR_NOT_FOUND))
+    if (!answer && pushed_lacks_perfctl(error))
         answer = call(serial, "perfctl", words, prompt, error);
-    if (!answer && error_is(error, ERROR_NOT_FOUND) && push_perfctl(serial, error))
+    if (!answer && pushed_lacks_perfctl(error) && replace_perfctl(serial, error))
         answer = pushed_call_installed(serial, words, prompt, error);
     return answer;
 }

@@ -21,8 +21,10 @@ json_t *pushed_uninstall(const char *serial, bool force, struct error *error);
 json_t *pushed_call_installed(const char *serial, const char *const *words, const struct shell_prompt *prompt,
                               struct error *error);
 
-// The same, but without a pushed perfctl it takes the image's perfctl, or pushes one. The daemon stays as it
-// is.
+// Whether that failed because the device has no such perfctl, or one too old for the words.
+bool pushed_lacks_perfctl(const struct error *error);
+
+// The same, but then it takes the image's perfctl, or pushes one. The daemon stays as it is.
 json_t *pushed_call(const char *serial, const char *const *words, const struct shell_prompt *prompt,
                     struct error *error);
 
