@@ -92,7 +92,6 @@ def test_ctrl_c_saves_a_recording_from_each_and_watch_follows_all(phones, perfct
     wait_until(lambda: all(phone.ask(status={}).status.clients == 1 for phone in phones), "no watch")
 
 
-<<<<<<< HEAD
 def test_each_device_gets_the_command_line_as_it_was_typed(phones, perfctl, adb_host):
     odd = "-s a=b,'c' --json"
     for _ in range(2):
@@ -111,8 +110,6 @@ def test_a_watch_ends_when_its_reader_has_gone(phones, perfctl):
     assert watching.wait() == 0
 
 
-=======
->>>>>>> parent of 12198db (Stop replacing an old perfctl on a device unasked)
 def test_what_cannot_be_done_on_many_is_refused_once(perfctl, stand_in):
     assert perfctl.json("--all-devices", "status", status=3)["error"]["code"] == "unreachable"
     stand_in(), stand_in()
