@@ -221,7 +221,7 @@ static void count_cuts(struct survey *survey, uint32_t event)
     }
 }
 
-static void put_library(const struct survey *survey, size_t kind, FILE *out)
+static void put_library(const struct survey *survey, size_t kind, char **text)
 {
     uint64_t most = 0;
     const char *name = NULL;
@@ -231,28 +231,24 @@ static void put_library(const struct survey *survey, size_t kind, FILE *out)
         most = MAX(most, count);
     }
     if (name)
-        fprintf(out, " (%sin %.*s)", most < survey->counts[kind] ? "most often " : "", NAME_BYTES_SHOWN,
-                name);
+        text_append(text, " (%sin %.*s)", most < survey->counts[kind] ? "most often " : "", NAME_BYTES_SHOWN,
+                    name);
 }
 
 static char *describe_cut(const struct survey *survey, size_t kind)
 {
     const struct profile_origin *origin = &survey->profile->origin;
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
-    fputs(cut_kinds[kind].cause, out);
-    put_library(survey, kind, out);
+    char *text = xstrdup(cut_kinds[kind].cause);
+    put_library(survey, kind, &text);
     if (cut_kinds[kind].remedy)
-        fprintf(out, "; %s", cut_kinds[kind].remedy);
+        text_append(&text, "; %s", cut_kinds[kind].remedy);
     else if (kind == ENDING_COPY_TOO_SMALL && origin->stack_bytes < LARGEST_COPY)
-        fprintf(out,
-                *origin->session ? "; raise --stack-size (%d at most)"
-                                 : "; record with --call-graph dwarf,%d",
-                LARGEST_COPY);
+        text_append(&text,
+                    *origin->session ? "; raise --stack-size (%d at most)"
+                                     : "; record with --call-graph dwarf,%d",
+                    LARGEST_COPY);
     else if (cut_kinds[kind].chain_may_help && survey->shallow[kind] * 2 > survey->counts[kind])
-        fputs("; if the program keeps frame pointers, record with --call-graph fp", out);
-    fclose(out);
+        text_append(&text, "; if the program keeps frame pointers, record with --call-graph fp");
     return text_repair_utf8(text);
 }
 

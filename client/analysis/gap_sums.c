@@ -2,6 +2,7 @@
 
 #include "client/model/lookup.h"
 #include "client/text/layout.h"
+#include "common/base/text.h"
 
 enum {
     CAUSE_COUNT = GAP_CAUSE(FLOOD) + 1
@@ -57,21 +58,18 @@ static const char *describe_cause(const struct profile *profile, size_t cause)
 static char *describe(const struct profile *profile, source_set sources, size_t cause,
                       const struct gap_sum *sum)
 {
-    char *sentence;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&sentence, &size));
+    char *sentence = xstrdup("");
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         if (sources & SOURCE_BIT(source))
-            fprintf(out, "%s%s", ftell(out) ? ", " : "", source_name(source));
+            text_append(&sentence, "%s%s", *sentence ? ", " : "", source_name(source));
     if (sum->events)
-        fprintf(out, ": %s%s event%s", sum->events_unknown ? "at least " : "", format_count(sum->events).text,
-                sum->events == 1 ? " is" : "s are");
+        text_append(&sentence, ": %s%s event%s", sum->events_unknown ? "at least " : "",
+                    format_count(sum->events).text, sum->events == 1 ? " is" : "s are");
     else
-        fputs(": events are", out);
-    fprintf(out, " missing, in %s gap%s of %s%s, because %s", format_count(sum->count).text,
-            plural(sum->count), format_duration(sum->ns).text, sum->count > 1 ? " in all" : "",
-            describe_cause(profile, cause));
-    fclose(out);
+        text_append(&sentence, ": events are");
+    text_append(&sentence, " missing, in %s gap%s of %s%s, because %s", format_count(sum->count).text,
+                plural(sum->count), format_duration(sum->ns).text, sum->count > 1 ? " in all" : "",
+                describe_cause(profile, cause));
     return sentence;
 }
 

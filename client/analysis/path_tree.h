@@ -20,7 +20,8 @@ struct path_tree {
 uint32_t *path_tree_add_samples(struct path_tree *tree, const struct profile *profile, event_set events,
                                 const uint32_t *keys, uint32_t truncated_key);
 
-// The path of a call from `caller`, which is 0 for the root. Samples must have been added first.
+// The path of a call from `caller`, which is 0 for the root. The tree must have its empty path, as after
+// adding samples.
 uint32_t path_tree_extend(struct path_tree *tree, uint32_t caller, uint32_t key);
 
 void path_tree_free(struct path_tree *tree);

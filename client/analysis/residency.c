@@ -53,8 +53,7 @@ struct residency residency_of_cpu(const struct profile *profile, uint32_t cpu)
 
 static struct residency *on_cpu(struct placement *placement, uint32_t cpu)
 {
-    while (placement->cpus.count <= cpu)
-        VEC_PUSH(&placement->cpus, (struct residency){0});
+    VEC_EXTEND_TO(&placement->cpus, cpu);
     return &placement->cpus.items[cpu];
 }
 

@@ -1,9 +1,9 @@
 #include "client/analysis/startup.h"
 
 #include "client/model/lookup.h"
-#include "client/text/print.h"
 #include "client/text/units.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
 
 // A shorter wait between two phases is left to the first of them.
 #define SHORTEST_WAIT_NS NS_PER_MS
@@ -157,17 +157,16 @@ char *startup_describe(const struct startup *startup, const struct profile *prof
     const struct task *task = &profile->timeline.tasks.items[startup->task];
     const struct launch *launch = &profile->timeline.launch;
     const char *state = launch->state ? launch->state : "";
-    char *am = launch->total_ms ? xasprintf("; am start -W said %s ms%s%s",
-                                            format_count(launch->total_ms).text, *state ? ", " : "", state)
-                                : xstrdup("");
     char *text =
-        xasprintf("%s started in %s, from %s to %s%s", *task->process_name ? task->process_name : task->name,
+        xasprintf("%s started in %s, from %s to %s", *task->process_name ? task->process_name : task->name,
                   format_duration(startup->end_ns - startup->start_ns).text,
                   startup->from_birth ? "its process's start"
                   : launch->asked_ns  ? "the launch"
                                       : "its first slice",
-                  ends[startup->end], am);
-    free(am);
+                  ends[startup->end]);
+    if (launch->total_ms)
+        text_append(&text, "; am start -W said %s ms%s%s", format_count(launch->total_ms).text,
+                    *state ? ", " : "", state);
     return text;
 }
 

@@ -102,8 +102,7 @@ static void add_forms(const struct addition *addition, struct tally *sum, const 
             if (!row->total.samples)
                 continue;
             uint32_t id = find_function(addition, function);
-            while (sum->forms.count <= id)
-                VEC_PUSH(&sum->forms, (struct method_forms){0});
+            VEC_EXTEND_TO(&sum->forms, id);
             struct row *total = &sum->forms.items[id].rows[form];
             total->id = find_library(addition, row->id);
             cost_add(&total->self, row->self);

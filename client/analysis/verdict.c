@@ -10,8 +10,8 @@
 #include "client/model/event_terms.h"
 #include "client/text/json_fields.h"
 #include "client/text/layout.h"
-#include "client/text/print.h"
 #include "common/base/session_reasons.h"
+#include "common/base/text.h"
 
 #define FEW_SAMPLES_POINTS 4.9
 
@@ -165,8 +165,7 @@ static void judge_stacks(struct judge *judge, const struct tally *tally)
 static void judge_libraries(struct judge *judge, const struct tally *tally)
 {
     size_t minor = 0;
-    for (size_t i = 0; i < tally->libraries.count; i++) {
-        const struct row *row = &tally->libraries.items[i];
+    VEC_EACH (row, &tally->libraries) {
         const struct profile_library *library = &judge->profile->libraries.items[row->id];
         const char *problem = library->problem;
         bool matters = exceeds(row->total.samples, tally->all.samples, MAX_UNREADABLE_PERCENT);
@@ -188,25 +187,21 @@ static void judge_names(struct judge *judge, const struct tally *tally)
 {
     if (!tally->unnamed)
         return;
-    char *sentence;
-    size_t size, files = 0;
-    FILE *out = must_allocate(open_memstream(&sentence, &size));
-    fprintf(out, "%s of the samples are in code without a name:",
-            format_share(tally->unnamed, tally->all.samples).text);
+    size_t files = 0;
+    char *sentence = xasprintf("%s of the samples are in code without a name:",
+                               format_share(tally->unnamed, tally->all.samples).text);
     const char *remedy = "";
-    for (size_t i = 0; i < tally->unnamed_libraries.count; i++) {
-        const struct row *row = &tally->unnamed_libraries.items[i];
+    VEC_EACH (row, &tally->unnamed_libraries) {
         const struct profile_library *library = &judge->profile->libraries.items[row->id];
         if (!row->self.samples || ++files > UNNAMED_FILES_LISTED)
             continue;
-        fprintf(out, "%s %s (%s)", files > 1 ? "," : "", library->base_name,
-                format_share(row->self.samples, tally->all.samples).text);
+        text_append(&sentence, "%s %s (%s)", files > 1 ? "," : "", library->base_name,
+                    format_share(row->self.samples, tally->all.samples).text);
         remedy = files == 1 ? unnamed_cause_of(library).remedy : remedy;
     }
     if (files > UNNAMED_FILES_LISTED)
-        fprintf(out, " and %zu more", files - UNNAMED_FILES_LISTED);
-    fprintf(out, "; %s", remedy);
-    fclose(out);
+        text_append(&sentence, " and %zu more", files - UNNAMED_FILES_LISTED);
+    text_append(&sentence, "; %s", remedy);
     say_on_topic(judge, "unnamed code", false, sentence);
 }
 
@@ -348,22 +343,17 @@ static struct verdict reach(const struct profile *profile, const tally_list *tal
         .profile = profile, .with_precision = with_precision, .tally_count = tallies->count};
     // What the other sources recorded is worth having without any.
     bool any_samples = profile->timeline.sources & ~(SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_CPUFREQ));
-    for (size_t i = 0; i < tallies->count; i++) {
-        const struct tally *tally = &tallies->items[i];
+    VEC_EACH (tally, tallies) {
         judge.verdict.events |= EVENT_BIT(tally->event);
         any_samples |= tally->all.samples > 0;
     }
 
     judge_session(&judge);
-    for (size_t i = 0; i < profile->notes.count; i++) {
-        const struct profile_note *note = &profile->notes.items[i];
+    VEC_EACH (note, &profile->notes)
         say(&judge, note->problem, xstrdup(note->text));
-    }
-    for (size_t i = 0; i < profile->losses.count; i++) {
-        const struct profile_losses *losses = &profile->losses.items[i];
+    VEC_EACH (losses, &profile->losses)
         if (losses->events & judge.verdict.events)
             judge_losses(&judge, losses);
-    }
     gap_sums_describe(profile, &judge.verdict.problems);
     judge_slices(&judge);
     for (size_t i = 0; profile_has_stacks(profile) && i < tallies->count; i++)
@@ -403,10 +393,8 @@ json_t *verdict_json(const struct verdict *verdict, const struct profile *profil
     json_t *by_cause = json_object();
     for (size_t kind = 0; kind < LOSS_KIND_COUNT; kind++) {
         uint64_t count = 0;
-        for (size_t i = 0; i < profile->losses.count; i++) {
-            const struct profile_losses *losses = &profile->losses.items[i];
+        VEC_EACH (losses, &profile->losses)
             count += losses->events & verdict->events ? losses->count[kind] : 0;
-        }
         json_object_set_new(by_cause, loss_reasons[kind].name, json_integer(count));
     }
     return json_pack("{s:b,s:o,s:o,s:o,s:o}", "trusted", verdict->problems.count == 0, "problems",

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "client/text/moments.h"
-#include "client/text/print.h"
 
 #define SEPARATOR "vs"
 

@@ -8,7 +8,6 @@
 #include "client/os/files.h"
 #include "client/os/system.h"
 #include "client/report/report_json.h"
-#include "client/text/json_fields.h"
 #include "client/text/layout.h"
 
 struct survey {

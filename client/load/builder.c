@@ -298,6 +298,12 @@ void builder_caveat(struct builder *builder, const char *text)
     intern_note(builder, text)->is_caveat = true;
 }
 
+void builder_take_note(struct builder *builder, char *text, bool problem)
+{
+    builder_note(builder, text, problem);
+    free(text);
+}
+
 void builder_trace_event(struct builder *builder, const struct trace_event *event)
 {
     trace_log_add(&builder->trace, &builder->profile->strings, event);

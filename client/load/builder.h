@@ -64,6 +64,7 @@ void builder_count_loss(const struct builder *builder, struct profile_losses *lo
 void builder_losses(struct builder *builder, struct profile_losses *losses);
 
 void builder_note(struct builder *builder, const char *text, bool problem);
+void builder_take_note(struct builder *builder, char *text, bool problem); // and frees it
 
 // A note that every command shows: a part of the file was skipped, or a symbol file was not used.
 void builder_caveat(struct builder *builder, const char *text);

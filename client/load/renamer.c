@@ -91,8 +91,8 @@ uint32_t renamer_stack(struct renamer *renamer, uint32_t recorded)
 {
     if (recorded < renamer->as_sampled.count && renamer->as_sampled.items[recorded])
         return renamer->as_sampled.items[recorded];
-    EXTEND(&renamer->as_sampled, recorded + 1);
-    EXTEND(&renamer->stacks, recorded + 1);
+    VEC_EXTEND_TO(&renamer->as_sampled, recorded);
+    VEC_EXTEND_TO(&renamer->stacks, recorded);
     id_list *unknown = &renamer->unknown_callers;
     for (uint32_t id = recorded; !renamer->stacks.items[id].known;
          id = renamer->profile->stacks.items[id].caller)

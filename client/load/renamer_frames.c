@@ -17,13 +17,13 @@ static const struct elf_image *find_file(const struct renamer *renamer, const st
 
 void renamer_leave_alone(struct renamer *renamer, uint32_t library)
 {
-    EXTEND(&renamer->libraries, library + 1);
+    VEC_EXTEND_TO(&renamer->libraries, library);
     renamer->libraries.items[library].left_alone = true;
 }
 
 static const struct library_names *names_of(struct renamer *renamer, uint32_t id)
 {
-    EXTEND(&renamer->libraries, id + 1);
+    VEC_EXTEND_TO(&renamer->libraries, id);
     struct library_names *names = &renamer->libraries.items[id];
     struct profile_library *library = &renamer->profile->libraries.items[id];
     if (!names->known) {
@@ -76,13 +76,6 @@ static void show_frame(struct renamer *renamer, uint32_t function, uint64_t addr
     free(path);
 }
 
-static void note_stripped(struct renamer *renamer, const char *path)
-{
-    char *note = xasprintf("%s has the recorded build id, but is stripped too", path);
-    builder_note(renamer->builder, note, false);
-    free(note);
-}
-
 static uint32_t name_from_file(struct renamer *renamer, struct profile_frame frame,
                                struct library_names names)
 {
@@ -90,7 +83,9 @@ static uint32_t name_from_file(struct renamer *renamer, struct profile_frame fra
     struct symbol symbol = elf_symbols_find(names.symbols, frame.address);
     const char *name = !*symbol.name && renamer->places.count ? renamer->places.items[0].symbol : symbol.name;
     if (!*name && names.stripped_file)
-        note_stripped(renamer, names.stripped_file);
+        builder_take_note(renamer->builder,
+                          xasprintf("%s has the recorded build id, but is stripped too", names.stripped_file),
+                          false);
     if (!*name)
         return frame.function;
     char *source = elf_symbols_source(names.symbols, symbol);
@@ -158,7 +153,7 @@ static enum role role_of(const struct profile *profile, const struct profile_fun
 
 struct renamed_frame renamer_frame(struct renamer *renamer, uint32_t id)
 {
-    EXTEND(&renamer->frames, id + 1);
+    VEC_EXTEND_TO(&renamer->frames, id);
     if (renamer->frames.items[id].count)
         return renamer->frames.items[id];
     const struct profile *profile = renamer->profile;
@@ -207,14 +202,12 @@ void renamer_finish(struct renamer *renamer)
         return;
     VEC_EACH (note, symbol_files_notes(renamer->naming.files))
         builder_caveat(renamer->builder, *note);
-    VEC_EACH (library, &renamer->profile->libraries) {
-        if (!library->has_several_builds)
-            continue;
-        char *note =
-            xasprintf("%s was recorded with more than one build id, so no symbol file was used for it "
-                      "from the second on",
-                      library->path);
-        builder_note(renamer->builder, note, false);
-        free(note);
-    }
+    VEC_EACH (library, &renamer->profile->libraries)
+        if (library->has_several_builds)
+            builder_take_note(
+                renamer->builder,
+                xasprintf("%s was recorded with more than one build id, so no symbol file was used for it "
+                          "from the second on",
+                          library->path),
+                false);
 }

@@ -61,9 +61,4 @@ struct renamer {
     source_place_list places;
 };
 
-// Makes `vec` at least `needed` long, with zeros.
-#define EXTEND(vec, needed)         \
-    while ((vec)->count < (needed)) \
-    VEC_PUSH(vec, (__typeof__(*(vec)->items)){0})
-
 struct renamed_frame renamer_frame(struct renamer *renamer, uint32_t id);

@@ -1,6 +1,7 @@
 #include "client/model/call_terms.h"
 
 #include "client/model/task_terms.h"
+#include "common/base/text.h"
 
 #define PACKED_CODE(a, b, c, d) ((uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))
 
@@ -59,11 +60,9 @@ static json_t *flags_json(const struct binder_call *call)
 static char *label_with_outcome(const struct binder_call *call)
 {
     char *label = call_label(call);
-    if (call->outcome == CALL_COMPLETED)
-        return label;
-    char *longer = xasprintf("%s (%s)", label, call_outcome_name(call));
-    free(label);
-    return longer;
+    if (call->outcome != CALL_COMPLETED)
+        text_append(&label, " (%s)", call_outcome_name(call));
+    return label;
 }
 
 static const char *server_name(const struct timeline *timeline, const struct binder_call *call)

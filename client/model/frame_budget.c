@@ -79,8 +79,3 @@ uint64_t frame_budget_of_swap(const struct frame_budget *budget, uint64_t time_n
     uint64_t periods = (MIN(usual_ns, LONGEST_PERIOD_NS) + period / 2) / period;
     return MAX(periods, 1) * period + period / 2;
 }
-
-void frame_budget_free(struct frame_budget *budget)
-{
-    VEC_FREE(&budget->periods);
-}

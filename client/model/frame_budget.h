@@ -35,5 +35,3 @@ uint64_t frame_budget_at(const struct frame_budget *budget, uint64_t time_ns);
 
 // For the time between two swaps of a thread that usually takes `usual_ns`.
 uint64_t frame_budget_of_swap(const struct frame_budget *budget, uint64_t time_ns, uint64_t usual_ns);
-
-void frame_budget_free(struct frame_budget *budget);

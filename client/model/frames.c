@@ -256,7 +256,7 @@ struct frame_set *frame_set_find(const struct profile *profile)
             find_swaps(&finder, i);
     }
     frame_groups_make(&finder.frames, profile);
-    frame_budget_free(&finder.budget);
+    VEC_FREE(&finder.budget.periods);
     VEC_FREE(&finder.lost_markers);
     map_free_with_values(&finder.processes);
     free(finder.next_in_process);

@@ -1,7 +1,6 @@
 #include "client/model/profile.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "client/model/frames.h"
 #include "common/base/text.h"
@@ -41,11 +40,9 @@ uint64_t profile_losses_samples(const struct profile_losses *losses)
 uint64_t profile_lost_samples(const struct profile *profile, uint32_t event)
 {
     uint64_t samples = 0;
-    for (size_t i = 0; i < profile->losses.count; i++) {
-        const struct profile_losses *losses = &profile->losses.items[i];
+    VEC_EACH (losses, &profile->losses)
         if (losses->events & EVENT_BIT(event))
             samples += profile_losses_samples(losses);
-    }
     return samples;
 }
 
@@ -87,13 +84,10 @@ bool profile_find_event(const struct profile *profile, const char *name, uint32_
 
 char *profile_event_names(const struct profile *profile, event_set events)
 {
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
+    char *text = xstrdup("");
     for (size_t i = 0; i < profile->events.count; i++)
         if (events & EVENT_BIT(i))
-            fprintf(out, "%s%.255s", ftell(out) ? ", " : "", profile->events.items[i].name);
-    fclose(out);
+            text_append(&text, "%s%.255s", *text ? ", " : "", profile->events.items[i].name);
     return text;
 }
 
@@ -111,19 +105,17 @@ char *profile_describe_stack(const struct profile *profile, uint32_t stack, size
 
 char *profile_describe_device(const struct profile_origin *origin)
 {
-    char cpus[32] = "", *text;
+    char cpus[32] = "";
     if (origin->cpus)
         snprintf(cpus, sizeof cpus, "%u CPU%s", origin->cpus, origin->cpus == 1 ? "" : "s");
     // Every phone is called localhost.
     const char *host = *origin->model && strcmp(origin->host, "localhost") == 0 ? "" : origin->host;
     const char *const parts[] = {host, origin->model, origin->architecture, cpus, origin->kernel};
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
+    char *text = xstrdup("");
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (*parts[i])
-            fprintf(out, "%s%s%s", ftell(out) ? ", " : "", i == COUNT_OF(parts) - 1 ? "kernel " : "",
-                    parts[i]);
-    fclose(out);
+            text_append(&text, "%s%s%s", *text ? ", " : "", i == COUNT_OF(parts) - 1 ? "kernel " : "",
+                        parts[i]);
     return text;
 }
 

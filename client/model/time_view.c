@@ -6,7 +6,6 @@
 
 #include "client/model/advice.h"
 #include "client/model/lookup.h"
-#include "client/text/units.h"
 #include "common/base/clock.h"
 
 bool time_view_cpu_event(const struct profile *profile, uint32_t *event)

@@ -23,10 +23,8 @@ static json_t *events_json(const struct profile *profile)
 {
     struct cost costs[PROFILE_MAX_EVENTS] = {0};
     const struct profile_samples *samples = &profile->samples;
-    for (size_t i = 0; i < samples->count; i++) {
-        costs[samples->event[i]].samples++;
-        costs[samples->event[i]].weight += samples->weight[i];
-    }
+    for (size_t i = 0; i < samples->count; i++)
+        cost_add(&costs[samples->event[i]], (struct cost){1, samples->weight[i]});
     json_t *array = json_array();
     for (size_t id = 0; id < profile->events.count; id++) {
         const struct profile_event *event = &profile->events.items[id];
@@ -63,10 +61,8 @@ static json_t *session_json(const struct profile_origin *origin)
     set_known_text(session, "target", origin->target);
     set_known_text(session, "version", origin->version);
     set_number(session, "started_unix_ns", origin->started_unix_ns);
-    for (size_t i = 0; i < origin->labels.count; i++) {
-        const struct profile_label *label = &origin->labels.items[i];
+    VEC_EACH (label, &origin->labels)
         set_text(labels, label->key, label->value);
-    }
     json_object_set_new(session, "labels", labels);
     return session;
 }

@@ -1,6 +1,7 @@
 #include "client/report/tables.h"
 
 #include "client/analysis/unnamed.h"
+#include "common/base/text.h"
 
 enum {
     // On a narrower terminal, names need the room more than the counts of samples do.
@@ -96,10 +97,7 @@ static char *describe_forms(const struct tallied *of, const struct row *method)
             continue;
         struct formatted share = method->self.weight ? format_share(row->self.weight, method->self.weight)
                                                      : format_share(row->total.weight, method->total.weight);
-        char *longer =
-            xasprintf("%s%s%s %s", text ? text : "", text ? ", " : "", share.text, java_form_name(form));
-        free(text);
-        text = longer;
+        text_append(&text, "%s%s %s", text ? ", " : "", share.text, java_form_name(form));
         count++;
     }
     if (count > 1)

@@ -47,10 +47,12 @@ static inline json_t *append_object(json_t *array)
     return object;
 }
 
-static inline json_t *json_texts(const string_list *texts)
+static inline json_t *json_strings(const string_list *texts, json_t *(*make_string)(const char *text))
 {
     json_t *array = json_array();
     VEC_EACH (text, texts)
-        json_array_append_new(array, json_text(*text));
+        json_array_append_new(array, make_string(*text));
     return array;
 }
+
+#define json_texts(texts) json_strings(texts, json_text)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -74,6 +75,19 @@ char *text_printable(const char *text)
         }
     }
     return copy;
+}
+
+void text_append(char **text, const char *format, ...)
+{
+    char *more;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&more, format, arguments);
+    va_end(arguments);
+    char *longer = xasprintf("%s%s", *text ? *text : "", (char *)must_allocate(length < 0 ? NULL : more));
+    free(more);
+    free(*text);
+    *text = longer;
 }
 
 bool text_starts_with(const char *text, const char *prefix)

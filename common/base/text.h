@@ -14,6 +14,9 @@ char *text_repair_utf8(char *text);
 // and invalid bytes become \xNN. The caller frees it.
 char *text_printable(const char *text);
 
+// Adds to an allocated text, or to NULL. It reads the whole text each time, so a long list needs a stream.
+__attribute__((format(printf, 2, 3))) void text_append(char **text, const char *format, ...);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 

@@ -23,6 +23,11 @@
 // The item must not itself use `vec`.
 #define VEC_PUSH(vec, ...) (VEC_RESERVE(vec, 1), (void)((vec)->items[(vec)->count++] = (__VA_ARGS__)))
 
+// Adds zeroed items until there is one at `place`.
+#define VEC_EXTEND_TO(vec, place)   \
+    while ((vec)->count <= (place)) \
+    VEC_PUSH(vec, (__typeof__(*(vec)->items)){0})
+
 #define VEC_EACH(item, vec) \
     for (__typeof__(&*(vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 

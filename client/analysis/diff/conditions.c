@@ -6,8 +6,8 @@
 #include "client/model/lookup.h"
 #include "client/model/time_view.h"
 #include "client/model/undecided.h"
-#include "client/text/layout.h"
 #include "common/base/session_reasons.h"
+#include "common/base/text.h"
 
 // Groups that are further apart than these are not comparable.
 #define MAX_LENGTH_RATIO 1.05
@@ -112,10 +112,9 @@ static char *describe_device(const struct profile_origin *origin)
 {
     if (!*origin->host && !*origin->architecture)
         return xstrdup("an unknown device");
-    char *machine = profile_describe_device(origin);
-    char *device =
-        xasprintf("%s%s%s", machine, *origin->build_fingerprint ? ", build " : "", origin->build_fingerprint);
-    free(machine);
+    char *device = profile_describe_device(origin);
+    if (*origin->build_fingerprint)
+        text_append(&device, ", build %s", origin->build_fingerprint);
     return device;
 }
 

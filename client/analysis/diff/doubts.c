@@ -34,8 +34,7 @@ static void gather(struct gathering *gathering, enum side side, const struct con
         char *wording = wording_of(verdict_topic_of(&run->verdict, *sentence));
         uint32_t id = key_table_intern_text(&gathering->wordings, wording);
         free(wording);
-        if (id == gathering->doubts.count)
-            VEC_PUSH(&gathering->doubts, (struct doubt){0});
+        VEC_EXTEND_TO(&gathering->doubts, id);
         struct doubt *doubt = &gathering->doubts.items[id];
         doubt->runs[side] += doubt->last_run != run;
         doubt->last_run = run;

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "client/model/event_terms.h"
-#include "client/text/layout.h"
 
 enum {
     // The noise must rule out this many times the limit.

@@ -1,13 +1,5 @@
 #include "client/analysis/diff/wording.h"
 
-static json_t *sentences_json(const string_list *sentences, string_maker *string)
-{
-    json_t *array = json_array();
-    VEC_EACH (sentence, sentences)
-        json_array_append_new(array, string(*sentence));
-    return array;
-}
-
 static void run_columns(struct cells *out, const void *row)
 {
     const struct conditions *run = row;
@@ -15,8 +7,8 @@ static void run_columns(struct cells *out, const void *row)
     FIELD("recording", UNIT_SUBJECT, of->string(run->recording));
     FIELD("device", UNIT_WORDS, of->string(run->device));
     FIELD("trusted", UNIT_FLAG, !run->verdict.problems.count);
-    FIELD("problems", UNIT_JSON, sentences_json(&run->verdict.problems, of->string));
-    FIELD("notes", UNIT_JSON, sentences_json(&run->verdict.notes, of->string));
+    FIELD("problems", UNIT_JSON, json_strings(&run->verdict.problems, of->string));
+    FIELD("notes", UNIT_JSON, json_strings(&run->verdict.notes, of->string));
     FIELD("average_khz", UNIT_NUMBER, run->khz);
     FIELD("celsius", UNIT_NUMBER, run->celsius);
 }
@@ -49,7 +41,7 @@ static void comparison_fields(struct cells *out, const void *row)
     FIELD("unit", UNIT_WORDS, of->string(runs[BEFORE].items[0].unit));
     FIELD("tested", UNIT_COUNT, comparison->tested);
     FIELD("total", UNIT_JSON, KNOWN_IF(total, row_json(change_columns, total, of)));
-    FIELD("notes", UNIT_JSON, sentences_json(&comparison->notes, of->string));
+    FIELD("notes", UNIT_JSON, json_strings(&comparison->notes, of->string));
     change_tables(out, comparison);
     free(summary);
 }

@@ -87,8 +87,7 @@ static void measure_functions(struct study *study, enum side side, const struct 
 
 static void add_path_weight(struct study *study, enum side side, uint32_t path, double weight)
 {
-    while (study->path_weights[side].count <= path)
-        VEC_PUSH(&study->path_weights[side], 0);
+    VEC_EXTEND_TO(&study->path_weights[side], path);
     study->path_weights[side].items[path] += weight;
 }
 

@@ -23,8 +23,7 @@ static void measure_messages(struct study *study, enum side side, const struct t
         if (!timeline_selects_task(timeline, turn->task, turn->start_ns))
             continue;
         uint32_t id = key_table_intern_text(&names, *turn->name ? turn->name : UNNAMED_MESSAGE);
-        if (id >= by_name.count)
-            VEC_PUSH(&by_name, (struct moments){0});
+        VEC_EXTEND_TO(&by_name, id);
         double wall = (double)(turn->end_ns - turn->start_ns);
         by_name.items[id].count++;
         by_name.items[id].sum += wall;
@@ -95,8 +94,7 @@ static void measure_frames(struct study *study, enum side side, const struct pro
     VEC_EACH (group, &frames->groups) {
         char *name = name_group(study, side, profile, group);
         uint32_t id = key_table_intern_text(&names, name);
-        while (id >= by_name.count)
-            VEC_PUSH(&by_name, (durations){0});
+        VEC_EXTEND_TO(&by_name, id);
         VEC_EACH (wall_ns, &group->walls)
             VEC_PUSH(&by_name.items[id], *wall_ns);
         free(name);

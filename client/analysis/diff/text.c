@@ -2,6 +2,7 @@
 
 #include "client/analysis/diff/wording.h"
 #include "client/model/event_terms.h"
+#include "common/base/text.h"
 
 static struct formatted format_value(const struct comparison *comparison, const struct change *change,
                                      const char *sign, double value)
@@ -76,11 +77,9 @@ char *comparison_describe_group(const conditions_list *runs)
     const struct conditions *first = &runs->items[0], *last = &runs->items[runs->count - 1];
     char *group = xasprintf("%zu run%s%s%s: %s", runs->count, plural(runs->count),
                             *first->event ? " of " : "", first->event, first->recording);
-    if (first == last)
-        return group;
-    char *several = xasprintf("%s %s %s", group, runs->count > 2 ? "to" : "and", last->recording);
-    free(group);
-    return several;
+    if (first != last)
+        text_append(&group, " %s %s", runs->count > 2 ? "to" : "and", last->recording);
+    return group;
 }
 
 // A function says more than the total that it is a part of, so the total is named last.

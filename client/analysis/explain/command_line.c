@@ -38,33 +38,19 @@ static void add_word(FILE *out, const char *word)
     free(printable);
 }
 
-// Its name must not be taken for a flag.
-static void add_file(FILE *out, const char *name)
-{
-    char *path = xasprintf("%s%s", name[0] == '-' && name[1] ? "./" : "", name);
-    add_word(out, path);
-    free(path);
-}
-
-char *command_line_for_file(const char *name)
-{
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
-    fputs("perfctl explain", out);
-    add_file(out, name);
-    fclose(out);
-    return text;
-}
-
 char *command_line_for_explain(const struct invocation *invocation, bool (*keeps)(const struct flag *flag))
 {
     char *text;
     size_t size;
     FILE *out = must_allocate(open_memstream(&text, &size));
     fputs("perfctl explain", out);
-    if (invocation->operands.items[0])
-        add_file(out, invocation->operands.items[0]);
+    const char *name = invocation->operands.items[0];
+    if (name) {
+        // It must not be taken for a flag.
+        char *path = xasprintf("%s%s", name[0] == '-' && name[1] ? "./" : "", name);
+        add_word(out, path);
+        free(path);
+    }
     VEC_EACH (given, &invocation->flags) {
         if (!keeps(given->flag))
             continue;
@@ -74,4 +60,9 @@ char *command_line_for_explain(const struct invocation *invocation, bool (*keeps
     }
     fclose(out);
     return text;
+}
+
+char *command_line_for_file(const char *name)
+{
+    return command_line_for_explain(&(struct invocation){.operands.items = (char *[]){(char *)name}}, NULL);
 }

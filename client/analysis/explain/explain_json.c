@@ -25,11 +25,10 @@ static void set_if_true(json_t *object, const char *key, bool value)
 
 static void set_cpu_use(json_t *object, const struct cpu_use *cpu_use)
 {
-    json_t *cpus = json_array();
+    json_t *cpus = set_array(object, "cpus");
     for (size_t i = 0; i < cpu_use->cpu_count; i++)
         json_array_append_new(
             cpus, json_pack("{s:i,s:I}", "cpu", cpu_use->cpus[i], "ns", (json_int_t)cpu_use->cpu_ns[i]));
-    json_object_set_new(object, "cpus", cpus);
     if (cpu_use->known_ns)
         set_number(object, "average_khz", cpu_use_average_khz(cpu_use));
     if (cpu_use->held_ns) {
@@ -62,7 +61,7 @@ static json_t *parts_json(const struct task *tasks, const struct split *split, u
 {
     json_t *array = json_array();
     SPLIT_EACH (part, split, first) {
-        json_t *object = json_object();
+        json_t *object = append_object(array);
         set_text(object, "kind", part_kinds[part->cause.kind]);
         set_number(object, "ns", part->ns);
         set_cause(object, tasks, &part->cause);
@@ -71,7 +70,6 @@ static json_t *parts_json(const struct task *tasks, const struct split *split, u
             set_cpu_use(object, &part->cpu_use);
         if (part->first_child != NOBODY)
             json_object_set_new(object, "parts", parts_json(tasks, split, part->first_child));
-        json_array_append_new(array, object);
     }
     return array;
 }
@@ -83,13 +81,10 @@ static json_t *summed_parts_json(const struct split *split)
     SPLIT_EACH (part, split, split->first)
         sums[part->cause.kind] += part->ns;
     json_t *array = json_array();
-    for (enum part_kind kind = 0; kind < PART_KIND_COUNT; kind++) {
-        if (!sums[kind])
-            continue;
-        json_t *object = append_object(array);
-        set_text(object, "kind", part_kinds[kind]);
-        set_number(object, "ns", sums[kind]);
-    }
+    for (enum part_kind kind = 0; kind < PART_KIND_COUNT; kind++)
+        if (sums[kind])
+            json_array_append_new(array, json_pack("{s:s,s:I}", "kind", part_kinds[kind], "ns",
+                                                   (json_int_t)MIN(sums[kind], INT64_MAX)));
     return array;
 }
 

@@ -1,12 +1,13 @@
 #include "client/analysis/explain/remarks.h"
 
-#include "client/analysis/explain/missing_sources.h"
 #include "client/analysis/explain/splitter.h"
 #include "client/analysis/explain/words.h"
+#include "client/model/advice.h"
 #include "client/model/frame_terms.h"
 #include "client/model/lookup.h"
 #include "client/model/render_loops.h"
 #include "client/text/layout.h"
+#include "common/base/text.h"
 
 enum {
     GROUPS_LISTED = 3
@@ -20,13 +21,10 @@ static void headline_startup(struct explanation *explanation)
     VEC_PUSH(&explanation->headlines, startup_describe(startup, explanation->profile));
     if (startup->phase_count < 2)
         return;
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
+    char *text = NULL;
     for (size_t i = 0; i < startup->phase_count; i++)
-        fprintf(out, "%s%s %s", i ? ", " : "Phases: ", startup->phases[i].name,
-                format_duration(startup->phases[i].end_ns - startup->phases[i].start_ns).text);
-    fclose(out);
+        text_append(&text, "%s%s %s", i ? ", " : "Phases: ", startup->phases[i].name,
+                    format_duration(startup->phases[i].end_ns - startup->phases[i].start_ns).text);
     VEC_PUSH(&explanation->headlines, text);
 }
 
@@ -138,6 +136,95 @@ static void write_headlines(struct explanation *explanation, const struct explai
     headline_busiest(explanation);
 }
 
+// ---- What the recording lacks, and what would record it ----
+
+static source_set explanation_sources(const struct explanation *explanation)
+{
+    const struct profile *profile = explanation->profile;
+    source_set sources = profile->timeline.sources;
+    VEC_EACH (event, &profile->events)
+        sources |= event->off_cpu ? SOURCE_BIT(SOURCE_OFFCPU) : 0;
+    return sources | (explanation->splitter->sampled.running_event != NOBODY ? SOURCE_BIT(SOURCE_STACKS) : 0);
+}
+
+static const char *const source_uses[SOURCE_COUNT] = {
+    [SOURCE_STACKS] = "the functions that ran",
+    [SOURCE_OFFCPU] = "where threads waited",
+    [SOURCE_LOOPER] = "messages",
+    [SOURCE_BINDER] = "calls to other processes",
+    [SOURCE_CPUFREQ] = "CPU speeds",
+    [SOURCE_MARKERS] = "frames and start-up",
+    [SOURCE_SCHEDULER] = "wakers and rivals for a CPU",
+};
+
+// Those that would have told something. A device that is known to be no Android has no binder.
+static source_set find_missing(const struct explanation *explanation)
+{
+    const struct profile_origin *origin = &explanation->profile->origin;
+    source_set missing = 0, recorded = explanation_sources(explanation);
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        missing |= source_uses[source] ? SOURCE_BIT(source) & ~recorded : 0;
+    if (*origin->kernel && !*origin->build_fingerprint && origin->tool != TOOL_SIMPLEPERF)
+        missing &= ~SOURCE_BIT(SOURCE_BINDER);
+    // simpleperf's waits have the looper's turns, if any thread had one.
+    if (origin->tool == TOOL_SIMPLEPERF && recorded & SOURCE_BIT(SOURCE_OFFCPU))
+        missing &= ~SOURCE_BIT(SOURCE_LOOPER);
+    return missing;
+}
+
+// Takes over the list, which is NULL if it is empty.
+static void note_list_of(struct explanation *explanation, const char *before, char *list, const char *after)
+{
+    if (list)
+        VEC_PUSH(&explanation->notes, xasprintf("%s: %s.%s", before, list, after));
+    free(list);
+}
+
+static void note_what_another_tool_lacks(struct explanation *explanation, source_set missing)
+{
+    char *possible = NULL, *impossible = NULL;
+    for (enum source source = 0; source < SOURCE_COUNT; source++) {
+        const char *means = advice_means(explanation->profile, source);
+        if (missing & SOURCE_BIT(source) && means)
+            text_append(&possible, "%s%s (from %s)", possible ? ", " : "", source_uses[source], means);
+        else if (missing & SOURCE_BIT(source))
+            text_append(&impossible, "%s%s", impossible ? ", " : "", source_uses[source]);
+    }
+    char *never = xasprintf("Not to be had from %s", advice_kind_of_recording(explanation->profile));
+    note_list_of(explanation, "Not recorded", possible, "");
+    note_list_of(explanation, never, impossible, "");
+    free(never);
+}
+
+static void note_missing_sources(struct explanation *explanation)
+{
+    const struct profile *profile = explanation->profile;
+    source_set missing = find_missing(explanation);
+    if (profile->origin.tool != TOOL_PERFD) {
+        note_what_another_tool_lacks(explanation, missing);
+        return;
+    }
+    char *unasked = NULL;
+    struct map told = {0};
+    for (enum source source = 0; source < SOURCE_COUNT; source++) {
+        const char *refusal = profile->origin.left_out[source];
+        if (refusal && !map_get(&told, (uintptr_t)refusal)) {
+            map_put(&told, (uintptr_t)refusal, true);
+            VEC_PUSH(&explanation->notes, xasprintf("%s.", refusal));
+        } else if (!refusal && missing & sources_in_all() & SOURCE_BIT(source)) {
+            text_append(&unasked, "%s%s (%s)", unasked ? ", " : "", source_name(source), source_uses[source]);
+        }
+    }
+    map_free(&told);
+    note_list_of(explanation, "Not recorded", unasked,
+                 " Next time use 'record --sources all', which takes all that the device allows.");
+    if (!(missing & SOURCE_BIT(SOURCE_OFFCPU)) && missing & SOURCE_BIT(SOURCE_SCHEDULER) &&
+        !profile->origin.left_out[SOURCE_SCHEDULER])
+        VEC_PUSH(&explanation->notes,
+                 xstrdup("The scheduler's events were not recorded, so wakers and rivals for a CPU "
+                         "are unknown. They come with offcpu where perfd may use tracefs."));
+}
+
 // ---- Notes ----
 
 static void note_left_out(struct explanation *explanation)
@@ -207,5 +294,5 @@ void remarks_write(struct explanation *explanation, const struct explain_options
         frame_set_add_notes(explanation->frames, explanation->profile, &explanation->notes);
     note_left_out(explanation);
     note_losses(explanation);
-    missing_sources_note(explanation);
+    note_missing_sources(explanation);
 }

@@ -8,22 +8,13 @@ enum {
     PERIODS_REACHED = 4
 };
 
-static void choose_event(struct sampled *sampled)
-{
-    const struct profile *profile = sampled->profile;
-    uint32_t chosen;
-    if (!time_view_cpu_event(profile, &chosen))
-        return;
-    sampled->running_event = chosen;
-    sampled->period_ns = time_view_period_ns(&profile->events.items[chosen]);
-}
-
 struct sampled sampled_open(const struct profile *profile)
 {
     struct sampled sampled = {.profile = profile,
                               .running_event = NOBODY,
                               .tasks = xcalloc(profile->timeline.tasks.count + 1, sizeof *sampled.tasks)};
-    choose_event(&sampled);
+    if (time_view_cpu_event(profile, &sampled.running_event))
+        sampled.period_ns = time_view_period_ns(&profile->events.items[sampled.running_event]);
     return sampled;
 }
 

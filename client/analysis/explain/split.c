@@ -105,7 +105,6 @@ static int compare_smallest(const void *left, const void *right)
 void split_sort(struct split *split)
 {
     key_table_free(&split->index);
-    split->index = (struct key_table){0};
     VEC(struct ranked_part) ranks = {0};
     for (uint32_t id = 0; id < split->parts.count; id++)
         VEC_PUSH(&ranks, ((struct ranked_part){split->parts.items[id].ns, id}));

@@ -90,12 +90,6 @@ static void read_line(struct importer *importer, char *text)
         read_event(importer, &line);
 }
 
-static void add_problem(struct importer *importer, char *sentence)
-{
-    builder_note(importer->builder, sentence, true);
-    free(sentence);
-}
-
 static bool conclude(struct importer *importer, const struct input_stream *stream, struct error *error)
 {
     const char *name = stream->name;
@@ -114,14 +108,18 @@ static bool conclude(struct importer *importer, const struct input_stream *strea
         end_gap(importer, cpu, importer->latest_ns);
     builder_span(importer->builder, importer->first_ns, importer->latest_ns);
     if (stream->is_cut)
-        add_problem(importer, xasprintf("%s is cut short or damaged after line %" PRIu64
-                                        " of its compressed text, and what came after is missing",
-                                        name, importer->line_number));
+        builder_take_note(importer->builder,
+                          xasprintf("%s is cut short or damaged after line %" PRIu64
+                                    " of its compressed text, and what came after is missing",
+                                    name, importer->line_number),
+                          true);
     if (importer->unreadable)
-        add_problem(importer,
-                    xasprintf("%s has %s event%s whose fields cannot be read, the first at line %" PRIu64,
-                              name, format_count(importer->unreadable).text, plural(importer->unreadable),
-                              importer->first_unreadable));
+        builder_take_note(
+            importer->builder,
+            xasprintf("%s has %s event%s whose fields cannot be read, the first at line %" PRIu64, name,
+                      format_count(importer->unreadable).text, plural(importer->unreadable),
+                      importer->first_unreadable),
+            true);
     return true;
 }
 

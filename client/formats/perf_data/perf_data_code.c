@@ -112,8 +112,7 @@ static void note_missing(const struct code_names *names, struct home *home)
 
 static struct home *home_of(struct code_names *names, const struct perf_code *code)
 {
-    while (names->homes.count <= code->number)
-        VEC_PUSH(&names->homes, NULL);
+    VEC_EXTEND_TO(&names->homes, code->number);
     struct home **home = &names->homes.items[code->number];
     if (!*home) {
         *home = NEW(struct home);

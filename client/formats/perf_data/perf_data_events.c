@@ -62,14 +62,6 @@ static uint32_t join_family(struct key_table *names, struct family *families, co
     return id;
 }
 
-static void note_sum(struct builder *builder, const char *name, const struct family *family)
-{
-    char *note = xasprintf("%s adds up the samples of every kind of core; -e %s or -e %s shows one kind",
-                           name, family->first, family->other);
-    builder_note(builder, note, false);
-    free(note);
-}
-
 bool perf_data_add_events(const struct perf_data *data, struct builder *builder, const char *wanted,
                           id_list *ids, struct error *error)
 {
@@ -87,7 +79,11 @@ bool perf_data_add_events(const struct perf_data *data, struct builder *builder,
         if (is_shown(data, &data->events.items[i]))
             fits = builder_event(builder, describe(data, i, name), &id);
         if (is_part && data->events.items[i].samples)
-            note_sum(builder, name, family);
+            builder_take_note(
+                builder,
+                xasprintf("%s adds up the samples of every kind of core; -e %s or -e %s shows one kind", name,
+                          family->first, family->other),
+                false);
         VEC_PUSH(ids, id);
     }
     free(family_of);

@@ -75,13 +75,13 @@ static void note_omissions(const struct perf_data *data, struct builder *builder
                          "no CPUs were recorded, so every thread seems to run on cpu0; 'perf record "
                          "--sample-cpu' adds them",
                          false);
-        if (event->samples || !(fields & FIELD_READ))
-            continue;
-        char *note = xasprintf("%s was only counted at another event's samples, and is not shown; sample it "
-                               "as an event of its own",
-                               event->name);
-        builder_note(builder, note, false);
-        free(note);
+        if (!event->samples && fields & FIELD_READ)
+            builder_take_note(
+                builder,
+                xasprintf("%s was only counted at another event's samples, and is not shown; sample it "
+                          "as an event of its own",
+                          event->name),
+                false);
     }
 }
 
@@ -206,14 +206,14 @@ static void add_losses(struct loader *loader)
         builder_note(builder, *flaw, true);
 
     uint64_t left_out = loader->replay->left_out;
-    if (!left_out)
-        return;
-    char *note = xasprintf(
-        "as in simpleperf's report, a sample weighs the time until its thread's next one, so a wait "
-        "includes up to one period of running, and each thread's last sample is left out (%s in all)",
-        format_count(left_out).text);
-    builder_note(builder, note, false);
-    free(note);
+    if (left_out)
+        builder_take_note(
+            builder,
+            xasprintf(
+                "as in simpleperf's report, a sample weighs the time until its thread's next one, so a wait "
+                "includes up to one period of running, and each thread's last sample is left out (%s in all)",
+                format_count(left_out).text),
+            false);
 }
 
 static struct profile *load_samples(struct perf_data *data, int fd, const struct load_options *options,

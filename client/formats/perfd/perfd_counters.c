@@ -8,8 +8,7 @@ static void take_row(void *context, const struct trace_event *row)
     uint32_t name = key_table_intern_text(&counters->names, row->name ? row->name : "");
     const uint64_t key[] = {row->marker.pid, name};
     uint32_t id = key_table_intern(&counters->keys, key, sizeof key);
-    if (id == counters->rows.count)
-        VEC_PUSH(&counters->rows, (struct trace_event){0});
+    VEC_EXTEND_TO(&counters->rows, id);
     // Rows of different CPUs are not in order.
     if (row->time_ns < counters->rows.items[id].time_ns)
         return;

@@ -273,8 +273,7 @@ static const char *read_recorder_chunk(struct loader *loader, const struct scann
         id_table_intern(&loader->stream_places, header->stream, MIN(loader->streams.count, MAX_STREAMS));
     // Streams past the limit share one place, which only counts their samples.
     bool too_many = place == MAX_STREAMS;
-    if (place == loader->streams.count)
-        VEC_PUSH(&loader->streams, (struct stream){0});
+    VEC_EXTEND_TO(&loader->streams, place);
     struct stream *stream = &loader->streams.items[place];
 
     const char *fault = too_many ? "there are more than 1,024 streams" : follow_order(loader, stream, chunk);

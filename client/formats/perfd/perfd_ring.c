@@ -32,11 +32,11 @@ static void note_age(struct ring_reader *reader, const struct trace_event *row, 
     uint64_t age_ns = reader->start_ns - MIN(reader->start_ns, (uint64_t)row->still_open.began_ns);
     if (age_ns < NOTED_AGE_NS || reader->noted++ >= MAX_NOTED_SPANS)
         return;
-    char *text =
-        xasprintf("a %s of thread %" PRIu32 " began %s before the recording, and counts only from its start",
-                  what, row->tid, format_duration(age_ns).text);
-    builder_note(reader->builder, text, false);
-    free(text);
+    builder_take_note(reader->builder,
+                      xasprintf("a %s of thread %" PRIu32
+                                " began %s before the recording, and counts only from its start",
+                                what, row->tid, format_duration(age_ns).text),
+                      false);
 }
 
 static void reopen(struct ring_reader *reader, const struct trace_event *row)

@@ -75,8 +75,8 @@ struct segment *segment_open(struct builder *builder, const Perfd__Segment *star
 event_set segment_events(const struct segment *segment)
 {
     event_set events = 0;
-    for (size_t i = 0; i < segment->events.count; i++)
-        events |= EVENT_BIT(segment->events.items[i]);
+    VEC_EACH (event, &segment->events)
+        events |= EVENT_BIT(*event);
     return events;
 }
 

@@ -74,8 +74,7 @@ static bool list_chunks(struct survey *survey, struct contents *contents, int fd
 static struct segment_run *run_of(struct survey *survey, uint32_t stream)
 {
     uint32_t place = id_table_intern(&survey->places, stream, survey->near.count);
-    if (place == survey->near.count)
-        VEC_PUSH(&survey->near, (struct segment_run){0});
+    VEC_EXTEND_TO(&survey->near, place);
     return &survey->near.items[place];
 }
 

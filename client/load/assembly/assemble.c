@@ -30,8 +30,7 @@ static void add_call(void *context, const struct paired_call *call)
 {
     struct assembly *assembly = context;
     struct timeline *timeline = assembly->timeline;
-    while (timeline->calls.count <= call->number)
-        VEC_PUSH(&timeline->calls, (struct binder_call){0});
+    VEC_EXTEND_TO(&timeline->calls, call->number);
     uint32_t server =
         call->server_tid ? task_table_find(&assembly->tasks, call->server_tid, call->received_ns) : NOBODY;
     task_table_infer_pid(&assembly->tasks, server, call->server_pid);

@@ -30,8 +30,7 @@ static bool set_value(series *points, uint64_t time_ns, int64_t value)
 
 static bool accept(struct cpu_tracker *tracker, uint32_t cpu, const struct trace_event *event, bool polled)
 {
-    while (tracker->feeds.count <= cpu)
-        VEC_PUSH(&tracker->feeds, (struct cpu_feeds){0});
+    VEC_EXTEND_TO(&tracker->feeds, cpu);
     struct cpu_feeds *feeds = &tracker->feeds.items[cpu];
     struct cpu_feed *feed = event->kind == TRACE_KIND(FREQUENCY) ? &feeds->frequency : &feeds->limits;
     feed->polled |= polled;

@@ -12,8 +12,7 @@ static struct state_track *track_of(struct state_tracker *tracker, uint32_t task
 {
     if (task == NOBODY || time_ns < tracker->gap_end_ns)
         return NULL;
-    while (tracker->tracks.count <= task)
-        VEC_PUSH(&tracker->tracks, (struct state_track){0});
+    VEC_EXTEND_TO(&tracker->tracks, task);
     struct state_track *track = &tracker->tracks.items[task];
     if (!track->listed)
         VEC_PUSH(&tracker->known_tasks, task);

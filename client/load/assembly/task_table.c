@@ -10,8 +10,7 @@
 static id_list *holders_of(struct task_table *table, uint32_t tid)
 {
     uint32_t place = id_table_intern(&table->places, tid, table->holders.count);
-    if (place == table->holders.count)
-        VEC_PUSH(&table->holders, (id_list){0});
+    VEC_EXTEND_TO(&table->holders, place);
     return &table->holders.items[place];
 }
 

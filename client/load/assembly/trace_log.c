@@ -1,7 +1,5 @@
 #include "client/load/assembly/trace_log.h"
 
-#include "client/model/timeline.h"
-
 // A span that began in the set-up is as one that began before the recording, and would otherwise be too
 // short.
 static bool is_kept(const struct trace_log *log, const struct trace_event *event,

@@ -160,8 +160,7 @@ static char *read_text(int fd, const char *path, struct error *error)
 static class_list *classes_named(struct proguard *proguard, struct span name)
 {
     uint32_t id = key_table_intern(&proguard->names, name.text, name.length);
-    if (id == proguard->classes.count)
-        VEC_PUSH(&proguard->classes, (class_list){0});
+    VEC_EXTEND_TO(&proguard->classes, id);
     return &proguard->classes.items[id];
 }
 
@@ -289,12 +288,8 @@ char *proguard_restore(struct proguard *proguard, const char *name)
     VEC_EACH (candidate, classes)
         add_methods(&names, candidate, span_between(dot + 1, dot + strlen(dot)));
     char *restored = NULL;
-    for (size_t i = 0; i < names.count; i++) {
-        char *longer = xasprintf("%s%s%s", i ? restored : prefix, i ? " or " : "",
-                                 i < MAX_ALTERNATIVES ? names.items[i] : "others");
-        free(restored);
-        restored = longer;
-    }
+    for (size_t i = 0; i < names.count; i++)
+        text_append(&restored, "%s%s", i ? " or " : prefix, i < MAX_ALTERNATIVES ? names.items[i] : "others");
     string_list_free(&names);
     return restored;
 }

@@ -248,8 +248,7 @@ bool symbol_path_stays_inside(const char *path)
 static place_list *places_with(struct tree_index *index, const char *key, size_t size)
 {
     uint32_t id = key_table_intern(&index->keys, key, size);
-    if (id == index->places.count)
-        VEC_PUSH(&index->places, (place_list){0});
+    VEC_EXTEND_TO(&index->places, id);
     return &index->places.items[id];
 }
 

@@ -3,17 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "client/analysis/path_tree.h"
 #include "client/report/exports/export_format.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
 enum {
     ROOT = 0
-};
-
-// A stack of labels. Stacks that differ only in addresses or libraries have the same path.
-struct path {
-    uint32_t parent, label;
 };
 
 struct line {
@@ -25,7 +21,7 @@ struct line {
 
 struct folding {
     struct key_table labels;
-    VEC(struct path) paths;
+    struct path_tree tree; // keyed by label
     VEC(struct line) lines;
 };
 
@@ -46,17 +42,11 @@ static uint32_t *find_paths(struct folding *folding, const struct profile *profi
     for (size_t id = 0; id < profile->functions.count; id++)
         labels[id] = label_of(folding, profile->functions.items[id].name);
 
-    struct id_table known = {0};
     uint32_t *paths = xcalloc(profile->stacks.count, sizeof *paths);
-    VEC_PUSH(&folding->paths, (struct path){0});
-    for (size_t id = EMPTY_STACK + 1; id < profile->stacks.count; id++) {
-        struct path path = {paths[profile->stacks.items[id].caller],
-                            labels[profile_function_of(profile, id)]};
-        paths[id] = id_table_intern(&known, map_pair(path.parent, path.label), folding->paths.count);
-        if (paths[id] == folding->paths.count)
-            VEC_PUSH(&folding->paths, path);
-    }
-    id_table_free(&known);
+    VEC_PUSH(&folding->tree.paths, (struct call_path){0});
+    for (size_t id = EMPTY_STACK + 1; id < profile->stacks.count; id++)
+        paths[id] = path_tree_extend(&folding->tree, paths[profile->stacks.items[id].caller],
+                                     labels[profile_function_of(profile, id)]);
     free(labels);
     return paths;
 }
@@ -75,13 +65,13 @@ static int compare_siblings(const void *left, const void *right)
 // Returns each path's place in alphabetical order, frame by frame.
 static uint32_t *rank_paths(const struct folding *folding)
 {
-    size_t count = folding->paths.count;
+    size_t count = folding->tree.paths.count;
     uint32_t *descendants = xcalloc(count, sizeof *descendants);
     VEC(struct sibling) siblings = {0};
     for (size_t id = count - 1; id > ROOT; id--) {
-        struct path path = folding->paths.items[id];
-        descendants[path.parent] += descendants[id] + 1;
-        VEC_PUSH(&siblings, (struct sibling){path.parent, id, key_table_text(&folding->labels, path.label)});
+        struct call_path path = folding->tree.paths.items[id];
+        descendants[path.caller] += descendants[id] + 1;
+        VEC_PUSH(&siblings, (struct sibling){path.caller, id, key_table_text(&folding->labels, path.key)});
     }
     VEC_SORT(&siblings, compare_siblings);
 
@@ -144,7 +134,7 @@ static struct folding fold(const struct profile *profile, uint32_t event, bool b
 static void folding_free(struct folding *folding)
 {
     key_table_free(&folding->labels);
-    VEC_FREE(&folding->paths);
+    path_tree_free(&folding->tree);
     VEC_FREE(&folding->lines);
 }
 
@@ -154,8 +144,8 @@ typedef VEC(const char *) frame_list;
 static void list_frames(const struct folding *folding, const struct line *line, frame_list *frames)
 {
     frames->count = 0;
-    for (uint32_t path = line->path; path != ROOT; path = folding->paths.items[path].parent)
-        VEC_PUSH(frames, key_table_text(&folding->labels, folding->paths.items[path].label));
+    for (uint32_t path = line->path; path != ROOT; path = folding->tree.paths.items[path].caller)
+        VEC_PUSH(frames, key_table_text(&folding->labels, folding->tree.paths.items[path].key));
     if (line->truncated)
         VEC_PUSH(frames, TRUNCATED_ROOT);
 }

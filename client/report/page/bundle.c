@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "client/report/page/assets.h"
+#include "client/text/json_fields.h"
 #include "common/base/text.h"
 
 // The most that JavaScript's numbers hold exactly, with room for a difference.
@@ -19,9 +20,7 @@ json_t *bundle_string(const char *text)
 
 struct bundle bundle_new(const char *title, string_list *facts)
 {
-    json_t *array = json_array();
-    VEC_EACH (fact, facts)
-        json_array_append_new(array, bundle_string(*fact));
+    json_t *array = json_strings(facts, bundle_string);
     string_list_free(facts);
     return (struct bundle){
         .data = json_pack("{s:o,s:o,s:{}}", "title", bundle_string(title), "facts", array, "tables")};

@@ -5,6 +5,7 @@
 
 #include "client/analysis/residency.h"
 #include "client/report/sections/parts.h"
+#include "common/base/text.h"
 
 enum {
     COMMONEST_SHOWN = 3
@@ -59,41 +60,36 @@ static bool leads_cluster(const void *row, const void *context)
 // "0-3", or "0,2,4".
 static char *describe_cluster(const struct timeline *timeline, uint32_t leader)
 {
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
+    char *text = xstrdup("");
     const struct timeline_cpu *cpus = timeline->cpus.items;
     for (uint32_t first = leader, last; first < timeline->cpus.count; first = last + 1) {
         for (last = first; cpus[first].cluster == leader && last + 1 < timeline->cpus.count &&
                            cpus[last + 1].cluster == leader;)
             last++;
         if (cpus[first].cluster == leader)
-            fprintf(out, "%s%u", first == leader ? "" : ",", first);
+            text_append(&text, "%s%u", first == leader ? "" : ",", first);
         if (last > first)
-            fprintf(out, "-%u", last);
+            text_append(&text, "-%u", last);
     }
-    fclose(out);
     return text;
 }
 
 static char *headline(const struct cpufreq_facts *facts)
 {
-    char *line;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&line, &size));
+    char *line = xstrdup("");
     VEC_EACH (cpu, &facts->cpus) {
         if (!leads_cluster(cpu, NULL))
             continue;
         char *cluster = describe_cluster(facts->timeline, cpu->number);
-        fprintf(out, "%s%s on CPU %s", ftell(out) ? ", " : "on average ",
-                format_khz(cpu->residency.average_khz).text, cluster);
+        text_append(&line, "%s%s on CPU %s", *line ? ", " : "on average ",
+                    format_khz(cpu->residency.average_khz).text, cluster);
         free(cluster);
     }
-    if (!ftell(out))
-        fputs("no frequency is known", out);
+    if (!*line)
+        text_append(&line, "no frequency is known");
     if (facts->placement.all.known_ns)
-        fprintf(out, "; the selected threads ran at %s", format_khz(facts->placement.all.average_khz).text);
-    fclose(out);
+        text_append(&line, "; the selected threads ran at %s",
+                    format_khz(facts->placement.all.average_khz).text);
     return line;
 }
 
