@@ -50,6 +50,11 @@ void map_remove(struct map *map, uint64_t key);
 // meanwhile.
 uintptr_t map_next(const struct map *map, size_t *cursor);
 
+// The same as a loop, for values that point to `type`. The outer loop only holds the cursor.
+#define MAP_EACH(type, item, map)                                                 \
+    for (size_t item##_cursor = 0, item##_once = 1; item##_once; item##_once = 0) \
+        for (type * item; (item = (type *)map_next(map, &item##_cursor));)
+
 // Leaves the map empty and usable.
 void map_free(struct map *map);
 

@@ -4,6 +4,7 @@
 #include <protobuf-c/protobuf-c.h>
 
 #include "common/base/error.h"
+#include "common/base/vec.h"
 
 enum {
     MESSAGE_PREFIX_SIZE = 4
@@ -33,3 +34,11 @@ void message_free(void *message);
 // Points a repeated field at the items of a VEC, which stay the VEC's.
 #define SET_REPEATED(message, field, vec) \
     ((message)->field = (vec)->items, (message)->n_##field = (vec)->count)
+
+// Frees a VEC of such messages.
+#define FREE_MESSAGES(vec)               \
+    do {                                 \
+        VEC_EACH (each_message, vec)     \
+            message_free(*each_message); \
+        VEC_FREE(vec);                   \
+    } while (0)

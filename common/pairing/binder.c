@@ -95,13 +95,11 @@ static void close_call(struct binder_pairing *pairing, struct open_call *open, e
 
 static void close_all(struct binder_pairing *pairing, uint64_t end_ns)
 {
-    size_t cursor = 0;
-    for (struct open_call *open; (open = (struct open_call *)map_next(&pairing->by_number, &cursor));) {
+    MAP_EACH (struct open_call, open, &pairing->by_number) {
         hand_over(pairing, &open->call, CALL_UNFINISHED, end_ns);
         free(open);
     }
-    cursor = 0;
-    for (struct thread *thread; (thread = (struct thread *)map_next(&pairing->threads, &cursor));)
+    MAP_EACH (struct thread, thread, &pairing->threads)
         thread_free(thread);
     map_free(&pairing->by_number);
     map_free(&pairing->by_id);
@@ -272,8 +270,7 @@ void binder_pairing_visit_open(const struct binder_pairing *pairing,
                                void (*visit)(void *context, const struct paired_call *call, uint32_t id),
                                void *context)
 {
-    size_t cursor = 0;
-    for (const struct open_call *open; (open = (struct open_call *)map_next(&pairing->by_number, &cursor));)
+    MAP_EACH (const struct open_call, open, &pairing->by_number)
         visit(context, &open->call, open->id);
 }
 

@@ -36,11 +36,6 @@ static struct looper *find_looper(const struct looper_pairing *pairing, uint32_t
     return (struct looper *)map_get(&pairing->loopers, tid);
 }
 
-static struct looper *next_looper(const struct looper_pairing *pairing, size_t *cursor)
-{
-    return (struct looper *)map_next(&pairing->loopers, cursor);
-}
-
 // ---- Polls that end turns ----
 
 static void enter_loop(const struct looper_pairing *pairing, struct looper *looper, struct poll_row row,
@@ -134,8 +129,7 @@ static void free_looper(const struct looper_pairing *pairing, struct looper *loo
 
 static void forget_all(struct looper_pairing *pairing)
 {
-    size_t cursor = 0;
-    for (struct looper *looper; (looper = next_looper(pairing, &cursor));)
+    MAP_EACH (struct looper, looper, &pairing->loopers)
         free_looper(pairing, looper);
     map_free(&pairing->loopers);
 }
@@ -198,8 +192,7 @@ static const struct held_poll *opening_poll(const struct looper *looper)
 void looper_pairing_check_open(struct looper_pairing *pairing, uint64_t time_ns, turn_listener *visit,
                                void *context)
 {
-    size_t cursor = 0;
-    for (struct looper *looper; (looper = next_looper(pairing, &cursor));) {
+    MAP_EACH (struct looper, looper, &pairing->loopers) {
         const struct held_poll *poll = opening_poll(looper);
         if (poll == &looper->poll) {
             visit(context, &looper->turn);
@@ -215,8 +208,7 @@ void looper_pairing_check_open(struct looper_pairing *pairing, uint64_t time_ns,
 void looper_pairing_restate(const struct looper_pairing *pairing,
                             void (*visit)(void *context, const struct trace_event *event), void *context)
 {
-    size_t cursor = 0;
-    for (const struct looper *looper; (looper = next_looper(pairing, &cursor));) {
+    MAP_EACH (const struct looper, looper, &pairing->loopers) {
         const struct held_poll *poll = opening_poll(looper);
         if (!poll)
             continue;
@@ -235,8 +227,7 @@ void looper_pairing_restate(const struct looper_pairing *pairing,
 
 void looper_pairing_finish(struct looper_pairing *pairing, uint64_t end_ns)
 {
-    size_t cursor = 0;
-    for (struct looper *looper; (looper = next_looper(pairing, &cursor));) {
+    MAP_EACH (struct looper, looper, &pairing->loopers) {
         settle_detour(pairing, looper);
         looper->turn.end_ns = MAX(end_ns, looper->turn.start_ns);
         if (looper->in_turn)

@@ -169,9 +169,7 @@ void perf_codes_free(struct perf_codes *codes)
     }
     VEC_FREE(&codes->list);
     map_free(&codes->by_hash);
-    VEC_EACH (message, &codes->messages)
-        message_free(*message);
-    VEC_FREE(&codes->messages);
+    FREE_MESSAGES(&codes->messages);
     string_list_free(&codes->texts);
 }
 

@@ -209,9 +209,7 @@ void perf_tasks_apply(struct perf_tasks *tasks, const uint8_t *record, uint64_t 
 
 void perf_tasks_free(struct perf_tasks *tasks)
 {
-    size_t cursor = 0;
-    for (struct perf_process *process;
-         (process = (struct perf_process *)map_next(&tasks->processes, &cursor));)
+    MAP_EACH (struct perf_process, process, &tasks->processes)
         replace_mappings(tasks, &process->mappings, NULL);
     replace_mappings(tasks, &tasks->kernel, NULL);
     map_free_with_values(&tasks->threads);

@@ -1,7 +1,5 @@
 #include "common/unwind/stack_start.h"
 
-#include <string.h>
-
 #include "common/base/memory.h"
 
 enum {

@@ -132,11 +132,6 @@ static bool has_stream(const struct client *client)
     return false;
 }
 
-static void serve_later(struct client *client)
-{
-    timer_set(client->next_pass, 0);
-}
-
 static void serve(struct client *client)
 {
     bool busy = true;
@@ -147,7 +142,7 @@ static void serve(struct client *client)
         drop_finished(client);
     }
     if (busy && !client->closing && !is_congested(client))
-        serve_later(client);
+        timer_set(client->next_pass, 0);
 
     // libevent's own watermark calls back in a loop while the input is left full.
     if (client->closing ||
@@ -217,7 +212,7 @@ void client_notice(struct client *client, const Perfd__Session *session, const s
             operation->progress =
                 operation->handler->notice(operation, session, failure, is_congested(client));
     }
-    serve_later(client);
+    timer_set(client->next_pass, 0);
 }
 
 bool client_is_finished(const struct client *client)

@@ -1,4 +1,4 @@
-// Requests about the daemon itself: hello, status and events.
+// Requests about the daemon itself: hello, status, events, its quota and its schedules.
 #include <unistd.h>
 
 #include "common/base/clock.h"
@@ -17,10 +17,7 @@ static enum progress answer_hello(struct operation *operation)
     welcome.version = PERFD_VERSION;
     welcome.device = device_describe();
     welcome.abilities = abilities_probe();
-    Perfd__Reply reply = PERFD__REPLY__INIT;
-    reply.body_case = PERFD__REPLY__BODY_HELLO;
-    reply.hello = &welcome;
-    operation_reply(operation, &reply, false);
+    operation_reply(operation, REPLY(HELLO, .hello = &welcome), false);
     message_free(welcome.device);
     message_free(welcome.abilities);
     return FINISHED;
@@ -38,25 +35,18 @@ static enum progress answer_status(struct operation *operation)
     status.uptime_ns = monotonic_ns() - operation->service->started_ns;
     status.schedules = schedules_active_count(operation->service->schedules);
     status.clients = operation->service->client_count;
-    Perfd__Reply reply = PERFD__REPLY__INIT;
-    reply.body_case = PERFD__REPLY__BODY_STATUS;
-    reply.status = &status;
-    operation_reply(operation, &reply, false);
+    operation_reply(operation, REPLY(STATUS, .status = &status), false);
     free(status.state_dir);
     return FINISHED;
 }
 
 static enum progress answer_events(struct operation *operation)
 {
-    Perfd__Reply reply = PERFD__REPLY__INIT;
-    reply.body_case = PERFD__REPLY__BODY_EVENTS;
-    reply.events = event_list_probe();
-    operation_reply(operation, &reply, false);
-    message_free(reply.events);
+    Perfd__EventList *events = event_list_probe();
+    operation_reply(operation, REPLY(EVENTS, .events = events), false);
+    message_free(events);
     return FINISHED;
 }
-
-const struct handler events_handler = {.advance = answer_events};
 
 static enum progress answer_set_quota(struct operation *operation)
 {
@@ -66,6 +56,33 @@ static enum progress answer_set_quota(struct operation *operation)
                : operation_fail(operation, &error);
 }
 
-const struct handler set_quota_handler = {.advance = answer_set_quota};
-const struct handler hello_handler = {.advance = answer_hello};
-const struct handler status_handler = {.advance = answer_status};
+// Adds, removes or lists them.
+static enum progress answer_schedules(struct operation *operation)
+{
+    struct schedules *schedules = operation->service->schedules;
+    const Perfd__Request *request = operation->request;
+    struct error error;
+    Perfd__ScheduleList *list;
+    if (request->body_case == REQUEST(ADD_SCHEDULE))
+        list = schedules_add(schedules, request->add_schedule, &error);
+    else if (request->body_case == REQUEST(REMOVE_SCHEDULE))
+        list = schedules_remove(schedules, request->remove_schedule->name, &error);
+    else
+        list = schedules_list(schedules);
+    if (!list)
+        return operation_fail(operation, &error);
+    operation_reply(operation, REPLY(SCHEDULES, .schedules = list), false);
+    message_free(list);
+    return FINISHED;
+}
+
+const struct handler daemon_handlers[] = {
+    {REQUEST(HELLO), .advance = answer_hello},
+    {REQUEST(STATUS), .advance = answer_status},
+    {REQUEST(EVENTS), .advance = answer_events},
+    {REQUEST(SET_QUOTA), .advance = answer_set_quota},
+    {REQUEST(ADD_SCHEDULE), .advance = answer_schedules},
+    {REQUEST(REMOVE_SCHEDULE), .advance = answer_schedules},
+    {REQUEST(LIST_SCHEDULES), .advance = answer_schedules},
+    {0},
+};

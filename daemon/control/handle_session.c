@@ -43,15 +43,6 @@ static enum progress notice_start(struct operation *operation, const Perfd__Sess
     return failure ? operation_fail(operation, failure) : operation_reply_session(operation, session, false);
 }
 
-static enum progress answer_trigger(struct operation *operation)
-{
-    struct error error;
-    const Perfd__Request *request = operation->request;
-    return answer_or_wait(
-        operation, sessions_trigger(operation->service->sessions, request->trigger, request->key, &error),
-        true, &error);
-}
-
 static enum progress await_end(struct operation *operation, const char *id)
 {
     struct error error;
@@ -76,73 +67,54 @@ static enum progress notice_end(struct operation *operation, const Perfd__Sessio
     return state_is_final(session->state) ? notice_start(operation, session, failure, congested) : WAITS;
 }
 
-static enum progress answer_show(struct operation *operation)
+static Perfd__Session *act_on_session(struct sessions *sessions, const Perfd__Request *request,
+                                      struct error *error)
 {
-    struct error error;
-    return answer_or_wait(operation,
-                          sessions_find(operation->service->sessions, operation->request->show->id, &error),
-                          true, &error);
+    switch (request->body_case) {
+    case REQUEST(TRIGGER):
+        return sessions_trigger(sessions, request->trigger, request->key, error);
+    case REQUEST(REMOVE):
+        return sessions_remove(sessions, request->remove->id, request->key, error);
+    case REQUEST(PIN):
+        return sessions_flag(sessions, request->pin->id, SESSION_PINNED, error);
+    case REQUEST(UNPIN):
+        return sessions_flag(sessions, request->unpin->id, SESSION_UNPINNED, error);
+    case REQUEST(COLLECTED):
+        return sessions_flag(sessions, request->collected->id, SESSION_COLLECTED, error);
+    default:
+        return sessions_find(sessions, request->show->id, error);
+    }
 }
 
-static enum progress answer_remove(struct operation *operation)
+static enum progress answer_at_once(struct operation *operation)
 {
     struct error error;
-    const Perfd__Request *request = operation->request;
-    return answer_or_wait(
-        operation, sessions_remove(operation->service->sessions, request->remove->id, request->key, &error),
-        true, &error);
+    Perfd__Session *session = act_on_session(operation->service->sessions, operation->request, &error);
+    return answer_or_wait(operation, session, true, &error);
 }
 
 static enum progress answer_mark(struct operation *operation)
 {
     struct error error;
     session_list marked = {0};
-    if (sessions_mark(operation->service->sessions, operation->request->mark, &marked, &error)) {
-        Perfd__SessionList list = PERFD__SESSION_LIST__INIT;
-        SET_REPEATED(&list, sessions, &marked);
-        Perfd__Reply reply = PERFD__REPLY__INIT;
-        reply.body_case = PERFD__REPLY__BODY_SESSIONS;
-        reply.sessions = &list;
-        operation_reply(operation, &reply, false);
-    } else {
+    if (sessions_mark(operation->service->sessions, operation->request->mark, &marked, &error))
+        operation_reply_sessions(operation, &marked, false);
+    else
         operation_fail(operation, &error);
-    }
-    VEC_EACH (session, &marked)
-        message_free(*session);
-    VEC_FREE(&marked);
+    FREE_MESSAGES(&marked);
     return FINISHED;
 }
 
-static enum progress answer_flag(struct operation *operation, const Perfd__SessionRef *reference,
-                                 enum session_flag flag)
-{
-    struct error error;
-    return answer_or_wait(operation, sessions_flag(operation->service->sessions, reference->id, flag, &error),
-                          true, &error);
-}
-
-static enum progress answer_pin(struct operation *operation)
-{
-    return answer_flag(operation, operation->request->pin, SESSION_PINNED);
-}
-
-static enum progress answer_unpin(struct operation *operation)
-{
-    return answer_flag(operation, operation->request->unpin, SESSION_UNPINNED);
-}
-
-static enum progress answer_collected(struct operation *operation)
-{
-    return answer_flag(operation, operation->request->collected, SESSION_COLLECTED);
-}
-
-const struct handler pin_handler = {.advance = answer_pin};
-const struct handler unpin_handler = {.advance = answer_unpin};
-const struct handler collected_handler = {.advance = answer_collected};
-const struct handler mark_handler = {.advance = answer_mark};
-const struct handler start_handler = {begin_start, notice_start};
-const struct handler trigger_handler = {.advance = answer_trigger};
-const struct handler stop_handler = {begin_stop, notice_end};
-const struct handler wait_handler = {begin_wait, notice_end};
-const struct handler show_handler = {.advance = answer_show};
-const struct handler remove_handler = {.advance = answer_remove};
+const struct handler session_handlers[] = {
+    {REQUEST(START), begin_start, notice_start},
+    {REQUEST(STOP), begin_stop, notice_end},
+    {REQUEST(WAIT), begin_wait, notice_end},
+    {REQUEST(MARK), .advance = answer_mark},
+    {REQUEST(SHOW), .advance = answer_at_once},
+    {REQUEST(TRIGGER), .advance = answer_at_once},
+    {REQUEST(REMOVE), .advance = answer_at_once},
+    {REQUEST(PIN), .advance = answer_at_once},
+    {REQUEST(UNPIN), .advance = answer_at_once},
+    {REQUEST(COLLECTED), .advance = answer_at_once},
+    {0},
+};

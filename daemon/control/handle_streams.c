@@ -17,24 +17,6 @@ enum {
     UNSENT_CHANGE_MEMORY = 64,
 };
 
-static void reply_with_sessions(struct operation *operation, session_list *page, bool more)
-{
-    Perfd__SessionList list = PERFD__SESSION_LIST__INIT;
-    SET_REPEATED(&list, sessions, page);
-    list.has_older = operation->list_cursor.has_older;
-    Perfd__Reply reply = PERFD__REPLY__INIT;
-    reply.body_case = PERFD__REPLY__BODY_SESSIONS;
-    reply.sessions = &list;
-    operation_reply(operation, &reply, more);
-}
-
-static void free_page(session_list *page)
-{
-    VEC_EACH (session, page)
-        message_free(*session);
-    VEC_FREE(page);
-}
-
 static enum progress advance_list(struct operation *operation)
 {
     session_list page = {0};
@@ -43,8 +25,8 @@ static enum progress advance_list(struct operation *operation)
     bool listed = sessions_list(operation->service->sessions, operation->request->list,
                                 &operation->list_cursor, PAGE_SIZE_BYTES, &page, &more, &error);
     if (listed)
-        reply_with_sessions(operation, &page, more);
-    free_page(&page);
+        operation_reply_sessions(operation, &page, more);
+    FREE_MESSAGES(&page);
     return !listed ? operation_fail(operation, &error) : more ? CONTINUES : FINISHED;
 }
 
@@ -139,11 +121,8 @@ static enum progress advance_pull(struct operation *operation)
     data.offset = operation->cursor;
     data.bytes = (ProtobufCBinaryData){size, piece};
     data.total = operation->end;
-    Perfd__Reply reply = PERFD__REPLY__INIT;
-    reply.body_case = PERFD__REPLY__BODY_DATA;
-    reply.data = &data;
     operation->cursor += size;
-    return operation_reply(operation, &reply, operation->cursor < operation->end);
+    return operation_reply(operation, REPLY(DATA, .data = &data), operation->cursor < operation->end);
 }
 
 static enum progress begin_watch(struct operation *operation)
@@ -164,8 +143,8 @@ static enum progress begin_watch(struct operation *operation)
 
     more = found && (!one || !state_is_final(one->state));
     if (found)
-        reply_with_sessions(operation, &page, more);
-    free_page(&page);
+        operation_reply_sessions(operation, &page, more);
+    FREE_MESSAGES(&page);
     operation->begun = true;
     return !found ? operation_fail(operation, &error) : more ? WAITS : FINISHED;
 }
@@ -223,6 +202,9 @@ static enum progress notice_watched(struct operation *operation, const Perfd__Se
     return CONTINUES;
 }
 
-const struct handler list_handler = {.advance = advance_list};
-const struct handler pull_handler = {.advance = advance_pull};
-const struct handler watch_handler = {advance_watch, notice_watched};
+const struct handler stream_handlers[] = {
+    {REQUEST(LIST), .advance = advance_list},
+    {REQUEST(PULL), .advance = advance_pull},
+    {REQUEST(WATCH), advance_watch, notice_watched},
+    {0},
+};

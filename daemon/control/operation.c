@@ -13,30 +13,13 @@ static enum progress refuse_unknown(struct operation *operation)
 
 static const struct handler *handler_for(Perfd__Request__BodyCase body)
 {
-    static const struct handler unknown_handler = {.advance = refuse_unknown};
-    static const struct handler *const handlers[] = {
-        [PERFD__REQUEST__BODY_HELLO] = &hello_handler,
-        [PERFD__REQUEST__BODY_START] = &start_handler,
-        [PERFD__REQUEST__BODY_STOP] = &stop_handler,
-        [PERFD__REQUEST__BODY_WAIT] = &wait_handler,
-        [PERFD__REQUEST__BODY_SHOW] = &show_handler,
-        [PERFD__REQUEST__BODY_LIST] = &list_handler,
-        [PERFD__REQUEST__BODY_PULL] = &pull_handler,
-        [PERFD__REQUEST__BODY_REMOVE] = &remove_handler,
-        [PERFD__REQUEST__BODY_WATCH] = &watch_handler,
-        [PERFD__REQUEST__BODY_STATUS] = &status_handler,
-        [PERFD__REQUEST__BODY_MARK] = &mark_handler,
-        [PERFD__REQUEST__BODY_ADD_SCHEDULE] = &add_schedule_handler,
-        [PERFD__REQUEST__BODY_LIST_SCHEDULES] = &list_schedules_handler,
-        [PERFD__REQUEST__BODY_REMOVE_SCHEDULE] = &remove_schedule_handler,
-        [PERFD__REQUEST__BODY_SET_QUOTA] = &set_quota_handler,
-        [PERFD__REQUEST__BODY_PIN] = &pin_handler,
-        [PERFD__REQUEST__BODY_UNPIN] = &unpin_handler,
-        [PERFD__REQUEST__BODY_COLLECTED] = &collected_handler,
-        [PERFD__REQUEST__BODY_TRIGGER] = &trigger_handler,
-        [PERFD__REQUEST__BODY_EVENTS] = &events_handler,
-    };
-    return body < COUNT_OF(handlers) && handlers[body] ? handlers[body] : &unknown_handler;
+    static const struct handler unknown = {.advance = refuse_unknown};
+    static const struct handler *const tables[] = {daemon_handlers, session_handlers, stream_handlers};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct handler *handler = tables[i]; handler->advance; handler++)
+            if (handler->body == body)
+                return handler;
+    return &unknown;
 }
 
 struct operation *operation_new(struct service *service, struct evbuffer *output, Perfd__Request *request,
@@ -74,20 +57,21 @@ enum progress operation_reply(struct operation *operation, Perfd__Reply *reply, 
 
 enum progress operation_reply_session(struct operation *operation, const Perfd__Session *session, bool more)
 {
-    Perfd__Reply reply = PERFD__REPLY__INIT;
-    reply.body_case = PERFD__REPLY__BODY_SESSION;
-    reply.session = (Perfd__Session *)session;
-    return operation_reply(operation, &reply, more);
+    return operation_reply(operation, REPLY(SESSION, .session = (Perfd__Session *)session), more);
+}
+
+enum progress operation_reply_sessions(struct operation *operation, session_list *sessions, bool more)
+{
+    Perfd__SessionList list = PERFD__SESSION_LIST__INIT;
+    SET_REPEATED(&list, sessions, sessions);
+    list.has_older = operation->list_cursor.has_older;
+    return operation_reply(operation, REPLY(SESSIONS, .sessions = &list), more);
 }
 
 void reply_with_error(struct evbuffer *output, uint64_t id, const struct error *error)
 {
     Perfd__Error body = error_to_message(error);
-    Perfd__Reply reply = PERFD__REPLY__INIT;
-    reply.id = id;
-    reply.body_case = PERFD__REPLY__BODY_ERROR;
-    reply.error = &body;
-    message_buffer_put(output, &reply.base);
+    message_buffer_put(output, &REPLY(ERROR, .error = &body, .id = id)->base);
 }
 
 enum progress operation_fail(struct operation *operation, const struct error *error)

@@ -47,6 +47,7 @@ struct operation {
 };
 
 struct handler {
+    Perfd__Request__BodyCase body;
     enum progress (*advance)(struct operation *operation);
     // A session changed, or with `failure` did not start. `congested` means that the client is behind with
     // its reading. NULL if the handler never waits.
@@ -60,15 +61,19 @@ struct operation *operation_new(struct service *service, struct evbuffer *output
 
 void operation_free(struct operation *operation);
 
+#define REQUEST(kind) PERFD__REQUEST__BODY_##kind
+#define REPLY(kind, ...)                                                 \
+    (&(Perfd__Reply){PROTOBUF_C_MESSAGE_INIT(&perfd__reply__descriptor), \
+                     .body_case = PERFD__REPLY__BODY_##kind, __VA_ARGS__})
+
 // These send a reply, and return FINISHED or, with `more`, CONTINUES.
 enum progress operation_reply(struct operation *operation, Perfd__Reply *reply, bool more);
 enum progress operation_reply_session(struct operation *operation, const Perfd__Session *session, bool more);
+enum progress operation_reply_sessions(struct operation *operation, session_list *sessions, bool more);
 enum progress operation_fail(struct operation *operation, const struct error *error);
 
 // An error for the request `id`, or with 0 for the connection.
 void reply_with_error(struct evbuffer *output, uint64_t id, const struct error *error);
 
-extern const struct handler hello_handler, status_handler, start_handler, stop_handler, wait_handler,
-    show_handler, remove_handler, list_handler, pull_handler, watch_handler, mark_handler, events_handler;
-extern const struct handler add_schedule_handler, list_schedules_handler, remove_schedule_handler,
-    set_quota_handler, pin_handler, unpin_handler, collected_handler, trigger_handler;
+// Each ends with a zeroed row.
+extern const struct handler daemon_handlers[], session_handlers[], stream_handlers[];

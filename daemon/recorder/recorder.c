@@ -135,13 +135,13 @@ static void record(const struct driver *driver, void *state, struct recorder *re
         driver->real_time &&
         sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0;
     VEC_EACH (note, recorder->notes)
-        channel_report_note(note->text);
+        CHANNEL_REPORT(NOTE, .note = note->text);
     bool waiting = driver->is_waiting && driver->is_waiting(state);
     Perfd__RecorderReady ready = PERFD__RECORDER_READY__INIT;
     ready.waiting = waiting;
     ready.sources = recorder->sources;
     SET_REPEATED(&ready, refusals, &recorder->refusals);
-    channel_report_ready(&ready);
+    CHANNEL_REPORT(READY, .ready = &ready);
     stream_let_write(stream, recorder->sources);
     confinement_narrow(driver, recorder);
 
@@ -201,9 +201,7 @@ int recorder_main(const char *own_path)
 
     stream_close(stream);
     trigger_monitor_free(recorder.trigger_monitor);
-    VEC_EACH (refusal, &recorder.refusals)
-        message_free(*refusal);
-    VEC_FREE(&recorder.refusals);
+    FREE_MESSAGES(&recorder.refusals);
     message_free(config);
     notes_free(&notes);
     return status;

@@ -1,7 +1,6 @@
 #include "daemon/sessions/black_box.h"
 
 #include <dirent.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "common/base/clock.h"
@@ -80,15 +79,7 @@ bool black_box_view(const struct session *session, struct ring_view **view, stru
 
 // ---- Triggers ----
 
-static char **copy_texts(char *const *texts, size_t count)
-{
-    char **copies = xcalloc(count + 1, sizeof *copies);
-    for (size_t i = 0; i < count; i++)
-        copies[i] = xstrdup(texts[i]);
-    return copies;
-}
-
-static Perfd__Session *describe_save(const struct black_box *box, const Perfd__Trigger *trigger,
+static Perfd__Session *describe_save(const struct black_box *box, Perfd__Trigger *trigger,
                                      struct error *error)
 {
     const Perfd__Session *ring = box->ring->info;
@@ -97,20 +88,24 @@ static Perfd__Session *describe_save(const struct black_box *box, const Perfd__T
         spec_set_label(spec, ring->labels[i]->key, ring->labels[i]->value);
     spec_set_label(spec, RING_LABEL, ring->id);
     spec_set_label(spec, TRIGGER_LABEL, trigger_kind_name(trigger->kind));
-    Perfd__Session *info = session_info_new(spec, error);
+    Perfd__Session *bare = session_info_new(spec, error);
     message_free(spec);
-    if (!info)
+    if (!bare)
         return NULL;
-    info->trigger = message_copy(&trigger->base);
-    info->sources = copy_texts(ring->sources, info->n_sources = ring->n_sources);
-    info->left_out = xcalloc(SOURCE_COUNT, sizeof *info->left_out);
-    for (; info->n_left_out < ring->n_left_out; info->n_left_out++)
-        info->left_out[info->n_left_out] = message_copy(&ring->left_out[info->n_left_out]->base);
-    info->notes = copy_texts(ring->notes, info->n_notes = box->notes_at_start);
-    message_set_string(&info->app_version, ring->app_version);
+    Perfd__Session info = *bare;
+    info.trigger = trigger;
+    info.sources = ring->sources;
+    info.n_sources = ring->n_sources;
+    info.left_out = ring->left_out;
+    info.n_left_out = ring->n_left_out;
+    info.notes = ring->notes;
+    info.n_notes = box->notes_at_start;
+    info.app_version = ring->app_version;
     uint64_t start_ns = ring_store_contents(box->store).start_ns, now = monotonic_ns();
-    info->started_unix_ns = start_ns < now ? unix_ns() - (now - start_ns) : ring->started_unix_ns;
-    return info;
+    info.started_unix_ns = start_ns < now ? unix_ns() - (now - start_ns) : ring->started_unix_ns;
+    Perfd__Session *copy = message_copy(&info.base);
+    message_free(bare);
+    return copy;
 }
 
 static struct session *save(struct black_box *box, Perfd__Trigger trigger, const struct request_key *key,

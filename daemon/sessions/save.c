@@ -1,7 +1,6 @@
 #include "daemon/sessions/save.h"
 
 #include "common/base/clock.h"
-#include "common/base/message.h"
 #include "common/base/session_reasons.h"
 #include "daemon/platform/linux/timer.h"
 #include "daemon/sessions/session_parts.h"

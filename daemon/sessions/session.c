@@ -263,9 +263,8 @@ static void on_launched(void *context, const struct plan *plan, const struct err
         session_note(session, error.message);
 }
 
-static void on_app_found(void *context)
+static void take_app_found(struct session *session)
 {
-    struct session *session = context;
     if (session->info->state != STATE(WAITING))
         return;
     session->info->state = STATE(RUNNING);
@@ -347,19 +346,18 @@ void session_take_chunk(struct session *session, ProtobufCBinaryData chunk, cons
     }
 }
 
-static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header)
+static void on_report(void *context, const Perfd__RecorderReport *report, const struct chunk_header *header)
 {
     struct session *session = context;
-    if (session->phase == STOPPING && !session->file_is_full)
-        timer_set(session->timer, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
-    session_take_chunk(session, chunk, header);
-}
-
-static void on_trigger(void *context, const Perfd__RecorderTrigger *report)
-{
-    struct session *session = context;
-    if (session->sink->take_trigger)
-        session->sink->take_trigger(session, report);
+    if (report->body_case == REPORT_BODY(CHUNK)) {
+        if (session->phase == STOPPING && !session->file_is_full)
+            timer_set(session->timer, STOP_TIMEOUT_SECONDS * NS_PER_SECOND);
+        session_take_chunk(session, report->chunk, header);
+    } else if (report->body_case == REPORT_BODY(FOUND)) {
+        take_app_found(session);
+    } else if (report->body_case == REPORT_BODY(TRIGGER) && session->sink->take_trigger) {
+        session->sink->take_trigger(session, report->trigger);
+    }
 }
 
 static void on_recorder_ended(void *context, const Perfd__RecorderEnd *end, const struct error *failure)
@@ -398,8 +396,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
 
 static bool start_recorders(struct session *session, struct error *error)
 {
-    static const struct recorder_set_handlers handlers = {on_note,  on_ready,   on_app_found,
-                                                          on_chunk, on_trigger, on_recorder_ended};
+    static const struct recorder_set_handlers handlers = {on_note, on_ready, on_report, on_recorder_ended};
     session->recorders = recorder_set_start(&session->plan, session->host->loop, session->host->children,
                                             session->host->tracer, &handlers, session, error);
     return session->recorders;

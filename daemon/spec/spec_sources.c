@@ -1,7 +1,6 @@
 #include "daemon/spec/spec_sources.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
 #include "common/base/memory.h"

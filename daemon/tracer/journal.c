@@ -272,9 +272,7 @@ struct journal *journal_open(int fd)
 
 void journal_close(struct journal *journal)
 {
-    VEC_EACH (entry, &journal->entries)
-        message_free(*entry);
-    VEC_FREE(&journal->entries);
+    FREE_MESSAGES(&journal->entries);
     close(journal->fd);
     free(journal);
 }

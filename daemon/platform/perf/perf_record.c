@@ -1,7 +1,6 @@
 #include "daemon/platform/perf/perf_record.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/sysmacros.h>
 
 struct sample_head {

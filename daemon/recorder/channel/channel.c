@@ -1,18 +1,10 @@
 #include "daemon/recorder/channel/channel.h"
 
 #include "common/base/error_message.h"
-#include "common/base/message.h"
 
 enum {
     MAX_CONFIG_SIZE = 1 << 20
 };
-
-#define REPORT(kind, ...)                                                                                \
-    message_write(CHANNEL_OUTPUT,                                                                        \
-                  &(Perfd__RecorderReport){PROTOBUF_C_MESSAGE_INIT(&perfd__recorder_report__descriptor), \
-                                           PERFD__RECORDER_REPORT__BODY_##kind,                          \
-                                           {__VA_ARGS__}}                                                \
-                       .base)
 
 Perfd__RecorderConfig *channel_read_config(struct error *error)
 {
@@ -35,38 +27,18 @@ Perfd__RecorderCommand *channel_read_command(void)
 void channel_report_error(const struct error *error)
 {
     Perfd__Error body = error_to_message(error);
-    REPORT(ERROR, .error = &body);
-}
-
-void channel_report_ready(Perfd__RecorderReady *ready)
-{
-    REPORT(READY, .ready = ready);
+    CHANNEL_REPORT(ERROR, .error = &body);
 }
 
 void channel_report_found(void)
 {
     Perfd__Empty body = PERFD__EMPTY__INIT;
-    REPORT(FOUND, .found = &body);
-}
-
-void channel_report_note(const char *text)
-{
-    REPORT(NOTE, .note = (char *)text);
-}
-
-void channel_report_chunk(ProtobufCBinaryData chunk)
-{
-    REPORT(CHUNK, .chunk = chunk);
+    CHANNEL_REPORT(FOUND, .found = &body);
 }
 
 void channel_report_trigger(Perfd__RecorderTrigger *trigger)
 {
-    REPORT(TRIGGER, .trigger = trigger);
-}
-
-void channel_report_swaps(Perfd__RecorderSwaps *swaps)
-{
-    REPORT(SWAPS, .swaps = swaps);
+    CHANNEL_REPORT(TRIGGER, .trigger = trigger);
 }
 
 void channel_report_end(bool target_exited, uint64_t stopped_ns)
@@ -74,5 +46,5 @@ void channel_report_end(bool target_exited, uint64_t stopped_ns)
     Perfd__RecorderEnd body = PERFD__RECORDER_END__INIT;
     body.target_exited = target_exited;
     body.stopped_ns = stopped_ns;
-    REPORT(END, .end = &body);
+    CHANNEL_REPORT(END, .end = &body);
 }

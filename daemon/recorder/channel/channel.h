@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/message.h"
 #include "daemon/recorder/channel/recorder.pb-c.h"
 
 enum {
@@ -16,11 +17,15 @@ Perfd__RecorderConfig *channel_read_config(struct error *error);
 // For message_free. NULL at the end of the input, which means stop.
 Perfd__RecorderCommand *channel_read_command(void);
 
+// Such as CHANNEL_REPORT(NOTE, .note = text).
+#define CHANNEL_REPORT(kind, ...)                                                                        \
+    message_write(CHANNEL_OUTPUT,                                                                        \
+                  &(Perfd__RecorderReport){PROTOBUF_C_MESSAGE_INIT(&perfd__recorder_report__descriptor), \
+                                           PERFD__RECORDER_REPORT__BODY_##kind,                          \
+                                           {__VA_ARGS__}}                                                \
+                       .base)
+
 void channel_report_error(const struct error *error);
-void channel_report_ready(Perfd__RecorderReady *ready);
 void channel_report_found(void);
-void channel_report_note(const char *text);
-void channel_report_chunk(ProtobufCBinaryData chunk);
 void channel_report_trigger(Perfd__RecorderTrigger *trigger);
-void channel_report_swaps(Perfd__RecorderSwaps *swaps);
 void channel_report_end(bool target_exited, uint64_t stopped_ns);

@@ -266,8 +266,7 @@ static void act(struct follower *base)
     follower->candidates.count = 0;
 
     VEC(struct followed *) gone = {0};
-    size_t cursor = 0;
-    for (struct followed *process; (process = (void *)map_next(&follower->processes, &cursor));) {
+    MAP_EACH (struct followed, process, &follower->processes) {
         if (process->status == UNDECIDED && process->has_run)
             decide(follower, process);
         if (process->listed_ns + MEMORY_NS < follower->looked_ns)
@@ -282,8 +281,7 @@ static void act(struct follower *base)
 static void free_follower(struct follower *base)
 {
     struct app_follower *follower = (struct app_follower *)base;
-    size_t cursor = 0;
-    for (struct followed *process; (process = (void *)map_next(&follower->processes, &cursor));) {
+    MAP_EACH (struct followed, process, &follower->processes) {
         backlog_clear(&process->held);
         free(process);
     }

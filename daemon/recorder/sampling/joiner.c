@@ -145,8 +145,7 @@ void joiner_release(struct joiner *joiner)
     pass_on_all(joiner);
     VEC(struct watch *) ended = {0};
     uint64_t now = monotonic_ns();
-    size_t cursor = 0;
-    for (struct watch *watch; (watch = (struct watch *)map_next(&joiner->watches, &cursor));)
+    MAP_EACH (struct watch, watch, &joiner->watches)
         if (watch->until_ns < now)
             VEC_PUSH(&ended, watch);
     VEC_EACH (watch, &ended) {

@@ -26,7 +26,8 @@ struct pipeline {
 };
 
 struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events, size_t cpu_count,
-                               struct stream *stream, note_list *notes, struct error *error)
+                               struct stream *stream, note_list *notes, record_handler *take, void *context,
+                               struct error *error)
 {
     struct worker *worker = worker_start("perfd-loader", error);
     if (!worker)
@@ -37,18 +38,14 @@ struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events
         .cpu_count = cpu_count,
         .stream = stream,
         .writer_fd = -1,
+        .take = take,
+        .context = context,
         .loader = {worker, binary_store_new(spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF)},
         .tasks = tasks_new(&pipeline->loader, notes),
         .walker = walker_new(&pipeline->loader, spec->call_graph),
     };
     pipeline->joiner = joiner_new(&pipeline->loader, pipeline->tasks, stream);
     return pipeline;
-}
-
-void pipeline_deliver_to(struct pipeline *pipeline, record_handler *take, void *context)
-{
-    pipeline->take = take;
-    pipeline->context = context;
 }
 
 struct tasks *pipeline_tasks(const struct pipeline *pipeline)

@@ -9,17 +9,15 @@
 
 struct pipeline;
 
-// The arguments must outlive it.
-struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events, size_t cpu_count,
-                               struct stream *stream, note_list *notes, struct error *error);
-
 // Gets every record in order; a task record, after it has been applied. `thread` is that of a record that
 // has an id, and otherwise NULL. Returns false if the record must wait for the loader, and come again; a task
 // record must not.
 typedef bool record_handler(void *context, struct thread *thread, const struct pending_record *pending);
 
-// Call it before adding anything.
-void pipeline_deliver_to(struct pipeline *pipeline, record_handler *take, void *context);
+// The arguments must outlive it.
+struct pipeline *pipeline_open(const Perfd__Spec *spec, const event_list *events, size_t cpu_count,
+                               struct stream *stream, note_list *notes, record_handler *take, void *context,
+                               struct error *error);
 
 // For the handler: as walker_walk.
 bool pipeline_walk(struct pipeline *pipeline, const struct perf_sample *sample, struct stream_sample *result);

@@ -33,9 +33,8 @@ bool sampler_attach(struct sampler *sampler,
                           spec->buffer_bytes ? spec->buffer_bytes : events_buffer_size(&sampler->events),
                           recorder->notes, error) ||
         !(sampler->pipeline = pipeline_open(spec, &sampler->events, cpu_buffers_cpu_count(&sampler->buffers),
-                                            recorder->stream, recorder->notes, error)))
+                                            recorder->stream, recorder->notes, take, sampler, error)))
         return false;
-    pipeline_deliver_to(sampler->pipeline, take, sampler);
     sampler->attachments = attachments_new(&sampler->events, &sampler->buffers, recorder->notes);
     if (spec->app[0])
         sampler->follower = app_follower_start(recorder, sampler->attachments, sampler->pipeline, error);

@@ -41,28 +41,18 @@ static void add_remarks(struct remarks *remarks, struct batch *batch)
         Perfd__Note message = PERFD__NOTE__INIT;
         message.text = note->text;
         message.problem = note->problem;
-        VEC_PUSH(&remarks->notes, xmemdup(&message, sizeof message));
-        channel_report_note(note->text);
+        VEC_PUSH(&remarks->notes, message_copy(&message.base));
+        CHANNEL_REPORT(NOTE, .note = note->text);
     }
     for (int cause = 0; cause < LOSS_CAUSES; cause++) {
         const struct loss *loss = &batch->losses[cause];
         Perfd__Loss message = {PROTOBUF_C_MESSAGE_INIT(&perfd__loss__descriptor), cause, loss->count,
                                loss->first_ns, loss->last_ns};
         if (loss->count)
-            VEC_PUSH(&remarks->losses, xmemdup(&message, sizeof message));
+            VEC_PUSH(&remarks->losses, message_copy(&message.base));
         if (cause <= PERFD__LOSS_CAUSE__LOSS_CAUSE_SLOW_WRITER)
             batch->header.lost += loss->count;
     }
-}
-
-static void free_remarks(struct remarks *remarks)
-{
-    VEC_EACH (note, &remarks->notes)
-        free(*note);
-    VEC_EACH (loss, &remarks->losses)
-        free(*loss);
-    VEC_FREE(&remarks->notes);
-    VEC_FREE(&remarks->losses);
 }
 
 void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *batch)
@@ -94,8 +84,9 @@ void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *bat
     SET_REPEATED(&chunk, losses, &remarks.losses);
 
     ProtobufCBinaryData bytes = chunk_encode(batch->header, &chunk);
-    channel_report_chunk(bytes);
+    CHANNEL_REPORT(CHUNK, .chunk = bytes);
     free(bytes.data);
-    free_remarks(&remarks);
+    FREE_MESSAGES(&remarks.notes);
+    FREE_MESSAGES(&remarks.losses);
     batch_clear(batch);
 }

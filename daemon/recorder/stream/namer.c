@@ -64,14 +64,10 @@ struct namer *namer_new(void)
 
 static void clear_columns(struct columns *out)
 {
-    VEC_EACH (library, &out->libraries)
-        message_free(*library);
-    VEC_EACH (late_name, &out->late_names)
-        message_free(*late_name);
+    FREE_MESSAGES(&out->libraries);
+    FREE_MESSAGES(&out->late_names);
     string_list_free(&out->function_names);
     string_list_free(&out->function_sources);
-    VEC_FREE(&out->libraries);
-    VEC_FREE(&out->late_names);
     VEC_FREE(&out->function_libraries);
     VEC_FREE(&out->function_addresses);
     VEC_FREE(&out->frame_functions);

@@ -357,8 +357,6 @@ void stream_close(struct stream *stream)
     namer_free(stream->namer);
     batch_clear(&stream->batch);
     dictionary_clear(&stream->dictionary);
-    VEC_EACH (event, &stream->events)
-        message_free(*event);
-    VEC_FREE(&stream->events);
+    FREE_MESSAGES(&stream->events);
     free(stream);
 }

@@ -136,9 +136,8 @@ static struct module *shared_module(struct tasks *tasks, const struct proc_mappi
 
 static void forget_shared_modules(struct tasks *tasks)
 {
-    size_t cursor = 0;
-    for (uintptr_t module; (module = map_next(&tasks->shared_modules, &cursor));)
-        module_release((struct module *)module);
+    MAP_EACH (struct module, module, &tasks->shared_modules)
+        module_release(module);
     map_free(&tasks->shared_modules);
 }
 
@@ -243,8 +242,7 @@ static void apply_fork(struct tasks *tasks, const struct perf_record *record)
 // mappings of a program that they never ran.
 static void doubt_heirs(struct tasks *tasks, const struct process *process)
 {
-    size_t cursor = 0;
-    for (struct process *descendant; (descendant = (void *)map_next(&tasks->processes, &cursor));) {
+    MAP_EACH (struct process, descendant, &tasks->processes) {
         if (descendant->has_inherited && descendant->read_ns == process->read_ns &&
             descendant->knowledge == PROCESS_KNOWN) {
             forget_code(descendant);
@@ -257,11 +255,10 @@ static void doubt_heirs(struct tasks *tasks, const struct process *process)
 static void apply_exec(struct tasks *tasks, struct thread *leader, uint64_t time)
 {
     struct process *process = leader->process;
-    size_t cursor = 0;
-    for (struct thread *thread;
-         process->thread_count > 1 && (thread = (void *)map_next(&tasks->threads, &cursor));)
-        if (thread->process == process && !thread->exited_ns)
-            thread->exited_ns = time;
+    if (process->thread_count > 1)
+        MAP_EACH (struct thread, thread, &tasks->threads)
+            if (thread->process == process && !thread->exited_ns)
+                thread->exited_ns = time;
     if (time < process->read_ns && !process->has_inherited)
         doubt_heirs(tasks, process);
     process->read_ns = 0;
@@ -295,8 +292,7 @@ void tasks_apply(struct tasks *tasks, const struct perf_record *record, struct m
 void tasks_doubt_all(struct tasks *tasks)
 {
     tasks->may_have_missed_exits = true;
-    size_t cursor = 0;
-    for (struct thread *thread; (thread = (void *)map_next(&tasks->threads, &cursor));) {
+    MAP_EACH (struct thread, thread, &tasks->threads) {
         forget_accepted_ids(thread);
         if (thread->process->pid > 0 && thread->process->knowledge == PROCESS_KNOWN)
             thread->process->knowledge = PROCESS_STALE;
@@ -306,8 +302,7 @@ void tasks_doubt_all(struct tasks *tasks)
 static void remove_threads(struct tasks *tasks, bool living_too, uint64_t exited_before)
 {
     VEC(struct thread *) gone = {0};
-    size_t cursor = 0;
-    for (struct thread *thread; (thread = (void *)map_next(&tasks->threads, &cursor));)
+    MAP_EACH (struct thread, thread, &tasks->threads)
         if (thread->exited_ns ? thread->exited_ns < exited_before : living_too)
             VEC_PUSH(&gone, thread);
     VEC_EACH (thread, &gone)
@@ -317,8 +312,7 @@ static void remove_threads(struct tasks *tasks, bool living_too, uint64_t exited
 
 static void find_missed_exits(struct tasks *tasks)
 {
-    size_t cursor = 0;
-    for (struct thread *thread; (thread = (void *)map_next(&tasks->threads, &cursor));)
+    MAP_EACH (struct thread, thread, &tasks->threads)
         if (!thread->exited_ns && thread->tid > 0 && kill(thread->tid, 0) < 0 && errno == ESRCH)
             thread->exited_ns = monotonic_ns();
     tasks->may_have_missed_exits = false;

@@ -101,11 +101,6 @@ static struct known_thread *find_thread(const struct open_spans *spans, uint32_t
     return (struct known_thread *)map_get(&spans->threads, tid);
 }
 
-static struct known_thread *next_thread(const struct open_spans *spans, size_t *cursor)
-{
-    return (struct known_thread *)map_next(&spans->threads, cursor);
-}
-
 static struct known_thread *get_thread(struct open_spans *spans, uint32_t tid)
 {
     struct known_thread *thread = find_thread(spans, tid);
@@ -176,7 +171,6 @@ static void end_slice(struct known_thread *thread)
 
 void open_spans_take(struct open_spans *spans, const struct trace_event *event)
 {
-    size_t cursor = 0;
     switch (event->kind) {
     case TRACE_KIND(THREAD):
         describe(get_thread(spans, event->tid), event);
@@ -199,9 +193,9 @@ void open_spans_take(struct open_spans *spans, const struct trace_event *event)
             return;
         break;
     case TRACE_KIND(GAP):
-        for (struct known_thread *thread;
-             trace_is_gap_in(event, SOURCE_MARKERS) && (thread = next_thread(spans, &cursor));)
-            drop_slices(thread);
+        if (trace_is_gap_in(event, SOURCE_MARKERS))
+            MAP_EACH (struct known_thread, thread, &spans->threads)
+                drop_slices(thread);
         break;
     default:
         break;
@@ -267,8 +261,7 @@ static void restate_calls(struct open_spans *spans)
 static void forget_the_dead(struct open_spans *spans)
 {
     VEC(uint32_t) gone = {0};
-    size_t cursor = 0;
-    for (struct known_thread *thread; (thread = next_thread(spans, &cursor));) {
+    MAP_EACH (struct known_thread, thread, &spans->threads) {
         if (thread->was_missing)
             VEC_PUSH(&gone, thread->owner.tid);
         // Its last events may be still to come.
@@ -286,8 +279,7 @@ void open_spans_restate(struct open_spans *spans, struct trace_columns *rows, ui
     spans->rows = rows;
     forget_the_dead(spans);
     looper_pairing_restate(spans->looper, restate_poll, spans);
-    size_t cursor = 0;
-    for (const struct known_thread *thread; (thread = next_thread(spans, &cursor));)
+    MAP_EACH (const struct known_thread, thread, &spans->threads)
         VEC_EACH (slice, &thread->slices)
             restate(spans,
                     (struct trace_event){slice->start_ns, TRACE_KIND(SLICE_BEGIN), .tid = thread->owner.tid,
@@ -305,8 +297,7 @@ void open_spans_free(struct open_spans *spans)
     spans->listener = ignore;
     binder_pairing_finish(spans->binder, 0);
     looper_pairing_finish(spans->looper, 0);
-    size_t cursor = 0;
-    for (struct known_thread *thread; (thread = next_thread(spans, &cursor));)
+    MAP_EACH (struct known_thread, thread, &spans->threads)
         free_thread(thread);
     map_free(&spans->threads);
     free(spans);

@@ -60,7 +60,7 @@ static void send_report(struct job *job)
     report.pids = swaps->pids.items;
     report.tids = swaps->tids.items;
     report.times_ns = swaps->times_ns.items;
-    channel_report_swaps(&report);
+    CHANNEL_REPORT(SWAPS, .swaps = &report);
 }
 
 static void free_report(struct job *job)

@@ -7,7 +7,6 @@
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
-#include "common/base/text.h"
 #include "daemon/platform/linux/message_buffer.h"
 
 // More than a day of the fastest sampling. A false count near 2^63 would spoil the catalogue's totals for
@@ -41,7 +40,7 @@ static void report_death_if_known(struct recorder_link *link)
     char *how = children_describe_exit(link->exit_status);
     error_set(&error, REASON_RECORDER_DIED, "the recorder (pid %d) %s", link->pid, how);
     free(how);
-    link->handlers->ended(link->context, link, NULL, &error);
+    link->handlers->ended(link->context, NULL, &error);
 }
 
 static void on_exit_status(int status, void *context)
@@ -65,7 +64,31 @@ static void end_for_nonsense(struct recorder_link *link)
     struct error error;
     error_set(&error, ERROR_INTERNAL, "the recorder (pid %d) sent something that is not part of a recording",
               link->pid);
-    link->handlers->ended(link->context, link, NULL, &error);
+    link->handlers->ended(link->context, NULL, &error);
+}
+
+// For a chunk, it fills in `header`.
+static bool makes_sense(const struct recorder_link *link, const Perfd__RecorderReport *report,
+                        struct chunk_header *header)
+{
+    switch (report->body_case) {
+    case REPORT_BODY(NOTE):
+        return true;
+    case REPORT_BODY(ERROR):
+        return *report->error->code && *report->error->message;
+    case REPORT_BODY(READY):
+        return !link->ready;
+    case REPORT_BODY(CHUNK):
+        return link->ready && chunk_verify(report->chunk.data, report->chunk.len, header) &&
+               header->stream == link->stream && header->lost <= MAX_LOST_IN_CHUNK;
+    case REPORT_BODY(FOUND):
+    case REPORT_BODY(TRIGGER):
+    case REPORT_BODY(SWAPS):
+    case REPORT_BODY(END):
+        return link->ready;
+    default:
+        return false;
+    }
 }
 
 // Returns false if the link may have been freed.
@@ -73,45 +96,22 @@ static bool handle_report(struct recorder_link *link, const Perfd__RecorderRepor
 {
     struct chunk_header header;
     struct error error;
-    if (report->body_case == PERFD__RECORDER_REPORT__BODY_NOTE) {
-        link->handlers->note(link->context, text_repair_utf8(report->note));
-        return true;
-    }
-    if (report->body_case == PERFD__RECORDER_REPORT__BODY_READY && !link->ready) {
-        link->ready = link->paused = true;
-        bufferevent_disable(link->reports, EV_READ);
-        link->handlers->ready(link->context, report->ready);
-        return true;
-    }
-    if (report->body_case == PERFD__RECORDER_REPORT__BODY_FOUND && link->ready) {
-        link->handlers->found(link->context);
-        return true;
-    }
-    if (report->body_case == PERFD__RECORDER_REPORT__BODY_TRIGGER && link->ready) {
-        link->handlers->trigger(link->context, report->trigger);
-        return true;
-    }
-    if (report->body_case == PERFD__RECORDER_REPORT__BODY_SWAPS && link->ready) {
-        link->handlers->swaps(link->context, report->swaps);
-        return true;
-    }
-    if (report->body_case == PERFD__RECORDER_REPORT__BODY_CHUNK && link->ready &&
-        chunk_verify(report->chunk.data, report->chunk.len, &header) && header.stream == link->stream &&
-        header.lost <= MAX_LOST_IN_CHUNK) {
-        link->handlers->chunk(link->context, report->chunk, &header);
-        return true;
-    }
-
-    if (report->body_case == PERFD__RECORDER_REPORT__BODY_END && link->ready) {
+    if (!makes_sense(link, report, &header)) {
+        end_for_nonsense(link);
+    } else if (report->body_case == REPORT_BODY(END)) {
         link->said_goodbye = true;
-        link->handlers->ended(link->context, link, report->end, NULL);
-    } else if (report->body_case == PERFD__RECORDER_REPORT__BODY_ERROR && *report->error->code &&
-               *report->error->message) {
+        link->handlers->ended(link->context, report->end, NULL);
+    } else if (report->body_case == REPORT_BODY(ERROR)) {
         link->said_goodbye = true;
         error_from_message(&error, report->error);
-        link->handlers->ended(link->context, link, NULL, &error);
+        link->handlers->ended(link->context, NULL, &error);
     } else {
-        end_for_nonsense(link);
+        if (report->body_case == REPORT_BODY(READY)) {
+            link->ready = link->paused = true;
+            bufferevent_disable(link->reports, EV_READ);
+        }
+        link->handlers->report(link->context, report, &header);
+        return true;
     }
     return false;
 }

@@ -3,24 +3,19 @@
 #pragma once
 
 #include "common/recording/chunk.h"
-#include "common/recording/sources.h"
 #include "daemon/platform/linux/children.h"
 #include "daemon/recorder/channel/recorder.pb-c.h"
+
+#define REPORT_BODY(kind) PERFD__RECORDER_REPORT__BODY_##kind
 
 struct recorder_link;
 
 // Called from the event loop. Only `ended` may free the link.
 struct recorder_handlers {
-    void (*note)(void *context, const char *text);
-    // Nothing further is read until recorder_link_resume.
-    void (*ready)(void *context, const Perfd__RecorderReady *report);
-    void (*found)(void *context);
-    void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
-    void (*trigger)(void *context, const Perfd__RecorderTrigger *report);
-    void (*swaps)(void *context, Perfd__RecorderSwaps *report);
+    // Any but the last. `header` is a chunk's. After READY, nothing is read until recorder_link_resume.
+    void (*report)(void *context, const Perfd__RecorderReport *report, const struct chunk_header *header);
     // The last call. It has `end` if the recorder sent everything, and otherwise `failure`.
-    void (*ended)(void *context, struct recorder_link *link, const Perfd__RecorderEnd *end,
-                  const struct error *failure);
+    void (*ended)(void *context, const Perfd__RecorderEnd *end, const struct error *failure);
 };
 
 struct recorder_link *recorder_link_start(struct event_base *loop, struct children *children,

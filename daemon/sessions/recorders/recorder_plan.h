@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/vec.h"
+#include "common/recording/sources.h"
 #include "daemon/sessions/recorders/android_job.h"
 #include "daemon/sessions/recorders/recorder_link.h"
 #include "daemon/sessions/recorders/tracer_link.h"

@@ -2,6 +2,7 @@
 
 #include "common/base/error_message.h"
 #include "common/base/message.h"
+#include "common/base/text.h"
 #include "common/recording/remarks.h"
 #include "daemon/spec/spec_sources.h"
 
@@ -61,33 +62,8 @@ static bool leave_out(struct recorder_set *set, source_set sources, const struct
     return true;
 }
 
-static void on_note(void *context, const char *text)
+static void pass_swaps(const struct member *sender, Perfd__RecorderSwaps *report)
 {
-    struct recorder_set *set = ((struct member *)context)->set;
-    set->handlers->note(set->context, text);
-}
-
-static void on_found(void *context)
-{
-    struct recorder_set *set = ((struct member *)context)->set;
-    set->handlers->found(set->context);
-}
-
-static void on_chunk(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header)
-{
-    struct recorder_set *set = ((struct member *)context)->set;
-    set->handlers->chunk(set->context, chunk, header);
-}
-
-static void on_trigger(void *context, const Perfd__RecorderTrigger *report)
-{
-    struct recorder_set *set = ((struct member *)context)->set;
-    set->handlers->trigger(set->context, report);
-}
-
-static void on_swaps(void *context, Perfd__RecorderSwaps *report)
-{
-    const struct member *sender = context;
     VEC_EACH (member, &sender->set->members)
         if (sender->sources & SOURCE_BIT(SOURCE_MARKERS) && (*member)->ready &&
             (*member)->sources & SOURCE_BIT(SOURCE_LOOPER))
@@ -96,9 +72,8 @@ static void on_swaps(void *context, Perfd__RecorderSwaps *report)
 
 static void go_on_starting(struct recorder_set *set);
 
-static void on_ready(void *context, const Perfd__RecorderReady *report)
+static void take_ready(struct member *member, const Perfd__RecorderReady *report)
 {
-    struct member *member = context;
     member->ready = true;
     member->set->running |= report->sources & member->sources;
     member->set->waits_for_app |= report->waiting;
@@ -111,8 +86,21 @@ static void on_ready(void *context, const Perfd__RecorderReady *report)
     go_on_starting(member->set);
 }
 
-static void on_ended(void *context, struct recorder_link *link, const Perfd__RecorderEnd *end,
-                     const struct error *failure)
+static void on_report(void *context, const Perfd__RecorderReport *report, const struct chunk_header *header)
+{
+    struct member *member = context;
+    const struct recorder_set *set = member->set;
+    if (report->body_case == REPORT_BODY(READY))
+        take_ready(member, report->ready);
+    else if (report->body_case == REPORT_BODY(SWAPS))
+        pass_swaps(member, report->swaps);
+    else if (report->body_case == REPORT_BODY(NOTE))
+        set->handlers->note(set->context, text_repair_utf8(report->note));
+    else
+        set->handlers->report(set->context, report, header);
+}
+
+static void on_ended(void *context, const Perfd__RecorderEnd *end, const struct error *failure)
 {
     struct member member = *(struct member *)context;
     struct recorder_set *set = member.set;
@@ -120,7 +108,7 @@ static void on_ended(void *context, struct recorder_link *link, const Perfd__Rec
         if (*slot == context)
             *slot = set->members.items[--set->members.count];
     free(context);
-    recorder_link_free(link);
+    recorder_link_free(member.link);
 
     if (failure && !member.ready && leave_out(set, member.dependants, failure)) {
         go_on_starting(set);
@@ -133,8 +121,7 @@ static void on_ended(void *context, struct recorder_link *link, const Perfd__Rec
 // Takes over `planned`.
 static bool start_members(struct recorder_set *set, planned_recorder_list planned, struct error *error)
 {
-    static const struct recorder_handlers handlers = {on_note,    on_ready, on_found, on_chunk,
-                                                      on_trigger, on_swaps, on_ended};
+    static const struct recorder_handlers handlers = {on_report, on_ended};
     bool started = true;
     for (size_t i = 0; started && i < planned.count; i++) {
         struct member *member = NEW(struct member);

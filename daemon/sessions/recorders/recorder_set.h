@@ -11,9 +11,8 @@ struct recorder_set_handlers {
     void (*note)(void *context, const char *text);
     // All are live. Nothing further is read until recorder_set_resume.
     void (*ready)(void *context, bool waiting_for_app);
-    void (*found)(void *context);
-    void (*chunk)(void *context, ProtobufCBinaryData chunk, const struct chunk_header *header);
-    void (*trigger)(void *context, const Perfd__RecorderTrigger *report);
+    // A chunk with its header, a trigger, or that the app was found.
+    void (*report)(void *context, const Perfd__RecorderReport *report, const struct chunk_header *header);
     // One recorder has ended, or the set cannot start. The arguments are as for a link.
     void (*ended)(void *context, const Perfd__RecorderEnd *end, const struct error *failure);
 };

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/base/io.h"
-#include "common/base/vec.h"
+#include "common/base/memory.h"
 #include "daemon/platform/linux/descriptors.h"
 #include "daemon/platform/linux/log.h"
 #include "daemon/tracer/tracer.h"

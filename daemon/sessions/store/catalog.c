@@ -104,9 +104,7 @@ void catalog_close(struct catalog *catalog)
     if (!catalog)
         return;
     catalog_retry_deferred(catalog);
-    VEC_EACH (session, &catalog->deferred)
-        message_free(*session);
-    VEC_FREE(&catalog->deferred);
+    FREE_MESSAGES(&catalog->deferred);
     sqlite3_close(catalog->database);
     free(catalog);
 }
@@ -255,18 +253,15 @@ bool catalog_remove(struct catalog *catalog, const Perfd__Session *last, const s
     return make_change(catalog, write_removal, last, key, error);
 }
 
-static bool write_retraction(sqlite3 *database, const void *context, struct error *error)
+static bool write_retraction(sqlite3 *database, const void *id, struct error *error)
 {
-    const struct change *change = context;
-    return DATABASE_RUN(database, error, "DELETE FROM sessions WHERE id = ?", "s", change->session->id) &&
-           DATABASE_RUN(database, error, "DELETE FROM request_keys WHERE id = ?", "s", change->session->id);
+    return DATABASE_RUN(database, error, "DELETE FROM sessions WHERE id = ?", "s", id) &&
+           DATABASE_RUN(database, error, "DELETE FROM request_keys WHERE id = ?", "s", id);
 }
 
 bool catalog_retract(struct catalog *catalog, const char *id, struct error *error)
 {
-    Perfd__Session session = PERFD__SESSION__INIT;
-    session.id = (char *)id;
-    return make_change(catalog, write_retraction, &session, NULL, error);
+    return catalog_change(catalog, write_retraction, id, error);
 }
 
 Perfd__Session *catalog_find(struct catalog *catalog, const char *id, struct error *error)

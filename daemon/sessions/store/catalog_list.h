@@ -1,7 +1,6 @@
 // Searching the catalogue's sessions.
 #pragma once
 
-#include "common/base/vec.h"
 #include "daemon/sessions/store/catalog.h"
 
 // How far a list has come. Start with a zeroed one.

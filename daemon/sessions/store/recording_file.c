@@ -50,17 +50,11 @@ static bool append_own_chunk(struct recording_file *file, const Perfd__Chunk *pa
     return append_own_bytes(file, encode_own_chunk(payload, file->own_chunks, time_ns), error);
 }
 
-static Perfd__Chunk *decode_own_chunk(const uint8_t *bytes, const struct chunk_header *header)
-{
-    Perfd__Chunk *payload = chunk_decode(bytes, header);
-    return payload;
-}
-
 bool recording_file_append(struct recording_file *file, ProtobufCBinaryData chunk,
                            const struct chunk_header *header, struct error *error)
 {
     if (header->stream == DAEMON_STREAM) {
-        Perfd__Chunk *payload = decode_own_chunk(chunk.data, header);
+        Perfd__Chunk *payload = chunk_decode(chunk.data, header);
         bool appended = payload ? append_own_chunk(file, payload, header->first_ns, error)
                                 : FAIL(error, ERROR_IO, "a marker for %s cannot be read", file->path);
         message_free(payload);
@@ -184,7 +178,7 @@ static bool count_good_chunks(struct scanner *scanner, struct recording_file *fi
         }
         // Of the daemon's chunks after the first, only the closing one has no time.
         if (chunk.header.sequence > 0 && !chunk.header.first_ns && !*closing)
-            *closing = decode_own_chunk(chunk.bytes, &chunk.header);
+            *closing = chunk_decode(chunk.bytes, &chunk.header);
     }
     *span_ns = last_ns - MIN(first_ns, last_ns);
     return result == SCAN_END;

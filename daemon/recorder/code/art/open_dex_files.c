@@ -1,6 +1,5 @@
 #include "daemon/recorder/code/art/open_dex_files.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "common/base/text.h"

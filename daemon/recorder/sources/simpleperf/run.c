@@ -1,6 +1,5 @@
 #include "daemon/recorder/sources/simpleperf/run.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/base/text.h"
 #include "common/perf_data/replay.h"
 
 // A thread as the stream wants it.

@@ -314,10 +314,7 @@ void decoder_free(struct decoder *decoder)
 {
     if (!decoder)
         return;
-    size_t cursor = 0;
-    for (uintptr_t name; (name = map_next(&decoder->kernel_names, &cursor));)
-        free((char *)name);
-    map_free(&decoder->kernel_names);
+    map_free_with_values(&decoder->kernel_names);
     kernel_names_close(decoder->kernel);
     free(decoder);
 }

@@ -169,8 +169,7 @@ void traced_threads_tidy(struct traced_threads *threads)
 {
     bool checking = ++threads->tidies % TIDIES_BETWEEN_CHECKS == 0;
     VEC(struct member *) gone = {0};
-    size_t cursor = 0;
-    for (struct member *member; (member = (struct member *)map_next(&threads->members, &cursor));) {
+    MAP_EACH (struct member, member, &threads->members) {
         if (member->life == DEAD)
             VEC_PUSH(&gone, member);
         else if (member->life == DYING)
@@ -189,9 +188,8 @@ void traced_threads_free(struct traced_threads *threads)
 {
     if (!threads)
         return;
-    size_t cursor = 0;
-    for (uintptr_t member; (member = map_next(&threads->members, &cursor));)
-        free_member((struct member *)member);
+    MAP_EACH (struct member, member, &threads->members)
+        free_member(member);
     map_free(&threads->members);
     free(threads);
 }

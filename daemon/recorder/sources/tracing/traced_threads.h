@@ -3,8 +3,14 @@
 // time that its records are read.
 #pragma once
 
+#include "common/recording/trace_event.h"
 #include "daemon/platform/linux/proc.h"
-#include "daemon/recorder/sources/tracing/row_sink.h"
+
+// Where the rows that are made from the kernel's records go.
+struct row_sink {
+    void (*add)(void *context, const struct trace_event *row);
+    void *context;
+};
 
 struct traced_threads;
 

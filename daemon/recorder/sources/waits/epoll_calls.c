@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "common/base/io.h"
 #include "daemon/platform/perf/perf_buffer.h"

@@ -70,11 +70,6 @@ static struct waiter *find(const struct waiters *waiters, pid_t tid)
     return (struct waiter *)map_get(&waiters->by_tid, tid);
 }
 
-static struct waiter *next(const struct waiters *waiters, size_t *cursor)
-{
-    return (struct waiter *)map_next(&waiters->by_tid, cursor);
-}
-
 static struct waiter *add(struct waiters *waiters, pid_t pid, pid_t tid, uint64_t since_ns)
 {
     struct waiter *waiter = NEW(struct waiter);
@@ -108,8 +103,7 @@ void waiters_free(struct waiters *waiters)
 {
     if (!waiters)
         return;
-    size_t cursor = 0;
-    for (struct waiter *waiter; (waiter = next(waiters, &cursor));)
+    MAP_EACH (struct waiter, waiter, &waiters->by_tid)
         free_waiter(waiters, waiter);
     map_free(&waiters->by_tid);
     VEC_FREE(&waiters->due_for_look);
@@ -177,8 +171,7 @@ static void report_wait(const struct waiters *waiters, struct waiter *waiter, st
 
 static void report_all_waits(const struct waiters *waiters, const struct tasks *tasks, uint64_t until_ns)
 {
-    size_t cursor = 0;
-    for (struct waiter *waiter; (waiter = next(waiters, &cursor));)
+    MAP_EACH (struct waiter, waiter, &waiters->by_tid)
         report_wait(waiters, waiter, tasks_known_thread(tasks, waiter->tid), until_ns);
 }
 
@@ -317,8 +310,7 @@ void waiters_plan_looks(struct waiters *waiters)
 {
     if (waiters->due_for_look.count)
         return;
-    size_t cursor = 0;
-    for (struct waiter *waiter; (waiter = next(waiters, &cursor));)
+    MAP_EACH (struct waiter, waiter, &waiters->by_tid)
         if (needs_look(waiters, waiter))
             VEC_PUSH(&waiters->due_for_look, waiter->tid);
 }
@@ -450,8 +442,7 @@ static void take_fork(struct waiters *waiters, const struct perf_record *fork)
 void waiters_begin(struct waiters *waiters, uint64_t time_ns)
 {
     waiters->blind_until_ns = MAX(waiters->blind_until_ns, time_ns);
-    size_t cursor = 0;
-    for (struct waiter *waiter; (waiter = next(waiters, &cursor));)
+    MAP_EACH (struct waiter, waiter, &waiters->by_tid)
         end_wait(waiter, UNKNOWN, MAX(waiters->blind_until_ns, MAX(waiter->since_ns, waiter->reported_ns)));
 }
 
@@ -465,8 +456,7 @@ static void take_gap(struct waiters *waiters, const struct tasks *tasks, const s
 
 static void doubt_all(const struct waiters *waiters)
 {
-    size_t cursor = 0;
-    for (struct waiter *waiter; (waiter = next(waiters, &cursor));)
+    MAP_EACH (struct waiter, waiter, &waiters->by_tid)
         waiter->may_be_gone = true;
 }
 
@@ -504,8 +494,7 @@ bool waiters_take(struct waiters *waiters, struct pipeline *pipeline, struct thr
 
 void waiters_restate(struct waiters *waiters, const struct tasks *tasks)
 {
-    size_t cursor = 0;
-    for (struct waiter *waiter; (waiter = next(waiters, &cursor));) {
+    MAP_EACH (struct waiter, waiter, &waiters->by_tid) {
         const struct thread *thread = tasks_known_thread(tasks, waiter->tid);
         if (!thread || !waiter->named)
             continue;
