@@ -61,7 +61,7 @@ def test_the_scripts_differ_only_in_their_rights(script):
 @pytest.mark.parametrize("script", ["perfd-domain.rc", "perfd-exempt.rc"])
 def test_a_confined_service_gets_a_labelled_trace_buffer_that_is_switched_off(script):
     _, _, place, _ = (ROOT / "sepolicy" / "domain" / "genfs_contexts").read_text().split()
-    assert f'"{place[1:]}"' in (ROOT / "daemon" / "platform" / "ftrace.h").read_text()
+    assert f'"{place[1:]}"' in (ROOT / "daemon" / "platform/ftrace/ftrace.h").read_text()
     folder = f"/sys/kernel/tracing{place}"
     assert re.search(rf"mkdir {folder} .*\n +restorecon_recursive {folder}\n +write {folder}/tracing_on 0\n",
                      (INIT / script).read_text())

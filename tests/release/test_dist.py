@@ -80,7 +80,8 @@ def test_the_tarball_works_wherever_it_is_unpacked(machine, tmp_path):
     top = f"'/opt/a b/{tarball.name.removesuffix('.tar.gz')}'"
     check_records_here_and_on_a_device(machine, f"{top}/bin/perfctl")
     assert machine.shell(f"{top}/bin/perfd --version") == subprocess.getoutput(f"{PERFD} --version")
-    assert machine.shell(f"ls {top}/share/doc/perfd").split() == ["LICENSE", "NOTICES", "README.md", "docs"]
+    assert machine.shell(f"ls {top}/share/doc/perfd").split() == [
+        "CHANGELOG.md", "LICENSE", "NOTICES", "README.md", "docs"]
 
 
 def test_the_notices_name_the_exact_sources_and_hold_their_terms(package, tmp_path):
