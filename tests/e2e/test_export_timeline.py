@@ -88,7 +88,8 @@ def test_dmtracedump_reads_the_messages(recording, tmp_path):
 
 
 def perfetto_packets(recording, tmp_path, *flags):
-    subprocess.run(["protoc", f"-I{ROOT}", f"-o{tmp_path}/set", "client/report/exports/perfetto/perfetto.proto"], check=True)
+    subprocess.run(["protoc", f"-I{ROOT}", f"-o{tmp_path}/set",
+                    "client/report/exports/perfetto/perfetto.proto"], check=True)
     pool = descriptor_pool.DescriptorPool()
     pool.Add(descriptor_pb2.FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file[0])
     trace = message_factory.MessageFactory(pool).GetPrototype(pool.FindMessageTypeByName("perfetto.Trace"))

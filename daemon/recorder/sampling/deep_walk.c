@@ -209,7 +209,8 @@ bool deep_walk(struct deep_walker *walker, const struct perf_sample *sample,
     enum step_result end = walk(walker, &first);
     *result = (struct deep_stack){frames->items, walker->stack_pointers, .copied = frames->count};
     bool is_whole = end == STEP_OUTERMOST;
-    if (!is_whole && deep_walk_can_help(sample, walked))
+    // A frame that was found a moment ago can be waiting now, as while its perf map is being read.
+    if (!is_whole && !frames->waiting && walker->steps && deep_walk_can_help(sample, walked))
         is_whole = end == STEP_OTHER_STACK && !unwind_left_by_signal(&first.cursor)
                        ? read_other_stack(walker, result)
                        : read_outer_frames(walker, result);
