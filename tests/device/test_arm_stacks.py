@@ -48,8 +48,14 @@ def test_the_arm_build_unwinds_programs_of_both_word_sizes(device):
         device.push(DEVICE_BUILD / "arm" / name)
     narrow = device.push(device.compile(WORKLOADS / "frames.c", *ONLY_EXIDX, arch="arm"), SCRATCH / "narrow")
     wide = device.push(device.compile(WORKLOADS / "frames.c", *SIGNING), SCRATCH / "wide")
-    device.shell(f"cd {SCRATCH}; TMPDIR={SCRATCH} ./perfctl --local record {' '.join(map(str, USER_CLOCK))} "
-                 f"-o both.perfd -- sh -c '{narrow} {ROUNDS // 2}; {wide} {ROUNDS // 2}'")
+    script = (f"cd {SCRATCH}; TMPDIR={SCRATCH} ./perfctl --local record {' '.join(map(str, USER_CLOCK))} "
+              f"-o both.perfd -- sh -c '{narrow} {ROUNDS // 2}; {wide} {ROUNDS // 2}'")
+    # QEMU 7.2 restarts an LDRD whose second word faults with its base register already overwritten. About one
+    # recorder in fifty dies of that, where a 32-bit program's sample lies across a new page of the buffer.
+    done = device.run(script, check=False)
+    if "killed by signal 11" in done.stderr:
+        done = device.run(script, check=False)
+    assert done.returncode == 0, done.stderr
     device.adb("pull", SCRATCH / "both.perfd", "both.perfd")
     for thread in ("narrow", "wide"):
         assert_chains_are_whole(Perfctl(device.host), "both.perfd", "--thread", thread)

@@ -15,6 +15,10 @@ const struct recorder *stand_open(void)
     config.stream = 1;
     struct error error;
     REQUIRE(recorder.stream = stream_open(&config, &notes, &error));
+    Perfd__Event event = PERFD__EVENT__INIT;
+    stream_add_event(recorder.stream, &event);
+    event.off_cpu = true;
+    stream_add_event(recorder.stream, &event);
     stream_begin(recorder.stream);
     stream_let_write(recorder.stream, recorder.sources);
     return &recorder;
