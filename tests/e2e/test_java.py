@@ -62,7 +62,8 @@ def test_interpreted_and_compiled_methods_are_named_in_whole_stacks(daemon, app,
         rows = recording.report("--function", "work_2", *flags)["stacks"]["functions"]
         return sorted(row["library"].rsplit("/")[-1] for row in rows if re.match(name, row["name"]))
 
-    assert libraries("app.Feed.work2") == ["base.vdex"]
+    # One row, in the library of its most sampled form. Its two forms take equal time.
+    assert libraries("app.Feed.work2") in (["base.vdex"], ["[JIT cache]"])
     assert libraries("app.Feed.work2", "--show-art-frames") == ["[JIT cache]", "base.vdex"]
     assert libraries("libart") == [] and libraries("libart", "--show-art-frames") == ["libart.so.0"]
 
