@@ -84,7 +84,7 @@ static void add_item(struct transcript *transcript, const struct replay_item *it
     } else if (!transcript->replay->data->events.items[item->event].off_cpu) {
         if (item->event < transcript->running_events)
             add_sample(transcript, item, item->event);
-    } else {
+    } else if (transcript->recorder->sources & (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER))) {
         add_sample(transcript, item, transcript->running_events);
         struct trace_event polls[2];
         size_t count =
