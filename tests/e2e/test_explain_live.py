@@ -85,8 +85,9 @@ def test_each_planted_cause_is_named_first_with_the_programs_own_function(record
     # A very fast disk costs less time than the system calls that read it, so it need not come first.
     found = explained(path, whole, [disk])
     assert ("disk", "on_disk") in [(finding["cause"], finding["function"]) for finding in found["findings"]]
-    waited_ns = sum(part["ns"] for part in found["spans"][0]["parts"] if part["kind"] == "disk")
-    assert waited_ns > (disk["wall_ns"] - disk["cpu_ns"] - disk["runnable_ns"]) / 2
+    # The program's own clocks count a slow wake-up as blocked, where the scheduler's events have it runnable.
+    waited_ns = sum(part["ns"] for part in found["spans"][0]["parts"] if part["kind"] in ("disk", "runnable"))
+    assert waited_ns > (disk["wall_ns"] - disk["cpu_ns"]) / 2
 
     ending = done.stderr[done.stderr.index("\n7 of "):]
     assert "\n1. " in ending and f"$ perfctl explain {path} --finding 3\n" in ending
