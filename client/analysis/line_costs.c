@@ -7,10 +7,10 @@
 // Gives each frame of the function its row, counted from 1.
 static uint32_t *add_rows(const struct profile *profile, const char *name, line_cost_list *lines)
 {
-    uint32_t *rows = xcalloc(profile->frames.count + 1, sizeof *rows);
+    uint32_t *rows = xcalloc(profile->stack_frames.count + 1, sizeof *rows);
     struct key_table keys = {0};
-    for (size_t id = 0; id < profile->frames.count; id++) {
-        const struct profile_frame *frame = &profile->frames.items[id];
+    for (size_t id = 0; id < profile->stack_frames.count; id++) {
+        const struct stack_frame *frame = &profile->stack_frames.items[id];
         if (!name_matches(profile->functions.items[frame->function].name, name))
             continue;
         const char *source = frame->line ? frame->source : "";

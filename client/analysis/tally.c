@@ -49,7 +49,7 @@ static struct tree tree_build(const struct profile *profile, const struct cost *
                           next_child[caller],
                           self[id],
                           total[id],
-                          profile->frames.items[stacks[id].frame].library};
+                          profile->stack_frames.items[stacks[id].frame].library};
     }
     free(next_child);
     free(descendants);

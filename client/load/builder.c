@@ -17,7 +17,7 @@ struct builder {
     struct demangler demangler;
     struct renamer *renamer;
     struct id_table libraries, functions, stacks, notes;
-    struct key_table frames, threads, symbols;
+    struct key_table stack_frames, threads, symbols;
     VEC(uint32_t) name_of_symbol; // ids of the profile's strings
     task_list sampled_threads;    // under each name, until assembly finds their tasks
     struct trace_log trace;
@@ -198,14 +198,14 @@ uint32_t builder_static_function(struct builder *builder, uint32_t library, cons
     return id;
 }
 
-uint32_t builder_frame(struct builder *builder, uint32_t function, uint64_t address)
+uint32_t builder_stack_frame(struct builder *builder, uint32_t function, uint64_t address)
 {
     const uint64_t key[] = {function, address};
-    uint32_t id = key_table_intern(&builder->frames, key, sizeof key);
-    if (id == builder->profile->frames.count)
-        VEC_PUSH(&builder->profile->frames,
-                 (struct profile_frame){function, 0, address, "",
-                                        builder->profile->functions.items[function].library});
+    uint32_t id = key_table_intern(&builder->stack_frames, key, sizeof key);
+    if (id == builder->profile->stack_frames.count)
+        VEC_PUSH(&builder->profile->stack_frames,
+                 (struct stack_frame){function, 0, address, "",
+                                      builder->profile->functions.items[function].library});
     return id;
 }
 
@@ -406,7 +406,7 @@ void builder_discard(struct builder *builder)
     id_table_free(&builder->functions);
     id_table_free(&builder->stacks);
     id_table_free(&builder->notes);
-    key_table_free(&builder->frames);
+    key_table_free(&builder->stack_frames);
     key_table_free(&builder->threads);
     key_table_free(&builder->symbols);
     VEC_FREE(&builder->name_of_symbol);

@@ -44,7 +44,7 @@ uint32_t builder_function(struct builder *builder, uint32_t library, const char 
 uint32_t builder_static_function(struct builder *builder, uint32_t library, const char *symbol,
                                  const char *source, uint64_t address);
 
-uint32_t builder_frame(struct builder *builder, uint32_t function, uint64_t address);
+uint32_t builder_stack_frame(struct builder *builder, uint32_t function, uint64_t address);
 
 uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame);
 

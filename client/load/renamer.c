@@ -16,10 +16,10 @@ static uint32_t shown_stack(const struct renamed_stack *stack)
 }
 
 // Most stacks are shown as they were recorded, and then need no look-up.
-static uint32_t push(const struct renamer *renamer, uint32_t stack, struct renamed_frame frame,
+static uint32_t push(const struct renamer *renamer, uint32_t stack, struct renamed_stack_frame frame,
                      uint32_t recorded)
 {
-    const uint32_t *frames = renamer->shown_frames.items + frame.first;
+    const uint32_t *frames = renamer->shown_stack_frames.items + frame.first;
     struct profile_stack same = renamer->profile->stacks.items[recorded];
     if (frame.count == 1 && same.caller == stack && same.frame == frames[0])
         return recorded;
@@ -31,10 +31,10 @@ static uint32_t push(const struct renamer *renamer, uint32_t stack, struct renam
 // The interpreter enters a method's compiled code in the middle of a long loop. That is not a second call,
 // so the compiled form takes the place of the interpreted one.
 static bool continues_caller(const struct renamer *renamer, const struct renamed_stack *caller,
-                             struct renamed_frame frame)
+                             struct renamed_stack_frame frame)
 {
     const struct profile *profile = renamer->profile;
-    uint32_t function = profile->frames.items[renamer->shown_frames.items[frame.first]].function;
+    uint32_t function = profile->stack_frames.items[renamer->shown_stack_frames.items[frame.first]].function;
     return frame.role == ROLE_JIT && caller->in_interpreter &&
            profile->functions.items[profile_function_of(profile, caller->without_run)].name ==
                profile->functions.items[function].name;
@@ -44,7 +44,7 @@ static struct renamed_stack rename_stack(struct renamer *renamer, uint32_t id)
 {
     struct profile_stack recorded = renamer->profile->stacks.items[id];
     struct renamed_stack caller = renamer->stacks.items[recorded.caller], stack = caller;
-    struct renamed_frame frame = renamer_frame(renamer, recorded.frame);
+    struct renamed_stack_frame frame = renamer_stack_frame(renamer, recorded.frame);
     frame.count = MIN(frame.count, PROFILE_MAX_DEPTH - caller.depth);
     stack.depth += frame.count;
     stack.role = frame.role;
@@ -80,8 +80,8 @@ static uint32_t end_stack(struct renamer *renamer, uint32_t id)
     if (stack.role != ROLE_RUNTIME || !stack.run_follows_java || stack.in_native_method ||
         stack.depth == PROFILE_MAX_DEPTH)
         return shown_stack(&stack);
-    struct renamed_frame leaf = renamer_frame(renamer, profile->stacks.items[id].frame);
-    uint32_t function = profile->frames.items[renamer->shown_frames.items[leaf.first]].function;
+    struct renamed_stack_frame leaf = renamer_stack_frame(renamer, profile->stacks.items[id].frame);
+    uint32_t function = profile->stack_frames.items[renamer->shown_stack_frames.items[leaf.first]].function;
     return java_only_runs_methods(&profile->functions.items[function])
                ? stack.without_run
                : push(renamer, stack.without_run, leaf, id);
@@ -111,10 +111,10 @@ void renamer_free(struct renamer *renamer)
         source_lines_close(names->lines);
     }
     VEC_FREE(&renamer->libraries);
-    VEC_FREE(&renamer->frames);
+    VEC_FREE(&renamer->stack_frames);
     VEC_FREE(&renamer->stacks);
     VEC_FREE(&renamer->as_sampled);
-    VEC_FREE(&renamer->shown_frames);
+    VEC_FREE(&renamer->shown_stack_frames);
     VEC_FREE(&renamer->unknown_callers);
     VEC_FREE(&renamer->places);
     static_functions_free(&renamer->statics);

@@ -1,4 +1,5 @@
-// The inside of a renamer: renamer_frames.c names each frame, and renamer.c builds stacks of them.
+// The inside of a renamer: renamer_stack_frames.c names each stack frame, and renamer.c builds stacks of
+// them.
 #pragma once
 
 #include "client/load/naming/source_lines.h"
@@ -24,8 +25,8 @@ struct library_names {
     const char *stripped_file; // the best that was found, if it is no better than the device's
 };
 
-// What a recorded frame is shown as: a run of `shown_frames`, outermost first.
-struct renamed_frame {
+// What a recorded frame is shown as: a run of `shown_stack_frames`, outermost first.
+struct renamed_stack_frame {
     uint32_t first;
     uint16_t count; // 0 until it is worked out
     uint8_t role;
@@ -48,9 +49,9 @@ struct renamer {
     struct naming naming;
     // By the ids of what was recorded.
     VEC(struct library_names) libraries;
-    VEC(struct renamed_frame) frames;
+    VEC(struct renamed_stack_frame) stack_frames;
     VEC(struct renamed_stack) stacks;
-    id_list shown_frames;
+    id_list shown_stack_frames;
     struct static_functions statics;
     struct map restored; // each Java function's id under its original name, plus 1
 
@@ -61,4 +62,4 @@ struct renamer {
     source_place_list places;
 };
 
-struct renamed_frame renamer_frame(struct renamer *renamer, uint32_t id);
+struct renamed_stack_frame renamer_stack_frame(struct renamer *renamer, uint32_t id);

@@ -59,7 +59,7 @@ static void count_losses(struct profile *profile, struct time_range time)
 static void test_stacks(struct selection *selection)
 {
     const struct profile *profile = selection->profile;
-    uint8_t *frames = xcalloc(profile->frames.count + 1, 1),
+    uint8_t *frames = xcalloc(profile->stack_frames.count + 1, 1),
             *functions = xcalloc(profile->functions.count + 1, 1);
     for (size_t id = 0; id < profile->functions.count; id++) {
         const struct profile_function *function = &profile->functions.items[id];
@@ -68,8 +68,8 @@ static void test_stacks(struct selection *selection)
             (filter_passes_function(selection->filter, function->name) ? HAS_CHOSEN_FUNCTION : 0) |
             (may_be_chosen ? HAS_UNNAMED_GENERATED_CODE : 0);
     }
-    for (size_t id = 0; id < profile->frames.count; id++) {
-        const struct profile_frame *frame = &profile->frames.items[id];
+    for (size_t id = 0; id < profile->stack_frames.count; id++) {
+        const struct stack_frame *frame = &profile->stack_frames.items[id];
         enum code_kind kind = profile->libraries.items[frame->library].kind;
         frames[id] = functions[frame->function] | (kind != CODE_KERNEL ? HAS_USER_CODE : 0);
         frames[id] &= code_is_generated(kind) ? ~0 : ~HAS_UNNAMED_GENERATED_CODE;

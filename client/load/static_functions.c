@@ -46,7 +46,7 @@ void static_functions_note(struct static_functions *statics, struct builder *bui
 void static_functions_finish(struct static_functions *statics, struct builder *builder,
                              struct profile *profile)
 {
-    VEC_EACH (frame, &profile->frames) {
+    VEC_EACH (frame, &profile->stack_frames) {
         size_t name = map_get(&statics->name_of_function, frame->function);
         if (!name || statics->uses.items[name - 1].needs_file)
             continue;

@@ -89,7 +89,7 @@ static uint64_t *count_samples(const struct profile *profile)
     return functions;
 }
 
-static void add_form(struct method *method, const struct profile_frame *frame, enum java_home home,
+static void add_form(struct method *method, const struct stack_frame *frame, enum java_home home,
                      const uint64_t *samples)
 {
     uint64_t most = samples[method->function], own = samples[frame->function];
@@ -111,7 +111,7 @@ static struct map list_methods(const struct profile *profile, const enum java_ho
 {
     struct map methods = {0};
     uint64_t *samples = NULL;
-    VEC_EACH (frame, &profile->frames) {
+    VEC_EACH (frame, &profile->stack_frames) {
         const struct profile_function *function = &profile->functions.items[frame->function];
         if (homes[function->library] == NOT_JAVA || !function->named)
             continue;
@@ -138,8 +138,8 @@ void java_merge_methods(struct profile *profile)
     enum java_home *homes = java_homes_of(profile);
     struct map methods = list_methods(profile, homes);
     struct profile_function *functions = profile->functions.items;
-    for (size_t i = 0; methods.count && i < profile->frames.count; i++) {
-        struct profile_frame *frame = &profile->frames.items[i];
+    for (size_t i = 0; methods.count && i < profile->stack_frames.count; i++) {
+        struct stack_frame *frame = &profile->stack_frames.items[i];
         const struct method *method =
             (struct method *)map_get(&methods, (uintptr_t)functions[frame->function].name);
         if (!method || method->in_two_files || homes[functions[frame->function].library] == NOT_JAVA)

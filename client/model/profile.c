@@ -91,12 +91,12 @@ char *profile_event_names(const struct profile *profile, event_set events)
     return text;
 }
 
-char *profile_describe_stack(const struct profile *profile, uint32_t stack, size_t frames)
+char *profile_describe_stack(const struct profile *profile, uint32_t stack, size_t depth)
 {
     char *text;
     size_t size;
     FILE *out = must_allocate(open_memstream(&text, &size));
-    for (size_t i = 0; i < frames && stack != EMPTY_STACK; i++, stack = profile->stacks.items[stack].caller)
+    for (size_t i = 0; i < depth && stack != EMPTY_STACK; i++, stack = profile->stacks.items[stack].caller)
         fprintf(out, "%s%s", i ? " < " : "",
                 profile->functions.items[profile_function_of(profile, stack)].name);
     fclose(out);
@@ -132,7 +132,7 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->events);
     VEC_FREE(&profile->libraries);
     VEC_FREE(&profile->functions);
-    VEC_FREE(&profile->frames);
+    VEC_FREE(&profile->stack_frames);
     VEC_FREE(&profile->stacks);
     VEC_FREE(&profile->thread_names);
     VEC_EACH (losses, &profile->losses)

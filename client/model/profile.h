@@ -139,7 +139,7 @@ struct profile_function {
     uint32_t home; // the library that says whose code it is: a Java method's dex file, if that is known
 };
 
-struct profile_frame {
+struct stack_frame {
     uint32_t function;
     uint32_t line; // in `source`, which is empty unless a symbol file told it
     uint64_t address;
@@ -249,7 +249,7 @@ struct profile {
     VEC(struct profile_event) events; // by position; at least one, nameless if the recording has none
     VEC(struct profile_library) libraries;
     VEC(struct profile_function) functions;
-    VEC(struct profile_frame) frames;
+    VEC(struct stack_frame) stack_frames;
     VEC(struct profile_stack) stacks;
     VEC(struct thread_name) thread_names;
     struct profile_samples samples;
@@ -272,13 +272,13 @@ static inline uint64_t profile_clamp_time(const struct profile *profile, uint64_
 // The innermost function of a stack that is not empty.
 static inline uint32_t profile_function_of(const struct profile *profile, uint32_t stack)
 {
-    return profile->frames.items[profile->stacks.items[stack].frame].function;
+    return profile->stack_frames.items[profile->stacks.items[stack].frame].function;
 }
 
 // The library that its code ran in.
 static inline const struct profile_library *profile_library_of(const struct profile *profile, uint32_t stack)
 {
-    return &profile->libraries.items[profile->frames.items[profile->stacks.items[stack].frame].library];
+    return &profile->libraries.items[profile->stack_frames.items[profile->stacks.items[stack].frame].library];
 }
 
 // A copy of the thread that had this one of the `thread_names`, under that name.
@@ -332,8 +332,8 @@ bool profile_find_event(const struct profile *profile, const char *name, uint32_
 // The names of some events, between commas. The caller frees it.
 char *profile_event_names(const struct profile *profile, event_set events);
 
-// At most `frames` of its innermost functions: "read < load < main". The caller frees it.
-char *profile_describe_stack(const struct profile *profile, uint32_t stack, size_t frames);
+// At most `depth` of its innermost functions: "read < load < main". The caller frees it.
+char *profile_describe_stack(const struct profile *profile, uint32_t stack, size_t depth);
 
 // "Pixel 8, aarch64, 9 CPUs, kernel 6.1.75", or empty if the recording does not say. The caller frees it.
 char *profile_describe_device(const struct profile_origin *origin);

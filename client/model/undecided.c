@@ -29,12 +29,12 @@ static uint64_t unsampled_weight(const struct profile *profile, uint32_t event, 
 static void add_unsampled_stack(struct profile *profile)
 {
     uint32_t library = profile->libraries.count, function = profile->functions.count,
-             frame = profile->frames.count;
+             frame = profile->stack_frames.count;
     profile->unsampled_stack = profile->stacks.count;
     VEC_PUSH(&profile->libraries, (struct profile_library){UNSAMPLED_NAME, UNSAMPLED_NAME, "", "",
                                                            .kind = CODE_GENERATED, .has_symbol_table = true});
     VEC_PUSH(&profile->functions, (struct profile_function){UNSAMPLED_NAME, library, true, library});
-    VEC_PUSH(&profile->frames, (struct profile_frame){function, 0, 0, "", library});
+    VEC_PUSH(&profile->stack_frames, (struct stack_frame){function, 0, 0, "", library});
     VEC_PUSH(&profile->stacks, (struct profile_stack){EMPTY_STACK, frame});
 }
 

@@ -157,7 +157,7 @@ static void check_sample(const struct profile *profile, size_t row, const struct
     assert_string_equal(profile->thread_names.items[read->thread_name[row]].name, given->sample.thread->name);
     uint32_t stack = read->stack[row];
     for (size_t i = 0; i < given->sample.frame_count; i++, stack = profile->stacks.items[stack].caller) {
-        const struct profile_frame *frame = &profile->frames.items[profile->stacks.items[stack].frame];
+        const struct stack_frame *frame = &profile->stack_frames.items[profile->stacks.items[stack].frame];
         assert_int_equal(frame->address, given->frames[i].address);
         assert_string_equal(profile_library_of(profile, stack)->path, given->frames[i].binary->path);
         assert_int_equal(strcmp(profile->functions.items[frame->function].name, "named") == 0,

@@ -30,10 +30,10 @@ static struct profile merge_namesakes(const struct profile *profile, const uint3
 {
     struct profile merged = *profile;
     struct id_table first_with_name = {0};
-    merged.frames.items = xcalloc(profile->frames.count, sizeof *merged.frames.items);
-    for (size_t id = 0; id < profile->frames.count; id++) {
-        uint32_t function = profile->frames.items[id].function;
-        merged.frames.items[id].function = id_table_intern(&first_with_name, names[function], function);
+    merged.stack_frames.items = xcalloc(profile->stack_frames.count, sizeof *merged.stack_frames.items);
+    for (size_t id = 0; id < profile->stack_frames.count; id++) {
+        uint32_t function = profile->stack_frames.items[id].function;
+        merged.stack_frames.items[id].function = id_table_intern(&first_with_name, names[function], function);
     }
     id_table_free(&first_with_name);
     return merged;
@@ -82,7 +82,7 @@ static void measure_functions(struct study *study, enum side side, const struct 
             ->library = key_table_text(&study->names, library_name);
     }
     tally_list_free(&tallies);
-    free(merged.frames.items);
+    free(merged.stack_frames.items);
 }
 
 static void add_path_weight(struct study *study, enum side side, uint32_t path, double weight)

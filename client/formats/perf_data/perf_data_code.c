@@ -18,7 +18,7 @@ struct home {
     const struct perf_code *code;
     struct build_id_text build_id;
     uint32_t library;
-    struct id_table frames; // by perf_mapping_offset
+    struct id_table stack_frames; // by perf_mapping_offset
     bool searched;
     struct error missing; // why the search found nothing; else its message is empty
     const struct elf_image *image;
@@ -35,7 +35,7 @@ struct code_names {
     struct symbol_files *files;
     struct this_machine machine;
     VEC(struct home *) homes; // by the code's number; NULL until it is in a stack
-    id_list frames;           // the profile's, for each id in a home's table
+    id_list stack_frames;     // the profile's, for each id in a home's table
 };
 
 struct code_names *code_names_new(struct builder *builder, const struct replay *replay,
@@ -173,29 +173,30 @@ static uint32_t add_generated_function(struct code_names *names, const struct pe
     return function;
 }
 
-static uint32_t add_frame(struct code_names *names, struct home *home, struct replay_frame frame)
+static uint32_t add_stack_frame(struct code_names *names, struct home *home, struct replay_frame frame)
 {
     uint64_t address = frame.address;
     if (home->code->pid && !symbol_table_find(&home->code->symbols, address))
-        return builder_frame(names->builder, add_generated_function(names, home->code, address), address);
+        return builder_stack_frame(names->builder, add_generated_function(names, home->code, address),
+                                   address);
     struct symbol symbol = find_symbol(names, home, frame, &address);
     char *source = home->symbols ? elf_symbols_source(home->symbols, symbol) : NULL;
     uint32_t function =
         builder_static_function(names->builder, home->library, symbol.name, source, symbol.address);
     free(source);
-    return builder_frame(names->builder, function, address);
+    return builder_stack_frame(names->builder, function, address);
 }
 
-uint32_t code_names_frame(struct code_names *names, struct replay_frame frame)
+uint32_t code_names_stack_frame(struct code_names *names, struct replay_frame frame)
 {
     struct home *home = home_of(names, frame.mapping->code);
-    uint32_t id = id_table_intern(&home->frames, perf_mapping_offset(frame.mapping, frame.address),
-                                  names->frames.count);
-    if (id == names->frames.count) {
-        uint32_t added = add_frame(names, home, frame);
-        VEC_PUSH(&names->frames, added);
+    uint32_t id = id_table_intern(&home->stack_frames, perf_mapping_offset(frame.mapping, frame.address),
+                                  names->stack_frames.count);
+    if (id == names->stack_frames.count) {
+        uint32_t added = add_stack_frame(names, home, frame);
+        VEC_PUSH(&names->stack_frames, added);
     }
-    return names->frames.items[id];
+    return names->stack_frames.items[id];
 }
 
 const struct unwind_rule *code_names_rule(struct code_names *names, struct replay_frame frame)
@@ -218,7 +219,7 @@ void code_names_free(struct code_names *names)
         struct home *home = *place;
         if (!home)
             continue;
-        id_table_free(&home->frames);
+        id_table_free(&home->stack_frames);
         unwind_table_free(home->table);
         elf_symbols_free(home->symbols);
         elf_image_close(home->own_image);
@@ -227,6 +228,6 @@ void code_names_free(struct code_names *names)
         free(home);
     }
     VEC_FREE(&names->homes);
-    VEC_FREE(&names->frames);
+    VEC_FREE(&names->stack_frames);
     free(names);
 }

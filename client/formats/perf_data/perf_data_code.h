@@ -13,7 +13,7 @@ struct code_names *code_names_new(struct builder *builder, const struct replay *
                                   struct symbol_files *files, int fd);
 
 // The profile's frame.
-uint32_t code_names_frame(struct code_names *names, struct replay_frame frame);
+uint32_t code_names_stack_frame(struct code_names *names, struct replay_frame frame);
 
 // Never NULL. It lasts until the next call.
 const struct unwind_rule *code_names_rule(struct code_names *names, struct replay_frame frame);

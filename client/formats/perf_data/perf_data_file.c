@@ -98,7 +98,7 @@ static uint32_t add_stack(struct loader *loader, const struct replay_item *item)
 {
     uint32_t stack = EMPTY_STACK;
     for (size_t depth = 0; depth < item->frame_count; depth++) {
-        uint32_t frame = code_names_frame(loader->names, item->frames[item->frame_count - 1 - depth]);
+        uint32_t frame = code_names_stack_frame(loader->names, item->frames[item->frame_count - 1 - depth]);
         if (depth >= loader->recent_depth || loader->recent[depth].frame != frame) {
             loader->recent[depth].frame = frame;
             loader->recent[depth].stack = builder_stack(loader->builder, stack, frame);

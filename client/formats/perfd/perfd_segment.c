@@ -201,7 +201,7 @@ void segment_add_unsampled(const struct segment *segment, const Perfd__Chunk *ch
 
 // The profile's id for each number in the segment.
 struct translation {
-    id_list libraries, functions, frames, stacks, threads;
+    id_list libraries, functions, stack_frames, stacks, threads;
     VEC(uint64_t) function_starts;
 };
 
@@ -232,12 +232,13 @@ static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *
     }
     for (size_t i = 0; i < in.frames->n_function; i++) {
         uint32_t function = in.frames->function[i];
-        VEC_PUSH(&ids->frames, builder_frame(builder, ids->functions.items[function],
-                                             ids->function_starts.items[function] + in.frames->offset[i]));
+        VEC_PUSH(&ids->stack_frames,
+                 builder_stack_frame(builder, ids->functions.items[function],
+                                     ids->function_starts.items[function] + in.frames->offset[i]));
     }
     for (size_t i = 0; i < in.stacks->n_frame; i++) {
         uint32_t caller = ids->stacks.items[ids->stacks.count - in.stacks->caller_distance[i]];
-        VEC_PUSH(&ids->stacks, builder_stack(builder, caller, ids->frames.items[in.stacks->frame[i]]));
+        VEC_PUSH(&ids->stacks, builder_stack(builder, caller, ids->stack_frames.items[in.stacks->frame[i]]));
     }
     for (size_t i = 0; i < chunk->n_threads; i++) {
         const Perfd__Thread *thread = chunk->threads[i];
@@ -269,7 +270,7 @@ void segment_close(struct segment *segment)
     if (!segment)
         return;
     struct translation ids = {0};
-    id_list *lists[] = {&ids.libraries, &ids.functions, &ids.frames, &ids.stacks, &ids.threads};
+    id_list *lists[] = {&ids.libraries, &ids.functions, &ids.stack_frames, &ids.stacks, &ids.threads};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         VEC_PUSH(lists[i], EMPTY_STACK);
     VEC_PUSH(&ids.function_starts, 0);

@@ -138,10 +138,11 @@ static void folding_free(struct folding *folding)
     VEC_FREE(&folding->lines);
 }
 
-typedef VEC(const char *) frame_list;
+typedef VEC(const char *) stack_frame_list;
 
 // Replaces `frames` with the line's, innermost first.
-static void list_frames(const struct folding *folding, const struct line *line, frame_list *frames)
+static void list_stack_frames(const struct folding *folding, const struct line *line,
+                              stack_frame_list *frames)
 {
     frames->count = 0;
     for (uint32_t path = line->path; path != ROOT; path = folding->tree.paths.items[path].caller)
@@ -153,10 +154,10 @@ static void list_frames(const struct folding *folding, const struct line *line, 
 static void write_lines(const struct profile *profile, uint32_t event, bool in_microseconds, FILE *out)
 {
     struct folding folding = fold(profile, event, in_microseconds);
-    frame_list frames = {0};
+    stack_frame_list frames = {0};
     for (size_t i = 0; i < folding.lines.count && !ferror(out); i++) {
         const struct line *line = &folding.lines.items[i];
-        list_frames(&folding, line, &frames);
+        list_stack_frames(&folding, line, &frames);
         fputs(line->thread, out);
         while (frames.count) {
             fputc(';', out);
@@ -182,11 +183,11 @@ static void write_microseconds(const struct profile *profile, uint32_t event, FI
 static json_t *lines_json(const struct profile *profile, uint32_t event, bool by_weight)
 {
     struct folding folding = fold(profile, event, by_weight);
-    frame_list frames = {0};
+    stack_frame_list frames = {0};
     json_t *stacks = json_array();
     VEC_EACH (line, &folding.lines) {
         json_t *names = json_array();
-        for (list_frames(&folding, line, &frames); frames.count;)
+        for (list_stack_frames(&folding, line, &frames); frames.count;)
             json_array_append_new(names, json_string(frames.items[--frames.count]));
         json_array_append_new(stacks, json_pack("{s:s,s:o,s:I,s:I}", "thread", line->thread, "frames", names,
                                                 "samples", (json_int_t)line->samples, "weight",

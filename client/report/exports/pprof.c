@@ -109,8 +109,8 @@ static uint64_t location_id(struct writer *writer, uint32_t id)
     Pprof__Line line = PPROF__LINE__INIT;
     location.id = id + 1;
     location.line = &line;
-    if (id < profile->frames.count) {
-        const struct profile_frame *frame = &profile->frames.items[id];
+    if (id < profile->stack_frames.count) {
+        const struct stack_frame *frame = &profile->stack_frames.items[id];
         const struct profile_function *function = &profile->functions.items[frame->function];
         location.mapping = mapping_id(writer, function->library);
         location.address = frame->address;
@@ -138,7 +138,7 @@ static void send_sum(struct writer *writer, struct sum *sum)
     for (uint32_t stack = sum->stack; stack != EMPTY_STACK; stack = profile->stacks.items[stack].caller)
         VEC_PUSH(&locations, location_id(writer, profile->stacks.items[stack].frame));
     if (sum->truncated)
-        VEC_PUSH(&locations, location_id(writer, profile->frames.count));
+        VEC_PUSH(&locations, location_id(writer, profile->stack_frames.count));
 
     struct task thread = sum->thread == NOBODY ? (struct task){.name = UNSAMPLED_NAME}
                                                : profile_thread_as_named(profile, sum->thread);
@@ -216,7 +216,7 @@ static void write_pprof(const struct profile *profile, uint32_t event, FILE *out
     struct writer writer = {.buffer = {append},
                             .out = out,
                             .profile = profile,
-                            .has_location = xcalloc(profile->frames.count + 1, sizeof(bool)),
+                            .has_location = xcalloc(profile->stack_frames.count + 1, sizeof(bool)),
                             .has_mapping = xcalloc(profile->libraries.count + 1, sizeof(bool))};
     deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
                  Z_DEFAULT_STRATEGY);

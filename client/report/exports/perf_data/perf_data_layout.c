@@ -27,7 +27,7 @@ static bool is_perf_map(const struct profile_library *library)
 
 static struct claim claim_for(const struct profile *profile, uint32_t frame)
 {
-    const struct profile_frame *site = &profile->frames.items[frame];
+    const struct stack_frame *site = &profile->stack_frames.items[frame];
     uint32_t home = profile->functions.items[site->function].library;
     const struct profile_library *library = &profile->libraries.items[home];
     uint64_t offset = site->address - library->address_bias;
@@ -40,10 +40,10 @@ static struct claim claim_for(const struct profile *profile, uint32_t frame)
                           site->function, !is_real, is_real ? offset : 0};
 }
 
-static claim_list claim_used_frames(const struct profile *profile, uint32_t event)
+static claim_list claim_used_stack_frames(const struct profile *profile, uint32_t event)
 {
     bool *stack_used = xcalloc(profile->stacks.count, sizeof(bool));
-    bool *frame_used = xcalloc(profile->frames.count + 1, sizeof(bool));
+    bool *frame_used = xcalloc(profile->stack_frames.count + 1, sizeof(bool));
     for (size_t row = 0; row < profile->samples.count; row++)
         stack_used[profile->samples.stack[row]] |= profile->samples.event[row] == event;
     claim_list claims = {0};
@@ -138,16 +138,16 @@ static void place_region(struct address_layout *layout, const struct profile *pr
     region->start = region->offset + (keeps_addresses ? 0 : FIRST_REGION + claims->region * REGION_SIZE);
     region->file = list_symbols(profile, library, claims, count);
     for (size_t i = 0; i < count; i++)
-        layout->frames[claims[i].frame] =
-            (struct placed_frame){region->start - region->offset + claims[i].offset, claims->region};
+        layout->stack_frames[claims[i].frame] =
+            (struct placed_stack_frame){region->start - region->offset + claims[i].offset, claims->region};
 }
 
 struct address_layout address_layout_new(const struct profile *profile, uint32_t event)
 {
     struct address_layout layout = {.region_count = profile->libraries.count + 1};
     layout.regions = xcalloc(layout.region_count, sizeof *layout.regions);
-    layout.frames = xcalloc(profile->frames.count + 1, sizeof *layout.frames);
-    claim_list claims = claim_used_frames(profile, event);
+    layout.stack_frames = xcalloc(profile->stack_frames.count + 1, sizeof *layout.stack_frames);
+    claim_list claims = claim_used_stack_frames(profile, event);
     settle_disputes(&claims);
     for (size_t first = 0, end = 0; first < claims.count; first = end) {
         while (end < claims.count && claims.items[end].region == claims.items[first].region)
@@ -163,5 +163,5 @@ void address_layout_free(struct address_layout *layout)
     for (size_t i = 0; i < layout->region_count; i++)
         message_free(layout->regions[i].file);
     free(layout->regions);
-    free(layout->frames);
+    free(layout->stack_frames);
 }

@@ -15,10 +15,10 @@ struct layout_region {
 struct address_layout {
     struct layout_region *regions; // by library; the kernel's is the last
     size_t region_count;
-    struct placed_frame {
+    struct placed_stack_frame {
         uint64_t address;
         uint32_t region;
-    } * frames;
+    } * stack_frames;
 };
 
 // Places the frames that `event`'s samples have.

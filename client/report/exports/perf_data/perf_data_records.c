@@ -123,7 +123,7 @@ static void put_sample(struct record_writer *writer)
     uint32_t region = UINT32_MAX;
     for (uint32_t stack = profile->samples.stack[writer->row]; stack != EMPTY_STACK && length < MAX_CHAIN;
          stack = profile->stacks.items[stack].caller) {
-        struct placed_frame frame = layout->frames[profile->stacks.items[stack].frame];
+        struct placed_stack_frame frame = layout->stack_frames[profile->stacks.items[stack].frame];
         if (frame.region != region)
             map_region(writer, region = frame.region);
         uint64_t own_context = region == layout->region_count - 1 ? CONTEXT_KERNEL : CONTEXT_USER;

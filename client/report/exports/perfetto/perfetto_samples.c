@@ -14,7 +14,7 @@ enum {
 
 struct sampler {
     struct perfetto_writer *writer;
-    bool *library_sent, *function_sent, *frame_sent, *stack_sent;
+    bool *library_sent, *function_sent, *stack_frame_sent, *stack_sent;
     uint64_t counts[TIMELINE_MAX_CPUS];
 };
 
@@ -70,10 +70,10 @@ static void send_library(struct sampler *sampler, uint32_t id)
     INTERN(sampler, mappings, &mapping);
 }
 
-static void send_frame(struct sampler *sampler, uint32_t id)
+static void send_stack_frame(struct sampler *sampler, uint32_t id)
 {
     const struct profile *profile = sampler->writer->profile;
-    const struct profile_frame *known = &profile->frames.items[id];
+    const struct stack_frame *known = &profile->stack_frames.items[id];
     const struct profile_function *function = &profile->functions.items[known->function];
     if (claim(&sampler->library_sent[function->library]))
         send_library(sampler, function->library);
@@ -98,8 +98,8 @@ static void send_stack(struct sampler *sampler, uint32_t id)
     callstack.frame_ids = xcalloc(callstack.n_frame_ids + 1, sizeof *callstack.frame_ids);
     size_t depth = callstack.n_frame_ids;
     for (uint32_t stack = id; stack != EMPTY_STACK; stack = stacks[stack].caller) {
-        if (claim(&sampler->frame_sent[stacks[stack].frame]))
-            send_frame(sampler, stacks[stack].frame);
+        if (claim(&sampler->stack_frame_sent[stacks[stack].frame]))
+            send_stack_frame(sampler, stacks[stack].frame);
         callstack.frame_ids[--depth] = stacks[stack].frame + 1;
     }
     INTERN(sampler, callstacks, &callstack);
@@ -133,7 +133,7 @@ void perfetto_write_samples(struct perfetto_writer *writer, uint32_t event)
     sampler->writer = writer;
     sampler->library_sent = xcalloc(profile->libraries.count + 1, sizeof(bool));
     sampler->function_sent = xcalloc(profile->functions.count + 1, sizeof(bool));
-    sampler->frame_sent = xcalloc(profile->frames.count + 1, sizeof(bool));
+    sampler->stack_frame_sent = xcalloc(profile->stack_frames.count + 1, sizeof(bool));
     sampler->stack_sent = xcalloc(profile->stacks.count, sizeof(bool));
 
     // In order of time, so that each CPU's count only grows.
@@ -143,7 +143,7 @@ void perfetto_write_samples(struct perfetto_writer *writer, uint32_t event)
     VEC_FREE(&ordered);
     free(sampler->library_sent);
     free(sampler->function_sent);
-    free(sampler->frame_sent);
+    free(sampler->stack_frame_sent);
     free(sampler->stack_sent);
     free(sampler);
 }

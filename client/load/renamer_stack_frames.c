@@ -61,23 +61,22 @@ static uint32_t restore_method(struct renamer *renamer, uint32_t id)
     return map_get(&renamer->restored, id) - 1;
 }
 
-static void show_frame(struct renamer *renamer, uint32_t function, uint64_t address,
-                       const struct source_place *place)
+static void show_stack_frame(struct renamer *renamer, uint32_t function, uint64_t address,
+                             const struct source_place *place)
 {
-    uint32_t id = builder_frame(renamer->builder, function, address);
-    VEC_PUSH(&renamer->shown_frames, id);
+    uint32_t id = builder_stack_frame(renamer->builder, function, address);
+    VEC_PUSH(&renamer->shown_stack_frames, id);
     if (!place || !*place->file)
         return;
     bool is_whole = place->file[0] == '/' || !*place->folder;
     char *path = xasprintf("%s%s%s", is_whole ? "" : place->folder, is_whole ? "" : "/", place->file);
-    struct profile_frame *frame = &renamer->profile->frames.items[id];
+    struct stack_frame *frame = &renamer->profile->stack_frames.items[id];
     frame->source = builder_text(renamer->builder, text_repair_utf8(path));
     frame->line = place->line;
     free(path);
 }
 
-static uint32_t name_from_file(struct renamer *renamer, struct profile_frame frame,
-                               struct library_names names)
+static uint32_t name_from_file(struct renamer *renamer, struct stack_frame frame, struct library_names names)
 {
     uint32_t library = renamer->profile->functions.items[frame.function].library;
     struct symbol symbol = elf_symbols_find(names.symbols, frame.address);
@@ -109,7 +108,8 @@ static uint32_t place_function(struct renamer *renamer, uint32_t function, const
 }
 
 // Returns the function that holds the frame's code.
-static uint32_t show_frames(struct renamer *renamer, struct profile_frame frame, struct library_names names)
+static uint32_t show_stack_frames(struct renamer *renamer, struct stack_frame frame,
+                                  struct library_names names)
 {
     struct profile_function function = renamer->profile->functions.items[frame.function];
     source_place_list *places = &renamer->places;
@@ -123,7 +123,7 @@ static uint32_t show_frames(struct renamer *renamer, struct profile_frame frame,
     else if (places->count)
         frame.function = place_function(renamer, frame.function, places->items, false);
 
-    show_frame(renamer, frame.function, frame.address, places->count ? places->items : NULL);
+    show_stack_frame(renamer, frame.function, frame.address, places->count ? places->items : NULL);
     for (size_t i = 1; i < places->count; i++) {
         const struct source_place *place = &places->items[i];
         if (!*place->symbol)
@@ -131,7 +131,7 @@ static uint32_t show_frames(struct renamer *renamer, struct profile_frame frame,
         uint32_t inlined = builder_function(renamer->builder, function.library, place->symbol, 0);
         if (names.home == NOT_JAVA)
             inlined = place_function(renamer, inlined, place, true);
-        show_frame(renamer, inlined, frame.address, place);
+        show_stack_frame(renamer, inlined, frame.address, place);
     }
     return frame.function;
 }
@@ -151,13 +151,13 @@ static enum role role_of(const struct profile *profile, const struct profile_fun
     return names->is_runtime ? ROLE_RUNTIME : ROLE_OTHER;
 }
 
-struct renamed_frame renamer_frame(struct renamer *renamer, uint32_t id)
+struct renamed_stack_frame renamer_stack_frame(struct renamer *renamer, uint32_t id)
 {
-    VEC_EXTEND_TO(&renamer->frames, id);
-    if (renamer->frames.items[id].count)
-        return renamer->frames.items[id];
+    VEC_EXTEND_TO(&renamer->stack_frames, id);
+    if (renamer->stack_frames.items[id].count)
+        return renamer->stack_frames.items[id];
     const struct profile *profile = renamer->profile;
-    struct profile_frame frame = profile->frames.items[id];
+    struct stack_frame frame = profile->stack_frames.items[id];
     uint32_t library = profile->functions.items[frame.function].library;
     struct library_names names = *names_of(renamer, library);
     if (names.left_alone || profile->libraries.items[library].has_several_builds) {
@@ -165,17 +165,17 @@ struct renamed_frame renamer_frame(struct renamer *renamer, uint32_t id)
         names.lines = NULL;
     }
 
-    size_t first = renamer->shown_frames.count;
+    size_t first = renamer->shown_stack_frames.count;
     uint32_t function = frame.function;
     if (names.symbols || (names.home != NOT_JAVA && renamer->naming.proguard))
-        function = show_frames(renamer, frame, names);
+        function = show_stack_frames(renamer, frame, names);
     else
-        VEC_PUSH(&renamer->shown_frames, id);
+        VEC_PUSH(&renamer->shown_stack_frames, id);
     enum role role = renamer->naming.show_art_frames
                          ? ROLE_OTHER
                          : role_of(profile, &profile->functions.items[function], &names);
-    return renamer->frames.items[id] =
-               (struct renamed_frame){first, renamer->shown_frames.count - first, role};
+    return renamer->stack_frames.items[id] =
+               (struct renamed_stack_frame){first, renamer->shown_stack_frames.count - first, role};
 }
 
 static void note_damaged_lines(struct renamer *renamer)
