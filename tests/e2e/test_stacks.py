@@ -91,12 +91,17 @@ def test_forks_and_execs_are_not_taken_for_missing_tables(daemon):
     assert stacks["stack_ends"]["no_rule"] <= 0.03 * stacks["samples"]
 
 
-def test_stacks_pass_through_the_vdso_and_call_stubs(daemon, build):
-    recording = daemon.record(*CLOCK, "--", build("scenes.c", "-fuse-ld=lld"), "vdso")
+def test_stacks_pass_through_the_vdso(daemon, build):
+    recording = daemon.record(*CLOCK, "--", build("scenes.c"), "vdso")
     libraries = {row["library"]: row["self"] for row in recording.report()["stacks"]["libraries"]}
     assert libraries["[vdso]"] > 100
     assert recording.share("main", "read_clock") >= 0.97
-    assert recording.share("main", "read_clock", "[plt]", within="[plt]") >= 0.9
+
+
+def test_stacks_pass_through_call_stubs(daemon, build):
+    recording = daemon.record("-e", "page-faults", "-c", 1, "--", build("stub_faults.c", "-fuse-ld=lld"))
+    stacks = recording.stacks("--function", "[plt]")
+    assert sum(s["samples"] for s in stacks if s["frames"][-3:] == ["main", "call_through_stub", "[plt]"]) >= 190
 
 
 @pytest.mark.parametrize("command", [[PERFD], ["setpriv", "--bounding-set=-bpf,-sys_admin", PERFD]],
