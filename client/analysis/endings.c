@@ -107,7 +107,7 @@ struct library_facts {
     bool has_tables; // they took a whole stack through it
 };
 
-struct survey {
+struct cut_counts {
     const struct profile *profile;
     struct stack_facts *stacks;
     struct library_facts *libraries;
@@ -127,17 +127,17 @@ static uint32_t library_of(const struct profile *profile, uint32_t stack)
     return profile->functions.items[profile_function_of(profile, stack)].library;
 }
 
-static void gather_facts(struct survey *survey)
+static void gather_facts(struct cut_counts *cuts)
 {
-    const struct profile *profile = survey->profile;
-    survey->libraries = xcalloc(profile->libraries.count + 1, sizeof *survey->libraries);
+    const struct profile *profile = cuts->profile;
+    cuts->libraries = xcalloc(profile->libraries.count + 1, sizeof *cuts->libraries);
     VEC_EACH (function, &profile->functions)
-        survey->libraries[function->library].is_go |= text_starts_with(function->name, "runtime.");
+        cuts->libraries[function->library].is_go |= text_starts_with(function->name, "runtime.");
 
-    survey->stacks = xcalloc(profile->stacks.count, sizeof *survey->stacks);
+    cuts->stacks = xcalloc(profile->stacks.count, sizeof *cuts->stacks);
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
-        struct stack_facts caller = survey->stacks[profile->stacks.items[stack].caller];
-        survey->stacks[stack] = (struct stack_facts){caller.depth ? caller.root : stack, caller.depth + 1};
+        struct stack_facts caller = cuts->stacks[profile->stacks.items[stack].caller];
+        cuts->stacks[stack] = (struct stack_facts){caller.depth ? caller.root : stack, caller.depth + 1};
     }
 
     // Start-up code has tables however the rest was built, and a stack's first frames are no sign either.
@@ -146,31 +146,31 @@ static void gather_facts(struct survey *survey)
         is_whole[profile->samples.stack[i]] |= profile->samples.ending[i] == ENDING_WHOLE;
     for (uint32_t stack = profile->stacks.count; stack-- > 1;) {
         is_whole[profile->stacks.items[stack].caller] |= is_whole[stack];
-        survey->libraries[library_of(profile, stack)].has_tables |=
-            is_whole[stack] && survey->stacks[stack].depth > 2;
+        cuts->libraries[library_of(profile, stack)].has_tables |=
+            is_whole[stack] && cuts->stacks[stack].depth > 2;
     }
     free(is_whole);
 }
 
 // A JVM that has warmed up may have no sample in its own library, and another launcher has another name.
-static void find_jvms(struct survey *survey)
+static void find_jvms(struct cut_counts *cuts)
 {
-    const struct profile *profile = survey->profile;
+    const struct profile *profile = cuts->profile;
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct thread_name *name = &profile->thread_names.items[profile->samples.thread_name[i]];
         uint32_t stack = profile->samples.stack[i];
         if (strcmp(name->process_name, "java") == 0 ||
             (stack && strcmp(profile_library_of(profile, stack)->base_name, "libjvm.so") == 0))
-            map_put(&survey->jvms, profile->timeline.tasks.items[name->thread].pid, true);
+            map_put(&cuts->jvms, profile->timeline.tasks.items[name->thread].pid, true);
     }
 }
 
-static size_t kind_without_rule(const struct survey *survey, uint32_t root)
+static size_t kind_without_rule(const struct cut_counts *cuts, uint32_t root)
 {
-    const struct profile *profile = survey->profile;
+    const struct profile *profile = cuts->profile;
     const struct profile_function *function = &profile->functions.items[profile_function_of(profile, root)];
     const struct profile_library *library = &profile->libraries.items[function->library];
-    struct library_facts facts = survey->libraries[function->library];
+    struct library_facts facts = cuts->libraries[function->library];
     if (library->kind == CODE_UNMAPPED)
         return CUT_AT_UNMAPPED;
     if (library->kind == CODE_GENERATED)
@@ -186,11 +186,11 @@ static size_t kind_without_rule(const struct survey *survey, uint32_t root)
                                                            : ENDING_NO_RULE;
 }
 
-static size_t kind_of_cut(const struct survey *survey, enum stack_ending ending, struct stack_facts stack)
+static size_t kind_of_cut(const struct cut_counts *cuts, enum stack_ending ending, struct stack_facts stack)
 {
-    const struct profile *profile = survey->profile;
+    const struct profile *profile = cuts->profile;
     if (ending == ENDING_NO_RULE)
-        return kind_without_rule(survey, stack.root);
+        return kind_without_rule(cuts, stack.root);
     if (ending == ENDING_TOO_DEEP && stack.depth < LONGEST_CHAIN)
         return CUT_AT_CHAIN_LIMIT;
     // perfd's own recording of an app does not keep enough to look again.
@@ -201,45 +201,45 @@ static size_t kind_of_cut(const struct survey *survey, enum stack_ending ending,
     return ending;
 }
 
-static void count_cuts(struct survey *survey, uint32_t event)
+static void count_cuts(struct cut_counts *cuts, uint32_t event)
 {
-    const struct profile_samples *samples = &survey->profile->samples;
+    const struct profile_samples *samples = &cuts->profile->samples;
     for (size_t i = 0; i < samples->count; i++) {
         if (samples->event[i] != event || samples->ending[i] < ENDING_FIRST_CUT)
             continue;
-        struct stack_facts stack = survey->stacks[samples->stack[i]];
-        size_t kind = stack.depth ? kind_of_cut(survey, samples->ending[i], stack) : samples->ending[i];
+        struct stack_facts stack = cuts->stacks[samples->stack[i]];
+        size_t kind = stack.depth ? kind_of_cut(cuts, samples->ending[i], stack) : samples->ending[i];
         if (kind == CUT_AT_GENERATED &&
-            map_get(&survey->jvms, survey->profile->timeline.tasks.items[samples->thread[i]].pid))
+            map_get(&cuts->jvms, cuts->profile->timeline.tasks.items[samples->thread[i]].pid))
             kind = CUT_IN_JVM;
-        survey->counts[kind]++;
-        survey->shallow[kind] += stack.depth < SHALLOW_STACK;
+        cuts->counts[kind]++;
+        cuts->shallow[kind] += stack.depth < SHALLOW_STACK;
         if (stack.depth && cut_kinds[kind].names_library) {
-            uint64_t key = map_pair(kind, library_of(survey->profile, stack.root));
-            map_put(&survey->by_library, key, map_get(&survey->by_library, key) + 1);
+            uint64_t key = map_pair(kind, library_of(cuts->profile, stack.root));
+            map_put(&cuts->by_library, key, map_get(&cuts->by_library, key) + 1);
         }
     }
 }
 
-static void put_library(const struct survey *survey, size_t kind, char **text)
+static void put_library(const struct cut_counts *cuts, size_t kind, char **text)
 {
     uint64_t most = 0;
     const char *name = NULL;
-    for (uint32_t library = 0; library < survey->profile->libraries.count; library++) {
-        uint64_t count = map_get(&survey->by_library, map_pair(kind, library));
-        name = count > most ? survey->profile->libraries.items[library].base_name : name;
+    for (uint32_t library = 0; library < cuts->profile->libraries.count; library++) {
+        uint64_t count = map_get(&cuts->by_library, map_pair(kind, library));
+        name = count > most ? cuts->profile->libraries.items[library].base_name : name;
         most = MAX(most, count);
     }
     if (name)
-        text_append(text, " (%sin %.*s)", most < survey->counts[kind] ? "most often " : "", NAME_BYTES_SHOWN,
+        text_append(text, " (%sin %.*s)", most < cuts->counts[kind] ? "most often " : "", NAME_BYTES_SHOWN,
                     name);
 }
 
-static char *describe_cut(const struct survey *survey, size_t kind)
+static char *describe_cut(const struct cut_counts *cuts, size_t kind)
 {
-    const struct profile_origin *origin = &survey->profile->origin;
+    const struct profile_origin *origin = &cuts->profile->origin;
     char *text = xstrdup(cut_kinds[kind].cause);
-    put_library(survey, kind, &text);
+    put_library(cuts, kind, &text);
     if (cut_kinds[kind].remedy)
         text_append(&text, "; %s", cut_kinds[kind].remedy);
     else if (kind == ENDING_COPY_TOO_SMALL && origin->stack_bytes < LARGEST_COPY)
@@ -247,7 +247,7 @@ static char *describe_cut(const struct survey *survey, size_t kind)
                     *origin->session ? "; raise --stack-size (%d at most)"
                                      : "; record with --call-graph dwarf,%d",
                     LARGEST_COPY);
-    else if (cut_kinds[kind].chain_may_help && survey->shallow[kind] * 2 > survey->counts[kind])
+    else if (cut_kinds[kind].chain_may_help && cuts->shallow[kind] * 2 > cuts->counts[kind])
         text_append(&text, "; if the program keeps frame pointers, record with --call-graph fp");
     return text_repair_utf8(text);
 }
@@ -257,18 +257,18 @@ cause_list endings_of_cut_stacks(const struct profile *profile, const struct tal
     cause_list causes = {0};
     if (!tally->truncated)
         return causes;
-    struct survey survey = {.profile = profile};
-    gather_facts(&survey);
+    struct cut_counts cuts = {.profile = profile};
+    gather_facts(&cuts);
     if (!strstr(profile->origin.target, JVM_FLAG))
-        find_jvms(&survey);
-    count_cuts(&survey, tally->event);
+        find_jvms(&cuts);
+    count_cuts(&cuts, tally->event);
     for (size_t kind = ENDING_FIRST_CUT; kind < CUT_KIND_COUNT; kind++)
-        if (survey.counts[kind])
-            VEC_PUSH(&causes, ((struct counted_cause){survey.counts[kind], describe_cut(&survey, kind)}));
-    free(survey.stacks);
-    free(survey.libraries);
-    map_free(&survey.jvms);
-    map_free(&survey.by_library);
+        if (cuts.counts[kind])
+            VEC_PUSH(&causes, ((struct counted_cause){cuts.counts[kind], describe_cut(&cuts, kind)}));
+    free(cuts.stacks);
+    free(cuts.libraries);
+    map_free(&cuts.jvms);
+    map_free(&cuts.by_library);
     return causes;
 }
 

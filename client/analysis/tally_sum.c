@@ -28,7 +28,7 @@ struct tally_sum *tally_sum_new(void)
 
 static const char *keep(struct tally_sum *sum, const char *text)
 {
-    return key_table_text(&sum->names->strings, key_table_intern_text(&sum->names->strings, text));
+    return key_table_keep(&sum->names->strings, text);
 }
 
 static uint32_t find_library(const struct addition *addition, uint32_t id)

@@ -22,7 +22,6 @@ enum {
     MAX_UNREADABLE_PERCENT = 1,
     MAX_UNSAMPLED_PERCENT = 15,
 
-    NOTED_UNSAMPLED_PERCENT = 3,
     // Every thread leaves part of a period unsampled on every CPU, so a shortfall this small means nothing.
     SLACK_SAMPLES = 50,
     ROUND_PERIOD_NS = 10000,
@@ -275,9 +274,8 @@ static void judge_undecided(struct judge *judge, const struct tally *tally)
 // One thread's clock stands still while it sleeps, and so drifts. The whole system's does not.
 static void judge_rate(struct judge *judge, const struct profile_event *event)
 {
-    uint64_t period_ns = event->frequency ? NS_PER_SECOND / event->frequency : event->period;
     if (judge->profile->origin.is_system_wide && event_counts_time(event) && !event_has_waits(event) &&
-        period_ns % ROUND_PERIOD_NS == 0)
+        event_period_ns(event) % ROUND_PERIOD_NS == 0)
         say(judge, false,
             xstrdup(
                 "samples of the whole system at this round rate can be in step with a program's timer, which "

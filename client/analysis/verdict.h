@@ -7,6 +7,9 @@
 
 #include "client/analysis/tally.h"
 
+// A smaller part in no sample goes without a note.
+#define NOTED_UNSAMPLED_PERCENT 3
+
 struct verdict {
     string_list problems; // trusted if there are none
     string_list notes;

@@ -148,7 +148,7 @@ static wanted_list list_wanted(const struct profile *profile, const char *serial
     wanted_list files = {0};
     VEC_EACH (library, &profile->libraries) {
         if ((library->kind != CODE_FILE && library->kind != CODE_DEX) || library->path[0] != '/' ||
-            library->is_namesake)
+            library->is_duplicate)
             continue;
         const char *entry = strstr(library->path, ZIP_SEPARATOR);
         uint32_t id = key_table_intern(paths, library->path,

@@ -361,7 +361,7 @@ static void order_events(struct profile *profile)
 }
 
 // Programs tell libraries apart by their paths.
-static void mark_unread_namesakes(struct builder *builder)
+static void mark_unread_duplicates(struct builder *builder)
 {
     struct profile *profile = builder->profile;
     for (uint32_t id = 0; id < profile->libraries.count; id++) {
@@ -369,7 +369,7 @@ static void mark_unread_namesakes(struct builder *builder)
         if (!*library->problem ||
             id_table_intern(&builder->libraries, text_id(builder, library->path), id) == id)
             continue;
-        library->is_namesake = true;
+        library->is_duplicate = true;
         library->path =
             key_table_text(&profile->strings, name_id(builder, xasprintf("%s (unread)", library->path)));
     }
@@ -385,7 +385,7 @@ struct profile *builder_finish(struct builder *builder, struct error *error)
         return NULL;
     }
     renamer_finish(builder->renamer);
-    mark_unread_namesakes(builder);
+    mark_unread_duplicates(builder);
     VEC_EACH (event, &profile->events)
         builder->trace.sources |= SOURCE_BIT(event->off_cpu ? SOURCE_OFFCPU : SOURCE_STACKS);
     timeline_assemble(profile, &builder->trace, &builder->sampled_threads);

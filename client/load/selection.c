@@ -198,7 +198,7 @@ static bool fail_without_match(const struct selection *selection, struct error *
 static struct selection begin(struct profile *profile, const struct filter *filter)
 {
     char *words = filter_describe(filter, FILTER_ALL);
-    profile->selection = key_table_text(&profile->strings, key_table_intern_text(&profile->strings, words));
+    profile->selection = key_table_keep(&profile->strings, words);
     free(words);
     select_timeline(profile, filter);
     count_losses(profile, filter->time);

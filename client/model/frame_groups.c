@@ -12,16 +12,16 @@ enum {
 };
 
 // Why a recording may be about a process, from the weakest reason to the strongest.
-enum standing {
-    STANDING_SYSTEM,
-    STANDING_ANY,
-    STANDING_STARTED,
-    STANDING_TARGET,
+enum relevance {
+    RELEVANCE_SYSTEM,
+    RELEVANCE_ANY,
+    RELEVANCE_STARTED,
+    RELEVANCE_TARGET,
 };
 
 struct candidate {
     struct frame_group group;
-    enum standing standing;
+    enum relevance relevance;
     uint64_t weight;
     uint32_t place; // before sorting
 };
@@ -44,23 +44,23 @@ static struct map find_started_processes(const struct timeline *timeline)
     return started;
 }
 
-static enum standing standing_of(const struct profile *profile, const struct task *task,
-                                 const struct map *started)
+static enum relevance relevance_of(const struct profile *profile, const struct task *task,
+                                   const struct map *started)
 {
     const char *name = task->process_name;
     if (*name && strcmp(name, profile->origin.app) == 0)
-        return STANDING_TARGET;
+        return RELEVANCE_TARGET;
     if (text_ends_with(name, ".systemui") || strcmp(name, "system_server") == 0)
-        return STANDING_SYSTEM;
-    return map_get(started, task->pid) ? STANDING_STARTED : STANDING_ANY;
+        return RELEVANCE_SYSTEM;
+    return map_get(started, task->pid) ? RELEVANCE_STARTED : RELEVANCE_ANY;
 }
 
 static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    return a->standing != b->standing ? COMPARE(b->standing, a->standing)
-           : a->weight != b->weight   ? COMPARE(b->weight, a->weight)
-                                      : COMPARE(a->place, b->place);
+    return a->relevance != b->relevance ? COMPARE(b->relevance, a->relevance)
+           : a->weight != b->weight     ? COMPARE(b->weight, a->weight)
+                                        : COMPARE(a->place, b->place);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -91,7 +91,7 @@ void frame_groups_make(struct frame_set *frames, const struct profile *profile)
         if (frame->group >= candidates.count)
             VEC_PUSH(&candidates,
                      ((struct candidate){{.task = frame->task, .kind = frame->kind},
-                                         standing_of(profile, &timeline->tasks.items[frame->task], &started),
+                                         relevance_of(profile, &timeline->tasks.items[frame->task], &started),
                                          .place = frame->group}));
         count_frame(&candidates.items[frame->group], frame);
     }

@@ -71,7 +71,7 @@ static bool has_windows(const struct task *task)
     return false;
 }
 
-static void survey(struct finder *finder, uint32_t index)
+static void add_to_process(struct finder *finder, uint32_t index)
 {
     const struct task *task = &finder->timeline->tasks.items[index];
     struct drawing_process *process = process_of(finder, index);
@@ -247,7 +247,7 @@ struct frame_set *frame_set_find(const struct profile *profile)
     finder.frames.budget_origin = finder.budget.origin;
     finder.frames.budget_ns = finder.budget.usual_ns;
     for (uint32_t i = 0; i < timeline->tasks.count; i++)
-        survey(&finder, i);
+        add_to_process(&finder, i);
     for (uint32_t i = 0; i < timeline->tasks.count; i++) {
         const struct task *task = &timeline->tasks.items[i];
         if (task->selected)

@@ -70,6 +70,11 @@ const char *key_table_text(const struct key_table *table, uint32_t id)
     return table->keys.items[id].bytes;
 }
 
+const char *key_table_keep(struct key_table *table, const char *text)
+{
+    return key_table_text(table, key_table_intern_text(table, text));
+}
+
 void key_table_free(struct key_table *table)
 {
     VEC_EACH (key, &table->keys)

@@ -32,6 +32,9 @@ uint32_t key_table_intern_text(struct key_table *table, const char *text);
 
 const char *key_table_text(const struct key_table *table, uint32_t id);
 
+// The table's copy of the text.
+const char *key_table_keep(struct key_table *table, const char *text);
+
 void key_table_free(struct key_table *table);
 
 // A part of a key, for a text that is either interned or empty: the address of such a text tells it apart.

@@ -3,7 +3,13 @@
 #include <stdio.h>
 
 #include "client/model/frames.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
+
+uint64_t event_period_ns(const struct profile_event *event)
+{
+    return event->frequency ? NS_PER_SECOND / event->frequency : event->period;
+}
 
 static void grow_columns(struct profile_samples *samples)
 {

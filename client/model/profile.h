@@ -105,6 +105,9 @@ static inline bool event_counts_time(const struct profile_event *event)
     return strcmp(event->unit, "ns") == 0;
 }
 
+// The time between samples, for an event that counts time or has a frequency.
+uint64_t event_period_ns(const struct profile_event *event);
+
 static inline bool event_has_waits(const struct profile_event *event)
 {
     return event->off_cpu || event->is_view;
@@ -126,7 +129,7 @@ struct profile_library {
     enum code_kind kind;
     uint64_t address_bias;   // an address of its code less that code's offset in the file
     bool has_several_builds; // of which `build_id` is the last
-    bool is_namesake;        // unread, where another file at its path was read; `path` then says so
+    bool is_duplicate;       // unread, where another file at its path was read; `path` then says so
     bool has_symbol_table;   // a .symtab, or a perf map
     enum library_lines lines;
 };

@@ -25,7 +25,7 @@ bool time_view_cpu_event(const struct profile *profile, uint32_t *event)
 
 uint64_t time_view_period_ns(const struct profile_event *event)
 {
-    return event->frequency ? NS_PER_SECOND / event->frequency : MIN(event->period, NS_PER_SECOND);
+    return MIN(event_period_ns(event), NS_PER_SECOND);
 }
 
 uint64_t time_view_sample_ns(const struct profile *profile, size_t row)

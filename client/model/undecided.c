@@ -43,7 +43,7 @@ static uint64_t usual_weight(const struct profile_event *event, const struct und
 {
     if (event->taken)
         return sums->taken_weight / event->taken;
-    return event->frequency && event_counts_time(event) ? NS_PER_SECOND / event->frequency : event->period;
+    return event_counts_time(event) ? event_period_ns(event) : event->period;
 }
 
 static uint64_t bounded_product(uint64_t count, uint64_t each)

@@ -1,13 +1,9 @@
 #include <math.h>
 
-#include "client/analysis/diff/measures.h"
+#include "client/analysis/diff/study.h"
 #include "client/analysis/tally.h"
 #include "client/model/time_view.h"
 #include "common/base/clock.h"
-
-#define TOTAL_NAME "all samples"
-// A run without the count had less than this part unsampled, or else says so in its verdict.
-#define UNREMARKED_SHARE 0.03
 
 // Returns each function's name in the study. Code without a name moves from build to build, so all of a
 // library's is one.
@@ -25,8 +21,8 @@ static uint32_t *name_functions(struct study *study, const struct profile *profi
     return names;
 }
 
-// The profile as if functions of one name were one function. It owns only its frames.
-static struct profile merge_namesakes(const struct profile *profile, const uint32_t *names)
+// The profile as if functions of one name were one function. It owns only its stack frames.
+static struct profile merge_by_name(const struct profile *profile, const uint32_t *names)
 {
     struct profile merged = *profile;
     struct id_table first_with_name = {0};
@@ -62,13 +58,13 @@ static struct observation observe_cost(struct cost cost, double coarsest)
 static void measure_functions(struct study *study, enum side side, const struct profile *profile,
                               uint32_t event, const uint32_t *names)
 {
-    struct profile merged = merge_namesakes(profile, names);
+    struct profile merged = merge_by_name(profile, names);
     tally_list tallies = tally_events(&merged, EVENT_BIT(event), (struct tally_request){0});
     const struct tally *tally = &tallies.items[0];
     double coarsest = coarsest_step(profile, event);
     struct cost sampled = {tally->all.samples, tally->all.weight - tally->unsampled};
     if (sampled.samples)
-        study_observe(study, side, FIGURE_TOTAL, TOTAL_NAME, observe_cost(sampled, coarsest),
+        study_observe(study, side, FIGURE_TOTAL, "all samples", observe_cost(sampled, coarsest),
                       (double)sampled.weight)
             ->headline = true;
     VEC_EACH (row, &tally->functions) {
@@ -76,10 +72,9 @@ static void measure_functions(struct study *study, enum side side, const struct 
         if (!cost.samples)
             continue;
         const char *library = profile->libraries.items[profile->functions.items[row->id].library].path;
-        uint32_t library_name = key_table_intern_text(&study->names, library);
         study_observe(study, side, FIGURE_FUNCTION, key_table_text(&study->names, names[row->id]),
                       observe_cost(cost, coarsest), (double)cost.weight)
-            ->library = key_table_text(&study->names, library_name);
+            ->library = key_table_keep(&study->names, library);
     }
     tally_list_free(&tallies);
     free(merged.stack_frames.items);
@@ -111,41 +106,30 @@ void measure_samples(struct study *study, enum side side, const struct profile *
     free(names);
 }
 
-static void add_unsampled(struct study *study, enum side side, size_t place)
+static void add_unsampled(struct study *study, enum side side, struct figure *total, struct figure *row,
+                          struct run_observation *sampled)
 {
-    struct figure *row = study_figure(study, FIGURE_FUNCTION, UNSAMPLED_NAME);
-    struct figure *total = study_figure(study, FIGURE_TOTAL, TOTAL_NAME);
-    struct sighting *sampled = &total->runs[side].items[place];
     double weight = study->runs[side].items[sampled->run].unsampled, step = sampled->observation.resolution;
     sampled->observation.value += weight;
     total->spent[side] += weight;
     row->is_unsampled = true;
     row->library = UNSAMPLED_NAME;
     row->spent[side] += weight;
-    VEC_PUSH(&row->runs[side], (struct sighting){sampled->run, {weight, weight * step, step}});
+    VEC_PUSH(&row->runs[side], (struct run_observation){sampled->run, {weight, weight * step, step}});
     if (study->with_paths)
         add_path_weight(
             study, side,
             path_tree_extend(&study->tree, 0, key_table_intern_text(&study->names, UNSAMPLED_NAME)), weight);
 }
 
-static void leave_undecided(struct study *study, enum side side, size_t place)
+// A run without the count had less than the noted part unsampled, or else says so in its verdict.
+static void leave_undecided(struct conditions *run, double sampled)
 {
-    const struct sighting *sampled = &study_figure(study, FIGURE_TOTAL, TOTAL_NAME)->runs[side].items[place];
-    struct conditions *run = &study->runs[side].items[sampled->run];
-    run->undecided += fmax(run->unsampled - UNREMARKED_SHARE * sampled->observation.value, 0);
-}
-
-static bool has_total(const struct study *study)
-{
-    VEC_EACH (figure, &study->figures)
-        if (figure->kind == FIGURE_TOTAL)
-            return true;
-    return false;
+    run->undecided += fmax(run->unsampled - NOTED_UNSAMPLED_PERCENT / 100.0 * sampled, 0);
 }
 
 // Beside runs without the count, as from another tool, only the samples are like for like.
-void measure_unsampled(struct study *study)
+void study_finish(struct study *study)
 {
     bool are_all_counted = true;
     double sum = 0;
@@ -155,12 +139,22 @@ void measure_unsampled(struct study *study)
             sum += run->unsampled;
         }
     }
-    if (sum == 0 || !has_total(study))
+    size_t place = 0;
+    while (place < study->figures.count && study->figures.items[place].kind != FIGURE_TOTAL)
+        place++;
+    if (sum == 0 || place == study->figures.count)
         return;
-    for (enum side side = BEFORE; side < SIDES; side++)
-        for (size_t place = 0; place < study_figure(study, FIGURE_TOTAL, TOTAL_NAME)->runs[side].count;
-             place++)
-            (are_all_counted ? add_unsampled : leave_undecided)(study, side, place);
+    // Adding a figure moves the others.
+    struct figure *row = are_all_counted ? study_figure(study, FIGURE_FUNCTION, UNSAMPLED_NAME) : NULL;
+    struct figure *total = &study->figures.items[place];
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        VEC_EACH (sampled, &total->runs[side]) {
+            if (row)
+                add_unsampled(study, side, total, row, sampled);
+            else
+                leave_undecided(&study->runs[side].items[sampled->run], sampled->observation.value);
+        }
+    }
     if (!are_all_counted)
         VEC_PUSH(&study->notes, xstrdup("some runs lack the kernel's own count, so what no sample shows is "
                                         "left out of all the totals"));

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "client/analysis/diff/measures.h"
+#include "client/analysis/diff/study.h"
 #include "client/analysis/startup.h"
 #include "client/model/frame_terms.h"
 #include "client/model/lookup.h"

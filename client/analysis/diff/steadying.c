@@ -3,36 +3,36 @@
 #include <math.h>
 
 // A smaller part of the time than this says too little of the machine's speed.
-#define SMALLEST_YARDSTICK 0.2
+#define SMALLEST_REFERENCE 0.2
 
-// A function, and how it last measured against the yardstick.
+// A function, and how it last measured against the reference.
 struct candidate {
     struct change *change;
     struct observation *runs[SIDES];
-    bool in_yardstick;
+    bool in_reference;
     double ratio;            // after to before
-    double p_value;          // 1 if the yardstick cannot serve
-    double yardstick_change; // in absolute time; 0 if within the noise
+    double p_value;          // 1 if the reference cannot serve
+    double reference_change; // in absolute time; 0 if within the noise
 };
 
-// The yardstick is the time of all functions that have not been seen to change.
-struct yardstick {
+// The reference is the time of all functions that have not been seen to change.
+struct reference {
     size_t counts[SIDES];
     struct observation *runs[SIDES];
     double whole; // the mean time of a run
 };
 
-// Estimates one side, of the function over the rest of the yardstick, and of that rest itself.
-static bool estimate_against(const struct yardstick *yardstick, const struct candidate *candidate,
+// Estimates one side, of the function over the rest of the reference, and of that rest itself.
+static bool estimate_against(const struct reference *reference, const struct candidate *candidate,
                              enum side side, struct estimate *share, struct estimate *rest)
 {
-    size_t count = yardstick->counts[side];
+    size_t count = reference->counts[side];
     struct observation *shares = xcalloc(count, sizeof *shares), *rests = xcalloc(count, sizeof *rests);
     bool usable = true;
     for (size_t run = 0; run < count; run++) {
         struct observation own = candidate->runs[side][run];
-        rests[run] = yardstick->runs[side][run];
-        rests[run].value -= candidate->in_yardstick ? own.value : 0;
+        rests[run] = reference->runs[side][run];
+        rests[run].value -= candidate->in_reference ? own.value : 0;
         usable &= rests[run].value > 0;
         shares[run] =
             (struct observation){own.value / rests[run].value, NAN, own.resolution / rests[run].value};
@@ -43,46 +43,46 @@ static bool estimate_against(const struct yardstick *yardstick, const struct can
     }
     free(shares);
     free(rests);
-    return usable && rest->value >= SMALLEST_YARDSTICK * yardstick->whole && share->value > 0;
+    return usable && rest->value >= SMALLEST_REFERENCE * reference->whole && share->value > 0;
 }
 
-static void measure(const struct yardstick *yardstick, struct candidate *candidate)
+static void measure(const struct reference *reference, struct candidate *candidate)
 {
     struct estimate shares[SIDES], rests[SIDES];
     candidate->p_value = 1;
-    if (!estimate_against(yardstick, candidate, BEFORE, &shares[BEFORE], &rests[BEFORE]) ||
-        !estimate_against(yardstick, candidate, AFTER, &shares[AFTER], &rests[AFTER]))
+    if (!estimate_against(reference, candidate, BEFORE, &shares[BEFORE], &rests[BEFORE]) ||
+        !estimate_against(reference, candidate, AFTER, &shares[AFTER], &rests[AFTER]))
         return;
     candidate->ratio = shares[AFTER].value / shares[BEFORE].value;
     candidate->p_value = statistics_p_value(shares[BEFORE], shares[AFTER]);
     bool moved = statistics_p_value(rests[BEFORE], rests[AFTER]) < FALSE_ALARM_RATE;
-    candidate->yardstick_change = moved ? rests[AFTER].value - rests[BEFORE].value : 0;
+    candidate->reference_change = moved ? rests[AFTER].value - rests[BEFORE].value : 0;
 }
 
-static void leave_yardstick(struct yardstick *yardstick, struct candidate *candidate)
+static void leave_reference(struct reference *reference, struct candidate *candidate)
 {
-    candidate->in_yardstick = false;
+    candidate->in_reference = false;
     for (enum side side = BEFORE; side < SIDES; side++)
-        for (size_t run = 0; run < yardstick->counts[side]; run++)
-            yardstick->runs[side][run].value -= candidate->runs[side][run].value;
+        for (size_t run = 0; run < reference->counts[side]; run++)
+            reference->runs[side][run].value -= candidate->runs[side][run].value;
 }
 
 typedef VEC(struct candidate) candidate_list;
 
 // One function that changed makes all others seem to have changed the other way, so the clearest leaves the
-// yardstick, and they are measured again.
-static void measure_all(struct yardstick *yardstick, candidate_list *candidates)
+// reference, and they are measured again.
+static void measure_all(struct reference *reference, candidate_list *candidates)
 {
     for (;;) {
         struct candidate *clearest = NULL;
         VEC_EACH (candidate, candidates) {
-            measure(yardstick, candidate);
-            if (candidate->in_yardstick && (!clearest || candidate->p_value < clearest->p_value))
+            measure(reference, candidate);
+            if (candidate->in_reference && (!clearest || candidate->p_value < clearest->p_value))
                 clearest = candidate;
         }
         if (!clearest || clearest->p_value >= FALSE_ALARM_RATE / (double)candidates->count)
             return;
-        leave_yardstick(yardstick, clearest);
+        leave_reference(reference, clearest);
     }
 }
 
@@ -92,7 +92,7 @@ static void conclude(const struct candidate *candidate)
     double direction = candidate->ratio - 1;
     // Where the rest moved the other way, that alone would explain the ratio.
     change->steadied = candidate->p_value < change->p_value && direction * change_size(change) > 0 &&
-                       direction * candidate->yardstick_change >= 0;
+                       direction * candidate->reference_change >= 0;
     change->steadied_ratio = candidate->ratio;
     // It had two chances.
     change->p_value = fmin(1, 2 * (change->steadied ? candidate->p_value : change->p_value));
@@ -102,23 +102,23 @@ void steadying_apply(struct comparison *comparison)
 {
     const struct study *study = comparison->study;
     const struct change *total = comparison_total(comparison);
-    struct yardstick yardstick = {.whole = fmin(total->value[BEFORE], total->value[AFTER])};
+    struct reference reference = {.whole = fmin(total->value[BEFORE], total->value[AFTER])};
     for (enum side side = BEFORE; side < SIDES; side++)
-        yardstick.runs[side] = study_observations(study, total->figure, side, &yardstick.counts[side]);
+        reference.runs[side] = study_observations(study, total->figure, side, &reference.counts[side]);
 
     candidate_list candidates = {0};
     VEC_EACH (change, &comparison->changes) {
         if (change->figure->kind != FIGURE_FUNCTION || change->kind == CHANGE_UNTESTED)
             continue;
-        struct candidate candidate = {.change = change, .in_yardstick = true};
+        struct candidate candidate = {.change = change, .in_reference = true};
         size_t count;
         for (enum side side = BEFORE; side < SIDES; side++)
             candidate.runs[side] = study_observations(study, change->figure, side, &count);
         if (change->value[BEFORE] == 0 || change->value[AFTER] == 0)
-            leave_yardstick(&yardstick, &candidate);
+            leave_reference(&reference, &candidate);
         VEC_PUSH(&candidates, candidate);
     }
-    measure_all(&yardstick, &candidates);
+    measure_all(&reference, &candidates);
 
     VEC_EACH (candidate, &candidates) {
         conclude(candidate);
@@ -126,6 +126,6 @@ void steadying_apply(struct comparison *comparison)
         free(candidate->runs[AFTER]);
     }
     VEC_FREE(&candidates);
-    free(yardstick.runs[BEFORE]);
-    free(yardstick.runs[AFTER]);
+    free(reference.runs[BEFORE]);
+    free(reference.runs[AFTER]);
 }

@@ -1,18 +1,11 @@
 #include "client/analysis/diff/study.h"
 
-#include "client/analysis/diff/measures.h"
-
 void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event,
                    event_set judged)
 {
     VEC_PUSH(&study->runs[side], conditions_of(profile, event, judged));
     measure_samples(study, side, profile, event);
     measure_spans(study, side, profile);
-}
-
-void study_finish(struct study *study)
-{
-    measure_unsampled(study);
 }
 
 struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name)
@@ -30,7 +23,7 @@ struct figure *study_observe(struct study *study, enum side side, enum figure_ki
                              struct observation observation, double spent)
 {
     struct figure *figure = study_figure(study, kind, name);
-    VEC_PUSH(&figure->runs[side], (struct sighting){study->runs[side].count - 1, observation});
+    VEC_PUSH(&figure->runs[side], (struct run_observation){study->runs[side].count - 1, observation});
     figure->spent[side] += spent;
     return figure;
 }
@@ -45,8 +38,8 @@ struct observation *study_observations(const struct study *study, const struct f
     for (size_t run = 0; run < *count; run++)
         runs[run] = (struct observation){0, step * step, step};
     for (size_t i = 0; i < seen; i++) {
-        const struct sighting *sighting = &figure->runs[side].items[i];
-        runs[figure_is_sampled(figure) ? sighting->run : i] = sighting->observation;
+        const struct run_observation *own = &figure->runs[side].items[i];
+        runs[figure_is_sampled(figure) ? own->run : i] = own->observation;
     }
     return runs;
 }

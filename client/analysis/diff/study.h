@@ -30,7 +30,7 @@ struct figure {
     bool is_unsampled;   // it is no function, but what the kernel counted beyond them
     bool headline;       // it stands for its whole kind, as the median does for frames
     // One for each run that has it.
-    VEC(struct sighting {
+    VEC(struct run_observation {
         size_t run;
         struct observation observation;
     })
@@ -57,10 +57,16 @@ struct study {
 void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event,
                    event_set judged);
 
-// Call it once all runs have been added.
+// Call it once all runs have been added. If each has the kernel's count, it adds what no sample shows to the
+// totals, and as a function.
 void study_finish(struct study *study);
 
-// For the files that measure a run: adds the run's observation of a figure, and the time that is behind it.
+// The parts of study_add_run. The first takes the event's total, each function's part of it, and the call
+// paths; the second, looper messages, frames and the start-up.
+void measure_samples(struct study *study, enum side side, const struct profile *profile, uint32_t event);
+void measure_spans(struct study *study, enum side side, const struct profile *profile);
+
+// For those two: adds the run's observation of a figure, and the time that is behind it.
 struct figure *study_observe(struct study *study, enum side side, enum figure_kind kind, const char *name,
                              struct observation observation, double spent);
 

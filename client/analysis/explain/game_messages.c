@@ -5,7 +5,7 @@
 #include "common/base/clock.h"
 
 // A longer poll slept, as an app's does between frames.
-#define LONGEST_GLANCE_NS NS_PER_MS
+#define LONGEST_BUSY_POLL_NS NS_PER_MS
 
 // The turns of one thread that follow one another with no sleep between them.
 struct streak {
@@ -49,7 +49,7 @@ uint64_t *game_messages_thresholds(const struct profile *profile, struct render_
     durations *in_step = xcalloc(count + 1, sizeof *in_step);
     VEC_EACH (turn, &timeline->turns) {
         struct streak *streak = &streaks[turn->task];
-        if (turn->start_ns > streak->span.end_ns + LONGEST_GLANCE_NS)
+        if (turn->start_ns > streak->span.end_ns + LONGEST_BUSY_POLL_NS)
             end_streak(streak, finder, &in_step[turn->task]);
         if (!streak->walls.count)
             streak->span = *turn;

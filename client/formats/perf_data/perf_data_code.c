@@ -13,8 +13,8 @@ enum {
     MAX_ANCESTORS = 32
 };
 
-// What this machine has for one home of code. Each part is loaded when it is first needed.
-struct home {
+// What this machine has for one file or mapping of code. Each part is loaded when it is first needed.
+struct code_file {
     const struct perf_code *code;
     struct build_id_text build_id;
     uint32_t library;
@@ -34,8 +34,8 @@ struct code_names {
     const struct replay *replay;
     struct symbol_files *files;
     struct this_machine machine;
-    VEC(struct home *) homes; // by the code's number; NULL until it is in a stack
-    id_list stack_frames;     // the profile's, for each id in a home's table
+    VEC(struct code_file *) code_files; // by the code's number; NULL until it is in a stack
+    id_list stack_frames;               // the profile's, for each id in a file's table
 };
 
 struct code_names *code_names_new(struct builder *builder, const struct replay *replay,
@@ -49,105 +49,105 @@ struct code_names *code_names_new(struct builder *builder, const struct replay *
     return names;
 }
 
-static void open_file(const struct code_names *names, struct home *home)
+static void open_file(const struct code_names *names, struct code_file *file)
 {
-    home->image = symbol_files_find(names->files, home->code->path, home->build_id.text, FOR_UNWINDING);
-    if (!home->image)
-        home->image = home->own_image = this_machine_open(names->machine, home->code, &home->missing);
-    if (home->own_image)
-        debug_file_attach(home->own_image, "", home->code->path);
-    if (home->own_image && elf_image_debug_objection(home->own_image))
-        builder_note(names->builder, elf_image_debug_objection(home->own_image), false);
-    if (home->image && elf_image_holder_of(home->image, ELF_SYMBOLS))
-        builder_has_symbol_table(names->builder, home->library);
-    if (home->image) {
-        builder_address_bias(names->builder, home->library, elf_image_code_bias(home->image));
-    } else if (!home->code->listed) {
+    file->image = symbol_files_find(names->files, file->code->path, file->build_id.text, FOR_UNWINDING);
+    if (!file->image)
+        file->image = file->own_image = this_machine_open(names->machine, file->code, &file->missing);
+    if (file->own_image)
+        debug_file_attach(file->own_image, "", file->code->path);
+    if (file->own_image && elf_image_debug_objection(file->own_image))
+        builder_note(names->builder, elf_image_debug_objection(file->own_image), false);
+    if (file->image && elf_image_holder_of(file->image, ELF_SYMBOLS))
+        builder_has_symbol_table(names->builder, file->library);
+    if (file->image) {
+        builder_address_bias(names->builder, file->library, elf_image_code_bias(file->image));
+    } else if (!file->code->listed) {
         // Only the file itself says at which address an offset is: a debug file's segments have moved.
-        builder_lacks_addresses(names->builder, home->library);
+        builder_lacks_addresses(names->builder, file->library);
         const struct elf_image *debug =
-            symbol_files_find(names->files, home->code->path, home->build_id.text, FOR_NAMES);
+            symbol_files_find(names->files, file->code->path, file->build_id.text, FOR_NAMES);
         if (debug)
-            error_set(&home->missing, ERROR_NOT_FOUND,
+            error_set(&file->missing, ERROR_NOT_FOUND,
                       "%s has no code, so a perf.data also needs %s itself, stripped or not",
-                      elf_image_name(debug), home->code->path);
+                      elf_image_name(debug), file->code->path);
     }
 }
 
-static void search(const struct code_names *names, struct home *home)
+static void search(const struct code_names *names, struct code_file *file)
 {
-    const struct perf_code *code = home->code;
-    if (home->searched)
+    const struct perf_code *code = file->code;
+    if (file->searched)
         return;
-    home->searched = true;
+    file->searched = true;
     if (code->kind == KIND(JIT))
-        home->jit = this_machine_perf_map(names->machine, code);
+        file->jit = this_machine_perf_map(names->machine, code);
     else if (code->kind == KIND(KERNEL))
-        home->kernel =
-            this_machine_kernel(names->machine, code, names->replay->tasks.kernel_text, &home->missing);
+        file->kernel =
+            this_machine_kernel(names->machine, code, names->replay->tasks.kernel_text, &file->missing);
     else if (code->kind == KIND(ELF))
-        open_file(names, home);
-    if (home->kernel || home->image)
-        *home->missing.message = '\0';
+        open_file(names, file);
+    if (file->kernel || file->image)
+        *file->missing.message = '\0';
 }
 
-static void note_problem(const struct code_names *names, const struct home *home, const char *problem)
+static void note_problem(const struct code_names *names, const struct code_file *file, const char *problem)
 {
     if (problem && *problem)
-        builder_library(names->builder, home->code->label, code_kind_of(home->code->kind), problem);
+        builder_library(names->builder, file->code->label, code_kind_of(file->code->kind), problem);
 }
 
-static void note_missing(const struct code_names *names, struct home *home)
+static void note_missing(const struct code_names *names, struct code_file *file)
 {
-    if (!*home->missing.message)
+    if (!*file->missing.message)
         return;
-    bool is_file = home->code->kind == KIND(ELF) && home->code->path[0] == '/';
+    bool is_file = file->code->kind == KIND(ELF) && file->code->path[0] == '/';
     char *problem =
-        xasprintf("%s%s%s", home->missing.message, is_file ? "; give --symbols a folder that has it" : "",
-                  is_file && !*home->build_id.text ? " at that path" : "");
-    note_problem(names, home, problem);
+        xasprintf("%s%s%s", file->missing.message, is_file ? "; give --symbols a folder that has it" : "",
+                  is_file && !*file->build_id.text ? " at that path" : "");
+    note_problem(names, file, problem);
     free(problem);
-    *home->missing.message = '\0';
+    *file->missing.message = '\0';
 }
 
-static struct home *home_of(struct code_names *names, const struct perf_code *code)
+static struct code_file *file_of(struct code_names *names, const struct perf_code *code)
 {
-    VEC_EXTEND_TO(&names->homes, code->number);
-    struct home **home = &names->homes.items[code->number];
-    if (!*home) {
-        *home = NEW(struct home);
-        (*home)->code = code;
-        (*home)->library = builder_library(names->builder, code->label, code_kind_of(code->kind), "");
-        (*home)->build_id = build_id_format(code->build_id, code->build_id_size);
-        builder_build_id(names->builder, (*home)->library, code->build_id, perf_code_build_id_size(code));
-        builder_address_bias(names->builder, (*home)->library, perf_code_bias(code));
+    VEC_EXTEND_TO(&names->code_files, code->number);
+    struct code_file **file = &names->code_files.items[code->number];
+    if (!*file) {
+        *file = NEW(struct code_file);
+        (*file)->code = code;
+        (*file)->library = builder_library(names->builder, code->label, code_kind_of(code->kind), "");
+        (*file)->build_id = build_id_format(code->build_id, code->build_id_size);
+        builder_build_id(names->builder, (*file)->library, code->build_id, perf_code_build_id_size(code));
+        builder_address_bias(names->builder, (*file)->library, perf_code_bias(code));
     }
-    return *home;
+    return *file;
 }
 
 // Leaves in `address` what the profile calls the frame's.
-static struct symbol find_symbol(const struct code_names *names, struct home *home, struct replay_frame frame,
-                                 uint64_t *address)
+static struct symbol find_symbol(const struct code_names *names, struct code_file *file,
+                                 struct replay_frame frame, uint64_t *address)
 {
     *address = perf_mapping_address(frame.mapping, frame.address);
-    const struct symbol *found = symbol_table_find(&home->code->symbols, *address);
+    const struct symbol *found = symbol_table_find(&file->code->symbols, *address);
     if (found)
         return *found;
 
-    search(names, home);
-    if (!home->code->listed)
-        note_missing(names, home);
-    if (home->kernel)
-        return kernel_symbols_find(home->kernel, *address);
-    if (!home->image ||
-        !elf_image_address(home->image, perf_mapping_offset(frame.mapping, frame.address), address))
+    search(names, file);
+    if (!file->code->listed)
+        note_missing(names, file);
+    if (file->kernel)
+        return kernel_symbols_find(file->kernel, *address);
+    if (!file->image ||
+        !elf_image_address(file->image, perf_mapping_offset(frame.mapping, frame.address), address))
         return (struct symbol){.address = *address, .name = ""};
-    if (!home->symbols) {
-        home->symbols = elf_symbols_load(home->image);
-        note_problem(names, home, elf_image_damage(home->image));
-        note_problem(names, home, elf_symbols_damage(home->symbols));
+    if (!file->symbols) {
+        file->symbols = elf_symbols_load(file->image);
+        note_problem(names, file, elf_image_damage(file->image));
+        note_problem(names, file, elf_symbols_damage(file->symbols));
     }
-    return elf_symbols_find(home->symbols, *address);
+    return elf_symbols_find(file->symbols, *address);
 }
 
 // Nothing says when a line was written, so the code is any that the process or an ancestor had there. It is
@@ -156,14 +156,14 @@ static uint32_t add_generated_function(struct code_names *names, const struct pe
                                        uint64_t address)
 {
     struct jit_candidates found = {0};
-    uint32_t library = home_of(names, code)->library;
+    uint32_t library = file_of(names, code)->library;
     for (unsigned depth = 0; code && depth < MAX_ANCESTORS; code = code->forked_from, depth++) {
-        struct home *home = home_of(names, code);
-        search(names, home);
+        struct code_file *file = file_of(names, code);
+        search(names, file);
         bool had_none = !found.count;
-        if (home->jit)
-            jit_map_name_address(home->jit, address, &found);
-        library = had_none && found.count ? home->library : library;
+        if (file->jit)
+            jit_map_name_address(file->jit, address, &found);
+        library = had_none && found.count ? file->library : library;
     }
     if (found.count > 1)
         builder_note(names->builder, JIT_CANDIDATES_NOTE, false);
@@ -173,27 +173,27 @@ static uint32_t add_generated_function(struct code_names *names, const struct pe
     return function;
 }
 
-static uint32_t add_stack_frame(struct code_names *names, struct home *home, struct replay_frame frame)
+static uint32_t add_stack_frame(struct code_names *names, struct code_file *file, struct replay_frame frame)
 {
     uint64_t address = frame.address;
-    if (home->code->pid && !symbol_table_find(&home->code->symbols, address))
-        return builder_stack_frame(names->builder, add_generated_function(names, home->code, address),
+    if (file->code->pid && !symbol_table_find(&file->code->symbols, address))
+        return builder_stack_frame(names->builder, add_generated_function(names, file->code, address),
                                    address);
-    struct symbol symbol = find_symbol(names, home, frame, &address);
-    char *source = home->symbols ? elf_symbols_source(home->symbols, symbol) : NULL;
+    struct symbol symbol = find_symbol(names, file, frame, &address);
+    char *source = file->symbols ? elf_symbols_source(file->symbols, symbol) : NULL;
     uint32_t function =
-        builder_static_function(names->builder, home->library, symbol.name, source, symbol.address);
+        builder_static_function(names->builder, file->library, symbol.name, source, symbol.address);
     free(source);
     return builder_stack_frame(names->builder, function, address);
 }
 
 uint32_t code_names_stack_frame(struct code_names *names, struct replay_frame frame)
 {
-    struct home *home = home_of(names, frame.mapping->code);
-    uint32_t id = id_table_intern(&home->stack_frames, perf_mapping_offset(frame.mapping, frame.address),
+    struct code_file *file = file_of(names, frame.mapping->code);
+    uint32_t id = id_table_intern(&file->stack_frames, perf_mapping_offset(frame.mapping, frame.address),
                                   names->stack_frames.count);
     if (id == names->stack_frames.count) {
-        uint32_t added = add_stack_frame(names, home, frame);
+        uint32_t added = add_stack_frame(names, file, frame);
         VEC_PUSH(&names->stack_frames, added);
     }
     return names->stack_frames.items[id];
@@ -201,33 +201,33 @@ uint32_t code_names_stack_frame(struct code_names *names, struct replay_frame fr
 
 const struct unwind_rule *code_names_rule(struct code_names *names, struct replay_frame frame)
 {
-    struct home *home = home_of(names, frame.mapping->code);
-    if (!home->table) {
-        search(names, home);
-        note_missing(names, home);
-        if (!home->image)
+    struct code_file *file = file_of(names, frame.mapping->code);
+    if (!file->table) {
+        search(names, file);
+        note_missing(names, file);
+        if (!file->image)
             return &rule_none;
-        home->table = unwind_table_load(home->image);
-        note_problem(names, home, unwind_table_damage(home->table));
+        file->table = unwind_table_load(file->image);
+        note_problem(names, file, unwind_table_damage(file->table));
     }
-    return &unwind_table_find(home->table, perf_mapping_offset(frame.mapping, frame.address))->rule;
+    return &unwind_table_find(file->table, perf_mapping_offset(frame.mapping, frame.address))->rule;
 }
 
 void code_names_free(struct code_names *names)
 {
-    VEC_EACH (place, &names->homes) {
-        struct home *home = *place;
-        if (!home)
+    VEC_EACH (place, &names->code_files) {
+        struct code_file *file = *place;
+        if (!file)
             continue;
-        id_table_free(&home->stack_frames);
-        unwind_table_free(home->table);
-        elf_symbols_free(home->symbols);
-        elf_image_close(home->own_image);
-        kernel_symbols_free(home->kernel);
-        jit_map_free(home->jit);
-        free(home);
+        id_table_free(&file->stack_frames);
+        unwind_table_free(file->table);
+        elf_symbols_free(file->symbols);
+        elf_image_close(file->own_image);
+        kernel_symbols_free(file->kernel);
+        jit_map_free(file->jit);
+        free(file);
     }
-    VEC_FREE(&names->homes);
+    VEC_FREE(&names->code_files);
     VEC_FREE(&names->stack_frames);
     free(names);
 }

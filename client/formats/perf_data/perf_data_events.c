@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 
 // The file's events that go by one name once their PMUs are left out.
-struct family {
+struct event_group {
     const char *first, *other; // the names of two of them; the second is NULL while all are alike
     bool stays_apart;
 };
@@ -45,19 +45,19 @@ static struct profile_event describe(const struct perf_data *data, uint32_t plac
     };
 }
 
-// Returns the family's id, which is also that of its name.
-static uint32_t join_family(struct key_table *names, struct family *families, const char *name,
-                            const char *wanted)
+// Returns the group's id, which is also that of its name.
+static uint32_t join_group(struct key_table *names, struct event_group *groups, const char *name,
+                           const char *wanted)
 {
     char *shared = without_pmu(name);
     uint32_t id = key_table_intern_text(names, shared);
-    struct family *family = &families[id];
-    if (!family->first)
-        family->first = name;
-    else if (strcmp(family->first, name) != 0)
-        family->other = name;
+    struct event_group *group = &groups[id];
+    if (!group->first)
+        group->first = name;
+    else if (strcmp(group->first, name) != 0)
+        group->other = name;
     // An event without a PMU has seen all cores already.
-    family->stays_apart |= strcmp(shared, name) == 0 || (wanted && strcmp(wanted, name) == 0);
+    group->stays_apart |= strcmp(shared, name) == 0 || (wanted && strcmp(wanted, name) == 0);
     free(shared);
     return id;
 }
@@ -66,28 +66,28 @@ bool perf_data_add_events(const struct perf_data *data, struct builder *builder,
                           id_list *ids, struct error *error)
 {
     struct key_table names = {0};
-    struct family *families = xcalloc(data->events.count + 1, sizeof *families);
-    uint32_t *family_of = xcalloc(data->events.count + 1, sizeof *family_of);
+    struct event_group *groups = xcalloc(data->events.count + 1, sizeof *groups);
+    uint32_t *group_of = xcalloc(data->events.count + 1, sizeof *group_of);
     for (uint32_t i = 0; i < data->events.count; i++)
-        family_of[i] = join_family(&names, families, data->events.items[i].name, wanted);
+        group_of[i] = join_group(&names, groups, data->events.items[i].name, wanted);
 
     bool fits = true;
     for (uint32_t i = 0, id = 0; fits && i < data->events.count; i++) {
-        const struct family *family = &families[family_of[i]];
-        bool is_part = family->other && !family->stays_apart;
-        const char *name = is_part ? key_table_text(&names, family_of[i]) : data->events.items[i].name;
+        const struct event_group *group = &groups[group_of[i]];
+        bool is_part = group->other && !group->stays_apart;
+        const char *name = is_part ? key_table_text(&names, group_of[i]) : data->events.items[i].name;
         if (is_shown(data, &data->events.items[i]))
             fits = builder_event(builder, describe(data, i, name), &id);
         if (is_part && data->events.items[i].samples)
             builder_take_note(
                 builder,
                 xasprintf("%s adds up the samples of every kind of core; -e %s or -e %s shows one kind", name,
-                          family->first, family->other),
+                          group->first, group->other),
                 false);
         VEC_PUSH(ids, id);
     }
-    free(family_of);
-    free(families);
+    free(group_of);
+    free(groups);
     key_table_free(&names);
     return fits ||
            FAIL(error, ERROR_LIMIT, "%s has samples of more than %d events", data->name, PROFILE_MAX_EVENTS);

@@ -7,9 +7,9 @@
 #include "client/formats/input_format.h"
 #include "client/formats/perfd/perfd_counters.h"
 #include "client/formats/perfd/perfd_left_out.h"
+#include "client/formats/perfd/perfd_outline.h"
 #include "client/formats/perfd/perfd_ring.h"
 #include "client/formats/perfd/perfd_segment.h"
-#include "client/formats/perfd/perfd_survey.h"
 #include "client/formats/perfd/perfd_terms.h"
 #include "client/formats/perfd/perfd_trace.h"
 #include "client/text/layout.h"
@@ -34,7 +34,7 @@ struct stream {
 
 struct loader {
     const char *name;
-    struct survey survey;
+    struct outline outline;
     struct last_counters early_counters;
     bool is_of_ring;
     struct builder *builder;
@@ -122,7 +122,7 @@ static void read_trace(struct loader *loader, const struct scanned_chunk *chunk,
     uint64_t first_ns = chunk->header.first_ns;
     loader->trace_events += loader->is_of_ring
                                 ? perfd_ring_add_trace(loader->builder, payload->trace, first_ns,
-                                                       loader->survey.start_ns, begins_stream)
+                                                       loader->outline.start_ns, begins_stream)
                                 : perfd_trace_add(loader->builder, payload->trace, first_ns);
 }
 
@@ -213,7 +213,7 @@ static const char *begin_segment(struct loader *loader, struct stream *stream, c
 static void add_gap(struct loader *loader, struct stream *stream, uint64_t end_ns)
 {
     source_set sources = stream->sources & ~SOURCE_BIT(SOURCE_STACKS);
-    uint64_t start_ns = stream->read_until_ns ? stream->read_until_ns : loader->survey.start_ns;
+    uint64_t start_ns = stream->read_until_ns ? stream->read_until_ns : loader->outline.start_ns;
     if (sources)
         builder_trace_event(loader->builder, &(struct trace_event){
                                                  .time_ns = start_ns,
@@ -233,11 +233,11 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     if (!payload)
         return "a chunk cannot be decoded";
     if (loader->is_of_ring)
-        perfd_ring_forget_births(payload, loader->survey.start_ns);
+        perfd_ring_forget_births(payload, loader->outline.start_ns);
     const char *fault = stream->segment ? NULL : begin_segment(loader, stream, payload->segment);
     fault = fault ? fault : perfd_trace_check(payload->trace, chunk->header.first_ns);
     // One that is far from the hinted time still has its say in the verdict.
-    enum nearness nearness = survey_place(&loader->survey, &chunk->header);
+    enum nearness nearness = outline_place(&loader->outline, &chunk->header);
     if (!fault && nearness == CHUNK_IS_NEAR)
         fault = segment_accept(stream->segment, &chunk->header, payload, &loader->weight);
     if (fault) {
@@ -367,17 +367,17 @@ struct profile *perfd_file_load(int fd, const char *name, const struct load_opti
                                 struct error *error)
 {
     struct loader loader = {.name = name};
-    if (!survey_take(&loader.survey, fd, name, options, error))
+    if (!outline_read(&loader.outline, fd, name, options, error))
         return NULL;
-    loader.builder = builder_new(name, options, loader.survey.start_ns, loader.survey.end_ns);
+    loader.builder = builder_new(name, options, loader.outline.start_ns, loader.outline.end_ns);
     builder_has_targets(loader.builder);
-    builder_clip_trace(loader.builder, loader.survey.started_ns, loader.survey.stopped_ns);
-    char *part = survey_describe_part(&loader.survey, name);
+    builder_clip_trace(loader.builder, loader.outline.started_ns, loader.outline.stopped_ns);
+    char *part = outline_describe_part(&loader.outline, name);
     if (part)
         builder_caveat(loader.builder, part);
     free(part);
     bool is_read = read_chunks(&loader, fd, error) && report_flaws(&loader, error);
-    survey_free(&loader.survey);
+    outline_free(&loader.outline);
     if (is_read)
         return builder_finish(loader.builder, error);
     builder_discard(loader.builder);

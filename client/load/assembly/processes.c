@@ -1,6 +1,6 @@
 #include "client/load/assembly/processes.h"
 
-struct family {
+struct process_facts {
     const char *name;
     bool named_in_full, target;
     uint64_t last_death_ns, found_ended_ns; // the second is 0 if polling did not find that
@@ -10,7 +10,7 @@ struct family {
 static void share_within_processes(struct task_table *table)
 {
     struct timeline *timeline = table->timeline;
-    struct family *processes = xcalloc(timeline->tasks.count + 1, sizeof *processes);
+    struct process_facts *processes = xcalloc(timeline->tasks.count + 1, sizeof *processes);
     uint32_t *places = xcalloc(timeline->tasks.count + 1, sizeof *places);
     struct id_table by_pid = {0};
     VEC_EACH (task, &timeline->tasks)
@@ -21,7 +21,7 @@ static void share_within_processes(struct task_table *table)
         const struct task_life *life = &table->lives.items[i];
         uint32_t leader = task_table_find(table, task->pid, life->first_ns);
         places[i] = task->pid ? id_table_intern(&by_pid, map_pair(task->pid, leader), i) : i;
-        struct family *process = &processes[places[i]];
+        struct process_facts *process = &processes[places[i]];
         process->target |= life->whole_process_is_target;
         process->last_death_ns = MAX(process->last_death_ns, task->died_ns);
         process->found_ended_ns = life->process_has_ended ? task->died_ns : process->found_ended_ns;
@@ -36,7 +36,7 @@ static void share_within_processes(struct task_table *table)
             processes[places[i]].target |= processes[places[table->lives.items[i].creator]].target;
     for (size_t i = 0; i < timeline->tasks.count; i++) {
         struct task *task = &timeline->tasks.items[i];
-        const struct family *process = &processes[places[i]];
+        const struct process_facts *process = &processes[places[i]];
         task->target |= table->all_are_targets || process->target;
         task->process_died_ns = process->found_ended_ns ? process->found_ended_ns : process->last_death_ns;
         task->died_ns = MIN(task->died_ns, task->process_died_ns);

@@ -77,22 +77,22 @@ static int compare_turns(const void *left, const void *right)
 }
 
 // The functions that some stacks all begin with.
-struct trunk {
+struct prefix {
     id_list functions;
     bool found;
 };
 
-struct trunks {
-    struct trunk loop, handler; // of all a task's stacks; of those in a native handler
+struct prefixes {
+    struct prefix loop, handler; // of all a task's stacks; of those in a native handler
 };
 
 struct namer {
     const struct profile *profile;
     struct sample_index index;
-    id_list path;          // the functions of the stack in hand, outermost first
-    struct trunks *trunks; // by task
-    uint64_t *votes;       // by function
-    id_list candidates;    // the functions that have votes
+    id_list path;              // the functions of the stack in hand, outermost first
+    struct prefixes *prefixes; // by task
+    uint64_t *votes;           // by function
+    id_list candidates;        // the functions that have votes
     // Most samples repeat a stack, and reading one is the cost.
     struct stack_memo {
         uint32_t narrowed_task, named_key, function;
@@ -135,22 +135,22 @@ static bool has_callers(const struct profile *profile, size_t row)
     return profile->samples.ending[row] <= ENDING_JOINED;
 }
 
-static size_t shared_depth(const struct trunk *trunk, const id_list *path)
+static size_t shared_depth(const struct prefix *prefix, const id_list *path)
 {
     size_t shared = 0;
-    while (shared < MIN(trunk->functions.count, path->count) &&
-           trunk->functions.items[shared] == path->items[shared])
+    while (shared < MIN(prefix->functions.count, path->count) &&
+           prefix->functions.items[shared] == path->items[shared])
         shared++;
     return shared;
 }
 
-static void narrow(struct trunk *trunk, const id_list *path)
+static void narrow(struct prefix *prefix, const id_list *path)
 {
-    if (!trunk->found)
+    if (!prefix->found)
         VEC_EACH (function, path)
-            VEC_PUSH(&trunk->functions, *function);
-    trunk->found = true;
-    trunk->functions.count = shared_depth(trunk, path);
+            VEC_PUSH(&prefix->functions, *function);
+    prefix->found = true;
+    prefix->functions.count = shared_depth(prefix, path);
 }
 
 static bool is_native_handler(const struct namer *namer, size_t depth)
@@ -167,10 +167,10 @@ static void narrow_loop(struct namer *namer, uint32_t task, uint64_t from_ns, ui
             continue;
         memo->narrowed_task = task + 1;
         read_path(namer, samples.items[i].row);
-        narrow(&namer->trunks[task].loop, &namer->path);
+        narrow(&namer->prefixes[task].loop, &namer->path);
         for (size_t depth = 0; depth + 1 < namer->path.count; depth++)
             if (is_native_handler(namer, depth))
-                narrow(&namer->trunks[task].handler, &namer->path);
+                narrow(&namer->prefixes[task].handler, &namer->path);
     }
 }
 
@@ -180,7 +180,7 @@ static uint32_t called_by(const struct namer *namer, uint32_t task, size_t dispa
     size_t depth = dispatcher + 1;
     if (depth >= count)
         return NO_FUNCTION;
-    size_t shared = is_native_handler(namer, depth) ? namer->trunks[task].handler.functions.count : 0;
+    size_t shared = is_native_handler(namer, depth) ? namer->prefixes[task].handler.functions.count : 0;
     while (depth < shared && depth + 1 < count && library_at(namer, depth + 1) == library_at(namer, depth))
         depth++;
     return namer->path.items[depth];
@@ -201,7 +201,7 @@ static uint32_t message_of(struct namer *namer, uint32_t task, size_t row, bool 
         if (name_starts_with_any(function_at(namer, depth)->name, dispatchers))
             return called_by(namer, task, depth, count);
     size_t depth =
-        has_callers(namer->profile, row) ? shared_depth(&namer->trunks[task].loop, &namer->path) : count;
+        has_callers(namer->profile, row) ? shared_depth(&namer->prefixes[task].loop, &namer->path) : count;
     return namer->path.items[MIN(depth, count - 1)];
 }
 
@@ -259,7 +259,7 @@ static void name_all_from_stacks(struct profile *profile)
     size_t tasks = timeline->tasks.count;
     struct namer namer = {.profile = profile,
                           .index = sample_index_build(profile),
-                          .trunks = xcalloc(tasks, sizeof *namer.trunks),
+                          .prefixes = xcalloc(tasks, sizeof *namer.prefixes),
                           .votes = xcalloc(profile->functions.count, sizeof *namer.votes),
                           .memos = xcalloc(profile->stacks.count, sizeof *namer.memos)};
     uint64_t *reached_ns = xcalloc(tasks, sizeof *reached_ns);
@@ -275,11 +275,11 @@ static void name_all_from_stacks(struct profile *profile)
                 name_from_stacks(&namer, turn);
 
     for (size_t task = 0; task < tasks; task++) {
-        VEC_FREE(&namer.trunks[task].loop.functions);
-        VEC_FREE(&namer.trunks[task].handler.functions);
+        VEC_FREE(&namer.prefixes[task].loop.functions);
+        VEC_FREE(&namer.prefixes[task].handler.functions);
     }
     free(reached_ns);
-    free(namer.trunks);
+    free(namer.prefixes);
     free(namer.votes);
     free(namer.memos);
     VEC_FREE(&namer.path);

@@ -1,4 +1,4 @@
-#include "client/formats/perfd/perfd_survey.h"
+#include "client/formats/perfd/perfd_outline.h"
 
 #include "client/formats/unpack/input_stream.h"
 #include "client/load/assembly/trace_log.h"
@@ -19,28 +19,28 @@ struct contents {
 };
 
 // Of the daemon's chunks, only the opening and the closing one have no time.
-static void read_bound(struct survey *survey, const struct scanned_chunk *chunk)
+static void read_bound(struct outline *outline, const struct scanned_chunk *chunk)
 {
     Perfd__Chunk *payload = chunk_decode(chunk->bytes, &chunk->header);
     if (payload && payload->opening)
-        survey->started_ns = payload->opening->started_ns;
+        outline->started_ns = payload->opening->started_ns;
     if (payload && payload->closing)
-        survey->stopped_ns = payload->closing->stopped_ns;
+        outline->stopped_ns = payload->closing->stopped_ns;
     message_free(payload);
 }
 
 // A ring's chunks begin long after its session, and those of a session that was full end before it.
-static void narrow_to_session(struct survey *survey)
+static void narrow_to_session(struct outline *outline)
 {
-    if (survey->started_ns <= survey->start_ns || survey->started_ns > MIN(survey->end_ns, TRACE_MAX_NS))
-        survey->started_ns = 0;
-    survey->start_ns = MAX(survey->start_ns, survey->started_ns);
-    if (survey->stopped_ns < survey->start_ns || survey->stopped_ns > TRACE_MAX_NS)
-        survey->stopped_ns = 0;
-    survey->end_ns = survey->stopped_ns ? MIN(survey->end_ns, survey->stopped_ns) : survey->end_ns;
+    if (outline->started_ns <= outline->start_ns || outline->started_ns > MIN(outline->end_ns, TRACE_MAX_NS))
+        outline->started_ns = 0;
+    outline->start_ns = MAX(outline->start_ns, outline->started_ns);
+    if (outline->stopped_ns < outline->start_ns || outline->stopped_ns > TRACE_MAX_NS)
+        outline->stopped_ns = 0;
+    outline->end_ns = outline->stopped_ns ? MIN(outline->end_ns, outline->stopped_ns) : outline->end_ns;
 }
 
-static bool list_chunks(struct survey *survey, struct contents *contents, int fd, const char *name,
+static bool list_chunks(struct outline *outline, struct contents *contents, int fd, const char *name,
                         struct error *error)
 {
     struct scanner *scanner = scanner_open(fd, name, error);
@@ -56,33 +56,33 @@ static bool list_chunks(struct survey *survey, struct contents *contents, int fd
         contents->plain += header->plain_size;
         contents->stored += chunk.size;
         if (header->stream == DAEMON_STREAM && !header->first_ns && bounds++ < 2)
-            read_bound(survey, &chunk);
+            read_bound(outline, &chunk);
         if (header->stream == DAEMON_STREAM)
             continue;
         VEC_PUSH(&contents->chunks, *header);
         if (header->last_ns && header->first_ns <= header->last_ns) {
-            survey->start_ns = MIN(survey->start_ns, header->first_ns);
-            survey->end_ns = MAX(survey->end_ns, header->last_ns);
+            outline->start_ns = MIN(outline->start_ns, header->first_ns);
+            outline->end_ns = MAX(outline->end_ns, header->last_ns);
         }
     }
     scanner_close(scanner);
-    survey->start_ns = MIN(survey->start_ns, survey->end_ns);
-    narrow_to_session(survey);
+    outline->start_ns = MIN(outline->start_ns, outline->end_ns);
+    narrow_to_session(outline);
     return result != SCAN_ERROR;
 }
 
-static struct segment_run *run_of(struct survey *survey, uint32_t stream)
+static struct segment_run *run_of(struct outline *outline, uint32_t stream)
 {
-    uint32_t place = id_table_intern(&survey->places, stream, survey->near.count);
-    VEC_EXTEND_TO(&survey->near, place);
-    return &survey->near.items[place];
+    uint32_t place = id_table_intern(&outline->places, stream, outline->near.count);
+    VEC_EXTEND_TO(&outline->near, place);
+    return &outline->near.items[place];
 }
 
-enum nearness survey_place(struct survey *survey, const struct chunk_header *header)
+enum nearness outline_place(struct outline *outline, const struct chunk_header *header)
 {
-    if (!survey->is_partial || header->stream == DAEMON_STREAM)
+    if (!outline->is_partial || header->stream == DAEMON_STREAM)
         return CHUNK_IS_NEAR;
-    const struct segment_run *run = run_of(survey, header->stream);
+    const struct segment_run *run = run_of(outline, header->stream);
     return header->segment < run->first ? CHUNK_IS_EARLY
            : header->segment < run->end ? CHUNK_IS_NEAR
                                         : CHUNK_IS_LATE;
@@ -90,35 +90,35 @@ enum nearness survey_place(struct survey *survey, const struct chunk_header *hea
 
 // Whole segments, since a chunk needs all before it in its own, and a later one may name its code. Of each
 // stream they run from the last that begins before the time to the last that begins within it.
-static void choose_near_segments(struct survey *survey, struct contents *contents,
+static void choose_near_segments(struct outline *outline, struct contents *contents,
                                  const struct load_options *options)
 {
     VEC_EACH (header, &contents->chunks) {
-        struct segment_run *run = run_of(survey, header->stream);
-        uint64_t begins_ns = header->first_ns - MIN(header->first_ns, survey->start_ns);
+        struct segment_run *run = run_of(outline, header->stream);
+        uint64_t begins_ns = header->first_ns - MIN(header->first_ns, outline->start_ns);
         if (header->sequence == 0 &&
             begins_ns < options->time.from_ns - MIN(options->time.from_ns, LOAD_MARGIN_NS))
             run->first = header->segment;
         if (!options->time.to_ns || begins_ns - MIN(begins_ns, LOAD_MARGIN_NS) < options->time.to_ns)
             run->end = MAX(run->end, header->segment + UINT64_C(1));
     }
-    survey->is_partial = true;
+    outline->is_partial = true;
     VEC_EACH (header, &contents->chunks)
-        contents->near_plain -= survey_place(survey, header) == CHUNK_IS_NEAR ? 0 : header->plain_size;
-    survey->is_partial = contents->near_plain < contents->plain;
+        contents->near_plain -= outline_place(outline, header) == CHUNK_IS_NEAR ? 0 : header->plain_size;
+    outline->is_partial = contents->near_plain < contents->plain;
 }
 
-static bool refuse(const struct survey *survey, const char *name, char *excess, struct error *error)
+static bool refuse(const struct outline *outline, const char *name, char *excess, struct error *error)
 {
     FAIL(error, ERROR_LIMIT,
-         survey->is_partial ? "the chosen part of %s %s; choose a shorter one"
-                            : "%s %s; --from and --to read a part of it",
+         outline->is_partial ? "the chosen part of %s %s; choose a shorter one"
+                             : "%s %s; --from and --to read a part of it",
          name, excess);
     free(excess);
     return false;
 }
 
-static bool check_size(const struct survey *survey, const struct contents *contents, const char *name,
+static bool check_size(const struct outline *outline, const struct contents *contents, const char *name,
                        struct error *error)
 {
     uint64_t for_its_size = input_expansion_limit(contents->stored);
@@ -126,7 +126,7 @@ static bool check_size(const struct survey *survey, const struct contents *conte
         return FAIL(error, ERROR_LIMIT, "%s expands to %s, over the limit of %s for its size", name,
                     format_size(contents->plain).text, format_size(for_its_size).text);
     return contents->near_plain <= MAX_PLAIN_BYTES ||
-           refuse(survey, name,
+           refuse(outline, name,
                   xasprintf("expands to %s, over the limit of %s", format_size(contents->near_plain).text,
                             format_size(MAX_PLAIN_BYTES).text),
                   error);
@@ -134,7 +134,7 @@ static bool check_size(const struct survey *survey, const struct contents *conte
 
 // The headers do not count trace events. Decoding twice is cheap beside keeping gigabytes only to refuse
 // them.
-static bool check_trace_events(struct survey *survey, int fd, const char *name, struct error *error)
+static bool check_trace_events(struct outline *outline, int fd, const char *name, struct error *error)
 {
     struct scanner *scanner = scanner_open(fd, name, error);
     if (!scanner)
@@ -144,7 +144,7 @@ static bool check_trace_events(struct survey *survey, int fd, const char *name, 
     uint64_t events = 0;
     while (events <= TRACE_LOG_MAX_EVENTS && (result = scanner_next(scanner, &chunk, error)) != SCAN_END &&
            result != SCAN_ERROR) {
-        if (result != SCAN_CHUNK || survey_place(survey, &chunk.header) != CHUNK_IS_NEAR)
+        if (result != SCAN_CHUNK || outline_place(outline, &chunk.header) != CHUNK_IS_NEAR)
             continue;
         Perfd__Chunk *payload = chunk_decode(chunk.bytes, &chunk.header);
         events += payload && payload->trace ? payload->trace->n_kind : 0;
@@ -152,41 +152,41 @@ static bool check_trace_events(struct survey *survey, int fd, const char *name, 
     }
     scanner_close(scanner);
     return result != SCAN_ERROR && (events <= TRACE_LOG_MAX_EVENTS ||
-                                    refuse(survey, name,
+                                    refuse(outline, name,
                                            xasprintf("has more than %s trace events, which is the limit",
                                                      format_count(TRACE_LOG_MAX_EVENTS).text),
                                            error));
 }
 
-bool survey_take(struct survey *survey, int fd, const char *name, const struct load_options *options,
-                 struct error *error)
+bool outline_read(struct outline *outline, int fd, const char *name, const struct load_options *options,
+                  struct error *error)
 {
-    *survey = (struct survey){.start_ns = UINT64_MAX};
+    *outline = (struct outline){.start_ns = UINT64_MAX};
     struct contents contents = {0};
-    bool listed = list_chunks(survey, &contents, fd, name, error);
+    bool listed = list_chunks(outline, &contents, fd, name, error);
     contents.near_plain = contents.plain;
     if (contents.plain > WHOLE_PLAIN_BYTES)
-        choose_near_segments(survey, &contents, options);
+        choose_near_segments(outline, &contents, options);
     VEC_FREE(&contents.chunks);
-    if (listed && check_size(survey, &contents, name, error) &&
+    if (listed && check_size(outline, &contents, name, error) &&
         (contents.near_plain / LEAST_BYTES_OF_TRACE_EVENT <= TRACE_LOG_MAX_EVENTS ||
-         check_trace_events(survey, fd, name, error)))
+         check_trace_events(outline, fd, name, error)))
         return true;
-    survey_free(survey);
+    outline_free(outline);
     return false;
 }
 
-char *survey_describe_part(const struct survey *survey, const char *name)
+char *outline_describe_part(const struct outline *outline, const char *name)
 {
-    return survey->is_partial
+    return outline->is_partial
                ? xasprintf("%s is large, so only the chosen time and at least %d s on each side were read; a "
                            "wait, call, message or slice that reaches further may be missing or cut",
                            name, (int)(LOAD_MARGIN_NS / NS_PER_SECOND))
                : NULL;
 }
 
-void survey_free(struct survey *survey)
+void outline_free(struct outline *outline)
 {
-    id_table_free(&survey->places);
-    VEC_FREE(&survey->near);
+    id_table_free(&outline->places);
+    VEC_FREE(&outline->near);
 }

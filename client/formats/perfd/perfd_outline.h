@@ -10,7 +10,7 @@ struct segment_run {
     uint64_t first, end; // the second is past the last
 };
 
-struct survey {
+struct outline {
     uint64_t start_ns, end_ns;       // a time filter needs the start before the first sample is read
     uint64_t started_ns, stopped_ns; // as the daemon says, where they bound those; else 0
     bool is_partial;
@@ -24,12 +24,12 @@ enum nearness {
     CHUNK_IS_LATE,
 };
 
-bool survey_take(struct survey *survey, int fd, const char *name, const struct load_options *options,
-                 struct error *error);
+bool outline_read(struct outline *outline, int fd, const char *name, const struct load_options *options,
+                  struct error *error);
 
-enum nearness survey_place(struct survey *survey, const struct chunk_header *header);
+enum nearness outline_place(struct outline *outline, const struct chunk_header *header);
 
 // What a reader must know if some chunks are not near, or NULL. The caller frees it.
-char *survey_describe_part(const struct survey *survey, const char *name);
+char *outline_describe_part(const struct outline *outline, const char *name);
 
-void survey_free(struct survey *survey);
+void outline_free(struct outline *outline);
