@@ -272,7 +272,7 @@ cause_list endings_of_cut_stacks(const struct profile *profile, const struct tal
     return causes;
 }
 
-cause_list endings_of_uncut_stacks(const struct profile *profile, const struct tally *tally)
+const char *ending_doubt(const struct profile *profile, uint32_t event, enum stack_ending ending)
 {
     const char *texts[ENDING_FIRST_CUT] = {
         [ENDING_INFERRED] =
@@ -285,21 +285,10 @@ cause_list endings_of_uncut_stacks(const struct profile *profile, const struct t
                           "memory just afterwards",
         // A wait that began before the recording, or with its thread, has no stack to record.
         [ENDING_NOT_RECORDED] =
-            profile->events.items[tally->event].off_cpu
+            profile->events.items[event].off_cpu
                 ? NULL
                 : "were recorded without callers, so total time is only self time; record with "
                   "--call-graph dwarf",
     };
-    cause_list causes = {0};
-    for (size_t ending = 0; ending < ENDING_FIRST_CUT; ending++)
-        if (tally->endings[ending] && texts[ending])
-            VEC_PUSH(&causes, ((struct counted_cause){tally->endings[ending], xstrdup(texts[ending])}));
-    return causes;
-}
-
-void cause_list_free(cause_list *causes)
-{
-    VEC_EACH (cause, causes)
-        free((char *)cause->text);
-    VEC_FREE(causes);
+    return texts[ending];
 }

@@ -5,7 +5,7 @@
 
 struct counted_cause {
     uint64_t count;
-    const char *text;
+    char *text;
 };
 
 // It owns the texts.
@@ -14,10 +14,9 @@ typedef VEC(struct counted_cause) cause_list;
 // Each text follows "N stacks were cut".
 cause_list endings_of_cut_stacks(const struct profile *profile, const struct tally *tally);
 
-// Those that are inferred, or have no callers by choice. Each text follows "N% of the stacks".
-cause_list endings_of_uncut_stacks(const struct profile *profile, const struct tally *tally);
-
-void cause_list_free(cause_list *causes);
+// For a stack that is not cut, to follow "N% of the stacks". NULL unless it is inferred, or has no callers by
+// choice.
+const char *ending_doubt(const struct profile *profile, uint32_t event, enum stack_ending ending);
 
 // How a kind of ending is called in JSON.
 const char *ending_name(enum stack_ending ending);

@@ -71,14 +71,18 @@ static void place_runs(const struct timeline *timeline, struct placement *placem
 static void place_samples(const struct profile *profile, struct placement *placement)
 {
     const struct profile_samples *samples = &profile->samples;
+    const struct timeline *timeline = &profile->timeline;
     uint32_t event;
     if (!time_view_cpu_event(profile, &event))
         return;
-    for (size_t row = 0; row < samples->count; row++)
-        if (samples->event[row] == event && samples->cpu[row] < TIMELINE_MAX_CPUS)
-            add_time(on_cpu(placement, samples->cpu[row]),
-                     timeline_frequency_at(&profile->timeline, samples->cpu[row], samples->time_ns[row]),
-                     time_view_sample_ns(profile, row));
+    for (size_t row = 0; row < samples->count; row++) {
+        uint32_t cpu = samples->cpu[row];
+        if (samples->event[row] != event || cpu >= TIMELINE_MAX_CPUS)
+            continue;
+        const series *khz = cpu < timeline->cpus.count ? &timeline->cpus.items[cpu].frequency : &(series){0};
+        add_time(on_cpu(placement, cpu), series_at(khz, samples->time_ns[row]),
+                 time_view_sample_ns(profile, row));
+    }
     placement->from_samples = placement->cpus.count > 0;
 }
 

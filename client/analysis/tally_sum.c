@@ -6,18 +6,13 @@
 
 struct tally_sum {
     struct profile *names;
+    const struct profile *adding; // the recording in hand
     struct key_table libraries, functions, threads;
     struct tally tally; // until the end, each list has a row for each id
     double variance;    // of a share of the weight, in the units of `margin`
 };
 
-// One recording's part.
-struct addition {
-    struct tally_sum *sum;
-    const struct profile *profile;
-};
-
-typedef uint32_t id_finder(const struct addition *addition, uint32_t id);
+typedef uint32_t id_finder(struct tally_sum *sum, uint32_t id);
 
 struct tally_sum *tally_sum_new(void)
 {
@@ -31,10 +26,9 @@ static const char *keep(struct tally_sum *sum, const char *text)
     return key_table_keep(&sum->names->strings, text);
 }
 
-static uint32_t find_library(const struct addition *addition, uint32_t id)
+static uint32_t find_library(struct tally_sum *sum, uint32_t id)
 {
-    struct tally_sum *sum = addition->sum;
-    struct profile_library library = addition->profile->libraries.items[id];
+    struct profile_library library = sum->adding->libraries.items[id];
     // An app's folder has another random name at each installation.
     bool is_of_app = text_starts_with(library.path, "/data/app/");
     id = key_table_intern_text(&sum->libraries, is_of_app ? library.base_name : library.path);
@@ -51,14 +45,13 @@ static uint32_t find_library(const struct addition *addition, uint32_t id)
     return id;
 }
 
-static uint32_t find_function(const struct addition *addition, uint32_t id)
+static uint32_t find_function(struct tally_sum *sum, uint32_t id)
 {
-    struct tally_sum *sum = addition->sum;
-    struct profile_function function = addition->profile->functions.items[id];
+    struct profile_function function = sum->adding->functions.items[id];
     // An address is the same code only in the same build.
-    const char *build = function.named ? "" : addition->profile->libraries.items[function.library].build_id;
-    function.library = find_library(addition, function.library);
-    function.home = find_library(addition, function.home);
+    const char *build = function.named ? "" : sum->adding->libraries.items[function.library].build_id;
+    function.library = find_library(sum, function.library);
+    function.home = find_library(sum, function.home);
     function.name = keep(sum, function.name);
     const uint64_t key[] = {function.home, text_key(function.name), text_key(keep(sum, build))};
     id = key_table_intern(&sum->functions, key, sizeof key);
@@ -67,10 +60,9 @@ static uint32_t find_function(const struct addition *addition, uint32_t id)
     return id;
 }
 
-static uint32_t find_thread(const struct addition *addition, uint32_t id)
+static uint32_t find_thread(struct tally_sum *sum, uint32_t id)
 {
-    struct tally_sum *sum = addition->sum;
-    struct thread_name name = addition->profile->thread_names.items[id];
+    struct thread_name name = sum->adding->thread_names.items[id];
     name.name = keep(sum, name.name);
     name.process_name = keep(sum, name.process_name);
     const uint64_t key[] = {text_key(name.name), text_key(name.process_name)};
@@ -83,10 +75,10 @@ static uint32_t find_thread(const struct addition *addition, uint32_t id)
     return id;
 }
 
-static void add_rows(const struct addition *addition, row_list *sums, const row_list *rows, id_finder *find)
+static void add_rows(struct tally_sum *sum, row_list *sums, const row_list *rows, id_finder *find)
 {
     VEC_EACH (row, rows) {
-        uint32_t id = find(addition, row->id);
+        uint32_t id = find(sum, row->id);
         for (uint32_t next = sums->count; next <= id; next++)
             VEC_PUSH(sums, (struct row){.id = next});
         cost_add(&sums->items[id].self, row->self);
@@ -94,31 +86,30 @@ static void add_rows(const struct addition *addition, row_list *sums, const row_
     }
 }
 
-static void add_forms(const struct addition *addition, struct tally *sum, const struct tally *own)
+static void add_forms(struct tally_sum *sum, const struct tally *own)
 {
     for (uint32_t function = 0; function < own->forms.count; function++) {
         for (size_t form = 0; form < JAVA_HOME_COUNT; form++) {
             const struct row *row = &own->forms.items[function].rows[form];
             if (!row->total.samples)
                 continue;
-            uint32_t id = find_function(addition, function);
-            VEC_EXTEND_TO(&sum->forms, id);
-            struct row *total = &sum->forms.items[id].rows[form];
-            total->id = find_library(addition, row->id);
+            uint32_t id = find_function(sum, function);
+            VEC_EXTEND_TO(&sum->tally.forms, id);
+            struct row *total = &sum->tally.forms.items[id].rows[form];
+            total->id = find_library(sum, row->id);
             cost_add(&total->self, row->self);
             cost_add(&total->total, row->total);
         }
     }
 }
 
-static void add_neighbours(const struct addition *addition, struct neighbours *sum,
-                           const struct neighbours *own)
+static void add_neighbours(struct tally_sum *sum, struct neighbours *all, const struct neighbours *own)
 {
-    add_rows(addition, &sum->matches, &own->matches, find_function);
-    add_rows(addition, &sum->rows, &own->rows, find_function);
-    cost_add(&sum->self, own->self);
-    cost_add(&sum->total, own->total);
-    cost_add(&sum->outermost, own->outermost);
+    add_rows(sum, &all->matches, &own->matches, find_function);
+    add_rows(sum, &all->rows, &own->rows, find_function);
+    cost_add(&all->self, own->self);
+    cost_add(&all->total, own->total);
+    cost_add(&all->outermost, own->outermost);
 }
 
 static bool add_event(struct tally_sum *sum, const struct profile *profile, uint32_t id, struct error *error)
@@ -151,7 +142,7 @@ bool tally_sum_add(struct tally_sum *sum, const struct profile *profile, const s
 {
     if (!add_event(sum, profile, tally->event, error))
         return false;
-    const struct addition addition = {sum, profile};
+    sum->adding = profile;
     struct tally *all = &sum->tally;
     cost_add(&all->all, tally->all);
     for (size_t ending = 0; ending < ENDING_COUNT; ending++)
@@ -161,13 +152,13 @@ bool tally_sum_add(struct tally_sum *sum, const struct profile *profile, const s
     all->truncated += tally->truncated;
     all->unnamed += tally->unnamed;
     sum->variance += pow(tally->margin * (double)tally->all.weight, 2);
-    add_rows(&addition, &all->functions, &tally->functions, find_function);
-    add_rows(&addition, &all->libraries, &tally->libraries, find_library);
-    add_rows(&addition, &all->unnamed_libraries, &tally->unnamed_libraries, find_library);
-    add_rows(&addition, &all->threads, &tally->threads, find_thread);
-    add_forms(&addition, all, tally);
-    add_neighbours(&addition, &all->callers, &tally->callers);
-    add_neighbours(&addition, &all->callees, &tally->callees);
+    add_rows(sum, &all->functions, &tally->functions, find_function);
+    add_rows(sum, &all->libraries, &tally->libraries, find_library);
+    add_rows(sum, &all->unnamed_libraries, &tally->unnamed_libraries, find_library);
+    add_rows(sum, &all->threads, &tally->threads, find_thread);
+    add_forms(sum, tally);
+    add_neighbours(sum, &all->callers, &tally->callers);
+    add_neighbours(sum, &all->callees, &tally->callees);
     return true;
 }
 

@@ -152,13 +152,16 @@ static void judge_stacks(struct judge *judge, const struct tally *tally)
     cause_list cuts = endings_of_cut_stacks(judge->profile, tally);
     judge_causes(judge, (struct causes){"stack", "cut", cuts.items, cuts.count, MAX_CUT_PERCENT},
                  tally->all.samples);
-    cause_list doubts = endings_of_uncut_stacks(judge->profile, tally);
-    VEC_EACH (doubt, &doubts)
-        say(judge, false,
-            xasprintf("%s of the stacks %s", format_share(doubt->count, tally->all.samples).text,
-                      doubt->text));
-    cause_list_free(&cuts);
-    cause_list_free(&doubts);
+    VEC_EACH (cut, &cuts)
+        free(cut->text);
+    VEC_FREE(&cuts);
+    for (enum stack_ending ending = 0; ending < ENDING_FIRST_CUT; ending++) {
+        const char *doubt = ending_doubt(judge->profile, tally->event, ending);
+        if (doubt && tally->endings[ending])
+            say(judge, false,
+                xasprintf("%s of the stacks %s",
+                          format_share(tally->endings[ending], tally->all.samples).text, doubt));
+    }
 }
 
 static void judge_libraries(struct judge *judge, const struct tally *tally)

@@ -1,6 +1,7 @@
 #include "client/load/builder.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -32,7 +33,7 @@ static uint32_t text_id(struct builder *builder, const char *text)
 
 const char *builder_text(struct builder *builder, const char *text)
 {
-    return key_table_text(&builder->profile->strings, text_id(builder, text));
+    return key_table_keep(&builder->profile->strings, text);
 }
 
 // Names reach JSON, where two that differed only in invalid bytes would look the same. Frees `name`.
@@ -52,7 +53,7 @@ struct builder *builder_new(const char *name, const struct load_options *options
     struct time_range wanted = options->sample_time;
     builder->sample_time.from_ns = wanted.from_ns - MIN(wanted.from_ns, LOAD_MARGIN_NS);
     builder->sample_time.to_ns = wanted.to_ns ? MAX(wanted.to_ns, wanted.to_ns + LOAD_MARGIN_NS) : 0;
-    builder->renamer = renamer_new(builder, profile, options->naming);
+    builder->renamer = renamer_new(builder, options->naming);
     profile->name = builder_text(builder, name);
     profile->start_ns = start_ns;
     profile->end_ns = end_ns;
@@ -67,9 +68,9 @@ struct builder *builder_new(const char *name, const struct load_options *options
     return builder;
 }
 
-struct profile_origin *builder_origin(struct builder *builder)
+struct profile *builder_profile(struct builder *builder)
 {
-    return &builder->profile->origin;
+    return builder->profile;
 }
 
 bool builder_event(struct builder *builder, struct profile_event event, uint32_t *id)
@@ -97,8 +98,8 @@ static const char *base_name_of(const char *path)
     return name;
 }
 
-static uint32_t intern_library(struct builder *builder, const char *path, bool is_unread, enum code_kind kind,
-                               const char *problem)
+uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem,
+                         bool is_unread)
 {
     struct profile *profile = builder->profile;
     uint32_t path_id = name_id(builder, xstrdup(path));
@@ -113,16 +114,6 @@ static uint32_t intern_library(struct builder *builder, const char *path, bool i
     return id;
 }
 
-uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem)
-{
-    return intern_library(builder, path, false, kind, problem);
-}
-
-uint32_t builder_unread_file(struct builder *builder, const char *path, const char *problem)
-{
-    return intern_library(builder, path, true, CODE_FILE, problem);
-}
-
 void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size)
 {
     if (!size)
@@ -131,16 +122,6 @@ void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *
     struct profile_library *home = &builder->profile->libraries.items[library];
     home->has_several_builds |= *home->build_id && strcmp(home->build_id, text) != 0;
     home->build_id = text;
-}
-
-void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bias)
-{
-    builder->profile->libraries.items[library].address_bias = bias;
-}
-
-void builder_has_symbol_table(struct builder *builder, uint32_t library)
-{
-    builder->profile->libraries.items[library].has_symbol_table = true;
 }
 
 void builder_lacks_addresses(struct builder *builder, uint32_t library)
@@ -278,30 +259,22 @@ void builder_losses(struct builder *builder, struct profile_losses *losses)
     VEC_PUSH(&builder->profile->losses, *losses);
 }
 
-static struct profile_note *intern_note(struct builder *builder, const char *text)
+void builder_note(struct builder *builder, enum note_kind kind, const char *format, ...)
 {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    uint32_t sentence = text_id(builder, must_allocate(length < 0 ? NULL : text));
+    free(text);
+
     struct profile *profile = builder->profile;
-    uint32_t sentence = text_id(builder, text);
     uint32_t id = id_table_intern(&builder->notes, sentence, profile->notes.count);
     if (id == profile->notes.count)
         VEC_PUSH(&profile->notes, (struct profile_note){.text = key_table_text(&profile->strings, sentence)});
-    return &profile->notes.items[id];
-}
-
-void builder_note(struct builder *builder, const char *text, bool problem)
-{
-    intern_note(builder, text)->problem |= problem;
-}
-
-void builder_caveat(struct builder *builder, const char *text)
-{
-    intern_note(builder, text)->is_caveat = true;
-}
-
-void builder_take_note(struct builder *builder, char *text, bool problem)
-{
-    builder_note(builder, text, problem);
-    free(text);
+    profile->notes.items[id].problem |= kind == NOTE_PROBLEM;
+    profile->notes.items[id].is_caveat |= kind == NOTE_CAVEAT;
 }
 
 void builder_trace_event(struct builder *builder, const struct trace_event *event)
@@ -318,21 +291,11 @@ void builder_sources(struct builder *builder, source_set sources, uint64_t end_n
             trace->source_end_ns[source] = MAX(trace->source_end_ns[source], end_ns);
 }
 
-void builder_has_targets(struct builder *builder)
+void builder_session(struct builder *builder, uint64_t start_ns, uint64_t end_ns)
 {
     builder->trace.has_targets = true;
-}
-
-void builder_clip_trace(struct builder *builder, uint64_t start_ns, uint64_t end_ns)
-{
     builder->trace.start_ns = start_ns;
     builder->trace.end_ns = end_ns;
-}
-
-void builder_span(struct builder *builder, uint64_t start_ns, uint64_t end_ns)
-{
-    builder->profile->start_ns = start_ns;
-    builder->profile->end_ns = end_ns;
 }
 
 // Ids were given as events appeared, which depends on which stream wrote first.
@@ -375,31 +338,26 @@ static void mark_unread_duplicates(struct builder *builder)
     }
 }
 
-struct profile *builder_finish(struct builder *builder, struct error *error)
+struct profile *builder_finish(struct builder *builder, bool is_read, struct error *error)
 {
     struct profile *profile = builder->profile;
-    if (builder->trace.overflowed) {
-        error_set(error, ERROR_LIMIT, "%s has more than %s trace events, which is the limit", profile->name,
-                  format_count(TRACE_LOG_MAX_EVENTS).text);
-        builder_discard(builder);
-        return NULL;
+    if (is_read && builder->trace.overflowed)
+        is_read = FAIL(error, ERROR_LIMIT, "%s has more than %s trace events, which is the limit",
+                       profile->name, format_count(TRACE_LOG_MAX_EVENTS).text);
+    if (is_read) {
+        renamer_finish(builder->renamer);
+        mark_unread_duplicates(builder);
+        VEC_EACH (event, &profile->events)
+            builder->trace.sources |= SOURCE_BIT(event->off_cpu ? SOURCE_OFFCPU : SOURCE_STACKS);
+        timeline_assemble(profile, &builder->trace, &builder->sampled_threads);
+        if (profile->events.count == 0)
+            VEC_PUSH(&profile->events, (struct profile_event){.name = "", .unit = "", .kernel = true});
+        order_events(profile);
+    } else {
+        profile_free(profile);
+        profile = NULL;
     }
-    renamer_finish(builder->renamer);
-    mark_unread_duplicates(builder);
-    VEC_EACH (event, &profile->events)
-        builder->trace.sources |= SOURCE_BIT(event->off_cpu ? SOURCE_OFFCPU : SOURCE_STACKS);
-    timeline_assemble(profile, &builder->trace, &builder->sampled_threads);
-    if (profile->events.count == 0)
-        VEC_PUSH(&profile->events, (struct profile_event){.name = "", .unit = "", .kernel = true});
-    order_events(profile);
-    builder->profile = NULL;
-    builder_discard(builder);
-    return profile;
-}
 
-void builder_discard(struct builder *builder)
-{
-    profile_free(builder->profile);
     trace_log_free(&builder->trace);
     renamer_free(builder->renamer);
     id_table_free(&builder->libraries);
@@ -412,4 +370,5 @@ void builder_discard(struct builder *builder)
     VEC_FREE(&builder->name_of_symbol);
     VEC_FREE(&builder->sampled_threads);
     free(builder);
+    return profile;
 }

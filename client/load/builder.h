@@ -14,27 +14,24 @@ struct builder;
 struct builder *builder_new(const char *name, const struct load_options *options, uint64_t start_ns,
                             uint64_t end_ns);
 
-// For the loader to fill in, with strings from builder_text.
-struct profile_origin *builder_origin(struct builder *builder);
+// For the loader to fill in what needs no id, with strings from builder_text: the origin, facts of a library,
+// and a start and end that are known only later.
+struct profile *builder_profile(struct builder *builder);
 
 const char *builder_text(struct builder *builder, const char *text);
 
 // Events with the same name are one. Returns false if there would be too many.
 bool builder_event(struct builder *builder, struct profile_event event, uint32_t *id);
 
-uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem);
-
-// A library apart from a file of the same path that was read, as in another container, whose samples this
-// problem does not touch.
-uint32_t builder_unread_file(struct builder *builder, const char *path, const char *problem);
+// With `is_unread`, it is apart from a file of the same path that was read, as in another container, whose
+// samples this problem does not touch.
+uint32_t builder_library(struct builder *builder, const char *path, enum code_kind kind, const char *problem,
+                         bool is_unread);
 
 void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size);
 
-void builder_address_bias(struct builder *builder, uint32_t library, uint64_t bias);
-
-void builder_has_symbol_table(struct builder *builder, uint32_t library);
-
-// Says that some of a library's frames have offsets in its file for addresses, which no symbol file can name.
+// Says that some of a library's stack frames have offsets in its file for addresses, which no symbol file can
+// name.
 void builder_lacks_addresses(struct builder *builder, uint32_t library);
 
 // `symbol` is as the library spells it, or empty. `address` is where the function starts.
@@ -63,11 +60,14 @@ void builder_count_loss(const struct builder *builder, struct profile_losses *lo
 // Takes over their list. Losses of no known event count against all.
 void builder_losses(struct builder *builder, struct profile_losses *losses);
 
-void builder_note(struct builder *builder, const char *text, bool problem);
-void builder_take_note(struct builder *builder, char *text, bool problem); // and frees it
+enum note_kind {
+    NOTE_PLAIN,
+    NOTE_PROBLEM,
+    NOTE_CAVEAT, // every command shows it: a part of the file was skipped, or a symbol file was not used
+};
 
-// A note that every command shows: a part of the file was skipped, or a symbol file was not used.
-void builder_caveat(struct builder *builder, const char *text);
+__attribute__((format(printf, 3, 4))) void builder_note(struct builder *builder, enum note_kind kind,
+                                                        const char *format, ...);
 
 // Trace events may come in any order. Those of one time keep theirs. The recording's end moves to the latest.
 void builder_trace_event(struct builder *builder, const struct trace_event *event);
@@ -75,17 +75,10 @@ void builder_trace_event(struct builder *builder, const struct trace_event *even
 // Says that `sources` were recorded, until `end_ns` at least. Samples and trace events imply their own.
 void builder_sources(struct builder *builder, source_set sources, uint64_t end_ns);
 
-// Says that the trace events tell which tasks are targets. Without this, all are.
-void builder_has_targets(struct builder *builder);
+// Says that the trace events are of a session. They then tell which tasks are targets, where otherwise all
+// are, and those outside this time are of the recorder's own starting and stopping. 0 is no bound.
+void builder_session(struct builder *builder, uint64_t start_ns, uint64_t end_ns);
 
-// Says that trace events outside this time are of the recorder's own starting and stopping. 0 is no bound.
-void builder_clip_trace(struct builder *builder, uint64_t start_ns, uint64_t end_ns);
-
-// For a format without samples, whose start and end are known only once it has been read.
-void builder_span(struct builder *builder, uint64_t start_ns, uint64_t end_ns);
-
-// Frees the builder. Nothing of the profile is selected yet.
-struct profile *builder_finish(struct builder *builder, struct error *error);
-
-// Frees the builder and its profile.
-void builder_discard(struct builder *builder);
+// Frees the builder. Nothing of the profile is selected yet. Without `is_read` there is none, and `error`
+// stays as the loader set it.
+struct profile *builder_finish(struct builder *builder, bool is_read, struct error *error);

@@ -2,10 +2,10 @@
 
 #include "client/load/renamer_parts.h"
 
-struct renamer *renamer_new(struct builder *builder, struct profile *profile, struct naming naming)
+struct renamer *renamer_new(struct builder *builder, struct naming naming)
 {
     struct renamer *renamer = NEW(struct renamer);
-    *renamer = (struct renamer){.builder = builder, .profile = profile, .naming = naming};
+    *renamer = (struct renamer){.builder = builder, .profile = builder_profile(builder), .naming = naming};
     VEC_PUSH(&renamer->stacks, (struct renamed_stack){.known = true});
     return renamer;
 }
@@ -117,7 +117,9 @@ void renamer_free(struct renamer *renamer)
     VEC_FREE(&renamer->shown_stack_frames);
     VEC_FREE(&renamer->unknown_callers);
     VEC_FREE(&renamer->places);
-    static_functions_free(&renamer->statics);
+    key_table_free(&renamer->static_keys);
+    VEC_FREE(&renamer->static_names);
+    map_free(&renamer->static_name_of);
     map_free(&renamer->restored);
     free(renamer);
 }

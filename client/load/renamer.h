@@ -7,8 +7,8 @@
 
 struct renamer;
 
-// `profile` is the builder's. What `naming` points at must outlive the result.
-struct renamer *renamer_new(struct builder *builder, struct profile *profile, struct naming naming);
+// What `naming` points at must outlive the result.
+struct renamer *renamer_new(struct builder *builder, struct naming naming);
 
 // From now on, no symbol file is used for the library.
 void renamer_leave_alone(struct renamer *renamer, uint32_t library);

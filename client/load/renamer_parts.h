@@ -4,7 +4,6 @@
 
 #include "client/load/naming/source_lines.h"
 #include "client/load/renamer.h"
-#include "client/load/static_functions.h"
 #include "client/model/java.h"
 #include "common/symbols/elf_symbols.h"
 
@@ -43,6 +42,11 @@ struct renamed_stack {
     bool in_interpreter;   // `without_run` ends in an interpreted method
 };
 
+struct static_name {
+    const char *file; // the first that defines it
+    bool needs_file;
+};
+
 struct renamer {
     struct builder *builder;
     struct profile *profile;
@@ -52,8 +56,10 @@ struct renamer {
     VEC(struct renamed_stack_frame) stack_frames;
     VEC(struct renamed_stack) stacks;
     id_list shown_stack_frames;
-    struct static_functions statics;
-    struct map restored; // each Java function's id under its original name, plus 1
+    struct key_table static_keys;         // a library's id and a name
+    VEC(struct static_name) static_names; // for each of those
+    struct map static_name_of;            // each function that was given its file; plus 1
+    struct map restored;                  // each Java function's id under its original name, plus 1
 
     id_list unknown_callers;
     // By recorded stack: what a sample of it shows, or 0. Each sample reads it, so it is kept small and
@@ -63,3 +69,10 @@ struct renamer {
 };
 
 struct renamed_stack_frame renamer_stack_frame(struct renamer *renamer, uint32_t id);
+
+// The function as it is shown at `place`, which for a static one may be with its file.
+uint32_t static_functions_place(struct renamer *renamer, uint32_t id, const struct source_place *place,
+                                bool is_inlined);
+
+// Takes the file off each name that only one file defines.
+void static_functions_finish(struct renamer *renamer);

@@ -82,28 +82,13 @@ static uint32_t name_from_file(struct renamer *renamer, struct stack_frame frame
     struct symbol symbol = elf_symbols_find(names.symbols, frame.address);
     const char *name = !*symbol.name && renamer->places.count ? renamer->places.items[0].symbol : symbol.name;
     if (!*name && names.stripped_file)
-        builder_take_note(renamer->builder,
-                          xasprintf("%s has the recorded build id, but is stripped too", names.stripped_file),
-                          false);
+        builder_note(renamer->builder, NOTE_PLAIN, "%s has the recorded build id, but is stripped too",
+                     names.stripped_file);
     if (!*name)
         return frame.function;
     char *source = elf_symbols_source(names.symbols, symbol);
     uint32_t function = builder_static_function(renamer->builder, library, name, source, frame.address);
     free(source);
-    return function;
-}
-
-// A symbol table takes each copy of a header's function for another function.
-static uint32_t place_function(struct renamer *renamer, uint32_t function, const struct source_place *place,
-                               bool is_inlined)
-{
-    const struct profile_function *known = &renamer->profile->functions.items[function];
-    if (!place->static_in || !known->named)
-        return function;
-    if (is_inlined || (place->is_from_header && known->name[name_without_source(known->name)]))
-        return static_functions_add(&renamer->statics, renamer->builder, renamer->profile, function,
-                                    place->static_in);
-    static_functions_note(&renamer->statics, renamer->builder, renamer->profile, function, place->static_in);
     return function;
 }
 
@@ -121,7 +106,7 @@ static uint32_t show_stack_frames(struct renamer *renamer, struct stack_frame fr
     if (names.home != NOT_JAVA)
         frame.function = restore_method(renamer, frame.function);
     else if (places->count)
-        frame.function = place_function(renamer, frame.function, places->items, false);
+        frame.function = static_functions_place(renamer, frame.function, places->items, false);
 
     show_stack_frame(renamer, frame.function, frame.address, places->count ? places->items : NULL);
     for (size_t i = 1; i < places->count; i++) {
@@ -130,7 +115,7 @@ static uint32_t show_stack_frames(struct renamer *renamer, struct stack_frame fr
             continue;
         uint32_t inlined = builder_function(renamer->builder, function.library, place->symbol, 0);
         if (names.home == NOT_JAVA)
-            inlined = place_function(renamer, inlined, place, true);
+            inlined = static_functions_place(renamer, inlined, place, true);
         show_stack_frame(renamer, inlined, frame.address, place);
     }
     return frame.function;
@@ -191,23 +176,21 @@ static void note_damaged_lines(struct renamer *renamer)
 
 void renamer_finish(struct renamer *renamer)
 {
-    static_functions_finish(&renamer->statics, renamer->builder, renamer->profile);
+    static_functions_finish(renamer);
     note_damaged_lines(renamer);
     if (!renamer->naming.show_art_frames)
         java_merge_methods(renamer->profile);
     if (renamer->naming.proguard)
         VEC_EACH (note, proguard_notes(renamer->naming.proguard))
-            builder_note(renamer->builder, *note, false);
+            builder_note(renamer->builder, NOTE_PLAIN, "%s", *note);
     if (!renamer->naming.files)
         return;
     VEC_EACH (note, symbol_files_notes(renamer->naming.files))
-        builder_caveat(renamer->builder, *note);
+        builder_note(renamer->builder, NOTE_CAVEAT, "%s", *note);
     VEC_EACH (library, &renamer->profile->libraries)
         if (library->has_several_builds)
-            builder_take_note(
-                renamer->builder,
-                xasprintf("%s was recorded with more than one build id, so no symbol file was used for it "
-                          "from the second on",
-                          library->path),
-                false);
+            builder_note(renamer->builder, NOTE_PLAIN,
+                         "%s was recorded with more than one build id, so no symbol file was used for it "
+                         "from the second on",
+                         library->path);
 }

@@ -1,5 +1,7 @@
-#include "client/load/static_functions.h"
-
+// Static functions as DWARF knows them: by the file that defines them. So two that were inlined from two
+// files stay apart, and the copies of a header's function are one. Whether a name needs its file is known
+// only at the end.
+#include "client/load/renamer_parts.h"
 #include "client/text/names.h"
 #include "common/base/text.h"
 
@@ -12,52 +14,40 @@ static const char *plain_name(struct builder *builder, const char *name)
     return plain;
 }
 
-static uint32_t count_definition(struct static_functions *statics, struct builder *builder,
-                                 struct profile_function function, const char *file)
+uint32_t static_functions_place(struct renamer *renamer, uint32_t id, const struct source_place *place,
+                                bool is_inlined)
 {
-    const uint64_t key[] = {function.library, text_key(plain_name(builder, function.name))};
-    uint32_t id = key_table_intern(&statics->names, key, sizeof key);
-    file = builder_text(builder, text_basename(file));
-    if (id == statics->uses.count)
-        VEC_PUSH(&statics->uses, (struct static_name){.file = file});
-    statics->uses.items[id].needs_file |= statics->uses.items[id].file != file;
+    struct profile_function function = renamer->profile->functions.items[id];
+    if (!place->static_in || !function.named)
+        return id;
+    const char *plain = plain_name(renamer->builder, function.name);
+    const char *file = builder_text(renamer->builder, text_basename(place->static_in));
+    const uint64_t key[] = {function.library, text_key(plain)};
+    uint32_t name = key_table_intern(&renamer->static_keys, key, sizeof key);
+    if (name == renamer->static_names.count)
+        VEC_PUSH(&renamer->static_names, (struct static_name){.file = file});
+    struct static_name *known = &renamer->static_names.items[name];
+    known->needs_file |= known->file != file;
+
+    // A symbol table takes each copy of a header's function for another function.
+    bool has_source = function.name[name_without_source(function.name)];
+    if (is_inlined || (place->is_from_header && has_source)) {
+        id = builder_static_function(renamer->builder, function.library, plain, file, 0);
+        map_put(&renamer->static_name_of, id, name + 1);
+    } else {
+        known->needs_file |= has_source;
+    }
     return id;
 }
 
-uint32_t static_functions_add(struct static_functions *statics, struct builder *builder,
-                              const struct profile *profile, uint32_t function, const char *file)
+void static_functions_finish(struct renamer *renamer)
 {
-    struct profile_function given = profile->functions.items[function];
-    uint32_t name = count_definition(statics, builder, given, file);
-    uint32_t added = builder_static_function(builder, given.library, plain_name(builder, given.name),
-                                             text_basename(file), 0);
-    map_put(&statics->name_of_function, added, name + 1);
-    return added;
-}
-
-void static_functions_note(struct static_functions *statics, struct builder *builder,
-                           const struct profile *profile, uint32_t function, const char *file)
-{
-    struct profile_function given = profile->functions.items[function];
-    uint32_t name = count_definition(statics, builder, given, file);
-    statics->uses.items[name].needs_file |= given.name[name_without_source(given.name)] != '\0';
-}
-
-void static_functions_finish(struct static_functions *statics, struct builder *builder,
-                             struct profile *profile)
-{
-    VEC_EACH (frame, &profile->stack_frames) {
-        size_t name = map_get(&statics->name_of_function, frame->function);
-        if (!name || statics->uses.items[name - 1].needs_file)
+    VEC_EACH (frame, &renamer->profile->stack_frames) {
+        size_t name = map_get(&renamer->static_name_of, frame->function);
+        if (!name || renamer->static_names.items[name - 1].needs_file)
             continue;
-        struct profile_function function = profile->functions.items[frame->function];
-        frame->function = builder_function(builder, function.library, plain_name(builder, function.name), 0);
+        struct profile_function function = renamer->profile->functions.items[frame->function];
+        frame->function = builder_function(renamer->builder, function.library,
+                                           plain_name(renamer->builder, function.name), 0);
     }
-}
-
-void static_functions_free(struct static_functions *statics)
-{
-    key_table_free(&statics->names);
-    VEC_FREE(&statics->uses);
-    map_free(&statics->name_of_function);
 }

@@ -1,4 +1,5 @@
-#include "client/model/frame_groups.h"
+// Sorts frames into groups, since percentiles over an app and a game together would describe neither.
+#include "client/model/frames.h"
 
 #include <string.h>
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "client/model/frame_groups.h"
 #include "client/model/gap_index.h"
 #include "client/model/lookup.h"
 #include "common/base/clock.h"

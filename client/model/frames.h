@@ -67,3 +67,6 @@ static inline bool frame_is_over_budget(const struct drawn_frame *frame)
 
 // Accepts NULL.
 void frame_set_free(struct frame_set *frames);
+
+// Makes the groups of a set that has its frames and pauses, and puts the frames in order.
+void frame_groups_make(struct frame_set *frames, const struct profile *profile);

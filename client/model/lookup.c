@@ -97,11 +97,6 @@ int64_t series_at(const series *points, uint64_t time_ns)
     return after ? points->items[after - 1].value : 0;
 }
 
-uint32_t timeline_frequency_at(const struct timeline *timeline, uint32_t cpu, uint64_t time_ns)
-{
-    return cpu < timeline->cpus.count ? series_at(&timeline->cpus.items[cpu].frequency, time_ns) : 0;
-}
-
 void series_walk(const series *points, uint64_t from_ns, uint64_t to_ns, stretch_visitor *visit,
                  void *context)
 {

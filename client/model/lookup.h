@@ -96,9 +96,6 @@ static inline size_t series_place_at(const series *points, uint64_t time_ns)
 // 0 before the first point.
 int64_t series_at(const series *points, uint64_t time_ns);
 
-// A CPU's kHz; 0 if unknown, also for a CPU that the timeline does not have.
-uint32_t timeline_frequency_at(const struct timeline *timeline, uint32_t cpu, uint64_t time_ns);
-
 // Calls `visit` for each stretch of the range in which the value stays the same. It is 0 before the first
 // point.
 typedef void stretch_visitor(void *context, int64_t value, uint64_t ns);

@@ -61,5 +61,4 @@ void sample_index_free(struct sample_index *index)
 {
     free(index->samples);
     free(index->task_starts);
-    *index = (struct sample_index){0};
 }

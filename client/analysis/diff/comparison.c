@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-#include "client/analysis/diff/doubts.h"
-#include "client/analysis/diff/evidence.h"
-#include "client/analysis/diff/steadying.h"
 #include "client/text/layout.h"
 
 enum {
@@ -189,10 +186,8 @@ static bool mark_total_despite_obstacles(struct comparison *comparison)
     VEC_EACH (obstacle, &comparison->obstacles)
         if (!gate_waives(comparison->gate, obstacle->kind) && !obstacle->spares_total)
             return false;
-    VEC_EACH (change, &comparison->changes)
-        if (change->figure->kind == FIGURE_TOTAL)
-            return change->regression = has_passed_limit(comparison, change);
-    return false;
+    struct change *total = comparison_total(comparison);
+    return total && (total->regression = has_passed_limit(comparison, total));
 }
 
 static enum outcome judge(struct comparison *comparison)
@@ -210,7 +205,7 @@ static enum outcome judge(struct comparison *comparison)
     return is_obstructed(comparison) ? OUTCOME_NOT_JUDGED : OUTCOME_PASSED;
 }
 
-const struct change *comparison_total(const struct comparison *comparison)
+struct change *comparison_total(const struct comparison *comparison)
 {
     VEC_EACH (change, &comparison->changes)
         if (change->figure->kind == FIGURE_TOTAL)

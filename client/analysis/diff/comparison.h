@@ -49,7 +49,7 @@ struct comparison {
 struct comparison comparison_make(const struct study *study, struct gate gate);
 
 // NULL if the groups have no samples that can be compared.
-const struct change *comparison_total(const struct comparison *comparison);
+struct change *comparison_total(const struct comparison *comparison);
 
 static inline double change_size(const struct change *change)
 {
@@ -68,3 +68,16 @@ static inline bool gate_waives(struct gate gate, enum obstacle_kind kind)
 }
 
 void comparison_free(struct comparison *comparison);
+
+// ---- Steps of comparison_make ----
+
+// What the runs' verdicts say, after the study's own notes. The caller frees the list.
+string_list doubts_list(const struct study *study);
+
+// Tests each function against the rest of its own runs too, and keeps the result where it is the clearer one
+// and absolute time does not contradict it. Call it before the p-values are corrected. The comparison must
+// have a total.
+void steadying_apply(struct comparison *comparison);
+
+// Adds the obstacles that could hide a regression. The changes must have been tested.
+void evidence_check(struct comparison *comparison);

@@ -1,4 +1,5 @@
-#include "client/analysis/diff/doubts.h"
+// What the runs' own verdicts say, each thing once. Sentences that differ only in their figures are one.
+#include "client/analysis/diff/comparison.h"
 
 #include <string.h>
 

@@ -1,4 +1,6 @@
-#include "client/analysis/diff/evidence.h"
+// Reasons that a gate which found no regression still cannot pass: what was not measured, was not decided, or
+// was too noisy could be hiding one.
+#include "client/analysis/diff/comparison.h"
 
 #include <math.h>
 

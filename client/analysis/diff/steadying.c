@@ -1,4 +1,6 @@
-#include "client/analysis/diff/steadying.h"
+// A machine's speed varies from run to run, and moves all of a run's functions together. That is most of the
+// noise, and it cancels when a function is measured against the rest of its own run.
+#include "client/analysis/diff/comparison.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
-#include "client/analysis/explain/common_caller.h"
-
+// A program's slow work is often many small functions under one large one, which is the one to name.
+#include "client/analysis/explain/explain.h"
 #include "client/analysis/explain/splitter.h"
 #include "client/model/lookup.h"
 

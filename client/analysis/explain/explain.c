@@ -1,9 +1,6 @@
 #include "client/analysis/explain/explain.h"
 
 #include "client/analysis/explain/command_line.h"
-#include "client/analysis/explain/common_caller.h"
-#include "client/analysis/explain/remarks.h"
-#include "client/analysis/explain/spans.h"
 #include "client/analysis/explain/splitter.h"
 #include "client/analysis/explain/words.h"
 

@@ -117,11 +117,22 @@ void explanation_print_finding(FILE *out, const struct explanation *explanation,
 // for each kind of part.
 json_t *explanation_json(const struct explanation *explanation, size_t in_full);
 
-// Its "findings" array.
-json_t *explanation_findings_json(const struct explanation *explanation);
-
 // Appends to an array the findings that explanation_print_briefly prints.
 void explanation_append_briefly(json_t *findings, const struct explanation *explanation);
 
 // Accepts NULL.
 void explanation_free(struct explanation *explanation);
+
+// ---- Steps of explain ----
+
+// Fills in the explanation's counts, and its spans but for their splits.
+void spans_find(struct explanation *explanation, const struct explain_options *options);
+
+// Sets the finding's `common_caller`, if it is running time with no one function that has most of it.
+void common_caller_find(const struct explanation *explanation, struct finding *finding);
+
+// Fills in the explanation's headlines and notes.
+void remarks_write(struct explanation *explanation, const struct explain_options *options);
+
+// What to say when there is no finding. It claims no more than the recorded sources can show.
+const char *remarks_all_clear(const struct explanation *explanation);

@@ -127,20 +127,16 @@ static json_t *finding_json(const struct task *tasks, const struct finding *find
     return object;
 }
 
-json_t *explanation_findings_json(const struct explanation *explanation)
+static void append_findings(json_t *array, const struct explanation *explanation, size_t most)
 {
-    json_t *array = json_array();
-    VEC_EACH (finding, &explanation->findings)
-        json_array_append_new(array, finding_json(explanation->profile->timeline.tasks.items, finding));
-    return array;
+    for (size_t i = 0; i < MIN(explanation->findings.count, most); i++)
+        json_array_append_new(
+            array, finding_json(explanation->profile->timeline.tasks.items, &explanation->findings.items[i]));
 }
 
 void explanation_append_briefly(json_t *findings, const struct explanation *explanation)
 {
-    size_t count = explanation_is_news(explanation) ? explanation->findings.count : 0;
-    for (size_t i = 0; i < MIN(count, FINDINGS_IN_BRIEF); i++)
-        json_array_append_new(findings, finding_json(explanation->profile->timeline.tasks.items,
-                                                     &explanation->findings.items[i]));
+    append_findings(findings, explanation, explanation_is_news(explanation) ? FINDINGS_IN_BRIEF : 0);
 }
 
 static json_t *counts_json(const struct explanation *explanation)
@@ -165,7 +161,7 @@ json_t *explanation_json(const struct explanation *explanation, size_t in_full)
         json_array_append_new(
             spans, span_json(profile->timeline.tasks.items, span, json_array_size(spans) < in_full));
     json_object_set_new(document, "headlines", json_texts(&explanation->headlines));
-    json_object_set_new(document, "findings", explanation_findings_json(explanation));
+    append_findings(set_array(document, "findings"), explanation, SIZE_MAX);
     json_object_set_new(document, "notes", json_texts(&explanation->notes));
     set_number(document, "start_ns", profile->start_ns);
     json_object_set_new(document, "counts", counts_json(explanation));

@@ -1,6 +1,5 @@
 // An explanation for a terminal.
 #include "client/analysis/explain/explain.h"
-#include "client/analysis/explain/remarks.h"
 #include "client/analysis/explain/words.h"
 #include "client/model/frame_terms.h"
 #include "client/text/layout.h"

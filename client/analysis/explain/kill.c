@@ -1,5 +1,6 @@
-#include "client/analysis/explain/kill.h"
-
+// Tells a kill from an ordinary wake-up. A kill ends a wait for a lock too, as it does that of an app that is
+// not responding, and the killer held nothing. No event names one, so it is inferred from what follows.
+#include "client/analysis/explain/splitter.h"
 #include "client/model/lookup.h"
 #include "common/base/clock.h"
 

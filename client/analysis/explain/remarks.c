@@ -1,5 +1,5 @@
-#include "client/analysis/explain/remarks.h"
-
+// What surrounds the findings: what was looked at, and what the recording could not tell.
+#include "client/analysis/explain/explain.h"
 #include "client/analysis/explain/splitter.h"
 #include "client/analysis/explain/words.h"
 #include "client/model/advice.h"
@@ -140,11 +140,8 @@ static void write_headlines(struct explanation *explanation, const struct explai
 
 static source_set explanation_sources(const struct explanation *explanation)
 {
-    const struct profile *profile = explanation->profile;
-    source_set sources = profile->timeline.sources;
-    VEC_EACH (event, &profile->events)
-        sources |= event->off_cpu ? SOURCE_BIT(SOURCE_OFFCPU) : 0;
-    return sources | (explanation->splitter->sampled.running_event != NOBODY ? SOURCE_BIT(SOURCE_STACKS) : 0);
+    bool has_cpu_time = explanation->splitter->sampled.running_event != NOBODY;
+    return explanation->profile->timeline.sources | (has_cpu_time ? SOURCE_BIT(SOURCE_STACKS) : 0);
 }
 
 static const char *const source_uses[SOURCE_COUNT] = {

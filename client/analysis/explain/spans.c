@@ -1,6 +1,7 @@
-#include "client/analysis/explain/spans.h"
-
+// Which stretches of a recording to explain. No time is counted twice: a message leaves out its frames, and a
+// binder call is a span only where no frame, message or slice holds it.
 #include "client/analysis/explain/busy_periods.h"
+#include "client/analysis/explain/explain.h"
 #include "client/analysis/explain/game_messages.h"
 #include "client/analysis/explain/splitter.h"
 #include "client/model/lookup.h"
@@ -437,14 +438,12 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
                             .render_loops = render_loops_open(explanation->profile),
                             .threads = xcalloc(timeline->tasks.count + 1, sizeof *search.threads)};
     find_drawing_threads(&search);
-    VEC_EACH (turn, &timeline->turns)
-        search.threads[turn->task].has_turns = true;
-    VEC_EACH (turn, &timeline->unfinished_turns)
-        search.threads[turn->task].has_turns = true;
-    VEC_EACH (loop, &timeline->render_loops) {
-        search.threads[loop->task].has_turns = true;
+    const turn_list *lists[] = {&timeline->turns, &timeline->unfinished_turns, &timeline->render_loops};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        VEC_EACH (turn, lists[i])
+            search.threads[turn->task].has_turns = true;
+    VEC_EACH (loop, &timeline->render_loops)
         VEC_PUSH(&explanation->render_loops, *loop);
-    }
     cover_served_calls(&search);
     for (size_t i = 0; i < COUNT_OF(finders); i++) {
         enum span_kind kind = finders[i].kind;

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "client/analysis/explain/kill.h"
 #include "client/model/call_terms.h"
 #include "client/model/gap_index.h"
 

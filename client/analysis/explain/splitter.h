@@ -22,3 +22,6 @@ void splitter_split(struct splitter *splitter, struct split *split, uint32_t tas
                     uint64_t to_ns);
 
 void splitter_free(struct splitter *splitter);
+
+// Whether a kill, and no ordinary wake-up, ended `wait`, which is one of the task's spans and has a waker.
+bool kill_ended_wait(const struct timeline *timeline, uint32_t task, const struct state_span *wait);

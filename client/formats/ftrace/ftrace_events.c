@@ -14,12 +14,6 @@ struct known_thread {
     bool named_by_event; // the name at the start of a line is the thread's last, whenever the line was
 };
 
-struct ftrace_events {
-    struct builder *builder;
-    struct id_table places;
-    VEC(struct known_thread) threads;
-};
-
 // One line on its way to becoming `event`.
 struct reading {
     struct ftrace_events *events;
@@ -28,13 +22,6 @@ struct reading {
     struct trace_event event;
     bool ignored;
 };
-
-struct ftrace_events *ftrace_events_new(struct builder *builder)
-{
-    struct ftrace_events *events = NEW(struct ftrace_events);
-    events->builder = builder;
-    return events;
-}
 
 static struct known_thread *thread_of(struct ftrace_events *events, uint32_t tid)
 {
@@ -274,5 +261,4 @@ void ftrace_events_free(struct ftrace_events *events)
 {
     id_table_free(&events->places);
     VEC_FREE(&events->threads);
-    free(events);
 }

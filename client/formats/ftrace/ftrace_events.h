@@ -4,9 +4,12 @@
 #include "client/formats/ftrace/ftrace_line.h"
 #include "client/load/builder.h"
 
-struct ftrace_events;
-
-struct ftrace_events *ftrace_events_new(struct builder *builder);
+// It starts zeroed, but for `builder`.
+struct ftrace_events {
+    struct builder *builder;
+    struct id_table places;
+    VEC(struct known_thread) threads;
+};
 
 // Lines of events that perfctl has no use for only name their thread. Returns false for one that it does use,
 // and cannot read.

@@ -23,7 +23,7 @@ struct cpu_progress {
 
 struct importer {
     struct builder *builder;
-    struct ftrace_events *events;
+    struct ftrace_events events;
     struct line_reader lines;
     struct cpu_progress cpus[TIMELINE_MAX_CPUS];
     uint64_t first_ns, latest_ns;
@@ -55,7 +55,7 @@ static void read_event(struct importer *importer, const struct ftrace_line *line
 {
     importer->first_ns = importer->event_lines++ ? MIN(importer->first_ns, line->time_ns) : line->time_ns;
     end_gap(importer, line->cpu, line->time_ns);
-    if (!ftrace_events_take(importer->events, line)) {
+    if (!ftrace_events_take(&importer->events, line)) {
         importer->first_unreadable =
             importer->unreadable++ ? importer->first_unreadable : importer->line_number;
         add_gap(importer, line->cpu, line->time_ns, line->time_ns, 1, GAP_CAUSE(DAMAGE));
@@ -106,20 +106,18 @@ static bool conclude(struct importer *importer, const struct input_stream *strea
                         : "is an ftrace text with no events in it, or with times that are not seconds");
     for (uint32_t cpu = 0; cpu < TIMELINE_MAX_CPUS; cpu++)
         end_gap(importer, cpu, importer->latest_ns);
-    builder_span(importer->builder, importer->first_ns, importer->latest_ns);
+    builder_profile(importer->builder)->start_ns = importer->first_ns;
+    builder_profile(importer->builder)->end_ns = importer->latest_ns;
     if (stream->is_cut)
-        builder_take_note(importer->builder,
-                          xasprintf("%s is cut short or damaged after line %" PRIu64
-                                    " of its compressed text, and what came after is missing",
-                                    name, importer->line_number),
-                          true);
+        builder_note(importer->builder, NOTE_PROBLEM,
+                     "%s is cut short or damaged after line %" PRIu64
+                     " of its compressed text, and what came after is missing",
+                     name, importer->line_number);
     if (importer->unreadable)
-        builder_take_note(
-            importer->builder,
-            xasprintf("%s has %s event%s whose fields cannot be read, the first at line %" PRIu64, name,
-                      format_count(importer->unreadable).text, plural(importer->unreadable),
-                      importer->first_unreadable),
-            true);
+        builder_note(importer->builder, NOTE_PROBLEM,
+                     "%s has %s event%s whose fields cannot be read, the first at line %" PRIu64, name,
+                     format_count(importer->unreadable).text, plural(importer->unreadable),
+                     importer->first_unreadable);
     return true;
 }
 
@@ -140,19 +138,16 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
     }
     struct importer *importer = NEW(struct importer);
     struct builder *builder = importer->builder = builder_new(name, options, 0, 0);
-    builder_origin(builder)->tool = TOOL_FTRACE;
-    importer->events = ftrace_events_new(builder);
+    builder_profile(builder)->origin.tool = TOOL_FTRACE;
+    importer->events.builder = builder;
     importer->lines.stream = stream;
     for (char *text; (text = line_reader_next(&importer->lines));)
         read_line(importer, text);
-    ftrace_events_free(importer->events);
+    ftrace_events_free(&importer->events);
 
     bool read = conclude(importer, stream, error);
     free(importer);
-    if (read)
-        return builder_finish(builder, error);
-    builder_discard(builder);
-    return NULL;
+    return builder_finish(builder, read, error);
 }
 
 // Any text may be a trace: systrace puts megabytes of its viewer first.

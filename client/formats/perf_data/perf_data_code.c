@@ -57,11 +57,11 @@ static void open_file(const struct code_names *names, struct code_file *file)
     if (file->own_image)
         debug_file_attach(file->own_image, "", file->code->path);
     if (file->own_image && elf_image_debug_objection(file->own_image))
-        builder_note(names->builder, elf_image_debug_objection(file->own_image), false);
-    if (file->image && elf_image_holder_of(file->image, ELF_SYMBOLS))
-        builder_has_symbol_table(names->builder, file->library);
+        builder_note(names->builder, NOTE_PLAIN, "%s", elf_image_debug_objection(file->own_image));
     if (file->image) {
-        builder_address_bias(names->builder, file->library, elf_image_code_bias(file->image));
+        struct profile_library *library = &builder_profile(names->builder)->libraries.items[file->library];
+        library->has_symbol_table |= elf_image_holder_of(file->image, ELF_SYMBOLS) != NULL;
+        library->address_bias = elf_image_code_bias(file->image);
     } else if (!file->code->listed) {
         // Only the file itself says at which address an offset is: a debug file's segments have moved.
         builder_lacks_addresses(names->builder, file->library);
@@ -94,7 +94,7 @@ static void search(const struct code_names *names, struct code_file *file)
 static void note_problem(const struct code_names *names, const struct code_file *file, const char *problem)
 {
     if (problem && *problem)
-        builder_library(names->builder, file->code->label, code_kind_of(file->code->kind), problem);
+        builder_library(names->builder, file->code->label, code_kind_of(file->code->kind), problem, false);
 }
 
 static void note_missing(const struct code_names *names, struct code_file *file)
@@ -113,16 +113,16 @@ static void note_missing(const struct code_names *names, struct code_file *file)
 static struct code_file *file_of(struct code_names *names, const struct perf_code *code)
 {
     VEC_EXTEND_TO(&names->code_files, code->number);
-    struct code_file **file = &names->code_files.items[code->number];
-    if (!*file) {
-        *file = NEW(struct code_file);
-        (*file)->code = code;
-        (*file)->library = builder_library(names->builder, code->label, code_kind_of(code->kind), "");
-        (*file)->build_id = build_id_format(code->build_id, code->build_id_size);
-        builder_build_id(names->builder, (*file)->library, code->build_id, perf_code_build_id_size(code));
-        builder_address_bias(names->builder, (*file)->library, perf_code_bias(code));
+    struct code_file *file = names->code_files.items[code->number];
+    if (!file) {
+        file = names->code_files.items[code->number] = NEW(struct code_file);
+        file->code = code;
+        file->library = builder_library(names->builder, code->label, code_kind_of(code->kind), "", false);
+        file->build_id = build_id_format(code->build_id, code->build_id_size);
+        builder_build_id(names->builder, file->library, code->build_id, perf_code_build_id_size(code));
+        builder_profile(names->builder)->libraries.items[file->library].address_bias = perf_code_bias(code);
     }
-    return *file;
+    return file;
 }
 
 // Leaves in `address` what the profile calls the frame's.
@@ -166,7 +166,7 @@ static uint32_t add_generated_function(struct code_names *names, const struct pe
         library = had_none && found.count ? file->library : library;
     }
     if (found.count > 1)
-        builder_note(names->builder, JIT_CANDIDATES_NOTE, false);
+        builder_note(names->builder, NOTE_PLAIN, "%s", JIT_CANDIDATES_NOTE);
     char *name = jit_candidates_join(&found);
     uint32_t function = builder_function(names->builder, library, name, address);
     free(name);

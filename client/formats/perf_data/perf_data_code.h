@@ -12,10 +12,19 @@ struct code_names;
 struct code_names *code_names_new(struct builder *builder, const struct replay *replay,
                                   struct symbol_files *files, int fd);
 
-// The profile's frame.
+// The profile's stack frame.
 uint32_t code_names_stack_frame(struct code_names *names, struct replay_frame frame);
 
 // Never NULL. It lasts until the next call.
 const struct unwind_rule *code_names_rule(struct code_names *names, struct replay_frame frame);
 
 void code_names_free(struct code_names *names);
+
+// ---- In perf_data_unwind.c ----
+
+// Adds the user's stack frames to the replay's present item, a sample with registers, and sets its end.
+void perf_data_unwind(struct replay *replay, struct code_names *names);
+
+// For a stack that simpleperf unwound as far as a function without a name: it is whole if that function's
+// file is at hand, and says that stacks begin there.
+void perf_data_check_root(struct replay *replay, struct code_names *names);

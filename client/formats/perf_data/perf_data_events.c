@@ -79,11 +79,9 @@ bool perf_data_add_events(const struct perf_data *data, struct builder *builder,
         if (is_shown(data, &data->events.items[i]))
             fits = builder_event(builder, describe(data, i, name), &id);
         if (is_part && data->events.items[i].samples)
-            builder_take_note(
-                builder,
-                xasprintf("%s adds up the samples of every kind of core; -e %s or -e %s shows one kind", name,
-                          group->first, group->other),
-                false);
+            builder_note(builder, NOTE_PLAIN,
+                         "%s adds up the samples of every kind of core; -e %s or -e %s shows one kind", name,
+                         group->first, group->other);
         VEC_PUSH(ids, id);
     }
     free(group_of);

@@ -1,7 +1,7 @@
 // Loads a perf.data, from Linux perf or simpleperf.
 #include "client/formats/input_format.h"
+#include "client/formats/perf_data/perf_data_code.h"
 #include "client/formats/perf_data/perf_data_events.h"
-#include "client/formats/perf_data/perf_data_unwind.h"
 #include "client/formats/perfd/perfd_terms.h"
 #include "client/text/layout.h"
 #include "common/base/clock.h"
@@ -32,7 +32,7 @@ struct loader {
 
 static void read_origin(const struct perf_data *data, struct builder *builder)
 {
-    struct profile_origin *origin = builder_origin(builder);
+    struct profile_origin *origin = &builder_profile(builder)->origin;
     // "maker:model:name"
     const char *properties = perf_data_meta(data, "product_props");
     const char *model = strchr(properties, ':'), *product = strrchr(properties, ':');
@@ -58,7 +58,7 @@ static void read_origin(const struct perf_data *data, struct builder *builder)
     free(target);
     origin->app = builder_text(builder, app);
     if (strcmp(perf_data_meta(data, "app_type"), "debuggable") == 0)
-        builder_note(builder, DEBUGGABLE_APP_NOTE, false);
+        builder_note(builder, NOTE_PLAIN, "%s", DEBUGGABLE_APP_NOTE);
 }
 
 static void note_omissions(const struct perf_data *data, struct builder *builder)
@@ -67,21 +67,17 @@ static void note_omissions(const struct perf_data *data, struct builder *builder
         uint64_t fields = event->attributes.sample_type;
         if (event->samples && !(fields & FIELD_TIME))
             builder_note(
-                builder,
-                "the samples have no times, so the recording seems to last 0 ns; 'perf record -T' adds them",
-                false);
+                builder, NOTE_PLAIN,
+                "the samples have no times, so the recording seems to last 0 ns; 'perf record -T' adds them");
         if (event->samples && data->has_switches && !(fields & FIELD_CPU))
-            builder_note(builder,
+            builder_note(builder, NOTE_PLAIN,
                          "no CPUs were recorded, so every thread seems to run on cpu0; 'perf record "
-                         "--sample-cpu' adds them",
-                         false);
+                         "--sample-cpu' adds them");
         if (!event->samples && fields & FIELD_READ)
-            builder_take_note(
-                builder,
-                xasprintf("%s was only counted at another event's samples, and is not shown; sample it "
-                          "as an event of its own",
-                          event->name),
-                false);
+            builder_note(builder, NOTE_PLAIN,
+                         "%s was only counted at another event's samples, and is not shown; sample it "
+                         "as an event of its own",
+                         event->name);
     }
 }
 
@@ -203,17 +199,15 @@ static void add_losses(struct loader *loader)
     builder_count_loss(builder, &losses, LOST_TASK_RECORDS, loader->replay->tasks.dropped, 0, UINT64_MAX);
     builder_losses(builder, &losses);
     VEC_EACH (flaw, &data->flaws)
-        builder_note(builder, *flaw, true);
+        builder_note(builder, NOTE_PROBLEM, "%s", *flaw);
 
     uint64_t left_out = loader->replay->left_out;
     if (left_out)
-        builder_take_note(
-            builder,
-            xasprintf(
-                "as in simpleperf's report, a sample weighs the time until its thread's next one, so a wait "
-                "includes up to one period of running, and each thread's last sample is left out (%s in all)",
-                format_count(left_out).text),
-            false);
+        builder_note(
+            builder, NOTE_PLAIN,
+            "as in simpleperf's report, a sample weighs the time until its thread's next one, so a wait "
+            "includes up to one period of running, and each thread's last sample is left out (%s in all)",
+            format_count(left_out).text);
 }
 
 static struct profile *load_samples(struct perf_data *data, int fd, const struct load_options *options,
@@ -238,10 +232,7 @@ static struct profile *load_samples(struct perf_data *data, int fd, const struct
     VEC_FREE(&loader->chains);
     id_table_free(&loader->chain_places);
     free(loader);
-    if (loaded)
-        return builder_finish(builder, error);
-    builder_discard(builder);
-    return NULL;
+    return builder_finish(builder, loaded, error);
 }
 
 static struct profile *load(int fd, const char *name, const struct load_options *options, struct error *error)

@@ -1,5 +1,5 @@
-#include "client/formats/perf_data/perf_data_unwind.h"
-
+// Unwinds the raw stacks of a perf.data.
+#include "client/formats/perf_data/perf_data_code.h"
 #include "common/base/text.h"
 #include "common/unwind/walk.h"
 

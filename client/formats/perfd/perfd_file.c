@@ -5,15 +5,14 @@
 #include <string.h>
 
 #include "client/formats/input_format.h"
-#include "client/formats/perfd/perfd_counters.h"
-#include "client/formats/perfd/perfd_left_out.h"
+#include "client/formats/perfd/perfd_origin.h"
 #include "client/formats/perfd/perfd_outline.h"
-#include "client/formats/perfd/perfd_ring.h"
+#include "client/formats/perfd/perfd_rows.h"
 #include "client/formats/perfd/perfd_segment.h"
 #include "client/formats/perfd/perfd_terms.h"
 #include "client/formats/perfd/perfd_trace.h"
 #include "client/text/layout.h"
-#include "client/text/spec_text.h"
+#include "common/base/clock.h"
 #include "common/base/message.h"
 #include "common/base/session_state.h"
 
@@ -35,12 +34,11 @@ struct stream {
 struct loader {
     const char *name;
     struct outline outline;
-    struct last_counters early_counters;
-    bool is_of_ring;
+    struct row_reader rows;
     struct builder *builder;
     VEC(struct stream) streams;
     struct id_table stream_places;
-    uint64_t samples, weight, trace_events;
+    uint64_t samples, weight;
 
     // The first damage found, and the samples that all damage made unusable.
     const char *fault;
@@ -61,71 +59,6 @@ static void note_fault(struct loader *loader, uint64_t offset, const char *fault
     loader->fault_offset = offset;
 }
 
-static void read_session(struct builder *builder, const Perfd__Session *session)
-{
-    struct profile_origin *origin = builder_origin(builder);
-    origin->session = builder_text(builder, session->id);
-    // A ring's recording begins later than its session, and its first segment says when.
-    origin->started_unix_ns = session->spec && session->spec->ring_ns ? 0 : session->started_unix_ns;
-    if (session->spec) {
-        char *target = spec_describe_target(session->spec);
-        origin->target = builder_text(builder, target);
-        free(target);
-        origin->app = builder_text(builder, session->spec->app);
-        origin->is_system_wide = session->spec->system_wide;
-        origin->has_command = *session->spec->command;
-        origin->stack_bytes = session->spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF
-                                  ? session->spec->stack_bytes
-                                  : NO_STACK_COPY;
-        origin->duration_ns = session->spec->duration_ns;
-        if (session->spec->system_wide)
-            builder_trace_event(builder, &(struct trace_event){.kind = TRACE_KIND(THREAD),
-                                                               .thread.scope = TARGET_SCOPE(PROCESS)});
-    }
-    for (size_t i = 0; i < session->n_labels; i++)
-        VEC_PUSH(&origin->labels, (struct profile_label){builder_text(builder, session->labels[i]->key),
-                                                         builder_text(builder, session->labels[i]->value)});
-    for (size_t i = 0; i < session->n_notes; i++)
-        builder_note(builder, session->notes[i], false);
-    perfd_left_out_read(builder, session);
-}
-
-static void read_opening(struct builder *builder, const Perfd__Opening *opening)
-{
-    struct profile_origin *origin = builder_origin(builder);
-    origin->version = builder_text(builder, opening->version);
-    if (opening->session)
-        read_session(builder, opening->session);
-    if (opening->device) {
-        origin->host = builder_text(builder, opening->device->name);
-        origin->architecture = builder_text(builder, opening->device->architecture);
-        origin->kernel = builder_text(builder, opening->device->kernel);
-        origin->model = builder_text(builder, opening->device->model);
-        origin->build_fingerprint = builder_text(builder, opening->device->build_fingerprint);
-        origin->boot_id = builder_text(builder, opening->device->boot_id);
-        origin->cpus = opening->device->cpus;
-    }
-}
-
-static void read_notes(struct builder *builder, const Perfd__Chunk *payload)
-{
-    for (size_t i = 0; i < payload->n_notes; i++) {
-        builder_note(builder, payload->notes[i]->text, payload->notes[i]->problem);
-        if (!payload->notes[i]->problem && !*builder_origin(builder)->session)
-            perfd_left_out_migrate(builder, payload->notes[i]->text);
-    }
-}
-
-static void read_trace(struct loader *loader, const struct scanned_chunk *chunk, const Perfd__Chunk *payload,
-                       bool begins_stream)
-{
-    uint64_t first_ns = chunk->header.first_ns;
-    loader->trace_events += loader->is_of_ring
-                                ? perfd_ring_add_trace(loader->builder, payload->trace, first_ns,
-                                                       loader->outline.start_ns, begins_stream)
-                                : perfd_trace_add(loader->builder, payload->trace, first_ns);
-}
-
 static const char *read_daemon_chunk(struct loader *loader, const struct scanned_chunk *chunk)
 {
     if (chunk->header.samples)
@@ -135,21 +68,21 @@ static const char *read_daemon_chunk(struct loader *loader, const struct scanned
         return "a chunk cannot be decoded";
     struct builder *builder = loader->builder;
     if (payload->opening) {
-        read_opening(builder, payload->opening);
+        perfd_origin_read_opening(builder, payload->opening);
         const Perfd__Session *session = payload->opening->session;
-        loader->is_of_ring = session && session->spec && session->spec->ring_ns;
+        loader->rows.is_of_ring = session && session->spec && session->spec->ring_ns;
     }
     if (payload->closing) {
-        struct profile_origin *origin = builder_origin(builder);
+        struct profile_origin *origin = &builder_profile(builder)->origin;
         origin->state = state_name(payload->closing->state);
         origin->reason = builder_text(builder, payload->closing->reason);
         origin->message = builder_text(builder, payload->closing->message);
         loader->closed = true;
     }
-    read_notes(builder, payload);
+    perfd_origin_read_notes(builder, payload);
     const char *fault = perfd_trace_check(payload->trace, chunk->header.first_ns);
     if (!fault)
-        read_trace(loader, chunk, payload, false);
+        row_reader_add(&loader->rows, payload->trace, chunk->header.first_ns, false);
     message_free(payload);
     return fault;
 }
@@ -201,7 +134,7 @@ static const char *begin_segment(struct loader *loader, struct stream *stream, c
         stream->sources |= (unsigned)start->sources[i] < SOURCE_COUNT ? SOURCE_BIT(start->sources[i]) : 0;
 
     const Perfd__Clocks *clocks = start->clocks;
-    struct profile_origin *origin = builder_origin(loader->builder);
+    struct profile_origin *origin = &builder_profile(loader->builder)->origin;
     if (clocks && !origin->started_unix_ns)
         origin->started_unix_ns = clocks->unix_ns;
     if (clocks && clocks->boot_ns && clocks->boot_ns < clocks->unix_ns)
@@ -232,8 +165,10 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     Perfd__Chunk *payload = chunk_decode(chunk->bytes, &chunk->header);
     if (!payload)
         return "a chunk cannot be decoded";
-    if (loader->is_of_ring)
-        perfd_ring_forget_births(payload, loader->outline.start_ns);
+    // Threads that were created before a ring's start are as those of any recording that were already there.
+    for (size_t i = 0; loader->rows.is_of_ring && i < payload->n_threads; i++)
+        if (payload->threads[i]->born_ns < loader->outline.start_ns)
+            payload->threads[i]->born_ns = 0;
     const char *fault = stream->segment ? NULL : begin_segment(loader, stream, payload->segment);
     fault = fault ? fault : perfd_trace_check(payload->trace, chunk->header.first_ns);
     // One that is far from the hinted time still has its say in the verdict.
@@ -244,7 +179,7 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
         message_free(payload);
         return fault;
     }
-    read_notes(loader->builder, payload);
+    perfd_origin_read_notes(loader->builder, payload);
     read_losses(loader, stream, payload);
     segment_add_unsampled(stream->segment, payload);
     loader->samples += chunk->header.samples;
@@ -255,13 +190,13 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     stream->damage_seen = loader->damage;
     stream->read_until_ns = MAX(stream->read_until_ns, chunk->header.last_ns);
     if (nearness == CHUNK_IS_EARLY)
-        last_counters_take(&loader->early_counters, payload->trace, chunk->header.first_ns);
+        row_reader_skip(&loader->rows, payload->trace, chunk->header.first_ns);
     if (nearness != CHUNK_IS_NEAR) {
         message_free(payload);
         return NULL;
     }
     builder_sources(loader->builder, stream->sources, stream->read_until_ns);
-    read_trace(loader, chunk, payload, !stream->any_kept);
+    row_reader_add(&loader->rows, payload->trace, chunk->header.first_ns, !stream->any_kept);
     stream->any_kept = true;
     return NULL;
 }
@@ -311,7 +246,7 @@ static bool read_chunks(struct loader *loader, int fd, struct error *error)
         loader->last_offset = chunk.offset;
     }
     scanner_close(scanner);
-    last_counters_finish(&loader->early_counters, loader->builder);
+    row_reader_finish(&loader->rows);
 
     VEC_EACH (stream, &loader->streams) {
         end_segment(stream);
@@ -327,8 +262,8 @@ static bool read_chunks(struct loader *loader, int fd, struct error *error)
 // Takes over `sentence`, which is the error if there is nothing left to report on.
 static bool report_flaw(struct loader *loader, char *sentence, bool may_be_empty, struct error *error)
 {
-    builder_note(loader->builder, sentence, true);
-    bool usable = loader->samples || loader->trace_events || may_be_empty ||
+    builder_note(loader->builder, NOTE_PROBLEM, "%s", sentence);
+    bool usable = loader->samples || loader->rows.count || may_be_empty ||
                   FAIL(error, ERROR_BAD_RECORDING, "%s", sentence);
     free(sentence);
     return usable;
@@ -370,18 +305,16 @@ struct profile *perfd_file_load(int fd, const char *name, const struct load_opti
     if (!outline_read(&loader.outline, fd, name, options, error))
         return NULL;
     loader.builder = builder_new(name, options, loader.outline.start_ns, loader.outline.end_ns);
-    builder_has_targets(loader.builder);
-    builder_clip_trace(loader.builder, loader.outline.started_ns, loader.outline.stopped_ns);
-    char *part = outline_describe_part(&loader.outline, name);
-    if (part)
-        builder_caveat(loader.builder, part);
-    free(part);
+    loader.rows = (struct row_reader){loader.builder, .start_ns = loader.outline.start_ns};
+    builder_session(loader.builder, loader.outline.started_ns, loader.outline.stopped_ns);
+    if (loader.outline.is_partial)
+        builder_note(loader.builder, NOTE_CAVEAT,
+                     "%s is large, so only the chosen time and at least %d s on each side were read; a "
+                     "wait, call, message or slice that reaches further may be missing or cut",
+                     name, (int)(LOAD_MARGIN_NS / NS_PER_SECOND));
     bool is_read = read_chunks(&loader, fd, error) && report_flaws(&loader, error);
     outline_free(&loader.outline);
-    if (is_read)
-        return builder_finish(loader.builder, error);
-    builder_discard(loader.builder);
-    return NULL;
+    return builder_finish(loader.builder, is_read, error);
 }
 
 static bool begins_as_recording(const char *head, size_t size)

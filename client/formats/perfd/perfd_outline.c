@@ -176,15 +176,6 @@ bool outline_read(struct outline *outline, int fd, const char *name, const struc
     return false;
 }
 
-char *outline_describe_part(const struct outline *outline, const char *name)
-{
-    return outline->is_partial
-               ? xasprintf("%s is large, so only the chosen time and at least %d s on each side were read; a "
-                           "wait, call, message or slice that reaches further may be missing or cut",
-                           name, (int)(LOAD_MARGIN_NS / NS_PER_SECOND))
-               : NULL;
-}
-
 void outline_free(struct outline *outline)
 {
     id_table_free(&outline->places);

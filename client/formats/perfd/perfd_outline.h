@@ -29,7 +29,4 @@ bool outline_read(struct outline *outline, int fd, const char *name, const struc
 
 enum nearness outline_place(struct outline *outline, const struct chunk_header *header);
 
-// What a reader must know if some chunks are not near, or NULL. The caller frees it.
-char *outline_describe_part(const struct outline *outline, const char *name);
-
 void outline_free(struct outline *outline);

@@ -213,13 +213,12 @@ static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *
     for (size_t i = 0; i < chunk->n_libraries; i++) {
         const Perfd__Library *library = chunk->libraries[i];
         enum code_kind kind = code_kind_of(library->kind);
-        uint32_t id = kind == CODE_FILE && *library->problem && !library->build_id.len
-                          ? builder_unread_file(builder, library->path, library->problem)
-                          : builder_library(builder, library->path, kind, library->problem);
+        uint32_t id = builder_library(builder, library->path, kind, library->problem,
+                                      kind == CODE_FILE && *library->problem && !library->build_id.len);
         builder_build_id(builder, id, library->build_id.data, library->build_id.len);
-        builder_address_bias(builder, id, library->address_bias);
-        if (library->has_symbol_table)
-            builder_has_symbol_table(builder, id);
+        struct profile_library *added = &builder_profile(builder)->libraries.items[id];
+        added->address_bias = library->address_bias;
+        added->has_symbol_table |= library->has_symbol_table;
         VEC_PUSH(&ids->libraries, id);
     }
     for (size_t i = 0; i < in.functions->n_library; i++) {

@@ -62,13 +62,3 @@ size_t perfd_trace_visit(const Perfd__Trace *trace, uint64_t first_ns,
     string_list_free(&table);
     return trace->n_kind;
 }
-
-static void add_to_builder(void *builder, const struct trace_event *event)
-{
-    builder_trace_event(builder, event);
-}
-
-size_t perfd_trace_add(struct builder *builder, const Perfd__Trace *trace, uint64_t first_ns)
-{
-    return perfd_trace_visit(trace, first_ns, add_to_builder, builder);
-}

@@ -7,6 +7,5 @@
 const char *perfd_trace_check(const Perfd__Trace *trace, uint64_t first_ns);
 
 // They must have passed the check. Returns how many there are.
-size_t perfd_trace_add(struct builder *builder, const Perfd__Trace *trace, uint64_t first_ns);
 size_t perfd_trace_visit(const Perfd__Trace *trace, uint64_t first_ns,
                          void (*visit)(void *context, const struct trace_event *event), void *context);

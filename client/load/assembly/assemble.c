@@ -2,11 +2,8 @@
 
 #include "client/load/assembly/cpus.h"
 #include "client/load/assembly/markers.h"
-#include "client/load/assembly/methods.h"
-#include "client/load/assembly/processes.h"
 #include "client/load/assembly/states.h"
 #include "client/load/assembly/task_table.h"
-#include "client/load/assembly/turn_names.h"
 #include "client/model/lookup.h"
 #include "client/model/render_loops.h"
 #include "common/pairing/looper.h"
@@ -266,7 +263,7 @@ static uint64_t end_of(const struct trace_log *log, source_set sources, uint64_t
 void timeline_assemble(struct profile *profile, struct trace_log *log, const task_list *sampled)
 {
     struct timeline *timeline = &profile->timeline;
-    uint64_t end_ns = profile->end_ns = MAX(profile->end_ns, log->last_ns);
+    uint64_t end_ns = profile->end_ns = MAX(profile->end_ns, trace_log_clamp_time(log, log->latest_ns));
     timeline->sources = log->sources;
 
     struct assembly assembly = {.timeline = timeline, .log = log};
@@ -291,8 +288,6 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
     binder_pairing_finish(assembly.binder, end_of(log, SOURCE_BIT(SOURCE_BINDER), end_ns));
     looper_pairing_finish(assembly.looper, end_of(log, SOURCE_BIT(SOURCE_LOOPER), end_ns));
     task_table_finish(&assembly.tasks, profile, sampled);
-    processes_finish(&assembly.tasks);
-    task_table_free(&assembly.tasks);
     markers_finish(&assembly.markers, timeline, end_of(log, SOURCE_BIT(SOURCE_MARKERS), end_ns));
     states_finish(&assembly.scheduler, &assembly.own, timeline);
     cpus_finish(&assembly.cpus, timeline);

@@ -1,4 +1,6 @@
-#include "client/load/assembly/methods.h"
+// The kernel knows only a binder call's code. The code that AIDL and HIDL generate writes a slice with the
+// method's name on either side of the call.
+#include "client/load/assembly/assemble.h"
 
 #include <string.h>
 #include <strings.h>

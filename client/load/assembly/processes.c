@@ -1,4 +1,5 @@
-#include "client/load/assembly/processes.h"
+// Groups tasks into processes, and gives each task its process's name, end and whether it is a target.
+#include "client/load/assembly/task_table.h"
 
 struct process_facts {
     const char *name;

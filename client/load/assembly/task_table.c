@@ -222,10 +222,7 @@ void task_table_finish(struct task_table *table, struct profile *profile, const 
     add_sampled_threads(table, profile, sampled);
     bound_lives(table);
     table->timeline->targets_all = table->all_are_targets;
-}
-
-void task_table_free(struct task_table *table)
-{
+    processes_finish(table);
     VEC_EACH (holders, &table->holders)
         VEC_FREE(holders);
     VEC_FREE(&table->holders);

@@ -44,7 +44,8 @@ void task_table_describe(struct task_table *table, const struct trace_event *eve
 // For a trace that does not list its threads' processes. Accepts NOBODY.
 void task_table_infer_pid(struct task_table *table, uint32_t task, uint32_t pid);
 
-// Adds the threads that have samples, and gives the samples their tasks and names.
+// Adds the threads that have samples, gives the samples their tasks and names, and frees the table.
 void task_table_finish(struct task_table *table, struct profile *profile, const task_list *sampled);
 
-void task_table_free(struct task_table *table);
+// Its last step, in processes.c.
+void processes_finish(struct task_table *table);

@@ -42,7 +42,6 @@ void trace_log_add(struct trace_log *log, struct key_table *strings, const struc
     };
     log->unordered |= logged.time_ns < log->latest_ns;
     log->latest_ns = MAX(log->latest_ns, logged.time_ns);
-    log->last_ns = trace_log_clamp_time(log, log->latest_ns);
     VEC_PUSH(&log->events, logged);
     for (size_t i = 0; i < values; i++)
         VEC_PUSH(&log->words, event->values[i]);
@@ -60,7 +59,6 @@ void trace_log_sort(struct trace_log *log)
 {
     if (log->unordered)
         VEC_SORT(&log->events, compare_events);
-    log->unordered = false;
 }
 
 struct trace_event trace_log_get(const struct trace_log *log, const struct key_table *strings, size_t place)

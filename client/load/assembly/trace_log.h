@@ -26,7 +26,7 @@ struct trace_log {
     uint64_t start_ns, end_ns;            // of the session, where they are known; else 0
     bool has_targets;                     // without them, every task is one
     uint64_t kinds;                       // a bit for each that occurs
-    uint64_t latest_ns, last_ns;          // of the latest event; and that, within the session
+    uint64_t latest_ns;
     bool unordered, overflowed;
 };
 

@@ -1,4 +1,6 @@
-#include "client/load/assembly/turn_names.h"
+// What each looper turn was. A slice inside a turn names it, and several split it into messages. Failing
+// that, it is named after the function that the loop called in most of its samples.
+#include "client/load/assembly/assemble.h"
 
 #include <string.h>
 

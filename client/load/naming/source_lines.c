@@ -238,12 +238,9 @@ void source_lines_close(struct source_lines *lines)
 {
     if (!lines)
         return;
-    size_t cursor = 0;
-    for (extent_list *functions; (functions = (extent_list *)map_next(&lines->functions, &cursor));) {
+    MAP_EACH (extent_list, functions, &lines->functions)
         VEC_FREE(functions);
-        free(functions);
-    }
-    map_free(&lines->functions);
+    map_free_with_values(&lines->functions);
     VEC_FREE(&lines->units);
     debug_sections_close(&lines->sections);
     free(lines->damage);

@@ -84,11 +84,11 @@ void symbol_files_add_this_machine(struct symbol_files *files)
     files->this_machine = true;
 }
 
-static char *build_id_of(const struct elf_image *image)
+static struct build_id_text build_id_of(const struct elf_image *image)
 {
     const uint8_t *id;
     size_t size = elf_image_build_id(image, &id);
-    return xstrdup(build_id_format(id, size).text);
+    return build_id_format(id, size);
 }
 
 static bool is_same_id(const char *found, const char *recorded)
@@ -103,10 +103,7 @@ static bool is_same_id(const char *found, const char *recorded)
 
 bool symbol_file_has_id(const struct elf_image *image, const char *build_id)
 {
-    char *found = build_id_of(image);
-    bool same = is_same_id(found, build_id);
-    free(found);
-    return same;
+    return is_same_id(build_id_of(image).text, build_id);
 }
 
 // For names, a greater result is a better file.
@@ -154,7 +151,7 @@ static void examine(struct candidate *file)
     struct error error;
     struct elf_image *image = elf_image_open_path(file->path, &error);
     if (image) {
-        file->build_id = build_id_of(image);
+        file->build_id = xstrdup(build_id_of(image).text);
         file->contents = contents_of(image);
     } else if (error_is(&error, ERROR_INVALID) || error_is(&error, ERROR_PERMISSION)) {
         file->problem = xstrdup(error.message);

@@ -2,7 +2,7 @@
 
 #include "client/analysis/diff/wording.h"
 #include "client/report/page/page.h"
-#include "client/report/page/stacks.h"
+#include "client/report/page/tables.h"
 
 // Paths' keys are the study's names, so each of those is a function here.
 static void add_functions(struct bundle *bundle, const struct study *study)

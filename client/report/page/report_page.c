@@ -2,8 +2,8 @@
 #include "client/model/advice.h"
 #include "client/model/lookup.h"
 #include "client/report/page/page.h"
-#include "client/report/page/stacks.h"
-#include "client/report/page/tracks.h"
+#include "client/report/page/tables.h"
+#include "client/text/json_fields.h"
 #include "client/text/layout.h"
 #include "common/base/text.h"
 
@@ -25,13 +25,6 @@ static struct bundle begin(const struct profile *profile)
     return bundle_new(*origin->target ? origin->target : text_basename(profile->name), &facts);
 }
 
-static json_t *append_sentences(json_t *array, const string_list *sentences)
-{
-    VEC_EACH (sentence, sentences)
-        json_array_append_new(array, bundle_string(*sentence));
-    return array;
-}
-
 static json_t *events_json(const struct profile *profile)
 {
     json_t *events = json_array();
@@ -45,8 +38,8 @@ static json_t *events_json(const struct profile *profile)
 
 static json_t *part_json(const struct profile *profile, struct interval interval)
 {
-    return json_pack("{s:I,s:I,s:I}", "thread", interval.task == NOBODY ? -1 : (json_int_t)interval.task,
-                     "start", (json_int_t)(interval.start_ns - profile->start_ns), "end",
+    return json_pack("{s:I,s:I,s:I}", "thread", (json_int_t)interval.task, "start",
+                     (json_int_t)(interval.start_ns - profile->start_ns), "end",
                      (json_int_t)(interval.end_ns - profile->start_ns));
 }
 
@@ -57,10 +50,6 @@ static json_t *finding_json(const struct explanation *explanation, const struct 
     json_t *parts = json_array();
     VEC_EACH (interval, &worst->intervals)
         json_array_append_new(parts, part_json(explanation->profile, *interval));
-    if (!worst->intervals.count)
-        json_array_append_new(
-            parts,
-            part_json(explanation->profile, (struct interval){worst->start_ns, worst->end_ns, worst->task}));
 
     size_t count = finding->shares.count;
     const char *noun = words_span_noun(finding->kind);
@@ -77,14 +66,15 @@ static void add_summary(struct bundle *bundle, const struct report_page *report)
 {
     const struct explanation *explanation = report->explanation;
     const struct verdict *verdict = report->verdict;
-    json_t *findings = json_array(), *notes = append_sentences(json_array(), &verdict->notes);
+    json_t *findings = json_array(), *notes = json_strings(&verdict->notes, bundle_string);
+    VEC_EACH (note, &explanation->notes)
+        json_array_append_new(notes, bundle_string(*note));
     VEC_EACH (finding, &explanation->findings)
         json_array_append_new(findings, finding_json(explanation, finding));
     bundle_set(bundle, "quality",
                json_pack("{s:b,s:o,s:o}", "trusted", !verdict->problems.count, "problems",
-                         append_sentences(json_array(), &verdict->problems), "notes",
-                         append_sentences(notes, &explanation->notes)));
-    bundle_set(bundle, "headlines", append_sentences(json_array(), &explanation->headlines));
+                         json_strings(&verdict->problems, bundle_string), "notes", notes));
+    bundle_set(bundle, "headlines", json_strings(&explanation->headlines, bundle_string));
     bundle_set(bundle, "findings", findings);
 }
 
@@ -104,6 +94,6 @@ void page_write_report(const struct report_page *report, FILE *out)
                json_string(waits && !timeline_has(timeline, SOURCE_OFFCPU) ? waits : ""));
     bundle_set(&bundle, "frameCount", json_integer(report->frame_count));
     page_add_samples(&bundle, profile);
-    page_add_tracks(&bundle, profile, report->explanation->frames);
+    page_add_tracks(&bundle, profile);
     bundle_write_page(&bundle, out);
 }

@@ -1,4 +1,4 @@
-#include "client/report/page/tracks.h"
+#include "client/report/page/tables.h"
 
 struct gathering {
     uint64_t origin_ns;

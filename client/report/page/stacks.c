@@ -1,6 +1,5 @@
-#include "client/report/page/stacks.h"
-
 #include "client/model/sample_index.h"
+#include "client/report/page/tables.h"
 #include "client/text/names.h"
 #include "common/base/text.h"
 

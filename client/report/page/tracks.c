@@ -1,7 +1,9 @@
-#include "client/report/page/tracks.h"
-
+// The page's timeline. It has all of the selected threads, and of those that served their calls; of other
+// threads, only when they were on a CPU.
 #include "client/model/call_terms.h"
+#include "client/model/frames.h"
 #include "client/model/lookup.h"
+#include "client/report/page/tables.h"
 
 struct tracks {
     struct bundle *bundle;
@@ -172,7 +174,7 @@ static void add_markers(const struct tracks *tracks)
     bundle_add_table(bundle, &instants);
 }
 
-void page_add_tracks(struct bundle *bundle, const struct profile *profile, const struct frame_set *frames)
+void page_add_tracks(struct bundle *bundle, const struct profile *profile)
 {
     const struct timeline *timeline = &profile->timeline;
     struct tracks tracks = {bundle, timeline, profile->start_ns,
@@ -183,7 +185,7 @@ void page_add_tracks(struct bundle *bundle, const struct profile *profile, const
     add_states_and_slices(&tracks);
     add_messages(&tracks);
     add_calls(&tracks);
-    add_frames(&tracks, frames);
+    add_frames(&tracks, profile_drawn_frames(profile));
     add_runs_and_gaps(&tracks);
     add_markers(&tracks);
     page_add_series(bundle, profile, &tracks.shown_pids);

@@ -1,4 +1,4 @@
-// The page's functions, call paths and samples.
+// The page's functions, call paths, samples and timeline.
 #pragma once
 
 #include "client/analysis/path_tree.h"
@@ -22,3 +22,8 @@ enum page_code_kind {
 void page_add_paths(struct bundle *bundle, const struct path_tree *tree);
 
 void page_add_samples(struct bundle *bundle, const struct profile *profile);
+
+void page_add_tracks(struct bundle *bundle, const struct profile *profile);
+
+// Frequencies, temperatures, and the counters of the processes whose ids are keys of `pids`.
+void page_add_series(struct bundle *bundle, const struct profile *profile, const struct map *pids);
