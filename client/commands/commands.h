@@ -1,38 +1,50 @@
-// Every command. Adding one is a file in this folder, a line here and a row in table.c.
+// Every command, in the order of the help. Adding one is a file in this folder and a row here.
 #pragma once
 
 #include "client/text/command.h"
 
-extern const struct command annotate_command;
-extern const struct command collect_command;
-extern const struct command devices_command;
-extern const struct command diff_command, visualize_command, manual_command, completion_command;
-extern const struct command doctor_command;
-extern const struct command explain_command;
-extern const struct command events_command;
-extern const struct command export_command;
-extern const struct command for_device_command;
-extern const struct command forward_command;
-extern const struct command install_command;
-extern const struct command list_command;
-extern const struct command mark_command;
-extern const struct command on_device_command;
-extern const struct command profile_command;
-extern const struct command pull_command;
-extern const struct command record_command;
-extern const struct command report_command;
-extern const struct command rm_command;
-extern const struct command schedule_command, quota_command, pin_command, unpin_command;
-extern const struct command show_command;
-extern const struct command start_command;
-extern const struct command stat_command;
-extern const struct command status_command;
-extern const struct command stop_command;
-extern const struct command top_command;
-extern const struct command trigger_command;
-extern const struct command uninstall_command;
-extern const struct command wait_command;
-extern const struct command watch_command;
+// clang-format off
+#define COMMANDS(ROW) \
+    ROW(record_command) \
+    ROW(report_command) \
+    ROW(explain_command) \
+    ROW(annotate_command) \
+    ROW(visualize_command) \
+    ROW(diff_command) \
+    ROW(export_command) \
+    ROW(stat_command) \
+    ROW(top_command) \
+    ROW(events_command) \
+    ROW(start_command) \
+    ROW(trigger_command) \
+    ROW(stop_command) \
+    ROW(wait_command) \
+    ROW(show_command) \
+    ROW(list_command) \
+    ROW(pull_command) \
+    ROW(rm_command) \
+    ROW(watch_command) \
+    ROW(profile_command) \
+    ROW(mark_command) \
+    ROW(schedule_command) \
+    ROW(quota_command) \
+    ROW(pin_command) \
+    ROW(unpin_command) \
+    ROW(collect_command) \
+    ROW(status_command) \
+    ROW(doctor_command) \
+    ROW(devices_command) \
+    ROW(install_command) \
+    ROW(uninstall_command) \
+    ROW(forward_command) \
+    ROW(manual_command) \
+    ROW(completion_command) \
+    ROW(on_device_command) \
+    ROW(for_device_command)
+// clang-format on
 
-// In the order of the help; ends with NULL.
+#define COMMAND_DECLARE(name) extern const struct command name;
+COMMANDS(COMMAND_DECLARE)
+
+// Ends with NULL.
 extern const struct command *const command_table[];

@@ -5,13 +5,16 @@
 
 #include "client/analysis/diff/wording.h"
 #include "client/commands/commands.h"
-#include "client/inputs/diff_groups.h"
+#include "client/inputs/choosing.h"
 #include "client/inputs/report_input.h"
 #include "client/load/naming/proguard.h"
 #include "client/os/output_file.h"
 #include "client/report/page/page.h"
+#include "client/text/moments.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
+
+#define SEPARATOR "vs"
 
 enum {
     DEFAULT_LIMIT = 10,
@@ -33,6 +36,77 @@ static const struct flag diff_flags[] = {
     {"r8-after", 0, "FILE", "the R8 or ProGuard mapping of the later side alone; may be repeated"},
     {0},
 };
+
+// Those that choose for one side only.
+static const struct flag side_flags[] = {
+    {"split", 0, "TIME", "compare recordings that started before this time with those since"},
+    {"before-label", 0, "KEY=VALUE", "the earlier side has this label; may be repeated"},
+    {"after-label", 0, "KEY=VALUE", "the later side has this label; may be repeated"},
+    {0},
+};
+
+static bool read_choices(const struct invocation *invocation, struct recording_group groups[SIDES],
+                         struct error *error)
+{
+    uint64_t split_ns = 0;
+    if (!choosing_read_flags(invocation, &groups[BEFORE], error) ||
+        !choosing_read_flags(invocation, &groups[AFTER], error) ||
+        !choosing_read_labels(invocation, "before-label", &groups[BEFORE], error) ||
+        !choosing_read_labels(invocation, "after-label", &groups[AFTER], error) ||
+        !flag_moment(invocation, "split", TIME_PAST, &split_ns, error))
+        return false;
+    struct session_choice *before = &groups[BEFORE].choice, *after = &groups[AFTER].choice;
+    if (!flag_given(invocation, "split"))
+        return true;
+    before->until_unix_ns = after->since_unix_ns = split_ns;
+    return (before->since_unix_ns < split_ns && (!after->until_unix_ns || split_ns < after->until_unix_ns)) ||
+           FAIL(error, ERROR_USAGE, "--split must be later than --since, and earlier than --until");
+}
+
+// Runs on both sides would hide a change.
+static bool check_apart(const struct recording_group groups[SIDES], struct error *error)
+{
+    struct key_table before = {0};
+    VEC_EACH (name, &groups[BEFORE].names)
+        key_table_intern_text(&before, *name);
+    size_t count = before.keys.count;
+    bool apart = true;
+    VEC_EACH (name, &groups[AFTER].names)
+        apart =
+            apart && (key_table_intern_text(&before, *name) >= count ||
+                      FAIL(error, ERROR_USAGE,
+                           "%s is chosen for both sides; part them with --split, or with --before-label and "
+                           "--after-label",
+                           *name));
+    key_table_free(&before);
+    return apart;
+}
+
+// The operands are "A B" or "A... vs B...". With one of `side_flags` and no "vs", all are for both sides.
+static bool read_groups(const struct invocation *invocation, struct recording_group groups[SIDES],
+                      struct error *error)
+{
+    char *const *operands = invocation->operands.items;
+    size_t count = invocation->operands.count, split = 0;
+    while (split < count && strcmp(operands[split], SEPARATOR) != 0)
+        split++;
+    bool separated = split < count, shared = !separated && flag_any_given(invocation, side_flags);
+    if (separated ? split == 0 || split == count - 1 : !shared && count != SIDES)
+        return FAIL(error, ERROR_USAGE,
+                    "diff compares two groups: name two recordings or folders, or put '" SEPARATOR
+                    "' between two lists, or part one folder with --split");
+    if (!read_choices(invocation, groups, error))
+        return false;
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        for (size_t i = 0; i < count; i++)
+            if ((shared || (i != split && side == (separated ? i > split : i))) &&
+                !choosing_add(&groups[side], operands[i], error))
+                return false;
+        if (!choosing_check(&groups[side], side == BEFORE ? " for before" : " for after", error))
+            return false;
+    }
+    return !shared || check_apart(groups, error);
+}
 
 static bool read_limit(const char *text, struct gate *gate, struct error *error)
 {
@@ -108,7 +182,7 @@ static bool load_study(const struct invocation *invocation, struct study *study,
     struct recording_group groups[SIDES] = {0};
     struct proguard *own_mappings[SIDES] = {0};
     struct naming naming = {0};
-    bool loaded = diff_groups_read(invocation, groups, error) &&
+    bool loaded = read_groups(invocation, groups, error) &&
                   read_own_mappings(invocation, BEFORE, &own_mappings[BEFORE], error) &&
                   read_own_mappings(invocation, AFTER, &own_mappings[AFTER], error) &&
                   report_input_read_naming(invocation, &naming, error);

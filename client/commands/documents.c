@@ -71,13 +71,11 @@ static bool run_manual(struct invocation *invocation, struct error *error)
     const char *name = invocation->operands.items[0], *folder = flag_value(invocation, "output");
     if (folder)
         return save_pages(invocation, folder, error);
-    const struct command *const *command = command_table;
-    while (*command && (!name || strcmp((*command)->name, name) != 0))
-        command++;
-    if (name && !*command)
-        return FAIL(error, ERROR_USAGE, "unknown command '%s'; see 'perfctl --help'", name);
+    const struct command *command = NULL;
+    if (name && !(command = command_find(command_table, name, error)))
+        return false;
     struct document document;
-    write_page(document_open(&document), *command);
+    write_page(document_open(&document), command);
     document_close(&document, invocation->json);
     return true;
 }

@@ -13,30 +13,21 @@ static const struct flag events_flags[] = {
     {0},
 };
 
-static bool contains_in_any_case(const char *text, const char *part)
-{
-    do
-        if (strncasecmp(text, part, strlen(part)) == 0)
-            return true;
-    while (*text++);
-    return false;
-}
-
 static bool is_wanted(const struct invocation *invocation, const Perfd__KnownEvent *event)
 {
     const char *text = invocation->operands.count ? invocation->operands.items[0] : "";
     return (event->available || flag_given(invocation, "all")) &&
-           (strcasecmp(event->kind, text) == 0 || contains_in_any_case(event->name, text) ||
-            contains_in_any_case(event->description, text));
+           (strcasecmp(event->kind, text) == 0 || strcasestr(event->name, text) ||
+            strcasestr(event->description, text));
 }
 
-static void print_table(const struct invocation *invocation, const Perfd__EventList *list)
+static void print_events(const struct invocation *invocation, const Perfd__EventList *list)
 {
     struct table table = {0};
     table_add_column(&table, "Kind", ALIGN_LEFT_WHOLE);
     table_add_column(&table, "Event", ALIGN_LEFT_WHOLE);
     table_add_column(&table, "Remarks", ALIGN_LEFT);
-    size_t shown = 0;
+    json_t *events = json_array();
     for (size_t i = 0; i < list->n_events; i++) {
         const Perfd__KnownEvent *event = list->events[i];
         if (!is_wanted(invocation, event))
@@ -46,24 +37,16 @@ static void print_table(const struct invocation *invocation, const Perfd__EventL
         table_add_cell(&table, event->name);
         table_take_cell(&table, xasprintf("%s%s%s", limit, *limit && *event->description ? "; " : "",
                                           event->description));
-        shown++;
+        json_array_append_new(events, message_json(&event->base));
     }
-    table_print(&table, stdout);
-    if (!shown)
+    if (invocation->json)
+        print_json(json_incref(events));
+    else
+        table_print(&table, stdout);
+    if (!invocation->json && !json_array_size(events))
         print_note("no such event can be counted here; --all says why not");
-}
-
-static void print_events(const struct invocation *invocation, const Perfd__EventList *list)
-{
-    if (invocation->json) {
-        json_t *events = json_array();
-        for (size_t i = 0; i < list->n_events; i++)
-            if (is_wanted(invocation, list->events[i]))
-                json_array_append_new(events, message_json(&list->events[i]->base));
-        print_json(events);
-    } else {
-        print_table(invocation, list);
-    }
+    table_free(&table);
+    json_decref(events);
     fflush(stdout);
     if (*list->note)
         print_note("%s", list->note);

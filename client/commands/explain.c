@@ -5,7 +5,6 @@
 #include "client/analysis/explain/command_line.h"
 #include "client/analysis/explain/explain.h"
 #include "client/commands/commands.h"
-#include "client/inputs/frame_flags.h"
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"
 #include "client/text/print.h"
@@ -122,7 +121,7 @@ static bool run_explain(struct invocation *invocation, struct error *error)
 {
     struct options options = {0};
     struct profile *profile =
-        parse_options(invocation, &options, error) ? report_input_load_whole(invocation, error) : NULL;
+        parse_options(invocation, &options, error) ? report_input_load(invocation, NULL, error) : NULL;
     if (!profile)
         return false;
     char *command = command_line_for_explain(invocation, is_worth_repeating);

@@ -47,8 +47,7 @@ static bool run_on_device(struct invocation *invocation, struct error *error)
     if (!android_is_present())
         return FAIL(error, ERROR_USAGE, "on-device is for perfctl's own use, on an Android device");
     json_t *answer = perform(invocation->operands.items, error);
-    print_json(answer ? answer
-                      : json_pack("{s:{s:s,s:s}}", "error", "code", error->code, "message", error->message));
+    print_json(answer ? answer : error_json(error));
     return true;
 }
 

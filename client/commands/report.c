@@ -4,7 +4,6 @@
 #include "client/analysis/unnamed.h"
 #include "client/commands/commands.h"
 #include "client/inputs/choosing.h"
-#include "client/inputs/frame_flags.h"
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"
 #include "client/inputs/report_many.h"

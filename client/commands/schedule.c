@@ -10,8 +10,9 @@
 #include "client/text/spec_text.h"
 #include "client/text/units.h"
 #include "common/base/message.h"
+#include "common/base/text.h"
 
-#define ROW "%-16s  %9s  %-19s  %s%s"
+#define ROW "%-16s  %9s  %-19s  %s"
 
 static const struct flag schedule_flags[] = {
     {"name", 0, "NAME", "call it this; adding the same schedule again then changes nothing"},
@@ -63,41 +64,37 @@ static bool read_schedule(const struct invocation *invocation, Perfd__Schedule *
 }
 
 // The caller frees it.
-static char *describe_when(const Perfd__Schedule *schedule)
+static char *describe(const Perfd__Schedule *schedule)
 {
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
+    char *text = spec_describe_target(schedule->spec);
     if (schedule->every_ns)
-        fprintf(out, ", every %s", format_period(schedule->every_ns).text);
+        text_append(&text, ", every %s", format_period(schedule->every_ns).text);
     else
-        fputs(schedule->on_boot ? ", on boot" : schedule->on_app_start ? ", when it starts" : ", once", out);
+        text_append(&text, ", %s", schedule->on_boot ? "on boot" : schedule->on_app_start ? "when it starts" : "once");
     if (schedule->spec && schedule->spec->duration_ns)
-        fprintf(out, ", for %s", format_period(schedule->spec->duration_ns).text);
+        text_append(&text, ", for %s", format_period(schedule->spec->duration_ns).text);
     if (schedule->spec && schedule->spec->ring_ns)
-        fprintf(out, ", in a ring of %s", format_period(schedule->spec->ring_ns).text);
+        text_append(&text, ", in a ring of %s", format_period(schedule->spec->ring_ns).text);
     if (schedule->jitter_ns)
-        fprintf(out, ", up to %s late", format_period(schedule->jitter_ns).text);
+        text_append(&text, ", up to %s late", format_period(schedule->jitter_ns).text);
     if (schedule->if_charging)
-        fputs(", if charging", out);
+        text_append(&text, ", if charging");
     if (schedule->max_millicelsius)
-        fprintf(out, ", up to %g C", schedule->max_millicelsius / 1e3);
-    fclose(out);
+        text_append(&text, ", up to %g C", schedule->max_millicelsius / 1e3);
     return text;
 }
 
 static void print_row(const Perfd__Schedule *schedule)
 {
-    char *target = spec_describe_target(schedule->spec), *when = describe_when(schedule);
+    char *what = describe(schedule);
     char *runs = xasprintf("%s%s%s", format_count(schedule->runs).text, schedule->count ? " of " : "",
                            schedule->count ? format_count(schedule->count).text : "");
     print_line(stdout, ROW, schedule->name, runs,
                schedule->finished       ? "finished"
                : schedule->next_unix_ns ? format_time(schedule->next_unix_ns).text
                                         : "-",
-               target, when);
-    free(target);
-    free(when);
+               what);
+    free(what);
     free(runs);
 }
 
@@ -105,7 +102,7 @@ static void print_all(const Perfd__ScheduleList *list, bool json)
 {
     json_t *schedules = json ? json_array() : NULL;
     if (!json)
-        print_line(stdout, ROW, "NAME", "RUNS", "NEXT", "WHAT", "");
+        print_line(stdout, ROW, "NAME", "RUNS", "NEXT", "WHAT");
     for (size_t i = 0; i < list->n_schedules; i++)
         if (json)
             json_array_append_new(schedules, message_json(&list->schedules[i]->base));

@@ -19,15 +19,23 @@ static const struct flag rm_flags[] = {
     {0},
 };
 
-static Perfd__Session *ask(const struct invocation *invocation, Perfd__Request__BodyCase verb,
-                           struct error *error)
+static bool ask(struct invocation *invocation, Perfd__Request__BodyCase verb, struct error *error)
 {
     struct connection *connection = locate_daemon(invocation, error);
     Perfd__Session *session = connection ? request_session(connection, verb, invocation->operands.items[0],
                                                            flag_value(invocation, "request-key"), error)
                                          : NULL;
     connection_close(connection);
-    return session;
+    if (!session)
+        return false;
+    if (invocation->json || verb == PERFD__REQUEST__BODY_STOP || verb == PERFD__REQUEST__BODY_WAIT)
+        session_print_outcome(session, invocation->json);
+    else if (verb == PERFD__REQUEST__BODY_SHOW)
+        session_print_details(stdout, session);
+    if (verb == PERFD__REQUEST__BODY_WAIT && session->state != PERFD__STATE__STATE_DONE)
+        invocation->exit_status = EXIT_FAILURE;
+    message_free(session);
+    return true;
 }
 
 static void collect_id(const Perfd__Session *session, void *ids)
@@ -87,63 +95,32 @@ static bool run_stop(struct invocation *invocation, struct error *error)
         return stop_all(invocation, error);
     if (flag_given(invocation, "label"))
         return FAIL(error, ERROR_USAGE, "--label goes with --all, not with an ID");
-    Perfd__Session *session = ask(invocation, PERFD__REQUEST__BODY_STOP, error);
-    if (!session)
-        return false;
-    session_print_outcome(session, invocation->json);
-    message_free(session);
-    return true;
+    return ask(invocation, PERFD__REQUEST__BODY_STOP, error);
 }
 
 static bool run_wait(struct invocation *invocation, struct error *error)
 {
-    Perfd__Session *session = ask(invocation, PERFD__REQUEST__BODY_WAIT, error);
-    if (!session)
-        return false;
-    session_print_outcome(session, invocation->json);
-    invocation->exit_status = session->state == PERFD__STATE__STATE_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
-    message_free(session);
-    return true;
+    return ask(invocation, PERFD__REQUEST__BODY_WAIT, error);
 }
 
 static bool run_show(struct invocation *invocation, struct error *error)
 {
-    Perfd__Session *session = ask(invocation, PERFD__REQUEST__BODY_SHOW, error);
-    if (!session)
-        return false;
-    if (invocation->json)
-        print_json(message_json(&session->base));
-    else
-        session_print_details(stdout, session);
-    message_free(session);
-    return true;
-}
-
-static bool ask_quietly(const struct invocation *invocation, Perfd__Request__BodyCase verb,
-                        struct error *error)
-{
-    Perfd__Session *session = ask(invocation, verb, error);
-    if (!session)
-        return false;
-    if (invocation->json)
-        print_json(message_json(&session->base));
-    message_free(session);
-    return true;
+    return ask(invocation, PERFD__REQUEST__BODY_SHOW, error);
 }
 
 static bool run_rm(struct invocation *invocation, struct error *error)
 {
-    return ask_quietly(invocation, PERFD__REQUEST__BODY_REMOVE, error);
+    return ask(invocation, PERFD__REQUEST__BODY_REMOVE, error);
 }
 
 static bool run_pin(struct invocation *invocation, struct error *error)
 {
-    return ask_quietly(invocation, PERFD__REQUEST__BODY_PIN, error);
+    return ask(invocation, PERFD__REQUEST__BODY_PIN, error);
 }
 
 static bool run_unpin(struct invocation *invocation, struct error *error)
 {
-    return ask_quietly(invocation, PERFD__REQUEST__BODY_UNPIN, error);
+    return ask(invocation, PERFD__REQUEST__BODY_UNPIN, error);
 }
 
 const struct command stop_command = {

@@ -178,12 +178,12 @@ static bool take_keys(struct top *top)
 }
 
 // A busy target fills chunks early, and that is no reason to refresh sooner.
-static bool refresh(struct top *top, uint64_t least_news_ns)
+static bool refresh(struct top *top, uint64_t min_advance_ns)
 {
     if (!top->chunks.count || top->paused || !top->refreshes_left)
         return false;
     uint64_t until_ns = top->chunks.items[top->chunks.count - 1].header.last_ns;
-    if (until_ns <= MAX(top->shown_until_ns, top->chunks.items[0].header.first_ns) + least_news_ns)
+    if (until_ns <= MAX(top->shown_until_ns, top->chunks.items[0].header.first_ns) + min_advance_ns)
         return false;
     top->shown_until_ns = until_ns;
     top->refreshes_left--;

@@ -3,7 +3,6 @@
 
 #include "client/analysis/explain/command_line.h"
 #include "client/commands/commands.h"
-#include "client/inputs/frame_flags.h"
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"
 #include "client/os/browser.h"

@@ -47,8 +47,8 @@ bool choosing_read_flags(const struct invocation *invocation, struct recording_g
            flag_moment(invocation, "until", TIME_PAST, &choice->until_unix_ns, error);
 }
 
-// Returns whether the group meets this file for the first time, by whatever name.
-static bool meet_file(struct recording_group *group, const char *name)
+// Returns whether this file is new to the group, by whatever name.
+static bool mark_seen(struct recording_group *group, const char *name)
 {
     char *real = file_real_path(name);
     size_t known = group->seen.keys.count;
@@ -88,7 +88,7 @@ static void add_indexed(const struct indexed_session *session, void *context)
             search->counts, fault,
             json_integer(json_integer_value(json_object_get(search->counts, fault)) + 1));
     // A device that moved may have given a session to two hosts.
-    else if (key_table_intern_text(&group->seen, session->id) == known && meet_file(group, path))
+    else if (key_table_intern_text(&group->seen, session->id) == known && mark_seen(group, path))
         VEC_PUSH(&group->names, xstrdup(path));
     free(path);
     free(fault);
@@ -167,7 +167,7 @@ static bool add_file(struct recording_group *group, const char *name, struct err
         return false;
     if (is_chosen)
         VEC_PUSH(&group->names, xstrdup(name));
-    return meet_file(group, name) || FAIL(error, ERROR_USAGE, "%s is named twice in one group", name);
+    return mark_seen(group, name) || FAIL(error, ERROR_USAGE, "%s is named twice in one group", name);
 }
 
 static bool add_folder(struct recording_group *group, const char *folder, struct error *error)

@@ -68,7 +68,7 @@ static int open_copy(const struct invocation *invocation, int fd, const char *na
 
 int input_open(const struct invocation *invocation, const char **name, struct error *error)
 {
-    const char *flag = flag_value(invocation, "input"), *operand = invocation->operands.items[0];
+    const char *flag = flag_value(invocation, "input"), *operand = *name;
     if (flag && operand) {
         error_set(error, ERROR_USAGE, "name one recording, not both %s and %s", flag, operand);
         return -1;

@@ -13,8 +13,8 @@
 // -i, as perf and simpleperf spell it.
 extern const struct flag input_flags[];
 
-// Opens the first operand, or -i, or the default. Returns a seekable descriptor that the caller closes, or
-// -1. `name` is what to call the recording in messages.
+// Opens the operand `*name`, or if that is NULL, -i or the default. Returns a seekable descriptor that the
+// caller closes, or -1. `*name` becomes what to call the recording in messages.
 int input_open(const struct invocation *invocation, const char **name, struct error *error);
 
 // For a name that can only be a file's.

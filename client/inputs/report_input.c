@@ -1,13 +1,18 @@
 #include "client/inputs/report_input.h"
 
+#include <string.h>
+
+#include "client/analysis/explain/absence.h"
 #include "client/formats/input_format.h"
-#include "client/inputs/frame_flags.h"
 #include "client/inputs/input.h"
 #include "client/load/naming/proguard.h"
 #include "client/load/naming/symbol_files.h"
 #include "client/load/selection.h"
+#include "client/model/frames.h"
 #include "client/model/time_view.h"
 #include "client/text/print.h"
+#include "client/text/units.h"
+#include "common/base/clock.h"
 #include "common/base/io.h"
 
 const struct flag selection_flags[] = {
@@ -25,6 +30,40 @@ const struct flag selection_flags[] = {
     {"show-art-frames", 0, NULL, "keep ART's own frames, and a method's compiled forms apart"},
     {0},
 };
+
+const struct flag frame_flags[] = {
+    {"frame-budget", 0, "TIME", "what a frame may take, such as 8.3ms (default: the vsync period)"},
+    {"frame-slice", 0, "NAME", "take each slice with this name as a frame"},
+    {0},
+};
+
+static bool parse_framing(const struct invocation *invocation, struct frame_options *options,
+                       struct error *error)
+{
+    *options = (struct frame_options){.slice = flag_value(invocation, "frame-slice")};
+    const char *budget = flag_value(invocation, "frame-budget");
+    if (!flag_duration(invocation, "frame-budget", &options->budget_ns, error))
+        return false;
+    // "16.7" is seconds, as every bare time is, and would quietly find no slow frame.
+    bool bare = budget && !budget[strspn(budget, "0123456789. ")];
+    if (budget && (!options->budget_ns || (bare && options->budget_ns >= NS_PER_SECOND)))
+        return FAIL(error, ERROR_USAGE,
+                    "--frame-budget takes a time above 0 with its unit, such as 16.7ms, not '%s'", budget);
+    return true;
+}
+
+// Fails if the options name a slice that is not there.
+static bool apply_framing(struct profile *profile, struct frame_options options, struct error *error)
+{
+    profile->framing = options;
+    if (!options.slice || profile_drawn_frames(profile)->list.count)
+        return true;
+    char *cause = absence_cause(profile, SPAN_SLICE, options.slice);
+    error_set(error, ERROR_NOT_FOUND, "%s has no whole slice named '%s'%s%s; %s", profile->name,
+              options.slice, *profile->selection ? " " : "", profile->selection, cause);
+    free(cause);
+    return false;
+}
 
 static bool parse_filter(const struct invocation *invocation, struct filter *filter, struct error *error)
 {
@@ -99,14 +138,12 @@ static bool choose_event(const struct invocation *invocation, struct profile *pr
                 : profile_find_event(profile, name, event, error);
 }
 
-// `naming` stays the caller's. Without `event`, the filters choose only among the timeline.
-static struct profile *load(const struct invocation *invocation, struct naming naming, uint32_t *event,
+struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, const char *name, uint32_t *event,
                             struct error *error)
 {
-    const char *name;
     struct frame_options framing;
     struct filter filter = {0};
-    int fd = frame_flags_parse(invocation, &framing, error) && parse_filter(invocation, &filter, error)
+    int fd = parse_framing(invocation, &framing, error) && parse_filter(invocation, &filter, error)
                  ? input_open(invocation, &name, error)
                  : -1;
     struct load_options options = {naming, flag_value(invocation, "event"), filter.time,
@@ -123,7 +160,7 @@ static struct profile *load(const struct invocation *invocation, struct naming n
     filter_free(&filter);
 
     if (!selected || (event && !choose_event(invocation, profile, event, error)) ||
-        !frame_flags_apply(profile, framing, error)) {
+        !apply_framing(profile, framing, error)) {
         profile_free(profile);
         return NULL;
     }
@@ -134,7 +171,7 @@ static struct profile *load_only(const struct invocation *invocation, struct nam
                                  struct error *error)
 {
     struct profile *profile =
-        report_input_read_naming(invocation, &naming, error) ? load(invocation, naming, event, error) : NULL;
+        report_input_read_naming(invocation, &naming, error) ? report_input_load_one(invocation, naming, invocation->operands.items[0], event, error) : NULL;
     report_input_free_naming(&naming);
     return profile;
 }
@@ -144,24 +181,10 @@ struct profile *report_input_load(const struct invocation *invocation, uint32_t 
     return load_only(invocation, (struct naming){0}, event, error);
 }
 
-struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, char *name,
-                                      uint32_t *event, struct error *error)
-{
-    struct invocation one = *invocation;
-    one.operands.items = (char *[]){name, NULL};
-    one.operands.count = 1;
-    return load(&one, naming, event, error);
-}
-
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
                                              struct error *error)
 {
     struct symbol_files *files = symbol_files_new();
     symbol_files_add_this_machine(files);
     return load_only(invocation, (struct naming){.files = files}, event, error);
-}
-
-struct profile *report_input_load_whole(const struct invocation *invocation, struct error *error)
-{
-    return load_only(invocation, (struct naming){0}, NULL, error);
 }

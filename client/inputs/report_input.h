@@ -9,15 +9,18 @@
 // The filters, -e, and the flags that give better names.
 extern const struct flag selection_flags[];
 
+// What a frame is, and how long it may take.
+extern const struct flag frame_flags[];
+
 // Whether -e or --time was given.
 bool report_input_names_event(const struct invocation *invocation);
 
 // Loads the recording that the command line names, with its filters applied. `event` is the one that -e
-// or --time names, or else the first.
+// or --time names, or else the first. With a NULL `event`, every sample is kept, and the filters choose only among the timeline.
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error);
 
 // The same, for one of the several that it names. They share `naming`: a mapping may be large, or a pipe.
-struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, char *name,
+struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, const char *name,
                                       uint32_t *event, struct error *error);
 
 // Adds what the flags give to `naming`, which must be freed even after a failure.
@@ -28,6 +31,3 @@ void report_input_free_naming(struct naming *naming);
 // As report_input_load, and symbol files are also looked for where this machine has the recorded libraries.
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
                                              struct error *error);
-
-// Like report_input_load, but every sample is kept: the filters choose only among the timeline.
-struct profile *report_input_load_whole(const struct invocation *invocation, struct error *error);

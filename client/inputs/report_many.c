@@ -10,7 +10,7 @@
 #include "client/report/report_json.h"
 #include "client/text/layout.h"
 
-struct survey {
+struct many_report {
     const struct invocation *invocation;
     const struct report_options *options;
     struct naming naming;
@@ -51,25 +51,25 @@ static void begin_table(struct table *table)
     table_add_column(table, "Recording", ALIGN_LEFT_WHOLE);
 }
 
-static void describe(struct survey *survey, const struct profile *profile, const struct tally *tally,
+static void describe(struct many_report *report, const struct profile *profile, const struct tally *tally,
                      const struct verdict *verdict)
 {
-    const struct report_options *options = survey->options;
+    const struct report_options *options = report->options;
     const struct profile_origin *origin = &profile->origin;
     section_set sections = options->sections & ~STACKS_SECTION;
-    if (survey->invocation->json) {
-        json_array_append_new(survey->recordings,
+    if (report->invocation->json) {
+        json_array_append_new(report->recordings,
                               report_json(profile, tally, options->request, sections, verdict));
         return;
     }
-    if (sections && flag_given(survey->invocation, "section")) {
+    if (sections && flag_given(report->invocation, "section")) {
         layout_paragraph(stdout, "Recording  ", profile->name);
         sections_print(profile, sections, stdout, options->section_limit);
         putchar('\n');
     }
-    if (options->section_limit && survey->count > options->section_limit)
+    if (options->section_limit && report->count > options->section_limit)
         return;
-    struct table *table = &survey->table;
+    struct table *table = &report->table;
     table_add_cell(table, origin->started_unix_ns ? format_time(origin->started_unix_ns).text : "-");
     table_add_cell(table, format_duration(profile->end_ns - profile->start_ns).text);
     table_add_cell(table, format_count(tally->all.samples).text);
@@ -78,55 +78,55 @@ static void describe(struct survey *survey, const struct profile *profile, const
     table_add_cell(table, profile->name);
 }
 
-static bool add_recording(struct survey *survey, char *name, struct error *error)
+static bool add_recording(struct many_report *report, char *name, struct error *error)
 {
     uint32_t event;
-    struct profile *profile = report_input_load_one(survey->invocation, survey->naming, name, &event, error);
+    struct profile *profile = report_input_load_one(report->invocation, report->naming, name, &event, error);
     if (!profile) {
         if (error_is(error, ERROR_BAD_RECORDING)) {
-            VEC_PUSH(&survey->verdict.problems, xasprintf("%s; it is left out", error->message));
+            VEC_PUSH(&report->verdict.problems, xasprintf("%s; it is left out", error->message));
             return true;
         }
         if (!error_is(error, ERROR_NOT_FOUND) || !file_exists(name))
             return false;
-        if (!survey->without_match++)
-            survey->no_match = *error;
+        if (!report->without_match++)
+            report->no_match = *error;
         return true;
     }
 
-    tally_list tallies = tally_events(profile, EVENT_BIT(event), survey->options->request);
+    tally_list tallies = tally_events(profile, EVENT_BIT(event), report->options->request);
     struct verdict verdict = verdict_reach(profile, &tallies);
-    survey->count++;
+    report->count++;
     VEC_EACH (problem, &verdict.problems)
-        VEC_PUSH(&survey->verdict.problems, xasprintf("%s: %s", name, *problem));
+        VEC_PUSH(&report->verdict.problems, xasprintf("%s: %s", name, *problem));
     VEC_EACH (note, &profile->notes) {
-        size_t known = survey->caveats.keys.count;
-        if (note->is_caveat && key_table_intern_text(&survey->caveats, note->text) == known)
-            VEC_PUSH(&survey->verdict.notes, xstrdup(note->text));
+        size_t known = report->caveats.keys.count;
+        if (note->is_caveat && key_table_intern_text(&report->caveats, note->text) == known)
+            VEC_PUSH(&report->verdict.notes, xstrdup(note->text));
     }
-    key_table_intern_text(&survey->models, profile->origin.model);
+    key_table_intern_text(&report->models, profile->origin.model);
     bool added =
-        !*profile->events.items[event].name || tally_sum_add(survey->sum, profile, tallies.items, error);
+        !*profile->events.items[event].name || tally_sum_add(report->sum, profile, tallies.items, error);
     if (added)
-        describe(survey, profile, tallies.items, &verdict);
+        describe(report, profile, tallies.items, &verdict);
     verdict_free(&verdict);
     tally_list_free(&tallies);
     profile_free(profile);
     return added;
 }
 
-static void add_notes(struct survey *survey, const struct recording_group *group, const struct tally *tally)
+static void add_notes(struct many_report *report, const struct recording_group *group, const struct tally *tally)
 {
-    string_list *notes = &survey->verdict.notes;
+    string_list *notes = &report->verdict.notes;
     VEC_EACH (sentence, &group->left_out)
         VEC_PUSH(notes, xstrdup(*sentence));
-    if (survey->without_match)
+    if (report->without_match)
         VEC_PUSH(notes, xasprintf("%s recording%s had nothing of what was asked for; the first: %s",
-                                  format_count(survey->without_match).text, plural(survey->without_match),
-                                  survey->no_match.message));
-    if (survey->models.keys.count > 1)
+                                  format_count(report->without_match).text, plural(report->without_match),
+                                  report->no_match.message));
+    if (report->models.keys.count > 1)
         VEC_PUSH(notes, xasprintf("the recordings are of %zu models of device; --model chooses one",
-                                  survey->models.keys.count));
+                                  report->models.keys.count));
     if (tally && tally->all.samples && tally->margin > 0)
         VEC_PUSH(notes,
                  xasprintf("sampling error: at most %.2f points on any percentage, with 95%% confidence",
@@ -139,44 +139,44 @@ static bool check_found(const char *name, const struct neighbours *neighbours, s
            FAIL(error, ERROR_NOT_FOUND, "no recording has samples under a function named '%s'", name);
 }
 
-static void print_text(struct survey *survey, const struct profile *names, const struct tally *tally)
+static void print_text(struct many_report *report, const struct profile *names, const struct tally *tally)
 {
-    size_t limit = survey->options->section_limit;
-    printf("%s recording%s\n\n", format_count(survey->count).text, plural(survey->count));
-    table_print(&survey->table, stdout);
-    layout_left_out(stdout, survey->count - layout_rows_shown(survey->count, limit));
+    size_t limit = report->options->section_limit;
+    printf("%s recording%s\n\n", format_count(report->count).text, plural(report->count));
+    table_print(&report->table, stdout);
+    layout_left_out(stdout, report->count - layout_rows_shown(report->count, limit));
     if (tally)
-        report_print_event(names, tally, survey->options);
+        report_print_event(names, tally, report->options);
     putchar('\n');
-    string_list *problems = &survey->verdict.problems;
+    string_list *problems = &report->verdict.problems;
     size_t shown = layout_rows_shown(problems->count, limit), more = problems->count - shown;
     while (problems->count > shown)
         free(problems->items[--problems->count]);
     if (more)
         VEC_PUSH(problems, xasprintf("and %s more; --limit 0 shows all", format_count(more).text));
-    verdict_print(&survey->verdict, stdout);
+    verdict_print(&report->verdict, stdout);
 }
 
-static bool conclude(struct survey *survey, const struct recording_group *group, struct error *error)
+static bool conclude(struct many_report *report, const struct recording_group *group, struct error *error)
 {
-    const struct report_options *options = survey->options;
-    if (!survey->count && survey->without_match)
-        return FAIL(error, ERROR_NOT_FOUND, "%s", survey->no_match.message);
-    if (!survey->count)
-        return FAIL(error, ERROR_BAD_RECORDING, "%s", survey->verdict.problems.items[0]);
+    const struct report_options *options = report->options;
+    if (!report->count && report->without_match)
+        return FAIL(error, ERROR_NOT_FOUND, "%s", report->no_match.message);
+    if (!report->count)
+        return FAIL(error, ERROR_BAD_RECORDING, "%s", report->verdict.problems.items[0]);
     const struct profile *names;
-    const struct tally *tally = tally_sum_finish(survey->sum, options->request.by_total, &names);
+    const struct tally *tally = tally_sum_finish(report->sum, options->request.by_total, &names);
     if (!check_found(options->request.callers_of, tally ? &tally->callers : NULL, error) ||
         !check_found(options->request.callees_of, tally ? &tally->callees : NULL, error))
         return false;
-    add_notes(survey, group, tally);
+    add_notes(report, group, tally);
     tally = options->sections & STACKS_SECTION ? tally : NULL;
-    if (survey->invocation->json)
-        print_json(json_pack("{s:O,s:o*,s:o}", "recordings", survey->recordings, "stacks",
+    if (report->invocation->json)
+        print_json(json_pack("{s:O,s:o*,s:o}", "recordings", report->recordings, "stacks",
                              tally ? report_json_stacks(names, tally, options->request) : NULL, "quality",
-                             verdict_json(&survey->verdict, names)));
+                             verdict_json(&report->verdict, names)));
     else
-        print_text(survey, names, tally);
+        print_text(report, names, tally);
     return true;
 }
 
@@ -191,24 +191,24 @@ bool report_many(const struct invocation *invocation, const struct report_option
         done = done && choosing_add(&group, *operand, error);
     done = done && choosing_check(&group, "", error);
 
-    struct survey survey = {.invocation = invocation,
+    struct many_report report = {.invocation = invocation,
                             .options = options,
                             .sum = tally_sum_new(),
                             .verdict.events = ALL_EVENTS,
                             .recordings = json_array()};
-    done = done && report_input_read_naming(invocation, &survey.naming, error);
-    begin_table(&survey.table);
+    done = done && report_input_read_naming(invocation, &report.naming, error);
+    begin_table(&report.table);
     VEC_EACH (name, &group.names)
-        done = done && add_recording(&survey, *name, error);
-    done = done && conclude(&survey, &group, error);
+        done = done && add_recording(&report, *name, error);
+    done = done && conclude(&report, &group, error);
 
-    report_input_free_naming(&survey.naming);
-    table_free(&survey.table);
-    json_decref(survey.recordings);
-    key_table_free(&survey.models);
-    key_table_free(&survey.caveats);
-    verdict_free(&survey.verdict);
-    tally_sum_free(survey.sum);
+    report_input_free_naming(&report.naming);
+    table_free(&report.table);
+    json_decref(report.recordings);
+    key_table_free(&report.models);
+    key_table_free(&report.caveats);
+    verdict_free(&report.verdict);
+    tally_sum_free(report.sum);
     choosing_free(&group);
     return done;
 }

@@ -40,17 +40,17 @@ bool stat_events_add(struct stat_events *events, const struct trace_event *row)
     return true;
 }
 
-static struct stat_place *get_place(struct stat_counts *counts, uint32_t tid, int32_t cpu)
+static struct stat_scope *get_scope(struct stat_counts *counts, uint32_t tid, int32_t cpu)
 {
-    struct stat_place *place = (struct stat_place *)map_get(&counts->by_key, map_pair(tid, cpu));
-    if (place)
-        return place;
-    place = NEW(struct stat_place);
-    place->tid = tid;
-    place->cpu = cpu;
-    map_put(&counts->by_key, map_pair(tid, cpu), (uintptr_t)place);
-    VEC_PUSH(&counts->places, place);
-    return place;
+    struct stat_scope *scope = (struct stat_scope *)map_get(&counts->by_key, map_pair(tid, cpu));
+    if (scope)
+        return scope;
+    scope = NEW(struct stat_scope);
+    scope->tid = tid;
+    scope->cpu = cpu;
+    map_put(&counts->by_key, map_pair(tid, cpu), (uintptr_t)scope);
+    VEC_PUSH(&counts->scopes, scope);
+    return scope;
 }
 
 bool stat_counts_add(struct stat_counts *counts, const struct stat_events *events,
@@ -58,14 +58,14 @@ bool stat_counts_add(struct stat_counts *counts, const struct stat_events *event
 {
     if ((uint64_t)row->count.event >= events->count)
         return false;
-    struct stat_place *place = get_place(counts, row->tid, row->cpu);
-    struct stat_count *count = &place->counts[row->count.event];
+    struct stat_scope *scope = get_scope(counts, row->tid, row->cpu);
+    struct stat_count *count = &scope->counts[row->count.event];
     count->count += row->count.count;
     count->enabled_ns += row->count.enabled_ns;
     count->running_ns += row->count.running_ns;
-    place->pid = row->count.pid;
-    free(place->thread_name);
-    place->thread_name = xstrdup(row->name ? row->name : "");
+    scope->pid = row->count.pid;
+    free(scope->thread_name);
+    scope->thread_name = xstrdup(row->name ? row->name : "");
     return true;
 }
 
@@ -102,43 +102,43 @@ static const char *modifier_of(const char *name)
 }
 
 // One in the same group was counted at the same time, so it is preferred.
-static struct rate ratio_to(const struct stat_place *place, const struct stat_events *events, size_t index,
+static struct rate ratio_to(const struct stat_scope *scope, const struct stat_events *events, size_t index,
                             const char *base, double factor, const char *unit)
 {
     const struct stat_event *event = &events->items[index];
     struct rate rate = {0};
     for (size_t i = 0; i < events->count; i++) {
-        const struct stat_count *count = &place->counts[i];
+        const struct stat_count *count = &scope->counts[i];
         if (is_called(events->items[i].name, base, modifier_of(event->name)) &&
             is_known(&events->items[i], count) && count->count &&
             (!rate.unit || events->items[i].group == event->group))
-            rate = (struct rate){factor * (double)estimate(&place->counts[index]) / (double)estimate(count),
+            rate = (struct rate){factor * (double)estimate(&scope->counts[index]) / (double)estimate(count),
                                  unit};
     }
     return rate;
 }
 
-static struct rate ratio_of(const struct stat_place *place, const struct stat_events *events, size_t index)
+static struct rate ratio_of(const struct stat_scope *scope, const struct stat_events *events, size_t index)
 {
     const char *name = events->items[index].name, *misses = strstr(name, "-misses");
     for (size_t i = 0; i < COUNT_OF(ratios); i++)
         if (is_called(name, ratios[i].event, modifier_of(name)))
-            return ratio_to(place, events, index, ratios[i].base, ratios[i].factor, ratios[i].unit);
+            return ratio_to(scope, events, index, ratios[i].base, ratios[i].factor, ratios[i].unit);
     if (!misses)
         return (struct rate){0};
     // L1-dcache-load-misses go with L1-dcache-loads.
     char *base = xasprintf("%.*s%s", (int)(misses - name), name, strstr(name, "prefetch") ? "es" : "s");
-    struct rate rate = ratio_to(place, events, index, base, 100, "% of accesses");
+    struct rate rate = ratio_to(scope, events, index, base, 100, "% of accesses");
     free(base);
     return rate;
 }
 
 // Rates are by the time that the event was counted, which for a thread is time on a CPU.
-static struct rate rate_of(const struct stat_counts *counts, const struct stat_place *place,
+static struct rate rate_of(const struct stat_counts *counts, const struct stat_scope *scope,
                            const struct stat_events *events, size_t index)
 {
     const struct stat_event *event = &events->items[index];
-    const struct stat_count *count = &place->counts[index];
+    const struct stat_count *count = &scope->counts[index];
     if (!is_known(event, count) || !count->running_ns)
         return (struct rate){0};
     if (strcmp(event->unit, "ns") == 0)
@@ -146,7 +146,7 @@ static struct rate rate_of(const struct stat_counts *counts, const struct stat_p
                    ? (struct rate){(double)estimate(count) / (double)(counts->to_ns - counts->from_ns),
                                    "CPUs"}
                    : (struct rate){0};
-    struct rate ratio = ratio_of(place, events, index);
+    struct rate ratio = ratio_of(scope, events, index);
     double per_ns = (double)count->count / (double)count->running_ns;
     // Cycles of user code alone, over all the time, are no frequency.
     return ratio.unit                               ? ratio
@@ -154,9 +154,9 @@ static struct rate rate_of(const struct stat_counts *counts, const struct stat_p
                                                     : (struct rate){per_ns * NS_PER_SECOND, "per CPU second"};
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_scopes(const void *left, const void *right)
 {
-    const struct stat_place *a = *(struct stat_place *const *)left, *b = *(struct stat_place *const *)right;
+    const struct stat_scope *a = *(struct stat_scope *const *)left, *b = *(struct stat_scope *const *)right;
     int order = a->tid || b->tid ? COMPARE(b->counts[0].count, a->counts[0].count) : 0;
     return order ? order : a->tid != b->tid ? COMPARE(a->tid, b->tid) : COMPARE(a->cpu, b->cpu);
 }
@@ -164,9 +164,9 @@ static int compare_places(const void *left, const void *right)
 // A target that never ran has no rows, and its counts are 0.
 static void arrange(struct stat_counts *counts)
 {
-    if (!counts->places.count)
-        get_place(counts, 0, TRACE_NO_CPU);
-    VEC_SORT(&counts->places, compare_places);
+    if (!counts->scopes.count)
+        get_scope(counts, 0, TRACE_NO_CPU);
+    VEC_SORT(&counts->scopes, compare_scopes);
 }
 
 // ---- Text and JSON ----
@@ -195,9 +195,9 @@ static char *describe_rate(struct rate rate)
 
 static bool is_multiplexed(const struct stat_counts *counts, const struct stat_events *events)
 {
-    VEC_EACH (place, &counts->places)
+    VEC_EACH (scope, &counts->scopes)
         for (size_t i = 0; i < events->count; i++)
-            if (counted_share(&(*place)->counts[i]) < 1)
+            if (counted_share(&(*scope)->counts[i]) < 1)
                 return true;
     return false;
 }
@@ -206,7 +206,7 @@ void stat_counts_print(FILE *out, struct stat_counts *counts, const struct stat_
                        bool with_time)
 {
     arrange(counts);
-    bool by_thread = counts->places.items[0]->tid, by_cpu = counts->places.items[0]->cpu != TRACE_NO_CPU;
+    bool by_thread = counts->scopes.items[0]->tid, by_cpu = counts->scopes.items[0]->cpu != TRACE_NO_CPU;
     bool multiplexed = is_multiplexed(counts, events);
     struct table table = {0};
     if (with_time)
@@ -223,27 +223,27 @@ void stat_counts_print(FILE *out, struct stat_counts *counts, const struct stat_
     table_add_column(&table, "Event", ALIGN_LEFT_WHOLE);
     table_add_column(&table, "Rate", ALIGN_LEFT_WHOLE);
 
-    VEC_EACH (each, &counts->places) {
-        const struct stat_place *place = *each;
+    VEC_EACH (each, &counts->scopes) {
+        const struct stat_scope *scope = *each;
         for (size_t i = 0; i < events->count; i++) {
-            const struct stat_count *count = &place->counts[i];
+            const struct stat_count *count = &scope->counts[i];
             if (events->items[i].unavailable && (with_time || by_thread || by_cpu))
                 continue;
             if (with_time)
                 table_take_cell(&table, xasprintf("%.3f s", (double)counts->to_ns / NS_PER_SECOND));
             if (by_thread) {
-                table_take_cell(&table, xasprintf("%u", place->tid));
-                table_add_cell(&table, place->thread_name);
+                table_take_cell(&table, xasprintf("%u", scope->tid));
+                table_add_cell(&table, scope->thread_name);
             }
             if (by_cpu)
-                table_take_cell(&table, xasprintf("%d", place->cpu));
+                table_take_cell(&table, xasprintf("%d", scope->cpu));
             table_take_cell(&table, describe_count(&events->items[i], count));
             if (multiplexed)
                 table_add_cell(&table, counted_share(count) < 1
                                            ? format_share(count->running_ns, count->enabled_ns).text
                                            : "");
             table_add_cell(&table, events->items[i].name);
-            table_take_cell(&table, describe_rate(rate_of(counts, place, events, i)));
+            table_take_cell(&table, describe_rate(rate_of(counts, scope, events, i)));
         }
     }
     table_print(&table, out);
@@ -254,12 +254,12 @@ void stat_counts_print(FILE *out, struct stat_counts *counts, const struct stat_
             "from the share of the time that it was counted");
 }
 
-static json_t *count_json(const struct stat_counts *counts, const struct stat_place *place,
+static json_t *count_json(const struct stat_counts *counts, const struct stat_scope *scope,
                           const struct stat_events *events, size_t index)
 {
     const struct stat_event *event = &events->items[index];
-    const struct stat_count *count = &place->counts[index];
-    struct rate rate = rate_of(counts, place, events, index);
+    const struct stat_count *count = &scope->counts[index];
+    struct rate rate = rate_of(counts, scope, events, index);
     json_t *object = json_pack(
         "{s:o, s:o, s:I, s:b, s:o, s:b, s:I, s:I, s:I, s:o}", "event", json_text(event->name), "unit",
         json_text(event->unit), "group", (json_int_t)event->group, "available", !event->unavailable, "count",
@@ -267,13 +267,13 @@ static json_t *count_json(const struct stat_counts *counts, const struct stat_pl
         counted_share(count) < 1, "raw_count", (json_int_t)count->count, "enabled_ns",
         (json_int_t)count->enabled_ns, "running_ns", (json_int_t)count->running_ns, "rate",
         rate.unit ? json_pack("{s:f, s:s}", "value", rate.value, "unit", rate.unit) : json_null());
-    if (place->tid) {
-        json_object_set_new(object, "pid", json_integer(place->pid));
-        json_object_set_new(object, "tid", json_integer(place->tid));
-        json_object_set_new(object, "thread", json_text(place->thread_name));
+    if (scope->tid) {
+        json_object_set_new(object, "pid", json_integer(scope->pid));
+        json_object_set_new(object, "tid", json_integer(scope->tid));
+        json_object_set_new(object, "thread", json_text(scope->thread_name));
     }
-    if (place->cpu != TRACE_NO_CPU)
-        json_object_set_new(object, "cpu", json_integer(place->cpu));
+    if (scope->cpu != TRACE_NO_CPU)
+        json_object_set_new(object, "cpu", json_integer(scope->cpu));
     return object;
 }
 
@@ -281,20 +281,20 @@ json_t *stat_counts_json(struct stat_counts *counts, const struct stat_events *e
 {
     arrange(counts);
     json_t *rows = json_array();
-    VEC_EACH (place, &counts->places)
+    VEC_EACH (scope, &counts->scopes)
         for (size_t i = 0; i < events->count; i++)
-            json_array_append_new(rows, count_json(counts, *place, events, i));
+            json_array_append_new(rows, count_json(counts, *scope, events, i));
     return json_pack("{s:I, s:I, s:o}", "start_ns", (json_int_t)counts->from_ns, "elapsed_ns",
                      (json_int_t)(counts->to_ns - MIN(counts->from_ns, counts->to_ns)), "counts", rows);
 }
 
 void stat_counts_clear(struct stat_counts *counts)
 {
-    VEC_EACH (place, &counts->places) {
-        free((*place)->thread_name);
-        free(*place);
+    VEC_EACH (scope, &counts->scopes) {
+        free((*scope)->thread_name);
+        free(*scope);
     }
-    VEC_FREE(&counts->places);
+    VEC_FREE(&counts->scopes);
     map_free(&counts->by_key);
 }
 

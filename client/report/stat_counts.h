@@ -28,7 +28,7 @@ struct stat_count {
 };
 
 // One thread, one CPU, one thread on one CPU, or everything.
-struct stat_place {
+struct stat_scope {
     uint32_t pid, tid; // 0 for all threads
     int32_t cpu;
     char *thread_name;
@@ -37,7 +37,7 @@ struct stat_place {
 
 // A zeroed one is empty.
 struct stat_counts {
-    VEC(struct stat_place *) places;
+    VEC(struct stat_scope *) scopes;
     struct map by_key;
     uint64_t from_ns, to_ns; // from the start of the count
 };
@@ -47,7 +47,7 @@ bool stat_events_add(struct stat_events *events, const struct trace_event *row);
 bool stat_counts_add(struct stat_counts *counts, const struct stat_events *events,
                      const struct trace_event *row);
 
-// These sort the places, busiest first. `with_time` puts the end of the counts' time before each line.
+// These sort the scopes, busiest first. `with_time` puts the end of the counts' time before each line.
 void stat_counts_print(FILE *out, struct stat_counts *counts, const struct stat_events *events,
                        bool with_time);
 json_t *stat_counts_json(struct stat_counts *counts, const struct stat_events *events);

@@ -113,14 +113,13 @@ static bool check_operands(const struct invocation *invocation, struct error *er
     return true;
 }
 
-static bool find_command(struct invocation *invocation, const struct command *const *commands,
-                         const char *name, struct error *error)
+const struct command *command_find(const struct command *const *commands, const char *name, struct error *error)
 {
-    for (; *commands && !invocation->command; commands++)
-        if (strcmp((*commands)->name, name) == 0)
-            invocation->command = *commands;
-    return invocation->command ||
-           FAIL(error, ERROR_USAGE, "unknown command '%s'; see 'perfctl --help'", name);
+    while (*commands && strcmp((*commands)->name, name) != 0)
+        commands++;
+    if (!*commands)
+        error_set(error, ERROR_USAGE, "unknown command '%s'; see 'perfctl --help'", name);
+    return *commands;
 }
 
 bool invocation_parse(struct invocation *invocation, const struct command *const *commands, int argc,
@@ -131,7 +130,7 @@ bool invocation_parse(struct invocation *invocation, const struct command *const
     argv += optind;
     if (argc == 0)
         return valid;
-    if (!valid || !find_command(invocation, commands, argv[0], error)) {
+    if (!valid || !(invocation->command = command_find(commands, argv[0], error))) {
         for (int i = 0; i < argc; i++)
             invocation->json |= strcmp(argv[i], "--json") == 0;
         return false;

@@ -65,7 +65,10 @@ struct command {
 // The flags that every command takes, before or after its name.
 extern const struct flag global_flags[];
 
-// `commands` ends with NULL. Leaves invocation->command NULL if none was named.
+// `commands` ends with NULL.
+const struct command *command_find(const struct command *const *commands, const char *name, struct error *error);
+
+// Leaves invocation->command NULL if none was named.
 bool invocation_parse(struct invocation *invocation, const struct command *const *commands, int argc,
                       char **argv, struct error *error);
 
