@@ -28,6 +28,20 @@ void print_json(json_t *document)
     json_decref(document);
 }
 
+void print_document(void (*write)(FILE *out, const void *subject), const void *subject, bool json)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_allocate(open_memstream(&text, &size));
+    write(out, subject);
+    fclose(out);
+    if (json)
+        print_json(json_pack("{s:o}", "text", json_text(text)));
+    else
+        fputs(text, stdout);
+    free(text);
+}
+
 void print_error(const struct error *error, bool json)
 {
     print_note("%s", error->message);

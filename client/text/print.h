@@ -18,6 +18,9 @@ __attribute__((format(printf, 2, 3))) void print_line(FILE *out, const char *for
 // Prints a document on one line of standard output, and releases it.
 void print_json(json_t *document);
 
+// Prints what `write` makes of `subject`: as it is, or with `json` as {"text"}.
+void print_document(void (*write)(FILE *out, const void *subject), const void *subject, bool json);
+
 // The sentence on standard error; with `json`, also the error document on standard output.
 void print_error(const struct error *error, bool json);
 

@@ -62,6 +62,12 @@ static bool is_printable(uint32_t character)
 
 char *text_printable(const char *text)
 {
+    size_t ascii = 0;
+    while (text[ascii] >= ' ' && text[ascii] <= '~')
+        ascii++;
+    if (!text[ascii])
+        return xmemdup(text, ascii + 1);
+
     char *copy = xcalloc(strlen(text) + 1, sizeof "\\xNN" - 1);
     for (char *out = copy; *text;) {
         uint32_t character;

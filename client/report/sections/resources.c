@@ -2,33 +2,33 @@
 // switches and priorities.
 #include "client/report/sections/parts.h"
 
-// A process, or a thread.
-struct holder {
+// Of a process, or of a thread.
+struct usage {
     uint32_t pid, task;                             // of a process, its main thread
     const struct counter *counters[RESOURCE_COUNT]; // NULL where there is no reading
     struct series_range ranges[RESOURCE_COUNT];
 };
-typedef VEC(struct holder) holder_list;
+typedef VEC(struct usage) usage_list;
 
 struct resource_facts {
-    holder_list processes, threads;
+    usage_list processes, threads;
 };
 
 // How much a count grew.
-static uint64_t growth(const struct holder *holder, Perfd__Resource resource)
+static uint64_t growth(const struct usage *usage, Perfd__Resource resource)
 {
-    return MAX(holder->ranges[resource].last - holder->ranges[resource].first, 0);
+    return MAX(usage->ranges[resource].last - usage->ranges[resource].first, 0);
 }
 
-static uint64_t size_of(const struct holder *holder)
+static uint64_t size_of(const struct usage *usage)
 {
-    return holder->ranges[RESOURCE(RESIDENT_BYTES)].max + growth(holder, RESOURCE(VOLUNTARY_SWITCHES)) +
-           growth(holder, RESOURCE(INVOLUNTARY_SWITCHES));
+    return usage->ranges[RESOURCE(RESIDENT_BYTES)].max + growth(usage, RESOURCE(VOLUNTARY_SWITCHES)) +
+           growth(usage, RESOURCE(INVOLUNTARY_SWITCHES));
 }
 
-static int compare_holders(const void *left, const void *right)
+static int compare_usages(const void *left, const void *right)
 {
-    const struct holder *a = left, *b = right;
+    const struct usage *a = left, *b = right;
     return size_of(a) != size_of(b) ? COMPARE(size_of(b), size_of(a))
                                     : COMPARE(map_pair(a->pid, a->task), map_pair(b->pid, b->task));
 }
@@ -64,25 +64,25 @@ static char *headline(const struct resource_facts *facts)
                      format_count(major_faults).text, format_count(switches).text, switches == 1 ? "" : "es");
 }
 
-static struct value reading_of(const struct holder *holder, Perfd__Resource resource)
+static struct value reading_of(const struct usage *usage, Perfd__Resource resource)
 {
-    return KNOWN_IF(holder->counters[resource], trace_resource_facts(resource)->is_count
-                                                    ? growth(holder, resource)
-                                                    : (uint64_t)holder->ranges[resource].max);
+    return KNOWN_IF(usage->counters[resource], trace_resource_facts(resource)->is_count
+                                                    ? growth(usage, resource)
+                                                    : (uint64_t)usage->ranges[resource].max);
 }
 
-static struct value priority_of(const struct holder *thread)
+static struct value priority_of(const struct usage *thread)
 {
     const struct series_range *range = &thread->ranges[RESOURCE(PRIORITY)];
     return range->min == range->max ? reading_of(thread, RESOURCE(PRIORITY))
                                     : TAKEN(xasprintf("%d to %d", (int)range->min, (int)range->max));
 }
 
-static json_t *readings_json(const struct timeline *timeline, const struct holder *holder)
+static json_t *readings_json(const struct timeline *timeline, const struct usage *usage)
 {
     json_t *over_time = json_object();
-    for (size_t resource = 0; resource < COUNT_OF(holder->counters); resource++) {
-        const struct counter *counter = holder->counters[resource];
+    for (size_t resource = 0; resource < COUNT_OF(usage->counters); resource++) {
+        const struct counter *counter = usage->counters[resource];
         if (!counter)
             continue;
         json_t *points = set_array(over_time, counter->name);
@@ -97,20 +97,20 @@ static json_t *readings_json(const struct timeline *timeline, const struct holde
 // A key for each resource that was read.
 static void reading_fields(struct cells *out, const void *row)
 {
-    const struct holder *holder = row;
-    for (size_t resource = 0; out->has_row && resource < COUNT_OF(holder->counters); resource++) {
-        const struct counter *counter = holder->counters[resource];
+    const struct usage *usage = row;
+    for (size_t resource = 0; out->has_row && resource < COUNT_OF(usage->counters); resource++) {
+        const struct counter *counter = usage->counters[resource];
         if (counter && trace_resource_facts(resource)->is_count)
-            FIELD(counter->name, UNIT_COUNT, growth(holder, resource));
+            FIELD(counter->name, UNIT_COUNT, growth(usage, resource));
         else if (counter)
-            FIELD(counter->name, UNIT_JSON, row_json(range_columns, &holder->ranges[resource], NULL));
+            FIELD(counter->name, UNIT_JSON, row_json(range_columns, &usage->ranges[resource], NULL));
     }
-    FIELD("readings", UNIT_JSON, readings_json(out->context, holder));
+    FIELD("readings", UNIT_JSON, readings_json(out->context, usage));
 }
 
 static void process_columns(struct cells *out, const void *row)
 {
-    const struct holder *process = row;
+    const struct usage *process = row;
     const struct task *tasks = ((const struct timeline *)out->context)->tasks.items;
     FIELD("pid", UNIT_NUMBER, NONZERO(process->pid));
     COLUMN("process", out->title, UNIT_SUBJECT,
@@ -127,7 +127,7 @@ static void process_columns(struct cells *out, const void *row)
 
 static void thread_columns(struct cells *out, const void *row)
 {
-    const struct holder *thread = row;
+    const struct usage *thread = row;
     const struct timeline *timeline = out->context;
     COLUMNS_OF(task_columns, out->title, &timeline->tasks.items[thread->task]);
     TEXT_COLUMN("Times blocked", UNIT_COUNT, reading_of(thread, RESOURCE(VOLUNTARY_SWITCHES)));
@@ -159,17 +159,17 @@ void resources_section(const struct profile *profile, struct section_output *out
         if (counter->kind != COUNTER_RESOURCE || !is_selected_and_alive(timeline, counter) ||
             !series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
             continue;
-        struct holder *holder = of_thread ? ROW_FOR(&facts.threads, &thread_keys, counter->task)
+        struct usage *usage = of_thread ? ROW_FOR(&facts.threads, &thread_keys, counter->task)
                                           : ROW_FOR(&facts.processes, &process_keys, counter->leader);
-        holder->pid = counter->pid;
-        holder->task = of_thread ? counter->task : counter->leader;
-        holder->counters[counter->resource] = counter;
-        holder->ranges[counter->resource] = range;
+        usage->pid = counter->pid;
+        usage->task = of_thread ? counter->task : counter->leader;
+        usage->counters[counter->resource] = counter;
+        usage->ranges[counter->resource] = range;
     }
     key_table_free(&process_keys);
     key_table_free(&thread_keys);
-    VEC_SORT(&facts.processes, compare_holders);
-    VEC_SORT(&facts.threads, compare_holders);
+    VEC_SORT(&facts.processes, compare_usages);
+    VEC_SORT(&facts.threads, compare_usages);
     section_write(output, headline(&facts), contents, &facts);
     VEC_FREE(&facts.processes);
     VEC_FREE(&facts.threads);

@@ -1,7 +1,9 @@
-#include "client/text/manual.h"
-
+// perfctl manual: the manual pages, made from the command table.
 #include <ctype.h>
 
+#include "client/commands/commands.h"
+#include "client/os/output_file.h"
+#include "client/text/print.h"
 #include "common/base/version.h"
 
 // Keeps what can be typed typeable, and keeps a line from being taken for a request.
@@ -52,7 +54,7 @@ static void write_head(FILE *out, const char *name, const char *summary)
     write_line(out, "", summary, "");
 }
 
-void manual_write_overview(FILE *out, const struct command *const *commands)
+static void write_overview(FILE *out)
 {
     write_head(out, "perfctl", "record where programs spend their time, and report on it");
     fputs(
@@ -63,7 +65,7 @@ void manual_write_overview(FILE *out, const struct command *const *commands)
         "Results go to standard output, and progress and notes to standard error.\n"
         ".SH COMMANDS\n",
         out);
-    for (; *commands; commands++) {
+    for (const struct command *const *commands = command_table; *commands; commands++) {
         if ((*commands)->internal)
             continue;
         write_line(out, ".TP\n\\fBperfctl\\-", (*commands)->name, "\\fR(1)");
@@ -78,8 +80,14 @@ void manual_write_overview(FILE *out, const struct command *const *commands)
           out);
 }
 
-void manual_write_command(FILE *out, const struct command *command)
+// With no command, the overview.
+static void write_page(FILE *out, const void *subject)
 {
+    const struct command *command = subject;
+    if (!command) {
+        write_overview(out);
+        return;
+    }
     char *name = xasprintf("perfctl-%s", command->name);
     write_head(out, name, command->summary);
     free(name);
@@ -96,3 +104,56 @@ void manual_write_command(FILE *out, const struct command *command)
     write_line(out, ".SH EXAMPLE\n.EX\n", command->example, "\n.EE");
     fputs(".SH SEE ALSO\n\\fBperfctl\\fR(1)\n", out);
 }
+
+static bool save_page(const char *folder, const struct command *command, json_t *files, struct error *error)
+{
+    char *path = xasprintf("%s/perfctl%s%s.1", folder, command ? "-" : "", command ? command->name : "");
+    struct output_file *file = output_file_open_public(path, error);
+    if (file)
+        write_page(output_file_stream(file), command);
+    json_array_append_new(files, json_text(path));
+    free(path);
+    return file && output_file_commit(file, error);
+}
+
+static bool save_pages(const struct invocation *invocation, const char *folder, struct error *error)
+{
+    if (invocation->operands.count || !*folder)
+        return FAIL(error, ERROR_USAGE, "-o names a folder for every page, and takes no command");
+    json_t *files = json_array();
+    bool saved = save_page(folder, NULL, files, error);
+    for (const struct command *const *command = command_table; saved && *command; command++)
+        saved = (*command)->internal || save_page(folder, *command, files, error);
+    if (saved && invocation->json)
+        print_json(json_pack("{s:O}", "files", files));
+    json_decref(files);
+    return saved;
+}
+
+static bool run_manual(struct invocation *invocation, struct error *error)
+{
+    const char *name = invocation->operands.items[0], *folder = flag_value(invocation, "output");
+    if (folder)
+        return save_pages(invocation, folder, error);
+    const struct command *command = NULL;
+    if (name && !(command = command_find(command_table, name, error)))
+        return false;
+    print_document(write_page, command, invocation->json);
+    return true;
+}
+
+static const struct flag manual_flags[] = {
+    {"output", 'o', "DIR", "write every page into this folder"},
+    {0},
+};
+
+const struct command manual_command = {
+    .name = "manual",
+    .operands = "[NAME]",
+    .summary = "Print the manual page of perfctl, or of one command",
+    .details = "It is in roff. 'make install' installs them all.",
+    .example = "perfctl manual record | man -l -",
+    .flags = {manual_flags},
+    .max_operands = 1,
+    .run = run_manual,
+};

@@ -1,78 +1,96 @@
-#include "client/text/completion.h"
-
+// perfctl completion: scripts for bash and zsh, made from the command table.
 #include <ctype.h>
 #include <string.h>
 
+#include "client/analysis/diff/conditions.h"
+#include "client/commands/commands.h"
+#include "client/report/exports/export_format.h"
+#include "client/text/print.h"
 #include "common/base/text.h"
+#include "common/recording/sources.h"
 
 // What can stand in some place.
-struct offer {
+struct candidates {
     bool files, folders, programs;
     string_list words;
 };
 
+// The words that a value such as FORMAT can be, in turn, and then NULL.
+static const char *words_for(const char *value, size_t place)
+{
+    if (strcmp(value, "FORMAT") == 0)
+        return export_format_name(place);
+    if (strcmp(value, "SOURCE") == 0) {
+        for (enum source source = 0; source < SOURCE_COUNT; source++)
+            if (sources_askable() & SOURCE_BIT(source) && place-- == 0)
+                return source_name(source);
+        return place == 0 ? "all" : NULL;
+    }
+    return strcmp(value, "PROBLEM") == 0 && place < WAIVABLE_OBSTACLES ? obstacle_name(place) : NULL;
+}
+
 // `text` is a flag's value or a command's operands, as the help has them. Words in lower case stand for
 // themselves.
-static struct offer find_offer(struct completion completion, const char *text)
+static struct candidates find_candidates(const char *text)
 {
-    struct offer offer = {0};
+    struct candidates candidates = {0};
     char *copy = xstrdup(text ? text : ""), *rest = copy;
     for (const char *word; (word = strsep(&rest, " |[],."));) {
-        offer.files |= strcmp(word, "FILE") == 0 || strcmp(word, "BEFORE") == 0 || strcmp(word, "ADDR") == 0;
-        offer.folders |= strcmp(word, "DIR") == 0;
-        offer.programs |= strcmp(word, "COMMAND") == 0;
+        candidates.files |= strcmp(word, "FILE") == 0 || strcmp(word, "BEFORE") == 0 || strcmp(word, "ADDR") == 0;
+        candidates.folders |= strcmp(word, "DIR") == 0;
+        candidates.programs |= strcmp(word, "COMMAND") == 0;
         bool literal = islower((unsigned char)*word) && strcmp(word, "or") != 0;
-        VEC_EACH (earlier, &offer.words)
+        VEC_EACH (earlier, &candidates.words)
             literal &= strcmp(*earlier, word) != 0;
         if (literal)
-            VEC_PUSH(&offer.words, xstrdup(word));
+            VEC_PUSH(&candidates.words, xstrdup(word));
         const char *known;
-        for (size_t place = 0; (known = completion.words_for(word, place)); place++)
-            VEC_PUSH(&offer.words, xstrdup(known));
+        for (size_t place = 0; (known = words_for(word, place)); place++)
+            VEC_PUSH(&candidates.words, xstrdup(known));
     }
     free(copy);
-    return offer;
+    return candidates;
 }
 
-// Frees the offer's words.
-static void write_words(FILE *out, struct offer *offer)
+// Frees the candidates' words.
+static void write_words(FILE *out, struct candidates *candidates)
 {
-    VEC_EACH (word, &offer->words)
-        fprintf(out, "%s%s", word == offer->words.items ? "" : " ", *word);
-    string_list_free(&offer->words);
+    VEC_EACH (word, &candidates->words)
+        fprintf(out, "%s%s", word == candidates->words.items ? "" : " ", *word);
+    string_list_free(&candidates->words);
 }
 
-typedef void flag_writer(FILE *out, struct completion completion, const struct flag *flag);
+typedef void flag_writer(FILE *out, const struct flag *flag);
 
 // With no command, the global flags.
-static void write_flags(FILE *out, struct completion completion, const struct command *command,
+static void write_flags(FILE *out, const struct command *command,
                         flag_writer *write)
 {
     for (size_t i = 0; i < (command ? COUNT_OF(command->flags) : 1); i++)
         for (const struct flag *flag = command ? command->flags[i] : global_flags; flag && flag->name; flag++)
-            write(out, completion, flag);
+            write(out, flag);
 }
 
 // As compgen's action, a colon, and the words.
-static void write_bash_offer(FILE *out, struct offer offer)
+static void write_bash_candidates(FILE *out, struct candidates candidates)
 {
     fprintf(out, "'%s:",
-            offer.programs  ? "command"
-            : offer.files   ? "file"
-            : offer.folders ? "directory"
+            candidates.programs  ? "command"
+            : candidates.files   ? "file"
+            : candidates.folders ? "directory"
                             : "");
-    write_words(out, &offer);
+    write_words(out, &candidates);
     fputc('\'', out);
 }
 
-static void write_bash_flag(FILE *out, struct completion completion, const struct flag *flag)
+static void write_bash_flag(FILE *out, const struct flag *flag)
 {
     char letter[] = {flag->letter, '\0'};
     const char *spellings[][2] = {{"--", flag->name}, {"-", letter}};
     for (size_t i = 0; i < (flag->letter ? 2 : 1); i++) {
         fprintf(out, "\n            [%s%s]=", spellings[i][0], spellings[i][1]);
         if (flag->value)
-            write_bash_offer(out, find_offer(completion, flag->value));
+            write_bash_candidates(out, find_candidates(flag->value));
         else
             fputs("''", out);
     }
@@ -113,24 +131,24 @@ static const char bash_logic[] =
     "}\n\n"
     "complete -F _perfctl perfctl\n";
 
-void completion_write_bash(FILE *out, struct completion completion)
+static void write_bash(FILE *out, const void *commands)
 {
     fputs("# shellcheck shell=bash\n\n"
           "# Adds a command's flags. A flag that takes a value, and the operands, have \"ACTION:WORDS\".\n"
           "_perfctl_learn() {\n    case $1 in\n    '')\n        operands=':",
           out);
-    for (const struct command *const *command = completion.commands; *command; command++)
+    for (const struct command *const *command = commands; *command; command++)
         if (!(*command)->internal)
             fprintf(out, " %s", (*command)->name);
     fputs("'\n        flags+=(", out);
-    write_flags(out, completion, NULL, write_bash_flag);
-    for (const struct command *const *command = completion.commands; *command; command++) {
+    write_flags(out, NULL, write_bash_flag);
+    for (const struct command *const *command = commands; *command; command++) {
         if ((*command)->internal)
             continue;
         fprintf(out, ") ;;\n    %s)\n        operands=", (*command)->name);
-        write_bash_offer(out, find_offer(completion, (*command)->operands));
+        write_bash_candidates(out, find_candidates((*command)->operands));
         fputs("\n        flags+=(", out);
-        write_flags(out, completion, *command, write_bash_flag);
+        write_flags(out, *command, write_bash_flag);
     }
     fprintf(out, ") ;;\n    *) operands=: ;;\n    esac\n}\n\n%s", bash_logic);
 }
@@ -142,16 +160,16 @@ static void write_zsh_text(FILE *out, const char *text)
         fprintf(out, *text == '\'' ? "'\\%c'" : strchr("[]:\\", *text) ? "\\%c" : "%c", *text);
 }
 
-static void write_zsh_offer(FILE *out, struct completion completion, const char *text)
+static void write_zsh_candidates(FILE *out, const char *text)
 {
-    struct offer offer = find_offer(completion, text);
-    const char *paths = offer.files ? "_files" : offer.folders ? "_files -/" : "";
+    struct candidates candidates = find_candidates(text);
+    const char *paths = candidates.files ? "_files" : candidates.folders ? "_files -/" : "";
     fputc(':', out);
     write_zsh_text(out, text);
-    if (offer.words.count) {
+    if (candidates.words.count) {
         bool is_list = text_ends_with(text, ",...");
         fputs(*paths ? ":_alternative \"words:word:(" : is_list ? ":_sequence compadd - " : ":(", out);
-        write_words(out, &offer);
+        write_words(out, &candidates);
         if (*paths)
             fprintf(out, ")\" \"files:file:%s\"", paths);
         else if (!is_list)
@@ -161,7 +179,7 @@ static void write_zsh_offer(FILE *out, struct completion completion, const char 
     }
 }
 
-static void write_zsh_flag(FILE *out, struct completion completion, const struct flag *flag)
+static void write_zsh_flag(FILE *out, const struct flag *flag)
 {
     if (flag->letter)
         fprintf(out, " \\\n            '*'{-%c%s,--%s%s}'[", flag->letter, flag->value ? "+" : "", flag->name,
@@ -171,32 +189,32 @@ static void write_zsh_flag(FILE *out, struct completion completion, const struct
     write_zsh_text(out, flag->help);
     fputc(']', out);
     if (flag->value)
-        write_zsh_offer(out, completion, flag->value);
+        write_zsh_candidates(out, flag->value);
     fputc('\'', out);
 }
 
-static void write_zsh_command(FILE *out, struct completion completion, const struct command *command)
+static void write_zsh_command(FILE *out, const struct command *command)
 {
     fprintf(out, "    %s)\n        _arguments -S $global", command->name);
-    write_flags(out, completion, command, write_zsh_flag);
+    write_flags(out, command, write_zsh_flag);
     if (command->takes_program) {
         fputs(" \\\n            '*:::command:_normal'", out);
     } else if (command->operands) {
         fputs(" \\\n            '*", out);
-        write_zsh_offer(out, completion, command->operands);
+        write_zsh_candidates(out, command->operands);
         fputc('\'', out);
     }
     fputs(" && result=0 ;;\n", out);
 }
 
-void completion_write_zsh(FILE *out, struct completion completion)
+static void write_zsh(FILE *out, const void *commands)
 {
     fputs("#compdef perfctl\n\n_perfctl() {\n    local curcontext=$curcontext state line result=1\n"
           "    local -A opt_args\n    local -a global=(",
           out);
-    write_flags(out, completion, NULL, write_zsh_flag);
+    write_flags(out, NULL, write_zsh_flag);
     fputs(")\n    local -a subcommands=(", out);
-    for (const struct command *const *command = completion.commands; *command; command++) {
+    for (const struct command *const *command = commands; *command; command++) {
         if ((*command)->internal)
             continue;
         fprintf(out, "\n        '%s:", (*command)->name);
@@ -207,12 +225,33 @@ void completion_write_zsh(FILE *out, struct completion completion)
           "    [[ $state == command ]] && _describe command subcommands && result=0\n"
           "    [[ $state == rest ]] && case $words[1] in\n",
           out);
-    for (const struct command *const *command = completion.commands; *command; command++)
+    for (const struct command *const *command = commands; *command; command++)
         if (!(*command)->internal)
-            write_zsh_command(out, completion, *command);
+            write_zsh_command(out, *command);
     fputs("    esac\n    return result\n}\n\n"
           "# It is either loaded from fpath, or sourced.\n"
           "if [[ $funcstack[1] == _perfctl ]]; then\n    _perfctl \"$@\"\nelse\n    compdef _perfctl "
           "perfctl\nfi\n",
           out);
 }
+
+static bool run_completion(struct invocation *invocation, struct error *error)
+{
+    const char *shell = invocation->operands.items[0];
+    bool bash = strcmp(shell, "bash") == 0;
+    if (!bash && strcmp(shell, "zsh") != 0)
+        return FAIL(error, ERROR_USAGE, "there is completion for bash and zsh, not for '%s'", shell);
+    print_document(bash ? write_bash : write_zsh, command_table, invocation->json);
+    return true;
+}
+
+const struct command completion_command = {
+    .name = "completion",
+    .operands = "bash|zsh",
+    .summary = "Print a script that completes perfctl's commands and options",
+    .details = "'make install' installs both.",
+    .example = "source <(perfctl completion bash)",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_completion,
+};
