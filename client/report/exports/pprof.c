@@ -22,7 +22,6 @@ struct writer {
     const struct profile *profile;
     struct key_table strings;
     struct id_table functions; // by the profile's function and a source file
-    uint32_t function_count;
     bool *has_location, *has_mapping;
 };
 
@@ -89,12 +88,10 @@ static uint64_t function_id(struct writer *writer, const char *name, const char 
     Pprof__Function function = PPROF__FUNCTION__INIT;
     function.name = text_id(writer, name);
     function.source = text_id(writer, source);
-    function.id = id_table_intern(&writer->functions, map_pair(function.name, function.source),
-                                  writer->function_count + 1);
-    if (function.id > writer->function_count) {
-        writer->function_count++;
+    uint32_t unused = writer->functions.map.count + 1;
+    function.id = id_table_intern(&writer->functions, map_pair(function.name, function.source), unused);
+    if (function.id == unused)
         SEND(writer, functions, &function);
-    }
     return function.id;
 }
 

@@ -1,6 +1,6 @@
 // The report's binder section: the calls that the selected threads made, by server and method.
 #include "client/model/call_terms.h"
-#include "client/report/sections/parts.h"
+#include "client/report/sections/section.h"
 
 // Times are those of the completed calls.
 struct call_sums {

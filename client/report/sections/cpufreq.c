@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "client/analysis/residency.h"
-#include "client/report/sections/parts.h"
+#include "client/report/sections/section.h"
 #include "common/base/text.h"
 
 enum {

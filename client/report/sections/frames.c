@@ -1,7 +1,7 @@
 // The report's frames and startup sections. `perfctl explain` says why they took as long as they did.
 #include "client/analysis/startup.h"
 #include "client/model/frame_terms.h"
-#include "client/report/sections/parts.h"
+#include "client/report/sections/section.h"
 
 static void frames_contents(struct cells *out, const void *profile)
 {

@@ -1,7 +1,7 @@
 // The report's looper section: the slowest messages, and what each kind of message took in all.
 #include "client/model/message_terms.h"
 #include "client/model/render_loops.h"
-#include "client/report/sections/parts.h"
+#include "client/report/sections/section.h"
 
 typedef VEC(struct message) message_list;
 

@@ -1,7 +1,7 @@
 // The report's markers section: slices and async slices by name, counters, instants, and marks.
 #include <string.h>
 
-#include "client/report/sections/parts.h"
+#include "client/report/sections/section.h"
 
 // Of one name. Times are those of the whole ones.
 struct slice_sums {
@@ -70,7 +70,7 @@ static int compare_counters(const void *left, const void *right)
                                               : COMPARE(a->counter, b->counter);
 }
 
-static void gather_the_rest(struct marker_facts *facts)
+static void gather_other_markers(struct marker_facts *facts)
 {
     const struct timeline *timeline = &facts->profile->timeline;
     struct key_table keys = {0};
@@ -191,7 +191,7 @@ void markers_section(const struct profile *profile, struct section_output *outpu
         if (task->selected)
             gather_slices(&facts, &keys, task);
     key_table_free(&keys);
-    gather_the_rest(&facts);
+    gather_other_markers(&facts);
     VEC_SORT(&facts.slices, compare_sums);
     VEC_SORT(&facts.async_slices, compare_sums);
     VEC_SORT(&facts.counters, compare_counters);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "client/model/time_view.h"
-#include "client/report/sections/parts.h"
+#include "client/report/sections/section.h"
 
 enum {
     FUNCTIONS_SHOWN = 4

@@ -1,6 +1,6 @@
 // The report's resources section: the selected processes' memory, faults and I/O, and their threads' context
 // switches and priorities.
-#include "client/report/sections/parts.h"
+#include "client/report/sections/section.h"
 
 // Of a process, or of a thread.
 struct usage {

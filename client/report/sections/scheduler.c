@@ -1,5 +1,5 @@
 // The report's scheduler section: how long each selected thread ran, waited for a CPU, and slept.
-#include "client/report/sections/parts.h"
+#include "client/report/sections/section.h"
 
 struct thread_times {
     const struct task *task;

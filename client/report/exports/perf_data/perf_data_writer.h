@@ -1,16 +1,33 @@
-// The parts of the perf.data export: its records, and the features that follow them.
+// The parts of the perf.data export: its address space, its records, and the features that follow them.
 #pragma once
 
 #include <stdio.h>
 #include <string.h>
 
-#include "client/report/exports/perf_data/perf_data_layout.h"
+#include "client/model/profile.h"
+#include "common/perf_data/file_feature.pb-c.h"
 #include "common/perf_data/format.h"
 
 // The one event's.
 #define EXPORTED_EVENT_ID 1
 
 typedef VEC(char) byte_list;
+
+// One mapping, the same in every process: a library, or the kernel with its modules.
+struct layout_region {
+    const struct profile_library *library; // NULL if no frame is in it
+    uint64_t start, size, offset;
+    Simpleperf__File *file; // for message_free
+};
+
+struct address_layout {
+    struct layout_region *regions; // by library; the kernel's is the last
+    size_t region_count;
+    struct placed_stack_frame {
+        uint64_t address;
+        uint32_t region;
+    } * stack_frames;
+};
 
 struct perf_export {
     const struct profile *profile;
@@ -43,6 +60,11 @@ static inline void put_padded(byte_list *list, const char *text, size_t unit)
     put_bytes(list, text, strlen(text));
     put_bytes(list, zeros, unit - strlen(text) % unit);
 }
+
+// Places the frames that `event`'s samples have.
+struct address_layout address_layout_new(const struct profile *profile, uint32_t event);
+
+void address_layout_free(struct address_layout *layout);
 
 // Returns their size. With `out` NULL it only measures them.
 uint64_t perf_export_records(const struct perf_export *export, FILE *out);

@@ -39,11 +39,7 @@ static void begin_sequence(struct perfetto_writer *writer, uint32_t event)
     samples.timebase = &timebase;
     Perfetto__TracePacketDefaults defaults = PERFETTO__TRACE_PACKET_DEFAULTS__INIT;
     defaults.perf_sample_defaults = &samples;
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.has_sequence_flags = true;
-    packet.sequence_flags = STATE_CLEARED;
-    packet.trace_packet_defaults = *timebase.name ? &defaults : NULL;
-    perfetto_send(writer, writer->profile->timeline.from_ns, &packet);
+    perfetto_send(writer, writer->profile->timeline.from_ns, PACKET(.has_sequence_flags = true, .sequence_flags = STATE_CLEARED, .trace_packet_defaults = *timebase.name ? &defaults : NULL));
 }
 
 static void send_tree(struct perfetto_writer *writer, Perfetto__ProcessTree__Process *process,
@@ -54,9 +50,7 @@ static void send_tree(struct perfetto_writer *writer, Perfetto__ProcessTree__Pro
     tree.n_processes = process != NULL;
     tree.threads = &thread;
     tree.n_threads = thread != NULL;
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.process_tree = &tree;
-    perfetto_send(writer, writer->profile->timeline.from_ns, &packet);
+    perfetto_send(writer, writer->profile->timeline.from_ns, PACKET(.process_tree = &tree));
 }
 
 static void name_tasks(struct perfetto_writer *writer)

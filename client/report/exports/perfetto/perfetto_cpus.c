@@ -20,9 +20,7 @@ static void send_event(struct perfetto_writer *writer, uint32_t cpu, uint64_t ti
     bundle.cpu = cpu;
     bundle.n_event = 1;
     bundle.event = &event;
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.ftrace_events = &bundle;
-    perfetto_send(writer, time_ns, &packet);
+    perfetto_send(writer, time_ns, PACKET(.ftrace_events = &bundle));
 }
 
 // Perfetto has no state for "unknown", which the track of gaps explains.

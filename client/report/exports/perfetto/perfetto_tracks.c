@@ -68,9 +68,7 @@ static uint64_t use_track(struct tracks *tracks, enum track_kind kind, uint32_t 
     } else if (kind == TRACK_COUNTER) {
         track.counter = &counter;
     }
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.track_descriptor = &track;
-    perfetto_send(tracks->writer, tracks->timeline->from_ns, &packet);
+    perfetto_send(tracks->writer, tracks->timeline->from_ns, PACKET(.track_descriptor = &track));
     return id;
 }
 
@@ -94,9 +92,7 @@ static uint64_t process_track(struct tracks *tracks, uint32_t pid)
 static void send_event(struct tracks *tracks, uint64_t track, uint64_t time_ns, Perfetto__TrackEvent *event)
 {
     event->track_uuid = track;
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
-    packet.track_event = event;
-    perfetto_send(tracks->writer, time_ns, &packet);
+    perfetto_send(tracks->writer, time_ns, PACKET(.track_event = event));
 }
 
 static void send_start(struct tracks *tracks, struct item *item, Perfetto__TrackEvent__Type type)

@@ -16,6 +16,9 @@ struct perfetto_writer {
 // Protobuf's strings must be UTF-8. The copy lasts until the packet has been sent.
 char *perfetto_text(struct perfetto_writer *writer, const char *text);
 
+// A packet with these fields set.
+#define PACKET(...) (&(Perfetto__TracePacket){PROTOBUF_C_MESSAGE_INIT(&perfetto__trace_packet__descriptor), __VA_ARGS__})
+
 void perfetto_send(struct perfetto_writer *writer, uint64_t time_ns, Perfetto__TracePacket *packet);
 
 // Perfetto puts each thread in a process.
