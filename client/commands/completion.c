@@ -36,7 +36,8 @@ static struct candidates find_candidates(const char *text)
     struct candidates candidates = {0};
     char *copy = xstrdup(text ? text : ""), *rest = copy;
     for (const char *word; (word = strsep(&rest, " |[],."));) {
-        candidates.files |= strcmp(word, "FILE") == 0 || strcmp(word, "BEFORE") == 0 || strcmp(word, "ADDR") == 0;
+        candidates.files |=
+            strcmp(word, "FILE") == 0 || strcmp(word, "BEFORE") == 0 || strcmp(word, "ADDR") == 0;
         candidates.folders |= strcmp(word, "DIR") == 0;
         candidates.programs |= strcmp(word, "COMMAND") == 0;
         bool literal = islower((unsigned char)*word) && strcmp(word, "or") != 0;
@@ -63,8 +64,7 @@ static void write_words(FILE *out, struct candidates *candidates)
 typedef void flag_writer(FILE *out, const struct flag *flag);
 
 // With no command, the global flags.
-static void write_flags(FILE *out, const struct command *command,
-                        flag_writer *write)
+static void write_flags(FILE *out, const struct command *command, flag_writer *write)
 {
     for (size_t i = 0; i < (command ? COUNT_OF(command->flags) : 1); i++)
         for (const struct flag *flag = command ? command->flags[i] : global_flags; flag && flag->name; flag++)
@@ -78,7 +78,7 @@ static void write_bash_candidates(FILE *out, struct candidates candidates)
             candidates.programs  ? "command"
             : candidates.files   ? "file"
             : candidates.folders ? "directory"
-                            : "");
+                                 : "");
     write_words(out, &candidates);
     fputc('\'', out);
 }

@@ -84,7 +84,7 @@ static bool check_apart(const struct recording_group groups[SIDES], struct error
 
 // The operands are "A B" or "A... vs B...". With one of `side_flags` and no "vs", all are for both sides.
 static bool read_groups(const struct invocation *invocation, struct recording_group groups[SIDES],
-                      struct error *error)
+                        struct error *error)
 {
     char *const *operands = invocation->operands.items;
     size_t count = invocation->operands.count, split = 0;

@@ -70,7 +70,10 @@ static char *describe(const Perfd__Schedule *schedule)
     if (schedule->every_ns)
         text_append(&text, ", every %s", format_period(schedule->every_ns).text);
     else
-        text_append(&text, ", %s", schedule->on_boot ? "on boot" : schedule->on_app_start ? "when it starts" : "once");
+        text_append(&text, ", %s",
+                    schedule->on_boot        ? "on boot"
+                    : schedule->on_app_start ? "when it starts"
+                                             : "once");
     if (schedule->spec && schedule->spec->duration_ns)
         text_append(&text, ", for %s", format_period(schedule->spec->duration_ns).text);
     if (schedule->spec && schedule->spec->ring_ns)

@@ -38,7 +38,7 @@ const struct flag frame_flags[] = {
 };
 
 static bool parse_framing(const struct invocation *invocation, struct frame_options *options,
-                       struct error *error)
+                          struct error *error)
 {
     *options = (struct frame_options){.slice = flag_value(invocation, "frame-slice")};
     const char *budget = flag_value(invocation, "frame-budget");
@@ -138,8 +138,8 @@ static bool choose_event(const struct invocation *invocation, struct profile *pr
                 : profile_find_event(profile, name, event, error);
 }
 
-struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, const char *name, uint32_t *event,
-                            struct error *error)
+struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming,
+                                      const char *name, uint32_t *event, struct error *error)
 {
     struct frame_options framing;
     struct filter filter = {0};
@@ -171,7 +171,9 @@ static struct profile *load_only(const struct invocation *invocation, struct nam
                                  struct error *error)
 {
     struct profile *profile =
-        report_input_read_naming(invocation, &naming, error) ? report_input_load_one(invocation, naming, invocation->operands.items[0], event, error) : NULL;
+        report_input_read_naming(invocation, &naming, error)
+            ? report_input_load_one(invocation, naming, invocation->operands.items[0], event, error)
+            : NULL;
     report_input_free_naming(&naming);
     return profile;
 }

@@ -16,12 +16,13 @@ extern const struct flag frame_flags[];
 bool report_input_names_event(const struct invocation *invocation);
 
 // Loads the recording that the command line names, with its filters applied. `event` is the one that -e
-// or --time names, or else the first. With a NULL `event`, every sample is kept, and the filters choose only among the timeline.
+// or --time names, or else the first. With a NULL `event`, every sample is kept, and the filters choose only
+// among the timeline.
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error);
 
 // The same, for one of the several that it names. They share `naming`: a mapping may be large, or a pipe.
-struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming, const char *name,
-                                      uint32_t *event, struct error *error);
+struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming,
+                                      const char *name, uint32_t *event, struct error *error);
 
 // Adds what the flags give to `naming`, which must be freed even after a failure.
 bool report_input_read_naming(const struct invocation *invocation, struct naming *naming,

@@ -115,7 +115,8 @@ static bool add_recording(struct many_report *report, char *name, struct error *
     return added;
 }
 
-static void add_notes(struct many_report *report, const struct recording_group *group, const struct tally *tally)
+static void add_notes(struct many_report *report, const struct recording_group *group,
+                      const struct tally *tally)
 {
     string_list *notes = &report->verdict.notes;
     VEC_EACH (sentence, &group->left_out)
@@ -192,10 +193,10 @@ bool report_many(const struct invocation *invocation, const struct report_option
     done = done && choosing_check(&group, "", error);
 
     struct many_report report = {.invocation = invocation,
-                            .options = options,
-                            .sum = tally_sum_new(),
-                            .verdict.events = ALL_EVENTS,
-                            .recordings = json_array()};
+                                 .options = options,
+                                 .sum = tally_sum_new(),
+                                 .verdict.events = ALL_EVENTS,
+                                 .recordings = json_array()};
     done = done && report_input_read_naming(invocation, &report.naming, error);
     begin_table(&report.table);
     VEC_EACH (name, &group.names)

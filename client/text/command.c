@@ -113,7 +113,8 @@ static bool check_operands(const struct invocation *invocation, struct error *er
     return true;
 }
 
-const struct command *command_find(const struct command *const *commands, const char *name, struct error *error)
+const struct command *command_find(const struct command *const *commands, const char *name,
+                                   struct error *error)
 {
     while (*commands && strcmp((*commands)->name, name) != 0)
         commands++;

@@ -66,7 +66,8 @@ struct command {
 extern const struct flag global_flags[];
 
 // `commands` ends with NULL.
-const struct command *command_find(const struct command *const *commands, const char *name, struct error *error);
+const struct command *command_find(const struct command *const *commands, const char *name,
+                                   struct error *error);
 
 // Leaves invocation->command NULL if none was named.
 bool invocation_parse(struct invocation *invocation, const struct command *const *commands, int argc,

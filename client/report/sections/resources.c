@@ -67,8 +67,8 @@ static char *headline(const struct resource_facts *facts)
 static struct value reading_of(const struct usage *usage, Perfd__Resource resource)
 {
     return KNOWN_IF(usage->counters[resource], trace_resource_facts(resource)->is_count
-                                                    ? growth(usage, resource)
-                                                    : (uint64_t)usage->ranges[resource].max);
+                                                   ? growth(usage, resource)
+                                                   : (uint64_t)usage->ranges[resource].max);
 }
 
 static struct value priority_of(const struct usage *thread)
@@ -160,7 +160,7 @@ void resources_section(const struct profile *profile, struct section_output *out
             !series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
             continue;
         struct usage *usage = of_thread ? ROW_FOR(&facts.threads, &thread_keys, counter->task)
-                                          : ROW_FOR(&facts.processes, &process_keys, counter->leader);
+                                        : ROW_FOR(&facts.processes, &process_keys, counter->leader);
         usage->pid = counter->pid;
         usage->task = of_thread ? counter->task : counter->leader;
         usage->counters[counter->resource] = counter;

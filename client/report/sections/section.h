@@ -2,6 +2,7 @@
 // section.c.
 #pragma once
 
+#include "client/model/profile.h"
 #include "client/model/task_terms.h"
 #include "client/text/columns.h"
 

@@ -37,7 +37,7 @@ static struct location location_of(const struct profile *profile, uint32_t frame
                    : is_perf_map(library) ? offset < FIRST_REGION - REGION_SIZE
                                           : library->kind == CODE_FILE && offset < MAX_FILE_SIZE;
     return (struct location){library->kind == CODE_KERNEL ? profile->libraries.count : home, frame,
-                          site->function, !is_real, is_real ? offset : 0};
+                             site->function, !is_real, is_real ? offset : 0};
 }
 
 static location_list used_locations(const struct profile *profile, uint32_t event)
@@ -77,7 +77,8 @@ static void resolve_collisions(location_list *locations)
         if (first.is_spare || first.region != location->region || first.offset != location->offset)
             first = *location;
         if (location->is_spare || location->function != first.function)
-            *location = (struct location){location->region, location->frame, location->function, true, location->function};
+            *location = (struct location){location->region, location->frame, location->function, true,
+                                          location->function};
     }
     VEC_SORT(locations, compare_locations);
 }
@@ -94,7 +95,8 @@ static Simpleperf__File *list_symbols(const struct profile *profile, const struc
         uint64_t address = locations[i].offset + bias;
         if (!function->named)
             continue;
-        if (!last || locations[i].function != locations[i - 1].function || address - last->address >= INT32_MAX) {
+        if (!last || locations[i].function != locations[i - 1].function ||
+            address - last->address >= INT32_MAX) {
             simpleperf__symbol__init(last = &symbols[i]);
             last->address = address;
             last->name = (char *)function->name;
@@ -117,8 +119,8 @@ static Simpleperf__File *list_symbols(const struct profile *profile, const struc
     return copy;
 }
 
-static void place_region(struct address_layout *layout, const struct profile *profile, struct location *locations,
-                         size_t count)
+static void place_region(struct address_layout *layout, const struct profile *profile,
+                         struct location *locations, size_t count)
 {
     const struct profile_library *library =
         &profile->libraries.items[profile->functions.items[locations->function].library];
@@ -138,8 +140,8 @@ static void place_region(struct address_layout *layout, const struct profile *pr
     region->start = region->offset + (keeps_addresses ? 0 : FIRST_REGION + locations->region * REGION_SIZE);
     region->file = list_symbols(profile, library, locations, count);
     for (size_t i = 0; i < count; i++)
-        layout->stack_frames[locations[i].frame] =
-            (struct placed_stack_frame){region->start - region->offset + locations[i].offset, locations->region};
+        layout->stack_frames[locations[i].frame] = (struct placed_stack_frame){
+            region->start - region->offset + locations[i].offset, locations->region};
 }
 
 struct address_layout address_layout_new(const struct profile *profile, uint32_t event)

@@ -39,7 +39,9 @@ static void begin_sequence(struct perfetto_writer *writer, uint32_t event)
     samples.timebase = &timebase;
     Perfetto__TracePacketDefaults defaults = PERFETTO__TRACE_PACKET_DEFAULTS__INIT;
     defaults.perf_sample_defaults = &samples;
-    perfetto_send(writer, writer->profile->timeline.from_ns, PACKET(.has_sequence_flags = true, .sequence_flags = STATE_CLEARED, .trace_packet_defaults = *timebase.name ? &defaults : NULL));
+    perfetto_send(writer, writer->profile->timeline.from_ns,
+                  PACKET(.has_sequence_flags = true, .sequence_flags = STATE_CLEARED,
+                         .trace_packet_defaults = *timebase.name ? &defaults : NULL));
 }
 
 static void send_tree(struct perfetto_writer *writer, Perfetto__ProcessTree__Process *process,

@@ -33,12 +33,12 @@ static void send_with_state(struct sample_writer *state, uint64_t time_ns, Perfe
     perfetto_send(state->writer, time_ns, packet);
 }
 
-#define INTERN(state, field, entry)                                                    \
-    do {                                                                                 \
-        Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;                     \
-        __typeof__(*data.field) only = (entry);                                          \
-        data.field = &only;                                                              \
-        data.n_##field = 1;                                                              \
+#define INTERN(state, field, entry)                                                                         \
+    do {                                                                                                    \
+        Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;                                        \
+        __typeof__(*data.field) only = (entry);                                                             \
+        data.field = &only;                                                                                 \
+        data.n_##field = 1;                                                                                 \
         send_with_state(state, (state)->writer->profile->timeline.from_ns, PACKET(.interned_data = &data)); \
     } while (0)
 

@@ -17,7 +17,8 @@ struct perfetto_writer {
 char *perfetto_text(struct perfetto_writer *writer, const char *text);
 
 // A packet with these fields set.
-#define PACKET(...) (&(Perfetto__TracePacket){PROTOBUF_C_MESSAGE_INIT(&perfetto__trace_packet__descriptor), __VA_ARGS__})
+#define PACKET(...) \
+    (&(Perfetto__TracePacket){PROTOBUF_C_MESSAGE_INIT(&perfetto__trace_packet__descriptor), __VA_ARGS__})
 
 void perfetto_send(struct perfetto_writer *writer, uint64_t time_ns, Perfetto__TracePacket *packet);
 
