@@ -110,7 +110,7 @@ void command_share_finish(struct device_task *task)
         error_set(&task->error, ERROR_INTERNAL, "its process was ended by signal %d", end.signal);
     else
         task->error = end.error;
-    task->failed = task->error.code[0];
+    task->failed = end.signal || end.failed;
 }
 
 json_t *command_share_json(const struct device_task *task)

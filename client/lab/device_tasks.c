@@ -25,8 +25,7 @@ struct device_task *device_tasks_add(device_task_list *tasks, const struct devic
 static void *run_work(void *context)
 {
     struct device_task *task = context;
-    if (task->job->work(task, &task->work_error))
-        task->work_error.code[0] = '\0';
+    task->work_failed = !task->job->work(task, &task->work_error);
     task->has_returned = true;
     interrupts_wake(false);
     return NULL;
@@ -38,10 +37,10 @@ static void join(struct device_task *task)
     task->thread = NULL;
 }
 
-static void finish(struct device_task *task)
+static void finish(struct device_task *task, bool failed)
 {
     task->is_running = false;
-    task->failed = task->error.code[0];
+    task->failed = failed;
     if (task->job->finish)
         task->job->finish(task);
 }
@@ -55,7 +54,7 @@ void device_task_start(struct device_task *task)
     error_set(&task->error, ERROR_LIMIT, "cannot start a thread for this device: %s", strerror(errno));
     if (task->job->stop)
         task->job->stop(task, true);
-    finish(task);
+    finish(task, true);
 }
 
 // Only the time spent waiting is taken from `left_ns`: a pager that holds up the printing makes no device
@@ -76,7 +75,7 @@ bool device_tasks_serve(const device_task_list *tasks, uint64_t *left_ns)
         if (task->is_running && task->has_returned) {
             join(task);
             task->error = task->work_error;
-            finish(task);
+            finish(task, task->work_failed);
         }
         any_runs |= task->is_running;
     }
@@ -92,7 +91,7 @@ static void give_up(struct device_task *task, uint64_t limit_ns)
     error_set(&task->error, ERROR_UNREACHABLE,
               "no result within %s, though the device may yet act on it; --device-timeout allows longer",
               format_duration(limit_ns).text);
-    finish(task);
+    finish(task, true);
 }
 
 void device_tasks_run(const device_task_list *tasks, uint64_t limit_ns)

@@ -31,6 +31,7 @@ struct device_task {
 
     struct thread *thread; // until it has been joined
     atomic_bool has_returned;
+    bool work_failed;
     struct error work_error;
 };
 

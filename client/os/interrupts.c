@@ -20,6 +20,7 @@ static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
 // A signal handler can reach only globals.
 static int wake_pipe[2] = {-1, -1};
 static atomic_bool interrupted, came_diverted;
+static uint64_t first_diverted_ns;
 static const char *volatile file_to_delete;
 
 static void exit_by_signal(int number)
@@ -28,6 +29,11 @@ static void exit_by_signal(int number)
         unlink(file_to_delete);
     signal(number, SIG_DFL);
     raise(number);
+}
+
+void interrupts_exit_at_once(void)
+{
+    exit_by_signal(SIGKILL);
 }
 
 static void exit_if_repeated(int number, uint64_t *first_ns)
@@ -113,8 +119,7 @@ enum wait_end interrupts_wait(int first, int second, int timeout_ms)
 
 static void on_diverted_signal(int number)
 {
-    static uint64_t first_ns;
-    exit_if_repeated(number, &first_ns);
+    exit_if_repeated(number, &first_diverted_ns);
     came_diverted = true;
 }
 
@@ -123,6 +128,8 @@ void interrupts_divert(bool diverts)
     static const int numbers[] = {SIGINT, SIGTERM};
     static struct sigaction before[COUNT_OF(numbers)];
     const struct sigaction action = {.sa_handler = on_diverted_signal, .sa_flags = SA_RESTART};
+    came_diverted = false;
+    first_diverted_ns = 0;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         sigaction(numbers[i], diverts ? &action : &before[i], diverts ? &before[i] : NULL);
 }

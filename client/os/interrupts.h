@@ -24,7 +24,7 @@ enum wait_end interrupts_wait(int first, int second, int timeout_ms);
 // Ends that wait from another thread, and may count as an interrupt.
 void interrupts_wake(bool as_interrupt);
 
-// While they are diverted, interrupts count for interrupts_came_diverted alone.
+// While they are diverted, interrupts count for interrupts_came_diverted alone. Each call forgets those.
 void interrupts_divert(bool diverts);
 bool interrupts_came_diverted(void);
 
@@ -33,3 +33,6 @@ void interrupts_survive_broken_pipes(void);
 
 // Deletes this file if an interrupt ends perfctl. NULL withdraws it, which must come before `path` is freed.
 void interrupts_delete_at_exit(const char *path);
+
+// Deletes that file and kills perfctl, from any thread.
+void interrupts_exit_at_once(void);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/os/interrupts.h"
 #include "client/os/spawn.h"
 #include "client/os/threads.h"
 #include "common/base/io.h"
@@ -63,7 +64,10 @@ size_t worker_process_read(struct worker_process *worker, char *bytes, size_t si
 
 void worker_process_stop(const struct worker_process *worker, bool at_once)
 {
-    kill(worker->pid, at_once ? SIGKILL : SIGTERM);
+    // It kills itself as if its parent had gone, since a SIGKILL from here would leave its half-written file.
+    if (at_once)
+        shutdown(worker->fds[STDIN_FILENO], SHUT_WR);
+    kill(worker->pid, at_once ? SIGCONT : SIGTERM);
 }
 
 struct worker_end worker_process_finish(struct worker_process *worker)
@@ -72,7 +76,7 @@ struct worker_end worker_process_finish(struct worker_process *worker)
     waitpid(worker->pid, &status, 0);
     struct worker_end end = {.exit_status = WEXITSTATUS(status),
                              .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0};
-    recv(worker->fds[STDIN_FILENO], &end.error, sizeof end.error, MSG_DONTWAIT);
+    end.failed = recv(worker->fds[STDIN_FILENO], &end.error, sizeof end.error, MSG_DONTWAIT) > 0;
     free_worker(worker);
     return end;
 }
@@ -81,7 +85,8 @@ static void *end_with_parent(void *parent)
 {
     char nothing;
     io_read_all(*(int *)parent, &nothing, 1);
-    _exit(EXIT_FAILURE);
+    interrupts_exit_at_once();
+    return NULL;
 }
 
 int worker_process_attach(void)

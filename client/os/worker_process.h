@@ -25,7 +25,8 @@ void worker_process_stop(const struct worker_process *worker, bool at_once);
 
 struct worker_end {
     int exit_status, signal;
-    struct error error; // its code is empty unless the worker reported one
+    bool failed; // it reported `error`
+    struct error error;
 };
 
 // Waits for its end, and frees it.

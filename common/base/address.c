@@ -1,6 +1,5 @@
 #include "common/base/address.h"
 
-#include <fcntl.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -24,8 +23,8 @@ bool address_parse(const char *text, struct address *address, struct error *erro
 
 int address_connect(const struct sockaddr *address, socklen_t length)
 {
-    int fd = socket(address->sa_family, SOCK_STREAM, 0);
-    if (fd >= 0 && (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || connect(fd, address, length) < 0))
+    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && connect(fd, address, length) < 0)
         io_close(&fd);
     return fd;
 }

@@ -57,8 +57,7 @@ bool io_read_text(char *text, size_t size, const char *path_format, ...)
 
 bool io_pipe(int ends[2])
 {
-    return pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 &&
-           fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
+    return pipe2(ends, O_CLOEXEC) == 0;
 }
 
 void io_close(int *fd)

@@ -26,15 +26,13 @@ static bool is_trusted(uid_t uid)
 
 bool trusted_socket_connect(const char *address, struct trusted_socket *found)
 {
-    *found = (struct trusted_socket){.fd = socket(AF_UNIX, SOCK_STREAM, 0)};
+    *found = (struct trusted_socket){.fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
     snprintf(found->address, sizeof found->address, "%s", address);
     struct address parsed;
     struct error ignored;
     struct ucred peer;
     // Another user could keep its queue full, and a blocking connect would then wait for ever.
     bool connected = found->fd >= 0 && address_parse(address, &parsed, &ignored) &&
-                     fcntl(found->fd, F_SETFD, FD_CLOEXEC) == 0 &&
-                     fcntl(found->fd, F_SETFL, O_NONBLOCK) == 0 &&
                      connect(found->fd, (struct sockaddr *)&parsed.socket, parsed.length) == 0 &&
                      fcntl(found->fd, F_SETFL, 0) == 0 &&
                      getsockopt(found->fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0;

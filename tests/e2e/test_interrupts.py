@@ -97,6 +97,19 @@ def test_a_pull_that_is_interrupted_leaves_no_half_file(daemon, folder, spawn):
     assert list(out.iterdir()) == []
 
 
+def test_one_of_many_pulls_leaves_no_half_file_when_its_parent_goes(daemon, folder, spawn):
+    session = daemon.json("record", "-o", "/dev/null", "--", "true")["id"]
+    (out := folder / "out").mkdir()
+    # The worker's first thread stays in fsync, just before the file would get its name.
+    inject = ["strace", "-qq", "-o", folder / "calls", "-e", "inject=fsync:delay_enter=600s"]
+    perfctl, *words = daemon.arguments("pull", session)
+    tracer = spawn(*inject, perfctl, "for-device", "--", "perfctl", *words, cwd=out, stdin=subprocess.PIPE)
+    wait_for(lambda: (folder / "calls").exists() and "fsync(" in (folder / "calls").read_text(), "the sync")
+    assert len(list(out.iterdir())) == 1
+    tracer.stdin.close()
+    wait_for(lambda: not list(out.iterdir()), "the file to be deleted")
+
+
 def test_a_recording_that_was_killed_under_sudo_is_named_to_the_user(folder, recording, public_programs):
     record, daemon = recording(env=os.environ | UNDER_SUDO)
     record.kill()

@@ -149,6 +149,7 @@ static void do_without_host(struct supervisor *supervisor)
 {
     io_close(&supervisor->listener);
     supervisor->journal.count = 0;
+    supervisor->base = supervisor->received;
     supervisor->leaving = !supervisor->command.released || supervisor->command.exited;
 }
 
@@ -219,7 +220,6 @@ json_t *supervisor_start(char *const *argv, bool detached, uint64_t patience_ns,
     struct address address;
     supervisor.listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool listening = address_parse(name, &address, error) &&
-
                      bind(supervisor.listener, (struct sockaddr *)&address.socket, address.length) == 0 &&
                      listen(supervisor.listener, SOMAXCONN) == 0;
     pid_t pid = listening ? fork() : -1;
