@@ -4,7 +4,7 @@
 #include "client/commands/commands.h"
 #include "client/lab/fleet.h"
 #include "client/os/interrupts.h"
-#include "client/os/linux/leftovers.h"
+#include "client/os/linux/private_daemon.h"
 #include "client/os/terminal.h"
 #include "client/text/help.h"
 #include "client/text/print.h"
@@ -17,7 +17,7 @@ enum {
 
 static void announce_leftovers(bool again)
 {
-    string_list notes = leftovers_describe(again);
+    string_list notes = private_daemon_describe_leftovers(again);
     VEC_EACH (note, &notes)
         print_note("%s", *note);
     string_list_free(&notes);

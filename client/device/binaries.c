@@ -23,7 +23,7 @@ struct wanted {
 
 // Makes the folders on the way to a file, below the first `root_length` bytes of its path. A link among them
 // could lead anywhere.
-static bool make_way(char *path, size_t root_length, struct error *error)
+static bool make_parent_folders(char *path, size_t root_length, struct error *error)
 {
     for (char *slash = path + root_length; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
@@ -137,8 +137,9 @@ static const char *bring(const struct wanted *file, char *destination, size_t ro
         return NULL;
     if (exists && !has_build_ids(file) && status.size == size)
         return "present";
-    return make_way(destination, root_length, error) && fetch(file, size, destination, error) ? "copied"
-                                                                                              : NULL;
+    return make_parent_folders(destination, root_length, error) && fetch(file, size, destination, error)
+               ? "copied"
+               : NULL;
 }
 
 typedef VEC(struct wanted) wanted_list;

@@ -7,7 +7,6 @@
 #include "client/device/transport/pushed.h"
 #include "client/device/transport/requests.h"
 #include "client/os/files.h"
-#include "client/os/installation.h"
 #include "client/os/interrupts.h"
 #include "client/os/linux/pushed_daemon.h"
 #include "client/os/ownership.h"
@@ -216,8 +215,7 @@ static void remove_incoming(const char *own)
 
 const char *deployment_install(bool force, struct error *error)
 {
-    char *folder = installation_path("");
-    *strrchr(folder, '/') = '\0';
+    char *folder = system_installation_folder();
     const char *action = NULL;
     if (strcmp(folder, PUSHED_FOLDER) == 0 || text_starts_with(folder, PUSHED_INCOMING))
         action = install_from(folder, force, error);

@@ -14,7 +14,7 @@ enum {
     PROGRESS_INTERVAL_MS = 200,
     PROGRESS_WIDTH = 52,
     // A command is a moment behind the kernel's word that it has exited.
-    EXIT_PATIENCE_MS = 300,
+    EXIT_GRACE_MS = 300,
 };
 
 // A command shares the terminal, so then the line goes at the right edge, and leaves its cursor and prompts
@@ -106,16 +106,16 @@ bool following_run(struct following *following, struct connection *connection, s
 void following_await_command(struct following *following)
 {
     struct held_command *command = &following->command;
-    for (int patience = EXIT_PATIENCE_MS;
+    for (int timeout_ms = EXIT_GRACE_MS;
          command->pid && !interrupts_take() && !held_command_has_exited(command);) {
         int fd = held_command_fd(command);
         // Without its cable a command has nothing to wait on, so it is tried again and again.
         bool unplugged = command->remote && fd < 0;
-        if (interrupts_wait(fd, -1, unplugged ? EXIT_PATIENCE_MS : patience) == WAIT_TIMED_OUT &&
-            patience >= 0) {
+        if (interrupts_wait(fd, -1, unplugged ? EXIT_GRACE_MS : timeout_ms) == WAIT_TIMED_OUT &&
+            timeout_ms >= 0) {
             print_note("the recording has ended, and %s has not; waiting for it (Ctrl-C ends it)",
                        command->name);
-            patience = -1;
+            timeout_ms = -1;
         }
     }
 }

@@ -1,11 +1,12 @@
 #include "client/device/session_text.h"
 
-#include "client/device/ring_flags.h"
 #include "client/text/message_json.h"
 #include "client/text/print.h"
 #include "client/text/spec_text.h"
 #include "client/text/units.h"
+#include "common/base/clock.h"
 #include "common/base/session_state.h"
+#include "common/base/trigger_kind.h"
 
 #define ROW "%-16s  %-11s  %-19s  %8s  %10s  %9s  %s%s"
 
@@ -27,9 +28,12 @@ static void print_ring(FILE *out, const Perfd__Session *ring)
     const Perfd__Spec *spec = ring->spec;
     print_line(out, "ring:     the last %s", format_period(spec->ring_ns).text);
     for (size_t i = 0; i < spec->n_trigger_on; i++) {
-        char *rule = ring_flags_describe_rule(spec->trigger_on[i]);
-        print_line(out, "trigger:  on %s, at most every %s", rule, format_period(spec->trigger_gap_ns).text);
-        free(rule);
+        const Perfd__TriggerRule *rule = spec->trigger_on[i];
+        char threshold[32] = "";
+        if (rule->threshold_ns)
+            snprintf(threshold, sizeof threshold, ":%.9gms", (double)rule->threshold_ns / NS_PER_MS);
+        print_line(out, "trigger:  on %s%s%s%s, at most every %s", trigger_kind_name(rule->kind), threshold,
+                   rule->name[0] ? ":" : "", rule->name, format_period(spec->trigger_gap_ns).text);
     }
     print_line(out, "triggers: %s saved, and %s suppressed", format_count(ring->saves).text,
                format_count(ring->suppressed_triggers).text);

@@ -5,10 +5,10 @@
 #include <strings.h>
 
 #include "client/device/apk.h"
-#include "client/device/ring_flags.h"
 #include "client/text/units.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
+#include "common/base/trigger_kind.h"
 #include "common/recording/sources.h"
 
 // The text only describes the command, so a long one is cut.
@@ -212,12 +212,66 @@ static bool read_settings(Perfd__Spec *spec, const struct invocation *invocation
     return !(frequency && spec->period) || FAIL(error, ERROR_USAGE, "give -F or -c, not both");
 }
 
+// Returns what follows the next colon, and cuts `text` there. Without one, that is empty.
+static char *cut_at_colon(char *text)
+{
+    char *end = text + strcspn(text, ":");
+    bool has_more = *end;
+    *end = '\0';
+    return end + has_more;
+}
+
+// Cuts up `text`.
+static bool parse_rule(char *text, Perfd__TriggerRule *rule)
+{
+    char *rest = cut_at_colon(text);
+    for (int kind = TRIGGER_KIND(LOOPER); kind <= TRIGGER_KIND(DEATH); kind++)
+        rule->kind = strcasecmp(text, trigger_kind_name(kind)) == 0 ? (Perfd__TriggerKind)kind : rule->kind;
+    bool is_timed = rule->kind == TRIGGER_KIND(LOOPER) || rule->kind == TRIGGER_KIND(BINDER);
+    message_set_string(&rule->name, is_timed ? cut_at_colon(rest) : rest);
+    return is_timed                             ? parse_duration(rest, &rule->threshold_ns)
+           : rule->kind == TRIGGER_KIND(MARKER) ? rest[0] != '\0'
+                                                : rule->kind == TRIGGER_KIND(DEATH) && !rest[0];
+}
+
+static bool add_rule(Perfd__Spec *spec, const char *text, struct error *error)
+{
+    Perfd__TriggerRule *rule = NEW(Perfd__TriggerRule);
+    perfd__trigger_rule__init(rule);
+    spec->trigger_on = xreallocarray(spec->trigger_on, spec->n_trigger_on + 1, sizeof *spec->trigger_on);
+    spec->trigger_on[spec->n_trigger_on++] = rule;
+    char *copy = xstrdup(text);
+    bool parsed = parse_rule(copy, rule);
+    free(copy);
+    return parsed ||
+           FAIL(error, ERROR_USAGE,
+                "--trigger-on takes looper:TIME[:THREAD], binder:TIME[:THREAD], marker:NAME or death, "
+                "not '%s'",
+                text);
+}
+
+static bool read_ring(Perfd__Spec *spec, const struct invocation *invocation, struct error *error)
+{
+    size_t cursor = 0;
+    for (const char *text; (text = flag_next(invocation, "trigger-on", &cursor));)
+        if (!add_rule(spec, text, error))
+            return false;
+    if (!read_time(invocation, "ring", &spec->ring_ns, error) ||
+        !flag_duration(invocation, "trigger-after", &spec->trigger_after_ns, error) ||
+        !read_time(invocation, "trigger-gap", &spec->trigger_gap_ns, error))
+        return false;
+    if (spec->n_trigger_on && !spec->ring_ns)
+        return FAIL(error, ERROR_USAGE, "--trigger-on needs --ring, which says how much of the past to save");
+    return spec->n_trigger_on || !(flag_given(invocation, "trigger-after") || spec->trigger_gap_ns) ||
+           FAIL(error, ERROR_USAGE, "--trigger-after and --trigger-gap need --trigger-on");
+}
+
 Perfd__Spec *spec_from_flags(const struct invocation *invocation, char *const *command, bool needs_target,
                              struct error *error)
 {
     Perfd__Spec *spec = spec_new();
     if ((needs_target && !read_target(spec, invocation, command, error)) ||
-        !read_settings(spec, invocation, error) || !ring_flags_read(spec, invocation, error) ||
+        !read_settings(spec, invocation, error) || !read_ring(spec, invocation, error) ||
         !spec_read_labels(spec, invocation, error)) {
         message_free(spec);
         return NULL;

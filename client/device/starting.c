@@ -1,6 +1,5 @@
 #include "client/device/starting.h"
 
-#include "client/device/device_command.h"
 #include "client/device/spec_flags.h"
 #include "client/device/transport/requests.h"
 #include "client/text/print.h"
@@ -23,9 +22,7 @@ Perfd__Session *starting_begin(struct connection *connection, const struct invoc
                                Perfd__Spec *spec, char *const *argv, enum command_streams streams,
                                struct held_command *command, struct error *error)
 {
-    if (argv &&
-        !(connection_cable(connection) ? device_command_begin(command, connection, argv, streams, error)
-                                       : local_command_fork(command, argv, streams, error)))
+    if (argv && !held_command_begin(command, connection, argv, streams, error))
         return NULL;
     if (spec->command[0])
         spec_add_pid(spec, command->pid);
@@ -46,7 +43,7 @@ Perfd__Session *starting_begin(struct connection *connection, const struct invoc
         held_command_end(command);
         *command = (struct held_command){0};
     } else if (command->remote && streams == STREAMS_DETACHED) {
-        device_command_leave(command);
+        held_command_leave(command);
     }
     for (size_t i = 0; session && i < session->n_notes; i++)
         print_note("%s", session->notes[i]);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "client/os/files.h"
-#include "client/os/threads.h"
 #include "client/text/message_json.h"
 #include "common/base/clock.h"
 #include "common/base/database.h"
@@ -39,7 +38,7 @@ static const char *const migrations[] = {
 struct collection {
     char *folder;
     int locked_folder; // -1 for a reader
-    struct mutex *mutex;
+    sqlite3_mutex *mutex;
     sqlite3 *index;
     string_list claims;
 };
@@ -61,7 +60,9 @@ bool collection_exists(const char *folder)
 static struct collection *collection_new(const char *folder)
 {
     struct collection *collection = NEW(struct collection);
-    *collection = (struct collection){.folder = xstrdup(folder), .locked_folder = -1, .mutex = mutex_new()};
+    *collection = (struct collection){.folder = xstrdup(folder),
+                                      .locked_folder = -1,
+                                      .mutex = must_allocate(sqlite3_mutex_alloc(SQLITE_MUTEX_FAST))};
     return collection;
 }
 
@@ -71,7 +72,7 @@ void collection_close(struct collection *collection)
         return;
     sqlite3_close(collection->index);
     io_close(&collection->locked_folder);
-    free(collection->mutex);
+    sqlite3_mutex_free(collection->mutex);
     string_list_free(&collection->claims);
     free(collection->folder);
     free(collection);
@@ -151,13 +152,13 @@ struct collection *collection_open_to_write(const char *folder, struct error *er
 
 static sqlite3 *enter(struct collection *collection)
 {
-    mutex_lock(collection->mutex);
+    sqlite3_mutex_enter(collection->mutex);
     return collection->index;
 }
 
 static bool leave(struct collection *collection, bool result)
 {
-    mutex_unlock(collection->mutex);
+    sqlite3_mutex_leave(collection->mutex);
     return result;
 }
 

@@ -13,8 +13,8 @@
 #include "common/base/clock.h"
 #include "common/base/session_state.h"
 
-#define LOOK_INTERVAL_NS NS_PER_SECOND // for devices that have come
-#define PARTING_NS (2 * NS_PER_SECOND)
+#define DISCOVERY_INTERVAL_NS NS_PER_SECOND
+#define SHUTDOWN_GRACE_NS (2 * NS_PER_SECOND)
 
 struct device {
     struct collector *collector;
@@ -180,12 +180,13 @@ void collector_follow(struct collection *collection, const struct collector_opti
         add_device(&collector, *serial);
     while (!interrupts_take()) {
         visit_due_devices(&collector);
-        for (uint64_t left_ns = MIN(options->interval_ns, LOOK_INTERVAL_NS); left_ns && !interrupts_take();)
+        for (uint64_t left_ns = MIN(options->interval_ns, DISCOVERY_INTERVAL_NS);
+             left_ns && !interrupts_take();)
             device_tasks_serve(&collector.tasks, &left_ns);
     }
 
     collector.stops = true;
-    uint64_t left_ns = PARTING_NS;
+    uint64_t left_ns = SHUTDOWN_GRACE_NS;
     interrupts_wake(false); // so that the first round does not wait if none runs
     while (device_tasks_serve(&collector.tasks, &left_ns))
         if (!left_ns)

@@ -1,4 +1,5 @@
 // `status --prometheus`: asks each daemon that should be there for its status, and starts none.
+// docs/lab.md lists the metrics.
 #pragma once
 
 #include "client/text/command.h"

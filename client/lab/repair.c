@@ -25,7 +25,7 @@ struct visit {
     Perfd__Status *status;
 };
 
-static void hang_up(struct visit *visit)
+static void disconnect(struct visit *visit)
 {
     connection_close(visit->connection);
     message_free(visit->status);
@@ -33,9 +33,9 @@ static void hang_up(struct visit *visit)
     visit->status = NULL;
 }
 
-static bool look(struct visit *visit, struct error *error)
+static bool connect_for_status(struct visit *visit, struct error *error)
 {
-    hang_up(visit);
+    disconnect(visit);
     if (!(visit->connection = device_connect(visit->serial, DEVICE_LOOK, 0, error)))
         return false;
     visit->is_pushed = !connection_cable(visit->connection)->to_service;
@@ -57,7 +57,7 @@ static bool regain_root(struct visit *visit, struct error *error)
            FAIL(error, ERROR_UNREACHABLE, "adbd is restarting as root, which perfd ran as before");
 }
 
-static bool revive(struct visit *visit, struct error *error)
+static bool restart_daemon(struct visit *visit, struct error *error)
 {
     const char *serial = visit->serial;
     if (!regain_root(visit, error))
@@ -85,21 +85,19 @@ static bool has_lost_root(const struct visit *visit)
 
 static bool reach(struct visit *visit, struct error *error)
 {
-    bool runs = look(visit, error);
+    bool runs = connect_for_status(visit, error);
     // Restarting adbd would end the sessions of shell's daemon.
     if (runs && (!visit->repair->is_allowed || !has_lost_root(visit) || visit->status->active_sessions))
         return true;
     if (!runs && !error_is(error, ERROR_NOT_FOUND))
         return false;
-    return revive(visit, error) && look(visit, error);
+    return restart_daemon(visit, error) && connect_for_status(visit, error);
 }
 
 static bool read_setup(const struct visit *visit, struct device_setup *setup, struct error *error)
 {
     Perfd__Empty empty = PERFD__EMPTY__INIT;
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_LIST_SCHEDULES;
-    request.list_schedules = &empty;
+    Perfd__Request request = REQUEST(LIST_SCHEDULES, .list_schedules = &empty);
     const Perfd__Reply *reply =
         connection_call(visit->connection, &request, PERFD__REPLY__BODY_SCHEDULES, error);
     if (!reply)
@@ -134,8 +132,8 @@ static bool was_wiped(const struct visit *visit, const struct device_setup *foun
 }
 
 // What this daemon refuses, it would refuse at each try, so that is only told.
-static bool put_back(const struct visit *visit, Perfd__Request *request, Perfd__Reply__BodyCase body,
-                     const char *name, struct error *error)
+static bool restore_setting(const struct visit *visit, Perfd__Request *request, Perfd__Reply__BodyCase body,
+                            const char *name, struct error *error)
 {
     if (connection_call(visit->connection, request, body, error) || error_is(error, ERROR_KEY_CONFLICT))
         return true;
@@ -149,22 +147,19 @@ static bool restore(struct visit *visit, struct error *error)
 {
     struct device_setup *known = &visit->known;
     known->is_lost = true;
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_SET_QUOTA;
-    request.set_quota = known->quota;
+    Perfd__Request request = REQUEST(SET_QUOTA, .set_quota = known->quota);
     if (!collection_write_setup(visit->collection, visit->serial, known, error) ||
-        !put_back(visit, &request, PERFD__REPLY__BODY_STATUS, "the quota", error))
+        !restore_setting(visit, &request, PERFD__REPLY__BODY_STATUS, "the quota", error))
         return false;
 
     Perfd__AddSchedule add = PERFD__ADD_SCHEDULE__INIT;
-    request.body_case = PERFD__REQUEST__BODY_ADD_SCHEDULE;
-    request.add_schedule = &add;
+    request = REQUEST(ADD_SCHEDULE, .add_schedule = &add);
     for (size_t i = 0; i < known->schedules->n_schedules; i++) {
         Perfd__Schedule schedule = *known->schedules->schedules[i];
         schedule.count -= schedule.count ? schedule.runs : 0;
         add.schedule = &schedule;
         if (!schedule.finished &&
-            !put_back(visit, &request, PERFD__REPLY__BODY_SCHEDULES, schedule.name, error))
+            !restore_setting(visit, &request, PERFD__REPLY__BODY_SCHEDULES, schedule.name, error))
             return false;
     }
     return true;
@@ -183,7 +178,7 @@ static bool keep_setup(struct visit *visit, struct error *error)
                    "'perfctl install'; --follow does that by itself",
                    visit->serial);
     if (is_lost && !waits) {
-        kept = restore(visit, error) && look(visit, error) && read_setup(visit, &found, error);
+        kept = restore(visit, error) && connect_for_status(visit, error) && read_setup(visit, &found, error);
         if (kept)
             print_note("%s: its data was wiped; it has its quota and %zu schedule%s again", visit->serial,
                        found.schedules->n_schedules, plural(found.schedules->n_schedules));
@@ -204,7 +199,7 @@ struct connection *repair_connect(struct repair *repair, struct collection *coll
         visit.connection = NULL;
         repair->root_requests = 0;
     }
-    hang_up(&visit);
+    disconnect(&visit);
     device_setup_free(&visit.known);
     return connection;
 }

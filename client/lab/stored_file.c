@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "client/device/transport/requests.h"
 #include "client/os/files.h"
@@ -92,14 +91,7 @@ bool stored_file_sync_names(const char *folder, struct error *error)
 
 static bool measure(int fd, const char *path, struct stored_file *file, struct error *error)
 {
-    *file = (struct stored_file){0};
-    unsigned char piece[64 << 10];
-    for (ssize_t size; (size = io_read_at(fd, piece, sizeof piece, file->bytes)); file->bytes += size) {
-        if (size < 0)
-            return FAIL_ERRNO(error, "cannot read %s", path);
-        file->crc32 = crc32(file->crc32, piece, size);
-    }
-    return true;
+    return file_checksum(fd, &file->bytes, &file->crc32) || FAIL_ERRNO(error, "cannot read %s", path);
 }
 
 // The chunks' checksums were made by the recorder, so they cover the whole way from there.

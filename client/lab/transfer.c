@@ -130,14 +130,9 @@ bool transfer_run(struct transfer *transfer, struct connection *connection, stru
     session_list sessions = {0};
     struct pass pass = {.transfer = transfer, .connection = connection, .first_error = error};
     pass.is_over = pass.has_failed = !request_list(connection, &filter, keep_ended, &sessions, error);
-    for (size_t i = 0; !pass.is_over && i < sessions.count; i++) {
-        if (*transfer->stops) {
-            struct error interrupted;
-            error_set(&interrupted, ERROR_BUSY, "interrupted; the next 'perfctl collect' goes on from here");
-            fail(&pass, &interrupted);
-            break;
-        }
-        take(&pass, sessions.items[i]);
+    size_t taken = 0;
+    while (!pass.is_over && !*transfer->stops && taken < sessions.count) {
+        take(&pass, sessions.items[taken++]);
         if (pass.claimed.count == BATCH_SESSIONS || pass.batch_bytes >= BATCH_BYTES)
             finish_batch(&pass);
     }
@@ -145,8 +140,8 @@ bool transfer_run(struct transfer *transfer, struct connection *connection, stru
 
     VEC_FREE(&pass.claimed);
     VEC_FREE(&pass.arrivals);
-    VEC_EACH (session, &sessions)
-        message_free(*session);
-    VEC_FREE(&sessions);
-    return !pass.has_failed && collection_mark_complete(transfer->collection, transfer->serial, error);
+    bool took_all = taken == sessions.count;
+    FREE_MESSAGES(&sessions);
+    return !pass.has_failed && (took_all || FAIL(error, ERROR_BUSY, "interrupted")) &&
+           collection_mark_complete(transfer->collection, transfer->serial, error);
 }

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "client/os/spawn.h"
 #include "client/os/system.h"
 #include "common/base/io.h"
+#include "common/base/program.h"
 
 bool browser_open(const char *path, struct error *error)
 {
@@ -14,8 +14,8 @@ bool browser_open(const char *path, struct error *error)
     char *absolute = realpath(path, NULL);
     // The browser outlives perfctl, so it must not hold its pipes.
     int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
-    bool opened = (absolute && spawn_apart(program, (char *[]){program, absolute, NULL},
-                                           (int[]){nowhere, nowhere, nowhere}) >= 0) ||
+    bool opened = (absolute && program_spawn_in_background(program, (char *[]){program, absolute, NULL},
+                                                           (int[]){nowhere, nowhere, nowhere}) >= 0) ||
                   FAIL_ERRNO(error, "cannot open %s with %s", path, program);
     io_close(&nowhere);
     free(absolute);

@@ -7,8 +7,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "common/base/memory.h"
 
 static struct file_status describe(int result, const struct stat *status)
@@ -67,6 +69,15 @@ int file_duplicate(FILE *stream)
 bool file_is_seekable(int fd)
 {
     return lseek(fd, 0, SEEK_CUR) >= 0;
+}
+
+bool file_checksum(int fd, uint64_t *size, uint32_t *crc)
+{
+    unsigned char piece[64 << 10];
+    ssize_t count;
+    for (*size = *crc = 0; (count = io_read_at(fd, piece, sizeof piece, *size)) > 0; *size += count)
+        *crc = crc32(*crc, piece, count);
+    return count == 0;
 }
 
 bool file_list_names(const char *folder, string_list *names)

@@ -40,6 +40,9 @@ int file_duplicate(FILE *stream);
 
 bool file_is_seekable(int fd);
 
+// Reads the whole file, for its size and zlib's CRC-32.
+bool file_checksum(int fd, uint64_t *size, uint32_t *crc);
+
 // Appends the names in a folder, but . and .., in no order.
 bool file_list_names(const char *folder, string_list *names);
 

@@ -17,6 +17,7 @@
 #include "client/os/files.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
+#include "common/base/program.h"
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
@@ -98,6 +99,13 @@ const char *system_variable(const char *name, const char *otherwise)
 {
     const char *value = getenv(name);
     return value && *value ? value : otherwise;
+}
+
+char *system_installation_folder(void)
+{
+    char *self = file_real_path(OWN_BINARY), *folder = self ? file_parent(self) : xstrdup("/nonexistent");
+    free(self);
+    return folder;
 }
 
 bool system_is_this_machine(const char *name, const char *kernel_release)

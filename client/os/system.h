@@ -35,6 +35,9 @@ struct token system_token(void);
 // An environment variable, or `otherwise` if it is unset or empty.
 const char *system_variable(const char *name, const char *otherwise);
 
+// The folder of perfctl's own binary. The caller frees it.
+char *system_installation_folder(void);
+
 // Whether this machine has that name and runs that release of Linux. A NULL name stands for any.
 bool system_is_this_machine(const char *name, const char *kernel_release);
 

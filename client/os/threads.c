@@ -9,10 +9,6 @@ struct thread {
     pthread_t id;
 };
 
-struct mutex {
-    pthread_mutex_t lock;
-};
-
 struct thread *thread_start(void *(*run)(void *context), void *context)
 {
     pthread_t id;
@@ -25,23 +21,6 @@ void thread_join(struct thread *thread)
 {
     pthread_join(thread->id, NULL);
     free(thread);
-}
-
-struct mutex *mutex_new(void)
-{
-    struct mutex *mutex = NEW(struct mutex);
-    pthread_mutex_init(&mutex->lock, NULL);
-    return mutex;
-}
-
-void mutex_lock(struct mutex *mutex)
-{
-    pthread_mutex_lock(&mutex->lock);
-}
-
-void mutex_unlock(struct mutex *mutex)
-{
-    pthread_mutex_unlock(&mutex->lock);
 }
 
 void stream_lock(FILE *stream)

@@ -1,4 +1,4 @@
-// Threads, and locks between them.
+// Threads, and the streams that they share.
 #pragma once
 
 #include <stdio.h>
@@ -8,11 +8,6 @@ struct thread *thread_start(void *(*run)(void *context), void *context);
 
 // Waits for its end, and frees it.
 void thread_join(struct thread *thread);
-
-// Free it with free(), unlocked.
-struct mutex *mutex_new(void);
-void mutex_lock(struct mutex *mutex);
-void mutex_unlock(struct mutex *mutex);
 
 // Between these, no other thread writes to the stream.
 void stream_lock(FILE *stream);

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "client/os/interrupts.h"
-#include "client/os/spawn.h"
 #include "client/os/threads.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
@@ -32,9 +31,10 @@ struct worker_process *worker_process_start(char *const *argv)
 {
     struct worker_process *worker = NEW(struct worker_process);
     int input[2] = {-1, -1}, output[2] = {-1, -1}, notes[2] = {-1, -1};
-    bool started = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) == 0 && io_pipe(output) &&
-                   io_pipe(notes) &&
-                   (worker->pid = spawn_apart(OWN_BINARY, argv, (int[]){input[1], output[1], notes[1]})) >= 0;
+    bool started =
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) == 0 && io_pipe(output) && io_pipe(notes) &&
+        (worker->pid =
+             program_spawn_in_background(OWN_BINARY, argv, (int[]){input[1], output[1], notes[1]})) >= 0;
     *worker = (struct worker_process){worker->pid, {input[0], output[0], notes[0]}};
     io_close(&input[1]);
     io_close(&output[1]);

@@ -24,12 +24,11 @@ static bool run_script(sqlite3 *database, const char *sql, struct error *error)
 
 static bool migrate(sqlite3 *database, const char *const *migrations, int version, struct error *error)
 {
-    sqlite3_stmt *query = database_query(database, error, "PRAGMA user_version", "");
-    bool readable = database_step(query, error) == SQLITE_ROW;
-    int found = readable ? sqlite3_column_int(query, 0) : 0;
-    sqlite3_finalize(query);
-    if (!readable)
+    uint64_t stored;
+    if (database_read_number(database_query(database, error, "PRAGMA user_version", ""), &stored, error) !=
+        SQLITE_ROW)
         return false;
+    int found = (int)stored;
     if (found < 0 || found > version)
         return FAIL(error, ERROR_VERSION,
                     "the catalogue %s has version %d, and this perfd knows up to %d; run a newer perfd, or "

@@ -18,14 +18,14 @@ enum {
     READ_SIZE = 16 << 10,
 };
 
-static int spawn(const struct program *program, int input, int output, pid_t *pid)
+// Returns its id, or -1 with errno set. A stream of -1 is inherited.
+static pid_t spawn(const struct program *program, const int streams[3], short flags)
 {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-    if (program->merge_errors)
-        posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (streams[fd] >= 0)
+            posix_spawn_file_actions_adddup2(&files, streams[fd], fd);
     if (program->third_input)
         posix_spawn_file_actions_addopen(&files, STDERR_FILENO + 1, program->third_input, O_RDONLY, 0);
     else if (program->third_fd)
@@ -37,28 +37,34 @@ static int spawn(const struct program *program, int input, int output, pid_t *pi
     sigset_t none;
     sigemptyset(&none);
     posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | flags);
 
-    int result = posix_spawnp(pid, program->path, &files, &attributes, program->argv, environ);
+    pid_t pid;
+    int failure = posix_spawnp(&pid, program->path, &files, &attributes, program->argv, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
-    return result;
+    return (errno = failure) ? -1 : pid;
+}
+
+int program_spawn_in_background(const char *path, char *const *argv, const int streams[3])
+{
+    return spawn(&(struct program){.path = path, .argv = argv}, streams, POSIX_SPAWN_SETPGROUP);
 }
 
 bool program_spawn(const struct program *program, struct child *child, struct error *error)
 {
     int input[2] = {-1, -1}, output[2] = {-1, -1};
-    bool spawned = pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0 &&
-                   !(errno = spawn(program, input[0], output[1], &child->pid));
+    bool has_pipes = io_pipe(input) && io_pipe(output);
+    const int streams[] = {input[0], output[1], program->merge_errors ? output[1] : -1};
+    pid_t pid = has_pipes ? spawn(program, streams, 0) : -1;
     io_close(&input[0]);
     io_close(&output[1]);
-    if (!spawned) {
+    if (pid < 0) {
         io_close(&input[1]);
         io_close(&output[0]);
         return FAIL_ERRNO(error, "cannot run %s", program->path);
     }
-    child->input = input[1];
-    child->output = output[0];
+    *child = (struct child){pid, input[1], output[0]};
     fcntl(child->input, F_SETFL, O_NONBLOCK);
     fcntl(child->output, F_SETFL, O_NONBLOCK);
     return true;

@@ -25,6 +25,10 @@ struct child {
 
 bool program_spawn(const struct program *program, struct child *child, struct error *error);
 
+// Outside the terminal's foreground, so that Ctrl-C does not reach it. `streams` become its standard input,
+// output and errors. Returns its id, or -1 with errno set.
+int program_spawn_in_background(const char *path, char *const *argv, const int streams[3]);
+
 // Runs argv[0] to its end, so it must not be called from the event loop. Returns what it printed, errors too,
 // without the last newline; the caller frees it. `*succeeded` is whether it exited with 0. A program that is
 // not there is ERROR_NOT_FOUND.

@@ -295,35 +295,31 @@ bool adb_ask_for_root(const char *serial, bool *restarts, struct error *error)
     return true;
 }
 
-// Appends the local ends, such as "tcp:4000", and the service of each.
-static bool find_forwards(const char *serial, string_list *ends, string_list *services, struct error *error)
+// Cuts up the rows of list-forward. Returns the service of the device's next forward, or NULL,
+// and sets `*local` to its other end, such as "tcp:4000".
+static const char *next_forward(char **rows, const char *serial, const char **local)
 {
-    char *rows = last_string(ask_server("host:list-forward", "", error), error), *rest;
-    if (!rows)
-        return false;
-    for (char *row = strtok_r(rows, "\n", &rest); row; row = strtok_r(NULL, "\n", &rest)) {
-        const char *local = after(row, serial);
-        const char *remote = local && *local++ == ' ' ? strchr(local, ' ') : NULL;
-        if (remote) {
-            VEC_PUSH(ends, xstrndup(local, remote - local));
-            VEC_PUSH(services, xstrdup(remote + 1));
+    for (char *row; *rows && (row = strtok_r(*rows, "\n", rows));) {
+        char *end = after(row, serial) ? row + strlen(serial) : "";
+        char *service = *end == ' ' ? strchr(end + 1, ' ') : NULL;
+        if (service) {
+            *local = end + 1;
+            *service = '\0';
+            return service + 1;
         }
     }
-    free(rows);
-    return true;
+    return NULL;
 }
 
 int adb_forward(const char *serial, const char *service, struct error *error)
 {
-    string_list ends = {0}, services = {0};
-    if (!find_forwards(serial, &ends, &services, error))
+    char *rows = last_string(ask_server("host:list-forward", "", error), error), *rest = rows, *digits = NULL;
+    if (!rows)
         return -1;
-    char *digits = NULL;
-    for (size_t i = 0; !digits && i < ends.count; i++)
-        if (strcmp(services.items[i], service) == 0 && after(ends.items[i], "tcp:"))
-            digits = xstrdup(after(ends.items[i], "tcp:"));
-    string_list_free(&ends);
-    string_list_free(&services);
+    for (const char *local, *remote; !digits && (remote = next_forward(&rest, serial, &local));)
+        if (strcmp(remote, service) == 0 && after(local, "tcp:"))
+            digits = xstrdup(after(local, "tcp:"));
+    free(rows);
 
     if (!digits) {
         int fd = ask_about_device(serial, "forward:tcp:0;", service, error);
@@ -341,16 +337,15 @@ int adb_forward(const char *serial, const char *service, struct error *error)
 
 bool adb_remove_forwards(const char *serial, bool (*is_chosen)(const char *service), struct error *error)
 {
-    string_list ends = {0}, services = {0};
-    bool removed = find_forwards(serial, &ends, &services, error);
-    for (size_t i = 0; removed && i < ends.count; i++) {
-        if (!is_chosen(services.items[i]))
+    char *rows = last_string(ask_server("host:list-forward", "", error), error), *rest = rows;
+    bool removed = rows;
+    for (const char *local, *service; removed && (service = next_forward(&rest, serial, &local));) {
+        if (!is_chosen(service))
             continue;
-        int fd = ask_about_device(serial, "killforward:", ends.items[i], error);
+        int fd = ask_about_device(serial, "killforward:", local, error);
         removed = fd >= 0;
         io_close(&fd);
     }
-    string_list_free(&ends);
-    string_list_free(&services);
+    free(rows);
     return removed;
 }

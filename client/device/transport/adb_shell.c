@@ -82,13 +82,8 @@ static bool offer_first_line(int fd, byte_list *output, const struct shell_promp
     return true;
 }
 
-char *adb_shell_run(const char *serial, const char *const *argv, struct error *error)
-{
-    return adb_shell_converse(serial, argv, NULL, error);
-}
-
-char *adb_shell_converse(const char *serial, const char *const *argv, const struct shell_prompt *prompt,
-                         struct error *error)
+char *adb_shell_run(const char *serial, const char *const *argv, const struct shell_prompt *prompt,
+                    struct error *error)
 {
     char *service = shell_service(argv);
     int fd = adb_open(serial, service, error);
@@ -129,7 +124,7 @@ char *adb_shell_converse(const char *serial, const char *const *argv, const stru
 
 char *adb_shell_property(const char *serial, const char *name, struct error *error)
 {
-    return adb_shell_run(serial, (const char *[]){"getprop", name, NULL}, error);
+    return adb_shell_run(serial, (const char *[]){"getprop", name, NULL}, NULL, error);
 }
 
 // Without `data`, `number` is not a length.
@@ -141,7 +136,7 @@ static bool send_sync_request(int fd, const char id[4], const void *data, uint32
     return io_write_all(fd, header, sizeof header) && (!data || io_write_all(fd, data, number));
 }
 
-static bool read_verdict(int fd, const char *serial, const char *destination, struct error *error)
+static bool read_push_status(int fd, const char *serial, const char *destination, struct error *error)
 {
     uint8_t header[SYNC_HEADER_SIZE];
     if (io_read_all(fd, header, sizeof header) != sizeof header)
@@ -153,7 +148,7 @@ static bool read_verdict(int fd, const char *serial, const char *destination, st
     return FAIL(error, ERROR_IO, "cannot write %s on %s: %s", destination, serial, reason);
 }
 
-// False if the file cannot be read. Why the device stopped listening is in its verdict.
+// False if the file cannot be read. Why the device stopped listening is in its status.
 static bool send_file(int fd, int file, const char *destination)
 {
     char *request = xasprintf("%s,%d", destination, PROGRAM_MODE), piece[SYNC_DATA_SIZE];
@@ -175,7 +170,7 @@ bool adb_shell_push(const char *serial, const char *path, const char *destinatio
     int fd = adb_open(serial, "sync:", error);
     bool pushed = fd >= 0 &&
                   (send_file(fd, file, destination) || FAIL_ERRNO(error, "cannot read %s", path)) &&
-                  read_verdict(fd, serial, destination, error);
+                  read_push_status(fd, serial, destination, error);
     if (pushed)
         send_sync_request(fd, "QUIT", NULL, 0);
     io_close(&fd);

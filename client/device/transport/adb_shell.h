@@ -6,11 +6,6 @@
 
 #include "common/base/error.h"
 
-// Runs a program to its end, and returns its standard output without the last newline, for the caller to
-// free. The notes of a perfctl there are passed on as they come. If it exits with a failure, that is
-// ERROR_NOT_FOUND, with what it complained of.
-char *adb_shell_run(const char *serial, const char *const *argv, struct error *error);
-
 // Sees a program's first line while it runs. If it returns true, the line is left out of the output, and the
 // program gets an empty line of input.
 struct shell_prompt {
@@ -18,9 +13,11 @@ struct shell_prompt {
     void *context;
 };
 
-// As adb_shell_run. `prompt` may be NULL.
-char *adb_shell_converse(const char *serial, const char *const *argv, const struct shell_prompt *prompt,
-                         struct error *error);
+// Runs a program to its end, and returns its standard output without the last newline, for the caller to
+// free. The notes of a perfctl there are passed on as they come. If it exits with a failure, that is
+// ERROR_NOT_FOUND, with what it complained of. `prompt` may be NULL.
+char *adb_shell_run(const char *serial, const char *const *argv, const struct shell_prompt *prompt,
+                    struct error *error);
 
 // The value of a system property, which the caller frees.
 char *adb_shell_property(const char *serial, const char *name, struct error *error);

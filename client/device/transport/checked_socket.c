@@ -82,7 +82,7 @@ static json_t *ask_device(struct attempt *attempt, const char *address, struct e
     return answer;
 }
 
-static int open_checked(const char *serial, const char *address, char **service, struct error *error)
+int checked_socket_open(const char *serial, const char *address, char **service, struct error *error)
 {
     struct attempt attempt = {.serial = serial, .fd = -1};
     error_set(&attempt.error, ERROR_NOT_FOUND, "nothing of root's or shell's listens there on %s", serial);
@@ -97,16 +97,6 @@ static int open_checked(const char *serial, const char *address, char **service,
     else
         free(attempt.service);
     return attempt.fd;
-}
-
-int checked_socket_open_daemon(const char *serial, char **service, struct error *error)
-{
-    return open_checked(serial, NULL, service, error);
-}
-
-int checked_socket_open(const char *serial, const char *address, struct error *error)
-{
-    return open_checked(serial, address, NULL, error);
 }
 
 bool checked_socket_is_daemons(const char *service)

@@ -10,12 +10,9 @@
 
 #define CHECKED_SOCKET_VERB "check-socket"
 
-// These return a socket, or -1. ERROR_NOT_FOUND means that no trusted process listens there.
-
-// To the daemon that is not an init service. Sets `*service` to adb's name for it, which the caller frees.
-int checked_socket_open_daemon(const char *serial, char **service, struct error *error);
-
-int checked_socket_open(const char *serial, const char *address, struct error *error);
+// Returns a socket, or -1. ERROR_NOT_FOUND means that no trusted process listens there. A NULL address stands
+// for the daemon that is not an init service. `service`, unless NULL, gets adb's name for it, to be freed.
+int checked_socket_open(const char *serial, const char *address, char **service, struct error *error);
 
 // adb's name for an address that begins with @, which the caller frees.
 char *checked_socket_service(const char *address);

@@ -28,9 +28,7 @@ static bool greet(struct connection *connection, struct error *error)
 {
     Perfd__Hello hello = PERFD__HELLO__INIT;
     hello.protocol_version = PERFD_PROTOCOL_VERSION;
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_HELLO;
-    request.hello = &hello;
+    Perfd__Request request = REQUEST(HELLO, .hello = &hello);
     // A daemon that refuses this user may hang up first. Its reason is still there to be read.
     connection_send(connection, &request, error);
 

@@ -7,11 +7,16 @@
 
 struct connection;
 
+// A request with this body, as in REQUEST(START, .start = spec).
+#define REQUEST(body, ...)                                                  \
+    ((Perfd__Request){PROTOBUF_C_MESSAGE_INIT(&perfd__request__descriptor), \
+                      .body_case = PERFD__REQUEST__BODY_##body, __VA_ARGS__})
+
 // The way to a daemon on an adb device, which may be lost and come back.
 struct cable {
     char *serial;
     bool to_service;
-    uint64_t patience_ns;
+    uint64_t timeout_ns;
     // Returns a new socket to the daemon, or -1 on giving up.
     int (*wait)(const struct cable *cable, struct error *error);
 };

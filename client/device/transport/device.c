@@ -25,7 +25,7 @@ static int open_either(const char *serial, char **service, struct error *error)
     if (fd >= 0)
         *service = xstrdup(ADB_TO_SERVICE);
     else if (error_is(error, ERROR_NOT_FOUND))
-        fd = checked_socket_open_daemon(serial, service, error);
+        fd = checked_socket_open(serial, NULL, service, error);
     return fd;
 }
 
@@ -66,7 +66,7 @@ static int retry_until_back(const struct cable *cable, struct error *error)
             error_set(error, ERROR_UNREACHABLE, "%s", error->message);
             return -1;
         }
-        if (monotonic_ns() - lost_ns >= cable->patience_ns)
+        if (monotonic_ns() - lost_ns >= cable->timeout_ns)
             break;
     }
     error_set(error, ERROR_UNREACHABLE, "gave up waiting for perfd on %s", cable->serial);
@@ -78,7 +78,7 @@ static int wait_for_device(const struct cable *cable, struct error *error)
 {
     interrupts_divert(true);
     print_note("lost perfd on %s; waiting up to %s for it to come back (Ctrl-C gives up)", cable->serial,
-               format_duration(cable->patience_ns).text);
+               format_duration(cable->timeout_ns).text);
     int fd = retry_until_back(cable, error);
     interrupts_divert(false);
     if (fd >= 0)
@@ -86,10 +86,10 @@ static int wait_for_device(const struct cable *cable, struct error *error)
     return fd;
 }
 
-static struct connection *connect_once(const char *serial, enum device_effort effort, uint64_t patience_ns,
+static struct connection *connect_once(const char *serial, enum device_effort effort, uint64_t timeout_ns,
                                        struct error *error)
 {
-    struct cable cable = {.serial = (char *)serial, .patience_ns = patience_ns, .wait = wait_for_device};
+    struct cable cable = {.serial = (char *)serial, .timeout_ns = timeout_ns, .wait = wait_for_device};
     char *service;
     int fd = device_open_daemon(serial, effort, &service, error);
     if (fd < 0)
@@ -121,15 +121,15 @@ static bool could_become_root(struct connection *connection)
     return could;
 }
 
-struct connection *device_connect(const char *serial, enum device_effort effort, uint64_t patience_ns,
+struct connection *device_connect(const char *serial, enum device_effort effort, uint64_t timeout_ns,
                                   struct error *error)
 {
-    struct connection *connection = connect_once(serial, effort, patience_ns, error);
+    struct connection *connection = connect_once(serial, effort, timeout_ns, error);
     if (!connection || effort != DEVICE_INSTALL || !could_become_root(connection))
         return connection;
     connection_close(connection);
     // A daemon that was started by hand has no pushed perfctl beside it, and stays as it is.
     return pushed_start(serial, error) || error_is(error, ERROR_NOT_FOUND)
-               ? connect_once(serial, DEVICE_LOOK, patience_ns, error)
+               ? connect_once(serial, DEVICE_LOOK, timeout_ns, error)
                : NULL;
 }

@@ -19,6 +19,6 @@ enum device_effort {
 // root's or shell's. With a socket, `*service` is adb's name for it, which the caller frees.
 int device_open_daemon(const char *serial, enum device_effort effort, char **service, struct error *error);
 
-// A connection that can resume, if the device is back within `patience_ns` of being lost.
-struct connection *device_connect(const char *serial, enum device_effort effort, uint64_t patience_ns,
+// A connection that can resume, if the device is back within `timeout_ns` of being lost.
+struct connection *device_connect(const char *serial, enum device_effort effort, uint64_t timeout_ns,
                                   struct error *error);

@@ -165,10 +165,10 @@ static struct connection *on_this_machine(struct private_daemon **private_daemon
 static struct connection *on_device(const struct invocation *invocation, char *serial, bool installs,
                                     struct error *error)
 {
-    uint64_t patience_ns = DEFAULT_CABLE_WAIT_NS;
+    uint64_t timeout_ns = DEFAULT_CABLE_WAIT_NS;
     struct connection *connection =
-        serial && flag_duration(invocation, "cable-wait", &patience_ns, error)
-            ? device_connect(serial, installs ? DEVICE_INSTALL : DEVICE_START, patience_ns, error)
+        serial && flag_duration(invocation, "cable-wait", &timeout_ns, error)
+            ? device_connect(serial, installs ? DEVICE_INSTALL : DEVICE_START, timeout_ns, error)
             : NULL;
     if (!connection && error_is(error, ERROR_NOT_FOUND))
         error_set(error, ERROR_UNREACHABLE, "%s", error->message);

@@ -1,47 +1,32 @@
 #include "client/device/transport/pushed.h"
 
 #include <string.h>
-#include <zlib.h>
 
 #include "client/device/transport/adb_shell.h"
 #include "client/os/files.h"
-#include "client/os/installation.h"
 #include "client/os/system.h"
 #include "client/text/print.h"
 #include "common/base/io.h"
+#include "common/base/text.h"
 #include "common/base/vec.h"
 
 static const char *const programs[] = {"perfd", "perfctl"};
 
 char *pushed_fingerprint(const char *folder, struct error *error)
 {
-    unsigned long checksums[COUNT_OF(programs)] = {0};
+    uint32_t checksums[COUNT_OF(programs)];
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         char *path = xasprintf("%s/%s", folder, programs[i]);
         int fd = file_open(path);
-        unsigned char piece[64 << 10];
-        ssize_t size = -1;
-        while (fd >= 0 && (size = io_read_all(fd, piece, sizeof piece)) > 0)
-            checksums[i] = crc32(checksums[i], piece, size);
-        if (size < 0)
-            error_set_errno(error, "cannot read %s", path);
+        uint64_t size;
+        bool was_read =
+            (fd >= 0 && file_checksum(fd, &size, &checksums[i])) || FAIL_ERRNO(error, "cannot read %s", path);
         io_close(&fd);
         free(path);
-        if (size < 0)
+        if (!was_read)
             return NULL;
     }
-    return xasprintf("%08lx%08lx", checksums[0], checksums[1]);
-}
-
-static const char *architecture_of(const char *abi)
-{
-    static const struct {
-        const char *abi, *architecture;
-    } known[] = {{"arm64-v8a", "arm64"}, {"armeabi-v7a", "arm"}, {"x86_64", "x86_64"}};
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (strcmp(known[i].abi, abi) == 0)
-            return known[i].architecture;
-    return NULL;
+    return xasprintf("%08x%08x", checksums[0], checksums[1]);
 }
 
 static char *find_build(const char *architecture, struct error *error)
@@ -49,9 +34,8 @@ static char *find_build(const char *architecture, struct error *error)
     // From build/, from PREFIX/bin/, and from build/sanitize/ or build/ARCH/.
     static const char *const places[] = {".", "../lib/perfd", ".."};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        char *relative = xasprintf("%s/%s/perfctl", places[i], architecture);
-        char *path = installation_path(relative);
-        free(relative);
+        char *path = system_installation_folder();
+        text_append(&path, "/%s/%s/perfctl", places[i], architecture);
         if (file_is_readable(path)) {
             *strrchr(path, '/') = '\0';
             return path;
@@ -68,8 +52,13 @@ static char *find_build(const char *architecture, struct error *error)
 // The folder of this machine that has the programs for the device.
 static char *build_for(const char *serial, struct error *error)
 {
+    static const char *const known[][2] = {
+        {"arm64-v8a", "arm64"}, {"armeabi-v7a", "arm"}, {"x86_64", "x86_64"}};
     char *abi = adb_shell_property(serial, "ro.product.cpu.abi", error);
-    const char *architecture = abi ? architecture_of(abi) : NULL;
+    const char *architecture = NULL;
+    for (size_t i = 0; abi && i < COUNT_OF(known); i++)
+        if (strcmp(known[i][0], abi) == 0)
+            architecture = known[i][1];
     if (abi && !architecture)
         error_set(error, ERROR_UNSUPPORTED,
                   "device %s has the ABI '%s', and perfd runs on arm64-v8a, armeabi-v7a and x86_64", serial,
@@ -88,7 +77,7 @@ static json_t *call(const char *serial, const char *perfctl, const char *const *
     do
         VEC_PUSH(&argv, *words);
     while (*words++);
-    char *output = adb_shell_converse(serial, argv.items, prompt, error);
+    char *output = adb_shell_run(serial, argv.items, prompt, error);
     VEC_FREE(&argv);
     if (!output)
         return NULL;
@@ -139,7 +128,7 @@ static json_t *push_and_call(const char *serial, const char *build, const char *
                          : NULL;
     struct error ignored;
     if (!answer)
-        free(adb_shell_run(serial, (const char *[]){"rm", "-rf", folder, NULL}, &ignored));
+        free(adb_shell_run(serial, (const char *[]){"rm", "-rf", folder, NULL}, NULL, &ignored));
     free(perfctl);
     free(folder);
     return answer;
@@ -185,7 +174,7 @@ json_t *pushed_uninstall(const char *serial, bool force, struct error *error)
     json_t *answer = pushed_call_installed(serial, words, NULL, error);
     if (answer || !error_is(error, ERROR_NOT_FOUND))
         return answer;
-    char *listing = adb_shell_run(serial, (const char *[]){"ls", "-d", PUSHED_FOLDER, NULL}, error);
+    char *listing = adb_shell_run(serial, (const char *[]){"ls", "-d", PUSHED_FOLDER, NULL}, NULL, error);
     if (!listing)
         return error_is(error, ERROR_NOT_FOUND) ? json_pack("{s:s}", "action", "absent") : NULL;
     free(listing);
@@ -204,9 +193,10 @@ static bool replace_perfctl(const char *serial, struct error *error)
     char *path = xasprintf("%s/perfctl", build),
          *incoming = xasprintf(PUSHED_INCOMING "%s", system_token().text);
     const char *installed = PUSHED_PERFCTL;
-    char *output = adb_shell_push(serial, path, incoming, error)
-                       ? adb_shell_run(serial, (const char *[]){"mv", "-f", incoming, installed, NULL}, error)
-                       : NULL;
+    char *output =
+        adb_shell_push(serial, path, incoming, error)
+            ? adb_shell_run(serial, (const char *[]){"mv", "-f", incoming, installed, NULL}, NULL, error)
+            : NULL;
     bool replaced = output;
     free(output);
     free(incoming);

@@ -39,9 +39,7 @@ static Perfd__Session *call_for_session(struct connection *connection, Perfd__Re
 Perfd__Status *request_status(struct connection *connection, struct error *error)
 {
     Perfd__Empty empty = PERFD__EMPTY__INIT;
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_STATUS;
-    request.status = &empty;
+    Perfd__Request request = REQUEST(STATUS, .status = &empty);
     const Perfd__Reply *reply = connection_call(connection, &request, PERFD__REPLY__BODY_STATUS, error);
     return reply ? message_copy(&reply->status->base) : NULL;
 }
@@ -49,10 +47,7 @@ Perfd__Status *request_status(struct connection *connection, struct error *error
 Perfd__Session *request_start(struct connection *connection, Perfd__Spec *spec, const char *key,
                               struct error *error)
 {
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_START;
-    request.start = spec;
-    return call_for_session(connection, &request, key, error);
+    return call_for_session(connection, &REQUEST(START, .start = spec), key, error);
 }
 
 Perfd__Session *request_trigger(struct connection *connection, const char *ring, uint64_t after_ns,
@@ -61,10 +56,7 @@ Perfd__Session *request_trigger(struct connection *connection, const char *ring,
     Perfd__TriggerRequest trigger = PERFD__TRIGGER_REQUEST__INIT;
     trigger.id = (char *)ring;
     trigger.after_ns = after_ns;
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_TRIGGER;
-    request.trigger = &trigger;
-    return call_for_session(connection, &request, key, error);
+    return call_for_session(connection, &REQUEST(TRIGGER, .trigger = &trigger), key, error);
 }
 
 Perfd__Session *request_session(struct connection *connection, Perfd__Request__BodyCase verb, const char *id,
@@ -72,9 +64,8 @@ Perfd__Session *request_session(struct connection *connection, Perfd__Request__B
 {
     Perfd__SessionRef session = PERFD__SESSION_REF__INIT;
     session.id = (char *)id;
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = verb;
-    request.show = &session; // the verbs share this place in a union
+    Perfd__Request request = REQUEST(SHOW, .show = &session);
+    request.body_case = verb; // the verbs share one place in a union
     return call_for_session(connection, &request, key, error);
 }
 
@@ -89,9 +80,7 @@ bool request_watch(struct connection *connection, const char *id, Perfd__Request
 {
     Perfd__SessionRef session = PERFD__SESSION_REF__INIT;
     session.id = (char *)id;
-    perfd__request__init(watch);
-    watch->body_case = PERFD__REQUEST__BODY_WATCH;
-    watch->watch = &session;
+    *watch = REQUEST(WATCH, .watch = &session);
     bool sent = connection_send(connection, watch, error);
     watch->watch = NULL;
     return sent;
@@ -107,9 +96,7 @@ bool request_list(struct connection *connection, Perfd__List *filter, session_vi
 bool request_page(struct connection *connection, Perfd__List *filter, session_visitor *visit, void *context,
                   bool *has_older, struct error *error)
 {
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_LIST;
-    request.list = filter;
+    Perfd__Request request = REQUEST(LIST, .list = filter);
     if (!connection_send(connection, &request, error))
         return false;
 
@@ -131,9 +118,7 @@ static bool pull_rest(struct connection *connection, const char *id, FILE *out, 
     Perfd__Pull pull = PERFD__PULL__INIT;
     pull.id = (char *)id;
     pull.offset = *size;
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_PULL;
-    request.pull = &pull;
+    Perfd__Request request = REQUEST(PULL, .pull = &pull);
     if (!connection_send(connection, &request, error))
         return false;
 

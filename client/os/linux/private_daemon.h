@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/vec.h"
 
 struct private_daemon;
 
@@ -16,6 +17,10 @@ void private_daemon_keep_session(struct private_daemon *daemon, const char *id);
 
 const char *private_daemon_state_dir(const struct private_daemon *daemon);
 
-// Waits for the daemon, whose connection must be closed, and deletes its state unless `keep_state`. Accepts
-// NULL.
+// Waits for the daemon, whose connection must be closed, and deletes its state unless `keep_state`. Also
+// deletes the folders of killed perfctls that hold no recording. Accepts NULL.
 void private_daemon_free(struct private_daemon *daemon, bool keep_state);
+
+// A sentence on each recording that was never saved: the first time, or with `again` for as long as it is
+// there.
+string_list private_daemon_describe_leftovers(bool again);

@@ -117,7 +117,7 @@ static void accept_host(struct supervisor *supervisor)
 }
 
 // A host that lost its cable may ask again.
-static void obey_host(struct supervisor *supervisor)
+static void handle_request(struct supervisor *supervisor)
 {
     struct packet packet = {0};
     struct error error;
@@ -145,7 +145,7 @@ static void send_journal(struct supervisor *supervisor)
     supervisor->sent += MAX(size, 0);
 }
 
-static void do_without_host(struct supervisor *supervisor)
+static void give_up_on_host(struct supervisor *supervisor)
 {
     io_close(&supervisor->listener);
     supervisor->journal.count = 0;
@@ -171,7 +171,7 @@ static void serve_once(struct supervisor *supervisor)
     if (waits[2].revents & POLLOUT)
         send_journal(supervisor);
     if (waits[2].revents & ~POLLOUT)
-        obey_host(supervisor);
+        handle_request(supervisor);
     if (waits[3].revents)
         accept_host(supervisor);
     if (interrupts_take())
@@ -196,7 +196,7 @@ static bool fork_command(struct supervisor *supervisor, char *const *argv, bool 
 }
 
 static _Noreturn void supervise(struct supervisor *supervisor, char *const *argv, bool detached,
-                                uint64_t patience_ns)
+                                uint64_t timeout_ns)
 {
     setsid();
     supervisor->signals = interrupts_catch();
@@ -206,14 +206,14 @@ static _Noreturn void supervise(struct supervisor *supervisor, char *const *argv
     lose_host(supervisor);
     while (!supervisor->leaving) {
         serve_once(supervisor);
-        if (supervisor->host < 0 && monotonic_ns() - supervisor->alone_since_ns > patience_ns)
-            do_without_host(supervisor);
+        if (supervisor->host < 0 && monotonic_ns() - supervisor->alone_since_ns > timeout_ns)
+            give_up_on_host(supervisor);
     }
     // A command that is still held sees its gate close, and exits.
     _exit(EXIT_SUCCESS);
 }
 
-json_t *supervisor_start(char *const *argv, bool detached, uint64_t patience_ns, struct error *error)
+json_t *supervisor_start(char *const *argv, bool detached, uint64_t timeout_ns, struct error *error)
 {
     struct supervisor supervisor = {.secret = system_token(), .host = -1};
     char *name = xasprintf("@perfctl-%s", system_token().text);
@@ -224,7 +224,7 @@ json_t *supervisor_start(char *const *argv, bool detached, uint64_t patience_ns,
                      listen(supervisor.listener, SOMAXCONN) == 0;
     pid_t pid = listening ? fork() : -1;
     if (pid == 0)
-        supervise(&supervisor, argv, detached, patience_ns);
+        supervise(&supervisor, argv, detached, timeout_ns);
     if (pid < 0)
         error_set_errno(error, "cannot run %s", argv[0]);
     io_close(&supervisor.listener);

@@ -25,6 +25,6 @@ enum supervisor_packet {
     FROM_SUPERVISOR_EXITED,     // waitpid's status
 };
 
-// Leaves a supervisor running, and returns {"socket", "secret"}. After `patience_ns` without a host, it
+// Leaves a supervisor running, and returns {"socket", "secret"}. After `timeout_ns` without a host, it
 // discards the output, and ends a command that is still held.
-json_t *supervisor_start(char *const *argv, bool detached, uint64_t patience_ns, struct error *error);
+json_t *supervisor_start(char *const *argv, bool detached, uint64_t timeout_ns, struct error *error);
