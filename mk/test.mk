@@ -22,9 +22,10 @@ $(BUILD)/product.a: $(filter-out %/main.o,$(DAEMON_OBJECTS) $(CLIENT_OBJECTS)) $
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
+# The product's names are hidden, or cmocka would call its print_error for its own.
 $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/product.a
 	@mkdir -p $(@D)
-	@$(CC) $(PROJECT_LDFLAGS) $^ -lcmocka $(DAEMON_LDLIBS) $(CLIENT_LDLIBS) -o $@
+	@$(CC) $(PROJECT_LDFLAGS) $^ -Wl,--exclude-libs,product.a -lcmocka $(DAEMON_LDLIBS) $(CLIENT_LDLIBS) -o $@
 
 host-test-programs: all $(UNIT_TESTS) test-packages
 
