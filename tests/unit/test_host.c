@@ -27,10 +27,11 @@ static int connect_to_supervisor(const json_t *answer)
 
 UNIT_TEST(a_command_runs_on_when_its_host_has_left_with_output_unacknowledged)
 {
+    interrupts_survive_broken_pipes();
     int done[2];
     assert_int_equal(pipe(done), 0);
     // More than a supervisor keeps.
-    char *script = xasprintf("head -c 20000000 /dev/zero; echo > /dev/fd/%d", done[1]);
+    char *script = xasprintf("head -c 20000000 /dev/zero && echo > /dev/fd/%d", done[1]);
     struct error error;
     json_t *answer = supervisor_start((char *[]){"sh", "-c", script, NULL}, false, 3 * NS_PER_SECOND, &error);
     assert_non_null(answer);
