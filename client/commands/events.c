@@ -55,9 +55,7 @@ static void print_events(const struct invocation *invocation, const Perfd__Event
 static bool run_events(struct invocation *invocation, struct error *error)
 {
     Perfd__Empty empty = PERFD__EMPTY__INIT;
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_EVENTS;
-    request.events = &empty;
+    Perfd__Request request = REQUEST(EVENTS, .events = &empty);
     struct private_daemon *private_daemon = NULL;
     struct connection *connection = locate_or_provide_daemon(invocation, &private_daemon, error);
     const Perfd__Reply *reply =

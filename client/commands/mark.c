@@ -29,9 +29,7 @@ static bool run_mark(struct invocation *invocation, struct error *error)
     Perfd__Mark mark = PERFD__MARK__INIT;
     mark.text = invocation->operands.items[0];
     mark.id = (char *)(id ? id : "");
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_MARK;
-    request.mark = &mark;
+    Perfd__Request request = REQUEST(MARK, .mark = &mark);
     struct connection *connection = locate_daemon(invocation, error);
     const Perfd__Reply *reply =
         connection ? connection_call(connection, &request, PERFD__REPLY__BODY_SESSIONS, error) : NULL;

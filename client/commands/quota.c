@@ -50,9 +50,7 @@ static bool apply(struct connection *connection, const struct invocation *invoca
         return false;
     bool changed = quota.max_bytes != old->max_bytes || quota.max_count != old->max_count ||
                    quota.max_age_ns != old->max_age_ns || quota.min_free_bytes != old->min_free_bytes;
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_SET_QUOTA;
-    request.set_quota = &quota;
+    Perfd__Request request = REQUEST(SET_QUOTA, .set_quota = &quota);
     if (changed && !connection_call(connection, &request, PERFD__REPLY__BODY_STATUS, error))
         return false;
 

@@ -155,9 +155,7 @@ static bool add_schedule(const struct invocation *invocation, struct error *erro
     Perfd__AddSchedule add = PERFD__ADD_SCHEDULE__INIT;
     add.schedule = &schedule;
     add.replace = flag_given(invocation, "replace");
-    Perfd__Request request = PERFD__REQUEST__INIT;
-    request.body_case = PERFD__REQUEST__BODY_ADD_SCHEDULE;
-    request.add_schedule = &add;
+    Perfd__Request request = REQUEST(ADD_SCHEDULE, .add_schedule = &add);
     bool added = read_schedule(invocation, &schedule, error) && send_request(invocation, &request, error);
     message_free(schedule.spec);
     return added;
@@ -167,26 +165,19 @@ static bool run_schedule(struct invocation *invocation, struct error *error)
 {
     const char *verb = invocation->operands.items[0];
     size_t count = invocation->operands.count;
-    Perfd__Request request = PERFD__REQUEST__INIT;
     Perfd__Empty empty = PERFD__EMPTY__INIT;
     Perfd__ScheduleRef reference = PERFD__SCHEDULE_REF__INIT;
+    reference.name = count == 2 ? invocation->operands.items[1] : NULL;
     if (count == 1 && strcmp(verb, "add") == 0)
         return add_schedule(invocation, error);
-    if (count == 1 && strcmp(verb, "list") == 0) {
-        request.body_case = PERFD__REQUEST__BODY_LIST_SCHEDULES;
-        request.list_schedules = &empty;
-    } else if (count == 2 && strcmp(verb, "rm") == 0) {
-        reference.name = invocation->operands.items[1];
-        request.body_case = PERFD__REQUEST__BODY_REMOVE_SCHEDULE;
-        request.remove_schedule = &reference;
-    } else {
-        return FAIL(
-            error, ERROR_USAGE,
-            count > 1 && strcmp(verb, "add") == 0
-                ? "a schedule needs a target, and not a command: perfd runs none"
-                : "say 'perfctl schedule add', 'perfctl schedule list' or 'perfctl schedule rm NAME'");
-    }
-    return send_request(invocation, &request, error);
+    if (count == 1 && strcmp(verb, "list") == 0)
+        return send_request(invocation, &REQUEST(LIST_SCHEDULES, .list_schedules = &empty), error);
+    if (count == 2 && strcmp(verb, "rm") == 0)
+        return send_request(invocation, &REQUEST(REMOVE_SCHEDULE, .remove_schedule = &reference), error);
+    return FAIL(error, ERROR_USAGE,
+                count > 1 && strcmp(verb, "add") == 0
+                    ? "a schedule needs a target, and not a command: perfd runs none"
+                    : "say 'perfctl schedule add', 'perfctl schedule list' or 'perfctl schedule rm NAME'");
 }
 
 const struct command schedule_command = {
