@@ -174,6 +174,17 @@ static void record(const struct driver *driver, void *state, struct recorder *re
     channel_report_end(!target_lives, stopped_ns);
 }
 
+static bool run_driver(const struct driver *driver, struct recorder *recorder, struct error *error)
+{
+    void *state = xcalloc(1, driver->state_size);
+    bool started = driver->start(state, recorder, error);
+    if (started)
+        record(driver, state, recorder);
+    driver->close(state);
+    free(state);
+    return started;
+}
+
 int recorder_main(const char *own_path)
 {
     helper_prepare("perfd-recorder");
@@ -190,19 +201,14 @@ int recorder_main(const char *own_path)
     struct recorder recorder = {config, stream, &notes, config ? config->sources : 0, .cut_ns = UINT64_MAX};
     if (stream && config->spec->ring_ns)
         recorder.trigger_monitor = trigger_monitor_new(config, stream);
-    void *state = stream ? driver->start(&recorder, &error) : NULL;
-    int status = state ? EXIT_SUCCESS : EXIT_FAILURE;
-    if (state) {
-        record(driver, state, &recorder);
-        driver->close(state);
-    } else {
+    bool has_run = stream && run_driver(driver, &recorder, &error);
+    if (!has_run)
         channel_report_error(&error);
-    }
 
     stream_close(stream);
     trigger_monitor_free(recorder.trigger_monitor);
     FREE_MESSAGES(&recorder.refusals);
     message_free(config);
     notes_free(&notes);
-    return status;
+    return has_run ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -35,15 +35,16 @@ void recorder_reach(struct recorder *recorder, uint64_t time_ns);
 bool recorder_leave_out(struct recorder *recorder, source_set sources, const struct error *why);
 
 struct driver {
-    // Calls stream_begin, and returns its state once the events are live.
-    void *(*start)(struct recorder *recorder, struct error *error);
+    size_t state_size; // the recorder allocates the state, zeroed, and frees it
+    // Calls stream_begin, and returns once the events are live.
+    bool (*start)(void *state, struct recorder *recorder, struct error *error);
     // Adds what to wait for. Returns the time by which `work` must be called in any case.
     uint64_t (*prepare_wait)(void *state, poll_list *waits);
     // Does what has come up. Returns false once every target has exited.
     bool (*work)(void *state);
     // Stops, and gives the stream all that is left. Returns false if every target had exited.
     bool (*stop)(void *state);
-    // Comes after the daemon has been answered, so it may take long.
+    // Comes after the daemon has been answered, so it may take long. It also follows a start that failed.
     void (*close)(void *state);
 
     // The rest may be left out.

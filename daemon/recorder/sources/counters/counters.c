@@ -322,8 +322,9 @@ static bool prepare_for_target(struct counters *counters, struct error *error)
     return prepared;
 }
 
-static bool begin(struct counters *counters, struct recorder *recorder, struct error *error)
+static bool start(void *state, struct recorder *recorder, struct error *error)
 {
+    struct counters *counters = state;
     const Perfd__Spec *spec = recorder->config->spec;
     const Perfd__Counting *counting = spec->counting;
     *counters =
@@ -360,16 +361,6 @@ static void close_counters(void *state)
     map_free(&counters->known_pids);
     task_scanner_close(&counters->scanner);
     lifetime_close(&counters->lifetime);
-    free(counters);
-}
-
-static void *start(struct recorder *recorder, struct error *error)
-{
-    struct counters *counters = NEW(struct counters);
-    if (begin(counters, recorder, error))
-        return counters;
-    close_counters(counters);
-    return NULL;
 }
 
 static uint64_t prepare_wait(void *state, poll_list *waits)
@@ -429,5 +420,7 @@ static bool stop(void *state)
     return target_lives;
 }
 
-const struct driver counters_driver = {start,          prepare_wait, work,   stop,
-                                       close_counters, is_waiting,   settle, .restate = describe_events};
+const struct driver counters_driver = {
+    sizeof(struct counters),    start, prepare_wait, work, stop, close_counters, is_waiting, settle,
+    .restate = describe_events,
+};

@@ -89,7 +89,6 @@ static void close_polling(void *state)
     frequencies_close(polling->frequencies);
     thermal_close_zones(&polling->zones);
     task_scanner_close(&polling->scanner);
-    free(polling);
 }
 
 static bool open_cpufreq(struct polling *polling, struct error *error)
@@ -118,18 +117,16 @@ static bool open_task_scanner(struct polling *polling, struct error *error)
     return task_scanner_open(&polling->scanner, recorder, error);
 }
 
-static void *start(struct recorder *recorder, struct error *error)
+static bool start(void *state, struct recorder *recorder, struct error *error)
 {
-    struct polling *polling = NEW(struct polling);
+    struct polling *polling = state;
     polling->recorder = recorder;
     polling->target_lives = true;
     stream_begin(recorder->stream);
-    if (!open_cpufreq(polling, error) || !open_task_scanner(polling, error)) {
-        close_polling(polling);
-        return NULL;
-    }
+    if (!open_cpufreq(polling, error) || !open_task_scanner(polling, error))
+        return false;
     do_rounds(polling, UINT64_MAX, true);
-    return polling;
+    return true;
 }
 
 static uint64_t prepare_wait(void *state, poll_list *waits)
@@ -174,4 +171,5 @@ static void restate(void *state)
 }
 
 const struct driver polling_driver = {
-    start, prepare_wait, work, stop, close_polling, .is_waiting = is_waiting, .restate = restate};
+    sizeof(struct polling), start, prepare_wait, work, stop, close_polling, .is_waiting = is_waiting,
+    .restate = restate};

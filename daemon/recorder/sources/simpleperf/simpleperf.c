@@ -207,12 +207,11 @@ static void close_driver(void *state)
     struct simpleperf *simpleperf = state;
     run_free(simpleperf->run);
     VEC_FREE(&simpleperf->events);
-    free(simpleperf);
 }
 
-static void *start(struct recorder *recorder, struct error *error)
+static bool start(void *state, struct recorder *recorder, struct error *error)
 {
-    struct simpleperf *simpleperf = NEW(struct simpleperf);
+    struct simpleperf *simpleperf = state;
     *simpleperf = (struct simpleperf){.recorder = recorder, .spec = recorder->config->spec};
     stream_begin(recorder->stream);
     if (choose_events(simpleperf, error) && start_run(simpleperf, error) && await_start(simpleperf, error)) {
@@ -220,7 +219,7 @@ static void *start(struct recorder *recorder, struct error *error)
         NOTE(recorder->notes,
              "the stacks come from the phone's simpleperf, which slows the app more than perfd "
              "does; they reach the recording only when it ends");
-        return simpleperf;
+        return true;
     }
     error_set(error, error->code,
               "%s is not debuggable, so only the phone's simpleperf may sample it, and %s",
@@ -230,10 +229,9 @@ static void *start(struct recorder *recorder, struct error *error)
         spec_sources(simpleperf->spec).wanted & (SOURCE_BIT(SOURCE_BINDER) | SOURCE_BIT(SOURCE_MARKERS))) {
         give_up(simpleperf, error);
         recorder->sources = 0;
-        return simpleperf;
+        return true;
     }
-    close_driver(simpleperf);
-    return NULL;
+    return false;
 }
 
 static uint64_t prepare_wait(void *state, poll_list *waits)
@@ -325,7 +323,8 @@ static bool is_waiting(void *state)
     return simpleperf->run && !simpleperf->has_sampled;
 }
 
-const struct driver simpleperf_driver = {.start = start,
+const struct driver simpleperf_driver = {.state_size = sizeof(struct simpleperf),
+                                         .start = start,
                                          .prepare_wait = prepare_wait,
                                          .work = work,
                                          .stop = stop,

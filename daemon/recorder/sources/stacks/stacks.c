@@ -50,11 +50,11 @@ static void close_stacks(void *state)
     struct stacks *stacks = state;
     sampler_close(&stacks->sampler);
     coverage_free(&stacks->coverage);
-    free(stacks);
 }
 
-static bool begin(struct stacks *stacks, struct recorder *recorder, struct error *error)
+static bool start(void *state, struct recorder *recorder, struct error *error)
 {
+    struct stacks *stacks = state;
     struct sampler *sampler = &stacks->sampler;
     if (!sampler_find_target(sampler, recorder, error) ||
         !events_prepare(&sampler->events, recorder->config, sampler->target_name, recorder->notes, error) ||
@@ -66,15 +66,6 @@ static bool begin(struct stacks *stacks, struct recorder *recorder, struct error
     }
     coverage_begin(&stacks->coverage, sampler);
     return sampler_go(sampler, error);
-}
-
-static void *start(struct recorder *recorder, struct error *error)
-{
-    struct stacks *stacks = NEW(struct stacks);
-    if (begin(stacks, recorder, error))
-        return stacks;
-    close_stacks(stacks);
-    return NULL;
 }
 
 static void settle(void *state)
@@ -97,6 +88,7 @@ static bool stop(void *state)
 }
 
 const struct driver stacks_driver = {
+    .state_size = sizeof(struct stacks),
     .start = start,
     .prepare_wait = sampler_prepare_wait,
     .work = sampler_work,

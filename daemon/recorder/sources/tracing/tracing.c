@@ -46,7 +46,6 @@ static void close_tracing(void *state)
     struct tracing *tracing = state;
     decoder_free(tracing->decoder);
     traced_threads_free(tracing->threads);
-    free(tracing);
 }
 
 // ---- Starting ----
@@ -115,9 +114,9 @@ static bool accept_reply(struct tracing *tracing, const Perfd__TraceReply *reply
     return recorder->config->spec->n_atrace == 0;
 }
 
-static void *start(struct recorder *recorder, struct error *error)
+static bool start(void *state, struct recorder *recorder, struct error *error)
 {
-    struct tracing *tracing = NEW(struct tracing);
+    struct tracing *tracing = state;
     struct row_sink sink = {add_row, recorder->stream};
     tracing->recorder = recorder;
     Perfd__TraceReply *reply = subscribe(recorder, error);
@@ -126,10 +125,7 @@ static void *start(struct recorder *recorder, struct error *error)
     tracing->decoder = decoder_new(sink, tracing->threads);
     bool started = reply && accept_reply(tracing, reply, error);
     message_free(reply);
-    if (started)
-        return tracing;
-    close_tracing(tracing);
-    return NULL;
+    return started;
 }
 
 // ---- Recording ----
@@ -254,4 +250,5 @@ static bool stop(void *state)
 }
 
 const struct driver tracing_driver = {
-    start, prepare_wait, work, stop, close_tracing, .settle = settle, .restate = restate};
+    sizeof(struct tracing), start, prepare_wait, work, stop, close_tracing, .settle = settle,
+    .restate = restate};

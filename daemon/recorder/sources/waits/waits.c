@@ -63,8 +63,10 @@ static void describe(const struct waits *waits, const struct recorder *recorder)
         stream_add_event(recorder->stream, &event);
 }
 
-static bool begin(struct waits *waits, struct recorder *recorder, struct error *error)
+static bool start(void *state, struct recorder *recorder, struct error *error)
 {
+    struct waits *waits = state;
+    waits->end_ns = UINT64_MAX;
     struct sampler *sampler = &waits->sampler;
     if (!sampler_find_target(sampler, recorder, error) ||
         !wait_events_choose(&waits->events, &sampler->events, recorder, sampler->target_name, error))
@@ -84,17 +86,6 @@ static void close_waits(void *state)
     struct waits *waits = state;
     sampler_close(&waits->sampler);
     waiters_free(waits->waiters);
-    free(waits);
-}
-
-static void *start(struct recorder *recorder, struct error *error)
-{
-    struct waits *waits = NEW(struct waits);
-    waits->end_ns = UINT64_MAX;
-    if (begin(waits, recorder, error))
-        return waits;
-    close_waits(waits);
-    return NULL;
 }
 
 static uint64_t prepare_wait(void *state, poll_list *polls)
@@ -153,6 +144,7 @@ static bool stop(void *state)
 }
 
 const struct driver waits_driver = {
+    .state_size = sizeof(struct waits),
     .start = start,
     .prepare_wait = prepare_wait,
     .work = work,
