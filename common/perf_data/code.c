@@ -154,12 +154,6 @@ void perf_codes_read_kernel_symbols(struct perf_codes *codes, struct bytes text)
     }
 }
 
-void perf_codes_finish(struct perf_codes *codes)
-{
-    VEC_EACH (code, &codes->list)
-        symbol_table_finish(&(*code)->symbols);
-}
-
 void perf_codes_free(struct perf_codes *codes)
 {
     VEC_EACH (code, &codes->list) {

@@ -23,7 +23,7 @@ struct perf_code {
     bool listed; // by simpleperf, which then gave the rest
     enum perf_data_file_type type;
     uint64_t first_address, first_offset; // the second may be UNKNOWN_OFFSET
-    struct symbol_table symbols;
+    struct symbol_table symbols;          // finished once the file is open
 };
 
 struct perf_mapping {
@@ -51,9 +51,6 @@ bool perf_codes_read_files(struct perf_codes *codes, struct bytes feature, bool 
 
 // From text in the form of /proc/kallsyms.
 void perf_codes_read_kernel_symbols(struct perf_codes *codes, struct bytes text);
-
-// Call it before looking up symbols.
-void perf_codes_finish(struct perf_codes *codes);
 
 void perf_codes_free(struct perf_codes *codes);
 

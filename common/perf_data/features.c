@@ -113,5 +113,6 @@ void perf_data_read_features(struct perf_data *data)
     if (!perf_codes_read_files(&data->codes, data->features[FEATURE_FILES], false) ||
         !perf_codes_read_files(&data->codes, data->features[FEATURE_FILES2], true))
         perf_data_flaw(data, "has a damaged list of symbols, so names may be missing");
-    perf_codes_finish(&data->codes);
+    VEC_EACH (code, &data->codes.list)
+        symbol_table_finish(&(*code)->symbols);
 }

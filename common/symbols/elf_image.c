@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <zlib.h>
 
 #include "common/base/text.h"
 #include "common/symbols/elf_image_parts.h"
@@ -226,24 +225,6 @@ const char *elf_image_debug_link(const struct elf_image *image, uint32_t *checks
 {
     *checksum = image->debug_checksum;
     return image->debug_link;
-}
-
-uint32_t elf_image_checksum(const struct elf_image *image)
-{
-    return crc32_z(0, image->bytes, image->size);
-}
-
-void elf_image_adopt_debug_file(struct elf_image *image, struct elf_image *debug)
-{
-    image->debug_file = debug;
-}
-
-void elf_image_refuse_debug_file(struct elf_image *image, char *objection)
-{
-    if (image->debug_objection)
-        free(objection);
-    else
-        image->debug_objection = objection;
 }
 
 const struct elf_image *elf_image_debug_file(const struct elf_image *image)

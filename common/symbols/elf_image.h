@@ -94,13 +94,6 @@ unsigned elf_image_contents(const struct elf_image *image);
 // The file name in .gnu_debuglink, and that file's CRC-32; or NULL.
 const char *elf_image_debug_link(const struct elf_image *image, uint32_t *checksum);
 
-// The CRC-32 of the whole image.
-uint32_t elf_image_checksum(const struct elf_image *image);
-
-// For debug_file.h. Each takes over its second argument. Only the first objection is kept.
-void elf_image_adopt_debug_file(struct elf_image *image, struct elf_image *debug);
-void elf_image_refuse_debug_file(struct elf_image *image, char *objection);
-
 // The separate debug file that it was given, or NULL.
 const struct elf_image *elf_image_debug_file(const struct elf_image *image);
 

@@ -1,5 +1,5 @@
-// The inside of an elf_image: elf_image_open.c finds its bytes, elf_image.c reads its headers, and
-// elf_image_code.c answers questions about its addresses.
+// The inside of an elf_image: elf_image_open.c finds its bytes, elf_image.c reads its headers,
+// elf_image_code.c answers questions about its addresses, and debug_file.c gives it its debug file.
 #pragma once
 
 #include <pthread.h>

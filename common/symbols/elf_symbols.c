@@ -4,7 +4,7 @@
 
 struct elf_symbols {
     const struct elf_image *image;
-    Elf *elf, *debug_elf, *mini_elf; // they hold the names
+    VEC(Elf *) handles; // they hold the names
     struct symbol_table table;
     struct homonyms homonyms;
     uint32_t unit; // of the local symbols that are being read
@@ -54,9 +54,11 @@ static void add_symbol(struct elf_symbols *symbols, Elf *elf, size_t strings, co
         VEC_PUSH(&symbols->table.symbols, symbol);
 }
 
-// Returns whether the file has a readable table of this type.
-static bool add_table(struct elf_symbols *symbols, Elf *elf, GElf_Word type)
+// Returns whether the image, which may be NULL, has a readable table of this type.
+static bool add_table(struct elf_symbols *symbols, const struct elf_image *image, GElf_Word type)
 {
+    Elf *elf = image ? elf_image_handle(image) : NULL;
+    VEC_PUSH(&symbols->handles, elf);
     GElf_Shdr header;
     Elf_Scn *section = NULL;
     do
@@ -76,12 +78,6 @@ static bool add_table(struct elf_symbols *symbols, Elf *elf, GElf_Word type)
     return true;
 }
 
-static bool add_debug_file(struct elf_symbols *symbols)
-{
-    const struct elf_image *debug = elf_image_debug_file(symbols->image);
-    return debug && add_table(symbols, symbols->debug_elf = elf_image_handle(debug), SHT_SYMTAB);
-}
-
 // It has only the functions that .dynsym lacks.
 static void add_mini_debug_info(struct elf_symbols *symbols)
 {
@@ -89,19 +85,16 @@ static void add_mini_debug_info(struct elf_symbols *symbols)
     const struct elf_image *mini = elf_image_mini_debug_info(symbols->image, &damage);
     if (damage && !symbols->damage)
         symbols->damage = xstrdup(damage);
-    if (mini) {
-        symbols->mini_elf = elf_image_handle(mini);
-        add_table(symbols, symbols->mini_elf, SHT_SYMTAB);
-    }
+    add_table(symbols, mini, SHT_SYMTAB);
 }
 
 struct elf_symbols *elf_symbols_load(const struct elf_image *image)
 {
     struct elf_symbols *symbols = NEW(struct elf_symbols);
     symbols->image = image;
-    symbols->elf = elf_image_handle(image);
-    add_table(symbols, symbols->elf, SHT_DYNSYM);
-    if (!add_table(symbols, symbols->elf, SHT_SYMTAB) && !add_debug_file(symbols))
+    add_table(symbols, image, SHT_DYNSYM);
+    if (!add_table(symbols, image, SHT_SYMTAB) &&
+        !add_table(symbols, elf_image_debug_file(image), SHT_SYMTAB))
         add_mini_debug_info(symbols);
     symbol_table_finish(&symbols->table);
     return symbols;
@@ -143,9 +136,9 @@ void elf_symbols_free(struct elf_symbols *symbols)
     if (!symbols)
         return;
     symbol_table_free(&symbols->table);
-    elf_end(symbols->elf);
-    elf_end(symbols->debug_elf);
-    elf_end(symbols->mini_elf);
+    VEC_EACH (elf, &symbols->handles)
+        elf_end(*elf);
+    VEC_FREE(&symbols->handles);
     homonyms_free(&symbols->homonyms);
     free(symbols->damage);
     free(symbols);

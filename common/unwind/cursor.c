@@ -99,7 +99,7 @@ static enum step_result step_by_general_rule(struct unwind_cursor *cursor, Dwarf
     if (return_address < 0 || return_address >= arch->register_count || cursor->sp_is_bound ||
         dwarf_frame_cfa(frame, &ops, &count) != 0)
         return STEP_NO_RULE;
-    enum step_result result = expression_value(cursor, ops, count, &cfa);
+    enum step_result result = expression_value(cursor, ops, count, 0, &cfa);
     if (result != STEP_CALLER)
         return result;
 

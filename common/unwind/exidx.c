@@ -23,15 +23,6 @@ static uint32_t add_offset31(uint32_t place, uint32_t word)
     return place + ((word & ~COMPACT_BIT) | (word << 1 & COMPACT_BIT));
 }
 
-static bool read_start(const struct elf_image *image, uint32_t entry, uint64_t *start)
-{
-    uint32_t word;
-    if (!elf_image_read(image, entry, &word, sizeof word))
-        return false;
-    *start = add_offset31(entry, word);
-    return true;
-}
-
 static bool find_entry(const struct elf_image *image, uint64_t address, uint32_t *entry,
                        struct address_range *covered)
 {
@@ -39,9 +30,11 @@ static bool find_entry(const struct elf_image *image, uint64_t address, uint32_t
     *covered = (struct address_range){0, UINT32_MAX};
     uint64_t after = 0;
     for (uint64_t high = (table.end - table.start) / ENTRY_SIZE; after < high;) {
-        uint64_t middle = (after + high) / 2, start;
-        if (!read_start(image, table.start + middle * ENTRY_SIZE, &start))
+        uint64_t middle = (after + high) / 2;
+        uint32_t place = table.start + middle * ENTRY_SIZE, word;
+        if (!elf_image_read(image, place, &word, sizeof word))
             return false;
+        uint64_t start = add_offset31(place, word);
         if (start <= address) {
             after = middle + 1;
             covered->start = start;

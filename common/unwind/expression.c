@@ -82,8 +82,8 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
     return machine->depth > 0 && combine(atom, &machine->stack[machine->depth - 1], top);
 }
 
-static enum step_result evaluate(const struct unwind_cursor *cursor, const Dwarf_Op *ops, size_t count,
-                                 uint64_t cfa, uint64_t *value)
+enum step_result expression_value(const struct unwind_cursor *cursor, const Dwarf_Op *ops, size_t count,
+                                  uint64_t cfa, uint64_t *value)
 {
     struct machine machine = {.cursor = cursor, .cfa = cfa};
     for (size_t i = 0; i < count; i++) {
@@ -101,20 +101,14 @@ static enum step_result evaluate(const struct unwind_cursor *cursor, const Dwarf
     return STEP_CALLER;
 }
 
-enum step_result expression_value(const struct unwind_cursor *cursor, const Dwarf_Op *ops, size_t count,
-                                  uint64_t *value)
-{
-    return evaluate(cursor, ops, count, 0, value);
-}
-
 enum step_result expression_register(const struct unwind_cursor *cursor, const Dwarf_Op *ops, size_t count,
                                      uint64_t cfa, uint64_t *value)
 {
     uint8_t last = ops[count - 1].atom;
     if (last == DW_OP_stack_value || last == DW_OP_regx)
-        return evaluate(cursor, ops, count, cfa, value);
+        return expression_value(cursor, ops, count, cfa, value);
 
     uint64_t address;
-    enum step_result result = evaluate(cursor, ops, count, cfa, &address);
+    enum step_result result = expression_value(cursor, ops, count, cfa, &address);
     return result != STEP_CALLER || unwind_read(cursor, address, value) ? result : STEP_PAST_COPY;
 }

@@ -4,9 +4,9 @@
 
 #include "common/unwind/cursor.h"
 
-// The value of an expression, such as the CFA's.
+// The value of an expression, such as the CFA's own, for which `cfa` is 0.
 enum step_result expression_value(const struct unwind_cursor *cursor, const Dwarf_Op *ops, size_t count,
-                                  uint64_t *value);
+                                  uint64_t cfa, uint64_t *value);
 
 // The value at the location that dwarf_frame_register described. Leaves `value` alone on failure.
 enum step_result expression_register(const struct unwind_cursor *cursor, const Dwarf_Op *ops, size_t count,

@@ -19,17 +19,12 @@ enum {
     ENTRY_CODE_SIZE = 96,
 };
 
-// The call-frame sections of one image.
-struct sections {
-    Elf *elf, *eh_frame_elf;
-    struct debug_sections debug;
-    Dwarf_CFI *eh_frame, *debug_frame;
-};
-
 struct unwind_table {
     const struct elf_image *image;
     const struct arch *arch;
-    struct sections own, mini;
+    Elf *elf, *eh_frame_elf;
+    Dwarf_CFI *eh_frame;
+    struct debug_sections own, mini; // for .debug_frame: the file's or its debug file's, and MiniDebugInfo's
     struct go_table go;
     function_list unindexed;
     struct map site_numbers; // by file offset, counted from 1
@@ -46,35 +41,18 @@ static void index_all_entries(Dwarf_CFI *entries)
         free(frame);
 }
 
-static void load_sections(struct sections *sections, const struct elf_image *image, bool with_eh_frame)
+static void load_debug_frame(struct debug_sections *sections, const struct elf_image *image)
 {
-    sections->elf = elf_image_handle(image);
-    if (with_eh_frame) {
-        sections->eh_frame_elf = elf_image_eh_frame_handle(image);
-        sections->eh_frame = dwarf_getcfi_elf(sections->eh_frame_elf);
-        if (!elf_image_has_frame_index(image))
-            index_all_entries(sections->eh_frame);
-    }
     const struct elf_image *holder = elf_image_holder_of(image, ELF_DEBUG_FRAME);
-    if (holder) {
-        sections->debug = debug_sections_open(holder, DEBUG_FRAMES);
-        sections->debug_frame = dwarf_getcfi(sections->debug.dwarf);
-        index_all_entries(sections->debug_frame);
-    }
+    if (holder)
+        *sections = debug_sections_open(holder, DEBUG_FRAMES);
+    index_all_entries(dwarf_getcfi(sections->dwarf));
 }
 
-static bool find_frame(const struct sections *sections, uint64_t address, Dwarf_Frame **frame)
+static bool find_own_frame(const struct unwind_table *table, uint64_t address, Dwarf_Frame **frame)
 {
-    return dwarf_cfi_addrframe(sections->eh_frame, address, frame) == 0 ||
-           dwarf_cfi_addrframe(sections->debug_frame, address, frame) == 0;
-}
-
-static void free_sections(struct sections *sections)
-{
-    dwarf_cfi_end(sections->eh_frame);
-    debug_sections_close(&sections->debug);
-    elf_end(sections->eh_frame_elf);
-    elf_end(sections->elf);
+    return dwarf_cfi_addrframe(table->eh_frame, address, frame) == 0 ||
+           dwarf_cfi_addrframe(dwarf_getcfi(table->own.dwarf), address, frame) == 0;
 }
 
 struct unwind_table *unwind_table_load(const struct elf_image *image)
@@ -85,20 +63,25 @@ struct unwind_table *unwind_table_load(const struct elf_image *image)
     if (!table->arch)
         return table;
 
-    load_sections(&table->own, image, true);
-    if (!elf_image_has_frame_index(image))
-        table->unindexed = function_list_read(table->own.elf);
-    table->go = go_table_load(table->own.elf);
+    table->elf = elf_image_handle(image);
+    table->eh_frame_elf = elf_image_eh_frame_handle(image);
+    table->eh_frame = dwarf_getcfi_elf(table->eh_frame_elf);
+    if (!elf_image_has_frame_index(image)) {
+        index_all_entries(table->eh_frame);
+        table->unindexed = function_list_read(table->elf);
+    }
+    load_debug_frame(&table->own, image);
+    table->go = go_table_load(table->elf);
     const char *damage;
     const struct elf_image *mini = elf_image_mini_debug_info(image, &damage);
     if (mini)
-        load_sections(&table->mini, mini, false);
+        load_debug_frame(&table->mini, mini);
     return table;
 }
 
 const char *unwind_table_damage(const struct unwind_table *table)
 {
-    return table->own.debug.damage ? table->own.debug.damage : table->mini.debug.damage;
+    return table->own.damage ? table->own.damage : table->mini.damage;
 }
 
 static size_t signal_registers_at(const struct unwind_table *table, uint64_t address)
@@ -160,7 +143,8 @@ static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t a
         return by_go;
 
     Dwarf_Frame *frame;
-    if (find_frame(&table->own, address, &frame) || find_frame(&table->mini, address, &frame)) {
+    if (find_own_frame(table, address, &frame) ||
+        dwarf_cfi_addrframe(dwarf_getcfi(table->mini.dwarf), address, &frame) == 0) {
         struct unwind_rule rule = rule_from_frame(table->arch, frame);
         return is_stopped_arm_code(table, address) && rule.kind == RULE_OFFSETS && !rule.has_dex_pc
                    ? arm_code_epilogue_rule(table->image, address, &rule)
@@ -174,7 +158,7 @@ static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t a
     if (table->arch == &arch_x86_64 &&
         elf_image_read(table->image, address - sizeof before, before, sizeof before) &&
         memcmp(before, x86_syscall, sizeof before) == 0 &&
-        find_frame(&table->own, address - sizeof before - 1, &frame))
+        find_own_frame(table, address - sizeof before - 1, &frame))
         return rule_from_frame(table->arch, frame);
 
     struct address_range plt;
@@ -262,8 +246,11 @@ void unwind_table_free(struct unwind_table *table)
     if (!table)
         return;
     forget_sites(table);
-    free_sections(&table->own);
-    free_sections(&table->mini);
+    dwarf_cfi_end(table->eh_frame);
+    debug_sections_close(&table->own);
+    debug_sections_close(&table->mini);
+    elf_end(table->eh_frame_elf);
+    elf_end(table->elf);
     VEC_FREE(&table->unindexed);
     free(table);
 }

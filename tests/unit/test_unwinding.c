@@ -67,13 +67,14 @@ UNIT_TEST(expressions_compute_and_refuse_what_they_cannot)
                             {.atom = DW_OP_dup},
                             {.atom = DW_OP_shl},
                             {.atom = DW_OP_plus}};
-    assert_int_equal(expression_value(&cursor, sum, COUNT_OF(sum), &value), STEP_CALLER);
+    assert_int_equal(expression_value(&cursor, sum, COUNT_OF(sum), 0, &value), STEP_CALLER);
     assert_int_equal(value, 42);
 
     const Dwarf_Op outside[] = {{.atom = DW_OP_breg7, .number = 9}, {.atom = DW_OP_deref}};
-    assert_int_equal(expression_value(&cursor, outside, COUNT_OF(outside), &value), STEP_PAST_COPY);
-    assert_int_equal(expression_value(&cursor, &(Dwarf_Op){.atom = DW_OP_plus}, 1, &value), STEP_NO_RULE);
-    assert_int_equal(expression_value(&cursor, &(Dwarf_Op){.atom = DW_OP_breg31}, 1, &value), STEP_NO_RULE);
+    assert_int_equal(expression_value(&cursor, outside, COUNT_OF(outside), 0, &value), STEP_PAST_COPY);
+    assert_int_equal(expression_value(&cursor, &(Dwarf_Op){.atom = DW_OP_plus}, 1, 0, &value), STEP_NO_RULE);
+    assert_int_equal(expression_value(&cursor, &(Dwarf_Op){.atom = DW_OP_breg31}, 1, 0, &value),
+                     STEP_NO_RULE);
 }
 
 UNIT_TEST(an_address_space_agrees_with_a_page_table_under_random_mappings)
