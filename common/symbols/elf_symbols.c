@@ -54,16 +54,21 @@ static void add_symbol(struct elf_symbols *symbols, Elf *elf, size_t strings, co
         VEC_PUSH(&symbols->table.symbols, symbol);
 }
 
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
+{
+    Elf_Scn *section = elf_nextscn(elf, NULL);
+    while (section && !(gelf_getshdr(section, header) && header->sh_type == type))
+        section = elf_nextscn(elf, section);
+    return section;
+}
+
 // Returns whether the image, which may be NULL, has a readable table of this type.
 static bool add_table(struct elf_symbols *symbols, const struct elf_image *image, GElf_Word type)
 {
     Elf *elf = image ? elf_image_handle(image) : NULL;
     VEC_PUSH(&symbols->handles, elf);
     GElf_Shdr header;
-    Elf_Scn *section = NULL;
-    do
-        section = elf_nextscn(elf, section);
-    while (section && !(gelf_getshdr(section, &header) && header.sh_type == type));
+    Elf_Scn *section = elf_section_of_type(elf, type, &header);
     if (!section)
         return false;
 

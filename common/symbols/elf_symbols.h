@@ -6,6 +6,9 @@
 
 struct elf_symbols;
 
+// The first one, or NULL.
+Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header);
+
 // `image` must outlive the result. What cannot be read is left out, and elf_symbols_damage says so.
 struct elf_symbols *elf_symbols_load(const struct elf_image *image);
 

@@ -9,7 +9,7 @@
 #include "common/base/message.h"
 #include "daemon/platform/helper.h"
 #include "daemon/recorder/channel/channel.h"
-#include "daemon/recorder/code/truncation.h"
+#include "daemon/recorder/code/mapped_file.h"
 #include "daemon/recorder/driver/confinement.h"
 #include "daemon/recorder/driver/driver.h"
 #include "daemon/spec/spec_sources.h"
@@ -188,7 +188,7 @@ static bool run_driver(const struct driver *driver, struct recorder *recorder, s
 int recorder_main(const char *own_path)
 {
     helper_prepare("perfd-recorder");
-    truncation_survive();
+    mapped_file_survive_truncation();
     struct error error;
     note_list notes = {0};
     Perfd__RecorderConfig *config = channel_read_config(&error);

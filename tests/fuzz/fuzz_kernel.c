@@ -199,7 +199,7 @@ static void fuzz_proc(struct bytes input)
     struct proc_status status;
     proc_read_status(PID, &status);
     proc_has_name(PID, "app");
-    proc_read_code_mappings(PID, PID, touch_mapping, NULL);
+    proc_read_mappings(PID, PID, CODE_MAPPINGS, touch_mapping, NULL);
     free(thread_snapshot_take(PID, PID, 0));
 
     const struct recorder *recorder = stand_open();

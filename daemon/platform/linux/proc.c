@@ -144,8 +144,8 @@ bool proc_has_name(pid_t pid, const char *name)
     return path_has_name(text, name);
 }
 
-static bool read_mappings(pid_t pid, pid_t tid, bool only_code,
-                          void (*visit)(const struct proc_mapping *mapping, void *context), void *context)
+bool proc_read_mappings(pid_t pid, pid_t tid, enum proc_mapping_filter filter,
+                        void (*visit)(const struct proc_mapping *mapping, void *context), void *context)
 {
     char line[PATH_MAX + 128];
     snprintf(line, sizeof line, "/proc/%d/task/%d/maps", pid, tid);
@@ -156,7 +156,7 @@ static bool read_mappings(pid_t pid, pid_t tid, bool only_code,
     // start-end rwxp offset major:minor inode path
     while (fgets(line, sizeof line, file)) {
         const char *rights = strchr(line, ' ');
-        if (!rights || strnlen(rights, 4) < 4 || (only_code && rights[3] != 'x'))
+        if (!rights || strnlen(rights, 4) < 4 || (filter == CODE_MAPPINGS && rights[3] != 'x'))
             continue;
         struct proc_mapping mapping;
         unsigned major, minor;
@@ -171,16 +171,4 @@ static bool read_mappings(pid_t pid, pid_t tid, bool only_code,
     }
     fclose(file);
     return true;
-}
-
-bool proc_read_code_mappings(pid_t pid, pid_t tid,
-                             void (*visit)(const struct proc_mapping *mapping, void *context), void *context)
-{
-    return read_mappings(pid, tid, true, visit, context);
-}
-
-bool proc_read_all_mappings(pid_t pid, pid_t tid,
-                            void (*visit)(const struct proc_mapping *mapping, void *context), void *context)
-{
-    return read_mappings(pid, tid, false, visit, context);
 }

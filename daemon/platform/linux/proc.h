@@ -55,10 +55,11 @@ struct proc_mapping {
     const char *path; // empty, or a name in brackets, if no file is behind it
 };
 
-// Visits the executable mappings in order. Returns false, with errno set, if they cannot be read.
-bool proc_read_code_mappings(pid_t pid, pid_t tid,
-                             void (*visit)(const struct proc_mapping *mapping, void *context), void *context);
+enum proc_mapping_filter {
+    ALL_MAPPINGS,
+    CODE_MAPPINGS,
+};
 
-// The same for every mapping.
-bool proc_read_all_mappings(pid_t pid, pid_t tid,
-                            void (*visit)(const struct proc_mapping *mapping, void *context), void *context);
+// Visits them in order. Returns false, with errno set, if they cannot be read.
+bool proc_read_mappings(pid_t pid, pid_t tid, enum proc_mapping_filter filter,
+                        void (*visit)(const struct proc_mapping *mapping, void *context), void *context);

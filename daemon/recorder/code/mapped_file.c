@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/base/io.h"
@@ -71,4 +73,24 @@ int mapped_file_open(pid_t tid, const struct proc_mapping *mapping, struct stat 
         text_ends_with(mapping->path, DELETED_SUFFIX) ? open_through_descriptor(tid, mapping, status) : -1;
     errno = cause;
     return fd;
+}
+
+static uintptr_t page_size;
+
+static void replace_missing_page(int number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    void *page = (void *)((uintptr_t)fault->si_addr & -page_size);
+    if (fault->si_code != BUS_ADRERR || mmap(page, page_size, PROT_READ | PROT_WRITE,
+                                             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+void mapped_file_survive_truncation(void)
+{
+    page_size = sysconf(_SC_PAGESIZE);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_missing_page, .sa_flags = SA_SIGINFO},
+              NULL);
 }

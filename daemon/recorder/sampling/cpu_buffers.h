@@ -20,7 +20,7 @@ struct cpu_buffer {
     enum buffer_kind kind;
     bool may_hide_loss;
     uint64_t read_until_ns;  // the time of the last record taken from it
-    uint64_t recent_records; // taken since placement.c last judged
+    uint64_t recent_records; // taken since cpu_buffers_leave_busy_cpu last judged
 };
 
 // By CPU, and then by kind.
@@ -49,3 +49,9 @@ void cpu_buffers_drain(cpu_buffer_list *buffers, uint64_t until_ns,
                        void (*visit)(const struct cpu_buffer *buffer, const struct perf_event_header *record,
                                      void *context),
                        void *context);
+
+// The kernel wakes a real-time thread on the CPU where it last ran, even while another is idle. So a draining
+// thread that has once shared a CPU with the target would go on interrupting it. This moves the calling
+// thread if some CPU has had far fewer records than its own lately. It may still run wherever it could
+// before.
+void cpu_buffers_leave_busy_cpu(cpu_buffer_list *buffers);

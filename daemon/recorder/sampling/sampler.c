@@ -1,7 +1,6 @@
 #include "daemon/recorder/sampling/sampler.h"
 
 #include "common/base/clock.h"
-#include "daemon/recorder/sampling/placement.h"
 
 #define LOSS(name) PERFD__LOSS_CAUSE__LOSS_CAUSE_##name
 
@@ -154,7 +153,7 @@ bool sampler_work(void *state)
     bool goes_on = !check_exits || attachments_close_ended(sampler->attachments) || follower->may_return;
     sampler->behind = pipeline_catch_up(sampler->pipeline);
     if (check_exits && sampler->recorder->is_real_time)
-        placement_avoid_target(&sampler->buffers);
+        cpu_buffers_leave_busy_cpu(&sampler->buffers);
     return goes_on;
 }
 

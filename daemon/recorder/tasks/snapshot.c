@@ -27,7 +27,7 @@ void snapshot_read(struct snapshot *snapshot)
 
         // Through any thread that lives: a main thread that has exited shows no mappings.
         if (snapshot->mappings.count == 0 && !snapshot->refused &&
-            !proc_read_code_mappings(snapshot->pid, *tid, add_mapping, snapshot))
+            !proc_read_mappings(snapshot->pid, *tid, CODE_MAPPINGS, add_mapping, snapshot))
             snapshot->refused = errno == EACCES || errno == EPERM;
     }
     VEC_FREE(&tids);

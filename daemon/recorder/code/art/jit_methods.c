@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "common/symbols/elf_symbols.h"
 #include "common/unwind/table.h"
 
 enum {
@@ -34,14 +35,15 @@ struct jit_methods {
     bool has_met_damage;
 };
 
-static void read_symbols(struct symfile *symfile, Elf_Scn *section, size_t strings)
+static void read_symbols(struct symfile *symfile)
 {
     // Bit 0 marks Thumb code.
     uint64_t mask = elf_image_header(symfile->image)->e_machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX;
-    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Shdr header = {0};
+    Elf_Data *data = elf_getdata(elf_section_of_type(symfile->elf, SHT_SYMTAB, &header), NULL);
     GElf_Sym symbol;
     for (int i = 0; i < MAX_METHODS_IN_SYMFILE && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(symfile->elf, strings, symbol.st_name);
+        const char *name = elf_strptr(symfile->elf, header.sh_link, symbol.st_name);
         if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && name && symbol.st_size &&
             symbol.st_size <= MIN(UINT32_MAX, UINT64_MAX - symbol.st_value))
             VEC_PUSH(&symfile->methods, (struct jit_method){.start = symbol.st_value & mask,
@@ -59,13 +61,7 @@ static bool read_methods(struct symfile *symfile)
         return false;
     symfile->elf = elf_image_handle(inner ? inner : symfile->image);
     elf_rawfile(symfile->elf, &symfile->held_bytes);
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(symfile->elf, section));) {
-        if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB) {
-            read_symbols(symfile, section, header.sh_link);
-            break;
-        }
-    }
+    read_symbols(symfile);
     symfile->is_packed = symfile->methods.count > 1;
     return true;
 }

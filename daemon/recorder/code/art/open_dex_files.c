@@ -131,7 +131,7 @@ void open_dex_files_load(struct open_dex_files *files, struct open_dex_file *fil
                          pid_t pid, pid_t tid)
 {
     struct mapping_search search = {.address = file->place.header};
-    proc_read_all_mappings(pid, tid, keep_if_around, &search);
+    proc_read_mappings(pid, tid, ALL_MAPPINGS, keep_if_around, &search);
     const struct proc_mapping *mapping = &search.found;
     if (mapping->path && mapping->path[0] == '/') {
         file->base = mapping->start - mapping->offset;

@@ -7,6 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/symbols/elf_symbols.h"
 #include "daemon/recorder/code/art/jit_methods.h"
 #include "daemon/recorder/code/art/open_dex_files.h"
 #include "daemon/recorder/code/method_names.h"
@@ -60,18 +61,14 @@ static bool find_bias(Elf *elf, const struct mapping *mapping, uint64_t *bias)
 
 static bool find_export(Elf *elf, const char *name, uint64_t *address)
 {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
+    Elf_Data *data = elf_getdata(elf_section_of_type(elf, SHT_DYNSYM, &header), NULL);
     GElf_Sym symbol;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        Elf_Data *data = gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM
-                             ? elf_getdata(section, NULL)
-                             : NULL;
-        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-            const char *own = elf_strptr(elf, header.sh_link, symbol.st_name);
-            if (own && symbol.st_shndx != SHN_UNDEF && strcmp(own, name) == 0) {
-                *address = symbol.st_value;
-                return true;
-            }
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        const char *own = elf_strptr(elf, header.sh_link, symbol.st_name);
+        if (own && symbol.st_shndx != SHN_UNDEF && strcmp(own, name) == 0) {
+            *address = symbol.st_value;
+            return true;
         }
     }
     return false;
