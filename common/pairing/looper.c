@@ -11,8 +11,8 @@ struct looper {
     struct held_poll poll; // the loop's latest; zeroed before the first
     bool in_turn;
     struct paired_turn turn;
-    struct detour detour;       // only in a turn
-    uint64_t detour_checked_ns; // when a turn between the detour's polls was last shown
+    struct nested_polls nested; // only in a turn
+    uint64_t nested_checked_ns; // when a turn between the nested polls was last shown
     uint64_t last_swap_ns;
     uint32_t swaps; // in the turn
 };
@@ -69,61 +69,61 @@ static void exit_loop(struct looper *looper, struct poll_row row, uint64_t time_
 
 // ---- Polls that may be inside a turn ----
 
-static void drop_detour(struct looper *looper)
+static void drop_nested_polls(struct looper *looper)
 {
-    VEC_FREE(&looper->detour.polls);
-    looper->detour = (struct detour){0};
+    VEC_FREE(&looper->nested.polls);
+    looper->nested = (struct nested_polls){0};
 }
 
 // The held polls were not waits, so each ended a turn.
-static void follow_detour(const struct looper_pairing *pairing, struct looper *looper)
+static void end_turns_at_nested_polls(const struct looper_pairing *pairing, struct looper *looper)
 {
-    VEC_EACH (poll, &looper->detour.polls) {
+    VEC_EACH (poll, &looper->nested.polls) {
         enter_loop(pairing, looper, poll->row, poll->enter_ns);
         if (poll->exit_ns)
             exit_loop(looper, poll->row, poll->exit_ns);
-        looper->turn.checked_ns = looper->detour_checked_ns;
+        looper->turn.checked_ns = looper->nested_checked_ns;
     }
-    drop_detour(looper);
+    drop_nested_polls(looper);
 }
 
 static void take_enter(const struct looper_pairing *pairing, struct looper *looper, struct poll_row row,
                        uint64_t time_ns)
 {
-    struct detour *detour = &looper->detour;
-    if (detour->polls.count && poll_sites_share_loop(row.site, looper->loop.site) &&
-        detour_was_a_wait(detour, &looper->loop, row.site)) {
+    struct nested_polls *nested = &looper->nested;
+    if (nested->polls.count && poll_sites_share_loop(row.site, looper->loop.site) &&
+        nested_polls_were_a_wait(nested, &looper->loop, row.site)) {
         looper->loop.sleeps = 0;
-        drop_detour(looper);
-    } else if (detour->polls.count &&
+        drop_nested_polls(looper);
+    } else if (nested->polls.count &&
                (poll_sites_share_loop(row.site, looper->loop.site) ||
                 !event_loop_may_contain(&looper->loop, row.site, looper->former.site) ||
-                detour_is_a_loop(detour, &looper->loop))) {
-        follow_detour(pairing, looper);
+                nested_polls_are_a_loop(nested, &looper->loop))) {
+        end_turns_at_nested_polls(pairing, looper);
     }
     if (looper->in_turn && !poll_sites_share_loop(row.site, looper->loop.site) &&
         event_loop_may_contain(&looper->loop, row.site, looper->former.site))
-        detour_enter(detour, row, time_ns);
+        nested_polls_enter(nested, row, time_ns);
     else
         enter_loop(pairing, looper, row, time_ns);
 }
 
-static bool is_stuck_in_detour(const struct looper *looper)
+static bool is_stuck_in_nested_poll(const struct looper *looper)
 {
-    return looper->detour.polls.count && detour_is_stuck(&looper->detour, &looper->loop);
+    return looper->nested.polls.count && nested_polls_are_stuck(&looper->nested, &looper->loop);
 }
 
 // For when no more of the thread's polls will come.
-static void settle_detour(const struct looper_pairing *pairing, struct looper *looper)
+static void resolve_nested_polls(const struct looper_pairing *pairing, struct looper *looper)
 {
-    if (!is_stuck_in_detour(looper))
-        follow_detour(pairing, looper);
-    drop_detour(looper);
+    if (!is_stuck_in_nested_poll(looper))
+        end_turns_at_nested_polls(pairing, looper);
+    drop_nested_polls(looper);
 }
 
 static void free_looper(const struct looper_pairing *pairing, struct looper *looper)
 {
-    settle_detour(pairing, looper);
+    resolve_nested_polls(pairing, looper);
     free(looper);
 }
 
@@ -159,8 +159,8 @@ void looper_pairing_take(struct looper_pairing *pairing, const struct trace_even
     }
     if (enters)
         take_enter(pairing, looper, poll_row_of(event), event->time_ns);
-    else if (looper->detour.polls.count)
-        detour_exit(&looper->detour, poll_row_of(event), event->time_ns);
+    else if (looper->nested.polls.count)
+        nested_polls_exit(&looper->nested, poll_row_of(event), event->time_ns);
     else
         exit_loop(looper, poll_row_of(event), event->time_ns);
 }
@@ -168,7 +168,7 @@ void looper_pairing_take(struct looper_pairing *pairing, const struct trace_even
 void looper_pairing_take_swap(struct looper_pairing *pairing, uint32_t tid, uint64_t time_ns)
 {
     struct looper *looper = find_looper(pairing, tid);
-    if (!looper || !looper->in_turn || looper->detour.polls.count || time_ns < looper->turn.start_ns ||
+    if (!looper || !looper->in_turn || looper->nested.polls.count || time_ns < looper->turn.start_ns ||
         time_ns < looper->last_swap_ns + SHORTEST_SWAP_INTERVAL_NS)
         return;
     looper->last_swap_ns = time_ns;
@@ -182,10 +182,10 @@ void looper_pairing_take_swap(struct looper_pairing *pairing, uint32_t tid, uint
 // The poll whose return began the open turn, or NULL if none is open.
 static const struct held_poll *opening_poll(const struct looper *looper)
 {
-    const struct detour *detour = &looper->detour;
-    if (!detour->polls.count || is_stuck_in_detour(looper))
+    const struct nested_polls *nested = &looper->nested;
+    if (!nested->polls.count || is_stuck_in_nested_poll(looper))
         return looper->in_turn ? &looper->poll : NULL;
-    const struct held_poll *last = &detour->polls.items[detour->polls.count - 1];
+    const struct held_poll *last = &nested->polls.items[nested->polls.count - 1];
     return last->exit_ns ? last : NULL;
 }
 
@@ -198,9 +198,9 @@ void looper_pairing_check_open(struct looper_pairing *pairing, uint64_t time_ns,
             visit(context, &looper->turn);
             looper->turn.checked_ns = time_ns;
         } else if (poll) {
-            visit(context, &(struct paired_turn){poll->exit_ns, .checked_ns = looper->detour_checked_ns,
+            visit(context, &(struct paired_turn){poll->exit_ns, .checked_ns = looper->nested_checked_ns,
                                                  looper->tid, poll->row.inferred});
-            looper->detour_checked_ns = time_ns;
+            looper->nested_checked_ns = time_ns;
         }
     }
 }
@@ -216,9 +216,9 @@ void looper_pairing_restate(const struct looper_pairing *pairing,
         struct trace_event event =
             poll_row_event(TRACE_KIND(POLL_EXIT), start_ns, TRACE_NO_CPU, looper->tid, poll->row);
         visit(context, &event);
-        if (!is_stuck_in_detour(looper))
+        if (!is_stuck_in_nested_poll(looper))
             continue;
-        poll = &looper->detour.polls.items[looper->detour.polls.count - 1];
+        poll = &looper->nested.polls.items[looper->nested.polls.count - 1];
         event = poll_row_event(TRACE_KIND(POLL_ENTER), poll->enter_ns, TRACE_NO_CPU, looper->tid, poll->row);
         if (!poll->exit_ns)
             visit(context, &event);
@@ -228,7 +228,7 @@ void looper_pairing_restate(const struct looper_pairing *pairing,
 void looper_pairing_finish(struct looper_pairing *pairing, uint64_t end_ns)
 {
     MAP_EACH (struct looper, looper, &pairing->loopers) {
-        settle_detour(pairing, looper);
+        resolve_nested_polls(pairing, looper);
         looper->turn.end_ns = MAX(end_ns, looper->turn.start_ns);
         if (looper->in_turn)
             pairing->listener(pairing->context, &looper->turn);

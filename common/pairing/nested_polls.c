@@ -54,41 +54,42 @@ bool event_loop_may_contain(const struct event_loop *loop, struct poll_site site
     return loop->began_unseen || (loop->has_slept && is_own);
 }
 
-void detour_enter(struct detour *detour, struct poll_row row, uint64_t time_ns)
+void nested_polls_enter(struct nested_polls *nested, struct poll_row row, uint64_t time_ns)
 {
-    const struct held_poll *last = detour->polls.count ? &detour->polls.items[detour->polls.count - 1] : NULL;
+    const struct held_poll *last = nested->polls.count ? &nested->polls.items[nested->polls.count - 1] : NULL;
     // A loop polls from one place. Work between polls from two is the message's own, between two of its
     // waits.
-    detour->busy_turns += last && last->exit_ns && time_ns - last->exit_ns >= SHORTEST_BUSY_TURN_NS &&
+    nested->busy_turns += last && last->exit_ns && time_ns - last->exit_ns >= SHORTEST_BUSY_TURN_NS &&
                           last->row.site.stack_pointer == row.site.stack_pointer;
-    VEC_PUSH(&detour->polls, ((struct held_poll){row, time_ns, 0}));
+    VEC_PUSH(&nested->polls, ((struct held_poll){row, time_ns, 0}));
 }
 
-void detour_exit(struct detour *detour, struct poll_row row, uint64_t time_ns)
+void nested_polls_exit(struct nested_polls *nested, struct poll_row row, uint64_t time_ns)
 {
-    struct held_poll *poll = &detour->polls.items[detour->polls.count - 1];
+    struct held_poll *poll = &nested->polls.items[nested->polls.count - 1];
     poll->exit_ns = time_ns;
     poll->row.had_events = row.had_events;
-    detour->sleeps += has_slept(poll);
+    nested->sleeps += has_slept(poll);
 }
 
-static bool is_deeper(const struct detour *detour, const struct event_loop *loop)
+static bool is_deeper(const struct nested_polls *nested, const struct event_loop *loop)
 {
-    return poll_site_depth_below(detour->polls.items[0].row.site, loop->site) > 0;
+    return poll_site_depth_below(nested->polls.items[0].row.site, loop->site) > 0;
 }
 
-bool detour_is_a_loop(const struct detour *detour, const struct event_loop *loop)
+bool nested_polls_are_a_loop(const struct nested_polls *nested, const struct event_loop *loop)
 {
-    return detour->busy_turns >= BUSY_TURNS_OF_A_LOOP || detour->polls.count >= MOST_HELD_POLLS ||
-           detour->sleeps >= (is_deeper(detour, loop) ? SLEEPS_OF_A_LOOP : SLEEPS_OF_A_PLAIN_WAIT + 1);
+    return nested->busy_turns >= BUSY_TURNS_OF_A_LOOP || nested->polls.count >= MOST_HELD_POLLS ||
+           nested->sleeps >= (is_deeper(nested, loop) ? SLEEPS_OF_A_LOOP : SLEEPS_OF_A_PLAIN_WAIT + 1);
 }
 
-bool detour_was_a_wait(const struct detour *detour, const struct event_loop *loop, struct poll_site site)
+bool nested_polls_were_a_wait(const struct nested_polls *nested, const struct event_loop *loop,
+                              struct poll_site site)
 {
-    return is_deeper(detour, loop) || site.stack_pointer == loop->site.stack_pointer;
+    return is_deeper(nested, loop) || site.stack_pointer == loop->site.stack_pointer;
 }
 
-bool detour_is_stuck(const struct detour *detour, const struct event_loop *loop)
+bool nested_polls_are_stuck(const struct nested_polls *nested, const struct event_loop *loop)
 {
-    return is_deeper(detour, loop) && detour->sleeps < SLEEPS_OF_A_PLAIN_WAIT;
+    return is_deeper(nested, loop) && nested->sleeps < SLEEPS_OF_A_PLAIN_WAIT;
 }

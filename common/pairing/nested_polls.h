@@ -23,7 +23,7 @@ struct held_poll {
 };
 
 // The polls of other loops since a turn began.
-struct detour {
+struct nested_polls {
     VEC(struct held_poll) polls;
     uint32_t sleeps;     // that have ended
     uint32_t busy_turns; // between two polls from one place
@@ -36,14 +36,15 @@ void event_loop_add_poll(struct event_loop *loop, const struct held_poll *poll);
 // before.
 bool event_loop_may_contain(const struct event_loop *loop, struct poll_site site, struct poll_site former);
 
-void detour_enter(struct detour *detour, struct poll_row row, uint64_t time_ns);
-void detour_exit(struct detour *detour, struct poll_row row, uint64_t time_ns);
+void nested_polls_enter(struct nested_polls *nested, struct poll_row row, uint64_t time_ns);
+void nested_polls_exit(struct nested_polls *nested, struct poll_row row, uint64_t time_ns);
 
-// Whether it has become the thread's loop, whatever follows.
-bool detour_is_a_loop(const struct detour *detour, const struct event_loop *loop);
+// Whether they have become the thread's loop, whatever follows.
+bool nested_polls_are_a_loop(const struct nested_polls *nested, const struct event_loop *loop);
 
-// Whether it was a wait, given that the thread is back in its loop at `site`.
-bool detour_was_a_wait(const struct detour *detour, const struct event_loop *loop, struct poll_site site);
+// Whether they were a wait, given that the thread is back in its loop at `site`.
+bool nested_polls_were_a_wait(const struct nested_polls *nested, const struct event_loop *loop,
+                              struct poll_site site);
 
-// Whether it is a wait, if the thread never comes back.
-bool detour_is_stuck(const struct detour *detour, const struct event_loop *loop);
+// Whether they are a wait, if the thread never comes back.
+bool nested_polls_are_stuck(const struct nested_polls *nested, const struct event_loop *loop);

@@ -36,7 +36,7 @@ static struct future *future_of(struct map *futures, uint32_t tid)
     return (struct future *)map_get(futures, tid);
 }
 
-static struct replay_wait *foresee_waits(const struct perf_data *data, enum replay_weights rule,
+static struct replay_wait *measure_waits(const struct perf_data *data, enum replay_weights rule,
                                          uint64_t end_ns)
 {
     struct replay_wait *waits = xcalloc(data->entries.count + 1, sizeof *waits);
@@ -73,7 +73,7 @@ struct replay *replay_new(struct perf_data *data, enum replay_weights weights, u
     struct replay *replay = NEW(struct replay);
     replay->data = data;
     replay->tasks.codes = &data->codes;
-    replay->waits = data->traces_off_cpu ? foresee_waits(data, weights, end_ns) : NULL;
+    replay->waits = data->traces_off_cpu ? measure_waits(data, weights, end_ns) : NULL;
     return replay;
 }
 

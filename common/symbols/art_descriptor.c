@@ -82,13 +82,13 @@ static enum art_result read_entries(const struct art_descriptor *descriptor, con
                                     struct art_list *list)
 {
     bool from_zygote = false;
-    uint64_t next = head->first, landmark = 0;
+    uint64_t next = head->first, checkpoint = 0;
     for (size_t count = 1; next; count++) {
-        if (next == landmark || count > MAX_ENTRIES)
+        if (next == checkpoint || count > MAX_ENTRIES)
             return ART_MALFORMED;
-        // A landmark that moves ever more rarely finds a loop within a few turns of it.
+        // A checkpoint that moves ever more rarely finds a loop within a few turns of it.
         if ((count & (count - 1)) == 0)
-            landmark = next;
+            checkpoint = next;
         struct art_entry entry = {.address = next, .from_zygote = from_zygote};
         enum art_result result = read_entry(descriptor, head->version, &entry, &next);
         if (result != ART_READ)

@@ -126,8 +126,8 @@ static struct jit_line *successor_of(const struct jit_map *map, uint64_t address
 }
 
 // Lines that arrived together say nothing of which code ran before they did.
-static void add_arrivals(const struct jit_map *map, uint64_t address, const struct jit_line *first,
-                         struct jit_candidates *found)
+static void add_lines_read_with(const struct jit_map *map, uint64_t address, const struct jit_line *first,
+                                struct jit_candidates *found)
 {
     struct cursor cursor = lines_at(map, address);
     for (const struct jit_line *line; (line = next_line(&cursor)) && line >= first;)
@@ -136,8 +136,8 @@ static void add_arrivals(const struct jit_map *map, uint64_t address, const stru
 }
 
 // The line, and each earlier one that may still have held when it was written.
-static void add_forerunners(const struct jit_map *map, uint64_t address, const struct jit_line *newest,
-                            struct jit_candidates *found)
+static void add_predecessors(const struct jit_map *map, uint64_t address, const struct jit_line *newest,
+                             struct jit_candidates *found)
 {
     struct cursor cursor = lines_at(map, address);
     for (const struct jit_line *line; (line = next_line(&cursor));) {
@@ -156,7 +156,7 @@ static void name_undescribed(struct jit_map *map, jit_site site, struct jit_cand
     struct jit_line *next = successor_of(map, address, gone);
     // Code that the file's next edition lacks had been freed by then.
     if (next && (gone || edition == LAST_EDITION || next->first_edition <= edition + 1)) {
-        add_arrivals(map, address, next, found);
+        add_lines_read_with(map, address, next, found);
         map->lags = next->ran_first = true;
     } else if (gone && gone->last_edition == map->edition) {
         add_candidate(found, gone->name);
@@ -175,9 +175,9 @@ void jit_map_name_site(struct jit_map *map, jit_site site, struct jit_candidates
     const struct jit_line *line = line_of(map, site);
     const struct jit_line *next = map->lags ? successor_of(map, address, line) : NULL;
     if (next && (next->was_held_back || line->ran_first))
-        add_arrivals(map, address, next, found);
+        add_lines_read_with(map, address, next, found);
     if (site >> KIND_SHIFT == AROUND_WRITING)
-        add_forerunners(map, address, line, found);
+        add_predecessors(map, address, line, found);
     else
         add_candidate(found, line->name);
 }

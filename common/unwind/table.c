@@ -235,7 +235,7 @@ bool unwind_table_is_go(const struct unwind_table *table)
     return table && table->go.count;
 }
 
-void unwind_table_shed(struct unwind_table *table, size_t in_use)
+void unwind_table_trim(struct unwind_table *table, size_t in_use)
 {
     if (table && table->site_numbers.count > 2 * in_use)
         forget_sites(table);

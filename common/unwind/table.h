@@ -30,7 +30,7 @@ bool unwind_table_is_go(const struct unwind_table *table);
 
 // Rarely run addresses pile up over hours. This starts afresh once those outnumber the `in_use` that were
 // needed lately, so asking for the latter again at most doubles the work. Accepts NULL.
-void unwind_table_shed(struct unwind_table *table, size_t in_use);
+void unwind_table_trim(struct unwind_table *table, size_t in_use);
 
 // Accepts NULL.
 void unwind_table_free(struct unwind_table *table);

@@ -42,7 +42,7 @@ static void begin_closing(struct client *client)
     event_active(client->tidy, 0, 0);
 }
 
-void client_dismiss(struct client *client, const struct error *error)
+void client_close_with_error(struct client *client, const struct error *error)
 {
     if (!client->closing)
         reply_with_error(output_of(client), 0, error);
@@ -69,7 +69,7 @@ static bool take_request(struct client *client)
     struct error error;
     if (!message_buffer_take(bufferevent_get_input(client->socket), &perfd__request__descriptor,
                              MAX_REQUEST_SIZE, (void **)&request, &memory, &error))
-        client_dismiss(client, &error);
+        client_close_with_error(client, &error);
     if (!request)
         return false;
 

@@ -15,7 +15,7 @@ struct client *client_new(struct event_base *loop, int fd, struct service *servi
 void client_free(struct client *client);
 
 // Sends an error about the connection, and ends it.
-void client_dismiss(struct client *client, const struct error *error);
+void client_close_with_error(struct client *client, const struct error *error);
 
 void client_notice(struct client *client, const Perfd__Session *session, const struct error *failure);
 

@@ -38,7 +38,7 @@ static void evict(struct server *server, size_t index, const char *why)
 {
     struct error error;
     error_set(&error, ERROR_LIMIT, "perfd closed this connection: %s", why);
-    client_dismiss(server->clients.items[index], &error);
+    client_close_with_error(server->clients.items[index], &error);
     remove_client(server, index);
 }
 
@@ -122,7 +122,7 @@ void server_adopt(struct server *server, int fd)
         VEC_PUSH(&server->clients, client);
         server->service.client_count = server->clients.count;
     } else {
-        client_dismiss(client, &error);
+        client_close_with_error(client, &error);
         client_free(client);
     }
 }

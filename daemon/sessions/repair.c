@@ -16,14 +16,14 @@ static bool collect(Perfd__Session *session, void *context)
     return true;
 }
 
-// A recording that cannot be mended is left as it is; its session ends all the same.
+// A recording that cannot be repaired is left as it is; its session ends all the same.
 static void end_session(Perfd__Session *session, struct state_dir *dir)
 {
     struct recording_file file = {0};
     struct error error;
     Perfd__Chunk *last;
     uint64_t span_ns;
-    bool mended = recording_file_recover(&file, dir, session, &last, &span_ns, &error);
+    bool repaired = recording_file_recover(&file, dir, session, &last, &span_ns, &error);
 
     // The crash may have come between the closing chunk and the catalogue.
     const Perfd__Closing *closing =
@@ -36,7 +36,7 @@ static void end_session(Perfd__Session *session, struct state_dir *dir)
 
     bool is_ring = session->spec->ring_ns && !session->trigger;
     char *ring_folder = state_dir_ring_path(dir, session->id);
-    if (!mended || (is_ring && !closing && !black_box_recover(&file, dir, &error)) ||
+    if (!repaired || (is_ring && !closing && !black_box_recover(&file, dir, &error)) ||
         (!closing && !recording_file_append_closing(&file, dir, session->state, session->reason,
                                                     session->message, &error)) ||
         !recording_file_sync(&file, dir, true, &error))

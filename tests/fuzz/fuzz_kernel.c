@@ -203,7 +203,7 @@ static void fuzz_proc(struct bytes input)
     free(thread_snapshot_take(PID, PID, 0));
 
     const struct recorder *recorder = stand_open();
-    struct scanned_task task = {.pid = PID, .tid = PID, .whole_process = true, .newborn = true};
+    struct scanned_task task = {.pid = PID, .tid = PID, .whole_process = true, .counts_from_zero = true};
     struct task_scanner task_scanner = {
         .stream = recorder->stream, .targets = {&task, 1, 1}, .threads = {&task, 1, 1}};
     resources_read_processes(&task_scanner, recorder->notes);

@@ -103,7 +103,7 @@ static bool try_site(struct perf_map *map, const struct loader *loader, uint64_t
 {
     bool is_known = map->answered_ns && pthread_mutex_trylock(&map->lock) == 0;
     if (is_known) {
-        if (time_ns > map->answered_ns && !map->is_busy && perf_map_file_glance(&map->source))
+        if (time_ns > map->answered_ns && !map->is_busy && perf_map_file_is_unchanged(&map->source))
             map->answered_ns = MAX(map->source.looked_ns, time_ns);
         is_known = time_ns <= map->answered_ns;
         *site = is_known ? jit_map_site(map->lines, address, time_ns) : 0;

@@ -30,7 +30,7 @@ static void learn_owner(struct perf_map_file *source)
 }
 
 // Anyone can write to /tmp, and pids are used again.
-static const char *distrust(int fd, const struct perf_map_file *source)
+static const char *objection_to(int fd, const struct perf_map_file *source)
 {
     struct stat status;
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
@@ -64,7 +64,7 @@ static void open_file(struct perf_map_file *source)
     if (fd < 0)
         fd = open(paths.outer, flags);
     source->refusal = fd < 0 && errno != ENOENT ? errno : 0;
-    source->objection = fd < 0 ? NULL : distrust(fd, source);
+    source->objection = fd < 0 ? NULL : objection_to(fd, source);
     if (source->objection)
         io_close(&fd);
     if (fd < 0)
@@ -97,7 +97,7 @@ static bool is_as_read(const struct perf_map_file *source, const struct stat *st
     return status->st_size == source->size && timespec_ns(status->st_mtim) == source->modified_unix_ns;
 }
 
-bool perf_map_file_glance(struct perf_map_file *source)
+bool perf_map_file_is_unchanged(struct perf_map_file *source)
 {
     uint64_t now = monotonic_ns();
     struct stat status;

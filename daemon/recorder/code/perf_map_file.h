@@ -26,6 +26,6 @@ struct perf_map_file {
 void perf_map_file_look(struct perf_map_file *source, struct jit_map *lines, bool last_chance);
 
 // After a first look. Reads nothing, and counts as a look if it returns true: nothing is new.
-bool perf_map_file_glance(struct perf_map_file *source);
+bool perf_map_file_is_unchanged(struct perf_map_file *source);
 
 void perf_map_file_close(struct perf_map_file *source);

@@ -20,10 +20,10 @@ static void forget_reported(struct scanned_task *task)
         task->readings[i] = -1;
 }
 
-static struct scanned_task new_task(pid_t pid, pid_t tid, bool whole_process, bool newborn)
+static struct scanned_task new_task(pid_t pid, pid_t tid, bool whole_process, bool is_new)
 {
     struct scanned_task task = {
-        .pid = pid, .tid = tid, .whole_process = whole_process, .newborn = newborn, .is_new = newborn};
+        .pid = pid, .tid = tid, .whole_process = whole_process, .counts_from_zero = is_new, .is_new = is_new};
     forget_reported(&task);
     return task;
 }

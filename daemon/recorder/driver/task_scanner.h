@@ -8,12 +8,12 @@
 
 struct scanned_task {
     pid_t pid, tid;
-    bool whole_process; // else only this thread is meant
-    bool newborn;       // it began during the session, and its resources have not been read yet
-    bool is_new;        // it began during the session
-    bool was_read;      // its resources, at least once
-    bool has_ended;     // it stays until the next scan, so that a zombie's last counts are read
-    bool is_main;       // its end is the target's death, and not that of a worker or a helper
+    bool whole_process;    // else only this thread is meant
+    bool counts_from_zero; // it began during the session, and its resources have not been read yet
+    bool is_new;           // it began during the session
+    bool was_read;         // its resources, at least once
+    bool has_ended;        // it stays until the next scan, so that a zombie's last counts are read
+    bool is_main;          // its end is the target's death, and not that of a worker or a helper
     pid_t parent;
     uint64_t start_boot_ns;
     int64_t peak_bytes; // the kernel's highest resident size, at the last reading

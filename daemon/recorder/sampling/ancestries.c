@@ -92,8 +92,8 @@ bool ancestries_confirm_callers(const struct ancestries *ancestries, const struc
 {
     // A frame that was seldom seen inherits the doubts about those further out.
     for (size_t i = 0; i < count; i++)
-        if (!claims[i].frame || !steadiness_vouches(&ancestries->frames.items[claims[i].frame - 1].callers,
-                                                    claims[i].callers, is_corroborated))
+        if (!claims[i].frame || !steadiness_confirms(&ancestries->frames.items[claims[i].frame - 1].callers,
+                                                     claims[i].callers, is_corroborated))
             return false;
     return true;
 }
@@ -101,5 +101,5 @@ bool ancestries_confirm_callers(const struct ancestries *ancestries, const struc
 bool ancestries_confirm_call(const struct ancestries *ancestries, struct ancestry_claim claim)
 {
     return claim.frame &&
-           steadiness_vouches(&ancestries->frames.items[claim.frame - 1].call, claim.call, true);
+           steadiness_confirms(&ancestries->frames.items[claim.frame - 1].call, claim.call, true);
 }

@@ -26,7 +26,7 @@ void ancestries_learn(struct ancestries *ancestries, uint64_t thread, const stru
                       size_t first, struct moment moment, struct ancestry_claim *claims);
 
 // Whether the first of a stack's claimed frames had those callers at the sample, by all that has been learnt
-// since as well. `is_corroborated` is as for steadiness_vouches.
+// since as well. `is_corroborated` is as for steadiness_confirms.
 bool ancestries_confirm_callers(const struct ancestries *ancestries, const struct ancestry_claim *claims,
                                 size_t count, bool is_corroborated);
 

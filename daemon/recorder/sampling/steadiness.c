@@ -23,7 +23,7 @@ struct look steadiness_add(struct steadiness *steadiness, uint64_t answer, struc
     return (struct look){steadiness->runs, .repeats = steadiness->length > 1};
 }
 
-bool steadiness_vouches(const struct steadiness *steadiness, struct look look, bool is_corroborated)
+bool steadiness_confirms(const struct steadiness *steadiness, struct look look, bool is_corroborated)
 {
     if (steadiness->runs == 1)
         return steadiness->is_live && (is_corroborated || steadiness->length >= CONSTANT_RUN);

@@ -41,4 +41,4 @@ struct look steadiness_add(struct steadiness *steadiness, uint64_t answer, struc
 
 // Whether the look's answer also held a moment before it. `is_corroborated` says that other evidence points
 // the same way, which is enough while no second answer is known.
-bool steadiness_vouches(const struct steadiness *steadiness, struct look look, bool is_corroborated);
+bool steadiness_confirms(const struct steadiness *steadiness, struct look look, bool is_corroborated);

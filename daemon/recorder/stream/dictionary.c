@@ -119,7 +119,7 @@ bool dictionary_is_full(const struct dictionary *dictionary)
 void dictionary_clear(struct dictionary *dictionary)
 {
     VEC_EACH (library, &dictionary->libraries) {
-        unwind_table_shed(library->binary->table, library->frames.count);
+        unwind_table_trim(library->binary->table, library->frames.count);
         binary_release(library->binary);
         map_free(&library->frames);
     }

@@ -240,7 +240,7 @@ static void apply_fork(struct tasks *tasks, const struct perf_record *record)
 
 // /proc was read after this process's exec, so the children that it had forked by then were given the
 // mappings of a program that they never ran.
-static void doubt_heirs(struct tasks *tasks, const struct process *process)
+static void mark_descendants_stale(struct tasks *tasks, const struct process *process)
 {
     MAP_EACH (struct process, descendant, &tasks->processes) {
         if (descendant->has_inherited && descendant->read_ns == process->read_ns &&
@@ -260,7 +260,7 @@ static void apply_exec(struct tasks *tasks, struct thread *leader, uint64_t time
             if (thread->process == process && !thread->exited_ns)
                 thread->exited_ns = time;
     if (time < process->read_ns && !process->has_inherited)
-        doubt_heirs(tasks, process);
+        mark_descendants_stale(tasks, process);
     process->read_ns = 0;
     process->entering = true;
     leader->exited_ns = 0;

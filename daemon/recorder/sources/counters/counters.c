@@ -175,7 +175,7 @@ static bool needs_own_counters(struct counters *counters, const struct scanned_t
         return false;
     map_put(&counters->known_pids, target->tid, true);
     struct proc_stat stat;
-    return !target->newborn ||
+    return !target->counts_from_zero ||
            (counters->scanner.app.package && proc_read_stat(target->pid, target->pid, &stat) &&
             !map_get(&counters->known_pids, stat.parent));
 }

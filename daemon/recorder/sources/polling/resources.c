@@ -13,8 +13,8 @@ static void add_reading(struct stream *stream, struct scanned_task *task, Perfd_
         return;
     struct trace_event row = {monotonic_ns(), TRACE_KIND(RESOURCE), TRACE_NO_CPU, task->tid,
                               .resource.which = resource};
-    // All that a newborn has counted belongs to the session.
-    if (task->newborn && trace_resource_facts(resource)->is_count && value)
+    // All that a new task has counted belongs to the session.
+    if (task->counts_from_zero && trace_resource_facts(resource)->is_count && value)
         stream_add_trace(stream, &row);
     row.time_ns++;
     row.resource.value = task->readings[resource] = value;
@@ -38,7 +38,7 @@ static void add_peak(struct stream *stream, struct scanned_task *process, const 
     if (!line)
         return;
     int64_t bytes = strtoull(line + strlen(heading), NULL, 10) * 1024;
-    if (bytes > process->peak_bytes && (process->was_read || process->newborn))
+    if (bytes > process->peak_bytes && (process->was_read || process->counts_from_zero))
         add_reading(stream, process, RESOURCE(RESIDENT_BYTES), bytes);
     process->peak_bytes = bytes;
 }
@@ -64,7 +64,7 @@ static void read_process(struct stream *stream, struct scanned_task *process, no
     } else if (errno == EACCES && !stat.exiting) {
         NOTE(notes, "resources has no I/O for other users' processes: reading it needs root");
     }
-    process->newborn = false;
+    process->counts_from_zero = false;
     process->was_read = true;
 }
 
@@ -98,6 +98,6 @@ void resources_read_threads(struct task_scanner *scanner)
         add_line(scanner->stream, thread, RESOURCE(INVOLUNTARY_SWITCHES), text,
                  "\nnonvoluntary_ctxt_switches:", 1);
         add_reading(scanner->stream, thread, RESOURCE(PRIORITY), stat.priority);
-        thread->newborn = false;
+        thread->counts_from_zero = false;
     }
 }

@@ -48,8 +48,8 @@ struct waiters {
     struct map by_tid;
     pid_list due_for_look;
     size_t waiting_snapshots;
-    uint64_t blind_until_ns; // the end of the last gap
-    uint64_t now_ns;         // the time of the latest record that was taken
+    uint64_t gap_end_ns; // the end of the last gap
+    uint64_t now_ns;     // the time of the latest record that was taken
 };
 
 struct waiters *waiters_new(const struct recorder *recorder, bool infers_polls)
@@ -73,7 +73,7 @@ static struct waiter *find(const struct waiters *waiters, pid_t tid)
 static struct waiter *add(struct waiters *waiters, pid_t pid, pid_t tid, uint64_t since_ns)
 {
     struct waiter *waiter = NEW(struct waiter);
-    *waiter = (struct waiter){.pid = pid, .tid = tid, .since_ns = MAX(since_ns, waiters->blind_until_ns)};
+    *waiter = (struct waiter){.pid = pid, .tid = tid, .since_ns = MAX(since_ns, waiters->gap_end_ns)};
     kept_stack_clear(&waiter->stack);
     map_put(&waiters->by_tid, tid, (uintptr_t)waiter);
     return waiter;
@@ -270,7 +270,7 @@ static bool take_event(struct waiters *waiters, struct pipeline *pipeline, struc
     struct waiter *waiter = find(waiters, record->tid);
     if (!waiter)
         waiter = add(waiters, record->pid, record->tid, thread->born_ns ? thread->born_ns : record->time);
-    if (record->time < waiters->blind_until_ns)
+    if (record->time < waiters->gap_end_ns)
         return true;
     waiter->since_ns = MIN(waiter->since_ns, record->time);
     if (!waiter->named)
@@ -341,7 +341,7 @@ bool waiters_look(struct waiters *waiters, struct pending_record *snapshot)
 }
 
 // Returns false to wait for the loader.
-static bool believe(const struct waiters *waiters, struct waiter *waiter, struct pipeline *pipeline)
+static bool apply_snapshot(const struct waiters *waiters, struct waiter *waiter, struct pipeline *pipeline)
 {
     const struct thread_snapshot *snapshot = waiter->snapshot;
     struct stream_sample walked = {.time = snapshot->began_ns,
@@ -385,7 +385,7 @@ static bool take_snapshot(struct waiters *waiters, struct pipeline *pipeline,
         forget(waiters, waiter);
         return true;
     }
-    if (!believe(waiters, waiter, pipeline))
+    if (!apply_snapshot(waiters, waiter, pipeline))
         return false;
     waiter->may_be_gone = false;
     drop_snapshot(waiters, waiter);
@@ -441,9 +441,9 @@ static void take_fork(struct waiters *waiters, const struct perf_record *fork)
 
 void waiters_begin(struct waiters *waiters, uint64_t time_ns)
 {
-    waiters->blind_until_ns = MAX(waiters->blind_until_ns, time_ns);
+    waiters->gap_end_ns = MAX(waiters->gap_end_ns, time_ns);
     MAP_EACH (struct waiter, waiter, &waiters->by_tid)
-        end_wait(waiter, UNKNOWN, MAX(waiters->blind_until_ns, MAX(waiter->since_ns, waiter->reported_ns)));
+        end_wait(waiter, UNKNOWN, MAX(waiters->gap_end_ns, MAX(waiter->since_ns, waiter->reported_ns)));
 }
 
 static void take_gap(struct waiters *waiters, const struct tasks *tasks, const struct pending_record *gap)
