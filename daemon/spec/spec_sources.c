@@ -1,9 +1,9 @@
 #include "daemon/spec/spec_sources.h"
 
-#include <stdio.h>
 #include <strings.h>
 
 #include "common/base/memory.h"
+#include "common/base/text.h"
 #include "daemon/platform/android/android.h"
 #include "daemon/platform/ftrace/atrace.h"
 #include "daemon/spec/ring_spec.h"
@@ -54,17 +54,14 @@ struct source_request spec_sources(const Perfd__Spec *spec)
 // "a, b and c". The caller frees it.
 static char *list_names(source_set sources)
 {
-    char *text;
-    size_t size;
-    FILE *out = must_allocate(open_memstream(&text, &size));
+    char *text = xstrdup("");
     for (enum source source = 0; source < SOURCE_COUNT; source++)
         if (sources & SOURCE_BIT(source))
-            fprintf(out, "%s%s",
-                    !ftell(out)               ? ""
-                    : sources >> (source + 1) ? ", "
-                                              : " and ",
-                    source_name(source));
-    fclose(out);
+            text_append(&text, "%s%s",
+                        !*text                    ? ""
+                        : sources >> (source + 1) ? ", "
+                                                  : " and ",
+                        source_name(source));
     return text;
 }
 
