@@ -3,7 +3,6 @@
 #include <getopt.h>
 #include <unistd.h>
 
-#include "common/base/address.h"
 #include "common/base/text.h"
 #include "daemon/platform/android/android.h"
 #include "daemon/recorder/recorder.h"

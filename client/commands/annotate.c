@@ -4,7 +4,6 @@
 
 #include "client/analysis/line_costs.h"
 #include "client/analysis/verdict.h"
-#include "client/commands/commands.h"
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"
 #include "client/load/naming/source_text.h"

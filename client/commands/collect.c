@@ -1,5 +1,4 @@
 // perfctl collect: bring every ended session of many devices into a folder.
-#include "client/commands/commands.h"
 #include "client/device/transport/adb.h"
 #include "client/lab/collector.h"
 #include "client/lab/fleet.h"

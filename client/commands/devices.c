@@ -1,7 +1,6 @@
 // perfctl devices: what adb sees, and which of it has a daemon.
 #include <string.h>
 
-#include "client/commands/commands.h"
 #include "client/device/transport/adb.h"
 #include "client/device/transport/adb_shell.h"
 #include "client/device/transport/device.h"

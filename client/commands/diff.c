@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "client/analysis/diff/wording.h"
-#include "client/commands/commands.h"
 #include "client/inputs/choosing.h"
 #include "client/inputs/report_input.h"
 #include "client/load/naming/proguard.h"

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "client/commands/commands.h"
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
 #include "client/device/trial.h"

@@ -2,7 +2,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "client/commands/commands.h"
 #include "client/device/transport/locate.h"
 #include "client/text/layout.h"
 #include "client/text/message_json.h"

@@ -4,7 +4,6 @@
 #include "client/analysis/explain/absence.h"
 #include "client/analysis/explain/command_line.h"
 #include "client/analysis/explain/explain.h"
-#include "client/commands/commands.h"
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"
 #include "client/text/print.h"

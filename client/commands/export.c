@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "client/analysis/verdict.h"
-#include "client/commands/commands.h"
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"
 #include "client/os/output_file.h"

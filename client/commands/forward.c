@@ -1,6 +1,5 @@
 // perfctl forward: a TCP port that leads to a device's daemon, for other programs.
 
-#include "client/commands/commands.h"
 #include "client/device/transport/adb.h"
 #include "client/device/transport/device.h"
 #include "client/device/transport/locate.h"

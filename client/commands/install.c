@@ -1,7 +1,6 @@
 // perfctl install and uninstall: the pushed daemon of a device, from a host or from the device's own shell.
 #include <string.h>
 
-#include "client/commands/commands.h"
 #include "client/device/deployment.h"
 #include "client/device/transport/adb.h"
 #include "client/device/transport/checked_socket.h"

@@ -1,7 +1,6 @@
 // perfctl list and watch: the daemon's sessions as a table, as they are or as they change.
 #include <strings.h>
 
-#include "client/commands/commands.h"
 #include "client/device/session_text.h"
 #include "client/device/spec_flags.h"
 #include "client/device/transport/locate.h"

@@ -1,5 +1,4 @@
 // perfctl mark: lets a script say, on the recording's clock, what it is doing.
-#include "client/commands/commands.h"
 #include "client/device/transport/locate.h"
 #include "client/text/message_json.h"
 #include "client/text/print.h"

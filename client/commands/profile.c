@@ -4,7 +4,6 @@
 // labels, it writes only where `start` left a marker with the session's id.
 #include <string.h>
 
-#include "client/commands/commands.h"
 #include "client/device/saving.h"
 #include "client/device/spec_flags.h"
 #include "client/device/starting.h"

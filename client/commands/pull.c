@@ -1,7 +1,6 @@
 // perfctl pull: bring a recording from the daemon.
 #include <string.h>
 
-#include "client/commands/commands.h"
 #include "client/device/binaries.h"
 #include "client/device/saving.h"
 #include "client/device/transport/locate.h"

@@ -1,5 +1,4 @@
 // perfctl quota: the limits on all of a daemon's recordings together.
-#include "client/commands/commands.h"
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
 #include "client/text/message_json.h"

@@ -1,7 +1,6 @@
 // perfctl record: start, follow, stop, pull and summarise.
 #include <string.h>
 
-#include "client/commands/commands.h"
 #include "client/device/command_files.h"
 #include "client/device/following.h"
 #include "client/device/repeating.h"
@@ -17,7 +16,6 @@
 #include "client/text/spec_text.h"
 #include "common/base/clock.h"
 #include "common/base/message.h"
-#include "common/base/session_state.h"
 
 static const struct flag record_flags[] = {
     {"output", 'o', "FILE", "where to write the recording (default " DEFAULT_RECORDING ")"},

@@ -1,8 +1,6 @@
 // perfctl report: where the time went, and whether to believe it.
 #include <strings.h>
 
-#include "client/analysis/unnamed.h"
-#include "client/commands/commands.h"
 #include "client/inputs/choosing.h"
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"

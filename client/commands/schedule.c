@@ -1,7 +1,6 @@
 // perfctl schedule add, list and rm: sessions that the daemon starts by itself.
 #include <string.h>
 
-#include "client/commands/commands.h"
 #include "client/device/spec_flags.h"
 #include "client/device/transport/locate.h"
 #include "client/text/message_json.h"

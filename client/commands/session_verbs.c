@@ -1,5 +1,4 @@
 // perfctl stop, wait, show, rm, pin and unpin: one request about one session.
-#include "client/commands/commands.h"
 #include "client/device/session_text.h"
 #include "client/device/spec_flags.h"
 #include "client/device/transport/locate.h"

@@ -1,5 +1,4 @@
 // perfctl start: begin a session that goes on without perfctl.
-#include "client/commands/commands.h"
 #include "client/device/spec_flags.h"
 #include "client/device/starting.h"
 #include "client/device/transport/locate.h"

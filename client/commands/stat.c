@@ -1,13 +1,11 @@
 // perfctl stat: how often events happened, in all or interval by interval.
 #include <string.h>
 
-#include "client/commands/commands.h"
 #include "client/device/live.h"
 #include "client/device/spec_flags.h"
 #include "client/device/starting.h"
 #include "client/formats/perfd/perfd_trace.h"
 #include "client/report/stat_counts.h"
-#include "client/text/layout.h"
 #include "client/text/print.h"
 #include "client/text/spec_text.h"
 #include "common/base/clock.h"

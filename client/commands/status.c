@@ -1,5 +1,4 @@
 // perfctl status: how the daemon is doing, and what it can do.
-#include "client/commands/commands.h"
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
 #include "client/lab/fleet.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "client/commands/commands.h"
 #include "client/device/live.h"
 #include "client/device/spec_flags.h"
 #include "client/device/starting.h"

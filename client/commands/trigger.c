@@ -1,5 +1,4 @@
 // perfctl trigger: save what a ring holds as a session of its own.
-#include "client/commands/commands.h"
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
 #include "client/text/message_json.h"

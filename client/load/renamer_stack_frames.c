@@ -1,7 +1,6 @@
 #include "client/load/naming/proguard.h"
 #include "client/load/naming/symbol_files.h"
 #include "client/load/renamer_parts.h"
-#include "client/text/names.h"
 #include "common/base/text.h"
 #include "common/symbols/art_descriptor.h"
 

@@ -1,7 +1,5 @@
 #include "client/model/undecided.h"
 
-#include "common/base/clock.h"
-
 // Far more than can be real, and small enough that sums of them stay exact.
 #define MAX_UNSAMPLED (INT64_C(1) << 60)
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/base/clock.h"
-#include "common/base/memory.h"
 #include "common/base/message.h"
 
 // A run may start this late, or half its interval if that is less.

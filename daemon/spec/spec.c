@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/base/clock.h"
-#include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
 #include "common/base/text.h"

@@ -3,7 +3,6 @@
 #include "client/formats/perf_data/perf_data_code.h"
 #include "client/formats/perf_data/perf_data_events.h"
 #include "client/formats/perfd/perfd_terms.h"
-#include "client/text/layout.h"
 #include "common/base/clock.h"
 #include "common/recording/remarks.h"
 

@@ -3,7 +3,6 @@
 #include "client/formats/unpack/input_stream.h"
 #include "client/load/assembly/trace_log.h"
 #include "client/text/units.h"
-#include "common/base/clock.h"
 #include "common/base/message.h"
 
 // Keeps every id within 32 bits.

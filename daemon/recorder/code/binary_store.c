@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"

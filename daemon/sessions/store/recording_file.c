@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "common/base/io.h"
-#include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/version.h"
 #include "common/recording/scanner.h"
