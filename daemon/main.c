@@ -12,7 +12,6 @@
 #include "daemon/platform/linux/log.h"
 #include "daemon/platform/linux/rlimit.h"
 #include "daemon/recorder/recorder.h"
-#include "daemon/tracer/orphans.h"
 #include "daemon/tracer/tracer.h"
 
 enum {

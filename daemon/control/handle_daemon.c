@@ -8,7 +8,7 @@
 #include "daemon/control/operation.h"
 #include "daemon/platform/device.h"
 #include "daemon/platform/perf/event_list.h"
-#include "daemon/spec/abilities.h"
+#include "daemon/spec/spec.h"
 
 static enum progress answer_hello(struct operation *operation)
 {

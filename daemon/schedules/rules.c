@@ -1,4 +1,4 @@
-#include "daemon/schedules/rules.h"
+#include "daemon/schedules/schedule_parts.h"
 
 #include <ctype.h>
 #include <string.h>

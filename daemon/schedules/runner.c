@@ -1,4 +1,4 @@
-#include "daemon/schedules/runner.h"
+#include "daemon/schedules/schedule_parts.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,7 +10,6 @@
 #include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
 #include "daemon/platform/linux/log.h"
-#include "daemon/schedules/rules.h"
 
 #define LOOK_FOR_APP_NS ((int64_t)(200 * NS_PER_MS))
 // A start that is older than this came while perfd was not running.
@@ -29,8 +28,8 @@ struct run_key {
 static struct run_key key_of_next_run(const struct runner *runner)
 {
     struct run_key key;
-    snprintf(key.text, sizeof key.text, "schedule/%016" PRIx64 "/%" PRIu64, runner->stored.progress->seed,
-             runner->stored.progress->runs + 1);
+    snprintf(key.text, sizeof key.text, "schedule/%016" PRIx64 "/%" PRIu64, runner->progress->seed,
+             runner->progress->runs + 1);
     return key;
 }
 
@@ -38,31 +37,26 @@ static struct run_key key_of_next_run(const struct runner *runner)
 static Perfd__Spec *spec_of_next_run(const struct runner *runner)
 {
     char number[24];
-    snprintf(number, sizeof number, "%" PRIu64, runner->stored.progress->runs + 1);
-    Perfd__Spec *spec = message_copy(&runner->stored.schedule->spec->base);
-    spec_set_label(spec, SCHEDULE_LABEL, runner->stored.schedule->name);
+    snprintf(number, sizeof number, "%" PRIu64, runner->progress->runs + 1);
+    Perfd__Spec *spec = message_copy(&runner->schedule->spec->base);
+    spec_set_label(spec, SCHEDULE_LABEL, runner->schedule->name);
     spec_set_label(spec, RUN_LABEL, number);
     return spec;
 }
 
 static void advance(struct runner *runner, uint64_t runs)
 {
-    timing_advance(runner->stored.schedule, runner->stored.progress, runs);
+    timing_advance(runner->schedule, runner->progress, runs);
     runner->unsaved = true;
-}
-
-static bool save(const struct runner *runner, struct error *error)
-{
-    return store_save_schedule(sessions_catalog(runner->sessions), runner->stored, error);
 }
 
 // A session for several runs has the key of only the first, so their number must be on disk before it is.
 static bool save_merged_runs(const struct runner *runner, uint64_t runs, struct error *error)
 {
-    Perfd__ScheduleProgress *progress = runner->stored.progress;
+    Perfd__ScheduleProgress *progress = runner->progress;
     uint64_t before = progress->merged_runs;
     progress->merged_runs = runs;
-    if (save(runner, error))
+    if (store_save_schedule(runner, error))
         return true;
     // Either may be on disk now, so the next try must not find it 0 and save nothing.
     progress->merged_runs = MAX(before, runs);
@@ -84,7 +78,7 @@ static bool record_unrun(struct runner *runner, uint64_t runs, const struct erro
 
 static bool record_miss(struct runner *runner, uint64_t missed, struct error *error)
 {
-    const Perfd__ScheduleProgress *progress = runner->stored.progress;
+    const Perfd__ScheduleProgress *progress = runner->progress;
     uint64_t runs = missed > MAX_LISTED_MISSES ? missed - MAX_LISTED_MISSES + 1 : 1;
     struct error cause;
     if (runs == 1)
@@ -111,8 +105,8 @@ static bool check_no_overlap(const struct runner *runner, struct error *cause)
 
 static bool check_same_boot(const struct runner *runner, struct error *cause)
 {
-    const Perfd__Spec *spec = runner->stored.schedule->spec;
-    return !runner->stored.progress->has_rebooted || !(spec->n_pids || spec->n_tids) ||
+    const Perfd__Spec *spec = runner->schedule->spec;
+    return !runner->progress->has_rebooted || !(spec->n_pids || spec->n_tids) ||
            FAIL(cause, ERROR_NOT_FOUND,
                 "the device has booted since the schedule was added, so its pid means another process; "
                 "name the process instead");
@@ -124,7 +118,7 @@ static bool start_run(struct runner *runner, const struct moment *now, struct er
     Perfd__Spec *spec = spec_of_next_run(runner);
     Perfd__Session *session =
         check_same_boot(runner, &cause) && check_no_overlap(runner, &cause) &&
-                rules_check_conditions(runner->stored.schedule, &cause)
+                rules_check_conditions(runner->schedule, &cause)
             ? sessions_start(runner->sessions, spec, key_of_next_run(runner).text, &cause)
             : NULL;
     message_free(spec);
@@ -141,7 +135,7 @@ static bool start_run(struct runner *runner, const struct moment *now, struct er
 // counted.
 static bool count_recorded_runs(struct runner *runner, struct error *error)
 {
-    const Perfd__ScheduleProgress *progress = runner->stored.progress;
+    const Perfd__ScheduleProgress *progress = runner->progress;
     for (bool used;
          catalog_has_key(sessions_catalog(runner->sessions), key_of_next_run(runner).text, &used, error);
          advance(runner, MAX(progress->merged_runs, 1)))
@@ -153,17 +147,17 @@ static bool count_recorded_runs(struct runner *runner, struct error *error)
 static bool act_on_app_start(struct runner *runner, const struct moment *now,
                              const struct start_watch *starts, struct error *error)
 {
-    Perfd__ScheduleProgress *progress = runner->stored.progress;
-    int64_t started_ns = start_watch_find(starts, runner->stored.schedule->spec);
+    Perfd__ScheduleProgress *progress = runner->progress;
+    int64_t started_ns = start_watch_find(starts, runner->schedule->spec);
     int64_t last_ns = progress->due_boot_ns;
     // An app's process can be forked in advance, and so be older than the last although its start is new.
-    bool is_new = started_ns > last_ns || (runner->has_looked && runner->stored.schedule->spec->app[0]);
+    bool is_new = started_ns > last_ns || (runner->has_looked && runner->schedule->spec->app[0]);
     if (!started_ns || started_ns == last_ns || (!is_new && runner->has_looked))
         return true;
     progress->due_boot_ns = started_ns;
     progress->due_unix_ns = started_ns - now->boot_ns + now->unix_ns;
     // Saved first: a crash must not make one start two runs.
-    if (!save(runner, error))
+    if (!store_save_schedule(runner, error))
         return false;
     bool missed = !runner->has_looked && now->boot_ns - started_ns > FRESH_START_NS;
     return !is_new || (missed ? record_miss(runner, 1, error) : start_run(runner, now, error));
@@ -172,8 +166,8 @@ static bool act_on_app_start(struct runner *runner, const struct moment *now,
 static bool act(struct runner *runner, const struct moment *now, const struct start_watch *starts,
                 struct error *error)
 {
-    const Perfd__Schedule *schedule = runner->stored.schedule;
-    Perfd__ScheduleProgress *progress = runner->stored.progress;
+    const Perfd__Schedule *schedule = runner->schedule;
+    Perfd__ScheduleProgress *progress = runner->progress;
     if (runner->start_failure.code[0] &&
         !record_unrun(runner, 1, &runner->start_failure, now->unix_ns, error))
         return false;
@@ -195,16 +189,15 @@ int64_t runner_act(struct runner *runner, const struct moment *now, const struct
     if (runner->starting)
         return INT64_MAX;
     struct error error;
-    if (!act(runner, now, starts, &error) || (runner->unsaved && !save(runner, &error))) {
-        log_error("schedule %s: %s", runner->stored.schedule->name, error.message);
+    if (!act(runner, now, starts, &error) || (runner->unsaved && !store_save_schedule(runner, &error))) {
+        log_error("schedule %s: %s", runner->schedule->name, error.message);
         return now->boot_ns + RETRY_NS;
     }
     runner->unsaved = false;
     runner->has_looked = true;
-    return runner->starting ? INT64_MAX
-           : runner_waits_for_app(runner)
-               ? now->boot_ns + LOOK_FOR_APP_NS
-               : timing_next_start(runner->stored.schedule, runner->stored.progress);
+    return runner->starting               ? INT64_MAX
+           : runner_waits_for_app(runner) ? now->boot_ns + LOOK_FOR_APP_NS
+                                          : timing_next_start(runner->schedule, runner->progress);
 }
 
 bool runner_notice(struct runner *runner, const Perfd__Session *session, const struct error *failure)
@@ -219,13 +212,12 @@ bool runner_notice(struct runner *runner, const Perfd__Session *session, const s
 
 bool runner_waits_for_app(const struct runner *runner)
 {
-    return runner->stored.schedule->on_app_start &&
-           !timing_is_finished(runner->stored.schedule, runner->stored.progress);
+    return runner->schedule->on_app_start && !timing_is_finished(runner->schedule, runner->progress);
 }
 
 void runner_free(struct runner *runner)
 {
-    message_free(runner->stored.schedule);
-    message_free(runner->stored.progress);
+    message_free(runner->schedule);
+    message_free(runner->progress);
     free(runner->last_session);
 }

@@ -10,8 +10,7 @@
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "daemon/platform/device.h"
-#include "daemon/schedules/rules.h"
-#include "daemon/schedules/runner.h"
+#include "daemon/schedules/schedule_parts.h"
 
 enum {
     MAX_SCHEDULES = 256
@@ -25,7 +24,7 @@ struct timer {
 struct schedules {
     struct sessions *sessions;
     bool started_by_init, shutting_down;
-    VEC(struct runner) runners; // by name
+    runner_list runners; // by name
     struct start_watch starts;
     // libevent's own timers stop during suspend, and do not hear of the wall clock being set.
     struct timer due, clock_set;
@@ -106,19 +105,15 @@ static void close_timer(struct timer *timer)
 static int compare_names(const void *left, const void *right)
 {
     const struct runner *a = left, *b = right;
-    return strcmp(a->stored.schedule->name, b->stored.schedule->name);
+    return strcmp(a->schedule->name, b->schedule->name);
 }
 
 struct schedules *schedules_open(struct event_base *loop, struct sessions *sessions, bool started_by_init,
                                  struct error *error)
 {
     struct schedules *schedules = NEW(struct schedules);
-    *schedules = (struct schedules){sessions, started_by_init, .due.fd = -1};
-    stored_schedule_list all = {0};
-    bool read = store_read_schedules(sessions_catalog(sessions), &all, error);
-    VEC_EACH (stored, &all)
-        VEC_PUSH(&schedules->runners, (struct runner){sessions, .stored = *stored});
-    VEC_FREE(&all);
+    *schedules = (struct schedules){.sessions = sessions, .started_by_init = started_by_init};
+    bool read = store_read_schedules(sessions, &schedules->runners, error);
     VEC_SORT(&schedules->runners, compare_names);
     if (!read || !open_timer(schedules, loop, CLOCK_BOOTTIME, &schedules->due, error) ||
         !open_timer(schedules, loop, CLOCK_REALTIME, &schedules->clock_set, error)) {
@@ -151,10 +146,10 @@ static Perfd__ScheduleList *describe(const struct runner *runners, size_t count,
     list->schedules = xcalloc(count + 1, sizeof *list->schedules);
     for (const struct runner *runner = runners; list->n_schedules < count; runner++) {
         Perfd__Schedule *schedule = list->schedules[list->n_schedules++] =
-            message_copy(&runner->stored.schedule->base);
-        schedule->runs = runner->stored.progress->runs;
-        schedule->finished = timing_is_finished(schedule, runner->stored.progress);
-        schedule->next_unix_ns = timing_next_unix_ns(schedule, runner->stored.progress);
+            message_copy(&runner->schedule->base);
+        schedule->runs = runner->progress->runs;
+        schedule->finished = timing_is_finished(schedule, runner->progress);
+        schedule->next_unix_ns = timing_next_unix_ns(schedule, runner->progress);
     }
     return list;
 }
@@ -162,7 +157,7 @@ static Perfd__ScheduleList *describe(const struct runner *runners, size_t count,
 static struct runner *find(const struct schedules *schedules, const char *name)
 {
     VEC_EACH (runner, &schedules->runners)
-        if (strcmp(runner->stored.schedule->name, name) == 0)
+        if (strcmp(runner->schedule->name, name) == 0)
             return runner;
     return NULL;
 }
@@ -201,16 +196,17 @@ static bool check_room(const struct schedules *schedules, const Perfd__AddSchedu
                 (now - schedule->at_unix_ns) / NS_PER_SECOND);
 }
 
-static bool make_stored(const Perfd__Schedule *schedule, struct stored_schedule *stored, struct error *error)
+static bool begin_runner(struct runner *runner, const Perfd__Schedule *schedule, struct error *error)
 {
     Perfd__ScheduleProgress progress = PERFD__SCHEDULE_PROGRESS__INIT;
     if (getrandom(&progress.seed, sizeof progress.seed, 0) != sizeof progress.seed)
         return FAIL_ERRNO(error, "cannot make a schedule's id");
-    *stored = (struct stored_schedule){message_copy(&schedule->base), message_copy(&progress.base)};
+    runner->schedule = message_copy(&schedule->base);
+    runner->progress = message_copy(&progress.base);
     if (!schedule->name[0])
-        stored->schedule->name = xasprintf("s%010" PRIx64, progress.seed >> 24);
+        runner->schedule->name = xasprintf("s%010" PRIx64, progress.seed >> 24);
     struct moment now = moment_now();
-    timing_begin(schedule, stored->progress, &now);
+    timing_begin(schedule, runner->progress, &now);
     return true;
 }
 
@@ -226,10 +222,10 @@ Perfd__ScheduleList *schedules_add(struct schedules *schedules, const Perfd__Add
     if (!rules_check_schedule(schedule, schedules->started_by_init, error))
         return NULL;
     struct runner *old = find(schedules, schedule->name), added = {.sessions = schedules->sessions};
-    if (old && have_same_settings(old->stored.schedule, schedule))
+    if (old && have_same_settings(old->schedule, schedule))
         return describe(old, 1, false);
-    if (!check_room(schedules, request, old, error) || !make_stored(schedule, &added.stored, error) ||
-        !store_save_schedule(sessions_catalog(schedules->sessions), added.stored, error)) {
+    if (!check_room(schedules, request, old, error) || !begin_runner(&added, schedule, error) ||
+        !store_save_schedule(&added, error)) {
         runner_free(&added);
         return NULL;
     }
@@ -272,7 +268,7 @@ size_t schedules_active_count(const struct schedules *schedules)
 {
     size_t count = 0;
     VEC_EACH (runner, &schedules->runners)
-        count += !timing_is_finished(runner->stored.schedule, runner->stored.progress);
+        count += !timing_is_finished(runner->schedule, runner->progress);
     return count;
 }
 

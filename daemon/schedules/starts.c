@@ -1,4 +1,4 @@
-#include "daemon/schedules/starts.h"
+#include "daemon/schedules/schedule_parts.h"
 
 #include <string.h>
 

@@ -1,22 +1,21 @@
-#include "daemon/schedules/store.h"
+#include "daemon/schedules/schedule_parts.h"
 
 #include "common/base/message.h"
 
-bool store_read_schedules(struct catalog *catalog, stored_schedule_list *all, struct error *error)
+bool store_read_schedules(struct sessions *sessions, runner_list *runners, struct error *error)
 {
-    sqlite3_stmt *query =
-        database_query(catalog_database(catalog), error, "SELECT schedule, progress FROM schedules", "");
+    sqlite3 *database = catalog_database(sessions_catalog(sessions));
+    sqlite3_stmt *query = database_query(database, error, "SELECT schedule, progress FROM schedules", "");
     int step;
     while ((step = database_step(query, error)) == SQLITE_ROW) {
-        struct stored_schedule stored = {
-            database_read_message(query, 0, &perfd__schedule__descriptor, error),
-            database_read_message(query, 1, &perfd__schedule_progress__descriptor, error)};
-        if (!stored.schedule || !stored.progress) {
-            message_free(stored.schedule);
-            message_free(stored.progress);
+        struct runner runner = {
+            sessions, .schedule = database_read_message(query, 0, &perfd__schedule__descriptor, error),
+            .progress = database_read_message(query, 1, &perfd__schedule_progress__descriptor, error)};
+        if (!runner.schedule || !runner.progress) {
+            runner_free(&runner);
             break;
         }
-        VEC_PUSH(all, stored);
+        VEC_PUSH(runners, runner);
     }
     sqlite3_finalize(query);
     return step == SQLITE_DONE;
@@ -24,19 +23,19 @@ bool store_read_schedules(struct catalog *catalog, stored_schedule_list *all, st
 
 static bool write_schedule(sqlite3 *database, const void *context, struct error *error)
 {
-    const struct stored_schedule *stored = context;
-    ProtobufCBinaryData schedule = message_pack(&stored->schedule->base),
-                        progress = message_pack(&stored->progress->base);
+    const struct runner *runner = context;
+    ProtobufCBinaryData schedule = message_pack(&runner->schedule->base),
+                        progress = message_pack(&runner->progress->base);
     bool written = DATABASE_RUN(database, error, "REPLACE INTO schedules VALUES (?, ?, ?)", "sbb",
-                                stored->schedule->name, schedule, progress);
+                                runner->schedule->name, schedule, progress);
     free(schedule.data);
     free(progress.data);
     return written;
 }
 
-bool store_save_schedule(struct catalog *catalog, struct stored_schedule stored, struct error *error)
+bool store_save_schedule(const struct runner *runner, struct error *error)
 {
-    return catalog_change(catalog, write_schedule, &stored, error);
+    return catalog_change(sessions_catalog(runner->sessions), write_schedule, runner, error);
 }
 
 static bool write_removal(sqlite3 *database, const void *name, struct error *error)

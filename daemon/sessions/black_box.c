@@ -9,7 +9,6 @@
 #include "common/base/text.h"
 #include "common/base/trigger_kind.h"
 #include "daemon/platform/linux/log.h"
-#include "daemon/sessions/save.h"
 #include "daemon/sessions/session_parts.h"
 #include "daemon/sessions/store/ring_store.h"
 #include "daemon/sessions/store/session_info.h"
@@ -129,14 +128,14 @@ static struct session *save(struct black_box *box, Perfd__Trigger trigger, const
     ring->info->saves++;
     struct error ignored; // the ring's end writes its counts again
     catalog_update(host->catalog, ring->info, &ignored);
-    host->changed(host->context, ring);
+    host->changed(host->context, ring->info);
     return saved;
 }
 
 static void suppress(const struct black_box *box, uint64_t count)
 {
     box->ring->info->suppressed_triggers += count;
-    box->ring->host->changed(box->ring->host->context, box->ring);
+    box->ring->host->changed(box->ring->host->context, box->ring->info);
 }
 
 void black_box_explain_no_ring(const Perfd__Session *info, struct error *error)

@@ -1,4 +1,4 @@
-#include "daemon/sessions/repair.h"
+#include "daemon/sessions/sessions.h"
 
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"

@@ -1,9 +1,8 @@
-#include "daemon/sessions/save.h"
+#include "daemon/sessions/session_parts.h"
 
 #include "common/base/clock.h"
 #include "common/base/session_reasons.h"
 #include "daemon/platform/linux/timer.h"
-#include "daemon/sessions/session_parts.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
 #define FLUSH_TIMEOUT_NS (20 * NS_PER_SECOND)

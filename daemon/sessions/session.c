@@ -270,7 +270,7 @@ static void take_app_found(struct session *session)
     session->info->state = STATE(RUNNING);
     if (session->phase == RECORDING)
         set_deadline(session, 0);
-    session->host->changed(session->host->context, session);
+    session->host->changed(session->host->context, session->info);
 }
 
 // A row that cannot be deleted must not go on saying that the session runs: `stop` would wait for ever.
@@ -326,7 +326,7 @@ static void on_ready(void *context, bool waits_for_app)
     if (session->plan.spec->launch)
         submit_android_job(session, ANDROID_JOB_LAUNCH, on_launched);
     log_info("session %s is %s", session->info->id, state_name(session->info->state));
-    session->host->changed(session->host->context, session);
+    session->host->changed(session->host->context, session->info);
 }
 
 void session_take_chunk(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header)
@@ -342,7 +342,7 @@ void session_take_chunk(struct session *session, ProtobufCBinaryData chunk, cons
         session->file_is_full = true;
         stop_for_error(session, &error);
     } else {
-        session->host->changed(session->host->context, session);
+        session->host->changed(session->host->context, session->info);
     }
 }
 

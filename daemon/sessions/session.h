@@ -31,7 +31,7 @@ struct session_host {
     bool (*make_room)(void *context, uint64_t bytes, struct error *error);
     void (*added)(void *context, struct session *session);
     // The session has started, or its figures have changed.
-    void (*changed)(void *context, struct session *session);
+    void (*changed)(void *context, const Perfd__Session *session);
     // The last call, in which the session must be freed. `failure` is set if it never started.
     void (*ended)(void *context, struct session *session, const struct error *failure);
 };

@@ -5,6 +5,7 @@
 #include "daemon/sessions/recorders/recorder_set.h"
 #include "daemon/sessions/session.h"
 #include "daemon/sessions/store/recording_file.h"
+#include "daemon/sessions/store/ring_view.h"
 
 // Where a session's chunks and events go.
 struct sink {
@@ -74,3 +75,24 @@ void session_stop_recorders(struct session *session, uint64_t time_ns);
 
 // It has been stopped, and its recording has its last chunk. It ends once that is on disk.
 void session_finish(struct session *session);
+
+// A session that is saved from a ring. It has no recorders: it copies the ring's past, and then takes the
+// ring's chunks until each stream has come to the save's end.
+struct save;
+
+// A ring's saves that still need its chunks.
+typedef VEC(struct save *) save_list;
+
+// A save leaves room for its ring, in the quota and on the disk, so that it is the save that runs out. This
+// makes room for a new save.
+bool save_admit(const struct session *ring, struct error *error);
+
+// Takes over `info`, which has its trigger, and `past`. The new session is in the catalogue, and the host has
+// been given it.
+struct session *save_start(struct session *ring, save_list *saves, Perfd__Session *info,
+                           const struct request_key *key, struct ring_view *past, struct error *error);
+
+void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_header *header);
+
+// The ring has no more chunks.
+void saves_end(save_list *saves);

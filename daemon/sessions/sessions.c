@@ -11,7 +11,6 @@
 #include "common/base/session_state.h"
 #include "daemon/platform/android/android.h"
 #include "daemon/sessions/black_box.h"
-#include "daemon/sessions/repair.h"
 #include "daemon/sessions/session.h"
 #include "daemon/sessions/store/recording_file.h"
 #include "daemon/sessions/store/removal.h"
@@ -41,12 +40,7 @@ static void tell(const struct sessions *sessions, const Perfd__Session *session,
         observer->hear(observer->context, session, failure);
 }
 
-static void on_changed(void *sessions, struct session *session)
-{
-    tell(sessions, session_info(session), NULL);
-}
-
-static void on_evicted(void *sessions, const Perfd__Session *session)
+static void on_changed(void *sessions, const Perfd__Session *session)
 {
     tell(sessions, session, NULL);
 }
@@ -79,7 +73,7 @@ static void on_added(void *context, struct session *session)
 {
     struct sessions *sessions = context;
     VEC_PUSH(&sessions->live, session);
-    on_changed(sessions, session);
+    on_changed(sessions, session_info(session));
 }
 
 static void on_ended(void *context, struct session *session, const struct error *failure)
@@ -132,7 +126,7 @@ struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, s
                                   .ended = on_ended};
     if (!(host->catalog = catalog_open(dir, error)) || !repair_state(host->catalog, dir, error) ||
         !(host->retention = retention_open(
-              &(struct retention_host){loop, host->catalog, dir, sessions, live_usage, on_evicted}, error)) ||
+              &(struct retention_host){loop, host->catalog, dir, sessions, live_usage, on_changed}, error)) ||
         !start_worker(loop, "perfd-syncer", &host->syncer, &sessions->syncs_done, error) ||
         (android_is_present() &&
          (!start_worker(loop, "perfd-android", &host->android_jobs, &sessions->android_jobs_done, error) ||

@@ -13,6 +13,9 @@ struct sessions;
 // Hears of every change. With `failure`, the session never started, and only its id means anything.
 typedef void session_observer(void *context, const Perfd__Session *session, const struct error *failure);
 
+// Puts right what a crash left: sessions that the catalogue still has as running, and half-done removals.
+bool repair_state(struct catalog *catalog, struct state_dir *dir, struct error *error);
+
 // Repairs the state directory, which must outlive the result. It starts threads.
 struct sessions *sessions_open(struct event_base *loop, struct state_dir *dir, struct error *error);
 

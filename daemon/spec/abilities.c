@@ -1,4 +1,4 @@
-#include "daemon/spec/abilities.h"
+#include "daemon/spec/spec.h"
 
 #include "common/base/message.h"
 #include "daemon/platform/ftrace/ftrace.h"

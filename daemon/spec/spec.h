@@ -22,3 +22,7 @@ bool spec_check_text(const char *text, size_t max_size, const char *what, struct
 // For a schedule or a ring, which sets the labels `keys` itself, and needs `room` for all that perfd adds.
 bool spec_check_own_labels(const Perfd__Spec *spec, const char *owner, const char *const keys[2], size_t room,
                            struct error *error);
+
+// What a Spec can ask for on this machine, for message_free. It tries for real: settings such as
+// perf_event_paranoid do not tell what a security module will allow.
+Perfd__Abilities *abilities_probe(void);

@@ -1,4 +1,4 @@
-#include "daemon/tracer/categories.h"
+#include "daemon/tracer/tracer_parts.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "daemon/tracer/drain.h"
+#include "daemon/tracer/tracer_parts.h"
 
 #include "common/base/clock.h"
 #include "common/recording/trace_event.h"

@@ -1,4 +1,4 @@
-#include "daemon/tracer/orphans.h"
+#include "daemon/tracer/tracer.h"
 
 #include <dirent.h>
 #include <fcntl.h>

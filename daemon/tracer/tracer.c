@@ -12,8 +12,7 @@
 #include "daemon/platform/linux/log.h"
 #include "daemon/platform/linux/message_buffer.h"
 #include "daemon/platform/linux/timer.h"
-#include "daemon/tracer/categories.h"
-#include "daemon/tracer/drain.h"
+#include "daemon/tracer/tracer_parts.h"
 
 // By the clock, not by poll: before Linux 6.1 that would wake this process for every event.
 enum {

@@ -24,10 +24,9 @@
 #include "daemon/platform/linux/log.h"
 #include "daemon/recorder/channel/channel.h"
 #include "daemon/recorder/triggers/trigger_monitor.h"
-#include "daemon/sessions/repair.h"
 #include "daemon/sessions/sessions.h"
 #include "daemon/spec/spec.h"
-#include "daemon/tracer/categories.h"
+#include "daemon/tracer/tracer_parts.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/mutator.h"
 
