@@ -14,10 +14,9 @@
 #include "daemon/platform/linux/kernel_lookup.h"
 #include "daemon/platform/linux/thermal.h"
 #include "daemon/platform/perf/perf_record.h"
-#include "daemon/recorder/sources/polling/frequencies.h"
-#include "daemon/recorder/sources/polling/resources.h"
+#include "daemon/recorder/sources/polling/polling.h"
 #include "daemon/recorder/sources/tracing/decoder.h"
-#include "daemon/recorder/sources/waits/thread_snapshot.h"
+#include "daemon/recorder/sources/waits/waits.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/stream_stand.h"
 
@@ -217,12 +216,12 @@ static void fuzz_sysfs(struct bytes input)
     struct error error;
     struct temperature temperature;
     thermal_read_device(&temperature);
-    struct frequencies *frequencies = frequencies_open(&error);
-    if (frequencies) {
-        frequencies_poll(frequencies, stand_open()->stream, true);
+    struct frequencies frequencies = {0};
+    if (frequencies_open(&frequencies, &error)) {
+        frequencies_poll(&frequencies, stand_open()->stream, true);
         stand_close();
     }
-    frequencies_close(frequencies);
+    frequencies_close(&frequencies);
 }
 
 static void fuzz_kernel_symbols(struct bytes input)

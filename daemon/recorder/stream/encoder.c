@@ -1,4 +1,4 @@
-#include "daemon/recorder/stream/encoder.h"
+#include "daemon/recorder/stream/writer.h"
 
 #include "common/base/message.h"
 #include "daemon/recorder/channel/channel.h"

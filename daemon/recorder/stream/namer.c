@@ -1,4 +1,4 @@
-#include "daemon/recorder/stream/namer.h"
+#include "daemon/recorder/stream/writer.h"
 
 #include <string.h>
 #include <zlib.h>

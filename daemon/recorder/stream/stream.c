@@ -4,7 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
-#include "daemon/recorder/stream/encoder.h"
+#include "daemon/recorder/stream/writer.h"
 
 // In batch_weight's units.
 enum {

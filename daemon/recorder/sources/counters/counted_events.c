@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/counters/counted_events.h"
+#include "daemon/recorder/sources/counters/counters.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/counters/counter_set.h"
+#include "daemon/recorder/sources/counters/counters.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -7,16 +7,6 @@
 
 enum {
     CLOCK_READINGS = 8
-};
-
-struct counter_set {
-    const counted_event_list *events;
-    struct counter_site site;
-    // The kernel takes a thread's event for one CPU to be enabled while the thread is on any. How long this
-    // one, which nothing displaces, has run is how long the others could have.
-    int presence;
-    int *fds;
-    struct counter_value *totals, *changes;
 };
 
 static int open_counter(struct perf_event_attr attributes, struct counter_site site, int leader)
@@ -55,11 +45,6 @@ struct counter_set *counter_set_open(const counted_event_list *events, struct co
         return set;
     counter_set_close(set);
     return NULL;
-}
-
-const struct counter_site *counter_set_site(const struct counter_set *set)
-{
-    return &set->site;
 }
 
 // The presence starts last and stops first, so that an event that ran all the time is seen to have.

@@ -8,8 +8,7 @@
 #include "common/base/clock.h"
 #include "daemon/platform/linux/cpus.h"
 #include "daemon/recorder/driver/task_scanner.h"
-#include "daemon/recorder/sources/counters/counter_set.h"
-#include "daemon/recorder/sources/counters/lifetime.h"
+#include "daemon/recorder/sources/counters/counters.h"
 #include "daemon/recorder/targets/target.h"
 
 #define LOOK_INTERVAL_NS (25 * NS_PER_MS)
@@ -57,22 +56,23 @@ static bool explain(const struct counters *counters, const struct counted_event 
     return false;
 }
 
-static void refresh_name(struct counted *counted, bool *lives)
+// Returns false if the thread has gone.
+static bool refresh_name(struct counted *counted)
 {
     struct proc_stat stat;
-    *lives = proc_read_stat(counted->pid, counted->tid, &stat);
-    if (*lives)
+    bool lives = proc_read_stat(counted->pid, counted->tid, &stat);
+    if (lives)
         memcpy(counted->name, stat.name, sizeof counted->name);
+    return lives;
 }
 
 // A thread has its creator's name until it execs or names itself, and may be gone by the next reading.
 static void refresh_young_names(struct counters *counters, uint64_t now)
 {
-    bool lives;
     VEC_EACH (counted, &counters->counted)
         if (counters->counting->per_thread && now < counted->found_ns + YOUNG_NS &&
             (counted->found_ns > counters->started_ns || counters->recorder->config->spec->command[0]))
-            refresh_name(counted, &lives);
+            refresh_name(counted);
 }
 
 // A thread that has gone, and a CPU that is offline, have nothing to count.
@@ -93,14 +93,12 @@ static bool count_thread(struct counters *counters, struct counter_site site, st
         if (set && counters->running)
             counter_set_run(set, true);
     }
-    bool lives;
-    refresh_name(counted, &lives);
+    refresh_name(counted);
     return true;
 }
 
 static void list_threads(const struct scanned_task *target, pid_list *tids)
 {
-    tids->count = 0;
     if (target->whole_process)
         proc_list_threads(target->pid, tids);
     else
@@ -204,7 +202,7 @@ static bool count_new_tasks(struct counters *counters, struct error *error)
 static bool revive_cpu(struct counters *counters, struct counted *system, int cpu)
 {
     VEC_EACH (set, &system->sets)
-        if (counter_set_site(*set)->cpu == cpu)
+        if ((*set)->site.cpu == cpu)
             return counter_set_revive(*set);
     const struct counted_event *failed;
     struct counter_set *set = counter_set_open(
@@ -235,18 +233,17 @@ static void read_counted(const struct counters *counters, struct counted *counte
         const struct counter_value *value = counter_set_read(*set);
         for (size_t event = 0; event < counters->events.count; event++, value++)
             if (value->count || value->enabled_ns)
-                stream_add_trace(counters->recorder->stream,
-                                 &(struct trace_event){now, TRACE_KIND(COUNT),
-                                                       counters->counting->per_core
-                                                           ? counter_set_site(*set)->cpu
-                                                           : TRACE_NO_CPU,
-                                                       by_thread ? counted->tid : 0,
-                                                       .count = {.event = event,
-                                                                 .count = value->count,
-                                                                 .enabled_ns = value->enabled_ns,
-                                                                 .running_ns = value->running_ns,
-                                                                 .pid = by_thread ? counted->pid : 0},
-                                                       .name = by_thread ? counted->name : NULL});
+                stream_add_trace(
+                    counters->recorder->stream,
+                    &(struct trace_event){now, TRACE_KIND(COUNT),
+                                          counters->counting->per_core ? (*set)->site.cpu : TRACE_NO_CPU,
+                                          by_thread ? counted->tid : 0,
+                                          .count = {.event = event,
+                                                    .count = value->count,
+                                                    .enabled_ns = value->enabled_ns,
+                                                    .running_ns = value->running_ns,
+                                                    .pid = by_thread ? counted->pid : 0},
+                                          .name = by_thread ? counted->name : NULL});
     }
 }
 
@@ -255,9 +252,7 @@ static void take_reading(struct counters *counters, bool target_has_exited)
     uint64_t now = monotonic_ns();
     size_t kept = 0;
     VEC_EACH (counted, &counters->counted) {
-        bool lives = true;
-        if (counters->counting->per_thread)
-            refresh_name(counted, &lives);
+        bool lives = !counters->counting->per_thread || refresh_name(counted);
         read_counted(counters, counted, now);
         if (lives)
             counters->counted.items[kept++] = *counted;

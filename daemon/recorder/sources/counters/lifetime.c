@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/counters/lifetime.h"
+#include "daemon/recorder/sources/counters/counters.h"
 
 #include "common/base/clock.h"
 #include "common/base/io.h"

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/polling/frequencies.h"
+#include "daemon/recorder/sources/polling/polling.h"
 
 #include <string.h>
 
@@ -21,10 +21,6 @@ struct cluster {
     int64_t lowest_khz, highest_khz;
     int files[READING_COUNT];
     int64_t khz[READING_COUNT]; // as last given to the stream
-};
-
-struct frequencies {
-    VEC(struct cluster) clusters;
 };
 
 static int64_t read_once(int policy, const char *name)
@@ -93,20 +89,16 @@ static void describe_cluster(struct cluster *cluster, struct stream *stream, uin
     describe_steps(cluster, stream, now);
 }
 
-struct frequencies *frequencies_open(struct error *error)
+bool frequencies_open(struct frequencies *frequencies, struct error *error)
 {
-    struct frequencies *frequencies = NEW(struct frequencies);
     cpu_list cpus = cpus_present();
     struct cluster cluster;
     VEC_EACH (cpu, &cpus)
         if (open_cluster(*cpu, &cluster))
             VEC_PUSH(&frequencies->clusters, cluster);
     VEC_FREE(&cpus);
-    if (frequencies->clusters.count)
-        return frequencies;
-    error_set(error, ERROR_PERMISSION, "no frequency in " CPUFREQ_FOLDER " can be read");
-    frequencies_close(frequencies);
-    return NULL;
+    return frequencies->clusters.count ||
+           FAIL(error, ERROR_PERMISSION, "no frequency in " CPUFREQ_FOLDER " can be read");
 }
 
 static void poll_cluster(struct cluster *cluster, struct stream *stream, bool restate)
@@ -132,8 +124,7 @@ static void poll_cluster(struct cluster *cluster, struct stream *stream, bool re
                                                                   .lowest_khz = khz[LOWER_LIMIT],
                                                                   .highest_khz = khz[UPPER_LIMIT],
                                                                   .polled = true}});
-    for (int i = 0; i < READING_COUNT; i++)
-        cluster->khz[i] = khz[i];
+    memcpy(cluster->khz, khz, sizeof khz);
 }
 
 void frequencies_poll(struct frequencies *frequencies, struct stream *stream, bool restate)
@@ -144,13 +135,10 @@ void frequencies_poll(struct frequencies *frequencies, struct stream *stream, bo
 
 void frequencies_close(struct frequencies *frequencies)
 {
-    if (!frequencies)
-        return;
     VEC_EACH (cluster, &frequencies->clusters) {
         for (int i = 0; i < READING_COUNT; i++)
             io_close(&cluster->files[i]);
         VEC_FREE(&cluster->cpus);
     }
     VEC_FREE(&frequencies->clusters);
-    free(frequencies);
 }

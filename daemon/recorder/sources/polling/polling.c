@@ -1,9 +1,8 @@
 // The recorder of what has no events and must be read again and again: frequencies, temperatures, resources,
 // and who the targets are.
+#include "daemon/recorder/sources/polling/polling.h"
 #include "common/base/clock.h"
 #include "daemon/platform/linux/thermal.h"
-#include "daemon/recorder/sources/polling/frequencies.h"
-#include "daemon/recorder/sources/polling/resources.h"
 
 // A round that costs much, as over a thousand threads, comes less often: each takes at most this share of a
 // core.
@@ -25,7 +24,7 @@ struct round {
 struct polling {
     struct recorder *recorder;
     struct round rounds[ROUND_COUNT];
-    struct frequencies *frequencies;
+    struct frequencies frequencies;
     thermal_zone_list zones;
     struct task_scanner scanner;
     bool target_lives;
@@ -46,7 +45,7 @@ static void do_round(struct polling *polling, enum round_kind kind, bool restate
 {
     struct recorder *recorder = polling->recorder;
     if (kind == ROUND_FREQUENCIES) {
-        frequencies_poll(polling->frequencies, recorder->stream, restate);
+        frequencies_poll(&polling->frequencies, recorder->stream, restate);
     } else if (kind == ROUND_TEMPERATURES) {
         poll_temperatures(&polling->zones, recorder->stream, restate);
     } else if (kind == ROUND_PROCESSES) {
@@ -86,7 +85,7 @@ static void do_rounds(struct polling *polling, uint64_t due_by_ns, bool restate)
 static void close_polling(void *state)
 {
     struct polling *polling = state;
-    frequencies_close(polling->frequencies);
+    frequencies_close(&polling->frequencies);
     thermal_close_zones(&polling->zones);
     task_scanner_close(&polling->scanner);
 }
@@ -96,7 +95,7 @@ static bool open_cpufreq(struct polling *polling, struct error *error)
     struct recorder *recorder = polling->recorder;
     if (!(recorder->sources & SOURCE_BIT(SOURCE_CPUFREQ)))
         return true;
-    if (!(polling->frequencies = frequencies_open(error)))
+    if (!frequencies_open(&polling->frequencies, error))
         return recorder_leave_out(recorder, SOURCE_BIT(SOURCE_CPUFREQ), error);
     // Some drivers never fire the tracepoint, so polling goes on beside it.
     polling->rounds[ROUND_FREQUENCIES].interval_ns =

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/polling/resources.h"
+#include "daemon/recorder/sources/polling/polling.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/simpleperf/run.h"
+#include "daemon/recorder/sources/simpleperf/simpleperf.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -11,8 +11,7 @@
 #include "daemon/recorder/channel/channel.h"
 #include "daemon/recorder/driver/confinement.h"
 #include "daemon/recorder/sampling/events.h"
-#include "daemon/recorder/sources/simpleperf/run.h"
-#include "daemon/recorder/sources/simpleperf/transcript.h"
+#include "daemon/recorder/sources/simpleperf/simpleperf.h"
 #include "daemon/spec/spec_sources.h"
 
 // A phone lets an app read no kernel names, and may not let it sample the kernel.

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/simpleperf/transcript.h"
+#include "daemon/recorder/sources/simpleperf/simpleperf.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/waits/epoll_calls.h"
+#include "daemon/recorder/sources/waits/waits.h"
 
 #include <elf.h>
 #include <poll.h>

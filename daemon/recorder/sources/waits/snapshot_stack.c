@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/waits/snapshot_stack.h"
+#include "daemon/recorder/sources/waits/waits.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/waits/thread_snapshot.h"
+#include "daemon/recorder/sources/waits/waits.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,7 +7,6 @@
 #include "common/base/io.h"
 #include "daemon/platform/linux/proc.h"
 #include "daemon/platform/linux/task_memory.h"
-#include "daemon/recorder/sources/waits/epoll_calls.h"
 
 // The file has "running", or the call's number or -1, perhaps its arguments, and then sp and pc.
 static void read_registers(struct thread_snapshot *snapshot, pid_t pid, pid_t tid)

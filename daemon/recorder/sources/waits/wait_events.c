@@ -1,9 +1,7 @@
-#include "daemon/recorder/sources/waits/wait_events.h"
+#include "daemon/recorder/sources/waits/waits.h"
 
 #include <string.h>
 #include <sys/utsname.h>
-
-#include "daemon/recorder/sources/waits/epoll_calls.h"
 
 static void add_event(struct wait_events *chosen, event_list *events, struct sampled_event event,
                       uint32_t record_type)

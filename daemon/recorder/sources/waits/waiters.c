@@ -1,10 +1,9 @@
-#include "daemon/recorder/sources/waits/waiters.h"
+#include "daemon/recorder/sources/waits/waits.h"
 
 #include "common/base/clock.h"
 #include "common/base/environment.h"
 #include "common/pairing/poll_site.h"
 #include "daemon/recorder/sampling/kept_stack.h"
-#include "daemon/recorder/sources/waits/snapshot_stack.h"
 
 enum {
     // Each holds a copy of a stack while the loader opens its files.

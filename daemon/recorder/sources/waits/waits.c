@@ -1,7 +1,7 @@
 // The `offcpu` and `looper` sources: where the target's threads wait, and for how long.
+#include "daemon/recorder/sources/waits/waits.h"
 #include "common/base/clock.h"
 #include "daemon/recorder/sampling/sampler.h"
-#include "daemon/recorder/sources/waits/waiters.h"
 
 // A wait that has no stack from an event gets one if it lasts until the next look.
 #define LOOK_INTERVAL_NS (100 * NS_PER_MS)
