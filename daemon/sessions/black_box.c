@@ -9,7 +9,7 @@
 #include "common/base/text.h"
 #include "common/base/trigger_kind.h"
 #include "daemon/platform/linux/log.h"
-#include "daemon/sessions/session_parts.h"
+#include "daemon/sessions/session.h"
 #include "daemon/sessions/store/ring_store.h"
 #include "daemon/sessions/store/session_info.h"
 #include "daemon/spec/ring_spec.h"
@@ -42,7 +42,7 @@ static bool append(struct black_box *box, ProtobufCBinaryData chunk, const struc
     if (!ring_store_append(box->store, chunk, header, error))
         return false;
     // A recorder that is slow to stop must not cost the others their past.
-    if (session_is_recording(box->ring))
+    if (box->ring->phase == RECORDING)
         ring_store_trim(box->store);
     struct ring_contents contents = ring_store_contents(box->store);
     Perfd__Session *info = box->ring->info;

@@ -1,4 +1,4 @@
-#include "daemon/sessions/session_parts.h"
+#include "daemon/sessions/session.h"
 
 #include "common/base/clock.h"
 #include "common/base/session_reasons.h"

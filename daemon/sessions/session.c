@@ -9,7 +9,6 @@
 #include "daemon/platform/linux/log.h"
 #include "daemon/platform/linux/timer.h"
 #include "daemon/sessions/black_box.h"
-#include "daemon/sessions/session_parts.h"
 #include "daemon/sessions/store/session_info.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
@@ -234,11 +233,6 @@ static bool take_event(struct session *session, const struct trace_event *event,
            session->sink->write_event(session, event, error);
 }
 
-bool session_is_recording(const struct session *session)
-{
-    return session->phase == RECORDING;
-}
-
 bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error)
 {
     const struct trace_event mark = {time_ns, TRACE_KIND(MARK), TRACE_NO_CPU, .name = text};
@@ -448,11 +442,6 @@ struct session *session_start(const struct session_host *host, const Perfd__Spec
     return session;
 }
 
-bool session_is_ending(const struct session *session)
-{
-    return session->outcome != STATE(UNKNOWN);
-}
-
 uint64_t session_room(const struct session *session)
 {
     const Perfd__Session *info = session->info;
@@ -467,16 +456,6 @@ bool session_set_pinned(struct session *session, bool pinned, struct error *erro
         return false;
     session->info->pinned = pinned;
     return true;
-}
-
-const Perfd__Session *session_info(const struct session *session)
-{
-    return session->info;
-}
-
-const struct request_key *session_key(const struct session *session)
-{
-    return &session->key;
 }
 
 void session_free(struct session *session)

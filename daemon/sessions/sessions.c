@@ -51,7 +51,7 @@ static struct usage live_usage(void *context)
     struct usage usage = {.recordings = sessions->live.count};
     VEC_EACH (session, &sessions->live) {
         usage.bytes += session_room(*session);
-        usage.unwritten_bytes += session_room(*session) - session_info(*session)->bytes;
+        usage.unwritten_bytes += session_room(*session) - (*session)->info->bytes;
     }
     return usage;
 }
@@ -73,7 +73,7 @@ static void on_added(void *context, struct session *session)
 {
     struct sessions *sessions = context;
     VEC_PUSH(&sessions->live, session);
-    on_changed(sessions, session_info(session));
+    on_changed(sessions, session->info);
 }
 
 static void on_ended(void *context, struct session *session, const struct error *failure)
@@ -82,7 +82,7 @@ static void on_ended(void *context, struct session *session, const struct error 
     VEC_EACH (slot, &sessions->live)
         if (*slot == session)
             *slot = sessions->live.items[--sessions->live.count];
-    tell(sessions, session_info(session), failure);
+    tell(sessions, session->info, failure);
     session_free(session);
     retention_review(sessions->host.retention);
     // A burst of clients and sessions leaves holes in the heap, which free alone never gives back.
@@ -167,7 +167,7 @@ struct catalog *sessions_catalog(const struct sessions *sessions)
 static struct session *find_live(const struct sessions *sessions, const char *id)
 {
     VEC_EACH (session, &sessions->live)
-        if (strcmp(session_info(*session)->id, id) == 0)
+        if (strcmp((*session)->info->id, id) == 0)
             return *session;
     return NULL;
 }
@@ -179,7 +179,7 @@ static Perfd__Session *bring_up_to_date(const struct sessions *sessions, Perfd__
         return stored;
     const struct session *live = find_live(sessions, stored->id);
     const Perfd__Session *newer =
-        live ? session_info(live) : catalog_find_deferred(sessions->host.catalog, stored->id);
+        live ? live->info : catalog_find_deferred(sessions->host.catalog, stored->id);
     if (!newer)
         return stored;
     message_free(stored);
@@ -193,15 +193,15 @@ static bool find_key(struct sessions *sessions, const struct request_key *key, P
     if (!spec_check_text(key->text, MAX_KEY_SIZE, "the request key", error))
         return false;
     VEC_EACH (session, &sessions->live) {
-        const struct request_key *known = session_key(*session);
+        const struct request_key *known = &(*session)->key;
         if (!key->text[0] || strcmp(known->text, key->text) != 0)
             continue;
         if (known->fingerprint.len != key->fingerprint.len ||
             memcmp(known->fingerprint.data, key->fingerprint.data, key->fingerprint.len) != 0) {
-            catalog_explain_key_conflict(key, session_info(*session)->id, error);
+            catalog_explain_key_conflict(key, (*session)->info->id, error);
             return false;
         }
-        *result = message_copy(&session_info(*session)->base);
+        *result = message_copy(&(*session)->info->base);
         return true;
     }
     bool searched = catalog_find_key(sessions->host.catalog, key, result, error);
@@ -220,7 +220,7 @@ static Perfd__Session *start_new(struct sessions *sessions, Perfd__Spec *spec, c
     if (!session)
         return NULL;
     VEC_PUSH(&sessions->live, session);
-    return message_copy(&session_info(session)->base);
+    return message_copy(&session->info->base);
 }
 
 Perfd__Session *sessions_start(struct sessions *sessions, Perfd__Spec *spec, const char *key_text,
@@ -250,7 +250,7 @@ Perfd__Session *sessions_trigger(struct sessions *sessions, const Perfd__Trigger
         if (ended)
             black_box_explain_no_ring(ended, error);
         message_free(ended);
-        saved = save ? message_copy(&session_info(save)->base) : NULL;
+        saved = save ? message_copy(&save->info->base) : NULL;
     }
     free(fingerprint);
     return saved;
@@ -306,8 +306,8 @@ bool sessions_mark(struct sessions *sessions, const Perfd__Mark *mark, session_l
     // A save that the mark triggers joins the list, and has the mark from its ring.
     for (size_t i = 0, count = sessions->live.count; i < count; i++) {
         struct session *session = sessions->live.items[i];
-        const Perfd__Session *info = session_info(session);
-        if (!session_is_recording(session) || !is_addressed(mark, info))
+        const Perfd__Session *info = session->info;
+        if (session->phase != RECORDING || !is_addressed(mark, info))
             continue;
         all_marked = session_mark(session, now, mark->text, error) && all_marked;
         VEC_PUSH(marked, message_copy(&info->base));
@@ -454,7 +454,7 @@ void sessions_shut_down(struct sessions *sessions)
 {
     sessions->shutting_down = true;
     VEC_EACH (session, &sessions->live)
-        if (!session_is_ending(*session))
+        if ((*session)->outcome == PERFD__STATE__STATE_UNKNOWN)
             session_stop(*session, PERFD__STATE__STATE_INTERRUPTED, REASON_DAEMON_STOPPED,
                          "perfd was told to exit");
 }
