@@ -16,9 +16,7 @@ typedef uint32_t id_finder(struct tally_sum *sum, uint32_t id);
 
 struct tally_sum *tally_sum_new(void)
 {
-    struct tally_sum *sum = NEW(struct tally_sum);
-    sum->names = NEW(struct profile);
-    return sum;
+    return NEW_WITH(struct tally_sum, .names = NEW(struct profile));
 }
 
 static const char *keep(struct tally_sum *sum, const char *text)

@@ -59,11 +59,8 @@ bool collection_exists(const char *folder)
 
 static struct collection *collection_new(const char *folder)
 {
-    struct collection *collection = NEW(struct collection);
-    *collection = (struct collection){.folder = xstrdup(folder),
-                                      .locked_folder = -1,
-                                      .mutex = must_allocate(sqlite3_mutex_alloc(SQLITE_MUTEX_FAST))};
-    return collection;
+    return NEW_WITH(struct collection, .folder = xstrdup(folder), .locked_folder = -1,
+                    .mutex = must_allocate(sqlite3_mutex_alloc(SQLITE_MUTEX_FAST)));
 }
 
 void collection_close(struct collection *collection)

@@ -16,8 +16,8 @@ struct device_task *device_tasks_add(device_task_list *tasks, const struct devic
 {
     if (!tasks->count)
         system_allow_many_files();
-    struct device_task *task = NEW(struct device_task);
-    *task = (struct device_task){.job = job, .serial = xstrdup(serial), .context = context};
+    struct device_task *task =
+        NEW_WITH(struct device_task, .job = job, .serial = xstrdup(serial), .context = context);
     VEC_PUSH(tasks, task);
     return task;
 }

@@ -4,8 +4,8 @@
 
 struct renamer *renamer_new(struct builder *builder, struct naming naming)
 {
-    struct renamer *renamer = NEW(struct renamer);
-    *renamer = (struct renamer){.builder = builder, .profile = builder_profile(builder), .naming = naming};
+    struct renamer *renamer =
+        NEW_WITH(struct renamer, .builder = builder, .profile = builder_profile(builder), .naming = naming);
     VEC_PUSH(&renamer->stacks, (struct renamed_stack){.known = true});
     return renamer;
 }

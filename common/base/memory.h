@@ -10,6 +10,8 @@
 
 // A zeroed object.
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
+// One with these initialisers.
+#define NEW_WITH(type, ...) ((type *)xmemdup(&(type){__VA_ARGS__}, sizeof(type)))
 
 __attribute__((returns_nonnull)) void *xmalloc(size_t size);
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);

@@ -30,9 +30,7 @@ struct binder_pairing {
 
 struct binder_pairing *binder_pairing_new(struct binder_listener listener)
 {
-    struct binder_pairing *pairing = NEW(struct binder_pairing);
-    pairing->listener = listener;
-    return pairing;
+    return NEW_WITH(struct binder_pairing, .listener = listener);
 }
 
 static struct open_call *find_call(const struct map *calls, uint64_t key)
@@ -135,8 +133,7 @@ static void send_request(struct binder_pairing *pairing, struct thread *caller,
         hand_over(pairing, &call, CALL_UNFINISHED, event->time_ns);
         return;
     }
-    struct open_call *open = NEW(struct open_call);
-    *open = (struct open_call){call, event->binder_send.id};
+    struct open_call *open = NEW_WITH(struct open_call, call, event->binder_send.id);
     map_put(&pairing->by_number, call.number, (uintptr_t)open);
     map_put(&pairing->by_id, open->id, (uintptr_t)open);
     caller->last_one_way = call.flags & BINDER_ONE_WAY ? call.number : NO_CALL;

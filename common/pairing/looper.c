@@ -26,9 +26,7 @@ struct looper_pairing {
 
 struct looper_pairing *looper_pairing_new(turn_listener *listener, void *context)
 {
-    struct looper_pairing *pairing = NEW(struct looper_pairing);
-    *pairing = (struct looper_pairing){.listener = listener, .context = context};
-    return pairing;
+    return NEW_WITH(struct looper_pairing, .listener = listener, .context = context);
 }
 
 static struct looper *find_looper(const struct looper_pairing *pairing, uint32_t tid)

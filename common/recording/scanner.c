@@ -28,13 +28,9 @@ struct scanner *scanner_open(int fd, const char *name, struct error *error)
     if (!recording_header_check(header, size, name, error))
         return NULL;
 
-    struct scanner *scanner = NEW(struct scanner);
-    *scanner = (struct scanner){.fd = fd,
-                                .name = name,
-                                .offset = sizeof header,
-                                .file_size = status.st_size,
-                                .read_budget = 2 * (int64_t)status.st_size + CHUNK_MAX_PAYLOAD};
-    return scanner;
+    return NEW_WITH(struct scanner, .fd = fd, .name = name, .offset = sizeof header,
+                    .file_size = status.st_size,
+                    .read_budget = 2 * (int64_t)status.st_size + CHUNK_MAX_PAYLOAD);
 }
 
 // Reads what is at the scanner's offset, without moving on.

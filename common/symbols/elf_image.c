@@ -130,8 +130,8 @@ static bool read_headers(struct elf_image *image, Elf *elf, struct error *error)
 struct elf_image *elf_image_adopt(void *bytes, size_t size, void *mapping, const char *name,
                                   struct error *error)
 {
-    struct elf_image *image = NEW(struct elf_image);
-    *image = (struct elf_image){.name = xstrdup(name), .bytes = bytes, .size = size, .mapping = mapping};
+    struct elf_image *image =
+        NEW_WITH(struct elf_image, .name = xstrdup(name), .bytes = bytes, .size = size, .mapping = mapping);
     elf_version(EV_CURRENT);
     Elf *elf = elf_image_handle(image);
     bool valid = read_headers(image, elf, error);

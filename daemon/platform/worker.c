@@ -68,11 +68,9 @@ static void *work(void *argument)
 
 struct worker *worker_start(const char *thread_name, struct error *error)
 {
-    struct worker *worker = NEW(struct worker);
-    *worker = (struct worker){.name = thread_name,
-                              .done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .changed = PTHREAD_COND_INITIALIZER};
+    struct worker *worker =
+        NEW_WITH(struct worker, .name = thread_name, .done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                 .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER);
     if (worker->done_fd < 0 || (errno = pthread_create(&worker->thread, NULL, work, worker))) {
         error_set_errno(error, "cannot start the thread %s", thread_name);
         io_close(&worker->done_fd);

@@ -111,8 +111,8 @@ static int compare_names(const void *left, const void *right)
 struct schedules *schedules_open(struct event_base *loop, struct sessions *sessions, bool started_by_init,
                                  struct error *error)
 {
-    struct schedules *schedules = NEW(struct schedules);
-    *schedules = (struct schedules){.sessions = sessions, .started_by_init = started_by_init};
+    struct schedules *schedules =
+        NEW_WITH(struct schedules, .sessions = sessions, .started_by_init = started_by_init);
     bool read = store_read_schedules(sessions, &schedules->runners, error);
     VEC_SORT(&schedules->runners, compare_names);
     if (!read || !open_timer(schedules, loop, CLOCK_BOOTTIME, &schedules->due, error) ||

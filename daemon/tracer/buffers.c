@@ -121,13 +121,9 @@ static struct buffer *buffer_open(struct journal *journal, enum ftrace_place kin
                       : xstrdup(kind == FTRACE_AT_TOP_LEVEL ? PLACE_TOP_LEVEL : FTRACE_INIT_INSTANCE);
     if (!place)
         return NULL;
-    struct buffer *buffer = NEW(struct buffer);
-    *buffer = (struct buffer){.journal = journal,
-                              .kind = kind,
-                              .place = place,
-                              .folder = journal_folder_of(place, error),
-                              .lock_fd = -1,
-                              .checked_ns = monotonic_ns()};
+    struct buffer *buffer =
+        NEW_WITH(struct buffer, .journal = journal, .kind = kind, .place = place,
+                 .folder = journal_folder_of(place, error), .lock_fd = -1, .checked_ns = monotonic_ns());
     bool is_own = kind == FTRACE_IN_NEW_INSTANCE;
     int kilobytes = !is_own ? SHARED_KB : first == SOURCE_CPUFREQ ? QUIET_SOURCE_KB : BUSY_SOURCE_KB;
     if (buffer->folder && (is_own || check_free(buffer, error)) && prepare(buffer, kilobytes, error))

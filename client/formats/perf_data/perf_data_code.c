@@ -41,12 +41,8 @@ struct code_names {
 struct code_names *code_names_new(struct builder *builder, const struct replay *replay,
                                   struct symbol_files *files, int fd)
 {
-    struct code_names *names = NEW(struct code_names);
-    *names = (struct code_names){.builder = builder,
-                                 .replay = replay,
-                                 .files = files,
-                                 .machine = this_machine_compare(replay->data, fd)};
-    return names;
+    return NEW_WITH(struct code_names, .builder = builder, .replay = replay, .files = files,
+                    .machine = this_machine_compare(replay->data, fd));
 }
 
 static void open_file(const struct code_names *names, struct code_file *file)

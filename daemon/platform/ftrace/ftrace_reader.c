@@ -53,18 +53,12 @@ struct ftrace_reader *ftrace_reader_open(const char *folder, int cpu, struct ftr
     free(path);
     if (fd < 0)
         return NULL;
-    struct ftrace_reader *reader = NEW(struct ftrace_reader);
-    *reader = (struct ftrace_reader){
-        .fd = fd,
-        .stats_path = xasprintf("%s/per_cpu/cpu%d/stats", folder, cpu),
-        .parser = must_allocate(
-            kbuffer_alloc(layout.word_size == 8 ? KBUFFER_LSIZE_8 : KBUFFER_LSIZE_4, KBUFFER_ENDIAN_LITTLE)),
-        .page = xmalloc(layout.size),
-        .page_size = layout.size,
-        .record.cpu = cpu,
-        .whole_until_ns = monotonic_ns(),
-    };
-    return reader;
+    return NEW_WITH(struct ftrace_reader, .fd = fd,
+                    .stats_path = xasprintf("%s/per_cpu/cpu%d/stats", folder, cpu),
+                    .parser = must_allocate(kbuffer_alloc(
+                        layout.word_size == 8 ? KBUFFER_LSIZE_8 : KBUFFER_LSIZE_4, KBUFFER_ENDIAN_LITTLE)),
+                    .page = xmalloc(layout.size), .page_size = layout.size, .record.cpu = cpu,
+                    .whole_until_ns = monotonic_ns());
 }
 
 // The page itself has the count only if there was room left for it.

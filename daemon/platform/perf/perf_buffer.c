@@ -43,15 +43,9 @@ struct perf_buffer *perf_buffer_open(int cpu, size_t size, size_t wake_bytes)
         return NULL;
     }
 
-    struct perf_buffer *buffer = NEW(struct perf_buffer);
-    *buffer = (struct perf_buffer){.cpu = cpu,
-                                   .fd = fd,
-                                   .control = memory,
-                                   .data = (uint8_t *)memory + page,
-                                   .size = size,
-                                   .mapped_size = page + size,
-                                   .wrapped = xmalloc(MAX_RECORD_SIZE)};
-    return buffer;
+    return NEW_WITH(struct perf_buffer, .cpu = cpu, .fd = fd, .control = memory,
+                    .data = (uint8_t *)memory + page, .size = size, .mapped_size = page + size,
+                    .wrapped = xmalloc(MAX_RECORD_SIZE));
 }
 
 void perf_buffer_close(struct perf_buffer *buffer)

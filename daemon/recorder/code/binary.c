@@ -34,10 +34,8 @@ static void given_names_free(struct given_names *names)
 
 struct binary *binary_new(Perfd__LibraryKind kind, const char *path)
 {
-    struct binary *binary = NEW(struct binary);
-    *binary =
-        (struct binary){.references = 1, .kind = kind, .path = text_repair_utf8(xstrdup(path)), .fd = -1};
-    return binary;
+    return NEW_WITH(struct binary, .references = 1, .kind = kind, .path = text_repair_utf8(xstrdup(path)),
+                    .fd = -1);
 }
 
 struct binary *binary_hold(struct binary *binary)

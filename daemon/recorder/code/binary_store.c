@@ -30,9 +30,7 @@ struct binary_store {
 
 struct binary_store *binary_store_new(bool unwinds)
 {
-    struct binary_store *store = NEW(struct binary_store);
-    store->unwinds = unwinds;
-    return store;
+    return NEW_WITH(struct binary_store, .unwinds = unwinds);
 }
 
 static void set_image(const struct binary_store *store, struct binary *binary, struct elf_image *image,

@@ -16,9 +16,7 @@ struct method_names {
 
 struct method_names *method_names_new(void)
 {
-    struct method_names *names = NEW(struct method_names);
-    *names = (struct method_names){.lock = PTHREAD_MUTEX_INITIALIZER, .next_address = FIRST_ADDRESS};
-    return names;
+    return NEW_WITH(struct method_names, .lock = PTHREAD_MUTEX_INITIALIZER, .next_address = FIRST_ADDRESS);
 }
 
 uint64_t method_names_add(struct method_names *names, const char *name, uint32_t size)

@@ -295,17 +295,12 @@ struct follower *app_follower_start(const struct recorder *recorder, struct atta
                                     struct pipeline *pipeline, struct error *error)
 {
     const Perfd__RecorderConfig *config = recorder->config;
-    struct app_follower *follower = NEW(struct app_follower);
-    *follower =
-        (struct app_follower){.base = {add, look, act, free_follower, .is_waiting = true, .may_return = true},
-                              .app = {config->spec->app, config->app_uid, config->app_shares_uid},
-                              .own_pid = getpid(),
-                              .attachments = attachments,
-                              .pipeline = pipeline,
-                              .stream = recorder->stream,
-                              .notes = recorder->notes,
-                              .may_attach_zygotes = capabilities_permit(CAP_SYS_PTRACE),
-                              .started_boot_ns = clock_ns(CLOCK_BOOTTIME)};
+    struct app_follower *follower = NEW_WITH(
+        struct app_follower, .base = {add, look, act, free_follower, .is_waiting = true, .may_return = true},
+        .app = {config->spec->app, config->app_uid, config->app_shares_uid}, .own_pid = getpid(),
+        .attachments = attachments, .pipeline = pipeline, .stream = recorder->stream,
+        .notes = recorder->notes, .may_attach_zygotes = capabilities_permit(CAP_SYS_PTRACE),
+        .started_boot_ns = clock_ns(CLOCK_BOOTTIME));
     look(&follower->base);
     bool attached = true;
     VEC_EACH (candidate, &follower->candidates)

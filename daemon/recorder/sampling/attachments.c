@@ -59,12 +59,8 @@ struct attachments {
 struct attachments *attachments_new(const event_list *events, const cpu_buffer_list *buffers,
                                     note_list *notes)
 {
-    struct attachments *attachments = NEW(struct attachments);
-    *attachments = (struct attachments){.events = events,
-                                        .buffers = buffers,
-                                        .notes = notes,
-                                        .closed_counts = xcalloc(events->count, sizeof(uint64_t))};
-    return attachments;
+    return NEW_WITH(struct attachments, .events = events, .buffers = buffers, .notes = notes,
+                    .closed_counts = xcalloc(events->count, sizeof(uint64_t)));
 }
 
 // On each CPU a thread has one more, for its task records.
@@ -164,8 +160,7 @@ static bool open_on_cpu(struct attachments *attachments, struct group *group, si
 
 static struct group *add_group(struct attachments *attachments, pid_t tid, unsigned roles)
 {
-    struct group *group = NEW(struct group);
-    *group = (struct group){.tid = tid, .roles = roles};
+    struct group *group = NEW_WITH(struct group, .tid = tid, .roles = roles);
     VEC_PUSH(&attachments->groups, group);
     return group;
 }

@@ -108,12 +108,10 @@ struct follower *fixed_follower_start(const struct recorder *recorder, const str
     if (!attachments_check_room(attachments, target, spec, error) ||
         !attach(spec, target, attachments, pipeline, error))
         return NULL;
-    struct fixed_follower *follower = NEW(struct fixed_follower);
-    *follower = (struct fixed_follower){
+    struct fixed_follower *follower = NEW_WITH(
+        struct fixed_follower,
         .base = {.add = add, .act = attach_detached, .free = free_follower, .next_look_ns = UINT64_MAX},
-        .attachments = attachments,
-        .pipeline = pipeline,
-        .notes = recorder->notes,
-        .follows_processes = !spec->system_wide && target->threads.count == 0};
+        .attachments = attachments, .pipeline = pipeline, .notes = recorder->notes,
+        .follows_processes = !spec->system_wide && target->threads.count == 0);
     return &follower->base;
 }

@@ -106,13 +106,10 @@ struct follower *named_follower_start(const struct recorder *recorder, const str
     struct follower *attached = fixed_follower_start(recorder, target, attachments, pipeline, error);
     if (!attached)
         return NULL;
-    struct named_follower *follower = NEW(struct named_follower);
-    *follower = (struct named_follower){
+    struct named_follower *follower = NEW_WITH(
+        struct named_follower,
         .base = {add, look, act, free_follower, .is_waiting = !target->processes.count, .may_return = true},
-        .attached = attached,
-        .recorder = recorder,
-        .attachments = attachments,
-        .pipeline = pipeline};
+        .attached = attached, .recorder = recorder, .attachments = attachments, .pipeline = pipeline);
     VEC_EACH (pid, &target->processes)
         set_status(follower, *pid, NAMED);
     return &follower->base;

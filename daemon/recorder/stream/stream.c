@@ -218,11 +218,8 @@ static void send_batch(struct stream *stream, bool last)
         notes_add(&batch->notes, note->problem, "%s", note->text);
     }
 
-    struct write_job *write = NEW(struct write_job);
-    *write = (struct write_job){{.run = write_batch, .finish = finish_batch},
-                                stream,
-                                *batch,
-                                batch_weight(batch) + EMPTY_BATCH_WEIGHT};
+    struct write_job *write = NEW_WITH(struct write_job, {.run = write_batch, .finish = finish_batch}, stream,
+                                       *batch, batch_weight(batch) + EMPTY_BATCH_WEIGHT);
     stream->unsent_weight += write->weight;
     if (batch->closes_segment)
         open_batch(stream, batch->header.segment + 1, 0, now);

@@ -28,10 +28,7 @@ struct reread {
 
 struct tasks *tasks_new(const struct loader *loader, note_list *notes)
 {
-    struct tasks *tasks = NEW(struct tasks);
-    tasks->loader = loader;
-    tasks->notes = notes;
-    return tasks;
+    return NEW_WITH(struct tasks, .loader = loader, .notes = notes);
 }
 
 static struct process *find_process(const struct tasks *tasks, pid_t pid)

@@ -37,9 +37,7 @@ struct swap_watch {
 
 struct swap_watch *swap_watch_new(struct stream *stream, swap_listener *listener, void *context)
 {
-    struct swap_watch *watch = NEW(struct swap_watch);
-    *watch = (struct swap_watch){.stream = stream, .listener = listener, .context = context};
-    return watch;
+    return NEW_WITH(struct swap_watch, .stream = stream, .listener = listener, .context = context);
 }
 
 static void tell(const struct swap_watch *watch, uint32_t pid, uint32_t tid, uint64_t time_ns)

@@ -77,13 +77,10 @@ static void finish(struct job *base)
 struct android_job *android_job_submit(struct worker *worker, enum android_job_kind kind,
                                        const struct plan *plan, android_job_handler *done, void *context)
 {
-    struct android_job *job = NEW(struct android_job);
-    *job = (struct android_job){
-        .base = {.run = run, .finish = finish},
-        .kind = kind,
-        .plan = {message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal},
-        .done = done,
-        .context = context};
+    struct android_job *job =
+        NEW_WITH(struct android_job, .base = {.run = run, .finish = finish}, .kind = kind,
+                 .plan = {message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal},
+                 .done = done, .context = context);
     worker_submit(worker, &job->base);
     return job;
 }

@@ -203,9 +203,8 @@ struct recorder_set *recorder_set_start(const struct plan *plan, struct event_ba
                                         const struct recorder_set_handlers *handlers, void *context,
                                         struct error *error)
 {
-    struct recorder_set *set = NEW(struct recorder_set);
-    *set = (struct recorder_set){
-        plan, loop, children, tracer, handlers, context, .request = spec_sources(plan->spec)};
+    struct recorder_set *set = NEW_WITH(struct recorder_set, plan, loop, children, tracer, handlers, context,
+                                        .request = spec_sources(plan->spec));
     if (plan->access.package.debuggable)
         handlers->note(context, DEBUGGABLE_APP_NOTE);
     if (leave_out_known_failures(set, error) &&

@@ -100,8 +100,7 @@ static void restore_if_needed(struct tracer_link *link)
 struct tracer_link *tracer_link_open(struct event_base *loop, struct children *children,
                                      const struct state_dir *dir)
 {
-    struct tracer_link *link = NEW(struct tracer_link);
-    *link = (struct tracer_link){loop, children, dir, .socket = NULL};
+    struct tracer_link *link = NEW_WITH(struct tracer_link, loop, children, dir, .socket = NULL);
     restore_if_needed(link);
     return link;
 }

@@ -94,9 +94,7 @@ struct catalog *catalog_open(struct state_dir *dir, struct error *error)
     free(path);
     if (!database)
         return NULL;
-    struct catalog *catalog = NEW(struct catalog);
-    *catalog = (struct catalog){.dir = dir, .database = database};
-    return catalog;
+    return NEW_WITH(struct catalog, .dir = dir, .database = database);
 }
 
 void catalog_close(struct catalog *catalog)

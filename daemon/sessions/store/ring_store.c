@@ -42,9 +42,7 @@ struct ring_store {
 
 struct ring_store *ring_store_new(char *folder, const Perfd__Spec *spec, struct worker *syncer)
 {
-    struct ring_store *store = NEW(struct ring_store);
-    *store = (struct ring_store){.folder = folder, .spec = spec, .syncer = syncer};
-    return store;
+    return NEW_WITH(struct ring_store, .folder = folder, .spec = spec, .syncer = syncer);
 }
 
 const char *ring_store_folder(const struct ring_store *store)

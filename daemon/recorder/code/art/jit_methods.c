@@ -242,9 +242,7 @@ static void apply_change(struct watch *watch)
 struct jit_methods *jit_methods_new(struct art_descriptor descriptor)
 {
     static const struct watch_hooks hooks = {read_symfile, apply_change, free_symfile};
-    struct jit_methods *methods = NEW(struct jit_methods);
-    methods->watch = (struct watch){.descriptor = descriptor, .hooks = &hooks};
-    return methods;
+    return NEW_WITH(struct jit_methods, .watch = (struct watch){.descriptor = descriptor, .hooks = &hooks});
 }
 
 void jit_methods_refresh(struct jit_methods *methods)

@@ -58,9 +58,8 @@ static void apply_change(struct watch *watch)
 struct open_dex_files *open_dex_files_new(struct art_descriptor descriptor)
 {
     static const struct watch_hooks hooks = {read_header, apply_change, free_file};
-    struct open_dex_files *files = NEW(struct open_dex_files);
-    files->watch = (struct watch){.descriptor = descriptor, .hooks = &hooks};
-    return files;
+    return NEW_WITH(struct open_dex_files,
+                    .watch = (struct watch){.descriptor = descriptor, .hooks = &hooks});
 }
 
 void open_dex_files_refresh(struct open_dex_files *files)

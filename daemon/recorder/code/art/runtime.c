@@ -177,13 +177,9 @@ static void publish(struct job *job)
 
 struct art_runtime *art_runtime_new(pid_t pid, struct binary *library, const struct mapping *mapping)
 {
-    struct art_runtime *runtime = NEW(struct art_runtime);
-    *runtime = (struct art_runtime){.job = {.run = read_runtime, .finish = publish},
-                                    .pid = pid,
-                                    .library = binary_hold(library),
-                                    .mapping = {mapping->start, mapping->end, mapping->offset, NULL},
-                                    .memory_fd = -1};
-    return runtime;
+    return NEW_WITH(struct art_runtime, .job = {.run = read_runtime, .finish = publish}, .pid = pid,
+                    .library = binary_hold(library),
+                    .mapping = {mapping->start, mapping->end, mapping->offset, NULL}, .memory_fd = -1);
 }
 
 static void ask_loader(struct art_runtime *runtime, const struct art_query *query)

@@ -102,8 +102,8 @@ struct run *run_start(const string_list *options, struct error *error)
                   "this device has no " ANDROID_SIMPLEPERF "; it comes with Android 10 and later");
         return NULL;
     }
-    struct run *run = NEW(struct run);
-    *run = (struct run){.terminal = -1, .output = -1, .started = -1, .remover = {0, -1, -1}};
+    struct run *run =
+        NEW_WITH(struct run, .terminal = -1, .output = -1, .started = -1, .remover = {0, -1, -1});
     // The one folder in which an app's simpleperf may write to a file of shell's.
     snprintf(run->path, sizeof run->path, "/data/local/tmp/perfd-simpleperf-%d.data", getpid());
     if (start_remover(run, error) && spawn(run, options, error))

@@ -272,10 +272,7 @@ static const struct {
 
 struct decoder *decoder_new(struct row_sink sink, struct traced_threads *threads)
 {
-    struct decoder *decoder = NEW(struct decoder);
-    decoder->sink = sink;
-    decoder->threads = threads;
-    return decoder;
+    return NEW_WITH(struct decoder, .sink = sink, .threads = threads);
 }
 
 bool decoder_learn(struct decoder *decoder, const char *folder, enum tracepoint tracepoint,

@@ -45,16 +45,14 @@ static void free_member(struct member *member)
 static struct member *add(struct traced_threads *threads, uint32_t tid, uint32_t pid)
 {
     free_member(find(threads, tid));
-    struct member *member = NEW(struct member);
-    *member = (struct member){.tid = tid, .pid = pid};
+    struct member *member = NEW_WITH(struct member, .tid = tid, .pid = pid);
     map_put(&threads->members, tid, (uintptr_t)member);
     return member;
 }
 
 struct traced_threads *traced_threads_new(struct row_sink sink)
 {
-    struct traced_threads *threads = NEW(struct traced_threads);
-    *threads = (struct traced_threads){.sink = sink, .edition = 1};
+    struct traced_threads *threads = NEW_WITH(struct traced_threads, .sink = sink, .edition = 1);
     pid_list pids = {0}, tids = {0};
     proc_list_processes(&pids);
     VEC_EACH (pid, &pids) {

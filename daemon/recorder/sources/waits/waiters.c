@@ -53,15 +53,11 @@ struct waiters {
 
 struct waiters *waiters_new(const struct recorder *recorder, bool infers_polls)
 {
-    struct waiters *waiters = NEW(struct waiters);
-    *waiters = (struct waiters){
-        .recorder = recorder,
-        .weighs_waits = recorder->sources & SOURCE_BIT(SOURCE_OFFCPU),
-        .infers_polls = infers_polls,
-        .no_stack = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_LABEL, "[no stack]"),
-        .preempted = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_LABEL, "[preempted]"),
-    };
-    return waiters;
+    return NEW_WITH(struct waiters, .recorder = recorder,
+                    .weighs_waits = recorder->sources & SOURCE_BIT(SOURCE_OFFCPU),
+                    .infers_polls = infers_polls,
+                    .no_stack = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_LABEL, "[no stack]"),
+                    .preempted = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_LABEL, "[preempted]"));
 }
 
 static struct waiter *find(const struct waiters *waiters, pid_t tid)
@@ -71,8 +67,8 @@ static struct waiter *find(const struct waiters *waiters, pid_t tid)
 
 static struct waiter *add(struct waiters *waiters, pid_t pid, pid_t tid, uint64_t since_ns)
 {
-    struct waiter *waiter = NEW(struct waiter);
-    *waiter = (struct waiter){.pid = pid, .tid = tid, .since_ns = MAX(since_ns, waiters->gap_end_ns)};
+    struct waiter *waiter =
+        NEW_WITH(struct waiter, .pid = pid, .tid = tid, .since_ns = MAX(since_ns, waiters->gap_end_ns));
     kept_stack_clear(&waiter->stack);
     map_put(&waiters->by_tid, tid, (uintptr_t)waiter);
     return waiter;
