@@ -11,6 +11,7 @@ void timeline_free(struct timeline *timeline)
         VEC_FREE(&cpu->frequency);
         VEC_FREE(&cpu->lower_limit);
         VEC_FREE(&cpu->upper_limit);
+        VEC_FREE(&cpu->idleness);
         VEC_FREE(&cpu->steps_khz);
         VEC_FREE(&cpu->runs);
     }

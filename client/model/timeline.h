@@ -114,6 +114,12 @@ struct lock_wait {
     uint32_t task;
 };
 
+enum cpu_idleness {
+    CPU_IDLENESS_UNKNOWN,
+    CPU_AWAKE,
+    CPU_IDLE, // in the shallowest state; each deeper one is 1 more
+};
+
 // Frequencies are in kHz. Before a series' first point, its value is unknown, as it is where a gap made it 0.
 struct timeline_cpu {
     uint32_t cluster;                 // its first CPU; the CPU itself if unknown
@@ -121,6 +127,7 @@ struct timeline_cpu {
     bool polled;                      // changes may have been missed, or seen late
     uint64_t frequency_events;        // from the tracepoint, whether or not they changed anything
     series frequency, lower_limit, upper_limit;
+    series idleness;          // of enum cpu_idleness
     VEC(uint32_t) steps_khz;  // that the hardware has, where a cluster's first CPU lists them; with repeats
     VEC(struct cpu_run) runs; // but for the idle thread
 };

@@ -44,6 +44,7 @@ static const struct trace_kind_facts kinds[] = {
     [TRACE_KIND(READING)] = {0},
     [TRACE_KIND(STILL_OPEN)] = {0},
     [TRACE_KIND(ENDED)] = {0},
+    [TRACE_KIND(IDLE)] = {0},
 };
 
 static const struct trace_resource_facts resources[RESOURCE_COUNT] = {

@@ -10,6 +10,8 @@
 #define TARGET_SCOPE(name) PERFD__TARGET_SCOPE__TARGET_SCOPE_##name
 #define GAP_CAUSE(name) PERFD__GAP_CAUSE__GAP_CAUSE_##name
 #define THREAD_STATE(name) PERFD__THREAD_STATE__THREAD_STATE_##name
+#define STATE_DETAIL(name) PERFD__STATE_DETAIL__STATE_DETAIL_##name
+#define WAKE_KIND(name) PERFD__WAKE_KIND__WAKE_KIND_##name
 #define BINDER_FAILURE(name) PERFD__BINDER_FAILURE__BINDER_FAILURE_##name
 #define RESOURCE(name) PERFD__RESOURCE__RESOURCE_##name
 
@@ -17,6 +19,7 @@ enum {
     TRACE_MAX_VALUES = 6,
     TRACE_MAX_TEXTS = 2,
     TRACE_NO_CPU = -1,
+    TRACE_IDLE_EXIT = -1,
     RESOURCE_COUNT = RESOURCE(PRIORITY) + 1,
 };
 
@@ -37,8 +40,8 @@ struct trace_event {
         int64_t values[TRACE_MAX_VALUES];
         TRACE_FIELDS(pid, scope, born_ns, creator_tid) thread;
         TRACE_FIELDS(sources, length_ns, events, cause) gap;
-        TRACE_FIELDS(next_tid, state, next_priority) cpu_switch;
-        TRACE_FIELDS(tid, by_interrupt) wake;
+        TRACE_FIELDS(next_tid, state, next_priority, detail) cpu_switch;
+        TRACE_FIELDS(tid, by_interrupt, kind) wake;
         TRACE_FIELDS(tid, for_io) blocked;
         TRACE_FIELDS(state) switch_out;
         TRACE_FIELDS(inferred, loop, stack_pointer, had_events) poll;
@@ -49,6 +52,7 @@ struct trace_event {
         TRACE_FIELDS(cpu, cluster, lowest_khz, highest_khz, step_khz) cpu_facts;
         TRACE_FIELDS(cpu, khz, polled) frequency;
         TRACE_FIELDS(cpu, lowest_khz, highest_khz, polled) limits;
+        TRACE_FIELDS(cpu, state) idle;
         TRACE_FIELDS(millicelsius) temperature;
         TRACE_FIELDS(pid, number) marker; // of any kind; the number is a cookie, or a counter's value
         TRACE_FIELDS(which, value) resource;

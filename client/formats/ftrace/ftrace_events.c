@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/recording/marker.h"
+#include "common/recording/switch_state.h"
 
 #define CLONE_THREAD_FLAG 0x10000
 
@@ -84,14 +85,6 @@ static const char *text(struct reading *reading, const char *key, const char *ne
     return end ? start : "";
 }
 
-static Perfd__ThreadState state_of(char letter)
-{
-    return letter == 'R'                                     ? THREAD_STATE(RUNNABLE)
-           : letter == 'D'                                   ? THREAD_STATE(UNINTERRUPTIBLE)
-           : letter == 'X' || letter == 'Z' || letter == 'x' ? THREAD_STATE(DEAD)
-                                                             : THREAD_STATE(SLEEPING);
-}
-
 static void read_switch(struct reading *reading)
 {
     struct trace_event *event = &reading->event;
@@ -99,7 +92,8 @@ static void read_switch(struct reading *reading)
     event->tid = number(reading, "prev_pid=");
     name_thread(reading, event->tid, name);
     const char *state = seek(reading, "prev_state=");
-    event->cpu_switch.state = state ? state_of(*state) : 0;
+    if (state)
+        switch_state_from_letters(event, state);
     name = text(reading, "next_comm=", " next_pid=");
     event->cpu_switch.next_tid = number(reading, "next_pid=");
     name_thread(reading, event->cpu_switch.next_tid, name);
@@ -119,6 +113,18 @@ static void read_wake(struct reading *reading)
     reading->event.wake.by_interrupt = reading->line->in_interrupt;
     name_thread(reading, reading->event.wake.tid, name);
     reading->ignored = reading->rest && strstr(reading->rest, " success=0");
+}
+
+static void read_wakeup(struct reading *reading)
+{
+    reading->event.wake.kind = WAKE_KIND(WAKEUP);
+    read_wake(reading);
+}
+
+static void read_first_wakeup(struct reading *reading)
+{
+    reading->event.wake.kind = WAKE_KIND(NEW);
+    read_wake(reading);
 }
 
 static void read_blocked_reason(struct reading *reading)
@@ -192,6 +198,12 @@ static void read_frequency(struct reading *reading)
     reading->event.frequency.cpu = number(reading, "cpu_id=");
 }
 
+static void read_idle(struct reading *reading)
+{
+    reading->event.idle.state = (int32_t)number(reading, "state=");
+    reading->event.idle.cpu = number(reading, "cpu_id=");
+}
+
 static void read_limits(struct reading *reading)
 {
     reading->event.limits.lowest_khz = number(reading, "min=");
@@ -219,9 +231,10 @@ static const struct {
 } readers[] = {
     {"tracing_mark_write", TRACE_KIND(SLICE_BEGIN), read_marker},
     {"sched_switch", TRACE_KIND(SWITCH), read_switch},
-    {"sched_wakeup", TRACE_KIND(WAKE), read_wake},
+    {"sched_wakeup", TRACE_KIND(WAKE), read_wakeup},
     {"sched_waking", TRACE_KIND(WAKE), read_wake},
-    {"sched_wakeup_new", TRACE_KIND(WAKE), read_wake},
+    {"sched_wakeup_new", TRACE_KIND(WAKE), read_first_wakeup},
+    {"cpu_idle", TRACE_KIND(IDLE), read_idle},
     {"sched_blocked_reason", TRACE_KIND(BLOCKED_REASON), read_blocked_reason},
     {"binder_transaction", TRACE_KIND(BINDER_SEND), read_transaction},
     {"binder_transaction_received", TRACE_KIND(BINDER_RECEIVE), read_received},

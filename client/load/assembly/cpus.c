@@ -59,7 +59,9 @@ static void take_gap(struct cpu_tracker *tracker, struct timeline *timeline, con
         }
         feeds->frequency.traced = feeds->limits.traced = false;
     }
-    tracker->traced_cpus.count = 0;
+    VEC_EACH (number, &tracker->idling_cpus)
+        set_value(&cpus_get(timeline, *number)->idleness, event->time_ns, CPU_IDLENESS_UNKNOWN);
+    tracker->traced_cpus.count = tracker->idling_cpus.count = 0;
     tracker->gap_end_ns = MAX(tracker->gap_end_ns, event->time_ns + event->gap.length_ns);
 }
 
@@ -73,12 +75,26 @@ static void describe(struct cpu_tracker *tracker, struct timeline_cpu *cpu, cons
         VEC_PUSH(&cpu->steps_khz, khz_of(event->cpu_facts.step_khz));
 }
 
+static void take_idle(struct cpu_tracker *tracker, struct timeline_cpu *cpu, const struct trace_event *event)
+{
+    series *points = &cpu->idleness;
+    if (event->time_ns < tracker->gap_end_ns)
+        return;
+    if (!points->count || points->items[points->count - 1].value == CPU_IDLENESS_UNKNOWN)
+        VEC_PUSH(&tracker->idling_cpus, event->idle.cpu);
+    // The kernel prints an exit unsigned.
+    int32_t state = (int32_t)event->idle.state;
+    set_value(points, event->time_ns, state < 0 ? CPU_AWAKE : CPU_IDLE + (int64_t)state);
+}
+
 void cpus_take(struct cpu_tracker *tracker, struct timeline *timeline, const struct trace_event *event)
 {
     if (trace_is_gap_in(event, SOURCE_CPUFREQ)) {
         take_gap(tracker, timeline, event);
     } else if (event->kind == TRACE_KIND(CPU) && (uint64_t)event->cpu_facts.cpu < TIMELINE_MAX_CPUS) {
         describe(tracker, cpus_get(timeline, event->cpu_facts.cpu), event);
+    } else if (event->kind == TRACE_KIND(IDLE) && (uint64_t)event->idle.cpu < TIMELINE_MAX_CPUS) {
+        take_idle(tracker, cpus_get(timeline, event->idle.cpu), event);
     } else if (event->kind == TRACE_KIND(FREQUENCY) && (uint64_t)event->frequency.cpu < TIMELINE_MAX_CPUS) {
         struct timeline_cpu *cpu = cpus_get(timeline, event->frequency.cpu);
         cpu->frequency_events += !event->frequency.polled;
@@ -138,4 +154,5 @@ void cpus_finish(struct cpu_tracker *tracker, struct timeline *timeline)
         copy_missing(cpu, &cpus[cpu->cluster]);
     VEC_FREE(&tracker->feeds);
     VEC_FREE(&tracker->traced_cpus);
+    VEC_FREE(&tracker->idling_cpus);
 }

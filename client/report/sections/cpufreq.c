@@ -11,10 +11,15 @@ enum {
     COMMONEST_SHOWN = 3
 };
 
+struct idle_time {
+    uint64_t idle_ns, known_ns;
+};
+
 struct cpu_row {
     uint32_t number;
     const struct timeline_cpu *cpu;
     struct residency residency;
+    struct idle_time idle, cluster_idle; // the second only of a cluster's first CPU
 };
 
 struct zone {
@@ -136,6 +141,13 @@ static uint64_t time_in(const struct residency *residency)
     return residency->known_ns + residency->unknown_ns;
 }
 
+static void add_idle_time(void *context, int64_t idleness, uint64_t ns)
+{
+    struct idle_time *sum = context;
+    sum->idle_ns += idleness >= CPU_IDLE ? ns : 0;
+    sum->known_ns += idleness != CPU_IDLENESS_UNKNOWN ? ns : 0;
+}
+
 static void frequency_time_columns(struct cells *out, const void *row)
 {
     const struct frequency_time *state = row;
@@ -168,6 +180,14 @@ static json_t *changes_json(const struct timeline *timeline, const series *point
     return array;
 }
 
+static bool has_idle_states(const struct timeline *timeline)
+{
+    VEC_EACH (cpu, &timeline->cpus)
+        if (cpu->idleness.count)
+            return true;
+    return false;
+}
+
 static void cpu_columns(struct cells *out, const void *item)
 {
     const struct cpu_row *row = item;
@@ -180,6 +200,13 @@ static void cpu_columns(struct cells *out, const void *item)
     TEXT_COLUMN("Highest", UNIT_NUMBER,
                 format_khz(row->residency.states.items[row->residency.states.count - 1].khz).text);
     TEXT_COLUMN("Lowest cap", UNIT_NUMBER, format_khz((double)lowest_cap(timeline, row->cpu)).text);
+    FIELD("idle_ns", UNIT_NS, KNOWN_IF(row->idle.known_ns, row->idle.idle_ns));
+    FIELD("awake_ns", UNIT_NS, KNOWN_IF(row->idle.known_ns, row->idle.known_ns - row->idle.idle_ns));
+    if (has_idle_states(timeline))
+        TEXT_COLUMN("Idle", UNIT_NUMBER,
+                    row->cluster_idle.known_ns
+                        ? format_share(row->cluster_idle.idle_ns, row->cluster_idle.known_ns).text
+                        : "-");
     TEXT_COLUMN("Known", UNIT_NUMBER, format_share(row->residency.known_ns, time_in(&row->residency)).text);
     FIELD("polled", UNIT_FLAG, row->cpu->polled);
     TEXT_COLUMN("By", UNIT_WORDS, row->cpu->polled ? "polling" : "events");
@@ -252,7 +279,11 @@ void cpufreq_section(const struct profile *profile, struct section_output *outpu
     struct cpufreq_facts facts = {.timeline = timeline};
     VEC_EACH (cpu, &timeline->cpus) {
         uint32_t number = cpu - timeline->cpus.items;
-        VEC_PUSH(&facts.cpus, (struct cpu_row){number, cpu, residency_of_cpu(profile, number)});
+        VEC_PUSH(&facts.cpus, (struct cpu_row){number, cpu, .residency = residency_of_cpu(profile, number)});
+        uint64_t to_ns = MIN(timeline->to_ns, profile->end_ns);
+        series_walk(&cpu->idleness, timeline->from_ns, to_ns, add_idle_time, &facts.cpus.items[number].idle);
+        series_walk(&cpu->idleness, timeline->from_ns, to_ns, add_idle_time,
+                    &facts.cpus.items[cpu->cluster].cluster_idle);
         facts.events += cpu->frequency_events;
     }
     VEC_EACH (counter, &timeline->counters) {

@@ -5,6 +5,7 @@
 
 #include "common/base/map.h"
 #include "common/recording/marker.h"
+#include "common/recording/switch_state.h"
 #include "daemon/recorder/code/kernel_names.h"
 
 enum {
@@ -58,26 +59,6 @@ static void emit(struct decoding *decoding, Perfd__TraceKind kind)
 
 // ---- The scheduler ----
 
-// Each state is a bit. A mark for preemption lies above them all.
-static Perfd__ThreadState thread_state(const struct ftrace_format *format, uint64_t bits)
-{
-    enum {
-        UNINTERRUPTIBLE = 0x02,
-        EXITING = 0x30,
-        ALL_STATES = 0xff,
-        // Before Linux 4.14, the scheduler's own bits showed.
-        OLD_DEAD = 0x40,
-        OLD_PARKED = 0x200,
-        OLD_NO_LOAD = 0x400,
-    };
-    bool old = !format->names_idle_state;
-    if (bits & (EXITING | (old ? OLD_DEAD : 0)))
-        return THREAD_STATE(DEAD);
-    if ((bits & UNINTERRUPTIBLE) && !(old && (bits & OLD_NO_LOAD)))
-        return THREAD_STATE(UNINTERRUPTIBLE);
-    return bits & (ALL_STATES | (old ? OLD_PARKED : 0)) ? THREAD_STATE(SLEEPING) : THREAD_STATE(RUNNABLE);
-}
-
 static void decode_switch(struct decoding *decoding)
 {
     enum {
@@ -89,7 +70,7 @@ static void decode_switch(struct decoding *decoding)
     };
     struct trace_event *row = &decoding->row;
     row->cpu_switch.next_tid = number(decoding, NEXT_TID);
-    row->cpu_switch.state = thread_state(decoding->format, number(decoding, STATE));
+    switch_state_from_bits(row, number(decoding, STATE), !decoding->format->names_idle_state);
     row->cpu_switch.next_priority = (int32_t)number(decoding, NEXT_PRIORITY);
     mention_by_name(decoding, row->tid, NAME);
     mention_by_name(decoding, row->cpu_switch.next_tid, NEXT_NAME);
@@ -111,6 +92,18 @@ static void decode_wake(struct decoding *decoding)
     mention(decoding, row->tid);
     mention_by_name(decoding, row->wake.tid, WOKEN_NAME);
     emit(decoding, TRACE_KIND(WAKE));
+}
+
+static void decode_wakeup(struct decoding *decoding)
+{
+    decoding->row.wake.kind = WAKE_KIND(WAKEUP);
+    decode_wake(decoding);
+}
+
+static void decode_first_wakeup(struct decoding *decoding)
+{
+    decoding->row.wake.kind = WAKE_KIND(NEW);
+    decode_wake(decoding);
 }
 
 // Empty if the kernel keeps its names from perfd.
@@ -248,8 +241,8 @@ static const struct {
     [TRACEPOINT_SWITCH] = {{"prev_pid", "prev_comm", "prev_state", "next_pid", "next_comm", "next_prio"},
                            .decode = decode_switch},
     [TRACEPOINT_WAKING] = {WAKE_FIELDS, .decode = decode_wake},
-    [TRACEPOINT_WAKEUP] = {WAKE_FIELDS, .decode = decode_wake},
-    [TRACEPOINT_WAKEUP_NEW] = {WAKE_FIELDS, .decode = decode_wake},
+    [TRACEPOINT_WAKEUP] = {WAKE_FIELDS, .decode = decode_wakeup},
+    [TRACEPOINT_WAKEUP_NEW] = {WAKE_FIELDS, .decode = decode_first_wakeup},
     [TRACEPOINT_BLOCKED_REASON] = {{THREAD_FIELD, "pid", "io_wait", "caller"},
                                    .decode = decode_blocked_reason},
     [TRACEPOINT_NEW_TASK] = {{THREAD_FIELD, "pid", "comm", "clone_flags"}, .decode = decode_new_task},
