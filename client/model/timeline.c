@@ -25,6 +25,8 @@ void timeline_free(struct timeline *timeline)
     VEC_FREE(&timeline->instants);
     VEC_FREE(&timeline->counters);
     VEC_FREE(&timeline->gaps);
+    VEC_FREE(&timeline->expected_frames);
+    VEC_FREE(&timeline->actual_frames);
     VEC_FREE(&timeline->processes);
     VEC_FREE(&timeline->unfinished_turns);
     VEC_FREE(&timeline->render_loops);

@@ -168,6 +168,19 @@ struct gap {
     Perfd__GapCause cause;
 };
 
+// A row of Android's frame timeline: the time that a frame was allowed, or the time that it took. An app has
+// one of each for every layer that a frame changed, and SurfaceFlinger for every frame of a display.
+struct timeline_frame {
+    uint64_t start_ns, end_ns;
+    int64_t vsync_id, display_vsync_id;
+    const char *layer;
+    uint32_t pid, task;          // the second is the process's main thread
+    uint32_t flags, jank;        // FrameFlag and Jank bits
+    Perfd__FramePresent present; // this and `jank` are 0 in an expected frame
+    bool whole;                  // false if its end was lost: it then ends where it starts
+};
+typedef VEC(struct timeline_frame) timeline_frame_list;
+
 // What `am start -W` said of a launch.
 struct launch {
     uint64_t asked_ns; // 0 if the session launched nothing
@@ -190,6 +203,7 @@ struct timeline {
     VEC(struct instant) instants;
     VEC(struct counter) counters; // in no order
     VEC(struct gap) gaps;
+    timeline_frame_list expected_frames, actual_frames;
     struct launch launch;
     uint64_t slices_too_deep; // of the whole recording, whatever the filter
 

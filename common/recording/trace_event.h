@@ -13,6 +13,9 @@
 #define STATE_DETAIL(name) PERFD__STATE_DETAIL__STATE_DETAIL_##name
 #define WAKE_KIND(name) PERFD__WAKE_KIND__WAKE_KIND_##name
 #define BINDER_FAILURE(name) PERFD__BINDER_FAILURE__BINDER_FAILURE_##name
+#define FRAME_FLAG(name) PERFD__FRAME_FLAG__FRAME_FLAG_##name
+#define FRAME_PRESENT(name) PERFD__FRAME_PRESENT__FRAME_PRESENT_##name
+#define JANK(name) PERFD__JANK__JANK_##name
 #define RESOURCE(name) PERFD__RESOURCE__RESOURCE_##name
 
 enum {
@@ -62,13 +65,14 @@ struct trace_event {
         TRACE_FIELDS(elapsed_ns) reading;
         TRACE_FIELDS(kind, began_ns, restated[4]) still_open;
         TRACE_FIELDS(whole_process) ended;
+        TRACE_FIELDS(vsync_id, display_vsync_id, length_ns, flags, present, jank) frame; // of either kind
     };
     // Borrowed for the call that the event is passed to. NULL is empty.
     union {
         const char *texts[TRACE_MAX_TEXTS];
         struct {
             union {
-                const char *name, *kernel_function, *launch_state;
+                const char *name, *kernel_function, *launch_state, *layer;
             };
             union {
                 const char *process_name, *track, *unit;

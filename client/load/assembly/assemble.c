@@ -178,6 +178,32 @@ static void take_gap(struct assembly *assembly, const struct trace_event *event)
         states_gap(&assembly->own, gap.start_ns, gap.end_ns);
 }
 
+static void take_frame(struct assembly *assembly, const struct trace_event *event)
+{
+    uint32_t task = task_table_get(&assembly->tasks, event->tid, event->time_ns);
+    if (task == NOBODY)
+        return;
+    task_table_infer_pid(&assembly->tasks, task, event->tid);
+    bool whole = (uint64_t)event->frame.length_ns <= TRACE_MAX_NS - event->time_ns;
+    bool is_known = (uint64_t)event->frame.present <= FRAME_PRESENT(UNKNOWN);
+    timeline_frame_list *list = event->kind == TRACE_KIND(ACTUAL_FRAME)
+                                    ? &assembly->timeline->actual_frames
+                                    : &assembly->timeline->expected_frames;
+    VEC_PUSH(list, (struct timeline_frame){
+                       .start_ns = event->time_ns,
+                       .end_ns = event->time_ns + (whole ? event->frame.length_ns : 0),
+                       .vsync_id = event->frame.vsync_id,
+                       .display_vsync_id = event->frame.display_vsync_id,
+                       .layer = event->layer,
+                       .pid = event->tid,
+                       .task = task,
+                       .flags = event->frame.flags,
+                       .jank = event->frame.jank,
+                       .present = is_known ? event->frame.present : FRAME_PRESENT(UNKNOWN),
+                       .whole = whole,
+                   });
+}
+
 // For an event that the thread itself caused. Returns its task.
 static uint32_t take_action(struct assembly *assembly, const struct trace_event *event)
 {
@@ -230,6 +256,10 @@ static void take(struct assembly *assembly, const struct trace_event *event)
     case TRACE_KIND(LAUNCH):
         assembly->timeline->launch = (struct launch){event->time_ns, event->launch.total_ms,
                                                      event->launch.wait_ms, event->launch_state};
+        return;
+    case TRACE_KIND(EXPECTED_FRAME):
+    case TRACE_KIND(ACTUAL_FRAME):
+        take_frame(assembly, event);
         return;
     case TRACE_KIND(GAP):
         take_gap(assembly, event);
