@@ -6,6 +6,7 @@
 static const struct input_format *const formats[] = {
     &perfd_format,
     &perf_data_format,
+    &perfetto_format,
     &ftrace_format,
 };
 

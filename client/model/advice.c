@@ -20,6 +20,15 @@ static const struct {
                       [SOURCE_CPUFREQ] = "atrace's category freq",
                       [SOURCE_MARKERS] = "atrace's categories view, gfx and am",
                       [SOURCE_SCHEDULER] = "atrace's category sched"}},
+    [TOOL_PERFETTO] = {"Perfetto's traces",
+                       {[SOURCE_STACKS] = "Perfetto's data source linux.perf",
+                        [SOURCE_BINDER] = "binder_driver among Perfetto's atrace_categories",
+                        [SOURCE_CPUFREQ] = "freq among Perfetto's atrace_categories",
+                        [SOURCE_MARKERS] =
+                            "Perfetto's atrace_apps, and view, gfx and am among its atrace_categories",
+                        [SOURCE_RESOURCES] =
+                            "Perfetto's data source linux.process_stats, with proc_stats_poll_ms",
+                        [SOURCE_SCHEDULER] = "sched among Perfetto's atrace_categories"}},
 };
 
 static const char *const sampling_remedies[COUNT_OF(tools)][REMEDY_COUNT] = {
@@ -44,6 +53,14 @@ static const char *const sampling_remedies[COUNT_OF(tools)][REMEDY_COUNT] = {
                          [REMEDY_SAMPLE_LESS] = "lower perf's -F or raise its -c",
                          [REMEDY_SAMPLE_MORE] = "raise perf's -F or lower its -c",
                          [REMEDY_FEW_SAMPLES] = "raise perf's -F, lower its -c, or record for longer"},
+    [TOOL_PERFETTO] = {[REMEDY_RING_FULL] =
+                           "raise Perfetto's ring_buffer_pages, or lower its timebase's frequency",
+                       [REMEDY_QUEUE_FULL] =
+                           "raise Perfetto's max_enqueued_footprint_kb, or lower its timebase's frequency",
+                       [REMEDY_SAMPLE_LESS] = "lower the frequency of Perfetto's timebase",
+                       [REMEDY_SAMPLE_MORE] = "raise the frequency of Perfetto's timebase",
+                       [REMEDY_FEW_SAMPLES] =
+                           "raise the frequency of Perfetto's timebase, or record for longer"},
 };
 
 const char *advice_on_sampling(const struct profile *profile, enum remedy remedy)

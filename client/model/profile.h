@@ -212,6 +212,7 @@ enum recording_tool {
     TOOL_SIMPLEPERF,
     TOOL_LINUX_PERF,
     TOOL_FTRACE, // or one that saves its text, as atrace does
+    TOOL_PERFETTO,
 };
 
 // The kernel followed frame pointers, or gave no callers.

@@ -1,0 +1,52 @@
+// Decodes Perfetto's protobuf format as a stream: it is fed bytes in any pieces, from a file or from a live
+// session, and passes on trace events and samples. They come in the order of the packets, which is not that
+// of time. packet.h is the inside, for the readers of each kind of packet.
+#pragma once
+
+#include <stddef.h>
+
+#include "common/base/vec.h"
+#include "common/recording/trace_event.h"
+
+struct perfetto_sample;
+
+// Something that a trace lost, or that could not be read. Each is a constant in the file that counts it, and
+// reads as "3 `noun`s `rest`".
+struct perfetto_problem {
+    const char *noun;
+    const char *rest; // suits one as well as many, and ends with the remedy if there is one
+    bool is_fault;    // it makes figures wrong, where otherwise it is only worth a note
+};
+
+struct perfetto_count {
+    const struct perfetto_problem *problem;
+    uint64_t count;
+};
+
+struct perfetto_listener {
+    void *context;
+    void (*event)(void *context, const struct trace_event *event);
+    void (*sample)(void *context, const struct perfetto_sample *sample); // or NULL
+};
+
+// What is known of a trace as a whole. What it does not say is 0, or empty.
+struct perfetto_summary {
+    uint64_t packets;
+    uint64_t start_ns, end_ns; // on the trace's clock
+    source_set sources;        // that were recorded, even if they gave no event
+    VEC(struct perfetto_count) problems;
+};
+
+struct perfetto_decoder;
+
+struct perfetto_decoder *perfetto_decoder_new(struct perfetto_listener listener);
+
+void perfetto_decoder_feed(struct perfetto_decoder *decoder, const void *bytes, size_t size);
+
+// Passes on what was held back. The result belongs to the decoder, which must not be fed again.
+const struct perfetto_summary *perfetto_decoder_finish(struct perfetto_decoder *decoder);
+
+void perfetto_decoder_free(struct perfetto_decoder *decoder);
+
+// Whether a file that starts so is a trace.
+bool perfetto_recognise(const void *head, size_t size);
