@@ -6,7 +6,7 @@
 static const struct input_format *const formats[] = {
     &perfd_format,
     &perf_data_format,
-    &perfetto_format,
+    &perfetto_trace_format,
     &ftrace_format,
 };
 

@@ -18,7 +18,7 @@ struct input_format {
                                  struct error *error);
 };
 
-extern const struct input_format perfd_format, perf_data_format, perfetto_format, ftrace_format;
+extern const struct input_format perfd_format, perf_data_format, perfetto_trace_format, ftrace_format;
 
 // `fd` must be seekable, and stays the caller's.
 struct profile *input_format_load(int fd, const char *name, const struct load_options *options,

@@ -13,8 +13,6 @@
 
 #define NOBODY UINT32_MAX
 #define NEVER_NS UINT64_MAX
-// Later than any real time, and small enough that sums of times do not overflow.
-#define TRACE_MAX_NS (UINT64_C(1) << 61)
 
 enum {
     KERNEL_THREAD_NAME_MAX = 15, // bytes

@@ -26,6 +26,9 @@ enum {
     RESOURCE_COUNT = RESOURCE(PRIORITY) + 1,
 };
 
+// Later than any real time, and small enough that sums of times do not overflow.
+#define TRACE_MAX_NS (UINT64_C(1) << 61)
+
 // Each fills the whole union, since an initialiser zeroes only the member that it names.
 #define TRACE_FIELDS(...)                                                                         \
     struct {                                                                                      \

@@ -53,5 +53,5 @@ static bool recognises(const char *head, size_t size)
     return perfetto_recognise(head, size);
 }
 
-const struct input_format perfetto_format = {
+const struct input_format perfetto_trace_format = {
     "a Perfetto trace", {"*.perfetto-trace", "*.pftrace", "*.pftrace.gz"}, recognises, .load_stream = load};
