@@ -1,4 +1,5 @@
-# make bench [SIMPLEPERF=path] [SIMPLEPERF_ARM64=path] [BENCH='--runs 5 --seconds 60']. See docs/benchmarks.md.
+# make bench [SIMPLEPERF=path] [SIMPLEPERF_ARM64=path] [TRACE_PROCESSOR=path] [BENCH='--runs 5 --seconds 60'].
+# See docs/benchmarks.md.
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,floor measure deep gate crowd gaps)
 
@@ -17,4 +18,5 @@ bench: all device build/virtual-device/initrd-4k $(BENCH_PROGRAMS)
 		g++ clang android-libutils-dev adb iproute2
 	@scripts/as-root env -u PERFD_SOCKET PYTHONPATH=tests PERFD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 \
 		$(PYTHON) -u -m bench.bench $(if $(SIMPLEPERF),--simpleperf '$(SIMPLEPERF)') \
-		$(if $(SIMPLEPERF_ARM64),--simpleperf-arm64 '$(SIMPLEPERF_ARM64)') $(BENCH)
+		$(if $(SIMPLEPERF_ARM64),--simpleperf-arm64 '$(SIMPLEPERF_ARM64)') \
+		$(if $(TRACE_PROCESSOR),--trace-processor '$(TRACE_PROCESSOR)') $(BENCH)

@@ -23,6 +23,7 @@ SUITES = [
     "page",
     "explain",
     "traces",
+    "perfetto",
     "fleet",
 ]
 
@@ -32,10 +33,11 @@ def main() -> None:
     parser.add_argument("--only", choices=SUITES, action="append", help="may be repeated")
     parser.add_argument("--simpleperf", type=Path, help="its static build for this machine")
     parser.add_argument("--simpleperf-arm64", type=Path, help="its static build for the virtual device")
+    parser.add_argument("--trace-processor", type=Path, help="Perfetto's trace_processor_shell")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=5)
     options = parser.parse_args()
-    for peer in (options.simpleperf, options.simpleperf_arm64):
+    for peer in (options.simpleperf, options.simpleperf_arm64, options.trace_processor):
         if peer and not os.access(peer, os.X_OK):
             parser.error(f"{peer} is not an executable file")
     # A daemon that is already running would do perfd's work outside the processes that are measured.
