@@ -5,7 +5,6 @@
 #include "client/device/saving.h"
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
-#include "client/formats/input_format.h"
 #include "client/inputs/input.h"
 #include "client/load/selection.h"
 #include "client/text/print.h"
@@ -34,10 +33,11 @@ static bool check_binaries(struct connection *connection, const char *path, stru
 static json_t *pull_binaries(struct connection *connection, const char *path, const char *folder,
                              struct error *error)
 {
-    int fd = input_open_file(path, error);
-    struct profile *profile =
-        fd < 0 ? NULL : selection_of_all(input_format_load(fd, path, &(struct load_options){0}, error));
-    io_close(&fd);
+    struct input_file file;
+    struct profile *profile = input_open_file(path, &file, error)
+                                  ? selection_of_all(input_file_load(&file, &(struct load_options){0}, error))
+                                  : NULL;
+    input_close(&file);
     const struct cable *cable = connection_cable(connection);
     json_t *results = profile ? binaries_pull(profile, cable ? cable->serial : NULL, folder, error) : NULL;
     profile_free(profile);

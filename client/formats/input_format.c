@@ -1,8 +1,9 @@
 #include "client/formats/input_format.h"
 
-#include "client/os/system.h"
+#include "client/formats/unread_formats.h"
 
-// The first to recognise a file reads it. Nearly any text passes for ftrace's, so that stays last.
+// The first to recognise a file reads it. Nearly any text passes for ftrace's, so that stays last. A folder
+// stands for the first kind that it has.
 static const struct input_format *const formats[] = {
     &perfd_format,
     &perf_data_format,
@@ -10,30 +11,39 @@ static const struct input_format *const formats[] = {
     &ftrace_format,
 };
 
-static const struct input_format *recognise(const struct input_stream *stream)
+const struct input_format *input_format_recognise(const struct input_stream *stream)
 {
-    for (size_t i = 0; stream->head_size && i < COUNT_OF(formats); i++)
-        if ((formats[i]->load_stream || !stream->unpacker) &&
-            formats[i]->recognises(stream->head, stream->head_size))
+    if (unread_format_of(stream))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->recognises(stream->head, stream->head_size))
             return formats[i];
-    // These say what is wrong with it.
-    return stream->unpacker ? &ftrace_format : &perfd_format;
+    return NULL;
 }
 
-struct profile *input_format_load(int fd, const char *name, const struct load_options *options,
+struct profile *input_format_load(struct input_stream *stream, const struct load_options *options,
                                   struct error *error)
 {
-    struct input_stream stream;
-    input_stream_open(&stream, fd, name);
-    const struct input_format *format = recognise(&stream);
-    struct profile *profile = format->load_stream ? format->load_stream(&stream, options, error)
-                                                  : format->load_file(fd, name, options, error);
-    input_stream_close(&stream);
-    return profile;
+    const struct input_format *format = input_format_recognise(stream);
+    if (!format) {
+        // Damage, or a bomb, would be the better explanation.
+        if (!unread_format_of(stream))
+            input_stream_skip_to_end(stream);
+        input_format_refuse(stream, error);
+        return NULL;
+    }
+    if (format->load_stream)
+        return format->load_stream(stream, options, error);
+    stream->totals->is_repetitive = format->is_repetitive;
+    int fd = input_stream_as_file(stream, error);
+    return fd < 0 ? NULL : format->load_file(fd, stream->name, options, error);
 }
 
-bool input_format_refuse(const char *name, struct error *error)
+bool input_format_refuse(const struct input_stream *stream, struct error *error)
 {
+    const char *name = stream->name, *words = unread_format_guess(stream);
+    if (words)
+        return FAIL(error, ERROR_BAD_RECORDING, "%s %s", name, words);
     error_set(error, ERROR_BAD_RECORDING, "%s is not", name);
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         error_set(error, error->code, "%s%s %s", error->message,
@@ -44,11 +54,11 @@ bool input_format_refuse(const char *name, struct error *error)
     return false;
 }
 
-string_list input_format_list(const char *folder)
+const struct input_format *input_format_preferred(const struct input_format *one,
+                                                  const struct input_format *other)
 {
-    string_list paths = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        for (size_t n = 0; !paths.count && n < COUNT_OF(formats[i]->patterns) && formats[i]->patterns[n]; n++)
-            paths = system_list(folder, formats[i]->patterns[n]);
-    return paths;
+        if (formats[i] == one || formats[i] == other)
+            return formats[i];
+    return NULL;
 }

@@ -11,22 +11,28 @@ struct input_format {
     const char *patterns[3]; // of its files in a folder, the likeliest first
     // From the first `size` unpacked bytes, which are all of them or INPUT_HEAD_BYTES.
     bool (*recognises)(const char *head, size_t size);
-    // It has one of these. Only the first can read a compressed file.
+    // It has one of these. The second costs a temporary copy of a file that is compressed.
     struct profile *(*load_stream)(struct input_stream *stream, const struct load_options *options,
                                    struct error *error);
     struct profile *(*load_file)(int fd, const char *name, const struct load_options *options,
                                  struct error *error);
+    // Optional. Reads on, to tell a recording from the other files of an archive or a folder.
+    bool (*confirms)(struct input_stream *stream);
+    bool is_repetitive; // so that it may expand further than others
 };
 
 extern const struct input_format perfd_format, perf_data_format, perfetto_trace_format, ftrace_format;
 
-// `fd` must be seekable, and stays the caller's.
-struct profile *input_format_load(int fd, const char *name, const struct load_options *options,
+// NULL for none.
+const struct input_format *input_format_recognise(const struct input_stream *stream);
+
+// The caller tells of a stream that has failed or is cut.
+struct profile *input_format_load(struct input_stream *stream, const struct load_options *options,
                                   struct error *error);
 
-// Sets the error that names every format.
-bool input_format_refuse(const char *name, struct error *error);
+// Sets the error that says what the file is instead, or else names every format.
+bool input_format_refuse(const struct input_stream *stream, struct error *error);
 
-// The files of the first pattern that has any, since a folder of recordings may hold other things, such as a
-// log.
-string_list input_format_list(const char *folder);
+// The one that a folder with both stands for. Either may be NULL.
+const struct input_format *input_format_preferred(const struct input_format *one,
+                                                  const struct input_format *other);

@@ -3,14 +3,13 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "client/formats/input_format.h"
+#include "client/inputs/folder.h"
 #include "client/inputs/input.h"
 #include "client/os/files.h"
 #include "client/os/system.h"
 #include "client/text/layout.h"
 #include "client/text/moments.h"
 #include "client/text/print.h"
-#include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/recording/scanner.h"
 
@@ -134,6 +133,31 @@ static bool passes(const struct session_choice *choice, const Perfd__Opening *op
            (!choice->model || (opening->device && strcmp(opening->device->model, choice->model) == 0));
 }
 
+struct test {
+    const struct session_choice *choice;
+    bool is_chosen;
+};
+
+static bool test_stream(struct input_stream *stream, void *context, struct error *error)
+{
+    struct test *test = context;
+    int fd = input_stream_as_file(stream, error);
+    if (fd < 0)
+        return false;
+    struct scanner *scanner = scanner_open(fd, stream->name, error);
+    struct scanned_chunk found;
+    Perfd__Chunk *first = scanner && scanner_next(scanner, &found, error) == SCAN_CHUNK
+                              ? chunk_decode(found.bytes, &found.header)
+                              : NULL;
+    bool tells = first && first->opening && first->opening->session;
+    test->is_chosen = tells && passes(test->choice, first->opening);
+    message_free(first);
+    scanner_close(scanner);
+    return tells || FAIL(error, ERROR_BAD_RECORDING,
+                         "%s does not begin as perfd's recordings do, so it has no labels to choose it by",
+                         stream->name);
+}
+
 static bool test_file(const struct session_choice *choice, const char *path, bool *is_chosen,
                       struct error *error)
 {
@@ -141,22 +165,12 @@ static bool test_file(const struct session_choice *choice, const char *path, boo
                  !choice->model;
     if (*is_chosen)
         return true;
-    int fd = input_open_file(path, error);
-    if (fd < 0)
-        return false;
-    struct scanner *scanner = scanner_open(fd, path, error);
-    struct scanned_chunk found;
-    Perfd__Chunk *first = scanner && scanner_next(scanner, &found, error) == SCAN_CHUNK
-                              ? chunk_decode(found.bytes, &found.header)
-                              : NULL;
-    bool tells = first && first->opening && first->opening->session;
-    *is_chosen = tells && passes(choice, first->opening);
-    message_free(first);
-    scanner_close(scanner);
-    io_close(&fd);
-    return tells ||
-           FAIL(error, ERROR_BAD_RECORDING,
-                "%s does not begin as perfd's recordings do, so it has no labels to choose it by", path);
+    struct input_file file;
+    struct test test = {.choice = choice};
+    bool tested = input_open_file(path, &file, error) && input_file_use(&file, test_stream, &test, error);
+    input_close(&file);
+    *is_chosen = test.is_chosen;
+    return tested;
 }
 
 // A run that counted twice would make the runs seem to agree better than they do.
@@ -172,39 +186,29 @@ static bool add_file(struct recording_group *group, const char *name, struct err
 
 static bool add_folder(struct recording_group *group, const char *folder, struct error *error)
 {
-    if (!file_is_readable(folder))
-        return FAIL_ERRNO(error, "cannot read the folder %s", folder);
     if (collection_exists(folder))
         return add_collection(group, folder, error);
     if (group->choice.serial)
         print_note("-s chooses nothing in %s: only a folder from 'collect' knows each recording's device",
                    folder);
-    string_list failed = system_list(folder, "*" PERFD_EXTENSION ".failed");
-    if (failed.count)
-        VEC_PUSH(&group->left_out,
-                 xasprintf("%s run%s in %s failed, and %s left out", format_count(failed.count).text,
-                           plural(failed.count), folder, failed.count == 1 ? "is" : "are"));
-    string_list_free(&failed);
-    string_list paths = input_format_list(folder);
-    bool found = paths.count, added = true;
+    string_list paths = {0};
+    bool added = folder_list(folder, &paths, &group->left_out, error);
     VEC_EACH (path, &paths)
         added = added && add_file(group, *path, error);
     string_list_free(&paths);
-    if (found)
-        return added;
-    return FAIL(error, ERROR_NOT_FOUND,
-                "the folder %s has no recordings; 'perfctl record --repeat 8 -o %s' would make some", folder,
-                folder);
+    return added;
 }
 
 static bool add_name(struct recording_group *group, const char *name, size_t length, struct error *error)
 {
+    bool has_slash = length && name[length - 1] == '/';
     while (length > 1 && name[length - 1] == '/')
         length--;
     if (!length)
         return FAIL(error, ERROR_USAGE, "a recording's name is empty");
     char *path = xstrndup(name, length);
-    bool added = system_is_folder(path) ? add_folder(group, path, error) : add_file(group, path, error);
+    bool is_many = has_slash || system_is_folder(path) || file_path_length(path) < length;
+    bool added = is_many ? add_folder(group, path, error) : add_file(group, path, error);
     free(path);
     return added;
 }

@@ -1,12 +1,14 @@
 #include "client/inputs/input.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
-#include "client/formats/unpack/input_stream.h"
+#include "client/formats/archive_search.h"
+#include "client/inputs/folder.h"
 #include "client/os/files.h"
+#include "client/os/system.h"
+#include "client/text/print.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
 #include "common/base/text.h"
@@ -66,37 +68,68 @@ static int open_copy(const struct invocation *invocation, int fd, const char *na
     return copy;
 }
 
-int input_open(const struct invocation *invocation, const char **name, struct error *error)
+static bool open_in_folder(const char *folder, struct input_file *file, struct error *error)
 {
-    const char *flag = flag_value(invocation, "input"), *operand = *name;
-    if (flag && operand) {
-        error_set(error, ERROR_USAGE, "name one recording, not both %s and %s", flag, operand);
-        return -1;
-    }
-    *name = flag ? flag : operand ? operand : DEFAULT_RECORDING;
-
-    bool standard_input = strcmp(*name, "-") == 0;
-    int fd = standard_input ? file_duplicate(stdin) : file_open(*name);
-    if (standard_input)
-        *name = STANDARD_INPUT_NAME;
-    if (fd < 0 && (errno != ENOENT || strpbrk(*name, "./"))) {
-        error_set_errno(error, "cannot open %s", *name);
-        return -1;
-    }
-    if (fd >= 0 && file_is_seekable(fd))
-        return fd;
-
-    int copy = open_copy(invocation, fd, *name, error);
-    io_close(&fd);
-    return copy;
+    string_list names = {0}, left_out = {0};
+    bool opened = folder_list(folder, &names, &left_out, error);
+    char *list = archive_search_join(&names);
+    opened =
+        opened && (names.count == 1 ? input_open_file(names.items[0], file, error)
+                                    : FAIL(error, ERROR_INVALID, "%s holds %zu recordings, so choose one: %s",
+                                           folder, names.count, list));
+    for (size_t i = 0; opened && i < left_out.count; i++)
+        print_note("%s", left_out.items[i]);
+    free(list);
+    string_list_free(&names);
+    string_list_free(&left_out);
+    return opened;
 }
 
-int input_open_file(const char *path, struct error *error)
+bool input_open(const struct invocation *invocation, const char *name, struct input_file *file,
+                struct error *error)
 {
-    int fd = file_open(path);
-    if (fd < 0)
-        error_set_errno(error, "cannot open %s", path);
-    return fd;
+    *file = (struct input_file){.fd = -1};
+    const char *flag = flag_value(invocation, "input");
+    if (flag && name)
+        return FAIL(error, ERROR_USAGE, "name one recording, not both %s and %s", flag, name);
+    name = flag ? flag : name ? name : DEFAULT_RECORDING;
+
+    if (strcmp(name, "-") == 0) {
+        *file = (struct input_file){file_duplicate(stdin), xstrdup(STANDARD_INPUT_NAME), .is_nameless = true};
+        if (file->fd < 0)
+            return FAIL_ERRNO(error, "cannot open " STANDARD_INPUT_NAME);
+    } else if (system_is_folder(name)) {
+        return open_in_folder(name, file, error);
+    } else if (!input_open_file(name, file, error) &&
+               (!error_is(error, ERROR_NOT_FOUND) || strpbrk(name, "./"))) {
+        return false;
+    }
+    if (file->fd >= 0 && file_is_seekable(file->fd))
+        return true;
+
+    int copy = open_copy(invocation, file->fd, file->name, error);
+    io_close(&file->fd);
+    file->fd = copy;
+    file->is_nameless = true;
+    return copy >= 0;
+}
+
+bool input_open_file(const char *path, struct input_file *file, struct error *error)
+{
+    size_t length = file_path_length(path);
+    char *outer = xstrndup(path, length);
+    *file = (struct input_file){.name = xstrdup(path)};
+    file->member = path[length] ? file->name + length + 1 : NULL;
+    file->fd = file_open(outer);
+    bool opened = file->fd >= 0 || FAIL_ERRNO(error, "cannot open %s", outer);
+    free(outer);
+    return opened;
+}
+
+void input_close(struct input_file *file)
+{
+    io_close(&file->fd);
+    free(file->name);
 }
 
 char *input_stem(const char *name)

@@ -1,6 +1,8 @@
-// The recording that an analysis command reads: a file, standard input, or a session on the daemon.
+// The recording that an analysis command reads: a file, a member of an archive, standard input, or a session
+// on the daemon.
 #pragma once
 
+#include "client/formats/input_file.h"
 #include "client/formats/perfd/perfd_file.h"
 #include "client/text/command.h"
 
@@ -13,12 +15,15 @@
 // -i, as perf and simpleperf spell it.
 extern const struct flag input_flags[];
 
-// Opens the operand `*name`, or if that is NULL, -i or the default. Returns a seekable descriptor that the
-// caller closes, or -1. `*name` becomes what to call the recording in messages.
-int input_open(const struct invocation *invocation, const char **name, struct error *error);
+// Opens the operand `name`, or if that is NULL, -i or the default. A folder stands for its only recording.
+// `file` must be closed even if this fails.
+bool input_open(const struct invocation *invocation, const char *name, struct input_file *file,
+                struct error *error);
 
-// For a name that can only be a file's.
-int input_open_file(const char *path, struct error *error);
+// The same, for a name that can only be a file's or a member's.
+bool input_open_file(const char *path, struct input_file *file, struct error *error);
+
+void input_close(struct input_file *file);
 
 // For a file that is made from the input called `name`: that name, without its folder and extensions. The
 // caller frees it.

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "client/analysis/explain/absence.h"
-#include "client/formats/input_format.h"
 #include "client/inputs/input.h"
 #include "client/load/naming/proguard.h"
 #include "client/load/naming/symbol_files.h"
@@ -13,7 +12,6 @@
 #include "client/text/print.h"
 #include "client/text/units.h"
 #include "common/base/clock.h"
-#include "common/base/io.h"
 
 const struct flag selection_flags[] = {
     {"event", 'e', "EVENT", "only this one of the recorded events"},
@@ -143,13 +141,13 @@ struct profile *report_input_load_one(const struct invocation *invocation, struc
 {
     struct frame_options framing;
     struct filter filter = {0};
-    int fd = parse_framing(invocation, &framing, error) && parse_filter(invocation, &filter, error)
-                 ? input_open(invocation, &name, error)
-                 : -1;
+    struct input_file file = {.fd = -1};
+    bool opened = parse_framing(invocation, &framing, error) && parse_filter(invocation, &filter, error) &&
+                  input_open(invocation, name, &file, error);
     struct load_options options = {naming, flag_value(invocation, "event"), filter.time,
                                    event ? filter.time : (struct time_range){0}};
-    struct profile *profile = fd < 0 ? NULL : input_format_load(fd, name, &options, error);
-    io_close(&fd);
+    struct profile *profile = opened ? input_file_load(&file, &options, error) : NULL;
+    input_close(&file);
     bool selected =
         profile && (event ? selection_apply : selection_apply_to_timeline)(profile, &filter, error);
     if (profile && !(selected && invocation->command->prints_notes))

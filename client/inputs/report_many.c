@@ -9,6 +9,7 @@
 #include "client/os/system.h"
 #include "client/report/report_json.h"
 #include "client/text/layout.h"
+#include "common/base/text.h"
 
 struct many_report {
     const struct invocation *invocation;
@@ -38,7 +39,8 @@ void report_print_event(const struct profile *profile, const struct tally *tally
 bool report_many_is_asked(const struct invocation *invocation)
 {
     return invocation->operands.count > 1 || flag_any_given(invocation, choosing_flags) ||
-           (invocation->operands.count && system_is_folder(invocation->operands.items[0]));
+           (invocation->operands.count && (system_is_folder(invocation->operands.items[0]) ||
+                                           text_ends_with(invocation->operands.items[0], "/")));
 }
 
 static void begin_table(struct table *table)
@@ -87,7 +89,7 @@ static bool add_recording(struct many_report *report, char *name, struct error *
             VEC_PUSH(&report->verdict.problems, xasprintf("%s; it is left out", error->message));
             return true;
         }
-        if (!error_is(error, ERROR_NOT_FOUND) || !file_exists(name))
+        if (!error_is(error, ERROR_NOT_FOUND) || !(file_exists(name) || name[file_path_length(name)]))
             return false;
         if (!report->without_match++)
             report->no_match = *error;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -69,6 +70,22 @@ int file_duplicate(FILE *stream)
 bool file_is_seekable(int fd)
 {
     return lseek(fd, 0, SEEK_CUR) >= 0;
+}
+
+uint64_t file_free_bytes(int fd)
+{
+    struct statvfs disk;
+    return fstatvfs(fd, &disk) == 0 && disk.f_blocks ? (uint64_t)disk.f_bavail * disk.f_frsize : UINT64_MAX;
+}
+
+size_t file_path_length(const char *path)
+{
+    char *start = xstrdup(path);
+    for (char *slash; !file_exists(start) && (slash = strrchr(start, '/'));)
+        *slash = '\0';
+    size_t length = strlen(file_status(start).kind == FILE_REGULAR ? start : path);
+    free(start);
+    return length;
 }
 
 bool file_checksum(int fd, uint64_t *size, uint32_t *crc)

@@ -40,6 +40,13 @@ int file_duplicate(FILE *stream);
 
 bool file_is_seekable(int fd);
 
+// Of the disk that the file is on, or UINT64_MAX if that is not known.
+uint64_t file_free_bytes(int fd);
+
+// Of a path that goes on past a file, as ARCHIVE/MEMBER does: the length of that file's path. Otherwise the
+// whole length.
+size_t file_path_length(const char *path);
+
 // Reads the whole file, for its size and zlib's CRC-32.
 bool file_checksum(int fd, uint64_t *size, uint32_t *crc);
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/os/files.h"
 #include "client/os/interrupts.h"
 #include "client/os/ownership.h"
 #include "client/os/system.h"
@@ -103,8 +104,10 @@ bool output_file_check(struct destination *destination, struct error *error)
 bool output_file_check_distinct(const char *path, const char *recording, struct error *error)
 {
     struct stat first, second;
-    return stat(path, &first) < 0 || stat(recording, &second) < 0 || first.st_dev != second.st_dev ||
-           first.st_ino != second.st_ino ||
+    char *file = xstrndup(recording, file_path_length(recording));
+    bool both_exist = stat(path, &first) == 0 && stat(file, &second) == 0;
+    free(file);
+    return !both_exist || first.st_dev != second.st_dev || first.st_ino != second.st_ino ||
            FAIL(error, ERROR_USAGE, "%s is the recording itself; name another file with -o", path);
 }
 

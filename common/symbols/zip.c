@@ -110,3 +110,35 @@ bool zip_find_offset(int fd, const char *path, uint64_t offset, struct zip_entry
     return found || FAIL(error, ERROR_INVALID,
                          "%s is a malformed zip file: no stored entry holds offset 0x%" PRIx64, path, offset);
 }
+
+static bool describe_current(unzFile zip, struct zip_member *member)
+{
+    unz_file_info64 info;
+    *member = (struct zip_member){0};
+    if (unzGetCurrentFileInfo64(zip, &info, member->name, sizeof member->name - 1, NULL, 0, NULL, 0) !=
+        UNZ_OK)
+        return false;
+    member->packed_size = info.compressed_size;
+    member->crc = info.crc;
+    member->flags = info.flag;
+    member->method = info.compression_method;
+    if (unzOpenCurrentFile2(zip, NULL, NULL, true) == UNZ_OK) {
+        uint64_t offset = unzGetCurrentFileZStreamPos64(zip);
+        member->offset = offset < INT64_MAX / 2 ? offset : 0;
+        unzCloseCurrentFile(zip);
+    }
+    return true;
+}
+
+bool zip_list(int fd, bool (*take)(const struct zip_member *member, void *context), void *context)
+{
+    unzFile zip = open_zip(fd, "", &(struct error){0});
+    if (!zip)
+        return false;
+    struct zip_member member;
+    int at = unzGoToFirstFile(zip);
+    while (at == UNZ_OK && describe_current(zip, &member) && take(&member, context))
+        at = unzGoToNextFile(zip);
+    unzClose(zip);
+    return at == UNZ_END_OF_LIST_OF_FILE;
+}

@@ -1,5 +1,5 @@
 // Finds the entries of an APK or another zip file that are stored without compression. Those are the only
-// ones that Android maps, and so the only ones in which code runs.
+// ones that Android maps, and so the only ones in which code runs. Also lists all of a zip's members.
 #pragma once
 
 #include <stdint.h>
@@ -19,3 +19,13 @@ bool zip_find_name(int fd, const char *path, const char *name, struct zip_entry 
 
 // The entry whose data holds a file offset.
 bool zip_find_offset(int fd, const char *path, uint64_t offset, struct zip_entry *entry, struct error *error);
+
+struct zip_member {
+    uint64_t offset, packed_size; // of its data; the offset is 0 if that cannot be found
+    uint32_t crc;
+    uint16_t flags, method;
+    char name[1024];
+};
+
+// Calls `take` for each, until that returns false. Returns whether the whole directory was read.
+bool zip_list(int fd, bool (*take)(const struct zip_member *member, void *context), void *context);

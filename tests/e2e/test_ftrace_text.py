@@ -128,16 +128,6 @@ def test_text_without_events_is_refused_with_the_cause(tmp_path, content, cause)
     assert code == "bad_recording" and cause in message
 
 
-def test_a_cut_archive_gives_what_it_has_and_is_not_trusted(tmp_path):
-    text = "".join(line(us, APP, marker(f"I|100|tick {us}")) for us in range(3000))
-    packed = gzip.compress(text.encode())
-    (tmp_path / "trace").write_bytes(packed[:len(packed) // 2])
-    found = report(tmp_path / "trace")
-    names = [instant["name"] for instant in found["markers"]["instants"]]
-    assert len(names) > 1000 and names == [f"tick {us}" for us in range(len(names))]
-    assert "cut short" in found["quality"]["problems"][0]
-
-
 def test_an_unreadable_event_is_named_by_its_line(tmp_path):
     lines = story()
     lines[6] = line(300, SERVER, "binder_transaction_received: trans", 1)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/formats/ftrace/ftrace_events.h"
+#include "client/formats/ftrace/ftrace_search.h"
 #include "client/formats/ftrace/line_reader.h"
 #include "client/formats/input_format.h"
 #include "client/text/layout.h"
@@ -93,26 +94,15 @@ static void read_line(struct importer *importer, char *text)
 static bool conclude(struct importer *importer, const struct input_stream *stream, struct error *error)
 {
     const char *name = stream->name;
-    if (stream->failed) {
-        *error = stream->error;
-        return false;
-    }
-    if (!importer->event_lines && !stream->is_cut && !importer->has_header)
-        return input_format_refuse(name, error);
+    if (!importer->event_lines && !importer->has_header)
+        return input_format_refuse(stream, error);
     if (!importer->event_lines)
-        return FAIL(error, ERROR_BAD_RECORDING, "%s %s", name,
-                    stream->is_cut
-                        ? "is compressed, and is cut short or damaged before its first event"
-                        : "is an ftrace text with no events in it, or with times that are not seconds");
+        return FAIL(error, ERROR_BAD_RECORDING,
+                    "%s is an ftrace text with no events in it, or with times that are not seconds", name);
     for (uint32_t cpu = 0; cpu < TIMELINE_MAX_CPUS; cpu++)
         end_gap(importer, cpu, importer->latest_ns);
     builder_profile(importer->builder)->start_ns = importer->first_ns;
     builder_profile(importer->builder)->end_ns = importer->latest_ns;
-    if (stream->is_cut)
-        builder_note(importer->builder, NOTE_PROBLEM,
-                     "%s is cut short or damaged after line %" PRIu64
-                     " of its compressed text, and what came after is missing",
-                     name, importer->line_number);
     if (importer->unreadable)
         builder_note(importer->builder, NOTE_PROBLEM,
                      "%s has %s event%s whose fields cannot be read, the first at line %" PRIu64, name,
@@ -156,5 +146,8 @@ static bool recognises(const char *head, size_t size)
     return is_utf16(head, size) || (!memchr(head, '\0', size) && head[0] != RECORDING_MAGIC[0]);
 }
 
-const struct input_format ftrace_format = {
-    "an ftrace text", {"*.txt.gz", "*.trace", "*.txt"}, recognises, .load_stream = load};
+const struct input_format ftrace_format = {"an ftrace text",
+                                           {"*.txt.gz", "*.trace", "*.txt"},
+                                           recognises,
+                                           .load_stream = load,
+                                           .confirms = ftrace_search_finds_trace};

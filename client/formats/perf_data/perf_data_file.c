@@ -244,5 +244,6 @@ static struct profile *load(int fd, const char *name, const struct load_options 
     return profile;
 }
 
+// Its samples may each hold nearly the same copy of a stack.
 const struct input_format perf_data_format = {
-    "a perf.data", {"*.data"}, perf_data_recognises, .load_file = load};
+    "a perf.data", {"*.data"}, perf_data_recognises, .load_file = load, .is_repetitive = true};

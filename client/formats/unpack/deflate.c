@@ -1,64 +1,101 @@
-// gzip, and the zlib stream that `atrace -z` writes after "TRACE:".
+// gzip, the zlib stream that `atrace -z` writes after "TRACE:", and the bare data in a zip.
 #include <string.h>
 #include <zlib.h>
 
-#include "client/formats/unpack/input_stream.h"
+#include "client/formats/unpack/unpacker.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
 #define GZIP_MAGIC "\x1f\x8b"
 #define ATRACE_BANNER "TRACE:"
 
-enum {
-    GZIP_OR_ZLIB_WINDOW = MAX_WBITS + 32
+// As inflateInit2 takes them.
+enum framing {
+    BARE = -MAX_WBITS,
+    ZLIB = MAX_WBITS,
+    GZIP = MAX_WBITS + 16,
 };
 
 struct inflation {
-    bool gzip;
+    enum framing framing;
     bool crlf; // it came through a terminal, as old adb's shell is, which put a CR before each LF
-    bool between_members;
+    bool holds_cr;
+    bool between_members, is_damaged;
     z_stream inflater;
-    uint8_t input[128 << 10];
+    uint8_t input[UNPACKER_INPUT_BYTES];
 };
 
-static struct inflation *begin(struct input_stream *stream, const char *body, bool gzip, bool crlf)
+static struct inflation *begin(enum framing framing, bool crlf)
 {
     struct inflation *inflation = NEW(struct inflation);
-    inflation->gzip = gzip;
+    inflation->framing = framing;
     inflation->crlf = crlf;
-    stream->offset = body - stream->head;
-    return must_allocate(inflateInit2(&inflation->inflater, GZIP_OR_ZLIB_WINDOW) == Z_OK ? inflation : NULL);
+    return must_allocate(inflateInit2(&inflation->inflater, framing) == Z_OK ? inflation : NULL);
 }
 
-static void *open_gzip(struct input_stream *stream)
+static void *open_bare(struct input_stream *packed)
 {
-    return text_starts_with(stream->head, GZIP_MAGIC) ? begin(stream, stream->head, true, false) : NULL;
+    (void)packed;
+    return begin(BARE, false);
 }
 
-static void *open_atrace(struct input_stream *stream)
+static void *open_gzip(struct input_stream *packed)
 {
-    const char *at = strstr(stream->head, ATRACE_BANNER);
+    return text_starts_with(packed->head, GZIP_MAGIC) ? begin(GZIP, false) : NULL;
+}
+
+static void *open_atrace(struct input_stream *packed)
+{
+    const char *at = strstr(packed->head, ATRACE_BANNER);
     if (!at)
         return NULL;
     at += strlen(ATRACE_BANNER);
     bool crlf = *at == '\r';
     at += crlf;
-    bool found = at[0] == '\n' && at[1] == 'x' && ('x' << 8 | (uint8_t)at[2]) % 31 == 0;
-    return found ? begin(stream, at + 1, false, crlf) : NULL;
+    if (at[0] != '\n' || at[1] != 'x' || ('x' << 8 | (uint8_t)at[2]) % 31 != 0)
+        return NULL;
+    packed->head_given = at + 1 - packed->head;
+    return begin(ZLIB, crlf);
 }
 
-static size_t undo_crlf(struct input_stream *stream, uint8_t *bytes, size_t size)
+static size_t read_without_crs(struct inflation *inflation, struct input_stream *stream)
 {
+    uint8_t *bytes = inflation->input;
+    size_t size = inflation->holds_cr, more, kept = 0;
+    bytes[0] = '\r';
+    do
+        size += more = unpacker_read_packed(stream, bytes + size, sizeof inflation->input - size);
+    while (more && size < 2);
     // What follows a CR at the very end is in the next read.
-    if (size > 1 && bytes[size - 1] == '\r') {
-        size--;
-        stream->offset--;
-    }
-    size_t kept = 0;
+    inflation->holds_cr = more && bytes[size - 1] == '\r';
+    size -= inflation->holds_cr;
     for (size_t i = 0; i < size; i++)
         if (bytes[i] != '\r' || i + 1 == size || bytes[i + 1] != '\n')
             bytes[kept++] = bytes[i];
     return kept;
+}
+
+static void refill(struct inflation *inflation, struct input_stream *stream)
+{
+    inflation->inflater.next_in = inflation->input;
+    inflation->inflater.avail_in =
+        inflation->crlf ? read_without_crs(inflation, stream)
+                        : unpacker_read_packed(stream, inflation->input, sizeof inflation->input);
+}
+
+// Gzip files can be joined end to end, and padded with zeros. Anything else is taken for a damaged member.
+static bool begin_next_member(struct inflation *inflation, struct input_stream *stream)
+{
+    z_stream *inflater = &inflation->inflater;
+    for (; inflation->framing == GZIP; inflater->next_in++, inflater->avail_in--) {
+        if (!inflater->avail_in)
+            refill(inflation, stream);
+        if (!inflater->avail_in)
+            break;
+        if (*inflater->next_in)
+            return inflateReset(inflater) == Z_OK;
+    }
+    return false;
 }
 
 static size_t read_inflated(void *state, struct input_stream *stream, void *bytes, size_t room)
@@ -67,23 +104,16 @@ static size_t read_inflated(void *state, struct input_stream *stream, void *byte
     z_stream *inflater = &inflation->inflater;
     inflater->next_out = bytes;
     inflater->avail_out = room;
-    while (inflater->avail_out == room && (!inflation->between_members || inflation->gzip)) {
-        if (!inflater->avail_in) {
-            size_t size = input_stream_read_packed(stream, inflation->input, sizeof inflation->input);
-            inflater->next_in = inflation->input;
-            inflater->avail_in = inflation->crlf ? undo_crlf(stream, inflation->input, size) : size;
-        }
-        // Gzip files can be joined end to end.
-        if (inflation->between_members && (!inflater->avail_in || *inflater->next_in != GZIP_MAGIC[0]))
-            break;
-        if (inflation->between_members)
-            inflateReset(inflater);
+    while (inflater->avail_out == room && !inflation->is_damaged) {
+        if (inflation->between_members && !begin_next_member(inflation, stream))
+            return 0;
+        if (!inflater->avail_in)
+            refill(inflation, stream);
         int result = inflate(inflater, Z_NO_FLUSH);
         inflation->between_members = result == Z_STREAM_END;
-        if (result != Z_OK && result != Z_STREAM_END)
-            break;
+        inflation->is_damaged = result != Z_OK && result != Z_STREAM_END;
     }
-    stream->is_cut = !inflation->between_members;
+    stream->is_cut = inflater->avail_out == room;
     return room - inflater->avail_out;
 }
 
@@ -93,5 +123,6 @@ static void end(void *state)
     free(state);
 }
 
-const struct unpacker gzip_unpacker = {".gz", open_gzip, read_inflated, end};
-const struct unpacker atrace_unpacker = {NULL, open_atrace, read_inflated, end};
+const struct unpacker gzip_unpacker = {open_gzip, read_inflated, end, .high_ratio = 500};
+const struct unpacker atrace_unpacker = {open_atrace, read_inflated, end, .high_ratio = 500};
+const struct unpacker deflate_unpacker = {open_bare, read_inflated, end, .high_ratio = 500};

@@ -1,0 +1,148 @@
+#include "client/inputs/folder.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "client/formats/archive_search.h"
+#include "client/inputs/input.h"
+#include "client/os/files.h"
+#include "client/os/system.h"
+#include "client/text/layout.h"
+#include "client/text/units.h"
+#include "common/base/text.h"
+
+// What perf, editors and browsers leave beside a file.
+static const char *const spare_endings[] = {".old", ".bak", ".orig", "~", ".part", ".crdownload"};
+
+static bool list_file(const char *path, found_list *found, struct error *error)
+{
+    struct input_file file;
+    bool listed = input_open_file(path, &file, error) && input_file_list(&file, found, error);
+    input_close(&file);
+    return listed;
+}
+
+static bool is_unpacked_beside(const char *archive, const char *member)
+{
+    char *beside =
+        xasprintf("%.*s%s", (int)(text_basename(archive) - archive), archive, text_basename(member));
+    bool exists = strcmp(beside, archive) != 0 && file_exists(beside);
+    free(beside);
+    return exists;
+}
+
+// NULL unless the file is, or holds, one recording.
+static const struct input_format *format_of(const char *path)
+{
+    if (text_ends_with(path, PERFD_EXTENSION))
+        return &perfd_format;
+    for (size_t i = 0; i < COUNT_OF(spare_endings); i++)
+        if (text_ends_with(path, spare_endings[i]))
+            return NULL;
+    found_list found = {0};
+    bool is_one = file_status(path).kind == FILE_REGULAR && list_file(path, &found, &(struct error){0}) &&
+                  found.count == 1;
+    const struct input_format *format =
+        is_one && !is_unpacked_beside(path, found.items[0].name) ? found.items[0].format : NULL;
+    found_list_free(&found);
+    return format;
+}
+
+// Takes over the text, and returns whether the table lacked it.
+static bool add_text(struct key_table *table, char *text, uint32_t *id)
+{
+    size_t known = table->keys.count;
+    *id = key_table_intern_text(table, text);
+    free(text);
+    return *id == known;
+}
+
+static uint32_t ending_of(struct key_table *endings, const char *path)
+{
+    const char *name = text_basename(path);
+    char *ending = xstrdup(name + input_stem_length(name));
+    for (char *at = ending; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    uint32_t id;
+    add_text(endings, ending, &id);
+    return id;
+}
+
+// A file that is named like the recordings is a damaged one, and must fail as such. But much is called .txt.
+static void add_damaged(found_list *found, const struct input_format *format)
+{
+    struct key_table endings = {0};
+    uint32_t none = key_table_intern_text(&endings, "");
+    VEC_EACH (file, found)
+        if (file->format == format && format != &ftrace_format)
+            ending_of(&endings, file->name);
+    size_t count = endings.keys.count;
+    VEC_EACH (file, found) {
+        uint32_t ending = ending_of(&endings, file->name);
+        if (!file->format && ending != none && ending < count)
+            file->format = format;
+    }
+    key_table_free(&endings);
+}
+
+static void choose(found_list *found, size_t folder_length, string_list *names, string_list *others)
+{
+    const struct input_format *format = NULL;
+    VEC_EACH (file, found)
+        format = input_format_preferred(format, file->format);
+    add_damaged(found, format);
+    struct key_table runs = {0};
+    uint32_t id;
+    // A compressed copy beside a recording is the same run.
+    VEC_EACH (file, found)
+        if (format && file->format == format &&
+            add_text(&runs, xstrndup(file->name, input_unpacked_name_length(file->name)), &id))
+            VEC_PUSH(names, xstrdup(file->name));
+        else
+            VEC_PUSH(others, xstrdup(file->name + folder_length));
+    key_table_free(&runs);
+}
+
+static bool find_files(const char *folder, found_list *found, string_list *left_out, struct error *error)
+{
+    if (!file_is_readable(folder))
+        return FAIL_ERRNO(error, "cannot read the folder %s", folder);
+    string_list paths = system_list(folder, "*");
+    size_t failed = 0;
+    VEC_EACH (path, &paths)
+        if (text_ends_with(*path, PERFD_EXTENSION ".failed"))
+            failed++;
+        else
+            VEC_PUSH(found, (struct found_recording){xstrdup(*path), format_of(*path)});
+    string_list_free(&paths);
+    if (failed)
+        VEC_PUSH(left_out, xasprintf("%s run%s in %s failed, and %s left out", format_count(failed).text,
+                                     plural(failed), folder, failed == 1 ? "is" : "are"));
+    return true;
+}
+
+bool folder_list(const char *path, string_list *names, string_list *left_out, struct error *error)
+{
+    found_list found = {0};
+    string_list others = {0};
+    size_t known = names->count;
+    bool is_folder = system_is_folder(path);
+    bool listed = is_folder ? find_files(path, &found, left_out, error) : list_file(path, &found, error);
+    if (!is_folder && found.count == 1)
+        VEC_PUSH(names, xstrdup(found.items[0].name));
+    else
+        choose(&found, strlen(path) + 1, names, &others);
+    char *list = archive_search_join(&others);
+    if (listed && names->count == known && others.count)
+        listed = FAIL(error, ERROR_NOT_FOUND, "the folder %s has no recordings, only %s", path, list);
+    else if (listed && names->count == known)
+        listed = FAIL(error, ERROR_NOT_FOUND,
+                      "the folder %s has no recordings; 'perfctl record --repeat 8 -o %s' would make some",
+                      path, path);
+    else if (others.count)
+        VEC_PUSH(left_out, xasprintf("left out of %s, as copies or other kinds of file: %s", path, list));
+    free(list);
+    string_list_free(&others);
+    found_list_free(&found);
+    return listed;
+}

@@ -1,0 +1,9 @@
+// The recordings that a folder or an archive stands for. They are known by their content, and are all of one
+// kind, since a run may be there again as an export.
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/vec.h"
+
+// Appends their names, and a sentence about the files that are left out. Fails if there are none.
+bool folder_list(const char *path, string_list *names, string_list *left_out, struct error *error);
