@@ -120,8 +120,7 @@ void perfetto_read_clock_snapshot(const struct perfetto_packet *packet)
     struct clocks *clocks = perfetto_state(packet->decoder, &clocks_kind);
     struct snapshot snapshot = {0};
     uint32_t primary = wire_find(packet->body, SNAPSHOT_PRIMARY).value, first_global = 0;
-    WIRE_EACH(field, packet->body)
-    {
+    WIRE_EACH (field, packet->body) {
         struct wire_field fields[CLOCK_UNIT_NS + 1];
         if (field.number != SNAPSHOT_CLOCK || snapshot.count == MAX_SNAPSHOT_CLOCKS ||
             !WIRE_SPLIT(field.bytes, fields))
@@ -158,6 +157,14 @@ bool perfetto_clock_convert(const struct perfetto_packet *packet, uint32_t id, u
         own_ns = clock->latest_ns += own_ns;
     // A writer that knows of one clock alone names none.
     return (to_trace(clocks, clock, own_ns, time_ns) || !id) && *time_ns <= TRACE_MAX_NS;
+}
+
+bool perfetto_is_trace_clock(const struct perfetto_packet *packet, uint32_t id)
+{
+    uint64_t time_ns;
+    perfetto_clock_convert(packet, id, 0, &time_ns); // which settles the trace's clock
+    struct clocks *clocks = perfetto_state(packet->decoder, &clocks_kind);
+    return clock_of(clocks, packet, id) == clocks->of_trace;
 }
 
 bool perfetto_time(const struct perfetto_packet *packet, uint32_t clock, uint64_t value, uint64_t *time_ns)

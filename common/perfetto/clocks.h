@@ -7,3 +7,6 @@
 // Like perfetto_time, but counts nothing. `clock` is 0 if the packet names none.
 bool perfetto_clock_convert(const struct perfetto_packet *packet, uint32_t clock, uint64_t value,
                             uint64_t *time_ns);
+
+// Whether times on that clock need no conversion.
+bool perfetto_is_trace_clock(const struct perfetto_packet *packet, uint32_t clock);

@@ -1,27 +1,32 @@
 #include "common/perfetto/decoder_parts.h"
+#include "common/perfetto/ftrace.h"
 
 struct perfetto_decoder *perfetto_decoder_new(struct perfetto_listener listener)
 {
     return NEW_WITH(struct perfetto_decoder, .listener = listener, .summary.start_ns = UINT64_MAX);
 }
 
-void perfetto_decoder_feed(struct perfetto_decoder *decoder, const void *bytes, size_t size)
+bool perfetto_decoder_feed(struct perfetto_decoder *decoder, const void *bytes, size_t size)
 {
-    VEC_RESERVE(&decoder->partial, size);
-    memcpy(decoder->partial.items + decoder->partial.count, bytes, size);
-    struct bytes rest = {decoder->partial.items, decoder->partial.count + size}, next = rest;
-    for (struct wire_field field; wire_next(&next, &field); rest = next)
-        if (field.number == 1 && field.type == WIRE_BYTES)
-            perfetto_read_packet(decoder, field.bytes);
-    memmove(decoder->partial.items, rest.next, decoder->partial.count = rest.left);
+    perfetto_framer_feed(&decoder->framer, decoder, (struct bytes){bytes, size});
+    return !decoder->summary.expands_too_far;
+}
+
+void perfetto_decoder_allow_unpacking(struct perfetto_decoder *decoder, uint64_t bytes)
+{
+    decoder->max_unpacked_bytes = bytes;
 }
 
 const struct perfetto_summary *perfetto_decoder_finish(struct perfetto_decoder *decoder)
 {
+    perfetto_session_finish(decoder, !perfetto_framer_finish(&decoder->framer, decoder));
     // Finishing one state may add another.
     for (size_t i = 0; i < decoder->states.count; i++)
         if (decoder->states.items[i].kind->finish)
             decoder->states.items[i].kind->finish(decoder, decoder->states.items[i].state);
+    ftrace_finish(decoder);
+    for (unsigned kind = 0; trace_kind_facts(kind); kind++)
+        decoder->summary.given |= decoder->kinds >> kind & 1 ? trace_kind_facts(kind)->source : 0;
     decoder->summary.start_ns = MIN(decoder->summary.start_ns, decoder->summary.end_ns);
     return &decoder->summary;
 }
@@ -33,16 +38,8 @@ void perfetto_decoder_free(struct perfetto_decoder *decoder)
     map_free_with_values(&decoder->sequences);
     perfetto_states_free(&decoder->states);
     VEC_FREE(&decoder->summary.problems);
-    VEC_FREE(&decoder->partial);
+    VEC_FREE(&decoder->framer.held);
     free(decoder);
-}
-
-bool perfetto_recognise(const void *head, size_t size)
-{
-    struct bytes rest = {head, size};
-    struct wire_field packet, fields[1];
-    return *rest.next == '\n' && wire_next(&rest, &packet) && packet.bytes.left &&
-           WIRE_SPLIT(packet.bytes, fields) && (!rest.left || *rest.next == '\n');
 }
 
 static void hold_time(struct perfetto_summary *summary, uint64_t time_ns)
@@ -55,6 +52,7 @@ void perfetto_emit(struct perfetto_decoder *decoder, const struct trace_event *e
 {
     if (event->kind != TRACE_KIND(THREAD) && event->kind != TRACE_KIND(CPU))
         hold_time(&decoder->summary, event->time_ns);
+    decoder->kinds |= UINT64_C(1) << event->kind;
     decoder->listener.event(decoder->listener.context, event);
 }
 
@@ -83,6 +81,14 @@ void perfetto_count_damage(struct perfetto_decoder *decoder)
 {
     static const struct perfetto_problem damage = {"damaged record", "could not be read", true};
     perfetto_count(decoder, &damage, 1);
+}
+
+void perfetto_lose_bytes(struct perfetto_decoder *decoder)
+{
+    static const struct perfetto_problem damage = {"damaged part", "of the file had to be skipped", true};
+    perfetto_count(decoder, &damage, 1);
+    ftrace_gaps_break(decoder, GAP_CAUSE(DAMAGE));
+    decoder->damages++;
 }
 
 struct perfetto_summary *perfetto_summary(struct perfetto_decoder *decoder)

@@ -34,6 +34,12 @@ struct perfetto_summary {
     uint64_t packets;
     uint64_t start_ns, end_ns; // on the trace's clock
     source_set sources;        // that were recorded, even if they gave no event
+    source_set given;          // that gave an event
+    source_set asked;          // of the kernel, by the trace's config
+    char kernel_release[128];
+    bool is_cut;
+    bool expands_too_far; // so that reading stopped
+    char atrace_errors[256];
     VEC(struct perfetto_count) problems;
 };
 
@@ -41,7 +47,11 @@ struct perfetto_decoder;
 
 struct perfetto_decoder *perfetto_decoder_new(struct perfetto_listener listener);
 
-void perfetto_decoder_feed(struct perfetto_decoder *decoder, const void *bytes, size_t size);
+// Returns false once compressed packets have expanded too far, and no more is read.
+bool perfetto_decoder_feed(struct perfetto_decoder *decoder, const void *bytes, size_t size);
+
+// Sets how many bytes compressed packets may expand to, in all. It is 0 at first.
+void perfetto_decoder_allow_unpacking(struct perfetto_decoder *decoder, uint64_t bytes);
 
 // Passes on what was held back. The result belongs to the decoder, which must not be fed again.
 const struct perfetto_summary *perfetto_decoder_finish(struct perfetto_decoder *decoder);

@@ -1,17 +1,10 @@
 #include "common/perfetto/clocks.h"
 #include "common/perfetto/decoder_parts.h"
+#include "common/perfetto/ftrace.h"
 
-// Of TracePacket.
 enum {
-    PACKET_TIME = 8,
-    PACKET_SEQUENCE = 10,
-    PACKET_INTERNED_DATA = 12,
-    PACKET_FLAGS = 13,
-    PACKET_STATE_CLEARED = 41,
-    PACKET_FOLLOWS_LOSS = 42,
-    PACKET_CLOCK = 58,
-    PACKET_DEFAULTS = 59,
-    PACKET_PID = 79,
+    // Real ones have about ten.
+    MAX_PACKET_FIELDS = 1024,
 
     FLAG_STATE_CLEARED = 1,
     FLAG_NEEDS_STATE = 2,
@@ -23,7 +16,7 @@ static void (*const readers[])(const struct perfetto_packet *packet) = {PERFETTO
 // What any packet may say beside its body.
 struct envelope {
     uint64_t time, flags;
-    uint32_t sequence, clock, kind;
+    uint32_t sequence, clock, machine, kind, unread_kind;
     struct bytes defaults;
     bool has_interned_data;
 };
@@ -31,7 +24,8 @@ struct envelope {
 static bool open_envelope(struct perfetto_packet *packet, struct envelope *envelope)
 {
     struct bytes rest = packet->whole;
-    for (struct wire_field field; wire_next(&rest, &field);) {
+    struct wire_field field;
+    for (int count = 0; count < MAX_PACKET_FIELDS && wire_next(&rest, &field); count++) {
         switch (field.number) {
         case PACKET_TIME:
             envelope->time = field.value;
@@ -61,14 +55,19 @@ static bool open_envelope(struct perfetto_packet *packet, struct envelope *envel
         case PACKET_PID:
             packet->trusted_pid = field.value;
             break;
+        case PACKET_MACHINE:
+            envelope->machine = field.value;
+            break;
         default:
             if (field.type == WIRE_BYTES && field.number < COUNT_OF(readers) && readers[field.number]) {
                 envelope->kind = field.number;
                 packet->body = field.bytes;
+            } else if (field.type == WIRE_BYTES) {
+                envelope->unread_kind = field.number;
             }
         }
     }
-    return rest.next != NULL;
+    return rest.next && !rest.left;
 }
 
 static struct perfetto_sequence *sequence_of(struct perfetto_decoder *decoder, uint32_t id)
@@ -82,32 +81,55 @@ static struct perfetto_sequence *sequence_of(struct perfetto_decoder *decoder, u
 
 static void update_sequence(const struct perfetto_packet *packet, const struct envelope *envelope)
 {
+    static const struct perfetto_problem dropped = {"run",
+                                                    "of packets went missing in mid-trace; raise size_kb or "
+                                                    "lower file_write_period_ms in Perfetto's config",
+                                                    true};
     struct perfetto_sequence *sequence = packet->sequence;
+    // The service marks a sequence's first packet too, since it cannot know of earlier ones.
+    if (packet->follows_loss && sequence->has_packets) {
+        perfetto_count(packet->decoder, &dropped, 1);
+        sequence->is_stale = true;
+        if (sequence->has_ftrace)
+            ftrace_gaps_break(packet->decoder, GAP_CAUSE(BUFFER_FULL));
+    }
+    sequence->is_stale |= sequence->has_packets && sequence->damages != packet->decoder->damages;
+    sequence->damages = packet->decoder->damages;
     if (envelope->flags & FLAG_STATE_CLEARED) {
         perfetto_sequence_clear(sequence);
         sequence->has_state = true;
+        sequence->is_stale = false;
     } else if (packet->follows_loss) {
         sequence->has_state = false;
     }
     if (envelope->defaults.next)
         perfetto_sequence_set_defaults(sequence, envelope->defaults);
     if (envelope->has_interned_data)
-        WIRE_EACH(field, packet->whole)
-    if (field.number == PACKET_INTERNED_DATA)
-        perfetto_sequence_intern(sequence, field.bytes);
+        WIRE_EACH (field, packet->whole)
+            if (field.number == PACKET_INTERNED_DATA)
+                perfetto_sequence_intern(sequence, field.bytes);
 }
 
-void perfetto_read_packet(struct perfetto_decoder *decoder, struct bytes bytes)
+bool perfetto_read_packet(struct perfetto_decoder *decoder, struct bytes bytes)
 {
     static const struct perfetto_problem without_state = {
         "packet", "had to be left out, for referring to earlier ones that were lost", true};
+    static const struct perfetto_problem other_machine = {
+        "packet", "had to be left out, for coming from another machine than the first", true};
     struct perfetto_packet packet = {decoder, .whole = bytes};
     struct envelope envelope = {0};
-    if (!open_envelope(&packet, &envelope)) {
-        perfetto_count_damage(decoder);
-        return;
+    if (!open_envelope(&packet, &envelope))
+        return false;
+    if (envelope.kind != PACKET_DEFLATED && envelope.kind != PACKET_ZSTD) {
+        if (!decoder->summary.packets++)
+            decoder->machine = envelope.machine;
+        if (envelope.machine != decoder->machine) {
+            perfetto_count(decoder, &other_machine, 1);
+            return true;
+        }
     }
-    decoder->summary.packets++;
+    if (!envelope.kind)
+        perfetto_count_unread(decoder, envelope.unread_kind);
     packet.sequence = sequence_of(decoder, envelope.sequence);
     update_sequence(&packet, &envelope);
     uint32_t clock = envelope.clock ? envelope.clock : packet.sequence->default_clock;
@@ -119,4 +141,5 @@ void perfetto_read_packet(struct perfetto_decoder *decoder, struct bytes bytes)
                                perfetto_time(&packet, clock, envelope.time, &packet.time_ns)))
         readers[envelope.kind](&packet);
     packet.sequence->has_packets = true;
+    return true;
 }

@@ -43,8 +43,7 @@ static void intern(struct map *table, struct bytes message)
 
 void perfetto_sequence_intern(struct perfetto_sequence *sequence, struct bytes interned_data)
 {
-    WIRE_EACH(field, interned_data)
-    {
+    WIRE_EACH (field, interned_data) {
         if (!field.bytes.left || field.number > MAX_INTERNED_FIELD)
             continue;
         if (!table_of(sequence, field.number))

@@ -37,8 +37,11 @@ struct perfetto_interned_table {
 
 struct perfetto_sequence {
     uint32_t id;
-    bool has_state;        // it was cleared, and nothing has been lost since
-    bool has_packets;      // before the present one
+    bool has_state;   // it was cleared, and nothing has been lost since
+    bool has_packets; // before the present one
+    bool is_stale;    // packets were lost since it was cleared, so an id may now mean something else
+    bool has_ftrace;
+    uint64_t damages;      // in the stream before its latest packet
     struct bytes defaults; // its TracePacketDefaults, or empty
     uint32_t default_clock;
     VEC(struct perfetto_interned_table) tables;

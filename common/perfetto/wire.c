@@ -16,9 +16,9 @@ bool wire_split(struct bytes message, struct wire_field *fields, size_t count)
 struct wire_field wire_find(struct bytes message, uint32_t number)
 {
     struct wire_field found = {0};
-    WIRE_EACH(field, message)
-    if (field.number == number)
-        found = field;
+    WIRE_EACH (field, message)
+        if (field.number == number)
+            found = field;
     return found;
 }
 

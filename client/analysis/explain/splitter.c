@@ -77,7 +77,8 @@ static bool has_scheduler(const struct splitter *splitter)
 static source_set source_of_states(const struct splitter *splitter)
 {
     bool needs_scheduler = timeline_has(splitter->timeline, SOURCE_OFFCPU) ||
-                           splitter->sampled.profile->origin.tool == TOOL_FTRACE;
+                           splitter->sampled.profile->origin.tool == TOOL_FTRACE ||
+                           splitter->sampled.profile->origin.tool == TOOL_PERFETTO;
     return SOURCE_BIT(needs_scheduler ? SOURCE_SCHEDULER : SOURCE_OFFCPU);
 }
 

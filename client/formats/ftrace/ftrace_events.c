@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/recording/kernel_events.h"
 #include "common/recording/marker.h"
 #include "common/recording/switch_state.h"
-
-#define CLONE_THREAD_FLAG 0x10000
 
 // What has been said of a thread, since every line says it again.
 struct known_thread {
@@ -141,7 +140,7 @@ static void read_new_task(struct reading *reading)
 {
     uint32_t tid = number(reading, "pid=");
     const char *name = text(reading, "comm=", " clone_flags=");
-    bool is_thread = number_in_base(reading, "clone_flags=", 16) & CLONE_THREAD_FLAG;
+    bool is_thread = number_in_base(reading, "clone_flags=", 16) & KERNEL_CLONE_THREAD;
     uint32_t pid = is_thread ? thread_of(reading->events, reading->line->tid)->pid : tid;
     if (reading->rest)
         describe(reading, tid, pid, name, reading->line->time_ns);
@@ -181,15 +180,7 @@ static void read_size(struct reading *reading)
 // By the command's number, since kernels print some names as "unknown".
 static void read_return(struct reading *reading)
 {
-    static const int64_t failures[] = {[BINDER_FAILURE(FAILED)] = 0x7211,
-                                       [BINDER_FAILURE(DEAD)] = 0x7205,
-                                       [BINDER_FAILURE(FROZEN)] = 0x7212};
-    int64_t command = number_in_base(reading, "cmd=", 16);
-    size_t failure = 0;
-    while (failure < COUNT_OF(failures) && failures[failure] != command)
-        failure++;
-    reading->event.binder_failure.cause = failure;
-    reading->ignored = failure == COUNT_OF(failures);
+    reading->ignored = !kernel_binder_failure(&reading->event, number_in_base(reading, "cmd=", 16));
 }
 
 static void read_frequency(struct reading *reading)

@@ -11,10 +11,7 @@
 #include "client/text/layout.h"
 #include "common/base/text.h"
 #include "common/recording/chunk.h"
-
-#define KERNEL_SOURCES                                                                     \
-    (SOURCE_BIT(SOURCE_BINDER) | SOURCE_BIT(SOURCE_CPUFREQ) | SOURCE_BIT(SOURCE_MARKERS) | \
-     SOURCE_BIT(SOURCE_SCHEDULER))
+#include "common/recording/kernel_events.h"
 
 // Events were lost on a CPU, from its latest line until its next.
 struct cpu_progress {

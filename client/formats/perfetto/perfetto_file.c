@@ -13,6 +13,21 @@ static void take_event(void *context, const struct trace_event *event)
     builder_trace_event(loader->builder, event);
 }
 
+static void note_problems(struct builder *builder, const char *name, const struct perfetto_summary *summary)
+{
+    if (summary->is_cut)
+        builder_note(builder, NOTE_PROBLEM,
+                     "%s is cut short after %s packet%s, and what came after is missing", name,
+                     format_count(summary->packets).text, plural(summary->packets));
+    VEC_EACH (counted, &summary->problems)
+        builder_note(builder, counted->problem->is_fault ? NOTE_PROBLEM : NOTE_PLAIN, "%s %s%s %s",
+                     format_count(counted->count).text, counted->problem->noun, plural(counted->count),
+                     counted->problem->rest);
+    if (*summary->atrace_errors)
+        builder_note(builder, NOTE_PLAIN, "atrace said: %.*s", (int)strcspn(summary->atrace_errors, "\n"),
+                     summary->atrace_errors);
+}
+
 static bool conclude(struct perfetto_loader *loader, const struct perfetto_summary *summary,
                      const struct input_stream *stream, struct error *error)
 {
@@ -20,27 +35,59 @@ static bool conclude(struct perfetto_loader *loader, const struct perfetto_summa
         *error = stream->error;
         return false;
     }
+    if (summary->expands_too_far)
+        return FAIL(
+            error, ERROR_LIMIT,
+            "%s has compressed packets that expand to more than 100 times its size, which is the limit",
+            stream->name);
+    if (!summary->packets)
+        return FAIL(error, ERROR_BAD_RECORDING,
+                    "%s is a Perfetto trace that is cut short or damaged in its first packet", stream->name);
     struct profile *profile = builder_profile(loader->builder);
     profile->start_ns = summary->start_ns;
     profile->end_ns = summary->end_ns;
     builder_sources(loader->builder, summary->sources, 0);
-    VEC_EACH (counted, &summary->problems)
-        builder_note(loader->builder, counted->problem->is_fault ? NOTE_PROBLEM : NOTE_PLAIN, "%s %s%s %s",
-                     format_count(counted->count).text, counted->problem->noun, plural(counted->count),
-                     counted->problem->rest);
+    // A kernel that lacks a tracepoint gives nothing, which must not read as nothing having happened.
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        if (summary->asked & ~summary->given & SOURCE_BIT(source))
+            profile->origin.left_out[source] =
+                "Perfetto was asked for them, and the device's kernel gave none";
+    note_problems(loader->builder, stream->name, summary);
     return true;
+}
+
+// A terminal puts a carriage return before each line feed, and every packet starts with one.
+static bool has_terminal_line_ends(const char *head, size_t size)
+{
+    size_t line_feeds = 0;
+    for (size_t i = 0; i < size; i++) {
+        if (head[i] == '\n' && (!i || head[i - 1] != '\r'))
+            return false;
+        line_feeds += head[i] == '\n';
+    }
+    return line_feeds > 0;
 }
 
 static struct profile *load(struct input_stream *stream, const struct load_options *options,
                             struct error *error)
 {
+    if (has_terminal_line_ends(stream->head, stream->head_size)) {
+        error_set(error, ERROR_BAD_RECORDING,
+                  "%s is a Perfetto trace that was copied as text, which spoils it; fetch it with adb pull "
+                  "or adb exec-out",
+                  stream->name);
+        return NULL;
+    }
     struct perfetto_loader loader = {.builder = builder_new(stream->name, options, 0, 0)};
     builder_profile(loader.builder)->origin.tool = TOOL_PERFETTO;
     struct perfetto_decoder *decoder =
         perfetto_decoder_new((struct perfetto_listener){.context = &loader, .event = take_event});
     void *buffer = xmalloc(READ_BYTES);
-    for (size_t size; (size = input_stream_read(stream, buffer, READ_BYTES));)
-        perfetto_decoder_feed(decoder, buffer, size);
+    bool goes_on = true;
+    for (size_t size; goes_on && (size = input_stream_read(stream, buffer, READ_BYTES));) {
+        perfetto_decoder_allow_unpacking(decoder, input_expansion_limit(stream->totals->file_bytes));
+        goes_on = perfetto_decoder_feed(decoder, buffer, size);
+    }
     free(buffer);
 
     bool is_read = conclude(&loader, perfetto_decoder_finish(decoder), stream, error);

@@ -7,6 +7,20 @@ struct process_facts {
     uint64_t last_death_ns, found_ended_ns; // the second is 0 if polling did not find that
 };
 
+// A new process is given with its pid, so a task that has only a creator is a thread beside it. Creators come
+// first in the table.
+static void share_with_creators(struct task_table *table)
+{
+    struct task *tasks = table->timeline->tasks.items;
+    const struct task_life *lives = table->lives.items;
+    for (size_t i = table->lives.count; i--;)
+        if (lives[i].creator != NOBODY && tasks[i].pid != tasks[i].tid)
+            task_table_infer_pid(table, lives[i].creator, tasks[i].pid);
+    for (size_t i = 0; i < table->lives.count; i++)
+        if (lives[i].creator != NOBODY)
+            task_table_infer_pid(table, i, tasks[lives[i].creator].pid);
+}
+
 // What one thread tells of its process holds for the others.
 static void share_within_processes(struct task_table *table)
 {
@@ -72,6 +86,7 @@ static void list_processes(struct timeline *timeline)
 
 void processes_finish(struct task_table *table)
 {
+    share_with_creators(table);
     share_within_processes(table);
     list_processes(table->timeline);
 }

@@ -1,17 +1,15 @@
 #include "daemon/recorder/sources/tracing/decoder.h"
 
-#include <linux/android/binder.h>
 #include <sched.h>
 
 #include "common/base/map.h"
+#include "common/recording/kernel_events.h"
 #include "common/recording/marker.h"
 #include "common/recording/switch_state.h"
 #include "daemon/recorder/code/kernel_names.h"
 
 enum {
     MAX_MARKER_SIZE = 4096,
-    // In common_flags: a hard interrupt, a soft one, or an NMI.
-    IN_INTERRUPT = 0x08 | 0x10 | 0x40,
 };
 
 struct decoder {
@@ -88,7 +86,7 @@ static void decode_wake(struct decoding *decoding)
     };
     struct trace_event *row = &decoding->row;
     row->wake.tid = number(decoding, WOKEN_TID);
-    row->wake.by_interrupt = (number(decoding, CONTEXT) & IN_INTERRUPT) != 0;
+    row->wake.by_interrupt = (number(decoding, CONTEXT) & KERNEL_IN_INTERRUPT) != 0;
     mention(decoding, row->tid);
     mention_by_name(decoding, row->wake.tid, WOKEN_NAME);
     emit(decoding, TRACE_KIND(WAKE));
@@ -191,12 +189,8 @@ static void decode_binder_return(struct decoding *decoding)
     enum {
         COMMAND = 1
     };
-    uint32_t command = number(decoding, COMMAND);
-    if (command != BR_FAILED_REPLY && command != BR_DEAD_REPLY && command != BR_FROZEN_REPLY)
+    if (!kernel_binder_failure(&decoding->row, (uint32_t)number(decoding, COMMAND)))
         return;
-    decoding->row.binder_failure.cause = command == BR_DEAD_REPLY     ? BINDER_FAILURE(DEAD)
-                                         : command == BR_FROZEN_REPLY ? BINDER_FAILURE(FROZEN)
-                                                                      : BINDER_FAILURE(FAILED);
     mention(decoding, decoding->row.tid);
     emit(decoding, TRACE_KIND(BINDER_FAILURE));
 }
