@@ -5,6 +5,7 @@
 #include "client/formats/archive_search.h"
 #include "client/text/layout.h"
 #include "client/text/units.h"
+#include "common/base/text.h"
 
 // A file, and if it is an archive, the recordings in it.
 struct contents {
@@ -85,8 +86,9 @@ static bool refuse_several(const struct contents *contents, const struct input_f
     if (file->is_nameless)
         return FAIL(error, error->code, "%s; save it as a file, and choose one with FILE/MEMBER",
                     error->message);
-    return FAIL(error, error->code, "%s; choose one, as in '%s/%s', or give report or diff them all as '%s/'",
-                error->message, contents->name, recordings->items[0], file->name);
+    return FAIL(error, error->code,
+                "%s; choose one, as in '%s/%s', or give report or diff them all as '%s%s'", error->message,
+                contents->name, recordings->items[0], file->name, text_ends_with(file->name, "/") ? "" : "/");
 }
 
 static bool use_contents(struct contents *contents, const struct input_file *file, struct user user,

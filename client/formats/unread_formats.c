@@ -11,6 +11,7 @@
 #define CONVERTED(by) \
     "is a binary file that was damaged by conversion to text, as by " by "; copy it again with 'adb pull'"
 #define LINE_ENDS CONVERTED("'adb shell' or a shell's '>'")
+#define UTF16 "is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8"
 #define CONFIG \
     "is a Perfetto configuration, not a trace; give the file that 'perfetto -c CONFIG -o FILE' writes"
 #define JSON_TRACE                                                                                   \
@@ -40,6 +41,7 @@ static const struct {
      "is a Git LFS pointer, not the file itself; fetch that with 'git lfs pull'"},
     {MAGIC("\x89PERFD\r\r"), LINE_ENDS},
     {MAGIC("\x89PERFD\n"), LINE_ENDS},
+    {MAGIC("\xfe\xff"), UTF16},
     {MAGIC("*version\r\n"), LINE_ENDS},
 };
 
@@ -109,7 +111,7 @@ static bool is_binary(const uint8_t *bytes, size_t size, size_t width)
 static const char *conversion_of(const uint8_t *head, size_t size)
 {
     if (memcmp(head, "\xff\xfe", 2) == 0)
-        return is_binary(head, size, 2) ? CONVERTED("PowerShell's '>'") : NULL;
+        return is_binary(head, size, 2) ? CONVERTED("PowerShell's '>'") : UTF16;
     size_t newlines = 0, after_cr = 0, replaced = 0;
     for (size_t i = 0; i < size; i++) {
         newlines += head[i] == '\n';

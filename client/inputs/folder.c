@@ -31,21 +31,23 @@ static bool is_unpacked_beside(const char *archive, const char *member)
     return exists;
 }
 
-// NULL unless the file is, or holds, one recording.
-static const struct input_format *format_of(const char *path)
+// Returns false for a copy, a folder, or an archive of several. `format` stays NULL if it is unknown.
+static bool may_be_run(const char *path, const struct input_format **format)
 {
-    if (text_ends_with(path, PERFD_EXTENSION))
-        return &perfd_format;
+    if (text_ends_with(path, PERFD_EXTENSION)) {
+        *format = &perfd_format;
+        return true;
+    }
+    bool may_be = file_status(path).kind != FILE_FOLDER && file_status(path).kind != FILE_OTHER;
     for (size_t i = 0; i < COUNT_OF(spare_endings); i++)
-        if (text_ends_with(path, spare_endings[i]))
-            return NULL;
+        may_be &= !text_ends_with(path, spare_endings[i]);
     found_list found = {0};
-    bool is_one = file_status(path).kind == FILE_REGULAR && list_file(path, &found, &(struct error){0}) &&
-                  found.count == 1;
-    const struct input_format *format =
-        is_one && !is_unpacked_beside(path, found.items[0].name) ? found.items[0].format : NULL;
+    if (may_be && list_file(path, &found, &(struct error){0})) {
+        may_be = found.count == 1 && !is_unpacked_beside(path, found.items[0].name);
+        *format = found.items[0].format;
+    }
     found_list_free(&found);
-    return format;
+    return may_be;
 }
 
 // Takes over the text, and returns whether the table lacked it.
@@ -103,17 +105,22 @@ static void choose(found_list *found, size_t folder_length, string_list *names, 
     key_table_free(&runs);
 }
 
-static bool find_files(const char *folder, found_list *found, string_list *left_out, struct error *error)
+static bool find_files(const char *folder, found_list *found, string_list *others, string_list *left_out,
+                       struct error *error)
 {
     if (!file_is_readable(folder))
         return FAIL_ERRNO(error, "cannot read the folder %s", folder);
     string_list paths = system_list(folder, "*");
     size_t failed = 0;
-    VEC_EACH (path, &paths)
+    VEC_EACH (path, &paths) {
+        const struct input_format *format = NULL;
         if (text_ends_with(*path, PERFD_EXTENSION ".failed"))
             failed++;
+        else if (may_be_run(*path, &format))
+            VEC_PUSH(found, (struct found_recording){xstrdup(*path), format});
         else
-            VEC_PUSH(found, (struct found_recording){xstrdup(*path), format_of(*path)});
+            VEC_PUSH(others, xstrdup(text_basename(*path)));
+    }
     string_list_free(&paths);
     if (failed)
         VEC_PUSH(left_out, xasprintf("%s run%s in %s failed, and %s left out", format_count(failed).text,
@@ -127,7 +134,8 @@ bool folder_list(const char *path, string_list *names, string_list *left_out, st
     string_list others = {0};
     size_t known = names->count;
     bool is_folder = system_is_folder(path);
-    bool listed = is_folder ? find_files(path, &found, left_out, error) : list_file(path, &found, error);
+    bool listed =
+        is_folder ? find_files(path, &found, &others, left_out, error) : list_file(path, &found, error);
     if (!is_folder && found.count == 1)
         VEC_PUSH(names, xstrdup(found.items[0].name));
     else
@@ -140,7 +148,10 @@ bool folder_list(const char *path, string_list *names, string_list *left_out, st
                       "the folder %s has no recordings; 'perfctl record --repeat 8 -o %s' would make some",
                       path, path);
     else if (others.count)
-        VEC_PUSH(left_out, xasprintf("left out of %s, as copies or other kinds of file: %s", path, list));
+        VEC_PUSH(
+            left_out,
+            xasprintf("left out of %s, as copies, folders, archives of several or other kinds of file: %s",
+                      path, list));
     free(list);
     string_list_free(&others);
     found_list_free(&found);

@@ -72,6 +72,13 @@ bool file_is_seekable(int fd)
     return lseek(fd, 0, SEEK_CUR) >= 0;
 }
 
+bool file_copy_time(int from, int to)
+{
+    struct stat status;
+    return fstat(from, &status) == 0 &&
+           futimens(to, (struct timespec[]){status.st_atim, status.st_mtim}) == 0;
+}
+
 uint64_t file_free_bytes(int fd)
 {
     struct statvfs disk;

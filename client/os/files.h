@@ -40,6 +40,9 @@ int file_duplicate(FILE *stream);
 
 bool file_is_seekable(int fd);
 
+// Gives `to` the time at which `from` was last written.
+bool file_copy_time(int from, int to);
+
 // Of the disk that the file is on, or UINT64_MAX if that is not known.
 uint64_t file_free_bytes(int fd);
 

@@ -164,6 +164,7 @@ UNREAD = [
     ((PACKET * 50).replace(b"\n", b"\r\n"), "adb pull"),
     (recording().replace(b"\n", b"\r\n"), "adb pull"),
     ((PACKET * 50).decode("cp437").encode("utf-16"), "PowerShell"),
+    (zipped({"README": README, "a.txt": ticks().decode().encode("utf-16")}), "a.txt is UTF-16"),
     (NOISE, "is not a perfd recording"),
 ]
 
@@ -220,7 +221,8 @@ def test_a_folder_stands_for_one_kind_by_content_and_names_the_rest(saved, tmp_p
     runs = {"1.perfd": recording(1), "2.PERFD.GZ": gzip.compress(recording(2)), "3.pb": recording(4),
             "4.zip": zipped({"run": recording(8)})}
     others = {"1.perfd.xz": lzma.compress(runs["1.perfd"]), "3.pb.old": runs["3.pb"], "data.json": b"{}",
-              "download.tar": tarred({"1.perfd": runs["1.perfd"]}), "trace.txt": ticks()}
+              "download.zip": zipped({"1.perfd": runs["1.perfd"]}), "all.zip": zipped(runs),
+              "trace.txt": ticks()}
     for name, content in {**runs, **others}.items():
         saved(content, name)
     found = report(tmp_path)

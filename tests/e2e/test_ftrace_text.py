@@ -95,6 +95,8 @@ def page(text):
 WRAPPINGS = {
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
     "cr": lambda text: text.replace(b"\n", b"\r"),
+    "trailing blanks": lambda text: text.replace(b"\n", b" \t\n"),
+    "a NUL": lambda text: b"a\0b\n" + text,
     "two crs": lambda text: text.replace(b"\n", b"\r\r\n"),
     "byte order mark": lambda text: b"\xef\xbb\xbf" + text[len(HEADER):],
     "banner": lambda text: b"* daemon started successfully\ncapturing trace... done\nTRACE:\n" + text,

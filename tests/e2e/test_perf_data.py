@@ -1,5 +1,6 @@
 """Reading perf.data: simpleperf's from phones, Linux perf's made here, and damaged ones."""
 import json
+import os
 import random
 import shutil
 import struct
@@ -124,6 +125,15 @@ def test_a_file_with_another_build_id_is_never_used_and_symbols_finds_the_right_
 
     own = report(path, "--symfs", build("split.c").parent, "--function", "sixty")["stacks"]
     assert counts(own["functions"])["main"][1] >= 0.9 * own["samples"] > 0
+
+
+def test_a_compressed_file_takes_no_names_from_a_program_that_is_newer(tmp_path, build):
+    program = shutil.copy(build("split.c"), tmp_path)
+    path = linux_perf.record(tmp_path / "perf.data", f"{DWARF} --no-buildid", program, "0.1")
+    subprocess.run(["gzip", "-1", path], check=True)
+    assert "sixty" in counts(report(f"{path}.gz")["stacks"]["functions"])
+    os.utime(f"{path}.gz", (1, 1))
+    assert "may be another build" in str(report(f"{path}.gz")["quality"]["problems"])
 
 
 def test_a_debug_file_names_nothing_until_the_file_itself_places_the_offsets(tmp_path, build):

@@ -108,23 +108,11 @@ static bool conclude(struct importer *importer, const struct input_stream *strea
     return true;
 }
 
-// As PowerShell saves what a command prints.
-static bool is_utf16(const char *head, size_t size)
-{
-    return size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0);
-}
-
 static struct profile *load(struct input_stream *stream, const struct load_options *options,
                             struct error *error)
 {
-    const char *name = stream->name;
-    if (is_utf16(stream->head, stream->head_size)) {
-        error_set(error, ERROR_BAD_RECORDING, "%s is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
-                  name);
-        return NULL;
-    }
     struct importer *importer = NEW(struct importer);
-    struct builder *builder = importer->builder = builder_new(name, options, 0, 0);
+    struct builder *builder = importer->builder = builder_new(stream->name, options, 0, 0);
     builder_profile(builder)->origin.tool = TOOL_FTRACE;
     importer->events.builder = builder;
     importer->lines.stream = stream;
@@ -137,10 +125,13 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
     return builder_finish(builder, read, error);
 }
 
-// Any text may be a trace: systrace puts megabytes of its viewer first.
+// Any text may be a trace: systrace puts megabytes of its viewer first. A program can put a NUL in a marker.
 static bool recognises(const char *head, size_t size)
 {
-    return is_utf16(head, size) || (!memchr(head, '\0', size) && head[0] != RECORDING_MAGIC[0]);
+    size_t nuls = 0;
+    for (size_t i = 0; i < size; i++)
+        nuls += !head[i];
+    return nuls <= size / 64 && head[0] != RECORDING_MAGIC[0];
 }
 
 const struct input_format ftrace_format = {"an ftrace text",

@@ -22,7 +22,7 @@ static bool refill(struct line_reader *reader)
 
 static char *hand_out(char *line, size_t length)
 {
-    while (length && line[length - 1] == '\r')
+    while (length && (line[length - 1] == '\r' || line[length - 1] == ' ' || line[length - 1] == '\t'))
         length--;
     line[MIN(length, MAX_LINE_BYTES)] = '\0';
     return line;

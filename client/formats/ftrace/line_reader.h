@@ -16,5 +16,6 @@ struct line_reader {
     bool skipping; // the rest of a line that was cut
 };
 
-// The next line, without its ending, which the caller may change. Very long lines are cut. NULL at the end.
+// The next line, without its ending or trailing blanks, which the caller may change. Very long lines are cut.
+// NULL at the end.
 char *line_reader_next(struct line_reader *reader);

@@ -191,7 +191,12 @@ static bool write_copy(struct input_stream *stream, struct error *error)
         if (!io_write_all(fileno(stream->copy), bytes, size))
             return FAIL_ERRNO(error, "cannot unpack %s into a temporary file", stream->name);
     }
-    return true;
+    // A perf.data's age tells whether a program has been rebuilt since.
+    const struct input_stream *source = stream;
+    while (source->packed)
+        source = source->packed;
+    return file_copy_time(source->fd, fileno(stream->copy)) ||
+           FAIL_ERRNO(error, "cannot date the temporary copy of %s", stream->name);
 }
 
 int input_stream_as_file(struct input_stream *stream, struct error *error)
