@@ -14,12 +14,13 @@
 #define MAX_FREQUENCY_RATIO 1.05
 #define MAX_RATE_RATIO 1.05
 #define MAX_CELSIUS_APART 10.0
+#define MAX_START_TYPE_SHARES_APART 0.25
 
 const char *obstacle_name(enum obstacle_kind kind)
 {
     static const char *const names[OBSTACLE_KIND_COUNT] = {
-        "untrusted", "device",    "sampling", "duration", "frequency",  "temperature",
-        "missing",   "cut_short", "event",    "few_runs", "no_figures", "noise"};
+        "untrusted", "device",     "sampling", "duration", "frequency",  "temperature", "missing",
+        "cut_short", "start_type", "event",    "few_runs", "no_figures", "noise"};
     return names[kind];
 }
 
@@ -268,6 +269,25 @@ static struct means means_of(const conditions_list *runs)
     return (struct means){sums[0] / counts[0], sums[1] / counts[1], sums[2] / counts[2]};
 }
 
+// Start-ups are compared type by type, but a cold run also has more work in every other figure.
+static void compare_start_types(const conditions_list *const groups[2], obstacle_list *obstacles)
+{
+    size_t counts[2][STARTUP_TYPE_COUNT] = {{0}}, known[2];
+    for (size_t side = 0; side < 2; side++) {
+        VEC_EACH (run, groups[side])
+            counts[side][run->startup_type]++;
+        known[side] = groups[side]->count - counts[side][STARTUP_OF_UNKNOWN_TYPE];
+    }
+    for (enum startup_type type = STARTUP_COLD; type && known[0] && known[1]; type--)
+        if (fabs((double)counts[0][type] / (double)known[0] - (double)counts[1][type] / (double)known[1]) >
+            MAX_START_TYPE_SHARES_APART)
+            add_obstacle(obstacles, OBSTACLE_START_TYPE,
+                         xasprintf("the start-up was %s in %zu of %zu runs before, and in %zu of %zu after; "
+                                   "start the app in the same way for both",
+                                   startup_type_name(type), counts[0][type], known[0], counts[1][type],
+                                   known[1]));
+}
+
 void conditions_compare(const conditions_list *before, const conditions_list *after, bool has_spans,
                         obstacle_list *obstacles)
 {
@@ -276,6 +296,7 @@ void conditions_compare(const conditions_list *before, const conditions_list *af
         compare_runs(before->items, run, has_spans, obstacles);
     VEC_EACH (run, after)
         compare_runs(before->items, run, has_spans, obstacles);
+    compare_start_types((const conditions_list *[]){before, after}, obstacles);
 
     struct means a = means_of(before), b = means_of(after);
     if (further_apart(a.length_ns, b.length_ns, MAX_LENGTH_RATIO))

@@ -1,6 +1,7 @@
 // What a run was recorded on and how, and whether runs are alike enough that a change is the program's.
 #pragma once
 
+#include "client/analysis/system_launches.h"
 #include "client/analysis/verdict.h"
 
 struct conditions {
@@ -16,7 +17,8 @@ struct conditions {
     bool was_kept_busy;       // --duration ended its command, which had used a CPU most of the time
     bool is_counted;          // these three are as the event has them, for the samples that are compared
     double unsampled, undecided;
-    double khz, celsius; // of the average CPU and of the hottest zone; NAN if not recorded
+    double khz, celsius;            // of the average CPU and of the hottest zone; NAN if not recorded
+    enum startup_type startup_type; // of the start-up that the run is about
 };
 
 typedef VEC(struct conditions) conditions_list;
@@ -31,6 +33,7 @@ enum obstacle_kind {
     OBSTACLE_TEMPERATURE,
     OBSTACLE_MISSING,
     OBSTACLE_CUT_SHORT,
+    OBSTACLE_START_TYPE,
     // These cannot be waived.
     OBSTACLE_EVENT,
     OBSTACLE_FEW_RUNS,

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "client/analysis/diff/study.h"
-#include "client/analysis/startup.h"
 #include "client/model/frame_terms.h"
 #include "client/model/lookup.h"
 #include "client/model/task_terms.h"
@@ -108,28 +107,8 @@ static void measure_frames(struct study *study, enum side side, const struct pro
     key_table_free(&names);
 }
 
-static struct figure *observe_phase(struct study *study, enum side side, struct startup_phase phase)
-{
-    double ns = (double)(phase.end_ns - phase.start_ns);
-    return study_observe(study, side, FIGURE_STARTUP, phase.name, (struct observation){ns, NAN, 0}, ns);
-}
-
-// One that never finished would look quick, and a warm one is another thing than a cold one.
-static void measure_startup(struct study *study, enum side side, const struct startup *startup)
-{
-    if (startup->task == NOBODY || startup->end == STARTUP_UNFINISHED)
-        return;
-    const char *name = startup->from_birth ? "whole start-up" : "whole start-up, of a running process";
-    observe_phase(study, side, (struct startup_phase){name, startup->start_ns, startup->end_ns})->headline =
-        true;
-    for (size_t i = 0; i < startup->phase_count; i++)
-        observe_phase(study, side, startup->phases[i]);
-}
-
 void measure_spans(struct study *study, enum side side, const struct profile *profile)
 {
-    struct startup startup = startup_find(profile, profile_drawn_frames(profile));
     measure_messages(study, side, &profile->timeline);
     measure_frames(study, side, profile, profile_drawn_frames(profile));
-    measure_startup(study, side, &startup);
 }

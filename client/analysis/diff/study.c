@@ -6,6 +6,7 @@ void study_add_run(struct study *study, enum side side, const struct profile *pr
     VEC_PUSH(&study->runs[side], conditions_of(profile, event, judged));
     measure_samples(study, side, profile, event);
     measure_spans(study, side, profile);
+    measure_startups(study, side, profile);
 }
 
 struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name)

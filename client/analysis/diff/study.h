@@ -62,11 +62,12 @@ void study_add_run(struct study *study, enum side side, const struct profile *pr
 void study_finish(struct study *study);
 
 // The parts of study_add_run. The first takes the event's total, each function's part of it, and the call
-// paths; the second, looper messages, frames and the start-up.
+// paths; the second, looper messages and frames; the third, start-ups.
 void measure_samples(struct study *study, enum side side, const struct profile *profile, uint32_t event);
 void measure_spans(struct study *study, enum side side, const struct profile *profile);
+void measure_startups(struct study *study, enum side side, const struct profile *profile);
 
-// For those two: adds the run's observation of a figure, and the time that is behind it.
+// For those: adds the run's observation of a figure, and the time that is behind it.
 struct figure *study_observe(struct study *study, enum side side, enum figure_kind kind, const char *name,
                              struct observation observation, double spent);
 

@@ -1,5 +1,6 @@
 #include "client/analysis/explain/absence.h"
 
+#include "client/analysis/startup_terms.h"
 #include "client/model/advice.h"
 #include "client/model/lookup.h"
 #include "client/text/layout.h"
@@ -19,6 +20,7 @@ static struct profile select_everything(const struct profile *profile)
 {
     struct profile whole = *profile;
     struct timeline *timeline = &whole.timeline;
+    timeline->selects_all = true;
     timeline->from_ns = 0;
     timeline->to_ns = UINT64_MAX;
     memset(&timeline->tasks, 0, sizeof timeline->tasks);
@@ -44,13 +46,19 @@ static char *no_frames(const struct profile *profile, const struct frame_set *an
         "and gfx; --frame-slice names a program's own");
 }
 
-static char *no_startup(const struct profile *profile, const struct startup *anywhere)
+static char *no_startup(const struct profile *profile, const struct startup_set *anywhere)
 {
-    if (anywhere->task != NOBODY)
-        return say_elsewhere(profile, 1);
+    if (anywhere->list.count)
+        return say_elsewhere(profile, anywhere->list.count);
+    char *others = startup_set_describe_not_counted(anywhere);
+    if (others) {
+        char *cause = xasprintf("it has only %s", others);
+        free(others);
+        return cause;
+    }
     if (profile->origin.tool == TOOL_PERFD)
         return xstrdup("record one with --app PACKAGE --launch");
-    return profile->origin.tool == TOOL_FTRACE
+    return profile->origin.tool == TOOL_FTRACE || profile->origin.tool == TOOL_PERFETTO
                ? xstrdup("begin the trace before the app starts, with atrace's categories am and view")
                : xasprintf("one cannot be had from %s", advice_kind_of_recording(profile));
 }
@@ -59,8 +67,9 @@ static char *no_drawing(const struct profile *profile, enum span_kind kind)
 {
     struct profile whole = select_everything(profile);
     struct frame_set *frames = frame_set_find(&whole);
-    struct startup startup = startup_find(&whole, frames);
-    char *cause = kind == SPAN_FRAME ? no_frames(profile, frames) : no_startup(profile, &startup);
+    struct startup_set startups = startup_set_find(&whole, frames);
+    char *cause = kind == SPAN_FRAME ? no_frames(profile, frames) : no_startup(profile, &startups);
+    startup_set_free(&startups);
     frame_set_free(frames);
     VEC_FREE(&whole.timeline.tasks);
     return cause;

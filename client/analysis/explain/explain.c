@@ -194,7 +194,7 @@ struct explanation *explain(const struct profile *profile, const struct explain_
     struct explanation *explanation = NEW(struct explanation);
     explanation->profile = profile;
     explanation->frames = profile_drawn_frames(profile);
-    explanation->startup = startup_find(profile, explanation->frames);
+    explanation->startups = startup_set_find(profile, explanation->frames);
     explanation->several_processes = has_several_processes(&profile->timeline);
     explanation->splitter = splitter_new(profile);
     spans_find(explanation, options);
@@ -224,6 +224,7 @@ void explanation_free(struct explanation *explanation)
 {
     if (!explanation)
         return;
+    startup_set_free(&explanation->startups);
     VEC_EACH (span, &explanation->spans) {
         VEC_FREE(&span->intervals);
         split_free(&span->split);

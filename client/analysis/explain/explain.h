@@ -2,6 +2,7 @@
 // docs/explain.md says what counts as slow.
 #pragma once
 
+#include <jansson.h>
 #include <stdio.h>
 
 #include "client/analysis/explain/split.h"
@@ -75,7 +76,7 @@ struct explain_options {
 struct explanation {
     const struct profile *profile;
     const struct frame_set *frames;
-    struct startup startup;
+    struct startup_set startups;
     struct span_count {
         size_t all, slow, explained;
         uint64_t threshold_ns, longest_ns;

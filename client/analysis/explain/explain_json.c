@@ -1,5 +1,6 @@
 // An explanation as JSON. docs/explain.md lists the fields.
 #include "client/analysis/explain/explain.h"
+#include "client/analysis/startup_terms.h"
 #include "client/model/frame_terms.h"
 #include "client/model/task_terms.h"
 
@@ -7,8 +8,8 @@ static const char *const span_kinds[SPAN_KIND_COUNT] = {"frame", "startup", "mes
                                                         "slice", "busy",    "span"};
 
 static const char *const part_kinds[PART_KIND_COUNT] = {
-    "running", "runnable",     "binder", "lock",     "disk",   "sleep", "blocked",
-    "unknown", "not_followed", "behind", "cpu_idle", "queued", "reply"};
+    "running", "runnable",     "binder",      "lock",   "disk",     "sleep",  "blocked",
+    "unknown", "not_followed", "not_started", "behind", "cpu_idle", "queued", "reply"};
 
 // A part has many fields that seldom apply, so these leave out what is empty or false.
 static void set_if_said(json_t *object, const char *key, const char *text)
@@ -168,9 +169,9 @@ json_t *explanation_json(const struct explanation *explanation, size_t in_full)
     if (explanation->frames->list.count || explanation->frames->undrawn.count)
         json_object_set_new(document, "frames",
                             row_json(frame_set_fields, explanation->frames, &profile->timeline));
-    if (explanation->startup.task != NOBODY)
+    if (explanation->startups.main)
         json_object_set_new(document, "startup",
-                            row_json(startup_fields, &explanation->startup, &profile->timeline));
+                            row_json(startup_set_fields, &explanation->startups, &profile->timeline));
     json_object_set_new(document, "spans", spans);
     return document;
 }

@@ -2,6 +2,7 @@
 #include "client/analysis/explain/explain.h"
 #include "client/analysis/explain/splitter.h"
 #include "client/analysis/explain/words.h"
+#include "client/analysis/startup_terms.h"
 #include "client/model/advice.h"
 #include "client/model/frame_terms.h"
 #include "client/model/lookup.h"
@@ -10,15 +11,15 @@
 #include "common/base/text.h"
 
 enum {
-    GROUPS_LISTED = 3
+    GROUPS_LISTED = 3,
+    STARTUPS_LISTED = 5,
 };
 
 // ---- Headlines ----
 
-static void headline_startup(struct explanation *explanation)
+static void headline_startup(struct explanation *explanation, const struct startup *startup)
 {
-    const struct startup *startup = &explanation->startup;
-    VEC_PUSH(&explanation->headlines, startup_describe(startup, explanation->profile));
+    VEC_PUSH(&explanation->headlines, startup_describe(startup, &explanation->profile->timeline));
     if (startup->phase_count < 2)
         return;
     char *text = NULL;
@@ -26,6 +27,21 @@ static void headline_startup(struct explanation *explanation)
         text_append(&text, "%s%s %s", i ? ", " : "Phases: ", startup->phases[i].name,
                     format_duration(startup->phases[i].end_ns - startup->phases[i].start_ns).text);
     VEC_PUSH(&explanation->headlines, text);
+}
+
+// The one that the recording is about, and then the others in their order.
+static void headline_startups(struct explanation *explanation)
+{
+    const struct startup_set *set = &explanation->startups;
+    size_t listed = 1;
+    headline_startup(explanation, set->main);
+    VEC_EACH (startup, &set->list)
+        if (startup != set->main && listed++ < STARTUPS_LISTED)
+            headline_startup(explanation, startup);
+    if (listed > STARTUPS_LISTED)
+        VEC_PUSH(&explanation->headlines,
+                 xasprintf("%zu more start-up%s; 'report --section startup' lists them",
+                           listed - STARTUPS_LISTED, plural(listed - STARTUPS_LISTED)));
 }
 
 static int compare_lateness(const void *left, const void *right)
@@ -114,7 +130,7 @@ static void write_headlines(struct explanation *explanation, const struct explai
 {
     const struct span_count *counts = explanation->counts;
     if (counts[SPAN_STARTUP].all)
-        headline_startup(explanation);
+        headline_startups(explanation);
     if (counts[SPAN_FRAME].all)
         headline_frames(explanation);
     // Each leaves out the time of those before it.
@@ -289,6 +305,8 @@ void remarks_write(struct explanation *explanation, const struct explain_options
     write_headlines(explanation, options);
     if (!options->kinds || options->kinds & SPAN_BIT(SPAN_FRAME))
         frame_set_add_notes(explanation->frames, explanation->profile, &explanation->notes);
+    if (!options->kinds || options->kinds & SPAN_BIT(SPAN_STARTUP))
+        startup_set_add_notes(&explanation->startups, &explanation->notes);
     note_left_out(explanation);
     note_losses(explanation);
     note_missing_sources(explanation);

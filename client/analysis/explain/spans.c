@@ -146,37 +146,57 @@ static void tidy_covered(interval_list *covered)
 
 // ---- Each kind ----
 
-static void find_startup(struct search *search)
+static bool is_slow_startup(const struct search *search, const struct startup *startup)
 {
-    const struct startup *startup = &search->explanation->startup;
-    if (startup->task == NOBODY)
-        return;
-    struct slow_span span = {.kind = SPAN_STARTUP,
-                             .name = "",
-                             .task = startup->task,
-                             .start_ns = startup->start_ns,
-                             .end_ns = startup->end_ns,
-                             .unfinished = startup->end == STARTUP_UNFINISHED,
-                             .inferred = startup->end == STARTUP_ENDS_AT_AM_TIME};
-    bool drawn = startup->end == STARTUP_ENDS_AT_FRAME;
-    add_interval(&span, span.task, span.start_ns, drawn ? startup->first_frame.start_ns : span.end_ns);
-    if (drawn)
-        add_frame_intervals(&span, &startup->first_frame);
-    search->explanation->counts[SPAN_STARTUP].all++;
-    span.slow = span.wall_ns > search->explanation->counts[SPAN_STARTUP].threshold_ns;
-    keep(search, &span);
+    return startup && startup_wall_ns(startup) > search->explanation->counts[SPAN_STARTUP].threshold_ns;
+}
+
+// It follows the main thread, but for the first frame. Android may end a start-up before or after that.
+static void add_startup_intervals(struct slow_span *span, const struct startup *startup)
+{
+    struct slow_span frame = {0};
+    if (startup->has_frame)
+        add_frame_intervals(&frame, &startup->first_frame);
+    uint64_t time_ns = span->start_ns;
+    VEC_EACH (interval, &frame.intervals) {
+        uint64_t start_ns = MIN(MAX(interval->start_ns, time_ns), span->end_ns);
+        add_interval(span, span->task, time_ns, start_ns);
+        time_ns = MIN(MAX(interval->end_ns, start_ns), span->end_ns);
+        add_interval(span, interval->task, start_ns, time_ns);
+    }
+    add_interval(span, span->task, time_ns, span->end_ns);
+    VEC_FREE(&frame.intervals);
+}
+
+static void find_startups(struct search *search)
+{
+    const struct startup_set *startups = &search->explanation->startups;
+    search->explanation->counts[SPAN_STARTUP].all = startups->list.count;
+    VEC_EACH (startup, &startups->list) {
+        if (startup->task == NOBODY)
+            continue;
+        struct slow_span span = {.kind = SPAN_STARTUP,
+                                 .name = startups->list.count > 1 ? startup->package : "",
+                                 .task = startup->task,
+                                 .start_ns = startup->start_ns,
+                                 .end_ns = startup->end_ns,
+                                 .slow = is_slow_startup(search, startup),
+                                 .unfinished = startup->end == STARTUP_UNFINISHED,
+                                 .inferred = startup_is_inferred(startup)};
+        add_startup_intervals(&span, startup);
+        keep(search, &span);
+    }
 }
 
 static void find_frames(struct search *search)
 {
     struct explanation *explanation = search->explanation;
-    const struct startup *startup = &explanation->startup;
     explanation->counts[SPAN_FRAME].all = explanation->frames->list.count;
     VEC_EACH (frame, &explanation->frames->list) {
         cover(search, frame->task, frame->start_ns, frame->start_ns + frame->ui_ns);
         cover(search, frame->render_task, frame->render_start_ns, frame->render_end_ns);
-        if (explanation->counts[SPAN_STARTUP].slow && frame->task == startup->task &&
-            frame->start_ns >= startup->start_ns && frame->start_ns < startup->end_ns)
+        if (explanation->counts[SPAN_STARTUP].slow &&
+            is_slow_startup(search, startup_set_at(&explanation->startups, frame->task, frame->start_ns)))
             continue;
         struct slow_span span = {.kind = SPAN_FRAME,
                                  .name = "",
@@ -363,7 +383,7 @@ static const struct {
     enum span_kind kind;
     void (*find)(struct search *search);
 } finders[] = {
-    {SPAN_STARTUP, find_startup},   {SPAN_FRAME, find_frames}, {SPAN_SLICE, find_undrawn},
+    {SPAN_STARTUP, find_startups},  {SPAN_FRAME, find_frames}, {SPAN_SLICE, find_undrawn},
     {SPAN_MESSAGE, find_messages},  {SPAN_SLICE, find_slices}, {SPAN_CALL, find_calls},
     {SPAN_BUSY, find_busy_periods}, {SPAN_RANGE, find_ranges},
 };

@@ -15,6 +15,7 @@ enum part_kind {
     PART_BLOCKED, // for anything else
     PART_UNKNOWN,
     PART_NOT_FOLLOWED, // the chain of waits had come back to this thread, or grown too long
+    PART_NOT_STARTED,  // a cold start begins before its process does
     // Only under PART_RUNNABLE.
     PART_BEHIND,
     PART_CPU_IDLE,

@@ -409,7 +409,13 @@ static void walk_thread(const struct walk *walk)
 void splitter_split(struct splitter *splitter, struct split *split, uint32_t task, uint64_t from_ns,
                     uint64_t to_ns)
 {
-    walk_thread(&(struct walk){splitter, split, NULL, task, NOBODY, from_ns, to_ns});
+    const struct task *thread = &splitter->timeline->tasks.items[task];
+    uint64_t born_ns =
+        MIN(thread->born_ns, thread->states.count ? thread->states.items[0].start_ns : NEVER_NS);
+    born_ns = MIN(MAX(born_ns, from_ns), to_ns);
+    struct walk walk = {splitter, split, NULL, task, NOBODY, born_ns, to_ns};
+    add_plain(&walk, NOBODY, PART_NOT_STARTED, task, born_ns - from_ns);
+    walk_thread(&walk);
 }
 
 // Another tool's trace does not say what the hardware can do, so take the most that it was ever allowed.

@@ -191,6 +191,7 @@ static const char *const verbs[PART_KIND_COUNT] = {
     [PART_BLOCKED] = "blocked",
     [PART_UNKNOWN] = "in an unknown state",
     [PART_NOT_FOLLOWED] = "waiting, and the chain of waits is not followed further",
+    [PART_NOT_STARTED] = "not started yet: the system had still to make its process",
     [PART_CPU_IDLE] = "the CPU was idle, or waking up",
     [PART_QUEUED] = "no thread of the server had taken the call",
     [PART_REPLY] = "the reply was on its way",

@@ -1,5 +1,4 @@
-// The report's frames and startup sections. `perfctl explain` says why they took as long as they did.
-#include "client/analysis/startup.h"
+// The report's frames section. `perfctl explain` says why they took as long as they did.
 #include "client/model/frame_terms.h"
 #include "client/report/sections/section.h"
 
@@ -22,11 +21,4 @@ void frames_section(const struct profile *profile, struct section_output *output
                           ? frame_group_headline(frames, frames->groups.items, &profile->timeline)
                           : xstrdup("none was seen to draw"),
                       frames_contents, profile);
-}
-
-void startup_section(const struct profile *profile, struct section_output *output)
-{
-    struct startup startup = startup_find(profile, profile_drawn_frames(profile));
-    if (startup.task != NOBODY)
-        section_write(output, startup_describe(&startup, profile), startup_fields, &startup);
 }
