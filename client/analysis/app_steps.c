@@ -148,9 +148,9 @@ static uint32_t thread_named_for(const struct app_steps *steps, const struct sys
     return NOBODY;
 }
 
-// A launch can start several processes of an app, and a manifest can give the activity's any name. So the
-// steps count first: the furthest one in a process of the package, and else a resume in any process. Among
-// equals an activity's last step wins, since those before it are trampolines, and the first bind.
+// A launch can start several processes of an app, a manifest can give the activity's any name, and before
+// Android 12 a launch keeps its trampoline's package. So the furthest step counts first, and then the name.
+// Among equals the first bind wins, and the last activity, since those before it are trampolines.
 uint32_t app_steps_launched_thread(const struct app_steps *steps, const struct system_launch *launch)
 {
     uint32_t best = NOBODY;
@@ -161,10 +161,10 @@ uint32_t app_steps_launched_thread(const struct app_steps *steps, const struct s
         if (step->start_ns >= launch->end_ns)
             break;
         static const unsigned own_ranks[STEP_KIND_COUNT] = {
-            [STEP_BIND] = 1, [STEP_CREATE] = 3, [STEP_RESUME] = 4};
+            [STEP_BIND] = 1, [STEP_CREATE] = 2, [STEP_RESUME] = 4};
         const char *process = steps->timeline->tasks.items[step->task].process_name;
         unsigned rank = is_of_package(process, launch->package) ? own_ranks[step->kind]
-                        : step->kind == STEP_RESUME && launch->outcome == LAUNCH_DISPLAYED ? 2
+                        : step->kind == STEP_RESUME && launch->outcome == LAUNCH_DISPLAYED ? 3
                                                                                            : 0;
         if (rank > best_rank || (rank == best_rank && rank > own_ranks[STEP_BIND])) {
             best = step->task;

@@ -85,6 +85,9 @@ static void find_launched_frame(const struct finder *finder, struct startup *sta
     if (startup->end == STARTUP_UNFINISHED && startup->has_frame && resume) {
         startup->end = STARTUP_ENDS_AT_FRAME;
         startup->end_ns = startup->first_frame.end_ns;
+    } else if (startup->end == STARTUP_UNFINISHED) {
+        uint64_t died_ns = finder->timeline->tasks.items[startup->task].process_died_ns;
+        startup->end_ns = MAX(startup->start_ns, MIN(startup->end_ns, died_ns));
     }
 }
 

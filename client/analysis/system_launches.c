@@ -139,14 +139,13 @@ static const char *launched_package(const struct timeline *timeline, const struc
 }
 
 // For a trampoline into another package, Android ends one slice and at once begins the next, with no notice
-// between them. Android 9 may begin the same slice again, which cuts the first.
+// between them.
 static bool goes_on_in(const struct reading *reading, const struct system_launch *launch,
                        const struct async_slice *slice, const char *package)
 {
-    if (strcmp(launch->package, package) == 0)
-        return launch->outcome == LAUNCH_UNFINISHED && slice->start_ns == launch->end_ns;
     return reading->notices.count && launch->outcome == LAUNCH_DISPLAYED &&
-           slice->start_ns >= launch->end_ns && slice->start_ns <= launch->end_ns + SAME_CALL_NS &&
+           strcmp(launch->package, package) != 0 && slice->start_ns >= launch->end_ns &&
+           slice->start_ns <= launch->end_ns + SAME_CALL_NS &&
            FIRST_FROM(&reading->notices, launch->end_ns) ==
                FIRST_FROM(&reading->notices, slice->start_ns + 1);
 }
@@ -174,6 +173,22 @@ static void read_named(struct reading *reading)
     }
 }
 
+// After a trampoline, older releases end the slice under the other package's name, which leaves it open.
+static void end_at_notice(const struct reading *reading, struct system_launch *launch)
+{
+    size_t first = FIRST_FROM(&reading->notices, launch->start_ns);
+    for (size_t i = first; i < MIN(reading->notices.count, first + MOST_OVERLAPPING); i++) {
+        const struct notice *notice = &reading->notices.items[i];
+        if (notice->kind == NOTICE_REQUESTED || notice->time_ns > launch->end_ns)
+            return;
+        if (notice->kind == NOTICE_FINISHED || notice->kind == NOTICE_CANCELED) {
+            launch->end_ns = notice->time_ns;
+            launch->outcome = LAUNCH_DISPLAYED;
+            return;
+        }
+    }
+}
+
 static void add_unnumbered(struct reading *reading)
 {
     VEC_EACH (named, &reading->named) {
@@ -181,7 +196,9 @@ static void add_unnumbered(struct reading *reading)
         if (named->inside_numbered)
             continue;
         struct system_launch launch = named->launch;
-        launch.outcome = outcome_by_notices(reading, &named->launch);
+        if (launch.outcome == LAUNCH_UNFINISHED)
+            end_at_notice(reading, &launch);
+        launch.outcome = outcome_by_notices(reading, &launch);
         launch.start_ns = request ? request->time_ns : launch.start_ns;
         launch.start_is_cut = !request && reading->notices.count;
         VEC_PUSH(&reading->launches, launch);

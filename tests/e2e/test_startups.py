@@ -163,6 +163,16 @@ def test_a_trampoline_is_part_of_the_start_up_that_it_leads_to(path, release):
     assert items(phone.write(path), "package", "trampoline", "pid", "wall_ns") == [(FEED, MAIL, 100, 200)]
 
 
+def test_a_slice_that_is_ended_under_another_name_ends_at_its_notice(path):
+    phone = Phone(10)
+    phone.slice(Thread(MAIL[-15:], 200, 200), "activityStart", 15, 20)
+    phone.start(FEED, 100, 0, "cold")
+    phone.marks = [(ms, thread, text.replace(f"S|50|launching: {FEED}", f"S|50|launching: {MAIL}"))
+                   for ms, thread, text in phone.marks]
+    phone.frame(Thread(FEED[-15:], 100, 100), 9000)
+    assert items(phone.write(path), "package", "pid", "wall_ns", "inferred") == [(MAIL, 100, 200.01, False)]
+
+
 def test_launches_that_overlap_keep_their_own_processes(path):
     phone = Phone()
     phone.start(FEED, 100, 0, "cold")
@@ -222,14 +232,18 @@ def test_a_recording_has_its_targets_launch_as_android_timed_it(tmp_path):
     app = schedule.thread(FEED[-15:], 100, process=FEED, born=1020)
     schedule.thread("RenderThread", 100, 101, FEED, born=1020)
     schedule.row("", 900, "launch", 0, 200, 210, "COLD", cpu=None)
-    schedule.run(app, 1020, 1200, stack="main openDatabase")
+    schedule.run(app, 1020, 1080, stack="main attach")
+    schedule.run(app, 1080, 1130, stack="main openDatabase")
+    schedule.run(app, 1130, 1200, stack="main inflate")
     phone.start(MAIL, 200, 0, "hot")
     phone.start(FEED, 100, 1000, "cold")
     path = phone.record(schedule).write(tmp_path / "x.perfd")
     assert items(path, "wall_ns", "am_total_ns", "from_birth", "inferred", "type_inferred") == [
         (200, 200, True, False, False)]
     result = explain(path)
-    assert result["findings"][0]["function"] == "openDatabase"
+    assert {finding["function"]: finding["evidence"].partition(", in the phase ")[2]
+            for finding in result["findings"] if finding.get("function")} == {
+        "attach": "", "openDatabase": "'activityStart'", "inflate": ""}
     assert ("not_started", 20 * MS) in [(part["kind"], part["ns"]) for part in result["spans"][0]["parts"]]
 
 
@@ -270,10 +284,10 @@ def test_the_gate_does_not_judge_one_type_against_another(tmp_path, before, afte
 
 @pytest.mark.skipif(not REAL.exists(), reason=f"{REAL} is absent")
 @pytest.mark.parametrize("name, kind, wall, initial, full, slowest", [
-    ("pixel_warm_start", "warm", 156_515_747, 154_636_678, 659_648_153, "sleep"),
-    ("app_startup_before", "cold", 3_468_905_549, 3_455_608_242, None, "ImageLoader.init")])
+    ("pixel_warm_start", "warm", 156_515_747, 154_636_678, 659_648_153, "activityResume"),
+    ("app_startup_before", "cold", 3_468_905_549, 3_455_608_242, None, "bindApplication")])
 def test_real_start_ups_are_the_trace_processors(name, kind, wall, initial, full, slowest):
     result = explain(REAL / f"{name}.pftrace", "--startup")
     keys = "count", "type", "wall_ns", "initial_display_ns", "full_display_ns"
     assert [result["startup"][key] for key in keys] == [1, kind, wall, initial, full]
-    assert slowest in result["findings"][0]["text"]
+    assert result["findings"][0]["evidence"].endswith(f"in the phase '{slowest}'")

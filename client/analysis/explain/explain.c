@@ -3,6 +3,7 @@
 #include "client/analysis/explain/command_line.h"
 #include "client/analysis/explain/splitter.h"
 #include "client/analysis/explain/words.h"
+#include "common/base/text.h"
 
 enum {
     // A part is a cause of its span if it has a fifth of it; or a twentieth, and would be slow by itself.
@@ -153,6 +154,12 @@ static void put_into_words(const struct explanation *explanation, struct finding
     finding->evidence =
         xasprintf("%s%s of %s in %s", finding->shares.count > 1 ? "at worst " : "",
                   format_duration(worst->ns).text, format_duration(span->wall_ns).text, where);
+    // Each look costs another split.
+    const char *phase = finding - explanation->findings.items < ALWAYS_EXPLAINED
+                            ? startup_phase_of(explanation, finding)
+                            : NULL;
+    if (phase)
+        text_append(&finding->evidence, ", in the phase '%s'", phase);
     finding->command = xasprintf("%s --finding %td", command, finding - explanation->findings.items + 1);
     free(where);
 }

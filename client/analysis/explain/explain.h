@@ -132,6 +132,9 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
 // Sets the finding's `common_caller`, if it is running time with no one function that has most of it.
 void common_caller_find(const struct explanation *explanation, struct finding *finding);
 
+// The phase that nearly all of the finding's time in its worst span was in, if that is a start-up; else NULL.
+const char *startup_phase_of(const struct explanation *explanation, const struct finding *finding);
+
 // Fills in the explanation's headlines and notes.
 void remarks_write(struct explanation *explanation, const struct explain_options *options);
 
