@@ -22,7 +22,7 @@ typedef VEC(struct moment) moment_list;
 
 struct app_steps {
     const struct timeline *timeline;
-    const struct frame_set *frames;
+    struct frame_set *frames; // NULL if nothing can have started
     app_step_list all, *by_task;
     struct map frames_by_pid, reports_by_pid, reports_by_name, births_by_name; // of moment_list
     struct key_table *names; // gives the keys of the last two
@@ -83,11 +83,24 @@ static void take_slice(struct app_steps *steps, uint32_t index, const struct sli
     }
 }
 
-struct app_steps *app_steps_find(const struct timeline *timeline, const struct frame_set *frames)
+// From slices alone, as Macrobenchmark and Perfetto take them. A start-up is selected by its start, so its
+// frames may be past the filter's end.
+static void find_frames(struct app_steps *steps, const struct profile *profile)
 {
+    struct profile whole = *profile;
+    whole.timeline.to_ns = UINT64_MAX;
+    whole.timeline.expected_frames.count = whole.timeline.actual_frames.count = 0;
+    steps->frames = frame_set_find(&whole);
+    VEC_EACH (frame, &steps->frames->list)
+        add_moment(&steps->frames_by_pid, steps->timeline->tasks.items[frame->task].pid, frame->start_ns,
+                   frame - steps->frames->list.items);
+}
+
+struct app_steps *app_steps_find(const struct profile *profile, bool has_launches)
+{
+    const struct timeline *timeline = &profile->timeline;
     struct app_steps *steps = NEW(struct app_steps);
     steps->timeline = timeline;
-    steps->frames = frames;
     steps->names = NEW(struct key_table);
     steps->by_task = xcalloc(timeline->tasks.count + 1, sizeof *steps->by_task);
     for (uint32_t i = 0; i < timeline->tasks.count; i++) {
@@ -98,9 +111,8 @@ struct app_steps *app_steps_find(const struct timeline *timeline, const struct f
             add_moment(&steps->births_by_name, name_key(steps, name_end(task->process_name)), task->born_ns,
                        i);
     }
-    VEC_EACH (frame, &frames->list)
-        add_moment(&steps->frames_by_pid, timeline->tasks.items[frame->task].pid, frame->start_ns,
-                   frame - frames->list.items);
+    if (has_launches || steps->all.count)
+        find_frames(steps, profile);
     VEC_SORT(&steps->all, compare_times);
     const struct map *unsorted[] = {&steps->reports_by_pid, &steps->reports_by_name, &steps->births_by_name};
     for (size_t i = 0; i < COUNT_OF(unsorted); i++)
@@ -229,6 +241,7 @@ void app_steps_free(struct app_steps *steps)
     for (size_t task = 0; task < steps->timeline->tasks.count; task++)
         VEC_FREE(&steps->by_task[task]);
     free(steps->by_task);
+    frame_set_free(steps->frames);
     key_table_free(steps->names);
     free(steps->names);
     VEC_FREE(&steps->all);

@@ -22,8 +22,8 @@ typedef VEC(struct app_step) app_step_list;
 
 struct app_steps;
 
-// The timeline and the frames must outlive the result.
-struct app_steps *app_steps_find(const struct timeline *timeline, const struct frame_set *frames);
+// The profile must outlive the result. With neither launches nor steps, frames are not looked for.
+struct app_steps *app_steps_find(const struct profile *profile, bool has_launches);
 
 // The name of its slice.
 const char *app_step_name(enum app_step_kind kind);

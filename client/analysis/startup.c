@@ -350,17 +350,12 @@ static void keep_selected(struct finder *finder)
             set->main = startup;
 }
 
-struct startup_set startup_set_find(const struct profile *profile, const struct frame_set *frames)
+struct startup_set startup_set_find(const struct profile *profile)
 {
     const struct timeline *timeline = &profile->timeline;
-    // What lasts a while is selected by its start, so its frames may be past the filter's end.
-    struct profile whole = *profile;
-    whole.timeline.to_ns = UINT64_MAX;
-    struct frame_set *later = timeline->to_ns < profile->end_ns ? frame_set_find(&whole) : NULL;
-    struct finder finder = {.profile = profile,
-                            .timeline = timeline,
-                            .steps = app_steps_find(timeline, later ? later : frames),
-                            .launches = system_launches_find(profile)};
+    struct finder finder = {
+        .profile = profile, .timeline = timeline, .launches = system_launches_find(profile)};
+    finder.steps = app_steps_find(profile, finder.launches.list.count || timeline->launch.asked_ns);
     VEC_EACH (launch, &finder.launches.list)
         take_launch(&finder, launch);
     infer_starts(&finder);
@@ -369,7 +364,6 @@ struct startup_set startup_set_find(const struct profile *profile, const struct 
     keep_selected(&finder);
     VEC_FREE(&finder.launches.list);
     app_steps_free(finder.steps);
-    frame_set_free(later);
     return finder.set;
 }
 

@@ -58,7 +58,7 @@ struct startup_set {
     system_launch_list not_counted; // launches that are no start-ups
 };
 
-struct startup_set startup_set_find(const struct profile *profile, const struct frame_set *frames);
+struct startup_set startup_set_find(const struct profile *profile);
 
 // The one that was going on then on that thread, or NULL.
 const struct startup *startup_set_at(const struct startup_set *set, uint32_t task, uint64_t time_ns);

@@ -75,7 +75,7 @@ static bool is_comparable(const struct startup *startup)
 
 void measure_startups(struct study *study, enum side side, const struct profile *profile)
 {
-    struct startup_set set = startup_set_find(profile, profile_drawn_frames(profile));
+    struct startup_set set = startup_set_find(profile);
     struct sums sums = {0};
     if (set.main)
         study->runs[side].items[study->runs[side].count - 1].startup_type = set.main->type;

@@ -67,7 +67,7 @@ static char *no_drawing(const struct profile *profile, enum span_kind kind)
 {
     struct profile whole = select_everything(profile);
     struct frame_set *frames = frame_set_find(&whole);
-    struct startup_set startups = startup_set_find(&whole, frames);
+    struct startup_set startups = startup_set_find(&whole);
     char *cause = kind == SPAN_FRAME ? no_frames(profile, frames) : no_startup(profile, &startups);
     startup_set_free(&startups);
     frame_set_free(frames);

@@ -201,7 +201,7 @@ struct explanation *explain(const struct profile *profile, const struct explain_
     struct explanation *explanation = NEW(struct explanation);
     explanation->profile = profile;
     explanation->frames = profile_drawn_frames(profile);
-    explanation->startups = startup_set_find(profile, explanation->frames);
+    explanation->startups = startup_set_find(profile);
     explanation->several_processes = has_several_processes(&profile->timeline);
     explanation->splitter = splitter_new(profile);
     spans_find(explanation, options);

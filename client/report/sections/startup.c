@@ -15,7 +15,7 @@ static void startup_contents(struct cells *out, const void *set)
 
 void startup_section(const struct profile *profile, struct section_output *output)
 {
-    struct startup_set set = startup_set_find(profile, profile_drawn_frames(profile));
+    struct startup_set set = startup_set_find(profile);
     if (set.main) {
         char *headline = startup_describe(set.main, &profile->timeline);
         if (set.list.count > 1)
