@@ -343,7 +343,8 @@ static struct verdict reach(const struct profile *profile, const tally_list *tal
     struct judge judge = {
         .profile = profile, .with_precision = with_precision, .tally_count = tallies->count};
     // What the other sources recorded is worth having without any.
-    bool any_samples = profile->timeline.sources & ~(SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_CPUFREQ));
+    bool any_samples =
+        timeline_has_more_than(&profile->timeline, SOURCE_BIT(SOURCE_STACKS) | SOURCE_BIT(SOURCE_CPUFREQ));
     VEC_EACH (tally, tallies) {
         judge.verdict.events |= EVENT_BIT(tally->event);
         any_samples |= tally->all.samples > 0;

@@ -157,7 +157,7 @@ static size_t keep_all(struct selection *selection)
 static bool keeps_timeline(struct selection *selection)
 {
     const struct timeline *timeline = &selection->profile->timeline;
-    if (!(timeline->sources & ~SOURCE_BIT(SOURCE_STACKS)))
+    if (!timeline_has_more_than(timeline, SOURCE_BIT(SOURCE_STACKS)))
         return false;
     const struct filter *filter = selection->filter;
     unsigned passed = filter_test_thread(filter, 0, 0, "");
@@ -178,7 +178,8 @@ static bool fail_without_match(const struct selection *selection, struct error *
     const struct profile *profile = selection->profile;
     unsigned blamed = FILTER_ALL & ~selection->tests_ever_passed;
     char *description = filter_describe(selection->filter, blamed ? blamed : FILTER_ALL);
-    bool sampled = *profile->events.items[0].name || !profile->timeline.sources || blamed & FILTER_FUNCTION;
+    bool sampled = *profile->events.items[0].name || !timeline_has_more_than(&profile->timeline, 0) ||
+                   blamed & FILTER_FUNCTION;
     error_set(error, ERROR_NOT_FOUND, "%s has no %s %s", profile->name, sampled ? "samples" : "events",
               description);
     free(description);

@@ -13,7 +13,7 @@ enum {
 
 uint64_t durations_percentile(const durations *sorted, unsigned percent)
 {
-    return sorted->count ? sorted->items[((uint64_t)sorted->count * percent + 99) / 100 - 1] : 0;
+    return sorted->count ? sorted->items[percentile_place(sorted->count, percent)] : 0;
 }
 
 uint64_t durations_take_median(durations *values)

@@ -22,7 +22,13 @@ struct frame_budget {
 
 typedef VEC(uint64_t) durations;
 
-// By nearest rank, so it is always one of the values; 0 if there is none.
+// By nearest rank, among at least one sorted value.
+static inline size_t percentile_place(size_t count, unsigned percent)
+{
+    return ((uint64_t)count * percent + 99) / 100 - 1;
+}
+
+// Always one of the values; 0 if there is none.
 uint64_t durations_percentile(const durations *sorted, unsigned percent);
 
 // Frees the values, which need not be sorted.

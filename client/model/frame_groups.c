@@ -14,6 +14,7 @@ enum {
 
 // Why a recording may be about a process, from the weakest reason to the strongest.
 enum relevance {
+    RELEVANCE_DISPLAY,
     RELEVANCE_SYSTEM,
     RELEVANCE_ANY,
     RELEVANCE_STARTED,
@@ -24,7 +25,8 @@ struct candidate {
     struct frame_group group;
     enum relevance relevance;
     uint64_t weight;
-    uint32_t place; // before sorting
+    durations budgets; // of frames that have a deadline
+    uint32_t place;    // before sorting
 };
 
 // Threads of unknown processes are kept apart.
@@ -39,16 +41,20 @@ static struct map find_started_processes(const struct timeline *timeline)
     struct map started = {0};
     VEC_EACH (task, &timeline->tasks)
         for (size_t i = 0; task->selected && task_is_main(task) && i < task->slices.count; i++)
-            if (slice_is_named(&task->slices.items[i], "activityStart") &&
+            if ((slice_is_named(&task->slices.items[i], "activityStart") ||
+                 slice_is_named(&task->slices.items[i], "activityRestart")) &&
                 timeline_selects(timeline, task->slices.items[i].start_ns))
                 map_put(&started, task->pid, true);
     return started;
 }
 
-static enum relevance relevance_of(const struct profile *profile, const struct task *task,
+static enum relevance relevance_of(const struct profile *profile, const struct drawn_frame *frame,
                                    const struct map *started)
 {
+    const struct task *task = &profile->timeline.tasks.items[frame->task];
     const char *name = task->process_name;
+    if (frame->kind == FRAME_DISPLAY)
+        return RELEVANCE_DISPLAY;
     if (*name && strcmp(name, profile->origin.app) == 0)
         return RELEVANCE_TARGET;
     if (text_ends_with(name, ".systemui") || strcmp(name, "system_server") == 0)
@@ -67,17 +73,46 @@ static int compare_candidates(const void *left, const void *right)
 static int compare_starts(const void *left, const void *right)
 {
     const struct drawn_frame *a = left, *b = right;
-    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->task, b->task);
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
+           : a->task != b->task       ? COMPARE(a->task, b->task)
+                                      : COMPARE(a->vsync_id, b->vsync_id);
+}
+
+static int compare_overruns(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static void count_jank(struct candidate *candidate, const struct drawn_frame *frame)
+{
+    struct frame_group *group = &candidate->group;
+    if (frame_has_overrun(frame))
+        VEC_PUSH(&group->overruns, frame_overrun_ns(frame));
+    if (frame->deadline_ns)
+        VEC_PUSH(&candidate->budgets, frame->budget_ns);
+    if (!group->layer || (!layer_activity(group->layer) && layer_activity(frame->layer)))
+        group->layer = frame->layer;
+    group->app_missed += (frame->jank & JANK(APP_DEADLINE_MISSED)) != 0;
+    group->late += frame->present == FRAME_PRESENT(LATE);
+    group->dropped += frame->present == FRAME_PRESENT(DROPPED);
+    group->by_cause[frame->cause]++;
+    for (unsigned kind = 0; kind < JANK_KIND_COUNT; kind++)
+        group->by_kind[kind] += jank_has_kind(frame->jank, kind);
 }
 
 static void count_frame(struct candidate *candidate, const struct drawn_frame *frame)
 {
     struct frame_group *group = &candidate->group;
-    group->budget_ns = !group->walls.count || group->budget_ns == frame->budget_ns ? frame->budget_ns : 0;
-    VEC_PUSH(&group->walls, frame_wall_ns(frame));
-    group->over_budget += frame_is_over_budget(frame);
+    group->budget_ns = !group->count++ || group->budget_ns == frame->budget_ns ? frame->budget_ns : 0;
+    if (!frame->untimed)
+        VEC_PUSH(&group->walls, frame_wall_ns(frame));
+    group->over_budget += frame->over_budget;
     group->inferred |= frame->inferred;
-    candidate->weight += frame->took_input ? WEIGHT_OF_TOUCHED_FRAME : 1;
+    if (frame_kind_is_from_timeline(frame->kind))
+        count_jank(candidate, frame);
+    // What only moves layers is the window manager, even where the recording does not name it.
+    if (frame->kind != FRAME_TIMELINE || frame->has_buffer)
+        candidate->weight += frame->took_input ? WEIGHT_OF_TOUCHED_FRAME : 1;
 }
 
 void frame_groups_make(struct frame_set *frames, const struct profile *profile)
@@ -90,10 +125,9 @@ void frame_groups_make(struct frame_set *frames, const struct profile *profile)
     VEC_EACH (frame, &frames->list) {
         frame->group = id_table_intern(&places, key_of(timeline, frame), candidates.count);
         if (frame->group >= candidates.count)
-            VEC_PUSH(&candidates,
-                     ((struct candidate){{.task = frame->task, .kind = frame->kind},
-                                         relevance_of(profile, &timeline->tasks.items[frame->task], &started),
-                                         .place = frame->group}));
+            VEC_PUSH(&candidates, ((struct candidate){{.task = frame->task, .kind = frame->kind},
+                                                      relevance_of(profile, frame, &started),
+                                                      .place = frame->group}));
         count_frame(&candidates.items[frame->group], frame);
     }
     VEC_EACH (pause, &frames->pauses) {
@@ -109,6 +143,8 @@ void frame_groups_make(struct frame_set *frames, const struct profile *profile)
     VEC_EACH (candidate, &candidates) {
         ranks[candidate->place] = frames->groups.count;
         VEC_SORT(&candidate->group.walls, compare_times);
+        VEC_SORT(&candidate->group.overruns, compare_overruns);
+        candidate->group.usual_budget_ns = durations_take_median(&candidate->budgets);
         VEC_PUSH(&frames->groups, candidate->group);
     }
     VEC_EACH (frame, &frames->list)

@@ -22,6 +22,28 @@ bool slice_is_draw_frame(const struct slice *slice)
     return slice_is_named(slice, "DrawFrame") || slice_is_named(slice, "DrawFrames");
 }
 
+int64_t slice_vsync_id(const struct slice *slice)
+{
+    return strtoll(slice->name + strcspn(slice->name, " "), NULL, 10);
+}
+
+int64_t do_frame_resynced_id(const struct task *task, size_t place)
+{
+    static const char prefix[] = "Choreographer#doFrame - resynced to ";
+    const struct slice *slices = task->slices.items;
+    for (size_t i = place + 1; i < task->slices.count && slices[i].depth > slices[place].depth; i++)
+        if (text_starts_with(slices[i].name, prefix))
+            return strtoll(slices[i].name + strlen(prefix), NULL, 10);
+    return 0;
+}
+
+const char *layer_activity(const char *layer)
+{
+    const char *name = text_starts_with(layer, "TX - ") ? layer + strlen("TX - ") : layer;
+    size_t length = strcspn(name, "/ ([");
+    return length && name[length] == '/' ? name : NULL;
+}
+
 static unsigned signs_of(const struct slice *slice)
 {
     static const struct {

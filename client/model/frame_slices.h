@@ -1,4 +1,4 @@
-// The slices that Android writes as it draws.
+// The slices that Android writes as it draws, and the names of its layers.
 #pragma once
 
 #include "client/model/timeline.h"
@@ -11,6 +11,15 @@ bool slice_is_do_frame(const struct slice *slice);
 
 // The render thread's part of a frame.
 bool slice_is_draw_frame(const struct slice *slice);
+
+// The number after the name of either, or 0 before Android 12.
+int64_t slice_vsync_id(const struct slice *slice);
+
+// From Android 14, a doFrame that began late takes a later vsync's id as well. 0 if this one did not.
+int64_t do_frame_resynced_id(const struct task *task, size_t place);
+
+// For an activity's window, where its "PACKAGE/CLASS" begins; else NULL.
+const char *layer_activity(const char *layer);
 
 // Bits: what the slices inside a doFrame show.
 enum do_frame_sign {

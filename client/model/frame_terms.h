@@ -7,6 +7,14 @@
 // As JSON has it.
 const char *frame_kind_name(enum frame_kind kind);
 
+// Its process's name. Where the recording has none, the package of its window, or else words for its pid. The
+// caller frees it.
+char *frame_group_process(const struct frame_group *group, const struct timeline *timeline);
+
+// What the timeline says of one of its frames, such as "shown late, 3.20 ms past its deadline, with jank from
+// buffer stuffing". The caller frees it.
+char *frame_judgement(const struct drawn_frame *frame);
+
 // "12 of 247 frames over the 16.7 ms budget (p50 4.10 ms, p90 9.00 ms, p99 33.0 ms)", after whose they are if
 // the set has other groups too. The caller frees it.
 char *frame_group_headline(const struct frame_set *frames, const struct frame_group *group,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "client/model/frame_timeline.h"
 #include "client/model/gap_index.h"
 #include "client/model/lookup.h"
 #include "common/base/clock.h"
@@ -13,6 +14,8 @@
 enum {
     // In a pause, no thread of the process is busy for more than this part of the time.
     PAUSE_BUSY_DIVISOR = 10,
+    // The timeline lacks a few frames at each end of a trace.
+    FEW_MISSING_FRAMES = 10,
 };
 
 // What the slices of a process's threads show, over the whole recording.
@@ -20,6 +23,7 @@ struct drawing_process {
     uint32_t first_task, renderer; // the second is NOBODY if no thread has a DrawFrame
     bool swaps;                    // on another thread than that
     bool has_second_ui_thread;
+    size_t in_timeline, not_in_timeline; // of its selected frames; the second counts only Choreographer's
 };
 
 struct finder {
@@ -29,6 +33,7 @@ struct finder {
     series lost_markers;
     struct map processes;      // by pid
     uint32_t *next_in_process; // by task
+    struct id_table joined;    // the doFrames that the timeline has, by task and slice
     bool shows_drawing;        // some thread has a slice that says that a window drew
 };
 
@@ -87,16 +92,75 @@ static void add_to_process(struct finder *finder, uint32_t index)
     finder->shows_drawing |= renders || draws;
 }
 
-// ---- Frames from slices ----
+// The timeline names no cause for a dropped frame, nor for some others, so their slices must tell.
+static bool is_slow(const struct drawn_frame *frame, bool has_given_budget)
+{
+    if (frame_was_delayed_by_others(frame))
+        return false;
+    if (has_given_budget || !frame_kind_is_from_timeline(frame->kind))
+        return frame->over_budget;
+    if (frame->cause == JANK_CAUSE_UNKNOWN ||
+        (!frame->cause && (frame->present == FRAME_PRESENT(DROPPED) || !frame->jank)))
+        return frame_has_work(frame) &&
+               frame_work_end_ns(frame) >
+                   (frame->deadline_ns ? frame->deadline_ns : frame->start_ns + frame->budget_ns);
+    return frame->cause != JANK_CAUSE_NONE;
+}
 
 static void add_frame(struct finder *finder, struct drawn_frame frame)
 {
-    struct state_times times = task_state_times(&finder->timeline->tasks.items[frame.task], frame.start_ns,
-                                                frame.start_ns + frame.ui_ns);
+    struct state_times times = task_state_times(&finder->timeline->tasks.items[frame.task], frame.ui_start_ns,
+                                                frame_ui_end_ns(&frame));
     frame.ui_cpu_ns = times.in[TASK_RUNNING];
     frame.ui_cpu_known = !times.unknown;
+    bool is_given = finder->budget.origin == BUDGET_GIVEN;
+    frame.over_budget =
+        !frame.untimed && (frame.deadline_ns && !is_given ? frame_overrun_ns(&frame) > 0
+                                                          : frame_wall_ns(&frame) > frame.budget_ns);
+    frame.slow = is_slow(&frame, is_given);
     VEC_PUSH(&finder->frames.list, frame);
 }
+
+// ---- Frames from the timeline ----
+
+// SurfaceFlinger's frames show those of every app again, so they are only for whoever asks for its process.
+static void take_timeline(struct finder *finder)
+{
+    const struct timeline *timeline = finder->timeline;
+    drawn_frame_list frames = frame_timeline_find(timeline);
+    VEC_EACH (frame, &frames) {
+        if (frame->slice != NOBODY)
+            id_table_intern(&finder->joined, map_pair(frame->task, frame->slice), true);
+        if (!timeline_selects_task(timeline, frame->task, frame->start_ns) ||
+            (frame->kind == FRAME_DISPLAY && !timeline->filters_threads))
+            continue;
+        if (!frame->budget_ns || finder->budget.origin == BUDGET_GIVEN)
+            frame->budget_ns = frame_budget_at(&finder->budget, frame->start_ns);
+        process_of(finder, frame->task)->in_timeline++;
+        add_frame(finder, *frame);
+    }
+    VEC_FREE(&frames);
+}
+
+// The doFrames that the timeline lacks are a group of their own only if it lacks most of the process's, as
+// when a window draws in software, or a ring kept less of the timeline than of the slices.
+static void leave_out_stray_do_frames(struct finder *finder)
+{
+    drawn_frame_list *list = &finder->frames.list;
+    VEC_EACH (frame, list)
+        process_of(finder, frame->task)->not_in_timeline += frame->kind == FRAME_CHOREOGRAPHER;
+    size_t kept = 0;
+    VEC_EACH (frame, list) {
+        const struct drawing_process *process = process_of(finder, frame->task);
+        if (frame->kind != FRAME_CHOREOGRAPHER || !process->in_timeline ||
+            process->not_in_timeline > MAX(process->in_timeline, FEW_MISSING_FRAMES))
+            list->items[kept++] = *frame;
+    }
+    finder->frames.not_in_timeline = list->count - kept;
+    list->count = kept;
+}
+
+// ---- Frames from slices ----
 
 static struct drawn_frame frame_between(const struct finder *finder, enum frame_kind kind, uint32_t task,
                                         uint64_t start_ns, uint64_t end_ns)
@@ -107,6 +171,7 @@ static struct drawn_frame frame_between(const struct finder *finder, enum frame_
                                 .render_task = NOBODY,
                                 .start_ns = start_ns,
                                 .end_ns = end_ns,
+                                .ui_start_ns = start_ns,
                                 .ui_ns = end_ns - start_ns,
                                 .budget_ns = frame_budget_at(&finder->budget, start_ns)};
 }
@@ -185,7 +250,7 @@ static void find_slices(struct finder *finder, uint32_t index, const char *name)
         frame.slice = slice - task->slices.items;
         if (name)
             add_frame(finder, frame);
-        else
+        else if (!id_table_intern(&finder->joined, map_pair(index, frame.slice), false))
             take_do_frame(finder, frame);
     }
 }
@@ -247,6 +312,8 @@ struct frame_set *frame_set_find(const struct profile *profile)
     finder.frames.budget_ns = finder.budget.usual_ns;
     for (uint32_t i = 0; i < timeline->tasks.count; i++)
         add_to_process(&finder, i);
+    if (!options.slice)
+        take_timeline(&finder);
     for (uint32_t i = 0; i < timeline->tasks.count; i++) {
         const struct task *task = &timeline->tasks.items[i];
         if (task->selected)
@@ -254,7 +321,9 @@ struct frame_set *frame_set_find(const struct profile *profile)
         if (task->selected && !options.slice && swaps_by_itself(task))
             find_swaps(&finder, i);
     }
+    leave_out_stray_do_frames(&finder);
     frame_groups_make(&finder.frames, profile);
+    id_table_free(&finder.joined);
     VEC_FREE(&finder.budget.periods);
     VEC_FREE(&finder.lost_markers);
     map_free_with_values(&finder.processes);
@@ -274,8 +343,10 @@ void frame_set_free(struct frame_set *frames)
 {
     if (!frames)
         return;
-    VEC_EACH (group, &frames->groups)
+    VEC_EACH (group, &frames->groups) {
         VEC_FREE(&group->walls);
+        VEC_FREE(&group->overruns);
+    }
     VEC_FREE(&frames->groups);
     VEC_FREE(&frames->list);
     VEC_FREE(&frames->pauses);

@@ -319,7 +319,7 @@ void profile_add_sample(struct profile *profile, const struct sample *sample);
 // False for a recording of other sources alone, whose one event is nameless.
 static inline bool profile_has_stacks(const struct profile *profile)
 {
-    return *profile->events.items[0].name || !profile->timeline.sources ||
+    return *profile->events.items[0].name || !timeline_has_more_than(&profile->timeline, 0) ||
            profile->timeline.sources & SOURCE_BIT(SOURCE_STACKS);
 }
 

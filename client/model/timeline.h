@@ -211,4 +211,10 @@ struct timeline {
     VEC(struct lock_wait) lock_waits;
 };
 
+// Whether anything was traced, apart from those sources.
+static inline bool timeline_has_more_than(const struct timeline *timeline, source_set sources)
+{
+    return timeline->sources & ~sources || timeline->actual_frames.count;
+}
+
 void timeline_free(struct timeline *timeline);

@@ -11,6 +11,7 @@
     ROW(36, perfetto_read_sync_marker) \
     ROW(50, perfetto_read_deflated) \
     ROW(69, perfetto_read_service_event) \
+    ROW(76, perfetto_read_frame_timeline) \
     ROW(133, perfetto_read_zstd) \
     /* in order of number */
 // clang-format on

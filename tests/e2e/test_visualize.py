@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.browser import CONTROL, SHIFT, Browser
+from support.frame_timeline import FrameTrace
 from support.paths import PERFCTL, ROOT
 from support.perfctl import perfctl, refusal, report
 from support.protos import recording_pb2
@@ -215,6 +216,19 @@ def test_filters_and_a_given_count_of_frames_apply(browser, app, tmp_path):
     assert table(browser) == {"compress": ("3.00 ms", "3.00 ms"), "start_thread": ("0", "3.00 ms")}
     browser.open(visualize(app, tmp_path / "late.html", "--from", "190ms", "--time", "wall"))
     assert list(table(browser))[:2] == ["ioctl", "draw"] and "parse_json" not in table(browser)
+
+
+def test_the_frame_timeline_says_which_frames_are_late_and_why(browser, tmp_path):
+    trace = FrameTrace()
+    trace.frame(1, 0, 40, "buffer_stuffing")
+    trace.work(1, 0, ui=38)
+    trace.frame(2, 120, 125, "app_deadline_missed", due=100)
+    trace.work(2, 120, ui=3)
+    browser.open(visualize(trace.write(tmp_path / "x.pftrace"), tmp_path / "x.html"))
+    browser.click("#list-tabs button", "Frames")
+    assert ["5.00 ms" in text for text in browser.texts("#list button")] == [True, False]
+    browser.click("#list button", "40.0 ms")
+    assert "shown late, 24.0 ms past its deadline, with jank from buffer stuffing" in chosen(browser)
 
 
 def test_losses_cut_stacks_and_recursion_are_shown_as_report_has_them(browser, tmp_path):

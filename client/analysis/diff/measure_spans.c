@@ -4,7 +4,6 @@
 #include "client/analysis/diff/study.h"
 #include "client/model/frame_terms.h"
 #include "client/model/lookup.h"
-#include "client/model/task_terms.h"
 #include "client/text/spec_text.h"
 
 #define UNNAMED_MESSAGE "[unnamed]"
@@ -71,8 +70,7 @@ static void measure_percentiles(struct study *study, enum side side, const durat
 static char *name_group(struct study *study, enum side side, const struct profile *profile,
                         const struct frame_group *group)
 {
-    const struct task *task = &profile->timeline.tasks.items[group->task];
-    char *process = *task->process_name ? xstrdup(task->process_name) : task_process_label(task);
+    char *process = frame_group_process(group, &profile->timeline);
     uint32_t id = key_table_intern_text(&study->names, process);
     bool has_target = *profile->origin.target && strcmp(profile->origin.target, WHOLE_SYSTEM) != 0;
     bool is_target = has_target && id_table_intern(&study->target_processes, side, id) == id;
@@ -84,13 +82,27 @@ static char *name_group(struct study *study, enum side side, const struct profil
     return name;
 }
 
+// The timeline's frames are of another kind, and so another figure, since they last until the GPU is done.
+static void note_frame_origin(struct study *study, bool from_timeline)
+{
+    if (!study->has_frames_from[from_timeline] && study->has_frames_from[!from_timeline])
+        VEC_PUSH(&study->notes,
+                 xstrdup("some runs' frames are from the frame timeline and others' are inferred "
+                         "from slices, and those are not compared with each other"));
+    study->has_frames_from[from_timeline] = true;
+}
+
 // Groups of one name, as of an app that was started twice, are one figure.
 static void measure_frames(struct study *study, enum side side, const struct profile *profile,
                            const struct frame_set *frames)
 {
     struct key_table names = {0};
     VEC(durations) by_name = {0};
+    if (frames->groups.count)
+        note_frame_origin(study, frame_kind_is_from_timeline(frames->groups.items[0].kind));
     VEC_EACH (group, &frames->groups) {
+        if (!group->walls.count)
+            continue;
         char *name = name_group(study, side, profile, group);
         uint32_t id = key_table_intern_text(&names, name);
         VEC_EXTEND_TO(&by_name, id);

@@ -51,6 +51,7 @@ struct study {
     struct key_table names;
     struct id_table figure_ids;
     struct id_table target_processes, frame_kinds; // the first that were met: by side, and by process
+    bool has_frames_from[2];                       // slices, and the frame timeline
 };
 
 // The arguments are as for conditions_of.

@@ -33,7 +33,7 @@ static struct profile select_everything(const struct profile *profile)
 
 static char *no_frames(const struct profile *profile, const struct frame_set *anywhere)
 {
-    if (!timeline_has(&profile->timeline, SOURCE_MARKERS))
+    if (!timeline_has(&profile->timeline, SOURCE_MARKERS) && !anywhere->list.count)
         return advice_remedy(profile, SOURCE_MARKERS);
     size_t undrawn = profile_drawn_frames(profile)->undrawn.count;
     if (undrawn)

@@ -44,11 +44,16 @@ static void headline_startups(struct explanation *explanation)
                            listed - STARTUPS_LISTED, plural(listed - STARTUPS_LISTED)));
 }
 
+static size_t count_missed(const struct frame_group *group)
+{
+    return group->kind == FRAME_TIMELINE ? group->app_missed : group->over_budget;
+}
+
 static int compare_lateness(const void *left, const void *right)
 {
     const struct frame_group *a = *(const struct frame_group *const *)left;
     const struct frame_group *b = *(const struct frame_group *const *)right;
-    return a->over_budget != b->over_budget ? COMPARE(b->over_budget, a->over_budget) : COMPARE(a, b);
+    return count_missed(a) != count_missed(b) ? COMPARE(count_missed(b), count_missed(a)) : COMPARE(a, b);
 }
 
 // The group that the recording is about, and then those with the most late frames.
@@ -267,6 +272,25 @@ static void note_left_out(struct explanation *explanation)
                                                 format_count(elsewhere).text, plural(elsewhere)));
 }
 
+static void note_frames_without_slices(struct explanation *explanation)
+{
+    size_t count = 0, unknown = 0;
+    VEC_EACH (frame, &explanation->frames->list) {
+        count += frame->slow && !frame_has_work(frame) && !frame->thread_unknown;
+        unknown += frame->slow && frame->thread_unknown;
+    }
+    if (unknown)
+        VEC_PUSH(&explanation->notes,
+                 xasprintf("Not explained: %s late frame%s that no slice ties to a thread.",
+                           format_count(unknown).text, plural(unknown)));
+    if (count)
+        VEC_PUSH(&explanation->notes,
+                 xasprintf("Split along the main thread alone, though the render thread or the GPU may be at "
+                           "fault: %s late frame%s with no doFrame or DrawFrames slice, which need atrace's "
+                           "categories view and gfx.",
+                           format_count(count).text, plural(count)));
+}
+
 static void note_losses(struct explanation *explanation)
 {
     const struct profile *profile = explanation->profile;
@@ -290,6 +314,9 @@ static void note_losses(struct explanation *explanation)
 const char *remarks_all_clear(const struct explanation *explanation)
 {
     source_set sources = explanation_sources(explanation);
+    VEC_EACH (frame, &explanation->frames->list)
+        if (frame->cause || frame->present == FRAME_PRESENT(DROPPED))
+            return "No work on an app's threads was found to be the cause.";
     if (sources & SOURCE_BIT(SOURCE_LOOPER) && explanation->counts[SPAN_MESSAGE].all &&
         !explanation->slow_elsewhere && !explanation->render_loops.count &&
         !explanation->profile->timeline.gaps.count)
@@ -303,8 +330,10 @@ const char *remarks_all_clear(const struct explanation *explanation)
 void remarks_write(struct explanation *explanation, const struct explain_options *options)
 {
     write_headlines(explanation, options);
-    if (!options->kinds || options->kinds & SPAN_BIT(SPAN_FRAME))
+    if (!options->kinds || options->kinds & SPAN_BIT(SPAN_FRAME)) {
         frame_set_add_notes(explanation->frames, explanation->profile, &explanation->notes);
+        note_frames_without_slices(explanation);
+    }
     if (!options->kinds || options->kinds & SPAN_BIT(SPAN_STARTUP))
         startup_set_add_notes(&explanation->startups, &explanation->notes);
     note_left_out(explanation);

@@ -17,8 +17,10 @@ enum {
 
 struct thread_notes {
     interval_list covered; // by spans of the kinds before; in order, and not overlapping
+    size_t covered_before; // how many of those there were when this kind's search began
     bool has_turns, draws;
     bool runs_choreographer; // and so a looper, even if no turns were recorded
+    uint64_t accounted_ns;   // until when the frames so far have its time
 };
 
 struct search {
@@ -72,8 +74,9 @@ static void add_uncovered_intervals(const struct search *search, struct slow_spa
 // A frame is done when the later of its two threads is.
 static void add_frame_intervals(struct slow_span *span, const struct drawn_frame *frame)
 {
-    bool renderer_ends_it = frame->render_task != NOBODY && frame->end_ns > frame->start_ns + frame->ui_ns;
-    uint64_t handed_over_ns = renderer_ends_it ? frame->render_start_ns : frame->end_ns;
+    bool renderer_ends_it = frame->render_task != NOBODY && frame->end_ns > frame_ui_end_ns(frame);
+    uint64_t handed_over_ns =
+        renderer_ends_it ? MIN(MAX(frame->render_start_ns, frame->start_ns), frame->end_ns) : frame->end_ns;
     add_interval(span, frame->task, frame->start_ns, handed_over_ns);
     add_interval(span, frame->render_task, handed_over_ns, frame->end_ns);
 }
@@ -188,25 +191,54 @@ static void find_startups(struct search *search)
     }
 }
 
+// The part of a frame that its threads answer for. One that is late may be so because its thread was busy
+// when it was due to start, so that time is the frame's too, unless the frame before or a start-up has it.
+static struct drawn_frame threads_part(const struct search *search, const struct drawn_frame *frame)
+{
+    struct drawn_frame part = *frame;
+    if (!frame_kind_is_from_timeline(frame->kind))
+        return part;
+    part.start_ns = frame->slow && frame->deadline_ns ? MIN(frame->expected_start_ns, frame->ui_start_ns)
+                                                      : frame->ui_start_ns;
+    part.start_ns = MAX(part.start_ns, search->threads[frame->task].accounted_ns);
+    const interval_list *covered = &search->threads[frame->task].covered;
+    size_t next = first_from(covered->items, search->threads[frame->task].covered_before,
+                             sizeof *covered->items, frame->ui_start_ns);
+    if (next)
+        part.start_ns = MAX(part.start_ns, MIN(covered->items[next - 1].end_ns, frame->ui_start_ns));
+    if (frame->slice == NOBODY && frame->render_task != NOBODY)
+        part.start_ns = frame->render_start_ns;
+    part.end_ns = MAX(frame_work_end_ns(frame), part.start_ns);
+    return part;
+}
+
 static void find_frames(struct search *search)
 {
     struct explanation *explanation = search->explanation;
     explanation->counts[SPAN_FRAME].all = explanation->frames->list.count;
     VEC_EACH (frame, &explanation->frames->list) {
-        cover(search, frame->task, frame->start_ns, frame->start_ns + frame->ui_ns);
+        cover(search, frame->task, frame->ui_start_ns, frame_ui_end_ns(frame));
         cover(search, frame->render_task, frame->render_start_ns, frame->render_end_ns);
         if (explanation->counts[SPAN_STARTUP].slow &&
             is_slow_startup(search, startup_set_at(&explanation->startups, frame->task, frame->start_ns)))
             continue;
+        if (frame->thread_unknown)
+            continue;
+        uint64_t *accounted_ns = &search->threads[frame->task].accounted_ns;
+        struct drawn_frame part = threads_part(search, frame);
+        *accounted_ns = MAX(*accounted_ns,
+                            frame->slow && !frame_has_work(frame) ? frame->end_ns : frame_ui_end_ns(frame));
+        if (frame_was_delayed_by_others(frame))
+            continue;
         struct slow_span span = {.kind = SPAN_FRAME,
                                  .name = "",
                                  .task = frame->task,
-                                 .start_ns = frame->start_ns,
-                                 .end_ns = frame->end_ns,
-                                 .slow = frame_is_over_budget(frame),
-                                 .inferred = frame->inferred};
-        if (span.slow || is_among_longest(search, frame_wall_ns(frame)))
-            add_frame_intervals(&span, frame);
+                                 .start_ns = part.start_ns,
+                                 .end_ns = part.end_ns,
+                                 .slow = frame->slow,
+                                 .inferred = frame->inferred || !frame_has_work(frame)};
+        if (span.slow || is_among_longest(search, frame_wall_ns(&part)))
+            add_frame_intervals(&span, &part);
         keep(search, &span);
     }
 }
@@ -394,7 +426,8 @@ static void find_drawing_threads(struct search *search)
     const struct task *tasks = search->timeline->tasks.items;
     VEC_EACH (frame, &search->explanation->frames->list) {
         map_put(&drawing, tasks[frame->task].pid, 1);
-        search->threads[frame->task].runs_choreographer |= frame->kind == FRAME_CHOREOGRAPHER;
+        search->threads[frame->task].runs_choreographer |=
+            frame->kind == FRAME_CHOREOGRAPHER || frame->kind == FRAME_TIMELINE;
     }
     for (uint32_t i = 0; i < search->timeline->tasks.count; i++)
         search->threads[i].draws = search->threads[i].runs_choreographer ||
@@ -479,8 +512,10 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
                 VEC_EACH (interval, &span->intervals)
                     cover(&search, interval->task, interval->start_ns, interval->end_ns);
         }
-        for (size_t task = 0; task < timeline->tasks.count; task++)
+        for (size_t task = 0; task < timeline->tasks.count; task++) {
             tidy_covered(&search.threads[task].covered);
+            search.threads[task].covered_before = search.threads[task].covered.count;
+        }
     }
     drop_unremarkable(explanation);
     for (size_t task = 0; task < timeline->tasks.count; task++)

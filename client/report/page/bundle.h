@@ -9,7 +9,7 @@
 #include "client/model/intern.h"
 
 enum {
-    BUNDLE_MAX_COLUMNS = 9
+    BUNDLE_MAX_COLUMNS = 12
 };
 
 struct bundle {

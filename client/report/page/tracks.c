@@ -1,7 +1,7 @@
 // The page's timeline. It has all of the selected threads, and of those that served their calls; of other
 // threads, only when they were on a CPU.
 #include "client/model/call_terms.h"
-#include "client/model/frames.h"
+#include "client/model/frame_terms.h"
 #include "client/model/lookup.h"
 #include "client/report/page/tables.h"
 
@@ -130,12 +130,17 @@ static void add_calls(const struct tracks *tracks)
 static void add_frames(const struct tracks *tracks, const struct frame_set *frames)
 {
     struct bundle_table table = {
-        .name = "frames", .columns = "thread start end ui budget renderer renderStart renderEnd group"};
+        .name = "frames",
+        .columns = "thread start end uiStart ui budget renderer renderStart renderEnd group late judgement"};
     VEC_EACH (frame, &frames->list) {
         bool rendered = frame->render_task != NOBODY;
-        BUNDLE_ROW(&table, frame->task, TIMES(tracks, frame), frame->ui_ns, frame->budget_ns,
+        char *judgement = frame_kind_is_from_timeline(frame->kind) ? frame_judgement(frame) : xstrdup("");
+        BUNDLE_ROW(&table, frame->task, TIMES(tracks, frame), when(tracks, frame->ui_start_ns),
+                   frame_has_work(frame) ? frame->ui_ns : frame_wall_ns(frame), frame->budget_ns,
                    who(frame->render_task), rendered ? when(tracks, frame->render_start_ns) : 0,
-                   rendered ? when(tracks, frame->render_end_ns) : 0, frame->group);
+                   rendered ? when(tracks, frame->render_end_ns) : 0, frame->group,
+                   frame->slow || frame->cause == JANK_CAUSE_APP_GPU, bundle_text(tracks->bundle, judgement));
+        free(judgement);
     }
     bundle_add_table(tracks->bundle, &table);
 }

@@ -83,12 +83,13 @@ export class Choices {
     frame(row) {
         const { frames } = this.tables;
         const whole = this.part(frames, row);
-        const over = whole.end - whole.start > frames.budget[row];
-        const parts = [{ ...whole, end: whole.start + frames.ui[row] }];
+        const parts = [{ ...whole, start: frames.uiStart[row], end: frames.uiStart[row] + frames.ui[row] }];
         if (frames.renderer[row] >= 0)
             parts.push({ thread: frames.renderer[row], start: frames.renderStart[row], end: frames.renderEnd[row] });
         const renderer = parts.length > 1 && `with ${this.threads[parts[1].thread].label}`;
-        const budget = `${over ? 'over' : 'within'} its budget of ${formatDuration(frames.budget[row])}`;
+        const budget =
+            this.data.texts[frames.judgement[row]] ||
+            `${frames.late[row] ? 'over' : 'within'} its budget of ${formatDuration(frames.budget[row])}`;
         return { ...this.item(`Frame of ${this.threads[whole.thread].process}`, whole, renderer, budget), parts };
     }
 

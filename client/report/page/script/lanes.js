@@ -192,7 +192,7 @@ export class SpanLane {
     }
 }
 
-/** Frames as bars. The dashed line is the budget, and none over it is ever skipped. */
+/** Frames as bars. The dashed line is the budget, and none that its process made late is ever skipped. */
 export class FrameLane extends SpanLane {
     /**
      * @param {Tables['frames']} frames
@@ -202,6 +202,7 @@ export class FrameLane extends SpanLane {
     constructor(frames, rows, choose) {
         super(frames, rows, choose, () => '');
         this.budget = frames.budget;
+        this.late = frames.late;
     }
 
     /** @type {Lane['draw']} */
@@ -212,16 +213,12 @@ export class FrameLane extends SpanLane {
         let drawnUntil = -Infinity;
         for (const row of this.rows) {
             const load = (end[row] - start[row]) / this.budget[row];
-            if (end[row] < brush.start || start[row] > brush.end || (load <= 1 && start[row] < drawnUntil)) continue;
+            const late = this.late[row] > 0;
+            if (end[row] < brush.start || start[row] > brush.end || (!late && start[row] < drawnUntil)) continue;
             const bar = Math.max(2, Math.min(height - 4, load * budgetHeight));
             const left = brush.x(start[row]);
-            context.fillStyle = load > 1 ? theme.bad : theme.running;
-            context.fillRect(
-                left,
-                top + height - 2 - bar,
-                Math.max(load > 1 ? 2 : 1, brush.x(end[row]) - left - 1),
-                bar
-            );
+            context.fillStyle = late ? theme.bad : theme.running;
+            context.fillRect(left, top + height - 2 - bar, Math.max(late ? 2 : 1, brush.x(end[row]) - left - 1), bar);
             drawnUntil = start[row] + brush.perPixel;
         }
         context.fillStyle = theme.quiet;

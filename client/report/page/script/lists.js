@@ -27,7 +27,7 @@ function findListings(recording, choices) {
         /** @param {number} row */
         const length = row => table.end[row] - table.start[row];
         /** @param {number} row */
-        const isLate = row => table === frames && length(row) > frames.budget[row];
+        const isLate = row => table === frames && frames.late[row] > 0;
         const entries = () =>
             rows
                 .sort((a, b) => Number(isLate(b)) - Number(isLate(a)) || length(b) - length(a))

@@ -19,7 +19,18 @@ interface Tables {
     slices: Spans<'thread' | 'name' | 'depth' | 'whole'>;
     messages: Spans<'thread' | 'name' | 'inferred' | 'merged' | 'whole'>;
     calls: Spans<'thread' | 'name' | 'server' | 'received' | 'replied' | 'outcome'>;
-    frames: Spans<'thread' | 'ui' | 'budget' | 'renderer' | 'renderStart' | 'renderEnd' | 'group'>;
+    frames: Spans<
+        | 'thread'
+        | 'uiStart'
+        | 'ui'
+        | 'budget'
+        | 'renderer'
+        | 'renderStart'
+        | 'renderEnd'
+        | 'group'
+        | 'late'
+        | 'judgement'
+    >;
     runs: Spans<'cpu' | 'thread'>;
     asyncs: Spans<'pid' | 'name' | 'track'>;
     instants: Spans<'thread' | 'name'>;
