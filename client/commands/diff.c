@@ -26,7 +26,7 @@ static const struct flag diff_flags[] = {
      "exit 4 if anything is shown to be this much slower, and 5 if that cannot be judged"},
     {"allow", 0, "PROBLEM,...",
      "judge despite these: untrusted, device, sampling, duration, frequency, temperature, missing, "
-     "cut_short"},
+     "cut_short, start_type"},
     {"children", 0, NULL, "compare each function with what it calls, rather than by itself"},
     {"limit", 0, "N", "rows in each table of the text (default 10; 0 for all)"},
     {"output", 'o', "FILE", "also write an HTML page with a differential flame graph"},

@@ -1,5 +1,6 @@
 """Start-ups as system_server traces them, from Android 9 to 16, in `report`, `explain` and `diff`."""
 import json
+import random
 
 import pytest
 
@@ -245,6 +246,21 @@ def test_a_recording_has_its_targets_launch_as_android_timed_it(tmp_path):
             for finding in result["findings"] if finding.get("function")} == {
         "attach": "", "openDatabase": "'activityStart'", "inflate": ""}
     assert ("not_started", 20 * MS) in [(part["kind"], part["ns"]) for part in result["spans"][0]["parts"]]
+
+
+@pytest.mark.parametrize("release", [9, 11, 16])
+def test_phases_and_splits_add_up_whatever_is_lost_or_overlaps(path, release):
+    generator, phone = random.Random(release), Phone(release)
+    for _ in range(200):
+        app = generator.randrange(20)
+        phone.start(f"com.app{app}", 100 + 2 * app, generator.uniform(0, 40000),
+                    generator.choice(list(STEPS)), trampoline=generator.choice([None, None, MAIL]))
+    phone.marks = [mark for mark in phone.marks if generator.random() < 0.9]
+    startups = explain(phone.write(path), "--startup", "--limit", "0")["startup"]["items"]
+    assert len(startups) > 100
+    for startup in startups:
+        walls = [phase["wall_ns"] for phase in startup["phases"]]
+        assert startup["pid"] is None or sum(walls) == startup["wall_ns"]
 
 
 def runs(folder, *starts):

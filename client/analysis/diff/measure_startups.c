@@ -73,6 +73,17 @@ static bool is_comparable(const struct startup *startup)
            (startup->start != STARTUP_STARTS_AT_REQUEST || startup->end == STARTUP_ENDS_DISPLAYED);
 }
 
+static void observe(struct study *study, enum side side, const struct sums *sums, bool phases)
+{
+    for (uint32_t id = 0; id < sums->list.count; id++) {
+        const struct sum *sum = &sums->list.items[id];
+        struct observation mean = {sum->ns / (double)sums->list.items[sum->whole].count, NAN, 0};
+        if (phases == (sum->whole != id))
+            study_observe(study, side, FIGURE_STARTUP, key_table_text(&sums->names, id), mean, mean.value)
+                ->headline |= sum->headline;
+    }
+}
+
 void measure_startups(struct study *study, enum side side, const struct profile *profile)
 {
     struct startup_set set = startup_set_find(profile);
@@ -86,12 +97,9 @@ void measure_startups(struct study *study, enum side side, const struct profile 
         add_startup(&sums, startup, suffix, strcmp(startup->package, set.main->package) == 0);
         free(suffix);
     }
-    VEC_EACH (sum, &sums.list) {
-        struct observation mean = {sum->ns / (double)sums.list.items[sum->whole].count, NAN, 0};
-        study_observe(study, side, FIGURE_STARTUP, key_table_text(&sums.names, sum - sums.list.items), mean,
-                      mean.value)
-            ->headline |= sum->headline;
-    }
+    // A table that is cut short should lose phases, and not whole start-ups.
+    observe(study, side, &sums, false);
+    observe(study, side, &sums, true);
     VEC_FREE(&sums.list);
     key_table_free(&sums.names);
     startup_set_free(&set);

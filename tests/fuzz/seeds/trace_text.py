@@ -15,6 +15,9 @@ EVENTS = [
     (IDLE, "cpu_frequency_limits: min=300000 max=900000 cpu_id=0"),
     (IDLE, "thermal_temperature: thermal_zone=cpu id=0 temp_prev=1 temp=45000"),
     (IDLE, switch(IDLE, "R", APP)),
+    *((SERVER, marker(text)) for text in [
+        "S|200|launchingActivity#1|0", "B|200|MetricsLogger:launchObserverNotifyIntentStarted", "E",
+        "S|200|launching: a.b|0", "I|200|launchingActivity#2:completed-warm:a.c"]),
     *((APP, marker(text)) for text in ["B|100|bindApplication", "E", "B|100|activityStart", "E|100",
                                        "C|100|VSYNC-app|1", "B|100|Choreographer#doFrame 7", "S|100|load|5",
                                        "G|100|track|load|6", "I|100|tap", "N|100|track|tap"]),
