@@ -16,6 +16,7 @@ enum {
 enum relevance {
     RELEVANCE_DISPLAY,
     RELEVANCE_SYSTEM,
+    RELEVANCE_UNTOUCHED_HOME,
     RELEVANCE_ANY,
     RELEVANCE_STARTED,
     RELEVANCE_TARGET,
@@ -25,6 +26,7 @@ struct candidate {
     struct frame_group group;
     enum relevance relevance;
     uint64_t weight;
+    bool took_input;
     durations budgets; // of frames that have a deadline
     uint32_t place;    // before sorting
 };
@@ -36,29 +38,44 @@ static uint64_t key_of(const struct timeline *timeline, const struct drawn_frame
     return map_pair(pid ? pid : frame->task, frame->kind << 1 | !pid);
 }
 
+// system_server names the package that it launches, even if the app's own slices were not recorded.
 static struct map find_started_processes(const struct timeline *timeline)
 {
+    static const char prefix[] = "launching: ";
+    struct key_table packages = {0};
+    VEC_EACH (slice, &timeline->async_slices)
+        if (text_starts_with(slice->name, prefix) && timeline_selects(timeline, slice->start_ns))
+            key_table_intern_text(&packages, slice->name + strlen(prefix));
+    size_t launched = packages.keys.count;
     struct map started = {0};
-    VEC_EACH (task, &timeline->tasks)
-        for (size_t i = 0; task->selected && task_is_main(task) && i < task->slices.count; i++)
-            if ((slice_is_named(&task->slices.items[i], "activityStart") ||
-                 slice_is_named(&task->slices.items[i], "activityRestart")) &&
-                timeline_selects(timeline, task->slices.items[i].start_ns))
+    VEC_EACH (task, &timeline->tasks) {
+        if (!task->selected || !task_is_main(task))
+            continue;
+        if (*task->process_name && key_table_intern_text(&packages, task->process_name) < launched)
+            map_put(&started, task->pid, true);
+        VEC_EACH (slice, &task->slices)
+            if (slice_is_named(slice, "activityStart") && timeline_selects(timeline, slice->start_ns))
                 map_put(&started, task->pid, true);
+    }
+    key_table_free(&packages);
     return started;
 }
 
-static enum relevance relevance_of(const struct profile *profile, const struct drawn_frame *frame,
+static enum relevance relevance_of(const struct profile *profile, const struct candidate *candidate,
                                    const struct map *started)
 {
-    const struct task *task = &profile->timeline.tasks.items[frame->task];
+    const struct task *task = &profile->timeline.tasks.items[candidate->group.task];
     const char *name = task->process_name;
-    if (frame->kind == FRAME_DISPLAY)
+    if (candidate->group.kind == FRAME_DISPLAY)
         return RELEVANCE_DISPLAY;
     if (*name && strcmp(name, profile->origin.app) == 0)
         return RELEVANCE_TARGET;
     if (text_ends_with(name, ".systemui") || strcmp(name, "system_server") == 0)
         return RELEVANCE_SYSTEM;
+    // The home screen animates whenever an app opens or closes.
+    if (text_ends_with(name, "launcher") || text_ends_with(name, ".launcher3") ||
+        strcmp(name, "com.miui.home") == 0)
+        return candidate->took_input ? RELEVANCE_ANY : RELEVANCE_UNTOUCHED_HOME;
     return map_get(started, task->pid) ? RELEVANCE_STARTED : RELEVANCE_ANY;
 }
 
@@ -108,6 +125,7 @@ static void count_frame(struct candidate *candidate, const struct drawn_frame *f
         VEC_PUSH(&group->walls, frame_wall_ns(frame));
     group->over_budget += frame->over_budget;
     group->inferred |= frame->inferred;
+    candidate->took_input |= frame->took_input;
     if (frame_kind_is_from_timeline(frame->kind))
         count_jank(candidate, frame);
     // What only moves layers is the window manager, even where the recording does not name it.
@@ -125,9 +143,8 @@ void frame_groups_make(struct frame_set *frames, const struct profile *profile)
     VEC_EACH (frame, &frames->list) {
         frame->group = id_table_intern(&places, key_of(timeline, frame), candidates.count);
         if (frame->group >= candidates.count)
-            VEC_PUSH(&candidates, ((struct candidate){{.task = frame->task, .kind = frame->kind},
-                                                      relevance_of(profile, frame, &started),
-                                                      .place = frame->group}));
+            VEC_PUSH(&candidates,
+                     ((struct candidate){{.task = frame->task, .kind = frame->kind}, .place = frame->group}));
         count_frame(&candidates.items[frame->group], frame);
     }
     VEC_EACH (pause, &frames->pauses) {
@@ -138,6 +155,8 @@ void frame_groups_make(struct frame_set *frames, const struct profile *profile)
         }
     }
 
+    VEC_EACH (candidate, &candidates)
+        candidate->relevance = relevance_of(profile, candidate, &started);
     VEC_SORT(&candidates, compare_candidates);
     uint32_t *ranks = xcalloc(candidates.count + 1, sizeof *ranks);
     VEC_EACH (candidate, &candidates) {

@@ -103,12 +103,12 @@ static merged_list merge_layers(const struct timeline *timeline)
     return frames;
 }
 
-// Every layer of a vsync has the same ones.
+// Every layer of a vsync has the same ones, but for the error in converting SurfaceFlinger's clock.
 static void add_expected_times(const merged_list *frames, const struct timeline *timeline)
 {
     VEC_EACH (row, &timeline->expected_frames) {
         struct merged_frame *merged = find(frames, key_of(row));
-        if (!merged || row->end_ns == row->start_ns)
+        if (!merged || merged->frame.deadline_ns || row->end_ns == row->start_ns)
             continue;
         merged->frame.expected_start_ns = row->start_ns;
         merged->frame.deadline_ns = row->end_ns;

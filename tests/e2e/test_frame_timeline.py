@@ -178,6 +178,23 @@ def test_the_app_comes_before_what_only_moves_layers_and_the_display_is_shown_wh
     assert pick(display, "kind", "count", "p50_ns", "jank") == ("display", 10, 9 * MS, {"display_hal": 1})
 
 
+def test_a_launched_app_comes_first_and_a_home_screen_only_if_it_was_touched(trace, path):
+    def order():
+        return [group["pid"] for group in report(trace.write(path))["frames"]["groups"]]
+
+    for pid, name, count in ((APP, "com.feed", 1), (300, "com.keyboard", 2), (400, "com.launcher3", 3)):
+        trace.name(pid, name)
+        for vsync in range(1, count + 1):
+            trace.frame(vsync, 20 * vsync, 20 * vsync + 5, pid=pid)
+    assert order() == [300, APP, 400]
+    trace.work(1, 20, ui=3, pid=400)
+    trace.slice("input", 20.5, 21, pid=400)
+    assert order() == [400, 300, APP]
+    trace.markers += [(at(1), 500, "S|500|launching: com.feed|0"),
+                      (at(25), 500, "F|500|launching: com.feed|0")]
+    assert order() == [APP, 400, 300]
+
+
 def test_slices_stand_in_where_the_timeline_does_not_cover_a_process(trace, path):
     for vsync in (1, 2):
         trace.frame(vsync, 20 * vsync, 20 * vsync + 5)

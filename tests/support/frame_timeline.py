@@ -1,5 +1,5 @@
 """SurfaceFlinger's frame timeline as Perfetto packets, with the numbers of Android's FrameTimelineEvent."""
-from support.perfetto import BOOTTIME, ftrace, marker, packet
+from support.perfetto import BOOTTIME, ftrace, ftrace_event, marker, packet
 
 MS = 1_000_000
 START_NS = 5000 * MS
@@ -55,6 +55,10 @@ class FrameTrace:
         """The render thread starts 1 ms before the main one ends."""
         self.slice(f"Choreographer#doFrame {vsync}", start, start + ui, pid)
         self.slice(f"DrawFrames {vsync}", start + ui - 1, start + ui - 1 + draw, pid, pid + 1)
+
+    def name(self, pid, name):
+        """By task_rename, so it has at most 15 characters."""
+        self.packets.append(ftrace(1, [ftrace_event(at(0), pid, 236, {1: pid, 3: name})]))
 
     def bytes(self):
         slices = ftrace(0, [marker(*each) for each in sorted(self.markers)]) if self.markers else b""
