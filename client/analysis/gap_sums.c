@@ -51,6 +51,8 @@ static const char *describe_cause(const struct profile *profile, size_t cause)
 {
     if (profile->origin.tool == TOOL_PERFETTO && cause == GAP_CAUSE(BUFFER_FULL))
         return "a buffer was full; raise size_kb or ftrace_config's buffer_size_kb, or trace less";
+    if (profile->origin.tool == TOOL_PERFETTO && cause == GAP_CAUSE(DAMAGE))
+        return "a part of the trace is absent or cannot be read";
     return profile->origin.tool == TOOL_FTRACE && cause == GAP_CAUSE(BUFFER_FULL)
                ? "the kernel's buffer was full; give it more room, as with atrace's -b, or trace fewer "
                  "categories"

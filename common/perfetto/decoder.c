@@ -87,7 +87,7 @@ void perfetto_lose_bytes(struct perfetto_decoder *decoder)
 {
     static const struct perfetto_problem damage = {"damaged part", "of the file had to be skipped", true};
     perfetto_count(decoder, &damage, 1);
-    ftrace_gaps_break(decoder, GAP_CAUSE(DAMAGE));
+    ftrace_gaps_damage(decoder);
     decoder->damages++;
 }
 

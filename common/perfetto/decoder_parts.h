@@ -23,13 +23,19 @@ enum {
     PACKET_ZSTD = 133,
 };
 
+// What a writer puts on every packet.
+struct perfetto_stamp {
+    bool has_uid, has_sequence;
+};
+
 struct perfetto_decoder {
     struct perfetto_listener listener;
     struct perfetto_summary summary;
     struct map sequences; // by id
     perfetto_states states;
     struct perfetto_framer framer;
-    uint32_t machine; // of the first packet
+    struct perfetto_stamp stamp; // of the latest packet
+    uint32_t machine;            // of the first packet
     uint64_t unpacked_bytes, max_unpacked_bytes;
     uint64_t damages; // places where bytes were skipped
     uint64_t kinds;   // a bit for each that an event had

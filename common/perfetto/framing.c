@@ -1,5 +1,6 @@
 #include "common/perfetto/framing.h"
 
+#include "common/base/text.h"
 #include "common/perfetto/decoder_parts.h"
 
 enum {
@@ -55,19 +56,32 @@ static bool is_compression(uint32_t field)
     return field == PACKET_DEFLATED || field == PACKET_ZSTD;
 }
 
-// Many inner messages are framed like packets, but only packets have the service's stamp.
+static bool has_usual_type(struct wire_field field)
+{
+    bool is_number = field.number == PACKET_UID || field.number == PACKET_TIME ||
+                     field.number == PACKET_SEQUENCE || field.number == PACKET_FLAGS;
+    bool is_message = field.number == PACKET_FTRACE || field.number == PACKET_PROCESS_TREE;
+    return is_number ? field.type == WIRE_VARINT : !is_message || field.type == WIRE_BYTES;
+}
+
+// Many inner messages are framed like packets, but lack the stamp of those before.
 static bool is_stamped(const struct perfetto_decoder *decoder, struct bytes packet)
 {
     bool has_uid = false, has_sequence = false;
     struct wire_field field;
     for (int count = 0; count < MAX_SOUGHT_FIELDS && wire_next(&packet, &field); count++) {
+        if (!has_usual_type(field))
+            return false;
         if (!count && !packet.left && is_compression(field.number))
             return true;
-        has_uid |= field.number == PACKET_UID && field.type == WIRE_VARINT;
+        has_uid |= field.number == PACKET_UID;
         has_sequence |= field.number == PACKET_SEQUENCE &&
                         (field.value == SERVICE_SEQUENCE || map_get(&decoder->sequences, field.value));
     }
-    return has_uid && has_sequence && packet.next && !packet.left;
+    struct perfetto_stamp needed = decoder->stamp.has_uid || decoder->stamp.has_sequence
+                                       ? decoder->stamp
+                                       : (struct perfetto_stamp){true, true};
+    return has_uid >= needed.has_uid && has_sequence >= needed.has_sequence && packet.next && !packet.left;
 }
 
 static void skip_to_tag(struct perfetto_framer *framer, struct bytes *rest)
@@ -90,7 +104,7 @@ static struct bytes read_frames(struct perfetto_framer *framer, struct perfetto_
         if (state == FRAME_CUT && !is_last)
             return rest;
         if (state == FRAME_WHOLE && framer->is_searching && is_stamped(decoder, packet)) {
-            if (framer->has_skipped_data)
+            if (framer->has_skipped_data || decoder->summary.packets)
                 perfetto_lose_bytes(decoder);
             framer->is_searching = framer->has_skipped_data = false;
         }
@@ -159,10 +173,7 @@ static bool is_plausible(struct bytes packet, bool *says_something)
 {
     struct wire_field field;
     while (wire_next(&packet, &field)) {
-        bool is_number = field.number == PACKET_UID || field.number == PACKET_TIME ||
-                         field.number == PACKET_SEQUENCE || field.number == PACKET_FLAGS;
-        bool is_message = field.number == PACKET_FTRACE || field.number == PACKET_PROCESS_TREE;
-        if (is_number ? field.type != WIRE_VARINT : is_message && field.type != WIRE_BYTES)
+        if (!has_usual_type(field))
             return false;
         *says_something |= field.type == WIRE_BYTES || field.number == PACKET_SEQUENCE;
     }
@@ -195,7 +206,10 @@ bool perfetto_recognise(const void *head, size_t size)
     if (text < size && bytes[text] && memchr(bytes, PACKET_TAG, text) &&
         memmem(head, size, sync_marker, sizeof sync_marker - 1))
         return true;
-    // A packet that is longer than the head may be all text, but the first byte of its length is not ASCII.
-    bool is_binary = text < size || (size > 2 && bytes[1] >= 0x80 && bytes[2] < 0x80);
+    // A packet that is longer than the head may be all text, but for its length.
+    char start[2 * MAX_HEADER_BYTES];
+    bool is_binary =
+        text < size || (size > 1 && bytes[1] >= 0x80 &&
+                        !text_is_utf8(wire_text((struct bytes){head, size}, start, sizeof start)));
     return is_binary && starts_with_packets((struct bytes){head, size});
 }

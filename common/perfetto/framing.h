@@ -1,4 +1,4 @@
-// Cuts a stream of bytes into packets. After damage it finds the next packet that Perfetto's service wrote.
+// Cuts a stream of bytes into packets. After damage it finds the next packet.
 #pragma once
 
 #include "common/base/vec.h"
@@ -11,7 +11,7 @@ struct perfetto_framer {
     VEC(uint8_t) held; // from `taken` on, the start of a packet whose end has not come
     size_t taken;
     bool is_searching;
-    bool has_skipped_data; // in this search, where text would only be a program's messages
+    bool has_skipped_data; // in this search, since text at either end is only the recorder's messages
 };
 
 void perfetto_framer_feed(struct perfetto_framer *framer, struct perfetto_decoder *decoder,

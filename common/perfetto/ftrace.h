@@ -7,6 +7,7 @@
 
 enum {
     FTRACE_MAX_CPUS = 1024,
+    FTRACE_MAX_WRITERS = 16,
     FTRACE_NAME_SLOTS = 1 << 15,
 };
 
@@ -27,13 +28,21 @@ struct ftrace_break {
     bool has_resumed, is_stated;
 };
 
-struct ftrace {
+// Each of a config's ftrace data sources reads the CPUs for itself.
+struct ftrace_writer {
     VEC(struct ftrace_cpu) cpus;
     uint32_t latest_cpu;
     uint64_t round;
     // The first is the trace's start, before which a ring may have lost bundles.
     struct ftrace_break first_break, latest_break;
     uint64_t breaks;
+    bool takes_whole_pages; // even as it stops
+};
+
+struct ftrace {
+    struct ftrace_writer writers[FTRACE_MAX_WRITERS];
+    size_t writer_count;
+    struct map coverage; // by CPU and kind of event, where there are several writers
 
     uint64_t boot_offset_ns; // from the kernel's trace clock, if that is another
     bool has_boot_offset;
@@ -46,6 +55,7 @@ struct ftrace_reading {
     const struct perfetto_packet *packet;
     const struct perfetto_session *session;
     struct ftrace *ftrace;
+    struct ftrace_writer *writer;
     struct ftrace_cpu *cpu;
     int32_t cpu_number;
     bool has_old_state_bits; // as before Linux 4.14, unless the bits themselves show otherwise
@@ -86,8 +96,9 @@ void ftrace_gaps_arrive(struct ftrace_reading *reading, struct ftrace_arrival ar
 void ftrace_gap(struct perfetto_decoder *decoder, int32_t cpu, uint64_t start_ns, uint64_t end_ns,
                 Perfd__GapCause cause);
 
-// Says that bundles may be missing at this point of the stream.
-void ftrace_gaps_break(struct perfetto_decoder *decoder, Perfd__GapCause cause);
+// These say that bundles may be missing at this point of the stream: the sequence's, or any.
+void ftrace_gaps_drop(struct perfetto_decoder *decoder, const struct perfetto_sequence *sequence);
+void ftrace_gaps_damage(struct perfetto_decoder *decoder);
 
 // Comes last, since a gap may reach either end of the trace.
 void ftrace_finish(struct perfetto_decoder *decoder);

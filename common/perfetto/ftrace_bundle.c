@@ -24,7 +24,10 @@ enum {
 
     EVENT_TIME = 1,
     EVENT_TID = 2,
+    EVENT_SWITCH = 4,
     EVENT_FLAGS = 5,
+    EVENT_WAKING = 20,
+    MAX_EVENT_KIND = 1023,
 
     SWITCH_TIMES = 1,
     SWITCH_STATES = 2,
@@ -61,7 +64,10 @@ struct bundle {
 
 static void release(void *state)
 {
-    VEC_FREE(&((struct ftrace *)state)->cpus);
+    struct ftrace *ftrace = state;
+    for (size_t i = 0; i < ftrace->writer_count; i++)
+        VEC_FREE(&ftrace->writers[i].cpus);
+    map_free_with_values(&ftrace->coverage);
 }
 
 struct ftrace *ftrace_of(struct perfetto_decoder *decoder)
@@ -141,6 +147,26 @@ static bool move_to(struct bundle *bundle, uint64_t time, uint32_t tid)
     return true;
 }
 
+// Data sources that ask for the same kind of event each get a copy.
+static bool is_copy(const struct ftrace_reading *reading, uint32_t kind)
+{
+    struct coverage {
+        const struct ftrace_writer *writer; // of the latest
+        uint64_t first_ns, last_ns;
+    };
+    if (reading->session->ftrace_sources < 2 || kind > MAX_EVENT_KIND)
+        return false;
+    uint64_t key = map_pair(reading->cpu_number, kind);
+    struct coverage *seen = (struct coverage *)map_get(&reading->ftrace->coverage, key);
+    if (!seen)
+        map_put(&reading->ftrace->coverage, key,
+                (uintptr_t)(seen = NEW_WITH(struct coverage, reading->writer, reading->time_ns,
+                                            reading->time_ns)));
+    if (reading->time_ns >= seen->last_ns + (seen->writer != reading->writer))
+        *seen = (struct coverage){reading->writer, seen->first_ns, reading->time_ns};
+    return seen->writer != reading->writer && reading->time_ns >= seen->first_ns;
+}
+
 static uint32_t running_tid(const struct bundle *bundle)
 {
     return bundle->reading.cpu->knows_running ? bundle->reading.cpu->running : 0;
@@ -152,7 +178,8 @@ static void read_ordinary(struct bundle *bundle)
     if (move_to(bundle, bundle->event_time, bundle->event_tid)) {
         cpu->running = cpu->knows_running ? cpu->running : bundle->event_tid;
         cpu->knows_running = true;
-        ftrace_read_event(&bundle->reading, bundle->event_kind, bundle->event_flags);
+        if (!is_copy(&bundle->reading, bundle->event_kind.number))
+            ftrace_read_event(&bundle->reading, bundle->event_kind, bundle->event_flags);
     }
     next_event(bundle);
 }
@@ -164,8 +191,11 @@ static void read_switch(struct bundle *bundle)
     uint32_t tid = take_column(bundle, SWITCH_TIDS, &is_whole);
     int32_t priority = (int32_t)take_column(bundle, SWITCH_PRIORITIES, &is_whole);
     const struct ftrace_name *name = take_name(bundle, SWITCH_NAMES, &is_whole);
-    if (move_to(bundle, bundle->switch_time, running_tid(bundle)) && is_whole)
+    if (move_to(bundle, bundle->switch_time, running_tid(bundle)) && is_whole &&
+        !is_copy(&bundle->reading, EVENT_SWITCH))
         ftrace_switch(&bundle->reading, state, tid, priority, name);
+    bundle->reading.cpu->running = tid;
+    bundle->reading.cpu->knows_running = is_whole;
     bundle->is_damaged |= !is_whole;
     bundle->switch_time = next_compact_time(bundle, SWITCH_TIMES, bundle->switch_time);
 }
@@ -178,7 +208,8 @@ static void read_waking(struct bundle *bundle)
     struct wire_field flags = {.number = bundle->compact[WAKING_FLAGS].number};
     if (flags.number)
         flags.value = take_column(bundle, WAKING_FLAGS, &is_whole);
-    if (move_to(bundle, bundle->waking_time, running_tid(bundle)) && is_whole)
+    if (move_to(bundle, bundle->waking_time, running_tid(bundle)) && is_whole &&
+        !is_copy(&bundle->reading, EVENT_WAKING))
         ftrace_wake(&bundle->reading, WAKE_KIND(WAKING), tid, name, flags);
     bundle->is_damaged |= !is_whole;
     bundle->waking_time = next_compact_time(bundle, WAKING_TIMES, bundle->waking_time);
@@ -286,23 +317,37 @@ static bool is_before_4_14(const char *release)
     return major < 4 || (major == 4 && *end == '.' && strtoul(end + 1, NULL, 10) < 14);
 }
 
+// One data source may have several sequences, as when each CPU has a thread to read it.
+static struct ftrace_writer *writer_of(struct ftrace *ftrace, const struct perfetto_session *session,
+                                       struct perfetto_sequence *sequence)
+{
+    if (!sequence->ftrace_writer) {
+        ftrace->writer_count +=
+            !ftrace->writer_count || ftrace->writer_count < MIN(session->ftrace_sources, FTRACE_MAX_WRITERS);
+        sequence->ftrace_writer = ftrace->writer_count;
+    }
+    return &ftrace->writers[sequence->ftrace_writer - 1];
+}
+
 void perfetto_read_ftrace(const struct perfetto_packet *packet)
 {
     static const struct perfetto_problem unknown_clock = {
         "bundle", "of the kernel's events had to be left out, for being on an unknown clock", true};
     struct perfetto_decoder *decoder = packet->decoder;
     struct wire_field fields[BUNDLE_PREVIOUS_END + 1];
-    packet->sequence->has_ftrace = true;
     if (!WIRE_SPLIT(packet->body, fields) || fields[BUNDLE_CPU].value >= FTRACE_MAX_CPUS) {
         perfetto_count_damage(decoder);
-        ftrace_gaps_break(decoder, GAP_CAUSE(DAMAGE));
+        ftrace_gaps_damage(decoder);
         return;
     }
     struct ftrace *ftrace = ftrace_of(decoder);
     const struct perfetto_session *session = perfetto_session(decoder);
-    VEC_EXTEND_TO(&ftrace->cpus, fields[BUNDLE_CPU].value);
+    struct ftrace_writer *writer = writer_of(ftrace, session, packet->sequence);
+    // That is Android 9's service, which stamps a packet with no sequence.
+    writer->takes_whole_pages = packet->has_uid && !packet->sequence->id;
+    VEC_EXTEND_TO(&writer->cpus, fields[BUNDLE_CPU].value);
     struct bundle bundle = {
-        .reading = {packet, session, ftrace, &ftrace->cpus.items[fields[BUNDLE_CPU].value],
+        .reading = {packet, session, ftrace, writer, &writer->cpus.items[fields[BUNDLE_CPU].value],
                     (int32_t)fields[BUNDLE_CPU].value,
                     is_before_4_14(perfetto_summary(decoder)->kernel_release)},
         .earliest_ns = session->keeps_earlier_ftrace ? 0 : session->started_ns,

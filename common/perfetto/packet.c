@@ -55,6 +55,9 @@ static bool open_envelope(struct perfetto_packet *packet, struct envelope *envel
         case PACKET_PID:
             packet->trusted_pid = field.value;
             break;
+        case PACKET_UID:
+            packet->has_uid = true;
+            break;
         case PACKET_MACHINE:
             envelope->machine = field.value;
             break;
@@ -90,8 +93,7 @@ static void update_sequence(const struct perfetto_packet *packet, const struct e
     if (packet->follows_loss && sequence->has_packets) {
         perfetto_count(packet->decoder, &dropped, 1);
         sequence->is_stale = true;
-        if (sequence->has_ftrace)
-            ftrace_gaps_break(packet->decoder, GAP_CAUSE(BUFFER_FULL));
+        ftrace_gaps_drop(packet->decoder, sequence);
     }
     sequence->is_stale |= sequence->has_packets && sequence->damages != packet->decoder->damages;
     sequence->damages = packet->decoder->damages;
@@ -123,6 +125,7 @@ bool perfetto_read_packet(struct perfetto_decoder *decoder, struct bytes bytes)
     if (envelope.kind != PACKET_DEFLATED && envelope.kind != PACKET_ZSTD) {
         if (!decoder->summary.packets++)
             decoder->machine = envelope.machine;
+        decoder->stamp = (struct perfetto_stamp){packet.has_uid, envelope.sequence != 0};
         if (envelope.machine != decoder->machine) {
             perfetto_count(decoder, &other_machine, 1);
             return true;

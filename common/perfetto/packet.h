@@ -28,6 +28,7 @@ struct perfetto_packet {
     uint64_t time_ns; // on the trace's clock
     bool has_time;
     bool follows_loss;    // packets of its sequence were dropped just before it
+    bool has_uid;         // as all have that went through Perfetto's service
     uint32_t trusted_pid; // of its writer, or 0
 };
 

@@ -37,10 +37,10 @@ struct perfetto_interned_table {
 
 struct perfetto_sequence {
     uint32_t id;
-    bool has_state;   // it was cleared, and nothing has been lost since
-    bool has_packets; // before the present one
-    bool is_stale;    // packets were lost since it was cleared, so an id may now mean something else
-    bool has_ftrace;
+    bool has_state;        // it was cleared, and nothing has been lost since
+    bool has_packets;      // before the present one
+    bool is_stale;         // packets were lost since it was cleared, so an id may now mean something else
+    uint8_t ftrace_writer; // from 1, or 0 if it has had no bundle
     uint64_t damages;      // in the stream before its latest packet
     struct bytes defaults; // its TracePacketDefaults, or empty
     uint32_t default_clock;

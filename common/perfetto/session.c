@@ -113,6 +113,7 @@ void perfetto_read_config(const struct perfetto_packet *packet)
 {
     struct session *session = session_of(packet->decoder);
     session->known.has_config = true;
+    session->known.ftrace_sources = 0;
     session->writes_into_file = wire_find(packet->body, CONFIG_WRITES_INTO_FILE).value;
     WIRE_EACH (field, packet->body) {
         struct wire_field source[SOURCE_CONFIG_FTRACE + 1];
@@ -120,6 +121,7 @@ void perfetto_read_config(const struct perfetto_packet *packet)
             !WIRE_SPLIT(wire_find(field.bytes, DATA_SOURCE_CONFIG).bytes, source) ||
             !wire_text_is(source[SOURCE_CONFIG_NAME].bytes, "linux.ftrace"))
             continue;
+        session->known.ftrace_sources++;
         uint64_t buffer = source[SOURCE_CONFIG_BUFFER].value;
         session->ftrace_buffers |= source[SOURCE_CONFIG_BUFFER_NAME].number || buffer >= MAX_BUFFERS
                                        ? UINT64_MAX

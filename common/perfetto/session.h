@@ -6,6 +6,7 @@
 // What the trace does not say is 0.
 struct perfetto_session {
     uint64_t started_ns, all_started_ns; // the second is when every data source had
+    uint32_t ftrace_sources;
     bool has_config;
     bool keeps_earlier_ftrace;   // and does not clear the kernel's buffers as it starts
     bool asks_for_first_wakeups; // sched_wakeup_new

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.skipif(not SANITIZED, reason="the fuzzers are built onl
 # format or their harness reach far fewer.
 PLANS = {"archive": (2000, 400),
          "client": (5000, 500), "elf": (1000, 600), "java": (3000, 500), "kernel": (3000, 500),
-         "perf_data": (800, 3000), "protocol": (500, 600), "recording": (800, 4000),
+         "perf_data": (800, 3000), "perfetto": (600, 3000), "protocol": (500, 600), "recording": (800, 4000),
          "state": (600, 1400), "trace_text": (600, 3000)}
 
 

@@ -77,3 +77,36 @@ def sched_switch(time, previous, state, following, names=None):
 
 def sched_waking(time, waker, woken, name=""):
     return ftrace_event(time, waker, 20, {1: name, 2: woken, 3: 120, 4: 1, 5: 0})
+
+
+def compact_sched(switches=(), wakings=(), names=None):
+    """A bundle's field of switches, each (time, state, next tid), and wakings, each (time, tid, common flags)."""
+    names = names or {}
+    table = sorted({names.get(row[2], "") for row in switches} | {names.get(row[1], "") for row in wakings})
+
+    def deltas(rows):
+        times = [0] + [row[0] for row in rows]
+        return packed(later - earlier for earlier, later in zip(times, times[1:]))
+
+    def indices(rows, column):
+        return packed(table.index(names.get(row[column], "")) for row in rows)
+
+    return {4: {5: table, 1: deltas(switches), 2: packed(row[1] for row in switches),
+                3: packed(row[2] for row in switches), 4: packed(120 for _ in switches), 6: indices(switches, 2),
+                7: deltas(wakings), 8: packed(row[1] for row in wakings), 9: packed(0 for _ in wakings),
+                10: packed(120 for _ in wakings), 11: indices(wakings, 1), 12: packed(row[2] for row in wakings)}}
+
+
+def service(fields, time=None):
+    """A packet of the tracing service's own, with its stamp."""
+    return packet({3: 9999, **fields}, time=time)
+
+
+def sync_marker():
+    return service({36: bytes.fromhex("82477a76b28d42ba81dc33326d57a079")})
+
+
+def config(*ftrace_configs, **fields):
+    """A TraceConfig with a data source for each FtraceConfig, all on the first buffer."""
+    sources = [{1: {1: "linux.ftrace", 100: each}} for each in ftrace_configs]
+    return service({33: {1: {1: 1024}, 2: sources, 8: fields.get("write_into_file")}})

@@ -203,7 +203,10 @@ static void note_what_another_tool_lacks(struct explanation *explanation, source
     char *possible = NULL, *impossible = NULL;
     for (enum source source = 0; source < SOURCE_COUNT; source++) {
         const char *means = advice_means(explanation->profile, source);
-        if (missing & SOURCE_BIT(source) && means)
+        const char *refusal = explanation->profile->origin.left_out[source];
+        if (missing & SOURCE_BIT(source) && refusal)
+            text_append(&possible, "%s%s (%s)", possible ? ", " : "", source_uses[source], refusal);
+        else if (missing & SOURCE_BIT(source) && means)
             text_append(&possible, "%s%s (from %s)", possible ? ", " : "", source_uses[source], means);
         else if (missing & SOURCE_BIT(source))
             text_append(&impossible, "%s%s", impossible ? ", " : "", source_uses[source]);

@@ -17,7 +17,7 @@ static void note_problems(struct builder *builder, const char *name, const struc
 {
     if (summary->is_cut)
         builder_note(builder, NOTE_PROBLEM,
-                     "%s is cut short after %s packet%s, and what came after is missing", name,
+                     "%s is cut short or damaged after %s packet%s, and what came after is missing", name,
                      format_count(summary->packets).text, plural(summary->packets));
     VEC_EACH (counted, &summary->problems)
         builder_note(builder, counted->problem->is_fault ? NOTE_PROBLEM : NOTE_PLAIN, "%s %s%s %s",
