@@ -302,8 +302,10 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
         return;
     } else if (*profile->selection) {
         say(judge, !any_samples, xasprintf("there are no samples %s", profile->selection));
-    } else if (profile->origin.tool == TOOL_PERFETTO && !(profile->timeline.sources & SOURCE_BIT(SOURCE_STACKS))) {
-        say(judge, !any_samples, xstrdup("the trace has no samples, slices, frames or kernel events that perfctl reads"));
+    } else if (profile->origin.tool == TOOL_PERFETTO &&
+               !(profile->timeline.sources & SOURCE_BIT(SOURCE_STACKS))) {
+        say(judge, !any_samples,
+            xstrdup("the trace has no samples, slices, frames or kernel events that perfctl reads"));
     } else {
         say(judge, !any_samples,
             xasprintf("there are no samples: a target that is idle or blocked gives none, nor does an event "

@@ -1,5 +1,5 @@
-// A Perfetto trace, through one of perfctl's analyses, which the first byte chooses. The decoder must also give
-// the same in whatever pieces it is fed, and the second byte is their size.
+// A Perfetto trace, through one of perfctl's analyses, which the first byte chooses. The decoder must also
+// give the same in whatever pieces it is fed, and the second byte is their size.
 #include <unistd.h>
 
 #include "common/perfetto/decoder.h"
@@ -32,7 +32,8 @@ static uint64_t digest_of(struct bytes trace, size_t piece_size)
     }
     const struct perfetto_summary *summary = perfetto_decoder_finish(decoder);
     REQUIRE(summary->start_ns <= summary->end_ns);
-    digest = summary->expands_too_far ? TOO_LARGE : (digest + summary->packets * 2 + summary->is_cut) << 1 | 1;
+    digest =
+        summary->expands_too_far ? TOO_LARGE : (digest + summary->packets * 2 + summary->is_cut) << 1 | 1;
     perfetto_decoder_free(decoder);
     return digest;
 }

@@ -8,19 +8,18 @@
 #include "client/model/timeline.h"
 #include "common/recording/trace_event.h"
 
-// Keeps every place within 32 bits.
 #define TRACE_LOG_MAX_EVENTS (UINT32_C(1) << 28)
 
 struct logged_event {
     uint64_t time_ns;
-    uint32_t tid, sequence, first_word;
-    int16_t cpu;
-    uint8_t kind, values : 4, texts : 4;
+    uint32_t tid;
+    uint32_t first_byte;
 };
 
 struct trace_log {
     VEC(struct logged_event) events;
-    VEC(int64_t) words; // each event's values, and then the ids of its texts
+    VEC(uint8_t)
+    bytes; // each event's kind and shape, and as varints its CPU, values and the ids of its texts
     source_set sources;
     uint64_t source_end_ns[SOURCE_COUNT]; // 0 for the recording's end
     uint64_t start_ns, end_ns;            // of the session, where they are known; else 0
