@@ -44,6 +44,7 @@ static const char *const ending_names[ENDING_COUNT] = {
     [ENDING_BAD_FRAME] = "bad_frame",
     [ENDING_OTHER_STACK] = "other_stack",
     [ENDING_SIMPLEPERF] = "simpleperf",
+    [ENDING_PERFETTO] = "perfetto",
     [ENDING_OTHER_CUT] = "other",
 };
 
@@ -74,6 +75,7 @@ static const struct cut_kind cut_kinds[CUT_KIND_COUNT] = {
     [ENDING_SIMPLEPERF] =
         {"where simpleperf's unwinder stopped, short of a function that threads are known to "
          "begin in; it needs each file's unwind tables, and a stack of at most 64 KB"},
+    [ENDING_PERFETTO] = {"where Perfetto's unwinder failed", .names_library = true},
     [ENDING_OTHER_CUT] = {"for a reason that this release does not know", "use a newer perfctl"},
     [CUT_AT_JIT] = {"at JIT code whose name and unwind table could not be had from ART",
                     "compile the app with cmd package compile -f -m speed PACKAGE"},

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "client/load/assembly/assemble.h"
+#include "client/load/inferred_names.h"
 #include "client/load/naming/build_id.h"
 #include "client/load/renamer.h"
 #include "client/model/java.h"
@@ -22,6 +23,7 @@ struct builder {
     VEC(uint32_t) name_of_symbol; // ids of the profile's strings
     task_list sampled_threads;    // under each name, until assembly finds their tasks
     struct trace_log trace;
+    struct name_evidence name_evidence;
     struct time_range time, sample_time; // the hints; the second with its margins
     event_set shared_counts;
 };
@@ -213,6 +215,16 @@ uint32_t builder_thread(struct builder *builder, struct task thread)
     return id;
 }
 
+void builder_package(struct builder *builder, const char *name, uint32_t uid)
+{
+    VEC_PUSH(&builder->name_evidence.packages, (struct package){builder_text(builder, name), uid});
+}
+
+void builder_process_owner(struct builder *builder, uint32_t pid, uint32_t uid)
+{
+    VEC_PUSH(&builder->name_evidence.owners, (struct process_owner){pid, uid});
+}
+
 void builder_sample(struct builder *builder, const struct sample *sample)
 {
     struct profile *profile = builder->profile;
@@ -350,6 +362,7 @@ struct profile *builder_finish(struct builder *builder, bool is_read, struct err
         VEC_EACH (event, &profile->events)
             builder->trace.sources |= SOURCE_BIT(event->off_cpu ? SOURCE_OFFCPU : SOURCE_STACKS);
         timeline_assemble(profile, &builder->trace, &builder->sampled_threads);
+        inferred_names_apply(builder, &builder->name_evidence);
         if (profile->events.count == 0)
             VEC_PUSH(&profile->events, (struct profile_event){.name = "", .unit = "", .kernel = true});
         order_events(profile);
@@ -359,6 +372,7 @@ struct profile *builder_finish(struct builder *builder, bool is_read, struct err
     }
 
     trace_log_free(&builder->trace);
+    name_evidence_free(&builder->name_evidence);
     renamer_free(builder->renamer);
     id_table_free(&builder->libraries);
     id_table_free(&builder->functions);

@@ -48,6 +48,10 @@ uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame)
 // For a sample's `thread`. Only the ids, the names and the birth are read.
 uint32_t builder_thread(struct builder *builder, struct task thread);
 
+// Clues to the names that the recording lacks: a package that is installed, and whose a process is.
+void builder_package(struct builder *builder, const char *name, uint32_t uid);
+void builder_process_owner(struct builder *builder, uint32_t pid, uint32_t uid);
+
 void builder_sample(struct builder *builder, const struct sample *sample);
 
 // `is_shared` if the kernel's count has programs that are not the target, which spoils all of it.

@@ -30,7 +30,7 @@ struct process timeline_process(const struct timeline *timeline, uint32_t pid)
                                       ? bsearch(&pid, timeline->processes.items, timeline->processes.count,
                                                 sizeof *found, compare_with_process)
                                       : NULL;
-    return found ? *found : (struct process){pid, "", timeline->selects_all};
+    return found ? *found : (struct process){pid, "", .selected = timeline->selects_all};
 }
 
 size_t task_first_span(const struct task *task, uint64_t time_ns)

@@ -52,6 +52,7 @@ enum stack_ending {
     ENDING_BAD_FRAME,
     ENDING_OTHER_STACK,
     ENDING_SIMPLEPERF,
+    ENDING_PERFETTO,
     ENDING_OTHER_CUT,
     ENDING_COUNT,
     ENDING_FIRST_CUT = ENDING_COPY_TOO_SMALL,
@@ -62,6 +63,7 @@ enum loss_kind {
     LOST_RING_FULL,
     LOST_QUEUE_FULL,
     LOST_SLOW_WRITER,
+    LOST_UNREAD_PROCESS,
     LOST_TO_DAMAGE,
     // These count other things.
     LOST_TASK_RECORDS,

@@ -1,11 +1,9 @@
 #include "client/model/task_terms.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "common/base/text.h"
-
-#define BINDER_THREAD "binder:"
+#include "common/recording/process_name.h"
 
 void task_columns(struct cells *out, const void *row)
 {
@@ -37,8 +35,8 @@ char *process_label(const char *name, uint32_t pid)
 
 const char *process_short_name(const char *name)
 {
-    // A main thread that joins the binder pool loses its name, and a systrace has no other for the process.
-    if (strncasecmp(name, BINDER_THREAD, strlen(BINDER_THREAD)) == 0)
+    // A main thread that joins the binder pool loses its name, and a trace may have no other for the process.
+    if (process_name_is_binder_thread(name))
         return "";
     return name[0] == '/' ? text_basename(name) : name;
 }

@@ -47,6 +47,7 @@ struct slice {
     uint16_t depth;
     bool whole; // false if the recording or a gap cut it: it then ends where it was last known to be open
 };
+typedef VEC(struct slice) slice_list;
 
 // A thread for its whole life, under its last name.
 struct task {
@@ -58,7 +59,7 @@ struct task {
     bool target;                       // of the session; in another tool's trace, every task is
     bool selected;                     // passes the filter, and is a target or was named by its id
     span_list states;
-    VEC(struct slice) slices; // a parent comes before its children
+    slice_list slices; // a parent comes before its children
     VEC(uint32_t) calls_made;
 };
 typedef VEC(struct task) task_list;
@@ -67,6 +68,7 @@ struct process {
     uint32_t pid;
     const char *name;
     bool selected; // one of its tasks is
+    bool name_inferred;
 };
 
 // The time between two polls of a looper thread. Only whole turns are listed.

@@ -79,6 +79,17 @@ static json_t *device_json(const struct profile_origin *origin)
     return device;
 }
 
+static void add_inferred_names(json_t *report, const struct timeline *timeline)
+{
+    json_t *pids = NULL;
+    VEC_EACH (process, &timeline->processes) {
+        if (!process->name_inferred)
+            continue;
+        pids = pids ? pids : set_array(report, "inferred_name_pids");
+        json_array_append_new(pids, json_integer(process->pid));
+    }
+}
+
 json_t *report_json(const struct profile *profile, const struct tally *tally, struct tally_request request,
                     section_set sections, const struct verdict *verdict)
 {
@@ -94,6 +105,7 @@ json_t *report_json(const struct profile *profile, const struct tally *tally, st
     for (size_t source = 0; source < SOURCE_COUNT; source++)
         if (profile->timeline.sources & SOURCE_BIT(source))
             json_array_append_new(sources, json_string(source_name(source)));
+    add_inferred_names(report, &profile->timeline);
     if (sections & STACKS_SECTION && profile_has_stacks(profile))
         json_object_set_new(report, "stacks", report_json_stacks(profile, tally, request));
     sections_add_json(profile, sections, report);

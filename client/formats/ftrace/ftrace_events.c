@@ -7,13 +7,6 @@
 #include "common/recording/marker.h"
 #include "common/recording/switch_state.h"
 
-// What has been said of a thread, since every line says it again.
-struct known_thread {
-    const char *name;
-    uint32_t pid;
-    bool named_by_event; // the name at the start of a line is the thread's last, whenever the line was
-};
-
 // One line on its way to becoming `event`.
 struct reading {
     struct ftrace_events *events;
@@ -23,7 +16,7 @@ struct reading {
     bool ignored;
 };
 
-static struct known_thread *thread_of(struct ftrace_events *events, uint32_t tid)
+struct known_thread *ftrace_events_thread(struct ftrace_events *events, uint32_t tid)
 {
     uint32_t place = id_table_intern(&events->places, tid, events->threads.count);
     if (place == events->threads.count)
@@ -34,7 +27,8 @@ static struct known_thread *thread_of(struct ftrace_events *events, uint32_t tid
 static void describe(struct reading *reading, uint32_t tid, uint32_t pid, const char *name, uint64_t born_ns)
 {
     struct builder *builder = reading->events->builder;
-    struct known_thread *known = thread_of(reading->events, tid);
+    struct known_thread *known = ftrace_events_thread(reading->events, tid);
+    known->is_mentioned = true;
     bool renamed = *name && strcmp(name, known->name) != 0;
     if (!tid || !(renamed || born_ns || (pid && pid != known->pid)))
         return;
@@ -50,7 +44,7 @@ static void name_thread(struct reading *reading, uint32_t tid, const char *name)
     if (!reading->rest)
         return;
     describe(reading, tid, 0, name, 0);
-    thread_of(reading->events, tid)->named_by_event = true;
+    ftrace_events_thread(reading->events, tid)->named_by_event = true;
 }
 
 // Fields are read in their order. Returns where the value after `key` starts.
@@ -141,7 +135,7 @@ static void read_new_task(struct reading *reading)
     uint32_t tid = number(reading, "pid=");
     const char *name = text(reading, "comm=", " clone_flags=");
     bool is_thread = number_in_base(reading, "clone_flags=", 16) & KERNEL_CLONE_THREAD;
-    uint32_t pid = is_thread ? thread_of(reading->events, reading->line->tid)->pid : tid;
+    uint32_t pid = is_thread ? ftrace_events_thread(reading->events, reading->line->tid)->pid : tid;
     if (reading->rest)
         describe(reading, tid, pid, name, reading->line->time_ns);
     reading->ignored = true;
@@ -246,7 +240,7 @@ bool ftrace_events_take(struct ftrace_events *events, const struct ftrace_line *
 {
     struct reading reading = {
         events, line, line->fields, {line->time_ns, 0, line->cpu, .tid = line->tid}, false};
-    describe(&reading, line->tid, line->pid, thread_of(events, line->tid)->named_by_event ? "" : line->name,
+    describe(&reading, line->tid, line->pid, ftrace_events_thread(events, line->tid)->named_by_event ? "" : line->name,
              0);
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         if (readers[i].name[0] != line->event[0] || strcmp(readers[i].name, line->event) != 0)

@@ -7,6 +7,7 @@
 #include "client/formats/ftrace/ftrace_events.h"
 #include "client/formats/ftrace/ftrace_search.h"
 #include "client/formats/ftrace/line_reader.h"
+#include "client/formats/ftrace/process_dump.h"
 #include "client/formats/input_format.h"
 #include "client/text/layout.h"
 #include "common/base/text.h"
@@ -23,6 +24,7 @@ struct importer {
     struct builder *builder;
     struct ftrace_events events;
     struct line_reader lines;
+    struct process_dump dump;
     struct cpu_progress cpus[TIMELINE_MAX_CPUS];
     uint64_t first_ns, latest_ns;
     uint64_t line_number, event_lines, unreadable, first_unreadable;
@@ -82,10 +84,12 @@ static void read_line(struct importer *importer, char *text)
     if (!importer->line_number++)
         text += text_after_byte_order_mark(text) - text;
     struct ftrace_line line;
-    if (!ftrace_line_parse(text, &line))
+    if (!ftrace_line_parse(text, &line)) {
         read_remark(importer, text);
-    else if (line.cpu < TIMELINE_MAX_CPUS && line.time_ns <= TRACE_MAX_NS)
+        process_dump_take(&importer->dump, importer->builder, text);
+    } else if (line.cpu < TIMELINE_MAX_CPUS && line.time_ns <= TRACE_MAX_NS) {
         read_event(importer, &line);
+    }
 }
 
 static bool conclude(struct importer *importer, const struct input_stream *stream, struct error *error)
@@ -118,6 +122,7 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
     importer->lines.stream = stream;
     for (char *text; (text = line_reader_next(&importer->lines));)
         read_line(importer, text);
+    process_dump_finish(&importer->dump, &importer->events, importer->latest_ns);
     ftrace_events_free(&importer->events);
 
     bool read = conclude(importer, stream, error);

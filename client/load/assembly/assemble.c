@@ -208,6 +208,13 @@ static void take_frame(struct assembly *assembly, const struct trace_event *even
 static uint32_t take_action(struct assembly *assembly, const struct trace_event *event)
 {
     Perfd__TraceKind kind = event->kind;
+    // Any thread may write a track event for another, and give it any time.
+    if ((kind == TRACE_KIND(SLICE_BEGIN) || kind == TRACE_KIND(SLICE_END) || kind == TRACE_KIND(INSTANT)) &&
+        event->marker.is_track_event) {
+        uint32_t owner = task_table_get(&assembly->tasks, event->tid, event->time_ns);
+        task_table_infer_pid(&assembly->tasks, owner, event->marker.pid);
+        return owner;
+    }
     follow_exec(assembly, &assembly->scheduler, event);
     uint32_t task = task_table_get_living(&assembly->tasks, event->tid, event->time_ns);
     bool poll = kind == TRACE_KIND(POLL_ENTER) || kind == TRACE_KIND(POLL_EXIT);

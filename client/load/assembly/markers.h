@@ -8,15 +8,17 @@
 struct slice_stack {
     uint32_t innermost; // an open slice, or NOBODY
     uint32_t too_deep;  // open slices inside it that were left out
-    bool listed;        // in `open_tasks`
+    bool listed;        // in `open_stacks`
+    slice_list track_events; // until they join the task's own slices
 };
 
 // A zeroed one is empty.
 struct marker_tracker {
-    VEC(struct slice_stack) stacks; // by task
-    id_list open_tasks;
+    VEC(struct slice_stack) stacks; // two for each task: atrace's, and that of its track events
+    id_list open_stacks;
     struct key_table async_keys, counter_keys;
     id_list async_by_key;    // the latest slice, or NOBODY before the first
+    id_list async_parents; // by slice, of those that nest
     size_t first_open_async; // the ones before it were cut
     uint64_t gap_end_ns;
 };
@@ -31,3 +33,6 @@ void markers_forget(struct marker_tracker *tracker, struct timeline *timeline, u
 
 // Cuts all open slices, and frees the tracker.
 void markers_finish(struct marker_tracker *tracker, struct timeline *timeline, uint64_t end_ns);
+
+// Its part in slice_merge.c. It may add async slices, out of order.
+void slices_merge(struct timeline *timeline, struct task *task, const slice_list *track_events);

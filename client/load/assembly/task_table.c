@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/recording/process_name.h"
 
 // Recorders learn of a birth in different ways, and /proc counts in ticks of 10 ms.
 #define BIRTH_TOLERANCE_NS (20 * NS_PER_MS)
@@ -104,6 +105,16 @@ static bool is_same_birth(const struct task *task, uint32_t creator, uint64_t bo
            born_ns - task->born_ns < NS_PER_SECOND;
 }
 
+// Recorders that know less, or knew it earlier, do not undo a whole name.
+static bool name_process(struct task *task, const char *name)
+{
+    if (!*name || process_name_completes(task->process_name, name) ||
+        (process_name_is_provisional(name) && *task->process_name && !process_name_is_provisional(task->process_name)))
+        return false;
+    task->process_name = name;
+    return true;
+}
+
 void task_table_describe(struct task_table *table, const struct trace_event *event)
 {
     bool whole_process = event->thread.scope == TARGET_SCOPE(PROCESS);
@@ -128,7 +139,8 @@ void task_table_describe(struct task_table *table, const struct trace_event *eve
     task->target |= event->thread.scope != 0;
     task->born_ns = task->born_ns ? task->born_ns : born_ns;
     task->name = *event->name ? event->name : task->name;
-    task->process_name = *event->process_name ? event->process_name : task->process_name;
+    if (name_process(task, event->process_name))
+        life->process_named_ns = event->time_ns;
 }
 
 void task_table_infer_pid(struct task_table *table, uint32_t task, uint32_t pid)
@@ -150,12 +162,19 @@ static void add_sampled_threads(struct task_table *table, struct profile *profil
     struct id_table by_pid = {0};
     struct key_table names = {0};
     uint32_t *name_ids = xcalloc(sampled->count + 1, sizeof *name_ids);
-    for (size_t i = 0; i < timeline->tasks.count; i++)
-        known[i].of_thread = *timeline->tasks.items[i].name;
+    struct id_table stated = {0}; // the first task with each id in each process
+    for (size_t i = 0; i < timeline->tasks.count; i++) {
+        const struct task *task = &timeline->tasks.items[i];
+        known[i].of_thread = *task->name;
+        if (table->lives.items[i].process_stated)
+            id_table_intern(&stated, map_pair(task->pid, task->tid), i);
+    }
 
     VEC_EACH (thread, sampled) {
         uint64_t born_ns = MIN(thread->born_ns, TRACE_MAX_NS);
         uint32_t id = task_table_find(table, thread->tid, born_ns ? born_ns + BIRTH_TOLERANCE_NS : 0);
+        if (id != NOBODY && !born_ns && timeline->tasks.items[id].pid != thread->pid)
+            id = id_table_intern(&stated, map_pair(thread->pid, thread->tid), id);
         if (id != NOBODY &&
             is_same_birth(&timeline->tasks.items[id], table->lives.items[id].creator, born_ns))
             born_ns = timeline->tasks.items[id].born_ns;
@@ -184,7 +203,7 @@ static void add_sampled_threads(struct task_table *table, struct profile *profil
         task->name = known[id].of_thread ? task->name : thread->name;
         bool has_final_name = known[id].of_thread && strcmp(thread->name, task->name) == 0;
         if (*thread->process_name && (has_final_name || !known[id].of_process)) {
-            task->process_name = thread->process_name;
+            name_process(task, thread->process_name);
             known[id].of_process = has_final_name;
         }
     }
@@ -195,6 +214,7 @@ static void add_sampled_threads(struct task_table *table, struct profile *profil
     }
     free(known);
     id_table_free(&by_pid);
+    id_table_free(&stated);
     key_table_free(&names);
     free(name_ids);
 }
@@ -222,7 +242,7 @@ void task_table_finish(struct task_table *table, struct profile *profile, const 
     add_sampled_threads(table, profile, sampled);
     bound_lives(table);
     table->timeline->targets_all = table->all_are_targets;
-    processes_finish(table);
+    processes_finish(table, profile);
     VEC_EACH (holders, &table->holders)
         VEC_FREE(holders);
     VEC_FREE(&table->holders);

@@ -8,6 +8,7 @@
 
 struct task_life {
     uint64_t first_ns, last_ns; // of the events that named it
+    uint64_t process_named_ns;  // when its `process_name` was stated
     uint32_t creator;           // a task, or NOBODY
     bool whole_process_is_target;
     bool process_stated;                // and not only inferred
@@ -48,4 +49,4 @@ void task_table_infer_pid(struct task_table *table, uint32_t task, uint32_t pid)
 void task_table_finish(struct task_table *table, struct profile *profile, const task_list *sampled);
 
 // Its last step, in processes.c.
-void processes_finish(struct task_table *table);
+void processes_finish(struct task_table *table, struct profile *profile);

@@ -1,6 +1,11 @@
 #include "daemon/recorder/stream/writer.h"
 
+#include <string.h>
+
 #include "common/base/message.h"
+#include "common/base/text.h"
+#include "common/recording/process_name.h"
+#include "daemon/platform/linux/proc.h"
 #include "daemon/recorder/channel/channel.h"
 
 static void to_differences(column64 *column, int64_t previous)
@@ -55,6 +60,29 @@ static void add_remarks(struct remarks *remarks, struct batch *batch)
     }
 }
 
+// The kernel's records give only a main thread's name. By now the process may have gone or run another program,
+// so its first argument counts only if the two agree.
+static void complete_process_names(struct batch *batch)
+{
+    char argv0[256] = "";
+    uint32_t read_pid = 0;
+    VEC_EACH (entry, &batch->threads) {
+        Perfd__Thread *thread = *entry;
+        if (strlen(thread->process_name) < TASK_NAME_SIZE - 1 && !process_name_is_binder_thread(thread->process_name))
+            continue;
+        if (thread->pid != read_pid && !proc_read_argv0(thread->pid, argv0, sizeof argv0))
+            *argv0 = '\0';
+        read_pid = thread->pid;
+        const char *whole = text_basename(text_repair_utf8(argv0));
+        if (process_name_completes(whole, thread->process_name)) {
+            Perfd__Thread named = *thread;
+            named.process_name = (char *)whole;
+            *entry = message_copy(&named.base);
+            message_free(thread);
+        }
+    }
+}
+
 void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *batch)
 {
     if (batch->announces_app)
@@ -63,6 +91,7 @@ void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *bat
     segment.clocks = &batch->clocks;
     chunk.segment = batch->header.sequence == 0 ? &segment : NULL;
     namer_fill(namer, batch, &chunk);
+    complete_process_names(batch);
     SET_REPEATED(&chunk, threads, &batch->threads);
     SET_REPEATED(&chunk, unsampled, &batch->unsampled);
 

@@ -5,6 +5,7 @@
 
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/recording/process_name.h"
 
 // Without scheduler events, or after a gap, deaths go unseen. So now and then /proc is asked.
 enum {
@@ -168,6 +169,12 @@ void traced_threads_tidy(struct traced_threads *threads)
     bool checking = ++threads->tidies % TIDIES_BETWEEN_CHECKS == 0;
     VEC(struct member *) gone = {0};
     MAP_EACH (struct member, member, &threads->members) {
+        // Zygote renames a child's thread and its arguments at different moments, so /proc is asked again.
+        if (member->life == ALIVE && member->process_name && process_name_is_provisional(member->process_name)) {
+            free(member->process_name);
+            member->process_name = NULL;
+            member->stated_in = 0;
+        }
         if (member->life == DEAD)
             VEC_PUSH(&gone, member);
         else if (member->life == DYING)
