@@ -39,8 +39,9 @@ static const struct {
     [LOST_QUEUE_FULL] = {"queue_full", "while they waited for a file's unwind tables", REMEDY_QUEUE_FULL},
     [LOST_SLOW_WRITER] = {"slow_writer", "because the recording could not be written fast enough",
                           REMEDY_SLOW_WRITER},
-    [LOST_UNREAD_PROCESS] = {"unread_process",
-                             "because Perfetto skipped them, as it does if a process has ended or may not be profiled"},
+    [LOST_UNREAD_PROCESS] =
+        {"unread_process",
+         "because Perfetto skipped them, as it does if a process has ended or may not be profiled"},
     [LOST_TO_DAMAGE] = {"damage", ""}, // the loader's sentence about the file counts these
     [LOST_TASK_RECORDS] = {"task_records",
                            "of mappings, forks and thread names lost, so code and threads may be misnamed",

@@ -15,15 +15,24 @@ enum {
 
 // Their processes run on most phones, and often leave their name nowhere in a trace.
 static const char *const platform_packages[] = {
-    "com.android.bluetooth", "com.android.launcher3", "com.android.networkstack.process",
-    "com.android.phone", "com.android.settings", "com.android.systemui", "com.android.vending",
-    "com.google.android.apps.nexuslauncher", "com.google.android.gms", "com.google.android.gms.persistent",
-    "com.google.android.googlequicksearchbox", "com.google.android.inputmethod.latin",
+    "com.android.bluetooth",
+    "com.android.launcher3",
+    "com.android.networkstack.process",
+    "com.android.phone",
+    "com.android.settings",
+    "com.android.systemui",
+    "com.android.vending",
+    "com.google.android.apps.nexuslauncher",
+    "com.google.android.gms",
+    "com.google.android.gms.persistent",
+    "com.google.android.googlequicksearchbox",
+    "com.google.android.inputmethod.latin",
 };
 
 // No other process has these.
-static const char *const server_threads[] = {"ActivityManager", "AlarmManager", "InputDispatcher", "InputReader",
-                                             "PackageManager", "PowerManagerSer", "android.anim", "android.display"};
+static const char *const server_threads[] = {"ActivityManager", "AlarmManager",   "InputDispatcher",
+                                             "InputReader",     "PackageManager", "PowerManagerSer",
+                                             "android.anim",    "android.display"};
 
 // The name that something points to, unless it points to several.
 struct candidate {
@@ -57,7 +66,8 @@ static struct process_clues *clues_of(struct inference *inference, uint32_t pid)
 static const char *process_name_of(struct inference *inference, uint32_t pid)
 {
     size_t place = clues_of(inference, pid) - inference->clues;
-    return place < inference->timeline->processes.count ? inference->timeline->processes.items[place].name : "";
+    return place < inference->timeline->processes.count ? inference->timeline->processes.items[place].name
+                                                        : "";
 }
 
 static void propose(struct candidate *candidate, const char *name)
@@ -106,11 +116,14 @@ static void offer_mentioned_packages(struct inference *inference)
         const char *text = key_table_text(strings, id);
         for (const char *start = text, *end; *start; start = end + (*end != '\0')) {
             unsigned dots = 0;
-            for (end = start; isalnum((unsigned char)*end) || *end == '_' || *end == '.'; end++)
+            bool is_class = false;
+            for (end = start; isalnum((unsigned char)*end) || *end == '_' || *end == '.'; end++) {
                 dots += *end == '.';
+                is_class |= isupper((unsigned char)*end) != 0;
+            }
             // A text of just the kernel's length may itself have been cut.
             bool is_kernels = start == text && strlen(text) == KERNEL_THREAD_NAME_MAX;
-            if (dots >= 2 && islower((unsigned char)*start) && !is_kernels)
+            if (dots >= 2 && islower((unsigned char)*start) && !is_class && !is_kernels)
                 offer(inference, start, end - start);
         }
     }
@@ -160,7 +173,8 @@ static const char *infer(struct inference *inference, const char *name, const st
     if (!*name || process_name_is_binder_thread(name) || process_name_is_provisional(name))
         return __builtin_popcount(clues->server_threads) >= SERVER_THREADS_NEEDED
                    ? builder_text(inference->builder, "system_server")
-                   : owner ? owner : sole_name(clues->drawn);
+               : owner ? owner
+                       : sole_name(clues->drawn);
     if (clues->end == NOBODY)
         return NULL;
     const char *end = key_table_text(&inference->ends, clues->end);
@@ -203,8 +217,10 @@ static void apply_and_note(struct inference *inference)
         text_append(&list, " and %s more", format_count(count - NAMES_LISTED).text);
     if (count)
         builder_note(inference->builder, NOTE_PLAIN,
-                     "the recording lacks some processes' whole names, so these are inferred from the names of packages, "
-                     "windows and threads: %s", list);
+                     "the recording lacks some processes' whole names, so these are inferred from the names "
+                     "of packages, "
+                     "windows and threads: %s",
+                     list);
     free(list);
 }
 
@@ -219,7 +235,8 @@ void inferred_names_apply(struct builder *builder, const struct name_evidence *e
     struct id_table uids = {0};
     VEC_EACH (package, &evidence->packages)
         if (package->uid >= FIRST_APP_UID)
-            propose(&by_uid[id_table_intern(&uids, package->uid, package - evidence->packages.items)], package->name);
+            propose(&by_uid[id_table_intern(&uids, package->uid, package - evidence->packages.items)],
+                    package->name);
     for (size_t i = 0; i < timeline->processes.count; i++) {
         struct process_clues *clues = &inference.clues[i];
         const char *owner = sole_name(by_uid[id_table_intern(&uids, clues->uid, evidence->packages.count)]);

@@ -1,5 +1,5 @@
-// Whole names for the processes that a recording knows only by the kernel's name for them. Each is inferred, and a
-// note says so.
+// Whole names for the processes that a recording knows only by the kernel's name for them. Each is inferred,
+// and a note says so.
 #pragma once
 
 #include "client/load/builder.h"

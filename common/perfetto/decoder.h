@@ -8,7 +8,9 @@
 #include "common/base/vec.h"
 #include "common/recording/trace_event.h"
 
+struct perfetto_renaming;
 struct perfetto_sample;
+struct perfetto_symbol;
 
 // Something that a trace lost, or that could not be read. Each is a constant in the file that counts it, and
 // reads as "3 `noun`s `rest`".
@@ -26,7 +28,12 @@ struct perfetto_count {
 struct perfetto_listener {
     void *context;
     void (*event)(void *context, const struct trace_event *event);
-    void (*sample)(void *context, const struct perfetto_sample *sample); // or NULL
+    // The rest may be NULL.
+    void (*sample)(void *context, const struct perfetto_sample *sample);
+    void (*symbol)(void *context, const struct perfetto_symbol *symbol);
+    void (*renaming)(void *context, const struct perfetto_renaming *renaming);
+    void (*package)(void *context, const char *name, uint32_t uid);
+    void (*process_owner)(void *context, uint32_t pid, uint32_t uid);
 };
 
 // What is known of a trace as a whole. What it does not say is 0, or empty.
@@ -36,11 +43,12 @@ struct perfetto_summary {
     source_set sources;        // that were recorded, even if they gave no event
     source_set given;          // that gave an event
     source_set asked;          // of the kernel, by the trace's config
-    char kernel_release[128];
     bool is_cut;
     bool expands_too_far; // so that reading stopped
     char atrace_errors[256];
     VEC(struct perfetto_count) problems;
+    char kernel_release[128], architecture[32], model[64], build_fingerprint[256];
+    uint32_t cpus;
 };
 
 struct perfetto_decoder;

@@ -1,5 +1,6 @@
 // What each of the kernel's events means. The numbers are of the fields of its message.
 #include "common/perfetto/ftrace.h"
+#include "common/perfetto/memory.h"
 #include "common/recording/kernel_events.h"
 #include "common/recording/marker.h"
 #include "common/recording/switch_state.h"
@@ -342,6 +343,18 @@ static void count_function_graph(const struct message *message)
 }
 
 // By the field of FtraceEvent.
+static void read_rss(const struct message *message)
+{
+    const struct ftrace_reading *reading = message->reading;
+    perfetto_read_rss_stat(reading->packet->decoder, reading->time_ns, reading->tid, message->fields, false);
+}
+
+static void read_throttled_rss(const struct message *message)
+{
+    const struct ftrace_reading *reading = message->reading;
+    perfetto_read_rss_stat(reading->packet->decoder, reading->time_ns, reading->tid, message->fields, true);
+}
+
 static void (*const readers[])(const struct message *message) = {
     [3] = read_print,
     [4] = read_switch,
@@ -361,6 +374,7 @@ static void (*const readers[])(const struct message *message) = {
     [236] = read_rename,
     [238] = read_exit,
     [240] = read_free,
+    [313] = read_rss,
     [323] = read_size,
     [331] = read_zero_marker,
     [333] = read_sde_marker,
@@ -368,6 +382,7 @@ static void (*const readers[])(const struct message *message) = {
     [348] = read_display_marker, // dpu
     [349] = read_display_marker, // g2d
     [350] = read_mali_marker,
+    [359] = read_throttled_rss,
     [437] = count_function_graph,
     [467] = read_lwis_marker,
     [484] = read_samsung_marker,

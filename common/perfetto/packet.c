@@ -93,6 +93,7 @@ static void update_sequence(const struct perfetto_packet *packet, const struct e
     if (packet->follows_loss && sequence->has_packets) {
         perfetto_count(packet->decoder, &dropped, 1);
         sequence->is_stale = true;
+        sequence->losses++;
         ftrace_gaps_drop(packet->decoder, sequence);
     }
     sequence->is_stale |= sequence->has_packets && sequence->damages != packet->decoder->damages;

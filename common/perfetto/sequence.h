@@ -44,6 +44,7 @@ struct perfetto_sequence {
     uint64_t damages;      // in the stream before its latest packet
     struct bytes defaults; // its TracePacketDefaults, or empty
     uint32_t default_clock;
+    uint64_t losses; // how often packets were dropped after its first
     VEC(struct perfetto_interned_table) tables;
     perfetto_states states;
 };

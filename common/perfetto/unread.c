@@ -17,7 +17,6 @@ static const struct {
     {{117, 118}, UNREAD("scheduling on a kernel other than Linux", true)},
     {{95}, UNREAD("Windows' events", true)},
     {{5}, UNREAD("Chrome's older events", true)},
-    {{64}, {"packet", "of names for obfuscated code went unread; give the mapping with --proguard", false}},
     {{39}, UNREAD("Android's log", false)},
     {{38, 40, 77}, UNREAD("battery and power readings", false)},
     {{52, 53, 57}, UNREAD("the GPU's counters and stages", false)},

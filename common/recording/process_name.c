@@ -15,8 +15,8 @@ enum {
 
 bool process_name_is_provisional(const char *name)
 {
-    static const char *const names[] = {"<pre-initialized>", "re-initialized>", "zygote", "zygote64",
-                                        "usap32", "usap64"};
+    static const char *const names[] = {"<pre-initialized>", "re-initialized>", "zygote",
+                                        "zygote64",          "usap32",          "usap64"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(name, names[i]) == 0)
             return true;

@@ -1,5 +1,5 @@
-// The kernel knows a process only by its main thread's name, which is cut to 15 bytes and may be changed. Recorders
-// and readers agree here on when another name is better.
+// The kernel knows a process only by its main thread's name, which is cut to 15 bytes and may be changed.
+// Recorders and readers agree here on when another name is better.
 #pragma once
 
 #include <stdbool.h>

@@ -60,8 +60,9 @@ struct trace_event {
         TRACE_FIELDS(cpu, lowest_khz, highest_khz, polled) limits;
         TRACE_FIELDS(cpu, state) idle;
         TRACE_FIELDS(millicelsius) temperature;
-        // Of any kind. The number is a cookie, or a counter's value. Only Perfetto's traces have track events, which
-        // end only each other, and nest if they are async with one cookie. An end `after_loss` cuts all that is open there.
+        // Of any kind. The number is a cookie, or a counter's value. Only Perfetto's traces have track
+        // events, which end only each other, and nest if they are async with one cookie. An end `after_loss`
+        // cuts all that is open there.
         TRACE_FIELDS(pid, number, is_track_event, after_loss) marker;
         TRACE_FIELDS(which, value) resource;
         TRACE_FIELDS(total_ms, wait_ms) launch;

@@ -54,7 +54,8 @@ def test_a_process_dump_names_processes_and_finds_their_threads(tmp_path, form, 
 
 def test_without_a_dump_names_are_inferred_and_marked(tmp_path):
     threads = [UI, SERVER, Thread("ActivityManager", 200, 202), Thread("InputReader", 200, 203),
-               Thread("d.systemui:edge", 300, 300), Thread("Binder:400_1", 400, 400), Thread("AlarmManager", 400, 401)]
+               Thread("d.systemui:edge", 300, 300), Thread("Binder:400_1", 400, 400),
+               Thread("AlarmManager", 400, 401)]
     names, found = reported(tmp_path, threads, slices=["BufferTX - org.sample.gallery.x/org.sample.Main#0"])
     assert [names[pid] for pid in (100, 200, 300, 400)] == [
         "org.sample.gallery.x", "system_server", "com.android.systemui:edge", "Binder:400_1"]
@@ -66,3 +67,12 @@ def test_a_cut_name_that_two_packages_end_in_stays_cut(tmp_path):
     names, found = reported(tmp_path, [UI], slices=["org.sample.gallery.x", "com.example.gallery.x"])
     assert names == {100: UI.name}
     assert "inferred_name_pids" not in found
+
+
+@pytest.mark.parametrize("kernels_name", ["mple.whole.name", "Binder:12_3"])
+def test_a_live_recording_has_the_name_of_a_process_that_renamed_its_main_thread(daemon, kernels_name):
+    script = f"printf {kernels_name} > /proc/$$/comm; while :; do :; done"
+    recording = daemon.record("-e", "cpu-clock", "--duration", 0.5, "--", "bash", "-c",
+                              f"exec -a org.example.whole.name bash -c '{script}'")
+    rows = recording.report("--thread", kernels_name)["stacks"]["threads"]
+    assert [row["process"] for row in rows] == ["org.example.whole.name"]

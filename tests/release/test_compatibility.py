@@ -26,6 +26,8 @@ every_state = pytest.mark.parametrize("archive", sorted(released.RELEASED.glob("
 CORRECTED = {
     r".*\.spec\.fit_stack_copy": "the copy of the stack is no longer fitted",
 }
+# An app's process now has its final name from its start.
+FINAL_NAME = ("re-initialized>", "com.example")
 
 
 def is_corrected(path):
@@ -39,7 +41,7 @@ def without_cuts(sentences):
 
 def differences(old, new, path=""):
     """A new answer may have more fields, and may word a sentence otherwise."""
-    if is_corrected(path):
+    if is_corrected(path) or (path.endswith(".process") and (old, new) == FINAL_NAME):
         return
     if path.endswith((".quality.problems", ".quality.notes")) and isinstance(new, list):
         old, new = without_cuts(old), without_cuts(new)

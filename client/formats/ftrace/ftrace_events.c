@@ -240,8 +240,8 @@ bool ftrace_events_take(struct ftrace_events *events, const struct ftrace_line *
 {
     struct reading reading = {
         events, line, line->fields, {line->time_ns, 0, line->cpu, .tid = line->tid}, false};
-    describe(&reading, line->tid, line->pid, ftrace_events_thread(events, line->tid)->named_by_event ? "" : line->name,
-             0);
+    describe(&reading, line->tid, line->pid,
+             ftrace_events_thread(events, line->tid)->named_by_event ? "" : line->name, 0);
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         if (readers[i].name[0] != line->event[0] || strcmp(readers[i].name, line->event) != 0)
             continue;

@@ -21,7 +21,9 @@ static char *next_word(char **rest)
 static void read_headings(struct process_dump *dump, char *rest)
 {
     const char *third = next_word(&rest);
-    dump->table = strcmp(third, "TID") == 0 ? DUMP_THREADS : strcmp(third, "PPID") == 0 ? DUMP_PROCESSES : DUMP_NONE;
+    dump->table = strcmp(third, "TID") == 0    ? DUMP_THREADS
+                  : strcmp(third, "PPID") == 0 ? DUMP_PROCESSES
+                                               : DUMP_NONE;
     // Before Android 8, the state has no heading.
     dump->lists_threads = dump->table == DUMP_PROCESSES && !strstr(rest, " S ");
     dump->has_state = dump->table == DUMP_PROCESSES || strstr(rest, " S ");
@@ -36,7 +38,8 @@ static char *skip_state(char *rest)
     return NULL;
 }
 
-static void read_row(struct process_dump *dump, struct builder *builder, uint32_t pid, uint32_t third, char *rest)
+static void read_row(struct process_dump *dump, struct builder *builder, uint32_t pid, uint32_t third,
+                     char *rest)
 {
     uint64_t size = dump->table == DUMP_PROCESSES ? strtoull(rest, NULL, 10) : 0;
     rest = dump->has_state ? skip_state(rest) : rest;
@@ -86,12 +89,13 @@ void process_dump_finish(struct process_dump *dump, struct ftrace_events *events
     VEC_EACH (task, &dump->tasks) {
         const struct known_thread *known = ftrace_events_thread(events, task->tid);
         // The id may have passed to another process since. Most threads never ran, and are of no interest.
-        if (!task->tid || (known->pid && known->pid != task->pid) || (task->tid != task->pid && !known->is_mentioned))
+        if (!task->tid || (known->pid && known->pid != task->pid) ||
+            (task->tid != task->pid && !known->is_mentioned))
             continue;
-        builder_trace_event(events->builder,
-                            &(struct trace_event){end_ns, TRACE_KIND(THREAD), TRACE_NO_CPU, task->tid,
-                                                  .thread = {.pid = task->pid}, .name = *known->name ? "" : task->name,
-                                                  .process_name = task->process_name});
+        builder_trace_event(events->builder, &(struct trace_event){end_ns, TRACE_KIND(THREAD), TRACE_NO_CPU,
+                                                                   task->tid, .thread = {.pid = task->pid},
+                                                                   .name = *known->name ? "" : task->name,
+                                                                   .process_name = task->process_name});
     }
     VEC_FREE(&dump->tasks);
 }

@@ -1,5 +1,5 @@
-// The output of ps that systrace and atrace put beside a trace. It has the processes' whole names, and says whose each
-// thread is. Its columns differ between releases of Android, so they are found by their headings.
+// The output of ps that systrace and atrace put beside a trace. It has the processes' whole names, and says
+// whose each thread is. Its columns differ between releases of Android, so they are found by their headings.
 #pragma once
 
 #include "client/formats/ftrace/ftrace_events.h"
@@ -11,7 +11,7 @@ struct process_dump {
         DUMP_PROCESSES,
         DUMP_THREADS,
     } table;
-    bool has_state; // a letter that comes before the name
+    bool has_state;     // a letter that comes before the name
     bool lists_threads; // among the processes: each has its process for a parent, and the same size
     uint32_t latest_pid;
     uint64_t latest_size;

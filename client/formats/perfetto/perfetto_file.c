@@ -11,6 +11,43 @@ static void take_event(void *context, const struct trace_event *event)
 {
     struct perfetto_loader *loader = context;
     builder_trace_event(loader->builder, event);
+    if (event->kind == TRACE_KIND(THREAD))
+        perfetto_samples_describe(&loader->samples, event);
+}
+
+static void take_sample(void *context, const struct perfetto_sample *sample)
+{
+    perfetto_samples_add(&((struct perfetto_loader *)context)->samples, sample);
+}
+
+static void take_symbol(void *context, const struct perfetto_symbol *symbol)
+{
+    perfetto_stacks_add_symbol(((struct perfetto_loader *)context)->samples.stacks, symbol);
+}
+
+static void take_renaming(void *context, const struct perfetto_renaming *renaming)
+{
+    perfetto_stacks_add_renaming(((struct perfetto_loader *)context)->samples.stacks, renaming);
+}
+
+static void take_package(void *context, const char *name, uint32_t uid)
+{
+    builder_package(((struct perfetto_loader *)context)->builder, name, uid);
+}
+
+static void take_process_owner(void *context, uint32_t pid, uint32_t uid)
+{
+    builder_process_owner(((struct perfetto_loader *)context)->builder, pid, uid);
+}
+
+static void describe_device(struct builder *builder, const struct perfetto_summary *summary)
+{
+    struct profile_origin *origin = &builder_profile(builder)->origin;
+    origin->kernel = builder_text(builder, summary->kernel_release);
+    origin->architecture = builder_text(builder, summary->architecture);
+    origin->model = builder_text(builder, summary->model);
+    origin->build_fingerprint = builder_text(builder, summary->build_fingerprint);
+    origin->cpus = summary->cpus;
 }
 
 static void note_problems(struct builder *builder, const char *name, const struct perfetto_summary *summary)
@@ -46,6 +83,7 @@ static bool conclude(struct perfetto_loader *loader, const struct perfetto_summa
     struct profile *profile = builder_profile(loader->builder);
     profile->start_ns = summary->start_ns;
     profile->end_ns = summary->end_ns;
+    describe_device(loader->builder, summary);
     builder_sources(loader->builder, summary->sources, 0);
     // A kernel that lacks a tracepoint gives nothing, which must not read as nothing having happened.
     for (size_t source = 0; source < SOURCE_COUNT; source++)
@@ -80,8 +118,16 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
     }
     struct perfetto_loader loader = {.builder = builder_new(stream->name, options, 0, 0)};
     builder_profile(loader.builder)->origin.tool = TOOL_PERFETTO;
+    loader.samples = (struct perfetto_samples){
+        loader.builder, .stacks = perfetto_stacks_new(loader.builder, options->naming)};
     struct perfetto_decoder *decoder =
-        perfetto_decoder_new((struct perfetto_listener){.context = &loader, .event = take_event});
+        perfetto_decoder_new((struct perfetto_listener){.context = &loader,
+                                                        .event = take_event,
+                                                        .sample = take_sample,
+                                                        .symbol = take_symbol,
+                                                        .renaming = take_renaming,
+                                                        .package = take_package,
+                                                        .process_owner = take_process_owner});
     void *buffer = xmalloc(READ_BYTES);
     bool goes_on = true;
     for (size_t size; goes_on && (size = input_stream_read(stream, buffer, READ_BYTES));) {
@@ -92,6 +138,8 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
 
     bool is_read = conclude(&loader, perfetto_decoder_finish(decoder), stream, error);
     perfetto_decoder_free(decoder);
+    perfetto_samples_finish(&loader.samples);
+    perfetto_stacks_free(loader.samples.stacks);
     return builder_finish(loader.builder, is_read, error);
 }
 

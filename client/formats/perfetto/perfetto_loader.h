@@ -1,9 +1,10 @@
 // What the files that load a Perfetto trace share. It is the context of the decoder's listener.
 #pragma once
 
-#include "client/load/builder.h"
+#include "client/formats/perfetto/perfetto_samples.h"
 #include "common/perfetto/decoder.h"
 
 struct perfetto_loader {
     struct builder *builder;
+    struct perfetto_samples samples;
 };

@@ -39,8 +39,8 @@ static void begin_slice(struct marker_tracker *tracker, struct timeline *timelin
     stack->listed = true;
 }
 
-static void end_slice(struct marker_tracker *tracker, struct timeline *timeline, uint32_t id, uint64_t time_ns,
-                      bool whole)
+static void end_slice(struct marker_tracker *tracker, struct timeline *timeline, uint32_t id,
+                      uint64_t time_ns, bool whole)
 {
     struct slice_stack *stack = stack_of(tracker, id);
     if (stack->too_deep) {
@@ -53,7 +53,8 @@ static void end_slice(struct marker_tracker *tracker, struct timeline *timeline,
     }
 }
 
-static void cut_stack(struct marker_tracker *tracker, struct timeline *timeline, uint32_t id, uint64_t time_ns)
+static void cut_stack(struct marker_tracker *tracker, struct timeline *timeline, uint32_t id,
+                      uint64_t time_ns)
 {
     struct slice_stack *stack = stack_of(tracker, id);
     for (stack->too_deep = 0; stack->innermost != NOBODY;)
@@ -72,7 +73,8 @@ static uint32_t *latest_async(struct marker_tracker *tracker, const struct trace
     bool has_track = *event->track;
     const uint64_t key[] = {event->marker.number, event->marker.pid, has_track,
                             text_key(has_track ? event->track : event->name)};
-    uint32_t id = key_table_intern(&tracker->async_keys, key, event->marker.is_track_event ? sizeof *key : sizeof key);
+    uint32_t id =
+        key_table_intern(&tracker->async_keys, key, event->marker.is_track_event ? sizeof *key : sizeof key);
     if (id == tracker->async_by_key.count)
         VEC_PUSH(&tracker->async_by_key, NOBODY);
     return &tracker->async_by_key.items[id];
@@ -80,13 +82,15 @@ static uint32_t *latest_async(struct marker_tracker *tracker, const struct trace
 
 #define STILL_OPEN UINT64_MAX
 
-// A second beginning with the same name and cookie cuts the first, since nothing tells their ends apart. Track events nest instead.
+// A second beginning with the same name and cookie cuts the first, since nothing tells their ends apart.
+// Track events nest instead.
 static void take_async(struct marker_tracker *tracker, struct timeline *timeline,
                        const struct trace_event *event)
 {
     uint32_t *latest = latest_async(tracker, event);
     bool ends = event->kind == TRACE_KIND(ASYNC_END), nests = event->marker.is_track_event;
-    while ((ends || !nests) && *latest != NOBODY && timeline->async_slices.items[*latest].end_ns == STILL_OPEN) {
+    while ((ends || !nests) && *latest != NOBODY &&
+           timeline->async_slices.items[*latest].end_ns == STILL_OPEN) {
         timeline->async_slices.items[*latest].end_ns = event->time_ns;
         timeline->async_slices.items[*latest].whole = ends && !event->marker.after_loss;
         *latest = tracker->async_parents.items[*latest];
@@ -184,7 +188,8 @@ void markers_finish(struct marker_tracker *tracker, struct timeline *timeline, u
     size_t ordered = timeline->async_slices.count;
     VEC_EACH (stack, &tracker->stacks) {
         if (stack->track_events.count)
-            slices_merge(timeline, &timeline->tasks.items[(stack - tracker->stacks.items) / 2], &stack->track_events);
+            slices_merge(timeline, &timeline->tasks.items[(stack - tracker->stacks.items) / 2],
+                         &stack->track_events);
         VEC_FREE(&stack->track_events);
     }
     if (timeline->async_slices.count > ordered)

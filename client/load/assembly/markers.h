@@ -6,9 +6,9 @@
 #include "client/text/units.h"
 
 struct slice_stack {
-    uint32_t innermost; // an open slice, or NOBODY
-    uint32_t too_deep;  // open slices inside it that were left out
-    bool listed;        // in `open_stacks`
+    uint32_t innermost;      // an open slice, or NOBODY
+    uint32_t too_deep;       // open slices inside it that were left out
+    bool listed;             // in `open_stacks`
     slice_list track_events; // until they join the task's own slices
 };
 
@@ -18,7 +18,7 @@ struct marker_tracker {
     id_list open_stacks;
     struct key_table async_keys, counter_keys;
     id_list async_by_key;    // the latest slice, or NOBODY before the first
-    id_list async_parents; // by slice, of those that nest
+    id_list async_parents;   // by slice, of those that nest
     size_t first_open_async; // the ones before it were cut
     uint64_t gap_end_ns;
 };

@@ -40,7 +40,8 @@ static void take_stated_name(struct process_facts *process, const char *name, ui
 
 static const char *name_of(const struct process_facts *process)
 {
-    const char *stated = process->stated_name, *thread = process->main_thread_name ? process->main_thread_name : "";
+    const char *stated = process->stated_name,
+               *thread = process->main_thread_name ? process->main_thread_name : "";
     // Zygote's own thread is "main", and so is a child's until it is renamed.
     bool thread_is_real = *thread && !process_name_is_provisional(thread) && strcmp(thread, "main") != 0 &&
                           !process_name_is_binder_thread(thread);

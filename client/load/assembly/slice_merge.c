@@ -1,11 +1,12 @@
-// A thread's atrace slices and its track events are paired apart, so that neither ends the other's. Here they become
-// one tree. A track event that crosses an end of an atrace slice fits in no tree, and becomes an async slice.
+// A thread's atrace slices and its track events are paired apart, so that neither ends the other's. Here they
+// become one tree. A track event that crosses an end of an atrace slice fits in no tree, and becomes an async
+// slice.
 #include "client/load/assembly/markers.h"
 
 // The innermost slice that began before the time and ends after it, or NULL.
 static const struct slice *slice_around(const slice_list *slices, uint64_t time_ns)
 {
-    size_t low = 0, high = slices->count;
+    size_t low = 0, high = slices->items ? slices->count : 0;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (slices->items[middle].start_ns < time_ns)
@@ -21,7 +22,8 @@ static const struct slice *slice_around(const slice_list *slices, uint64_t time_
 
 static bool crosses(const slice_list *others, const struct slice *slice)
 {
-    const struct slice *at_start = slice_around(others, slice->start_ns), *at_end = slice_around(others, slice->end_ns);
+    const struct slice *at_start = slice_around(others, slice->start_ns),
+                       *at_end = slice_around(others, slice->end_ns);
     return (at_start && at_start->end_ns < slice->end_ns) || (at_end && at_end->start_ns > slice->start_ns);
 }
 
@@ -38,11 +40,12 @@ struct merge {
 };
 
 // Times alone cannot tell a slice's last, empty child from its next sibling.
-static bool holds(const struct merge *merge, struct open_slice outer, const struct slice *slice, bool is_track_event)
+static bool holds(const struct merge *merge, struct open_slice outer, const struct slice *slice,
+                  bool is_track_event)
 {
     uint64_t end_ns = merge->merged.items[outer.place].end_ns;
-    return end_ns >= slice->end_ns &&
-           (outer.is_track_event == is_track_event ? outer.own_depth < slice->depth : end_ns > slice->start_ns);
+    return end_ns >= slice->end_ns && (outer.is_track_event == is_track_event ? outer.own_depth < slice->depth
+                                                                              : end_ns > slice->start_ns);
 }
 
 static bool append(struct merge *merge, struct slice slice, bool is_track_event)
@@ -69,8 +72,8 @@ void slices_merge(struct timeline *timeline, struct task *task, const slice_list
             !a || (b && (b->start_ns != a->start_ns ? b->start_ns < a->start_ns : b->end_ns > a->end_ns));
         const struct slice *next = takes_track_event ? &track_events->items[j++] : &own->items[i++];
         if (takes_track_event && crosses(own, next))
-            VEC_PUSH(&timeline->async_slices,
-                     (struct async_slice){next->start_ns, next->end_ns, task->pid, next->name, task->name, next->whole});
+            VEC_PUSH(&timeline->async_slices, (struct async_slice){next->start_ns, next->end_ns, task->pid,
+                                                                   next->name, task->name, next->whole});
         else
             timeline->slices_too_deep += !append(&merge, *next, takes_track_event);
     }

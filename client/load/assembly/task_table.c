@@ -109,7 +109,8 @@ static bool is_same_birth(const struct task *task, uint32_t creator, uint64_t bo
 static bool name_process(struct task *task, const char *name)
 {
     if (!*name || process_name_completes(task->process_name, name) ||
-        (process_name_is_provisional(name) && *task->process_name && !process_name_is_provisional(task->process_name)))
+        (process_name_is_provisional(name) && *task->process_name &&
+         !process_name_is_provisional(task->process_name)))
         return false;
     task->process_name = name;
     return true;

@@ -181,6 +181,16 @@ struct proguard *proguard_new(void)
     return NEW(struct proguard);
 }
 
+bool proguard_add_text(struct proguard *proguard, char *text, const char *name, struct error *error)
+{
+    VEC_PUSH(&proguard->texts, text);
+    const char *start = text_after_byte_order_mark(text);
+    if (!check_text(start, name, error))
+        return false;
+    index_classes(proguard, start);
+    return true;
+}
+
 static bool add_file(struct proguard *proguard, const char *path, struct error *error)
 {
     int fd = file_open(path);
@@ -188,14 +198,7 @@ static bool add_file(struct proguard *proguard, const char *path, struct error *
         return FAIL_ERRNO(error, "cannot read %s", path);
     char *text = read_text(fd, path, error);
     io_close(&fd);
-    if (!text)
-        return false;
-    VEC_PUSH(&proguard->texts, text);
-    const char *start = text_after_byte_order_mark(text);
-    if (!check_text(start, path, error))
-        return false;
-    index_classes(proguard, start);
-    return true;
+    return text && proguard_add_text(proguard, text, path, error);
 }
 
 bool proguard_add(struct proguard *proguard, const char *path, struct error *error)

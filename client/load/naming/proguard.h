@@ -11,6 +11,9 @@ struct proguard *proguard_new(void);
 // A file that is not a mapping from end to end is ERROR_INVALID, and none of it is used.
 bool proguard_add(struct proguard *proguard, const char *path, struct error *error);
 
+// The same for a mapping in memory, which it takes over. `name` is for the error.
+bool proguard_add_text(struct proguard *proguard, char *text, const char *name, struct error *error);
+
 // A sentence for each file that could not be added.
 const string_list *proguard_notes(const struct proguard *proguard);
 

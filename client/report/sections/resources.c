@@ -1,6 +1,7 @@
 // The report's resources section: the selected processes' memory, faults and I/O, and their threads' context
 // switches and priorities.
 #include "client/report/sections/section.h"
+#include "common/base/text.h"
 
 // Of a process, or of a thread.
 struct usage {
@@ -12,6 +13,7 @@ typedef VEC(struct usage) usage_list;
 
 struct resource_facts {
     usage_list processes, threads;
+    bool has_counts; // other tools record only memory
 };
 
 // How much a count grew.
@@ -58,10 +60,17 @@ static char *headline(const struct resource_facts *facts)
                                "whole processes",
                                format_count(switches).text, switches == 1 ? "" : "es")
                    : xstrdup("no process was read");
-    return xasprintf("at most %s resident%s; " COUNTED " (%s major); %s context switch%s",
-                     format_size(facts->processes.items[0].ranges[RESOURCE(RESIDENT_BYTES)].max).text,
-                     facts->processes.count > 1 ? " in one process" : "", COUNT_OF_NOUN(faults, "page fault"),
-                     format_count(major_faults).text, format_count(switches).text, switches == 1 ? "" : "es");
+    const struct usage *largest = facts->processes.items;
+    char *text = largest->counters[RESOURCE(RESIDENT_BYTES)]
+                     ? xasprintf("at most %s resident%s",
+                                 format_size(largest->ranges[RESOURCE(RESIDENT_BYTES)].max).text,
+                                 facts->processes.count > 1 ? " in one process" : "")
+                     : xstrdup("only parts of the processes' memory are known");
+    if (facts->has_counts)
+        text_append(&text, "; " COUNTED " (%s major); %s context switch%s",
+                    COUNT_OF_NOUN(faults, "page fault"), format_count(major_faults).text,
+                    format_count(switches).text, switches == 1 ? "" : "es");
+    return text;
 }
 
 static struct value reading_of(const struct usage *usage, Perfd__Resource resource)
@@ -139,7 +148,7 @@ static void thread_columns(struct cells *out, const void *row)
 static void contents(struct cells *out, const void *gathered)
 {
     const struct resource_facts *facts = gathered;
-    if (facts->processes.count)
+    if (facts->processes.count && facts->has_counts)
         PARAGRAPH("These are read about ten times a second, so a process that lives for less can be "
                   "missed. Read and Written include the children that a process has waited for.");
     TABLE("processes", "Process", ROWS(&facts->processes, process_columns));
@@ -151,7 +160,7 @@ void resources_section(const struct profile *profile, struct section_output *out
     const struct timeline *timeline = &profile->timeline;
     if (!timeline_has(timeline, SOURCE_RESOURCES))
         return;
-    struct resource_facts facts = {0};
+    struct resource_facts facts = {.has_counts = profile->origin.tool == TOOL_PERFD};
     struct key_table process_keys = {0}, thread_keys = {0};
     VEC_EACH (counter, &timeline->counters) {
         bool of_thread = counter->task != NOBODY;

@@ -60,15 +60,16 @@ static void add_remarks(struct remarks *remarks, struct batch *batch)
     }
 }
 
-// The kernel's records give only a main thread's name. By now the process may have gone or run another program,
-// so its first argument counts only if the two agree.
+// The kernel's records give only a main thread's name. By now the process may have gone or run another
+// program, so its first argument counts only if the two agree.
 static void complete_process_names(struct batch *batch)
 {
     char argv0[256] = "";
     uint32_t read_pid = 0;
     VEC_EACH (entry, &batch->threads) {
         Perfd__Thread *thread = *entry;
-        if (strlen(thread->process_name) < TASK_NAME_SIZE - 1 && !process_name_is_binder_thread(thread->process_name))
+        if (strlen(thread->process_name) < TASK_NAME_SIZE - 1 &&
+            !process_name_is_binder_thread(thread->process_name))
             continue;
         if (thread->pid != read_pid && !proc_read_argv0(thread->pid, argv0, sizeof argv0))
             *argv0 = '\0';

@@ -170,7 +170,8 @@ void traced_threads_tidy(struct traced_threads *threads)
     VEC(struct member *) gone = {0};
     MAP_EACH (struct member, member, &threads->members) {
         // Zygote renames a child's thread and its arguments at different moments, so /proc is asked again.
-        if (member->life == ALIVE && member->process_name && process_name_is_provisional(member->process_name)) {
+        if (member->life == ALIVE && member->process_name &&
+            process_name_is_provisional(member->process_name)) {
             free(member->process_name);
             member->process_name = NULL;
             member->stated_in = 0;

@@ -1,0 +1,48 @@
+// The stacks that a sequence has interned, and the names that traceconv appends to a trace for them.
+#pragma once
+
+#include "common/perfetto/packet.h"
+
+// Its texts last until the sequence changes.
+struct perfetto_frame {
+    const char *function, *source; // may be empty
+    uint32_t line;
+    uint64_t address;                  // as its ELF file counts them
+    struct perfetto_interned *mapping; // or NULL
+};
+
+struct perfetto_mapping {
+    char path[PERFETTO_MAX_TEXT_BYTES];
+    struct bytes build_id;
+    uint64_t bias; // an address less its offset in the file
+};
+
+// One function at an address. Those that were inlined there come first, from the innermost.
+struct perfetto_symbol {
+    const char *path;
+    struct bytes build_id;
+    uint64_t address;
+    bool is_first;
+    const char *function, *source;
+    uint32_t line;
+};
+
+// A class that R8 renamed, or a method of the class before.
+struct perfetto_renaming {
+    const char *package;
+    bool is_class;
+    const char *original, *renamed;
+    uint32_t first_line, last_line; // of a method in the dex file, or 0
+};
+
+typedef VEC(struct perfetto_interned *) perfetto_frame_list;
+
+// Lists its frames, from the outermost. Returns false if one was never interned.
+bool perfetto_list_frames(const struct perfetto_sequence *sequence, const struct perfetto_interned *callstack,
+                          perfetto_frame_list *frames);
+
+struct perfetto_frame perfetto_read_frame(const struct perfetto_sequence *sequence,
+                                          const struct perfetto_interned *frame);
+
+void perfetto_read_mapping(const struct perfetto_sequence *sequence, const struct perfetto_interned *entry,
+                           struct perfetto_mapping *mapping);
