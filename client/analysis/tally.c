@@ -206,7 +206,7 @@ static double sampling_margin(struct cost all, double squared_weights)
     if (!all.weight)
         return 1;
     double effective_samples = (double)all.weight * (double)all.weight / squared_weights;
-    return 1.96 * sqrt(0.25 / effective_samples);
+    return fmin(1.96 * sqrt(0.25 / effective_samples), 1);
 }
 
 // Returns the cost of each stack.
@@ -234,6 +234,10 @@ static struct cost *read_samples(const struct profile *profile, struct tally *ta
     if (event->is_view)
         squared_weights = event->sampled_squares;
     bool exhaustive = event->period == 1 || event->off_cpu || (event->is_view && squared_weights == 0);
+    if (event->is_timed) {
+        squared_weights = (double)tally->all.weight * (double)event->period;
+        exhaustive = !event->period;
+    }
     tally->margin = exhaustive ? 0 : sampling_margin(tally->all, squared_weights);
     tally->unsampled = event->unsampled;
     tally->undecided = undecided_total(event);
@@ -254,7 +258,9 @@ static struct tally tally_event(const struct profile *profile, uint32_t event, s
     tally.unnamed_libraries = rank_by_key(&tree, unnamed_key, profile->libraries.count, false);
     VEC_EACH (row, &tally.unnamed_libraries)
         tally.unnamed += row->self.samples;
-    sum_forms(tree, &tally);
+    // A method trace does not say how a method ran.
+    if (profile->origin.tool != TOOL_ART)
+        sum_forms(tree, &tally);
     if (request.callers_of)
         tally.callers = find_neighbours(tree, &tally.functions, request.callers_of, caller_key);
     if (request.callees_of)

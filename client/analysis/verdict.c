@@ -213,11 +213,13 @@ static void judge_names(struct judge *judge, const struct tally *tally)
 static void judge_precision(struct judge *judge, const struct tally *tally)
 {
     double points = 100 * tally->margin;
-    if (tally->margin == 0 && profile_lost_samples(judge->profile, tally->event) > 0)
+    // A method trace's own notes say how exact it is.
+    bool has_samples = judge->profile->origin.tool != TOOL_ART;
+    if (tally->margin == 0 && (!has_samples || profile_lost_samples(judge->profile, tally->event) > 0))
         return;
     if (tally->margin == 0)
         say(judge, false, xstrdup("every event was recorded, so there is no sampling error"));
-    else if (tally->all.samples < FEW_SAMPLES && points > FEW_SAMPLES_POINTS)
+    else if (has_samples && tally->all.samples < FEW_SAMPLES && points > FEW_SAMPLES_POINTS)
         say(judge, false,
             xasprintf("with only %s sample%s, a percentage may be off by %.0f points; %s",
                       format_count(tally->all.samples).text, plural(tally->all.samples), points,
@@ -288,6 +290,12 @@ static void judge_rate(struct judge *judge, const struct profile_event *event)
                 "makes its time far too large or too small; the default rate is not"));
 }
 
+static bool is_secondary(const struct profile *profile, uint32_t id, size_t tally_count)
+{
+    const struct profile_event *event = &profile->events.items[id];
+    return event->off_cpu || (id && event->is_view && tally_count > 1);
+}
+
 static void judge_event(struct judge *judge, const struct tally *tally, bool any_samples)
 {
     const struct profile *profile = judge->profile;
@@ -299,9 +307,9 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
         judge_unsampled(judge, tally);
         judge_undecided(judge, tally);
         judge_rate(judge, &profile->events.items[tally->event]);
-        if (judge->with_precision && !profile->events.items[tally->event].off_cpu)
+        if (judge->with_precision && !is_secondary(profile, tally->event, judge->tally_count))
             judge_precision(judge, tally);
-    } else if (profile->events.items[tally->event].off_cpu) {
+    } else if (is_secondary(profile, tally->event, judge->tally_count)) {
         return;
     } else if (*profile->selection) {
         say(judge, !any_samples, xasprintf("there are no samples %s", profile->selection));

@@ -87,8 +87,12 @@ static bool run_export(struct invocation *invocation, struct error *error)
         return false;
 
     // A wait is one sample however long it is, so a flame graph of samples would hide the longest.
-    if (!flag_given(invocation, "format") && event_has_waits(&job.profile->events.items[job.event]))
+    const struct profile_event *event = &job.profile->events.items[job.event];
+    if (!flag_given(invocation, "format") && (event_has_waits(event) || event->is_timed))
         job.format = &folded_time_format;
+    if (event->is_timed && job.format != &folded_time_format && !job.format->without_samples)
+        job.note = "each sample is a stretch of time of its own length, so go by weights, not by counts; "
+                   "--format folded-time and pprof show those";
     bool fits = !job.format->check || job.format->check(job.profile, job.event, &job.note, error);
     bool written = fits && (!job.path || write_file(&job, error));
     if (written)

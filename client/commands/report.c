@@ -135,7 +135,8 @@ static void print_text(const struct profile *profile, const tally_list *tallies,
     // The offcpu section shows waits better than a table of functions does.
     VEC_EACH (tally, tallies)
         if (options->sections & STACKS_SECTION && profile_has_stacks(profile) &&
-            (options->asks_of_stacks || !profile->events.items[tally->event].off_cpu))
+            (options->asks_of_stacks || !profile->events.items[tally->event].off_cpu) &&
+            (tally == tallies->items || !profile->events.items[tally->event].is_view))
             report_print_event(profile, tally, options);
     sections_print(profile, options->sections, stdout, options->section_limit);
     putchar('\n');

@@ -5,10 +5,8 @@
 // The first to recognise a file reads it. Nearly any text passes for ftrace's, so that stays last. A folder
 // stands for the first kind that it has.
 static const struct input_format *const formats[] = {
-    &perfd_format,
-    &perf_data_format,
-    &perfetto_trace_format,
-    &ftrace_format,
+    &perfd_format,          &perf_data_format, &simpleperf_proto_format, &art_method_trace_format,
+    &perfetto_trace_format, &ftrace_format,
 };
 
 const struct input_format *input_format_recognise(const struct input_stream *stream)

@@ -21,7 +21,8 @@ struct input_format {
     bool is_repetitive; // so that it may expand further than others
 };
 
-extern const struct input_format perfd_format, perf_data_format, perfetto_trace_format, ftrace_format;
+extern const struct input_format perfd_format, perf_data_format, simpleperf_proto_format,
+    art_method_trace_format, perfetto_trace_format, ftrace_format;
 
 // NULL for none.
 const struct input_format *input_format_recognise(const struct input_stream *stream);

@@ -232,7 +232,7 @@ void builder_sample(struct builder *builder, const struct sample *sample)
     named.stack = renamer_stack(builder->renamer, sample->stack);
     // A recorder hears of the session's start and stop a moment late.
     named.time_ns = trace_log_clamp_time(&builder->trace, sample->time_ns);
-    uint64_t wait_ns = profile->events.items[sample->event].off_cpu ? sample->weight : 0;
+    uint64_t wait_ns = event_has_lengths(&profile->events.items[sample->event]) ? sample->weight : 0;
     if (time_range_meets(builder->sample_time, profile->start_ns, named.time_ns,
                          MAX(named.time_ns, named.time_ns + wait_ns)))
         profile_add_sample(profile, &named);

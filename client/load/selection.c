@@ -125,7 +125,7 @@ static bool test_sample(struct selection *selection, struct sample *sample)
 {
     struct profile *profile = selection->profile;
     struct profile_event *event = &profile->events.items[sample->event];
-    if (event->off_cpu)
+    if (event_has_lengths(event))
         trim_wait(sample, selection->filter->time, profile->start_ns);
     if (!time_range_meets(selection->filter->time, profile->start_ns, sample->time_ns, sample->time_ns))
         return false;

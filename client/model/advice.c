@@ -20,6 +20,8 @@ static const struct {
                       [SOURCE_CPUFREQ] = "atrace's category freq",
                       [SOURCE_MARKERS] = "atrace's categories view, gfx and am",
                       [SOURCE_SCHEDULER] = "atrace's category sched"}},
+    [TOOL_ART] = {"ART's method traces",
+                  {[SOURCE_STACKS] = "ART's dual clock", [SOURCE_OFFCPU] = "ART's dual clock"}},
     [TOOL_PERFETTO] = {"Perfetto's traces",
                        {[SOURCE_STACKS] = "Perfetto's data source linux.perf",
                         [SOURCE_BINDER] = "binder_driver among Perfetto's atrace_categories",
@@ -53,6 +55,7 @@ static const char *const sampling_remedies[COUNT_OF(tools)][REMEDY_COUNT] = {
                          [REMEDY_SAMPLE_LESS] = "lower perf's -F or raise its -c",
                          [REMEDY_SAMPLE_MORE] = "raise perf's -F or lower its -c",
                          [REMEDY_FEW_SAMPLES] = "raise perf's -F, lower its -c, or record for longer"},
+    [TOOL_ART] = {[REMEDY_SAMPLE_MORE] = "shorten ART's sampling interval"},
     [TOOL_PERFETTO] = {[REMEDY_RING_FULL] =
                            "raise Perfetto's ring_buffer_pages, or lower its timebase's frequency",
                        [REMEDY_QUEUE_FULL] =

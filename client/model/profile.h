@@ -97,7 +97,11 @@ struct profile_event {
     uint64_t unsampled; // the weight of that count which no sample has; a part of every total
     uint64_t undecided[UNDECIDED_KIND_COUNT]; // weights that the filter left out
 
-    // Of an event that time_view.h made, which has waits among its samples.
+    // Of a method trace. A sample is a stretch of a thread's time, as a wait is, so their number means
+    // nothing. `period` is how often the stack was looked at, or 0 if every change of it was seen.
+    bool is_timed;
+
+    // Of an event that has both running and waits: one that time_view.h made, or a method trace's wall time.
     bool is_view;
     double sampled_squares; // the sum of the squared weights of those that are not waits
 };
@@ -113,6 +117,12 @@ uint64_t event_period_ns(const struct profile_event *event);
 static inline bool event_has_waits(const struct profile_event *event)
 {
     return event->off_cpu || event->is_view;
+}
+
+// Whether a sample begins at its time, and lasts as long as it weighs.
+static inline bool event_has_lengths(const struct profile_event *event)
+{
+    return event->off_cpu || event->is_timed;
 }
 
 // What the search for a library's source lines came to.
@@ -215,6 +225,7 @@ enum recording_tool {
     TOOL_LINUX_PERF,
     TOOL_FTRACE, // or one that saves its text, as atrace does
     TOOL_PERFETTO,
+    TOOL_ART, // its method traces, which have no samples to count
 };
 
 // The kernel followed frame pointers, or gave no callers.

@@ -72,6 +72,8 @@ static void inherit_doubts(struct profile *profile, uint32_t source, struct prof
     }
     double scale = weight > 0 ? ns / weight : event_counts_time(event);
     view->is_counted |= event->is_counted;
+    view->is_timed |= event->is_timed;
+    view->period = event->is_timed ? event->period : view->period;
     view->unsampled += (uint64_t)fmin(scale * (double)event->unsampled, 0x1p60);
     for (size_t kind = 0; kind < UNDECIDED_KIND_COUNT; kind++)
         view->undecided[kind] += (uint64_t)fmin(scale * (double)event->undecided[kind], 0x1p60);
@@ -121,6 +123,13 @@ bool time_view_choose(struct profile *profile, const char *view, uint32_t *event
     bool cpu = strcasecmp(view, "cpu") == 0, wall = strcasecmp(view, "wall") == 0;
     if (!cpu && !wall && strcasecmp(view, "blocked") != 0)
         return FAIL(error, ERROR_USAGE, "--time takes cpu, blocked or wall, not '%s'", view);
+    // A method trace may have wall time that it cannot divide, or nothing else.
+    event_set undivided = 0;
+    for (size_t i = 0; wall && i < profile->events.count; i++)
+        undivided |= profile->events.items[i].is_view ? EVENT_BIT(i) : 0;
+    *event = 0;
+    if (undivided & EVENT_BIT(0))
+        return true;
     if ((cpu || wall) && !time_view_cpu_event(profile, event))
         return profile->origin.tool == TOOL_PERFD && advice_means(profile, SOURCE_STACKS)
                    ? FAIL(error, ERROR_NOT_FOUND,
@@ -138,7 +147,7 @@ bool time_view_choose(struct profile *profile, const char *view, uint32_t *event
         return advice_fail(profile, "stacks of blocked threads", SOURCE_OFFCPU, error);
     if (profile->events.count == PROFILE_MAX_EVENTS)
         return FAIL(error, ERROR_LIMIT, "%s has too many events for --time %s", profile->name, view);
-    add_view(profile, wall ? "wall" : "blocked", waits | (wall ? EVENT_BIT(*event) : 0), wall);
+    add_view(profile, wall ? "wall" : "blocked", waits | undivided | (wall ? EVENT_BIT(*event) : 0), wall);
     *event = profile->events.count - 1;
     return true;
 }

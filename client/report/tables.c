@@ -32,22 +32,27 @@ void tables_print_event(FILE *out, const struct profile *profile, const struct t
 {
     const struct profile_event *event = &profile->events.items[tally->event];
     char rate[64] = "";
-    if (event->frequency)
+    if (event->is_timed && event->period)
+        snprintf(rate, sizeof rate, "sampled about every %s, ", format_duration(event->period).text);
+    else if (event->frequency)
         snprintf(rate, sizeof rate, " at %s Hz", format_count(event->frequency).text);
     else if (event->period > 1)
         snprintf(rate, sizeof rate, ", one every %s", format_weight(event, event->period).text);
 
     size_t threads = count_threads(profile, tally);
-    char *line =
-        !tally->all.samples
-            ? xasprintf("%s%sno samples", event->name, *event->name ? ": " : "")
-            : xasprintf("%s: %s sample%s%s, %s%s%s in %s thread%s", event->name,
-                        format_count(tally->all.samples).text, plural(tally->all.samples), rate,
-                        format_weight(event, tally->all.weight).text, event_counts_time(event) ? "" : " ",
-                        event_counts_time(event) ? "" : event->unit, format_count(threads).text,
-                        plural(threads));
+    char *samples = profile->origin.tool == TOOL_ART
+                        ? xstrdup(rate)
+                        : xasprintf("%s sample%s%s, ", format_count(tally->all.samples).text,
+                                    plural(tally->all.samples), rate);
+    char *line = !tally->all.samples ? xasprintf("%s%sno samples", event->name, *event->name ? ": " : "")
+                                     : xasprintf("%s: %s%s%s%s in %s thread%s", event->name, samples,
+                                                 format_weight(event, tally->all.weight).text,
+                                                 event_counts_time(event) ? "" : " ",
+                                                 event_counts_time(event) ? "" : event->unit,
+                                                 format_count(threads).text, plural(threads));
     layout_paragraph(out, "", line);
     free(line);
+    free(samples);
 }
 
 // ---- Columns ----
@@ -65,7 +70,8 @@ static void share_columns(struct cells *out, const void *row)
 
 static const char *samples_heading(const struct cells *out)
 {
-    return out->in_full ? "Samples" : NULL;
+    const struct tallied *of = out->context;
+    return out->in_full && of->profile->origin.tool != TOOL_ART ? "Samples" : NULL;
 }
 
 static void cost_columns(struct cells *out, const void *item)

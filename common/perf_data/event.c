@@ -15,7 +15,7 @@ static const char *const names[][10] = {
                              "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"},
 };
 
-static const char *unit_of(const char *name)
+const char *perf_data_event_unit(const char *name)
 {
     if (strstr(name, "-clock") || strstr(name, "offcpu-time"))
         return "ns";
@@ -34,7 +34,8 @@ void perf_data_event_finish(struct perf_data_event *event)
                           ? xasprintf("tracepoint-%" PRIu64, attributes->config)
                           : xasprintf("event-%" PRIu32 "-0x%" PRIx64, type, attributes->config);
     event->off_cpu |= strcmp(event->name, OFF_CPU_EVENT_NAME) == 0;
-    event->unit = event->off_cpu ? "ns" : unit_of(known && config != SOFTWARE_DUMMY ? known : event->name);
+    event->unit =
+        event->off_cpu ? "ns" : perf_data_event_unit(known && config != SOFTWARE_DUMMY ? known : event->name);
     if (!(attributes->sample_type & FIELD_PERIOD) && !perf_data_fixed_period(attributes))
         event->unit = "samples";
 

@@ -21,3 +21,6 @@ void perf_data_event_finish(struct perf_data_event *event);
 
 // Sets the type and the config of one of the kernel's named events. Returns false for any other name.
 bool perf_data_event_identify(const char *name, struct perf_data_attributes *attributes);
+
+// What an event of this name counts: "ns", "cycles", "instructions" or "events".
+const char *perf_data_event_unit(const char *name);

@@ -1,7 +1,6 @@
 #include "common/perf_data/replay.h"
 
 #include "common/base/text.h"
-#include "common/pairing/poll_site.h"
 #include "common/perf_data/stack_roots.h"
 
 #define END(name) PERFD__STACK_END__STACK_END_##name
@@ -217,23 +216,26 @@ struct replay_item *replay_next(struct replay *replay)
     return NULL;
 }
 
-static bool is_epoll_call(struct replay_frame frame)
+static bool is_epoll_call(const char *symbol)
 {
-    const char *name = replay_embedded_name(frame);
-    name += strspn(name, "_");
-    return text_starts_with(name, "epoll_pwait") || strcmp(name, "epoll_wait") == 0;
+    symbol += strspn(symbol, "_");
+    return text_starts_with(symbol, "epoll_pwait") || strcmp(symbol, "epoll_wait") == 0;
 }
 
-static struct poll_site site_of(const struct replay_item *item, size_t call)
+size_t wait_site_infer_polls(const struct wait_site *site, uint32_t tid, uint64_t time_ns, uint64_t ended_ns,
+                             struct trace_event polls[2])
 {
-    size_t caller = call;
-    while (caller < item->frame_count && is_epoll_call(item->frames[caller]))
+    size_t caller = 0;
+    while (caller < MIN(site->depth, WAIT_SITE_WRAPPERS) && is_epoll_call(site->symbols[caller]))
         caller++;
-    const char *callers[CALLERS_THAT_TELL_A_LOOP] = {0};
-    for (size_t i = 0; i < COUNT_OF(callers) && caller + i < item->frame_count; i++)
-        callers[i] = replay_embedded_name(item->frames[caller + i]);
-    bool is_whole = item->end == END(WHOLE) || item->end == END(INFERRED);
-    return poll_site_from_stack(callers, is_whole ? item->frame_count - caller : 0);
+    if (!caller)
+        return 0;
+    const struct poll_row row = {
+        .inferred = true,
+        .site = poll_site_from_stack(site->symbols + caller, site->is_whole ? site->depth - caller : 0)};
+    polls[0] = poll_row_event(TRACE_KIND(POLL_ENTER), time_ns, TRACE_NO_CPU, tid, row);
+    polls[1] = poll_row_event(TRACE_KIND(POLL_EXIT), ended_ns, TRACE_NO_CPU, tid, row);
+    return ended_ns ? 2 : 1;
 }
 
 size_t replay_infer_polls(const struct replay_item *item, struct trace_event polls[2])
@@ -242,13 +244,14 @@ size_t replay_infer_polls(const struct replay_item *item, struct trace_event pol
     while (inner < item->frame_count &&
            item->frames[inner].mapping->code->kind == PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL)
         inner++;
-    if (inner == item->frame_count || item->wait.preempted || !is_epoll_call(item->frames[inner]))
+    if (inner == item->frame_count || item->wait.preempted ||
+        !is_epoll_call(replay_embedded_name(item->frames[inner])))
         return 0;
-    const struct poll_row row = {.inferred = true, .site = site_of(item, inner)};
-    polls[0] = poll_row_event(TRACE_KIND(POLL_ENTER), item->time_ns, TRACE_NO_CPU, item->thread->tid, row);
-    polls[1] =
-        poll_row_event(TRACE_KIND(POLL_EXIT), item->wait.ended_ns, TRACE_NO_CPU, item->thread->tid, row);
-    return item->wait.ended_ns ? 2 : 1;
+    struct wait_site site = {.depth = item->frame_count - inner,
+                             .is_whole = item->end == END(WHOLE) || item->end == END(INFERRED)};
+    for (size_t i = 0; i < MIN(site.depth, COUNT_OF(site.symbols)); i++)
+        site.symbols[i] = replay_embedded_name(item->frames[inner + i]);
+    return wait_site_infer_polls(&site, item->thread->tid, item->time_ns, item->wait.ended_ns, polls);
 }
 
 void replay_free(struct replay *replay)

@@ -2,6 +2,7 @@
 // its frames as they were at its time.
 #pragma once
 
+#include "common/pairing/poll_site.h"
 #include "common/perf_data/file.h"
 #include "common/perf_data/tasks.h"
 #include "common/recording/trace_event.h"
@@ -74,5 +75,25 @@ const char *replay_embedded_name(struct replay_frame frame);
 // A thread that sleeps in epoll has called it, and returns from it on waking. For such a sample, with its
 // frames, this gives those events, marked as inferred. Returns how many.
 size_t replay_infer_polls(const struct replay_item *item, struct trace_event polls[2]);
+
+enum {
+    WAIT_SITE_WRAPPERS = 4 // of the system call, in the C library
+};
+
+// The user's frames of a wait's stack.
+struct wait_site {
+    const char *symbols[WAIT_SITE_WRAPPERS + CALLERS_THAT_TELL_A_LOOP]; // innermost first; NULL past the root
+    size_t depth;
+    bool is_whole;
+};
+
+// The same from symbols alone. `ended_ns` is 0 if the wait never did.
+size_t wait_site_infer_polls(const struct wait_site *site, uint32_t tid, uint64_t time_ns, uint64_t ended_ns,
+                             struct trace_event polls[2]);
+
+// For the samples that WEIGH_TO_NEXT_SAMPLE leaves out, with their number.
+#define LAST_SAMPLES_NOTE                                                                                  \
+    "as in simpleperf's report, a sample weighs the time until its thread's next one, so a wait includes " \
+    "up to one period of running, and each thread's last sample is left out (%s in all)"
 
 void replay_free(struct replay *replay);

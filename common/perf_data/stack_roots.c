@@ -31,7 +31,7 @@ static bool is_at_linker_start(struct perf_thread *thread, struct replay_frame r
            root.address - thread->linker_start + LINKER_START_SIZE < UINT64_C(2) * LINKER_START_SIZE;
 }
 
-bool stack_roots_is_whole(const struct replay_item *item, size_t user_frames)
+bool stack_roots_are_named(const char *root, const char *callee)
 {
     static const char *const roots[] = {"__libc_init",
                                         "__start_thread",
@@ -52,8 +52,13 @@ bool stack_roots_is_whole(const struct replay_item *item, size_t user_frames)
     // Only such a function calls these, and it often has no name: it is assembly, or stripped.
     static const char *const next_to_roots[] = {"__dl___linker_init",     "__libc_init",  "__libc_start_main",
                                                 "__libc_start_main_impl", "start_thread", NULL};
+    return is_among(root, roots) || (!*root && is_among(callee, next_to_roots));
+}
+
+bool stack_roots_is_whole(const struct replay_item *item, size_t user_frames)
+{
     const struct replay_frame *root = &item->frames[item->frame_count - 1];
-    const char *name = replay_embedded_name(*root);
-    return is_at_linker_start(item->thread, *root) || is_among(name, roots) ||
-           (!*name && user_frames > 1 && is_among(replay_embedded_name(root[-1]), next_to_roots));
+    return is_at_linker_start(item->thread, *root) ||
+           stack_roots_are_named(replay_embedded_name(*root),
+                                 user_frames > 1 ? replay_embedded_name(root[-1]) : "");
 }

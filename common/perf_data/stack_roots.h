@@ -5,3 +5,6 @@
 
 // The last `user_frames` of the item's frames are the user's; at least one. Ask in the order of time.
 bool stack_roots_is_whole(const struct replay_item *item, size_t user_frames);
+
+// By the symbols alone of the outermost frame and of the one that it calls. Either may be empty.
+bool stack_roots_are_named(const char *root, const char *callee);

@@ -9,7 +9,7 @@ import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from support.paths import ROOT
-from support.perfctl import perfctl, refusal
+from support.perfctl import perfctl, refusal, report
 from support.protos import recording_pb2 as pb
 from support.recordings import CPU_CLOCK, MS, START_NS, Stream, Thread, write_recording
 
@@ -152,3 +152,15 @@ def test_filters_narrow_a_perfetto_trace(recording, tmp_path):
     tracks = perfetto_tracks(perfetto_packets(recording, tmp_path, "--from", "45ms", "--to", "58ms"))
     assert tracks == {100: [(HOSTILE, 50, 55)], "looper": [(HOSTILE, 50, 55)], "queue": [4],
                       "resident_bytes": [4096]}
+
+
+def test_the_method_trace_reads_back_as_the_messages(recording, tmp_path):
+    perfctl("export", recording, "--format", "art-trace", "-o", tmp_path / "a.trace")
+    messages = [row for row in csv.DictReader(perfctl("export", recording, "--format",
+                                                      "csv").stdout.splitlines())
+                if row["name"] == "draw frame"]
+    for flags, expected in [(["--time", "cpu"], sum(int(row["cpu_ns"]) for row in messages)),
+                            (["--time", "wall"], sum(int(row["wall_ns"]) for row in messages)),
+                            (["-e", "calls"], 2)]:
+        first = report(tmp_path / "a.trace", *flags)["stacks"]["functions"][0]
+        assert (first["name"], first["self_weight"]) == ("EventQueue.draw frame", expected)

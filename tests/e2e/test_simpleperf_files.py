@@ -6,6 +6,7 @@ import pytest
 from support import perf_data
 from support.perfctl import counts, report
 from support.recordings import MS
+from support.simpleperf_proto import message
 
 FILES, META_INFO, FILES2 = 128, 129, 132
 ELF_FILE, DEX_FILE = 2, 3
@@ -17,20 +18,6 @@ LIBRARY, DEX = b"/data/app/x/lib/arm64/libgame.so", b"/data/app/x/base.vdex"
 SYMBOLS = {LIBRARY: (ELF_FILE, [b"main", b"_Z6updatei", b"nap"]), DEX: (DEX_FILE, [b"a.Feed.bind"])}
 EVENTS = [("cpu-clock", 1, 0), ("sched:sched_switch", 2, 91)]
 SYMBOL_SIZE = 0x40
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
-
-
-def message(**fields):
-    """A protobuf message, from fields that are named for their numbers, such as f1."""
-    def field(number, value):
-        if isinstance(value, int):
-            return varint(number * 8) + varint(value)
-        return varint(number * 8 + 2) + varint(len(value)) + value
-    return b"".join(field(int(name[1:]), value) for name, values in fields.items()
-                    for value in (values if isinstance(values, list) else [values]))
 
 
 def file_entry(feature, path):

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.art_traces import APP, BIND, ENTER, EXIT, Record, art_trace
 from support.browser import CONTROL, SHIFT, Browser
 from support.frame_timeline import FrameTrace
 from support.paths import PERFCTL, ROOT
@@ -338,3 +339,16 @@ def test_it_never_overwrites_a_recording(app):
     assert "the recording itself" in refusal("visualize", app, "-o", app, status=2)[1]
     assert "the recording itself" in refusal("diff", app, app, "-o", app, status=2)[1]
     assert "standard output" in refusal("visualize", app, "-o", "-", status=2)[1]
+
+
+def test_a_method_traces_stretches_are_cut_to_the_chosen_time(browser, tmp_path):
+    (tmp_path / "a.trace").write_bytes(art_trace([Record(ENTER, BIND, 0, 0),
+                                                  Record(EXIT, BIND, 10**5, 10**5)]))
+    browser.open(visualize(tmp_path / "a.trace", tmp_path / "a.html"))
+    assert table(browser)[BIND][0] == "100 ms"
+    browser.drag(canvas_x(browser, 0.25), canvas_x(browser, 0.75), browser.bounds("canvas")["top"] + 5)
+    assert float(table(browser)[BIND][0].removesuffix(" ms")) == pytest.approx(50, abs=2)
+
+    (tmp_path / "a.trace").write_bytes(art_trace(APP, clock="wall"))
+    browser.open(visualize(tmp_path / "a.trace", tmp_path / "b.html"))
+    assert browser.texts("#measure option") == ["Wall time", "calls"]

@@ -8,7 +8,8 @@ pytestmark = pytest.mark.skipif(not SANITIZED, reason="the fuzzers are built onl
 
 # The runs to make, and about two thirds of the edges that the seeds reach. Seeds that no longer fit their
 # format or their harness reach far fewer.
-PLANS = {"archive": (2000, 400),
+PLANS = {"art_trace": (500, 2000), "simpleperf_proto": (400, 2000),
+         "archive": (2000, 400),
          "client": (5000, 500), "elf": (1000, 600), "java": (3000, 500), "kernel": (3000, 500),
          "perf_data": (800, 3000), "perfetto": (600, 3000), "protocol": (500, 600), "recording": (800, 4000),
          "state": (600, 1400), "trace_text": (600, 3000)}

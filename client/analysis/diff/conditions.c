@@ -121,6 +121,9 @@ static char *describe_device(const struct profile_origin *origin)
 
 static char *describe_sampling(const struct profile_event *event)
 {
+    if (event->is_timed)
+        return event->period ? xasprintf("about every %s", format_duration(event->period).text)
+                             : xstrdup("at every call");
     return xasprintf("%s %s%s %s the kernel", event->frequency ? "at" : "every",
                      format_count(event->frequency ? event->frequency : event->period).text,
                      event->frequency ? " Hz" : " events", event->kernel ? "with" : "without");

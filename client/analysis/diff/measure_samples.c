@@ -40,6 +40,8 @@ static struct profile merge_by_name(const struct profile *profile, const uint32_
 static double coarsest_step(const struct profile *profile, uint32_t id)
 {
     const struct profile_event *event = &profile->events.items[id];
+    if (event->is_timed)
+        return (double)MAX(event->period, NS_PER_US);
     if (!event_has_waits(event))
         return INFINITY;
     uint32_t running;
@@ -47,9 +49,12 @@ static double coarsest_step(const struct profile *profile, uint32_t id)
     return (double)(sampled ? time_view_period_ns(&profile->events.items[running]) : NS_PER_US);
 }
 
-// A count of samples varies by at most its square root.
-static struct observation observe_cost(struct cost cost, double coarsest)
+// A count of samples varies by at most its square root. A sampled method trace joins the samples that found
+// the same stack.
+static struct observation observe_cost(const struct profile_event *event, struct cost cost, double coarsest)
 {
+    if (event->is_timed && event->period)
+        return (struct observation){(double)cost.weight, (double)cost.weight * coarsest, coarsest};
     double each = (double)cost.weight / (double)cost.samples;
     return (struct observation){(double)cost.weight, (double)cost.samples * each * each,
                                 fmin(each, coarsest)};
@@ -61,10 +66,11 @@ static void measure_functions(struct study *study, enum side side, const struct 
     struct profile merged = merge_by_name(profile, names);
     tally_list tallies = tally_events(&merged, EVENT_BIT(event), (struct tally_request){0});
     const struct tally *tally = &tallies.items[0];
+    const struct profile_event *measured = &profile->events.items[event];
     double coarsest = coarsest_step(profile, event);
     struct cost sampled = {tally->all.samples, tally->all.weight - tally->unsampled};
     if (sampled.samples)
-        study_observe(study, side, FIGURE_TOTAL, "all samples", observe_cost(sampled, coarsest),
+        study_observe(study, side, FIGURE_TOTAL, "all samples", observe_cost(measured, sampled, coarsest),
                       (double)sampled.weight)
             ->headline = true;
     VEC_EACH (row, &tally->functions) {
@@ -73,7 +79,7 @@ static void measure_functions(struct study *study, enum side side, const struct 
             continue;
         const char *library = profile->libraries.items[profile->functions.items[row->id].library].path;
         study_observe(study, side, FIGURE_FUNCTION, key_table_text(&study->names, names[row->id]),
-                      observe_cost(cost, coarsest), (double)cost.weight)
+                      observe_cost(measured, cost, coarsest), (double)cost.weight)
             ->library = key_table_keep(&study->names, library);
     }
     tally_list_free(&tallies);

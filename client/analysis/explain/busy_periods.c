@@ -5,6 +5,8 @@
 #include "common/pairing/looper.h"
 
 #define SHORTEST_HANG_NS (250 * NS_PER_MS)
+// In a method trace, of a thread that is still busy.
+#define LONGEST_TIMED_PAUSE_NS (5 * NS_PER_MS)
 
 enum {
     FEWEST_SAMPLES_IN_A_PERIOD = 3
@@ -92,14 +94,16 @@ void busy_periods_of_running(struct sampled *sampled, uint32_t task, turn_list *
     for (size_t first = 0, last = 0; last < running->count; last++) {
         uint64_t time_ns = running->items[last].time_ns;
         if (last + 1 < running->count) {
-            uint64_t next_ns = running->items[last + 1].time_ns;
+            uint64_t next_ns = running->items[last + 1].time_ns - running->items[last + 1].ran_ns;
             struct state_times times =
                 task_state_times(&sampled->profile->timeline.tasks.items[task], time_ns, next_ns);
-            if (next_ns - time_ns - times.in[TASK_RUNNABLE] <= sampled->period_ns * 5 / 2)
+            if (next_ns - time_ns - times.in[TASK_RUNNABLE] <=
+                (running->items[last].ran_ns ? LONGEST_TIMED_PAUSE_NS : sampled->period_ns * 5 / 2))
                 continue;
         }
-        if (last + 1 - first >= FEWEST_SAMPLES_IN_A_PERIOD)
-            add_period(periods, task, running->items[first].time_ns, time_ns);
+        const struct moment *start = &running->items[first];
+        if (last + 1 - first >= FEWEST_SAMPLES_IN_A_PERIOD || start->ran_ns)
+            add_period(periods, task, start->time_ns - start->ran_ns, time_ns);
         first = last + 1;
     }
 }

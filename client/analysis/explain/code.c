@@ -147,6 +147,11 @@ struct stack_meaning *code_read_stacks(const struct profile *profile)
             meaning->call = id;
         meaning->clues = clues;
     }
+    // Where this is innermost, as in a method trace. What it calls back is no poll.
+    for (uint32_t stack = EMPTY_STACK + 1; stack < profile->stacks.count; stack++)
+        if (strcmp(profile->functions.items[profile_function_of(profile, stack)].name,
+                   "android.os.MessageQueue.nativePollOnce") == 0)
+            stacks[stack].clues |= CLUE_POLL;
     free(alone);
     free(libraries);
     return stacks;

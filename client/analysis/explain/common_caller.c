@@ -20,7 +20,11 @@ struct candidates {
     struct id_table places;
 };
 
-typedef VEC(uint32_t) stack_list;
+// A sample weighs 1, and a method trace's stretch its time.
+typedef VEC(struct weighted_stack {
+    uint32_t stack;
+    uint64_t weight_so_far;
+}) stack_list;
 
 // Samples in a function that has a finding of its own are no part of this one.
 static stack_list gather_stacks(const struct explanation *explanation, const struct finding *finding,
@@ -32,6 +36,7 @@ static stack_list gather_stacks(const struct explanation *explanation, const str
         map_put(&functions, (uintptr_t)part->cause.function, 1);
     const moment_list *running = &sampled_task(sampled, task)->running;
     stack_list stacks = {0};
+    uint64_t weight = 0;
     VEC_EACH (share, &finding->shares) {
         VEC_EACH (interval, &explanation->spans.items[share->span].intervals) {
             size_t end = interval->task == task ? FIRST_FROM(running, interval->end_ns) : 0;
@@ -40,7 +45,8 @@ static stack_list gather_stacks(const struct explanation *explanation, const str
                 if (stack->function != NOBODY &&
                     map_get(&functions,
                             (uintptr_t)explanation->profile->functions.items[stack->function].name))
-                    VEC_PUSH(&stacks, stack - sampled->stacks);
+                    VEC_PUSH(&stacks, (struct weighted_stack){stack - sampled->stacks,
+                                                              weight += MAX(running->items[i].ran_ns, 1)});
             }
         }
     }
@@ -85,10 +91,13 @@ void common_caller_find(const struct explanation *explanation, struct finding *f
         return;
     stack_list stacks = gather_stacks(explanation, finding, largest->cause.task);
     struct candidates candidates = {0};
-    uint32_t count = stacks.count < FEWEST_SAMPLES ? 0 : MIN(stacks.count, MOST_SAMPLES);
-    for (uint32_t i = 0; i < count; i++)
-        count_stack(&candidates, &explanation->splitter->sampled,
-                    stacks.items[(uint64_t)i * stacks.count / count], i + 1);
+    uint64_t weight = stacks.count < FEWEST_SAMPLES ? 0 : stacks.items[stacks.count - 1].weight_so_far;
+    uint32_t count = MIN(weight, MOST_SAMPLES);
+    for (uint32_t i = 0, place = 0; i < count; i++) {
+        while (stacks.items[place].weight_so_far <= i * weight / count)
+            place++;
+        count_stack(&candidates, &explanation->splitter->sampled, stacks.items[place].stack, i + 1);
+    }
 
     const struct candidate *best = NULL;
     VEC_EACH (candidate, &candidates.list)

@@ -100,18 +100,25 @@ static void headline_busiest(struct explanation *explanation)
         const moment_list *running = &sampled_task(&explanation->splitter->sampled, task)->running;
         VEC_EACH (moment, running) {
             uint32_t function = moment->stack->function;
-            if (function == NOBODY || !timeline_selects(timeline, moment->time_ns))
+            uint64_t weight = moment->ran_ns ? overlap_ns(moment->time_ns - moment->ran_ns, moment->time_ns,
+                                                          timeline->from_ns, timeline->to_ns)
+                                             : timeline_selects(timeline, moment->time_ns);
+            if (function == NOBODY || moment->may_wait)
                 continue;
-            all++;
-            busiest = ++samples[function] > samples[busiest] ? function : busiest;
+            all += weight;
+            samples[function] += weight;
+            busiest = samples[function] > samples[busiest] ? function : busiest;
         }
     }
+    char *whole = profile->origin.tool == TOOL_ART
+                      ? xstrdup(format_duration(all).text)
+                      : xasprintf("%s sample%s", format_count(all).text, plural(all));
     if (all)
-        VEC_PUSH(
-            &explanation->headlines,
-            xasprintf("The busiest function, with the system code that it calls, is %s (%s of %s sample%s)",
-                      profile->functions.items[busiest].name, format_share(samples[busiest], all).text,
-                      format_count(all).text, plural(all)));
+        VEC_PUSH(&explanation->headlines,
+                 xasprintf("The busiest function, with the system code that it calls, is %s (%s of %s)",
+                           profile->functions.items[busiest].name, format_share(samples[busiest], all).text,
+                           whole));
+    free(whole);
     free(samples);
 }
 

@@ -33,10 +33,18 @@ const struct task_samples *sampled_task(struct sampled *sampled, uint32_t task)
     for (size_t i = 0; i < all.count; i++) {
         size_t row = all.items[i].row;
         struct moment moment = {samples->time_ns[row], 0, &sampled->stacks[samples->stack[row]],
-                                samples->cpu[row]};
-        if (samples->event[row] == sampled->running_event) {
+                                .cpu = samples->cpu[row]};
+        const struct profile_event *event = &profile->events.items[samples->event[row]];
+        bool shows_wait = event->off_cpu || (event->is_view && moment.stack->clues);
+        if (event->is_timed && !shows_wait) {
+            moment.may_wait = event->is_view;
+            moment.cpu = NOBODY;
+            moment.ran_ns = samples->weight[row];
+            moment.time_ns += moment.ran_ns;
             VEC_PUSH(&own->running, moment);
-        } else if (profile->events.items[samples->event[row]].off_cpu && samples->weight[row]) {
+        } else if (samples->event[row] == sampled->running_event) {
+            VEC_PUSH(&own->running, moment);
+        } else if ((event->off_cpu || event->is_timed) && samples->weight[row]) {
             moment.wait_ns = MIN(samples->weight[row], UINT64_MAX - moment.time_ns);
             VEC_PUSH(&own->waiting, moment);
         }
@@ -94,9 +102,9 @@ const struct moment *sampled_state(struct sampled *sampled, uint32_t task, uint6
         return NULL;
     // A timer is never quite on time.
     const struct moment *sample = &own->running.items[next];
-    uint64_t period_ns = sampled->period_ns;
+    uint64_t period_ns = sample->ran_ns ? sample->ran_ns : sampled->period_ns;
     bool ran = sample->time_ns - time_ns <= period_ns ||
-               (next && sample->time_ns - sample[-1].time_ns <= period_ns + period_ns / 2);
+               (next && !sample->ran_ns && sample->time_ns - sample[-1].time_ns <= period_ns + period_ns / 2);
     *until_ns = MIN(*until_ns, ran ? sample->time_ns : sample->time_ns - period_ns);
     return ran ? sample : NULL;
 }

@@ -10,6 +10,9 @@ struct moment {
     uint64_t wait_ns; // 0 for a running thread
     const struct stack_meaning *stack;
     uint32_t cpu;
+    // Of a method trace.
+    bool may_wait;   // it has only the wall clock, and the stack does not show a wait
+    uint64_t ran_ns; // up to `time_ns`
 };
 typedef VEC(struct moment) moment_list;
 

@@ -357,7 +357,9 @@ static void add_from_samples(const struct walk *walk, struct step *step)
     const struct moment *sample =
         sampled_state(&walk->splitter->sampled, walk->task, step->start_ns, &step->end_ns);
     step->part.cause.inferred = sample;
-    if (!sample)
+    if (sample && sample->may_wait)
+        name_function(walk, &step->part, sample);
+    if (!sample || sample->may_wait)
         add_unknown(walk, walk->parent, &step->part, step->unknown_since_ns, step);
     else if (sample->stack->clues & CLUE_PREEMPTED)
         add_runnable(walk, step, sample, sample->cpu);

@@ -167,6 +167,11 @@ static void say_missing(struct sentence *sentence, const struct cause *cause)
         fprintf(sentence->out, " [%s]", *what ? what : "not recorded");
 }
 
+static bool is_of_method_trace(const struct sentence *sentence)
+{
+    return sentence->explanation->profile->origin.tool == TOOL_ART;
+}
+
 static void say_doubt(struct sentence *sentence, const struct cause *cause)
 {
     if (cause->missing)
@@ -178,7 +183,8 @@ static void say_doubt(struct sentence *sentence, const struct cause *cause)
     else if (cause->kind == PART_UNKNOWN)
         fputs(" [nothing was recorded of it then]", sentence->out);
     if (cause->inferred)
-        fputs(" [inferred from samples]", sentence->out);
+        fputs(is_of_method_trace(sentence) ? " [from a method trace]" : " [inferred from samples]",
+              sentence->out);
 }
 
 static const char *const verbs[PART_KIND_COUNT] = {
@@ -197,11 +203,17 @@ static const char *const verbs[PART_KIND_COUNT] = {
     [PART_REPLY] = "the reply was on its way",
 };
 
+// A method trace knows only that the thread's CPU clock stood still.
+static const char *verb_of(const struct sentence *sentence, enum part_kind kind)
+{
+    return kind == PART_BLOCKED && is_of_method_trace(sentence) ? "off the CPU" : verbs[kind];
+}
+
 // What follows the thread's name.
 static void say_predicate(struct sentence *sentence, const struct part *part)
 {
     const struct cause *cause = &part->cause;
-    fputs(verbs[cause->kind], sentence->out);
+    fputs(verb_of(sentence, cause->kind), sentence->out);
     if (cause->kind == PART_BINDER) {
         fputs(" to ", sentence->out);
         say_process(sentence, cause->peer_pid, cause->peer);
@@ -339,10 +351,11 @@ static void say_rivals(struct sentence *sentence, const struct split *split, con
 static void say_spread(struct sentence *sentence, const struct split *split, const struct majority *majority)
 {
     const struct cause *cause = &majority->largest->cause;
-    fputs(verbs[cause->kind], sentence->out);
+    fputs(verb_of(sentence, cause->kind), sentence->out);
     if (sentence->finding->common_caller) {
         say_name(sentence, " under ", sentence->finding->common_caller, "");
-        fprintf(sentence->out, " (%u%% of the samples)", sentence->finding->common_caller_percent);
+        fprintf(sentence->out, " (%u%% of the %s)", sentence->finding->common_caller_percent,
+                is_of_method_trace(sentence) ? "time" : "samples");
     }
     say_cpu_use(sentence, &majority->cpu_use, majority->ns);
     size_t listed = 0;

@@ -202,11 +202,7 @@ static void add_losses(struct loader *loader)
 
     uint64_t left_out = loader->replay->left_out;
     if (left_out)
-        builder_note(
-            builder, NOTE_PLAIN,
-            "as in simpleperf's report, a sample weighs the time until its thread's next one, so a wait "
-            "includes up to one period of running, and each thread's last sample is left out (%s in all)",
-            format_count(left_out).text);
+        builder_note(builder, NOTE_PLAIN, LAST_SAMPLES_NOTE, format_count(left_out).text);
 }
 
 static struct profile *load_samples(struct perf_data *data, int fd, const struct load_options *options,

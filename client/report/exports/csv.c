@@ -33,7 +33,7 @@ static void sample_columns(struct cells *out, const void *row)
     FIELD("name", UNIT_SUBJECT,
           KNOWN_IF(samples->stack[i] != EMPTY_STACK,
                    profile->functions.items[profile_function_of(profile, samples->stack[i])].name));
-    FIELD("wall_ns", UNIT_NS, KNOWN_IF(events[samples->event[i]].off_cpu, samples->weight[i]));
+    FIELD("wall_ns", UNIT_NS, KNOWN_IF(event_has_lengths(&events[samples->event[i]]), samples->weight[i]));
     FIELD("event", UNIT_WORDS, events[samples->event[i]].name);
     FIELD("weight", UNIT_COUNT, samples->weight[i]);
     FIELD("cpu", UNIT_NUMBER, NOT_NEGATIVE((int32_t)samples->cpu[i]));

@@ -29,10 +29,11 @@ static json_t *events_json(const struct profile *profile)
 {
     json_t *events = json_array();
     VEC_EACH (event, &profile->events)
-        json_array_append_new(events,
-                              json_pack("{s:o,s:o,s:I,s:b,s:I}", "name", bundle_string(event->name), "unit",
-                                        bundle_string(event->unit), "frequency", (json_int_t)event->frequency,
-                                        "offCpu", event->off_cpu, "unsampled", (json_int_t)event->unsampled));
+        json_array_append_new(
+            events, json_pack("{s:o,s:o,s:I,s:b,s:b,s:b,s:I}", "name", bundle_string(event->name), "unit",
+                              bundle_string(event->unit), "frequency", (json_int_t)event->frequency, "offCpu",
+                              event->off_cpu, "timed", event->is_timed, "wall",
+                              event->is_timed && event->is_view, "unsampled", (json_int_t)event->unsampled));
     return events;
 }
 

@@ -99,6 +99,9 @@ static char *headline(const struct offcpu_facts *facts)
 {
     if (!facts->samples)
         return xstrdup("no waits");
+    if (facts->profile->origin.tool == TOOL_ART)
+        return xasprintf("%s blocked or preempted, over all threads",
+                         format_duration(facts->blocked_ns).text);
     return xasprintf("%s blocked and %s preempted, over all threads", format_duration(facts->blocked_ns).text,
                      format_duration(facts->preempted_ns).text);
 }
@@ -155,7 +158,9 @@ static void contents(struct cells *out, const void *gathered)
     FIELD("samples", UNIT_COUNT, facts->samples);
     FIELD("blocked_ns", UNIT_NS, facts->blocked_ns);
     FIELD("preempted_ns", UNIT_NS, facts->preempted_ns);
-    if (facts->samples)
+    if (facts->samples && facts->profile->origin.tool == TOOL_ART)
+        PARAGRAPH("This is wall time less CPU time, so it includes waits for a CPU and ART's own pauses.");
+    else if (facts->samples)
         PARAGRAPH(timeline_has(out->context, SOURCE_SCHEDULER)
                       ? "Here a wait includes the time from its wake-up until the thread had a CPU. The "
                         "table of wakers and the other sections count that as runnable."

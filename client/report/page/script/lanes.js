@@ -261,6 +261,39 @@ export class SampleLane {
     }
 }
 
+/** How much of the time a method trace's stretches cover. */
+export class StretchLane {
+    /**
+     * @param {Float64Array} times
+     * @param {Float64Array} lengths
+     * @param {Choice} thread
+     */
+    constructor(times, lengths, thread) {
+        this.times = times;
+        this.lengths = lengths;
+        this.pick = () => thread;
+        this.step = () => null;
+    }
+
+    /** @type {Lane['draw']} */
+    draw(brush, top, height) {
+        const { times, lengths } = this;
+        const pixels = 2;
+        const bin = pixels * brush.perPixel;
+        const bars = new Bars(brush, top + height - 1);
+        let first = firstThat(0, times.length, row => times[row] + lengths[row] > brush.start);
+        for (let from = Math.floor(brush.start / bin) * bin; from < brush.end; from += bin) {
+            while (times[first] + lengths[first] <= from) first++;
+            let covered = 0;
+            for (let row = first; times[row] < from + bin; row++)
+                covered += Math.min(times[row] + lengths[row], from + bin) - Math.max(times[row], from);
+            const bar = Math.max(2, ((height - 3) * covered) / bin);
+            if (covered) bars.add(brush.theme.samples, Math.round(brush.x(from)), pixels, Math.round(bar));
+        }
+        bars.finish();
+    }
+}
+
 /** A value over time. */
 export class SeriesLane {
     /**

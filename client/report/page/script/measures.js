@@ -27,16 +27,17 @@ function weighSamples(recording, stacks, events, parts) {
     for (const part of parts) {
         for (const { event, from, to } of recording.threadsOf(part).flatMap(thread => thread.samples)) {
             if (!events.includes(event)) continue;
-            const { offCpu, unit, frequency } = recording.data.events[event];
+            const { offCpu, timed, unit, frequency } = recording.data.events[event];
+            const lasts = offCpu || timed;
             // Beside waits, a sample of cycles stands for the time between two samples.
             const fixed = events.length > 1 && unit !== 'ns' ? 1e9 / frequency : 0;
             // A wait that began earlier may reach into the part. A thread's waits do not overlap.
             const first = firstThat(from, to, row =>
-                offCpu ? time[row] + weight[row] > part.start : time[row] >= part.start
+                lasts ? time[row] + weight[row] > part.start : time[row] >= part.start
             );
             const last = firstThat(first, to, row => time[row] >= part.end);
             for (let row = first; row < last; row++)
-                own[path[row]] += offCpu ? overlap(part, time[row], time[row] + weight[row]) : fixed || weight[row];
+                own[path[row]] += lasts ? overlap(part, time[row], time[row] + weight[row]) : fixed || weight[row];
             count += last - first;
         }
         // It has neither a thread nor a time, so it belongs only to the whole.
@@ -44,7 +45,8 @@ function weighSamples(recording, stacks, events, parts) {
         for (const { unit, unsampled } of events.map(event => recording.data.events[event]))
             if (events.length === 1 || unit === 'ns') own[recording.data.unsampledPath] += unsampled;
     }
-    return { own, basis: formatPlural(count, 'sample') };
+    const traced = recording.data.events[0].timed;
+    return { own, basis: traced ? 'a method trace' : formatPlural(count, 'sample') };
 }
 
 /**
@@ -59,13 +61,14 @@ function sampleMeasures(recording) {
         label,
         unit,
         stacks,
-        time: ids.length > 1 ? 'wall' : events[ids[0]].offCpu ? 'blocked' : 'cpu',
+        time: ids.length > 1 || events[ids[0]].wall ? 'wall' : events[ids[0]].offCpu ? 'blocked' : 'cpu',
         weigh: parts => weighSamples(recording, stacks, ids, parts),
     });
     const sampled = new Set(recording.threads.flatMap(thread => thread.samples.map(run => run.event)));
     const ids = [...sampled].sort((a, b) => Number(b === firstEvent) - Number(a === firstEvent) || a - b);
     const measures = ids.map(id => {
-        const { name, unit, offCpu } = events[id];
+        const { name, unit, offCpu, wall } = events[id];
+        if (wall) return measure(id ? `Wall time (${name})` : 'Wall time', unit, [id]);
         return measure(offCpu ? 'Waiting time' : unit === 'ns' ? `CPU time (${name})` : name, unit, [id]);
     });
 
@@ -73,11 +76,12 @@ function sampleMeasures(recording) {
     const running = ids.find(
         id =>
             !events[id].offCpu &&
+            !events[id].wall &&
             (events[id].unit === 'ns' || (events[id].frequency && events[id].name.includes('cycles')))
     );
     if (waits !== undefined && running !== undefined) {
         const label = events[running].unit === 'ns' ? 'Wall time' : 'Wall time (estimated)';
-        measures.splice(1, 0, measure(label, 'ns', [running, waits]));
+        measures.splice(1, 0, measure(label, 'ns', [running, waits, ...ids.filter(id => events[id].wall)]));
     }
     return measures;
 }

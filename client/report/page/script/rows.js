@@ -1,6 +1,6 @@
 // Which rows the timeline has: processes, their threads and counters, and the device's CPUs.
 import { formatPlural, formatValue } from './format.js';
-import { colourByName, FrameLane, SampleLane, SeriesLane, SpanLane, stackRows } from './lanes.js';
+import { colourByName, FrameLane, SampleLane, SeriesLane, SpanLane, stackRows, StretchLane } from './lanes.js';
 import { SLEEPING, STATE_NAMES } from './recording.js';
 import { allRows, groupBy } from './search.js';
 
@@ -220,7 +220,10 @@ export class Rows {
                 )
             );
         }
-        if (run) {
+        if (run && data.events[run.event].timed) {
+            const [times, lengths] = [samples.time, samples.weight].map(column => column.subarray(run.from, run.to));
+            lanes.push(new StretchLane(times, lengths, this.choices.thread(thread.id)));
+        } else if (run) {
             const { frequency } = data.events[run.event];
             const interval = frequency ? 1e9 / frequency : (data.end - data.start) / samples.count;
             lanes.push(

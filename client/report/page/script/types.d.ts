@@ -39,7 +39,9 @@ interface Tables {
 }
 
 interface ThreadFacts { pid: number; tid: number; name: string; process: string; selected: boolean }
-interface EventFacts { name: string; unit: string; frequency: number; offCpu: boolean; unsampled: number }
+interface EventFacts {
+    name: string; unit: string; frequency: number; offCpu: boolean; timed: boolean; wall: boolean; unsampled: number;
+}
 /** `pid` is 0 for what belongs to the device. `most` is 0 if unknown. */
 interface SeriesFacts { name: string; unit: string; pid: number; most: number }
 
