@@ -55,8 +55,9 @@ static void print_outcome(const struct invocation *invocation, const struct job 
     const struct profile *profile = job->profile;
     if (profile->events.count > 1 && !job->format->without_samples && !report_input_names_event(invocation)) {
         char *others = profile_event_names(profile, ~EVENT_BIT(job->event));
-        print_note("this is %s alone; -e chooses another event: %s", profile->events.items[job->event].name,
-                   others);
+        print_note("%s %s alone; -e chooses another event: %s",
+                   job->format->holds_all ? "its viewer will show" : "this is",
+                   profile->events.items[job->event].name, others);
         free(others);
     }
     if (job->note)
@@ -83,7 +84,10 @@ static bool run_export(struct invocation *invocation, struct error *error)
     if (job.format && job.format->binary && !job.path && terminal_is_behind(stdout))
         return FAIL(error, ERROR_USAGE, "%s is not text, so name a file for it with -o, or use a pipe",
                     export_format_name_of(job.format));
-    if (!job.format || !(job.profile = report_input_load(invocation, &job.event, error)))
+    if (!job.format)
+        return false;
+    struct load_options options = {.keeps_trace_log = job.format->holds_all};
+    if (!(job.profile = report_input_load_with(invocation, options, &job.event, error)))
         return false;
 
     // A wait is one sample however long it is, so a flame graph of samples would hide the longest.

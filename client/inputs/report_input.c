@@ -136,16 +136,17 @@ static bool choose_event(const struct invocation *invocation, struct profile *pr
                 : profile_find_event(profile, name, event, error);
 }
 
-struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming,
-                                      const char *name, uint32_t *event, struct error *error)
+static struct profile *load_one(const struct invocation *invocation, struct load_options options,
+                                const char *name, uint32_t *event, struct error *error)
 {
     struct frame_options framing;
     struct filter filter = {0};
     struct input_file file = {.fd = -1};
     bool opened = parse_framing(invocation, &framing, error) && parse_filter(invocation, &filter, error) &&
                   input_open(invocation, name, &file, error);
-    struct load_options options = {naming, flag_value(invocation, "event"), filter.time,
-                                   event ? filter.time : (struct time_range){0}};
+    options.event = flag_value(invocation, "event");
+    options.time = filter.time;
+    options.sample_time = event ? filter.time : (struct time_range){0};
     struct profile *profile = opened ? input_file_load(&file, &options, error) : NULL;
     input_close(&file);
     bool selected =
@@ -154,7 +155,7 @@ struct profile *report_input_load_one(const struct invocation *invocation, struc
         VEC_EACH (note, &profile->notes)
             if (note->is_caveat)
                 print_note("%s", note->text);
-    symbol_files_end_recording(naming.files);
+    symbol_files_end_recording(options.naming.files);
     filter_free(&filter);
 
     if (!selected || (event && !choose_event(invocation, profile, event, error)) ||
@@ -165,20 +166,25 @@ struct profile *report_input_load_one(const struct invocation *invocation, struc
     return profile;
 }
 
-static struct profile *load_only(const struct invocation *invocation, struct naming naming, uint32_t *event,
-                                 struct error *error)
+struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming,
+                                      const char *name, uint32_t *event, struct error *error)
 {
-    struct profile *profile =
-        report_input_read_naming(invocation, &naming, error)
-            ? report_input_load_one(invocation, naming, invocation->operands.items[0], event, error)
-            : NULL;
-    report_input_free_naming(&naming);
+    return load_one(invocation, (struct load_options){.naming = naming}, name, event, error);
+}
+
+struct profile *report_input_load_with(const struct invocation *invocation, struct load_options options,
+                                       uint32_t *event, struct error *error)
+{
+    struct profile *profile = report_input_read_naming(invocation, &options.naming, error)
+                                  ? load_one(invocation, options, invocation->operands.items[0], event, error)
+                                  : NULL;
+    report_input_free_naming(&options.naming);
     return profile;
 }
 
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error)
 {
-    return load_only(invocation, (struct naming){0}, event, error);
+    return report_input_load_with(invocation, (struct load_options){0}, event, error);
 }
 
 struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
@@ -186,5 +192,5 @@ struct profile *report_input_load_with_lines(const struct invocation *invocation
 {
     struct symbol_files *files = symbol_files_new();
     symbol_files_add_this_machine(files);
-    return load_only(invocation, (struct naming){.files = files}, event, error);
+    return report_input_load_with(invocation, (struct load_options){.naming.files = files}, event, error);
 }

@@ -20,7 +20,12 @@ bool report_input_names_event(const struct invocation *invocation);
 // among the timeline.
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error);
 
-// The same, for one of the several that it names. They share `naming`: a mapping may be large, or a pipe.
+// The same, with options that no flag gives. It frees their naming.
+struct profile *report_input_load_with(const struct invocation *invocation, struct load_options options,
+                                       uint32_t *event, struct error *error);
+
+// As report_input_load, for one of the several that it names. They share `naming`: a mapping may be large, or
+// a pipe.
 struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming,
                                       const char *name, uint32_t *event, struct error *error);
 

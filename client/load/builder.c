@@ -59,6 +59,7 @@ struct builder *builder_new(const char *name, const struct load_options *options
     profile->name = builder_text(builder, name);
     profile->start_ns = start_ns;
     profile->end_ns = end_ns;
+    profile->trace_log = options->keeps_trace_log ? NEW(struct trace_log) : NULL;
 
     struct profile_origin *origin = &profile->origin;
     origin->session = origin->target = origin->app = origin->version = "";
@@ -128,7 +129,20 @@ void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *
 
 void builder_lacks_addresses(struct builder *builder, uint32_t library)
 {
+    builder->profile->libraries.items[library].lacks_addresses = true;
     renamer_leave_alone(builder->renamer, library);
+}
+
+void builder_keep_names(struct builder *builder)
+{
+    renamer_show_art_frames(builder->renamer);
+    builder->name_evidence.was_weighed = true;
+}
+
+void builder_inferred_name(struct builder *builder, uint32_t pid, const char *name)
+{
+    VEC_PUSH(&builder->name_evidence.inferred,
+             (struct process){.pid = pid, .name = builder_text(builder, name)});
 }
 
 // Each segment of a recording repeats its symbols, and demangling is the slow part of reading them.
@@ -155,19 +169,29 @@ static uint32_t name_function(struct builder *builder, const struct profile_libr
                                            : name_of_symbol(builder, symbol);
 }
 
-uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address)
+static uint32_t add_function(struct builder *builder, uint32_t library, uint32_t name, bool named)
 {
     struct profile *profile = builder->profile;
-    struct profile_library *home = &profile->libraries.items[library];
-    uint32_t name = name_function(builder, home, symbol, address);
     uint32_t id = id_table_intern(&builder->functions, map_pair(library, name), profile->functions.count);
     if (id == profile->functions.count) {
         const char *text = key_table_text(&profile->strings, name);
-        bool named = *symbol && home->kind != CODE_UNMAPPED;
         VEC_PUSH(&profile->functions, (struct profile_function){text, library, named, library});
+        struct profile_library *home = &profile->libraries.items[library];
         home->has_symbol_table |= named && home->kind == CODE_GENERATED;
     }
     return id;
+}
+
+uint32_t builder_function(struct builder *builder, uint32_t library, const char *symbol, uint64_t address)
+{
+    const struct profile_library *home = &builder->profile->libraries.items[library];
+    return add_function(builder, library, name_function(builder, home, symbol, address),
+                        *symbol && home->kind != CODE_UNMAPPED);
+}
+
+uint32_t builder_shown_function(struct builder *builder, uint32_t library, const char *name, bool named)
+{
+    return add_function(builder, library, name_id(builder, xstrdup(name)), named);
 }
 
 uint32_t builder_static_function(struct builder *builder, uint32_t library, const char *symbol,
@@ -181,15 +205,20 @@ uint32_t builder_static_function(struct builder *builder, uint32_t library, cons
     return id;
 }
 
-uint32_t builder_stack_frame(struct builder *builder, uint32_t function, uint64_t address)
+uint32_t builder_stack_frame_in(struct builder *builder, uint32_t library, uint32_t function,
+                                uint64_t address)
 {
-    const uint64_t key[] = {function, address};
+    const uint64_t key[] = {map_pair(library, function), address};
     uint32_t id = key_table_intern(&builder->stack_frames, key, sizeof key);
     if (id == builder->profile->stack_frames.count)
-        VEC_PUSH(&builder->profile->stack_frames,
-                 (struct stack_frame){function, 0, address, "",
-                                      builder->profile->functions.items[function].library});
+        VEC_PUSH(&builder->profile->stack_frames, (struct stack_frame){function, 0, address, "", library});
     return id;
+}
+
+uint32_t builder_stack_frame(struct builder *builder, uint32_t function, uint64_t address)
+{
+    return builder_stack_frame_in(builder, builder->profile->functions.items[function].library, function,
+                                  address);
 }
 
 uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame)

@@ -3,9 +3,9 @@
 // have come from the same builder: checking a file is the loader's job.
 #pragma once
 
-#include "client/load/assembly/trace_log.h"
 #include "client/load/load_options.h"
 #include "client/model/profile.h"
+#include "client/model/trace_log.h"
 #include "client/text/units.h"
 
 struct builder;
@@ -42,6 +42,16 @@ uint32_t builder_static_function(struct builder *builder, uint32_t library, cons
                                  const char *source, uint64_t address);
 
 uint32_t builder_stack_frame(struct builder *builder, uint32_t function, uint64_t address);
+
+// For stacks that perfctl has shown before. Their names are taken as they are, a Java method's frame may have
+// run in another library than its function's.
+uint32_t builder_shown_function(struct builder *builder, uint32_t library, const char *name, bool named);
+uint32_t builder_stack_frame_in(struct builder *builder, uint32_t library, uint32_t function,
+                                uint64_t address);
+
+// After this no more of ART's frames are hidden, and no process's name is inferred but those that are given.
+void builder_keep_names(struct builder *builder);
+void builder_inferred_name(struct builder *builder, uint32_t pid, const char *name);
 
 uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame);
 

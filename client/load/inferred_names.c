@@ -144,10 +144,8 @@ static void take_layer(struct inference *inference, const struct timeline_frame 
 static void gather(struct inference *inference, const struct name_evidence *evidence)
 {
     const struct timeline *timeline = inference->timeline;
-    for (uint32_t i = 0; i < timeline->processes.count; i++) {
-        id_table_intern(&inference->places, timeline->processes.items[i].pid, i);
+    for (uint32_t i = 0; i < timeline->processes.count; i++)
         inference->clues[i].end = seek_end(inference, timeline->processes.items[i].name);
-    }
     VEC_EACH (owner, &evidence->owners)
         clues_of(inference, owner->pid)->uid = owner->uid % UIDS_PER_USER;
     VEC_EACH (task, &timeline->tasks)
@@ -218,18 +216,15 @@ static void apply_and_note(struct inference *inference)
     if (count)
         builder_note(inference->builder, NOTE_PLAIN,
                      "the recording lacks some processes' whole names, so these are inferred from the names "
-                     "of packages, "
-                     "windows and threads: %s",
+                     "of packages, windows and threads: %s",
                      list);
     free(list);
 }
 
-void inferred_names_apply(struct builder *builder, const struct name_evidence *evidence)
+static void infer_all(struct inference *inference, const struct name_evidence *evidence)
 {
-    struct timeline *timeline = &builder_profile(builder)->timeline;
-    struct inference inference = {builder, timeline,
-                                  .clues = xcalloc(timeline->processes.count + 1, sizeof *inference.clues)};
-    gather(&inference, evidence);
+    const struct timeline *timeline = inference->timeline;
+    gather(inference, evidence);
     // The system's own uids are shared by daemons that are no package's.
     struct candidate *by_uid = xcalloc(evidence->packages.count + 1, sizeof *by_uid);
     struct id_table uids = {0};
@@ -238,14 +233,28 @@ void inferred_names_apply(struct builder *builder, const struct name_evidence *e
             propose(&by_uid[id_table_intern(&uids, package->uid, package - evidence->packages.items)],
                     package->name);
     for (size_t i = 0; i < timeline->processes.count; i++) {
-        struct process_clues *clues = &inference.clues[i];
+        struct process_clues *clues = &inference->clues[i];
         const char *owner = sole_name(by_uid[id_table_intern(&uids, clues->uid, evidence->packages.count)]);
-        clues->inferred = infer(&inference, timeline->processes.items[i].name, clues, owner);
+        clues->inferred = infer(inference, timeline->processes.items[i].name, clues, owner);
     }
-    apply_and_note(&inference);
-
     id_table_free(&uids);
     free(by_uid);
+}
+
+void inferred_names_apply(struct builder *builder, const struct name_evidence *evidence)
+{
+    struct timeline *timeline = &builder_profile(builder)->timeline;
+    struct inference inference = {builder, timeline,
+                                  .clues = xcalloc(timeline->processes.count + 1, sizeof *inference.clues)};
+    for (uint32_t i = 0; i < timeline->processes.count; i++)
+        id_table_intern(&inference.places, timeline->processes.items[i].pid, i);
+    VEC_EACH (process, &evidence->inferred)
+        clues_of(&inference, process->pid)->inferred = process->name;
+    inference.clues[timeline->processes.count].inferred = NULL;
+    if (!evidence->was_weighed)
+        infer_all(&inference, evidence);
+    apply_and_note(&inference);
+
     id_table_free(&inference.places);
     free(inference.clues);
     key_table_free(&inference.ends);
@@ -256,4 +265,5 @@ void name_evidence_free(struct name_evidence *evidence)
 {
     VEC_FREE(&evidence->packages);
     VEC_FREE(&evidence->owners);
+    VEC_FREE(&evidence->inferred);
 }

@@ -16,6 +16,10 @@ struct name_evidence {
     })
     packages;
     VEC(struct process_owner) owners; // a later one for the same pid counts
+
+    // Of an export, which has the outcome in place of the evidence.
+    bool was_weighed;
+    VEC(struct process) inferred;
 };
 
 // For an assembled profile.

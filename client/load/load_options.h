@@ -18,6 +18,7 @@ struct naming {
 struct load_options {
     struct naming naming;
     const char *event; // that will be asked for, or NULL; a loader does not add it to others
+    bool keeps_trace_log;
 
     // Hints, which save memory.
     struct time_range time;        // a loader may skip what is far from it, if it says so in a note

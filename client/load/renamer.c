@@ -10,6 +10,11 @@ struct renamer *renamer_new(struct builder *builder, struct naming naming)
     return renamer;
 }
 
+void renamer_show_art_frames(struct renamer *renamer)
+{
+    renamer->naming.show_art_frames = true;
+}
+
 static uint32_t shown_stack(const struct renamed_stack *stack)
 {
     return stack->run_follows_java ? stack->without_run : stack->with_run;

@@ -13,6 +13,9 @@ struct renamer *renamer_new(struct builder *builder, struct naming naming);
 // From now on, no symbol file is used for the library.
 void renamer_leave_alone(struct renamer *renamer, uint32_t library);
 
+// From now on, it is as if `naming` had asked for that.
+void renamer_show_art_frames(struct renamer *renamer);
+
 // Each stack is worked out once, from that of its caller.
 uint32_t renamer_stack(struct renamer *renamer, uint32_t recorded);
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "client/model/frames.h"
+#include "client/model/trace_log.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -148,6 +149,9 @@ void profile_free(struct profile *profile)
     VEC_FREE(&profile->notes);
     frame_set_free(profile->drawn_frames);
     timeline_free(&profile->timeline);
+    if (profile->trace_log)
+        trace_log_free(profile->trace_log);
+    free(profile->trace_log);
     key_table_free(&profile->strings);
     free(profile);
 }

@@ -103,6 +103,7 @@ struct profile_event {
 
     // Of an event that has both running and waits: one that time_view.h made, or a method trace's wall time.
     bool is_view;
+    bool is_copy;           // its samples are other events', as in the first kind
     double sampled_squares; // the sum of the squared weights of those that are not waits
 };
 
@@ -143,6 +144,7 @@ struct profile_library {
     bool has_several_builds; // of which `build_id` is the last
     bool is_duplicate;       // unread, where another file at its path was read; `path` then says so
     bool has_symbol_table;   // a .symtab, or a perf map
+    bool lacks_addresses;    // some of its frames have offsets in its file, which no symbol file can name
     enum library_lines lines;
 };
 
@@ -226,6 +228,7 @@ enum recording_tool {
     TOOL_FTRACE, // or one that saves its text, as atrace does
     TOOL_PERFETTO,
     TOOL_ART, // its method traces, which have no samples to count
+    TOOL_COUNT,
 };
 
 // The kernel followed frame pointers, or gave no callers.
@@ -272,6 +275,7 @@ struct profile {
     struct profile_samples samples;
     uint32_t unsampled_stack; // its one frame is UNSAMPLED_NAME; empty unless an event has such weight
     struct timeline timeline;
+    struct trace_log *trace_log; // the events behind the timeline, in order; NULL unless they were asked for
     struct frame_options framing;
     struct frame_set *drawn_frames; // NULL until profile_drawn_frames is asked for them
 

@@ -92,7 +92,8 @@ static void add_view(struct profile *profile, const char *name, event_set source
                                                       .position = view,
                                                       .period = !with_preempted,
                                                       .kernel = kernel,
-                                                      .is_view = true});
+                                                      .is_view = true,
+                                                      .is_copy = true});
     for (uint32_t event = 0; event < view; event++)
         if (sources & EVENT_BIT(event))
             inherit_doubts(profile, event, &profile->events.items[view]);

@@ -34,6 +34,8 @@ struct perfetto_listener {
     void (*renaming)(void *context, const struct perfetto_renaming *renaming);
     void (*package)(void *context, const char *name, uint32_t uid);
     void (*process_owner)(void *context, uint32_t pid, uint32_t uid);
+    // Takes the place of reading a packet that perfctl's export gave a field of its own.
+    void (*supplement)(void *context, const void *bytes, size_t size);
 };
 
 // What is known of a trace as a whole. What it does not say is 0, or empty.

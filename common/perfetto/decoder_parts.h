@@ -20,6 +20,7 @@ enum {
     PACKET_DEFAULTS = 59,
     PACKET_PID = 79,
     PACKET_MACHINE = 98,
+    PACKET_SUPPLEMENT = 28786, // perfd's own
     PACKET_ZSTD = 133,
 };
 

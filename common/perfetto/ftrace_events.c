@@ -342,7 +342,6 @@ static void count_function_graph(const struct message *message)
     perfetto_count(message->reading->packet->decoder, &unread, 1);
 }
 
-// By the field of FtraceEvent.
 static void read_rss(const struct message *message)
 {
     const struct ftrace_reading *reading = message->reading;
@@ -355,6 +354,7 @@ static void read_throttled_rss(const struct message *message)
     perfetto_read_rss_stat(reading->packet->decoder, reading->time_ns, reading->tid, message->fields, true);
 }
 
+// By the field of FtraceEvent.
 static void (*const readers[])(const struct message *message) = {
     [3] = read_print,
     [4] = read_switch,

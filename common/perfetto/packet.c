@@ -17,7 +17,7 @@ static void (*const readers[])(const struct perfetto_packet *packet) = {PERFETTO
 struct envelope {
     uint64_t time, flags;
     uint32_t sequence, clock, machine, kind, unread_kind;
-    struct bytes defaults;
+    struct bytes defaults, supplement;
     bool has_interned_data;
 };
 
@@ -60,6 +60,9 @@ static bool open_envelope(struct perfetto_packet *packet, struct envelope *envel
             break;
         case PACKET_MACHINE:
             envelope->machine = field.value;
+            break;
+        case PACKET_SUPPLEMENT:
+            envelope->supplement = field.bytes;
             break;
         default:
             if (field.type == WIRE_BYTES && field.number < COUNT_OF(readers) && readers[field.number]) {
@@ -137,7 +140,10 @@ bool perfetto_read_packet(struct perfetto_decoder *decoder, struct bytes bytes)
     packet.sequence = sequence_of(decoder, envelope.sequence);
     update_sequence(&packet, &envelope);
     uint32_t clock = envelope.clock ? envelope.clock : packet.sequence->default_clock;
-    if (envelope.flags & FLAG_NEEDS_STATE && !packet.sequence->has_state)
+    if (envelope.supplement.next && decoder->listener.supplement)
+        decoder->listener.supplement(decoder->listener.context, envelope.supplement.next,
+                                     envelope.supplement.left);
+    else if (envelope.flags & FLAG_NEEDS_STATE && !packet.sequence->has_state)
         perfetto_count(decoder, &without_state, 1);
     else if (!envelope.kind && packet.has_time) // an incremental clock still moves
         perfetto_clock_convert(&packet, clock, envelope.time, &packet.time_ns);

@@ -13,18 +13,17 @@ enum {
     KERNEL_IN_INTERRUPT = 0x08 | 0x10 | 0x40,
     // In task_newtask's clone_flags.
     KERNEL_CLONE_THREAD = 0x10000,
+    // binder_return's commands.
+    KERNEL_DEAD_REPLY = 0x7205,
+    KERNEL_FAILED_REPLY = 0x7211,
+    KERNEL_FROZEN_REPLY = 0x7212,
 };
 
 // Sets the cause from binder_return's command. Returns false if that is no failure.
 static inline bool kernel_binder_failure(struct trace_event *event, uint64_t command)
 {
-    enum {
-        DEAD_REPLY = 0x7205,
-        FAILED_REPLY = 0x7211,
-        FROZEN_REPLY = 0x7212,
-    };
-    event->binder_failure.cause = command == DEAD_REPLY     ? BINDER_FAILURE(DEAD)
-                                  : command == FROZEN_REPLY ? BINDER_FAILURE(FROZEN)
-                                                            : BINDER_FAILURE(FAILED);
-    return command == DEAD_REPLY || command == FAILED_REPLY || command == FROZEN_REPLY;
+    event->binder_failure.cause = command == KERNEL_DEAD_REPLY     ? BINDER_FAILURE(DEAD)
+                                  : command == KERNEL_FROZEN_REPLY ? BINDER_FAILURE(FROZEN)
+                                                                   : BINDER_FAILURE(FAILED);
+    return command == KERNEL_DEAD_REPLY || command == KERNEL_FAILED_REPLY || command == KERNEL_FROZEN_REPLY;
 }

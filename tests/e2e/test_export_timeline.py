@@ -1,4 +1,4 @@
-"""The exports that hold more than samples: cpufreq, csv, art-trace and perfetto."""
+"""The exports that hold more than samples: cpufreq, csv and art-trace."""
 import csv
 import json
 import re
@@ -6,12 +6,10 @@ import subprocess
 from collections import Counter
 
 import pytest
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from support.paths import ROOT
 from support.perfctl import perfctl, refusal, report
 from support.protos import recording_pb2 as pb
-from support.recordings import CPU_CLOCK, MS, START_NS, Stream, Thread, write_recording
+from support.recordings import CPU_CLOCK, MS, Stream, Thread, write_recording
 
 HOSTILE = '=1+1,"\x1b[2J\t\n'
 APP = Thread("@app")
@@ -85,73 +83,6 @@ def test_dmtracedump_reads_the_messages(recording, tmp_path):
     profile = subprocess.run(["dmtracedump", tmp_path / "a.trace"], capture_output=True, text=True,
                              check=True)
     assert re.search(r"^ +30000 .*EventQueue\.draw frame", profile.stdout.split("Exclusive")[1], re.MULTILINE)
-
-
-def perfetto_packets(recording, tmp_path, *flags):
-    subprocess.run(["protoc", f"-I{ROOT}", f"-o{tmp_path}/set",
-                    "client/report/exports/perfetto/perfetto.proto"], check=True)
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(descriptor_pb2.FileDescriptorSet.FromString((tmp_path / "set").read_bytes()).file[0])
-    trace = message_factory.MessageFactory(pool).GetPrototype(pool.FindMessageTypeByName("perfetto.Trace"))
-    perfctl("export", recording, "--format", "perfetto", "-o", tmp_path / "a.pftrace", *flags)
-    return trace.FromString((tmp_path / "a.pftrace").read_bytes()).packet
-
-
-def perfetto_tracks(packets):
-    """By track's name, or thread's id: slices and instants as (name, start, end), and counters' values."""
-    names, tracks, open_slices = {}, {}, {}
-    for packet in sorted(packets, key=lambda packet: packet.timestamp):
-        if packet.HasField("track_descriptor"):
-            track = packet.track_descriptor
-            assert not track.parent_uuid or track.parent_uuid in names
-            names[track.uuid] = track.name or track.thread.tid
-        if not packet.HasField("track_event"):
-            continue
-        event, ms = packet.track_event, (packet.timestamp - START_NS) / MS
-        items = tracks.setdefault(names[event.track_uuid], [])
-        if event.type == event.SLICE_BEGIN:
-            open_slices.setdefault(event.track_uuid, []).append((event.name, ms))
-        elif event.type == event.SLICE_END:
-            items.append((*open_slices[event.track_uuid].pop(), ms))
-        else:
-            items.append(event.counter_value if event.type == event.COUNTER else (event.name, ms, ms))
-    assert not any(open_slices.values())
-    return tracks
-
-
-def test_perfetto_has_every_source(recording, tmp_path):
-    packets = perfetto_packets(recording, tmp_path)
-    messages = [("draw frame", 10, 40), (HOSTILE, 50, 55), ("draw frame", 60, 70)]
-    assert perfetto_tracks(packets) == {
-        100: messages, "looper": messages, "binder": [("serving code 7", 21, 29), ("code 7", 19, 30)],
-        "offcpu": [("read", 20, 30)], "queue": [4], "resident_bytes": [4096], "load": [("load", 30, 80)],
-        "perfd marks": [("tapped", 30, 30)], "perfd gaps": [("events are missing", 80, 85)]}
-
-    kernel = [event for packet in packets for event in packet.ftrace_events.event]
-    assert [(event.sched_switch.prev_pid, event.sched_switch.prev_state, event.sched_switch.next_pid)
-            for event in kernel if event.HasField("sched_switch")] == [(0, 0, 100), (100, 1, 200),
-                                                                       (200, 1, 100)]
-    assert [(event.pid, event.sched_waking.pid) for event in kernel
-            if event.HasField("sched_waking")] == [(200, 100)]
-    assert [event.cpu_frequency.state for event in kernel if event.HasField("cpu_frequency")] == [300000,
-                                                                                                  1500000]
-
-    names, frames, stacks, samples = {}, {}, {}, Counter()
-    for packet in packets:
-        data = packet.interned_data
-        names.update((name.iid, name.str.decode()) for name in data.function_names)
-        frames.update((frame.iid, names[frame.function_name_id]) for frame in data.frames)
-        stacks.update((stack.iid, " ".join(frames[iid] for iid in stack.frame_ids))
-                      for stack in data.callstacks)
-        if packet.HasField("perf_sample"):
-            samples[stacks[packet.perf_sample.callstack_iid]] += 1
-    assert samples == {"main draw": 7, "main -x": 3}
-
-
-def test_filters_narrow_a_perfetto_trace(recording, tmp_path):
-    tracks = perfetto_tracks(perfetto_packets(recording, tmp_path, "--from", "45ms", "--to", "58ms"))
-    assert tracks == {100: [(HOSTILE, 50, 55)], "looper": [(HOSTILE, 50, 55)], "queue": [4],
-                      "resident_bytes": [4096]}
 
 
 def test_the_method_trace_reads_back_as_the_messages(recording, tmp_path):

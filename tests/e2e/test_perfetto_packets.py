@@ -7,13 +7,10 @@ import pytest
 
 from support.perfctl import counts, perfctl, report
 from support.perfetto import (BOOTTIME, NEEDS_STATE, STATE_CLEARED, clock_snapshot, ftrace, ftrace_event,
-                              marker,
-                              packet)
+                              marker, packet)
 from support.perfetto_packets import (BEGIN, COUNTER, CPU_CLOCK, CPU_CYCLES, END, INSTANT, PAGE_FAULTS,
-                                      module_symbols,
-                                      packages, process, process_stats, process_tree, renamings, sample,
-                                      sampler,
-                                      track, track_event)
+                                      module_symbols, packages, process, process_stats, process_tree,
+                                      renamings, sample, sampler, track, track_event)
 
 REAL = Path(__file__).resolve().parents[3] / "shared/data/perfetto"
 MS = 1_000_000

@@ -1,7 +1,7 @@
 #include "client/formats/perfd/perfd_outline.h"
 
 #include "client/formats/unpack/input_stream.h"
-#include "client/load/assembly/trace_log.h"
+#include "client/model/trace_log.h"
 #include "client/text/units.h"
 #include "common/base/message.h"
 

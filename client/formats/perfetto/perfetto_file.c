@@ -10,7 +10,8 @@ enum {
 static void take_event(void *context, const struct trace_event *event)
 {
     struct perfetto_loader *loader = context;
-    builder_trace_event(loader->builder, event);
+    if (!supplement_replaces(&loader->supplement, event))
+        builder_trace_event(loader->builder, event);
     if (event->kind == TRACE_KIND(THREAD))
         perfetto_samples_describe(&loader->samples, event);
 }
@@ -48,6 +49,12 @@ static void describe_device(struct builder *builder, const struct perfetto_summa
     origin->model = builder_text(builder, summary->model);
     origin->build_fingerprint = builder_text(builder, summary->build_fingerprint);
     origin->cpus = summary->cpus;
+}
+
+static void take_supplement(void *context, const void *bytes, size_t size)
+{
+    struct perfetto_loader *loader = context;
+    supplement_read(&loader->supplement, bytes, size);
 }
 
 static void note_problems(struct builder *builder, const char *name, const struct perfetto_summary *summary)
@@ -117,6 +124,7 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
         return NULL;
     }
     struct perfetto_loader loader = {.builder = builder_new(stream->name, options, 0, 0)};
+    loader.supplement.builder = loader.builder;
     builder_profile(loader.builder)->origin.tool = TOOL_PERFETTO;
     loader.samples = (struct perfetto_samples){
         loader.builder, .stacks = perfetto_stacks_new(loader.builder, options->naming)};
@@ -127,7 +135,8 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
                                                         .symbol = take_symbol,
                                                         .renaming = take_renaming,
                                                         .package = take_package,
-                                                        .process_owner = take_process_owner});
+                                                        .process_owner = take_process_owner,
+                                                        .supplement = take_supplement});
     void *buffer = xmalloc(READ_BYTES);
     bool goes_on = true;
     for (size_t size; goes_on && (size = input_stream_read(stream, buffer, READ_BYTES));) {
@@ -136,7 +145,9 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
     }
     free(buffer);
 
-    bool is_read = conclude(&loader, perfetto_decoder_finish(decoder), stream, error);
+    const struct perfetto_summary *summary = perfetto_decoder_finish(decoder);
+    bool is_read = conclude(&loader, summary, stream, error);
+    supplement_finish(&loader.supplement, summary);
     perfetto_decoder_free(decoder);
     perfetto_samples_finish(&loader.samples);
     perfetto_stacks_free(loader.samples.stacks);

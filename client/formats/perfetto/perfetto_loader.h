@@ -2,9 +2,11 @@
 #pragma once
 
 #include "client/formats/perfetto/perfetto_samples.h"
+#include "client/formats/perfetto/supplement.h"
 #include "common/perfetto/decoder.h"
 
 struct perfetto_loader {
     struct builder *builder;
     struct perfetto_samples samples;
+    struct supplement supplement;
 };

@@ -318,6 +318,11 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
             states_gap(&assembly.scheduler, scheduler_end_ns, UINT64_MAX);
         take(&assembly, &event);
     }
+    if (profile->trace_log) {
+        *profile->trace_log = *log;
+        log->events.items = NULL;
+        log->bytes.items = NULL;
+    }
     trace_log_free(log);
 
     states_gap(&assembly.scheduler, scheduler_end_ns, UINT64_MAX);

@@ -196,6 +196,8 @@ static void add_sampled_threads(struct task_table *table, struct profile *profil
         if (name == profile->thread_names.count)
             VEC_PUSH(&profile->thread_names, (struct thread_name){id, thread->name, thread->process_name});
         name_ids[thread - sampled->items] = name;
+        if (profile->trace_log)
+            VEC_PUSH(&profile->trace_log->sampled_threads, (struct sampled_thread){*thread, name});
 
         struct task *task = &timeline->tasks.items[id];
         table->lives.items[id].process_stated = task->target = true;

@@ -2,8 +2,8 @@
 // after its death, or is described with another process or a later birth.
 #pragma once
 
-#include "client/load/assembly/trace_log.h"
 #include "client/model/profile.h"
+#include "client/model/trace_log.h"
 #include "client/text/units.h"
 
 struct task_life {

@@ -32,6 +32,7 @@ struct export_format {
     // mislead. May be NULL.
     bool (*check)(const struct profile *profile, uint32_t event, const char **note, struct error *error);
     bool without_samples; // so the event makes no difference
+    bool holds_all;       // every event, of which its viewer shows one, and so it needs the trace log too
     bool binary;
 };
 

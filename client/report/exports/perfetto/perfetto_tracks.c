@@ -1,6 +1,5 @@
-// The tracks of the Perfetto export. A thread's slices are on its own track; its messages, calls and waits
-// need not nest with those, so each has a track under it.
-#include "client/model/call_terms.h"
+// The tracks that show what Perfetto has no packet for. A thread's messages and waits need not nest with its
+// slices, so each has a track under it.
 #include "client/model/time_view.h"
 #include "client/report/exports/perfetto/perfetto_writer.h"
 
@@ -15,18 +14,16 @@ enum track_kind {
     TRACK_PROCESS = 1,
     TRACK_THREAD,
     TRACK_MESSAGES,
-    TRACK_CALLS,
     TRACK_WAITS,
-    TRACK_ASYNC,
     TRACK_COUNTER,
     TRACK_MARKS,
     TRACK_GAP,
+    TRACK_ASYNC,
 };
 
 struct tracks {
     struct perfetto_writer *writer;
     const struct timeline *timeline;
-    struct id_table described;
 };
 
 // A text if it has one, or else a number, which is left out if it is negative.
@@ -38,7 +35,6 @@ struct detail {
 struct item {
     uint64_t track, start_ns, end_ns;
     const char *name;
-    uint64_t flow_out, flow_in;
     struct detail details[MAX_DETAILS];
 };
 
@@ -47,8 +43,8 @@ static uint64_t use_track(struct tracks *tracks, enum track_kind kind, uint32_t 
                           const char *name)
 {
     uint64_t id = map_pair(kind, number);
-    uint32_t unused = tracks->described.map.count;
-    if (id_table_intern(&tracks->described, id, unused) != unused)
+    uint32_t unused = tracks->writer->tracks.map.count;
+    if (id_table_intern(&tracks->writer->tracks, id, unused) != unused)
         return id;
     Perfetto__TrackDescriptor__Process process = PERFETTO__TRACK_DESCRIPTOR__PROCESS__INIT;
     Perfetto__TrackDescriptor__Thread thread = PERFETTO__TRACK_DESCRIPTOR__THREAD__INIT;
@@ -112,10 +108,6 @@ static void send_start(struct tracks *tracks, struct item *item, Perfetto__Track
         if (detail->text ? *detail->text : detail->number >= 0)
             pointers[event.n_debug_annotations++] = &annotations[i];
     }
-    event.flow_ids = &item->flow_out;
-    event.n_flow_ids = item->flow_out != 0;
-    event.terminating_flow_ids = &item->flow_in;
-    event.n_terminating_flow_ids = item->flow_in != 0;
     send_event(tracks, item->track, item->start_ns, &event);
 }
 
@@ -134,6 +126,34 @@ static void send_item(struct tracks *tracks, struct item item)
         send_end(tracks, item.track, item.end_ns);
 }
 
+static uint64_t track_of_event(struct tracks *tracks, const struct trace_event *event)
+{
+    if (event->kind == TRACE_KIND(SLICE_BEGIN) || event->kind == TRACE_KIND(SLICE_END)) {
+        uint32_t task = perfetto_thread(tracks->writer, event->tid)->task;
+        return task == NOBODY ? 0 : thread_track(tracks, task);
+    }
+    struct id_table *numbers = &tracks->writer->async_tracks;
+    return use_track(tracks, TRACK_ASYNC, id_table_intern(numbers, event->marker.number, numbers->map.count),
+                     process_track(tracks, event->marker.pid), *event->track ? event->track : NULL);
+}
+
+void perfetto_show_track_event(struct perfetto_writer *writer, const struct trace_event *event)
+{
+    struct tracks tracks = {writer, &writer->profile->timeline};
+    struct item item = {track_of_event(&tracks, event), event->time_ns, .name = event->name};
+    if (!item.track)
+        return;
+    uint64_t open = MAX(map_get(&writer->open_track_events, item.track), 1) - 1;
+    if (trace_kind_facts(event->kind)->begins_span) {
+        send_start(&tracks, &item, EVENT_TYPE(SLICE_BEGIN));
+        open++;
+    } else {
+        for (uint64_t left = event->marker.after_loss || !open ? 0 : open - 1; open > left; open--)
+            send_end(&tracks, item.track, event->time_ns);
+    }
+    map_put(&writer->open_track_events, item.track, open + 1);
+}
+
 // Servers and the rest of the system belong in a trace, unless a filter chose threads.
 static bool wants(const struct tracks *tracks, uint32_t task, uint64_t time_ns)
 {
@@ -145,30 +165,6 @@ static bool wants(const struct tracks *tracks, uint32_t task, uint64_t time_ns)
 static bool wants_process(const struct tracks *tracks, uint32_t pid)
 {
     return !tracks->timeline->filters_threads || timeline_selects_process(tracks->timeline, pid);
-}
-
-// Events of one time keep their order, so ends are sent in theirs.
-static void write_slices(struct tracks *tracks, uint32_t id)
-{
-    const struct task *task = &tracks->timeline->tasks.items[id];
-    const struct slice *open[TIMELINE_MAX_SLICE_DEPTH];
-    size_t count = 0;
-    VEC_EACH (slice, &task->slices) {
-        if (!wants(tracks, id, slice->start_ns))
-            continue;
-        uint64_t track = thread_track(tracks, id);
-        while (count && open[count - 1]->depth >= slice->depth)
-            send_end(tracks, track, open[--count]->end_ns);
-        open[count++] = slice;
-        send_start(tracks,
-                   &(struct item){.track = track,
-                                  .start_ns = slice->start_ns,
-                                  .name = slice->name,
-                                  .details = {{"unfinished", NULL, slice->whole ? -1 : 1}}},
-                   EVENT_TYPE(SLICE_BEGIN));
-    }
-    while (count)
-        send_end(tracks, thread_track(tracks, id), open[--count]->end_ns);
 }
 
 static void write_messages(struct tracks *tracks, const turn_list *turns, bool whole)
@@ -192,37 +188,6 @@ static void write_messages(struct tracks *tracks, const turn_list *turns, bool w
                                             {"unfinished", NULL, whole ? -1 : 1}}});
         free(name);
     }
-}
-
-static void write_call(struct tracks *tracks, const struct binder_call *call)
-{
-    uint64_t flow = call->server == NOBODY ? 0 : call - tracks->timeline->calls.items + 1;
-    char *name = call_label(call), *served = xasprintf("serving %s", name);
-    send_item(tracks,
-              (struct item){
-                  .track = track_under_thread(tracks, TRACK_CALLS, call->caller, "binder"),
-                  .start_ns = call->sent_ns,
-                  .end_ns = call->end_ns,
-                  .name = name,
-                  .flow_out = flow,
-                  .details = {{"outcome", call_outcome_name(call), 0},
-                              {"failure", call_failure_name(call), 0},
-                              {"server", timeline_process(tracks->timeline, call->server_pid).name, 0},
-                              {"server_pid", NULL, call_was_traced(call) ? (int64_t)call->server_pid : -1},
-                              {"code", NULL, call_was_traced(call) ? (int64_t)call->code : -1},
-                              {"flags", NULL, call->flags},
-                              {"bytes", NULL, call->bytes},
-                              {"queue_ns", NULL, call_queue_ns(call)},
-                              {"service_ns", NULL, call_service_ns(call)}}});
-    if (flow)
-        send_item(tracks,
-                  (struct item){.track = track_under_thread(tracks, TRACK_CALLS, call->server, "binder"),
-                                .start_ns = call->received_ns,
-                                .end_ns = call->replied_ns,
-                                .name = served,
-                                .flow_in = flow});
-    free(served);
-    free(name);
 }
 
 static void write_waits(struct tracks *tracks)
@@ -250,12 +215,10 @@ static void write_counter(struct tracks *tracks, uint32_t number)
 {
     const struct timeline *timeline = tracks->timeline;
     const struct counter *counter = &timeline->counters.items[number];
-    if (counter->kind != COUNTER_TEMPERATURE && !wants_process(tracks, counter->pid))
+    if (counter->kind != COUNTER_RESOURCE || !wants_process(tracks, counter->pid))
         return;
     uint64_t parent =
         counter->task == NOBODY ? process_track(tracks, counter->pid) : thread_track(tracks, counter->task);
-    char *name =
-        xasprintf("%s%s", counter->name, counter->kind == COUNTER_TEMPERATURE ? " (millidegrees C)" : "");
     const series *points = &counter->points;
     for (size_t i = series_place_at(points, timeline->from_ns);
          i < points->count && points->items[i].time_ns < timeline->to_ns; i++) {
@@ -263,26 +226,15 @@ static void write_counter(struct tracks *tracks, uint32_t number)
         event.type = EVENT_TYPE(COUNTER);
         event.has_counter_value = true;
         event.counter_value = points->items[i].value;
-        send_event(tracks, use_track(tracks, TRACK_COUNTER, number, parent, name),
+        send_event(tracks, use_track(tracks, TRACK_COUNTER, number, parent, counter->name),
                    MAX(points->items[i].time_ns, timeline->from_ns), &event);
     }
-    free(name);
 }
 
 // These can overlap, so each has a track. Perfetto draws tracks of one name together.
-static void write_async_slices_and_gaps(struct tracks *tracks)
+static void write_gaps(struct tracks *tracks)
 {
     const struct timeline *timeline = tracks->timeline;
-    VEC_EACH (slice, &timeline->async_slices)
-        if (wants_process(tracks, slice->pid) && timeline_selects(timeline, slice->start_ns))
-            send_item(tracks, (struct item){.track = use_track(tracks, TRACK_ASYNC,
-                                                               slice - timeline->async_slices.items,
-                                                               process_track(tracks, slice->pid),
-                                                               *slice->track ? slice->track : slice->name),
-                                            .start_ns = slice->start_ns,
-                                            .end_ns = slice->end_ns,
-                                            .name = slice->name,
-                                            .details = {{"unfinished", NULL, slice->whole ? -1 : 1}}});
     VEC_EACH (gap, &timeline->gaps) {
         if (!timeline_touches(timeline, gap->start_ns, gap->end_ns))
             continue;
@@ -302,27 +254,15 @@ void perfetto_write_tracks(struct perfetto_writer *writer)
 {
     const struct timeline *timeline = &writer->profile->timeline;
     struct tracks tracks = {.writer = writer, .timeline = timeline};
-    for (uint32_t task = 0; task < timeline->tasks.count; task++)
-        write_slices(&tracks, task);
     write_messages(&tracks, &timeline->turns, true);
     write_messages(&tracks, &timeline->unfinished_turns, false);
-    VEC_EACH (call, &timeline->calls)
-        if (wants(&tracks, call->caller, call->sent_ns) || wants(&tracks, call->server, call->sent_ns))
-            write_call(&tracks, call);
     write_waits(&tracks);
     for (uint32_t counter = 0; counter < timeline->counters.count; counter++)
         write_counter(&tracks, counter);
-    write_async_slices_and_gaps(&tracks);
-    VEC_EACH (instant, &timeline->instants) {
-        bool mark = instant->task == NOBODY;
-        if (mark ? timeline_selects(timeline, instant->time_ns)
-                 : wants(&tracks, instant->task, instant->time_ns))
-            send_item(&tracks,
-                      (struct item){.track = mark ? use_track(&tracks, TRACK_MARKS, 0, 0, "perfd marks")
-                                                  : thread_track(&tracks, instant->task),
-                                    .start_ns = instant->time_ns,
-                                    .name = instant->name,
-                                    .details = {{"track", instant->track, 0}}});
-    }
-    id_table_free(&tracks.described);
+    write_gaps(&tracks);
+    VEC_EACH (instant, &timeline->instants)
+        if (instant->task == NOBODY && timeline_selects(timeline, instant->time_ns))
+            send_item(&tracks, (struct item){.track = use_track(&tracks, TRACK_MARKS, 0, 0, "perfd marks"),
+                                             .start_ns = instant->time_ns,
+                                             .name = instant->name});
 }

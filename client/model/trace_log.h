@@ -16,6 +16,12 @@ struct logged_event {
     uint32_t first_byte;
 };
 
+// A thread as its samples described it, before assembly found its task.
+struct sampled_thread {
+    struct task thread;
+    uint32_t thread_name; // among the profile's
+};
+
 struct trace_log {
     VEC(struct logged_event) events;
     VEC(uint8_t)
@@ -27,6 +33,7 @@ struct trace_log {
     uint64_t kinds;                       // a bit for each that occurs
     uint64_t latest_ns;
     bool unordered, overflowed;
+    VEC(struct sampled_thread) sampled_threads; // only in a profile's own log
 };
 
 // Leaves out kinds that this release does not know. Of what lies outside the session it keeps only what tells

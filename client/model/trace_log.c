@@ -1,4 +1,4 @@
-#include "client/load/assembly/trace_log.h"
+#include "client/model/trace_log.h"
 
 #include <string.h>
 
@@ -139,4 +139,5 @@ void trace_log_free(struct trace_log *log)
 {
     VEC_FREE(&log->events);
     VEC_FREE(&log->bytes);
+    VEC_FREE(&log->sampled_threads);
 }
