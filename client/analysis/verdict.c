@@ -223,7 +223,10 @@ static void judge_precision(struct judge *judge, const struct tally *tally)
         say(judge, false,
             xasprintf("with only %s sample%s, a percentage may be off by %.0f points; %s",
                       format_count(tally->all.samples).text, plural(tally->all.samples), points,
-                      advice_on_sampling(judge->profile, REMEDY_FEW_SAMPLES)));
+                      advice_on_sampling(judge->profile,
+                                         event_counts_bytes(&judge->profile->events.items[tally->event])
+                                             ? REMEDY_FEW_ALLOCATIONS
+                                             : REMEDY_FEW_SAMPLES)));
     else
         say(judge, false,
             xasprintf("sampling error: at most %.*f points on any percentage, with 95%% confidence",
@@ -313,6 +316,8 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
         return;
     } else if (*profile->selection) {
         say(judge, !any_samples, xasprintf("there are no samples %s", profile->selection));
+    } else if (event_counts_bytes(&profile->events.items[tally->event])) {
+        say(judge, false, xstrdup("none of the sampled allocations counts for it"));
     } else if (profile->origin.tool == TOOL_PERFETTO &&
                !(profile->timeline.sources & SOURCE_BIT(SOURCE_STACKS))) {
         say(judge, !any_samples,

@@ -56,14 +56,14 @@ static const char *const sampling_remedies[COUNT_OF(tools)][REMEDY_COUNT] = {
                          [REMEDY_SAMPLE_MORE] = "raise perf's -F or lower its -c",
                          [REMEDY_FEW_SAMPLES] = "raise perf's -F, lower its -c, or record for longer"},
     [TOOL_ART] = {[REMEDY_SAMPLE_MORE] = "shorten ART's sampling interval"},
-    [TOOL_PERFETTO] = {[REMEDY_RING_FULL] =
-                           "raise Perfetto's ring_buffer_pages, or lower its timebase's frequency",
-                       [REMEDY_QUEUE_FULL] =
-                           "raise Perfetto's max_enqueued_footprint_kb, or lower its timebase's frequency",
-                       [REMEDY_SAMPLE_LESS] = "lower the frequency of Perfetto's timebase",
-                       [REMEDY_SAMPLE_MORE] = "raise the frequency of Perfetto's timebase",
-                       [REMEDY_FEW_SAMPLES] =
-                           "raise the frequency of Perfetto's timebase, or record for longer"},
+    [TOOL_PERFETTO] =
+        {[REMEDY_RING_FULL] = "raise Perfetto's ring_buffer_pages, or lower its timebase's frequency",
+         [REMEDY_QUEUE_FULL] =
+             "raise Perfetto's max_enqueued_footprint_kb, or lower its timebase's frequency",
+         [REMEDY_SAMPLE_LESS] = "lower the frequency of Perfetto's timebase",
+         [REMEDY_SAMPLE_MORE] = "raise the frequency of Perfetto's timebase",
+         [REMEDY_FEW_SAMPLES] = "raise the frequency of Perfetto's timebase, or record for longer",
+         [REMEDY_FEW_ALLOCATIONS] = "lower heapprofd's sampling_interval_bytes, or record for longer"},
 };
 
 const char *advice_on_sampling(const struct profile *profile, enum remedy remedy)

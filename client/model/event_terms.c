@@ -6,6 +6,8 @@ struct formatted format_weight(const struct profile_event *event, uint64_t weigh
 {
     if (event_counts_time(event))
         return weight ? format_duration(weight) : (struct formatted){"0"};
+    if (event_counts_bytes(event))
+        return format_size(weight);
     if (weight < 1000000)
         return format_count(weight);
 

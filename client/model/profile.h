@@ -112,6 +112,11 @@ static inline bool event_counts_time(const struct profile_event *event)
     return strcmp(event->unit, "ns") == 0;
 }
 
+static inline bool event_counts_bytes(const struct profile_event *event)
+{
+    return strcmp(event->unit, "bytes") == 0;
+}
+
 // The time between samples, for an event that counts time or has a frequency.
 uint64_t event_period_ns(const struct profile_event *event);
 

@@ -44,11 +44,11 @@ void tables_print_event(FILE *out, const struct profile *profile, const struct t
                         ? xstrdup(rate)
                         : xasprintf("%s sample%s%s, ", format_count(tally->all.samples).text,
                                     plural(tally->all.samples), rate);
+    bool is_in_weight = event_counts_time(event) || event_counts_bytes(event); // the unit
     char *line = !tally->all.samples ? xasprintf("%s%sno samples", event->name, *event->name ? ": " : "")
                                      : xasprintf("%s: %s%s%s%s in %s thread%s", event->name, samples,
                                                  format_weight(event, tally->all.weight).text,
-                                                 event_counts_time(event) ? "" : " ",
-                                                 event_counts_time(event) ? "" : event->unit,
+                                                 is_in_weight ? "" : " ", is_in_weight ? "" : event->unit,
                                                  format_count(threads).text, plural(threads));
     layout_paragraph(out, "", line);
     free(line);
@@ -64,8 +64,10 @@ static void share_columns(struct cells *out, const void *row)
     const struct tallied *of = out->context;
     const struct profile_event *event = &of->profile->events.items[of->tally->event];
     TEXT_COLUMN(out->title, UNIT_NUMBER, format_share(cost->weight, of->tally->all.weight).text);
-    TEXT_COLUMN(event_counts_time(event) ? "Time" : "Count", UNIT_NUMBER,
-                format_weight(event, cost->weight).text);
+    TEXT_COLUMN(event_counts_time(event)    ? "Time"
+                : event_counts_bytes(event) ? "Size"
+                                            : "Count",
+                UNIT_NUMBER, format_weight(event, cost->weight).text);
 }
 
 static const char *samples_heading(const struct cells *out)

@@ -5,12 +5,6 @@
 #include "common/perfetto/decoder_parts.h"
 
 enum {
-    INTERNED_FUNCTIONS = 5,
-    INTERNED_FRAMES = 6,
-    INTERNED_BUILD_IDS = 16,
-    INTERNED_PATH_PARTS = 17,
-    INTERNED_SOURCES = 18,
-    INTERNED_MAPPINGS = 19,
     STRING_BYTES = 2,
 
     CALLSTACK_FRAME = 2,

@@ -3,6 +3,17 @@
 
 #include "common/perfetto/packet.h"
 
+// Fields of InternedData.
+enum {
+    INTERNED_FUNCTIONS = 5,
+    INTERNED_FRAMES = 6,
+    INTERNED_CALLSTACKS = 7,
+    INTERNED_BUILD_IDS = 16,
+    INTERNED_PATH_PARTS = 17,
+    INTERNED_SOURCES = 18,
+    INTERNED_MAPPINGS = 19,
+};
+
 // Its texts last until the sequence changes.
 struct perfetto_frame {
     const char *function, *source; // may be empty

@@ -1,5 +1,6 @@
 #include "common/perfetto/decoder_parts.h"
 #include "common/perfetto/ftrace.h"
+#include "common/perfetto/heap_profile.h"
 
 struct perfetto_decoder *perfetto_decoder_new(struct perfetto_listener listener)
 {
@@ -17,6 +18,12 @@ void perfetto_decoder_allow_unpacking(struct perfetto_decoder *decoder, uint64_t
     decoder->max_unpacked_bytes = bytes;
 }
 
+static void hold_time(struct perfetto_summary *summary, uint64_t time_ns)
+{
+    summary->start_ns = MIN(summary->start_ns, time_ns);
+    summary->end_ns = MAX(summary->end_ns, time_ns);
+}
+
 const struct perfetto_summary *perfetto_decoder_finish(struct perfetto_decoder *decoder)
 {
     perfetto_session_finish(decoder, !perfetto_framer_finish(&decoder->framer, decoder));
@@ -27,7 +34,8 @@ const struct perfetto_summary *perfetto_decoder_finish(struct perfetto_decoder *
     ftrace_finish(decoder);
     for (unsigned kind = 0; trace_kind_facts(kind); kind++)
         decoder->summary.given |= decoder->kinds >> kind & 1 ? trace_kind_facts(kind)->source : 0;
-    decoder->summary.start_ns = MIN(decoder->summary.start_ns, decoder->summary.end_ns);
+    if (decoder->summary.start_ns > decoder->summary.end_ns)
+        hold_time(&decoder->summary, decoder->described_ns);
     return &decoder->summary;
 }
 
@@ -42,16 +50,12 @@ void perfetto_decoder_free(struct perfetto_decoder *decoder)
     free(decoder);
 }
 
-static void hold_time(struct perfetto_summary *summary, uint64_t time_ns)
-{
-    summary->start_ns = MIN(summary->start_ns, time_ns);
-    summary->end_ns = MAX(summary->end_ns, time_ns);
-}
-
 void perfetto_emit(struct perfetto_decoder *decoder, const struct trace_event *event)
 {
     if (event->kind != TRACE_KIND(THREAD) && event->kind != TRACE_KIND(CPU))
         hold_time(&decoder->summary, event->time_ns);
+    else
+        decoder->described_ns = MAX(decoder->described_ns, event->time_ns);
     decoder->kinds |= UINT64_C(1) << event->kind;
     decoder->listener.event(decoder->listener.context, event);
 }
@@ -62,6 +66,13 @@ void perfetto_emit_sample(struct perfetto_decoder *decoder, uint64_t time_ns,
     hold_time(&decoder->summary, time_ns);
     if (decoder->listener.sample)
         decoder->listener.sample(decoder->listener.context, sample);
+}
+
+void perfetto_emit_heap_dump(struct perfetto_decoder *decoder, const struct perfetto_heap_dump *dump)
+{
+    hold_time(&decoder->summary, dump->time_ns);
+    if (decoder->listener.heap_dump)
+        decoder->listener.heap_dump(decoder->listener.context, dump);
 }
 
 void perfetto_count(struct perfetto_decoder *decoder, const struct perfetto_problem *problem, uint64_t count)

@@ -8,6 +8,7 @@
 #include "common/base/vec.h"
 #include "common/recording/trace_event.h"
 
+struct perfetto_heap_dump;
 struct perfetto_renaming;
 struct perfetto_sample;
 struct perfetto_symbol;
@@ -30,6 +31,7 @@ struct perfetto_listener {
     void (*event)(void *context, const struct trace_event *event);
     // The rest may be NULL.
     void (*sample)(void *context, const struct perfetto_sample *sample);
+    void (*heap_dump)(void *context, const struct perfetto_heap_dump *dump);
     void (*symbol)(void *context, const struct perfetto_symbol *symbol);
     void (*renaming)(void *context, const struct perfetto_renaming *renaming);
     void (*package)(void *context, const char *name, uint32_t uid);

@@ -38,8 +38,9 @@ struct perfetto_decoder {
     struct perfetto_stamp stamp; // of the latest packet
     uint32_t machine;            // of the first packet
     uint64_t unpacked_bytes, max_unpacked_bytes;
-    uint64_t damages; // places where bytes were skipped
-    uint64_t kinds;   // a bit for each that an event had
+    uint64_t described_ns; // when a thread or a CPU last was
+    uint64_t damages;      // places where bytes were skipped
+    uint64_t kinds;        // a bit for each that an event had
     bool is_unpacking;
 };
 

@@ -1,6 +1,7 @@
 // What each of the kernel's events means. The numbers are of the fields of its message.
 #include "common/perfetto/ftrace.h"
 #include "common/perfetto/memory.h"
+#include "common/perfetto/process_tree.h"
 #include "common/recording/kernel_events.h"
 #include "common/recording/marker.h"
 #include "common/recording/switch_state.h"
@@ -163,6 +164,7 @@ static void read_new_task(const struct message *message)
     uint32_t tid = uint_at(message, 1);
     struct ftrace_name name = ftrace_name_of(message->fields[2].bytes);
     uint32_t pid = message->fields[3].value & KERNEL_CLONE_THREAD ? 0 : tid;
+    perfetto_note_birth(reading->packet->decoder, tid, pid ? pid : reading->tid);
     describe(reading,
              (struct trace_event){
                  .tid = tid,

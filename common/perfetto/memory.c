@@ -90,7 +90,8 @@ static void replay_reading(struct memory_replay *replay, const struct reading *r
 {
     static const struct perfetto_problem unowned = {
         "reading",
-        "of memory had to be left out, for lack of a process tree; add the data source linux.process_stats",
+        "of memory had to be left out, since no process tree has their threads; the data source "
+        "linux.process_stats writes one",
         false};
     uint32_t pid = process_of(replay, reading);
     if (!pid) {

@@ -41,6 +41,8 @@ void perfetto_emit(struct perfetto_decoder *decoder, const struct trace_event *e
 void perfetto_emit_sample(struct perfetto_decoder *decoder, uint64_t time_ns,
                           const struct perfetto_sample *sample);
 
+void perfetto_emit_heap_dump(struct perfetto_decoder *decoder, const struct perfetto_heap_dump *dump);
+
 void perfetto_count(struct perfetto_decoder *decoder, const struct perfetto_problem *problem, uint64_t count);
 
 // For a message whose fields cannot be read.

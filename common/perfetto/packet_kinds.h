@@ -13,6 +13,7 @@
     ROW(34, perfetto_read_ftrace_stats) \
     ROW(35, perfetto_read_stats) \
     ROW(36, perfetto_read_sync_marker) \
+    ROW(37, perfetto_read_heap_profile) \
     ROW(43, perfetto_read_process_descriptor) \
     ROW(44, perfetto_read_thread_descriptor) \
     ROW(45, perfetto_read_system_info) \

@@ -29,6 +29,7 @@ enum {
     KTHREADD_PID = 2,
     KERNEL_NAME_LENGTH = 15,
     NAME_ROOM = 256,
+    MAX_CREATORS = 16, // that are followed to find a thread's process
 };
 
 struct listed_process {
@@ -38,6 +39,7 @@ struct listed_process {
 
 struct process_tree {
     struct map pids;      // by tid
+    struct map creators;  // by tid, of what was born in the trace; a new process has itself
     struct map processes; // by pid
 };
 
@@ -45,6 +47,7 @@ static void release(void *state)
 {
     struct process_tree *tree = state;
     map_free(&tree->pids);
+    map_free(&tree->creators);
     map_free_with_values(&tree->processes);
 }
 
@@ -53,7 +56,20 @@ static const struct perfetto_state_kind tree_kind = {sizeof(struct process_tree)
 uint32_t perfetto_process_of(struct perfetto_decoder *decoder, uint32_t tid)
 {
     const struct process_tree *tree = perfetto_state(decoder, &tree_kind);
-    return map_get(&tree->pids, tid);
+    for (int steps = 0; steps < MAX_CREATORS && tid; steps++) {
+        uint32_t pid = map_get(&tree->pids, tid), creator = map_get(&tree->creators, tid);
+        if (pid || creator == tid)
+            return pid ? pid : tid;
+        tid = creator;
+    }
+    return 0;
+}
+
+void perfetto_note_birth(struct perfetto_decoder *decoder, uint32_t tid, uint32_t beside_tid)
+{
+    struct process_tree *tree = perfetto_state(decoder, &tree_kind);
+    if (beside_tid)
+        map_put(&tree->creators, tid, beside_tid);
 }
 
 const char *perfetto_process_name(char *argument, bool is_only_argument)
@@ -118,6 +134,9 @@ static void read_process(const struct perfetto_packet *packet, struct bytes mess
     struct trace_event event = {time_ns, TRACE_KIND(THREAD), TRACE_NO_CPU, pid, .thread = {.pid = pid}};
     if (fields[PROCESS_HAS_NO_ARGUMENTS].value || pid == KTHREADD_PID || parent == KTHREADD_PID)
         event.name = without_work_queue(first);
+    // /proc has a kernel thread's whole name, which the scheduler's events cut.
+    if (event.name)
+        event.process_name = strlen(first) > KERNEL_NAME_LENGTH ? first : NULL;
     else
         event.process_name = perfetto_process_name(first, arguments == 1);
     // Scheduler events tell of a death sooner.

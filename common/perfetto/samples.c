@@ -44,8 +44,6 @@ enum {
     COUNTER_TASK_CLOCK = 3,
     FIRST_HARDWARE_COUNTER = 10,
     COUNTER_DUMMY = 20,
-
-    INTERNED_CALLSTACKS = 7,
 };
 
 static struct perf_data_attributes attributes_of(const struct wire_field *timebase)

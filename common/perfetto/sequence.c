@@ -41,15 +41,19 @@ static void intern(struct map *table, struct bytes message)
     map_put(table, fields[ENTRY_IID].value, (uintptr_t)entry);
 }
 
+void perfetto_sequence_intern_entry(struct perfetto_sequence *sequence, uint32_t field, struct bytes entry)
+{
+    if (!entry.left || field > MAX_INTERNED_FIELD)
+        return;
+    if (!table_of(sequence, field))
+        VEC_PUSH(&sequence->tables, (struct perfetto_interned_table){.field = field});
+    intern(table_of(sequence, field), entry);
+}
+
 void perfetto_sequence_intern(struct perfetto_sequence *sequence, struct bytes interned_data)
 {
-    WIRE_EACH (field, interned_data) {
-        if (!field.bytes.left || field.number > MAX_INTERNED_FIELD)
-            continue;
-        if (!table_of(sequence, field.number))
-            VEC_PUSH(&sequence->tables, (struct perfetto_interned_table){.field = field.number});
-        intern(table_of(sequence, field.number), field.bytes);
-    }
+    WIRE_EACH (field, interned_data)
+        perfetto_sequence_intern_entry(sequence, field.number, field.bytes);
 }
 
 void perfetto_sequence_set_defaults(struct perfetto_sequence *sequence, struct bytes defaults)

@@ -56,6 +56,9 @@ struct perfetto_interned *perfetto_interned(const struct perfetto_sequence *sequ
 // A reader's state for one sequence, zeroed at first and whenever the sequence is cleared.
 void *perfetto_sequence_state(struct perfetto_sequence *sequence, const struct perfetto_state_kind *kind);
 
+// For a packet that has a table of its own. `field` is that of InternedData with such entries.
+void perfetto_sequence_intern_entry(struct perfetto_sequence *sequence, uint32_t field, struct bytes entry);
+
 // The rest is for the packet loop.
 
 void perfetto_sequence_intern(struct perfetto_sequence *sequence, struct bytes interned_data);

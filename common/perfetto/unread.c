@@ -11,12 +11,12 @@ static const struct {
     uint32_t fields[4]; // of TracePacket
     struct perfetto_problem problem;
 } kinds[] = {
-    {{37, 74, 75}, UNREAD("heap profiles", true)},
+    {{74, 75}, UNREAD("allocations that heapprofd streamed", true)},
     {{56}, UNREAD("Java heap graphs", true)},
     {{54, 135}, UNREAD("stacks that programs sampled themselves", true)},
     {{117, 118}, UNREAD("scheduling on a kernel other than Linux", true)},
     {{95}, UNREAD("Windows' events", true)},
-    {{5}, UNREAD("Chrome's older events", true)},
+    {{5}, UNREAD("Chrome's metadata or older events", false)},
     {{39}, UNREAD("Android's log", false)},
     {{38, 40, 77}, UNREAD("battery and power readings", false)},
     {{52, 53, 57}, UNREAD("the GPU's counters and stages", false)},

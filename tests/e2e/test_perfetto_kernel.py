@@ -1,4 +1,4 @@
-"""Reports on Perfetto's traces: the kernel's events, what was lost, and files that are cut, damaged or packed."""
+"""Perfetto's traces: the kernel's events, what was lost, and files that are cut, damaged or packed."""
 import gzip
 import json
 import random
@@ -62,10 +62,11 @@ def problems(found):
 
 
 def story():
-    """Every event that ftrace's text has too: its time in us, CPU, thread, line, field of FtraceEvent and fields."""
+    """What ftrace's text has too, as time in us, CPU, thread, line, field of FtraceEvent and fields."""
     def switch(us, cpu, previous, letters, bits, following):
         return (us, cpu, previous, traces.switch(previous, letters, following), 4,
-                {1: previous.name, 2: previous.tid, 3: 120, 4: bits, 5: following.name, 6: following.tid, 7: 120})
+                {1: previous.name, 2: previous.tid, 3: 120, 4: bits, 5: following.name, 6: following.tid,
+                 7: 120})
 
     def wake(us, cpu, waker, event, number, woken):
         return (us, cpu, waker, f"{event}: comm={woken.name} pid={woken.tid} prio=120 target_cpu=000", number,
@@ -81,7 +82,8 @@ def story():
     idle = traces.IDLE
     return [
         (0, 0, idle, "cpu_frequency: state=1000000 cpu_id=1", 11, {1: 1000000, 2: 1}),
-        (1, 0, idle, "cpu_frequency_limits: min=300000 max=1500000 cpu_id=1", 12, {1: 300000, 2: 1500000, 3: 1}),
+        (1, 0, idle, "cpu_frequency_limits: min=300000 max=1500000 cpu_id=1", 12,
+         {1: 300000, 2: 1500000, 3: 1}),
         (2, 0, idle, "thermal_temperature: thermal_zone=skin id=3 temp_prev=1 temp=45000", 341,
          {1: 3, 2: 45000, 3: 1, 4: "skin"}),
         (3, 1, idle, "cpu_idle: state=1 cpu_id=1", 13, {1: 1, 2: 1}),
@@ -107,7 +109,8 @@ def story():
         marker(310, 1, SERVER, "B|200|AIDL::java::IDisk::read::server"),
         send(800, 1, SERVER, 2, APP, reply=True),
         wake(801, 1, SERVER, "sched_waking", 20, APP),
-        (802, 1, SERVER, "sched_blocked_reason: pid=100 iowait=1 caller=io_schedule+0x4/0x8", 18, {1: 100, 2: 7, 3: 1}),
+        (802, 1, SERVER, "sched_blocked_reason: pid=100 iowait=1 caller=io_schedule+0x4/0x8", 18,
+         {1: 100, 2: 7, 3: 1}),
         marker(810, 1, SERVER, "E|200"),
         switch(950, 0, WORKER, "R+", 0x100, APP),
         (1000, 0, APP, traces.received(2), 51, {1: 2}),
@@ -126,7 +129,8 @@ def story_trace(compact=False, **fields):
         rows = [(START + us * US, thread.tid, number, body)
                 for us, on, thread, _, number, body in story() if on == cpu]
         extra = pf.compact_sched([(time, body[4], body[6]) for time, _, number, body in rows if number == 4],
-                                 [(time, body[2], 0) for time, _, number, body in rows if number == 20], NAMES)
+                                 [(time, body[2], 0) for time, _, number, body in rows if number == 20],
+                                 NAMES)
         events = [pf.ftrace_event(*row) for row in rows if not compact or row[2] not in (4, 20)]
         packets.append(bundle(cpu, events, extra if compact else None, flags=pf.STATE_CLEARED,
                               interned={26: {1: 7, 2: "io_schedule"}}, **fields))
@@ -140,7 +144,8 @@ def test_events_mean_what_they_do_in_ftraces_text(write, tmp_path, compact):
     path = write(story_trace(compact))
     found = figures(path)
     assert found == figures(text)
-    assert (found["binder"]["completed"], found["binder"]["failed"], found["quality"]["trusted"]) == (1, 1, True)
+    assert (found["binder"]["completed"], found["binder"]["failed"], found["quality"]["trusted"]) == (1, 1,
+                                                                                                      True)
     explained, expected = (json.loads(perfctl("explain", each, "--slice", "work | more", "--json").stdout)
                            for each in (path, text))
     assert "io_schedule" in str(explained)
@@ -154,7 +159,8 @@ PACKINGS = {
     "gzip": lambda trace: gzip.compress(pf.compressed(trace)),
     "a large first packet": lambda trace: pf.packet({900: {1: "x" * 700_000}}, sequence=None) + trace,
     "an empty first packet": lambda trace: pf.field(1, b"") + trace,
-    "the recorder's messages": lambda trace: (b"[1.2] perfetto_cmd.cc:999 Connected\n" + pf.sync_marker() + trace +
+    "the recorder's messages": lambda trace: (b"[1.2] perfetto_cmd.cc:999 Connected\n" +
+                                              pf.sync_marker() + trace +
                                               b"[9.8] perfetto_cmd.cc:1200 Wrote 5 bytes\r\n"),
 }
 
@@ -189,7 +195,8 @@ def test_a_states_bits_follow_the_kernels_release(write, release, bits, state):
     (467, {1: "sensor", 2: ord("B"), 3: 9, 4: "commit"}, {2: ord("E")}),
     (484, {1: 9, 2: "commit", 4: ord("B")}, {4: ord("E")})])
 def test_drivers_markers_are_slices(write, number, begin, end):
-    path = write(bundle(0, [pf.ftrace_event(at(0), 50, number, begin), pf.ftrace_event(at(2), 50, number, end)]))
+    path = write(bundle(0, [pf.ftrace_event(at(0), 50, number, begin),
+                            pf.ftrace_event(at(2), 50, number, end)]))
     assert slices(report(path)) == {"commit": (1, 2)}
 
 
@@ -209,7 +216,8 @@ def test_events_from_before_the_session_are_left_out(write):
 
 def test_two_data_sources_do_not_double_an_event(write):
     events = work(0, 1) + work(2, 3)
-    found = report(write(pf.config({}, {}), bundle(0, events[:2]), bundle(0, events, sequence=3), bundle(0, events[2:])))
+    found = report(write(pf.config({}, {}), bundle(0, events[:2]), bundle(0, events, sequence=3),
+                         bundle(0, events[2:])))
     assert slices(found) == {"work": (2, 2)}
 
 
@@ -277,7 +285,7 @@ def kernel_stats(phase, **cpu):
     ([bundle(0, work(3, 4), {5: 1})], "an unknown clock"),
     ([bundle(1, work(3, 4, tid=101), sequence=None)], "events are missing"),
     ([pf.packet({98: 7, 1: {1: 0, 2: work(3, 4)}}, sequence=9)], "another machine"),
-    ([pf.packet({37: {5: {1: 100}}})] * 2, "2 packets of heap profiles went unread"),
+    ([pf.packet({74: {1: 100}})] * 2, "2 packets of allocations that heapprofd streamed went unread"),
     ([pf.packet({56: {1: 100}})], "Java heap graphs went unread"),
     ([pf.sync_marker(), pf.config({}), pf.service({69: {2: 1}}, time=at(0))], "is cut short"),
     ([pf.sync_marker(), pf.config({}, write_into_file=1), pf.service({69: {2: 1}}, time=at(0)),
@@ -289,7 +297,8 @@ def test_what_was_lost_or_not_read_reaches_the_verdict(write, packets, words):
 
 
 def test_the_services_counts_for_other_sessions_are_no_loss(write):
-    assert report(write(bundle(0, work(0, 1)), pf.service({35: {8: 492428, 9: 419572, 15: 1}})))["quality"]["trusted"]
+    assert report(write(bundle(0, work(0, 1)), pf.service({35: {8: 492428, 9: 419572,
+                                                                15: 1}})))["quality"]["trusted"]
 
 
 def test_advice_is_in_perfettos_terms_and_knows_what_was_asked_for(write):
@@ -317,7 +326,8 @@ def test_a_cut_file_gives_what_it_has(write, pack):
 def test_reading_goes_on_after_damage(write, writer):
     packets = [writer(0, work(ms, ms + 1)) for ms in range(0, 200, 2)]
     choices = random.Random(17)
-    for damage in b"\n\xff\xff\xff\x7f", b"\n\xff\xff\xff\xff\x7f", b"\n\x90", bytes(5000), choices.randbytes(5000):
+    for damage in (b"\n\xff\xff\xff\x7f", b"\n\xff\xff\xff\xff\x7f", b"\n\x90", bytes(5000),
+                   choices.randbytes(5000)):
         found = report(write(*packets[:50], damage, *packets[51:]))
         assert slices(found)["work"] in [(99, 99), (98, 98)]
         assert "1 damaged part" in problems(found) and "cut short" not in problems(found)
@@ -343,10 +353,10 @@ def test_a_bomb_is_refused(write, number, compress):
 @needs_phone_traces
 def test_phone_traces_give_the_known_answers():
     warm = report(PHONES / "pixel_warm_start.pftrace")
-    assert (warm["binder"]["completed"], warm["binder"]["oneway"], warm["quality"]["trusted"]) == (433, 498, True)
+    assert (warm["binder"]["completed"], warm["binder"]["oneway"], warm["quality"]["trusted"]) == (433, 498,
+                                                                                                   True)
     assert slices(figures(PHONES / "pixel_compose_scroll.pftrace"))["Compose:recompose"][0] == 438
     for name, answer in ("before", (464, 1062.3)), ("after", (470, 254.0)):
         found = figures(PHONES / f"binder_spam_{name}.pftrace")
         assert slices(found)["checkNetwork"] == pytest.approx(answer, abs=0.05)
         assert "binder" not in found
-    assert "heap profiles went unread" in problems(report(PHONES / "native_heap_before.pftrace"))

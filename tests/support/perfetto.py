@@ -1,7 +1,7 @@
 """Writes Perfetto traces for tests, from the field numbers of Perfetto's own protos.
 
-It shares nothing with the product, so that a wrong number there fails a test. A message is its bytes, and messages
-are joined with +.
+It shares nothing with the product, so that a wrong number there fails a test. A message is its bytes, and
+messages are joined with +.
 """
 import struct
 import zlib
@@ -43,7 +43,8 @@ def packed(numbers):
 
 def packet(fields, time=None, sequence=1, flags=None, clock=None, interned=None, defaults=None, dropped=None):
     """A TracePacket as it lies in a file, so that a trace is packets joined."""
-    return field(1, {8: time, 58: clock, 10: sequence, 13: flags, 12: interned, 59: defaults, 42: dropped, **fields})
+    return field(1, {8: time, 58: clock, 10: sequence, 13: flags, 12: interned, 59: defaults, 42: dropped,
+                     **fields})
 
 
 def compressed(packets):
@@ -52,7 +53,8 @@ def compressed(packets):
 
 def clock_snapshot(clocks, primary=None, **envelope):
     """`clocks` has a reading for each id, or the fields of its Clock."""
-    readings = [{1: clock, **(value if isinstance(value, dict) else {2: value})} for clock, value in clocks.items()]
+    readings = [{1: clock, **(value if isinstance(value, dict) else {2: value})}
+                for clock, value in clocks.items()]
     return packet({6: {1: readings, 2: primary}}, **envelope)
 
 
@@ -80,7 +82,7 @@ def sched_waking(time, waker, woken, name=""):
 
 
 def compact_sched(switches=(), wakings=(), names=None):
-    """A bundle's field of switches, each (time, state, next tid), and wakings, each (time, tid, common flags)."""
+    """A bundle's field. A switch is (time, state, next tid), and a waking (time, tid, common flags)."""
     names = names or {}
     table = sorted({names.get(row[2], "") for row in switches} | {names.get(row[1], "") for row in wakings})
 
@@ -92,9 +94,11 @@ def compact_sched(switches=(), wakings=(), names=None):
         return packed(table.index(names.get(row[column], "")) for row in rows)
 
     return {4: {5: table, 1: deltas(switches), 2: packed(row[1] for row in switches),
-                3: packed(row[2] for row in switches), 4: packed(120 for _ in switches), 6: indices(switches, 2),
+                3: packed(row[2] for row in switches), 4: packed(120 for _ in switches),
+                6: indices(switches, 2),
                 7: deltas(wakings), 8: packed(row[1] for row in wakings), 9: packed(0 for _ in wakings),
-                10: packed(120 for _ in wakings), 11: indices(wakings, 1), 12: packed(row[2] for row in wakings)}}
+                10: packed(120 for _ in wakings), 11: indices(wakings, 1),
+                12: packed(row[2] for row in wakings)}}
 
 
 def service(fields, time=None):

@@ -21,6 +21,11 @@ static void take_sample(void *context, const struct perfetto_sample *sample)
     perfetto_samples_add(&((struct perfetto_loader *)context)->samples, sample);
 }
 
+static void take_heap_dump(void *context, const struct perfetto_heap_dump *dump)
+{
+    perfetto_heaps_add(&((struct perfetto_loader *)context)->heaps, dump);
+}
+
 static void take_symbol(void *context, const struct perfetto_symbol *symbol)
 {
     perfetto_stacks_add_symbol(((struct perfetto_loader *)context)->samples.stacks, symbol);
@@ -128,10 +133,12 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
     builder_profile(loader.builder)->origin.tool = TOOL_PERFETTO;
     loader.samples = (struct perfetto_samples){
         loader.builder, .stacks = perfetto_stacks_new(loader.builder, options->naming)};
+    loader.heaps = (struct perfetto_heaps){loader.builder, .stacks = loader.samples.stacks};
     struct perfetto_decoder *decoder =
         perfetto_decoder_new((struct perfetto_listener){.context = &loader,
                                                         .event = take_event,
                                                         .sample = take_sample,
+                                                        .heap_dump = take_heap_dump,
                                                         .symbol = take_symbol,
                                                         .renaming = take_renaming,
                                                         .package = take_package,
@@ -149,6 +156,7 @@ static struct profile *load(struct input_stream *stream, const struct load_optio
     bool is_read = conclude(&loader, summary, stream, error);
     supplement_finish(&loader.supplement, summary);
     perfetto_decoder_free(decoder);
+    perfetto_heaps_finish(&loader.heaps, &loader.samples.process_names);
     perfetto_samples_finish(&loader.samples);
     perfetto_stacks_free(loader.samples.stacks);
     return builder_finish(loader.builder, is_read, error);

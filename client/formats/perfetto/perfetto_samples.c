@@ -68,12 +68,9 @@ void perfetto_samples_add(struct perfetto_samples *samples, const struct perfett
         return;
     }
     if (sample->fate == SAMPLE_TAKEN) {
-        bool is_too_deep = sample->is_too_deep;
-        held.stack = perfetto_stacks_add(samples->stacks, sample->sequence, sample->callstack, &is_too_deep);
-        held.ending = is_too_deep                 ? ENDING_TOO_DEEP
-                      : sample->unwinding_failed  ? ENDING_PERFETTO
-                      : held.stack == EMPTY_STACK ? ENDING_NOT_RECORDED
-                                                  : ENDING_WHOLE;
+        held.stack = perfetto_stacks_add(samples->stacks, sample->sequence, sample->callstack, &held.ending);
+        if (sample->unwinding_failed && held.ending != ENDING_TOO_DEEP)
+            held.ending = sample->is_too_deep ? ENDING_TOO_DEEP : ENDING_PERFETTO;
         samples->without_stack += held.stack == NO_STACK;
     } else if (sample->fate == SAMPLE_OF_OTHER_PROCESS) {
         sampler->has_all_samples = true;

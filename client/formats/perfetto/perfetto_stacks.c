@@ -6,8 +6,7 @@
 #include "client/model/java.h"
 #include "common/base/text.h"
 
-// What is remembered of an interned stack, beside its id plus 1.
-#define MEMO_TOO_DEEP (UINT64_C(1) << 32)
+// An interned stack's memo is this, or the pair of its ending and its id plus 1.
 #define MEMO_LOST UINT64_MAX
 
 enum {
@@ -115,7 +114,7 @@ static uint32_t push(struct perfetto_stacks *stacks, uint32_t caller, uint32_t f
     return id;
 }
 
-// traced_perf puts the name of its unwinder's error in the place of the missing callers.
+// traced_perf and heapprofd put the name of their unwinder's error in the place of the missing callers.
 static bool is_error(const struct perfetto_sequence *sequence, const struct perfetto_interned *entry)
 {
     struct perfetto_frame frame = perfetto_read_frame(sequence, entry);
@@ -138,18 +137,25 @@ static uint64_t add_callstack(struct perfetto_stacks *stacks, const struct perfe
             entry->memo = 1 + add_frame(stacks, perfetto_read_frame(sequence, entry), sequence);
         stack = push(stacks, stack, entry->memo - 1);
     }
-    return (is_too_deep ? MEMO_TOO_DEEP : 0) + stack + 1;
+    return map_pair(is_too_deep            ? ENDING_TOO_DEEP
+                    : first                ? ENDING_PERFETTO
+                    : stack == EMPTY_STACK ? ENDING_NOT_RECORDED
+                                           : ENDING_WHOLE,
+                    stack + 1);
 }
 
 uint32_t perfetto_stacks_add(struct perfetto_stacks *stacks, const struct perfetto_sequence *sequence,
-                             struct perfetto_interned *callstack, bool *is_too_deep)
+                             struct perfetto_interned *callstack, enum stack_ending *ending)
 {
+    *ending = ENDING_NOT_RECORDED;
     if (!callstack)
         return EMPTY_STACK;
     if (!callstack->memo)
         callstack->memo = add_callstack(stacks, sequence, callstack);
-    *is_too_deep |= (callstack->memo & MEMO_TOO_DEEP) != 0;
-    return callstack->memo == MEMO_LOST ? NO_STACK : (uint32_t)callstack->memo - 1;
+    if (callstack->memo == MEMO_LOST)
+        return NO_STACK;
+    *ending = callstack->memo >> 32;
+    return (uint32_t)callstack->memo - 1;
 }
 
 static uint32_t *outermost_line(struct perfetto_stacks *stacks, const char *build, uint64_t address)

@@ -12,7 +12,7 @@ struct perfetto_stacks *perfetto_stacks_new(struct builder *builder, struct nami
 // Returns an id for perfetto_stacks_name, or NO_STACK if the trace has lost a frame of it. `callstack` may be
 // NULL.
 uint32_t perfetto_stacks_add(struct perfetto_stacks *stacks, const struct perfetto_sequence *sequence,
-                             struct perfetto_interned *callstack, bool *is_too_deep);
+                             struct perfetto_interned *callstack, enum stack_ending *ending);
 
 void perfetto_stacks_add_symbol(struct perfetto_stacks *stacks, const struct perfetto_symbol *symbol);
 void perfetto_stacks_add_renaming(struct perfetto_stacks *stacks, const struct perfetto_renaming *renaming);

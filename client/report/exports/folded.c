@@ -164,7 +164,9 @@ static void write_lines(const struct profile *profile, uint32_t event, bool in_m
             fputs(frames.items[--frames.count], out);
         }
         fprintf(out, " %" PRIu64 "\n",
-                in_microseconds ? (line->weight + NS_PER_US / 2) / NS_PER_US : line->samples);
+                in_microseconds ? (line->weight + NS_PER_US / 2) / NS_PER_US
+                : event_counts_bytes(&profile->events.items[event]) ? line->weight
+                                                                    : line->samples);
     }
     VEC_FREE(&frames);
     folding_free(&folding);

@@ -195,7 +195,10 @@ static void send_header(struct writer *writer, uint32_t event)
     const struct profile_event *described = &profile->events.items[event];
     text_id(writer, "");
     send_sample_type(writer, "samples", "count");
-    send_sample_type(writer, described->name, event_counts_time(described) ? "nanoseconds" : "count");
+    send_sample_type(writer, described->name,
+                     event_counts_time(described)    ? "nanoseconds"
+                     : event_counts_bytes(described) ? "bytes"
+                                                     : "count");
     Pprof__Profile times = PPROF__PROFILE__INIT;
     times.unix_ns = profile->origin.started_unix_ns;
     times.duration_ns = profile->end_ns - profile->start_ns;
