@@ -23,6 +23,8 @@ static const struct flag explain_flags[] = {
     {"finding", 0, "N", "one finding's spans, and the whole split of the worst"},
     {"slow", 0, "TIME", "what a message, call or slice may take (default: the frame budget)"},
     {"limit", 0, "N", "findings and spans in the text, or whole splits in JSON (0 for all)"},
+    {"app", 0, "PACKAGE", "only spans of this app (default: the app that the recording is about)"},
+    {"process", 0, "NAME", "only spans of processes with this name; may be repeated"},
     {"pid", 'p', "PID,...", "only spans of these processes"},
     {"tid", 't', "TID,...", "only spans of these threads"},
     {"thread", 0, "NAME", "only spans of threads with this name; may be repeated"},

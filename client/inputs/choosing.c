@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "client/formats/input_format.h"
 #include "client/inputs/folder.h"
 #include "client/inputs/input.h"
 #include "client/os/files.h"
@@ -17,7 +18,6 @@ const struct flag choosing_flags[] = {
     {"label", 0, "KEY=VALUE", "only recordings with this label; may be repeated"},
     {"since", 0, "TIME", "only recordings that started since '2026-01-31 02:00', 02:00, or 12h ago"},
     {"until", 0, "TIME", "only recordings that started before then"},
-    {"app", 0, "PACKAGE", "only recordings of this app"},
     {"model", 0, "NAME", "only recordings from this model of device"},
     {0},
 };
@@ -121,6 +121,12 @@ static bool has_label(const Perfd__Session *session, const char *label)
     return false;
 }
 
+// In one of the whole system, the filter finds the app.
+static bool may_show_app(const Perfd__Spec *spec, const char *app)
+{
+    return spec && (strcmp(spec->app, app) == 0 || spec->system_wide);
+}
+
 static bool passes(const struct session_choice *choice, const Perfd__Opening *opening)
 {
     const Perfd__Session *session = opening->session;
@@ -129,18 +135,22 @@ static bool passes(const struct session_choice *choice, const Perfd__Opening *op
             return false;
     return session->started_unix_ns >= choice->since_unix_ns &&
            (!choice->until_unix_ns || session->started_unix_ns < choice->until_unix_ns) &&
-           (!choice->app || (session->spec && strcmp(session->spec->app, choice->app) == 0)) &&
+           (!choice->app || may_show_app(session->spec, choice->app)) &&
            (!choice->model || (opening->device && strcmp(opening->device->model, choice->model) == 0));
 }
 
 struct test {
     const struct session_choice *choice;
+    bool takes_others; // other tools' recordings, which say nothing of themselves
     bool is_chosen;
 };
 
 static bool test_stream(struct input_stream *stream, void *context, struct error *error)
 {
     struct test *test = context;
+    test->is_chosen = test->takes_others;
+    if (test->takes_others && !perfd_format.recognises(stream->head, stream->head_size))
+        return true;
     int fd = input_stream_as_file(stream, error);
     if (fd < 0)
         return false;
@@ -161,12 +171,11 @@ static bool test_stream(struct input_stream *stream, void *context, struct error
 static bool test_file(const struct session_choice *choice, const char *path, bool *is_chosen,
                       struct error *error)
 {
-    *is_chosen = !choice->labels.count && !choice->since_unix_ns && !choice->until_unix_ns && !choice->app &&
-                 !choice->model;
-    if (*is_chosen)
+    *is_chosen = !choice->labels.count && !choice->since_unix_ns && !choice->until_unix_ns && !choice->model;
+    if (*is_chosen && !choice->app)
         return true;
     struct input_file file;
-    struct test test = {.choice = choice};
+    struct test test = {choice, .takes_others = *is_chosen};
     bool tested = input_open_file(path, &file, error) && input_file_use(&file, test_stream, &test, error);
     input_close(&file);
     *is_chosen = test.is_chosen;

@@ -16,6 +16,8 @@
 const struct flag selection_flags[] = {
     {"event", 'e', "EVENT", "only this one of the recorded events"},
     {"time", 0, "KIND", "stacks by cpu, blocked or wall time; the last two need the source offcpu"},
+    {"app", 0, "PACKAGE", "only this app's processes; among many recordings, only those of this app"},
+    {"process", 0, "NAME", "only processes with this name; may be repeated"},
     {"pid", 'p', "PID,...", "only these processes"},
     {"tid", 't', "TID,...", "only these threads"},
     {"thread", 0, "NAME", "only threads with this name; may be repeated"},
@@ -69,6 +71,11 @@ static bool parse_filter(const struct invocation *invocation, struct filter *fil
     size_t cursor = 0;
     for (const char *name; (name = flag_next(invocation, "thread", &cursor));)
         VEC_PUSH(&filter->threads, name);
+    cursor = 0;
+    for (const char *name; (name = flag_next(invocation, "process", &cursor));)
+        VEC_PUSH(&filter->processes, name);
+    if (flag_given(invocation, "app"))
+        VEC_PUSH(&filter->apps, flag_value(invocation, "app"));
     cursor = 0;
     for (const char *name; (name = flag_next(invocation, "function", &cursor));)
         VEC_PUSH(&filter->functions, name);
@@ -149,6 +156,9 @@ static struct profile *load_one(const struct invocation *invocation, struct load
     options.sample_time = event ? filter.time : (struct time_range){0};
     struct profile *profile = opened ? input_file_load(&file, &options, error) : NULL;
     input_close(&file);
+    // All of an app's own recording is of that app, whatever its processes are called.
+    if (profile && filter.apps.count && strcmp(filter.apps.items[0], profile->origin.app) == 0)
+        filter.apps.count = 0;
     bool selected =
         profile && (event ? selection_apply : selection_apply_to_timeline)(profile, &filter, error);
     if (profile && !(selected && invocation->command->prints_notes))

@@ -32,11 +32,10 @@ static void select_timeline(struct profile *profile, const struct filter *filter
         profile->start_ns + (filter->time.to_ns ? MIN(filter->time.to_ns, length_ns) : length_ns);
 
     // Whoever names a process wants it, though it was recorded only as a server.
-    bool named = filter->pids.count || filter->tids.count;
+    bool named = filter_names_tasks(filter);
     struct map selected_pids = {0};
     VEC_EACH (task, &timeline->tasks) {
-        task->selected = (task->target || named) &&
-                         filter_test_thread(filter, task->pid, task->tid, task->name) == FILTER_OF_THREADS;
+        task->selected = (task->target || named) && filter_test_thread(filter, task) == FILTER_OF_THREADS;
         if (task->selected)
             map_put(&selected_pids, task->pid, true);
     }
@@ -88,8 +87,7 @@ static void test_threads(struct selection *selection)
     selection->thread_tests = xcalloc(profile->thread_names.count + 1, 1);
     for (size_t id = 0; id < profile->thread_names.count; id++) {
         struct task thread = profile_thread_as_named(profile, id);
-        selection->thread_tests[id] =
-            filter_test_thread(selection->filter, thread.pid, thread.tid, thread.name);
+        selection->thread_tests[id] = filter_test_thread(selection->filter, &thread);
         selection->tests_ever_passed |= selection->thread_tests[id];
     }
 }
@@ -160,10 +158,10 @@ static bool keeps_timeline(struct selection *selection)
     if (!timeline_has_more_than(timeline, SOURCE_BIT(SOURCE_STACKS)))
         return false;
     const struct filter *filter = selection->filter;
-    unsigned passed = filter_test_thread(filter, 0, 0, "");
+    unsigned passed = filter_test_thread(filter, &(struct task){.name = "", .process_name = ""});
     bool any_selected = passed == FILTER_OF_THREADS;
     VEC_EACH (task, &timeline->tasks) {
-        passed |= filter_test_thread(filter, task->pid, task->tid, task->name);
+        passed |= filter_test_thread(filter, task);
         any_selected |= task->selected;
     }
     passed |= (timeline->from_ns < timeline->to_ns ? FILTER_TIME : 0) |

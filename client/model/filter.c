@@ -3,8 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/model/timeline.h"
 #include "client/text/names.h"
+#include "common/base/text.h"
+#include "common/recording/process_name.h"
 
 static bool passes_id(const id_list *ids, uint32_t id)
 {
@@ -24,11 +25,37 @@ static bool passes_thread_name(const struct filter *filter, const char *name)
     return filter->threads.count == 0;
 }
 
-unsigned filter_test_thread(const struct filter *filter, uint32_t pid, uint32_t tid, const char *name)
+// A recording may know a process only by the start or the end of its name.
+static bool is_named(const char *recorded, const char *typed)
 {
-    return (passes_id(&filter->pids, pid) ? FILTER_PID : 0) |
-           (passes_id(&filter->tids, tid) ? FILTER_TID : 0) |
-           (passes_thread_name(filter, name) ? FILTER_THREAD : 0);
+    return strcmp(recorded, typed) == 0 || strcmp(text_basename(recorded), typed) == 0 ||
+           (!process_name_is_binder_thread(recorded) && process_name_completes(typed, recorded));
+}
+
+// An app's other processes are called PACKAGE:NAME.
+static bool passes_process_name(const struct filter *filter, const char *name)
+{
+    VEC_EACH (app, &filter->apps)
+        if (is_named(name, *app) || (text_starts_with(name, *app) && name[strlen(*app)] == ':'))
+            return true;
+    VEC_EACH (process, &filter->processes)
+        if (is_named(name, *process))
+            return true;
+    return !filter->apps.count && !filter->processes.count;
+}
+
+unsigned filter_test_thread(const struct filter *filter, const struct task *task)
+{
+    return (passes_id(&filter->pids, task->pid) && passes_process_name(filter, task->process_name)
+                ? FILTER_PID
+                : 0) |
+           (passes_id(&filter->tids, task->tid) ? FILTER_TID : 0) |
+           (passes_thread_name(filter, task->name) ? FILTER_THREAD : 0);
+}
+
+bool filter_names_tasks(const struct filter *filter)
+{
+    return filter->pids.count || filter->tids.count || filter->apps.count || filter->processes.count;
 }
 
 bool filter_passes_function(const struct filter *filter, const char *name)
@@ -84,8 +111,11 @@ char *filter_describe(const struct filter *filter, unsigned tests)
     char *text;
     size_t size;
     FILE *out = must_allocate(open_memstream(&text, &size));
-    if (tests & FILTER_PID)
+    if (tests & FILTER_PID) {
         describe_ids(out, "in process", &filter->pids);
+        describe_names(out, "in the app", filter->apps.items, filter->apps.count);
+        describe_names(out, "in a process named", filter->processes.items, filter->processes.count);
+    }
     if (tests & FILTER_TID)
         describe_ids(out, "in thread", &filter->tids);
     if (tests & FILTER_THREAD)
@@ -102,6 +132,8 @@ void filter_free(struct filter *filter)
 {
     VEC_FREE(&filter->pids);
     VEC_FREE(&filter->tids);
+    VEC_FREE(&filter->apps);
+    VEC_FREE(&filter->processes);
     VEC_FREE(&filter->threads);
     VEC_FREE(&filter->functions);
 }

@@ -3,17 +3,18 @@
 #pragma once
 
 #include "client/model/time_range.h"
+#include "client/model/timeline.h"
 #include "client/text/units.h"
 
 struct filter {
     id_list pids, tids;
-    VEC(const char *) threads, functions;
+    VEC(const char *) apps, processes, threads, functions;
     struct time_range time;
 };
 
 // Bits of a set of tests.
 enum filter_test {
-    FILTER_PID = 1 << 0,
+    FILTER_PID = 1 << 0, // and the names of apps and processes
     FILTER_TID = 1 << 1,
     FILTER_THREAD = 1 << 2,
     FILTER_FUNCTION = 1 << 3,
@@ -23,7 +24,10 @@ enum filter_test {
 };
 
 // Which of FILTER_PID, FILTER_TID and FILTER_THREAD a thread passes.
-unsigned filter_test_thread(const struct filter *filter, uint32_t pid, uint32_t tid, const char *name);
+unsigned filter_test_thread(const struct filter *filter, const struct task *task);
+
+// Whether it names processes or threads other than by a thread's name.
+bool filter_names_tasks(const struct filter *filter);
 
 bool filter_passes_function(const struct filter *filter, const char *name);
 

@@ -1,32 +1,12 @@
 // Sorts frames into groups, since percentiles over an app and a game together would describe neither.
 #include "client/model/frames.h"
 
-#include <string.h>
-
 #include "client/model/frame_slices.h"
 #include "client/model/lookup.h"
-#include "common/base/text.h"
-
-enum {
-    // A wallpaper can draw more often than the app that is being scrolled over it.
-    WEIGHT_OF_TOUCHED_FRAME = 4
-};
-
-// Why a recording may be about a process, from the weakest reason to the strongest.
-enum relevance {
-    RELEVANCE_DISPLAY,
-    RELEVANCE_SYSTEM,
-    RELEVANCE_UNTOUCHED_HOME,
-    RELEVANCE_ANY,
-    RELEVANCE_STARTED,
-    RELEVANCE_TARGET,
-};
 
 struct candidate {
     struct frame_group group;
-    enum relevance relevance;
-    uint64_t weight;
-    bool took_input;
+    uint32_t rank;     // of its app
     durations budgets; // of frames that have a deadline
     uint32_t place;    // before sorting
 };
@@ -38,53 +18,12 @@ static uint64_t key_of(const struct timeline *timeline, const struct drawn_frame
     return map_pair(pid ? pid : frame->task, frame->kind << 1 | !pid);
 }
 
-// system_server names the package that it launches, even if the app's own slices were not recorded.
-static struct map find_started_processes(const struct timeline *timeline)
-{
-    static const char prefix[] = "launching: ";
-    struct key_table packages = {0};
-    VEC_EACH (slice, &timeline->async_slices)
-        if (text_starts_with(slice->name, prefix) && timeline_selects(timeline, slice->start_ns))
-            key_table_intern_text(&packages, slice->name + strlen(prefix));
-    size_t launched = packages.keys.count;
-    struct map started = {0};
-    VEC_EACH (task, &timeline->tasks) {
-        if (!task->selected || !task_is_main(task))
-            continue;
-        if (*task->process_name && key_table_intern_text(&packages, task->process_name) < launched)
-            map_put(&started, task->pid, true);
-        VEC_EACH (slice, &task->slices)
-            if (slice_is_named(slice, "activityStart") && timeline_selects(timeline, slice->start_ns))
-                map_put(&started, task->pid, true);
-    }
-    key_table_free(&packages);
-    return started;
-}
-
-static enum relevance relevance_of(const struct profile *profile, const struct candidate *candidate,
-                                   const struct map *started)
-{
-    const struct task *task = &profile->timeline.tasks.items[candidate->group.task];
-    const char *name = task->process_name;
-    if (candidate->group.kind == FRAME_DISPLAY)
-        return RELEVANCE_DISPLAY;
-    if (*name && strcmp(name, profile->origin.app) == 0)
-        return RELEVANCE_TARGET;
-    if (text_ends_with(name, ".systemui") || strcmp(name, "system_server") == 0)
-        return RELEVANCE_SYSTEM;
-    // The home screen animates whenever an app opens or closes.
-    if (text_ends_with(name, "launcher") || text_ends_with(name, ".launcher3") ||
-        strcmp(name, "com.miui.home") == 0)
-        return candidate->took_input ? RELEVANCE_ANY : RELEVANCE_UNTOUCHED_HOME;
-    return map_get(started, task->pid) ? RELEVANCE_STARTED : RELEVANCE_ANY;
-}
-
 static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    return a->relevance != b->relevance ? COMPARE(b->relevance, a->relevance)
-           : a->weight != b->weight     ? COMPARE(b->weight, a->weight)
-                                        : COMPARE(a->place, b->place);
+    return a->rank != b->rank                 ? COMPARE(a->rank, b->rank)
+           : a->group.count != b->group.count ? COMPARE(b->group.count, a->group.count)
+                                              : COMPARE(a->place, b->place);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -125,12 +64,8 @@ static void count_frame(struct candidate *candidate, const struct drawn_frame *f
         VEC_PUSH(&group->walls, frame_wall_ns(frame));
     group->over_budget += frame->over_budget;
     group->inferred |= frame->inferred;
-    candidate->took_input |= frame->took_input;
     if (frame_kind_is_from_timeline(frame->kind))
         count_jank(candidate, frame);
-    // What only moves layers is the window manager, even where the recording does not name it.
-    if (frame->kind != FRAME_TIMELINE || frame->has_buffer)
-        candidate->weight += frame->took_input ? WEIGHT_OF_TOUCHED_FRAME : 1;
 }
 
 void frame_groups_make(struct frame_set *frames, const struct profile *profile)
@@ -138,7 +73,6 @@ void frame_groups_make(struct frame_set *frames, const struct profile *profile)
     const struct timeline *timeline = &profile->timeline;
     VEC(struct candidate) candidates = {0};
     struct id_table places = {0};
-    struct map started = find_started_processes(timeline);
     VEC_SORT(&frames->list, compare_starts);
     VEC_EACH (frame, &frames->list) {
         frame->group = id_table_intern(&places, key_of(timeline, frame), candidates.count);
@@ -155,8 +89,15 @@ void frame_groups_make(struct frame_set *frames, const struct profile *profile)
         }
     }
 
+    frames->apps = app_ranks_find(profile, frames);
+    struct id_table app_places = {0};
+    VEC_EACH (app, &frames->apps)
+        id_table_intern(&app_places, app->pid, app - frames->apps.items);
     VEC_EACH (candidate, &candidates)
-        candidate->relevance = relevance_of(profile, candidate, &started);
+        candidate->rank = candidate->group.kind == FRAME_DISPLAY
+                              ? NOBODY
+                              : id_table_intern(&app_places, timeline->tasks.items[candidate->group.task].pid,
+                                                frames->apps.count);
     VEC_SORT(&candidates, compare_candidates);
     uint32_t *ranks = xcalloc(candidates.count + 1, sizeof *ranks);
     VEC_EACH (candidate, &candidates) {
@@ -169,7 +110,7 @@ void frame_groups_make(struct frame_set *frames, const struct profile *profile)
     VEC_EACH (frame, &frames->list)
         frame->group = ranks[frame->group];
     free(ranks);
-    map_free(&started);
+    id_table_free(&app_places);
     id_table_free(&places);
     VEC_FREE(&candidates);
 }

@@ -114,8 +114,8 @@ char *frame_group_headline(const struct frame_set *frames, const struct frame_gr
     bool has_other_kind = false;
     VEC_EACH (other, &frames->groups)
         has_other_kind |= other->kind != group->kind && timeline->tasks.items[other->task].pid == task->pid;
-    char *process =
-        is_named_by_window(group, task) ? frame_group_process(group, timeline) : task_process_label(task);
+    char *process = *task->process_name || is_named_by_window(group, task) ? label_group(group, timeline)
+                                                                           : task_process_label(task);
     char *text = xasprintf("%s%s: %s", process,
                            has_other_kind && group->kind == FRAME_SWAP ? ", between swaps" : "", figures);
     free(process);

@@ -348,6 +348,7 @@ void frame_set_free(struct frame_set *frames)
         VEC_FREE(&group->overruns);
     }
     VEC_FREE(&frames->groups);
+    VEC_FREE(&frames->apps);
     VEC_FREE(&frames->list);
     VEC_FREE(&frames->pauses);
     VEC_FREE(&frames->undrawn);

@@ -3,6 +3,7 @@
 // slices, and one over its budget is only likely to have been shown late.
 #pragma once
 
+#include "client/model/app_ranks.h"
 #include "client/model/frame_budget.h"
 #include "client/model/frame_slices.h"
 #include "client/model/jank.h"
@@ -71,7 +72,8 @@ struct frame_group {
 struct frame_set {
     drawn_frame_list list;          // in order of start
     VEC(struct frame_group) groups; // first the one that the recording is about
-    uint64_t budget_ns;             // the usual one of frames from slices: each has its own
+    app_rank_list apps;
+    uint64_t budget_ns; // the usual one of frames from slices: each has its own
     enum budget_origin budget_origin;
     // Neither of these are frames: long times between two swaps in which the process had nothing to do, and
     // doFrames that drew nothing.

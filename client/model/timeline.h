@@ -55,6 +55,7 @@ struct task {
     const char *name, *process_name;
     uint64_t born_ns;                  // 0 if before the recording, or unknown
     uint64_t died_ns, process_died_ns; // NEVER_NS if it was not seen to
+    uint32_t creator;                  // the task that made it, plus 1; 0 if unknown
     bool ended_by_exec;                // its own, after which it went on as the main thread
     bool target;                       // of the session; in another tool's trace, every task is
     bool selected;                     // passes the filter, and is a target or was named by its id

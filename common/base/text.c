@@ -126,3 +126,16 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number)
     *number = strtoull(text, &end, 10);
     return isdigit((unsigned char)*text) && !*end && !errno && *number <= max;
 }
+
+bool text_matches_any(const char *const *patterns, const char *text)
+{
+    for (; *patterns; patterns++) {
+        if (**patterns != *text)
+            continue;
+        size_t length = strlen(*patterns);
+        if ((*patterns)[length - 1] == '*' ? strncmp(*patterns, text, length - 1) == 0
+                                           : strcmp(*patterns, text) == 0)
+            return true;
+    }
+    return false;
+}

@@ -20,6 +20,11 @@ __attribute__((format(printf, 2, 3))) void text_append(char **text, const char *
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+// It ends with NULL. A pattern that ends with '*' is a prefix.
+typedef const char *const text_patterns[];
+
+bool text_matches_any(const char *const *patterns, const char *text);
+
 // Skips the mark that Windows programs put at the start of UTF-8.
 const char *text_after_byte_order_mark(const char *text);
 

@@ -10,20 +10,18 @@ enum layer {
     LAYER_LABEL, // a recorder's remark, such as "[no stack]"
     LAYER_KERNEL,
     LAYER_RUNTIME,
+    LAYER_UNNAMED, // of the framework or the program: an address says less than any caller's name
     LAYER_FRAMEWORK,
     LAYER_OWN,
 };
 
-// Lists of patterns end with NULL. A pattern that ends with '*' is a prefix.
-typedef const char *const patterns[];
-
 // clang-format off
-static patterns runtime_libraries = {
+static text_patterns runtime_libraries = {
     "libc.so*", "libc-2.*", "libm.so*", "libdl.so*", "libpthread*", "librt.so*", "ld-*", "linker", "linker64",
     "libc++*", "libstdc++*", "libgcc_s*", "libasan*", "libart*", "libopenjdk*", "libjvm.so", "[vdso]", NULL};
 
 // A static program has the C library inside it. C reserves the names that start with an underscore.
-static patterns runtime_functions = {
+static text_patterns runtime_functions = {
     "_*", "std::*", "art::*", "art_*", "nterp_*", "Nterp*", "ExecuteNterp*", "operator new*", "operator delete*",
     "pthread_*", "sem_*", "futex_*", "epoll_*", "clock_*", "sched_yield", "start_thread", "thread_start", "clone",
     "clone3", "syscall", "ioctl", "poll", "ppoll", "select", "pselect", "sleep", "usleep", "nanosleep", "read",
@@ -31,15 +29,15 @@ static patterns runtime_functions = {
     "recv", "recvfrom", "recvmsg", "send", "sendto", "sendmsg", "fread", "fwrite", "mmap", "mmap64", "munmap",
     "malloc", "calloc", "realloc", "free", "memcpy", "memmove", "memset", "memcmp", "strlen", "strcmp", NULL};
 
-static patterns framework_functions = {
+static text_patterns framework_functions = {
     "android.*", "androidx.*", "com.android.internal.*", "dalvik.*", "java.*", "javax.*", "jdk.*", "kotlin.*",
     "kotlinx.*", "libcore.*", "sun.*", "android::*", NULL};
 
-static patterns framework_folders = {
+static text_patterns framework_folders = {
     "/system/framework/*", "/system_ext/framework/*", "/apex/*", "/data/misc/apexdata/*", NULL};
 
 // The libraries in these are the platform's. A program in one is still its own.
-static patterns library_folders = {
+static text_patterns library_folders = {
     "/system/lib*", "/system_ext/lib*", "/vendor/lib*", "/product/lib*", "/odm/lib*", "/lib*", "/usr/lib*", NULL};
 
 // Without the underscores, and the other prefixes that glibc gives its inner names.
@@ -47,43 +45,31 @@ static const struct {
     enum wait_clue clue;
     const char *const *names;
 } clue_names[] = {
-    {CLUE_LOCK, (patterns){"pthread_mutex_lock*", "pthread_mutex_timedlock", "pthread_mutex_clocklock",
+    {CLUE_LOCK, (text_patterns){"pthread_mutex_lock*", "pthread_mutex_timedlock", "pthread_mutex_clocklock",
                            "pthread_rwlock_*", "lll_lock_wait*", "NonPI::MutexLock*", "art::Mutex::ExclusiveLock*",
                            "art::ReaderWriterMutex::*", "art::Monitor::Lock*", "art::Monitor::MonitorEnter*",
                            "java.util.concurrent.locks.Reentrant*", "futex_lock_pi", "mutex_lock*", "rwsem_down_*",
                            "flock", "fcntl_setlk", NULL}},
-    {CLUE_DISK, (patterns){"io_schedule*", "blk_io_schedule", "submit_bio_wait", "folio_wait_bit*",
+    {CLUE_DISK, (text_patterns){"io_schedule*", "blk_io_schedule", "submit_bio_wait", "folio_wait_bit*",
                            "wait_on_page_bit*", "iomap_dio_rw", "jbd2_log_wait_commit", "fsync", "fdatasync", NULL}},
-    {CLUE_SLEEP, (patterns){"sleep", "usleep", "nanosleep", "clock_nanosleep*", "do_nanosleep", "hrtimer_nanosleep",
+    {CLUE_SLEEP, (text_patterns){"sleep", "usleep", "nanosleep", "clock_nanosleep*", "do_nanosleep", "hrtimer_nanosleep",
                             "java.lang.Thread.sleep", "android.os.SystemClock.sleep", NULL}},
-    {CLUE_BINDER, (patterns){"android::IPCThreadState::waitForResponse*", "android.os.BinderProxy.transact*",
+    {CLUE_BINDER, (text_patterns){"android::IPCThreadState::waitForResponse*", "android.os.BinderProxy.transact*",
                              "android::hardware::IPCThreadState::waitForResponse*", NULL}},
-    {CLUE_POLL, (patterns){"epoll_wait", "epoll_pwait*", "do_epoll_wait", "ep_poll", NULL}},
-    {CLUE_PREEMPTED, (patterns){"[preempted]", NULL}},
+    {CLUE_POLL, (text_patterns){"epoll_wait", "epoll_pwait*", "do_epoll_wait", "ep_poll", NULL}},
+    {CLUE_PREEMPTED, (text_patterns){"[preempted]", NULL}},
 };
 // clang-format on
-
-static bool matches(const char *const *pattern, const char *text)
-{
-    for (; *pattern; pattern++) {
-        if (**pattern != *text)
-            continue;
-        size_t length = strlen(*pattern);
-        if ((*pattern)[length - 1] == '*' ? strncmp(*pattern, text, length - 1) == 0
-                                          : strcmp(*pattern, text) == 0)
-            return true;
-    }
-    return false;
-}
 
 static enum layer library_layer(const struct profile_library *library)
 {
     if (library->kind == CODE_KERNEL)
         return LAYER_KERNEL;
-    if (library->kind == CODE_UNMAPPED || matches(runtime_libraries, library->base_name))
+    if (library->kind == CODE_UNMAPPED || text_matches_any(runtime_libraries, library->base_name))
         return LAYER_RUNTIME;
     bool shared = strstr(library->base_name, ".so");
-    return matches(framework_folders, library->path) || (shared && matches(library_folders, library->path))
+    return text_matches_any(framework_folders, library->path) ||
+                   (shared && text_matches_any(library_folders, library->path))
                ? LAYER_FRAMEWORK
                : LAYER_OWN;
 }
@@ -103,9 +89,12 @@ static enum layer function_layer(const struct profile *profile, const struct pro
     const char *name = without_return_type(function->name);
     // The zygote's own main is under everything that an app does.
     bool zygote = text_starts_with(profile->libraries.items[function->library].base_name, "app_process");
-    if (matches(runtime_functions, name) || (zygote && (!function->named || strcmp(name, "main") == 0)))
+    if (text_matches_any(runtime_functions, name) ||
+        (zygote && (!function->named || strcmp(name, "main") == 0)))
         return MIN(library, LAYER_RUNTIME);
-    return matches(framework_functions, name) ? MIN(library, LAYER_FRAMEWORK) : library;
+    if (!function->named)
+        return MIN(library, LAYER_UNNAMED);
+    return text_matches_any(framework_functions, name) ? MIN(library, LAYER_FRAMEWORK) : library;
 }
 
 static uint8_t function_clues(const char *name)
@@ -114,9 +103,9 @@ static uint8_t function_clues(const char *name)
     if (text_starts_with(name, "GI_") || text_starts_with(name, "libc_"))
         name += strcspn(name, "_");
     name += strspn(name, "_");
-    uint8_t clues = 0;
+    uint8_t clues = strstr(name, "$Stub$Proxy.") ? CLUE_BINDER : 0;
     for (size_t i = 0; i < COUNT_OF(clue_names); i++)
-        clues |= matches(clue_names[i].names, name) ? clue_names[i].clue : 0;
+        clues |= text_matches_any(clue_names[i].names, name) ? clue_names[i].clue : 0;
     return clues;
 }
 
@@ -136,7 +125,8 @@ struct stack_meaning *code_read_stacks(const struct profile *profile)
         if (inner->layer == LAYER_UNREAD) {
             enum layer layer = function_layer(profile, function, libraries[function->home]);
             *inner = (struct stack_meaning){id, NOBODY, layer,
-                                            layer == LAYER_OWN ? 0 : function_clues(function->name)};
+                                            layer == LAYER_OWN ? 0 : function_clues(function->name),
+                                            layer == LAYER_OWN};
         }
         *meaning = stacks[profile->stacks.items[stack].caller];
         uint8_t clues = inner->layer == LAYER_OWN ? 0 : meaning->clues | inner->clues;

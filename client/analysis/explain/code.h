@@ -20,6 +20,7 @@ struct stack_meaning {
     uint32_t function;
     uint32_t call; // the function that it had called, or NOBODY
     uint8_t layer, clues;
+    bool is_own; // the function is the program's
 };
 
 // One for each of the profile's stacks. The caller frees it.

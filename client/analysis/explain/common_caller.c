@@ -1,6 +1,5 @@
 // A program's slow work is often many small functions under one large one, which is the one to name.
-#include "client/analysis/explain/explain.h"
-#include "client/analysis/explain/splitter.h"
+#include "client/analysis/explain/steps.h"
 #include "client/model/lookup.h"
 
 enum {
@@ -86,8 +85,9 @@ static bool is_better(const struct candidate *candidate, const struct candidate 
 
 void common_caller_find(const struct explanation *explanation, struct finding *finding)
 {
-    const struct part *largest = &finding->split.parts.items[finding->split.first];
-    if (largest->cause.kind != PART_RUNNING || largest->ns >= finding->ns / 2)
+    const struct part *largest = finding_largest_part(finding);
+    if (finding->type != FINDING_SLOW_SPANS || largest->cause.kind != PART_RUNNING ||
+        largest->ns >= finding->ns / 2)
         return;
     stack_list stacks = gather_stacks(explanation, finding, largest->cause.task);
     struct candidates candidates = {0};

@@ -1,17 +1,15 @@
 #include "client/analysis/explain/explain.h"
 
 #include "client/analysis/explain/command_line.h"
-#include "client/analysis/explain/splitter.h"
+#include "client/analysis/explain/steps.h"
 #include "client/analysis/explain/words.h"
+#include "client/model/lookup.h"
 #include "common/base/text.h"
 
 enum {
-    // A part is a cause of its span if it has a fifth of it; or a twentieth, and would be slow by itself.
-    MAJOR_DIVISOR = 5,
-    MINOR_DIVISOR = 20,
     // Many spans can wait for one busy thread, and each is followed into it. So that the work still grows
     // only with the recording, there is this much of it, and one step more for each event.
-    FREE_STEPS = 200000,
+    FREE_STEPS = 50000,
 };
 
 static uint64_t step_allowance(const struct profile *profile)
@@ -22,162 +20,99 @@ static uint64_t step_allowance(const struct profile *profile)
     return steps;
 }
 
-// Drops the spans that there was no allowance for.
+static void split_span(struct explanation *explanation, struct slow_span *span)
+{
+    VEC_EACH (interval, &span->intervals)
+        splitter_split(explanation->splitter, &span->split, interval->task, interval->start_ns,
+                       interval->end_ns);
+    split_sort(&span->split);
+}
+
 static void split_spans(struct explanation *explanation)
 {
-    uint64_t allowance = step_allowance(explanation->profile);
-    size_t kept = 0;
+    struct splitter *splitter = explanation->splitter;
+    explanation->step_allowance = step_allowance(explanation->profile);
     VEC_EACH (span, &explanation->spans) {
-        if (kept >= ALWAYS_EXPLAINED && explanation->splitter->steps > allowance) {
-            VEC_FREE(&span->intervals);
-            continue;
-        }
-        VEC_EACH (interval, &span->intervals)
-            splitter_split(explanation->splitter, &span->split, interval->task, interval->start_ns,
-                           interval->end_ns);
-        split_sort(&span->split);
-        explanation->counts[span->kind].explained += span->slow;
-        kept++;
+        splitter->is_shallow = span - explanation->spans.items >= ALWAYS_EXPLAINED &&
+                               splitter->steps > explanation->step_allowance;
+        split_span(explanation, span);
+        explanation->counts[span->kind].explained += span->slow && !splitter->is_shallow;
     }
-    explanation->spans.count = kept;
+    splitter->is_shallow = false;
 }
 
-// ---- From parts to findings ----
-
-struct grouping {
-    struct explanation *explanation;
-    struct key_table causes; // a finding for each
-    uint32_t span;
-};
-
-// The parts of one kind on one thread that are each too small to be a cause.
-struct remainder {
-    uint32_t task;
-    enum part_kind kind;
-    uint64_t ns;
-    size_t count;
-};
-typedef VEC(struct remainder) remainder_list;
-
-static bool is_cause(const struct grouping *grouping, uint64_t ns)
+struct finding *findings_add(struct explanation *explanation, enum finding_type type, enum span_kind kind)
 {
-    const struct slow_span *span = &grouping->explanation->spans.items[grouping->span];
-    return ns >= span->wall_ns / MAJOR_DIVISOR ||
-           (ns >= span->wall_ns / MINOR_DIVISOR && ns > grouping->explanation->frames->budget_ns);
+    VEC_PUSH(&explanation->findings, (struct finding){type, kind, .split.roles = explanation->splitter->roles,
+                                                      .subject = cause_blank(PART_UNKNOWN, NOBODY)});
+    return &explanation->findings.items[explanation->findings.count - 1];
 }
 
-// A slice says much less than a function does, so a thread that runs through several is better taken whole.
-static bool stands_alone(const struct grouping *grouping, const struct part *part)
+void findings_set_example(struct explanation *explanation, struct finding *finding, struct slow_span example,
+                          uint64_t ns)
 {
-    const struct cause *cause = &part->cause;
-    bool vague = cause->kind == PART_RUNNING && !*cause->function && !cause->activity;
-    return vague ? part->ns >= grouping->explanation->spans.items[grouping->span].wall_ns / 4 * 3
-                 : is_cause(grouping, part->ns);
+    split_span(explanation, &example);
+    VEC_PUSH(&finding->shares, (struct finding_share){explanation->spans.count, ns});
+    VEC_PUSH(&explanation->spans, example);
 }
 
-static struct remainder *remainder_of(remainder_list *remainders, const struct cause *cause)
+enum part_kind finding_main_kind(const struct finding *finding)
 {
-    VEC_EACH (remainder, remainders)
-        if (remainder->task == cause->task && remainder->kind == cause->kind)
-            return remainder;
-    VEC_PUSH(remainders, ((struct remainder){.task = cause->task, .kind = cause->kind}));
-    return &remainders->items[remainders->count - 1];
-}
-
-static void add_to_finding(struct grouping *grouping, const struct cause *cause, const struct part *part)
-{
-    struct explanation *explanation = grouping->explanation;
-    const struct slow_span *span = &explanation->spans.items[grouping->span];
-    uint32_t id = cause_intern(&grouping->causes, span->kind, cause);
-    if (id == explanation->findings.count)
-        VEC_PUSH(&explanation->findings, ((struct finding){.kind = span->kind}));
-    struct finding *finding = &explanation->findings.items[id];
-    if (!finding->shares.count || finding->shares.items[finding->shares.count - 1].span != grouping->span)
-        VEC_PUSH(&finding->shares, ((struct finding_share){.span = grouping->span}));
-    finding->shares.items[finding->shares.count - 1].ns += part->ns;
-    finding->ns += part->ns;
-    split_merge(&finding->split, &span->split, part - span->split.parts.items);
-}
-
-static void group_span(struct grouping *grouping)
-{
-    const struct split *split = &grouping->explanation->spans.items[grouping->span].split;
-    remainder_list remainders = {0};
-    uint64_t largest_ns = 0;
-    SPLIT_EACH (part, split, split->first) {
-        largest_ns = MAX(largest_ns, part->ns);
-        if (stands_alone(grouping, part)) {
-            add_to_finding(grouping, &part->cause, part);
-            continue;
-        }
-        struct remainder *remainder = remainder_of(&remainders, &part->cause);
-        remainder->ns += part->ns;
-        remainder->count++;
-        largest_ns = MAX(largest_ns, remainder->ns);
+    uint64_t sums[PART_KIND_COUNT] = {0};
+    enum part_kind most = finding_largest_part(finding)->cause.kind;
+    SPLIT_EACH (part, &finding->split, finding->split.first) {
+        sums[part->cause.kind] += part->ns;
+        most = sums[part->cause.kind] > sums[most] ? part->cause.kind : most;
     }
-    SPLIT_EACH (part, split, split->first) {
-        const struct remainder *remainder =
-            stands_alone(grouping, part) ? NULL : remainder_of(&remainders, &part->cause);
-        if (!remainder || (!is_cause(grouping, remainder->ns) && remainder->ns < largest_ns))
-            continue;
-        const struct cause many = {.kind = remainder->kind,
-                                   .task = remainder->task,
-                                   .peer = NOBODY,
-                                   .function = "",
-                                   .slice = "",
-                                   .detail = "many"};
-        add_to_finding(grouping, remainder->count > 1 ? &many : &part->cause, part);
-    }
-    VEC_FREE(&remainders);
+    return most;
 }
 
-static int compare_shares(const void *left, const void *right)
+static enum finding_type rank_of(const struct finding *finding)
 {
-    const struct finding_share *a = left, *b = right;
-    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->span, b->span);
+    bool is_apps = finding->type < FINDING_DELAYED || finding->jank_cause == JANK_CAUSE_APP_GPU;
+    return is_apps ? FINDING_SLOW_SPANS : finding->type;
 }
 
 static int compare_findings(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
-    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : compare_shares(a->shares.items, b->shares.items);
+    return rank_of(a) != rank_of(b) ? COMPARE(rank_of(a), rank_of(b))
+           : a->harm != b->harm     ? COMPARE(b->harm, a->harm)
+           : a->ns != b->ns         ? COMPARE(b->ns, a->ns)
+                                    : COMPARE(a->shares.items->span, b->shares.items->span);
 }
 
 static void put_into_words(const struct explanation *explanation, struct finding *finding,
                            const char *command)
 {
-    const struct finding_share *worst = &finding->shares.items[0];
-    const struct slow_span *span = &explanation->spans.items[worst->span];
-    char *where = words_span(explanation, span);
+    size_t place = finding - explanation->findings.items;
     common_caller_find(explanation, finding);
+    finding->heading = words_heading(explanation, finding);
     finding->text = words_cause(explanation, finding);
-    finding->evidence =
-        xasprintf("%s%s of %s in %s", finding->shares.count > 1 ? "at worst " : "",
-                  format_duration(worst->ns).text, format_duration(span->wall_ns).text, where);
+    finding->evidence = words_evidence(explanation, finding);
     // Each look costs another split.
-    const char *phase = finding - explanation->findings.items < ALWAYS_EXPLAINED
-                            ? startup_phase_of(explanation, finding)
-                            : NULL;
+    const char *phase = place < ALWAYS_EXPLAINED ? startup_phase_of(explanation, finding) : NULL;
     if (phase)
         text_append(&finding->evidence, ", in the phase '%s'", phase);
-    finding->command = xasprintf("%s --finding %td", command, finding - explanation->findings.items + 1);
-    free(where);
+    finding->advice = remedy_for(explanation, finding);
+    finding->command = xasprintf("%s --finding %zu", command, place + 1);
 }
 
-// What was asked for by name is explained, slow or not.
+// What was asked for by name is explained, slow or not, and nothing else is.
 static void find_findings(struct explanation *explanation, const struct explain_options *options)
 {
-    struct grouping grouping = {.explanation = explanation};
-    for (; grouping.span < explanation->spans.count; grouping.span++)
-        if (options->kinds || explanation->spans.items[grouping.span].slow)
-            group_span(&grouping);
-    key_table_free(&grouping.causes);
-
-    VEC_EACH (finding, &explanation->findings) {
-        VEC_SORT(&finding->shares, compare_shares);
-        split_sort(&finding->split);
+    struct repeats *repeats = options->kinds ? NULL : repeats_gather(explanation);
+    causes_add_findings(explanation, repeats, options->kinds);
+    if (!options->kinds || options->kinds & SPAN_BIT(SPAN_FRAME))
+        delays_add_findings(explanation);
+    if (repeats) {
+        thread_churn_add_findings(explanation);
+        repeats_add_findings(repeats);
     }
+    VEC_EACH (finding, &explanation->findings)
+        split_sort(&finding->split);
     VEC_SORT(&explanation->findings, compare_findings);
+    contrasts_write(explanation);
     char *command =
         options->command ? xstrdup(options->command) : command_line_for_file(explanation->profile->name);
     VEC_EACH (finding, &explanation->findings)
@@ -185,15 +120,44 @@ static void find_findings(struct explanation *explanation, const struct explain_
     free(command);
 }
 
-static bool has_several_processes(const struct timeline *timeline)
+// Each cold start gives an app a new process, and its other processes are called PACKAGE:NAME.
+static bool is_of_app(const struct task *task, const struct task *app)
 {
+    size_t length = strcspn(app->process_name, ":");
+    return task->pid == app->pid || (length && strncmp(task->process_name, app->process_name, length) == 0 &&
+                                     (!task->process_name[length] || task->process_name[length] == ':'));
+}
+
+// Returns whether they are of several processes.
+static bool examine(struct explanation *explanation)
+{
+    const task_list *tasks = &explanation->profile->timeline.tasks;
     const struct task *first = NULL;
-    VEC_EACH (task, &timeline->tasks) {
-        if (task->selected && first && task->pid != first->pid)
-            return true;
-        first = task->selected ? task : first;
+    bool are_several = false;
+    VEC_EACH (task, tasks) {
+        bool is_examined =
+            task->selected && (!explanation->app || is_of_app(task, &tasks->items[explanation->app->task]));
+        explanation->is_examined[task - tasks->items] = is_examined;
+        explanation->is_waited_for[task - tasks->items] = task_is_main(task);
+        are_several |= is_examined && first && task->pid != first->pid;
+        first = is_examined ? task : first;
     }
-    return false;
+    return are_several;
+}
+
+// Only where nobody has chosen, neither in recording nor now.
+static void choose_threads(struct explanation *explanation, const struct explain_options *options)
+{
+    const struct timeline *timeline = &explanation->profile->timeline;
+    const app_rank_list *apps = &explanation->frames->apps;
+    explanation->is_examined = xcalloc(timeline->tasks.count + 1, sizeof(bool));
+    explanation->is_waited_for = xcalloc(timeline->tasks.count + 1, sizeof(bool));
+    explanation->several_processes = examine(explanation);
+    if (!explanation->several_processes || !timeline->selects_all || options->kinds || !apps->count ||
+        apps->items[0].reason == APP_IS_SYSTEMS)
+        return;
+    explanation->app = apps->items;
+    explanation->several_processes = examine(explanation);
 }
 
 struct explanation *explain(const struct profile *profile, const struct explain_options *options)
@@ -202,13 +166,23 @@ struct explanation *explain(const struct profile *profile, const struct explain_
     explanation->profile = profile;
     explanation->frames = profile_drawn_frames(profile);
     explanation->startups = startup_set_find(profile);
-    explanation->several_processes = has_several_processes(&profile->timeline);
     explanation->splitter = splitter_new(profile);
+    choose_threads(explanation, options);
     spans_find(explanation, options);
     split_spans(explanation);
+    if (!options->slice)
+        idle_spans_mark(explanation);
     find_findings(explanation, options);
     remarks_write(explanation, options);
     return explanation;
+}
+
+size_t explanation_fault_count(const struct explanation *explanation)
+{
+    size_t count = 0;
+    VEC_EACH (finding, &explanation->findings)
+        count += finding->type != FINDING_TIME;
+    return count;
 }
 
 bool explanation_has_marked_work(const struct explanation *explanation)
@@ -223,6 +197,9 @@ bool explanation_is_news(const struct explanation *explanation)
 {
     VEC_EACH (span, &explanation->spans)
         if (span->slow && span->unfinished)
+            return true;
+    VEC_EACH (finding, &explanation->findings)
+        if (finding->type == FINDING_REPEATED || finding->type == FINDING_THREAD_CHURN)
             return true;
     return explanation_has_marked_work(explanation);
 }
@@ -239,7 +216,11 @@ void explanation_free(struct explanation *explanation)
     VEC_EACH (finding, &explanation->findings) {
         VEC_FREE(&finding->shares);
         split_free(&finding->split);
+        VEC_FREE(&finding->threads);
+        VEC_FREE(&finding->holders);
+        free(finding->heading);
         free(finding->text);
+        free(finding->contrast);
         free(finding->evidence);
         free(finding->command);
     }
@@ -248,6 +229,8 @@ void explanation_free(struct explanation *explanation)
     VEC_FREE(&explanation->render_loops);
     string_list_free(&explanation->headlines);
     string_list_free(&explanation->notes);
+    free(explanation->is_examined);
+    free(explanation->is_waited_for);
     splitter_free(explanation->splitter);
     free(explanation);
 }

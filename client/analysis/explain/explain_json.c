@@ -4,8 +4,8 @@
 #include "client/model/frame_terms.h"
 #include "client/model/task_terms.h"
 
-static const char *const span_kinds[SPAN_KIND_COUNT] = {"frame", "startup", "message", "binder_call",
-                                                        "slice", "busy",    "span"};
+static const char *const span_kinds[SPAN_KIND_COUNT] = {
+    "frame", "startup", "message", "binder_call", "slice", "busy", "span", "repeated", "time"};
 
 static const char *const part_kinds[PART_KIND_COUNT] = {
     "running", "runnable",     "binder",      "lock",   "disk",     "sleep",  "blocked",
@@ -30,8 +30,19 @@ static void set_cpu_use(json_t *object, const struct cpu_use *cpu_use)
     for (size_t i = 0; i < cpu_use->cpu_count; i++)
         json_array_append_new(
             cpus, json_pack("{s:i,s:I}", "cpu", cpu_use->cpus[i], "ns", (json_int_t)cpu_use->cpu_ns[i]));
-    if (cpu_use->known_ns)
-        set_number(object, "average_khz", cpu_use_average_khz(cpu_use));
+    enum core_class most = cpu_use_main_class(cpu_use);
+    if (cpu_use->cores[most].known_ns)
+        set_number(object, "average_khz", core_use_average_khz(&cpu_use->cores[most]));
+    json_t *cores = most ? set_array(object, "cores") : NULL;
+    for (enum core_class class = CORE_LITTLE; cores && class < CORE_CLASS_COUNT; class ++) {
+        const struct core_use *use = &cpu_use->cores[class];
+        if (!use->ns)
+            continue;
+        json_t *core = append_object(cores);
+        set_text(core, "class", core_class_name(class));
+        set_number(core, "ns", use->ns);
+        set_known_number(core, "average_khz", use->known_ns, core_use_average_khz(use));
+    }
     if (cpu_use->held_ns) {
         set_number(object, "limited_ns", cpu_use->held_ns);
         set_number(object, "limit_khz", cpu_use->limit_khz);
@@ -41,11 +52,13 @@ static void set_cpu_use(json_t *object, const struct cpu_use *cpu_use)
 
 static void set_cause(json_t *object, const struct task *tasks, const struct cause *cause)
 {
-    static const char *const activities[] = {"", "garbage_collection", "class_loading", "jit"};
+    static const char *const activities[] = {"", "garbage_collection", "class_loading", "jit",
+                                             "recomposition"};
     if (cause->task != NOBODY)
         set_task(object, &tasks[cause->task]);
     set_if_said(object, "function", cause->function);
     set_if_said(object, "slice", cause->slice);
+    set_if_said(object, "section", cause->section);
     set_if_said(object, cause->kind == PART_BINDER ? "method" : "blocked_in", cause->detail);
     set_if_said(object, "activity", activities[cause->activity]);
     if (cause->kind == PART_BINDER)
@@ -53,7 +66,8 @@ static void set_cause(json_t *object, const struct task *tasks, const struct cau
     else if (cause->peer != NOBODY)
         set_number(object, cause->kind == PART_LOCK ? "owner_tid" : "waker_tid", tasks[cause->peer].tid);
     set_if_true(object, "woken_by_interrupt", cause->woken_by_interrupt);
-    set_if_true(object, "inferred", cause->inferred);
+    set_if_true(object, "uninterruptible", cause->uninterruptible);
+    set_if_true(object, "inferred", cause->inferred || cause->peer_inferred);
     set_if_true(object, "lost", cause->lost);
     set_if_said(object, "needs", cause->missing ? source_name(__builtin_ctz(cause->missing)) : "");
 }
@@ -107,23 +121,53 @@ static json_t *span_json(const struct task *tasks, const struct slow_span *span,
     return object;
 }
 
+static void set_threads(json_t *object, const char *key, const struct task *tasks,
+                        const thread_shares *shares)
+{
+    json_t *array = set_array(object, key);
+    VEC_EACH (share, shares) {
+        json_t *thread = append_object(array);
+        set_task(thread, &tasks[share->task]);
+        set_number(thread, "ns", share->ns);
+    }
+}
+
+const char *explanation_cause_name(const struct finding *finding)
+{
+    return finding->type == FINDING_DELAYED        ? jank_cause_name(finding->jank_cause)
+           : finding->type == FINDING_THREAD_CHURN ? "threads"
+                                                   : part_kinds[finding_main_kind(finding)];
+}
+
+const char *explanation_kind_name(enum span_kind kind)
+{
+    return span_kinds[kind];
+}
+
 static json_t *finding_json(const struct task *tasks, const struct finding *finding)
 {
-    const struct cause *largest = &finding->split.parts.items[finding->split.first].cause;
+    const struct part *largest = finding_largest_part(finding);
     json_t *object = json_object(), *spans = json_array();
     VEC_EACH (share, &finding->shares)
         json_array_append_new(
             spans, json_pack("{s:I,s:I}", "span", (json_int_t)share->span, "ns", (json_int_t)share->ns));
+    set_text(object, "heading", finding->heading);
     set_text(object, "text", finding->text);
-    set_text(object, "cause", part_kinds[largest->kind]);
-    set_known_text(object, "function", largest->function);
+    set_text(object, "cause", explanation_cause_name(finding));
+    set_known_text(object, "function", largest ? largest->cause.function : "");
     set_if_said(object, "under", finding->common_caller ? finding->common_caller : "");
     set_text(object, "kind", span_kinds[finding->kind]);
-    set_number(object, "count", finding->shares.count);
+    set_number(object, "count", finding->count);
     set_number(object, "ns", finding->ns);
     set_text(object, "evidence", finding->evidence);
+    set_known_text(object, "contrast", finding->contrast ? finding->contrast : "");
+    set_known_text(object, "advice", finding->advice ? finding->advice : "");
     set_text(object, "command", finding->command);
     json_object_set_new(object, "spans", spans);
+    if (largest && finding->type == FINDING_SLOW_SPANS && largest->cause.kind == PART_LOCK) {
+        set_threads(object, "waiters", tasks, &finding->threads);
+        set_threads(object, "holders", tasks, &finding->holders);
+    }
     json_object_set_new(object, "parts", parts_json(tasks, &finding->split, finding->split.first));
     return object;
 }
@@ -137,7 +181,9 @@ static void append_findings(json_t *array, const struct explanation *explanation
 
 void explanation_append_briefly(json_t *findings, const struct explanation *explanation)
 {
-    append_findings(findings, explanation, explanation_is_news(explanation) ? FINDINGS_IN_BRIEF : 0);
+    append_findings(
+        findings, explanation,
+        explanation_is_news(explanation) ? MIN(explanation_fault_count(explanation), FINDINGS_IN_BRIEF) : 0);
 }
 
 static json_t *counts_json(const struct explanation *explanation)
@@ -154,6 +200,18 @@ static json_t *counts_json(const struct explanation *explanation)
     return object;
 }
 
+static json_t *app_json(const struct explanation *explanation)
+{
+    const struct app_rank *app = explanation->app;
+    if (!app)
+        return json_null();
+    json_t *object = json_object();
+    set_number(object, "pid", app->pid);
+    set_known_text(object, "process", explanation->profile->timeline.tasks.items[app->task].process_name);
+    set_text(object, "reason", app_reason_name(app->reason));
+    return object;
+}
+
 json_t *explanation_json(const struct explanation *explanation, size_t in_full)
 {
     const struct profile *profile = explanation->profile;
@@ -161,6 +219,7 @@ json_t *explanation_json(const struct explanation *explanation, size_t in_full)
     VEC_EACH (span, &explanation->spans)
         json_array_append_new(
             spans, span_json(profile->timeline.tasks.items, span, json_array_size(spans) < in_full));
+    json_object_set_new(document, "app", app_json(explanation));
     json_object_set_new(document, "headlines", json_texts(&explanation->headlines));
     append_findings(set_array(document, "findings"), explanation, SIZE_MAX);
     json_object_set_new(document, "notes", json_texts(&explanation->notes));

@@ -1,12 +1,12 @@
 // An explanation for a terminal.
-#include "client/analysis/explain/explain.h"
+#include "client/analysis/explain/steps.h"
 #include "client/analysis/explain/words.h"
 #include "client/model/frame_terms.h"
 #include "client/text/layout.h"
 #include "client/text/print.h"
 
 enum {
-    FINDINGS_AT_LEAST = 5,
+    FINDINGS_SHOWN = 5,
     SPANS_OF_A_FINDING = 10,
     // A tree leaves out the parts that have less than this part of the span.
     TREE_DIVISOR = 50,
@@ -16,12 +16,17 @@ enum {
 static void print_cause(FILE *out, const struct explanation *explanation, size_t index)
 {
     const struct finding *finding = &explanation->findings.items[index];
-    char *number = xasprintf("%zu. ", index + 1),
-         *count = words_span_count(finding->kind, finding->shares.count);
-    layout_take_paragraph(out, number,
-                          xasprintf("%s, %s: %s", count, format_duration(finding->ns).text, finding->text));
-    free(count);
+    char *number = xasprintf("%zu. ", index + 1);
+    layout_take_paragraph(out, number, xasprintf("%s: %s", finding->heading, finding->text));
     free(number);
+}
+
+static void print_contrast_and_advice(FILE *out, const struct finding *finding)
+{
+    if (finding->contrast)
+        layout_paragraph(out, "   ", finding->contrast);
+    if (finding->advice)
+        layout_paragraph(out, "   Try: ", finding->advice);
 }
 
 // A command is never wrapped, so that it can be pasted.
@@ -30,31 +35,16 @@ static void print_findings(FILE *out, const struct explanation *explanation, siz
     for (size_t i = 0; i < count; i++) {
         print_cause(out, explanation, i);
         layout_paragraph(out, "   ", explanation->findings.items[i].evidence);
+        print_contrast_and_advice(out, &explanation->findings.items[i]);
         print_line(out, "   $ %s", explanation->findings.items[i].command);
     }
-}
-
-// Enough for each of the slowest spans to be in one.
-static size_t findings_to_show(const struct explanation *explanation)
-{
-    bool covered[ALWAYS_EXPLAINED] = {0};
-    size_t count = FINDINGS_AT_LEAST;
-    for (size_t i = 0; i < MIN(explanation->findings.count, ALWAYS_EXPLAINED); i++) {
-        VEC_EACH (share, &explanation->findings.items[i].shares) {
-            if (share->span < ALWAYS_EXPLAINED && !covered[share->span]) {
-                covered[share->span] = true;
-                count = MAX(count, i + 1);
-            }
-        }
-    }
-    return count;
 }
 
 static void print_headlines(FILE *out, const struct explanation *explanation)
 {
     VEC_EACH (headline, &explanation->headlines)
         layout_paragraph(out, "", *headline);
-    if (!explanation->findings.count)
+    if (!explanation_fault_count(explanation))
         layout_paragraph(out, "", remarks_all_clear(explanation));
 }
 
@@ -95,9 +85,11 @@ static void print_spans(FILE *out, const struct explanation *explanation, size_t
 void explanation_print(FILE *out, const struct explanation *explanation, size_t limit, bool with_spans)
 {
     size_t all = explanation->findings.count;
-    size_t shown = MIN(all, limit ? limit : with_spans ? FINDINGS_IN_BRIEF : findings_to_show(explanation));
+    size_t shown = MIN(all, limit ? limit : with_spans ? FINDINGS_IN_BRIEF : FINDINGS_SHOWN);
     print_headlines(out, explanation);
     fputs(shown && explanation->headlines.count ? "\n" : "", out);
+    if (shown && !explanation_fault_count(explanation))
+        fputs("Where the time went:\n", out);
     print_findings(out, explanation, shown);
     uint64_t rest_ns = 0;
     for (size_t i = shown; i < all; i++)
@@ -118,7 +110,7 @@ void explanation_print_briefly(FILE *out, const struct explanation *explanation)
         return;
     fputc('\n', out);
     print_headlines(out, explanation);
-    print_findings(out, explanation, MIN(explanation->findings.count, FINDINGS_IN_BRIEF));
+    print_findings(out, explanation, MIN(explanation_fault_count(explanation), FINDINGS_IN_BRIEF));
     string_list notes = {0};
     if (explanation->counts[SPAN_FRAME].slow)
         frame_set_add_notes(explanation->frames, explanation->profile, &notes);
@@ -170,6 +162,14 @@ void explanation_print_finding(FILE *out, const struct explanation *explanation,
 {
     const struct finding *finding = &explanation->findings.items[index];
     print_cause(out, explanation, index);
+    print_contrast_and_advice(out, finding);
+    if (finding->type != FINDING_SLOW_SPANS && finding->ns) {
+        const struct slow_span whole = {.task = finding_largest_part(finding)->cause.task,
+                                        .wall_ns = finding->ns,
+                                        .split = finding->split};
+        fprintf(out, "\nAll %s of it:\n", format_duration(finding->ns).text);
+        print_tree(out, explanation, &whole, whole.split.first, 0);
+    }
     if (finding->shares.count > 1) {
         struct table table = {0};
         table_add_column(&table, "Cause", ALIGN_RIGHT);

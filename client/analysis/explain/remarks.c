@@ -1,12 +1,12 @@
 // What surrounds the findings: what was looked at, and what the recording could not tell.
-#include "client/analysis/explain/explain.h"
-#include "client/analysis/explain/splitter.h"
+#include "client/analysis/explain/steps.h"
 #include "client/analysis/explain/words.h"
 #include "client/analysis/startup_terms.h"
 #include "client/model/advice.h"
 #include "client/model/frame_terms.h"
 #include "client/model/lookup.h"
 #include "client/model/render_loops.h"
+#include "client/model/task_terms.h"
 #include "client/text/layout.h"
 #include "common/base/text.h"
 
@@ -95,7 +95,7 @@ static void headline_busiest(struct explanation *explanation)
     uint64_t *samples = xcalloc(profile->functions.count + 1, sizeof *samples), all = 0;
     uint32_t busiest = 0;
     for (uint32_t task = 0; task < timeline->tasks.count; task++) {
-        if (!timeline->tasks.items[task].selected)
+        if (!explanation->is_examined[task])
             continue;
         const moment_list *running = &sampled_task(&explanation->splitter->sampled, task)->running;
         VEC_EACH (moment, running) {
@@ -138,6 +138,33 @@ static void headline_quick_spans(struct explanation *explanation)
                            quick == 1 ? "is" : "are"));
 }
 
+static void headline_app(struct explanation *explanation)
+{
+    const struct task *task = &explanation->profile->timeline.tasks.items[explanation->app->task];
+    char *label = process_label(process_short_name(task->process_name), task->pid);
+    VEC_PUSH(&explanation->headlines, xasprintf("About %s, since %s; --app, --process or -p chooses another",
+                                                label, app_reason_words(explanation->app->reason)));
+    free(label);
+}
+
+// Slowness is not all that a recording can show.
+static void headline_memory(struct explanation *explanation)
+{
+    const struct profile *profile = explanation->profile;
+    VEC_EACH (event, &profile->events) {
+        uint64_t bytes = 0;
+        for (size_t row = 0; event_counts_bytes(event) && row < profile->samples.count; row++) {
+            struct sample sample = samples_get(&profile->samples, row);
+            if (sample.event == event - profile->events.items &&
+                timeline_selects_task(&profile->timeline, sample.thread, sample.time_ns))
+                bytes += sample.weight;
+        }
+        if (bytes)
+            VEC_PUSH(&explanation->headlines, xasprintf("%s of the heap was %s; 'report -e %s' says by what",
+                                                        format_size(bytes).text, event->name, event->name));
+    }
+}
+
 static void write_headlines(struct explanation *explanation, const struct explain_options *options)
 {
     const struct span_count *counts = explanation->counts;
@@ -145,13 +172,16 @@ static void write_headlines(struct explanation *explanation, const struct explai
         headline_startups(explanation);
     if (counts[SPAN_FRAME].all)
         headline_frames(explanation);
+    bool has_own_headline = !explanation->app || explanation->app->frames || explanation->startups.main;
     // Each leaves out the time of those before it.
     static const enum span_kind kinds[] = {SPAN_MESSAGE, SPAN_SLICE, SPAN_CALL, SPAN_BUSY};
     for (size_t i = 0; i < COUNT_OF(kinds) && explanation_has_marked_work(explanation); i++) {
         enum span_kind kind = kinds[i];
-        bool first = !explanation->headlines.count;
-        if (counts[kind].all && (counts[kind].slow || first || options->kinds))
+        bool first = !explanation->headlines.count || !has_own_headline;
+        if (counts[kind].all && (counts[kind].slow || first || options->kinds)) {
             headline_count(explanation, kind, !first && !options->kinds);
+            has_own_headline = true;
+        }
     }
     if (options->kinds)
         headline_quick_spans(explanation);
@@ -262,9 +292,10 @@ static void note_left_out(struct explanation *explanation)
         if (count->explained >= count->slow)
             continue;
         char *slow = words_span_count(kind, count->slow);
-        VEC_PUSH(&explanation->notes,
-                 xasprintf("The findings cover the worst %s of the %s; --from, --to and -p reach the rest.",
-                           format_count(count->explained).text, slow));
+        VEC_PUSH(
+            &explanation->notes,
+            xasprintf("Waits are followed in the worst %s of the %s; --from, --to and -t reach the rest.",
+                      format_count(count->explained).text, slow));
         free(slow);
     }
     char *loops = render_loops_describe(&explanation->render_loops, &explanation->profile->timeline);
@@ -275,6 +306,13 @@ static void note_left_out(struct explanation *explanation)
                  xasprintf("Not counted as slow: %s message%s that kept the pace of a game's frames.",
                            format_count(explanation->messages_in_step).text,
                            plural(explanation->messages_in_step)));
+    if (explanation->idle_spans)
+        VEC_PUSH(
+            &explanation->notes,
+            xasprintf("Not counted as slow: %s slice%s or call%s in which a background thread only waited "
+                      "for something to do.",
+                      format_count(explanation->idle_spans).text, plural(explanation->idle_spans),
+                      plural(explanation->idle_spans)));
     size_t elsewhere = explanation->slow_elsewhere;
     if (elsewhere)
         VEC_PUSH(&explanation->notes, xasprintf("%s slow message%s on other threads than the main one, or in "
@@ -286,6 +324,8 @@ static void note_frames_without_slices(struct explanation *explanation)
 {
     size_t count = 0, unknown = 0;
     VEC_EACH (frame, &explanation->frames->list) {
+        if (!explanation->is_examined[frame->task])
+            continue;
         count += frame->slow && !frame_has_work(frame) && !frame->thread_unknown;
         unknown += frame->slow && frame->thread_unknown;
     }
@@ -325,7 +365,8 @@ const char *remarks_all_clear(const struct explanation *explanation)
 {
     source_set sources = explanation_sources(explanation);
     VEC_EACH (frame, &explanation->frames->list)
-        if (frame->cause || frame->present == FRAME_PRESENT(DROPPED))
+        if (explanation->is_examined[frame->task] &&
+            (frame->cause || frame->present == FRAME_PRESENT(DROPPED)))
             return "No work on an app's threads was found to be the cause.";
     if (sources & SOURCE_BIT(SOURCE_LOOPER) && explanation->counts[SPAN_MESSAGE].all &&
         !explanation->slow_elsewhere && !explanation->render_loops.count &&
@@ -340,6 +381,14 @@ const char *remarks_all_clear(const struct explanation *explanation)
 void remarks_write(struct explanation *explanation, const struct explain_options *options)
 {
     write_headlines(explanation, options);
+    headline_memory(explanation);
+    if (explanation->app) {
+        headline_app(explanation);
+        string_list *headlines = &explanation->headlines;
+        char *last = headlines->items[headlines->count - 1];
+        memmove(headlines->items + 1, headlines->items, (headlines->count - 1) * sizeof last);
+        headlines->items[0] = last;
+    }
     if (!options->kinds || options->kinds & SPAN_BIT(SPAN_FRAME)) {
         frame_set_add_notes(explanation->frames, explanation->profile, &explanation->notes);
         note_frames_without_slices(explanation);

@@ -1,7 +1,9 @@
 #include "client/analysis/explain/slice_names.h"
 
+#include <ctype.h>
 #include <string.h>
 
+#include "client/model/platform_slices.h"
 #include "common/base/text.h"
 
 #define MONITOR_PREFIX "monitor contention with owner "
@@ -13,6 +15,11 @@ struct slice_name {
     const char *owner_name; // NULL but for a monitor
     uint32_t owner_id;
     enum activity activity;
+    bool is_section;
+};
+
+enum {
+    STEM_BYTES = 256
 };
 
 const char *slice_names_keep(struct slice_names *names, const char *text, size_t length)
@@ -30,7 +37,16 @@ static enum activity read_activity(const char *name)
     if (text_starts_with(name, "JIT compiling") || text_starts_with(name, "Compiling baseline") ||
         text_starts_with(name, "Compiling optimized") || text_starts_with(name, "Compiling OSR"))
         return ACTIVITY_JIT;
+    if (strcmp(name, "Compose:recompose") == 0 || strcmp(name, "Recomposer:recompose") == 0)
+        return ACTIVITY_RECOMPOSITION;
     return ACTIVITY_NONE;
+}
+
+static size_t without_blanks(const char *name, size_t length)
+{
+    while (length && name[length - 1] == ' ')
+        length--;
+    return length;
 }
 
 // Up to the first later word that is a number, or that gives a value: "DrawFrames 1234", "deliver id=0x12".
@@ -38,10 +54,69 @@ static size_t label_length(const char *name)
 {
     for (const char *word = name; (word = strchr(word, ' '));) {
         size_t length = strcspn(++word, " ");
-        if (length && (strspn(word, "0123456789-") == length || memchr(word, '=', length)))
-            return word - 1 - name;
+        if (length && ((strspn(word, "0123456789-.") == length && strcspn(word, "0123456789") < length) ||
+                       memchr(word, '=', length)))
+            return without_blanks(name, word - name);
     }
     return strlen(name);
+}
+
+// Returns its length. `stem` has room for STEM_BYTES.
+static size_t write_stem(char *stem, const char *name, size_t length)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < length && size < STEM_BYTES;) {
+        bool is_number = isdigit((unsigned char)name[i]);
+        bool is_hex = is_number && (name[i + 1] == 'x' || (i && name[i - 1] == '@'));
+        stem[size++] = is_number ? 'N' : name[i];
+        i += is_number ? strspn(name + i, is_hex ? "0123456789abcdefx" : "0123456789") : 1;
+    }
+    return size;
+}
+
+const char *slice_names_stem(struct slice_names *names, const char *name)
+{
+    char stem[STEM_BYTES];
+    return slice_names_keep(names, stem, write_stem(stem, name, strlen(name)));
+}
+
+static bool has_digit(const char *name, size_t length)
+{
+    return strcspn(name, "0123456789") < length && length < STEM_BYTES;
+}
+
+// Every slice's name is among the profile's texts, which are far fewer.
+static void gather_stems(struct slice_names *names)
+{
+    const struct key_table *texts = &names->profile->strings;
+    for (uint32_t id = 0; id < texts->keys.count; id++) {
+        const char *text = key_table_text(texts, id);
+        size_t length = label_length(text);
+        char stem[STEM_BYTES];
+        if (!has_digit(text, length))
+            continue;
+        uint32_t place = key_table_intern(&names->stems, stem, write_stem(stem, text, length));
+        if (place == names->first_labels.count)
+            VEC_PUSH(&names->first_labels, text);
+        const char **first = &names->first_labels.items[place];
+        if (*first && (label_length(*first) != length || memcmp(*first, text, length) != 0))
+            *first = NULL;
+    }
+}
+
+// "load#1" and "load#2" are both "load#N". A number that never changes, as in "sha256", is part of the name.
+static const char *label_of(struct slice_names *names, const char *name)
+{
+    size_t length = label_length(name);
+    if (!has_digit(name, length))
+        return slice_names_keep(names, name, length);
+    if (!names->first_labels.count)
+        gather_stems(names);
+    char stem[STEM_BYTES];
+    size_t size = write_stem(stem, name, length);
+    uint32_t place = key_table_intern(&names->stems, stem, size);
+    bool varies = place < names->first_labels.count && !names->first_labels.items[place];
+    return slice_names_keep(names, varies ? stem : name, varies ? size : length);
 }
 
 // "monitor contention with owner NAME (ID) at TYPE CLASS.METHOD(ARGUMENTS)(FILE:LINE) waiters=..."
@@ -70,8 +145,8 @@ static struct slice_name read_name(struct slice_names *names, const char *name)
     if (id < names->names.count)
         return names->names.items[id];
 
-    struct slice_name result = {.label = slice_names_keep(names, name, label_length(name)),
-                                .activity = read_activity(name)};
+    struct slice_name result = {.label = label_of(names, name), .activity = read_activity(name)};
+    result.is_section = !result.activity && !slice_name_is_platforms(name);
     if (text_starts_with(name, MONITOR_PREFIX)) {
         read_monitor(names, name + strlen(MONITOR_PREFIX), &result);
     } else if (text_starts_with(name, LOCK_PREFIX)) {
@@ -81,6 +156,14 @@ static struct slice_name read_name(struct slice_names *names, const char *name)
     }
     VEC_PUSH(&names->names, result);
     return result;
+}
+
+bool slice_names_is_work(struct slice_names *names, const struct task *task, const struct slice *slice)
+{
+    if (thread_name_is_platforms(task->name))
+        return read_activity(slice->name) == ACTIVITY_GARBAGE_COLLECTION;
+    struct slice_name name = read_name(names, slice->name);
+    return name.is_section || name.lock || name.activity == ACTIVITY_GARBAGE_COLLECTION;
 }
 
 static uint64_t name_key(struct slice_names *names, uint32_t pid, const char *name)
@@ -106,13 +189,17 @@ static uint32_t find_owner(struct slice_names *names, const struct timeline *tim
     return owner && owner != NOBODY ? owner - 1 : NOBODY;
 }
 
-struct slice_meaning slice_names_read(struct slice_names *names, const struct timeline *timeline,
-                                      const struct task *task, uint32_t slice)
+struct slice_meaning slice_names_read(struct slice_names *names, const struct task *task, uint32_t slice)
 {
-    struct slice_meaning meaning = {.owner = NOBODY};
+    struct slice_meaning meaning = {.section = "", .placed = NOBODY, .owner = NOBODY};
+    bool may_have_sections = slice != NOBODY && !thread_name_is_platforms(task->name);
     for (; slice != NOBODY && !meaning.activity; slice = task->slices.items[slice].parent) {
         struct slice_name name = read_name(names, task->slices.items[slice].name);
+        bool is_section = name.is_section && may_have_sections && !*meaning.section;
+        if (name.activity || is_section || (!name.lock && !meaning.label))
+            meaning.placed = slice;
         meaning.activity = name.activity;
+        meaning.section = is_section ? name.label : meaning.section;
         if (!name.lock && !meaning.label)
             meaning.label = name.label;
         if (!name.lock || meaning.label)
@@ -121,7 +208,7 @@ struct slice_meaning slice_names_read(struct slice_names *names, const struct ti
         if (!meaning.lock || name.owner_name)
             meaning.lock = name.lock;
         if (meaning.owner == NOBODY)
-            meaning.owner = find_owner(names, timeline, task->pid, &name);
+            meaning.owner = find_owner(names, &names->profile->timeline, task->pid, &name);
     }
     meaning.label = meaning.label ? meaning.label : "";
     return meaning;
@@ -132,6 +219,8 @@ void slice_names_free(struct slice_names *names)
     id_table_free(&names->ids);
     VEC_FREE(&names->names);
     key_table_free(&names->texts);
+    key_table_free(&names->stems);
+    VEC_FREE(&names->first_labels);
     map_free(&names->task_of_id);
     map_free(&names->task_of_name);
 }

@@ -1,9 +1,9 @@
 // Which stretches of a recording to explain. No time is counted twice: a message leaves out its frames, and a
 // binder call is a span only where no frame, message or slice holds it.
 #include "client/analysis/explain/busy_periods.h"
-#include "client/analysis/explain/explain.h"
 #include "client/analysis/explain/game_messages.h"
-#include "client/analysis/explain/splitter.h"
+#include "client/analysis/explain/steps.h"
+#include "client/analysis/explain/work_intervals.h"
 #include "client/model/lookup.h"
 #include "client/model/render_loops.h"
 #include "common/base/clock.h"
@@ -29,6 +29,7 @@ struct search {
     const struct timeline *timeline;
     struct thread_notes *threads;
     struct render_loops *render_loops;
+    bool has_frames;                    // that an examined thread drew
     uint64_t *message_thresholds;       // by task, while messages are searched; else NULL
     uint64_t longest[ALWAYS_EXPLAINED]; // so far, in falling order
 };
@@ -38,10 +39,15 @@ static bool is_automatic(const struct search *search)
     return !search->options->kinds;
 }
 
+static bool is_examined(const struct search *search, uint32_t task, uint64_t time_ns)
+{
+    return timeline_selects_task(search->timeline, task, time_ns) && search->explanation->is_examined[task];
+}
+
 // Where there are frames, the threads that draw them are those that a person waits for.
 static bool is_watched(const struct search *search, uint32_t task)
 {
-    return !is_automatic(search) || !search->explanation->frames->list.count || search->threads[task].draws;
+    return !is_automatic(search) || !search->has_frames || search->threads[task].draws;
 }
 
 // A doFrame is meant to fit between two vsyncs, on whichever thread, and whether or not it draws.
@@ -72,7 +78,7 @@ static void add_uncovered_intervals(const struct search *search, struct slow_spa
 }
 
 // A frame is done when the later of its two threads is.
-static void add_frame_intervals(struct slow_span *span, const struct drawn_frame *frame)
+void spans_add_frame_intervals(struct slow_span *span, const struct drawn_frame *frame)
 {
     bool renderer_ends_it = frame->render_task != NOBODY && frame->end_ns > frame_ui_end_ns(frame);
     uint64_t handed_over_ns =
@@ -108,7 +114,7 @@ static void keep(struct search *search, struct slow_span *span)
 // A span on one thread.
 static void consider(struct search *search, struct slow_span span)
 {
-    if (!timeline_selects_task(search->timeline, span.task, span.start_ns) || span.end_ns <= span.start_ns)
+    if (!is_examined(search, span.task, span.start_ns) || span.end_ns <= span.start_ns)
         return;
     struct span_count *count = &search->explanation->counts[span.kind];
     uint64_t ns = span.end_ns - span.start_ns;
@@ -133,20 +139,6 @@ static void cover(struct search *search, uint32_t task, uint64_t start_ns, uint6
         VEC_PUSH(&search->threads[task].covered, ((struct interval){start_ns, end_ns, task}));
 }
 
-static void tidy_covered(interval_list *covered)
-{
-    VEC_SORT(covered, compare_times);
-    size_t kept = 0;
-    VEC_EACH (interval, covered) {
-        struct interval *last = kept ? &covered->items[kept - 1] : NULL;
-        if (last && interval->start_ns <= last->end_ns)
-            last->end_ns = MAX(last->end_ns, interval->end_ns);
-        else
-            covered->items[kept++] = *interval;
-    }
-    covered->count = kept;
-}
-
 // ---- Each kind ----
 
 static bool is_slow_startup(const struct search *search, const struct startup *startup)
@@ -159,7 +151,7 @@ static void add_startup_intervals(struct slow_span *span, const struct startup *
 {
     struct slow_span frame = {0};
     if (startup->has_frame)
-        add_frame_intervals(&frame, &startup->first_frame);
+        spans_add_frame_intervals(&frame, &startup->first_frame);
     uint64_t time_ns = span->start_ns;
     VEC_EACH (interval, &frame.intervals) {
         uint64_t start_ns = MIN(MAX(interval->start_ns, time_ns), span->end_ns);
@@ -176,7 +168,7 @@ static void find_startups(struct search *search)
     const struct startup_set *startups = &search->explanation->startups;
     search->explanation->counts[SPAN_STARTUP].all = startups->list.count;
     VEC_EACH (startup, &startups->list) {
-        if (startup->task == NOBODY)
+        if (startup->task == NOBODY || !search->explanation->is_examined[startup->task])
             continue;
         struct slow_span span = {.kind = SPAN_STARTUP,
                                  .name = startups->list.count > 1 ? startup->package : "",
@@ -217,6 +209,8 @@ static void find_frames(struct search *search)
     struct explanation *explanation = search->explanation;
     explanation->counts[SPAN_FRAME].all = explanation->frames->list.count;
     VEC_EACH (frame, &explanation->frames->list) {
+        if (!explanation->is_examined[frame->task])
+            continue;
         cover(search, frame->task, frame->ui_start_ns, frame_ui_end_ns(frame));
         cover(search, frame->render_task, frame->render_start_ns, frame->render_end_ns);
         if (explanation->counts[SPAN_STARTUP].slow &&
@@ -238,7 +232,7 @@ static void find_frames(struct search *search)
                                  .slow = frame->slow,
                                  .inferred = frame->inferred || !frame_has_work(frame)};
         if (span.slow || is_among_longest(search, frame_wall_ns(&part)))
-            add_frame_intervals(&span, &part);
+            spans_add_frame_intervals(&span, &part);
         keep(search, &span);
     }
 }
@@ -305,7 +299,7 @@ static void find_slices(struct search *search)
     const char *name = search->options->slice;
     for (uint32_t i = 0; i < search->timeline->tasks.count; i++) {
         const struct task *task = &search->timeline->tasks.items[i];
-        if (!task->selected || (search->threads[i].has_turns && !name))
+        if (!search->explanation->is_examined[i] || (search->threads[i].has_turns && !name))
             continue;
         uint64_t last_end_ns = 0;
         bool only_whole = leaves_slices_open(task);
@@ -378,9 +372,11 @@ static void find_busy_periods(struct search *search)
             map_put(&looping, tasks[i].pid, 1);
     turn_list periods = {0}, stalls = {0};
     for (uint32_t i = 0; i < search->timeline->tasks.count; i++) {
-        if (tasks[i].selected && task_is_main(&tasks[i]))
+        if (!search->explanation->is_examined[i])
+            continue;
+        if (task_is_main(&tasks[i]))
             busy_periods_of_hangs(sampled, i, &stalls);
-        if (!tasks[i].selected || (marked && !may_hide_messages(search, i)) || search->threads[i].has_turns)
+        if ((marked && !may_hide_messages(search, i)) || search->threads[i].has_turns)
             continue;
         if (busy_periods_has_polls(sampled, i))
             busy_periods_between_polls(sampled, i, &periods);
@@ -426,6 +422,10 @@ static void find_drawing_threads(struct search *search)
     const struct task *tasks = search->timeline->tasks.items;
     VEC_EACH (frame, &search->explanation->frames->list) {
         map_put(&drawing, tasks[frame->task].pid, 1);
+        search->has_frames |= search->explanation->is_examined[frame->task];
+        search->explanation->is_waited_for[frame->task] = true;
+        if (frame->render_task != NOBODY)
+            search->explanation->is_waited_for[frame->render_task] = true;
         search->threads[frame->task].runs_choreographer |=
             frame->kind == FRAME_CHOREOGRAPHER || frame->kind == FRAME_TIMELINE;
     }
@@ -447,7 +447,7 @@ static void cover_served_calls(struct search *search)
         for (size_t depth = 0; first->parent != NOBODY && depth < DEEPEST_CALL_CHAIN; depth++)
             first = &timeline->calls.items[first->parent];
         if (call->outcome == CALL_COMPLETED && call->server != first->caller && call->received_ns &&
-            timeline_selects_task(timeline, call->caller, call->sent_ns) && is_watched(search, call->caller))
+            is_examined(search, call->caller, call->sent_ns) && is_watched(search, call->caller))
             cover(search, call->server, call->received_ns, call->end_ns);
     }
 }
@@ -513,7 +513,7 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
                     cover(&search, interval->task, interval->start_ns, interval->end_ns);
         }
         for (size_t task = 0; task < timeline->tasks.count; task++) {
-            tidy_covered(&search.threads[task].covered);
+            intervals_merge(&search.threads[task].covered);
             search.threads[task].covered_before = search.threads[task].covered.count;
         }
     }

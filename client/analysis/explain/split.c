@@ -2,15 +2,23 @@
 
 #include <math.h>
 
+struct cause cause_blank(enum part_kind kind, uint32_t task)
+{
+    return (struct cause){
+        .kind = kind, .task = task, .peer = NOBODY, .function = "", .slice = "", .section = "", .detail = ""};
+}
+
 uint32_t cause_intern(struct key_table *table, uint32_t scope, const struct cause *cause)
 {
     const uint64_t key[] = {
         text_key(cause->function),
         text_key(*cause->function ? "" : cause->slice),
+        text_key(cause->function_is_own ? "" : cause->section),
         text_key(cause->detail),
         map_pair(cause->task, cause->kind == PART_BINDER ? cause->peer_pid : cause->peer),
-        map_pair(scope, cause->missing << 16 | cause->kind << 8 | cause->activity << 3 |
-                            cause->inferred << 2 | cause->woken_by_interrupt << 1 | cause->lost),
+        map_pair(scope, cause->missing << 16 | cause->kind << 8 | cause->activity << 5 |
+                            cause->peer_inferred << 4 | cause->uninterruptible << 3 | cause->inferred << 2 |
+                            cause->woken_by_interrupt << 1 | cause->lost),
     };
     return key_table_intern(table, key, sizeof key);
 }
@@ -33,17 +41,28 @@ static void add_cpu(struct cpu_use *cpu_use, uint16_t cpu, uint64_t ns)
     cpu_use->cpu_ns[place] += ns;
 }
 
-uint64_t cpu_use_average_khz(const struct cpu_use *cpu_use)
+uint64_t core_use_average_khz(const struct core_use *use)
 {
-    return cpu_use->known_ns ? llround(cpu_use->khz_ns / (double)cpu_use->known_ns) : 0;
+    return use->known_ns ? llround(use->khz_ns / (double)use->known_ns) : 0;
+}
+
+enum core_class cpu_use_main_class(const struct cpu_use *cpu_use)
+{
+    enum core_class best = 0;
+    for (enum core_class class = 1; class < CORE_CLASS_COUNT; class ++)
+        best = cpu_use->cores[class].ns > cpu_use->cores[best].ns ? class : best;
+    return best;
 }
 
 void cpu_use_add(struct cpu_use *sum, const struct cpu_use *more)
 {
     for (size_t i = 0; i < more->cpu_count; i++)
         add_cpu(sum, more->cpus[i], more->cpu_ns[i]);
-    sum->known_ns += more->known_ns;
-    sum->khz_ns += more->khz_ns;
+    for (size_t i = 0; i < CORE_CLASS_COUNT; i++) {
+        sum->cores[i].ns += more->cores[i].ns;
+        sum->cores[i].known_ns += more->cores[i].known_ns;
+        sum->cores[i].khz_ns += more->cores[i].khz_ns;
+    }
     sum->held_ns += more->held_ns;
     // A majority vote, which finds the limit that held it longest if any one did for half the time.
     bool same = more->limit_khz == sum->limit_khz && more->highest_khz == sum->highest_khz;
@@ -55,13 +74,27 @@ void cpu_use_add(struct cpu_use *sum, const struct cpu_use *more)
                         : MAX(sum->lead_ns, more->lead_ns) - MIN(sum->lead_ns, more->lead_ns);
 }
 
-uint32_t split_add(struct split *split, uint32_t parent, const struct part *from)
+static uint32_t id_of(struct split *split, uint32_t parent, struct cause key)
 {
+    if (split->roles && key.task != NOBODY)
+        key.task = split->roles[key.task];
+    if (split->roles && key.peer != NOBODY)
+        key.peer = split->roles[key.peer];
     // Which thread of a server's pool took a call is chance.
-    struct cause key = from->cause;
     if (parent != NOBODY && split->parts.items[parent].cause.kind == PART_BINDER)
         key.task = NOBODY;
-    uint32_t id = cause_intern(&split->index, parent, &key);
+    return cause_intern(&split->index, parent, &key);
+}
+
+const struct part *split_find(struct split *split, uint32_t parent, const struct cause *cause)
+{
+    uint32_t id = id_of(split, parent, *cause);
+    return id < split->parts.count ? &split->parts.items[id] : NULL;
+}
+
+static uint32_t add_as(struct split *split, uint32_t parent, const struct part *from, const struct cause *key)
+{
+    uint32_t id = id_of(split, parent, *key);
     if (id == split->parts.count)
         VEC_PUSH(&split->parts,
                  ((struct part){.parent = parent, .first_child = NOBODY, .next_sibling = NOBODY}));
@@ -73,22 +106,29 @@ uint32_t split_add(struct split *split, uint32_t parent, const struct part *from
         part->call = from->call;
     }
     part->ns += from->ns;
-    cpu_use_add(&part->cpu_use, &from->cpu_use);
+    if (from->cause.kind == PART_RUNNING)
+        cpu_use_add(&part->cpu_use, &from->cpu_use);
     return id;
+}
+
+uint32_t split_add(struct split *split, uint32_t parent, const struct part *from)
+{
+    return add_as(split, parent, from, &from->cause);
 }
 
 // The splitter bounds the depth.
 static void merge_under(struct split *split, uint32_t parent, const struct split *other,
-                        const struct part *part)
+                        const struct part *part, const struct cause *key)
 {
-    uint32_t id = split_add(split, parent, part);
+    uint32_t id = add_as(split, parent, part, key);
     SPLIT_EACH (child, other, part->first_child)
-        merge_under(split, id, other, child);
+        merge_under(split, id, other, child, &child->cause);
 }
 
-void split_merge(struct split *split, const struct split *other, uint32_t part)
+void split_merge(struct split *split, const struct split *other, const struct part *part,
+                 const struct cause *key)
 {
-    merge_under(split, NOBODY, other, &other->parts.items[part]);
+    merge_under(split, NOBODY, other, part, key ? key : &part->cause);
 }
 
 struct ranked_part {

@@ -4,6 +4,7 @@
 
 #include "client/model/call_terms.h"
 #include "client/model/gap_index.h"
+#include "common/recording/process_name.h"
 
 enum {
     LONGEST_CHAIN = 8,
@@ -43,9 +44,7 @@ static const struct task *task_of(const struct walk *walk)
 
 static struct part blank_part(enum part_kind kind, uint32_t task)
 {
-    return (struct part){
-        .cause = {.kind = kind, .task = task, .peer = NOBODY, .function = "", .slice = "", .detail = ""},
-        .call = ""};
+    return (struct part){.cause = cause_blank(kind, task), .call = ""};
 }
 
 static uint32_t add_part(const struct walk *walk, uint32_t parent, struct part *part, uint64_t ns)
@@ -89,7 +88,7 @@ static void follow(const struct walk *walk, uint32_t parent, uint32_t task, uint
     bool circle = walk->task == task;
     for (const struct walk *waiter = walk->waiter; waiter; waiter = waiter->waiter, length++)
         circle = circle || waiter->task == task;
-    if (circle || length == LONGEST_CHAIN)
+    if (circle || length == LONGEST_CHAIN || walk->splitter->is_shallow)
         add_plain(walk, parent, PART_NOT_FOLLOWED, task, to_ns - from_ns);
     else
         walk_thread(&(struct walk){walk->splitter, walk->split, walk, task, parent, from_ns, to_ns});
@@ -117,7 +116,7 @@ static void find_slices(const struct walk *walk, struct step *step)
         step->end_ns = MIN(step->end_ns, task->slices.items[slice].end_ns);
     if (next < task->slices.count)
         step->end_ns = MIN(step->end_ns, task->slices.items[next].start_ns);
-    step->slices = slice_names_read(&walk->splitter->slice_names, walk->splitter->timeline, task, slice);
+    step->slices = slice_names_read(&walk->splitter->slice_names, task, slice);
 }
 
 static void find_call(const struct walk *walk, struct step *step)
@@ -149,8 +148,10 @@ static void find_call(const struct walk *walk, struct step *step)
 static void name_function(const struct walk *walk, struct part *part, const struct moment *sample)
 {
     const struct profile_function *functions = walk->splitter->sampled.profile->functions.items;
-    if (sample && sample->stack->function != NOBODY)
+    if (sample && sample->stack->function != NOBODY) {
         part->cause.function = functions[sample->stack->function].name;
+        part->cause.function_is_own = sample->stack->is_own;
+    }
     if (sample && sample->wait_ns && sample->stack->call != NOBODY)
         part->call = functions[sample->stack->call].name;
 }
@@ -168,21 +169,23 @@ static void add_running(const struct walk *walk, struct step *step, const struct
 {
     const struct splitter *splitter = walk->splitter;
     struct cpu_use *cpu_use = &step->part.cpu_use;
+    struct core_use *core =
+        &cpu_use->cores[cpu < splitter->timeline->cpus.count ? splitter->core_classes[cpu] : CORE_UNCLASSED];
     if (cpu < splitter->timeline->cpus.count) {
         const struct timeline_cpu *clock = &splitter->timeline->cpus.items[cpu];
         uint64_t khz = value_until(&clock->frequency, step->start_ns, &step->end_ns);
         uint64_t limit = value_until(&clock->upper_limit, step->start_ns, &step->end_ns);
-        cpu_use->known_ns = khz ? step->end_ns - step->start_ns : 0;
-        cpu_use->khz_ns = (double)khz * (double)cpu_use->known_ns;
+        core->known_ns = khz ? step->end_ns - step->start_ns : 0;
+        core->khz_ns = (double)khz * (double)core->known_ns;
         if (khz && limit && limit < splitter->highest_khz[cpu] && khz * 100 >= limit * AT_LIMIT_PERCENT) {
-            cpu_use->held_ns = cpu_use->lead_ns = cpu_use->known_ns;
+            cpu_use->held_ns = cpu_use->lead_ns = core->known_ns;
             cpu_use->limit_khz = limit;
             cpu_use->highest_khz = splitter->highest_khz[cpu];
         }
     }
     cpu_use->cpu_count = cpu < TIMELINE_MAX_CPUS;
     cpu_use->cpus[0] = cpu;
-    cpu_use->cpu_ns[0] = step->end_ns - step->start_ns;
+    core->ns = cpu_use->cpu_ns[0] = step->end_ns - step->start_ns;
     step->part.cause.kind = PART_RUNNING;
     name_function(walk, &step->part, sample);
     add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns);
@@ -215,6 +218,10 @@ static void add_rivals(const struct walk *walk, uint32_t parent, const struct st
         gap_between(walk->splitter, step->start_ns, step->end_ns)) {
         struct part part = blank_part(PART_UNKNOWN, NOBODY);
         add_unknown(walk, parent, &part, step->start_ns, step);
+        return;
+    }
+    if (walk->splitter->is_shallow) {
+        add_plain(walk, parent, PART_NOT_FOLLOWED, NOBODY, step->end_ns - step->start_ns);
         return;
     }
     const struct timeline_cpu *core = &timeline->cpus.items[cpu];
@@ -324,6 +331,30 @@ static uint32_t who_ended(const struct walk *walk, const struct state_span *span
                                                                                             : span->waker;
 }
 
+// A reply is what wakes a thread from another process's binder pool.
+static bool is_woken_by_server(const struct walk *walk, uint32_t waker)
+{
+    const struct task *task = waker == NOBODY ? NULL : &walk->splitter->timeline->tasks.items[waker];
+    return task && task->pid != task_of(walk)->pid && process_name_is_binder_thread(task->name) &&
+           !process_name_is_binder_thread(task_of(walk)->name);
+}
+
+// The stages of a pipeline may hand over their work through a timer, as Flutter's do. While the stage before
+// is busy, the wait is taken to be for it. The step ends where that changes.
+static uint32_t busy_producer(const struct walk *walk, struct step *step)
+{
+    uint32_t producer = map_get(&walk->splitter->producers, walk->task) - 1;
+    if (producer == NOBODY || walk->waiter)
+        return NOBODY;
+    struct step own = {.start_ns = step->start_ns, .end_ns = step->end_ns};
+    const struct task *task = &walk->splitter->timeline->tasks.items[producer];
+    find_state(task, &own);
+    step->end_ns = own.end_ns;
+    bool is_idle =
+        !own.span || (own.span->state == TASK_SLEEPING && task_slice_at(task, step->start_ns) == NOBODY);
+    return is_idle ? NOBODY : producer;
+}
+
 static void add_blocked(const struct walk *walk, struct step *step, const struct moment *sample)
 {
     const struct state_span *span = step->span;
@@ -339,10 +370,18 @@ static void add_blocked(const struct walk *walk, struct step *step, const struct
     if (cause->kind == PART_LOCK || cause->kind == PART_BLOCKED) {
         cause->peer = step->slices.owner != NOBODY ? step->slices.owner : who_ended(walk, span, cause->kind);
         cause->owner_named = step->slices.owner != NOBODY;
+        cause->uninterruptible = cause->kind == PART_BLOCKED && span && span->state == TASK_UNINTERRUPTIBLE;
+        if (cause->kind == PART_BLOCKED && cause->peer == NOBODY && !cause->uninterruptible &&
+            !*step->slices.label) {
+            cause->peer = busy_producer(walk, step);
+            cause->peer_inferred = cause->peer != NOBODY;
+        }
         cause->woken_by_interrupt = cause->peer == NOBODY && span && span->woken_by_interrupt;
         if (cause->peer == NOBODY && !has_scheduler(walk->splitter))
             cause->missing = source_of_states(walk->splitter);
-        if (clues & CLUE_BINDER && !timeline_has(walk->splitter->timeline, SOURCE_BINDER))
+        bool is_call =
+            clues & CLUE_BINDER || (cause->kind == PART_BLOCKED && is_woken_by_server(walk, cause->peer));
+        if (is_call && !timeline_has(walk->splitter->timeline, SOURCE_BINDER))
             cause->missing = SOURCE_BIT(SOURCE_BINDER);
     }
     uint32_t part = add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns);
@@ -402,8 +441,13 @@ static void walk_thread(const struct walk *walk)
         find_state(task_of(walk), &step);
         find_slices(walk, &step);
         step.part.cause.slice = step.slices.label;
+        step.part.cause.section = step.slices.section;
         step.part.cause.activity = step.slices.activity;
         take_step(walk, &step);
+        if (!walk->waiter && walk->splitter->visit)
+            walk->splitter->visit(
+                walk->splitter->context,
+                &(struct stretch){time_ns, step.end_ns, &step.part.cause, step.span, step.slices.placed});
         time_ns = step.end_ns;
     }
 }
@@ -429,12 +473,40 @@ static uint32_t find_highest_khz(const struct timeline_cpu *cpu)
     return cpu->highest_khz ? cpu->highest_khz : highest;
 }
 
+static uint32_t *find_roles(struct splitter *splitter)
+{
+    const task_list *tasks = &splitter->timeline->tasks;
+    uint32_t *roles = xcalloc(tasks->count + 1, sizeof *roles);
+    struct key_table keys = {0};
+    id_list firsts = {0};
+    VEC_EACH (task, tasks) {
+        uint32_t id = task - tasks->items;
+        roles[id] = id;
+        if (task_is_main(task) || !task->pid || !*task->name)
+            continue;
+        // Their numbers are in hexadecimal.
+        const char *name = process_name_is_binder_thread(task->name) ? "binder" : task->name;
+        const uint64_t key[] = {task->pid, text_key(slice_names_stem(&splitter->slice_names, name))};
+        uint32_t place = key_table_intern(&keys, key, sizeof key);
+        if (place == firsts.count)
+            VEC_PUSH(&firsts, id);
+        roles[id] = firsts.items[place];
+    }
+    key_table_free(&keys);
+    VEC_FREE(&firsts);
+    return roles;
+}
+
 struct splitter *splitter_new(const struct profile *profile)
 {
     const struct timeline *timeline = &profile->timeline;
     struct splitter *splitter = NEW(struct splitter);
     splitter->timeline = timeline;
     splitter->sampled = sampled_open(profile);
+    splitter->slice_names.profile = profile;
+    splitter->core_classes = core_classes_find(timeline);
+    splitter->roles = find_roles(splitter);
+    splitter->producers = producers_find(profile);
     splitter->highest_khz = xcalloc(timeline->cpus.count + 1, sizeof *splitter->highest_khz);
     for (size_t cpu = 0; cpu < timeline->cpus.count; cpu++)
         splitter->highest_khz[cpu] = find_highest_khz(&timeline->cpus.items[cpu]);
@@ -451,5 +523,8 @@ void splitter_free(struct splitter *splitter)
     slice_names_free(&splitter->slice_names);
     VEC_FREE(&splitter->gaps);
     free(splitter->highest_khz);
+    free(splitter->core_classes);
+    free(splitter->roles);
+    map_free(&splitter->producers);
     free(splitter);
 }

@@ -1,14 +1,13 @@
 // The phase of a start-up that a finding's time was in. A split has no times, so each phase is split again.
-#include "client/analysis/explain/explain.h"
-#include "client/analysis/explain/splitter.h"
+#include "client/analysis/explain/steps.h"
 
 enum {
     PHASE_PERCENT = 90, // of the finding's time in its worst span
 };
 
-// The time in the phase of the causes that are in `wanted`, which are its first `count`.
+// The time in the phase of the causes that are at the top of `wanted`.
 static uint64_t time_in_phase(const struct explanation *explanation, const struct slow_span *span,
-                              const struct startup_phase *phase, struct key_table *wanted, uint32_t count)
+                              const struct startup_phase *phase, struct split *wanted)
 {
     struct split split = {0};
     VEC_EACH (interval, &span->intervals)
@@ -17,7 +16,7 @@ static uint64_t time_in_phase(const struct explanation *explanation, const struc
                            MAX(interval->start_ns, phase->start_ns), MIN(interval->end_ns, phase->end_ns));
     uint64_t ns = 0;
     VEC_EACH (part, &split.parts)
-        ns += part->parent == NOBODY && cause_intern(wanted, 0, &part->cause) < count ? part->ns : 0;
+        ns += part->parent == NOBODY && split_find(wanted, NOBODY, &part->cause) ? part->ns : 0;
     split_free(&split);
     return ns;
 }
@@ -30,15 +29,14 @@ const char *startup_phase_of(const struct explanation *explanation, const struct
                                         : NULL;
     if (!startup || startup->phase_count < 2)
         return NULL;
-    struct key_table causes = {0};
+    struct split causes = {.roles = explanation->splitter->roles};
     SPLIT_EACH (part, &finding->split, finding->split.first)
-        cause_intern(&causes, 0, &part->cause);
-    uint32_t count = causes.keys.count;
+        split_add(&causes, NOBODY, part);
     const char *name = NULL;
     for (size_t i = 0; !name && i < startup->phase_count; i++)
-        if (time_in_phase(explanation, span, &startup->phases[i], &causes, count) >
+        if (time_in_phase(explanation, span, &startup->phases[i], &causes) >
             finding->shares.items[0].ns / 100 * PHASE_PERCENT)
             name = startup->phases[i].name;
-    key_table_free(&causes);
+    split_free(&causes);
     return name;
 }

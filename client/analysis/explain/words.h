@@ -23,5 +23,14 @@ char *words_span_name(const struct explanation *explanation, const struct slow_s
 // `beside`.
 char *words_part(const struct explanation *explanation, const struct part *part, uint32_t beside);
 
+// "3 frames, 120 ms".
+char *words_heading(const struct explanation *explanation, const struct finding *finding);
+
+// Where a finding was worst.
+char *words_evidence(const struct explanation *explanation, const struct finding *finding);
+
+// The part at which words_cause ends, or NULL.
+const struct part *words_last_link(const struct finding *finding);
+
 // A finding's largest cause, followed down to the last thread that it waited for.
 char *words_cause(const struct explanation *explanation, const struct finding *finding);

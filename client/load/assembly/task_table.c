@@ -136,6 +136,7 @@ void task_table_describe(struct task_table *table, const struct trace_event *eve
     life->process_stated |= pid != 0;
     life->whole_process_is_target |= whole_process;
     life->creator = creator == NOBODY ? life->creator : creator;
+    task->creator = life->creator + 1;
     task->pid = pid ? pid : task->pid;
     task->target |= event->thread.scope != 0;
     task->born_ns = task->born_ns ? task->born_ns : born_ns;

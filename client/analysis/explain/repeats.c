@@ -1,0 +1,341 @@
+// Many small costs: work that is seldom slow by itself, but whose sum matters. All the work of the main
+// threads is split, and its parts are summed by where they were.
+#include "client/analysis/explain/steps.h"
+#include "client/analysis/explain/work_intervals.h"
+#include "client/model/lookup.h"
+#include "common/base/clock.h"
+
+enum {
+    FEWEST_REPEATS = 10,
+    FEWEST_COLLECTIONS = 5,
+    FEWEST_BUDGETS = 2, // that a sum takes
+    TIMES_LISTED = 3,
+};
+
+// Shares of a thread's lifetime in the recording.
+#define WAITING_SHARE 0.005
+#define RUNTIME_SHARE 0.015
+#define CONTENTION_SHARE 0.1
+#define RUNNING_SHARE 0.25
+// Shares of its work: in all, and in the one place.
+#define WAITING_OF_WORK 0.03
+#define WAITING_OF_PLACE 0.2
+#define LISTED_SHARE 0.05
+
+#define LEAST_RUNNING_NS (250 * NS_PER_MS)
+#define LEAST_CONTENTION_NS (100 * NS_PER_MS)
+// Beside a stall of the same length. A wait could be moved off the thread, where work could only be made
+// less.
+#define WAITING_HARM 0.5
+#define RUNNING_HARM 0.25
+#define OUTSIDE_FRAMES_HARM 0.25
+
+// One time that a place was entered.
+struct visit {
+    uint64_t id, ns;
+    struct interval interval;
+};
+
+struct repeat {
+    struct cause key;
+    bool is_on_main, matters;
+    uint64_t ns, running_ns, runnable_ns, waiting_ns, lock_ns;
+    uint64_t slow_ns; // in slow spans
+    size_t visits, frames;
+    struct visit latest, worst;
+    uint64_t last_frame_ns;
+    uint32_t finding; // plus 1, or 0
+};
+
+struct repeats {
+    struct explanation *explanation;
+    struct key_table keys;
+    VEC(struct repeat) list;
+    struct split split;
+    bool has_frames;
+    bool *is_main;             // by task
+    interval_list *frames;     // by task: the UI thread's part of each
+    uint64_t *work_ns;         // by task
+    const struct interval *at; // that is being split
+};
+
+// A wait that a main thread should not have. One for the render thread, inside Android's own slices, is
+// normal.
+static bool is_needless_wait(const struct repeats *repeats, const struct cause *cause)
+{
+    bool paces = map_get(&repeats->explanation->splitter->producers, cause->task) ||
+                 (repeats->explanation->render_loops.count && !*cause->section);
+    bool sleeps = cause->kind == PART_SLEEP || cause->kind == PART_BLOCKED;
+    return cause_is_call(cause) || cause->kind == PART_DISK || cause->kind == PART_LOCK ||
+           cause->uninterruptible || (sleeps && !paces && *cause_own_place(cause));
+}
+
+static struct cause key_of(const struct repeats *repeats, const struct cause *cause)
+{
+    const struct explanation *explanation = repeats->explanation;
+    struct cause key = cause_blank(PART_RUNNING, explanation->splitter->roles[cause->task]);
+    if (cause->activity) {
+        key.activity = cause->activity;
+    } else if (*cause_own_place(cause)) {
+        key.function_is_own = cause->function_is_own;
+        *(cause->function_is_own ? &key.function : &key.section) = cause_own_place(cause);
+    } else if (is_needless_wait(repeats, cause)) {
+        key.kind = cause_is_call(cause) ? PART_BINDER : cause->kind;
+    } else {
+        key.function = cause->function;
+        key.slice = cause->slice;
+    }
+    return key;
+}
+
+static struct repeat *repeat_of(struct repeats *repeats, const struct cause *cause)
+{
+    struct cause key = key_of(repeats, cause), shared = key;
+    // A collection is one cause, whichever threads it ran on or held up.
+    bool is_shared = cause->activity == ACTIVITY_GARBAGE_COLLECTION;
+    shared.task = is_shared ? repeats->explanation->profile->timeline.tasks.items[cause->task].pid : key.task;
+    uint32_t id = cause_intern(&repeats->keys, is_shared, &shared);
+    VEC_EXTEND_TO(&repeats->list, id);
+    struct repeat *repeat = &repeats->list.items[id];
+    repeat->key = repeat->ns ? repeat->key : key;
+    return repeat;
+}
+
+static void count_frame(const struct repeats *repeats, struct repeat *repeat, const struct stretch *stretch)
+{
+    const interval_list *frames = &repeats->frames[stretch->cause->task];
+    size_t next = FIRST_FROM(frames, stretch->start_ns + 1);
+    if (!next || frames->items[next - 1].end_ns <= stretch->start_ns ||
+        frames->items[next - 1].end_ns == repeat->last_frame_ns)
+        return;
+    repeat->last_frame_ns = frames->items[next - 1].end_ns;
+    repeat->frames++;
+}
+
+// A visit is one slice, or without one a wait, or a spell of work in which a function ran.
+static uint64_t visit_id(const struct repeats *repeats, const struct repeat *repeat,
+                         const struct stretch *stretch)
+{
+    if (repeat->key.kind != PART_RUNNING)
+        return stretch->state ? stretch->state->start_ns : stretch->start_ns;
+    bool is_slice = !*repeat->key.function && stretch->slice != NOBODY;
+    return is_slice ? map_pair(stretch->cause->task, stretch->slice) : repeats->at->start_ns;
+}
+
+static void take_stretch(void *context, const struct stretch *stretch)
+{
+    struct repeats *repeats = context;
+    const struct cause *cause = stretch->cause;
+    struct repeat *repeat = repeat_of(repeats, cause);
+    uint64_t ns = stretch->end_ns - stretch->start_ns, id = visit_id(repeats, repeat, stretch);
+    if (!repeat->visits || id != repeat->latest.id) {
+        repeat->visits++;
+        repeat->latest = (struct visit){id, 0, {stretch->start_ns, .task = cause->task}};
+    }
+    repeat->latest.ns += ns;
+    repeat->latest.interval.end_ns = stretch->end_ns;
+    repeat->worst = repeat->latest.ns > repeat->worst.ns ? repeat->latest : repeat->worst;
+    repeat->is_on_main |= repeats->is_main[cause->task];
+    repeat->ns += ns;
+    repeat->running_ns += cause->kind == PART_RUNNING || cause->kind == PART_UNKNOWN ? ns : 0;
+    repeat->runnable_ns += cause->kind == PART_RUNNABLE ? ns : 0;
+    repeat->lock_ns += cause->kind == PART_LOCK ? ns : 0;
+    repeat->waiting_ns += repeats->is_main[cause->task] && is_needless_wait(repeats, cause) ? ns : 0;
+    count_frame(repeats, repeat, stretch);
+}
+
+static uint64_t lifetime_ns(const struct profile *profile, const struct task *task)
+{
+    return overlap_ns(MAX(task->born_ns, profile->start_ns), MIN(task->died_ns, profile->end_ns),
+                      profile->timeline.from_ns, profile->timeline.to_ns);
+}
+
+static bool matters(const struct repeats *repeats, const struct repeat *repeat)
+{
+    const struct explanation *explanation = repeats->explanation;
+    const struct task *task = &explanation->profile->timeline.tasks.items[repeat->key.task];
+    struct task process = {.born_ns = 0, .died_ns = task->process_died_ns};
+    double lifetime =
+        (double)lifetime_ns(explanation->profile, repeats->is_main[repeat->key.task] ? task : &process);
+    double ns = (double)(repeat->ns - repeat->runnable_ns), waiting = (double)repeat->waiting_ns;
+    double least = FEWEST_BUDGETS * (double)explanation->frames->budget_ns;
+    bool is_collection = repeat->key.activity == ACTIVITY_GARBAGE_COLLECTION;
+    // Otherwise the slow spans tell it better.
+    if (repeat->visits < (is_collection ? FEWEST_COLLECTIONS : FEWEST_REPEATS) ||
+        repeat->slow_ns > repeat->ns / 2)
+        return false;
+    if (repeat->key.activity && (repeat->is_on_main || is_collection))
+        return ns >= MAX(least, lifetime * RUNTIME_SHARE);
+    if (!repeat->is_on_main)
+        return (double)repeat->lock_ns >= MAX(LEAST_CONTENTION_NS, lifetime * CONTENTION_SHARE);
+    return (waiting >= MAX(least, lifetime * WAITING_SHARE) && waiting >= ns * WAITING_OF_PLACE &&
+            waiting >= (double)repeats->work_ns[repeat->key.task] * WAITING_OF_WORK) ||
+           (*cause_own_place(&repeat->key) &&
+            (double)repeat->running_ns >= MAX(LEAST_RUNNING_NS, lifetime * RUNNING_SHARE));
+}
+
+static void split_thread(struct repeats *repeats, uint32_t task, const turn_list *turns)
+{
+    struct explanation *explanation = repeats->explanation;
+    interval_list work = work_intervals_find(explanation, task, repeats->is_main[task] ? turns : NULL);
+    VEC_EACH (interval, &work) {
+        repeats->at = interval;
+        repeats->work_ns[task] += interval->end_ns - interval->start_ns;
+        explanation->splitter->is_shallow = explanation->splitter->steps > explanation->step_allowance;
+        splitter_split(explanation->splitter, &repeats->split, task, interval->start_ns, interval->end_ns);
+    }
+    VEC_FREE(&work);
+}
+
+// The main threads first, so that theirs are the waits that are followed.
+static void split_threads(struct repeats *repeats)
+{
+    struct explanation *explanation = repeats->explanation;
+    const struct timeline *timeline = &explanation->profile->timeline;
+    turn_list *turns = xcalloc(timeline->tasks.count + 1, sizeof *turns);
+    VEC_EACH (turn, &timeline->turns)
+        if (repeats->is_main[turn->task])
+            VEC_PUSH(&turns[turn->task], *turn);
+    explanation->splitter->visit = take_stretch;
+    explanation->splitter->context = repeats;
+    for (int pass = 0; pass < 2; pass++)
+        for (uint32_t task = 0; task < timeline->tasks.count; task++)
+            if (explanation->is_examined[task] && repeats->is_main[task] == !pass)
+                split_thread(repeats, task, &turns[task]);
+    explanation->splitter->visit = NULL;
+    explanation->splitter->is_shallow = false;
+    split_sort(&repeats->split);
+    for (uint32_t task = 0; task < timeline->tasks.count; task++)
+        VEC_FREE(&turns[task]);
+    free(turns);
+}
+
+// Among many processes that nobody chose, only those with a looper or frames have a main thread that matters.
+static void find_main_threads(struct repeats *repeats)
+{
+    const struct explanation *explanation = repeats->explanation;
+    const struct timeline *timeline = &explanation->profile->timeline;
+    bool takes_any = !explanation->several_processes || explanation->app || timeline->filters_threads;
+    VEC_EACH (task, &timeline->tasks)
+        repeats->is_main[task - timeline->tasks.items] =
+            task_is_main(task) && (takes_any || (!timeline->selects_all && task->slices.count));
+    VEC_EACH (turn, &timeline->turns)
+        repeats->is_main[turn->task] |=
+            !timeline->selects_all && task_is_main(&timeline->tasks.items[turn->task]);
+    VEC_EACH (frame, &explanation->frames->list) {
+        repeats->has_frames |= explanation->is_examined[frame->task] && frame_has_work(frame);
+        if (frame->slice == NOBODY || !explanation->is_examined[frame->task])
+            continue;
+        repeats->is_main[frame->task] |= takes_any || !timeline->selects_all;
+        VEC_PUSH(&repeats->frames[frame->task],
+                 (struct interval){frame->ui_start_ns, frame_ui_end_ns(frame), frame->task});
+    }
+}
+
+struct repeats *repeats_gather(struct explanation *explanation)
+{
+    const struct timeline *timeline = &explanation->profile->timeline;
+    size_t tasks = timeline->tasks.count + 1;
+    struct repeats *repeats =
+        NEW_WITH(struct repeats, explanation, .split.roles = explanation->splitter->roles,
+                 .is_main = xcalloc(tasks, sizeof(bool)), .frames = xcalloc(tasks, sizeof(interval_list)),
+                 .work_ns = xcalloc(tasks, sizeof(uint64_t)));
+    find_main_threads(repeats);
+    if (!timeline->selects_all || !explanation->several_processes || explanation->app)
+        split_threads(repeats);
+    VEC_EACH (span, &explanation->spans)
+        if (span->slow && span->kind != SPAN_STARTUP)
+            SPLIT_EACH (part, &span->split, span->split.first)
+                repeat_of(repeats, &part->cause)->slow_ns += part->ns;
+    VEC_EACH (repeat, &repeats->list)
+        repeat->matters = repeat->ns && matters(repeats, repeat);
+    return repeats;
+}
+
+bool repeats_cover(struct repeats *repeats, const struct cause *cause)
+{
+    return repeats && repeat_of(repeats, cause)->matters;
+}
+
+// What a background thread sleeps through is no cost.
+static uint64_t cost_ns(const struct repeat *repeat)
+{
+    return repeat->is_on_main ? repeat->ns : repeat->running_ns + repeat->lock_ns;
+}
+
+static void add_finding(struct repeats *repeats, struct repeat *repeat, enum finding_type type)
+{
+    enum span_kind kind = type == FINDING_TIME ? SPAN_TIME : SPAN_REPEATED;
+    struct finding *finding = findings_add(repeats->explanation, type, kind);
+    repeat->finding = repeats->explanation->findings.count;
+    finding->ns = repeat->ns;
+    finding->count = repeat->visits;
+    finding->subject = repeat->key;
+    finding->is_for_waits =
+        repeat->waiting_ns && (double)repeat->waiting_ns >= (double)repeat->ns * WAITING_OF_PLACE;
+    finding->frames = repeat->frames;
+    finding->all_frames = repeats->frames[repeat->key.task].count;
+    finding->harm = (double)cost_ns(repeat) * RUNNING_HARM +
+                    (type == FINDING_TIME ? 0
+                                          : (double)repeat->waiting_ns * (WAITING_HARM - RUNNING_HARM) +
+                                                (double)repeat->slow_ns * WAITING_HARM);
+    // Beside an app's frames, it holds up none of them.
+    if (repeats->has_frames && !repeat->frames)
+        finding->harm *= OUTSIDE_FRAMES_HARM;
+    if (type == FINDING_TIME && !*cause_place(&repeat->key) && repeat->key.kind == PART_RUNNING &&
+        !repeat->key.activity)
+        finding->harm = 0;
+    struct interval worst = repeat->worst.interval;
+    struct slow_span example = {kind,           "",           worst.task,
+                                worst.start_ns, worst.end_ns, .wall_ns = worst.end_ns - worst.start_ns};
+    VEC_PUSH(&example.intervals, worst);
+    findings_set_example(repeats->explanation, finding, example, repeat->worst.ns);
+}
+
+// A background thread's place is listed only if it cost more than any of a main thread.
+static void add_where_time_went(struct repeats *repeats)
+{
+    uint64_t all_ns = 0, largest_on_main_ns = 0;
+    VEC_EACH (repeat, &repeats->list) {
+        all_ns += repeat->is_on_main ? repeat->ns : 0;
+        largest_on_main_ns = MAX(largest_on_main_ns, repeat->is_on_main ? repeat->ns : 0);
+    }
+    for (size_t listed = 0; listed < TIMES_LISTED; listed++) {
+        struct repeat *largest = NULL;
+        VEC_EACH (repeat, &repeats->list)
+            if (!repeat->finding && cost_ns(repeat) > (double)all_ns * LISTED_SHARE &&
+                (repeat->is_on_main || cost_ns(repeat) > largest_on_main_ns) &&
+                (!largest || cost_ns(repeat) > cost_ns(largest)))
+                largest = repeat;
+        if (largest)
+            add_finding(repeats, largest, FINDING_TIME);
+    }
+}
+
+void repeats_add_findings(struct repeats *repeats)
+{
+    struct explanation *explanation = repeats->explanation;
+    VEC_EACH (repeat, &repeats->list)
+        if (repeat->matters)
+            add_finding(repeats, repeat, FINDING_REPEATED);
+    bool has_fault = false;
+    VEC_EACH (finding, &explanation->findings)
+        has_fault |= finding->type != FINDING_DELAYED;
+    if (!has_fault)
+        add_where_time_went(repeats);
+    SPLIT_EACH (part, &repeats->split, repeats->split.parts.count ? repeats->split.first : NOBODY) {
+        uint32_t finding = repeat_of(repeats, &part->cause)->finding;
+        if (finding)
+            split_merge(&explanation->findings.items[finding - 1].split, &repeats->split, part, NULL);
+    }
+
+    for (size_t task = 0; task < explanation->profile->timeline.tasks.count; task++)
+        VEC_FREE(&repeats->frames[task]);
+    key_table_free(&repeats->keys);
+    VEC_FREE(&repeats->list);
+    split_free(&repeats->split);
+    free(repeats->is_main);
+    free(repeats->frames);
+    free(repeats->work_ns);
+    free(repeats);
+}
