@@ -156,6 +156,15 @@ def test_a_cut_file_gives_what_it_has(save, form):
     assert "before its first record" in refusal("report", save(whole[:40]))[1]
 
 
+@pytest.mark.parametrize("form", ["classic", "streaming"])
+@pytest.mark.parametrize("damage", [bytes(4), b"\xff" * 4])
+def test_damage_among_the_names_is_a_problem(save, form, damage):
+    whole = art_trace(APP, form)
+    at = whole.index(b"*threads\n") + len(b"*threads\n")
+    problems = read(save(whole[:at] + damage + whole[at + len(damage):]))["quality"]["problems"]
+    assert "damaged in its list of threads and methods" in problems[0]
+
+
 def test_what_cannot_be_read_is_named(save):
     whole = art_trace(APP)
     assert ".key file" in refusal("report", save(whole[whole.index(b"SLOW"):]))[1]

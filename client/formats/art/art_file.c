@@ -60,6 +60,10 @@ static void note_flaws(const struct art_trace *trace, const struct art_findings 
                      profile->name, format_count(trace->record_count).text, plural(trace->record_count),
                      trace->has_summary ? ""
                                         : "; so is its summary, and its clock is taken to be the usual one");
+    if (trace->has_damaged_names)
+        builder_note(builder, NOTE_PROBLEM,
+                     "%s is damaged in its list of threads and methods, so some names are missing or wrong",
+                     profile->name);
     if (trace->rate_is_guessed)
         builder_note(builder, NOTE_PROBLEM,
                      "this ART did not write how fast its clock ticks, so wall times are inferred from the "

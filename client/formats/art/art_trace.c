@@ -120,6 +120,9 @@ void art_trace_read_summary(struct art_trace *trace, struct bytes *text)
     struct bytes section = {0};
     while (text->left && !trace->has_summary) {
         struct bytes line = take_until(text, '\n');
+        // Java's UTF-8 has neither byte.
+        trace->has_damaged_names |=
+            line.left && (memchr(line.next, 0, line.left) || memchr(line.next, 0xff, line.left));
         if (starts_with(line, "*")) {
             section = line;
             trace->has_summary = starts_with(line, "*end");

@@ -58,7 +58,8 @@ struct art_trace {
     bool omits_methods;  // ART's low-overhead mode
     bool is_of_messages; // its methods are a looper's messages
     bool is_cut;         // or damaged
-    bool wraps;          // its clock, of 32 bits
+    bool has_damaged_names;
+    bool wraps; // its clock, of 32 bits
     bool rate_is_guessed, passes_limit;
 };
 
