@@ -222,9 +222,23 @@ static bool add_name(struct recording_group *group, const char *name, size_t len
     return added;
 }
 
+// Macrobenchmark puts a test's parameters, with commas between them, in the names of its traces.
+static bool is_one_name(const char *operand)
+{
+    if (file_exists(operand) || !strchr(operand, ','))
+        return true;
+    if (!operand[file_path_length(operand)])
+        return false;
+    string_list names = {0}, left_out = {0};
+    bool is_in_archive = folder_list(operand, &names, &left_out, &(struct error){0});
+    string_list_free(&names);
+    string_list_free(&left_out);
+    return is_in_archive;
+}
+
 bool choosing_add(struct recording_group *group, const char *operand, struct error *error)
 {
-    const char *separators = file_exists(operand) ? "" : ",";
+    const char *separators = is_one_name(operand) ? "" : ",";
     do {
         size_t length = strcspn(operand, separators);
         if (!add_name(group, operand, length, error))

@@ -99,6 +99,14 @@ def test_an_archive_with_several_says_which_and_each_can_be_named(saved, pack):
     assert "the recording itself" in refusal("export", path / "a.perfd", "-o", path, status=2)[1]
 
 
+def test_a_comma_in_a_members_name_does_not_make_a_list(saved):
+    name = "startup[mode=COLD,compilation=None].perfd"
+    path = saved(zipped({name: recording(), "a.perfd": recording(), "b.perfd": recording()}))
+    found = json.loads(perfctl("diff", path / name, f"{path}/a.perfd,{path}/b.perfd", "--json").stdout)
+    assert [run["recording"] for run in found["before"]] == [f"{path}/{name}"]
+    assert len(found["after"]) == 2
+
+
 def test_diff_takes_the_folders_of_an_archive(saved):
     path = saved(zipped({f"{side}/{run}.perfd": recording() for side in "ab" for run in range(3)}))
     found = json.loads(perfctl("diff", path / "a", path / "b", "--json").stdout)
