@@ -184,7 +184,8 @@ const struct command report_command = {
     .summary = "Show where a recording's time went, and whether to trust it",
     .details =
         "FILE is a recording, a session's id, or - for standard input; by default, " DEFAULT_RECORDING ".\n"
-        "It may also be a perf.data, or a trace from ftrace, atrace or systrace.\n"
+        "It may also be a Perfetto trace, a perf.data, one of Android Studio's files, or a trace from\n"
+        "ftrace, atrace or systrace, each also compressed or in an archive.\n"
         "Several recordings are added up, as are those of a folder from 'collect' or 'record --repeat'.\n"
         "Self is the time in a function itself, and total includes what it calls.\n"
         "A C++ function may be named without its parameters.",
