@@ -63,6 +63,11 @@ static void print_outcome(const struct invocation *invocation, const struct job 
     if (job->note)
         print_note("%s", job->note);
     tally_list tallies = tally_events(profile, EVENT_BIT(job->event), (struct tally_request){0});
+    bool has_other_rows =
+        job->format->without_samples || job->format->holds_all || job->format == &csv_format;
+    if (!*profile->events.items[job->event].name && !has_other_rows)
+        print_note("%s has no samples, so this export is empty; --format perfetto holds its other events",
+                   profile->name);
     struct verdict verdict = verdict_reach(profile, &tallies);
     VEC_EACH (problem, &verdict.problems)
         print_note("%s", *problem);

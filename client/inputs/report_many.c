@@ -19,6 +19,8 @@ struct many_report {
     struct verdict verdict;
     struct key_table models, caveats;
     size_t count, without_match;
+    bool has_samples;
+    bool has_other_tools;  // whose files --model cannot choose among
     struct error no_match; // of the first that the filters kept nothing of
     json_t *recordings;    // for --json
     struct table table;    // for text
@@ -107,6 +109,8 @@ static bool add_recording(struct many_report *report, char *name, struct error *
             VEC_PUSH(&report->verdict.notes, xstrdup(note->text));
     }
     key_table_intern_text(&report->models, profile->origin.model);
+    report->has_samples |= *profile->events.items[event].name != '\0';
+    report->has_other_tools |= profile->origin.tool != TOOL_PERFD;
     bool added =
         !*profile->events.items[event].name || tally_sum_add(report->sum, profile, tallies.items, error);
     if (added)
@@ -128,8 +132,11 @@ static void add_notes(struct many_report *report, const struct recording_group *
                                   format_count(report->without_match).text, plural(report->without_match),
                                   report->no_match.message));
     if (report->models.keys.count > 1)
-        VEC_PUSH(notes, xasprintf("the recordings are of %zu models of device; --model chooses one",
-                                  report->models.keys.count));
+        VEC_PUSH(notes, xasprintf("the recordings are of %zu models of device%s", report->models.keys.count,
+                                  report->has_other_tools ? "" : "; --model chooses one"));
+    if (!report->has_samples && !report->invocation->json && !flag_given(report->invocation, "section"))
+        VEC_PUSH(notes, xstrdup("only samples are added up, and these have none; --section, as with "
+                                "startup,frames, shows each recording's own figures"));
     if (tally && tally->all.samples && tally->margin > 0)
         VEC_PUSH(notes,
                  xasprintf("sampling error: at most %.2f points on any percentage, with 95%% confidence",

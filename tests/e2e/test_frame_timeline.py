@@ -8,6 +8,7 @@ import pytest
 from support.frame_timeline import APP, DROPPED, EXPIRED, JANK, MS, SURFACEFLINGER, FrameTrace, at
 from support.paths import ROOT
 from support.perfctl import gate, perfctl, refusal, report
+from support.perfetto import service
 from support.schedules import explain
 
 REAL = ROOT.parent / "shared/data/perfetto"
@@ -266,3 +267,21 @@ def test_a_real_start_is_about_the_app_and_its_frames_have_their_slices(name, pi
     frames = report(REAL / f"{name}.pftrace")["frames"]
     assert pick(frames, "from", "pid", "count") == ("frame_timeline", pid, 2)
     assert all(item["ui_ns"] and item["render_ns"] for item in frames["items"] if item["pid"] == pid)
+
+
+def test_a_flame_graph_of_a_trace_without_samples_says_why_it_is_empty(trace, path):
+    trace.frame(1, 0, 10)
+    assert "has no samples, so this export is empty" in perfctl("export", trace.write(path)).stderr
+    assert "empty" not in perfctl("export", path, "--format", "csv").stderr
+
+
+def test_a_report_of_several_traces_gives_only_advice_that_works_on_them(trace, tmp_path):
+    trace.frame(1, 0, 10)
+    for model in ("oriole", "cheetah"):
+        device = service({45: {2: f"google/{model}/{model}:13/TQ3A/1:user/release-keys"}})
+        (tmp_path / f"{model}.pftrace").write_bytes(device + trace.bytes())
+    text = " ".join(perfctl("report", tmp_path).stdout.split())
+    assert "2 models of device" in text and "--model" not in text
+    assert "--section, as with startup,frames" in text
+    text = perfctl("report", tmp_path, "--section", "startup,frames").stdout
+    assert text.count("0 of 1 frame") == 2 and "--section" not in text
