@@ -146,6 +146,17 @@ static bool read_gate(const struct invocation *invocation, struct gate *gate, st
     return valid;
 }
 
+// Fixing a leak changes nothing in what is allocated.
+static void note_other_heap_event(struct study *study, const struct profile *profile, uint32_t event)
+{
+    const struct profile_event *compared = &profile->events.items[event];
+    VEC_EACH (other, &profile->events)
+        if (other != compared && event_counts_bytes(compared) && event_counts_bytes(other))
+            VEC_PUSH(&study->notes,
+                     xasprintf("only the heap's %s bytes are compared; a leak shows with -e %s",
+                               compared->name, other->name));
+}
+
 static bool add_run(const struct invocation *invocation, struct naming naming, char *name,
                     struct study *study, enum side side, struct error *error)
 {
@@ -153,6 +164,8 @@ static bool add_run(const struct invocation *invocation, struct naming naming, c
     struct profile *profile = report_input_load_one(invocation, naming, name, &event, error);
     if (!profile)
         return false;
+    if (side == BEFORE && !study->runs[side].count && !report_input_names_event(invocation))
+        note_other_heap_event(study, profile, event);
     study_add_run(study, side, profile, event,
                   report_input_names_event(invocation) ? EVENT_BIT(event) : ALL_EVENTS);
     profile_free(profile);

@@ -72,6 +72,14 @@ def test_nothing_retained_is_a_trusted_answer(trace):
     assert (found["stacks"]["weight"], found["quality"]["trusted"]) == (0, True)
 
 
+def test_diff_says_that_it_does_not_compare_leaks_unless_asked(trace, tmp_path):
+    leaking = trace(STACKS, dump(0, [row(LEAK, 50_000)])).rename(tmp_path / "leaking.pftrace")
+    fixed = trace(STACKS, dump(0, [row(LEAK, 50_000, 50_000)]))
+    assert perfctl("diff", leaking, fixed).stdout.count("-e retained") == 1
+    text = perfctl("diff", leaking, fixed, "-e", "retained").stdout
+    assert "gone" in text and "-e retained" not in text
+
+
 def test_a_vast_count_keeps_its_bytes(trace):
     found = report(trace(STACKS, dump(0, [{1: LEAK, 2: 2**40, 3: 2**40, 5: 2**39}])))
     assert found["stacks"]["weight"] == 2**40 and "stands for up to" in " ".join(found["quality"]["notes"])
