@@ -28,6 +28,8 @@ enum {
     FEW_SAMPLES = 400, // of equal weight, they give a margin of FEW_SAMPLES_POINTS
     UNNAMED_FILES_LISTED = 3,
     MINOR_FILES_LISTED = 10,
+    MINOR_PERCENT = 2,
+    NOTES_IN_BRIEF = 3,
 };
 
 // `name` is for JSON.
@@ -62,6 +64,8 @@ struct judge {
     bool with_precision;
     size_t tally_count;
     event_set subject; // the events that the next sentences are about; 0 for the whole recording
+    bool is_secondary; // and that is not the event that the user will look at
+    bool is_minor;     // the next sentence, if it is a note
 };
 
 // Takes over `sentence`, and returns it as the verdict has it.
@@ -74,6 +78,9 @@ static const char *say(struct judge *judge, bool problem, char *sentence)
         free(plain);
     }
     VEC_PUSH(problem ? &judge->verdict.problems : &judge->verdict.notes, sentence);
+    if (judge->is_secondary || judge->is_minor)
+        map_put(&judge->verdict.minor_notes, (uintptr_t)sentence, true);
+    judge->is_minor = false;
     return sentence;
 }
 
@@ -114,6 +121,7 @@ static void judge_causes(struct judge *judge, struct causes causes, uint64_t who
         char together[64] = "";
         if (decides && count < sum)
             snprintf(together, sizeof together, ", of %s in all", format_share(sum, whole).text);
+        judge->is_minor = !exceeds(count, whole, MINOR_PERCENT) && causes.max_percent > MINOR_PERCENT;
         say_on_topic(judge, causes.items[i].text, decides || exceeds(count, whole, causes.max_percent),
                      xasprintf("%s %s%s (%s%s) %s %s %s", format_count(count).text, causes.noun,
                                plural(count), format_share(count, whole).text, together,
@@ -160,10 +168,12 @@ static void judge_stacks(struct judge *judge, const struct tally *tally)
     VEC_FREE(&cuts);
     for (enum stack_ending ending = 0; ending < ENDING_FIRST_CUT; ending++) {
         const char *doubt = ending_doubt(judge->profile, tally->event, ending);
-        if (doubt && tally->endings[ending])
-            say(judge, false,
-                xasprintf("%s of the stacks %s",
-                          format_share(tally->endings[ending], tally->all.samples).text, doubt));
+        if (!doubt || !tally->endings[ending])
+            continue;
+        judge->is_minor = !exceeds(tally->endings[ending], tally->all.samples, MINOR_PERCENT);
+        say(judge, false,
+            xasprintf("%s of the stacks %s", format_share(tally->endings[ending], tally->all.samples).text,
+                      doubt));
     }
 }
 
@@ -175,17 +185,21 @@ static void judge_libraries(struct judge *judge, const struct tally *tally)
         const char *problem = library->problem;
         bool matters = exceeds(row->total.samples, tally->all.samples, MAX_UNREADABLE_PERCENT);
         // The kernel unwinds itself, so hiding its names changes no other figure.
-        if (*problem && (matters || ++minor <= MINOR_FILES_LISTED))
-            say(judge, matters && library->kind != CODE_KERNEL,
-                xasprintf("%s (on the stack in %s of the samples)", problem,
-                          format_share(row->total.samples, tally->all.samples).text));
+        if (!*problem || (!matters && ++minor > MINOR_FILES_LISTED))
+            continue;
+        judge->is_minor = true; // the note on unnamed code says it too
+        say(judge, matters && library->kind != CODE_KERNEL,
+            xasprintf("%s (on the stack in %s of the samples)", problem,
+                      format_share(row->total.samples, tally->all.samples).text));
     }
-    if (minor > MINOR_FILES_LISTED)
-        say(judge, false,
-            xasprintf("%s more file%s could not be read, each on at most %d%% of the stacks; --json lists "
-                      "their unnamed code",
-                      format_count(minor - MINOR_FILES_LISTED).text, plural(minor - MINOR_FILES_LISTED),
-                      MAX_UNREADABLE_PERCENT));
+    if (minor <= MINOR_FILES_LISTED)
+        return;
+    judge->is_minor = true;
+    say(judge, false,
+        xasprintf("%s more file%s could not be read, each on at most %d%% of the stacks; --json lists "
+                  "their unnamed code",
+                  format_count(minor - MINOR_FILES_LISTED).text, plural(minor - MINOR_FILES_LISTED),
+                  MAX_UNREADABLE_PERCENT));
 }
 
 static void judge_names(struct judge *judge, const struct tally *tally)
@@ -207,6 +221,7 @@ static void judge_names(struct judge *judge, const struct tally *tally)
     if (files > UNNAMED_FILES_LISTED)
         text_append(&sentence, " and %zu more", files - UNNAMED_FILES_LISTED);
     text_append(&sentence, "; %s", remedy);
+    judge->is_minor = !exceeds(tally->unnamed, tally->all.samples, MINOR_PERCENT);
     say_on_topic(judge, "unnamed code", false, sentence);
 }
 
@@ -217,6 +232,7 @@ static void judge_precision(struct judge *judge, const struct tally *tally)
     bool has_samples = judge->profile->origin.tool != TOOL_ART;
     if (tally->margin == 0 && (!has_samples || profile_lost_samples(judge->profile, tally->event) > 0))
         return;
+    judge->is_minor = points <= FEW_SAMPLES_POINTS;
     if (tally->margin == 0)
         say(judge, false, xstrdup("every event was recorded, so there is no sampling error"));
     else if (has_samples && tally->all.samples < FEW_SAMPLES && points > FEW_SAMPLES_POINTS)
@@ -303,6 +319,7 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
 {
     const struct profile *profile = judge->profile;
     judge->subject = EVENT_BIT(tally->event);
+    judge->is_secondary = is_secondary(profile, tally->event, judge->tally_count);
     if (tally->all.samples) {
         judge_stacks(judge, tally);
         judge_libraries(judge, tally);
@@ -310,9 +327,9 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
         judge_unsampled(judge, tally);
         judge_undecided(judge, tally);
         judge_rate(judge, &profile->events.items[tally->event]);
-        if (judge->with_precision && !is_secondary(profile, tally->event, judge->tally_count))
+        if (judge->with_precision && !judge->is_secondary)
             judge_precision(judge, tally);
-    } else if (is_secondary(profile, tally->event, judge->tally_count)) {
+    } else if (judge->is_secondary) {
         return;
     } else if (*profile->selection) {
         say(judge, !any_samples, xasprintf("there are no samples %s", profile->selection));
@@ -410,6 +427,23 @@ void verdict_print(const struct verdict *verdict, FILE *out)
         layout_paragraph(out, "  note: ", verdict->notes.items[i]);
 }
 
+void verdict_print_briefly(const struct verdict *verdict, char *const *said, size_t count, FILE *out)
+{
+    verdict_print(&(struct verdict){.problems = verdict->problems}, out);
+    size_t shown = 0, more = 0;
+    VEC_EACH (note, &verdict->notes) {
+        bool was_said = false;
+        for (size_t i = 0; i < count; i++)
+            was_said |= strcmp(said[i], *note) == 0;
+        if (!was_said && !map_get(&verdict->minor_notes, (uintptr_t)*note) && shown++ < NOTES_IN_BRIEF)
+            layout_paragraph(out, "  note: ", *note);
+        else
+            more += !was_said;
+    }
+    if (more)
+        fprintf(out, "  (%zu more note%s in 'perfctl report')\n", more, plural(more));
+}
+
 json_t *verdict_json(const struct verdict *verdict, const struct profile *profile)
 {
     json_t *by_cause = json_object();
@@ -431,4 +465,5 @@ void verdict_free(struct verdict *verdict)
     VEC_EACH (topic, &verdict->topics)
         free(topic->name);
     VEC_FREE(&verdict->topics);
+    map_free(&verdict->minor_notes);
 }

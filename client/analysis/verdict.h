@@ -19,6 +19,7 @@ struct verdict {
         char *name;
     })
     topics;
+    struct map minor_notes;    // by address: they change no decision
     size_t problems_of_shares; // those that leave the totals right
     event_set events;          // those that were judged
 };
@@ -33,6 +34,9 @@ struct verdict verdict_list_doubts(const struct profile *profile, const tally_li
 const char *verdict_topic_of(const struct verdict *verdict, const char *sentence);
 
 void verdict_print(const struct verdict *verdict, FILE *out);
+
+// Its problems, and the few notes that matter and are not among the `count` that were `said`.
+void verdict_print_briefly(const struct verdict *verdict, char *const *said, size_t count, FILE *out);
 
 // The "quality" object.
 json_t *verdict_json(const struct verdict *verdict, const struct profile *profile);

@@ -3,8 +3,9 @@
 
 #include "client/analysis/explain/absence.h"
 #include "client/analysis/explain/command_line.h"
-#include "client/analysis/explain/explain.h"
+#include "client/analysis/explain/common_causes.h"
 #include "client/inputs/input.h"
+#include "client/inputs/many_inputs.h"
 #include "client/inputs/report_input.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
@@ -71,9 +72,12 @@ static bool parse_options(const struct invocation *invocation, struct options *o
     return true;
 }
 
-// The others only choose what is printed.
+// The others only choose what is printed, or which recordings are read.
 static bool is_worth_repeating(const struct flag *flag)
 {
+    for (const struct flag *choosing = choosing_flags; choosing->name; choosing++)
+        if (flag == choosing)
+            return false;
     return strcmp(flag->name, "json") != 0 && strcmp(flag->name, "limit") != 0 &&
            strcmp(flag->name, "finding") != 0;
 }
@@ -118,11 +122,55 @@ static void print_text(const struct explanation *explanation, const struct optio
         explanation_print(stdout, explanation, options->limit, options->explain.kinds);
 }
 
+struct many_explained {
+    const struct invocation *invocation;
+    struct explain_options options;
+    struct common_causes causes;
+};
+
+static bool add_recording(void *context, const struct profile *profile, uint32_t event, struct error *error)
+{
+    (void)event, (void)error;
+    struct many_explained *many = context;
+    struct invocation alone = *many->invocation;
+    alone.operands.items = (char *[]){(char *)profile->name};
+    char *command = command_line_for_explain(&alone, is_worth_repeating);
+    many->options.command = command;
+    struct explanation *explanation = explain(profile, &many->options);
+    common_causes_add(&many->causes, explanation);
+    explanation_free(explanation);
+    free(command);
+    return true;
+}
+
+static bool explain_many(const struct invocation *invocation, const struct options *options,
+                         struct error *error)
+{
+    if (options->finding || options->explain.kinds & SPAN_BIT(SPAN_RANGE))
+        return FAIL(error, ERROR_USAGE, "--%s needs one recording, and not several or a folder",
+                    options->finding ? "finding" : "span");
+    struct many_explained many = {invocation, .options = options->explain};
+    struct many_inputs inputs = {0};
+    bool done = many_inputs_load(invocation, false, add_recording, &many, &inputs, error);
+    VEC_EACH (problem, &inputs.problems)
+        VEC_PUSH(&inputs.notes, xstrdup(*problem));
+    if (done && invocation->json)
+        print_json(common_causes_json(&many.causes, &inputs.notes));
+    else if (done)
+        common_causes_print(stdout, &many.causes, options->limit, &inputs.notes);
+    many_inputs_free(&inputs);
+    common_causes_free(&many.causes);
+    return done;
+}
+
 static bool run_explain(struct invocation *invocation, struct error *error)
 {
     struct options options = {0};
-    struct profile *profile =
-        parse_options(invocation, &options, error) ? report_input_load(invocation, NULL, error) : NULL;
+    if (!parse_options(invocation, &options, error))
+        return false;
+    if (many_inputs_are_asked(invocation))
+        return explain_many(invocation, &options, error);
+    struct profile *profile = report_input_load(invocation, NULL, error);
     if (!profile)
         return false;
     char *command = command_line_for_explain(invocation, is_worth_repeating);
@@ -145,13 +193,14 @@ static bool run_explain(struct invocation *invocation, struct error *error)
 
 const struct command explain_command = {
     .name = "explain",
-    .operands = "[FILE]",
+    .operands = "[FILE... | DIR...]",
     .summary = "Say why frames, a start-up or messages were slow",
     .details =
-        "With no flag it finds what the recording holds, and puts the largest cause first.\n"
+        "With no flag it finds the app that the recording is about, and puts its worst cause first.\n"
+        "The findings of several recordings, or of a folder, are grouped by cause.\n"
         "FILE is as for report. Record with --app, or with --sources all, to give it the most to go on.",
     .example = "perfctl explain scroll.perfd",
-    .flags = {explain_flags, frame_flags, input_flags},
-    .max_operands = 1,
+    .flags = {explain_flags, frame_flags, input_flags, choosing_flags},
+    .max_operands = SIZE_MAX,
     .run = run_explain,
 };

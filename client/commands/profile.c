@@ -162,7 +162,7 @@ static bool stop_profile(struct connection *connection, struct invocation *invoc
         if (invocation->json)
             print_json(saving_json(session, destination.path));
         else
-            saving_print_summary(stdout, session, destination.path);
+            saving_print_summary(stdout, session, 0, destination.path);
         invocation->exit_status = session->state == PERFD__STATE__STATE_DONE ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     destination_free(&destination);

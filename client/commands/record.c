@@ -31,7 +31,8 @@ struct run {
     struct connection *connection;
     struct private_daemon *private_daemon;
     struct following following;
-    json_t **result; // where one of several runs leaves its result, instead of printing it
+    size_t notes_said; // of the session's, as it started
+    json_t **result;   // where one of several runs leaves its result, instead of printing it
 };
 
 static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
@@ -45,6 +46,7 @@ static bool begin(struct run *run, Perfd__Spec *spec, struct error *error)
     following->started_ns = monotonic_ns();
     if (!following->session)
         return false;
+    run->notes_said = following->session->n_notes;
     if (run->private_daemon)
         private_daemon_keep_session(run->private_daemon, following->session->id);
     char *target = spec_describe_target(following->session->spec);
@@ -107,7 +109,8 @@ static void print_result(struct run *run)
             print_json(document);
     } else {
         // A command's output may be going to a file, which a summary at its end would spoil.
-        saving_print_summary(command->pid ? stderr : stdout, session, run->destination->path);
+        saving_print_summary(command->pid ? stderr : stdout, session, run->notes_said,
+                             run->destination->path);
         fflush(stdout);
     }
     if (session->state != PERFD__STATE__STATE_DONE) {

@@ -3,6 +3,7 @@
 
 #include "client/inputs/choosing.h"
 #include "client/inputs/input.h"
+#include "client/inputs/many_inputs.h"
 #include "client/inputs/report_input.h"
 #include "client/inputs/report_many.h"
 #include "client/report/report_json.h"
@@ -173,7 +174,7 @@ static bool run_report(struct invocation *invocation, struct error *error)
     struct report_options options = {0};
     bool printed =
         parse_options(invocation, &options, error) &&
-        (report_many_is_asked(invocation) ? report_many : print_report)(invocation, &options, error);
+        (many_inputs_are_asked(invocation) ? report_many : print_report)(invocation, &options, error);
     VEC_FREE(&options.tables);
     return printed;
 }

@@ -61,14 +61,14 @@ json_t *saving_json(const Perfd__Session *session, const char *path)
     return document;
 }
 
-void saving_print_summary(FILE *out, const Perfd__Session *session, const char *path)
+void saving_print_summary(FILE *out, const Perfd__Session *session, size_t notes_said, const char *path)
 {
     int fd = reopen(path);
     if (fd < 0)
         return;
     struct error error;
     print_line(out, "Wrote %s (%s)", path, format_size(session->bytes).text);
-    if (!summary_print(fd, path, out, &error))
+    if (!summary_print(fd, path, session->notes, MIN(notes_said, session->n_notes), out, &error))
         print_note("%s", error.message);
     io_close(&fd);
 }

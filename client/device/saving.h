@@ -18,5 +18,5 @@ bool saving_choose(struct destination *destination, const char *path, enum desti
 // The session as JSON, with "file" and the recording's "quality".
 json_t *saving_json(const Perfd__Session *session, const char *path);
 
-// The file, its top functions and its verdict.
-void saving_print_summary(FILE *out, const Perfd__Session *session, const char *path);
+// The file, its top functions and its verdict. The session's first `notes_said` are not repeated.
+void saving_print_summary(FILE *out, const Perfd__Session *session, size_t notes_said, const char *path);

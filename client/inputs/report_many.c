@@ -3,27 +3,21 @@
 #include "client/analysis/tally_sum.h"
 #include "client/analysis/unnamed.h"
 #include "client/analysis/verdict.h"
-#include "client/inputs/choosing.h"
-#include "client/inputs/report_input.h"
-#include "client/os/files.h"
-#include "client/os/system.h"
+#include "client/inputs/many_inputs.h"
 #include "client/report/report_json.h"
 #include "client/text/layout.h"
-#include "common/base/text.h"
 
 struct many_report {
     const struct invocation *invocation;
     const struct report_options *options;
-    struct naming naming;
     struct tally_sum *sum;
     struct verdict verdict;
     struct key_table models, caveats;
-    size_t count, without_match;
+    size_t count;
     bool has_samples;
-    bool has_other_tools;  // whose files --model cannot choose among
-    struct error no_match; // of the first that the filters kept nothing of
-    json_t *recordings;    // for --json
-    struct table table;    // for text
+    bool has_other_tools; // whose files --model cannot choose among
+    json_t *recordings;   // for --json
+    struct table table;   // for text
 };
 
 void report_print_event(const struct profile *profile, const struct tally *tally,
@@ -36,13 +30,6 @@ void report_print_event(const struct profile *profile, const struct tally *tally
         layout_left_out(stdout, options->tables.items[i](stdout, profile, tally, options->limit));
     }
     unnamed_print(stdout, profile, tally, options->limit);
-}
-
-bool report_many_is_asked(const struct invocation *invocation)
-{
-    return invocation->operands.count > 1 || flag_any_given(invocation, choosing_flags) ||
-           (invocation->operands.count && (system_is_folder(invocation->operands.items[0]) ||
-                                           text_ends_with(invocation->operands.items[0], "/")));
 }
 
 static void begin_table(struct table *table)
@@ -82,27 +69,14 @@ static void describe(struct many_report *report, const struct profile *profile, 
     table_add_cell(table, profile->name);
 }
 
-static bool add_recording(struct many_report *report, char *name, struct error *error)
+static bool add_recording(void *context, const struct profile *profile, uint32_t event, struct error *error)
 {
-    uint32_t event;
-    struct profile *profile = report_input_load_one(report->invocation, report->naming, name, &event, error);
-    if (!profile) {
-        if (error_is(error, ERROR_BAD_RECORDING)) {
-            VEC_PUSH(&report->verdict.problems, xasprintf("%s; it is left out", error->message));
-            return true;
-        }
-        if (!error_is(error, ERROR_NOT_FOUND) || !(file_exists(name) || name[file_path_length(name)]))
-            return false;
-        if (!report->without_match++)
-            report->no_match = *error;
-        return true;
-    }
-
+    struct many_report *report = context;
     tally_list tallies = tally_events(profile, EVENT_BIT(event), report->options->request);
     struct verdict verdict = verdict_reach(profile, &tallies);
     report->count++;
     VEC_EACH (problem, &verdict.problems)
-        VEC_PUSH(&report->verdict.problems, xasprintf("%s: %s", name, *problem));
+        VEC_PUSH(&report->verdict.problems, xasprintf("%s: %s", profile->name, *problem));
     VEC_EACH (note, &profile->notes) {
         size_t known = report->caveats.keys.count;
         if (note->is_caveat && key_table_intern_text(&report->caveats, note->text) == known)
@@ -117,20 +91,16 @@ static bool add_recording(struct many_report *report, char *name, struct error *
         describe(report, profile, tallies.items, &verdict);
     verdict_free(&verdict);
     tally_list_free(&tallies);
-    profile_free(profile);
     return added;
 }
 
-static void add_notes(struct many_report *report, const struct recording_group *group,
-                      const struct tally *tally)
+static void add_notes(struct many_report *report, const struct many_inputs *inputs, const struct tally *tally)
 {
     string_list *notes = &report->verdict.notes;
-    VEC_EACH (sentence, &group->left_out)
-        VEC_PUSH(notes, xstrdup(*sentence));
-    if (report->without_match)
-        VEC_PUSH(notes, xasprintf("%s recording%s had nothing of what was asked for; the first: %s",
-                                  format_count(report->without_match).text, plural(report->without_match),
-                                  report->no_match.message));
+    VEC_EACH (problem, &inputs->problems)
+        VEC_PUSH(&report->verdict.problems, xstrdup(*problem));
+    VEC_EACH (note, &inputs->notes)
+        VEC_PUSH(notes, xstrdup(*note));
     if (report->models.keys.count > 1)
         VEC_PUSH(notes, xasprintf("the recordings are of %zu models of device%s", report->models.keys.count,
                                   report->has_other_tools ? "" : "; --model chooses one"));
@@ -167,19 +137,15 @@ static void print_text(struct many_report *report, const struct profile *names, 
     verdict_print(&report->verdict, stdout);
 }
 
-static bool conclude(struct many_report *report, const struct recording_group *group, struct error *error)
+static bool conclude(struct many_report *report, const struct many_inputs *inputs, struct error *error)
 {
     const struct report_options *options = report->options;
-    if (!report->count && report->without_match)
-        return FAIL(error, ERROR_NOT_FOUND, "%s", report->no_match.message);
-    if (!report->count)
-        return FAIL(error, ERROR_BAD_RECORDING, "%s", report->verdict.problems.items[0]);
     const struct profile *names;
     const struct tally *tally = tally_sum_finish(report->sum, options->request.by_total, &names);
     if (!check_found(options->request.callers_of, tally ? &tally->callers : NULL, error) ||
         !check_found(options->request.callees_of, tally ? &tally->callees : NULL, error))
         return false;
-    add_notes(report, group, tally);
+    add_notes(report, inputs, tally);
     tally = options->sections & STACKS_SECTION ? tally : NULL;
     if (report->invocation->json)
         print_json(json_pack("{s:O,s:o*,s:o}", "recordings", report->recordings, "stacks",
@@ -193,32 +159,22 @@ static bool conclude(struct many_report *report, const struct recording_group *g
 bool report_many(const struct invocation *invocation, const struct report_options *options,
                  struct error *error)
 {
-    if (!invocation->operands.count || flag_given(invocation, "input"))
-        return FAIL(error, ERROR_USAGE, "name the recordings, or the folder to choose them from, without -i");
-    struct recording_group group = {0};
-    bool done = choosing_read_flags(invocation, &group, error);
-    VEC_EACH (operand, &invocation->operands)
-        done = done && choosing_add(&group, *operand, error);
-    done = done && choosing_check(&group, "", error);
-
     struct many_report report = {.invocation = invocation,
                                  .options = options,
                                  .sum = tally_sum_new(),
                                  .verdict.events = ALL_EVENTS,
                                  .recordings = json_array()};
-    done = done && report_input_read_naming(invocation, &report.naming, error);
     begin_table(&report.table);
-    VEC_EACH (name, &group.names)
-        done = done && add_recording(&report, *name, error);
-    done = done && conclude(&report, &group, error);
+    struct many_inputs inputs = {0};
+    bool done = many_inputs_load(invocation, true, add_recording, &report, &inputs, error) &&
+                conclude(&report, &inputs, error);
 
-    report_input_free_naming(&report.naming);
     table_free(&report.table);
     json_decref(report.recordings);
     key_table_free(&report.models);
     key_table_free(&report.caveats);
     verdict_free(&report.verdict);
     tally_sum_free(report.sum);
-    choosing_free(&group);
+    many_inputs_free(&inputs);
     return done;
 }

@@ -18,8 +18,5 @@ struct report_options {
 void report_print_event(const struct profile *profile, const struct tally *tally,
                         const struct report_options *options);
 
-// Whether the command line names several recordings or a folder, or chooses among them.
-bool report_many_is_asked(const struct invocation *invocation);
-
 bool report_many(const struct invocation *invocation, const struct report_options *options,
                  struct error *error);

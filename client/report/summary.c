@@ -37,7 +37,8 @@ static void summary_free(struct summary *summary)
     profile_free(summary->profile);
 }
 
-bool summary_print(int fd, const char *name, FILE *out, struct error *error)
+bool summary_print(int fd, const char *name, char *const *said, size_t said_count, FILE *out,
+                   struct error *error)
 {
     struct summary summary;
     if (!summary_load(&summary, fd, name, error))
@@ -52,7 +53,7 @@ bool summary_print(int fd, const char *name, FILE *out, struct error *error)
         has_table |= tally->all.samples > 0;
     }
     sections_print_headlines(summary.profile, out);
-    verdict_print(&summary.verdict, out);
+    verdict_print_briefly(&summary.verdict, said, said_count, out);
     explanation_print_briefly(out, summary.explanation);
     summary_free(&summary);
     return true;

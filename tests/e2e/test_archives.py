@@ -236,7 +236,7 @@ def test_a_folder_stands_for_one_kind_by_content_and_names_the_rest(saved, tmp_p
     found = report(tmp_path)
     assert found["stacks"]["samples"] == 15 and found["quality"]["trusted"]
     assert all(name in found["quality"]["notes"][0] for name in others)
-    assert "holds 4 recordings" in refusal("explain", tmp_path)[1]
+    assert "holds 4 recordings" in refusal("export", tmp_path)[1]
     saved(b"", "5.pb")
     assert "5.pb is empty" in report(tmp_path)["quality"]["problems"][0]
 

@@ -173,7 +173,7 @@ def test_what_cannot_be_read_is_named(save):
 
 
 @pytest.mark.parametrize("clock, computing",
-                         [("dual", "running in"), ("wall", "in an unknown state, inside")])
+                         [("dual", "running in"), ("wall", "running or waiting in")])
 def test_explain_finds_the_slow_message_and_its_parts(save, clock, computing):
     text = " ".join(perfctl("explain", save(art_trace(APP, clock=clock))).stdout.split())
     assert f"60.0 ms: main thread sleeping in {BIND}" in text

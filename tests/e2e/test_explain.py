@@ -10,7 +10,7 @@ from support.perfctl import perfctl, refusal, report
 from support.protos import recording_pb2 as pb
 from support.recordings import MS, Frame
 from support.schedules import (DEAD, RUNNABLE, SLEEPING, UNINTERRUPTIBLE, Schedule, chain, every_part,
-                               explain, kernel, libc)
+                               explain, faults, kernel, libc)
 
 LOOP = ["main", Frame("android::Looper::pollOnce(int)", "/system/lib64/libutils.so")]
 DRAWING = ("Choreographer#doFrame", "DrawFrame")
@@ -63,13 +63,14 @@ def test_repeats_are_grouped_and_the_largest_cause_comes_first(path):
     assert "\n1. 3 messages, 150 ms: main thread running in parse" in perfctl("explain", path).stdout
 
 
-def test_quick_messages_and_an_idle_looper_get_no_finding_unless_asked_for(path):
+def test_quick_messages_and_an_idle_looper_are_no_fault(path):
     schedule, main = app()
     for start in range(10, 10_000, 500):
         computing_message(schedule, main, start, start + 5, "quick")
-    assert explain(schedule.write(path))["findings"] == []
-    assert perfctl("explain", path).stdout.splitlines() == [
-        "0 of 20 messages over 16.7 ms (longest 5.00 ms)", "Nothing is slow."]
+    assert faults(explain(schedule.write(path))) == []
+    assert perfctl("explain", path).stdout.splitlines()[:5] == [
+        "0 of 20 messages over 16.7 ms (longest 5.00 ms)", "Nothing is slow.", "", "Where the time went:",
+        "1. 20 times, 100 ms: main thread in quick, 5.00 ms each time: running"]
     assert explain(path, "--messages")["findings"][0]["count"] == 10
     assert "\nNone is slow. " in perfctl("explain", path, "--messages").stdout
     assert explain(path, "--slow", "4ms")["findings"][0]["count"] == 20
@@ -137,7 +138,7 @@ def test_the_limit_that_is_named_is_the_one_that_held_it_longest(path):
         schedule.run(main, start, end, cpu, stack="upload")
     schedule.turn(main, 10, 110)
     assert texts(explain(schedule.write(path)))[0].endswith(
-        "at 496 MHz, held down by a limit of 500 of 2,000 MHz")
+        "on a big core at 500 MHz, held down by a limit of 500 of 2,000 MHz")
 
 
 def test_a_preempted_thread_is_behind_whoever_had_the_cpu_that_it_lost(path):
@@ -149,8 +150,7 @@ def test_a_preempted_thread_is_behind_whoever_had_the_cpu_that_it_lost(path):
     schedule.run(main, 120, 125, cpu=1)
     schedule.turn(main, 10, 125)
     assert texts(explain(schedule.write(path))) == [
-        "main thread runnable but waiting for a CPU in layout, "
-        "behind 2 threads named dex2oat (60% of it) and 1 other"]
+        "main thread waiting for a CPU in layout, behind 2 processes named dex2oat (60% of it) and others"]
 
 
 @pytest.mark.parametrize("owner", ["Saver (101)", "Saver (7)"], ids=["by tid", "by ART's own number"])
@@ -174,9 +174,9 @@ def test_a_call_is_followed_through_the_servers_monitor_to_the_disk(path, owner)
     assert [(part["kind"], part["tid"], part["ns"]) for part in chain(finding)] == [
         ("binder", 100, 100 * MS), ("lock", 501, 96 * MS), ("disk", 101, 95 * MS)]
     assert finding["text"] == (
-        "main thread in a binder call to system_server, IStore::load, from bind; the server was blocked on "
+        "main thread in a binder call to system_server, IStore::load, from bind; the server was waiting for "
         "a lock (the monitor taken in com.example.Store.save) in 'AIDL::java::IStore::load::server', held by "
-        "Saver; Saver was blocked on disk (f2fs_sync_file)")
+        "Saver; Saver was waiting for the disk (f2fs_sync_file)")
 
 
 def test_a_call_that_no_thread_takes_is_queued(path):
@@ -210,7 +210,7 @@ def test_a_filter_keeps_the_stacks_of_the_thread_that_was_waited_for(path):
     computing_message(schedule, main, 300, 500, "later")
     schedule.run(worker, 5, 111, cpu=1, stack="work decode")
     assert texts(explain(schedule.write(path), "-t", "100", "--to", "20ms")) == [
-        "main thread blocked on a lock in load (pthread_mutex_lock), last held by worker; "
+        "main thread waiting for a lock in load (pthread_mutex_lock), last held by worker; "
         "worker was running in decode on cpu1"]
 
 
@@ -366,8 +366,8 @@ def test_a_thread_that_execs_goes_on_as_the_main_thread(path, sources):
         else:
             schedule.row("offcpu", ms, "switch_out", tid, state, cpu=None if state == DEAD else cpu)
             schedule.row("scheduler", ms, "switch", tid, 0, state, 120, cpu=cpu)
-    for ms, faults in (1, 0), (8, 100), (50, 700):
-        schedule.row("", ms, "resource", 100, pb.RESOURCE_MINOR_FAULTS, faults, cpu=None)
+    for ms, count in (1, 0), (8, 100), (50, 700):
+        schedule.row("", ms, "resource", 100, pb.RESOURCE_MINOR_FAULTS, count, cpu=None)
     spans = explain(schedule.write(path), "--span")["spans"]
     assert sorted((span["tid"], span["wall_ns"] // MS) for span in spans) == [(100, 100), (101, 20)]
     assert [process["minor_faults"] for process in report(path)["resources"]["processes"]] == [700]
@@ -402,7 +402,7 @@ def test_each_headline_has_its_own_longest_and_the_outer_kind_comes_first(path):
 def test_with_only_markers_it_names_the_slice_and_the_source_that_would_tell(path):
     result = explain(compute_and_sleep("markers").write(path))
     assert texts(result) == [
-        "main thread in an unknown state, inside 'onClick' [the offcpu source would tell]"]
+        "main thread running or waiting in 'onClick' [the offcpu source would tell]"]
     assert result["findings"][0]["parts"][0]["needs"] == "offcpu"
     assert "Not recorded: stacks (" in result["notes"][0]
 
@@ -415,13 +415,13 @@ def test_json_lists_every_slow_span_and_splits_them_all_on_request(path):
     assert explain(path, "--limit", "0")["spans"][119]["parts"][0]["function"] == "parse"
 
 
-def test_many_causes_fit_on_a_screen_and_the_ten_slowest_spans_are_covered(path):
+def test_many_causes_fit_on_a_screen(path):
     schedule, main = app()
     for number in range(30):
         computing_message(schedule, main, 100 * number + 1, 100 * number + 90 - number, f"cause{number}")
     lines = perfctl("explain", schedule.write(path)).stdout.splitlines()
-    assert len(lines) <= 35 and lines[-1].startswith("(20 more, ")
-    assert all(f" in cause{number} " in "".join(lines) for number in range(10))
+    assert len(lines) <= 35 and lines[-1].startswith("(25 more, ")
+    assert all(f" in cause{number} " in "".join(lines) for number in range(5))
     assert "cause29" in perfctl("explain", path, "--limit", "0").stdout
 
 
@@ -511,4 +511,4 @@ def test_many_waiters_on_one_busy_thread_cost_no_more_than_the_recording(path):
         schedule.run(waiter, tid / 1000, (tid + 0.5) / 1000)
     result = explain(schedule.write(path))
     assert result["counts"]["slice"]["slow"] == 300 and 10 <= result["counts"]["slice"]["explained"] < 50
-    assert "of the 300 slices" in result["notes"][0]
+    assert "of the 300 slices" in result["notes"][0] and result["findings"][0]["count"] == 300

@@ -12,7 +12,7 @@ import pytest
 from support.paths import BUILD, PERFCTL
 from support.planted import LOOPER, own_times
 from support.recordings import MS
-from support.schedules import chain, explain
+from support.schedules import chain, explain, faults
 
 
 @pytest.fixture
@@ -97,10 +97,11 @@ def test_with_nothing_planted_there_is_no_finding_unless_the_machine_really_held
     path, messages, done = record("compute:1x50", flags=["--json"])
     result = explain(path)
     assert result["counts"]["message"]["count"] >= 50
-    assert json.loads(done.stdout)["findings"] == result["findings"][:3]
+    assert json.loads(done.stdout)["findings"] == faults(result)[:3]
     for span in (span for span in result["spans"] if span["slow"] and span["kind"] == "message"):
         held_ns = sum(part["ns"] for part in span["parts"] if part["kind"] == "runnable")
         own_ns = sum(message["wall_ns"] for message in messages
                      if span["start_ns"] <= message["start_ns"] < span["end_ns"])
         assert held_ns + own_ns > span["wall_ns"] / 2
-    assert bool(result["findings"]) == any(span["slow"] for span in result["spans"])
+    assert any(finding["kind"] != "repeated" for finding in faults(result)) == any(
+        span["slow"] for span in result["spans"])

@@ -9,7 +9,7 @@ from support.frame_timeline import APP, DROPPED, EXPIRED, JANK, MS, SURFACEFLING
 from support.paths import ROOT
 from support.perfctl import gate, perfctl, refusal, report
 from support.perfetto import service
-from support.schedules import explain
+from support.schedules import explain, faults
 
 REAL = ROOT.parent / "shared/data/perfetto"
 needs_real_traces = pytest.mark.skipif(not REAL.exists(), reason=f"{REAL} is absent")
@@ -82,7 +82,9 @@ def test_the_app_is_not_blamed_for_what_others_delayed(trace, path, flags):
     for number, kind in enumerate(("buffer_stuffing", "display_hal", "sf_cpu_deadline_missed"), 1):
         trace.frame(number, 100 * number, 100 * number + 40, kind)
         trace.work(number, 100 * number, ui=38)
-    assert explain(trace.write(path), *flags)["findings"] == []
+    assert [(finding["cause"], finding["count"], finding["ns"])
+            for finding in faults(explain(trace.write(path), *flags))] == [
+        ("surfaceflinger", 1, 0), ("display", 1, 0), ("buffer_stuffing", 1, 0)]
     text = perfctl("explain", path, *flags).stdout
     assert "1 from SurfaceFlinger, 1 from the display, 1 from buffer stuffing" in text
     assert "Nothing is slow" not in text
@@ -206,8 +208,8 @@ def test_slices_stand_in_where_the_timeline_does_not_cover_a_process(trace, path
     trace.frame(1, 20, 25, pid=300)
     frames = report(trace.write(path))["frames"]
     assert [pick(group, "pid", "kind", "from", "count", "app_missed") for group in frames["groups"]] == [
-        (300, "swap", "slices", 20, None), (APP, "timeline", "frame_timeline", 2, 0),
-        (300, "timeline", "frame_timeline", 1, 0)]
+        (300, "swap", "slices", 20, None), (300, "timeline", "frame_timeline", 1, 0),
+        (APP, "timeline", "frame_timeline", 2, 0)]
     assert pick(frames, "from", "not_in_timeline") == ("slices", 1)
     assert "inferred from slices" in perfctl("report", path).stdout
 

@@ -7,7 +7,7 @@ import pytest
 from support.paths import ROOT
 from support.perfctl import perfctl, report
 from support.recordings import MS, START_NS, Thread
-from support.schedules import Schedule, chain, explain
+from support.schedules import Schedule, chain, explain, faults
 from support.traces import line, switch, write_trace
 
 SCROLL = ROOT.parent / "shared/data/ftrace/phone_scroll.txt.gz"
@@ -280,7 +280,7 @@ def test_a_process_that_opens_an_activity_much_later_was_not_slow_to_start(path,
         app.slice(app.main, name, start, start + 10)
     app.frame(50 + rest, ui=3, draw=3)
     result = explain(app.write(path))
-    assert ("startup" in result, result["findings"]) == (is_start_up, [])
+    assert ("startup" in result, faults(result)) == (is_start_up, [])
 
 
 def test_without_markers_a_start_up_ends_where_am_says_and_is_marked_so(path):
@@ -313,11 +313,13 @@ def test_a_flutter_apps_frames_are_its_swaps(tmp_path):
 
 @needs_scroll
 def test_a_phones_scroll_is_explained():
-    first, second, third = explain(SCROLL)["findings"][:3]
+    first = explain(SCROLL)["findings"][0]
+    assert (first["count"], first["cause"], first["parts"][0]["tid"]) == (15, "running", 3690)
+    assert "on a little core for 94% of its time, and in the good ones for 6%" in first["contrast"]
+    first, second = explain(SCROLL, "-p", "3346")["findings"][:2]
     assert [(part["kind"], part["thread"]) for part in chain(first)] == [
         ("blocked", "UnityGfxDeviceW"), ("running", "Loading.AsyncRe")]
     assert chain(second)[1]["thread"] == "UnityMain"
-    assert (third["count"], third["cause"], third["parts"][0]["tid"]) == (15, "running", 3690)
 
 
 def test_a_section_that_is_left_open_hides_no_later_frame_and_is_no_hang(path):
@@ -342,7 +344,7 @@ def test_a_frame_that_never_ends_is_a_finding(path):
 
 def test_without_the_looper_source_samples_show_a_stall_between_frames(path):
     app = App(sources="stacks markers")
-    for start in range(10, 400, 10):
+    for start in range(10, 200, 10):
         app.frame(start, ui=9)
     assert "\nNothing is slow in what was recorded.\n" in perfctl("explain", app.write(path)).stdout
     app = App(sources="stacks markers")

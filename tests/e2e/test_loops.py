@@ -8,7 +8,7 @@ from support.paths import ROOT
 from support.perfctl import perfctl, report
 from support.recordings import MS
 from support.rings import await_turnover
-from support.schedules import Schedule, explain, libc
+from support.schedules import Schedule, explain, faults, libc
 
 GAME = ROOT.parent / "shared/data/simpleperf/studio_game.trace"
 WITH_PERFMON = [*AS_NOBODY, "--inh-caps=+perfmon", "--ambient-caps=+perfmon"]
@@ -118,7 +118,7 @@ def game(path, sources, stall_from=None, swapper=None):
 @pytest.mark.parametrize("stall_from", [None, 0, 700, 1400])
 def test_a_games_loop_is_no_hang_but_its_stall_is_found(tmp_path, sources, swapper, stall_from):
     result = explain(game(tmp_path / "x.perfd", sources, stall_from, swapper))
-    assert [(f["function"], round(f["ns"] / MS, -2)) for f in result["findings"]] == (
+    assert [(f["function"], round(f["ns"] / MS, -2)) for f in faults(result)] == (
         [] if stall_from is None else [("load", 600)])
     assert any("render loop" in note for note in result["notes"])
     if "looper" in sources:

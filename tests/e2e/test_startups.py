@@ -210,7 +210,7 @@ def test_a_launch_that_the_trace_cuts_took_more_than_what_is_there(path, release
     phone = Phone(release)
     phone.start(FEED, 100, 0, "cold")
     assert items(phone.write(path, **times), "type", "starts_at", "ends_at") == [("cold", *bounds)]
-    assert "started in more than" in explain(path)["headlines"][0]
+    assert "started in more than" in explain(path)["headlines"][1]
     assert json.loads(perfctl("diff", path, path, "--json").stdout)["startup"] == []
 
 

@@ -111,6 +111,11 @@ def explain(path: Path, *flags: str) -> dict[str, Any]:
     return result
 
 
+def faults(result: dict[str, Any]) -> list[dict[str, Any]]:
+    """The findings, but for those that only say where the time went."""
+    return [finding for finding in result["findings"] if finding["kind"] != "time"]
+
+
 def every_part(whole: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for part in whole.get("parts", ()):
         yield part

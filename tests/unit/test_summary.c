@@ -69,7 +69,7 @@ UNIT_TEST(a_summary_has_the_samples_the_top_five_and_the_verdict)
     char text[2048] = "";
     FILE *out = fmemopen(text, sizeof text, "w");
     struct error error;
-    assert_true(summary_print(fileno(recording), "x.perfd", out, &error));
+    assert_true(summary_print(fileno(recording), "x.perfd", NULL, 0, out, &error));
     fclose(out);
     assert_non_null(strstr(text, "ticks: 6 samples"));
     assert_non_null(strstr(text, "f2\nVerdict: NOT TRUSTED\n  problem: x.perfd has no closing chunk"));

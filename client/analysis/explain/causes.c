@@ -216,6 +216,21 @@ static int compare_threads(const void *left, const void *right)
     return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->task, b->task);
 }
 
+// The waits for one lock are one part, under the best names that any of them had. Not all had a holder to
+// follow.
+static void finish_lock(struct finding *finding)
+{
+    struct split *split = &finding->split;
+    locks_improve_name(&split->parts.items[0].cause, &finding->subject);
+    uint64_t followed_ns = 0;
+    VEC_EACH (part, &split->parts)
+        followed_ns += part->parent == 0 ? part->ns : 0;
+    if (followed_ns && followed_ns < finding->ns)
+        split_add(
+            split, 0,
+            &(struct part){cause_blank(PART_NOT_FOLLOWED, NOBODY), finding->ns - followed_ns, .call = ""});
+}
+
 void causes_add_findings(struct explanation *explanation, struct repeats *repeats, bool all)
 {
     struct grouping grouping = {explanation, repeats, .locks = locks_find(explanation)};
@@ -227,9 +242,8 @@ void causes_add_findings(struct explanation *explanation, struct repeats *repeat
         VEC_SORT(&finding->shares, compare_shares);
         VEC_SORT(&finding->threads, compare_threads);
         VEC_SORT(&finding->holders, compare_threads);
-        // The waits for one lock are one part, under the best names that any of them had.
         if (finding->subject.kind == PART_LOCK)
-            locks_improve_name(&finding->split.parts.items[0].cause, &finding->subject);
+            finish_lock(finding);
     }
     locks_free(grouping.locks);
     key_table_free(&grouping.keys);

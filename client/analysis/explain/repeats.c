@@ -3,7 +3,9 @@
 #include "client/analysis/explain/steps.h"
 #include "client/analysis/explain/work_intervals.h"
 #include "client/model/lookup.h"
+#include "client/model/platform_slices.h"
 #include "common/base/clock.h"
+#include "common/pairing/swap.h"
 
 enum {
     FEWEST_REPEATS = 10,
@@ -53,21 +55,26 @@ struct repeats {
     VEC(struct repeat) list;
     struct split split;
     bool has_frames;
-    bool *is_main;             // by task
-    interval_list *frames;     // by task: the UI thread's part of each
-    uint64_t *work_ns;         // by task
-    const struct interval *at; // that is being split
+    bool is_game;          // which is meant to be busy all the time
+    bool *is_main;         // by task
+    interval_list *frames; // by task: the UI thread's part of each
+    uint64_t *work_ns;     // by task
+    // What is being split.
+    const turn_list *turns;
+    const struct interval *at;
 };
 
-// A wait that a main thread should not have. One for the render thread, inside Android's own slices, is
-// normal.
+// A wait that a main thread should not have. Those for the render thread, and a game's for its next frame,
+// are normal.
 static bool is_needless_wait(const struct repeats *repeats, const struct cause *cause)
 {
-    bool paces = map_get(&repeats->explanation->splitter->producers, cause->task) ||
-                 (repeats->explanation->render_loops.count && !*cause->section);
-    bool sleeps = cause->kind == PART_SLEEP || cause->kind == PART_BLOCKED;
-    return cause_is_call(cause) || cause->kind == PART_DISK || cause->kind == PART_LOCK ||
-           cause->uninterruptible || (sleeps && !paces && *cause_own_place(cause));
+    if (cause_is_call(cause) || cause->kind == PART_DISK || cause->kind == PART_LOCK ||
+        cause->uninterruptible)
+        return true;
+    const struct task *tasks = repeats->explanation->profile->timeline.tasks.items;
+    return (cause->kind == PART_SLEEP || cause->kind == PART_BLOCKED) && *cause_own_place(cause) &&
+           !(repeats->is_game && cause->peer == NOBODY) && !swap_is_slice(cause->slice) &&
+           (cause->peer == NOBODY || !thread_name_is_platforms(tasks[cause->peer].name));
 }
 
 static struct cause key_of(const struct repeats *repeats, const struct cause *cause)
@@ -112,14 +119,22 @@ static void count_frame(const struct repeats *repeats, struct repeat *repeat, co
     repeat->frames++;
 }
 
-// A visit is one slice, or without one a wait, or a spell of work in which a function ran.
+// A visit is one slice, or without one a wait, or a message or a spell of work in which a function ran.
 static uint64_t visit_id(const struct repeats *repeats, const struct repeat *repeat,
                          const struct stretch *stretch)
 {
     if (repeat->key.kind != PART_RUNNING)
         return stretch->state ? stretch->state->start_ns : stretch->start_ns;
     bool is_slice = !*repeat->key.function && stretch->slice != NOBODY;
-    return is_slice ? map_pair(stretch->cause->task, stretch->slice) : repeats->at->start_ns;
+    if (is_slice)
+        return map_pair(stretch->cause->task, stretch->slice);
+    // A thread runs for a moment before and after a message too.
+    const struct turn *turns = repeats->turns->items;
+    size_t next = FIRST_FROM(repeats->turns, stretch->start_ns + 1);
+    if (next && turns[next - 1].start_ns >= repeats->at->start_ns)
+        return turns[next - 1].start_ns;
+    return next < repeats->turns->count && turns[next].start_ns < repeats->at->end_ns ? turns[next].start_ns
+                                                                                      : repeats->at->start_ns;
 }
 
 static void take_stretch(void *context, const struct stretch *stretch)
@@ -170,7 +185,7 @@ static bool matters(const struct repeats *repeats, const struct repeat *repeat)
         return (double)repeat->lock_ns >= MAX(LEAST_CONTENTION_NS, lifetime * CONTENTION_SHARE);
     return (waiting >= MAX(least, lifetime * WAITING_SHARE) && waiting >= ns * WAITING_OF_PLACE &&
             waiting >= (double)repeats->work_ns[repeat->key.task] * WAITING_OF_WORK) ||
-           (*cause_own_place(&repeat->key) &&
+           (*cause_own_place(&repeat->key) && !repeats->is_game &&
             (double)repeat->running_ns >= MAX(LEAST_RUNNING_NS, lifetime * RUNNING_SHARE));
 }
 
@@ -180,6 +195,7 @@ static void split_thread(struct repeats *repeats, uint32_t task, const turn_list
     interval_list work = work_intervals_find(explanation, task, repeats->is_main[task] ? turns : NULL);
     VEC_EACH (interval, &work) {
         repeats->at = interval;
+        repeats->turns = turns;
         repeats->work_ns[task] += interval->end_ns - interval->start_ns;
         explanation->splitter->is_shallow = explanation->splitter->steps > explanation->step_allowance;
         splitter_split(explanation->splitter, &repeats->split, task, interval->start_ns, interval->end_ns);
@@ -224,6 +240,7 @@ static void find_main_threads(struct repeats *repeats)
             !timeline->selects_all && task_is_main(&timeline->tasks.items[turn->task]);
     VEC_EACH (frame, &explanation->frames->list) {
         repeats->has_frames |= explanation->is_examined[frame->task] && frame_has_work(frame);
+        repeats->is_game |= explanation->is_examined[frame->task] && frame->kind == FRAME_SWAP;
         if (frame->slice == NOBODY || !explanation->is_examined[frame->task])
             continue;
         repeats->is_main[frame->task] |= takes_any || !timeline->selects_all;
@@ -240,6 +257,7 @@ struct repeats *repeats_gather(struct explanation *explanation)
         NEW_WITH(struct repeats, explanation, .split.roles = explanation->splitter->roles,
                  .is_main = xcalloc(tasks, sizeof(bool)), .frames = xcalloc(tasks, sizeof(interval_list)),
                  .work_ns = xcalloc(tasks, sizeof(uint64_t)));
+    repeats->is_game = explanation->render_loops.count || explanation->messages_in_step;
     find_main_threads(repeats);
     if (!timeline->selects_all || !explanation->several_processes || explanation->app)
         split_threads(repeats);
