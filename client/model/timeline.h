@@ -35,6 +35,7 @@ struct state_span {
     uint16_t cpu;   // that it ran on; if runnable, that it ran on next
     uint8_t state;  // an enum task_state
     bool woken_by_interrupt : 1;
+    bool waker_in_doubt : 1; // nothing says whether an interrupt or a thread ended it, so that is inferred
     bool for_io : 1;
     const char *kernel_function; // that it was blocked in, or empty
 };

@@ -101,16 +101,17 @@ void ftrace_wake(struct ftrace_reading *reading, Perfd__WakeKind kind, uint32_t 
 {
     static const struct perfetto_problem no_context = {
         "wake-up",
-        "came with no sign of whether an interrupt did it, so the thread that is named as the waker "
-        "may only have been running there",
-        false};
+        "came with no sign of whether a thread or an interrupt did it, so some wakers are inferred", false};
     reading->ftrace->has_wakeups |= kind != WAKE_KIND(NEW);
     reading->ftrace->has_first_wakeups |= kind == WAKE_KIND(NEW);
     if (!flags.number && reading->tid && kind == WAKE_KIND(WAKING) && reading->session->has_config)
         perfetto_count(reading->packet->decoder, &no_context, 1);
     name_thread(reading, tid, name);
     EMIT(reading, WAKE,
-         .wake = {.tid = tid, .by_interrupt = (flags.value & KERNEL_IN_INTERRUPT) != 0, .kind = kind});
+         .wake = {.tid = tid,
+                  .by_interrupt = (flags.value & KERNEL_IN_INTERRUPT) != 0,
+                  .kind = kind,
+                  .context_unknown = !flags.number});
 }
 
 static void read_switch(const struct message *message)

@@ -47,7 +47,7 @@ struct trace_event {
         TRACE_FIELDS(pid, scope, born_ns, creator_tid) thread;
         TRACE_FIELDS(sources, length_ns, events, cause) gap;
         TRACE_FIELDS(next_tid, state, next_priority, detail) cpu_switch;
-        TRACE_FIELDS(tid, by_interrupt, kind) wake;
+        TRACE_FIELDS(tid, by_interrupt, kind, context_unknown) wake;
         TRACE_FIELDS(tid, for_io) blocked;
         TRACE_FIELDS(state) switch_out;
         TRACE_FIELDS(inferred, loop, stack_pointer, had_events) poll;

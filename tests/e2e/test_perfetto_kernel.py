@@ -360,3 +360,19 @@ def test_phone_traces_give_the_known_answers():
         found = figures(PHONES / f"binder_spam_{name}.pftrace")
         assert slices(found)["checkNetwork"] == pytest.approx(answer, abs=0.05)
         assert "binder" not in found
+
+
+@pytest.mark.parametrize("flags, ms, cpu, words", [
+    (None, 50.06, 0, "sleeping in 'work'"), (None, 50.6, 0, "waiting for server in 'work' [or a timer"),
+    (None, 50.06, 1, "waiting for server in 'work';"), (0, 50.06, 0, "waiting for server in 'work';")])
+def test_the_thread_that_a_timer_interrupted_is_not_taken_for_the_waker(write, flags, ms, cpu, words):
+    def switch(time, previous, following):
+        return pf.ftrace_event(at(time), previous, 4, {2: previous, 4: 1, 5: NAMES.get(following),
+                                                       6: following})
+    wake = {1: at(2 + ms), 2: 200, 5: flags, 20: {2: 100}}
+    begin, end = work(1.5, 54)
+    path = write(pf.packet({2: {1: [{1: 100, 3: "app"}, {1: 200, 3: "server"}]}}, time=at(0)),
+                 bundle(0, [switch(1, 0, 100), begin, switch(2, 100, 0)]),
+                 bundle(cpu, [switch(3, 0, 200), wake, switch(52.8, 200, 0)]),
+                 bundle(0, [switch(53, 0, 100), end]))
+    assert words in perfctl("explain", path, "-p", "100").stdout

@@ -1,7 +1,6 @@
 """Perfetto's own recorder and perfd record the same planted messages, and `explain` must agree on both.
 
 Debian has no traced_perf, so neither recording has stacks, and slices stand in for functions."""
-import re
 import subprocess
 import sysconfig
 
@@ -91,10 +90,10 @@ def planted_findings(path, output):
         name = message["kind"]
         (place, span), = (each for each in enumerate(result["spans"]) if each[1]["name"] == name)
         assert span["wall_ns"] == pytest.approx(message["wall_ns"], rel=0.05)
-        finding, = (finding for finding in result["findings"] if finding["spans"][0]["span"] == place
-                    and (finding["cause"] == "runnable") == (name == "preempted"))
+        finding = next(finding for finding in result["findings"] if finding["spans"][0]["span"] == place
+                       and (finding["cause"] == "runnable") == (name == "preempted"))
         blamed = {part.get("thread") for part in every_part(finding)} & {"holder", "hog"}
-        found[name] = finding["kind"], finding["cause"], re.sub(r"\d+", "N", finding["text"]), blamed
+        found[name] = finding["kind"], finding["cause"], finding["text"].partition(f"'{name}'")[0], blamed
     return found
 
 

@@ -67,7 +67,7 @@ static void set_cause(json_t *object, const struct task *tasks, const struct cau
         set_number(object, cause->kind == PART_LOCK ? "owner_tid" : "waker_tid", tasks[cause->peer].tid);
     set_if_true(object, "woken_by_interrupt", cause->woken_by_interrupt);
     set_if_true(object, "uninterruptible", cause->uninterruptible);
-    set_if_true(object, "inferred", cause->inferred || cause->peer_inferred);
+    set_if_true(object, "inferred", cause->inferred || cause->peer_inferred || cause->waker_in_doubt);
     set_if_true(object, "lost", cause->lost);
     set_if_said(object, "needs", cause->missing ? source_name(__builtin_ctz(cause->missing)) : "");
 }

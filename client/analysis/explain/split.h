@@ -51,7 +51,8 @@ struct cause {
     enum activity activity;
     bool function_is_own;
     bool uninterruptible;
-    bool peer_inferred;      // as the thread before it in a pipeline, though a timer woke it
+    bool peer_inferred; // as the thread before it in a pipeline, though a timer woke it
+    bool waker_in_doubt;
     bool inferred;           // from samples, since the thread's states were not recorded
     bool woken_by_interrupt; // a timer or a device
     bool owner_named;        // by a contention slice; else `peer` only let the lock go at the end of the wait

@@ -377,6 +377,7 @@ static void add_blocked(const struct walk *walk, struct step *step, const struct
             cause->peer_inferred = cause->peer != NOBODY;
         }
         cause->woken_by_interrupt = cause->peer == NOBODY && span && span->woken_by_interrupt;
+        cause->waker_in_doubt = !cause->owner_named && !cause->peer_inferred && span && span->waker_in_doubt;
         if (cause->peer == NOBODY && !has_scheduler(walk->splitter))
             cause->missing = source_of_states(walk->splitter);
         bool is_call =

@@ -4,6 +4,7 @@
 #include "client/load/assembly/markers.h"
 #include "client/load/assembly/states.h"
 #include "client/load/assembly/task_table.h"
+#include "client/load/assembly/wakers.h"
 #include "client/model/lookup.h"
 #include "client/model/render_loops.h"
 #include "common/pairing/looper.h"
@@ -159,7 +160,8 @@ static void take_wake(struct assembly *assembly, const struct trace_event *event
         trace_log_has(assembly->log, TRACE_KIND(SWITCH)) ? &assembly->scheduler : &assembly->own;
     if (tracker == &assembly->scheduler ||
         (woken < tracker->tracks.count && tracker->tracks.items[woken].switched))
-        states_wake(tracker, woken, event->time_ns, waker, by_interrupt);
+        states_wake(tracker, woken, event->time_ns, waker, by_interrupt,
+                    event->wake.context_unknown ? event->cpu : TRACE_NO_CPU);
 }
 
 static void take_gap(struct assembly *assembly, const struct trace_event *event)
@@ -332,6 +334,7 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
     task_table_finish(&assembly.tasks, profile, sampled);
     markers_finish(&assembly.markers, timeline, end_of(log, SOURCE_BIT(SOURCE_MARKERS), end_ns));
     states_finish(&assembly.scheduler, &assembly.own, timeline);
+    wakers_settle(timeline);
     cpus_finish(&assembly.cpus, timeline);
 
     VEC_SORT(&timeline->lock_waits, compare_times);

@@ -109,7 +109,7 @@ void states_seen_running(struct state_tracker *tracker, uint32_t task, uint64_t 
 }
 
 void states_wake(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, uint32_t waker,
-                 bool by_interrupt)
+                 bool by_interrupt, int32_t doubted_cpu)
 {
     struct state_track *track = track_of(tracker, task, time_ns);
     if (track && track->known && track->open.state == TASK_RUNNING)
@@ -119,6 +119,9 @@ void states_wake(struct state_tracker *tracker, uint32_t task, uint64_t time_ns,
         return;
     track->open.woken_by_interrupt = by_interrupt;
     track->open.waker = by_interrupt ? NOBODY : waker;
+    // A thread's timer fires on the CPU where it was set.
+    track->open.waker_in_doubt =
+        !by_interrupt && track->open.state == TASK_SLEEPING && track->open.cpu == doubted_cpu;
     close_span(track, time_ns);
     open_span(track, time_ns, TASK_RUNNABLE, track->open.cpu);
 }

@@ -38,8 +38,9 @@ void states_vacate(struct state_tracker *tracker, int32_t cpu);
 // The task did something, so it is running, though it was not seen to begin.
 void states_seen_running(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, int32_t cpu);
 
+// `doubted_cpu` is where it happened if that may have been in an interrupt, and otherwise TRACE_NO_CPU.
 void states_wake(struct state_tracker *tracker, uint32_t task, uint64_t time_ns, uint32_t waker,
-                 bool by_interrupt);
+                 bool by_interrupt, int32_t doubted_cpu);
 
 void states_blocked_reason(struct state_tracker *tracker, uint32_t task, bool for_io, const char *function);
 

@@ -67,8 +67,9 @@ static ProtobufCBinaryData pack_wake(struct packing *packing, const struct trace
     const char *name = perfetto_thread(packing->writer, event->wake.tid)->name;
     Perfetto__SchedWake *wake = MESSAGE(SchedWake, sched_wake, .comm = perfetto_text(packing->writer, name),
                                         .pid = number(packing, event->wake.tid), .success = 1);
+    packing->is_exact &= !(event->wake.context_unknown && event->wake.by_interrupt);
     bool is_wakeup = event->wake.kind == WAKE_KIND(WAKEUP), is_new = event->wake.kind == WAKE_KIND(NEW);
-    return pack(packing, FTRACE_EVENT(.has_common_flags = true,
+    return pack(packing, FTRACE_EVENT(.has_common_flags = !event->wake.context_unknown,
                                       .common_flags = event->wake.by_interrupt ? IN_HARD_INTERRUPT : 0,
                                       .sched_wakeup = is_wakeup ? wake : NULL,
                                       .sched_wakeup_new = is_new ? wake : NULL,
