@@ -510,5 +510,5 @@ def test_many_waiters_on_one_busy_thread_cost_no_more_than_the_recording(path):
         schedule.slice(waiter, MONITOR.format("main (100)"), tid / 1000, 4000)
         schedule.run(waiter, tid / 1000, (tid + 0.5) / 1000)
     result = explain(schedule.write(path))
-    assert result["counts"]["slice"]["slow"] == 300 and 10 <= result["counts"]["slice"]["explained"] < 50
+    assert result["counts"]["slice"]["slow"] == 300 and 3 <= result["counts"]["slice"]["explained"] < 50
     assert "of the 300 slices" in result["notes"][0] and result["findings"][0]["count"] == 300

@@ -8,16 +8,17 @@
 
 enum {
     // Many spans can wait for one busy thread, and each is followed into it. So that the work still grows
-    // only with the recording, there is this much of it, and one step more for each event.
-    FREE_STEPS = 50000,
+    // only with the recording, there is this much of it, and one step more for every few events.
+    FREE_STEPS = 30000,
+    EVENTS_PER_STEP = 3,
 };
 
 static uint64_t step_allowance(const struct profile *profile)
 {
-    uint64_t steps = FREE_STEPS + profile->samples.count;
+    uint64_t events = profile->samples.count;
     VEC_EACH (task, &profile->timeline.tasks)
-        steps += task->states.count + task->slices.count + task->calls_made.count;
-    return steps;
+        events += task->states.count + task->slices.count + task->calls_made.count;
+    return FREE_STEPS + events / EVENTS_PER_STEP;
 }
 
 static void split_span(struct explanation *explanation, struct slow_span *span)
@@ -33,7 +34,7 @@ static void split_spans(struct explanation *explanation)
     struct splitter *splitter = explanation->splitter;
     explanation->step_allowance = step_allowance(explanation->profile);
     VEC_EACH (span, &explanation->spans) {
-        splitter->is_shallow = span - explanation->spans.items >= ALWAYS_EXPLAINED &&
+        splitter->is_shallow = span - explanation->spans.items >= FINDINGS_IN_BRIEF &&
                                splitter->steps > explanation->step_allowance;
         split_span(explanation, span);
         explanation->counts[span->kind].explained += span->slow && !splitter->is_shallow;

@@ -54,7 +54,8 @@ struct repeats {
     struct key_table keys;
     VEC(struct repeat) list;
     struct split split;
-    bool has_frames;
+    uint64_t last_step; // of the splitter's, in which waits are followed
+    bool any_matters, has_frames;
     bool is_game;          // which is meant to be busy all the time
     bool *is_main;         // by task
     interval_list *frames; // by task: the UI thread's part of each
@@ -151,6 +152,7 @@ static void take_stretch(void *context, const struct stretch *stretch)
     repeat->latest.interval.end_ns = stretch->end_ns;
     repeat->worst = repeat->latest.ns > repeat->worst.ns ? repeat->latest : repeat->worst;
     repeat->is_on_main |= repeats->is_main[cause->task];
+    repeats->work_ns[cause->task] += ns;
     repeat->ns += ns;
     repeat->running_ns += cause->kind == PART_RUNNING || cause->kind == PART_UNKNOWN ? ns : 0;
     repeat->runnable_ns += cause->kind == PART_RUNNABLE ? ns : 0;
@@ -196,8 +198,7 @@ static void split_thread(struct repeats *repeats, uint32_t task, const turn_list
     VEC_EACH (interval, &work) {
         repeats->at = interval;
         repeats->turns = turns;
-        repeats->work_ns[task] += interval->end_ns - interval->start_ns;
-        explanation->splitter->is_shallow = explanation->splitter->steps > explanation->step_allowance;
+        explanation->splitter->is_shallow = explanation->splitter->steps >= repeats->last_step;
         splitter_split(explanation->splitter, &repeats->split, task, interval->start_ns, interval->end_ns);
     }
     VEC_FREE(&work);
@@ -212,13 +213,10 @@ static void split_threads(struct repeats *repeats)
     VEC_EACH (turn, &timeline->turns)
         if (repeats->is_main[turn->task])
             VEC_PUSH(&turns[turn->task], *turn);
-    explanation->splitter->visit = take_stretch;
-    explanation->splitter->context = repeats;
     for (int pass = 0; pass < 2; pass++)
         for (uint32_t task = 0; task < timeline->tasks.count; task++)
             if (explanation->is_examined[task] && repeats->is_main[task] == !pass)
                 split_thread(repeats, task, &turns[task]);
-    explanation->splitter->visit = NULL;
     explanation->splitter->is_shallow = false;
     split_sort(&repeats->split);
     for (uint32_t task = 0; task < timeline->tasks.count; task++)
@@ -259,20 +257,23 @@ struct repeats *repeats_gather(struct explanation *explanation)
                  .work_ns = xcalloc(tasks, sizeof(uint64_t)));
     repeats->is_game = explanation->render_loops.count || explanation->messages_in_step;
     find_main_threads(repeats);
+    explanation->splitter->visit = take_stretch;
+    explanation->splitter->context = repeats;
     if (!timeline->selects_all || !explanation->several_processes || explanation->app)
         split_threads(repeats);
+    explanation->splitter->visit = NULL;
     VEC_EACH (span, &explanation->spans)
         if (span->slow && span->kind != SPAN_STARTUP)
             SPLIT_EACH (part, &span->split, span->split.first)
                 repeat_of(repeats, &part->cause)->slow_ns += part->ns;
     VEC_EACH (repeat, &repeats->list)
-        repeat->matters = repeat->ns && matters(repeats, repeat);
+        repeats->any_matters |= repeat->matters = repeat->ns && matters(repeats, repeat);
     return repeats;
 }
 
 bool repeats_cover(struct repeats *repeats, const struct cause *cause)
 {
-    return repeats && repeat_of(repeats, cause)->matters;
+    return repeats && repeats->any_matters && repeat_of(repeats, cause)->matters;
 }
 
 // What a background thread sleeps through is no cost.
@@ -341,6 +342,12 @@ void repeats_add_findings(struct repeats *repeats)
         has_fault |= finding->type != FINDING_DELAYED;
     if (!has_fault)
         add_where_time_went(repeats);
+    // Following waits is most of the cost, so it was left until it is known to be wanted.
+    if (repeats->any_matters) {
+        split_free(&repeats->split);
+        repeats->last_step = explanation->splitter->steps + explanation->step_allowance;
+        split_threads(repeats);
+    }
     SPLIT_EACH (part, &repeats->split, repeats->split.parts.count ? repeats->split.first : NOBODY) {
         uint32_t finding = repeat_of(repeats, &part->cause)->finding;
         if (finding)

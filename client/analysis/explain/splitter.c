@@ -355,6 +355,14 @@ static uint32_t busy_producer(const struct walk *walk, struct step *step)
     return is_idle ? NOBODY : producer;
 }
 
+// A lock changes hands during a long wait, so the holder that was named may by now be in the same queue.
+static bool is_fellow_waiter(const struct walk *walk, const struct cause *cause)
+{
+    const struct cause *first = walk->waiter ? &walk->split->parts.items[walk->parent].cause : NULL;
+    return first && first->kind == PART_LOCK && cause->kind == PART_LOCK && *cause_own_place(cause) &&
+           (cause_own_place(first) == cause_own_place(cause) || !*cause_place(first));
+}
+
 static void add_blocked(const struct walk *walk, struct step *step, const struct moment *sample)
 {
     const struct state_span *span = step->span;
@@ -386,7 +394,9 @@ static void add_blocked(const struct walk *walk, struct step *step, const struct
             cause->missing = SOURCE_BIT(SOURCE_BINDER);
     }
     uint32_t part = add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns);
-    if (cause->peer != NOBODY)
+    if (cause->peer != NOBODY && is_fellow_waiter(walk, cause))
+        add_plain(walk, part, PART_NOT_FOLLOWED, cause->peer, step->end_ns - step->start_ns);
+    else if (cause->peer != NOBODY)
         follow(walk, part, cause->peer, step->start_ns, step->end_ns);
 }
 
