@@ -9,8 +9,8 @@
 enum {
     // Many spans can wait for one busy thread, and each is followed into it. So that the work still grows
     // only with the recording, there is this much of it, and one step more for every few events.
-    FREE_STEPS = 30000,
-    EVENTS_PER_STEP = 3,
+    FREE_STEPS = 15000,
+    EVENTS_PER_STEP = 4,
 };
 
 static uint64_t step_allowance(const struct profile *profile)

@@ -96,15 +96,18 @@ static void follow(const struct walk *walk, uint32_t parent, uint32_t task, uint
 
 // ---- Where a step ends ----
 
-static void find_state(const struct task *task, struct step *step)
+// Returns the place of the task's first span that ends after the step's start, which is `place` or later.
+static size_t find_state(const struct task *task, size_t place, struct step *step)
 {
-    size_t place = task_first_span(task, step->start_ns);
+    while (place < task->states.count && task->states.items[place].end_ns <= step->start_ns)
+        place++;
     step->unknown_since_ns = place ? task->states.items[place - 1].end_ns : 0;
     if (place == task->states.count)
-        return;
+        return place;
     const struct state_span *span = &task->states.items[place];
     step->span = span->start_ns <= step->start_ns ? span : NULL;
     step->end_ns = MIN(step->end_ns, step->span ? span->end_ns : span->start_ns);
+    return place;
 }
 
 static void find_slices(const struct walk *walk, struct step *step)
@@ -348,7 +351,7 @@ static uint32_t busy_producer(const struct walk *walk, struct step *step)
         return NOBODY;
     struct step own = {.start_ns = step->start_ns, .end_ns = step->end_ns};
     const struct task *task = &walk->splitter->timeline->tasks.items[producer];
-    find_state(task, &own);
+    find_state(task, task_first_span(task, own.start_ns), &own);
     step->end_ns = own.end_ns;
     bool is_idle =
         !own.span || (own.span->state == TASK_SLEEPING && task_slice_at(task, step->start_ns) == NOBODY);
@@ -446,10 +449,11 @@ static void take_step(const struct walk *walk, struct step *step)
 
 static void walk_thread(const struct walk *walk)
 {
+    size_t place = task_first_span(task_of(walk), walk->from_ns);
     for (uint64_t time_ns = walk->from_ns; time_ns < walk->to_ns;) {
         struct step step = {
             .start_ns = time_ns, .end_ns = walk->to_ns, .part = blank_part(PART_UNKNOWN, walk->task)};
-        find_state(task_of(walk), &step);
+        place = find_state(task_of(walk), place, &step);
         find_slices(walk, &step);
         step.part.cause.slice = step.slices.label;
         step.part.cause.section = step.slices.section;
