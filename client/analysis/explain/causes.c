@@ -149,7 +149,7 @@ static void sum_groups(struct grouping *grouping)
         bool is_left_out = idle_is_pacing(grouping->explanation, span, part) ||
                            (span->kind != SPAN_STARTUP && repeats_cover(grouping->repeats, &part->cause));
         struct group *group = is_left_out ? NULL : group_of_cause(grouping, part->cause);
-        VEC_PUSH(&grouping->part_groups, group ? group - grouping->groups.items : NOBODY);
+        VEC_PUSH(&grouping->part_groups, group ? (uint32_t)(group - grouping->groups.items) : NOBODY);
         if (group)
             group->ns += part->ns;
     }

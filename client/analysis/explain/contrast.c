@@ -76,7 +76,8 @@ static const struct part *counterpart(struct good_spans *good, const struct spli
         part->parent == NOBODY ? NULL : counterpart(good, split, &split->parts.items[part->parent]);
     if (part->parent != NOBODY && !parent)
         return NULL;
-    return split_find(&good->split, parent ? parent - good->split.parts.items : NOBODY, &part->cause);
+    return split_find(&good->split, parent ? (uint32_t)(parent - good->split.parts.items) : NOBODY,
+                      &part->cause);
 }
 
 static void say_times(struct sentence *sentence, const struct finding *finding, struct good_spans *good)
@@ -130,8 +131,8 @@ static void say_cores(struct sentence *sentence, struct finding *finding, struct
     uint64_t slow_ns = 0, good_ns = 0;
     uint32_t role = finding->split.roles[last->cause.task];
     struct cpu_use slow = running_under(&finding->split, last->parent, role, &slow_ns);
-    struct cpu_use usual =
-        running_under(&good->split, parent ? good_parent - good->split.parts.items : NOBODY, role, &good_ns);
+    struct cpu_use usual = running_under(
+        &good->split, parent ? (uint32_t)(good_parent - good->split.parts.items) : NOBODY, role, &good_ns);
     enum core_class class = cpu_use_main_class(&slow);
     unsigned slow_share = percent(slow.cores[class].ns, slow_ns),
              good_share = percent(usual.cores[class].ns, good_ns);

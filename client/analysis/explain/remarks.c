@@ -155,7 +155,7 @@ static void headline_memory(struct explanation *explanation)
         uint64_t bytes = 0;
         for (size_t row = 0; event_counts_bytes(event) && row < profile->samples.count; row++) {
             struct sample sample = samples_get(&profile->samples, row);
-            if (sample.event == event - profile->events.items &&
+            if (&profile->events.items[sample.event] == event &&
                 timeline_selects_task(&profile->timeline, sample.thread, sample.time_ns))
                 bytes += sample.weight;
         }
