@@ -21,7 +21,7 @@ def record(folder, build, with_tracefs):
         with tempfile.TemporaryDirectory(dir=BUILD) as on_disk:
             subprocess.run([*with_tracefs[:-1], PERFCTL, "--local", "record", "--sources", "all", "-o", path,
                             "--",
-                            build("small_faults.c"), kind, Path(on_disk, "file")],
+                            build("small_faults.c", "-D_GNU_SOURCE"), kind, Path(on_disk, "file")],
                            capture_output=True, check=True, timeout=120)
         print(perfctl("explain", path, "--limit", "2").stdout)
         return path

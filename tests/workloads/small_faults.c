@@ -1,6 +1,5 @@
 // small_faults KIND FILE: an event loop that does 1 ms of work 60 times a second, for 2 s. Each KIND but
 // "clean" adds a fault that never makes one turn slow.
-#define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>

@@ -53,11 +53,11 @@ void idle_spans_mark(struct explanation *explanation)
 {
     struct key_table keys = {0};
     struct series_of_spans *all = xcalloc(explanation->spans.count + 1, sizeof *all);
-    id_list places = {0};
+    uint32_t *places = xcalloc(explanation->spans.count + 1, sizeof *places);
     VEC_EACH (span, &explanation->spans) {
         const uint64_t key[] = {map_pair(span->task, span->kind), text_key(span->name)};
         uint32_t place = key_table_intern(&keys, key, sizeof key);
-        VEC_PUSH(&places, place);
+        places[span - explanation->spans.items] = place;
         struct series_of_spans *same = &all[place];
         same->first_ns = same->count++ ? MIN(same->first_ns, span->start_ns) : span->start_ns;
         same->last_ns = MAX(same->last_ns, span->end_ns);
@@ -66,7 +66,7 @@ void idle_spans_mark(struct explanation *explanation)
     VEC_EACH (span, &explanation->spans) {
         if (!may_be_idle(explanation, span))
             continue;
-        const struct series_of_spans *same = &all[places.items[span - explanation->spans.items]];
+        const struct series_of_spans *same = &all[places[span - explanation->spans.items]];
         bool is_named = has_idle_name(span->name);
         bool repeats = same->count >= FEWEST_POLLS &&
                        same->ns >= (same->last_ns - same->first_ns) / 100 * POLLING_PERCENT;
@@ -83,7 +83,7 @@ void idle_spans_mark(struct explanation *explanation)
     }
     key_table_free(&keys);
     free(all);
-    VEC_FREE(&places);
+    free(places);
 }
 
 bool idle_is_pacing(const struct explanation *explanation, const struct slow_span *span,

@@ -142,6 +142,7 @@ const char *remedy_for(const struct explanation *explanation, const struct findi
     SPLIT_EACH (part, &finding->split, finding->split.first)
         if (!first && (finding->is_for_waits ? part->cause.kind > PART_RUNNABLE : part->cause.kind == kind))
             first = part;
+    first = first ? first : finding_largest_part(finding);
     const struct cause *cause = &first->cause;
     if (cause->activity || last->cause.activity)
         return for_activity[cause->activity ? cause->activity : last->cause.activity];

@@ -493,7 +493,7 @@ static uint32_t *find_roles(struct splitter *splitter)
     const task_list *tasks = &splitter->timeline->tasks;
     uint32_t *roles = xcalloc(tasks->count + 1, sizeof *roles);
     struct key_table keys = {0};
-    id_list firsts = {0};
+    uint32_t *firsts = xcalloc(tasks->count + 1, sizeof *firsts); // by key, plus 1
     VEC_EACH (task, tasks) {
         uint32_t id = task - tasks->items;
         roles[id] = id;
@@ -503,12 +503,11 @@ static uint32_t *find_roles(struct splitter *splitter)
         const char *name = process_name_is_binder_thread(task->name) ? "binder" : task->name;
         const uint64_t key[] = {task->pid, text_key(slice_names_stem(&splitter->slice_names, name))};
         uint32_t place = key_table_intern(&keys, key, sizeof key);
-        if (place == firsts.count)
-            VEC_PUSH(&firsts, id);
-        roles[id] = firsts.items[place];
+        firsts[place] = firsts[place] ? firsts[place] : id + 1;
+        roles[id] = firsts[place] - 1;
     }
     key_table_free(&keys);
-    VEC_FREE(&firsts);
+    free(firsts);
     return roles;
 }
 
