@@ -99,7 +99,8 @@ static char *headline(const struct offcpu_facts *facts)
 {
     if (!facts->samples)
         return xstrdup("no waits");
-    if (facts->profile->origin.tool == TOOL_ART)
+    // Other tools' files may not tell the two apart.
+    if (!facts->preempted_ns && facts->profile->origin.tool != TOOL_PERFD)
         return xasprintf("%s blocked or preempted, over all threads",
                          format_duration(facts->blocked_ns).text);
     return xasprintf("%s blocked and %s preempted, over all threads", format_duration(facts->blocked_ns).text,

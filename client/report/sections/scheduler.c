@@ -1,5 +1,6 @@
 // The report's scheduler section: how long each selected thread ran, waited for a CPU, and slept.
 #include "client/report/sections/section.h"
+#include "common/base/text.h"
 
 struct thread_times {
     const struct task *task;
@@ -21,10 +22,12 @@ static int compare_threads(const void *left, const void *right)
 
 static char *headline(const struct scheduler_facts *facts)
 {
-    return xasprintf(COUNTED " ran for %s, and waited %s for a CPU",
-                     COUNT_OF_NOUN(facts->threads.count, "thread"),
-                     format_duration(facts->all.in[TASK_RUNNING]).text,
-                     format_duration(facts->all.in[TASK_RUNNABLE]).text);
+    char *line = xasprintf(COUNTED " ran for %s", COUNT_OF_NOUN(facts->threads.count, "thread"),
+                           format_duration(facts->all.in[TASK_RUNNING]).text);
+    // None at all means that the file does not tell.
+    if (facts->all.in[TASK_RUNNABLE])
+        text_append(&line, ", and waited %s for a CPU", format_duration(facts->all.in[TASK_RUNNABLE]).text);
+    return line;
 }
 
 static struct value uninterruptible_ns(const struct scheduler_facts *facts, const struct thread_times *thread)

@@ -52,6 +52,7 @@ void section_write(struct section_output *output, char *headline, table_columns 
 static void write_sections(const struct profile *profile, section_set chosen, struct section_output output)
 {
     output.timeline = &profile->timeline;
+    bool is_part = output.timeline->from_ns > profile->start_ns || output.timeline->to_ns < profile->end_ns;
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         if (!(chosen >> i & 1))
             continue;
@@ -59,7 +60,8 @@ static void write_sections(const struct profile *profile, section_set chosen, st
         output.written = false;
         sections[i].write(profile, &output);
         if (!output.written && !output.report && chosen != ALL_SECTIONS)
-            fprintf(output.page.out, "\n%s: none in this recording\n", output.name);
+            fprintf(output.page.out, "\n%s: none in this %s\n", output.name,
+                    is_part ? "range of time" : "recording");
     }
 }
 
