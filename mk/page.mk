@@ -4,7 +4,7 @@ PAGE := client/report/page
 PAGE_MODULES := $(wildcard $(PAGE)/script/*.js)
 
 LINT_PACKAGES += eslint node-typescript
-TEST_PACKAGES += chromium fonts-dejavu-core
+TEST_PACKAGES += chromium firefox-esr python3-websocket fonts-dejavu-core
 
 # Makes standard input a C string with this name.
 as_c_string = { echo 'const unsigned char $(1)[] = {'; od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; echo '0};'; }

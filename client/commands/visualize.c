@@ -5,6 +5,7 @@
 #include "client/commands/commands.h"
 #include "client/inputs/input.h"
 #include "client/inputs/report_input.h"
+#include "client/model/time_view.h"
 #include "client/os/browser.h"
 #include "client/os/files.h"
 #include "client/os/output_file.h"
@@ -87,6 +88,17 @@ static bool write_page(const struct invocation *invocation, const struct report_
     return written;
 }
 
+// Fails as `report` does. time_view_choose is asked only when it has no view to make.
+static bool has_time(struct profile *profile, const char *time, struct error *error)
+{
+    uint32_t event = 0;
+    bool has_waits = false;
+    VEC_EACH (recorded, &profile->events)
+        has_waits |= recorded->off_cpu;
+    return (has_waits && (strcmp(time, "blocked") == 0 || time_view_cpu_event(profile, &event))) ||
+           time_view_choose(profile, time, &event, error);
+}
+
 // The page has every kind of time, so --time only says which to show first, and must not make a view.
 static struct profile *load(const struct invocation *invocation, struct report_page *report,
                             struct error *error)
@@ -102,6 +114,10 @@ static struct profile *load(const struct invocation *invocation, struct report_p
             VEC_PUSH(&rest.flags, *given);
     struct profile *profile = report_input_load(&rest, &report->first_event, error);
     VEC_FREE(&rest.flags);
+    if (profile && time && !has_time(profile, time, error)) {
+        profile_free(profile);
+        return NULL;
+    }
     return profile;
 }
 

@@ -9,7 +9,7 @@
 #include "client/model/intern.h"
 
 enum {
-    BUNDLE_MAX_COLUMNS = 12
+    BUNDLE_MAX_COLUMNS = 18
 };
 
 struct bundle {

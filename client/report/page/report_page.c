@@ -1,4 +1,3 @@
-#include "client/analysis/explain/words.h"
 #include "client/model/advice.h"
 #include "client/model/lookup.h"
 #include "client/report/page/page.h"
@@ -37,46 +36,16 @@ static json_t *events_json(const struct profile *profile)
     return events;
 }
 
-static json_t *part_json(const struct profile *profile, struct interval interval)
-{
-    return json_pack("{s:I,s:I,s:I}", "thread", (json_int_t)interval.task, "start",
-                     (json_int_t)(interval.start_ns - profile->start_ns), "end",
-                     (json_int_t)(interval.end_ns - profile->start_ns));
-}
-
-// Choosing a finding chooses the span where it was worst.
-static json_t *finding_json(const struct explanation *explanation, const struct finding *finding)
-{
-    const struct slow_span *worst = &explanation->spans.items[finding->shares.items[0].span];
-    json_t *parts = json_array();
-    VEC_EACH (interval, &worst->intervals)
-        json_array_append_new(parts, part_json(explanation->profile, *interval));
-
-    size_t count = finding->shares.count;
-    const char *noun = words_span_noun(finding->kind);
-    return json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "size",
-                     json_sprintf("%s %s%s, %s", format_count(count).text, noun, plural(count),
-                                  format_duration(finding->ns).text),
-                     "text", bundle_string(finding->text), "evidence", bundle_string(finding->evidence),
-                     "command", bundle_string(finding->command), "title",
-                     *worst->name ? bundle_string(worst->name) : json_sprintf("The finding's worst %s", noun),
-                     "parts", parts);
-}
-
-static void add_summary(struct bundle *bundle, const struct report_page *report)
+static void add_verdict(struct bundle *bundle, const struct report_page *report)
 {
     const struct explanation *explanation = report->explanation;
     const struct verdict *verdict = report->verdict;
-    json_t *findings = json_array(), *notes = json_strings(&verdict->notes, bundle_string);
+    json_t *notes = json_strings(&verdict->notes, bundle_string);
     VEC_EACH (note, &explanation->notes)
         json_array_append_new(notes, bundle_string(*note));
-    VEC_EACH (finding, &explanation->findings)
-        json_array_append_new(findings, finding_json(explanation, finding));
     bundle_set(bundle, "quality",
                json_pack("{s:b,s:o,s:o}", "trusted", !verdict->problems.count, "problems",
                          json_strings(&verdict->problems, bundle_string), "notes", notes));
-    bundle_set(bundle, "headlines", json_strings(&explanation->headlines, bundle_string));
-    bundle_set(bundle, "findings", findings);
 }
 
 void page_write_report(const struct report_page *report, FILE *out)
@@ -84,7 +53,8 @@ void page_write_report(const struct report_page *report, FILE *out)
     const struct profile *profile = report->explanation->profile;
     const struct timeline *timeline = &profile->timeline;
     struct bundle bundle = begin(profile);
-    add_summary(&bundle, report);
+    add_verdict(&bundle, report);
+    page_add_findings(&bundle, report->explanation);
     bundle_set(&bundle, "start", json_integer(timeline->from_ns - profile->start_ns));
     bundle_set(&bundle, "end", json_integer(MAX(timeline->to_ns, timeline->from_ns + 1) - profile->start_ns));
     bundle_set(&bundle, "events", events_json(profile));

@@ -2,7 +2,7 @@
 
 struct gathering {
     uint64_t origin_ns;
-    json_t *facts;
+    json_t *facts, *cpus;
     struct bundle_table points;
 };
 
@@ -36,6 +36,9 @@ static void add_frequencies(struct gathering *gathering, const struct timeline *
              last + 1 < timeline->cpus.count && timeline->cpus.items[last + 1].cluster == cpu->cluster;)
             last++;
         char *cpus = first == last ? xasprintf("CPU %zu", first) : xasprintf("CPUs %zu-%zu", first, last);
+        for (size_t member = first; member <= last; member++)
+            json_array_append_new(gathering->cpus, json_pack("{s:s,s:I}", "cluster", cpus, "frequency",
+                                                             (json_int_t)json_array_size(gathering->facts)));
         add_series(gathering, xasprintf("%s%s", cpus, cpu->polled ? ", polled" : ""), "kHz", 0,
                    cpu->highest_khz, &cpu->frequency);
         if (is_ever_lowered(cpu))
@@ -65,8 +68,9 @@ void page_add_series(struct bundle *bundle, const struct profile *profile, const
 {
     const struct timeline *timeline = &profile->timeline;
     struct gathering gathering = {
-        profile->start_ns, json_array(), {.name = "points", .columns = "series start value"}};
+        profile->start_ns, json_array(), json_array(), {.name = "points", .columns = "series start value"}};
     add_frequencies(&gathering, timeline);
+    bundle_set(bundle, "cpus", gathering.cpus);
     VEC_EACH (counter, &timeline->counters) {
         const struct task *task = counter->task == NOBODY ? NULL : &timeline->tasks.items[counter->task];
         uint32_t pid = task ? task->pid : counter->pid;

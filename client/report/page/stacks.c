@@ -5,21 +5,50 @@
 
 static enum page_code_kind classify(const struct profile *profile, const struct profile_function *function)
 {
-    static const char *const system_folders[] = {
-        "/system/", "/system_ext/", "/apex/",   "/vendor/", "/product/",
-        "/lib/",    "/lib64/",      "/usr/lib", "[vdso]",   NULL};
+    static const char *const system_folders[] = {"/system/",
+                                                 "/system_ext/",
+                                                 "/apex/",
+                                                 "/vendor/",
+                                                 "/product/",
+                                                 "/odm/",
+                                                 "/data/dalvik-cache/",
+                                                 "/data/misc/apexdata/",
+                                                 "/lib/",
+                                                 "/lib64/",
+                                                 "/usr/lib",
+                                                 "[vdso]",
+                                                 NULL};
+    // The JIT's cache holds everybody's methods, and an APK the libraries that the app was built with.
+    static const char *const framework_packages[] = {"android.",
+                                                     "androidx.",
+                                                     "com.android.internal.",
+                                                     "com.android.server.",
+                                                     "com.android.org.",
+                                                     "com.android.okhttp.",
+                                                     "com.android.icu.",
+                                                     "dalvik.",
+                                                     "java.",
+                                                     "javax.",
+                                                     "jdk.",
+                                                     "kotlin.",
+                                                     "kotlinx.",
+                                                     "libcore.",
+                                                     "sun.",
+                                                     NULL};
     static const char *const managed_files[] = {".oat", ".odex", ".vdex", ".jar"};
     const struct profile_library *library = &profile->libraries.items[function->library];
     if (library->kind == CODE_KERNEL)
         return PAGE_CODE_KERNEL;
     if (library->kind == CODE_UNMAPPED || (function->named && *function->name == '['))
         return PAGE_CODE_NONE;
-    if (library->kind != CODE_FILE)
-        return PAGE_CODE_MANAGED;
+    if (name_starts_with_any(function->name, framework_packages))
+        return PAGE_CODE_FRAMEWORK;
+    bool managed = library->kind != CODE_FILE;
     for (size_t i = 0; i < COUNT_OF(managed_files); i++)
-        if (text_ends_with(library->path, managed_files[i]))
-            return PAGE_CODE_MANAGED;
-    return name_starts_with_any(library->path, system_folders) ? PAGE_CODE_SYSTEM : PAGE_CODE_PROGRAM;
+        managed |= text_ends_with(library->path, managed_files[i]);
+    if (name_starts_with_any(library->path, system_folders))
+        return managed ? PAGE_CODE_FRAMEWORK : PAGE_CODE_SYSTEM;
+    return library->kind == CODE_FILE || function->named ? PAGE_CODE_OWN : PAGE_CODE_NONE;
 }
 
 // After the profile's functions comes the root of cut stacks.

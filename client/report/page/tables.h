@@ -1,14 +1,15 @@
-// The page's functions, call paths, samples and timeline.
+// The page's findings, functions, call paths, samples and timeline.
 #pragma once
 
+#include "client/analysis/explain/explain.h"
 #include "client/analysis/path_tree.h"
 #include "client/report/page/bundle.h"
 
 // What a function's colour says. script/stacks.js has them in the same order.
 enum page_code_kind {
-    PAGE_CODE_PROGRAM,
+    PAGE_CODE_OWN,
     PAGE_CODE_SYSTEM,
-    PAGE_CODE_MANAGED,
+    PAGE_CODE_FRAMEWORK,
     PAGE_CODE_KERNEL,
     PAGE_CODE_NONE,
 };
@@ -17,6 +18,9 @@ enum page_code_kind {
     {                                                       \
         .name = "functions", .columns = "name library kind" \
     }
+
+// With the headlines, and the app that they are about.
+void page_add_findings(struct bundle *bundle, const struct explanation *explanation);
 
 // Each path's key is a row of the function table.
 void page_add_paths(struct bundle *bundle, const struct path_tree *tree);

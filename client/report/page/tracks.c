@@ -127,20 +127,31 @@ static void add_calls(const struct tracks *tracks)
     bundle_add_table(tracks->bundle, &table);
 }
 
+// As in `explain`, a frame is the render thread's from when that starts on it, if that is the last to finish.
+static uint64_t handed_over_ns(const struct drawn_frame *frame, uint64_t done_ns)
+{
+    bool renderer_ends_it = frame->render_task != NOBODY && done_ns > frame_ui_end_ns(frame);
+    return renderer_ends_it ? MIN(MAX(frame->render_start_ns, frame->start_ns), done_ns) : done_ns;
+}
+
 static void add_frames(const struct tracks *tracks, const struct frame_set *frames)
 {
-    struct bundle_table table = {
-        .name = "frames",
-        .columns = "thread start end uiStart ui budget renderer renderStart renderEnd group late judgement"};
+    struct bundle_table table = {.name = "frames",
+                                 .columns = "thread start end handedOver done renderer budget group late "
+                                            "judgement expected deadline cause jank"};
     VEC_EACH (frame, &frames->list) {
-        bool rendered = frame->render_task != NOBODY;
         char *judgement = frame_kind_is_from_timeline(frame->kind) ? frame_judgement(frame) : xstrdup("");
-        BUNDLE_ROW(&table, frame->task, TIMES(tracks, frame), when(tracks, frame->ui_start_ns),
-                   frame_has_work(frame) ? frame->ui_ns : frame_wall_ns(frame), frame->budget_ns,
-                   who(frame->render_task), rendered ? when(tracks, frame->render_start_ns) : 0,
-                   rendered ? when(tracks, frame->render_end_ns) : 0, frame->group,
-                   frame->slow || frame->cause == JANK_CAUSE_APP_GPU, bundle_text(tracks->bundle, judgement));
+        char *jank = frame->cause ? jank_describe(frame->jank) : xstrdup("");
+        uint64_t done_ns = MIN(MAX(frame_work_end_ns(frame), frame->start_ns), frame->end_ns);
+        bool expected = frame->expected_start_ns && frame->deadline_ns;
+        BUNDLE_ROW(&table, frame->task, TIMES(tracks, frame), when(tracks, handed_over_ns(frame, done_ns)),
+                   when(tracks, done_ns), who(frame->render_task), frame->budget_ns, frame->group,
+                   frame->slow || frame->cause == JANK_CAUSE_APP_GPU, bundle_text(tracks->bundle, judgement),
+                   expected ? when(tracks, frame->expected_start_ns) : 0,
+                   expected ? when(tracks, frame->deadline_ns) : 0, frame->cause,
+                   bundle_text(tracks->bundle, jank));
         free(judgement);
+        free(jank);
     }
     bundle_add_table(tracks->bundle, &table);
 }

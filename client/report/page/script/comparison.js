@@ -126,9 +126,9 @@ export function showComparison(data, comparison, tables) {
             [changeColour(-1), 'faster'],
         ])
     );
-    new Flame(differences(comparison, Stacks.ofSamples(data, tables), tables.weights)).draw();
-    const lowest = /** @type {HTMLElement} */ (byId('flame').lastElementChild);
-    byId('panels').style.maxHeight = `${lowest.offsetTop + ROOM_AROUND_FLAME}px`;
+    const flame = new Flame();
+    flame.show(differences(comparison, Stacks.ofSamples(data, tables), tables.weights));
+    byId('panels').style.maxHeight = `${flame.height + ROOM_AROUND_FLAME}px`;
     showChanges('Total', comparison.total ? [comparison.total] : [], comparison.unit);
     showChanges('Frame time', comparison.frames, 'ns');
     showChanges('Start-up', comparison.startup, 'ns');

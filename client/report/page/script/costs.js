@@ -1,9 +1,11 @@
 // Where the chosen time went: the flame graph and the function table, in one of the recording's measures.
-import { byId, hashText, inputById, make, makeLegend } from './dom.js';
+import { address, searchText } from './address.js';
+import { byId, hashText, inputById, makeLegend } from './dom.js';
 import { Flame, makeSearchLink } from './flame.js';
 import { formatPlural, formatShare, formatValue } from './format.js';
-import { findMeasures } from './measures.js';
-import { CODE_KINDS, SLICE_KIND } from './stacks.js';
+import { findMeasures, sumOf, UNSAMPLED } from './measures.js';
+import { STATE_NAMES } from './recording.js';
+import { CODE_KINDS, matchesSearch, OWN_KIND, SLICE_KIND, THREAD_KIND } from './stacks.js';
 import { libraryColumn, SortableTable } from './table.js';
 
 /** By CODE_KINDS; what is not code has none. */
@@ -13,53 +15,60 @@ const KIND_HUES = [32, 212, 130, 275];
 
 /** @param {import('./stacks.js').Func} func */
 function colourOf({ name, kind }) {
-    const hue = kind === SLICE_KIND ? hashText(name) % 360 : KIND_HUES[kind] + (name ? (hashText(name) % 17) - 8 : 0);
-    return isNaN(hue) ? 'var(--sleeping)' : `hsl(${hue} var(--saturation) var(--lightness))`;
+    const state = STATE_NAMES.find(stateName => name === `[${stateName}]`);
+    if (state) return `color-mix(in srgb, var(--${state}) 60%, var(--card))`;
+    if (kind === THREAD_KIND) return 'var(--thread)';
+    if (kind === SLICE_KIND) return `hsl(${hashText(name) % 360} var(--saturation) var(--lightness))`;
+    const hue = KIND_HUES[kind] + (name ? (hashText(name) % 17) - 8 : 0);
+    return isNaN(hue) ? 'var(--line)' : `hsl(${hue} var(--${kind === OWN_KIND ? 'own' : 'other'}-code))`;
 }
 
 export class Costs {
     /**
      * @param {import('./recording.js').Recording} recording
-     * @param {Choice} choice
+     * @param {import('./choices.js').Choices} choices
      */
-    constructor(recording, choice) {
+    constructor(recording, choices) {
         this.recording = recording;
-        this.choice = choice;
+        this.choice = choices.current;
         this.measures = findMeasures(recording);
         this.menu = /** @type {HTMLSelectElement} */ (byId('measure'));
-        this.menu.append(...this.measures.map(measure => make('option', '', measure.label)));
-        const asked = this.measures.findIndex(measure => measure.time === recording.data.firstTime);
-        this.menu.selectedIndex = Math.max(0, asked);
-        this.measureIsUsers = asked >= 0;
+        this.menu.append(...this.measures.map(measure => new Option(measure.label, measure.label)));
         this.perFrame = inputById('per-frame');
-        this.perFrame.checked = recording.data.frameCount > 0;
         byId('per-frame-label').hidden = !recording.data.frameCount && !recording.tables.frames.count;
-        this.costs = this.weigh();
-        this.flame = new Flame(this.flameSubject());
+        /** @type {ReturnType<Costs['weigh']>} */
+        this.costs;
         this.table = new SortableTable('Functions', this.columns(), 0);
-        this.drawRest();
 
-        this.menu.addEventListener('change', () => {
-            this.measureIsUsers = true;
-            this.show(this.choice);
+        this.menu.addEventListener('change', () => address.go({ measure: this.menu.value }));
+        this.perFrame.addEventListener('change', () => address.go({ perFrame: `${Number(this.perFrame.checked)}` }));
+        const flame = new Flame();
+        address.watch(['process', 'choice', 'measure', 'perFrame'], () => {
+            this.choice = choices.current;
+            this.costs = this.weigh();
+            flame.show(this.flameSubject());
         });
-        this.perFrame.addEventListener('change', () => this.show(this.choice));
-        byId('search').addEventListener('input', () => this.drawRest());
+        address.watch(['process', 'choice', 'measure', 'perFrame', 'search'], () => this.drawRest());
     }
 
-    /** @param {Choice} choice */
-    show(choice) {
-        this.choice = choice;
+    /** The measure that the user asked for, or else the one that says most about the choice, with its weights. */
+    chooseMeasure() {
+        const { measures, choice } = this;
+        const asked =
+            measures.find(({ label }) => label === address.get('measure')) ||
+            measures.find(({ time }) => time === this.recording.data.firstTime && !choice.key.startsWith('finding'));
         // One slow thing may have been slow by waiting, which CPU time would not show.
-        if (!this.measureIsUsers) {
-            const wall = this.measures.findIndex(
-                ({ time, stacks }) => time === 'wall' && stacks === this.measures[0].stacks
-            );
-            this.menu.selectedIndex = choice.kind === 'item' ? Math.max(0, wall) : 0;
+        const walls = choice.kind === 'item' ? measures.filter(({ time }) => time === 'wall') : [];
+        const candidates = asked ? [asked] : walls.some(wall => wall.sampled) ? walls : [measures[0], ...walls];
+        for (const measure of candidates.slice(0, -1)) {
+            const weighed = measure.weigh(choice);
+            const { stacks, own } = weighed;
+            const known = own.filter((_, path) => !path || stacks.functions[stacks.leaf[path]].name !== UNSAMPLED);
+            const enough = measure.unit === 'ns' ? (choice.end - choice.start) / 2 : 0;
+            if (measure.sampled && sumOf(known) > enough) return { measure, ...weighed };
         }
-        this.costs = this.weigh();
-        this.flame.show(this.flameSubject());
-        this.drawRest();
+        const measure = candidates[candidates.length - 1];
+        return { measure, ...measure.weigh(choice) };
     }
 
     /**
@@ -84,18 +93,20 @@ export class Costs {
     }
 
     weigh() {
-        const measure = this.measures[this.menu.selectedIndex];
-        const { own, basis } = measure.weigh(this.choice.parts);
+        const { measure, stacks, own, basis } = this.chooseMeasure();
+        this.menu.selectedIndex = this.measures.indexOf(measure);
+        this.perFrame.checked = Number(address.get('perFrame') || this.recording.data.frameCount) > 0;
         const frames = this.choice.kind === 'item' ? 0 : this.countFrames();
         this.perFrame.disabled = !frames;
         const divisor = this.perFrame.checked && frames;
         return {
             measure,
+            stacks,
             own,
             basis: divisor ? `${basis}, per frame of ${formatPlural(divisor, 'frame')}` : basis,
             divisor,
-            whole: own.reduce((sum, weight) => sum + weight, 0),
-            ...measure.stacks.byFunction(own),
+            whole: sumOf(own),
+            ...stacks.byFunction(own),
         };
     }
 
@@ -106,17 +117,20 @@ export class Costs {
 
     /** @returns {import('./flame.js').FlameSubject} */
     flameSubject() {
-        const { measure, own, basis, divisor } = this.costs;
+        const { measure, stacks, own, basis, divisor } = this.costs;
         const { waitsNeed } = this.recording.data;
+        const wall = this.measures.find(({ time }) => time === 'wall');
+        const remedy =
+            wall && (wall.sampled || !waitsNeed)
+                ? `; choose “${wall.label}”`
+                : waitsNeed && `; its stacks need ${waitsNeed}`;
         return {
-            stacks: measure.stacks,
+            stacks,
             weights: [own],
             rootName: `all (${basis})`,
             whenEmpty:
                 `Nothing was recorded here for “${measure.label}”.` +
-                (measure.time !== 'cpu'
-                    ? ''
-                    : ` A thread that is waiting has no samples${waitsNeed && `; its stacks need ${waitsNeed}`}.`),
+                (measure.time === 'cpu' ? ` A thread that is waiting has no samples${remedy}.` : ''),
             colour: (_, func) => colourOf(func),
             describe: ([sum], [whole]) => `${this.format(sum)}${divisor ? ' a frame' : ''}, ${formatShare(sum, whole)}`,
         };
@@ -144,10 +158,12 @@ export class Costs {
 
     /** The table and the legend. */
     drawRest() {
-        const { measure, self, total, divisor } = this.costs;
-        const text = inputById('search').value.trim().toLowerCase();
-        const rows = measure.stacks.functions.flatMap((func, id) =>
-            total[id] > 0 ? { ...func, self: self[id], total: total[id] } : []
+        const { measure, stacks, self, total, divisor } = this.costs;
+        const text = searchText();
+        const rows = stacks.functions.flatMap((func, id) =>
+            total[id] > 0 && (func.kind !== THREAD_KIND || self[id] > 0)
+                ? { ...func, self: self[id], total: total[id] }
+                : []
         );
         const kinds = new Set(rows.map(row => row.kind));
         byId('flame-legend').replaceChildren(
@@ -158,8 +174,8 @@ export class Costs {
             )
         );
         this.table.title.textContent =
-            `${kinds.has(SLICE_KIND) ? '' : 'Functions, '}${measure.label}` +
-            `${divisor ? ', per frame' : ''}${text && `, matching “${text}”`}`;
-        this.table.show(rows.filter(row => row.name.toLowerCase().includes(text)));
+            `${measure.sampled ? 'Functions, ' : ''}${measure.label}` +
+            `${divisor ? ', per frame' : ''}${text && `, matching “${address.get('search')}”`}`;
+        this.table.show(rows.filter(row => matchesSearch(row, text)));
     }
 }

@@ -86,16 +86,26 @@ export const withSign = (value, text) => (value > 0 ? '+' : value < 0 ? '−' : 
  */
 export const withoutNumbers = name => name.replace(/\b\d+(\.\d+)?\b/g, '#');
 
+// Methods that say nothing without their class.
+const COMMON_METHODS = /^(run|call|invoke|invokeSuspend|accept|apply|get|execute|handleMessage|operator\(\)|<init>)$/;
+
 /**
- * A function's name in about this many letters. Its parameters go first, and then its outer scopes.
+ * A function's or a slice's name in about this many letters. Its parameters go first, and then its outer scopes.
  * @param {string} name
  * @param {number} room
  */
 export function shortenName(name, room) {
+    if (name.length <= room) return name;
     // Words, as in a slice's name, are not scopes.
-    if (name.length <= room || /^[^(<]* /.test(name)) return name;
-    let short = name.replace('(anonymous namespace)::', '').replace(/(\w|>)\(.*\)( const)?$/, '$1');
-    for (let scope; short.length > room && (scope = /^[\w$]+(::|\.)(?!so\b)(?=[A-Za-z_~])/.exec(short));)
-        short = short.slice(scope[0].length);
+    if (/^[^(<]* /.test(name)) return name.replace(/\b([a-z]\w*\.)+(?=[A-Z])/g, '');
+    let short = name
+        .replace(/^([AH]IDL::.*)::(\w*client|\w*server|passthrough)$/i, '$1')
+        .replace('(anonymous namespace)::', '')
+        .replace(/(\w|>)\(.*\)( const)?$/, '$1');
+    for (let scope; short.length > room && (scope = /^[\w$]+(::|\.)(?!so\b)(?=[A-Za-z_~])/.exec(short));) {
+        const rest = short.slice(scope[0].length);
+        if (COMMON_METHODS.test(rest)) break;
+        short = rest;
+    }
     return short;
 }

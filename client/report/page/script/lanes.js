@@ -192,41 +192,6 @@ export class SpanLane {
     }
 }
 
-/** Frames as bars. The dashed line is the budget, and none that its process made late is ever skipped. */
-export class FrameLane extends SpanLane {
-    /**
-     * @param {Tables['frames']} frames
-     * @param {number[]} rows
-     * @param {(row: number) => Choice} choose
-     */
-    constructor(frames, rows, choose) {
-        super(frames, rows, choose, () => '');
-        this.budget = frames.budget;
-        this.late = frames.late;
-    }
-
-    /** @type {Lane['draw']} */
-    draw(brush, top, height) {
-        const { context, theme } = brush;
-        const { start, end } = this.table;
-        const budgetHeight = (height - 4) * 0.6;
-        let drawnUntil = -Infinity;
-        for (const row of this.rows) {
-            const load = (end[row] - start[row]) / this.budget[row];
-            const late = this.late[row] > 0;
-            if (end[row] < brush.start || start[row] > brush.end || (!late && start[row] < drawnUntil)) continue;
-            const bar = Math.max(2, Math.min(height - 4, load * budgetHeight));
-            const left = brush.x(start[row]);
-            context.fillStyle = late ? theme.bad : theme.running;
-            context.fillRect(left, top + height - 2 - bar, Math.max(late ? 2 : 1, brush.x(end[row]) - left - 1), bar);
-            drawnUntil = start[row] + brush.perPixel;
-        }
-        context.fillStyle = theme.quiet;
-        for (let x = brush.x(brush.start); x < brush.x(brush.end); x += 8)
-            context.fillRect(x, Math.round(top + height - 2 - budgetHeight), 3, 0.5);
-    }
-}
-
 /** A thread's samples. A full bar is as many as a thread that is always running would give. */
 export class SampleLane {
     /**
@@ -300,13 +265,14 @@ export class SeriesLane {
      * @param {SeriesFacts} facts
      * @param {Tables['points']} points
      * @param {number[]} rows which are next to each other
-     * @param {number} end of the recording
+     * @param {import('./choices.js').Choices} choices
      */
-    constructor(facts, points, rows, end) {
+    constructor(facts, points, rows, choices) {
         this.facts = facts;
         this.times = points.start.subarray(rows[0], rows[0] + rows.length);
         this.values = points.value.subarray(rows[0], rows[0] + rows.length);
-        this.end = end;
+        this.choices = choices;
+        this.end = choices.data.end;
         this.least = this.values.reduce((a, b) => Math.min(a, b), 0);
         this.most = this.values.reduce((a, b) => Math.max(a, b), facts.most);
     }
@@ -343,7 +309,7 @@ export class SeriesLane {
         const [start, end] = [this.times[place], place + 1 < this.times.length ? this.times[place + 1] : this.end];
         const value = unit === 'kHz' && !this.values[place] ? 'unknown' : formatValue(this.values[place], unit);
         const details = [`${formatValue(end - start, 'ns')} from ${formatMoment(start)}`];
-        return { kind: 'range', title: `${name}: ${value}`, details, start, end, parts: [{ thread: -1, start, end }] };
+        return { ...this.choices.range(-1, start, end), title: `${name}: ${value}`, details };
     }
 
     /** @type {Lane['pick']} */

@@ -1,4 +1,5 @@
 // Starts the page.
+import { address } from './address.js';
 import { showComparison } from './comparison.js';
 import { bindKeys, byId } from './dom.js';
 import { showReport } from './report.js';
@@ -6,15 +7,15 @@ import { unpackTables } from './unpack.js';
 
 /** Follows the system's choice, and the button. */
 function setUpTheme() {
-    /** @param {boolean} dark */
-    const apply = dark => {
-        document.documentElement.dataset.theme = dark ? 'dark' : 'light';
-        byId('theme').textContent = dark ? 'Light' : 'Dark';
-    };
     const system = matchMedia('(prefers-color-scheme: dark)');
-    apply(system.matches);
-    system.addEventListener('change', () => apply(system.matches));
-    byId('theme').addEventListener('click', () => apply(document.documentElement.dataset.theme !== 'dark'));
+    const isDark = () => (address.get('theme') ? address.get('theme') === 'dark' : system.matches);
+    const apply = () => {
+        document.documentElement.dataset.theme = isDark() ? 'dark' : 'light';
+        byId('theme').textContent = isDark() ? 'Light' : 'Dark';
+    };
+    address.watch(['theme'], apply);
+    system.addEventListener('change', apply);
+    byId('theme').addEventListener('click', () => address.go({ theme: isDark() ? 'light' : 'dark' }));
 }
 
 function setUpKeys() {

@@ -1,5 +1,6 @@
 // The recording's tables, arranged by thread.
 import { allRows, firstThat, groupBy } from './search.js';
+import { Stacks } from './stacks.js';
 
 export const STATE_NAMES = ['running', 'runnable', 'sleeping', 'uninterruptible'];
 export const RUNNING = 0;
@@ -31,6 +32,7 @@ export class Recording {
     constructor(data, tables) {
         this.data = data;
         this.tables = tables;
+        this.stacks = Stacks.ofSamples(data, tables);
         /** @param {Table<'thread'>} table */
         const byThread = table => groupBy(allRows(table), row => table.thread[row]);
         const samples = findSampleRuns(tables.samples);
@@ -58,6 +60,8 @@ export class Recording {
             instants: instants.get(id) || [],
         }));
         this.selected = this.threads.filter(thread => thread.selected);
+        this.ofProcess = groupBy(this.selected, thread => thread.pid);
+        this.pointsOf = groupBy(allRows(tables.points), row => tables.points.series[row]);
         this.marks = instants.get(-1) || [];
 
         // The running time of all earlier rows of `states`, so that any range takes two searches.
@@ -69,7 +73,29 @@ export class Recording {
 
     /** @param {Part} part */
     threadsOf(part) {
-        return part.thread < 0 ? this.selected : [this.threads[part.thread]];
+        if (part.thread >= 0) return [this.threads[part.thread]];
+        return (part.pid && this.ofProcess.get(part.pid)) || this.selected;
+    }
+
+    /**
+     * The place among a thread's states of the first that ends after a moment.
+     * @param {Thread} thread
+     * @param {number} time
+     */
+    firstState({ states: rows }, time) {
+        return firstThat(0, rows.length, place => this.tables.states.end[rows[place]] > time);
+    }
+
+    /**
+     * The rows of a run that are in a stretch of time. A wait that began earlier may reach into it.
+     * @param {SampleRun} run
+     * @param {{start: number, end: number}} range
+     */
+    samplesIn({ event, from, to }, { start, end }) {
+        const { time, weight } = this.tables.samples;
+        const lasts = this.data.events[event].offCpu || this.data.events[event].timed;
+        const first = firstThat(from, to, row => (lasts ? time[row] + weight[row] > start : time[row] >= start));
+        return { first, last: firstThat(first, to, row => time[row] >= end), lasts };
     }
 
     /**
@@ -94,14 +120,18 @@ export class Recording {
      * @param {Thread} thread
      */
     activity(thread) {
-        return this.runningTime(thread, this.data.start, this.data.end) || this.sampleCount(thread);
+        return this.runningTime(thread, this.data.start, this.data.end) || this.sampleCount(thread, this.data);
     }
 
-    /** @param {Thread} thread */
-    sampleCount(thread) {
-        return thread.samples.reduce(
-            (sum, run) => sum + (this.data.events[run.event].offCpu ? 0 : run.to - run.from),
-            0
-        );
+    /**
+     * But for those of waits.
+     * @param {Thread} thread
+     * @param {{start: number, end: number}} range
+     */
+    sampleCount(thread, range) {
+        return thread.samples
+            .filter(run => !this.data.events[run.event].offCpu)
+            .map(run => this.samplesIn(run, range))
+            .reduce((sum, { first, last }) => sum + last - first, 0);
     }
 }

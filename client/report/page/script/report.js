@@ -1,10 +1,11 @@
 // The page of one recording. Whatever is chosen in one part, the others show.
+import { address } from './address.js';
+import { setUpChoiceBar } from './choicebar.js';
 import { Choices } from './choices.js';
 import { Costs } from './costs.js';
-import { byId, press } from './dom.js';
 import { showLists } from './lists.js';
 import { Recording } from './recording.js';
-import { showChoice, showFindings, showVerdict } from './summary.js';
+import { showFindings, showVerdict } from './summary.js';
 import { Timeline } from './timeline.js';
 
 /**
@@ -21,24 +22,22 @@ export function showReport(data, tables) {
 
     const recording = new Recording(data, tables);
     const choices = new Choices(recording);
-    const everything = choices.thread(-1);
-    const costs = new Costs(recording, everything);
-    const timeline = new Timeline(recording, choices, choose);
+    setUpChoiceBar(recording, choices);
+    new Costs(recording, choices);
+    const timeline = new Timeline(recording, choices);
 
     /**
+     * Chooses something from outside the timeline, and brings it into view there.
      * @param {Choice} choice
-     * @param {HTMLElement | null} button that chose it, if the timeline did not
+     * @param {import('./address.js').StateChanges} more
      */
-    function choose(choice, button = null) {
-        press(byId('list'), button);
-        press(byId('findings'), button);
-        showChoice(recording, choice);
-        timeline.show(choice, button !== null);
-        costs.show(choice);
-    }
-
-    showFindings(data, (finding, button) => choose(choices.finding(finding), button));
-    showLists(recording, choices, choose);
-    showChoice(recording, everything);
-    byId('clear-choice').addEventListener('click', () => choose(everything, byId('clear-choice')));
+    const goTo = (choice, more) => address.go({ choice: choice.key, view: timeline.viewAround(choice), ...more });
+    showFindings(data, place => {
+        const choice = choices.finding(place);
+        const thread = recording.threads[choice.parts[0].thread];
+        const moves = thread && choices.pid && thread.pid !== choices.pid;
+        // An earlier process, measure or search could hide what the finding is about.
+        goTo(choice, { process: moves ? `${thread.pid}` : address.get('process'), measure: '', search: '', zoom: '' });
+    });
+    showLists(recording, choices, goTo);
 }

@@ -1,6 +1,7 @@
 // Which rows the timeline has: processes, their threads and counters, and the device's CPUs.
 import { formatPlural, formatValue } from './format.js';
-import { colourByName, FrameLane, SampleLane, SeriesLane, SpanLane, stackRows, StretchLane } from './lanes.js';
+import { frameRow } from './frames.js';
+import { colourByName, SampleLane, SeriesLane, SpanLane, stackRows, StretchLane } from './lanes.js';
 import { SLEEPING, STATE_NAMES } from './recording.js';
 import { allRows, groupBy } from './search.js';
 
@@ -20,6 +21,7 @@ const THREADS_AT_FIRST = 8;
  * @property {'calls' | 'served'} [binder] the side of a call that it shows
  * @property {Row[]} [children] shown while it is open
  * @property {boolean} [open]
+ * @property {boolean} [leads] whether it is among those that head a process
  */
 
 /** @typedef {{row: Row, top: number, height: number, indent: number}} PlacedRow */
@@ -33,24 +35,26 @@ export class Rows {
         this.recording = recording;
         this.choices = choices;
         const { data, tables } = recording;
-        this.points = groupBy(allRows(tables.points), row => tables.points.series[row]);
         this.asyncs = groupBy(allRows(tables.asyncs), row => tables.asyncs.pid[row]);
-        this.seriesOf = groupBy([...this.points.keys()], series => data.series[series].pid);
+        this.seriesOf = groupBy([...recording.pointsOf.keys()], series => data.series[series].pid);
         /** @type {Map<number, Row>} */
         this.ofThread = new Map();
+        /** @type {Map<number, Row>} */
+        this.ofProcess = new Map();
         /** @type {Row | null} */
         this.guest = null;
         this.guestOf = -1;
 
         const processes = this.rankProcesses();
-        const marks = recording.marks.length ? [this.namedRow('Marks', tables.instants, recording.marks)] : [];
+        const marks = recording.marks.length ? [this.instantRow('Marks', recording.marks)] : [];
         const groups = processes.map((threads, place) =>
             this.processRow(threads, !place || processes.length <= FEW_PROCESSES)
         );
+        groups.forEach((row, place) => this.ofProcess.set(processes[place][0].pid, row));
         this.top = [...marks, ...this.deviceRows(), ...groups];
     }
 
-    /** The threads that have something to show, by process. Those that draw, and then the busiest, come first. */
+    /** The threads with something to show, by process. The app comes first, then those that draw, then the busiest. */
     rankProcesses() {
         const { recording } = this;
         const shown = recording.threads.filter(thread =>
@@ -65,10 +69,12 @@ export class Rows {
             ].some(list => list.length)
         );
         const activity = new Map(shown.map(thread => [thread, recording.activity(thread)]));
+        const { app } = recording.data;
         const renderers = new Set(recording.tables.frames.renderer);
         /** @type {(threads: Thread[]) => number[]} */
         const rankOf = threads => [
             Number(threads.some(thread => thread.selected)),
+            Number(app !== null && threads[0].pid === app.pid),
             Number(
                 threads.some(thread => renderers.has(thread.id) || (thread.frames.length && thread.pid === thread.tid))
             ),
@@ -100,10 +106,19 @@ export class Rows {
      * @param {string} label
      * @param {Spans<'name'>} table
      * @param {number[]} rows
+     * @param {(row: number) => Choice} choose
      * @returns {Row}
      */
-    namedRow(label, table, rows, choose = (/** @type {number} */ row) => this.choices.named(table, row)) {
+    namedRow(label, table, rows, choose) {
         return { label: '', aside: label, kind: 'span', lane: this.namedLane(table, rows, choose) };
+    }
+
+    /**
+     * @param {string} label
+     * @param {number[]} rows
+     */
+    instantRow(label, rows) {
+        return this.namedRow(label, this.recording.tables.instants, rows, row => this.choices.named('instants', row));
     }
 
     /**
@@ -111,9 +126,9 @@ export class Rows {
      * @returns {Row[]}
      */
     seriesRows(pid) {
-        const { data, tables } = this.recording;
+        const { data, tables, pointsOf } = this.recording;
         return (this.seriesOf.get(pid) || []).map(id => {
-            const lane = new SeriesLane(data.series[id], tables.points, this.points.get(id) || [], data.end);
+            const lane = new SeriesLane(data.series[id], tables.points, pointsOf.get(id) || [], this.choices);
             return {
                 label: lane.facts.name,
                 aside: `to ${formatValue(lane.most, lane.facts.unit)}`,
@@ -161,18 +176,12 @@ export class Rows {
     processRow(threads, open) {
         const {
             data,
-            tables: { frames, asyncs },
+            tables: { asyncs },
         } = this.recording;
         const { pid, process } = threads[0];
-        /** @type {Row[]} */
         const frameRows = threads
             .filter(thread => thread.frames.length)
-            .map(thread => ({
-                label: 'Frames',
-                aside: `${thread.frames.length}`,
-                kind: 'frames',
-                lane: new FrameLane(frames, thread.frames, row => this.choices.frame(row)),
-            }));
+            .map(thread => frameRow(this.recording, this.choices, thread.frames));
         const threadRows = threads.map((thread, place) => this.threadRow(thread, place < 2));
         threadRows.forEach((row, place) => this.ofThread.set(threads[place].id, row));
         const others = threadRows.length > THREADS_AT_FIRST + 1 ? threadRows.splice(THREADS_AT_FIRST) : [];
@@ -181,7 +190,11 @@ export class Rows {
                 this.asyncs.get(pid) || [],
                 row => data.texts[asyncs.track[row]] || data.texts[asyncs.name[row]]
             ),
-        ].flatMap(([track, rows]) => stackRows(asyncs, rows).map(lane => this.namedRow(track, asyncs, lane)));
+        ].flatMap(([track, rows]) =>
+            stackRows(asyncs, rows).map(lane =>
+                this.namedRow(track, asyncs, lane, row => this.choices.named('asyncs', row))
+            )
+        );
         const series = this.seriesRows(pid);
         /** @type {Row[]} */
         const folded = [
@@ -193,6 +206,7 @@ export class Rows {
             label: pid ? process || `process of ${threads[0].name}` : 'Unknown process',
             aside: `${pid || ''}`,
             kind: 'group',
+            leads: true,
             open,
             children: [...frameRows, ...threadRows, ...folded.filter(row => row.children && row.children.length)],
         };
@@ -242,7 +256,7 @@ export class Rows {
         const {
             choices,
             recording: {
-                tables: { messages, calls, slices, instants },
+                tables: { messages, calls, slices },
             },
         } = this;
         const [lane, samples] = this.activityLanes(thread);
@@ -270,7 +284,7 @@ export class Rows {
                 this.namedRow(place ? '' : 'slices', slices, rows, row => choices.slice(row))
             ),
             ...binderRows('calls', 'binder calls', calls, thread.calls),
-            ...(thread.instants.length ? [this.namedRow('instants', instants, thread.instants)] : []),
+            ...(thread.instants.length ? [this.instantRow('instants', thread.instants)] : []),
         ].map(row => ({ ...row, thread: thread.id }));
         const label = thread.name || 'thread';
         return {
@@ -285,25 +299,27 @@ export class Rows {
     }
 
     /**
-     * Opens the way to a choice's thread. A call's server is far away in another process, so it is shown below
-     * its caller too.
+     * Opens the way to a choice's thread or process. A call's server is far away in another process, so it is shown
+     * below its caller too, and stays there while the keyboard is on it.
      * @param {Choice} choice
-     * @param {boolean} open whether to open the thread itself, and all that it is in
+     * @param {boolean} open whether to open the row itself, and all that it is in
+     * @param {Row} cursor
+     * @returns {Row | undefined} the row
      */
-    reveal(choice, open) {
-        const { thread } = choice.parts[0];
-        const target = this.ofThread.get(thread);
+    reveal(choice, open, cursor) {
+        const { thread, pid } = choice.parts[0];
+        const target = this.ofThread.get(thread) || (pid ? this.ofProcess.get(pid) : undefined);
         /** @type {(row: Row) => boolean} */
         const openTo = row => (row === target || (row.children || []).some(openTo)) && (row.open = true);
         if (open) this.top.some(openTo);
+        if (!open && this.guest && [this.guest, ...(this.guest.children || [])].includes(cursor)) return target;
         const server =
             choice.call === undefined ? null : this.recording.threads[this.recording.tables.calls.server[choice.call]];
-        if (server) {
-            this.guest = { ...this.threadRow(server, true), label: `↳ ${server.name}`, aside: server.process };
-            this.guestOf = thread;
-        } else if (this.guest && this.guest.thread !== thread) {
-            this.guest = null;
-        }
+        this.guest = server
+            ? { ...this.threadRow(server, true), label: `↳ ${server.name}`, aside: server.process }
+            : null;
+        this.guestOf = thread;
+        return target;
     }
 
     /** @returns {PlacedRow[]} */

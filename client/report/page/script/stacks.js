@@ -3,8 +3,11 @@
 /** @typedef {{name: string, library: string, kind: number}} Func */
 
 /** As in client/report/page/stacks.c, and then what only the page makes. */
-export const CODE_KINDS = ['Program', 'System library', 'Java or JIT', 'Kernel', 'Not code', 'Slice'];
+export const CODE_KINDS = ['Own code', 'System library', 'Java framework', 'Kernel', 'Not code', 'Slice', 'Thread'];
+export const OWN_KIND = 0;
+export const NOT_CODE_KIND = 4;
 export const SLICE_KIND = 5;
+export const THREAD_KIND = 6;
 
 export class Stacks {
     /**
@@ -79,20 +82,80 @@ export class Stacks {
     }
 
     /**
-     * The weight of the stacks that have any of some functions.
-     * @param {Float64Array} own
+     * Whether each path has any of some functions.
      * @param {boolean[]} wanted by function
      */
-    weightUnder(own, wanted) {
+    pathsUnder(wanted) {
         const under = new Uint8Array(this.count);
-        let weight = 0;
-        for (let path = 1; path < this.count; path++) {
+        for (let path = 1; path < this.count; path++)
             under[path] = under[this.caller[path]] | Number(wanted[this.leaf[path]]);
-            weight += under[path] * own[path];
-        }
-        return weight;
+        return under;
     }
 }
+
+/** Makes the paths of one choice, and their weights. */
+export class StackBuilder {
+    constructor() {
+        /** @type {Func[]} */
+        this.functions = [];
+        /** @type {Map<Func | string, number>} */
+        this.ids = new Map();
+        /** @type {Map<number, number>[]} by path, and then by function */
+        this.callees = [];
+        this.callers = [0];
+        this.leaves = [0];
+        this.own = [0];
+    }
+
+    /**
+     * The path that goes on from another into a function.
+     * @param {number} caller
+     * @param {Func} func
+     * @param {Func | string} identity equal for what is one function
+     */
+    enter(caller, func, identity = func) {
+        if (!this.ids.has(identity)) this.ids.set(identity, this.functions.push(func) - 1);
+        const id = Number(this.ids.get(identity));
+        const callees = (this.callees[caller] = this.callees[caller] || new Map());
+        if (!callees.has(id)) {
+            callees.set(id, this.callers.push(caller) - 1);
+            this.leaves.push(id);
+            this.own.push(0);
+        }
+        return Number(callees.get(id));
+    }
+
+    /**
+     * The same, into what is no function: a thread, a slice or a state.
+     * @param {number} caller
+     * @param {string} name
+     */
+    enterNamed(caller, name, kind = NOT_CODE_KIND, library = '') {
+        return this.enter(caller, { name, library, kind }, `${kind}${name}`);
+    }
+
+    /**
+     * @param {number} caller
+     * @param {import('./recording.js').Thread} thread
+     */
+    enterThread(caller, thread) {
+        return this.enterNamed(caller, thread.label, THREAD_KIND, thread.process);
+    }
+
+    finish() {
+        return { stacks: new Stacks(this.functions, this.callers, this.leaves), own: Float64Array.from(this.own) };
+    }
+}
+
+/**
+ * Whether a function's name or library has the text.
+ * @param {{name: string, library?: string}} func
+ * @param {string} text in lower case
+ */
+export const matchesSearch = ({ name, library = '' }, text) =>
+    name.toLowerCase().includes(text) ||
+    // An app's folder has its package and random letters, which would match all in it.
+    library.replace(/^\/data\/app\/.*?\/(?=base\.|split_|lib\/|oat\/)/, '').toLowerCase().includes(text);
 
 /**
  * A box of a flame graph. Most are too narrow ever to be seen, so its children are found only when asked for.

@@ -37,8 +37,12 @@ export class SortableTable {
         );
         this.body = make('tbody', '');
         this.more = makeButton('', () => {
+            const next = this.shown;
             this.shown *= 4;
             this.draw();
+            // The button may be gone now.
+            const [link] = [...this.body.rows[next].querySelectorAll('button'), ...table.querySelectorAll('button')];
+            link.focus({ preventScroll: true });
         });
         const table = make('table', '', make('thead', '', make('tr', '', ...this.headings)), this.body);
         byId('tables').append(make('section', 'card', make('div', 'bar', this.title), table, this.more));
@@ -69,9 +73,12 @@ export class SortableTable {
         this.headings.forEach((heading, place) =>
             heading.setAttribute('aria-sort', place === this.sortedBy ? order : 'none')
         );
+        const [focused] = this.body.querySelectorAll(':focus');
         this.body.replaceChildren();
         for (const row of this.rows.slice(0, this.shown))
             this.body.append(make('tr', '', ...this.columns.map(column => make('td', column.kind, column.cell(row)))));
+        const twin = focused && [...this.body.querySelectorAll('button')].find(link => link.isEqualNode(focused));
+        if (twin) twin.focus();
         this.more.hidden = this.rows.length <= this.shown;
         this.more.textContent = `Show more of the ${formatCount(this.rows.length)}`;
     }

@@ -1,8 +1,11 @@
 // The timeline: what is in view, and what the mouse and the keyboard do to it.
+import { address } from './address.js';
 import { bindKeys, byId, hideTip, makeLegend, showTip } from './dom.js';
+import { frameColour, JANK_COLOURS } from './frames.js';
 import { AXIS_HEIGHT, LABEL_WIDTH, labelStart, paintTimeline } from './painter.js';
 import { SLEEPING, STATE_NAMES } from './recording.js';
 import { Rows } from './rows.js';
+import { allRows } from './search.js';
 
 const SHORTEST_VIEW_NS = 1000;
 const SLACK_PIXELS = 3;
@@ -14,12 +17,10 @@ export class Timeline {
     /**
      * @param {import('./recording.js').Recording} recording
      * @param {import('./choices.js').Choices} choices
-     * @param {(choice: Choice) => void} choose tells the whole page
      */
-    constructor(recording, choices, choose) {
+    constructor(recording, choices) {
         this.recording = recording;
         this.choices = choices;
-        this.choose = choose;
         this.element = byId('timeline');
         this.canvas = /** @type {HTMLCanvasElement} */ (this.element.firstElementChild);
         this.rows = new Rows(recording, choices);
@@ -28,6 +29,7 @@ export class Timeline {
         this.choice = choices.thread(-1);
         this.view = { start: recording.data.start, end: recording.data.end };
         this.paintIsDue = false;
+        this.isChoosing = false;
         this.fitHeight();
         this.drawLegend();
         this.listenToMouse();
@@ -35,16 +37,36 @@ export class Timeline {
         for (const type of ['scroll', 'focus', 'blur']) this.element.addEventListener(type, () => this.repaint());
         new ResizeObserver(() => this.paint()).observe(this.element);
         new MutationObserver(() => this.repaint()).observe(document.documentElement, { attributes: true });
+        address.watch(['process', 'choice'], () => this.show(choices.current, !this.isChoosing));
+        address.watch(['view'], () => {
+            const [start, end] = address.get('view').split('_').map(Number);
+            this.view = isFinite(end - start) ? this.clamp(start, end - start) : this.clamp(0, Infinity);
+            this.repaint();
+        });
+    }
+
+    /**
+     * Tells the whole page.
+     * @param {Choice} choice
+     * @param {'go' | 'adjust'} how
+     */
+    choose(choice, how = 'go') {
+        this.isChoosing = true;
+        address[how]({ choice: choice.key });
+        this.isChoosing = false;
     }
 
     drawLegend() {
-        const { states, samples, gaps } = this.recording.tables;
+        const { states, samples, gaps, frames } = this.recording.tables;
         const names = [
             ...(states.count ? STATE_NAMES.filter((_, state) => state !== SLEEPING) : []),
             ...(samples.count ? ['samples'] : []),
         ];
+        const used = new Set(allRows(frames).map(row => frameColour(frames, row)));
+        const janks = JANK_COLOURS.filter(([name]) => used.has(name));
         byId('timeline-legend').append(
             ...makeLegend(names.map(name => [`var(--${name})`, name])),
+            ...makeLegend(janks.map(([name, meaning]) => [`var(--${name})`, meaning])),
             ...makeLegend(gaps.count ? [['var(--gap)', 'events lost']] : [])
         );
     }
@@ -83,12 +105,30 @@ export class Timeline {
      * @param {number} start
      * @param {number} length
      */
-    setView(start, length) {
+    clamp(start, length) {
         const whole = this.recording.data;
-        const kept = Math.min(Math.max(length, SHORTEST_VIEW_NS), whole.end - whole.start);
-        const from = Math.max(whole.start, Math.min(start, whole.end - kept));
-        this.view = { start: from, end: from + kept };
-        this.repaint();
+        const kept = Math.round(Math.min(Math.max(length, SHORTEST_VIEW_NS), whole.end - whole.start));
+        const from = Math.round(Math.max(whole.start, Math.min(start, whole.end - kept)));
+        return { start: from, end: from + kept };
+    }
+
+    /**
+     * A view as the address has it.
+     * @param {number} start
+     * @param {number} length
+     */
+    viewKey(start, length) {
+        const view = this.clamp(start, length);
+        const whole = this.recording.data;
+        return view.start > whole.start || view.end < whole.end ? `${view.start}_${view.end}` : '';
+    }
+
+    /**
+     * @param {number} start
+     * @param {number} length
+     */
+    setView(start, length) {
+        address.adjust({ view: this.viewKey(start, length) });
     }
 
     get viewLength() {
@@ -107,15 +147,25 @@ export class Timeline {
     }
 
     /** @param {{start: number, end: number}} range with half as much again on each side */
-    fit({ start, end }) {
+    viewAround({ start, end }) {
         const length = Math.max(end - start, SHORTEST_VIEW_NS);
-        this.setView(start - length / 2, 2 * length);
+        return this.viewKey(start - length / 2, 2 * length);
     }
 
+    /** @param {{start: number, end: number}} range */
+    fit(range) {
+        address.go({ view: this.viewAround(range) });
+    }
+
+    /** The keyboard's row stays where it is on the screen, or if it is gone, the one that took its place has it. */
     layOut() {
+        const before = this.placed.find(({ row }) => row === this.cursor);
         this.placed = this.rows.place();
+        const after = this.placed.find(({ row }) => row === this.cursor);
         this.fitHeight();
         this.paint();
+        if (before && after) this.element.scrollTop += after.top - before.top;
+        else if (before) this.cursor = this.placed.filter(({ top }) => top <= before.top).slice(-1)[0].row;
     }
 
     /**
@@ -124,19 +174,14 @@ export class Timeline {
      */
     show(choice, goThere) {
         this.choice = choice;
-        this.rows.reveal(choice, goThere);
+        const target = this.rows.reveal(choice, goThere, this.cursor);
         this.layOut();
-        if (!goThere) return;
-        this.fit(choice);
-        const place = this.placed.findIndex(
-            ({ row }) => row.thread === choice.parts[0].thread && row !== this.rows.guest
-        );
-        if (place >= 0) {
-            const above = this.placed[Math.max(0, place - 1)];
-            this.cursor = this.placed[place].row;
-            this.element.scrollTop =
-                above.row.kind === 'frames' || above.row.kind === 'group' ? above.top : this.placed[place].top;
-        }
+        let place = this.placed.findIndex(({ row }) => row === target);
+        if (!goThere || place < 0) return;
+        this.cursor = this.placed[place].row;
+        // The first thread of a process is shown with its frames and its name.
+        while (place > 0 && this.placed[place].row.kind !== 'group' && this.placed[place - 1].row.leads) place--;
+        this.element.scrollTop = this.placed[place].top;
     }
 
     /** @param {import('./rows.js').Row} row */
@@ -152,7 +197,16 @@ export class Timeline {
      */
     rangeChoice(from, to) {
         const thread = this.choice.kind === 'item' ? -1 : this.choice.parts[0].thread;
-        return this.choices.range(thread, Math.min(from, to), Math.max(from, to));
+        return this.choices.range(thread, Math.floor(Math.min(from, to)), Math.ceil(Math.max(from, to)));
+    }
+
+    /**
+     * A thread keeps to the range that was chosen, if one was.
+     * @param {number} thread
+     */
+    threadChoice(thread) {
+        const { kind, start, end } = this.choice;
+        return kind === 'range' ? this.choices.range(thread, start, end) : this.choices.thread(thread);
     }
 
     /** @param {MouseEvent} event */
@@ -174,8 +228,11 @@ export class Timeline {
         const row = placed && placed.row;
         this.cursor = row || this.cursor;
         if (row && row.children && (row.thread === undefined || x < labelStart(placed.indent))) this.toggle(row);
-        else if (row && row.thread !== undefined && x < LABEL_WIDTH) this.choose(this.choices.thread(row.thread));
-        else this.choose(pick() || this.choices.thread(-1));
+        else if (row && row.thread !== undefined && x < LABEL_WIDTH) this.choose(this.threadChoice(row.thread));
+        else {
+            const picked = pick() || this.choices.thread(-1);
+            this.choose(picked.kind === 'thread' ? this.threadChoice(picked.parts[0].thread) : picked);
+        }
     }
 
     /** @param {MouseEvent} event */
@@ -251,7 +308,7 @@ export class Timeline {
         const from = inView ? choice.start : direction > 0 ? view.start - 1 : view.end;
         const item = cursor && cursor.lane && cursor.lane.step(from, direction);
         if (!item) return;
-        this.choose(item);
+        this.choose(item, 'adjust');
         if (item.start < view.start || item.end > view.end)
             this.setView(item.start - this.viewLength / 4, this.viewLength);
     }
@@ -284,7 +341,7 @@ export class Timeline {
             'p': () => this.step(-1),
             'enter': () => this.cursor && this.toggle(this.cursor),
             't': () =>
-                this.cursor && this.cursor.thread !== undefined && this.choose(this.choices.thread(this.cursor.thread)),
+                this.cursor && this.cursor.thread !== undefined && this.choose(this.threadChoice(this.cursor.thread)),
             'r': () => this.choose(this.rangeChoice(this.view.start, this.view.end)),
             'escape': () => this.choose(this.choices.thread(-1)),
         });

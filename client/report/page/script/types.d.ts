@@ -19,17 +19,23 @@ interface Tables {
     slices: Spans<'thread' | 'name' | 'depth' | 'whole'>;
     messages: Spans<'thread' | 'name' | 'inferred' | 'merged' | 'whole'>;
     calls: Spans<'thread' | 'name' | 'server' | 'received' | 'replied' | 'outcome'>;
+    /**
+     * A frame is on `thread` until `handedOver`, and then on `renderer` until `done`. It was meant to last from
+     * `expected` to `deadline`, which are equal if that is unknown. `cause` is as in client/model/jank.h.
+     */
     frames: Spans<
         | 'thread'
-        | 'uiStart'
-        | 'ui'
-        | 'budget'
+        | 'handedOver'
+        | 'done'
         | 'renderer'
-        | 'renderStart'
-        | 'renderEnd'
+        | 'budget'
         | 'group'
         | 'late'
         | 'judgement'
+        | 'expected'
+        | 'deadline'
+        | 'cause'
+        | 'jank'
     >;
     runs: Spans<'cpu' | 'thread'>;
     asyncs: Spans<'pid' | 'name' | 'track'>;
@@ -45,10 +51,35 @@ interface EventFacts {
 /** `pid` is 0 for what belongs to the device. `most` is 0 if unknown. */
 interface SeriesFacts { name: string; unit: string; pid: number; most: number }
 
-/** Time on one thread, or with -1 on all that are selected. */
-interface Part { thread: number; start: number; end: number }
+/** `frequency` is a place in `series`, which the CPUs of one cluster share. */
+interface CpuFacts { cluster: string; frequency: number }
 
-interface Finding { size: string; text: string; evidence: string; command: string; title: string; parts: Part[] }
+/** Time on one thread, or with -1 on all of the process `pid`, or without that on all that are selected. */
+interface Part {
+    thread: number;
+    start: number;
+    end: number;
+    pid?: number;
+    /** The thread whose call it serves. */
+    caller?: number;
+    /** What the time went on, if no thread had it. */
+    elsewhere?: string;
+}
+
+/** As from `explain --json`, with an empty text for null. `cores` are those of its running parts. */
+interface Finding {
+    kind: string;
+    count: number;
+    ns: number;
+    heading: string;
+    text: string;
+    evidence: string;
+    contrast: string;
+    advice: string;
+    command: string;
+    cores: { class: string; ns: number; average_khz?: number | null }[];
+    worst: (Part & { kind: string; name: string }) | null;
+}
 
 interface Change {
     name: string;
@@ -88,6 +119,7 @@ interface PageData {
     quality: { trusted: boolean; problems: string[]; notes: string[] };
     headlines: string[];
     findings: Finding[];
+    app: { pid: number; reason: string } | null;
     start: number;
     end: number;
     events: EventFacts[];
@@ -101,15 +133,21 @@ interface PageData {
     frameCount: number;
     threads: ThreadFacts[];
     series: SeriesFacts[];
+    cpus: CpuFacts[];
 }
 
 /** What the user can point at, and choose. */
 interface Choice {
+    /** Names it in the address. */
+    key: string;
+    /** Of a finding: the key of the frame or call that it chooses. */
+    origin?: string;
     kind: 'all' | 'thread' | 'range' | 'item';
     title: string;
     details: string[];
     start: number;
     end: number;
+    /** One after another, from `start` to `end`. */
     parts: Part[];
     /** Its row in `calls`, if it is one. */
     call?: number;
