@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support.browser import Browser
+from support.chromium import Chromium
 from support.paths import PERFCTL
 from support.recordings import MS, START_NS, Stream, Thread, write_recording
 
@@ -71,7 +71,7 @@ def run(options: argparse.Namespace) -> None:
         subprocess.run([PERFCTL, "visualize", recording, "--no-browser", "-o", page], check=True,
                        capture_output=True)
         print(f"writing the page   {time.monotonic() - started:.2f} s, {page.stat().st_size / 1e6:.1f} MB")
-        with Browser() as browser:
+        with Chromium() as browser:
             openings = []
             for _ in range(options.runs):
                 started = time.monotonic()
