@@ -422,8 +422,7 @@ def test_its_state_is_in_the_address_and_back_undoes_a_step(browser, page):
 
     browser.open(page, copied)
     assert state() == last
-    x = canvas_x(browser, 0.95)  # which in the whole recording is after the message
-    assert "0.200 s" in (find_row(browser, x, "62.0 ms") and browser.texts("#tip")[0])
+    find_row(browser, canvas_x(browser, 0.95), "62.0 ms at 0.200 s")  # there only in the zoomed view
 
 
 def test_an_address_that_names_nothing_shows_everything(browser, page):

@@ -11,7 +11,8 @@ from typing import Any
 from support.browser import PATIENCE_SECONDS, Browser
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--remote-debugging-pipe"]
+         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--remote-debugging-pipe",
+         "--disable-ipc-flooding-protection"]  # tests change the address faster than it would allow
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39,
              "ArrowDown": 40}
 CONTROL, SHIFT = 2, 8

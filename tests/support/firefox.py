@@ -18,6 +18,7 @@ PREFERENCES = {
     "network.captive-portal-service.enabled": False, "network.connectivity-service.enabled": False,
     # Nothing that depends on how fast the machine is.
     "general.smoothScroll": False, "dom.max_script_run_time": 0,
+    "dom.navigation.navigationRateLimit.count": 0, "dom.navigation.locationChangeRateLimit.count": 0,
 }
 
 

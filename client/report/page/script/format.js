@@ -87,7 +87,7 @@ export const withSign = (value, text) => (value > 0 ? '+' : value < 0 ? '−' : 
 export const withoutNumbers = name => name.replace(/\b\d+(\.\d+)?\b/g, '#');
 
 // Methods that say nothing without their class.
-const COMMON_METHODS = /^(run|call|invoke|invokeSuspend|accept|apply|get|execute|handleMessage|operator\(\)|<init>)$/;
+const COMMON_METHODS = /^(run|call|invoke\w*|accept|apply|get|init|execute|handleMessage|operator\(\))$/;
 
 /**
  * A function's or a slice's name in about this many letters. Its parameters go first, and then its outer scopes.
