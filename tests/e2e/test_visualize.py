@@ -539,6 +539,8 @@ def test_recordings_from_phones(browser, tmp_path):
     assert_choices_add_up(browser, scroll, random.Random(0), ["Slices, wall time"], 3)
     browser.open(scroll)
     assert chosen(browser).startswith("com.miui.home 3553")
+    browser.click("#list button", "20.0 ms")
+    assert browser.texts(".cores")[1] == "17.9 ms on little CPU 2 at 1.38 GHz"
     select(browser, "process", "nSuperWallpaper 3346")
     browser.click("#list button", "697 ms")
     assert [row[0] for row in boxes(browser)[:4]] == [

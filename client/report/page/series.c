@@ -1,3 +1,4 @@
+#include "client/model/core_classes.h"
 #include "client/report/page/tables.h"
 
 struct gathering {
@@ -30,15 +31,18 @@ static bool is_ever_lowered(const struct timeline_cpu *cpu)
 // A cluster's CPUs share a frequency, so its first stands for it.
 static void add_frequencies(struct gathering *gathering, const struct timeline *timeline)
 {
+    uint8_t *classes = core_classes_find(timeline);
     for (size_t first = 0, last; first < timeline->cpus.count; first = last + 1) {
         const struct timeline_cpu *cpu = &timeline->cpus.items[first];
         for (last = first;
              last + 1 < timeline->cpus.count && timeline->cpus.items[last + 1].cluster == cpu->cluster;)
             last++;
         char *cpus = first == last ? xasprintf("CPU %zu", first) : xasprintf("CPUs %zu-%zu", first, last);
+        const char *class = core_class_name(classes[first]);
         for (size_t member = first; member <= last; member++)
-            json_array_append_new(gathering->cpus, json_pack("{s:s,s:I}", "cluster", cpus, "frequency",
-                                                             (json_int_t)json_array_size(gathering->facts)));
+            json_array_append_new(gathering->cpus,
+                                  json_pack("{s:s,s:I}", "class", class ? class : "", "frequency",
+                                            (json_int_t)json_array_size(gathering->facts)));
         add_series(gathering, xasprintf("%s%s", cpus, cpu->polled ? ", polled" : ""), "kHz", 0,
                    cpu->highest_khz, &cpu->frequency);
         if (is_ever_lowered(cpu))
@@ -46,6 +50,7 @@ static void add_frequencies(struct gathering *gathering, const struct timeline *
                        &cpu->upper_limit);
         free(cpus);
     }
+    free(classes);
 }
 
 static const char *unit_of(const struct counter *counter)

@@ -8,18 +8,18 @@ import { firstThat, groupBy, overlap } from './search.js';
 const CLUSTERS_NAMED = 2;
 
 /** @typedef {import('./recording.js').Recording} Recording */
-/** @typedef {{ns: number, knownNs: number, kHzNs: number, cpus: Set<number>}} ClusterUse */
+/** @typedef {{class: string, ns: number, knownNs: number, kHzNs: number, cpus: Set<number>}} ClusterUse */
 
 /**
  * @param {Recording} recording
- * @param {Map<string, ClusterUse>} uses by cluster, since a frequency means something else on each
+ * @param {Map<number, ClusterUse>} uses by cluster, since a frequency means something else on each
  * @param {number} cpu
  * @param {{start: number, end: number}} run
  */
 function addRun({ data, tables: { points }, pointsOf }, uses, cpu, run) {
-    const { cluster, frequency } = data.cpus[cpu] || { cluster: `CPU ${cpu}`, frequency: -1 };
-    const use = uses.get(cluster) || { ns: 0, knownNs: 0, kHzNs: 0, cpus: new Set() };
-    uses.set(cluster, use);
+    const { class: name, frequency } = data.cpus[cpu] || { class: '', frequency: -1 };
+    const use = uses.get(frequency) || { class: name, ns: 0, knownNs: 0, kHzNs: 0, cpus: new Set() };
+    uses.set(frequency, use);
     use.ns += run.end - run.start;
     use.cpus.add(cpu);
     const rows = pointsOf.get(frequency) || [];
@@ -40,7 +40,7 @@ function splitThread(recording, parts) {
     const { states } = recording.tables;
     const thread = recording.threads[parts[0].thread];
     const times = STATE_NAMES.map(() => 0);
-    /** @type {Map<string, ClusterUse>} */
+    /** @type {Map<number, ClusterUse>} */
     const uses = new Map();
     for (const part of parts) {
         for (let place = recording.firstState(thread, part.start); place < thread.states.length; place++) {
@@ -57,9 +57,10 @@ function splitThread(recording, parts) {
         .filter(({ time }) => time > 0);
     const cores = [...uses.values()]
         .sort((a, b) => b.ns - a.ns)
-        .map(({ ns, knownNs, kHzNs, cpus }) => {
+        .map(({ class: name, ns, knownNs, kHzNs, cpus }) => {
             const speed = knownNs ? ` at ${formatValue(kHzNs / knownNs, 'kHz')}` : '';
-            return `${formatDuration(ns)} on CPU ${[...cpus].sort((a, b) => a - b).join(',')}${speed}`;
+            const numbers = [...cpus].sort((a, b) => a - b).join(',');
+            return `${formatDuration(ns)} on ${name && `${name} `}CPU ${numbers}${speed}`;
         });
     return { name: parts[0].elsewhere || thread.name || thread.label, length, shares, cores };
 }

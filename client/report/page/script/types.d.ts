@@ -51,8 +51,8 @@ interface EventFacts {
 /** `pid` is 0 for what belongs to the device. `most` is 0 if unknown. */
 interface SeriesFacts { name: string; unit: string; pid: number; most: number }
 
-/** `frequency` is a place in `series`, which the CPUs of one cluster share. */
-interface CpuFacts { cluster: string; frequency: number }
+/** `frequency` is a place in `series`, which one cluster shares. `class` is little, middle, big or empty. */
+interface CpuFacts { class: string; frequency: number }
 
 /** Time on one thread, or with -1 on all of the process `pid`, or without that on all that are selected. */
 interface Part {
