@@ -43,7 +43,8 @@ class Browser(abc.ABC):
     def _read(self) -> str | bytes: ...
 
     @abc.abstractmethod
-    def _resize(self, width: int, height: int) -> None: ...
+    def _clear(self, width: int, height: int) -> None:
+        """Leaves an empty tab of this size, in which any address is a new page."""
 
     @abc.abstractmethod
     def _load(self, address: str) -> None:
@@ -104,8 +105,7 @@ class Browser(abc.ABC):
 
     def open(self, page: Path, state: str = "", width: int = 1100, height: int = 1000) -> None:
         """`state` is what follows the # of its address."""
-        self._resize(width, height)
-        self._load("about:blank")  # or a change of state alone would load nothing
+        self._clear(width, height)
         self.events.clear()
         self.address = page.resolve().as_uri() + (state and f"#{state}")
         self._load(self.address)

@@ -66,7 +66,8 @@ class Chromium(Browser):
             raise RuntimeError(result["result"].get("description"))
         return result["result"].get("value")
 
-    def _resize(self, width: int, height: int) -> None:
+    def _clear(self, width: int, height: int) -> None:
+        self._load("about:blank")
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1,
                   mobile=False)
 

@@ -25,6 +25,7 @@ PREFERENCES = {
 class Firefox(Browser):
     def __init__(self) -> None:
         super().__init__()
+        self.context = ""
         Path(self.profile, "user.js").write_text("".join(
             f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in PREFERENCES.items()))
         self.process = subprocess.Popen(
@@ -37,9 +38,6 @@ class Firefox(Browser):
                 f"ws://127.0.0.1:{self._port()}/session", timeout=PATIENCE_SECONDS, suppress_origin=True,
                 http_no_proxy=["127.0.0.1"])
             self.call("session.new", capabilities={})
-            self.context = self.call("browsingContext.create", type="tab")["context"]
-            self.call("session.subscribe", events=["log.entryAdded", "network.beforeRequestSent"],
-                      contexts=[self.context])
         except BaseException:
             self.process.kill()
             raise
@@ -71,7 +69,13 @@ class Firefox(Browser):
             raise RuntimeError(result["exceptionDetails"]["text"])
         return json.loads(result["result"].get("value", "null"))
 
-    def _resize(self, width: int, height: int) -> None:
+    def _clear(self, width: int, height: int) -> None:
+        # A new tab, so that nothing left over from the last page can be taken for this one's navigation.
+        if self.context:
+            self.call("browsingContext.close", context=self.context)
+        self.context = self.call("browsingContext.create", type="tab")["context"]
+        self.call("session.subscribe", events=["log.entryAdded", "network.beforeRequestSent"],
+                  contexts=[self.context])
         self.call("browsingContext.setViewport", context=self.context,
                   viewport={"width": width, "height": height})
 

@@ -70,13 +70,11 @@ def find_row(browser, x, tip):
 
 def visit(browser, states):
     """What the page shows at each of these addresses. `widths` are those of each row of the flame graph."""
-    return browser.run(f"""(async () => {{
+    return browser.run(f"""(() => {{
         const seen = [], text = selector => document.querySelector(selector).textContent;
         for (const state of {json.dumps(states)}) {{
-            await new Promise(done => {{
-                addEventListener('hashchange', done, {{once: true}});
-                location.replace('#' + state);
-            }});
+            history.replaceState(null, '', '#' + state);
+            dispatchEvent(new HashChangeEvent('hashchange'));
             const widths = [];
             for (const {{style}} of flame.querySelectorAll('.box, .crowd')) {{
                 const row = parseInt(style.top) / 18;
