@@ -27,7 +27,15 @@ $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/produc
 	@mkdir -p $(@D)
 	@$(CC) $(PROJECT_LDFLAGS) $^ -Wl,--exclude-libs,product.a -lcmocka $(DAEMON_LDLIBS) $(CLIENT_LDLIBS) -o $@
 
-host-test-programs: all $(UNIT_TESTS) test-packages
+# Perfetto's own service. Only Debian unstable has it, so it comes with that release's libraries. That changes
+# daily, so on a day when it cannot be had, its tests are skipped.
+TRACED_STAMP := build/traced/unpacked
+
+$(TRACED_STAMP):
+	@echo "  FETCH perfetto"
+	-@scripts/unpack-packages --sid $(DOWNLOADS) "$$(dpkg --print-architecture)" $(@D) perfetto && touch $@
+
+host-test-programs: all $(UNIT_TESTS) test-packages $(TRACED_STAMP)
 
 test-programs: host-test-programs
 

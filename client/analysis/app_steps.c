@@ -75,7 +75,7 @@ static void take_slice(struct app_steps *steps, uint32_t index, const struct sli
         add_moment(&steps->reports_by_name, name_key(steps, slice->name + strlen(SYSTEM_REPORT_PREFIX)),
                    slice->start_ns, index);
     for (enum app_step_kind kind = 0; task_is_main(task) && kind < STEP_KIND_COUNT; kind++) {
-        if (slice_is_named(slice, app_step_name(kind))) {
+        if (marker_is_named(slice->name, app_step_name(kind))) {
             struct app_step step = {slice->start_ns, slice->end_ns, index, kind};
             VEC_PUSH(&steps->by_task[index], step);
             VEC_PUSH(&steps->all, step);

@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 
 enum {
-    CAUSE_COUNT = GAP_CAUSE(FLOOD) + 1
+    CAUSE_COUNT = GAP_CAUSE(SOURCE_LOST) + 1
 };
 
 static const struct {
@@ -21,6 +21,8 @@ static const struct {
     [GAP_CAUSE(FLOOD)] =
         {"flood",
          "it made more events than perfd takes from one source; record fewer sources or --atrace categories"},
+    [GAP_CAUSE(SOURCE_LOST)] = {"source_lost",
+                                "Perfetto's service, which they came through, stopped giving them"},
 };
 
 // Time that gaps share counts once.

@@ -32,8 +32,10 @@ static void print_ring(FILE *out, const Perfd__Session *ring)
         char threshold[32] = "";
         if (rule->threshold_ns)
             snprintf(threshold, sizeof threshold, ":%.9gms", (double)rule->threshold_ns / NS_PER_MS);
-        print_line(out, "trigger:  on %s%s%s%s, at most every %s", trigger_kind_name(rule->kind), threshold,
-                   rule->name[0] ? ":" : "", rule->name, format_period(spec->trigger_gap_ns).text);
+        bool ends_with_time = rule->kind == TRIGGER_KIND(SLICE);
+        print_line(out, "trigger:  on %s%s%s%s%s, at most every %s", trigger_kind_name(rule->kind),
+                   ends_with_time ? "" : threshold, rule->name[0] ? ":" : "", rule->name,
+                   ends_with_time ? threshold : "", format_period(spec->trigger_gap_ns).text);
     }
     print_line(out, "triggers: %s saved, and %s suppressed", format_count(ring->saves).text,
                format_count(ring->suppressed_triggers).text);

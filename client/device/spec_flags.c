@@ -11,6 +11,9 @@
 #include "common/base/trigger_kind.h"
 #include "common/recording/sources.h"
 
+#define RULE_FORMS \
+    "frame:TIME, slice:NAME:TIME, looper:TIME[:THREAD], binder:TIME[:THREAD], marker:NAME or death"
+
 // The text only describes the command, so a long one is cut.
 enum {
     MAX_COMMAND_TEXT = 1000
@@ -47,8 +50,7 @@ const struct flag recording_flags[] = {
     {"max-size", 0, "SIZE", "stop before the recording grows past this (default 1G)"},
     {"segment", 0, "TIME", "how often to begin a part that can be read alone (default 1m)"},
     {"ring", 0, "TIME", "keep only the last TIME, or up to twice that, with no deadline; 'trigger' saves it"},
-    {"trigger-on", 0, "RULE",
-     "save the ring on looper:TIME[:THREAD], binder:TIME[:THREAD], marker:NAME or death; may be repeated"},
+    {"trigger-on", 0, "RULE", "save the ring on " RULE_FORMS "; may be repeated"},
     {"trigger-after", 0, "TIME", "how long such a save goes on after its trigger (default 0)"},
     {"trigger-gap", 0, "TIME", "the least time between the saves of one rule (default 1m)"},
     {"label", 0, "KEY=VALUE", "keep this with the session; may be repeated"},
@@ -225,13 +227,19 @@ static char *cut_at_colon(char *text)
 static bool parse_rule(char *text, Perfd__TriggerRule *rule)
 {
     char *rest = cut_at_colon(text);
-    for (int kind = TRIGGER_KIND(LOOPER); kind <= TRIGGER_KIND(DEATH); kind++)
+    for (int kind = TRIGGER_KIND(LOOPER); kind < TRIGGER_KIND_COUNT; kind++)
         rule->kind = strcasecmp(text, trigger_kind_name(kind)) == 0 ? (Perfd__TriggerKind)kind : rule->kind;
-    bool is_timed = rule->kind == TRIGGER_KIND(LOOPER) || rule->kind == TRIGGER_KIND(BINDER);
-    message_set_string(&rule->name, is_timed ? cut_at_colon(rest) : rest);
-    return is_timed                             ? parse_duration(rest, &rule->threshold_ns)
-           : rule->kind == TRIGGER_KIND(MARKER) ? rest[0] != '\0'
-                                                : rule->kind == TRIGGER_KIND(DEATH) && !rest[0];
+    const char *name = rest, *time = rest;
+    // A slice's name may have colons in it.
+    if (rule->kind == TRIGGER_KIND(SLICE))
+        time = strchr(rest, ':') ? cut_at_colon(strrchr(rest, ':')) : "";
+    else if (trigger_kind_is_timed(rule->kind))
+        name = cut_at_colon(rest);
+    message_set_string(&rule->name, name);
+    bool takes_thread = rule->kind == TRIGGER_KIND(LOOPER) || rule->kind == TRIGGER_KIND(BINDER);
+    return rule->kind != TRIGGER_KIND(MANUAL) &&
+           (takes_thread || trigger_kind_names_marker(rule->kind) == (name[0] != '\0')) &&
+           (!trigger_kind_is_timed(rule->kind) || parse_duration(time, &rule->threshold_ns));
 }
 
 static bool add_rule(Perfd__Spec *spec, const char *text, struct error *error)
@@ -243,11 +251,7 @@ static bool add_rule(Perfd__Spec *spec, const char *text, struct error *error)
     char *copy = xstrdup(text);
     bool parsed = parse_rule(copy, rule);
     free(copy);
-    return parsed ||
-           FAIL(error, ERROR_USAGE,
-                "--trigger-on takes looper:TIME[:THREAD], binder:TIME[:THREAD], marker:NAME or death, "
-                "not '%s'",
-                text);
+    return parsed || FAIL(error, ERROR_USAGE, "--trigger-on takes " RULE_FORMS ", not '%s'", text);
 }
 
 static bool read_ring(Perfd__Spec *spec, const struct invocation *invocation, struct error *error)

@@ -25,6 +25,7 @@ static const struct {
     [TOOL_PERFETTO] = {"Perfetto's traces",
                        {[SOURCE_STACKS] = "Perfetto's data source linux.perf",
                         [SOURCE_BINDER] = "binder_driver among Perfetto's atrace_categories",
+                        [SOURCE_FRAMES] = "Perfetto's data source android.surfaceflinger.frametimeline",
                         [SOURCE_CPUFREQ] = "freq among Perfetto's atrace_categories",
                         [SOURCE_MARKERS] =
                             "Perfetto's atrace_apps, and view, gfx and am among its atrace_categories",

@@ -54,7 +54,7 @@ static uint64_t count_sections(const struct timeline *timeline, const struct tas
 static bool starts_activity(const struct timeline *timeline, const struct task *task)
 {
     VEC_EACH (slice, &task->slices)
-        if (slice->name[0] == 'a' && slice_is_named(slice, "activityStart") &&
+        if (slice->name[0] == 'a' && marker_is_named(slice->name, "activityStart") &&
             timeline_selects(timeline, slice->start_ns))
             return true;
     return false;

@@ -4,24 +4,6 @@
 
 #include "common/base/text.h"
 
-bool slice_is_named(const struct slice *slice, const char *name)
-{
-    size_t length = strlen(name);
-    return strncmp(slice->name, name, length) == 0 && (!slice->name[length] || slice->name[length] == ' ');
-}
-
-// A late one has a slice inside it that is named "Choreographer#doFrame - resynced to ...".
-bool slice_is_do_frame(const struct slice *slice)
-{
-    return slice_is_named(slice, "Choreographer#doFrame") &&
-           !slice_is_named(slice, "Choreographer#doFrame -");
-}
-
-bool slice_is_draw_frame(const struct slice *slice)
-{
-    return slice_is_named(slice, "DrawFrame") || slice_is_named(slice, "DrawFrames");
-}
-
 int64_t slice_vsync_id(const struct slice *slice)
 {
     return strtoll(slice->name + strcspn(slice->name, " "), NULL, 10);

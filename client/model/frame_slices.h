@@ -2,17 +2,9 @@
 #pragma once
 
 #include "client/model/timeline.h"
+#include "common/recording/marker.h"
 
-// Whether a slice has this name, alone or with more after a space, as in "Choreographer#doFrame 1234".
-bool slice_is_named(const struct slice *slice, const char *name);
-
-// Choreographer's work for one vsync, which may or may not draw.
-bool slice_is_do_frame(const struct slice *slice);
-
-// The render thread's part of a frame.
-bool slice_is_draw_frame(const struct slice *slice);
-
-// The number after the name of either, or 0 before Android 12.
+// The number after the name of a doFrame or a DrawFrame, or 0 before Android 12.
 int64_t slice_vsync_id(const struct slice *slice);
 
 // From Android 14, a doFrame that began late takes a later vsync's id as well. 0 if this one did not.

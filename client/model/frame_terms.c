@@ -127,7 +127,7 @@ static bool shows_graphics(const struct timeline *timeline)
 {
     VEC_EACH (task, &timeline->tasks)
         VEC_EACH (slice, &task->slices)
-            if (swap_is_slice(slice->name) || slice_is_named(slice, "queueBuffer"))
+            if (swap_is_slice(slice->name) || marker_is_named(slice->name, "queueBuffer"))
                 return true;
     return false;
 }

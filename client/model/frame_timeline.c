@@ -158,9 +158,9 @@ static void join_slices(const merged_list *frames, const struct task *tasks, uin
     const struct task *task = &tasks[index];
     uint64_t last_end_ns = 0;
     VEC_EACH (slice, &task->slices) {
-        if (slice->whole && slice_is_draw_frame(slice))
+        if (slice->whole && marker_is_draw_frame(slice->name))
             join_draw(frame_of(frames, task, slice_vsync_id(slice)), index, slice);
-        if (!slice->whole || slice->start_ns < last_end_ns || !slice_is_do_frame(slice))
+        if (!slice->whole || slice->start_ns < last_end_ns || !marker_is_do_frame(slice->name))
             continue;
         last_end_ns = slice->end_ns;
         uint32_t place = slice - task->slices.items;

@@ -48,7 +48,7 @@ static struct drawing_process *process_of(const struct finder *finder, uint32_t 
 static bool is_render_thread(const struct task *task)
 {
     VEC_EACH (slice, &task->slices)
-        if (slice_is_draw_frame(slice))
+        if (marker_is_draw_frame(slice->name))
             return true;
     return false;
 }
@@ -66,7 +66,7 @@ static bool has_windows(const struct task *task)
 {
     uint64_t last_end_ns = 0;
     VEC_EACH (slice, &task->slices) {
-        if (slice->start_ns < last_end_ns || !slice->whole || !slice_is_do_frame(slice))
+        if (slice->start_ns < last_end_ns || !slice->whole || !marker_is_do_frame(slice->name))
             continue;
         last_end_ns = slice->end_ns;
         if (do_frame_signs(task, slice - task->slices.items) & SIGN_DRAW)
@@ -184,7 +184,7 @@ static bool attach_draws(const struct task *renderer, uint32_t index, struct dra
     for (size_t i = FIRST_FROM(&renderer->slices, frame->start_ns);
          i < renderer->slices.count && renderer->slices.items[i].start_ns <= ui_end_ns; i++) {
         const struct slice *draw = &renderer->slices.items[i];
-        if (!slice_is_draw_frame(draw))
+        if (!marker_is_draw_frame(draw->name))
             continue;
         if (!draw->whole)
             return false;
@@ -237,7 +237,8 @@ static void find_slices(struct finder *finder, uint32_t index, const char *name)
     const struct task *task = &finder->timeline->tasks.items[index];
     uint64_t last_end_ns = 0; // one inside another is no second frame
     VEC_EACH (slice, &task->slices) {
-        if (slice->start_ns < last_end_ns || !(name ? slice_is_named(slice, name) : slice_is_do_frame(slice)))
+        if (slice->start_ns < last_end_ns ||
+            !(name ? marker_is_named(slice->name, name) : marker_is_do_frame(slice->name)))
             continue;
         // One that lacks its end, as when the app leaves a section open, has all the later ones inside it.
         if (!slice->whole)

@@ -13,6 +13,18 @@ bool perfetto_decoder_feed(struct perfetto_decoder *decoder, const void *bytes, 
     return !decoder->summary.expands_too_far;
 }
 
+void perfetto_decoder_feed_packet(struct perfetto_decoder *decoder, const void *bytes, size_t size)
+{
+    if (!perfetto_read_packet(decoder, (struct bytes){bytes, size}))
+        perfetto_lose_bytes(decoder);
+}
+
+const struct perfetto_summary *perfetto_decoder_settle(struct perfetto_decoder *decoder)
+{
+    ftrace_gaps_settle(decoder);
+    return &decoder->summary;
+}
+
 void perfetto_decoder_allow_unpacking(struct perfetto_decoder *decoder, uint64_t bytes)
 {
     decoder->max_unpacked_bytes = bytes;

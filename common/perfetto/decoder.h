@@ -62,6 +62,13 @@ struct perfetto_decoder *perfetto_decoder_new(struct perfetto_listener listener)
 // Returns false once compressed packets have expanded too far, and no more is read.
 bool perfetto_decoder_feed(struct perfetto_decoder *decoder, const void *bytes, size_t size);
 
+// For a live session, whose packets come whole.
+void perfetto_decoder_feed_packet(struct perfetto_decoder *decoder, const void *bytes, size_t size);
+
+// For a live session that has just been flushed and read: passes on the gaps that have ended. The result is
+// what is known so far.
+const struct perfetto_summary *perfetto_decoder_settle(struct perfetto_decoder *decoder);
+
 // Sets how many bytes compressed packets may expand to, in all. It is 0 at first.
 void perfetto_decoder_allow_unpacking(struct perfetto_decoder *decoder, uint64_t bytes);
 

@@ -100,6 +100,9 @@ void ftrace_gap(struct perfetto_decoder *decoder, int32_t cpu, uint64_t start_ns
 void ftrace_gaps_drop(struct perfetto_decoder *decoder, const struct perfetto_sequence *sequence);
 void ftrace_gaps_damage(struct perfetto_decoder *decoder);
 
+// Passes on each break after which bundles have come again.
+void ftrace_gaps_settle(struct perfetto_decoder *decoder);
+
 // Comes last, since a gap may reach either end of the trace.
 void ftrace_finish(struct perfetto_decoder *decoder);
 

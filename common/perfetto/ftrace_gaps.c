@@ -35,7 +35,8 @@ static void add_break(struct perfetto_decoder *decoder, struct ftrace_writer *wr
 {
     struct ftrace_break *open = &writer->latest_break;
     // Until every CPU has had its turn, it is the same break.
-    if (writer->breaks && (!open->has_resumed || writer->round - open->round < QUIET_ROUNDS)) {
+    if (writer->breaks && open->start_ns != UINT64_MAX &&
+        (!open->has_resumed || writer->round - open->round < QUIET_ROUNDS)) {
         open->has_resumed = false;
     } else {
         if (writer->breaks)
@@ -59,6 +60,18 @@ void ftrace_gaps_damage(struct perfetto_decoder *decoder)
             add_break(decoder, &ftrace->writers[i], GAP_CAUSE(DAMAGE));
         else
             ftrace->writers[i].first_break.cause = GAP_CAUSE(DAMAGE);
+    }
+}
+
+void ftrace_gaps_settle(struct perfetto_decoder *decoder)
+{
+    struct ftrace *ftrace = ftrace_of(decoder);
+    for (size_t i = 0; i < ftrace->writer_count; i++) {
+        struct ftrace_break *open = &ftrace->writers[i].latest_break;
+        if (ftrace->writers[i].breaks && open->has_resumed) {
+            close_break(decoder, open);
+            open->start_ns = UINT64_MAX;
+        }
     }
 }
 

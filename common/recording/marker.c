@@ -83,3 +83,21 @@ bool marker_parse(char *text, struct trace_event *event)
         *event = parsed;
     return valid;
 }
+
+bool marker_is_named(const char *text, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(text, name, length) == 0 && (!text[length] || text[length] == ' ');
+}
+
+// A late one has a slice inside it that is named "Choreographer#doFrame - resynced to ...".
+bool marker_is_do_frame(const char *text)
+{
+    return marker_is_named(text, "Choreographer#doFrame") &&
+           !marker_is_named(text, "Choreographer#doFrame -");
+}
+
+bool marker_is_draw_frame(const char *text)
+{
+    return marker_is_named(text, "DrawFrame") || marker_is_named(text, "DrawFrames");
+}

@@ -17,6 +17,7 @@
     ROW(CPUFREQ, "cpufreq", IN_ALL, "CPU frequencies")             \
     ROW(MARKERS, "markers", IN_ALL, "atrace's markers")            \
     ROW(RESOURCES, "resources", IN_ALL, "memory, faults and I/O")  \
+    ROW(FRAMES, "frames", IN_ALL, "Android's frame timeline")      \
     ROW(SCHEDULER, "scheduler", IMPLIED, "switches and wake-ups")  \
     ROW(COUNTERS, "counters", IMPLIED, "counts of events")
 

@@ -45,8 +45,8 @@ static const struct trace_kind_facts kinds[] = {
     [TRACE_KIND(STILL_OPEN)] = {0},
     [TRACE_KIND(ENDED)] = {0},
     [TRACE_KIND(IDLE)] = {0},
-    [TRACE_KIND(EXPECTED_FRAME)] = {.begins_span = true},
-    [TRACE_KIND(ACTUAL_FRAME)] = {.begins_span = true},
+    [TRACE_KIND(EXPECTED_FRAME)] = {FROM(FRAMES), .begins_span = true},
+    [TRACE_KIND(ACTUAL_FRAME)] = {FROM(FRAMES), .begins_span = true},
 };
 
 static const struct trace_resource_facts resources[RESOURCE_COUNT] = {

@@ -85,6 +85,8 @@ static bool take_command(struct recorder *recorder)
     if (command && command->started_ns) {
         recorder->has_started = true;
         stream_keep_from(recorder->stream, command->started_ns);
+        if (recorder->trigger_monitor)
+            trigger_monitor_notice_start(recorder->trigger_monitor, command->session_sources);
     } else if (command && command->stopped_ns) {
         stream_keep_until(recorder->stream, command->stopped_ns);
     } else if (command && command->swaps) {

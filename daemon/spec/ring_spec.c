@@ -1,9 +1,7 @@
 #include "daemon/spec/ring_spec.h"
 
-#include <string.h>
-
 #include "common/base/clock.h"
-#include "common/base/text.h"
+#include "common/recording/marker.h"
 #include "daemon/spec/spec.h"
 
 #define MIN_RING_NS (100 * NS_PER_MS)
@@ -16,20 +14,20 @@ enum {
 
 static bool check_rule(const Perfd__Spec *spec, const Perfd__TriggerRule *rule, struct error *error)
 {
-    if (rule->base.n_unknown_fields || (unsigned)rule->kind > TRIGGER_KIND(DEATH))
+    if (rule->base.n_unknown_fields || (unsigned)rule->kind >= TRIGGER_KIND_COUNT)
         return FAIL(error, ERROR_UNSUPPORTED, "a trigger is of a kind that this perfd lacks; upgrade perfd");
     if (rule->kind == TRIGGER_KIND(MANUAL))
         return FAIL(error, ERROR_INVALID, "a trigger's rule has no kind");
     const char *kind = trigger_kind_name(rule->kind);
-    bool is_timed = rule->kind == TRIGGER_KIND(LOOPER) || rule->kind == TRIGGER_KIND(BINDER);
+    bool is_timed = trigger_kind_is_timed(rule->kind);
     if (is_timed && (rule->threshold_ns < NS_PER_MS || rule->threshold_ns > DAY_NS))
         return FAIL(error, ERROR_INVALID, "a %s trigger's threshold must be from 1 ms to a day", kind);
     if (!is_timed && rule->threshold_ns)
         return FAIL(error, ERROR_INVALID, "a %s trigger has no threshold", kind);
-    if (rule->kind == TRIGGER_KIND(MARKER) && !rule->name[0])
-        return FAIL(error, ERROR_INVALID, "a marker trigger needs the marker's name");
-    if (rule->kind == TRIGGER_KIND(DEATH) && rule->name[0])
-        return FAIL(error, ERROR_INVALID, "a death trigger has no name: it is for the ring's target");
+    if (trigger_kind_names_marker(rule->kind) && !rule->name[0])
+        return FAIL(error, ERROR_INVALID, "a %s trigger needs the %s's name", kind, kind);
+    if ((rule->kind == TRIGGER_KIND(DEATH) || rule->kind == TRIGGER_KIND(FRAME)) && rule->name[0])
+        return FAIL(error, ERROR_INVALID, "a %s trigger has no name: it is for the ring's target", kind);
     if (rule->kind == TRIGGER_KIND(DEATH) && spec->system_wide)
         return FAIL(error, ERROR_INVALID, "a death trigger needs an app or a process, not the whole system");
     return spec_check_text(rule->name, MAX_RULE_NAME, "a trigger's name", error);
@@ -80,7 +78,9 @@ void ring_spec_add_sources(const Perfd__Spec *spec, struct source_request *reque
         Perfd__TriggerKind kind = spec->trigger_on[i]->kind;
         request->required |= kind == TRIGGER_KIND(LOOPER)   ? SOURCE_BIT(SOURCE_LOOPER)
                              : kind == TRIGGER_KIND(BINDER) ? SOURCE_BIT(SOURCE_BINDER)
+                             : kind == TRIGGER_KIND(SLICE)  ? SOURCE_BIT(SOURCE_MARKERS)
                                                             : 0;
+        request->wanted |= kind == TRIGGER_KIND(FRAME) ? FRAME_SOURCES : 0;
         // A `mark` needs no source.
         request->wanted |= kind == TRIGGER_KIND(MARKER) ? SOURCE_BIT(SOURCE_MARKERS) : 0;
     }
@@ -96,6 +96,5 @@ bool ring_spec_has_rule(const Perfd__Spec *spec, Perfd__TriggerKind kind)
 
 bool ring_spec_matches_marker(const Perfd__TriggerRule *rule, const char *text)
 {
-    return rule->kind == TRIGGER_KIND(MARKER) && text_starts_with(text, rule->name) &&
-           (text[strlen(rule->name)] == '\0' || text[strlen(rule->name)] == ' ');
+    return rule->kind == TRIGGER_KIND(MARKER) && marker_is_named(text, rule->name);
 }

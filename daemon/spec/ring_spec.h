@@ -24,6 +24,9 @@ void ring_spec_fill_defaults(Perfd__Spec *spec);
 // Adds the sources that its rules need.
 void ring_spec_add_sources(const Perfd__Spec *spec, struct source_request *request);
 
+// A frame trigger needs one of these.
+#define FRAME_SOURCES (SOURCE_BIT(SOURCE_FRAMES) | SOURCE_BIT(SOURCE_MARKERS))
+
 bool ring_spec_has_rule(const Perfd__Spec *spec, Perfd__TriggerKind kind);
 
 // Whether a marker with this text meets the rule.

@@ -4,6 +4,7 @@
 
 #include "daemon/platform/android/android.h"
 #include "daemon/platform/linux/cpus.h"
+#include "daemon/platform/perfetto/consumer.h"
 
 // Events are opened again on a CPU that comes back, and on a thread that did not inherit them.
 static right_set rights_to_sample(const Perfd__Spec *spec)

@@ -16,6 +16,7 @@ enum {
     SHARED_KB = 4096,
     BUSY_SOURCE_KB = 2048,
     QUIET_SOURCE_KB = 512,
+    LARGEST_PAGE_KB = 64,
 };
 
 // An instance of perfd's own is removed as a whole, so its settings need no journal.
@@ -36,6 +37,15 @@ static bool has_tracers_events(const char *folder)
              strcmp(events, "bpf_trace:bpf_trace_printk") == 0);
 }
 
+// Perfetto shrinks the buffer to a page as it leaves, and if it took the buffer from perfd it leaves tracing
+// on.
+static bool has_tracers_size(const char *folder)
+{
+    char kilobytes[TRACEFS_VALUE_SIZE];
+    return !tracefs_read(folder, "buffer_size_kb", kilobytes) ||
+           strtoul(kilobytes, NULL, 10) > LARGEST_PAGE_KB;
+}
+
 // Android keeps tracing off when nobody traces. Linux starts with it on, and nothing to trace.
 static bool check_free(struct buffer *buffer, struct error *error)
 {
@@ -50,7 +60,8 @@ static bool check_free(struct buffer *buffer, struct error *error)
         return FAIL(error, ERROR_BUSY,
                     "another tracer is using the trace buffer; stop it, or run 'echo nop >%s/current_tracer'",
                     folder);
-    if (tracefs_differs(folder, "tracing_on", "0") && (android_is_present() || has_tracers_events(folder)))
+    if (tracefs_differs(folder, "tracing_on", "0") &&
+        (android_is_present() ? has_tracers_size(folder) : has_tracers_events(folder)))
         return FAIL_WITH_REMEDY(
             error, ERROR_REMEDY_STOP_TRACER, ERROR_BUSY,
             "another tracer is using the trace buffer; stop it%s, or run 'echo 0 >%s/tracing_on'",

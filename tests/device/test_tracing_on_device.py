@@ -150,3 +150,9 @@ def test_an_apps_markers_are_switched_on_in_order_and_put_back_after_a_crash(sto
 
     device.shell("echo 1 >/sys/kernel/tracing/tracing_on")
     assert "atrace with --async_stop" in perfctl("start", "-a", "--sources", "binder", status=1).stderr
+    # As Perfetto leaves a buffer that it took from another tracer.
+    device.shell("echo 4 >/sys/kernel/tracing/buffer_size_kb")
+    try:
+        perfctl("stop", perfctl.start("-a", "--sources", "binder"))
+    finally:
+        device.shell("echo 1408 >/sys/kernel/tracing/buffer_size_kb")

@@ -10,6 +10,7 @@ import pytest
 
 from support.daemon import Daemon
 from support.paths import PERFCTL, PERFD, WORKLOADS
+from support.traced import UNPACKED, Traced
 from support.tracing import BPF_PRINTK, TraceBuffer
 
 
@@ -125,3 +126,15 @@ def trace_buffer(spawn, with_tracefs):
         for name, value in before.items():
             if buffer.read(name) != value:
                 buffer.write(name, value)
+
+
+@pytest.fixture
+def perfetto(folder, spawn, with_tracefs, trace_buffer):
+    """Perfetto's own service and its reader of ftrace, on private sockets."""
+    if not UNPACKED.exists():
+        pytest.skip("Debian unstable's perfetto could not be fetched")
+    before = {name: trace_buffer.read(name) for name in ("buffer_size_kb", "buffer_percent")}
+    with Traced(folder, spawn, with_tracefs[:-1]) as running:
+        yield running
+    for name, value in before.items():
+        trace_buffer.write(name, value)

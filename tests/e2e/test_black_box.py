@@ -164,6 +164,58 @@ def test_each_marker_rule_has_its_own_limit_and_an_open_slice_is_restated(traced
     assert len(explain(path, "--slice", "left open", "-p", str(os.getpid()))["spans"]) == 1
 
 
+def test_a_slow_slice_of_the_target_triggers_once_even_if_it_never_ends(traced, spawn, trace_buffer):
+    me = os.getpid()
+    ring = traced.begin("-p", me, "--ring", "10s", "--trigger-on", "slice:db:query:100ms", "--trigger-gap",
+                        "1ms")
+    assert "on slice:db:query:100ms," in traced.run("show", ring).stdout
+    trace_buffer.mark(f"B|{me}|db:queryAll")
+    trace_buffer.mark(f"B|{me}|db:query 7")
+    [save] = saves_of(traced, ring, 1)
+    assert save["trigger"]["kind"] == "slice"
+    assert "'db:query 7'" in save["trigger"]["text"] and "had not ended" in save["trigger"]["text"]
+    trace_buffer.mark(f"E|{me}")
+    trace_buffer.mark(f"E|{me}")
+    other = traced.begin("-p", spawn("sleep", "600").pid, "--ring", "10s", "--trigger-on", "slice:mine:1ms")
+    trace_buffer.mark(f"B|{me}|mine")
+    time.sleep(0.01)
+    trace_buffer.mark(f"E|{me}")
+    assert [(ended["saves"], ended["suppressed_triggers"])
+            for ended in (traced.json("stop", ring), traced.json("stop", other))] == [(1, 0), (0, 0)]
+
+
+def test_without_the_timeline_a_frame_lasts_until_its_render_thread_is_done(traced, trace_buffer):
+    me = os.getpid()
+    ring = traced.begin("-p", me, "--ring", "10s", "--trigger-on", "frame:100ms", "--trigger-gap", "1ms")
+    script = f"""
+import os, threading, time
+marker = os.open("{trace_buffer.folder}/trace_marker", os.O_WRONLY)
+def draw(seconds):
+    os.write(marker, b"B|%d|DrawFrames 1" % os.getpid())
+    synced.set()
+    time.sleep(seconds)
+    os.write(marker, b"E")
+synced = threading.Event()
+os.write(marker, b"B|%d|Choreographer#doFrame 1" % os.getpid())
+renderer = threading.Thread(target=draw, args=[0.15])
+renderer.start()
+synced.wait()
+os.write(marker, b"E")
+renderer.join()
+time.sleep(600)
+"""
+    with subprocess.Popen([sys.executable, "-c", script]) as app:
+        try:
+            [save] = saves_of(traced, ring, 1)
+        finally:
+            app.kill()
+    frames = traced.pull(save["id"]).report("-p", app.pid)["frames"]
+    assert frames["count"] == 1 and frames["max_ns"] >= 150 * MS
+    assert save["trigger"]["text"] == \
+        f"a frame of process {app.pid} took {frames['max_ns'] // MS} ms, going by its slices"
+    assert traced.json("stop", ring)["saves"] == 1
+
+
 def test_clients_are_rate_limited_too_and_a_save_ends_when_it_or_its_ring_is_stopped(daemon, idle):
     ring = daemon.begin("-p", idle, "--ring", "10s", "--sources", "stacks")
     connection = daemon.connect()
@@ -308,6 +360,9 @@ def test_record_keeps_the_end_of_a_command_and_a_death_is_saved_though_it_ends_t
     ("--ring 5 --trigger-on death", "invalid", "not the whole system"),
     ("--ring 5 --trigger-on looper", "usage", "looper:TIME"),
     ("--ring 5 --trigger-on marker:", "usage", "marker:NAME"),
+    ("--ring 5 --trigger-on slice:100ms", "usage", "slice:NAME:TIME"),
+    ("--ring 5 --trigger-on slice::100ms", "usage", "slice:NAME:TIME"),
+    ("--ring 5 --trigger-on frame:20ms:main", "usage", "frame:TIME"),
     ("--ring 5 --trigger-on binder:0", "invalid", "from 1 ms"),
     ("--ring 5" + " --trigger-on marker:x" * 17, "limit", "limit of 16"),
 ])

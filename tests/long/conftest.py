@@ -1,3 +1,3 @@
 """The long runs have the fixtures of the short ones."""
-from e2e.conftest import (build, busy, daemon, either_way, folder, idle, spawn, top_level_only,  # noqa: F401
-                          trace_buffer, with_tracefs)
+from e2e.conftest import (build, busy, daemon, either_way, folder, idle, perfetto, spawn,  # noqa: F401
+                          top_level_only, trace_buffer, with_tracefs)

@@ -107,7 +107,7 @@ static char *no_slices(const struct profile *profile, const char *name)
     VEC_EACH (task, &timeline->tasks) {
         all += task->slices.count;
         VEC_EACH (slice, &task->slices) {
-            bool is_named = slice_is_named(slice, name);
+            bool is_named = marker_is_named(slice->name, name);
             named += is_named;
             selected += is_named && task->selected && timeline_selects(timeline, slice->start_ns);
             if (task->selected && strcasestr(slice->name, name) &&
@@ -119,7 +119,7 @@ static char *no_slices(const struct profile *profile, const char *name)
         return selected ? xstrdup("each of that name lacks its end, or took no time")
                         : say_elsewhere(profile, named);
     VEC_EACH (slice, &timeline->async_slices)
-        if (slice_is_named(&(struct slice){.name = slice->name}, name))
+        if (marker_is_named(slice->name, name))
             return xstrdup("that is an async slice, which runs on no one thread");
     if (!all)
         return xstrdup("markers were recorded, and no program wrote a slice");

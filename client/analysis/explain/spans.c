@@ -53,7 +53,7 @@ static bool is_watched(const struct search *search, uint32_t task)
 // A doFrame is meant to fit between two vsyncs, on whichever thread, and whether or not it draws.
 static bool is_span_watched(const struct search *search, const struct slow_span *span)
 {
-    return is_watched(search, span->task) || slice_is_do_frame(&(struct slice){.name = span->name});
+    return is_watched(search, span->task) || marker_is_do_frame(span->name);
 }
 
 static void add_interval(struct slow_span *span, uint32_t task, uint64_t start_ns, uint64_t end_ns)
@@ -286,7 +286,7 @@ static bool leaves_slices_open(const struct task *task)
 {
     uint64_t open_until_ns = 0;
     VEC_EACH (slice, &task->slices) {
-        if (slice->start_ns < open_until_ns && slice_is_do_frame(slice))
+        if (slice->start_ns < open_until_ns && marker_is_do_frame(slice->name))
             return true;
         open_until_ns = MAX(open_until_ns, slice->whole ? 0 : slice->end_ns);
     }
@@ -305,7 +305,7 @@ static void find_slices(struct search *search)
         bool only_whole = leaves_slices_open(task);
         VEC_EACH (slice, &task->slices) {
             if ((only_whole && !slice->whole) || slice->start_ns < last_end_ns ||
-                (name && !slice_is_named(slice, name)))
+                (name && !marker_is_named(slice->name, name)))
                 continue;
             last_end_ns = slice->end_ns;
             consider(search, (struct slow_span){.kind = SPAN_SLICE,

@@ -171,7 +171,8 @@ static void take_gap(struct assembly *assembly, const struct trace_event *event)
         .end_ns = event->time_ns + event->gap.length_ns,
         .events = MIN((uint64_t)event->gap.events, UINT32_MAX),
         .sources = event->gap.sources & (SOURCE_BIT(SOURCE_COUNT) - 1),
-        .cause = (uint64_t)event->gap.cause <= GAP_CAUSE(FLOOD) ? event->gap.cause : GAP_CAUSE(BUFFER_FULL),
+        .cause =
+            (uint64_t)event->gap.cause <= GAP_CAUSE(SOURCE_LOST) ? event->gap.cause : GAP_CAUSE(BUFFER_FULL),
     };
     VEC_PUSH(&assembly->timeline->gaps, gap);
     if (gap.sources & SOURCE_BIT(SOURCE_SCHEDULER))

@@ -46,6 +46,15 @@ bool atrace_add_category(const char *name, uint64_t *tags, struct error *error)
                 known);
 }
 
+string_list atrace_category_names(uint64_t tags)
+{
+    string_list names = {0};
+    for (size_t bit = 0; bit < COUNT_OF(categories); bit++)
+        if (categories[bit] && tags >> bit & 1)
+            VEC_PUSH(&names, xstrdup(categories[bit]));
+    return names;
+}
+
 uint64_t atrace_default_tags(void)
 {
     return tag_of("am") | tag_of("wm") | tag_of("view") | tag_of("gfx") | tag_of("dalvik") | tag_of("aidl");

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "common/base/vec.h"
 #include "daemon/platform/ftrace/tracefs.h"
 
 #define ATRACE_PROPERTIES "debug.atrace."
@@ -13,6 +14,9 @@
 
 // Adds the tag of a category, such as "gfx".
 bool atrace_add_category(const char *name, uint64_t *tags, struct error *error);
+
+// The caller frees the list.
+string_list atrace_category_names(uint64_t tags);
 
 // Those that come with an app.
 uint64_t atrace_default_tags(void);

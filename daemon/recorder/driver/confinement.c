@@ -3,6 +3,7 @@
 #include "daemon/platform/android/android.h"
 #include "daemon/platform/capabilities.h"
 #include "daemon/platform/linux/kernel_lookup.h"
+#include "daemon/platform/perfetto/consumer.h"
 #include "daemon/platform/syscall_filter.h"
 #include "daemon/recorder/targets/target.h"
 
@@ -44,6 +45,8 @@ bool confinement_begin(const struct driver *driver, const Perfd__RecorderConfig 
     right_set rights = rights_to_start(driver, config);
     if (rights & RIGHT_NAME_KERNEL && capabilities_permit(CAP_BPF))
         kernel_lookup_prepare();
+    if (driver == &frames_driver || driver == &tracing_driver)
+        perfetto_consumer_prepare();
     if (!capabilities_limit_recorder(config->take_app_uid ? config->app_uid : 0, rights, error))
         return false;
     filter_calls(rights, notes);

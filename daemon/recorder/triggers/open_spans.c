@@ -6,6 +6,7 @@
 
 #include "common/pairing/binder.h"
 #include "common/pairing/looper.h"
+#include "common/recording/marker.h"
 
 // A program that never ends its slices must not fill the memory. Deeper ones are restated without names.
 enum {
@@ -17,6 +18,7 @@ struct open_slice {
     uint64_t start_ns;
     int64_t pid;
     char *name;
+    uint64_t frame_start_ns; // of the frame that ends with it, or 0
 };
 
 struct known_thread {
@@ -49,9 +51,10 @@ struct open_spans {
 static void tell_turn(void *context, const struct paired_turn *turn)
 {
     const struct open_spans *spans = context;
-    spans->listener(spans->context, &(struct timed_span){TRIGGER_KIND(LOOPER), turn->tid, turn->start_ns,
-                                                         turn->whole ? turn->end_ns : spans->now_ns,
-                                                         turn->whole, turn->checked_ns, turn->follows_swap});
+    spans->listener(spans->context,
+                    &(struct timed_span){TRIGGER_KIND(LOOPER), turn->tid, turn->start_ns,
+                                         turn->whole ? turn->end_ns : spans->now_ns, turn->whole,
+                                         turn->checked_ns, .follows_swap = turn->follows_swap});
 }
 
 static void tell_ended_call(void *context, const struct paired_call *call)
@@ -71,6 +74,15 @@ static void tell_open_call(void *context, const struct paired_call *call, uint32
                                          .checked_ns = spans->visited_ns});
 }
 
+static void tell_slice(const struct open_spans *spans, const struct known_thread *thread,
+                       const struct open_slice *slice, uint64_t end_ns, bool has_ended)
+{
+    if (slice->name)
+        spans->listener(spans->context,
+                        &(struct timed_span){TRIGGER_KIND(SLICE), thread->owner.tid, slice->start_ns, end_ns,
+                                             has_ended, spans->visited_ns, .name = slice->name});
+}
+
 struct open_spans *open_spans_new(void (*listener)(void *context, const struct timed_span *span),
                                   void *context)
 {
@@ -86,6 +98,9 @@ void open_spans_visit(struct open_spans *spans, uint64_t time_ns)
     spans->now_ns = time_ns;
     looper_pairing_check_open(spans->looper, time_ns, tell_turn, spans);
     binder_pairing_visit_open(spans->binder, tell_open_call, spans);
+    MAP_EACH (const struct known_thread, thread, &spans->threads)
+        VEC_EACH (slice, &thread->slices)
+            tell_slice(spans, thread, slice, time_ns, false);
     spans->visited_ns = time_ns;
 }
 
@@ -151,22 +166,60 @@ static void describe(struct known_thread *thread, const struct trace_event *even
     thread->process_name = xstrdup(event->process_name ? event->process_name : "");
 }
 
-static void begin_slice(struct known_thread *thread, const struct trace_event *event)
+// The innermost on the main thread of the thread's process, or NULL.
+static struct open_slice *find_do_frame(const struct open_spans *spans, const struct known_thread *thread)
 {
-    bool is_named = event->name && thread->slices.count < MAX_NAMED_SLICES;
-    if (thread->slices.count == MAX_SLICES)
-        thread->deeper_slices++;
-    else
-        VEC_PUSH(&thread->slices, (struct open_slice){event->time_ns, event->marker.pid,
-                                                      is_named ? xstrdup(event->name) : NULL});
+    const struct known_thread *main_thread = find_thread(spans, thread->owner.pid);
+    for (size_t i = main_thread && main_thread != thread ? main_thread->slices.count : 0; i-- > 0;)
+        if (main_thread->slices.items[i].name && marker_is_do_frame(main_thread->slices.items[i].name))
+            return &main_thread->slices.items[i];
+    return NULL;
 }
 
-static void end_slice(struct known_thread *thread)
+// The main thread waits until the render thread has begun, so each DrawFrame starts inside its doFrame. It
+// takes over the frame, and gives it back if it ends first.
+static void begin_slice(const struct open_spans *spans, struct known_thread *thread,
+                        const struct trace_event *event)
 {
-    if (thread && thread->deeper_slices)
+    if (thread->slices.count == MAX_SLICES) {
+        thread->deeper_slices++;
+        return;
+    }
+    struct open_slice slice = {event->time_ns, .pid = event->marker.pid};
+    if (event->name && thread->slices.count < MAX_NAMED_SLICES) {
+        slice.name = xstrdup(event->name);
+        struct open_slice *do_frame = marker_is_draw_frame(slice.name) ? find_do_frame(spans, thread) : NULL;
+        slice.frame_start_ns = do_frame                         ? do_frame->start_ns
+                               : marker_is_do_frame(slice.name) ? slice.start_ns
+                                                                : 0;
+        if (do_frame)
+            do_frame->frame_start_ns = 0;
+    }
+    VEC_PUSH(&thread->slices, slice);
+}
+
+static void end_frame(const struct open_spans *spans, const struct known_thread *thread, uint64_t start_ns,
+                      uint64_t end_ns)
+{
+    struct open_slice *do_frame = find_do_frame(spans, thread);
+    if (do_frame && do_frame->start_ns == start_ns)
+        do_frame->frame_start_ns = start_ns;
+    else
+        spans->listener(spans->context, &(struct timed_span){TRIGGER_KIND(FRAME), thread->owner.tid, start_ns,
+                                                             end_ns, .has_ended = true});
+}
+
+static void end_slice(const struct open_spans *spans, struct known_thread *thread, uint64_t time_ns)
+{
+    if (thread && thread->deeper_slices) {
         thread->deeper_slices--;
-    else if (thread && thread->slices.count)
-        free(thread->slices.items[--thread->slices.count].name);
+    } else if (thread && thread->slices.count) {
+        struct open_slice slice = thread->slices.items[--thread->slices.count];
+        tell_slice(spans, thread, &slice, time_ns, true);
+        if (slice.frame_start_ns)
+            end_frame(spans, thread, slice.frame_start_ns, time_ns);
+        free(slice.name);
+    }
 }
 
 void open_spans_take(struct open_spans *spans, const struct trace_event *event)
@@ -182,10 +235,10 @@ void open_spans_take(struct open_spans *spans, const struct trace_event *event)
             forget(spans, event->tid, event->time_ns);
         return;
     case TRACE_KIND(SLICE_BEGIN):
-        begin_slice(get_thread(spans, event->tid), event);
+        begin_slice(spans, get_thread(spans, event->tid), event);
         return;
     case TRACE_KIND(SLICE_END):
-        end_slice(find_thread(spans, event->tid));
+        end_slice(spans, find_thread(spans, event->tid), event->time_ns);
         return;
     case TRACE_KIND(BINDER_SEND):
         // Nobody waits for a one-way call, and one that is never taken would stay open for ever.

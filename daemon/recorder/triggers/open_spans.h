@@ -8,7 +8,7 @@
 
 struct open_spans;
 
-// A message or a call.
+// A message, a call, a slice or a frame.
 struct timed_span {
     Perfd__TriggerKind kind;
     uint32_t tid;
@@ -16,6 +16,7 @@ struct timed_span {
     bool has_ended;
     uint64_t checked_ns; // the listener has heard of it, as it was then
     bool follows_swap;   // as in a paired_turn
+    const char *name;    // a slice's
 };
 
 struct span_owner {
@@ -23,7 +24,7 @@ struct span_owner {
     char name[TASK_NAME_SIZE];
 };
 
-// The listener hears of each message and call as it ends.
+// The listener hears of each span as it ends. A frame ends with the later of its doFrame and its DrawFrame.
 struct open_spans *open_spans_new(void (*listener)(void *context, const struct timed_span *span),
                                   void *context);
 
@@ -31,7 +32,7 @@ void open_spans_take(struct open_spans *spans, const struct trace_event *event);
 
 void open_spans_take_swap(struct open_spans *spans, uint32_t tid, uint64_t time_ns);
 
-// The listener hears of each message and call that is under way, as it is at this time.
+// The listener hears of each message, call and slice that is under way, as it is at this time.
 void open_spans_visit(struct open_spans *spans, uint64_t time_ns);
 
 // As the events described the thread, which may have gone since.

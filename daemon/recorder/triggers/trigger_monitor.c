@@ -5,6 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/recording/marker.h"
 #include "daemon/platform/android/app_identity.h"
 #include "daemon/platform/linux/proc.h"
 #include "daemon/recorder/channel/channel.h"
@@ -33,6 +34,8 @@ struct trigger_monitor {
     uint64_t checked_ns;      // the time of the last round's look
     uint64_t started_boot_ns, next_round_ns, next_report_ns;
     struct report_job *unsent[MAX_TRIGGER_RULES];
+    bool judges_frames_by_slices;              // the session has no frame timeline
+    uint64_t latest_frames[MAX_TRIGGER_RULES]; // the pid and vsync id that last met each rule
 };
 
 // ---- Reports ----
@@ -74,7 +77,7 @@ void trigger_monitor_finish(struct trigger_monitor *monitor)
     }
 }
 
-// ---- Messages and calls ----
+// ---- What takes too long ----
 
 static bool is_listed(const uint32_t *ids, size_t count, pid_t id)
 {
@@ -84,7 +87,7 @@ static bool is_listed(const uint32_t *ids, size_t count, pid_t id)
     return false;
 }
 
-// Binder's events are the whole system's. The children that a target already had are not targets.
+// Trace events are the whole system's. The children that a target already had are not targets.
 static bool is_target(const struct trigger_monitor *monitor, pid_t pid, pid_t tid)
 {
     const Perfd__RecorderConfig *config = monitor->config;
@@ -111,29 +114,81 @@ static bool is_on_thread(const Perfd__TriggerRule *rule, const struct span_owner
            (strcmp(rule->name, "main") == 0 && owner->pid == owner->tid);
 }
 
+static bool is_about(const struct trigger_monitor *monitor, const Perfd__TriggerRule *rule,
+                     const struct timed_span *span, const struct span_owner *owner)
+{
+    bool is_named = span->kind == TRIGGER_KIND(SLICE) ? marker_is_named(span->name, rule->name)
+                                                      : is_on_thread(rule, owner);
+    return is_named && (span->kind == TRIGGER_KIND(LOOPER) || is_target(monitor, owner->pid, owner->tid));
+}
+
+static char *describe(const struct timed_span *span, const struct span_owner *owner)
+{
+    uint64_t ms = (span->end_ns - span->start_ns) / NS_PER_MS;
+    if (span->kind == TRIGGER_KIND(FRAME))
+        return xasprintf("a frame of process %d took %" PRIu64 " ms, going by its slices", owner->pid, ms);
+    char *text = span->kind == TRIGGER_KIND(SLICE)
+                     ? xasprintf("the slice '%s'", span->name)
+                     : xstrdup(span->kind == TRIGGER_KIND(BINDER) ? "a binder call" : "a looper message");
+    text_append(&text, " on %s (tid %" PRIu32 ") %s %" PRIu64 " ms",
+                owner->pid == owner->tid ? "the main thread"
+                : owner->name[0]         ? owner->name
+                                         : "a thread",
+                span->tid, span->has_ended ? "took" : "had not ended after", ms);
+    return text;
+}
+
 static void judge(void *context, const struct timed_span *span)
 {
     struct trigger_monitor *monitor = context;
     const Perfd__Spec *spec = monitor->config->spec;
+    bool is_frame = span->kind == TRIGGER_KIND(FRAME);
+    if (is_frame && !monitor->judges_frames_by_slices)
+        return;
     for (size_t i = 0; i < spec->n_trigger_on; i++) {
         const Perfd__TriggerRule *rule = spec->trigger_on[i];
         uint64_t passed_ns = span->start_ns + rule->threshold_ns + (span->follows_swap ? SWAP_DELAY_NS : 0);
         if (rule->kind != span->kind || passed_ns > span->end_ns || passed_ns <= span->checked_ns)
             continue;
         struct span_owner owner = open_spans_owner(monitor->spans, span->tid);
-        bool is_call = span->kind == TRIGGER_KIND(BINDER);
-        if (!is_on_thread(rule, &owner) || (is_call && !is_target(monitor, owner.pid, owner.tid)))
+        if (!is_about(monitor, rule, span, &owner))
             continue;
-        Perfd__RecorderTrigger *report = meet(monitor, i, MAX(passed_ns, monitor->checked_ns), span->tid);
+        // Reports count only the frames and slices that have ended.
+        uint64_t time_ns = (is_frame || span->name) && span->has_ended ? span->end_ns + 1 : passed_ns;
+        Perfd__RecorderTrigger *report =
+            meet(monitor, i, MAX(time_ns, monitor->checked_ns), is_frame ? (uint32_t)owner.pid : span->tid);
         if (report)
-            report->text = xasprintf("a %s on %s (tid %" PRIu32 ") %s %" PRIu64 " ms",
-                                     is_call ? "binder call" : "looper message",
-                                     owner.pid == owner.tid ? "the main thread"
-                                     : owner.name[0]        ? owner.name
-                                                            : "a thread",
-                                     span->tid, span->has_ended ? "took" : "had not ended after",
-                                     (span->end_ns - span->start_ns) / NS_PER_MS);
+            report->text = describe(span, &owner);
     }
+}
+
+// SurfaceFlinger makes up the start of a frame so late that it has forgotten its prediction, so such a one
+// meets any rule. A frame has a row for each of its layers.
+static void judge_timeline(struct trigger_monitor *monitor, const struct trace_event *frame)
+{
+    const Perfd__Spec *spec = monitor->config->spec;
+    bool is_untimed = frame->frame.flags & FRAME_FLAG(PREDICTION_EXPIRED);
+    uint64_t length_ns = MAX(frame->frame.length_ns, 0), key = map_pair(frame->tid, frame->frame.vsync_id);
+    for (size_t i = 0; i < spec->n_trigger_on && !(frame->frame.flags & FRAME_FLAG(OF_DISPLAY)); i++) {
+        const Perfd__TriggerRule *rule = spec->trigger_on[i];
+        if (rule->kind != TRIGGER_KIND(FRAME) || (length_ns < rule->threshold_ns && !is_untimed) ||
+            key == monitor->latest_frames[i] || !is_target(monitor, frame->tid, frame->tid))
+            continue;
+        monitor->latest_frames[i] = key;
+        Perfd__RecorderTrigger *report =
+            meet(monitor, i, MAX(frame->time_ns + length_ns + 1, monitor->checked_ns), frame->tid);
+        if (report)
+            report->text =
+                is_untimed
+                    ? xasprintf("a frame of process %" PRIu32 " was too late for Android to time", frame->tid)
+                    : xasprintf("a frame of process %" PRIu32 " took %" PRIu64 " ms", frame->tid,
+                                length_ns / NS_PER_MS);
+    }
+}
+
+void trigger_monitor_notice_start(struct trigger_monitor *monitor, source_set sources)
+{
+    monitor->judges_frames_by_slices = !(sources & SOURCE_BIT(SOURCE_FRAMES));
 }
 
 uint64_t trigger_monitor_work(struct trigger_monitor *monitor)
@@ -182,6 +237,8 @@ static void take(void *context, const struct trace_event *event)
     open_spans_take(monitor->spans, event);
     if (monitor->swaps)
         swap_watch_take_event(monitor->swaps, event);
+    if (event->kind == TRACE_KIND(ACTUAL_FRAME))
+        judge_timeline(monitor, event);
     const struct trace_kind_facts *facts = trace_kind_facts(event->kind);
     for (size_t i = 0; facts && facts->fires_trigger && event->name && i < spec->n_trigger_on; i++) {
         Perfd__RecorderTrigger *report = ring_spec_matches_marker(spec->trigger_on[i], event->name)

@@ -12,6 +12,9 @@ struct trigger_monitor *trigger_monitor_new(const Perfd__RecorderConfig *config,
 // Looks for what is stuck, and reports. Returns the time by which it must be called again.
 uint64_t trigger_monitor_work(struct trigger_monitor *monitor);
 
+// `sources` are those of all the session's recorders.
+void trigger_monitor_notice_start(struct trigger_monitor *monitor, source_set sources);
+
 void trigger_monitor_notice_death(struct trigger_monitor *monitor, pid_t pid, const char *name);
 
 // The stack with which a thread goes to sleep, and the swaps that another recorder has seen.

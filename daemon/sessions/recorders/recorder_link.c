@@ -165,10 +165,11 @@ static void send_at_once(const struct recorder_link *link, const Perfd__Recorder
         message_write(bufferevent_getfd(link->commands), &command->base);
 }
 
-void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns)
+void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns, source_set running)
 {
     Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
     command.started_ns = started_ns;
+    command.session_sources = running;
     send_at_once(link, &command);
 }
 

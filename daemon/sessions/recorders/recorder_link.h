@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/recording/chunk.h"
+#include "common/recording/sources.h"
 #include "daemon/platform/linux/children.h"
 #include "daemon/recorder/channel/recorder.pb-c.h"
 
@@ -24,7 +25,7 @@ struct recorder_link *recorder_link_start(struct event_base *loop, struct childr
                                           struct error *error);
 
 // The recorder leaves out its samples from before.
-void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns);
+void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns, source_set running);
 
 void recorder_link_resume(struct recorder_link *link);
 

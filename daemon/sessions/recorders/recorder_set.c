@@ -4,6 +4,7 @@
 #include "common/base/message.h"
 #include "common/base/text.h"
 #include "common/recording/remarks.h"
+#include "daemon/spec/ring_spec.h"
 #include "daemon/spec/spec_sources.h"
 
 struct member {
@@ -163,6 +164,9 @@ static bool check_outcome(const struct recorder_set *set, struct error *error)
     if (missing)
         return FAIL(error, ERROR_UNSUPPORTED, "%s cannot be recorded here",
                     source_name(__builtin_ctz(missing)));
+    if (ring_spec_has_rule(set->plan->spec, TRIGGER_KIND(FRAME)) && !(set->running & FRAME_SOURCES))
+        return FAIL(error, ERROR_UNSUPPORTED, "a frame trigger needs the source frames or markers, and %s",
+                    set->left_out[SOURCE_MARKERS] ? set->left_out[SOURCE_MARKERS]->note : "neither can run");
     // Frequencies and resources only add to what else is recorded, unless they were asked for.
     source_set telling = set->request.required | (sources_in_all() & ~POLLED_SOURCES);
     if (set->running & telling)
@@ -230,7 +234,7 @@ void recorder_set_list_sources(const struct recorder_set *set, Perfd__Session *i
 void recorder_set_tell_start(struct recorder_set *set, uint64_t started_ns)
 {
     VEC_EACH (member, &set->members)
-        recorder_link_tell_start((*member)->link, started_ns);
+        recorder_link_tell_start((*member)->link, started_ns, set->running);
 }
 
 void recorder_set_resume(struct recorder_set *set)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/platform/ftrace/ftrace_format.h"
-#include "daemon/recorder/sources/tracing/traced_threads.h"
+#include "daemon/recorder/tasks/traced_threads.h"
 
 struct decoder;
 

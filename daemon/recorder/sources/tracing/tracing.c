@@ -1,5 +1,6 @@
 // The recorder of all that comes through ftrace. It subscribes to the daemon's tracer, which reads the
-// kernel's buffers, and makes this session's rows of the records that it is sent.
+// kernel's buffers, and makes this session's rows of the records that it is sent. While a Perfetto session
+// has the buffer, it leaves the tracer for Perfetto's service, and stays there.
 #include <errno.h>
 #include <sys/socket.h>
 
@@ -11,7 +12,9 @@
 #include "daemon/platform/ftrace/atrace.h"
 #include "daemon/recorder/channel/channel.h"
 #include "daemon/recorder/driver/driver.h"
+#include "daemon/recorder/sources/perfetto/shared_ftrace.h"
 #include "daemon/recorder/sources/tracing/decoder.h"
+#include "daemon/spec/ring_spec.h"
 #include "daemon/tracer/tracer.pb-c.h"
 #include "daemon/tracer/wire.h"
 
@@ -19,6 +22,8 @@
 // if only for the tracer's own wake-ups.
 #define QUIET_LAG_NS (300 * NS_PER_MS)
 #define SCHEDULER_LAG_NS (5 * NS_PER_SECOND)
+// Between questions to Perfetto's service, while another tracer has the buffer.
+#define ASK_INTERVAL_NS NS_PER_SECOND
 
 enum {
     MAX_REPLY_SIZE = 64 << 10,
@@ -29,8 +34,12 @@ struct tracing {
     struct recorder *recorder;
     struct traced_threads *threads;
     struct decoder *decoder;
+    Perfd__TraceRequest request;
+    struct perfetto_consumer *consumer; // from when it is first needed, until the feed has it
+    struct perfetto_feed *feed;
     // While another tracer has the buffer, each round reports a little more of one gap.
     struct wire_gap takeover;
+    uint64_t asked_perfetto_ns;
     bool has_all;
     size_t input_used;
     uint8_t input[INPUT_SIZE];
@@ -44,25 +53,34 @@ static void add_row(void *stream, const struct trace_event *row)
 static void close_tracing(void *state)
 {
     struct tracing *tracing = state;
+    perfetto_feed_free(tracing->feed);
+    perfetto_consumer_close(tracing->consumer);
     decoder_free(tracing->decoder);
     traced_threads_free(tracing->threads);
 }
 
 // ---- Starting ----
 
-static Perfd__TraceReply *subscribe(const struct recorder *recorder, struct error *error)
+static Perfd__TraceRequest request_of(const struct recorder *recorder)
 {
     const Perfd__Spec *spec = recorder->config->spec;
     Perfd__TraceRequest request = PERFD__TRACE_REQUEST__INIT;
     request.sources = recorder->sources;
     if (android_is_present() && (recorder->sources & SOURCE_BIT(SOURCE_MARKERS))) {
         request.app = spec->app;
-        request.tags = spec->app[0] ? atrace_default_tags() : 0;
+        request.tags =
+            spec->app[0] || ring_spec_has_rule(spec, TRIGGER_KIND(FRAME)) ? atrace_default_tags() : 0;
+        struct error ignored; // the Spec has been checked
         for (size_t i = 0; i < spec->n_atrace; i++)
-            atrace_add_category(spec->atrace[i], &request.tags, error); // the Spec has been checked
+            atrace_add_category(spec->atrace[i], &request.tags, &ignored);
     }
+    return request;
+}
+
+static Perfd__TraceReply *subscribe(const Perfd__TraceRequest *request, struct error *error)
+{
     Perfd__TraceReply *reply =
-        message_write(TRACER_SOCKET, &request.base)
+        message_write(TRACER_SOCKET, &request->base)
             ? message_read(TRACER_SOCKET, &perfd__trace_reply__descriptor, MAX_REPLY_SIZE, error)
             : NULL;
     if (!reply)
@@ -114,16 +132,61 @@ static bool accept_reply(struct tracing *tracing, const Perfd__TraceReply *reply
     return recorder->config->spec->n_atrace == 0;
 }
 
+static bool perfetto_has_buffer(struct tracing *tracing)
+{
+    struct error ignored;
+    if (!tracing->consumer)
+        tracing->consumer = perfetto_consumer_take(&ignored);
+    return shared_ftrace_is_held(tracing->consumer);
+}
+
+static bool start_feed(struct tracing *tracing)
+{
+    struct error ignored; // the tracer's refusal says more
+    tracing->feed = shared_ftrace_start(tracing->consumer, tracing->request.tags, tracing->request.app,
+                                        tracing->recorder, tracing->threads, &ignored);
+    tracing->consumer = NULL;
+    return tracing->feed;
+}
+
+static bool is_busy(const Perfd__TraceGrant *grant)
+{
+    return grant->error && strcmp(grant->error->code, ERROR_BUSY) == 0;
+}
+
+static void leave_tracer(struct tracing *tracing);
+
+// What the tracer refused for another reason, Perfetto cannot give either.
+static bool accept_or_share(struct tracing *tracing, const Perfd__TraceReply *reply, struct error *error)
+{
+    bool any_is_busy = false;
+    for (size_t i = 0; i < reply->n_grants; i++)
+        any_is_busy |= is_busy(reply->grants[i]);
+    if (!any_is_busy || !perfetto_has_buffer(tracing))
+        return accept_reply(tracing, reply, error);
+    for (size_t i = 0; i < reply->n_grants; i++) {
+        const Perfd__TraceGrant *grant = reply->grants[i];
+        if (grant->error && !is_busy(grant) && !learn_source(tracing, grant, error) &&
+            !do_without(tracing->recorder, grant->source, error))
+            return false;
+    }
+    if (!start_feed(tracing))
+        return accept_reply(tracing, reply, error);
+    leave_tracer(tracing);
+    return true;
+}
+
 static bool start(void *state, struct recorder *recorder, struct error *error)
 {
     struct tracing *tracing = state;
     struct row_sink sink = {add_row, recorder->stream};
     tracing->recorder = recorder;
-    Perfd__TraceReply *reply = subscribe(recorder, error);
+    tracing->request = request_of(recorder);
+    Perfd__TraceReply *reply = subscribe(&tracing->request, error);
     stream_begin(recorder->stream);
     tracing->threads = traced_threads_new(sink);
     tracing->decoder = decoder_new(sink, tracing->threads);
-    bool started = reply && accept_reply(tracing, reply, error);
+    bool started = reply && accept_or_share(tracing, reply, error);
     message_free(reply);
     return started;
 }
@@ -214,16 +277,46 @@ static void receive(struct tracing *tracing, int flags)
     memmove(tracing->input, next, tracing->input_used);
 }
 
+static void leave_tracer(struct tracing *tracing)
+{
+    shutdown(TRACER_SOCKET, SHUT_WR);
+    while (!tracing->has_all)
+        receive(tracing, 0);
+    end_takeover(tracing);
+}
+
+// The tracer goes first, since it puts back atrace's categories, which Perfetto is about to set.
+static void follow_takeover(struct tracing *tracing)
+{
+    uint64_t left_ns = monotonic_ns();
+    leave_tracer(tracing);
+    start_feed(tracing);
+    stream_add_gap(tracing->recorder->stream, tracing->recorder->sources, TRACE_NO_CPU, left_ns,
+                   monotonic_ns(), 0, GAP_CAUSE(TAKEN_OVER));
+}
+
 static uint64_t prepare_wait(void *state, poll_list *waits)
 {
-    (void)state;
+    const struct tracing *tracing = state;
+    if (tracing->feed)
+        return perfetto_feed_due(tracing->feed);
     VEC_PUSH(waits, (struct pollfd){.fd = TRACER_SOCKET, .events = POLLIN});
     return UINT64_MAX;
 }
 
-static bool work(void *tracing)
+static bool work(void *state)
 {
+    struct tracing *tracing = state;
+    if (tracing->feed) {
+        perfetto_feed_work(tracing->feed);
+        return true;
+    }
     receive(tracing, MSG_DONTWAIT);
+    if (tracing->takeover.loss.last_ns > tracing->asked_perfetto_ns + ASK_INTERVAL_NS) {
+        tracing->asked_perfetto_ns = monotonic_ns();
+        if (perfetto_has_buffer(tracing))
+            follow_takeover(tracing);
+    }
     return true;
 }
 
@@ -242,10 +335,10 @@ static void restate(void *tracing)
 static bool stop(void *state)
 {
     struct tracing *tracing = state;
-    shutdown(TRACER_SOCKET, SHUT_WR);
-    while (!tracing->has_all)
-        receive(tracing, 0);
-    end_takeover(tracing);
+    if (tracing->feed)
+        perfetto_feed_stop(tracing->feed);
+    else
+        leave_tracer(tracing);
     return true;
 }
 

@@ -28,6 +28,9 @@ uint32_t traced_threads_mention_writer(struct traced_threads *threads, uint64_t 
 void traced_threads_birth(struct traced_threads *threads, uint64_t time_ns, uint32_t creator, uint32_t tid,
                           bool is_thread, const char *name);
 
+// Passes on a row that came from elsewhere, after naming the threads that it is about.
+void traced_threads_add_row(struct traced_threads *threads, const struct trace_event *row);
+
 void traced_threads_death(struct traced_threads *threads, uint32_t tid);
 
 // Each thread gets a row again when it is next mentioned.

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/tracing/traced_threads.h"
+#include "daemon/recorder/tasks/traced_threads.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -157,6 +157,22 @@ void traced_threads_death(struct traced_threads *threads, uint32_t tid)
     struct member *member = find(threads, tid);
     if (member)
         member->life = DYING;
+}
+
+void traced_threads_add_row(struct traced_threads *threads, const struct trace_event *row)
+{
+    if (row->tid)
+        traced_threads_mention_writer(threads, row->time_ns, row->tid,
+                                      row->kind == TRACE_KIND(SLICE_BEGIN) ? row->marker.pid : 0);
+    traced_threads_mention(threads, row->time_ns,
+                           row->kind == TRACE_KIND(SWITCH)        ? row->cpu_switch.next_tid
+                           : row->kind == TRACE_KIND(WAKE)        ? row->wake.tid
+                           : row->kind == TRACE_KIND(BINDER_SEND) ? row->binder_send.to_pid
+                                                                  : 0,
+                           NULL);
+    threads->sink.add(threads->sink.context, row);
+    if (row->kind == TRACE_KIND(SWITCH) && row->cpu_switch.state == THREAD_STATE(DEAD))
+        traced_threads_death(threads, row->tid);
 }
 
 void traced_threads_restate(struct traced_threads *threads)

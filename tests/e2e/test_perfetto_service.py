@@ -1,0 +1,188 @@
+"""What comes through Perfetto's real service: the frame timeline, and a trace buffer that it holds."""
+import os
+import signal
+import time
+
+import pytest
+
+from support.daemon import Daemon, wait_for
+from support.perfctl import report
+from support.planted import LOOPER, own_times
+from support.recordings import MS
+from support.schedules import explain
+from support.traced import SurfaceFlinger
+from support.tracing import read_gaps, read_rows
+
+OTHERS_CONFIG = """
+buffers { size_kb: 65536 }
+data_sources { config {
+    name: "linux.ftrace"
+    ftrace_config { ftrace_events: "ftrace/print" ftrace_events: "sched/sched_switch" }
+} }
+"""
+ME = os.getpid()
+
+
+@pytest.fixture
+def perfd(folder, perfetto, top_level_only):
+    """As on a stock phone, it has no trace buffer of its own."""
+    with Daemon(folder, command=[*perfetto.environment, *top_level_only]) as running:
+        yield running
+
+
+@pytest.fixture
+def display(perfetto):
+    return SurfaceFlinger(perfetto)
+
+
+def draw(display, ms, pid=ME, **options):
+    start_ns = time.monotonic_ns()
+    time.sleep(ms / 1000)
+    display.show(pid, start_ns, start_ns + ms * MS, **options)
+    return start_ns
+
+
+def write_slice(trace_buffer, name):
+    trace_buffer.mark(f"B|{ME}|{name}")
+    trace_buffer.mark(f"E|{ME}")
+
+
+def slice_names(path):
+    return {each["name"] for each in report(path, "--limit", "0")["markers"]["slices"]}
+
+
+def await_rows(perfd, session, kind, count=1):
+    return wait_for(lambda: len(rows := read_rows(perfd.pull(session).path, kind)) >= count and rows, kind)
+
+
+def saves_of(perfd, ring, count):
+    def ended():
+        saves = [save for save in perfd.json("list", "--label", f"ring={ring}") if save["reason"]]
+        return len(saves) >= count and sorted(saves, key=lambda save: save["trigger"]["time_ns"])
+    return wait_for(ended, "saves")
+
+
+def test_frames_have_the_timelines_judgement_on_perfds_clock(perfd, display, perfetto):
+    session = perfd.begin("-p", ME, "--sources", "frames")
+    starts = [draw(display, ms) for ms in (5, 5, 40, 5)]
+    draw(display, 30, pid=1)
+    perfd.run("stop", session)
+    recording = perfd.pull(session)
+    result = recording.report()
+    frames = result["frames"]
+    assert (frames["from"], frames["pid"], frames["count"], frames["app_missed"]) == ("frame_timeline", ME, 4,
+                                                                                      1)
+    assert result["quality"]["problems"] == []
+    own = [row.time_ns for row in read_rows(recording.path, "actual_frame") if row.tid == ME]
+    assert own == pytest.approx(starts, abs=5 * MS)
+    wait_for(lambda: not perfetto.has_perfds_sessions(), "Perfetto's session to end")
+
+
+def test_frames_are_refused_by_name_or_left_out_where_nothing_gives_them(perfd, daemon_without_perfetto):
+    for daemon, cause in ((perfd, "comes with Android 12"), (daemon_without_perfetto, "is not running")):
+        code, message = daemon.refusal("start", "-p", ME, "--sources", "frames")
+        assert code == "unsupported" and cause in message
+    session = perfd.json("stop", perfd.begin("-p", ME, "--sources", "all"))
+    assert "frames" in {each["source"] for each in session["left_out"]} - set(session["sources"])
+
+
+@pytest.fixture
+def daemon_without_perfetto(folder, with_tracefs):
+    (folder / "plain").mkdir()
+    command = ["env", f"PERFETTO_CONSUMER_SOCK_NAME={folder / 'absent'}", *with_tracefs]
+    with Daemon(folder / "plain", command=command) as running:
+        yield running
+
+
+def test_a_kill_keeps_the_frames_and_leaves_no_session_behind(perfd, display, perfetto):
+    session = perfd.begin("-p", ME, "--sources", "frames")
+    assert perfetto.has_perfds_sessions()
+    draw(display, 20)
+    await_rows(perfd, session, "actual_frame")
+    recorders = perfd.recorders()
+    for pid in recorders:
+        os.kill(pid, signal.SIGSTOP)
+    perfd.kill()
+    for pid in recorders:
+        os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: not perfetto.has_perfds_sessions(), "Perfetto's session to end")
+    perfd.start()
+    assert perfd.pull(session).report()["frames"]["count"] == 1
+
+
+def test_the_services_death_is_a_gap_and_costs_no_other_source(perfd, display, perfetto):
+    session = perfd.begin("-p", ME, "--sources", "frames,resources")
+    draw(display, 20)
+    await_rows(perfd, session, "actual_frame")
+    perfetto.service.kill()
+    await_rows(perfd, session, "gap")
+    assert perfd.json("stop", session)["state"] == "done"
+    result = perfd.pull(session).report()
+    assert result["frames"]["count"] == 1 and result["resources"]
+    assert [(gap["source"], gap["cause"]) for gap in result["quality"]["gaps"]] == [("frames", "source_lost")]
+
+
+def test_a_slow_frame_of_the_target_saves_a_ring_once_with_its_judgement(perfd, display, trace_buffer):
+    ring = perfd.begin("-p", ME, "--ring", "10s", "--trigger-on", "frame:50ms", "--trigger-gap", "1ms")
+    draw(display, 20)
+    draw(display, 60, pid=1)
+    trace_buffer.mark(f"B|{ME}|Choreographer#doFrame 3")
+    draw(display, 80, layers=2)
+    trace_buffer.mark(f"E|{ME}")
+    [save] = saves_of(perfd, ring, 1)
+    assert (save["trigger"]["kind"], save["trigger"]["text"]) == ("frame",
+                                                                  f"a frame of process {ME} took 80 ms")
+    frames = perfd.pull(save["id"]).report()["frames"]
+    assert (frames["from"], frames["count"], frames["max_ns"]) == ("frame_timeline", 2, 80 * MS)
+
+    draw(display, 2, expired=True)
+    assert "too late for Android to time" in saves_of(perfd, ring, 2)[1]["trigger"]["text"]
+    ended = perfd.json("stop", ring)
+    assert (ended["saves"], ended["suppressed_triggers"]) == (2, 0)
+
+
+def test_trace_events_come_through_a_running_session_whose_own_trace_stays_whole(perfd, perfetto, folder,
+                                                                                 build,
+                                                                                 with_tracefs, trace_buffer):
+    theirs, ours = folder / "theirs.pftrace", folder / "ours.perfd"
+    with perfetto.recording(OTHERS_CONFIG, theirs):
+        write_slice(trace_buffer, "before")
+        done = perfd.run("record", "--sources", "markers", "-o", ours, "--", *with_tracefs[:-1],
+                         build(*LOOPER), "--slices", "compute:100", "lock:100")
+        write_slice(trace_buffer, "after")
+    result = report(ours)
+    assert result["quality"]["problems"] == [] and "through Perfetto" in str(result["quality"]["notes"])
+    explained = explain(ours, "--slice", "lock")
+    [lock] = (each for each in own_times(done.stdout) if each["kind"] == "lock")
+    assert explained["spans"][0]["wall_ns"] == pytest.approx(lock["wall_ns"], rel=0.1)
+    assert "holder" in explained["findings"][0]["text"]
+    assert report(theirs)["quality"]["problems"] == []
+    assert {"before", "compute", "lock", "after"} <= slice_names(theirs)
+
+
+def test_a_ring_follows_a_session_that_takes_the_buffer_and_outlives_it(perfd, perfetto, folder,
+                                                                        trace_buffer):
+    ring = perfd.begin("-p", ME, "--ring", "1m", "--sources", "markers", "--trigger-on", "marker:last")
+    write_slice(trace_buffer, "first")
+    await_rows(perfd, ring, "slice_begin")
+    theirs = folder / "theirs.pftrace"
+    with perfetto.recording(OTHERS_CONFIG, theirs):
+        write_slice(trace_buffer, "early")
+        wait_for(lambda: "through Perfetto" in str(perfd.pull(ring).report()["quality"]["notes"]), "Perfetto")
+        write_slice(trace_buffer, "shared")
+    write_slice(trace_buffer, "alone")
+    write_slice(trace_buffer, "last")
+    [save] = saves_of(perfd, ring, 1)
+    path = perfd.pull(save["id"]).path
+    assert {"first", "shared", "alone"} <= slice_names(path)
+    assert {gap.cause for gap in read_gaps(path)} == {"taken_over"}
+    assert {"early", "shared"} <= slice_names(theirs) and report(theirs)["quality"]["problems"] == []
+
+
+def test_perfds_own_session_of_frames_is_no_reason_to_take_another_tracers_buffer(perfd, display,
+                                                                                  trace_buffer):
+    perfd.begin("-p", ME, "--sources", "frames")
+    trace_buffer.write("events/sched/sched_switch/enable", 1)
+    before = trace_buffer.settings()
+    assert perfd.refusal("start", "-p", ME, "--sources", "markers")[0] == "busy"
+    assert trace_buffer.settings() == before
