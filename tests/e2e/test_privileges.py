@@ -42,7 +42,8 @@ def checks_of(daemon, status=0):
 def test_doctor_finds_that_root_can_record_everything_that_the_machine_has(folder, with_tracefs,
                                                                            trace_buffer):
     has = {"binder": (trace_buffer.folder / "events/binder").exists(),
-           "cpufreq": Path("/sys/devices/system/cpu/cpufreq/policy0").exists()}
+           "cpufreq": Path("/sys/devices/system/cpu/cpufreq/policy0").exists(),
+           "frames": Path("/run/perfetto/traced-consumer.sock").exists()}
     with Daemon(folder, command=with_tracefs) as daemon:
         abilities, checks = daemon.json("status")["abilities"], checks_of(daemon)
         assert set(abilities["missing_sources"]) == {name for name in has if not has[name]}
@@ -50,7 +51,7 @@ def test_doctor_finds_that_root_can_record_everything_that_the_machine_has(folde
         assert {name
                 for name in checks if not checks[name]["works"]} == {name
                                                                      for name in has if not has[name]}
-        assert {*abilities["sources"], "scheduler"} <= set(checks) and len(abilities["sources"]) == 7
+        assert {*abilities["sources"], "scheduler"} <= set(checks) and len(abilities["sources"]) == 8
         assert "stacks of perfd itself were whole" in daemon.run("doctor").stdout
 
 
