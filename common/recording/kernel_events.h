@@ -12,6 +12,9 @@ enum {
     // In common_flags: a hard interrupt, a soft one, or an NMI.
     KERNEL_IN_INTERRUPT = 0x08 | 0x10 | 0x40,
     // In task_newtask's clone_flags.
+    KERNEL_CLONE_EXIT_SIGNAL = 0xff,
+    KERNEL_CLONE_VM = 0x100,
+    KERNEL_CLONE_SIGHAND = 0x800,
     KERNEL_CLONE_THREAD = 0x10000,
     // binder_return's commands.
     KERNEL_DEAD_REPLY = 0x7205,

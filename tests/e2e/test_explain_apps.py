@@ -8,7 +8,7 @@ from support.paths import ROOT
 from support.perfctl import perfctl, refusal, report
 from support.recordings import MS, Frame, Thread
 from support.schedules import DEAD, UNINTERRUPTIBLE, Schedule, chain, explain, faults, libc
-from support.traces import line, marker, write_trace
+from support.traces import line, marker, switch, write_trace
 
 DATA = ROOT.parent / "shared/data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"{DATA} is absent")
@@ -129,6 +129,26 @@ def test_writes_on_the_main_thread_matter_by_their_sum(path, count, ms, is_fault
     first = explain(schedule.write(path))["findings"][0]
     assert (first["kind"], first["count"]) == ("repeated" if is_fault else "time", count)
     assert "in 'save row aN'" in first["text"] and "waiting for the disk" in first["text"]
+
+
+@pytest.mark.parametrize("reason, thread, process", [
+    ("iowait=1 caller=io_schedule+0x4/0x8", "3d0f00", "1200011"),
+    ("io_wait=1 caller=7", "4001536", "18874368")])
+def test_perfettos_text_says_the_same_as_the_kernels(tmp_path, reason, thread, process):
+    main, idle = Thread("com.example.one", 100, 100), Thread("<idle>", 0, 0)
+    path = write_trace(tmp_path / "t.txt", [line(*row) for row in [
+        (0, idle, switch(idle, "R", main)),
+        (10, main, f"task_newtask: pid=101 comm=saver clone_flags={thread} oom_score_adj=0"),
+        (20, main, f"task_newtask: pid=102 comm=child clone_flags={process} oom_score_adj=0"),
+        (30, main, marker("B|100|save")), (1000, main, switch(main, "D", idle)),
+        (50000, idle, "sched_waking: comm=com.example.one pid=100 prio=120 target_cpu=0"),
+        (50001, idle, f"sched_blocked_reason: pid=100 {reason}"), (50002, idle, switch(idle, "R", main)),
+        (51000, main, marker("E|100"))]])
+    result = explain(path)
+    assert [finding["cause"] for finding in faults(result)] == ["disk"]
+    assert "(7)" not in texts(result)[0] and not any("lost" in note for note in result["notes"])
+    pids = {span["tid"]: span["pid"] for span in explain(path, "--span")["spans"]}
+    assert (pids[101], pids[102]) == (100, 102)
 
 
 def test_a_number_that_never_changes_is_part_of_a_name(path):

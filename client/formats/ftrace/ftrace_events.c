@@ -123,18 +123,29 @@ static void read_first_wakeup(struct reading *reading)
 static void read_blocked_reason(struct reading *reading)
 {
     reading->event.blocked.tid = number(reading, "pid=");
-    reading->event.blocked.for_io = number(reading, "iowait=");
+    // Perfetto's converter writes "io_wait", and may give a number of its own for the function.
+    reading->event.blocked.for_io = number(reading, "wait=");
     char *function = seek(reading, "caller=");
     if (function)
-        function[strcspn(function, "+ ")] = '\0';
+        function[function[strspn(function, "0123456789")] ? strcspn(function, "+ ") : 0] = '\0';
     reading->event.kernel_function = function;
+}
+
+// A thread shares its maker's memory and signal handlers, and sends no signal when it ends.
+static bool makes_thread(uint64_t flags)
+{
+    const uint64_t shared = KERNEL_CLONE_THREAD | KERNEL_CLONE_SIGHAND | KERNEL_CLONE_VM;
+    return (flags & (shared | KERNEL_CLONE_EXIT_SIGNAL)) == shared;
 }
 
 static void read_new_task(struct reading *reading)
 {
     uint32_t tid = number(reading, "pid=");
     const char *name = text(reading, "comm=", " clone_flags=");
-    bool is_thread = number_in_base(reading, "clone_flags=", 16) & KERNEL_CLONE_THREAD;
+    // The kernel writes them in hexadecimal and Perfetto's converter in decimal, and neither says so.
+    struct reading in_decimal = *reading;
+    bool is_thread = makes_thread(number_in_base(reading, "clone_flags=", 16)) ||
+                     makes_thread(number(&in_decimal, "clone_flags="));
     uint32_t pid = is_thread ? ftrace_events_thread(reading->events, reading->line->tid)->pid : tid;
     if (reading->rest)
         describe(reading, tid, pid, name, reading->line->time_ns);
