@@ -7,7 +7,7 @@ import pytest
 from support.paths import ROOT
 from support.perfctl import perfctl, refusal, report
 from support.recordings import MS, Frame, Thread
-from support.schedules import DEAD, UNINTERRUPTIBLE, Schedule, chain, explain, faults, libc
+from support.schedules import DEAD, RUNNABLE, UNINTERRUPTIBLE, Schedule, chain, explain, faults, libc
 from support.traces import line, marker, switch, write_trace
 
 DATA = ROOT.parent / "shared/data"
@@ -235,6 +235,29 @@ def test_waits_for_one_lock_are_one_finding_and_those_for_another_are_not(path):
     assert (first["ns"], len(first["waiters"]), [each["tid"] for each in first["holders"]]) == (900 * MS, 4,
                                                                                                 [101])
     assert "a.Cache.evict" in second["text"]
+
+
+def test_waits_for_a_cpu_are_one_finding_wherever_they_began(path):
+    schedule, main = app()
+    for start, place in ((10, "parse"), (100, "bind"), (200, "sort")):
+        schedule.run(main, start, start + 2, then=RUNNABLE, stack=f"main {place}")
+        schedule.run(main, start + 42, start + 43)
+        schedule.turn(main, start, start + 43)
+    assert [(f["cause"], f["ns"]) for f in faults(explain(schedule.write(path)))] == [("runnable", 120 * MS)]
+
+
+def test_a_sum_is_blamed_for_its_own_wait_though_the_cpus_were_busy(path):
+    schedule, main = app()
+
+    def work(number, start):
+        schedule.run(main, start - 0.1, start)
+        schedule.wait(main, start, start + 1, ["main", "save", libc("fsync")])
+        schedule.wait(main, start + 1, start + 9, ["main", "save", libc("fsync")])
+        return 9
+    frames_with(schedule, main, work)
+    [finding] = faults(explain(schedule.write(path)))
+    assert "waiting for a CPU" in finding["text"]
+    assert finding["cause"] == "disk" and finding["advice"].startswith("read and write")
 
 
 def test_a_stall_of_the_main_thread_comes_before_longer_work_in_the_background(path):

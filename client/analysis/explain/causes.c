@@ -61,6 +61,9 @@ static struct group *group_of_cause(struct grouping *grouping, struct cause caus
     if (cause.kind == PART_LOCK)
         return group_of(grouping, cause_blank(PART_LOCK, NOBODY),
                         locks_identify(grouping->locks, &cause) + 1);
+    // Where a thread was when it lost the CPU is chance.
+    if (cause.kind == PART_RUNNABLE)
+        return group_of(grouping, cause_blank(PART_RUNNABLE, roles[cause.task]), 0);
     cause.task = roles[cause.task];
     cause.peer = cause.peer == NOBODY ? NOBODY : roles[cause.peer];
     if (*cause.section && !cause.function_is_own)

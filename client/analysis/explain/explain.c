@@ -62,7 +62,9 @@ enum part_kind finding_main_kind(const struct finding *finding)
     uint64_t sums[PART_KIND_COUNT] = {0};
     enum part_kind most = finding_largest_part(finding)->cause.kind;
     SPLIT_EACH (part, &finding->split, finding->split.first) {
-        sums[part->cause.kind] += part->ns;
+        // A sum is a fault for its own work and waits, however busy the CPUs were.
+        bool counts = finding->type != FINDING_REPEATED || part->cause.kind != PART_RUNNABLE;
+        sums[part->cause.kind] += counts ? part->ns : 0;
         most = sums[part->cause.kind] > sums[most] ? part->cause.kind : most;
     }
     return most;

@@ -291,7 +291,8 @@ static void add_finding(struct repeats *repeats, struct repeat *repeat, enum fin
     finding->count = repeat->visits;
     finding->subject = repeat->key;
     finding->is_for_waits =
-        repeat->waiting_ns && (double)repeat->waiting_ns >= (double)repeat->ns * WAITING_OF_PLACE;
+        repeat->waiting_ns &&
+        (double)repeat->waiting_ns >= (double)(repeat->ns - repeat->runnable_ns) * WAITING_OF_PLACE;
     finding->frames = repeat->frames;
     finding->all_frames = repeats->frames[repeat->key.task].count;
     finding->harm = (double)cost_ns(repeat) * RUNNING_HARM +

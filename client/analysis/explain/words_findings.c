@@ -260,11 +260,11 @@ static void say_link(struct sentence *sentence, const struct finding *finding,
         fputs(cause->owner_named ? ", held by " : ", last held by ", sentence->out);
         say_shares(sentence, &finding->holders, cause->task);
     }
-    if (cause->kind == PART_RUNNABLE)
-        say_rivals(sentence, finding, part);
     if (!waiter && share < NEARLY_ALL_PERCENT)
         fprintf(sentence->out, " (%u%% of it, the rest in %zu other %s%s)", share, majority->count - 1,
                 cause->kind == PART_BINDER ? "method" : "place", plural(majority->count - 1));
+    if (cause->kind == PART_RUNNABLE)
+        say_rivals(sentence, finding, part);
 }
 
 static void say_links_after(struct sentence *sentence, const struct finding *finding,
