@@ -7,7 +7,8 @@ import pytest
 from support.paths import ROOT
 from support.perfctl import perfctl, refusal, report
 from support.recordings import MS, Frame, Thread
-from support.schedules import DEAD, RUNNABLE, UNINTERRUPTIBLE, Schedule, chain, explain, faults, libc
+from support.schedules import (DEAD, RUNNABLE, SLEEPING, UNINTERRUPTIBLE, Schedule, chain, explain, faults,
+                               libc)
 from support.traces import line, marker, switch, write_trace
 
 DATA = ROOT.parent / "shared/data"
@@ -129,6 +130,20 @@ def test_writes_on_the_main_thread_matter_by_their_sum(path, count, ms, is_fault
     first = explain(schedule.write(path))["findings"][0]
     assert (first["kind"], first["count"]) == ("repeated" if is_fault else "time", count)
     assert "in 'save row aN'" in first["text"] and "waiting for the disk" in first["text"]
+
+
+def test_a_call_is_counted_though_its_server_took_the_cpu_and_it_never_slept(path):
+    schedule, main = app("binder scheduler")
+    server = schedule.thread("binder:500_1", 500, 501, "system_server", target=False)
+    for number in range(100):
+        start = 10 + 10 * number
+        schedule.run(main, start - 1, start + 0.25, then=RUNNABLE if number % 2 else SLEEPING)
+        schedule.call(main, server, start, start + 2)
+        if number % 2 == 0:
+            schedule.wait(main, start + 0.25, start + 1.75, waker=server)
+        schedule.run(main, start + 1.75, start + 3)
+    [finding] = faults(explain(schedule.write(path)))
+    assert (finding["count"], finding["ns"]) == (100, 200 * MS)
 
 
 @pytest.mark.parametrize("reason, thread, process", [

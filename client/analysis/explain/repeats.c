@@ -87,8 +87,8 @@ static struct cause key_of(const struct repeats *repeats, const struct cause *ca
     } else if (*cause_own_place(cause)) {
         key.function_is_own = cause->function_is_own;
         *(cause->function_is_own ? &key.function : &key.section) = cause_own_place(cause);
-    } else if (is_needless_wait(repeats, cause)) {
-        key.kind = cause_is_call(cause) ? PART_BINDER : cause->kind;
+    } else if (cause->in_call || is_needless_wait(repeats, cause)) {
+        key.kind = cause->in_call || cause_is_call(cause) ? PART_BINDER : cause->kind;
     } else {
         key.function = cause->function;
         key.slice = cause->slice;
@@ -120,10 +120,13 @@ static void count_frame(const struct repeats *repeats, struct repeat *repeat, co
     repeat->frames++;
 }
 
-// A visit is one slice, or without one a wait, or a message or a spell of work in which a function ran.
+// A visit is one slice, or without one a call or a wait, or a message or a spell of work in which a function
+// ran.
 static uint64_t visit_id(const struct repeats *repeats, const struct repeat *repeat,
                          const struct stretch *stretch)
 {
+    if (repeat->key.kind == PART_BINDER && stretch->call)
+        return stretch->call->sent_ns;
     if (repeat->key.kind != PART_RUNNING)
         return stretch->state ? stretch->state->start_ns : stretch->start_ns;
     bool is_slice = !*repeat->key.function && stretch->slice != NOBODY;
@@ -213,11 +216,12 @@ static void split_threads(struct repeats *repeats)
     VEC_EACH (turn, &timeline->turns)
         if (repeats->is_main[turn->task])
             VEC_PUSH(&turns[turn->task], *turn);
+    explanation->splitter->marks_calls = true;
     for (int pass = 0; pass < 2; pass++)
         for (uint32_t task = 0; task < timeline->tasks.count; task++)
             if (explanation->is_examined[task] && repeats->is_main[task] == !pass)
                 split_thread(repeats, task, &turns[task]);
-    explanation->splitter->is_shallow = false;
+    explanation->splitter->is_shallow = explanation->splitter->marks_calls = false;
     split_sort(&repeats->split);
     for (uint32_t task = 0; task < timeline->tasks.count; task++)
         VEC_FREE(&turns[task]);
@@ -295,7 +299,10 @@ static void add_finding(struct repeats *repeats, struct repeat *repeat, enum fin
         (double)repeat->waiting_ns >= (double)(repeat->ns - repeat->runnable_ns) * WAITING_OF_PLACE;
     finding->frames = repeat->frames;
     finding->all_frames = repeats->frames[repeat->key.task].count;
-    finding->harm = (double)cost_ns(repeat) * RUNNING_HARM +
+    // Its rivals for a CPU are no fault of its own.
+    uint64_t own_ns =
+        cost_ns(repeat) - (type == FINDING_REPEATED && repeat->is_on_main ? repeat->runnable_ns : 0);
+    finding->harm = (double)own_ns * RUNNING_HARM +
                     (type == FINDING_TIME ? 0
                                           : (double)repeat->waiting_ns * (WAITING_HARM - RUNNING_HARM) +
                                                 (double)repeat->slow_ns * WAITING_HARM);

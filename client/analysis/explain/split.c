@@ -16,9 +16,9 @@ uint32_t cause_intern(struct key_table *table, uint32_t scope, const struct caus
         text_key(cause->function_is_own ? "" : cause->section),
         text_key(cause->detail),
         map_pair(cause->task, cause->kind == PART_BINDER ? cause->peer_pid : cause->peer),
-        map_pair(scope, cause->missing << 16 | cause->kind << 8 | cause->activity << 5 |
-                            cause->peer_inferred << 4 | cause->uninterruptible << 3 | cause->inferred << 2 |
-                            cause->woken_by_interrupt << 1 | cause->lost),
+        map_pair(scope, cause->missing << 16 | cause->in_call << 15 | cause->kind << 8 |
+                            cause->activity << 5 | cause->peer_inferred << 4 | cause->uninterruptible << 3 |
+                            cause->inferred << 2 | cause->woken_by_interrupt << 1 | cause->lost),
     };
     return key_table_intern(table, key, sizeof key);
 }

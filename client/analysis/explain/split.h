@@ -56,7 +56,8 @@ struct cause {
     bool inferred;           // from samples, since the thread's states were not recorded
     bool woken_by_interrupt; // a timer or a device
     bool owner_named;        // by a contention slice; else `peer` only let the lock go at the end of the wait
-    bool lost;               // events that would tell were recorded, and lost
+    bool in_call; // it is a binder call's, in no place of the program's own; see `splitter.marks_calls`
+    bool lost;    // events that would tell were recorded, and lost
 };
 
 // One with empty texts, and no peer.

@@ -154,6 +154,7 @@ static void name_function(const struct walk *walk, struct part *part, const stru
     if (sample && sample->stack->function != NOBODY) {
         part->cause.function = functions[sample->stack->function].name;
         part->cause.function_is_own = sample->stack->is_own;
+        part->cause.in_call &= !sample->stack->is_own;
     }
     if (sample && sample->wait_ns && sample->stack->call != NOBODY)
         part->call = functions[sample->stack->call].name;
@@ -458,11 +459,15 @@ static void walk_thread(const struct walk *walk)
         step.part.cause.slice = step.slices.label;
         step.part.cause.section = step.slices.section;
         step.part.cause.activity = step.slices.activity;
+        if (!walk->waiter && walk->splitter->marks_calls && !*step.slices.section) {
+            find_call(walk, &step);
+            step.part.cause.in_call = step.call && step.call->outcome == CALL_COMPLETED;
+        }
         take_step(walk, &step);
         if (!walk->waiter && walk->splitter->visit)
-            walk->splitter->visit(
-                walk->splitter->context,
-                &(struct stretch){time_ns, step.end_ns, &step.part.cause, step.span, step.slices.placed});
+            walk->splitter->visit(walk->splitter->context,
+                                  &(struct stretch){time_ns, step.end_ns, &step.part.cause, step.span,
+                                                    step.call, step.slices.placed});
         time_ns = step.end_ns;
     }
 }

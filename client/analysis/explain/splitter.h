@@ -10,6 +10,7 @@ struct stretch {
     uint64_t start_ns, end_ns;
     const struct cause *cause;
     const struct state_span *state; // or NULL
+    const struct binder_call *call; // if the cause is `in_call`
     uint32_t slice;                 // that names its place, or NOBODY
 };
 
@@ -27,8 +28,10 @@ struct splitter {
     // Or NULL.
     void (*visit)(void *context, const struct stretch *stretch);
     void *context;
-    bool is_shallow; // it follows no wait, so that its work is only that of the one thread
-    uint64_t steps;  // taken so far
+    bool marks_calls; // a call's time on a CPU, or waiting for one, is kept apart from the thread's other
+                      // such time
+    bool is_shallow;  // it follows no wait, so that its work is only that of the one thread
+    uint64_t steps;   // taken so far
 };
 
 struct splitter *splitter_new(const struct profile *profile);
