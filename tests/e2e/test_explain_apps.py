@@ -252,6 +252,29 @@ def test_waits_for_one_lock_are_one_finding_and_those_for_another_are_not(path):
     assert "a.Cache.evict" in second["text"]
 
 
+def test_short_waits_for_one_lock_are_one_sum_from_whichever_place_and_thread(path):
+    schedule, main = app()
+    sync, saver, *pool = (schedule.thread(name, 100, tid, "com.example.feed")
+                          for tid, name in enumerate(("sync", "saver", "pool-1", "pool-2"), 101))
+    waits = ("get_a", sync, "rebuild"), ("get_b", sync, "rebuild"), ("log", saver, "flush")
+
+    def contend(thread, start, place, holder, held_in, cpu=0):
+        schedule.run(thread, start - 0.1, start, cpu=cpu)
+        schedule.run(holder, start - 0.05, start + 3.5, cpu=cpu + 1, stack=f"run {held_in}")
+        schedule.wait(thread, start, start + 3, ["main", place, libc("pthread_mutex_lock")], holder, cpu + 1)
+
+    def work(number, start):
+        contend(main, start, *waits[number % 3])
+        contend(pool[number % 2], start + 8, "put", sync, "rebuild", cpu=2)
+        schedule.run(pool[number % 2], start + 11, start + 11.1, cpu=2)
+        return 3
+    frames_with(schedule, main, work)
+    cache, log = faults(explain(schedule.write(path)))
+    assert (cache["count"], log["count"]) == (200, 40)
+    assert re.match("main thread and 2 threads named pool-N in get_. and 2 other places, ", cache["text"])
+    assert (len(cache["waiters"]), [holder["thread"] for holder in cache["holders"]]) == (3, ["sync"])
+
+
 def test_waits_for_a_cpu_are_one_finding_wherever_they_began(path):
     schedule, main = app()
     for start, place in ((10, "parse"), (100, "bind"), (200, "sort")):

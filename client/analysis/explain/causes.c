@@ -213,12 +213,6 @@ static int compare_shares(const void *left, const void *right)
     return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->span, b->span);
 }
 
-static int compare_threads(const void *left, const void *right)
-{
-    const struct thread_share *a = left, *b = right;
-    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->task, b->task);
-}
-
 // The waits for one lock are one part, under the best names that any of them had. Not all had a holder to
 // follow.
 static void finish_lock(struct finding *finding)
@@ -243,8 +237,6 @@ void causes_add_findings(struct explanation *explanation, struct repeats *repeat
                 (pass ? group_span : mark_causes)(&grouping);
     VEC_EACH (finding, &explanation->findings) {
         VEC_SORT(&finding->shares, compare_shares);
-        VEC_SORT(&finding->threads, compare_threads);
-        VEC_SORT(&finding->holders, compare_threads);
         if (finding->subject.kind == PART_LOCK)
             finish_lock(finding);
     }

@@ -85,6 +85,12 @@ static int compare_findings(const void *left, const void *right)
                                     : COMPARE(a->shares.items->span, b->shares.items->span);
 }
 
+static int compare_threads(const void *left, const void *right)
+{
+    const struct thread_share *a = left, *b = right;
+    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->task, b->task);
+}
+
 static void put_into_words(const struct explanation *explanation, struct finding *finding,
                            const char *command)
 {
@@ -112,8 +118,11 @@ static void find_findings(struct explanation *explanation, const struct explain_
         thread_churn_add_findings(explanation);
         repeats_add_findings(repeats);
     }
-    VEC_EACH (finding, &explanation->findings)
+    VEC_EACH (finding, &explanation->findings) {
         split_sort(&finding->split);
+        VEC_SORT(&finding->threads, compare_threads);
+        VEC_SORT(&finding->holders, compare_threads);
+    }
     VEC_SORT(&explanation->findings, compare_findings);
     contrasts_write(explanation);
     char *command =

@@ -87,6 +87,7 @@ struct finding {
     struct cause subject; // what repeats, or the place that threads were started in
     size_t frames;        // that the repeats were in, of `all_frames`
     size_t all_frames;
+    size_t other_places;        // than the subject's, in which the repeats waited for the same lock
     bool is_for_waits;          // it is the waits in the repeats that matter
     bool had_less_cpu;          // than in good spans: a smaller core, or a lower frequency
     enum jank_cause jank_cause; // of FINDING_DELAYED

@@ -164,7 +164,7 @@ static json_t *finding_json(const struct task *tasks, const struct finding *find
     set_known_text(object, "advice", finding->advice ? finding->advice : "");
     set_text(object, "command", finding->command);
     json_object_set_new(object, "spans", spans);
-    if (largest && finding->type == FINDING_SLOW_SPANS && largest->cause.kind == PART_LOCK) {
+    if (largest && finding->type < FINDING_THREAD_CHURN && finding_main_kind(finding) == PART_LOCK) {
         set_threads(object, "waiters", tasks, &finding->threads);
         set_threads(object, "holders", tasks, &finding->holders);
     }

@@ -77,14 +77,28 @@ static void take_wait(struct locks *locks, const struct split *split, const stru
     }
 }
 
+static void take_waits(struct locks *locks, const struct split *split, struct map *holders)
+{
+    SPLIT_EACH (part, split, split->first)
+        if (part->cause.kind == PART_LOCK)
+            take_wait(locks, split, part, holders);
+}
+
+struct locks *locks_find_in(const struct explanation *explanation, const struct split *split)
+{
+    struct locks *locks = NEW_WITH(struct locks, .tasks = explanation->profile->timeline.tasks.items);
+    struct map holders = {0};
+    take_waits(locks, split, &holders);
+    map_free(&holders);
+    return locks;
+}
+
 struct locks *locks_find(const struct explanation *explanation)
 {
     struct locks *locks = NEW_WITH(struct locks, .tasks = explanation->profile->timeline.tasks.items);
     struct map holders = {0};
     VEC_EACH (span, &explanation->spans)
-        SPLIT_EACH (part, &span->split, span->split.first)
-            if (part->cause.kind == PART_LOCK)
-                take_wait(locks, &span->split, part, &holders);
+        take_waits(locks, &span->split, &holders);
     map_free(&holders);
     return locks;
 }

@@ -7,6 +7,9 @@
 // From the waits at the top of the spans' splits.
 struct locks *locks_find(const struct explanation *explanation);
 
+// From those at the top of one split.
+struct locks *locks_find_in(const struct explanation *explanation, const struct split *split);
+
 // A number for the lock that one of those waits was for.
 uint32_t locks_identify(struct locks *locks, const struct cause *wait);
 

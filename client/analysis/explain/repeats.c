@@ -1,5 +1,6 @@
 // Many small costs: work that is seldom slow by itself, but whose sum matters. All the work of the main
 // threads is split, and its parts are summed by where they were.
+#include "client/analysis/explain/locks.h"
 #include "client/analysis/explain/steps.h"
 #include "client/analysis/explain/work_intervals.h"
 #include "client/model/lookup.h"
@@ -40,7 +41,12 @@ struct visit {
 
 struct repeat {
     struct cause key;
-    bool is_on_main, matters;
+    bool has_key;
+    uint32_t joined;     // the one that it is counted with, plus 1; or 0
+    size_t other_places; // that wait for its lock, and have joined it
+    // The rest is forgotten when they are counted again.
+    bool is_on_main, matters, has_lock;
+    thread_shares threads;
     uint64_t ns, running_ns, runnable_ns, waiting_ns, lock_ns;
     uint64_t slow_ns; // in slow spans
     size_t visits, frames;
@@ -105,7 +111,10 @@ static struct repeat *repeat_of(struct repeats *repeats, const struct cause *cau
     uint32_t id = cause_intern(&repeats->keys, is_shared, &shared);
     VEC_EXTEND_TO(&repeats->list, id);
     struct repeat *repeat = &repeats->list.items[id];
-    repeat->key = repeat->ns ? repeat->key : key;
+    repeat->key = repeat->has_key ? repeat->key : key;
+    repeat->has_key = true;
+    while (repeat->joined)
+        repeat = &repeats->list.items[repeat->joined - 1];
     return repeat;
 }
 
@@ -147,10 +156,13 @@ static void take_stretch(void *context, const struct stretch *stretch)
     const struct cause *cause = stretch->cause;
     struct repeat *repeat = repeat_of(repeats, cause);
     uint64_t ns = stretch->end_ns - stretch->start_ns, id = visit_id(repeats, repeat, stretch);
-    if (!repeat->visits || id != repeat->latest.id) {
+    if (!repeat->visits || id != repeat->latest.id || cause->task != repeat->latest.interval.task) {
         repeat->visits++;
         repeat->latest = (struct visit){id, 0, {stretch->start_ns, .task = cause->task}};
     }
+    if (!repeat->threads.count || repeat->threads.items[repeat->threads.count - 1].task != cause->task)
+        VEC_PUSH(&repeat->threads, (struct thread_share){.task = cause->task});
+    repeat->threads.items[repeat->threads.count - 1].ns += ns;
     repeat->latest.ns += ns;
     repeat->latest.interval.end_ns = stretch->end_ns;
     repeat->worst = repeat->latest.ns > repeat->worst.ns ? repeat->latest : repeat->worst;
@@ -186,8 +198,9 @@ static bool matters(const struct repeats *repeats, const struct repeat *repeat)
         return false;
     if (repeat->key.activity && (repeat->is_on_main || is_collection))
         return ns >= MAX(least, lifetime * RUNTIME_SHARE);
-    if (!repeat->is_on_main)
-        return (double)repeat->lock_ns >= MAX(LEAST_CONTENTION_NS, lifetime * CONTENTION_SHARE);
+    bool is_contended = (double)repeat->lock_ns >= MAX(LEAST_CONTENTION_NS, lifetime * CONTENTION_SHARE);
+    if (!repeat->is_on_main || (is_contended && repeat->threads.count > 1))
+        return is_contended;
     return (waiting >= MAX(least, lifetime * WAITING_SHARE) && waiting >= ns * WAITING_OF_PLACE &&
             waiting >= (double)repeats->work_ns[repeat->key.task] * WAITING_OF_WORK) ||
            (*cause_own_place(&repeat->key) && !repeats->is_game &&
@@ -212,6 +225,7 @@ static void split_threads(struct repeats *repeats)
 {
     struct explanation *explanation = repeats->explanation;
     const struct timeline *timeline = &explanation->profile->timeline;
+    split_free(&repeats->split);
     turn_list *turns = xcalloc(timeline->tasks.count + 1, sizeof *turns);
     VEC_EACH (turn, &timeline->turns)
         if (repeats->is_main[turn->task])
@@ -251,6 +265,79 @@ static void find_main_threads(struct repeats *repeats)
     }
 }
 
+static void count_repeats(struct repeats *repeats)
+{
+    struct explanation *explanation = repeats->explanation;
+    VEC_EACH (repeat, &repeats->list) {
+        VEC_FREE(&repeat->threads);
+        *repeat = (struct repeat){repeat->key, repeat->has_key, repeat->joined,
+                                  .other_places = repeat->other_places};
+    }
+    memset(repeats->work_ns, 0, explanation->profile->timeline.tasks.count * sizeof *repeats->work_ns);
+    explanation->splitter->visit = take_stretch;
+    explanation->splitter->context = repeats;
+    split_threads(repeats);
+    explanation->splitter->visit = NULL;
+    VEC_EACH (span, &explanation->spans)
+        if (span->slow && span->kind != SPAN_STARTUP)
+            SPLIT_EACH (part, &span->split, span->split.first)
+                repeat_of(repeats, &part->cause)->slow_ns += part->ns;
+    repeats->any_matters = false;
+    VEC_EACH (repeat, &repeats->list)
+        repeats->any_matters |= repeat->matters = repeat->ns && matters(repeats, repeat);
+}
+
+// Following waits is most of the cost, so it is left until it is known to be wanted.
+static void follow_waits(struct repeats *repeats)
+{
+    repeats->last_step = repeats->explanation->splitter->steps + repeats->explanation->step_allowance;
+    split_threads(repeats);
+    repeats->last_step = 0;
+}
+
+static bool is_for_lock(const struct repeat *repeat)
+{
+    return !repeat->key.activity && repeat->lock_ns > (repeat->ns - repeat->runnable_ns) / 2;
+}
+
+// Places that mostly wait for one lock join the one that waited most, or a main thread's. Returns whether any
+// did.
+static bool join_by_lock(struct repeats *repeats)
+{
+    size_t places = 0;
+    uint64_t ns = 0, slow_ns = 0;
+    VEC_EACH (repeat, &repeats->list) {
+        places += is_for_lock(repeat);
+        ns += is_for_lock(repeat) ? repeat->lock_ns : 0;
+        slow_ns += is_for_lock(repeat) ? repeat->slow_ns : 0;
+    }
+    if (places < 2 || ns < slow_ns + FEWEST_BUDGETS * repeats->explanation->frames->budget_ns)
+        return false;
+    follow_waits(repeats);
+    struct locks *locks = locks_find_in(repeats->explanation, &repeats->split);
+    struct id_table firsts = {0};
+    bool any_joined = false;
+    for (int pass = 0; pass < 2; pass++) {
+        SPLIT_EACH (part, &repeats->split, repeats->split.first) {
+            struct repeat *repeat = repeat_of(repeats, &part->cause);
+            if (part->cause.kind != PART_LOCK || repeat->has_lock || !is_for_lock(repeat) ||
+                repeat->is_on_main == pass)
+                continue;
+            uint32_t id = repeat - repeats->list.items;
+            uint32_t first = id_table_intern(&firsts, locks_identify(locks, &part->cause), id);
+            struct repeat *other = &repeats->list.items[first];
+            repeat->has_lock = true;
+            repeat->joined = first == id ? 0 : first + 1;
+            other->other_places += *cause_place(&repeat->key) && *cause_place(&other->key) &&
+                                   cause_place(&repeat->key) != cause_place(&other->key);
+            any_joined |= first != id;
+        }
+    }
+    id_table_free(&firsts);
+    locks_free(locks);
+    return any_joined;
+}
+
 struct repeats *repeats_gather(struct explanation *explanation)
 {
     const struct timeline *timeline = &explanation->profile->timeline;
@@ -261,17 +348,11 @@ struct repeats *repeats_gather(struct explanation *explanation)
                  .work_ns = xcalloc(tasks, sizeof(uint64_t)));
     repeats->is_game = explanation->render_loops.count || explanation->messages_in_step;
     find_main_threads(repeats);
-    explanation->splitter->visit = take_stretch;
-    explanation->splitter->context = repeats;
-    if (!timeline->selects_all || !explanation->several_processes || explanation->app)
-        split_threads(repeats);
-    explanation->splitter->visit = NULL;
-    VEC_EACH (span, &explanation->spans)
-        if (span->slow && span->kind != SPAN_STARTUP)
-            SPLIT_EACH (part, &span->split, span->split.first)
-                repeat_of(repeats, &part->cause)->slow_ns += part->ns;
-    VEC_EACH (repeat, &repeats->list)
-        repeats->any_matters |= repeat->matters = repeat->ns && matters(repeats, repeat);
+    if (timeline->selects_all && explanation->several_processes && !explanation->app)
+        return repeats;
+    count_repeats(repeats);
+    if (join_by_lock(repeats))
+        count_repeats(repeats);
     return repeats;
 }
 
@@ -294,6 +375,9 @@ static void add_finding(struct repeats *repeats, struct repeat *repeat, enum fin
     finding->ns = repeat->ns;
     finding->count = repeat->visits;
     finding->subject = repeat->key;
+    finding->other_places = repeat->other_places;
+    VEC_EACH (thread, &repeat->threads)
+        VEC_PUSH(&finding->threads, *thread);
     finding->is_for_waits =
         repeat->waiting_ns &&
         (double)repeat->waiting_ns >= (double)(repeat->ns - repeat->runnable_ns) * WAITING_OF_PLACE;
@@ -339,6 +423,19 @@ static void add_where_time_went(struct repeats *repeats)
     }
 }
 
+static void add_part(struct finding *finding, const struct split *split, const struct part *part)
+{
+    split_merge(&finding->split, split, part, NULL);
+    if (part->cause.kind != PART_LOCK || part->cause.peer == NOBODY)
+        return;
+    size_t place = 0;
+    while (place < finding->holders.count && finding->holders.items[place].task != part->cause.peer)
+        place++;
+    VEC_EXTEND_TO(&finding->holders, place);
+    finding->holders.items[place].task = part->cause.peer;
+    finding->holders.items[place].ns += part->ns;
+}
+
 void repeats_add_findings(struct repeats *repeats)
 {
     struct explanation *explanation = repeats->explanation;
@@ -350,20 +447,18 @@ void repeats_add_findings(struct repeats *repeats)
         has_fault |= finding->type != FINDING_DELAYED;
     if (!has_fault)
         add_where_time_went(repeats);
-    // Following waits is most of the cost, so it was left until it is known to be wanted.
-    if (repeats->any_matters) {
-        split_free(&repeats->split);
-        repeats->last_step = explanation->splitter->steps + explanation->step_allowance;
-        split_threads(repeats);
-    }
+    if (repeats->any_matters)
+        follow_waits(repeats);
     SPLIT_EACH (part, &repeats->split, repeats->split.parts.count ? repeats->split.first : NOBODY) {
         uint32_t finding = repeat_of(repeats, &part->cause)->finding;
         if (finding)
-            split_merge(&explanation->findings.items[finding - 1].split, &repeats->split, part, NULL);
+            add_part(&explanation->findings.items[finding - 1], &repeats->split, part);
     }
 
     for (size_t task = 0; task < explanation->profile->timeline.tasks.count; task++)
         VEC_FREE(&repeats->frames[task]);
+    VEC_EACH (repeat, &repeats->list)
+        VEC_FREE(&repeat->threads);
     key_table_free(&repeats->keys);
     VEC_FREE(&repeats->list);
     split_free(&repeats->split);

@@ -285,13 +285,16 @@ static void say_what_repeats(struct sentence *sentence, const struct finding *fi
         say_thread(sentence, finding_largest_part(finding)->cause.task, NOBODY);
         return;
     }
-    say_thread(sentence, subject->task, NOBODY);
+    say_shares(sentence, &finding->threads, NOBODY);
     if (subject->activity || *cause_place(subject))
         say_place(sentence, " in ", &(struct part){*subject, .call = ""});
     else if (subject->kind == PART_RUNNING)
         fputs(sentence->tasks[subject->task].slices.count ? " outside any slice" : " at work", sentence->out);
     else
         fputs(subject->kind == PART_BINDER ? " calling other processes" : " in short waits", sentence->out);
+    if (finding->other_places)
+        fprintf(sentence->out, " and %zu other place%s", finding->other_places,
+                plural(finding->other_places));
 }
 
 static void say_repeats(struct sentence *sentence, const struct finding *finding)
