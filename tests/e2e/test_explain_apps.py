@@ -166,6 +166,31 @@ def test_perfettos_text_says_the_same_as_the_kernels(tmp_path, reason, thread, p
     assert (pids[101], pids[102]) == (100, 102)
 
 
+@pytest.mark.parametrize("stacks, words", [
+    (["parse read_keys", "parse read_values", "parse read_rows"], ["main thread under parse, 9.00 ms each"]),
+    (["parse spin"] * 3, ["main thread in spin, called from parse, 9.00 ms each"]),
+    (["animate", "measure", "scroll"], [])])
+def test_work_is_named_by_the_function_that_asked_for_it(path, stacks, words):
+    schedule, main = app()
+
+    def work(number, start):
+        for place, stack in enumerate(stacks):
+            schedule.run(main, start + 3 * place, start + 3 * place + 3, then=RUNNABLE, stack=f"main {stack}")
+        return 9
+    frames_with(schedule, main, work)
+    assert [text.split(" time")[0] for text in texts(explain(schedule.write(path)))] == words
+
+
+def test_a_helper_that_made_a_frame_slow_is_given_with_its_caller(path):
+    schedule, main = app()
+
+    def work(number, start):
+        schedule.run(main, start, start + 60, then=RUNNABLE, stack="main decode spin")
+        return 60
+    frames_with(schedule, main, work, count=1)
+    assert faults(explain(schedule.write(path)))[0]["evidence"].endswith(", called from decode")
+
+
 def test_a_number_that_never_changes_is_part_of_a_name(path):
     schedule, main = app("markers")
     schedule.slice(main, "sha256", 10, 100)

@@ -103,6 +103,9 @@ static void put_into_words(const struct explanation *explanation, struct finding
     const char *phase = place < ALWAYS_EXPLAINED ? startup_phase_of(explanation, finding) : NULL;
     if (phase)
         text_append(&finding->evidence, ", in the phase '%s'", phase);
+    const char *caller = place < ALWAYS_EXPLAINED ? common_caller_at_worst(explanation, finding) : NULL;
+    if (caller && strcmp(caller, explanation->spans.items[finding->shares.items->span].name) != 0)
+        text_append(&finding->evidence, ", called from %s", caller);
     finding->advice = remedy_for(explanation, finding);
     finding->command = xasprintf("%s --finding %zu", command, place + 1);
 }

@@ -82,6 +82,7 @@ struct finding {
     struct split split;             // of `ns`; the threads of a pool share their parts
     thread_shares threads, holders; // largest first: whose time it is, and who held the lock
     // For running time that is spread over many functions: the innermost that most of it is under, or NULL.
+    // For repeats, that or their function's usual caller.
     const char *common_caller;
     unsigned common_caller_percent;
     struct cause subject; // what repeats, or the place that threads were started in

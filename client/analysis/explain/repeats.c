@@ -13,6 +13,7 @@ enum {
     FEWEST_COLLECTIONS = 5,
     FEWEST_BUDGETS = 2, // that a sum takes
     TIMES_LISTED = 3,
+    UNDER_PERCENT = 90, // of a function's samples, for it to be summed under a caller
 };
 
 // Shares of a thread's lifetime in the recording.
@@ -20,6 +21,7 @@ enum {
 #define RUNTIME_SHARE 0.015
 #define CONTENTION_SHARE 0.1
 #define RUNNING_SHARE 0.25
+#define CALLEES_SHARE 0.35
 // Shares of its work: in all, and in the one place.
 #define WAITING_OF_WORK 0.03
 #define WAITING_OF_PLACE 0.2
@@ -41,12 +43,13 @@ struct visit {
 
 struct repeat {
     struct cause key;
-    bool has_key;
+    bool has_key, has_callees;
     uint32_t joined;     // the one that it is counted with, plus 1; or 0
     size_t other_places; // that wait for its lock, and have joined it
     // The rest is forgotten when they are counted again.
     bool is_on_main, matters, has_lock;
     thread_shares threads;
+    id_list stacks; // of a main thread's own function
     uint64_t ns, running_ns, runnable_ns, waiting_ns, lock_ns;
     uint64_t slow_ns; // in slow spans
     size_t visits, frames;
@@ -163,6 +166,8 @@ static void take_stretch(void *context, const struct stretch *stretch)
     if (!repeat->threads.count || repeat->threads.items[repeat->threads.count - 1].task != cause->task)
         VEC_PUSH(&repeat->threads, (struct thread_share){.task = cause->task});
     repeat->threads.items[repeat->threads.count - 1].ns += ns;
+    if (repeat->key.function_is_own && stretch->stack && repeats->is_main[cause->task])
+        VEC_PUSH(&repeat->stacks, stretch->stack - repeats->explanation->splitter->sampled.stacks);
     repeat->latest.ns += ns;
     repeat->latest.interval.end_ns = stretch->end_ns;
     repeat->worst = repeat->latest.ns > repeat->worst.ns ? repeat->latest : repeat->worst;
@@ -265,12 +270,18 @@ static void find_main_threads(struct repeats *repeats)
     }
 }
 
+static void free_repeat(struct repeat *repeat)
+{
+    VEC_FREE(&repeat->threads);
+    VEC_FREE(&repeat->stacks);
+}
+
 static void count_repeats(struct repeats *repeats)
 {
     struct explanation *explanation = repeats->explanation;
     VEC_EACH (repeat, &repeats->list) {
-        VEC_FREE(&repeat->threads);
-        *repeat = (struct repeat){repeat->key, repeat->has_key, repeat->joined,
+        free_repeat(repeat);
+        *repeat = (struct repeat){repeat->key, repeat->has_key, repeat->has_callees, repeat->joined,
                                   .other_places = repeat->other_places};
     }
     memset(repeats->work_ns, 0, explanation->profile->timeline.tasks.count * sizeof *repeats->work_ns);
@@ -338,6 +349,60 @@ static bool join_by_lock(struct repeats *repeats)
     return any_joined;
 }
 
+struct link {
+    uint32_t repeat, caller;
+};
+
+static bool may_join_caller(const struct repeat *repeat, uint32_t task)
+{
+    return repeat->key.task == task && repeat->stacks.count && !repeat->matters && !repeat->joined &&
+           repeat->slow_ns <= repeat->ns / 2 && repeat->running_ns > repeat->waiting_ns;
+}
+
+// Work that is spread over many functions joins the innermost caller that has enough of it. Returns whether
+// it did.
+static bool join_by_caller(struct repeats *repeats, uint32_t task)
+{
+    const struct explanation *explanation = repeats->explanation;
+    const struct profile *profile = explanation->profile;
+    double least = MAX(LEAST_RUNNING_NS,
+                       (double)lifetime_ns(profile, &profile->timeline.tasks.items[task]) * CALLEES_SHARE);
+    if (repeats->is_game || (double)repeats->work_ns[task] < least)
+        return false;
+    struct map loops = common_caller_loops(explanation, task, CLUE_POLL | CLUE_SLEEP);
+    uint64_t *sums = xcalloc(profile->functions.count + 1, sizeof *sums);
+    VEC(struct link) links = {0};
+    VEC_EACH (repeat, &repeats->list) {
+        if (!may_join_caller(repeat, task))
+            continue;
+        id_list callers = common_callers_of(explanation, &repeat->stacks, &loops, UNDER_PERCENT);
+        VEC_EACH (caller, &callers) {
+            sums[*caller] += repeat->running_ns;
+            VEC_PUSH(&links, (struct link){repeat - repeats->list.items, *caller});
+        }
+        VEC_FREE(&callers);
+    }
+    uint32_t best = NOBODY;
+    VEC_EACH (link, &links)
+        if ((double)sums[link->caller] >= least && (best == NOBODY || sums[link->caller] < sums[best]))
+            best = link->caller;
+    if (best != NOBODY) {
+        struct cause cause = cause_blank(PART_RUNNING, task);
+        cause.function = profile->functions.items[best].name;
+        cause.function_is_own = true;
+        struct repeat *whole = repeat_of(repeats, &cause);
+        uint32_t id = whole - repeats->list.items;
+        whole->has_callees = true;
+        VEC_EACH (link, &links)
+            if (link->caller == best && link->repeat != id)
+                repeats->list.items[link->repeat].joined = id + 1;
+    }
+    VEC_FREE(&links);
+    free(sums);
+    map_free(&loops);
+    return best != NOBODY;
+}
+
 struct repeats *repeats_gather(struct explanation *explanation)
 {
     const struct timeline *timeline = &explanation->profile->timeline;
@@ -351,7 +416,10 @@ struct repeats *repeats_gather(struct explanation *explanation)
     if (timeline->selects_all && explanation->several_processes && !explanation->app)
         return repeats;
     count_repeats(repeats);
-    if (join_by_lock(repeats))
+    bool any_joined = join_by_lock(repeats);
+    for (uint32_t task = 0; task < timeline->tasks.count; task++)
+        any_joined |= repeats->is_main[task] && join_by_caller(repeats, task);
+    if (any_joined)
         count_repeats(repeats);
     return repeats;
 }
@@ -376,6 +444,10 @@ static void add_finding(struct repeats *repeats, struct repeat *repeat, enum fin
     finding->count = repeat->visits;
     finding->subject = repeat->key;
     finding->other_places = repeat->other_places;
+    if (repeat->has_callees)
+        finding->common_caller = repeat->key.function;
+    else if (repeat->stacks.count && !repeat->other_places)
+        finding->common_caller = common_caller_usual(repeats->explanation, &repeat->key, &repeat->stacks);
     VEC_EACH (thread, &repeat->threads)
         VEC_PUSH(&finding->threads, *thread);
     finding->is_for_waits =
@@ -458,7 +530,7 @@ void repeats_add_findings(struct repeats *repeats)
     for (size_t task = 0; task < explanation->profile->timeline.tasks.count; task++)
         VEC_FREE(&repeats->frames[task]);
     VEC_EACH (repeat, &repeats->list)
-        VEC_FREE(&repeat->threads);
+        free_repeat(repeat);
     key_table_free(&repeats->keys);
     VEC_FREE(&repeats->list);
     split_free(&repeats->split);

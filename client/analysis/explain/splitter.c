@@ -31,6 +31,7 @@ struct step {
     const struct state_span *span; // NULL if the state is unknown
     uint64_t unknown_since_ns;
     const struct binder_call *call;
+    const struct stack_meaning *stack; // or NULL
     struct slice_meaning slices;
     struct part part;
 };
@@ -148,8 +149,10 @@ static void find_call(const struct walk *walk, struct step *step)
 
 // ---- Running ----
 
-static void name_function(const struct walk *walk, struct part *part, const struct moment *sample)
+static void name_function(const struct walk *walk, struct step *step, const struct moment *sample)
 {
+    struct part *part = &step->part;
+    step->stack = sample ? sample->stack : NULL;
     const struct profile_function *functions = walk->splitter->sampled.profile->functions.items;
     if (sample && sample->stack->function != NOBODY) {
         part->cause.function = functions[sample->stack->function].name;
@@ -191,7 +194,7 @@ static void add_running(const struct walk *walk, struct step *step, const struct
     cpu_use->cpus[0] = cpu;
     core->ns = cpu_use->cpu_ns[0] = step->end_ns - step->start_ns;
     step->part.cause.kind = PART_RUNNING;
-    name_function(walk, &step->part, sample);
+    name_function(walk, step, sample);
     add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns);
 }
 
@@ -247,7 +250,7 @@ static void add_runnable(const struct walk *walk, struct step *step, const struc
                          uint32_t cpu)
 {
     step->part.cause.kind = PART_RUNNABLE;
-    name_function(walk, &step->part, sample);
+    name_function(walk, step, sample);
     step->part.call = "";
     add_rivals(walk, add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns), step, cpu);
 }
@@ -311,7 +314,7 @@ static void add_call(const struct walk *walk, struct step *step)
     char *label = call_label(call);
     cause->detail = slice_names_keep(&walk->splitter->slice_names, label, strlen(label));
     free(label);
-    name_function(walk, &step->part, find_wait(walk, step));
+    name_function(walk, step, find_wait(walk, step));
     step->part.call = "";
     add_server(walk, add_part(walk, walk->parent, &step->part, step->end_ns - step->start_ns), step);
 }
@@ -373,7 +376,7 @@ static void add_blocked(const struct walk *walk, struct step *step, const struct
     struct cause *cause = &step->part.cause;
     unsigned clues = sample ? sample->stack->clues : 0;
     cause->kind = kind_of_wait(step, clues);
-    name_function(walk, &step->part, sample);
+    name_function(walk, step, sample);
     if (cause->kind == PART_LOCK && step->slices.lock)
         cause->detail = step->slices.lock;
     else if (span)
@@ -412,7 +415,7 @@ static void add_from_samples(const struct walk *walk, struct step *step)
         sampled_state(&walk->splitter->sampled, walk->task, step->start_ns, &step->end_ns);
     step->part.cause.inferred = sample;
     if (sample && sample->may_wait)
-        name_function(walk, &step->part, sample);
+        name_function(walk, step, sample);
     if (!sample || sample->may_wait)
         add_unknown(walk, walk->parent, &step->part, step->unknown_since_ns, step);
     else if (sample->stack->clues & CLUE_PREEMPTED)
@@ -467,7 +470,7 @@ static void walk_thread(const struct walk *walk)
         if (!walk->waiter && walk->splitter->visit)
             walk->splitter->visit(walk->splitter->context,
                                   &(struct stretch){time_ns, step.end_ns, &step.part.cause, step.span,
-                                                    step.call, step.slices.placed});
+                                                    step.call, step.stack, step.slices.placed});
         time_ns = step.end_ns;
     }
 }

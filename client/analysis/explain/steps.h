@@ -44,6 +44,21 @@ void findings_set_example(struct explanation *explanation, struct finding *findi
 // Sets the finding's `common_caller`, if it is running time with no one function that has most of it.
 void common_caller_find(const struct explanation *explanation, struct finding *finding);
 
+// The functions in which a thread waits for its next task, with a clue of these: they call everything that it
+// does.
+struct map common_caller_loops(const struct explanation *explanation, uint32_t task, unsigned clues);
+
+// The program's own functions, but for main and `loops`, that `share` percent of the stacks have; innermost
+// first.
+id_list common_callers_of(const struct explanation *explanation, const id_list *stacks,
+                          const struct map *loops, unsigned share);
+
+// A function may be a helper that says little by itself. These return the program's own function that most of
+// its stacks came through, or NULL: of some stacks, and of the finding's largest part in its worst span.
+const char *common_caller_usual(const struct explanation *explanation, const struct cause *cause,
+                                const id_list *stacks);
+const char *common_caller_at_worst(const struct explanation *explanation, const struct finding *finding);
+
 // The phase that nearly all of the finding's time in its worst span was in, if that is a start-up; else NULL.
 const char *startup_phase_of(const struct explanation *explanation, const struct finding *finding);
 

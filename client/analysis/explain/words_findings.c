@@ -286,12 +286,15 @@ static void say_what_repeats(struct sentence *sentence, const struct finding *fi
         return;
     }
     say_shares(sentence, &finding->threads, NOBODY);
+    bool is_under = finding->common_caller == subject->function;
     if (subject->activity || *cause_place(subject))
-        say_place(sentence, " in ", &(struct part){*subject, .call = ""});
+        say_place(sentence, is_under ? " under " : " in ", &(struct part){*subject, .call = ""});
     else if (subject->kind == PART_RUNNING)
         fputs(sentence->tasks[subject->task].slices.count ? " outside any slice" : " at work", sentence->out);
     else
         fputs(subject->kind == PART_BINDER ? " calling other processes" : " in short waits", sentence->out);
+    if (finding->common_caller && !is_under)
+        say_name(sentence, ", called from ", finding->common_caller, "");
     if (finding->other_places)
         fprintf(sentence->out, " and %zu other place%s", finding->other_places,
                 plural(finding->other_places));
