@@ -191,6 +191,15 @@ def test_a_helper_that_made_a_frame_slow_is_given_with_its_caller(path):
     assert faults(explain(schedule.write(path)))[0]["evidence"].endswith(", called from decode")
 
 
+def test_names_that_differ_by_a_hash_code_or_a_uuid_are_one(path):
+    schedule, main = app("markers")
+    ids = ("bef31ce", "c2a9-40d1e2"), ("66c66c9", "9e0f-a7b2c4"), ("a1b2c3d", "1234-ffe0aa")
+    for number, (code, uuid) in enumerate(ids):
+        schedule.slice(main, f"Job{{{code}}} face-{uuid}", 100 * number, 100 * number + 50)
+    [text] = texts(explain(schedule.write(path)))
+    assert "in 'Job{N} face-N-N'" in text
+
+
 def test_a_number_that_never_changes_is_part_of_a_name(path):
     schedule, main = app("markers")
     schedule.slice(main, "sha256", 10, 100)

@@ -19,7 +19,9 @@ struct slice_name {
 };
 
 enum {
-    STEM_BYTES = 256
+    STEM_BYTES = 256,
+    SHORTEST_ID = 6,
+    UUID_GROUP = 4,
 };
 
 const char *slice_names_keep(struct slice_names *names, const char *text, size_t length)
@@ -61,15 +63,29 @@ static size_t label_length(const char *name)
     return strlen(name);
 }
 
+// The length of the hash code or id that starts here, in hexadecimal without "0x"; or 0.
+static size_t id_length(const char *name, size_t place)
+{
+    if (place && isalnum((unsigned char)name[place - 1]))
+        return 0;
+    const char *word = name + place;
+    size_t length = strspn(word, "0123456789abcdef"), letters = strspn(word, "abcdef");
+    bool is_in_uuid = length == UUID_GROUP && place && word[-1] == '-' && word[length] == '-';
+    bool is_id =
+        (length >= SHORTEST_ID || is_in_uuid) && letters < length && !isalnum((unsigned char)word[length]);
+    return is_id ? length : 0;
+}
+
 // Returns its length. `stem` has room for STEM_BYTES.
 static size_t write_stem(char *stem, const char *name, size_t length)
 {
     size_t size = 0;
     for (size_t i = 0; i < length && size < STEM_BYTES;) {
-        bool is_number = isdigit((unsigned char)name[i]);
+        size_t id = id_length(name, i);
+        bool is_number = id || isdigit((unsigned char)name[i]);
         bool is_hex = is_number && (name[i + 1] == 'x' || (i && name[i - 1] == '@'));
         stem[size++] = is_number ? 'N' : name[i];
-        i += is_number ? strspn(name + i, is_hex ? "0123456789abcdefx" : "0123456789") : 1;
+        i += id ? id : is_number ? strspn(name + i, is_hex ? "0123456789abcdefx" : "0123456789") : 1;
     }
     return size;
 }
