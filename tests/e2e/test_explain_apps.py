@@ -83,6 +83,7 @@ def test_a_long_poll_is_no_finding_unless_the_server_is_at_work(path, server_run
     result = explain(schedule.write(path))
     assert len(faults(result)) == server_runs
     assert any("only waited for something to do" in note for note in result["notes"]) != server_runs
+    assert result["headlines"][0].endswith("(longest 98.0 ms)" if server_runs else "(and 10 idle)")
 
 
 # ---- Many small costs
@@ -423,3 +424,9 @@ def test_flutters_late_frames_lead_to_its_ui_thread():
     assert [(part["kind"], part["thread"]) for part in chain(first)] == [("blocked", "1.gpu"),
                                                                          ("running", "1.ui")]
     assert chain(first)[0]["inferred"] and "1.ui was running on a little core" in first["text"]
+
+
+@needs_data
+def test_a_second_run_is_not_advised_for_what_every_frame_has():
+    findings = faults(explain(DATA / "perfetto/binder_spam_after.pftrace"))
+    assert findings and not any("second run" in finding["advice"] for finding in findings)

@@ -80,7 +80,7 @@ static const struct part *counterpart(struct good_spans *good, const struct spli
                       &part->cause);
 }
 
-static void say_times(struct sentence *sentence, const struct finding *finding, struct good_spans *good)
+static void say_times(struct sentence *sentence, struct finding *finding, struct good_spans *good)
 {
     uint64_t good_ns = 0;
     const struct part *grown = NULL;
@@ -94,6 +94,7 @@ static void say_times(struct sentence *sentence, const struct finding *finding, 
         grown = more > growth ? part : grown;
         growth = MAX(growth, more);
     }
+    finding->is_in_good_spans = good_ns / good->split_count >= finding->ns / finding->count / 2;
     const char *noun = words_span_noun(good->kind);
     if (!good_ns) {
         fprintf(sentence->out, "None of %s good %ss has this", format_count(good->split_count).text, noun);

@@ -90,6 +90,7 @@ struct finding {
     size_t all_frames;
     size_t other_places;        // than the subject's, in which the repeats waited for the same lock
     bool is_for_waits;          // it is the waits in the repeats that matter
+    bool is_in_good_spans;      // too, for at least half as long
     bool had_less_cpu;          // than in good spans: a smaller core, or a lower frequency
     enum jank_cause jank_cause; // of FINDING_DELAYED
     // None of these is printable yet, but for the command.
@@ -125,7 +126,7 @@ struct explanation {
     bool *is_examined;          // by task: it is selected, and of that app
     bool *is_waited_for;        // by task: it is a main thread, or draws frames
     struct span_count {
-        size_t all, slow, explained;
+        size_t all, slow, explained, idle; // the last would have been slow
         uint64_t threshold_ns, longest_ns;
     } counts[SPAN_KIND_COUNT];
     VEC(struct slow_span) spans;  // slowest first, and then findings' examples

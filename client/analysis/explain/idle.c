@@ -77,6 +77,7 @@ void idle_spans_mark(struct explanation *explanation)
             continue;
         span->slow = false;
         explanation->idle_spans++;
+        explanation->counts[span->kind].idle++;
         explanation->counts[span->kind].slow--;
         explanation->counts[span->kind].explained =
             MIN(explanation->counts[span->kind].explained, explanation->counts[span->kind].slow);

@@ -79,11 +79,15 @@ static void headline_count(struct explanation *explanation, enum span_kind kind,
 {
     const struct span_count *count = &explanation->counts[kind];
     char *all = words_span_count(kind, count->all);
-    VEC_PUSH(&explanation->headlines,
-             xasprintf("%s of %s over %s%s (longest %s)", format_count(count->slow).text, all,
-                       format_duration(count->threshold_ns).text,
-                       apart_from_others ? ", apart from the above" : "",
-                       format_duration(count->longest_ns).text));
+    char *text = xasprintf("%s of %s over %s%s", format_count(count->slow).text, all,
+                           format_duration(count->threshold_ns).text,
+                           apart_from_others ? ", apart from the above" : "");
+    // The longest may be one of those.
+    if (count->idle)
+        text_append(&text, " (and %s idle)", format_count(count->idle).text);
+    else
+        text_append(&text, " (longest %s)", format_duration(count->longest_ns).text);
+    VEC_PUSH(&explanation->headlines, text);
     free(all);
 }
 

@@ -157,7 +157,8 @@ const char *remedy_for(const struct explanation *explanation, const struct findi
                         is_render_thread(explanation, &(struct cause){.task = cause->peer}));
     if (is_pipeline && (last->cause.task == NOBODY || !explanation->is_examined[last->cause.task]))
         return "draw less, since the render thread is waiting for the GPU, its driver or a buffer.";
-    if (is_pipeline && last->parent != NOBODY && is_render_thread(explanation, &last->cause) &&
+    if (is_pipeline && !finding->is_in_good_spans && last->parent != NOBODY &&
+        is_render_thread(explanation, &last->cause) &&
         is_render_thread(explanation, &finding->split.parts.items[last->parent].cause))
         return "measure a second run: a thread of the graphics driver was at work, as when it compiles "
                "shaders.";
