@@ -201,6 +201,13 @@ def test_names_that_differ_by_a_hash_code_or_a_uuid_are_one(path):
     assert "in 'Job{N} face-N-N'" in text
 
 
+def test_a_thread_that_spins_outside_any_section_is_where_the_time_went(path):
+    schedule, main = app()
+    frames_with(schedule, main, lambda number, start: 0)
+    schedule.run(schedule.thread("poller", 100, 101, "com.example.feed"), 0, 2000, cpu=1, stack="run spin")
+    assert explain(schedule.write(path))["findings"][0]["text"].startswith("poller in spin")
+
+
 def test_a_number_that_never_changes_is_part_of_a_name(path):
     schedule, main = app("markers")
     schedule.slice(main, "sha256", 10, 100)

@@ -69,6 +69,7 @@ struct repeats {
     bool *is_main;         // by task
     interval_list *frames; // by task: the UI thread's part of each
     uint64_t *work_ns;     // by task
+    uint32_t busiest;      // of the other threads, or NOBODY
     // What is being split.
     const turn_list *turns;
     const struct interval *at;
@@ -215,7 +216,8 @@ static bool matters(const struct repeats *repeats, const struct repeat *repeat)
 static void split_thread(struct repeats *repeats, uint32_t task, const turn_list *turns)
 {
     struct explanation *explanation = repeats->explanation;
-    interval_list work = work_intervals_find(explanation, task, repeats->is_main[task] ? turns : NULL);
+    interval_list work = work_intervals_find(explanation, task, repeats->is_main[task] ? turns : NULL,
+                                             task == repeats->busiest);
     VEC_EACH (interval, &work) {
         repeats->at = interval;
         repeats->turns = turns;
@@ -268,6 +270,28 @@ static void find_main_threads(struct repeats *repeats)
         VEC_PUSH(&repeats->frames[frame->task],
                  (struct interval){frame->ui_start_ns, frame_ui_end_ns(frame), frame->task});
     }
+}
+
+// Where nothing is slow, a thread that keeps a core busy is worth a line, though no slice marks its work.
+static uint32_t find_busiest(const struct repeats *repeats)
+{
+    const struct explanation *explanation = repeats->explanation;
+    const struct profile *profile = explanation->profile;
+    if (explanation->spans.count && explanation->spans.items->slow)
+        return NOBODY;
+    const struct task whole = {.died_ns = NEVER_NS};
+    double most = MAX(LEAST_RUNNING_NS, (double)lifetime_ns(profile, &whole) * RUNNING_SHARE);
+    uint32_t busiest = NOBODY;
+    for (uint32_t id = 0; id < profile->timeline.tasks.count; id++) {
+        const struct task *task = &profile->timeline.tasks.items[id];
+        if (!explanation->is_examined[id] || repeats->is_main[id] || task->slices.count)
+            continue;
+        double ns = (double)task_state_times(task, profile->timeline.from_ns, profile->timeline.to_ns)
+                        .in[TASK_RUNNING];
+        busiest = ns > most ? id : busiest;
+        most = MAX(most, ns);
+    }
+    return busiest;
 }
 
 static void free_repeat(struct repeat *repeat)
@@ -415,6 +439,7 @@ struct repeats *repeats_gather(struct explanation *explanation)
     find_main_threads(repeats);
     if (timeline->selects_all && explanation->several_processes && !explanation->app)
         return repeats;
+    repeats->busiest = find_busiest(repeats);
     count_repeats(repeats);
     bool any_joined = join_by_lock(repeats);
     for (uint32_t task = 0; task < timeline->tasks.count; task++)

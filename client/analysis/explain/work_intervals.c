@@ -58,6 +58,10 @@ static void add_own_work(struct gathering *gathering, const struct task *task, c
     VEC_EACH (id, &task->calls_made)
         if (timeline->calls.items[*id].outcome == CALL_COMPLETED)
             add(gathering, timeline->calls.items[*id].sent_ns, timeline->calls.items[*id].end_ns);
+}
+
+static void add_time_awake(struct gathering *gathering, const struct task *task)
+{
     VEC_EACH (state, &task->states)
         if (state->state != TASK_SLEEPING)
             add(gathering, state->start_ns, state->end_ns);
@@ -75,7 +79,8 @@ static void leave_out(interval_list *list, const struct slow_span *span)
     }
 }
 
-interval_list work_intervals_find(const struct explanation *explanation, uint32_t id, const turn_list *turns)
+interval_list work_intervals_find(const struct explanation *explanation, uint32_t id, const turn_list *turns,
+                                  bool is_busy)
 {
     const struct task *task = &explanation->profile->timeline.tasks.items[id];
     struct gathering gathering = {explanation, .task = id};
@@ -83,6 +88,8 @@ interval_list work_intervals_find(const struct explanation *explanation, uint32_
     add_slices(&gathering, task, is_main);
     if (is_main)
         add_own_work(&gathering, task, turns);
+    if (is_main || is_busy)
+        add_time_awake(&gathering, task);
     VEC_EACH (wait, &sampled_task(&explanation->splitter->sampled, id)->waiting)
         if (wait->stack->clues & (is_main ? CLUE_LOCK | CLUE_DISK | CLUE_BINDER : CLUE_LOCK))
             add(&gathering, wait->time_ns, wait->time_ns + wait->wait_ns);
