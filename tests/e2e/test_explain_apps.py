@@ -208,6 +208,18 @@ def test_a_thread_that_spins_outside_any_section_is_where_the_time_went(path):
     assert explain(schedule.write(path))["findings"][0]["text"].startswith("poller in spin")
 
 
+def test_a_function_is_not_counted_in_the_message_before_its_sample(path):
+    schedule, main = app()
+    for start in range(10, 2000, 20):
+        schedule.run(main, start, start + 9)
+        schedule.sample(main, start, start + 1, "main draw")
+        schedule.sample(main, start + 1, start + 9, "main parse")
+        schedule.slice(main, "draw", start + 0.1, start + 1.5)
+        schedule.slice(main, "parse", start + 1.6, start + 8.9)
+        schedule.turn(main, start, start + 9)
+    assert [(f["function"], f["count"]) for f in faults(explain(schedule.write(path)))] == [("parse", 100)]
+
+
 def test_a_number_that_never_changes_is_part_of_a_name(path):
     schedule, main = app("markers")
     schedule.slice(main, "sha256", 10, 100)

@@ -145,9 +145,12 @@ static uint64_t visit_id(const struct repeats *repeats, const struct repeat *rep
     bool is_slice = !*repeat->key.function && stretch->slice != NOBODY;
     if (is_slice)
         return map_pair(stretch->cause->task, stretch->slice);
+    // A sample stands for the time before it too, which may be another message's.
+    bool is_sampled = stretch->sample && !stretch->sample->wait_ns;
+    uint64_t time_ns = is_sampled ? stretch->sample->time_ns : stretch->start_ns + 1;
     // A thread runs for a moment before and after a message too.
     const struct turn *turns = repeats->turns->items;
-    size_t next = FIRST_FROM(repeats->turns, stretch->start_ns + 1);
+    size_t next = FIRST_FROM(repeats->turns, time_ns);
     if (next && turns[next - 1].start_ns >= repeats->at->start_ns)
         return turns[next - 1].start_ns;
     return next < repeats->turns->count && turns[next].start_ns < repeats->at->end_ns ? turns[next].start_ns
@@ -167,8 +170,8 @@ static void take_stretch(void *context, const struct stretch *stretch)
     if (!repeat->threads.count || repeat->threads.items[repeat->threads.count - 1].task != cause->task)
         VEC_PUSH(&repeat->threads, (struct thread_share){.task = cause->task});
     repeat->threads.items[repeat->threads.count - 1].ns += ns;
-    if (repeat->key.function_is_own && stretch->stack && repeats->is_main[cause->task])
-        VEC_PUSH(&repeat->stacks, stretch->stack - repeats->explanation->splitter->sampled.stacks);
+    if (repeat->key.function_is_own && stretch->sample && repeats->is_main[cause->task])
+        VEC_PUSH(&repeat->stacks, stretch->sample->stack - repeats->explanation->splitter->sampled.stacks);
     repeat->latest.ns += ns;
     repeat->latest.interval.end_ns = stretch->end_ns;
     repeat->worst = repeat->latest.ns > repeat->worst.ns ? repeat->latest : repeat->worst;

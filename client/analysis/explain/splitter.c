@@ -31,7 +31,7 @@ struct step {
     const struct state_span *span; // NULL if the state is unknown
     uint64_t unknown_since_ns;
     const struct binder_call *call;
-    const struct stack_meaning *stack; // or NULL
+    const struct moment *sample; // or NULL
     struct slice_meaning slices;
     struct part part;
 };
@@ -152,7 +152,7 @@ static void find_call(const struct walk *walk, struct step *step)
 static void name_function(const struct walk *walk, struct step *step, const struct moment *sample)
 {
     struct part *part = &step->part;
-    step->stack = sample ? sample->stack : NULL;
+    step->sample = sample;
     const struct profile_function *functions = walk->splitter->sampled.profile->functions.items;
     if (sample && sample->stack->function != NOBODY) {
         part->cause.function = functions[sample->stack->function].name;
@@ -470,7 +470,7 @@ static void walk_thread(const struct walk *walk)
         if (!walk->waiter && walk->splitter->visit)
             walk->splitter->visit(walk->splitter->context,
                                   &(struct stretch){time_ns, step.end_ns, &step.part.cause, step.span,
-                                                    step.call, step.stack, step.slices.placed});
+                                                    step.call, step.sample, step.slices.placed});
         time_ns = step.end_ns;
     }
 }

@@ -9,10 +9,10 @@
 struct stretch {
     uint64_t start_ns, end_ns;
     const struct cause *cause;
-    const struct state_span *state;    // or NULL
-    const struct binder_call *call;    // if the cause is `in_call`
-    const struct stack_meaning *stack; // that names its function, or NULL
-    uint32_t slice;                    // that names its place, or NOBODY
+    const struct state_span *state; // or NULL
+    const struct binder_call *call; // if the cause is `in_call`
+    const struct moment *sample;    // that names its function, or NULL
+    uint32_t slice;                 // that names its place, or NOBODY
 };
 
 // It owns some of the texts in the splits that it makes.
