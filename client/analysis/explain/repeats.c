@@ -46,16 +46,14 @@ struct repeat {
     bool has_key, has_callees;
     uint32_t joined;     // the one that it is counted with, plus 1; or 0
     size_t other_places; // that wait for its lock, and have joined it
-    // The rest is forgotten when they are counted again.
     bool is_on_main, matters, has_lock;
-    thread_shares threads;
-    id_list stacks; // of a main thread's own function
+    bool has_other_threads; // than its first visit's
+    id_list stacks;         // of a main thread's own function
     uint64_t ns, running_ns, runnable_ns, waiting_ns, lock_ns;
     uint64_t slow_ns; // in slow spans
-    size_t visits, frames;
-    struct visit latest, worst;
-    uint64_t last_frame_ns;
-    uint32_t finding; // plus 1, or 0
+    VEC(struct visit) visits;
+    VEC(uint64_t) frames; // the end of each that it was in
+    uint32_t finding;     // plus 1, or 0
 };
 
 struct repeats {
@@ -64,7 +62,7 @@ struct repeats {
     VEC(struct repeat) list;
     struct split split;
     uint64_t last_step; // of the splitter's, in which waits are followed
-    bool any_matters, has_frames;
+    bool any_matters, has_frames, has_followed_waits;
     bool is_game;          // which is meant to be busy all the time
     bool *is_main;         // by task
     interval_list *frames; // by task: the UI thread's part of each
@@ -126,11 +124,10 @@ static void count_frame(const struct repeats *repeats, struct repeat *repeat, co
 {
     const interval_list *frames = &repeats->frames[stretch->cause->task];
     size_t next = FIRST_FROM(frames, stretch->start_ns + 1);
-    if (!next || frames->items[next - 1].end_ns <= stretch->start_ns ||
-        frames->items[next - 1].end_ns == repeat->last_frame_ns)
-        return;
-    repeat->last_frame_ns = frames->items[next - 1].end_ns;
-    repeat->frames++;
+    uint64_t end_ns = next ? frames->items[next - 1].end_ns : 0;
+    if (end_ns > stretch->start_ns &&
+        (!repeat->frames.count || repeat->frames.items[repeat->frames.count - 1] != end_ns))
+        VEC_PUSH(&repeat->frames, end_ns);
 }
 
 // A visit is one slice, or without one a call or a wait, or a message or a spell of work in which a function
@@ -157,24 +154,28 @@ static uint64_t visit_id(const struct repeats *repeats, const struct repeat *rep
                                                                                       : repeats->at->start_ns;
 }
 
+// It may go on with the last one.
+static void add_visit(struct repeat *repeat, struct visit visit)
+{
+    struct visit *last = repeat->visits.count ? &repeat->visits.items[repeat->visits.count - 1] : NULL;
+    if (!last || last->id != visit.id || last->interval.task != visit.interval.task) {
+        repeat->has_other_threads |= last && last->interval.task != visit.interval.task;
+        VEC_PUSH(&repeat->visits, visit);
+        return;
+    }
+    last->ns += visit.ns;
+    last->interval.end_ns = MAX(last->interval.end_ns, visit.interval.end_ns);
+}
+
 static void take_stretch(void *context, const struct stretch *stretch)
 {
     struct repeats *repeats = context;
     const struct cause *cause = stretch->cause;
     struct repeat *repeat = repeat_of(repeats, cause);
     uint64_t ns = stretch->end_ns - stretch->start_ns, id = visit_id(repeats, repeat, stretch);
-    if (!repeat->visits || id != repeat->latest.id || cause->task != repeat->latest.interval.task) {
-        repeat->visits++;
-        repeat->latest = (struct visit){id, 0, {stretch->start_ns, .task = cause->task}};
-    }
-    if (!repeat->threads.count || repeat->threads.items[repeat->threads.count - 1].task != cause->task)
-        VEC_PUSH(&repeat->threads, (struct thread_share){.task = cause->task});
-    repeat->threads.items[repeat->threads.count - 1].ns += ns;
+    add_visit(repeat, (struct visit){id, ns, {stretch->start_ns, stretch->end_ns, cause->task}});
     if (repeat->key.function_is_own && stretch->sample && repeats->is_main[cause->task])
         VEC_PUSH(&repeat->stacks, stretch->sample->stack - repeats->explanation->splitter->sampled.stacks);
-    repeat->latest.ns += ns;
-    repeat->latest.interval.end_ns = stretch->end_ns;
-    repeat->worst = repeat->latest.ns > repeat->worst.ns ? repeat->latest : repeat->worst;
     repeat->is_on_main |= repeats->is_main[cause->task];
     repeats->work_ns[cause->task] += ns;
     repeat->ns += ns;
@@ -202,13 +203,13 @@ static bool matters(const struct repeats *repeats, const struct repeat *repeat)
     double least = FEWEST_BUDGETS * (double)explanation->frames->budget_ns;
     bool is_collection = repeat->key.activity == ACTIVITY_GARBAGE_COLLECTION;
     // Otherwise the slow spans tell it better.
-    if (repeat->visits < (is_collection ? FEWEST_COLLECTIONS : FEWEST_REPEATS) ||
+    if (repeat->visits.count < (is_collection ? FEWEST_COLLECTIONS : FEWEST_REPEATS) ||
         repeat->slow_ns > repeat->ns / 2)
         return false;
     if (repeat->key.activity && (repeat->is_on_main || is_collection))
         return ns >= MAX(least, lifetime * RUNTIME_SHARE);
     bool is_contended = (double)repeat->lock_ns >= MAX(LEAST_CONTENTION_NS, lifetime * CONTENTION_SHARE);
-    if (!repeat->is_on_main || (is_contended && repeat->threads.count > 1))
+    if (!repeat->is_on_main || (is_contended && repeat->has_other_threads))
         return is_contended;
     return (waiting >= MAX(least, lifetime * WAITING_SHARE) && waiting >= ns * WAITING_OF_PLACE &&
             waiting >= (double)repeats->work_ns[repeat->key.task] * WAITING_OF_WORK) ||
@@ -299,19 +300,14 @@ static uint32_t find_busiest(const struct repeats *repeats)
 
 static void free_repeat(struct repeat *repeat)
 {
-    VEC_FREE(&repeat->threads);
+    VEC_FREE(&repeat->visits);
+    VEC_FREE(&repeat->frames);
     VEC_FREE(&repeat->stacks);
 }
 
 static void count_repeats(struct repeats *repeats)
 {
     struct explanation *explanation = repeats->explanation;
-    VEC_EACH (repeat, &repeats->list) {
-        free_repeat(repeat);
-        *repeat = (struct repeat){repeat->key, repeat->has_key, repeat->has_callees, repeat->joined,
-                                  .other_places = repeat->other_places};
-    }
-    memset(repeats->work_ns, 0, explanation->profile->timeline.tasks.count * sizeof *repeats->work_ns);
     explanation->splitter->visit = take_stretch;
     explanation->splitter->context = repeats;
     split_threads(repeats);
@@ -320,17 +316,72 @@ static void count_repeats(struct repeats *repeats)
         if (span->slow && span->kind != SPAN_STARTUP)
             SPLIT_EACH (part, &span->split, span->split.first)
                 repeat_of(repeats, &part->cause)->slow_ns += part->ns;
+}
+
+static void judge_repeats(struct repeats *repeats)
+{
     repeats->any_matters = false;
     VEC_EACH (repeat, &repeats->list)
         repeats->any_matters |= repeat->matters = repeat->ns && matters(repeats, repeat);
 }
 
+static int compare_visits(const void *left, const void *right)
+{
+    const struct interval *a = &((const struct visit *)left)->interval,
+                          *b = &((const struct visit *)right)->interval;
+    return a->task != b->task ? COMPARE(a->task, b->task) : COMPARE(a->start_ns, b->start_ns);
+}
+
+// Two places may have had a part each of one visit, or of one frame.
+static void remove_doubles(struct repeat *repeat)
+{
+    struct repeat parts = *repeat;
+    VEC_SORT(&parts.visits, compare_visits);
+    VEC_SORT(&parts.frames, compare_times);
+    memset(&repeat->visits, 0, sizeof repeat->visits);
+    VEC_EACH (visit, &parts.visits)
+        add_visit(repeat, *visit);
+    VEC_FREE(&parts.visits);
+    repeat->frames.count = 0;
+    VEC_EACH (end_ns, &parts.frames)
+        if (!repeat->frames.count || repeat->frames.items[repeat->frames.count - 1] != *end_ns)
+            repeat->frames.items[repeat->frames.count++] = *end_ns;
+}
+
+// Moves the sums of those that have joined another.
+static void move_joined(struct repeats *repeats)
+{
+    VEC_EACH (part, &repeats->list) {
+        if (!part->joined)
+            continue;
+        struct repeat *whole = repeat_of(repeats, &part->key);
+        VEC_EACH (visit, &part->visits)
+            VEC_PUSH(&whole->visits, *visit);
+        VEC_EACH (end_ns, &part->frames)
+            VEC_PUSH(&whole->frames, *end_ns);
+        whole->is_on_main |= part->is_on_main;
+        whole->ns += part->ns;
+        whole->running_ns += part->running_ns;
+        whole->runnable_ns += part->runnable_ns;
+        whole->waiting_ns += part->waiting_ns;
+        whole->lock_ns += part->lock_ns;
+        whole->slow_ns += part->slow_ns;
+        free_repeat(part);
+        *part = (struct repeat){part->key, part->has_key, .joined = part->joined};
+    }
+    VEC_EACH (repeat, &repeats->list)
+        if (repeat->has_callees || repeat->has_lock)
+            remove_doubles(repeat);
+}
+
 // Following waits is most of the cost, so it is left until it is known to be wanted.
 static void follow_waits(struct repeats *repeats)
 {
+    if (repeats->has_followed_waits)
+        return;
+    repeats->has_followed_waits = true;
     repeats->last_step = repeats->explanation->splitter->steps + repeats->explanation->step_allowance;
     split_threads(repeats);
-    repeats->last_step = 0;
 }
 
 static bool is_for_lock(const struct repeat *repeat)
@@ -444,11 +495,14 @@ struct repeats *repeats_gather(struct explanation *explanation)
         return repeats;
     repeats->busiest = find_busiest(repeats);
     count_repeats(repeats);
+    judge_repeats(repeats);
     bool any_joined = join_by_lock(repeats);
     for (uint32_t task = 0; task < timeline->tasks.count; task++)
         any_joined |= repeats->is_main[task] && join_by_caller(repeats, task);
-    if (any_joined)
-        count_repeats(repeats);
+    if (any_joined) {
+        move_joined(repeats);
+        judge_repeats(repeats);
+    }
     return repeats;
 }
 
@@ -469,19 +523,25 @@ static void add_finding(struct repeats *repeats, struct repeat *repeat, enum fin
     struct finding *finding = findings_add(repeats->explanation, type, kind);
     repeat->finding = repeats->explanation->findings.count;
     finding->ns = repeat->ns;
-    finding->count = repeat->visits;
+    finding->count = repeat->visits.count;
     finding->subject = repeat->key;
     finding->other_places = repeat->other_places;
     if (repeat->has_callees)
         finding->common_caller = repeat->key.function;
     else if (repeat->stacks.count && !repeat->other_places)
         finding->common_caller = common_caller_usual(repeats->explanation, &repeat->key, &repeat->stacks);
-    VEC_EACH (thread, &repeat->threads)
-        VEC_PUSH(&finding->threads, *thread);
+    struct visit longest = {0};
+    VEC_EACH (visit, &repeat->visits) {
+        thread_shares *threads = &finding->threads;
+        if (!threads->count || threads->items[threads->count - 1].task != visit->interval.task)
+            VEC_PUSH(threads, (struct thread_share){.task = visit->interval.task});
+        threads->items[threads->count - 1].ns += visit->ns;
+        longest = visit->ns > longest.ns ? *visit : longest;
+    }
     finding->is_for_waits =
         repeat->waiting_ns &&
         (double)repeat->waiting_ns >= (double)(repeat->ns - repeat->runnable_ns) * WAITING_OF_PLACE;
-    finding->frames = repeat->frames;
+    finding->frames = repeat->frames.count;
     finding->all_frames = repeats->frames[repeat->key.task].count;
     // Its rivals for a CPU are no fault of its own.
     uint64_t own_ns =
@@ -491,16 +551,16 @@ static void add_finding(struct repeats *repeats, struct repeat *repeat, enum fin
                                           : (double)repeat->waiting_ns * (WAITING_HARM - RUNNING_HARM) +
                                                 (double)repeat->slow_ns * WAITING_HARM);
     // Beside an app's frames, it holds up none of them.
-    if (repeats->has_frames && !repeat->frames)
+    if (repeats->has_frames && !repeat->frames.count)
         finding->harm *= OUTSIDE_FRAMES_HARM;
     if (type == FINDING_TIME && !*cause_place(&repeat->key) && repeat->key.kind == PART_RUNNING &&
         !repeat->key.activity)
         finding->harm = 0;
-    struct interval worst = repeat->worst.interval;
+    struct interval worst = longest.interval;
     struct slow_span example = {kind,           "",           worst.task,
                                 worst.start_ns, worst.end_ns, .wall_ns = worst.end_ns - worst.start_ns};
     VEC_PUSH(&example.intervals, worst);
-    findings_set_example(repeats->explanation, finding, example, repeat->worst.ns);
+    findings_set_example(repeats->explanation, finding, example, longest.ns);
 }
 
 // A background thread's place is listed only if it cost more than any of a main thread.
@@ -547,8 +607,9 @@ void repeats_add_findings(struct repeats *repeats)
         has_fault |= finding->type != FINDING_DELAYED;
     if (!has_fault)
         add_where_time_went(repeats);
-    if (repeats->any_matters)
-        follow_waits(repeats);
+    VEC_EACH (repeat, &repeats->list)
+        if (repeat->matters && (double)(repeat->ns - repeat->running_ns) > (double)repeat->ns * LISTED_SHARE)
+            follow_waits(repeats);
     SPLIT_EACH (part, &repeats->split, repeats->split.parts.count ? repeats->split.first : NOBODY) {
         uint32_t finding = repeat_of(repeats, &part->cause)->finding;
         if (finding)
