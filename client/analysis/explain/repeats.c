@@ -305,9 +305,29 @@ static void free_repeat(struct repeat *repeat)
     VEC_FREE(&repeat->stacks);
 }
 
+static void allow_following(struct repeats *repeats)
+{
+    repeats->has_followed_waits = true;
+    repeats->last_step = repeats->explanation->splitter->steps + repeats->explanation->step_allowance;
+}
+
+// Then waits will have to be followed, and doing so at once saves a second split.
+static bool has_many_lock_waits(const struct repeats *repeats)
+{
+    const struct explanation *explanation = repeats->explanation;
+    size_t count = 0;
+    for (uint32_t task = 0; task < explanation->profile->timeline.tasks.count; task++)
+        if (explanation->is_examined[task] && repeats->is_main[task])
+            VEC_EACH (wait, &sampled_task(&explanation->splitter->sampled, task)->waiting)
+                count += (wait->stack->clues & CLUE_LOCK) && wait->wait_ns >= NS_PER_MS;
+    return count >= FEWEST_REPEATS;
+}
+
 static void count_repeats(struct repeats *repeats)
 {
     struct explanation *explanation = repeats->explanation;
+    if (has_many_lock_waits(repeats))
+        allow_following(repeats);
     explanation->splitter->visit = take_stretch;
     explanation->splitter->context = repeats;
     split_threads(repeats);
@@ -379,8 +399,7 @@ static void follow_waits(struct repeats *repeats)
 {
     if (repeats->has_followed_waits)
         return;
-    repeats->has_followed_waits = true;
-    repeats->last_step = repeats->explanation->splitter->steps + repeats->explanation->step_allowance;
+    allow_following(repeats);
     split_threads(repeats);
 }
 
