@@ -94,6 +94,14 @@ static const char *remedy_for_work(const struct explanation *explanation, const 
                : "do less there, or keep its result. 'report --callees' splits it.";
 }
 
+static bool had_idle_core(const struct finding *finding, const struct part *runnable)
+{
+    uint64_t ns = 0;
+    SPLIT_EACH (part, &finding->split, runnable->first_child)
+        ns += part->cause.kind == PART_CPU_IDLE ? part->ns : 0;
+    return ns > runnable->ns / 2;
+}
+
 static const char *remedy_for_wait(const struct explanation *explanation, const struct finding *finding,
                                    const struct part *first, const struct part *last)
 {
@@ -112,7 +120,9 @@ static const char *remedy_for_wait(const struct explanation *explanation, const 
                    : "hold the lock for less time: do the slow work outside it, or give each key or thread "
                      "its own.";
     if (cause->kind == PART_RUNNABLE)
-        return "lower the priority of the threads that it was behind, or run fewer of them at once.";
+        return had_idle_core(finding, first)
+                   ? "hand work between threads less often, since each time a core has to wake up."
+                   : "lower the priority of the threads that it was behind, or run fewer of them at once.";
     if (cause->peer == NOBODY && is_render_thread(explanation, cause))
         return "draw fewer pixels, since the render thread is likely waiting for the GPU or for a buffer.";
     if (cause->kind == PART_BLOCKED && cause->missing)

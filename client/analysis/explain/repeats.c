@@ -1,19 +1,14 @@
 // Many small costs: work that is seldom slow by itself, but whose sum matters. All the work of the main
 // threads is split, and its parts are summed by where they were.
-#include "client/analysis/explain/locks.h"
-#include "client/analysis/explain/steps.h"
-#include "client/analysis/explain/work_intervals.h"
+#include "client/analysis/explain/repeats.h"
 #include "client/model/lookup.h"
 #include "client/model/platform_slices.h"
-#include "common/base/clock.h"
 #include "common/pairing/swap.h"
 
 enum {
     FEWEST_REPEATS = 10,
     FEWEST_COLLECTIONS = 5,
-    FEWEST_BUDGETS = 2, // that a sum takes
     TIMES_LISTED = 3,
-    UNDER_PERCENT = 90, // of a function's samples, for it to be summed under a caller
 };
 
 // Shares of a thread's lifetime in the recording.
@@ -21,57 +16,17 @@ enum {
 #define RUNTIME_SHARE 0.015
 #define CONTENTION_SHARE 0.1
 #define RUNNING_SHARE 0.25
-#define CALLEES_SHARE 0.35
 // Shares of its work: in all, and in the one place.
 #define WAITING_OF_WORK 0.03
 #define WAITING_OF_PLACE 0.2
 #define LISTED_SHARE 0.05
 
-#define LEAST_RUNNING_NS (250 * NS_PER_MS)
 #define LEAST_CONTENTION_NS (100 * NS_PER_MS)
 // Beside a stall of the same length. A wait could be moved off the thread, where work could only be made
 // less.
 #define WAITING_HARM 0.5
 #define RUNNING_HARM 0.25
 #define OUTSIDE_FRAMES_HARM 0.25
-
-// One time that a place was entered.
-struct visit {
-    uint64_t id, ns;
-    struct interval interval;
-};
-
-struct repeat {
-    struct cause key;
-    bool has_key, has_callees;
-    uint32_t joined;     // the one that it is counted with, plus 1; or 0
-    size_t other_places; // that wait for its lock, and have joined it
-    bool is_on_main, matters, has_lock;
-    bool has_other_threads; // than its first visit's
-    id_list stacks;         // of a main thread's own function
-    uint64_t ns, running_ns, runnable_ns, waiting_ns, lock_ns;
-    uint64_t slow_ns; // in slow spans
-    VEC(struct visit) visits;
-    VEC(uint64_t) frames; // the end of each that it was in
-    uint32_t finding;     // plus 1, or 0
-};
-
-struct repeats {
-    struct explanation *explanation;
-    struct key_table keys;
-    VEC(struct repeat) list;
-    struct split split;
-    uint64_t last_step; // of the splitter's, in which waits are followed
-    bool any_matters, has_frames, has_followed_waits;
-    bool is_game;          // which is meant to be busy all the time
-    bool *is_main;         // by task
-    interval_list *frames; // by task: the UI thread's part of each
-    uint64_t *work_ns;     // by task
-    uint32_t busiest;      // of the other threads, or NOBODY
-    // What is being split.
-    const turn_list *turns;
-    const struct interval *at;
-};
 
 // A wait that a main thread should not have. Those for the render thread, and a game's for its next frame,
 // are normal.
@@ -104,7 +59,7 @@ static struct cause key_of(const struct repeats *repeats, const struct cause *ca
     return key;
 }
 
-static struct repeat *repeat_of(struct repeats *repeats, const struct cause *cause)
+struct repeat *repeat_of(struct repeats *repeats, const struct cause *cause)
 {
     struct cause key = key_of(repeats, cause), shared = key;
     // A collection is one cause, whichever threads it ran on or held up.
@@ -155,7 +110,7 @@ static uint64_t visit_id(const struct repeats *repeats, const struct repeat *rep
 }
 
 // It may go on with the last one.
-static void add_visit(struct repeat *repeat, struct visit visit)
+void repeat_add_visit(struct repeat *repeat, struct visit visit)
 {
     struct visit *last = repeat->visits.count ? &repeat->visits.items[repeat->visits.count - 1] : NULL;
     if (!last || last->id != visit.id || last->interval.task != visit.interval.task) {
@@ -173,7 +128,7 @@ static void take_stretch(void *context, const struct stretch *stretch)
     const struct cause *cause = stretch->cause;
     struct repeat *repeat = repeat_of(repeats, cause);
     uint64_t ns = stretch->end_ns - stretch->start_ns, id = visit_id(repeats, repeat, stretch);
-    add_visit(repeat, (struct visit){id, ns, {stretch->start_ns, stretch->end_ns, cause->task}});
+    repeat_add_visit(repeat, (struct visit){id, ns, {stretch->start_ns, stretch->end_ns, cause->task}});
     if (repeat->key.function_is_own && stretch->sample && repeats->is_main[cause->task])
         VEC_PUSH(&repeat->stacks, stretch->sample->stack - repeats->explanation->splitter->sampled.stacks);
     repeat->is_on_main |= repeats->is_main[cause->task];
@@ -186,7 +141,7 @@ static void take_stretch(void *context, const struct stretch *stretch)
     count_frame(repeats, repeat, stretch);
 }
 
-static uint64_t lifetime_ns(const struct profile *profile, const struct task *task)
+uint64_t task_lifetime_ns(const struct profile *profile, const struct task *task)
 {
     return overlap_ns(MAX(task->born_ns, profile->start_ns), MIN(task->died_ns, profile->end_ns),
                       profile->timeline.from_ns, profile->timeline.to_ns);
@@ -198,7 +153,7 @@ static bool matters(const struct repeats *repeats, const struct repeat *repeat)
     const struct task *task = &explanation->profile->timeline.tasks.items[repeat->key.task];
     struct task process = {.born_ns = 0, .died_ns = task->process_died_ns};
     double lifetime =
-        (double)lifetime_ns(explanation->profile, repeats->is_main[repeat->key.task] ? task : &process);
+        (double)task_lifetime_ns(explanation->profile, repeats->is_main[repeat->key.task] ? task : &process);
     double ns = (double)(repeat->ns - repeat->runnable_ns), waiting = (double)repeat->waiting_ns;
     double least = FEWEST_BUDGETS * (double)explanation->frames->budget_ns;
     bool is_collection = repeat->key.activity == ACTIVITY_GARBAGE_COLLECTION;
@@ -284,7 +239,7 @@ static uint32_t find_busiest(const struct repeats *repeats)
     if (explanation->spans.count && explanation->spans.items->slow)
         return NOBODY;
     const struct task whole = {.died_ns = NEVER_NS};
-    double most = MAX(LEAST_RUNNING_NS, (double)lifetime_ns(profile, &whole) * RUNNING_SHARE);
+    double most = MAX(LEAST_RUNNING_NS, (double)task_lifetime_ns(profile, &whole) * RUNNING_SHARE);
     uint32_t busiest = NOBODY;
     for (uint32_t id = 0; id < profile->timeline.tasks.count; id++) {
         const struct task *task = &profile->timeline.tasks.items[id];
@@ -298,7 +253,7 @@ static uint32_t find_busiest(const struct repeats *repeats)
     return busiest;
 }
 
-static void free_repeat(struct repeat *repeat)
+void repeat_free(struct repeat *repeat)
 {
     VEC_FREE(&repeat->visits);
     VEC_FREE(&repeat->frames);
@@ -345,159 +300,13 @@ static void judge_repeats(struct repeats *repeats)
         repeats->any_matters |= repeat->matters = repeat->ns && matters(repeats, repeat);
 }
 
-static int compare_visits(const void *left, const void *right)
-{
-    const struct interval *a = &((const struct visit *)left)->interval,
-                          *b = &((const struct visit *)right)->interval;
-    return a->task != b->task ? COMPARE(a->task, b->task) : COMPARE(a->start_ns, b->start_ns);
-}
-
-// Two places may have had a part each of one visit, or of one frame.
-static void remove_doubles(struct repeat *repeat)
-{
-    struct repeat parts = *repeat;
-    VEC_SORT(&parts.visits, compare_visits);
-    VEC_SORT(&parts.frames, compare_times);
-    memset(&repeat->visits, 0, sizeof repeat->visits);
-    VEC_EACH (visit, &parts.visits)
-        add_visit(repeat, *visit);
-    VEC_FREE(&parts.visits);
-    repeat->frames.count = 0;
-    VEC_EACH (end_ns, &parts.frames)
-        if (!repeat->frames.count || repeat->frames.items[repeat->frames.count - 1] != *end_ns)
-            repeat->frames.items[repeat->frames.count++] = *end_ns;
-}
-
-// Moves the sums of those that have joined another.
-static void move_joined(struct repeats *repeats)
-{
-    VEC_EACH (part, &repeats->list) {
-        if (!part->joined)
-            continue;
-        struct repeat *whole = repeat_of(repeats, &part->key);
-        VEC_EACH (visit, &part->visits)
-            VEC_PUSH(&whole->visits, *visit);
-        VEC_EACH (end_ns, &part->frames)
-            VEC_PUSH(&whole->frames, *end_ns);
-        whole->is_on_main |= part->is_on_main;
-        whole->ns += part->ns;
-        whole->running_ns += part->running_ns;
-        whole->runnable_ns += part->runnable_ns;
-        whole->waiting_ns += part->waiting_ns;
-        whole->lock_ns += part->lock_ns;
-        whole->slow_ns += part->slow_ns;
-        free_repeat(part);
-        *part = (struct repeat){part->key, part->has_key, .joined = part->joined};
-    }
-    VEC_EACH (repeat, &repeats->list)
-        if (repeat->has_callees || repeat->has_lock)
-            remove_doubles(repeat);
-}
-
 // Following waits is most of the cost, so it is left until it is known to be wanted.
-static void follow_waits(struct repeats *repeats)
+void repeats_follow_waits(struct repeats *repeats)
 {
     if (repeats->has_followed_waits)
         return;
     allow_following(repeats);
     split_threads(repeats);
-}
-
-static bool is_for_lock(const struct repeat *repeat)
-{
-    return !repeat->key.activity && repeat->lock_ns > (repeat->ns - repeat->runnable_ns) / 2;
-}
-
-// Places that mostly wait for one lock join the one that waited most, or a main thread's. Returns whether any
-// did.
-static bool join_by_lock(struct repeats *repeats)
-{
-    size_t places = 0;
-    uint64_t ns = 0, slow_ns = 0;
-    VEC_EACH (repeat, &repeats->list) {
-        places += is_for_lock(repeat);
-        ns += is_for_lock(repeat) ? repeat->lock_ns : 0;
-        slow_ns += is_for_lock(repeat) ? repeat->slow_ns : 0;
-    }
-    if (places < 2 || ns < slow_ns + FEWEST_BUDGETS * repeats->explanation->frames->budget_ns)
-        return false;
-    follow_waits(repeats);
-    struct locks *locks = locks_find_in(repeats->explanation, &repeats->split);
-    struct id_table firsts = {0};
-    bool any_joined = false;
-    for (int pass = 0; pass < 2; pass++) {
-        SPLIT_EACH (part, &repeats->split, repeats->split.first) {
-            struct repeat *repeat = repeat_of(repeats, &part->cause);
-            if (part->cause.kind != PART_LOCK || repeat->has_lock || !is_for_lock(repeat) ||
-                repeat->is_on_main == pass)
-                continue;
-            uint32_t id = repeat - repeats->list.items;
-            uint32_t first = id_table_intern(&firsts, locks_identify(locks, &part->cause), id);
-            struct repeat *other = &repeats->list.items[first];
-            repeat->has_lock = true;
-            repeat->joined = first == id ? 0 : first + 1;
-            other->other_places += *cause_place(&repeat->key) && *cause_place(&other->key) &&
-                                   cause_place(&repeat->key) != cause_place(&other->key);
-            any_joined |= first != id;
-        }
-    }
-    id_table_free(&firsts);
-    locks_free(locks);
-    return any_joined;
-}
-
-struct link {
-    uint32_t repeat, caller;
-};
-
-static bool may_join_caller(const struct repeat *repeat, uint32_t task)
-{
-    return repeat->key.task == task && repeat->stacks.count && !repeat->matters && !repeat->joined &&
-           repeat->slow_ns <= repeat->ns / 2 && repeat->running_ns > repeat->waiting_ns;
-}
-
-// Work that is spread over many functions joins the innermost caller that has enough of it. Returns whether
-// it did.
-static bool join_by_caller(struct repeats *repeats, uint32_t task)
-{
-    const struct explanation *explanation = repeats->explanation;
-    const struct profile *profile = explanation->profile;
-    double least = MAX(LEAST_RUNNING_NS,
-                       (double)lifetime_ns(profile, &profile->timeline.tasks.items[task]) * CALLEES_SHARE);
-    if (repeats->is_game || (double)repeats->work_ns[task] < least)
-        return false;
-    struct map loops = common_caller_loops(explanation, task, CLUE_POLL | CLUE_SLEEP);
-    uint64_t *sums = xcalloc(profile->functions.count + 1, sizeof *sums);
-    VEC(struct link) links = {0};
-    VEC_EACH (repeat, &repeats->list) {
-        if (!may_join_caller(repeat, task))
-            continue;
-        id_list callers = common_callers_of(explanation, &repeat->stacks, &loops, UNDER_PERCENT);
-        VEC_EACH (caller, &callers) {
-            sums[*caller] += repeat->running_ns;
-            VEC_PUSH(&links, (struct link){repeat - repeats->list.items, *caller});
-        }
-        VEC_FREE(&callers);
-    }
-    uint32_t best = NOBODY;
-    VEC_EACH (link, &links)
-        if ((double)sums[link->caller] >= least && (best == NOBODY || sums[link->caller] < sums[best]))
-            best = link->caller;
-    if (best != NOBODY) {
-        struct cause cause = cause_blank(PART_RUNNING, task);
-        cause.function = profile->functions.items[best].name;
-        cause.function_is_own = true;
-        struct repeat *whole = repeat_of(repeats, &cause);
-        uint32_t id = whole - repeats->list.items;
-        whole->has_callees = true;
-        VEC_EACH (link, &links)
-            if (link->caller == best && link->repeat != id)
-                repeats->list.items[link->repeat].joined = id + 1;
-    }
-    VEC_FREE(&links);
-    free(sums);
-    map_free(&loops);
-    return best != NOBODY;
 }
 
 struct repeats *repeats_gather(struct explanation *explanation)
@@ -515,13 +324,8 @@ struct repeats *repeats_gather(struct explanation *explanation)
     repeats->busiest = find_busiest(repeats);
     count_repeats(repeats);
     judge_repeats(repeats);
-    bool any_joined = join_by_lock(repeats);
-    for (uint32_t task = 0; task < timeline->tasks.count; task++)
-        any_joined |= repeats->is_main[task] && join_by_caller(repeats, task);
-    if (any_joined) {
-        move_joined(repeats);
+    if (repeats_join(repeats))
         judge_repeats(repeats);
-    }
     return repeats;
 }
 
@@ -628,7 +432,7 @@ void repeats_add_findings(struct repeats *repeats)
         add_where_time_went(repeats);
     VEC_EACH (repeat, &repeats->list)
         if (repeat->matters && (double)(repeat->ns - repeat->running_ns) > (double)repeat->ns * LISTED_SHARE)
-            follow_waits(repeats);
+            repeats_follow_waits(repeats);
     SPLIT_EACH (part, &repeats->split, repeats->split.parts.count ? repeats->split.first : NOBODY) {
         uint32_t finding = repeat_of(repeats, &part->cause)->finding;
         if (finding)
@@ -638,7 +442,7 @@ void repeats_add_findings(struct repeats *repeats)
     for (size_t task = 0; task < explanation->profile->timeline.tasks.count; task++)
         VEC_FREE(&repeats->frames[task]);
     VEC_EACH (repeat, &repeats->list)
-        free_repeat(repeat);
+        repeat_free(repeat);
     key_table_free(&repeats->keys);
     VEC_FREE(&repeats->list);
     split_free(&repeats->split);

@@ -252,15 +252,19 @@ static void say_link(struct sentence *sentence, const struct finding *finding,
         say_subject(sentence, finding, cause, waiter);
 
     bool is_crowded = is_crowded_lock(finding, part) && finding->holders.count;
+    // A thread can lose its CPU anywhere, so a place is named only if it has most of the wait.
+    bool is_anywhere = cause->kind == PART_RUNNABLE && !waiter && share < MOST_PERCENT;
     if (is_spread(majority))
         say_spread(sentence, finding, majority);
+    else if (is_anywhere)
+        say_verb(sentence, cause);
     else
         say_predicate(sentence, part, !is_crowded);
     if (is_crowded) {
         fputs(cause->owner_named ? ", held by " : ", last held by ", sentence->out);
         say_shares(sentence, &finding->holders, cause->task);
     }
-    if (!waiter && share < NEARLY_ALL_PERCENT)
+    if (!waiter && !is_anywhere && share < NEARLY_ALL_PERCENT)
         fprintf(sentence->out, " (%u%% of it, the rest in %zu other %s%s)", share, majority->count - 1,
                 cause->kind == PART_BINDER ? "method" : "place", plural(majority->count - 1));
     if (cause->kind == PART_RUNNABLE)
