@@ -29,15 +29,13 @@ $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/produc
 
 # Perfetto's own service. Only Debian unstable has it, so it comes with that release's libraries. That changes
 # daily, so on a day when it cannot be had, its tests are skipped.
-TRACED_STAMP := build/traced/unpacked
+build/traced/%/unpacked:
+	@echo "  FETCH perfetto for $*"
+	-@scripts/unpack-packages --sid $(DOWNLOADS) "$(subst host,$$(dpkg --print-architecture),$*)" $(@D) perfetto && touch $@
 
-$(TRACED_STAMP):
-	@echo "  FETCH perfetto"
-	-@scripts/unpack-packages --sid $(DOWNLOADS) "$$(dpkg --print-architecture)" $(@D) perfetto && touch $@
+host-test-programs: all $(UNIT_TESTS) test-packages build/traced/host/unpacked
 
-host-test-programs: all $(UNIT_TESTS) test-packages $(TRACED_STAMP)
-
-test-programs: host-test-programs
+test-programs: host-test-programs build/traced/arm64/unpacked
 
 # As root: the tests sample the kernel, mount file systems and take on other users' ids.
 test: test-programs

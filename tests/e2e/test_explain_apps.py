@@ -167,6 +167,16 @@ def test_perfettos_text_says_the_same_as_the_kernels(tmp_path, reason, thread, p
     assert (pids[101], pids[102]) == (100, 102)
 
 
+def test_a_wait_for_an_idle_core_is_not_blamed_on_other_threads(tmp_path):
+    main, idle = Thread("com.example.one", 100, 100), Thread("<idle>", 0, 0)
+    path = write_trace(tmp_path / "t.txt", [line(*row) for row in [
+        (0, idle, switch(idle, "R", main)), (30, main, marker("B|100|save")), (100, main, switch(main, "S", idle)),
+        (200, idle, "sched_waking: comm=com.example.one pid=100 prio=120 target_cpu=0"),
+        (50000, idle, switch(idle, "R", main)), (51000, main, marker("E|100"))]])
+    [finding] = faults(explain(path))
+    assert finding["cause"] == "runnable" and "a core has to wake up" in str(finding)
+
+
 @pytest.mark.parametrize("stacks, words", [
     (["parse read_keys", "parse read_values", "parse read_rows"], ["main thread under parse, 9.00 ms each"]),
     (["parse spin"] * 3, ["main thread in spin, called from parse, 9.00 ms each"]),

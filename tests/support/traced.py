@@ -9,10 +9,10 @@ import sysconfig
 import threading
 import time
 
-from support.perfetto import BOOTTIME, message, varint
 from support.paths import ROOT
+from support.perfetto import BOOTTIME, message, varint
 
-UNPACKED = ROOT / "build" / "traced" / "usr"
+UNPACKED = ROOT / "build" / "traced" / "host" / "usr"
 
 
 class Traced:
