@@ -78,8 +78,23 @@ static struct unnamed_cause cause_in_perf_map(const struct profile_library *libr
         "and OpenJDK with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"};
 }
 
-struct unnamed_cause unnamed_cause_of(const struct profile_library *library)
+static struct unnamed_cause cause_in_jit(const struct profile *profile, uint32_t id)
 {
+    bool has_names = false;
+    for (uint32_t stack = EMPTY_STACK + 1; stack < profile->stacks.count && !has_names; stack++)
+        has_names = profile_library_of(profile, stack) == &profile->libraries.items[id] &&
+                    profile->functions.items[profile_function_of(profile, stack)].named;
+    const char *why = has_names ? "ART's list did not show which method was there at the time, as when "
+                                  "code is freed soon after; stacks are cut there too"
+                                : "ART listed none of it, as for a release app on a build that has "
+                                  "dalvik.vm.minidebuginfo off; stacks are cut there too";
+    return (struct unnamed_cause){"generated", problem_or(&profile->libraries.items[id], why),
+                                  "compile the app with cmd package compile -f -m speed PACKAGE"};
+}
+
+struct unnamed_cause unnamed_cause_of(const struct profile *profile, uint32_t id)
+{
+    const struct profile_library *library = &profile->libraries.items[id];
     switch (library->kind) {
     case CODE_KERNEL:
         if (*library->problem)
@@ -91,13 +106,7 @@ struct unnamed_cause unnamed_cause_of(const struct profile_library *library)
                                       "the kernel lists no function there, as in code that it generates",
                                       "its callers show what it was for"};
     case CODE_GENERATED:
-        if (java_home_of(library) == JAVA_JIT)
-            return (struct unnamed_cause){
-                "generated",
-                problem_or(library, "ART's list did not show which method was there at the time, as when "
-                                    "code is freed soon after; stacks are cut there too"),
-                "compile the app with cmd package compile -f -m speed PACKAGE"};
-        return cause_in_perf_map(library);
+        return java_home_of(library) == JAVA_JIT ? cause_in_jit(profile, id) : cause_in_perf_map(library);
     case CODE_DEX:
         return (struct unnamed_cause){"bytecode", problem_or(library, "no method was found at this bytecode"),
                                       "compile the app with cmd package compile -f -m speed PACKAGE"};
@@ -115,13 +124,13 @@ static bool matters(const struct row *row, const struct tally *tally)
            row->total.samples * 100 >= tally->all.samples * LEAST_TOTAL;
 }
 
-static void print_file(FILE *out, const struct profile_library *library, const struct row *row,
-                       uint64_t samples)
+static void print_file(FILE *out, const struct profile *profile, const struct row *row, uint64_t samples)
 {
+    const struct profile_library *library = &profile->libraries.items[row->id];
     char *shares =
         xasprintf("%s: %s self, %s total", library->base_name, format_share(row->self.samples, samples).text,
                   format_share(row->total.samples, samples).text);
-    struct unnamed_cause cause = unnamed_cause_of(library);
+    struct unnamed_cause cause = unnamed_cause_of(profile, row->id);
     layout_paragraph(out, "  ", shares);
     layout_paragraph(out, "    Why     ", cause.why);
     layout_paragraph(out, "    Remedy  ", cause.remedy);
@@ -138,7 +147,7 @@ void unnamed_print(FILE *out, const struct profile *profile, const struct tally 
             fprintf(out, "\nUnnamed code: %s of the samples\n",
                     format_share(tally->unnamed, tally->all.samples).text);
         if (!limit || files <= limit)
-            print_file(out, &profile->libraries.items[row->id], row, tally->all.samples);
+            print_file(out, profile, row, tally->all.samples);
     }
     layout_left_out(out, files - layout_rows_shown(files, limit));
 }

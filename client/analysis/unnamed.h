@@ -11,7 +11,7 @@ struct unnamed_cause {
     const char *remedy;
 };
 
-struct unnamed_cause unnamed_cause_of(const struct profile_library *library);
+struct unnamed_cause unnamed_cause_of(const struct profile *profile, uint32_t id);
 
 // Prints an empty line and the files whose unnamed code matters, if there are any. A `limit` of 0 prints all.
 void unnamed_print(FILE *out, const struct profile *profile, const struct tally *tally, size_t limit);

@@ -216,7 +216,7 @@ static void judge_names(struct judge *judge, const struct tally *tally)
             continue;
         text_append(&sentence, "%s %s (%s)", files > 1 ? "," : "", library->base_name,
                     format_share(row->self.samples, tally->all.samples).text);
-        remedy = files == 1 ? unnamed_cause_of(library).remedy : remedy;
+        remedy = files == 1 ? unnamed_cause_of(judge->profile, row->id).remedy : remedy;
     }
     if (files > UNNAMED_FILES_LISTED)
         text_append(&sentence, " and %zu more", files - UNNAMED_FILES_LISTED);

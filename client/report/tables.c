@@ -179,13 +179,13 @@ static void library_columns(struct cells *out, const void *item)
 static void unnamed_library_columns(struct cells *out, const void *item)
 {
     const struct row *row = item;
-    const struct profile_library *libraries =
-        ((const struct tallied *)out->context)->profile->libraries.items;
+    const struct profile *profile = ((const struct tallied *)out->context)->profile;
+    const struct profile_library *libraries = profile->libraries.items;
     FIELDS_OF(library_name_columns, &libraries[row->id]);
     FIELD("build_id", UNIT_WORDS, NONEMPTY(libraries[row->id].build_id));
-    FIELD("cause", UNIT_WORDS, unnamed_cause_of(&libraries[row->id]).code);
-    FIELD("why", UNIT_WORDS, unnamed_cause_of(&libraries[row->id]).why);
-    FIELD("remedy", UNIT_WORDS, unnamed_cause_of(&libraries[row->id]).remedy);
+    FIELD("cause", UNIT_WORDS, unnamed_cause_of(profile, row->id).code);
+    FIELD("why", UNIT_WORDS, unnamed_cause_of(profile, row->id).why);
+    FIELD("remedy", UNIT_WORDS, unnamed_cause_of(profile, row->id).remedy);
     cost_columns(out, row);
 }
 

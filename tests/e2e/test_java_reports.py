@@ -199,3 +199,12 @@ def test_a_phone_s_renamed_method_is_restored():
     [stack] = shown(SIMPLEPERF / "perf_need_proguard_mapping.data", "--proguard",
                     SIMPLEPERF / "proguard_mapping.txt")
     assert stack.endswith(" androidx.fragment.app.FragmentActivity.startActivityForResult")
+
+
+@pytest.mark.parametrize("others, blamed", [([], "minidebuginfo"), (["a.B.run"], "freed")])
+def test_nameless_jit_code_is_blamed_on_the_build_only_if_none_has_a_name(tmp_path, others, blamed):
+    stream = Stream().add([jit("")._replace(address=0x7000)], 50)
+    for name in others:
+        stream.add([jit(name)], 50)
+    [unnamed] = report(write_recording(tmp_path / "jit.perfd", stream))["stacks"]["unnamed_code"]
+    assert blamed in unnamed["why"]
