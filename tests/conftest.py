@@ -19,7 +19,8 @@ def pytest_collection_modifyitems(items):
         group = "device" if boots else "tracing" if item.path in tracing else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
     # Each change between a rooted and a stock device restarts adbd.
-    items.sort(key=lambda item: "stock_device" in getattr(item, "fixturenames", ()))
+    items.sort(key=lambda item: [name in getattr(item, "fixturenames", ())
+                                 for name in ("android_16", "stock_device")])
 
 
 def pytest_unconfigure(config):

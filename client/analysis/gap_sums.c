@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 
 enum {
-    CAUSE_COUNT = GAP_CAUSE(SOURCE_LOST) + 1
+    CAUSE_COUNT = GAP_CAUSE(BETWEEN_RUNS) + 1
 };
 
 static const struct {
@@ -23,6 +23,9 @@ static const struct {
          "it made more events than perfd takes from one source; record fewer sources or --atrace categories"},
     [GAP_CAUSE(SOURCE_LOST)] = {"source_lost",
                                 "Perfetto's service, which they came through, stopped giving them"},
+    [GAP_CAUSE(BETWEEN_RUNS)] =
+        {"between_runs",
+         "the phone's simpleperf takes no samples between its runs; a --duration of up to 30 s is one run"},
 };
 
 // Time that gaps share counts once.

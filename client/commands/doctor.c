@@ -7,6 +7,7 @@
 #include "client/device/trial.h"
 #include "client/text/print.h"
 #include "common/base/message.h"
+#include "common/base/text.h"
 
 enum {
     TRIAL_FREQUENCY = 4000
@@ -21,6 +22,7 @@ struct doctor {
     struct connection *connection;
     const Perfd__Status *status;
     bool android;
+    bool is_user_build; // which has no 'adb root'
     const char *app;
     json_t *checks;
     bool needs_app; // the last trial was refused for not being of an app
@@ -44,28 +46,40 @@ static void add_untried(struct doctor *doctor, const char *name, const char *det
 
 static const char *way_to_root(const struct doctor *doctor)
 {
-    if (doctor->status->uid == 0)
+    if (doctor->status->uid == 0 || doctor->is_user_build)
         return NULL;
     return doctor->android ? "adb root && perfctl install   # on a userdebug or eng build"
                            : "sudo perfd --allow-uid $(id -u)";
 }
 
+// Android's init service has a trace buffer of its own, and may be in a domain that sees no kernel names.
+static bool is_service(const struct doctor *doctor)
+{
+    return doctor->android && text_starts_with(doctor->status->state_dir, "/data/misc/");
+}
+
 static const struct {
     const char *remedy, *on_linux, *on_android;
+    bool needs_root, not_for_service; // on Android
 } fixes[] = {
     {ERROR_REMEDY_MOUNT_TRACEFS, "sudo mount -t tracefs none /sys/kernel/tracing",
-     "adb shell mount -t tracefs none /sys/kernel/tracing"},
+     "adb shell mount -t tracefs none /sys/kernel/tracing", .needs_root = true},
     {ERROR_REMEDY_STOP_TRACER, "echo 0 | sudo tee /sys/kernel/tracing/tracing_on   # if nobody is tracing",
-     "adb shell 'echo 0 >/sys/kernel/tracing/tracing_on'   # if nobody is tracing"},
+     "adb shell 'echo 0 >/sys/kernel/tracing/tracing_on'   # if nobody is tracing", .not_for_service = true},
     {ERROR_REMEDY_LOAD_BINDER, .on_linux = "sudo modprobe binder_linux"},
     {ERROR_REMEDY_ALLOW_PERF_EVENTS, .on_android = "adb shell setprop security.perf_harden 0"},
 };
 
 static const char *fix_for(const struct doctor *doctor, const struct error *error)
 {
-    for (size_t i = 0; i < COUNT_OF(fixes); i++)
-        if (strcmp(error->remedy, fixes[i].remedy) == 0)
-            return doctor->android ? fixes[i].on_android : fixes[i].on_linux;
+    for (size_t i = 0; i < COUNT_OF(fixes); i++) {
+        if (strcmp(error->remedy, fixes[i].remedy) != 0)
+            continue;
+        if ((fixes[i].needs_root && doctor->is_user_build) ||
+            (fixes[i].not_for_service && is_service(doctor)))
+            return NULL;
+        return doctor->android ? fixes[i].on_android : fixes[i].on_linux;
+    }
     if (error_is(error, ERROR_DISK_FULL))
         return "perfctl list, then perfctl rm ID";
     if (error_is(error, ERROR_NOT_FOUND) && doctor->app)
@@ -102,13 +116,14 @@ static bool try_source(struct doctor *doctor, const char *name, Perfd__Spec spec
     return worked;
 }
 
+// With no `event`, it is what `record` takes by itself.
 static bool try_event(struct doctor *doctor, const char *name, const char *event, bool system_wide,
                       struct trial *trial)
 {
     Perfd__Spec spec = PERFD__SPEC__INIT;
     spec.events = (char **)&event;
-    spec.n_events = 1;
-    spec.frequency = TRIAL_FREQUENCY;
+    spec.n_events = event != NULL;
+    spec.frequency = event ? TRIAL_FREQUENCY : 0;
     spec.system_wide = system_wide;
     return try_source(doctor, name, spec, source_name(SOURCE_STACKS), trial);
 }
@@ -127,6 +142,18 @@ static void check_event(struct doctor *doctor, const char *name, const char *eve
     free(detail);
 }
 
+static const char *way_to_kernel_names(const struct doctor *doctor)
+{
+    if (doctor->status->uid != 0)
+        return way_to_root(doctor);
+    if (!doctor->android)
+        return "sudo sysctl kernel.kptr_restrict=1";
+    return doctor->is_user_build ? NULL
+           : is_service(doctor)  ? "build the image with PERFD_SETUP := su, then as root: setprop "
+                                   "security.lower_kptr_restrict 1"
+                                 : "adb shell setprop security.lower_kptr_restrict 1";
+}
+
 static void check_kernel(struct doctor *doctor, const struct trial *trial)
 {
     add_check(doctor, "kernel frames", trial->kernel_sampled,
@@ -135,18 +162,19 @@ static void check_kernel(struct doctor *doctor, const struct trial *trial)
               way_to_root(doctor));
     if (!trial->kernel_sampled || trial->samples == 0)
         return;
-    const char *unhide = doctor->android ? "adb shell setprop security.lower_kptr_restrict 1"
-                                         : "sudo sysctl kernel.kptr_restrict=1";
-    add_check(doctor, "kernel names", !trial->kernel_problem[0],
-              trial->kernel_problem[0] ? trial->kernel_problem : "kernel frames are named",
-              way_to_root(doctor) ? way_to_root(doctor) : unhide);
+    if (trial->kernel_problem[0])
+        add_check(doctor, "kernel names", false, trial->kernel_problem, way_to_kernel_names(doctor));
+    else if (trial->kernel_named)
+        add_check(doctor, "kernel names", true, "kernel frames are named", NULL);
+    else
+        add_untried(doctor, "kernel names", "no stack of the trial had a named kernel frame", NULL);
 }
 
 // Returns whether stacks can be recorded at all.
 static bool check_stacks(struct doctor *doctor)
 {
     struct trial trial;
-    if (!try_event(doctor, "stacks", "cpu-clock", false, &trial))
+    if (!try_event(doctor, "stacks", doctor->app ? NULL : "cpu-clock", false, &trial))
         return false;
     const char *target = doctor->app ? doctor->app : "perfd itself";
     char *detail = trial.waited
@@ -237,12 +265,13 @@ static bool run_doctor(struct invocation *invocation, struct error *error)
     Perfd__Status *status = connection ? request_status(connection, error) : NULL;
     bool reached = status;
     if (reached) {
-        struct doctor doctor = {connection,
-                                status,
-                                connection_welcome(connection)->device->android,
-                                flag_value(invocation, "app"),
-                                json_array(),
-                                false};
+        const Perfd__Device *device = connection_welcome(connection)->device;
+        struct doctor doctor = {.connection = connection,
+                                .status = status,
+                                .android = device->android,
+                                .is_user_build = strstr(device->build_fingerprint, ":user/"),
+                                .app = flag_value(invocation, "app"),
+                                .checks = json_array()};
         examine(&doctor, invocation);
         json_decref(doctor.checks);
     }

@@ -16,6 +16,9 @@ static void count(const struct profile *profile, struct trial *trial)
     trial->kernel_sampled = profile->events.count && profile->events.items[0].kernel;
     for (size_t i = 0; i < profile->samples.count; i++)
         trial->whole_stacks += profile->samples.ending[i] < ENDING_FIRST_CUT;
+    VEC_EACH (function, &profile->functions)
+        trial->kernel_named |=
+            function->named && profile->libraries.items[function->library].kind == CODE_KERNEL;
     VEC_EACH (library, &profile->libraries)
         if (library->kind == CODE_KERNEL)
             snprintf(trial->kernel_problem, sizeof trial->kernel_problem, "%s", library->problem);

@@ -7,7 +7,7 @@
 struct trial {
     bool waited; // for an app that is not running, so nothing was sampled
     uint64_t samples, whole_stacks;
-    bool kernel_sampled;
+    bool kernel_sampled, kernel_named;
     // Why the kernel's frames have no names, or empty.
     char kernel_problem[sizeof((struct error *)0)->message];
     source_set sources;                  // that were recorded

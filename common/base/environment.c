@@ -11,5 +11,6 @@ const char *advice_on_rights(void)
 {
     if (geteuid() == 0)
         return "perfd is root, so look for what confines it: a container, its service's settings or SELinux";
-    return android_is_present() ? "use a perfd that was pushed after 'adb root'" : "run perfd as root";
+    return android_is_present() ? "that takes root, which only a userdebug or eng build has"
+                                : "run perfd as root";
 }

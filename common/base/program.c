@@ -55,7 +55,10 @@ bool program_spawn(const struct program *program, struct child *child, struct er
 {
     int input[2] = {-1, -1}, output[2] = {-1, -1};
     bool has_pipes = io_pipe(input) && io_pipe(output);
-    const int streams[] = {input[0], output[1], program->merge_errors ? output[1] : -1};
+    const int streams[] = {input[0], output[1],
+                           program->merge_errors ? output[1]
+                           : program->errors_fd  ? program->errors_fd
+                                                 : -1};
     pid_t pid = has_pipes ? spawn(program, streams, 0) : -1;
     io_close(&input[0]);
     io_close(&output[1]);

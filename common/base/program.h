@@ -12,6 +12,7 @@ struct program {
     const char *path; // or a name to look for on the PATH
     char *const *argv;
     bool merge_errors; // its standard error goes to its output pipe too
+    int errors_fd;     // or else, if not 0, to this descriptor
     // If not NULL, this file is open for reading as its descriptor 3.
     const char *third_input;
     int third_fd; // or else, if not 0, this descriptor is

@@ -403,6 +403,12 @@ static void on_prepared(void *context, const struct plan *plan, const struct err
     message_free(session->plan.spec);
     session->plan = (struct plan){message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal};
     message_set_string(&session->info->app_version, plan->access.package.version);
+    if (plan->chose_activity) {
+        char *note = xasprintf("of the app's launcher activities, %s was taken; --activity names another",
+                               plan->spec->activity);
+        session_note(session, note);
+        free(note);
+    }
     struct error error;
     if (failure || !start_recorders(session, &error))
         stop_for_error(session, failure ? failure : &error);

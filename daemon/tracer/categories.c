@@ -19,9 +19,9 @@ bool categories_were_changed(const struct categories *categories)
     return !journal_is_intact(categories->journal, PLACE_PROPERTIES, ATRACE_TAGS);
 }
 
-static void add_pattern(string_list *patterns, const char *app, const char *suffix)
+// Takes over `pattern`.
+static void add_pattern(string_list *patterns, char *pattern)
 {
-    char *pattern = xasprintf("%s%s", app, suffix);
     VEC_EACH (known, patterns) {
         if (strcmp(*known, pattern) == 0) {
             free(pattern);
@@ -77,8 +77,8 @@ bool categories_update(struct categories *categories, const subscriber_list *sub
         const Perfd__TraceRequest *request = (*subscriber)->request;
         tags |= request ? request->tags : 0;
         if (request && request->app[0]) {
-            add_pattern(&patterns, request->app, "");
-            add_pattern(&patterns, request->app, ":*");
+            add_pattern(&patterns, xstrdup(request->app));
+            add_pattern(&patterns, atrace_pattern_for_others(request->app));
         }
     }
     bool updated = true;

@@ -41,6 +41,12 @@ def stock_device(booted_4k):
 
 
 @pytest.fixture
+def android_16(booted_4k):
+    """The stock phone, with Android 16's refusal of the kernel's samples."""
+    yield from _lend(booted_4k, "stock16")
+
+
+@pytest.fixture
 def device_16k(booted_16k):
     """Another device, on another host, whose kernel has 16 KiB pages."""
     yield from _lend(booted_16k, "root")

@@ -151,6 +151,26 @@ def test_a_launch_that_cannot_work_says_why(device):
     assert ended["state"] == "failed" and f"{APP}.Absent}} does not exist" in ended["message"]
 
 
+def test_of_several_launcher_activities_the_apps_own_is_taken_or_all_are_named(device):
+    perfctl = installed(device)
+    leaks = "leakcanary.internal.activity.LeakLauncherActivity"
+    device.shell(f"printf '%s\\n' {leaks} org.tools.MainActivity .SecondActivity >/data/local/tmp/launchers")
+    session = perfctl.json("start", "--app", APP, "--launch", "--sources", "markers")
+    assert f"{APP}/.SecondActivity was taken" in " ".join(session["notes"])
+    wait_until(lambda: device.pids(APP), "the launch")
+    assert [call[-1] for call in device.cmd_calls() if call[1] == "start"] == [f"{APP}/.SecondActivity"]
+
+    device.shell("echo .ThirdActivity >>/data/local/tmp/launchers")
+    code, message = refusal(perfctl, "--app", APP, "--launch")
+    assert code == "not_found" and message.endswith(".SecondActivity, .ThirdActivity")
+
+
+def test_a_recorder_that_fails_under_run_as_leaves_its_reason(stock_device):
+    perfctl = installed(stock_device)
+    stock_device.root_shell(f"chmod 500 /data/user/0/{APP}")
+    assert "Permission denied" in refusal(perfctl, "--app", APP, *STACKS)[1]
+
+
 def test_as_shell_what_cannot_be_recorded_gets_a_sentence(stock_device):
     device, perfctl = stock_device, installed(stock_device)
     assert refusal(perfctl, "--app", "com.absent") == ("not_found", "com.absent is not installed")
@@ -170,7 +190,7 @@ def test_as_shell_what_cannot_be_recorded_gets_a_sentence(stock_device):
     checks = {check["name"]: check for check in perfctl.json("doctor", "--app", APP)["checks"]}
     # The stand-in app rests for most of the time, and may do so for the whole trial.
     assert checks["stacks"]["works"] is not False and "stacks of com.example" in checks["stacks"]["detail"]
-    assert checks["whole system"]["fix"].startswith("adb root")
+    assert checks["whole system"]["works"] is False and "adb root" not in str(checks)
     assert "is not debuggable" in perfctl("doctor", "--app", "com.example.release", status=1).stdout
 
 

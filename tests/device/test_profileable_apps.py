@@ -1,11 +1,12 @@
 """Release builds on a stock phone, which only its own simpleperf may sample."""
 import bisect
 import itertools
+import re
 
 from support.adb_host import wait_until
 from support.adb_perfctl import Perfctl, only_device_code
 from support.recordings import read_chunks
-from support.tracing import read_rows
+from support.tracing import read_gaps, read_rows
 
 pytestmark = only_device_code
 
@@ -13,6 +14,7 @@ APP = "com.example.profileable"
 RATE = ("-F", "200")
 SIMPLEPERF = "/system/bin/simpleperf"
 FAULT = "/data/local/tmp/simpleperf-fault"
+MESSAGES = "/data/local/tmp/messages"
 
 
 def installed(device):
@@ -34,21 +36,51 @@ def leftovers(device):
     return device.root_shell("pidof simpleperf; ls /data/local/tmp | grep perfd-simpleperf; true").split()
 
 
-def running_samples(path):
-    """The tid, the time and the innermost function of each sample of the first event."""
-    names, functions, frames, tids = [], [], [], []
+def start_with_looper(device, package):
+    """Returns the tid of a thread that sleeps in epoll until `post` gives it a message."""
+    device.shell(f"mkfifo -m 666 {MESSAGES}")
+    app = device.start_app(package)
+    find = f"grep -l looper /proc/{app}/task/*/comm; true"
+    return int(wait_until(lambda: device.root_shell(find), "the looper thread").split("/")[4])
+
+
+def post(device, looper):
+    """Returns when the message has been handled."""
+    def cpu_ns():
+        return int(device.root_shell(f"cat /proc/{looper}/schedstat").split()[0])
+
+    done_ns = cpu_ns() + 100_000_000
+    device.shell(f"echo >{MESSAGES}")
+    wait_until(lambda: cpu_ns() >= done_ns
+               and "(sleeping)" in device.root_shell(f"cat /proc/{looper}/status"),
+               "the looper to sleep again")
+
+
+def samples_in(path):
+    """Whether it is a wait, the tid, the time, the weight and the innermost function of each sample."""
     for chunk in read_chunks(path):
         payload, samples = chunk.payload, chunk.payload.samples
+        if payload.HasField("segment") and payload.segment.events:
+            events, names, functions, frames, tids = payload.segment.events, [], [], [], []
         if not chunk.samples:
             continue
         names += payload.functions.name
         functions += payload.frames.function
         frames += payload.stacks.frame
         tids += [thread.tid for thread in payload.threads]
-        for time, thread, stack, event in zip(itertools.accumulate(samples.time_delta), samples.thread,
-                                              samples.stack, samples.event):
-            if event == 0:
-                yield tids[thread - 1], chunk.first_ns + time, names[functions[frames[stack - 1] - 1] - 1]
+        times, weights = itertools.accumulate(samples.time_delta), itertools.accumulate(samples.weight_delta)
+        columns = zip(times, weights, samples.thread, samples.stack, samples.event)
+        for time, weight, thread, stack, event in columns:
+            name = names[functions[frames[stack - 1] - 1] - 1] if stack else ""
+            yield events[event].off_cpu, tids[thread - 1], chunk.first_ns + time, weight, name
+
+
+def running_samples(path):
+    return [(tid, time, name) for is_wait, tid, time, _, name in samples_in(path) if not is_wait]
+
+
+def waits_in(path):
+    return [(tid, time, time + weight) for is_wait, tid, time, weight, _ in samples_in(path) if is_wait]
 
 
 def test_simpleperfs_stacks_fall_inside_the_markers_around_the_same_work(stock_device):
@@ -75,6 +107,7 @@ def test_simpleperfs_stacks_fall_inside_the_markers_around_the_same_work(stock_d
     waits = perfctl.json("report", path, "-e", "off-cpu")
     assert {thread["pid"] for thread in waits["stacks"]["threads"]} == {app}
     notes = " ".join(waits["quality"]["notes"])
+    assert re.search(rf"up to \d+ ms at the start of process {app} have no stacks", notes)
     assert "the phone's simpleperf" in notes and "the app is debuggable" not in notes
 
 
@@ -130,3 +163,96 @@ def test_a_process_is_recorded_until_it_exits_and_another_users_app_is_refused(s
 
     error = perfctl.json("start", "--app", APP, "--user", 10, "--sources", "stacks", status=1)["error"]
     assert "only the apps of the current user" in error["message"]
+
+
+def test_a_crash_keeps_the_runs_before_it_and_the_gaps_between_them_are_counted(stock_device):
+    device, perfctl = stock_device, installed(stock_device)
+    device.start_app(APP)
+    session = perfctl.start("--app", APP, "--sources", "stacks", *RATE)
+    error = perfctl.json("start", "--app", APP, "--sources", "stacks", status=1)["error"]
+    assert error["code"] == "busy" and "another session" in error["message"]
+
+    def second_run():
+        path = pulled(perfctl, session)
+        gaps = read_gaps(path)
+        return gaps and any(time > gaps[0].last_ns for _, time, _ in running_samples(path))
+
+    wait_until(second_run, "two runs")
+    device.root_shell(f"kill -9 {' '.join(map(str, device.pids('perfd')))}")
+    wait_until(lambda: leftovers(device) == [], "simpleperf and its file to go")
+    assert perfctl.json("show", session)["state"] == "interrupted"
+    path = pulled(perfctl, session)
+    gaps, times = read_gaps(path), [time for _, time, _ in running_samples(path)]
+    assert min(times) < gaps[0].first_ns < gaps[0].last_ns < max(times)
+    assert not any(gap.first_ns < time < gap.last_ns for gap in gaps for time in times)
+    report = perfctl.json("report", path)
+    [counted] = report["quality"]["gaps"]
+    assert (counted["source"], counted["cause"], counted["count"]) == ("stacks", "between_runs", len(gaps))
+
+
+def test_a_ring_saves_the_slow_message_of_a_thread_that_slept_through_a_gap(stock_device):
+    device, perfctl = stock_device, installed(stock_device)
+    looper = start_with_looper(device, APP)
+    ring = perfctl.start("--app", APP, "--sources", "stacks,offcpu,looper", *RATE, "--ring", "1m",
+                         "--trigger-on", "looper:50ms")
+    # The thread is not seen before this message ends.
+    post(device, looper)
+    perfctl("trigger", ring)
+
+    def saves():
+        return [save for save in perfctl.json("list", "--label", f"ring={ring}") if save["reason"]]
+
+    [asked] = wait_until(saves, "the first save")
+    assert asked["state"] == "done"
+    assert "app_message" in {name for _, _, name in running_samples(pulled(perfctl, asked["id"]))}
+    wait_until(lambda: read_gaps(pulled(perfctl, ring)), "the next run")
+    post(device, looper)
+    [save] = wait_until(lambda: [save for save in saves() if save["id"] != asked["id"]], "the second save")
+    assert (save["state"], save["trigger"]["kind"], save["trigger"]["tid"]) == ("done", "looper", looper)
+    path = pulled(perfctl, save["id"])
+    gap = read_gaps(path)[0]
+    after_gap = {name for tid, time, name in running_samples(path) if tid == looper and time > gap.last_ns}
+    assert "app_message" in after_gap
+    woken_ns = min(row.time_ns for row in read_rows(path, "poll_exit") if row.time_ns > gap.last_ns)
+    assert (gap.last_ns, woken_ns) in [wait[1:] for wait in waits_in(path) if wait[0] == looper]
+    assert (looper, woken_ns) in {(row.tid, row.time_ns) for row in read_rows(path, "switch_in")}
+    assert perfctl.json("stop", ring)["state"] == "done" and leftovers(device) == []
+
+
+def test_the_kernel_is_sampled_where_simpleperf_may_and_doctor_says_the_same(stock_device):
+    device, perfctl = stock_device, installed(stock_device)
+    device.start_app(APP)
+    # simpleperf itself lowers the first of these.
+    for paranoia, event, sources in [(3, "cpu-clock", {"stacks", "offcpu"}), (2, "cpu-clock:u", {"stacks"})]:
+        device.root_shell(f"echo {paranoia} >/proc/sys/kernel/perf_event_paranoid")
+        session = perfctl.start("--app", APP, *RATE)
+        await_slices(perfctl, session, 60)
+        assert {"stacks", "offcpu"} & set(perfctl.json("stop", session)["sources"]) == sources
+        stacks = perfctl.json("report", session)["stacks"]
+        assert (stacks["event"], stacks["kernel"]) == (event, paranoia == 3) and stacks["samples"] > 0
+
+        checks = {check["name"]: check for check in perfctl.json("doctor", "--app", APP)["checks"]}
+        assert checks["kernel frames"]["works"] == checks["offcpu"]["works"] == stacks["kernel"]
+        assert not checks.get("kernel names", {}).get("works") and "adb root" not in str(checks)
+
+
+def test_on_android_16_a_debuggable_app_still_has_messages_and_waits(android_16):
+    device, perfctl = android_16, installed(android_16)
+    looper = start_with_looper(device, "com.example")
+    session = perfctl.start("--app", "com.example", *RATE, "-e", "cpu-clock")
+
+    def has_message():
+        post(device, looper)
+        return perfctl.json("report", session)["looper"]["count"]
+
+    wait_until(has_message, "a message")
+    ended = perfctl.json("stop", session)
+    assert {"stacks", "offcpu", "looper"} <= set(ended["sources"]) and "adb root" not in str(ended)
+    report = perfctl.json("report", session)
+    assert "app_message" in {row["name"] for row in report["stacks"]["functions"]}
+    messages = report["looper"]["messages"]
+    assert {message["tid"] for message in messages} == {looper}
+    wakes = {row.time_ns for row in read_rows(pulled(perfctl, session), "switch_in") if row.tid == looper}
+    assert {message["start_ns"] for message in messages} <= wakes
+    waits = perfctl.json("report", session, "-e", "off-cpu")["stacks"]
+    assert any("epoll_pwait" in row["name"] for row in waits["functions"])

@@ -158,6 +158,20 @@ def test_shell_counts_exactly_through_a_perfetto_session_that_loses_nothing(stoc
     assert theirs["quality"]["problems"] == [] and theirs["binder"]["completed"] == 2 + 20 + 2 * 5 + 2 * 3
 
 
+def test_an_apps_later_processes_have_their_sections_where_names_are_patterns_and_where_not(stock_device):
+    device, perfctl = stock_device, Perfctl(stock_device.host, stock_device.serial)
+    perfctl("install")
+    for api_level, pattern in [("30", "*"), ("31", "com.example:*")]:
+        device.set_property("ro.build.version.sdk", api_level)
+        session = perfctl.start("--app", "com.example", "--sources", "markers")
+        assert device.shell("getprop debug.atrace.app_1") == pattern
+        remote = device.start_app("com.example", "remote")
+        wait_until(lambda: any((row.tid, row.texts[0]) == (remote, "app_frame")
+                               for row in read_rows(pull(perfctl, session), "slice_begin")), "its sections")
+        finish(perfctl, session)
+        device.kill(remote)
+
+
 def test_an_apps_markers_are_switched_on_in_order_and_put_back_after_a_crash(stock_device):
     device, perfctl = stock_device, Perfctl(stock_device.host, stock_device.serial)
     app, other = device.start_app("com.example.release"), device.start_app("com.example.other")
@@ -175,14 +189,14 @@ def test_an_apps_markers_are_switched_on_in_order_and_put_back_after_a_crash(sto
     properties_set()
     of_app = perfctl.start("--app", "com.example.release")
     assert properties_set() == [
-        "debug.atrace.app_1=com.example.release", "debug.atrace.app_2=com.example.release:*",
+        "debug.atrace.app_1=com.example.release", "debug.atrace.app_2=*",
         "debug.atrace.app_number=3", f"{TAGS}={DEFAULT_TAGS | 4:#x}"
     ]
     assert device.read("/dev/stand-ins/service.log") == b"call activity 1599295570\n"
     perfctl.start("-a", "--sources", "markers", "--atrace", "res,Database")
     assert properties_set()[-1] == f"{TAGS}={DEFAULT_TAGS | 4 | 1 << 13 | 1 << 20:#x}"
 
-    expected = {(app, "Choreographer#doFrame"), (app, "app_frame"), (other, "Choreographer#doFrame")}
+    expected = {(pid, name) for pid in (app, other) for name in ("Choreographer#doFrame", "app_frame")}
     wait_until(lambda: slices(pull(perfctl, of_app)) >= expected, "the apps' slices")
     path = finish(perfctl, of_app)
     assert slices(path) == expected

@@ -116,9 +116,9 @@ def test_cmd_answers_about_packages(stock_device):
     assert shell("cmd package list packages -U --user 10 examples") == "package:com.examples uid:1010102"
     assert shell("cmd package path com.example") == "package:/data/app/com.example-1/base.apk"
     assert failure_of(stock_device, "cmd package path com.absent") == (1, "")
-    resolve = "cmd package resolve-activity --brief -c android.intent.category.LAUNCHER"
-    assert shell(f"{resolve} com.example").splitlines()[1] == "com.example/.MainActivity"
-    assert shell(f"{resolve} com.example.nolauncher") == "No activity found"
+    query = "cmd package query-activities --brief -c android.intent.category.LAUNCHER"
+    assert shell(f"{query} com.example").split()[-1] == "com.example/.MainActivity"
+    assert shell(f"{query} com.example.nolauncher") == "No activities found"
     assert stock_device.run("run-as com.example cmd package list packages").returncode == 2
 
 

@@ -432,3 +432,13 @@ def test_any_events_in_any_order_give_a_report_and_exports(tmp_path, seed):
     assert "\x1b" not in perfctl("report", path, "--limit", "0").stdout
     for name in "perfetto", "art-trace", "cpufreq", "csv":
         perfctl("export", path, "--format", name, "-o", tmp_path / "out")
+
+
+def test_a_wait_that_lasts_until_the_next_sample_ends_where_the_scheduler_ran_its_thread(tmp_path):
+    thread = Thread("app", 100, 100)
+    waits = Stream(1, (OFF_CPU,), "offcpu").at(20).add("main read", thread=thread, weight=45_000_000)
+    trace = Stream(2, (), "scheduler").thread(thread).at(1).row("switch", 0, 100)
+    trace.at(20).row("switch", 100, 0, SLEEPING).at(55).row("switch", 0, 100)
+    trace.at(90).row("switch", 100, 0, SLEEPING)
+    path = write_recording(tmp_path / "late.perfd", waits.at(90), trace)
+    assert report(path, "-e", "off-cpu")["stacks"]["weight"] == 35_000_000

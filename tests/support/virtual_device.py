@@ -33,9 +33,9 @@ _COMPILER_FLAGS = [f"-I{ROOT}", "-D_GNU_SOURCE", "-O2", "-g", "-fomit-frame-poin
 _HARNESS_SERVER = ("-P", "5038")
 _HARNESS_SERIAL = "127.0.0.1:6521"
 
-# For each mode: who adbd is, ro.debuggable and ro.build.type.
-_MODES = {"root": ("root", "1", "userdebug"), "unrooted": ("shell", "1", "userdebug"),
-          "stock": ("shell", "0", "user")}
+# For each mode: who adbd is, ro.debuggable, ro.build.type, the API level and kernel.perf_event_paranoid.
+_MODES = {"root": ("root", 1, "userdebug", 35, -1), "unrooted": ("shell", 1, "userdebug", 35, -1),
+          "stock": ("shell", 0, "user", 35, -1), "stock16": ("shell", 0, "user", 36, 2)}
 
 
 class LogEntry(NamedTuple):
@@ -159,7 +159,8 @@ class VirtualDevice:
     # Modes, the cable and power
 
     def set_mode(self, mode: str) -> None:
-        """Restarts adbd: "root" is after `adb root`, "unrooted" is before it, "stock" is a user build."""
+        """Restarts adbd: "root" is after `adb root`, "unrooted" is before it, "stock" is a user build, and
+        "stock16" is one that lets only simpleperf sample the kernel, as Android 16 does."""
         self.mode = mode
         self.unplug()
         self.root_shell(f"{self._mode_script()} && /system/xbin/start-adbd adbd 5555 {_MODES[mode][0]}")
@@ -219,8 +220,11 @@ class VirtualDevice:
         self.adb("forward", "--remove-all")
 
     def _mode_script(self) -> str:
-        _, debuggable, build_type = _MODES[self.mode]
-        return f"cd /dev/__properties__; echo {debuggable} >ro.debuggable; echo {build_type} >ro.build.type"
+        _, debuggable, build_type, api_level, paranoia = _MODES[self.mode]
+        return (f"cd /dev/__properties__; echo {debuggable} >ro.debuggable; "
+                f"echo {build_type} >ro.build.type; echo {api_level} >ro.build.version.sdk; "
+                f"echo perfd/virtual/virtual:15/QEMU/1:{build_type}/test-keys >ro.build.fingerprint; "
+                f"echo {paranoia} >/proc/sys/kernel/perf_event_paranoid")
 
     def _harness_adb(self, *arguments: Argument, **options: Any) -> subprocess.CompletedProcess:
         return self.host.adb(*_HARNESS_SERVER, "-s", _HARNESS_SERIAL, *arguments, **options)

@@ -4,6 +4,7 @@
 #include "client/load/assembly/markers.h"
 #include "client/load/assembly/states.h"
 #include "client/load/assembly/task_table.h"
+#include "client/load/assembly/wait_ends.h"
 #include "client/load/assembly/wakers.h"
 #include "client/model/lookup.h"
 #include "client/model/render_loops.h"
@@ -172,7 +173,7 @@ static void take_gap(struct assembly *assembly, const struct trace_event *event)
         .events = MIN((uint64_t)event->gap.events, UINT32_MAX),
         .sources = event->gap.sources & (SOURCE_BIT(SOURCE_COUNT) - 1),
         .cause =
-            (uint64_t)event->gap.cause <= GAP_CAUSE(SOURCE_LOST) ? event->gap.cause : GAP_CAUSE(BUFFER_FULL),
+            (uint64_t)event->gap.cause <= GAP_CAUSE(BETWEEN_RUNS) ? event->gap.cause : GAP_CAUSE(BUFFER_FULL),
     };
     VEC_PUSH(&assembly->timeline->gaps, gap);
     if (gap.sources & SOURCE_BIT(SOURCE_SCHEDULER))
@@ -314,6 +315,8 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
     assembly.binder = binder_pairing_new((struct binder_listener){add_call, add_lock_wait, &assembly});
     assembly.looper = looper_pairing_new(add_turn, &assembly);
     uint64_t scheduler_end_ns = end_of(log, SOURCE_BIT(SOURCE_SCHEDULER), end_ns);
+    bool waits_end_late =
+        trace_log_has(log, TRACE_KIND(SWITCH)) && !trace_log_has(log, TRACE_KIND(SWITCH_IN));
     trace_log_sort(log);
     for (size_t place = 0; place < log->events.count; place++) {
         struct trace_event event = trace_log_get(log, &profile->strings, place);
@@ -335,6 +338,8 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
     task_table_finish(&assembly.tasks, profile, sampled);
     markers_finish(&assembly.markers, timeline, end_of(log, SOURCE_BIT(SOURCE_MARKERS), end_ns));
     states_finish(&assembly.scheduler, &assembly.own, timeline);
+    if (waits_end_late)
+        wait_ends_correct(profile);
     wakers_settle(timeline);
     cpus_finish(&assembly.cpus, timeline);
 

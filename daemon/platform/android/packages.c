@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/vec.h"
 #include "daemon/platform/android/android.h"
+#include "daemon/platform/android/launcher.h"
 
 #define PACKAGES_LIST "/data/system/packages.list"
 
@@ -64,6 +65,16 @@ bool packages_build_is_debuggable(bool *debuggable, struct error *error)
     *debuggable = read && strcmp(value, "1") == 0;
     free(value);
     return read;
+}
+
+unsigned packages_api_level(void)
+{
+    struct error ignored;
+    char *value = run_tool((char *[]){ANDROID_GETPROP, "ro.build.version.sdk", NULL}, "read", "the API level",
+                           &ignored);
+    unsigned level = value ? strtoul(value, NULL, 10) : 0;
+    free(value);
+    return level;
 }
 
 // A line is: name, app id, debuggable, data folder, seinfo, groups, and since Android 10 profileable from
@@ -198,26 +209,20 @@ bool packages_current_user(unsigned *user, struct error *error)
     return found;
 }
 
-char *packages_resolve_activity(const struct package *package, const char *activity, struct error *error)
+char *packages_resolve_activity(const struct package *package, const char *activity, bool *had_choice,
+                                struct error *error)
 {
+    *had_choice = false;
     if (strchr(activity, '/'))
         return xstrdup(activity);
     if (activity[0])
         return xasprintf("%s/%s%s", package->name, strchr(activity, '.') ? "" : ".", activity);
 
-    char *output = run_tool((char *[]){ANDROID_CMD, "package", "resolve-activity", "--brief", "--user",
+    char *output = run_tool((char *[]){ANDROID_CMD, "package", "query-activities", "--brief", "--user",
                                        user_of(package->uid).text, "-a", "android.intent.action.MAIN", "-c",
                                        "android.intent.category.LAUNCHER", (char *)package->name, NULL},
                             "find the launcher activity of", package->name, error);
-    if (!output)
-        return NULL;
-    // With several launcher activities, the answer is the system's chooser.
-    const char *last = telling_line(output);
-    char *component =
-        text_starts_with(last, package->name) && last[strlen(package->name)] == '/' ? xstrdup(last) : NULL;
-    if (!component)
-        error_set(error, ERROR_NOT_FOUND, "%s has %s launcher activity; name one with --activity",
-                  package->name, strchr(last, '/') ? "more than one" : "no");
+    char *component = output ? launcher_choose(package->name, output, had_choice, error) : NULL;
     free(output);
     return component;
 }

@@ -23,6 +23,9 @@ struct package {
 // Whether this is a userdebug or eng build: ro.debuggable.
 bool packages_build_is_debuggable(bool *debuggable, struct error *error);
 
+// 0 if unknown.
+unsigned packages_api_level(void);
+
 // Both fail with ERROR_NOT_FOUND if there is no such package.
 bool packages_find(const char *name, unsigned user, struct package *package, struct error *error);
 bool packages_find_by_uid(uid_t uid, struct package *package, struct error *error);
@@ -36,8 +39,10 @@ bool packages_may_be_profileable(const struct package *package);
 // The user in the foreground.
 bool packages_current_user(unsigned *user, struct error *error);
 
-// Returns PACKAGE/CLASS, which the caller frees. An empty `activity` means the launcher's.
-char *packages_resolve_activity(const struct package *package, const char *activity, struct error *error);
+// Returns PACKAGE/CLASS, which the caller frees. An empty `activity` means the launcher's, and
+// `*had_choice` is whether there were several of those.
+char *packages_resolve_activity(const struct package *package, const char *activity, bool *had_choice,
+                                struct error *error);
 
 // What `am start -W` said. What it left out is 0, or empty.
 struct launch_result {

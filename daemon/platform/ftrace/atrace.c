@@ -7,6 +7,7 @@
 #include "common/base/memory.h"
 #include "common/base/program.h"
 #include "daemon/platform/android/android.h"
+#include "daemon/platform/android/packages.h"
 
 #define ANDROID_SETPROP "/system/bin/setprop"
 #define ANDROID_SERVICE "/system/bin/service"
@@ -14,7 +15,8 @@
 #define PROPERTIES_CHANGED "1599295570"
 
 enum {
-    FIRST_API_THAT_WATCHES_TAGS = 30
+    FIRST_API_THAT_WATCHES_TAGS = 30,
+    FIRST_API_WITH_PATTERNS = 31,
 };
 
 // In the order of their bits, as in libcutils' trace.h. "always" and "app" cannot be asked for.
@@ -60,6 +62,11 @@ uint64_t atrace_default_tags(void)
     return tag_of("am") | tag_of("wm") | tag_of("view") | tag_of("gfx") | tag_of("dalvik") | tag_of("aidl");
 }
 
+char *atrace_pattern_for_others(const char *app)
+{
+    return packages_api_level() >= FIRST_API_WITH_PATTERNS ? xasprintf("%s:*", app) : xstrdup("*");
+}
+
 // Keeps the first line of what it printed.
 static bool run(char *const argv[], char line[TRACEFS_VALUE_SIZE], struct error *error)
 {
@@ -84,8 +91,7 @@ bool atrace_set(const char *property, const char *value, struct error *error)
         return false;
     // Up to Android 10 running processes have to be told. If that fails, new ones still read the tags.
     struct error ignored;
-    if (strcmp(property, ATRACE_TAGS) == 0 && atrace_get("ro.build.version.sdk", line, &ignored) &&
-        strtol(line, NULL, 10) < FIRST_API_THAT_WATCHES_TAGS)
+    if (strcmp(property, ATRACE_TAGS) == 0 && packages_api_level() < FIRST_API_THAT_WATCHES_TAGS)
         run((char *[]){ANDROID_SERVICE, "call", "activity", PROPERTIES_CHANGED, NULL}, line, &ignored);
     return true;
 }

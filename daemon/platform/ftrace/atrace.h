@@ -24,3 +24,7 @@ uint64_t atrace_default_tags(void);
 // The rest run programs and wait for them. A property that is not set is empty.
 bool atrace_get(const char *property, char value[TRACEFS_VALUE_SIZE], struct error *error);
 bool atrace_set(const char *property, const char *value, struct error *error);
+
+// What matches an app's processes other than its first. Up to Android 11 the only pattern is that for all
+// apps. The caller frees it.
+char *atrace_pattern_for_others(const char *app);

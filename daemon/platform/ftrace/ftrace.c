@@ -72,11 +72,9 @@ static bool check_file(const char *folder, const char *name, int mode, struct er
         return true;
     if (errno == ENOENT)
         return FAIL(error, ERROR_UNSUPPORTED, "this kernel has no %s/%s", folder, name);
-    return FAIL(error, ERROR_PERMISSION, "perfd may not %s %s/%s; %s", mode & W_OK ? "write" : "read", folder,
-                name,
-                !android_is_present() ? advice_on_rights()
-                : geteuid() == 0      ? "run it in the su domain, or as shell"
-                                      : "use 'adb root'");
+    return FAIL(
+        error, ERROR_PERMISSION, "perfd may not %s %s/%s; %s", mode & W_OK ? "write" : "read", folder, name,
+        android_is_present() && geteuid() == 0 ? "run it in the su domain, or as shell" : advice_on_rights());
 }
 
 static bool check_buffer(const char *folder, enum source source, struct error *error)

@@ -5,8 +5,14 @@
 #include "daemon/platform/capabilities.h"
 #include "daemon/platform/perf/perf_event.h"
 #include "daemon/recorder/targets/target.h"
+#include "daemon/spec/spec_sources.h"
 
 #define USER_BUILD "on this device (ro.debuggable=0) only debuggable and profileable apps can be sampled"
+
+enum {
+    // Before, simpleperf enters a debuggable app through run-as too, and so has no more rights than perfd.
+    FIRST_API_THAT_PREFERS_THE_RUNNER = 36
+};
 
 static bool check_opted_in(const struct package *package, bool build_is_debuggable, struct error *error)
 {
@@ -15,13 +21,13 @@ static bool check_opted_in(const struct package *package, bool build_is_debuggab
                             "%s is not debuggable or profileable, and " USER_BUILD, package->name);
 }
 
-static bool check_simpleperf(const struct package *package, struct error *error)
+static bool check_simpleperf(const struct package *package, bool build_is_debuggable, struct error *error)
 {
     if (!packages_may_be_profileable(package))
         return FAIL(error, ERROR_PERMISSION,
                     "%s is not debuggable or profileable, and without root perfd can sample only "
-                    "such apps; put <profileable android:shell=\"true\"/> in its manifest, or use 'adb root'",
-                    package->name);
+                    "such apps; put <profileable android:shell=\"true\"/> in its manifest%s",
+                    package->name, build_is_debuggable ? ", or use 'adb root'" : "");
     unsigned current, user = package->uid / ANDROID_USER_OFFSET;
     return packages_current_user(&current, error) &&
            (user == current ||
@@ -29,6 +35,19 @@ static bool check_simpleperf(const struct package *package, struct error *error)
                  "%s is not debuggable, so only the phone's simpleperf may "
                  "sample it, and that takes only the apps of the current user, who is %u and not %u",
                  package->name, current, user));
+}
+
+// Android 16 refuses the kernel's samples to shell and under run-as. Short waits and messages need them.
+static bool waits_need_simpleperf(const struct package *package)
+{
+    struct perf_event_attr in_kernel =
+        perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
+    in_kernel.exclude_kernel = 0;
+    unsigned user;
+    struct error ignored;
+    return packages_api_level() >= FIRST_API_THAT_PREFERS_THE_RUNNER && !perf_event_allowed(in_kernel, 0) &&
+           access(ANDROID_SIMPLEPERF, X_OK) == 0 && packages_current_user(&user, &ignored) &&
+           user == package->uid / ANDROID_USER_OFFSET;
 }
 
 static bool choose_route(struct access *access, bool build_is_debuggable, struct error *error)
@@ -41,7 +60,11 @@ static bool choose_route(struct access *access, bool build_is_debuggable, struct
     if (!packages_try_run_as(&access->package, error))
         return false;
     access->route = access->package.debuggable ? ACCESS_RUN_AS : ACCESS_SIMPLEPERF;
-    return access->package.debuggable || check_simpleperf(&access->package, error);
+    if (!access->package.debuggable)
+        access->by_simpleperf = SAMPLED_SOURCES;
+    else if (waits_need_simpleperf(&access->package))
+        access->by_simpleperf = SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER);
+    return access->package.debuggable || check_simpleperf(&access->package, build_is_debuggable, error);
 }
 
 // For the first process, `*uid` is -1.
@@ -116,13 +139,8 @@ static bool plan_for_processes(Perfd__Spec *spec, bool build_is_debuggable, stru
     return choose_route(access, build_is_debuggable, error);
 }
 
-bool access_plan(Perfd__Spec *spec, struct access *access, struct error *error)
+static bool plan_route(Perfd__Spec *spec, struct access *access, struct error *error)
 {
-    // Phones whose kernel lacks the SELinux hooks forbid perf events until they are asked not to.
-    if (perf_event_paranoia() > 2 && !capabilities_permit(CAP_SYS_ADMIN))
-        return FAIL_WITH_REMEDY(
-            error, ERROR_REMEDY_ALLOW_PERF_EVENTS, ERROR_PERMISSION,
-            "this device has perf events switched off; run 'adb shell setprop security.perf_harden 0'");
     bool build_is_debuggable;
     if (!packages_build_is_debuggable(&build_is_debuggable, error))
         return false;
@@ -134,4 +152,16 @@ bool access_plan(Perfd__Spec *spec, struct access *access, struct error *error)
                                                        "the whole system cannot be recorded: " USER_BUILD);
     return (build_is_debuggable && capabilities_permit(CAP_SYS_PTRACE)) ||
            plan_for_processes(spec, build_is_debuggable, access, error);
+}
+
+bool access_plan(Perfd__Spec *spec, struct access *access, struct error *error)
+{
+    // Phones whose kernel lacks the SELinux hooks forbid perf events until they are asked not to. simpleperf
+    // asks by itself.
+    return plan_route(spec, access, error) &&
+           (access->route == ACCESS_SIMPLEPERF || perf_event_paranoia() <= 2 ||
+            capabilities_permit(CAP_SYS_ADMIN) ||
+            FAIL_WITH_REMEDY(
+                error, ERROR_REMEDY_ALLOW_PERF_EVENTS, ERROR_PERMISSION,
+                "this device has perf events switched off; run 'adb shell setprop security.perf_harden 0'"));
 }

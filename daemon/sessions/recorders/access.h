@@ -3,6 +3,7 @@
 // have asked for it.
 #pragma once
 
+#include "common/recording/sources.h"
 #include "daemon/platform/android/packages.h"
 #include "proto/perfd.pb-c.h"
 
@@ -14,6 +15,8 @@ struct access {
         ACCESS_RUN_AS,     // run-as starts it
         ACCESS_SIMPLEPERF, // none may: the phone's own simpleperf samples the app
     } route;
+    // The sources that simpleperf records. On another route, they are those that need the kernel's samples.
+    source_set by_simpleperf;
     // The target's. For a target that is not an app, the name may be empty.
     struct package package;
 };

@@ -15,20 +15,10 @@ struct android_job {
     void *context;
 };
 
-// simpleperf hands over its samples only when it ends.
-static bool check_route(const struct plan *plan, struct error *error)
-{
-    return !plan->spec->ring_ns || plan->access.route != ACCESS_SIMPLEPERF ||
-           FAIL(error, ERROR_PERMISSION,
-                "%s is not debuggable, so only the phone's simpleperf may sample it, and that cannot feed a "
-                "ring; use a debuggable build, or 'adb root'",
-                plan->access.package.name);
-}
-
 // A target that may not be sampled can still be traced.
 static bool plan_access(struct plan *plan, struct error *error)
 {
-    if (access_plan(plan->spec, &plan->access, error) && check_route(plan, error))
+    if (access_plan(plan->spec, &plan->access, error))
         return true;
     if (!error_is(error, ERROR_PERMISSION) || (spec_sources(plan->spec).required & SAMPLED_SOURCES))
         return false;
@@ -43,7 +33,8 @@ static bool prepare(struct plan *plan, struct error *error)
         return false;
     if (!plan->spec->launch)
         return true;
-    char *component = packages_resolve_activity(&plan->access.package, plan->spec->activity, error);
+    char *component =
+        packages_resolve_activity(&plan->access.package, plan->spec->activity, &plan->chose_activity, error);
     if (!component)
         return false;
     message_set_string(&plan->spec->activity, component);

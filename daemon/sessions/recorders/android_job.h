@@ -17,6 +17,7 @@ struct plan {
     Perfd__Spec *spec; // after ANDROID_JOB_PREPARE, its activity is a whole component name
     struct access access;
     struct error refusal;        // why the target cannot be sampled; its code is empty if it can
+    bool chose_activity;         // among several of the launcher's
     struct launch_result launch; // after ANDROID_JOB_LAUNCH
 };
 

@@ -1,12 +1,17 @@
 #include "daemon/sessions/recorders/recorder_link.h"
 
 #include <event2/bufferevent.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "common/base/error_message.h"
+#include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/message.h"
 #include "common/base/session_reasons.h"
+#include "common/base/text.h"
 #include "daemon/platform/linux/message_buffer.h"
 
 // More than a day of the fastest sampling. A false count near 2^63 would spoil the catalogue's totals for
@@ -26,6 +31,7 @@ struct recorder_link {
     uint32_t stream;
     pid_t pid;
     struct bufferevent *commands, *reports;
+    int errors; // a pipe from its standard error, or -1 if that is the daemon's
     bool ready, paused, said_goodbye;
     // A recorder that ends without a word has died once both are true.
     bool reports_ended, exited;
@@ -38,7 +44,11 @@ static void report_death_if_known(struct recorder_link *link)
         return;
     struct error error;
     char *how = children_describe_exit(link->exit_status);
-    error_set(&error, REASON_RECORDER_DIED, "the recorder (pid %d) %s", link->pid, how);
+    char said[256] = "";
+    bool has_reason = link->errors >= 0 && read(link->errors, said, sizeof said - 1) > 0;
+    said[strcspn(said, "\n")] = '\0';
+    error_set(&error, REASON_RECORDER_DIED, "the recorder (pid %d) %s%s%s", link->pid, how,
+              has_reason ? ": " : "", text_repair_utf8(said));
     free(how);
     link->handlers->ended(link->context, NULL, &error);
 }
@@ -139,7 +149,16 @@ struct recorder_link *recorder_link_start(struct event_base *loop, struct childr
 {
     struct recorder_link *link = NEW(struct recorder_link);
     struct child child;
-    if (!children_spawn(children, program, on_exit_status, link, &child, error)) {
+    // SELinux keeps run-as from appending to the log. Nobody reads this pipe before the end, so it never
+    // blocks.
+    struct program with_errors = *program;
+    int errors[2] = {-1, -1};
+    if (config->delete_own_binary && pipe2(errors, O_CLOEXEC | O_NONBLOCK) == 0)
+        with_errors.errors_fd = errors[1];
+    bool spawned = children_spawn(children, &with_errors, on_exit_status, link, &child, error);
+    io_close(&errors[1]);
+    if (!spawned) {
+        io_close(&errors[0]);
         free(link);
         return NULL;
     }
@@ -149,6 +168,7 @@ struct recorder_link *recorder_link_start(struct event_base *loop, struct childr
         .context = context,
         .stream = config->stream,
         .pid = child.pid,
+        .errors = errors[0],
         .commands = bufferevent_socket_new(loop, child.input, BEV_OPT_CLOSE_ON_FREE),
         .reports = bufferevent_socket_new(loop, child.output, BEV_OPT_CLOSE_ON_FREE),
     };
@@ -220,5 +240,6 @@ void recorder_link_free(struct recorder_link *link)
         children_abandon(link->children, link->pid, !link->said_goodbye);
     close_commands(link);
     bufferevent_free(link->reports);
+    io_close(&link->errors);
     free(link);
 }

@@ -50,8 +50,8 @@ static bool is_worth_tracing(source_set sources)
 planned_recorder_list recorder_plan_events(const struct plan *plan, source_set wanted)
 {
     planned_recorder_list recorders = {0};
-    source_set sampled = wanted & SAMPLED_SOURCES;
-    if (plan->access.route == ACCESS_SIMPLEPERF && sampled) {
+    source_set sampled = wanted & plan->access.by_simpleperf;
+    if (sampled) {
         VEC_PUSH(&recorders, (struct planned_recorder){"simpleperf", sampled, .dependants = sampled});
         wanted &= ~sampled;
     }
@@ -100,7 +100,7 @@ struct recorder_link *recorder_plan_start(const struct plan *plan, const struct 
                                           struct error *error)
 {
     const struct package *package = &plan->access.package;
-    bool samples_target = recorder->sources & SAMPLED_SOURCES;
+    bool samples_target = recorder->sources & SAMPLED_SOURCES & ~plan->access.by_simpleperf;
     Perfd__RecorderConfig config = PERFD__RECORDER_CONFIG__INIT;
     config.stream = stream;
     config.spec = plan->spec;

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/base/io.h"
 #include "common/base/memory.h"
 
 FILE *packages_open(void)
@@ -45,6 +46,12 @@ bool package_find(const char *name, struct package *package)
 char *package_apk_path(const struct package *package)
 {
     return xasprintf("/data/app/%s-1/base.apk", package->name);
+}
+
+int api_level(void)
+{
+    char value[16];
+    return io_read_text(value, sizeof value, "/dev/__properties__/ro.build.version.sdk") ? atoi(value) : 0;
 }
 
 void become(uid_t uid, gid_t gid, const gid_t *groups, size_t group_count)

@@ -46,6 +46,8 @@ bool package_find(const char *name, struct package *package);
 // The caller frees it.
 char *package_apk_path(const struct package *package);
 
+int api_level(void);
+
 // Takes these ids for good. Any uid but root's loses all capabilities with that.
 void become(uid_t uid, gid_t gid, const gid_t *groups, size_t group_count);
 

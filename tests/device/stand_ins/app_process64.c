@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -21,6 +22,9 @@
 // Time for which the host holds the emulator counts as work, and must not silence a thread for seconds.
 #define LONGEST_REST_US 250000
 #define COMM_LENGTH 15
+// If a test makes this FIFO, an app has a looper thread, which takes each byte from it as a message.
+#define MESSAGES "/data/local/tmp/messages"
+#define MESSAGE_CPU_NS (100 * 1000 * 1000)
 
 // A function that keeps its name and its frame.
 #define VISIBLE __attribute__((noinline, used)) static
@@ -91,6 +95,26 @@ VISIBLE void *app_loop(void *thread_name)
     return NULL;
 }
 
+VISIBLE void app_message(void)
+{
+    for (uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MESSAGE_CPU_NS;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+        spin(WORK_UNIT);
+}
+
+VISIBLE void *app_looper(void *unused)
+{
+    prctl(PR_SET_NAME, "looper");
+    int messages = open(MESSAGES, O_RDWR), poller = epoll_create1(0);
+    struct epoll_event event = {.events = EPOLLIN};
+    if (epoll_ctl(poller, EPOLL_CTL_ADD, messages, &event) < 0)
+        err(1, MESSAGES);
+    for (char byte;;)
+        if (epoll_pwait(poller, &event, 1, -1, NULL) == 1 && read(messages, &byte, 1) == 1)
+            app_message();
+    return unused;
+}
+
 static void rename_process(const struct zygote *zygote, const char *name)
 {
     size_t length = strlen(name);
@@ -125,6 +149,8 @@ static _Noreturn void run_app(const struct zygote *zygote, const struct zygote_r
 
     pthread_t worker;
     pthread_create(&worker, NULL, app_loop, "worker");
+    if (access(MESSAGES, F_OK) == 0)
+        pthread_create(&worker, NULL, app_looper, NULL);
     if (request->wait_for_name)
         answer(client, false);
     close(client);

@@ -4,15 +4,23 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "tests/device/stand_ins/android.h"
 
 #define PROPERTIES "/dev/__properties__/debug.atrace."
 
 static int marker = -1;
+
+static bool matches(const char *pattern, const char *name)
+{
+    return api_level() >= 31 ? fnmatch(pattern, name, 0) == 0
+                             : strcmp(pattern, "*") == 0 || strcmp(pattern, name) == 0;
+}
 
 static bool app_is_listed(void)
 {
@@ -20,7 +28,7 @@ static bool app_is_listed(void)
     io_read_text(name, sizeof name, "/proc/self/cmdline");
     io_read_text(value, sizeof value, PROPERTIES "app_number");
     for (long i = strtol(value, NULL, 10); i-- > 0;)
-        if (io_read_text(value, sizeof value, PROPERTIES "app_%ld", i) && fnmatch(value, name, 0) == 0)
+        if (io_read_text(value, sizeof value, PROPERTIES "app_%ld", i) && matches(value, name))
             return true;
     return false;
 }

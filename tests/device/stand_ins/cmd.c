@@ -7,16 +7,19 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "tests/device/stand_ins/android.h"
 
 #define ALL_USERS (-1)
 #define WITHOUT_LAUNCHER "com.example.nolauncher"
+// If it is there, it lists the classes of every package's launcher activities, one a line.
+#define LAUNCHERS_FILE "/data/local/tmp/launchers"
 
 struct options {
     int user;
-    bool show_uid, show_version, stop_first, wait, brief;
+    bool show_uid, show_version, stop_first, wait;
     const char *component;
     const char *operand;
 };
@@ -84,7 +87,6 @@ static void parse_options(int argc, char **argv, struct options *options)
         options->show_version |= option == 'v';
         options->stop_first |= option == 'S';
         options->wait |= option == 'W';
-        options->brief |= option == 'b';
     }
     options->operand = argv[optind] ? argv[optind] : "";
 }
@@ -127,19 +129,26 @@ static int print_path(const struct options *options)
     return 0;
 }
 
-static int resolve_activity(const struct options *options)
+// As with --brief.
+static int query_activities(const struct options *options)
 {
     struct package package;
     if (!find_installed(options->operand, options->user, &package) ||
         strcmp(package.name, WITHOUT_LAUNCHER) == 0) {
-        puts("No activity found");
+        puts("No activities found");
         return 0;
     }
-    puts("priority=0 preferredOrder=0 match=0x108000 specificIndex=-1 isDefault=false");
-    if (options->brief)
-        printf("%s/.MainActivity\n", package.name);
-    else
-        printf("ActivityInfo:\n  name=%1$s.MainActivity\n  packageName=%1$s\n", package.name);
+    char classes[1024], *next;
+    if (!io_read_text(classes, sizeof classes, LAUNCHERS_FILE))
+        snprintf(classes, sizeof classes, ".MainActivity");
+    int count = 1, number = 0;
+    for (const char *c = classes; *c; c++)
+        count += *c == '\n';
+    printf("%d activities found:\n", count);
+    for (char *class = strtok_r(classes, "\n", &next); class; class = strtok_r(NULL, "\n", &next))
+        printf("  Activity #%d:\n    priority=0 preferredOrder=0 match=0x108000 specificIndex=-1 "
+               "isDefault=false\n    %s/%s\n",
+               number++, package.name, class);
     return 0;
 }
 
@@ -257,7 +266,7 @@ static const struct command {
 } commands[] = {
     {"package", "list", "packages", list_packages, 0},
     {"package", "path", NULL, print_path, 0},
-    {"package", "resolve-activity", NULL, resolve_activity, 0},
+    {"package", "query-activities", NULL, query_activities, 0},
     {"activity", "start", NULL, start_activity, 0},
     {"activity", "start-activity", NULL, start_activity, 0},
     {"activity", "start-service", NULL, start_service, 0},

@@ -19,6 +19,7 @@
 
 #include "common/base/io.h"
 #include "common/base/text.h"
+#include "common/perf_data/bytes.h"
 #include "common/perf_data/format.h"
 #include "common/symbols/elf_symbols.h"
 #include "tests/device/stand_ins/android.h"
@@ -114,6 +115,7 @@ static int run_in_app(int argc)
 
 static pid_t wait_for_app(void)
 {
+    bool has_said = false;
     for (pid_t found = number("-p");; usleep(10000)) {
         glob_t paths;
         glob("/proc/[0-9]*/cmdline", 0, NULL, &paths);
@@ -126,6 +128,10 @@ static pid_t wait_for_app(void)
         globfree(&paths);
         if (found)
             return found;
+        if (!has_said)
+            fprintf(stderr, "simpleperf I environment.cpp:1] Waiting for process of app %s\n",
+                    option("--app"));
+        has_said = true;
     }
 }
 
@@ -142,6 +148,12 @@ static void put_record(buffer *records, uint32_t type, buffer *body, const char 
 
 static void put_mappings(buffer *records, pid_t pid)
 {
+    buffer kernel = {0};
+    size_t kernel_at = records->count;
+    PUT(&kernel, UINT32_MAX, 0, UINT64_MAX, 0);
+    put_record(records, PERF_RECORD_MMAP, &kernel, "[kernel.kallsyms]");
+    ((struct perf_event_header *)(records->items + kernel_at))->misc = PERF_RECORD_MISC_KERNEL;
+
     char line[512], modes[8], path[256];
     snprintf(line, sizeof line, "/proc/%d/maps", pid);
     FILE *maps = must_allocate(fopen(line, "r"));
@@ -206,17 +218,27 @@ static void choose_events(struct recording *recording)
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                        PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
         .sample_id_all = true,
-        .exclude_kernel = true,
-        .exclude_callchain_kernel = true,
+        .exclude_kernel = text_ends_with(option("-e"), ":u"),
+        .exclude_callchain_kernel = text_ends_with(option("-e"), ":u"),
         .use_clockid = true,
         // Another clock must show, so that a missing --clockid does.
         .clockid = clock && strcmp(clock, "monotonic") == 0 ? CLOCK_MONOTONIC : CLOCK_REALTIME,
     };
     struct perf_event_attr *switches = memcpy(&recording->events[1], recording->events, sizeof *switches);
     switches->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
-    switches->sample_period = switches->context_switch = 1;
+    switches->sample_period = 1;
+    switches->context_switch = api_level() >= 33;
     switches->freq = switches->exclude_kernel = 0;
     recording->event_count = option("--trace-offcpu") ? 2 : 1;
+    for (size_t event = 0; event < recording->event_count; event++) {
+        int fd = syscall(SYS_perf_event_open, &recording->events[event], 0, -1, -1, 0);
+        if (fd < 0) {
+            fputs("simpleperf E event_selection_set.cpp:1] Event type is not supported on the device\n",
+                  stderr);
+            exit(1);
+        }
+        close(fd);
+    }
 }
 
 // A thread's events share a ring, which is large enough for a test and so never read before the end.
@@ -244,11 +266,37 @@ static void attach(struct recording *recording, pid_t pid, pid_t tid)
     }
 }
 
+static uint64_t time_of(const void *record)
+{
+    const struct perf_event_header *header = record;
+    return ((const uint64_t *)record)[header->type == PERF_RECORD_SAMPLE ? 3 : header->size / 8 - 3];
+}
+
+// In order of time, as the real one does.
+static void merge_rings(struct recording *recording)
+{
+    VEC(struct bytes) rests = {0};
+    VEC_EACH (ring, &recording->rings)
+        VEC_PUSH(&rests, (struct bytes){.next = (uint8_t *)*ring + (*ring)->data_offset,
+                                        .left = __atomic_load_n(&(*ring)->data_head, __ATOMIC_ACQUIRE)});
+    for (;;) {
+        struct bytes *first = NULL;
+        VEC_EACH (rest, &rests)
+            if (rest->left && (!first || time_of(rest->next) < time_of(first->next)))
+                first = rest;
+        if (!first)
+            break;
+        size_t size = ((const struct perf_event_header *)first->next)->size;
+        put(&recording->records, first->next, size);
+        first->next += size;
+        first->left -= size;
+    }
+    VEC_FREE(&rests);
+}
+
 static void write_file(struct recording *recording, int fd)
 {
-    VEC_EACH (ring, &recording->rings)
-        put(&recording->records, (char *)*ring + (*ring)->data_offset,
-            __atomic_load_n(&(*ring)->data_head, __ATOMIC_ACQUIRE));
+    merge_rings(recording);
     recording->events[1].type = PERF_TYPE_TRACEPOINT;
     recording->events[1].config = SWITCH_TRACEPOINT;
     static const char meta[] = "event_type_info\0cpu-clock,1,0\nsched:sched_switch,2,91\0trace_offcpu\0true";
@@ -283,8 +331,8 @@ static int record(void)
 {
     static struct recording recording;
     fail_if_told("start");
-    pid_t pid = wait_for_app();
     choose_events(&recording);
+    pid_t pid = wait_for_app();
     put_mappings(&recording.records, pid);
     char pattern[64];
     glob_t threads;

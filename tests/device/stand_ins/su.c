@@ -8,11 +8,13 @@
 #include "common/base/memory.h"
 #include "tests/device/stand_ins/android.h"
 
-// As under a stock phone's adbd, a set-uid program gains these two capabilities at most.
+// As under a stock phone's adbd, a set-uid program can change ids at most. CAP_PERFMON stands for a
+// right that SELinux gives, and only simpleperf's runner keeps it.
 static void bound_capabilities(void)
 {
     for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
-        if (capability != CAP_SETUID && capability != CAP_SETGID && prctl(PR_CAPBSET_DROP, capability) != 0)
+        if (capability != CAP_SETUID && capability != CAP_SETGID && capability != CAP_PERFMON &&
+            prctl(PR_CAPBSET_DROP, capability) != 0)
             err(1, "cannot drop capability %d", capability);
 }
 

@@ -104,8 +104,7 @@ struct run *run_start(const string_list *options, struct error *error)
     }
     struct run *run =
         NEW_WITH(struct run, .terminal = -1, .output = -1, .started = -1, .remover = {0, -1, -1});
-    // The one folder in which an app's simpleperf may write to a file of shell's.
-    snprintf(run->path, sizeof run->path, "/data/local/tmp/perfd-simpleperf-%d.data", getpid());
+    snprintf(run->path, sizeof run->path, RUN_FOLDER "/perfd-simpleperf-%d.data", getpid());
     if (start_remover(run, error) && spawn(run, options, error))
         return run;
     run_free(run);
@@ -129,6 +128,9 @@ static void read_output(struct run *run)
         size = read(run->output, run->said + run->said_size, sizeof run->said - 1 - run->said_size);
         run->said_size += MAX(size, 0);
         run->said[run->said_size] = '\0';
+        // It says so only once it has tried its events.
+        if (run->state == RUN_PREPARING && strstr(run->said, "Waiting for process of app"))
+            run->state = RUN_WAITING;
         if (size == 0)
             io_close(&run->output);
     }

@@ -1,125 +1,78 @@
-// The stacks of a profileable app where perfd is shell: only the phone's own simpleperf may sample those. It
-// writes its file when it ends, so that is when its samples reach the stream.
-#include <inttypes.h>
-#include <string.h>
+// The stacks and waits of an app that only the phone's own simpleperf may sample. It writes its file when it
+// ends, so it is run again and again, which bounds what a crash loses and lets it feed a ring.
+//
+// Runs cannot overlap, because each works in the same perf.data in the app's folder. So between two is a gap.
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "common/base/text.h"
-#include "common/perf_data/event.h"
-#include "daemon/platform/perf/event_names.h"
 #include "daemon/recorder/channel/channel.h"
 #include "daemon/recorder/driver/confinement.h"
-#include "daemon/recorder/sampling/events.h"
 #include "daemon/recorder/sources/simpleperf/simpleperf.h"
 #include "daemon/spec/spec_sources.h"
 
-// A phone lets an app read no kernel names, and may not let it sample the kernel.
-#define DEFAULT_EVENT "cpu-clock:u"
-// When its file reaches this, simpleperf ends, and is run again.
-#define FILE_LIMIT "128M"
 #define CHECK_INTERVAL_NS (20 * NS_PER_MS)
-#define WAIT_SOURCES (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER))
+#define SHORTEST_RUN_NS (5 * NS_PER_SECOND)
+#define LONGEST_RUN_NS (15 * NS_PER_SECOND)
+// A session this short is a measurement, which a gap would spoil and which is soon made again after a crash.
+#define LONGEST_SINGLE_RUN_NS (30 * NS_PER_SECOND)
 
 enum {
-    // simpleperf copies this much unless told otherwise, and refuses to be told so.
-    DEFAULT_STACK_BYTES = 65528,
     START_SECONDS = 40, // less than the daemon allows
     STOP_SECONDS = 120,
+    // Where simpleperf is slow to end and to start, runs are this many times as long as the gaps.
+    RUN_PER_GAP = 5,
+    MAX_FAILURES_IN_A_ROW = 3,
 };
 
 struct simpleperf {
     struct recorder *recorder;
-    const Perfd__Spec *spec;
-    VEC(struct event_type) events;
-    struct run *run;    // NULL once it has failed for good
-    bool has_sampled;   // in any run
-    uint64_t paused_ns; // when the last run ended, until the next one samples; else 0
+    struct request request;
+    struct targets targets;
+    struct transcript *transcript;
+    int claim;
+    uint64_t found_ns;  // when the session's duration began to count, or 0
+    uint64_t paused_ns; // since when a target that has a process is not sampled, or 0
+    uint64_t run_ns;    // how long the present run is to sample
+    unsigned failures;
+
+    struct run *run;                               // NULL once it has failed for good
+    uint64_t spawned_ns, began_ns, interrupted_ns; // of that run; 0 until then
+    bool has_sampled;                              // in any run
 };
 
-static void add_option(string_list *options, const char *name, char *value)
+// Another session's runs would overlap these. Each holds a lock on one byte of the folder, at the app's uid.
+static bool claim_app(struct simpleperf *simpleperf, struct error *error)
 {
-    VEC_PUSH(options, xstrdup(name));
-    if (value)
-        VEC_PUSH(options, value);
+    struct flock own = {.l_type = F_RDLCK, .l_start = simpleperf->recorder->config->app_uid, .l_len = 1};
+    struct flock other = own;
+    other.l_type = F_WRLCK;
+    simpleperf->claim = open(RUN_FOLDER, O_RDONLY | O_CLOEXEC);
+    if (fcntl(simpleperf->claim, F_SETLK, &own) < 0 || fcntl(simpleperf->claim, F_GETLK, &other) < 0 ||
+        other.l_type == F_UNLCK)
+        return true;
+    io_close(&simpleperf->claim);
+    return FAIL(error, ERROR_BUSY, "another session is running it on this app; stop that one");
 }
 
-// Returns whether any of them lives. `options` may be NULL.
-static bool add_living(string_list *options, const char *name, const uint32_t *ids, size_t count)
+static void end_run(struct simpleperf *simpleperf)
 {
-    bool any = false;
-    for (size_t i = 0; i < count; i++) {
-        struct proc_stat stat;
-        if (!proc_read_stat(ids[i], ids[i], &stat) || stat.state == 'Z')
-            continue;
-        any = true;
-        if (options)
-            add_option(options, name, xasprintf("%" PRIu32, ids[i]));
-    }
-    return any;
-}
-
-// An app is followed through its restarts, so it always counts as living.
-static bool add_targets(const Perfd__Spec *spec, string_list *options)
-{
-    bool processes = add_living(options, "-p", spec->pids, spec->n_pids);
-    return add_living(options, "-t", spec->tids, spec->n_tids) || processes || spec->app[0];
-}
-
-static uint32_t frequency_of(const Perfd__Spec *spec)
-{
-    return spec->frequency ? spec->frequency : DEFAULT_FREQUENCY;
-}
-
-static char *call_graph_of(const Perfd__Spec *spec)
-{
-    if (spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_FP)
-        return xstrdup("fp");
-    return spec->stack_bytes < DEFAULT_STACK_BYTES ? xasprintf("dwarf,%" PRIu32, spec->stack_bytes)
-                                                   : xstrdup("dwarf");
+    run_free(simpleperf->run);
+    simpleperf->run = NULL;
+    simpleperf->began_ns = simpleperf->interrupted_ns = 0;
 }
 
 static bool start_run(struct simpleperf *simpleperf, struct error *error)
 {
-    const Perfd__Spec *spec = simpleperf->spec;
-    string_list options = {0};
-    add_option(&options, "--app", xstrdup(simpleperf->recorder->config->package));
-    add_option(&options, "--clockid", xstrdup("monotonic"));
-    add_option(&options, "--size-limit", xstrdup(FILE_LIMIT));
-    // A rate holds for the events that follow it.
-    add_option(&options, spec->period ? "-c" : "-f",
-               xasprintf("%" PRIu64, spec->period ? spec->period : frequency_of(spec)));
-    VEC_EACH (event, &simpleperf->events)
-        add_option(&options, "-e", xstrdup(event->name));
-    if (spec->call_graph != PERFD__CALL_GRAPH__CALL_GRAPH_NONE)
-        add_option(&options, "--call-graph", call_graph_of(spec));
-    if (simpleperf->recorder->sources & WAIT_SOURCES)
-        add_option(&options, "--trace-offcpu", NULL);
-    simpleperf->run = add_targets(spec, &options) || FAIL(error, ERROR_NOT_FOUND, "the target has exited")
-                          ? run_start(&options, error)
-                          : NULL;
+    end_run(simpleperf);
+    // Without a living target among its options, simpleperf would take the whole app.
+    string_list options = request_options(&simpleperf->request);
+    if (targets_live(&simpleperf->targets) || FAIL(error, ERROR_NOT_FOUND, "the target has exited"))
+        simpleperf->run = run_start(&options, error);
+    simpleperf->spawned_ns = monotonic_ns();
     string_list_free(&options);
     return simpleperf->run;
-}
-
-// Whether the app has no process, and the simpleperf that has its uid is there to look for one.
-static bool looks_for_app(const Perfd__RecorderConfig *config)
-{
-    bool looking = false, found = false;
-    pid_list pids = {0};
-    proc_list_processes(&pids);
-    VEC_EACH (pid, &pids) {
-        char name[512];
-        struct proc_status status;
-        if (!proc_read_argv0(*pid, name, sizeof name))
-            continue;
-        name[strcspn(name, ":")] = '\0';
-        found |= strcmp(name, config->package) == 0;
-        looking |= strcmp(text_basename(name), "simpleperf") == 0 && proc_read_status(*pid, &status) &&
-                   status.uid == config->app_uid;
-    }
-    VEC_FREE(&pids);
-    return looking && !found;
 }
 
 // Returns false if the daemon has gone.
@@ -134,98 +87,122 @@ static bool pause_briefly(const struct run *run)
     return has_daemon;
 }
 
+static void end_pause(struct simpleperf *simpleperf, uint64_t now)
+{
+    if (simpleperf->paused_ns && simpleperf->paused_ns < now)
+        stream_add_gap(simpleperf->recorder->stream, simpleperf->recorder->sources, TRACE_NO_CPU,
+                       simpleperf->paused_ns, now, 0, GAP_CAUSE(BETWEEN_RUNS));
+    simpleperf->paused_ns = 0;
+}
+
+static void begin_sampling(struct simpleperf *simpleperf)
+{
+    uint64_t now = simpleperf->began_ns = monotonic_ns(), paused_ns = simpleperf->paused_ns;
+    simpleperf->has_sampled = true;
+    simpleperf->run_ns =
+        MIN(MAX(paused_ns ? (now - paused_ns) * RUN_PER_GAP : 0, SHORTEST_RUN_NS), LONGEST_RUN_NS);
+    end_pause(simpleperf, now);
+    transcript_resume(simpleperf->transcript, &simpleperf->targets, paused_ns ? now : 0);
+    targets_note_new(&simpleperf->targets, simpleperf->recorder->notes);
+    stream_reach(simpleperf->recorder->stream, now);
+}
+
+// A run that is late has failed too. `error` is set for RUN_FAILED.
+static enum run_state check_run(struct simpleperf *simpleperf, struct error *error)
+{
+    enum run_state state = run_check(simpleperf->run);
+    uint64_t now = monotonic_ns();
+    if (state == RUN_FAILED) {
+        run_explain(simpleperf->run, error);
+    } else if (state == RUN_PREPARING && now > simpleperf->spawned_ns + START_SECONDS * NS_PER_SECOND) {
+        error_set(error, ERROR_UNSUPPORTED, "simpleperf did not start within %d s", START_SECONDS);
+        return RUN_FAILED;
+    } else if (state == RUN_SAMPLING && simpleperf->interrupted_ns &&
+               now > simpleperf->interrupted_ns + STOP_SECONDS * NS_PER_SECOND) {
+        error_set(error, ERROR_IO, "simpleperf did not write its file within %d s", STOP_SECONDS);
+        return RUN_FAILED;
+    } else if (state >= RUN_SAMPLING && !simpleperf->began_ns) {
+        begin_sampling(simpleperf);
+    }
+    return state;
+}
+
 static bool await_start(struct simpleperf *simpleperf, struct error *error)
 {
-    for (uint64_t limit_ns = monotonic_ns() + START_SECONDS * NS_PER_SECOND;
-         monotonic_ns() < limit_ns && pause_briefly(simpleperf->run);) {
-        enum run_state state = run_check(simpleperf->run);
-        if (state == RUN_FAILED) {
-            run_explain(simpleperf->run, error);
-            return false;
-        }
-        simpleperf->has_sampled = state != RUN_PREPARING;
-        if (simpleperf->has_sampled ||
-            (simpleperf->spec->app[0] && looks_for_app(simpleperf->recorder->config)))
-            return true;
+    while (pause_briefly(simpleperf->run)) {
+        enum run_state state = check_run(simpleperf, error);
+        if (state != RUN_PREPARING)
+            return state != RUN_FAILED;
     }
-    return FAIL(error, ERROR_UNSUPPORTED, "simpleperf did not start within %d s", START_SECONDS);
+    return FAIL(error, ERROR_IO, "perfd has gone");
 }
 
-static bool choose_events(struct simpleperf *simpleperf, struct error *error)
+// Only trying tells whether this phone lets simpleperf sample the kernel, as waits also need.
+static bool start_first_run(struct simpleperf *simpleperf, struct error *error)
 {
-    const Perfd__Spec *spec = simpleperf->spec;
-    size_t count = simpleperf->recorder->sources & SOURCE_BIT(SOURCE_STACKS) ? spec->n_events : 0;
-    for (size_t i = 0; i < MAX(count, 1); i++) {
-        struct event_type event;
-        if (!event_parse(count ? spec->events[i] : DEFAULT_EVENT, &event, error))
-            return false;
-        VEC_PUSH(&simpleperf->events, event);
+    struct error later;
+    for (struct error *why = error; start_run(simpleperf, why); why = &later) {
+        if (await_start(simpleperf, why))
+            return why == error || !(simpleperf->recorder->sources & ~simpleperf->request.sources) ||
+                   recorder_leave_out(simpleperf->recorder, WAIT_SOURCES, error);
+        if (run_check(simpleperf->run) != RUN_FAILED || !request_lessen(&simpleperf->request))
+            break;
     }
-    if (!(simpleperf->recorder->sources & WAIT_SOURCES) ||
-        (count <= 1 && event_is_clock(simpleperf->events.items)))
-        return true;
-    error_set(error, ERROR_UNSUPPORTED, "simpleperf records waits only beside cpu-clock or task-clock alone");
-    return recorder_leave_out(simpleperf->recorder, WAIT_SOURCES, error);
+    return false;
 }
 
-static size_t running_events(const struct simpleperf *simpleperf)
+static const char *subject_of(const struct recorder *recorder)
 {
-    return simpleperf->recorder->sources & SOURCE_BIT(SOURCE_STACKS) ? simpleperf->events.count : 0;
+    return recorder->config->sources & SOURCE_BIT(SOURCE_STACKS) ? "stacks" : "waits";
 }
 
-static void describe_events(const struct simpleperf *simpleperf)
+static void note_missing(const struct recorder *recorder, bool is_problem, const struct error *why)
 {
-    const struct recorder *recorder = simpleperf->recorder;
-    Perfd__Event event = PERFD__EVENT__INIT;
-    for (; event.position < running_events(simpleperf); event.position++) {
-        const struct event_type *type = &simpleperf->events.items[event.position];
-        event.name = (char *)type->name;
-        event.unit = (char *)type->unit;
-        event.period = simpleperf->spec->period;
-        event.frequency = event.period ? 0 : frequency_of(simpleperf->spec);
-        event.kernel = !type->user_only;
-        stream_add_event(recorder->stream, &event);
-    }
-    event.name = OFF_CPU_EVENT_NAME;
-    event.unit = "ns";
-    event.frequency = 0;
-    event.period = event.kernel = event.off_cpu = true;
-    if (recorder->sources & WAIT_SOURCES)
-        stream_add_event(recorder->stream, &event);
+    notes_add(recorder->notes, is_problem, "%s%s are missing: %s", is_problem ? "" : "one run's ",
+              subject_of(recorder), why->message);
 }
 
 static void give_up(struct simpleperf *simpleperf, const struct error *why)
 {
-    NOTE_PROBLEM(simpleperf->recorder->notes, "stacks are missing: %s", why->message);
-    run_free(simpleperf->run);
-    simpleperf->run = NULL;
+    note_missing(simpleperf->recorder, true, why);
+    simpleperf->paused_ns = 0;
+    end_run(simpleperf);
+    io_close(&simpleperf->claim);
 }
 
 static void close_driver(void *state)
 {
     struct simpleperf *simpleperf = state;
-    run_free(simpleperf->run);
-    VEC_FREE(&simpleperf->events);
+    end_run(simpleperf);
+    io_close(&simpleperf->claim);
+    transcript_free(simpleperf->transcript);
+    targets_free(&simpleperf->targets);
+    VEC_FREE(&simpleperf->request.events);
 }
 
 static bool start(void *state, struct recorder *recorder, struct error *error)
 {
     struct simpleperf *simpleperf = state;
-    *simpleperf = (struct simpleperf){.recorder = recorder, .spec = recorder->config->spec};
+    *simpleperf =
+        (struct simpleperf){.recorder = recorder, .transcript = transcript_new(recorder), .claim = -1};
     stream_begin(recorder->stream);
-    if (choose_events(simpleperf, error) && start_run(simpleperf, error) && await_start(simpleperf, error)) {
-        describe_events(simpleperf);
+    stream_reach(recorder->stream, monotonic_ns());
+    targets_begin(&simpleperf->targets, recorder->config);
+    if (claim_app(simpleperf, error) && request_choose(&simpleperf->request, recorder, error) &&
+        start_first_run(simpleperf, error)) {
+        request_describe(&simpleperf->request, recorder->stream);
         NOTE(recorder->notes,
-             "the stacks come from the phone's simpleperf, which slows the app more than perfd "
-             "does; they reach the recording only when it ends");
+             "the %s come from the phone's simpleperf, which slows the app more than perfd does; they reach "
+             "the recording as each of its runs ends, so a running or interrupted session lacks the last of them",
+             subject_of(recorder));
         return true;
     }
-    error_set(error, error->code,
-              "%s is not debuggable, so only the phone's simpleperf may sample it, and %s",
-              recorder->config->package, error->message);
+    error_set(error, error->code, "only the phone's simpleperf may record the %s of %s, and %s",
+              subject_of(recorder), recorder->config->package, error->message);
     // Beside a trace the session is still worth having. This recorder stays, to say what it lacks.
     if (!(recorder->sources & recorder->config->required_sources) &&
-        spec_sources(simpleperf->spec).wanted & (SOURCE_BIT(SOURCE_BINDER) | SOURCE_BIT(SOURCE_MARKERS))) {
+        spec_sources(recorder->config->spec).wanted &
+            (SOURCE_BIT(SOURCE_BINDER) | SOURCE_BIT(SOURCE_MARKERS))) {
         give_up(simpleperf, error);
         recorder->sources = 0;
         return true;
@@ -238,82 +215,119 @@ static uint64_t prepare_wait(void *state, poll_list *waits)
     const struct simpleperf *simpleperf = state;
     if (simpleperf->run)
         run_prepare_wait(simpleperf->run, waits);
-    return monotonic_ns() + 10 * CHECK_INTERVAL_NS;
+    // Its exit is only seen by looking, and each moment until then widens the gap.
+    return monotonic_ns() + (simpleperf->interrupted_ns ? 1 : 10) * CHECK_INTERVAL_NS;
 }
 
-static void end_pause(struct simpleperf *simpleperf)
+static void interrupt(struct simpleperf *simpleperf, uint64_t now)
 {
-    if (simpleperf->paused_ns)
-        NOTE(simpleperf->recorder->notes,
-             "simpleperf ended, as it does when the app exits or its file is full, "
-             "and took no samples for the next %" PRIu64 " ms",
-             (monotonic_ns() - simpleperf->paused_ns) / NS_PER_MS);
-    simpleperf->paused_ns = 0;
+    if (simpleperf->interrupted_ns)
+        return;
+    simpleperf->interrupted_ns = now;
+    run_interrupt(simpleperf->run);
 }
 
-// For a run that has ended.
-static bool take_file(struct simpleperf *simpleperf, enum run_state state, uint64_t end_ns)
+static bool is_due(const struct simpleperf *simpleperf, uint64_t now)
+{
+    const struct recorder *recorder = simpleperf->recorder;
+    // A save waits for it.
+    if (recorder->asked_for_ns > simpleperf->began_ns)
+        return now >= recorder->asked_for_ns;
+    // A gap is not worth having so near the session's end.
+    uint64_t duration_ns = recorder->config->spec->duration_ns;
+    return (!duration_ns || duration_ns > LONGEST_SINGLE_RUN_NS) && simpleperf->found_ns && now >= simpleperf->began_ns + simpleperf->run_ns &&
+           (!duration_ns || duration_ns > now - simpleperf->found_ns + SHORTEST_RUN_NS + NS_PER_SECOND);
+}
+
+// For a run that has succeeded.
+static bool take_file(struct simpleperf *simpleperf, struct error *error)
+{
+    // A run that ended by itself does not say when, so it counts as sampling until its last sample.
+    uint64_t end_ns = MAX(simpleperf->began_ns, simpleperf->interrupted_ns);
+    int fd = run_open_file(simpleperf->run, error);
+    bool copied = fd >= 0 && transcript_copy(simpleperf->transcript, fd,
+                                             request_running_events(&simpleperf->request), &end_ns, error);
+    io_close(&fd);
+    if (copied && (simpleperf->interrupted_ns || targets_have_process(&simpleperf->targets)))
+        simpleperf->paused_ns = end_ns;
+    return copied;
+}
+
+// A run that cannot start because its target has gone has lost nothing.
+static bool failure_matters(const struct simpleperf *simpleperf)
+{
+    return simpleperf->began_ns || targets_live(&simpleperf->targets);
+}
+
+// One failure may be only the app's exit at a bad moment.
+static void run_again(struct simpleperf *simpleperf, const struct error *failure)
 {
     struct error error;
-    if (state == RUN_FAILED)
-        run_explain(simpleperf->run, &error);
-    int fd = state == RUN_FAILED ? -1 : run_open_file(simpleperf->run, &error);
-    bool copied =
-        fd >= 0 && transcript_copy(simpleperf->recorder, fd, running_events(simpleperf), end_ns, &error);
-    io_close(&fd);
-    if (!copied)
+    bool lives = targets_live(&simpleperf->targets);
+    simpleperf->failures = failure ? simpleperf->failures + 1 : 0;
+    if (failure && failure_matters(simpleperf)) {
+        // In a ring, a problem would stay in every later save. The gap is one for as long as it matters.
+        note_missing(simpleperf->recorder, !simpleperf->recorder->config->spec->ring_ns, failure);
+        transcript_resume(simpleperf->transcript, &simpleperf->targets, 0);
+        if (!simpleperf->paused_ns)
+            simpleperf->paused_ns = simpleperf->began_ns ? simpleperf->began_ns : monotonic_ns();
+    }
+    if (!lives)
+        end_run(simpleperf);
+    else if (failure && simpleperf->failures == MAX_FAILURES_IN_A_ROW)
+        give_up(simpleperf, failure);
+    else if (!start_run(simpleperf, &error) && targets_live(&simpleperf->targets))
         give_up(simpleperf, &error);
-    run_free(simpleperf->run);
-    simpleperf->run = NULL;
-    return copied;
 }
 
 static bool work(void *context)
 {
     struct simpleperf *simpleperf = context;
-    enum run_state state = simpleperf->run ? run_check(simpleperf->run) : RUN_PREPARING;
-    simpleperf->has_sampled |= state != RUN_PREPARING;
-    if (state == RUN_SAMPLING)
-        end_pause(simpleperf);
-    // It does not say when it stopped, so a wait that it did not see end lasts until its last sample.
-    if (state >= RUN_SUCCEEDED && take_file(simpleperf, state, 0) && add_targets(simpleperf->spec, NULL)) {
-        struct error error;
-        simpleperf->paused_ns = monotonic_ns();
-        if (!start_run(simpleperf, &error))
-            give_up(simpleperf, &error);
+    struct error error;
+    enum run_state state = simpleperf->run ? check_run(simpleperf, &error) : RUN_WAITING;
+    uint64_t now = monotonic_ns();
+    if (!simpleperf->found_ns && simpleperf->has_sampled && simpleperf->recorder->has_started)
+        simpleperf->found_ns = now;
+    if (state == RUN_WAITING) {
+        end_pause(simpleperf, now);
+        if (simpleperf->run)
+            targets_look(&simpleperf->targets);
+        stream_reach(simpleperf->recorder->stream, now);
+    } else if (state == RUN_SAMPLING && !simpleperf->interrupted_ns && is_due(simpleperf, now)) {
+        targets_count_turns(&simpleperf->targets);
+        interrupt(simpleperf, monotonic_ns());
+    } else if (state >= RUN_SUCCEEDED) {
+        run_again(simpleperf, state == RUN_SUCCEEDED && take_file(simpleperf, &error) ? NULL : &error);
     }
-    return add_targets(simpleperf->spec, NULL);
+    return targets_live(&simpleperf->targets);
 }
 
 static bool stop(void *context)
 {
     struct simpleperf *simpleperf = context;
+    struct error error;
+    enum run_state state = simpleperf->run ? check_run(simpleperf, &error) : RUN_WAITING;
     uint64_t end_ns = monotonic_ns();
-    end_pause(simpleperf);
-    enum run_state state = simpleperf->run ? run_check(simpleperf->run) : RUN_PREPARING;
     if (state == RUN_SAMPLING)
-        run_interrupt(simpleperf->run);
-    for (uint64_t seconds = 0;
-         state == RUN_SAMPLING && seconds < STOP_SECONDS && pause_briefly(simpleperf->run);) {
-        state = run_check(simpleperf->run);
-        if (monotonic_ns() - end_ns < (seconds + 1) * NS_PER_SECOND)
+        interrupt(simpleperf, end_ns);
+    for (uint64_t flushed_ns = end_ns; state == RUN_SAMPLING && pause_briefly(simpleperf->run);) {
+        state = check_run(simpleperf, &error);
+        if (monotonic_ns() < flushed_ns + NS_PER_SECOND)
             continue;
         // The daemon gives up on a recorder that is silent.
         stream_flush(simpleperf->recorder->stream);
-        seconds++;
+        flushed_ns = monotonic_ns();
     }
 
-    struct error error;
-    error_set(&error, ERROR_IO, "simpleperf did not write its file within %d s", STOP_SECONDS);
-    if (state == RUN_SAMPLING) {
-        give_up(simpleperf, &error);
-    } else if (state != RUN_PREPARING) {
+    if (state == RUN_SUCCEEDED)
         confinement_end_programs(simpleperf->recorder);
-        take_file(simpleperf, state, end_ns);
-    }
-    run_free(simpleperf->run);
-    simpleperf->run = NULL;
-    return add_targets(simpleperf->spec, NULL);
+    if ((state == RUN_FAILED && failure_matters(simpleperf)) ||
+        (state == RUN_SUCCEEDED && !take_file(simpleperf, &error)))
+        give_up(simpleperf, &error);
+    end_pause(simpleperf, end_ns);
+    end_run(simpleperf);
+    io_close(&simpleperf->claim);
+    return targets_live(&simpleperf->targets);
 }
 
 static bool is_waiting(void *state)

@@ -2,7 +2,63 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/map.h"
+#include "daemon/platform/perf/event_names.h"
 #include "daemon/recorder/driver/driver.h"
+
+#define WAIT_SOURCES (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER))
+
+// ---- request.c ----
+// What simpleperf is asked to record.
+
+struct request {
+    const Perfd__RecorderConfig *config;
+    source_set sources;
+    VEC(struct event_type) events; // the owner frees it
+    uint64_t period;               // or else 0, and the frequency counts
+    uint32_t frequency;
+};
+
+// Leaves out of the recorder what simpleperf cannot give.
+bool request_choose(struct request *request, struct recorder *recorder, struct error *error);
+
+// After a refusal: gives up the waits, or else the kernel. Returns false if there is nothing to give up.
+bool request_lessen(struct request *request);
+
+string_list request_options(const struct request *request);
+
+// The stream's events: so many of running threads, and then that of waits.
+size_t request_running_events(const struct request *request);
+void request_describe(const struct request *request, struct stream *stream);
+
+// ---- targets.c ----
+// What /proc tells of the targets while simpleperf is not looking.
+
+struct targets {
+    const Perfd__RecorderConfig *config;
+    pid_list known;          // the processes when a run last began
+    uint64_t looked_boot_ns; // any other became the app's after this
+    struct map turns;        // by tid
+};
+
+void targets_begin(struct targets *targets, const Perfd__RecorderConfig *config);
+bool targets_task_lives(pid_t tid);
+bool targets_have_process(const struct targets *targets);
+
+// An app is followed through its restarts, so it always counts as living.
+bool targets_live(const struct targets *targets);
+
+// While simpleperf waits for the app, this bounds how much of its start can have been missed.
+void targets_look(struct targets *targets);
+
+// As a run begins: says how much was missed of each process that is new.
+void targets_note_new(struct targets *targets, note_list *notes);
+
+// The first, before a run ends, lets the second tell which threads have not had a CPU since.
+void targets_count_turns(struct targets *targets);
+bool targets_has_not_run(const struct targets *targets, pid_t tid);
+
+void targets_free(struct targets *targets);
 
 // ---- run.c ----
 // One run of the phone's own simpleperf, which neither outlives this process nor leaves its file behind.
@@ -11,8 +67,12 @@
 // that, and while it waits for the app it heeds nothing else. So both run on a terminal of their own, as
 // under 'adb shell': Ctrl-C there stops them, and when the first dies the kernel hangs up on the second.
 
+// The one folder in which an app's simpleperf may write to a file of shell's.
+#define RUN_FOLDER "/data/local/tmp"
+
 enum run_state {
     RUN_PREPARING,
+    RUN_WAITING, // for the app to have a process
     RUN_SAMPLING,
     RUN_SUCCEEDED,
     RUN_FAILED,
@@ -41,10 +101,21 @@ int run_open_file(const struct run *run, struct error *error);
 void run_free(struct run *run);
 
 // ---- transcript.c ----
-// Copies what simpleperf recorded into a recorder's stream.
+// Copies what simpleperf recorded into a recorder's stream, one run after another. A run knows nothing of a
+// thread that was already asleep, so a wait is carried over from the run that saw it begin.
+
+struct transcript;
+
+struct transcript *transcript_new(struct recorder *recorder);
+
+// A run has begun. `gap_end_ns` is the end of the gap before it, or 0 if it does not go on from another.
+void transcript_resume(struct transcript *transcript, const struct targets *targets, uint64_t gap_end_ns);
 
 // The file's events are the stream's first `running_events`, in order, and its off-CPU event is the next.
-// Only what the recorder's sources ask for is copied. simpleperf sampled until `end_ns`, or 0 if that is
-// unknown.
-bool transcript_copy(const struct recorder *recorder, int fd, size_t running_events, uint64_t end_ns,
+// Only what the recorder's sources ask for is copied. simpleperf sampled until `*end_ns`, which is raised to
+// the file's end.
+bool transcript_copy(struct transcript *transcript, int fd, size_t running_events, uint64_t *end_ns,
                      struct error *error);
+
+// Accepts NULL.
+void transcript_free(struct transcript *transcript);
