@@ -3,6 +3,7 @@ import pytest
 
 from support.adb_host import AdbHost
 from support.adb_stand_in import StandInDevice
+from support.device_perfetto import UNPACKED, DevicePerfetto
 from support.virtual_device import VirtualDevice
 
 
@@ -71,3 +72,12 @@ def stand_in(adb_host):
     yield plug_in
     for plugged in devices:
         plugged.close()
+
+
+@pytest.fixture
+def device_perfetto(stock_device):
+    if not UNPACKED.exists():
+        pytest.skip("Debian unstable's perfetto could not be fetched")
+    yield DevicePerfetto(stock_device)
+    # Perfetto leaves the buffer so small that perfd would take it to be free.
+    stock_device.root_shell("echo 1408 >/sys/kernel/tracing/buffer_size_kb")

@@ -5,6 +5,7 @@ import re
 
 from support.adb_host import wait_until
 from support.adb_perfctl import Perfctl, only_device_code
+from support.perfctl import report
 from support.recordings import read_chunks
 from support.tracing import read_gaps, read_rows
 
@@ -217,6 +218,22 @@ def test_a_ring_saves_the_slow_message_of_a_thread_that_slept_through_a_gap(stoc
     assert (gap.last_ns, woken_ns) in [wait[1:] for wait in waits_in(path) if wait[0] == looper]
     assert (looper, woken_ns) in {(row.tid, row.time_ns) for row in read_rows(path, "switch_in")}
     assert perfctl.json("stop", ring)["state"] == "done" and leftovers(device) == []
+
+
+def test_a_default_ring_saves_a_slow_frame_with_its_judgement_and_stacks(stock_device, device_perfetto):
+    device, perfctl = stock_device, installed(stock_device)
+    app = device.start_app(APP)
+    show_frame = device_perfetto.start_frame_timeline(app, 500)
+    ring = perfctl.start("--app", APP, *RATE, "--ring", "1m", "--trigger-on", "frame:100ms")
+    await_slices(perfctl, ring, 20)
+    show_frame()
+    [save] = wait_until(lambda: [save for save in perfctl.json("list", "--label", f"ring={ring}")
+                                 if save["reason"]], "the save")
+    assert (save["state"], save["trigger"]["text"]) == ("done", f"a frame of process {app} took 500 ms")
+    path = pulled(perfctl, save["id"])
+    [group] = (group for group in report(path)["frames"]["groups"] if group["kind"] == "timeline")
+    assert (group["pid"], group["count"], group["app_missed"]) == (app, 1, 1)
+    assert "app_heavy_work" in {name for _, _, name in running_samples(path)}
 
 
 def test_the_kernel_is_sampled_where_simpleperf_may_and_doctor_says_the_same(stock_device):

@@ -6,7 +6,6 @@ import pytest
 from support.adb_host import wait_until
 from support.adb_perfctl import Perfctl, only_device_code
 from support.binder_scene import BinderScene
-from support.paths import ROOT
 from support.perfctl import report
 from support.protos import recording_pb2
 from support.tracing import read_gaps, read_rows
@@ -18,7 +17,6 @@ TAGS = "debug.atrace.tags.enableflags"
 # am, wm, view, gfx, dalvik and aidl.
 DEFAULT_TAGS = 1 << 6 | 1 << 5 | 1 << 3 | 1 << 1 | 1 << 14 | 1 << 24
 TICK_NS = 10**7
-PERFETTO = ROOT / "build" / "traced" / "arm64" / "usr"
 
 
 def trace_settings(device):
@@ -109,37 +107,9 @@ def test_two_sessions_count_binder_calls_and_frequency_changes_exactly(request, 
     assert spent == pytest.approx(kernel_ticks, rel=0.25, abs=10)
 
 
-@pytest.fixture
-def perfetto_session(stock_device):
-    """Perfetto's real service, with a session that holds the trace buffer. Calling it gives that trace."""
-    if not PERFETTO.exists():
-        pytest.skip("Debian unstable's perfetto could not be fetched")
-    device, folder = stock_device, "/data/local/tmp"
-    libraries = ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6",
-                 "libz.so.1")
-    for file in (*(f"lib/aarch64-linux-gnu/{name}" for name in libraries), "lib/perfetto/libperfetto.so",
-                 "sbin/traced", "sbin/traced_probes", "bin/perfetto"):
-        device.push((PERFETTO / file).resolve(), f"{folder}/{file.rpartition('/')[2]}")
-    run = ("PERFETTO_CONSUMER_SOCK_NAME=/dev/socket/traced_consumer "
-           "PERFETTO_PRODUCER_SOCK_NAME=/dev/socket/traced_producer "
-           f"setsid {folder}/{libraries[0]} --library-path {folder} {folder}")
-    detached = "</dev/null >/dev/null 2>&1 &"
-    device.root_shell(f"umask 0; {run}/traced {detached} {run}/traced_probes {detached}")
-    wait_until(lambda: "linux.ftrace" in device.run(f"{run}/perfetto --query").stdout, "Perfetto's service")
-    events = "sched/sched_switch binder/binder_transaction binder/binder_transaction_received"
-    client = device.root_shell(f"{run}/perfetto -t 1h -o {folder}/theirs {events} {detached} echo $!")
-    wait_until(lambda: device.root_shell("cat /sys/kernel/tracing/tracing_on") == "1", "its session")
-
-    def stop():
-        device.root_shell(f"kill {client}; while [ -e /proc/{client}/exe ]; do sleep 0.1; done")
-        (path := device.host.home / "theirs.pftrace").write_bytes(device.read(f"{folder}/theirs"))
-        return path
-
-    yield stop
-    device.root_shell("echo 1408 >/sys/kernel/tracing/buffer_size_kb")
-
-
-def test_shell_counts_exactly_through_a_perfetto_session_that_loses_nothing(stock_device, perfetto_session):
+def test_shell_counts_exactly_through_a_perfetto_session_that_loses_nothing(stock_device, device_perfetto):
+    device_perfetto.hold_trace_buffer("sched/sched_switch", "binder/binder_transaction",
+                                      "binder/binder_transaction_received")
     device, perfctl = stock_device, Perfctl(stock_device.host, stock_device.serial)
     perfctl("install")
     device.root_shell(f"cd {POLICY}; echo userspace >scaling_governor; echo 500000 >scaling_setspeed; "
@@ -153,7 +123,7 @@ def test_shell_counts_exactly_through_a_perfetto_session_that_loses_nothing(stoc
     assert "through Perfetto" in str(report(path)["quality"]["notes"])
     check_binder(path, scene)
     check_frequencies(path)
-    theirs = report(perfetto_session())
+    theirs = report(device_perfetto.stop_session())
     # It also has the two calls that set the scene up.
     assert theirs["quality"]["problems"] == [] and theirs["binder"]["completed"] == 2 + 20 + 2 * 5 + 2 * 3
 
