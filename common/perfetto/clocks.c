@@ -15,6 +15,8 @@ enum {
 
     MAX_SNAPSHOT_CLOCKS = 32,
     MAX_WAITING_SNAPSHOTS = 64,
+    // Of each clock in a live session, where each flush adds one.
+    RECENT_ANCHORS = 256,
 };
 
 struct anchor {
@@ -141,6 +143,18 @@ void perfetto_read_clock_snapshot(const struct perfetto_packet *packet)
         anchor_waiting(clocks);
     else if (clocks->waiting.count < MAX_WAITING_SNAPSHOTS)
         VEC_PUSH(&clocks->waiting, snapshot);
+}
+
+void perfetto_clocks_forget_old(struct perfetto_decoder *decoder)
+{
+    struct clocks *clocks = perfetto_state(decoder, &clocks_kind);
+    MAP_EACH (struct clock, clock, &clocks->by_id) {
+        if (clock->anchors.count <= RECENT_ANCHORS)
+            continue;
+        memmove(clock->anchors.items, clock->anchors.items + clock->anchors.count - RECENT_ANCHORS,
+                RECENT_ANCHORS * sizeof *clock->anchors.items);
+        clock->anchors.count = RECENT_ANCHORS;
+    }
 }
 
 bool perfetto_clock_convert(const struct perfetto_packet *packet, uint32_t id, uint64_t value,

@@ -10,3 +10,6 @@ bool perfetto_clock_convert(const struct perfetto_packet *packet, uint32_t clock
 
 // Whether times on that clock need no conversion.
 bool perfetto_is_trace_clock(const struct perfetto_packet *packet, uint32_t clock);
+
+// Keeps only the latest snapshots, so that a live session's memory does not grow.
+void perfetto_clocks_forget_old(struct perfetto_decoder *decoder);

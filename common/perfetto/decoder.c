@@ -1,3 +1,4 @@
+#include "common/perfetto/clocks.h"
 #include "common/perfetto/decoder_parts.h"
 #include "common/perfetto/ftrace.h"
 #include "common/perfetto/heap_profile.h"
@@ -22,6 +23,7 @@ void perfetto_decoder_feed_packet(struct perfetto_decoder *decoder, const void *
 const struct perfetto_summary *perfetto_decoder_settle(struct perfetto_decoder *decoder)
 {
     ftrace_gaps_settle(decoder);
+    perfetto_clocks_forget_old(decoder);
     return &decoder->summary;
 }
 

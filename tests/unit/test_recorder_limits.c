@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "common/base/clock.h"
+#include "common/perfetto/decoder.h"
 #include "common/recording/trace_columns.h"
 #include "common/symbols/dex_file.h"
 #include "daemon/recorder/code/art/jit_methods.h"
@@ -147,7 +148,28 @@ UNIT_TEST(a_dex_file_that_is_too_large_is_not_copied)
     assert_string_equal(error.message, "x.dex is a dex file of more than 128 MiB");
 }
 
-UNIT_MAIN(cmocka_unit_test(a_full_queue_refuses_samples_and_still_takes_a_fork),
+UNIT_TEST(days_of_a_live_sessions_clock_snapshots_take_no_memory)
+{
+    cap_at(16);
+    enum {
+        SNAPSHOTS = 1 << 20,
+        TIME_AT = 7,
+    };
+    struct perfetto_decoder *decoder = perfetto_decoder_new((struct perfetto_listener){0});
+    // A snapshot of the boot clock, with three bytes for its time.
+    uint8_t packet[] = {0x32, 8, 0x0a, 6, 0x08, 6, 0x10, 0, 0, 0};
+    for (uint32_t time = 1; time <= SNAPSHOTS; time++) {
+        memcpy(packet + TIME_AT, (uint8_t[]){time | 0x80, time >> 7 | 0x80, time >> 14}, 3);
+        perfetto_decoder_feed_packet(decoder, packet, sizeof packet);
+        if (time % 64 == 0)
+            assert_int_equal(perfetto_decoder_settle(decoder)->problems.count, 0);
+    }
+    assert_int_equal(perfetto_decoder_finish(decoder)->packets, SNAPSHOTS);
+    perfetto_decoder_free(decoder);
+}
+
+UNIT_MAIN(cmocka_unit_test(days_of_a_live_sessions_clock_snapshots_take_no_memory),
+          cmocka_unit_test(a_full_queue_refuses_samples_and_still_takes_a_fork),
           cmocka_unit_test(trace_records_past_a_sources_room_become_a_gap_and_spare_other_sources),
           cmocka_unit_test(a_long_text_is_cut),
           cmocka_unit_test(a_list_of_art_with_one_entry_too_many_is_malformed),
