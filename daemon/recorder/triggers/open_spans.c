@@ -42,6 +42,7 @@ struct open_spans {
     struct binder_pairing *binder;
     struct map threads;
     uint64_t visited_ns;
+    uint64_t gap_end_ns; // a slice that begins before it may have lost its end
     // While visiting or restating.
     uint64_t now_ns;
     struct trace_columns *rows;
@@ -235,7 +236,8 @@ void open_spans_take(struct open_spans *spans, const struct trace_event *event)
             forget(spans, event->tid, event->time_ns);
         return;
     case TRACE_KIND(SLICE_BEGIN):
-        begin_slice(spans, get_thread(spans, event->tid), event);
+        if (event->time_ns >= spans->gap_end_ns)
+            begin_slice(spans, get_thread(spans, event->tid), event);
         return;
     case TRACE_KIND(SLICE_END):
         end_slice(spans, find_thread(spans, event->tid), event->time_ns);
@@ -246,9 +248,11 @@ void open_spans_take(struct open_spans *spans, const struct trace_event *event)
             return;
         break;
     case TRACE_KIND(GAP):
-        if (trace_is_gap_in(event, SOURCE_MARKERS))
-            MAP_EACH (struct known_thread, thread, &spans->threads)
-                drop_slices(thread);
+        if (!trace_is_gap_in(event, SOURCE_MARKERS))
+            break;
+        spans->gap_end_ns = MAX(spans->gap_end_ns, event->time_ns + event->gap.length_ns);
+        MAP_EACH (struct known_thread, thread, &spans->threads)
+            drop_slices(thread);
         break;
     default:
         break;
