@@ -47,6 +47,9 @@ struct perfetto_summary {
     source_set sources;        // that were recorded, even if they gave no event
     source_set given;          // that gave an event
     source_set asked;          // of the kernel, by the trace's config
+    // ftrace's source answers each flush with statistics. One that has restarted has another sequence.
+    uint64_t ftrace_answers;
+    uint32_t ftrace_sequence;
     bool is_cut;
     bool expands_too_far; // so that reading stopped
     char atrace_errors[256];

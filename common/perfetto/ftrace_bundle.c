@@ -325,6 +325,9 @@ static struct ftrace_writer *writer_of(struct ftrace *ftrace, const struct perfe
         ftrace->writer_count +=
             !ftrace->writer_count || ftrace->writer_count < MIN(session->ftrace_sources, FTRACE_MAX_WRITERS);
         sequence->ftrace_writer = ftrace->writer_count;
+        // The source may have restarted.
+        VEC_EACH (cpu, &ftrace->writers[sequence->ftrace_writer - 1].cpus)
+            cpu->knows_running = false;
     }
     return &ftrace->writers[sequence->ftrace_writer - 1];
 }

@@ -175,6 +175,8 @@ void perfetto_read_ftrace_stats(const struct perfetto_packet *packet)
     else
         session->kernel_lost = lost;
     session->has_kernel_stats = true;
+    summary->ftrace_answers++;
+    summary->ftrace_sequence = packet->sequence->id;
 }
 
 static void count_buffer_losses(struct perfetto_decoder *decoder, struct session *session, size_t number,

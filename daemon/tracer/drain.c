@@ -3,14 +3,6 @@
 #include "common/base/clock.h"
 #include "common/recording/trace_event.h"
 
-enum {
-    // Several times what a phone's busiest source makes while an app starts.
-    EVENTS_A_SECOND_AND_CPU = 50000,
-    FEWEST_CPUS = 4,
-    // A long marker counts as several events.
-    BYTES_AN_EVENT = 128,
-};
-
 struct cursor {
     const struct ftrace_record *record; // the reader's oldest
     struct ftrace_reader *reader;
@@ -20,23 +12,12 @@ struct cursor {
 };
 
 struct round {
-    struct drain *drain;
+    struct allowance *allowance;
     const subscriber_list *subscribers;
-    uint64_t until_ns, allowance;
+    uint64_t until_ns;
     VEC(struct cursor) cursors;
-    struct ftrace_loss excess[SOURCE_COUNT];
     bool hurry;
 };
-
-static void earn_allowance(struct round *round, size_t cpus)
-{
-    struct drain *drain = round->drain;
-    round->allowance = (uint64_t)EVENTS_A_SECOND_AND_CPU * MAX(cpus, FEWEST_CPUS);
-    uint64_t earned = MIN(round->until_ns - drain->last_ns, NS_PER_SECOND) * round->allowance / NS_PER_SECOND;
-    for (enum source source = 0; source < SOURCE_COUNT; source++)
-        drain->spent[source] -= MIN(drain->spent[source], earned);
-    drain->last_ns = round->until_ns;
-}
 
 // TRACEPOINT_COUNT for what somebody else left switched on.
 static enum tracepoint identify(const struct buffer *buffer, const struct ftrace_record *record)
@@ -51,14 +32,10 @@ static enum tracepoint identify(const struct buffer *buffer, const struct ftrace
 static void pass_on(struct round *round, const struct buffer *buffer, const struct ftrace_record *record)
 {
     enum tracepoint tracepoint = identify(buffer, record);
-    if (tracepoint == TRACEPOINT_COUNT)
+    if (tracepoint == TRACEPOINT_COUNT ||
+        !allowance_spend(round->allowance, tracepoint_facts[tracepoint].source, record->time_ns,
+                         record->size))
         return;
-    enum source source = tracepoint_facts[tracepoint].source;
-    if (round->drain->spent[source] >= round->allowance) {
-        ftrace_loss_add(&round->excess[source], (struct ftrace_loss){1, record->time_ns, record->time_ns});
-        return;
-    }
-    round->drain->spent[source] += 1 + record->size / BYTES_AN_EVENT;
     VEC_EACH (subscriber, round->subscribers)
         subscriber_send_record(*subscriber, tracepoint, record);
 }
@@ -100,9 +77,9 @@ static void open_cursors(struct round *round, const struct buffer *buffer, struc
     }
 }
 
-bool drain_run(struct drain *drain, const struct buffers *buffers, const subscriber_list *subscribers)
+bool drain_run(struct allowance *allowance, const struct buffers *buffers, const subscriber_list *subscribers)
 {
-    struct round round = {drain, subscribers, .until_ns = monotonic_ns()};
+    struct round round = {allowance, subscribers, .until_ns = monotonic_ns()};
     struct ftrace_loss *overwritten = xcalloc(buffers->open.count + 1, sizeof *overwritten);
     size_t cpus = 0;
     for (size_t i = 0; i < buffers->open.count; i++) {
@@ -113,7 +90,7 @@ bool drain_run(struct drain *drain, const struct buffers *buffers, const subscri
         open_cursors(&round, buffer, &overwritten[i]);
         cpus = MAX(cpus, buffer->readers.count);
     }
-    earn_allowance(&round, cpus);
+    allowance_begin_round(allowance, round.until_ns, cpus);
     VEC_EACH (subscriber, subscribers)
         subscriber_note_progress(*subscriber);
 
@@ -126,7 +103,7 @@ bool drain_run(struct drain *drain, const struct buffers *buffers, const subscri
         round.hurry |= overwritten[i].last_ns != 0;
     }
     for (enum source source = 0; source < SOURCE_COUNT; source++)
-        subscribers_send_gap(subscribers, SOURCE_BIT(source), round.excess[source], GAP_CAUSE(FLOOD));
+        subscribers_send_gap(subscribers, SOURCE_BIT(source), allowance->excess[source], GAP_CAUSE(FLOOD));
     VEC_EACH (subscriber, subscribers)
         subscriber_settle(*subscriber);
     VEC_FREE(&round.cursors);

@@ -27,14 +27,14 @@ struct tracer {
     struct event *from_daemon, *round;
     struct buffers buffers;
     struct categories categories;
-    struct drain drain;
+    struct allowance allowance;
     subscriber_list subscribers;
     uint32_t subscribers_ever;
 };
 
 static void run_round(struct tracer *tracer)
 {
-    bool hurry = drain_run(&tracer->drain, &tracer->buffers, &tracer->subscribers);
+    bool hurry = drain_run(&tracer->allowance, &tracer->buffers, &tracer->subscribers);
     timer_set(tracer->round, (hurry ? HURRIED_ROUND_MS : ROUND_MS) * NS_PER_MS);
 }
 

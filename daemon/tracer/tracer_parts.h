@@ -1,6 +1,7 @@
 // The inside of the tracer: its buffers, their draining, and atrace's categories.
 #pragma once
 
+#include "daemon/platform/ftrace/allowance.h"
 #include "daemon/tracer/journal.h"
 #include "daemon/tracer/subscriber.h"
 
@@ -42,17 +43,10 @@ void buffers_keep_only(struct buffers *buffers, source_set sources);
 // Removes the unused instances, which takes the kernel long, and which nobody need wait for.
 void buffers_remove_unused(struct buffers *buffers);
 
-// Empties the buffers into the subscribers, merging all CPUs and buffers by time. Each source has an
-// allowance of events a second, so that a flood of one takes neither the recorders' time nor a recording's
-// room from the others. Starts zeroed.
-struct drain {
-    uint64_t last_ns;
-    uint64_t spent[SOURCE_COUNT]; // of the allowance, and not yet earned back
-};
-
-// Passes on all that happened before the call. Returns true if a buffer had filled enough that the next round
-// should come soon.
-bool drain_run(struct drain *drain, const struct buffers *buffers, const subscriber_list *subscribers);
+// Empties the buffers into the subscribers, merging all CPUs and buffers by time. Passes on all that happened
+// before the call. Returns true if a buffer had filled enough that the next round should come soon.
+bool drain_run(struct allowance *allowance, const struct buffers *buffers,
+               const subscriber_list *subscribers);
 
 // Keeps atrace's properties at what the subscribers want between them, on top of what was there before.
 // Starts zeroed, but for the journal.

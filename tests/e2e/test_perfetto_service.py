@@ -1,4 +1,5 @@
 """What comes through Perfetto's real service: the frame timeline, and a trace buffer that it holds."""
+import contextlib
 import os
 import signal
 import time
@@ -186,3 +187,92 @@ def test_perfds_own_session_of_frames_is_no_reason_to_take_another_tracers_buffe
     before = trace_buffer.settings()
     assert perfd.refusal("start", "-p", ME, "--sources", "markers")[0] == "busy"
     assert trace_buffer.settings() == before
+
+
+@pytest.fixture
+def shared(perfetto, folder):
+    """Another session has the trace buffer."""
+    with perfetto.recording(OTHERS_CONFIG, folder / "theirs.pftrace"):
+        yield
+
+
+def mark_unseen(trace_buffer):
+    """Returns the time. Tracing may be off."""
+    with contextlib.suppress(OSError):
+        write_slice(trace_buffer, "unseen")
+    return time.monotonic_ns()
+
+
+def is_in_lost_source(path, time_ns):
+    return any(gap.cause == "source_lost" and gap.first_ns <= time_ns <= gap.last_ns
+               for gap in read_gaps(path))
+
+
+def test_a_dead_reader_of_ftrace_is_a_gap_until_it_is_back(perfd, perfetto, shared, trace_buffer):
+    session = perfd.begin("-p", ME, "--sources", "markers")
+    perfetto.probes.kill()
+    perfetto.probes.wait()
+    dead_ns = mark_unseen(trace_buffer)
+    perfetto.probes = perfetto.start("sbin/traced_probes")
+
+    def is_back():
+        mark_unseen(trace_buffer)
+        path = perfd.pull(session).path
+        return is_in_lost_source(path, dead_ns) and "unseen" in slice_names(path)
+    wait_for(is_back, "a gap, and slices after it")
+    back_ns = mark_unseen(trace_buffer)
+    perfd.run("stop", session)
+    assert not is_in_lost_source(perfd.pull(session).path, back_ns)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_reader_of_ftrace_that_stays_away_is_a_gap_in_a_save_and_at_the_end(perfd, perfetto, shared,
+                                                                              trace_buffer, how):
+    ring = perfd.begin("-p", ME, "--ring", "1m", "--sources", "markers")
+    perfetto.probes.send_signal(how)
+    os.waitid(os.P_PID, perfetto.probes.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+    try:
+        saved_ns = mark_unseen(trace_buffer)
+        save = perfd.run("trigger", ring).stdout.strip()
+        last_ns = mark_unseen(trace_buffer)
+        perfd.run("stop", ring)
+    finally:
+        perfetto.probes.send_signal(signal.SIGCONT)
+    if how == signal.SIGKILL:
+        perfetto.probes = perfetto.start("sbin/traced_probes")  # to put the buffer back
+    assert is_in_lost_source(perfd.pull(save).path, saved_ns)
+    assert is_in_lost_source(perfd.pull(ring).path, last_ns)
+
+
+def test_a_slice_at_the_very_start_of_a_ring_saves_it(perfd, shared, trace_buffer):
+    ring = perfd.begin("-p", ME, "--ring", "1m", "--sources", "markers", "--trigger-on", "slice:first:1ms")
+    trace_buffer.mark(f"B|{ME}|first")
+    time.sleep(0.002)
+    trace_buffer.mark(f"E|{ME}")
+    assert "the slice 'first'" in saves_of(perfd, ring, 1)[0]["trigger"]["text"]
+
+
+def test_a_flood_through_perfetto_is_counted_and_costs_only_its_source(perfd, perfetto, folder, trace_buffer):
+    config = OTHERS_CONFIG.replace("ftrace_config {", "ftrace_config { buffer_size_kb: 16384")
+    text = f"I|{ME}|{'x' * 900}".encode()
+    with perfetto.recording(config.replace("65536", "1024"), folder / "theirs.pftrace"), \
+            open(trace_buffer.folder / "trace_marker", "wb", buffering=0) as marker:
+        session = perfd.begin("-p", ME, "--sources", "markers")
+
+        def flood():
+            for _ in range(50 * max(os.cpu_count(), 4)):
+                for _ in range(400):
+                    marker.write(text)
+                time.sleep(0.02 / max(os.cpu_count(), 4))
+            return [gap for gap in read_gaps(perfd.pull(session).path) if gap.cause == "flood"]
+        gaps = wait_for(flood, "a flood")
+        perfd.run("stop", session)
+    assert all(gap.sources == {"markers"} and gap.events for gap in gaps)
+
+
+def test_a_sixth_session_is_refused_with_the_services_reason(perfd, display, perfetto, folder):
+    with contextlib.ExitStack() as others:
+        for number in range(5):
+            others.enter_context(perfetto.recording("buffers { size_kb: 64 }", folder / f"{number}.pftrace"))
+        code, message = perfd.refusal("start", "-p", ME, "--sources", "frames")
+    assert code == "busy" and "Too many" in message

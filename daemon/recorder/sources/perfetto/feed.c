@@ -2,14 +2,16 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/perfetto/decoder.h"
+#include "daemon/platform/ftrace/allowance.h"
 
 #define ROUND_NS (200 * NS_PER_MS)
 // SurfaceFlinger writes a frame once it has been shown, so a ring's save waits this long for its last ones.
 #define FRAME_LAG_NS (200 * NS_PER_MS)
-// Events are held no longer for a source that does not answer.
+// Events are held no longer for a source that does not answer. Earlier times are a gap.
 #define LONGEST_HOLD_NS (3 * NS_PER_SECOND)
 // Less is only the time between reading two clocks.
 #define SHORTEST_SUSPEND_NS (5 * NS_PER_MS)
@@ -41,6 +43,11 @@ struct perfetto_feed {
     size_t arrivals, problems_noted;
     struct clock_offset offsets[4]; // the latest first
     uint64_t clocks_read_ns, complete_ns, next_round_ns;
+    struct allowance allowance;
+    size_t cpus;
+    uint64_t answers;  // of ftrace's source, by the last round
+    uint32_t sequence; // that its last answer in time came on
+    bool has_answered; // in the last round
     bool has_switches;
 };
 
@@ -74,23 +81,26 @@ static uint64_t to_monotonic(const struct perfetto_feed *feed, uint64_t boot_ns)
 
 // ---- From the decoder ----
 
-static bool is_wanted(const struct perfetto_feed *feed, const struct trace_event *event)
+static bool admit(struct perfetto_feed *feed, const struct trace_event *event, uint64_t time_ns)
 {
+    if (event->kind == TRACE_KIND(THREAD) || event->kind == TRACE_KIND(GAP))
+        return true;
     source_set source = event->kind == TRACE_KIND(WAKE) || event->kind == TRACE_KIND(BLOCKED_REASON)
                             ? SOURCE_BIT(SOURCE_SCHEDULER)
                             : trace_kind_facts(event->kind)->source;
-    return event->kind == TRACE_KIND(THREAD) || event->kind == TRACE_KIND(GAP) ||
-           source & feed->recorder->sources;
+    return source & feed->recorder->sources &&
+           allowance_spend(&feed->allowance, __builtin_ctz(source), time_ns,
+                           event->name ? strlen(event->name) : 0);
 }
 
 static void hold(void *context, const struct trace_event *event)
 {
     struct perfetto_feed *feed = context;
-    if (!is_wanted(feed, event))
-        return;
-    feed->has_switches |= event->kind == TRACE_KIND(SWITCH);
     struct trace_event copy = *event;
     copy.time_ns = to_monotonic(feed, event->time_ns);
+    if (!admit(feed, event, copy.time_ns))
+        return;
+    feed->has_switches |= event->kind == TRACE_KIND(SWITCH);
     if (event->kind == TRACE_KIND(GAP)) {
         uint64_t end_ns = to_monotonic(feed, event->time_ns + event->gap.length_ns);
         copy.gap.length_ns = end_ns - MIN(end_ns, copy.time_ns);
@@ -99,6 +109,17 @@ static void hold(void *context, const struct trace_event *event)
     for (size_t i = 0; i < TRACE_MAX_TEXTS; i++)
         copy.texts[i] = event->texts[i] ? xstrdup(event->texts[i]) : NULL;
     VEC_PUSH(&feed->held, (struct held_event){copy, feed->arrivals++});
+}
+
+static void hold_gap(struct perfetto_feed *feed, source_set sources, struct ftrace_loss loss,
+                     Perfd__GapCause cause)
+{
+    struct trace_event gap = {loss.first_ns, TRACE_KIND(GAP), TRACE_NO_CPU,
+                              .gap = {.sources = sources,
+                                      .length_ns = loss.last_ns - loss.first_ns,
+                                      .events = loss.count,
+                                      .cause = cause}};
+    VEC_PUSH(&feed->held, (struct held_event){gap, feed->arrivals++});
 }
 
 static void decode(void *feed, const uint8_t *packet, size_t size)
@@ -177,17 +198,51 @@ static bool gives_frames(const struct perfetto_feed *feed)
     return feed->recorder->sources & SOURCE_BIT(SOURCE_FRAMES);
 }
 
+static bool read_buffer(struct perfetto_feed *feed, struct error *error)
+{
+    read_clocks(feed);
+    allowance_begin_round(&feed->allowance, feed->clocks_read_ns, feed->cpus);
+    bool succeeded = perfetto_consumer_read(feed->consumer, decode, feed, error);
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        if (feed->allowance.excess[source].count)
+            hold_gap(feed, SOURCE_BIT(source), feed->allowance.excess[source], GAP_CAUSE(FLOOD));
+    return succeeded;
+}
+
+// A SurfaceFlinger that is away shows no frames, so none are missing.
+static void give_up_until(struct perfetto_feed *feed, uint64_t until_ns)
+{
+    if (until_ns > feed->complete_ns && !gives_frames(feed))
+        hold_gap(feed, feed->recorder->sources, (struct ftrace_loss){0, feed->complete_ns, until_ns},
+                 GAP_CAUSE(SOURCE_LOST));
+    feed->complete_ns = MAX(feed->complete_ns, until_ns);
+}
+
+// The service calls a flush whole when the source has died, so only the source's own answer counts.
+static void advance(struct perfetto_feed *feed, uint64_t asked_ns, bool is_whole)
+{
+    const struct perfetto_summary *summary = perfetto_decoder_settle(feed->decoder);
+    note_problems(feed, summary);
+    feed->has_answered = is_whole && (gives_frames(feed) || summary->ftrace_answers > feed->answers);
+    feed->answers = summary->ftrace_answers;
+    if (!feed->has_answered) {
+        give_up_until(feed, asked_ns - MIN(asked_ns, LONGEST_HOLD_NS));
+        return;
+    }
+    // A source that has restarted may have begun after it was asked.
+    if (feed->sequence && feed->sequence != summary->ftrace_sequence)
+        give_up_until(feed, feed->clocks_read_ns);
+    feed->sequence = summary->ftrace_sequence;
+    feed->complete_ns = MAX(feed->complete_ns, asked_ns - (gives_frames(feed) ? FRAME_LAG_NS : 0));
+}
+
 static bool collect(struct perfetto_feed *feed, uint32_t timeout_ms, struct error *error)
 {
     uint64_t asked_ns = monotonic_ns();
     bool is_whole;
-    if (!perfetto_consumer_flush(feed->consumer, timeout_ms, &is_whole, error))
+    if (!perfetto_consumer_flush(feed->consumer, timeout_ms, &is_whole, error) || !read_buffer(feed, error))
         return false;
-    read_clocks(feed);
-    if (!perfetto_consumer_read(feed->consumer, decode, feed, error))
-        return false;
-    uint64_t lag_ns = !is_whole ? LONGEST_HOLD_NS : gives_frames(feed) ? FRAME_LAG_NS : 0;
-    feed->complete_ns = MAX(feed->complete_ns, asked_ns - MIN(asked_ns, lag_ns));
+    advance(feed, asked_ns, is_whole);
     feed->next_round_ns = asked_ns + ROUND_NS;
     return true;
 }
@@ -217,7 +272,10 @@ struct perfetto_feed *perfetto_feed_start(struct perfetto_consumer *consumer, Tr
     struct perfetto_feed *feed = NEW_WITH(struct perfetto_feed, recorder, threads, .consumer = consumer);
     feed->decoder = perfetto_decoder_new((struct perfetto_listener){feed, .event = hold});
     read_clocks(feed);
+    feed->cpus = sysconf(_SC_NPROCESSORS_CONF);
     feed->complete_ns = feed->clocks_read_ns;
+    // Or else triggers would go by the clock, and pass over what the first round brings.
+    stream_reach(recorder->stream, feed->complete_ns);
     if (perfetto_consumer_start(consumer, source, gives_frames(feed) ? FRAMES_BUFFER_KB : FTRACE_BUFFER_KB,
                                 error) &&
         await_events(feed, error))
@@ -252,7 +310,6 @@ void perfetto_feed_work(struct perfetto_feed *feed)
     if (feed->consumer && !collect(feed, FLUSH_TIMEOUT_MS, &error))
         lose_service(feed, &error);
     if (feed->consumer) {
-        note_problems(feed, perfetto_decoder_settle(feed->decoder));
         // Frames need no order, and a trigger should not wait for them.
         release_until(feed, gives_frames(feed) ? UINT64_MAX : feed->complete_ns);
     } else {
@@ -264,14 +321,15 @@ void perfetto_feed_work(struct perfetto_feed *feed)
 void perfetto_feed_stop(struct perfetto_feed *feed)
 {
     struct error error;
-    if (feed->consumer &&
-        !(collect(feed, FLUSH_TIMEOUT_MS, &error) && perfetto_consumer_stop(feed->consumer, &error) &&
-          perfetto_consumer_read(feed->consumer, decode, feed, &error)))
+    if (feed->consumer && !(collect(feed, FLUSH_TIMEOUT_MS, &error) &&
+                            perfetto_consumer_stop(feed->consumer, &error) && read_buffer(feed, &error)))
         lose_service(feed, &error);
     if (!feed->consumer) {
         extend_gap(feed);
         return;
     }
+    if (!feed->has_answered)
+        give_up_until(feed, monotonic_ns());
     note_problems(feed, perfetto_decoder_finish(feed->decoder));
     release_until(feed, UINT64_MAX);
 }
