@@ -46,7 +46,16 @@ static bool has_tracers_size(const char *folder)
            strtoul(kilobytes, NULL, 10) > LARGEST_PAGE_KB;
 }
 
-// Android keeps tracing off when nobody traces. Linux starts with it on, and nothing to trace.
+// For a buffer whose tracing is on. Android keeps it off when nobody traces. Linux starts with it on, and
+// nothing to trace; there a Perfetto session of markers alone shows only in its clock.
+static bool looks_used(const char *folder)
+{
+    if (android_is_present())
+        return has_tracers_size(folder);
+    return has_tracers_events(folder) ||
+           (!tracefs_differs(folder, "trace_clock", "boot") && has_tracers_size(folder));
+}
+
 static bool check_free(struct buffer *buffer, struct error *error)
 {
     const char *folder = buffer->folder;
@@ -60,8 +69,7 @@ static bool check_free(struct buffer *buffer, struct error *error)
         return FAIL(error, ERROR_BUSY,
                     "another tracer is using the trace buffer; stop it, or run 'echo nop >%s/current_tracer'",
                     folder);
-    if (tracefs_differs(folder, "tracing_on", "0") &&
-        (android_is_present() ? has_tracers_size(folder) : has_tracers_events(folder)))
+    if (tracefs_differs(folder, "tracing_on", "0") && looks_used(folder))
         return FAIL_WITH_REMEDY(
             error, ERROR_REMEDY_STOP_TRACER, ERROR_BUSY,
             "another tracer is using the trace buffer; stop it%s, or run 'echo 0 >%s/tracing_on'",

@@ -161,6 +161,15 @@ def test_trace_events_come_through_a_running_session_whose_own_trace_stays_whole
     assert {"before", "compute", "lock", "after"} <= slice_names(theirs)
 
 
+def test_a_session_of_markers_alone_keeps_the_buffer_too(perfd, perfetto, folder):
+    config = OTHERS_CONFIG.replace('ftrace_events: "sched/sched_switch"', "")
+    with perfetto.recording(config, folder / "theirs.pftrace"):
+        session = perfd.begin("-p", ME, "--sources", "markers")
+        perfd.run("stop", session)
+    quality = perfd.pull(session).report()["quality"]
+    assert quality["gaps"] == [] and "through Perfetto" in str(quality["notes"])
+
+
 def test_a_ring_follows_a_session_that_takes_the_buffer_and_outlives_it(perfd, perfetto, folder,
                                                                         trace_buffer):
     ring = perfd.begin("-p", ME, "--ring", "1m", "--sources", "markers", "--trigger-on", "marker:last")

@@ -30,8 +30,11 @@ struct perfetto_feed *shared_ftrace_start(struct perfetto_consumer *consumer, ui
         VEC_PUSH(&apps, xstrdup(app));
         VEC_PUSH(&apps, xasprintf("%s:*", app));
     }
+    // The compact form leaves out the thread that ran, so after a switch that the kernel did not trace, one
+    // thread's wake-ups and exit would be put down to another.
     Traced__CompactSched compact = TRACED__COMPACT_SCHED__INIT;
-    compact.enabled = true;
+    compact.choice_case = TRACED__COMPACT_SCHED__CHOICE_ENABLED;
+    compact.enabled = false;
     Traced__FtraceConfig ftrace = TRACED__FTRACE_CONFIG__INIT;
     SET_REPEATED(&ftrace, events, &events);
     SET_REPEATED(&ftrace, atrace_categories, &categories);

@@ -312,10 +312,12 @@ static bool work(void *state)
         return true;
     }
     receive(tracing, MSG_DONTWAIT);
-    if (tracing->takeover.loss.last_ns > tracing->asked_perfetto_ns + ASK_INTERVAL_NS) {
-        tracing->asked_perfetto_ns = monotonic_ns();
+    // Only in a session that has started can the feed not fail, and there is no way back to the tracer.
+    if (tracing->recorder->has_started &&
+        tracing->takeover.loss.last_ns > tracing->asked_perfetto_ns + ASK_INTERVAL_NS) {
         if (perfetto_has_buffer(tracing))
             follow_takeover(tracing);
+        tracing->asked_perfetto_ns = monotonic_ns();
     }
     return true;
 }
