@@ -251,7 +251,7 @@ static void fuzz_packages(struct bytes input)
     if (!packages_find("com.example", user, &package, &error))
         return;
     packages_try_run_as(&package, &error);
-    free(packages_resolve_activity(&package, "", &error));
+    free(packages_resolve_activity(&package, "", &(bool){false}, &error));
     packages_start_activity(&package, "com.example/.Main", &result, &error);
 }
 
