@@ -170,7 +170,8 @@ def test_perfettos_text_says_the_same_as_the_kernels(tmp_path, reason, thread, p
 def test_a_wait_for_an_idle_core_is_not_blamed_on_other_threads(tmp_path):
     main, idle = Thread("com.example.one", 100, 100), Thread("<idle>", 0, 0)
     path = write_trace(tmp_path / "t.txt", [line(*row) for row in [
-        (0, idle, switch(idle, "R", main)), (30, main, marker("B|100|save")), (100, main, switch(main, "S", idle)),
+        (0, idle, switch(idle, "R", main)), (30, main, marker("B|100|save")),
+        (100, main, switch(main, "S", idle)),
         (200, idle, "sched_waking: comm=com.example.one pid=100 prio=120 target_cpu=0"),
         (50000, idle, switch(idle, "R", main)), (51000, main, marker("E|100"))]])
     [finding] = faults(explain(path))

@@ -41,7 +41,9 @@ void fuzz(struct bytes input)
         add_compressed(fd, input);
     if (choice == TRANSCRIBE) {
         struct error error;
-        transcript_copy(stand_open(), fd, 1, 0, &error);
+        struct transcript *transcript = transcript_new(stand_open());
+        transcript_copy(transcript, fd, 1, &(uint64_t){0}, &error);
+        transcript_free(transcript);
         stand_close();
     } else {
         analyse(fd, choice);

@@ -6,9 +6,10 @@
 static Perfd__Spec spec = PERFD__SPEC__INIT;
 static Perfd__RecorderConfig config = PERFD__RECORDER_CONFIG__INIT;
 static note_list notes;
-static struct recorder recorder = {.config = &config, .notes = &notes, .sources = SOURCE_BIT(SOURCE_LOOPER)};
+static struct recorder recorder = {
+    .config = &config, .notes = &notes, .sources = SOURCE_BIT(SOURCE_LOOPER), .cut_ns = UINT64_MAX};
 
-const struct recorder *stand_open(void)
+struct recorder *stand_open(void)
 {
     spec_fill_defaults(&spec);
     config.spec = &spec;

@@ -4,7 +4,7 @@
 #include "daemon/recorder/driver/driver.h"
 
 // There is one at a time.
-const struct recorder *stand_open(void);
+struct recorder *stand_open(void);
 
 // Encodes all that the stream was given.
 void stand_close(void);

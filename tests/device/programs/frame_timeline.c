@@ -108,7 +108,8 @@ static uint64_t find_number(struct message in, uint64_t field)
 
 static uint64_t send_frame(struct message body)
 {
-    struct message frame = JOIN(number(2, ++requests), body);
+    requests++;
+    struct message frame = JOIN(number(2, requests), body);
     frame = JOIN(raw(&(uint32_t){frame.size}, 4), frame);
     if (write(service, frame.bytes, frame.size) < 0)
         err(1, "write");

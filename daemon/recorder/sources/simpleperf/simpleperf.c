@@ -193,7 +193,8 @@ static bool start(void *state, struct recorder *recorder, struct error *error)
         request_describe(&simpleperf->request, recorder->stream);
         NOTE(recorder->notes,
              "the %s come from the phone's simpleperf, which slows the app more than perfd does; they reach "
-             "the recording as each of its runs ends, so a running or interrupted session lacks the last of them",
+             "the recording as each of its runs ends, so a running or interrupted session lacks the last of "
+             "them",
              subject_of(recorder));
         return true;
     }
@@ -235,7 +236,8 @@ static bool is_due(const struct simpleperf *simpleperf, uint64_t now)
         return now >= recorder->asked_for_ns;
     // A gap is not worth having so near the session's end.
     uint64_t duration_ns = recorder->config->spec->duration_ns;
-    return (!duration_ns || duration_ns > LONGEST_SINGLE_RUN_NS) && simpleperf->found_ns && now >= simpleperf->began_ns + simpleperf->run_ns &&
+    return (!duration_ns || duration_ns > LONGEST_SINGLE_RUN_NS) && simpleperf->found_ns &&
+           now >= simpleperf->began_ns + simpleperf->run_ns &&
            (!duration_ns || duration_ns > now - simpleperf->found_ns + SHORTEST_RUN_NS + NS_PER_SECOND);
 }
 
