@@ -285,6 +285,19 @@ static void leave_tracer(struct tracing *tracing)
     end_takeover(tracing);
 }
 
+// Only in a session that has started can the feed not fail, and there is no way back to the tracer. Perfetto
+// has tracing off while it sets up, and a tracer that is left then would put its settings back over
+// Perfetto's.
+static bool is_time_to_follow(const struct tracing *tracing)
+{
+    if (!tracing->recorder->has_started ||
+        tracing->takeover.loss.last_ns <= tracing->asked_perfetto_ns + ASK_INTERVAL_NS)
+        return false;
+    struct error ignored;
+    const char *root = tracefs_root(&ignored);
+    return root && !tracefs_differs(root, "tracing_on", "1");
+}
+
 // The tracer goes first, since it puts back atrace's categories, which Perfetto is about to set.
 static void follow_takeover(struct tracing *tracing)
 {
@@ -312,9 +325,7 @@ static bool work(void *state)
         return true;
     }
     receive(tracing, MSG_DONTWAIT);
-    // Only in a session that has started can the feed not fail, and there is no way back to the tracer.
-    if (tracing->recorder->has_started &&
-        tracing->takeover.loss.last_ns > tracing->asked_perfetto_ns + ASK_INTERVAL_NS) {
+    if (is_time_to_follow(tracing)) {
         if (perfetto_has_buffer(tracing))
             follow_takeover(tracing);
         tracing->asked_perfetto_ns = monotonic_ns();
