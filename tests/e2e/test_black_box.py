@@ -13,7 +13,7 @@ from support.daemon import Daemon, wait_for
 from support.paths import PERFD, SANITIZED
 from support.planted import longest_wait
 from support.recordings import MS, read_chunks
-from support.rings import await_segment, await_turnover, footprint, ring_files, ring_folder
+from support.rings import await_segment, await_turnover, footprint, ring_files, ring_folder, saves_of
 from support.schedules import explain
 from support.tracing import read_rows
 
@@ -34,13 +34,6 @@ def stalls(spawn, build):
 
 def tell(program, line):
     program.stdin.write(line + "\n")
-
-
-def saves_of(daemon, ring, count):
-    def saves():
-        found = daemon.json("list", "--label", f"ring={ring}")
-        return len(found) >= count and all(save["reason"] for save in found) and found
-    return wait_for(saves, f"{count} saves")
 
 
 def covered_ns(path):

@@ -10,6 +10,7 @@ from support.daemon import Daemon, wait_for
 from support.perfctl import report
 from support.planted import LOOPER, own_times
 from support.recordings import MS
+from support.rings import saves_of
 from support.schedules import explain
 from support.traced import SurfaceFlinger
 from support.tracing import read_gaps, read_rows
@@ -54,13 +55,6 @@ def slice_names(path):
 
 def await_rows(perfd, session, kind, count=1):
     return wait_for(lambda: len(rows := read_rows(perfd.pull(session).path, kind)) >= count and rows, kind)
-
-
-def saves_of(perfd, ring, count):
-    def ended():
-        saves = [save for save in perfd.json("list", "--label", f"ring={ring}") if save["reason"]]
-        return len(saves) >= count and sorted(saves, key=lambda save: save["trigger"]["time_ns"])
-    return wait_for(ended, "saves")
 
 
 def test_frames_have_the_timelines_judgement_on_perfds_clock(perfd, display, perfetto):
@@ -137,7 +131,8 @@ def test_a_slow_frame_of_the_target_saves_a_ring_once_with_its_judgement(perfd, 
     assert (frames["from"], frames["count"], frames["max_ns"]) == ("frame_timeline", 2, 80 * MS)
 
     draw(display, 2, expired=True)
-    assert "too late for Android to time" in saves_of(perfd, ring, 2)[1]["trigger"]["text"]
+    latest = max((save["trigger"] for save in saves_of(perfd, ring, 2)), key=lambda each: each["time_ns"])
+    assert "too late for Android to time" in latest["text"]
     ended = perfd.json("stop", ring)
     assert (ended["saves"], ended["suppressed_triggers"]) == (2, 0)
 

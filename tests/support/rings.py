@@ -15,6 +15,14 @@ def ring_files(daemon: Daemon, ring: str) -> list[tuple[int, ...]]:
     return [tuple(map(int, name.split("-"))) for name in os.listdir(folder)] if folder.exists() else []
 
 
+def saves_of(daemon: Daemon, ring: str, count: int) -> list[dict]:
+    """Once there are at least that many, and all have ended."""
+    def saves():
+        found = daemon.json("list", "--label", f"ring={ring}")
+        return len(found) >= count and all(save["reason"] for save in found) and found
+    return wait_for(saves, f"{count} saves")
+
+
 def await_segment(daemon: Daemon, ring: str, number: int) -> None:
     """Until the oldest segment of every recorder has at least this number. A ring is three segments long."""
     wait_for(lambda: min((segment for stream, segment in ring_files(daemon, ring) if stream), default=-1)

@@ -292,6 +292,11 @@ void stream_add_trace(struct stream *stream, const struct trace_event *event)
         stream_flush(stream);
 }
 
+void stream_take_row(void *stream, const struct trace_event *event)
+{
+    stream_add_trace(stream, event);
+}
+
 void stream_add_sample(struct stream *stream, const struct stream_sample *sample)
 {
     bool is_wait = stream->events.items[sample->event]->off_cpu;

@@ -44,6 +44,9 @@ void stream_keep_until(struct stream *stream, uint64_t time_ns);
 // If the writer is too far behind, the event is dropped, and a gap says so.
 void stream_add_trace(struct stream *stream, const struct trace_event *event);
 
+// The same, as a callback.
+void stream_take_row(void *stream, const struct trace_event *event);
+
 // Events of `sources` are missing for that time. `cpu` may be TRACE_NO_CPU, and `events` 0 if unknown.
 void stream_add_gap(struct stream *stream, source_set sources, int32_t cpu, uint64_t first_ns,
                     uint64_t last_ns, uint64_t events, Perfd__GapCause cause);

@@ -6,11 +6,6 @@ struct frames {
     struct perfetto_feed *feed;
 };
 
-static void add_row(void *stream, const struct trace_event *row)
-{
-    stream_add_trace(stream, row);
-}
-
 static bool start(void *state, struct recorder *recorder, struct error *error)
 {
     struct frames *frames = state;
@@ -25,7 +20,7 @@ static bool start(void *state, struct recorder *recorder, struct error *error)
     stream_begin(recorder->stream);
     Traced__SourceConfig source = TRACED__SOURCE_CONFIG__INIT;
     source.name = PERFETTO_FRAME_TIMELINE;
-    frames->threads = traced_threads_new((struct row_sink){add_row, recorder->stream});
+    frames->threads = traced_threads_new((struct row_sink){stream_take_row, recorder->stream});
     frames->feed = perfetto_feed_start(consumer, &source, recorder, frames->threads, error);
     return frames->feed;
 }

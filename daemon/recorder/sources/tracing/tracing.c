@@ -45,11 +45,6 @@ struct tracing {
     uint8_t input[INPUT_SIZE];
 };
 
-static void add_row(void *stream, const struct trace_event *row)
-{
-    stream_add_trace(stream, row);
-}
-
 static void close_tracing(void *state)
 {
     struct tracing *tracing = state;
@@ -179,7 +174,7 @@ static bool accept_or_share(struct tracing *tracing, const Perfd__TraceReply *re
 static bool start(void *state, struct recorder *recorder, struct error *error)
 {
     struct tracing *tracing = state;
-    struct row_sink sink = {add_row, recorder->stream};
+    struct row_sink sink = {stream_take_row, recorder->stream};
     tracing->recorder = recorder;
     tracing->request = request_of(recorder);
     Perfd__TraceReply *reply = subscribe(&tracing->request, error);
