@@ -53,7 +53,7 @@ lint-arm: generated compiler-arm $(call sysroot_of,arm)/$(SYSROOT_STAMP)
 
 IMAGE := build/virtual-device
 STAND_INS := $(addprefix $(IMAGE)/stand-ins/,app_process64 cmd hold_perf_hooks logd run-as simpleperf \
-	simpleperf_app_runner su)
+	simpleperf_app_runner su traced_perf)
 
 ifdef DEVICE_ARCH
 TRIPLET := $(triplet.$(DEVICE_ARCH))

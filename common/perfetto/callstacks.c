@@ -1,7 +1,9 @@
 #include "common/perfetto/callstacks.h"
 
 #include <stdio.h>
+#include <string.h>
 
+#include "common/base/text.h"
 #include "common/perfetto/decoder_parts.h"
 
 enum {
@@ -68,6 +70,30 @@ struct perfetto_frame perfetto_read_frame(const struct perfetto_sequence *sequen
         interned_text(sequence, INTERNED_SOURCES, fields[FRAME_SOURCE].value), fields[FRAME_LINE].value,
         fields[FRAME_ADDRESS].value,
         perfetto_interned(sequence, INTERNED_MAPPINGS, fields[FRAME_MAPPING].value)};
+}
+
+bool perfetto_frame_is_error(const struct perfetto_sequence *sequence, const struct perfetto_interned *entry)
+{
+    struct perfetto_frame frame = perfetto_read_frame(sequence, entry);
+    return !frame.address && text_starts_with(frame.function, "ERROR ");
+}
+
+#define LIBRARY(kind, path) ((struct perfetto_library){PERFD__LIBRARY_KIND__LIBRARY_KIND_##kind, path})
+
+struct perfetto_library perfetto_library_of(const struct perfetto_mapping *mapping,
+                                            struct perfetto_frame frame)
+{
+    const char *path = mapping->path;
+    if (strcmp(path, "/kernel") == 0 || text_starts_with(path, "[kernel"))
+        return LIBRARY(KERNEL, "[kernel]");
+    if (strstr(path, "jit-cache") || strstr(path, "jit-code-cache") || strstr(path, "jit-zygote-cache"))
+        return LIBRARY(ART_JIT, strstr(path, "zygote") ? "[JIT zygote cache]" : "[JIT app cache]");
+    if (text_starts_with(path, "[anon:dalvik-") && (strstr(path, ".dex") || strstr(path, "DEX")))
+        return LIBRARY(DEX, path);
+    if (strcmp(path, "[unknown]") == 0 || (!*path && !*frame.function))
+        return LIBRARY(UNMAPPED, "[unknown]");
+    return *path == '/' || strcmp(path, "[vdso]") == 0 ? LIBRARY(ELF, path)
+                                                       : LIBRARY(JIT, *path ? path : "[anon]");
 }
 
 void perfetto_read_mapping(const struct perfetto_sequence *sequence, const struct perfetto_interned *entry,

@@ -57,3 +57,15 @@ struct perfetto_frame perfetto_read_frame(const struct perfetto_sequence *sequen
 
 void perfetto_read_mapping(const struct perfetto_sequence *sequence, const struct perfetto_interned *entry,
                            struct perfetto_mapping *mapping);
+
+// traced_perf and heapprofd put the name of their unwinder's error in the place of the missing callers.
+bool perfetto_frame_is_error(const struct perfetto_sequence *sequence, const struct perfetto_interned *entry);
+
+struct perfetto_library {
+    Perfd__LibraryKind kind;
+    const char *path; // the mapping's, or a constant
+};
+
+// `mapping` has an empty path if the frame has none.
+struct perfetto_library perfetto_library_of(const struct perfetto_mapping *mapping,
+                                            struct perfetto_frame frame);

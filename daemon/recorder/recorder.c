@@ -26,7 +26,7 @@ static const struct driver *find_driver(const char *name, struct error *error)
     static const struct {
         const char *name;
         const struct driver *driver;
-    } drivers[] = {{"simpleperf", &simpleperf_driver}, SOURCE_TABLE(DRIVER_ROW)};
+    } drivers[] = {{"phone", &traced_perf_driver}, SOURCE_TABLE(DRIVER_ROW)};
     for (size_t i = 0; i < COUNT_OF(drivers); i++)
         if (strcmp(drivers[i].name, name) == 0)
             return drivers[i].driver;
@@ -184,7 +184,7 @@ static bool run_driver(const struct driver *driver, struct recorder *recorder, s
         record(driver, state, recorder);
     driver->close(state);
     free(state);
-    return started;
+    return started || (driver->fallback && run_driver(driver->fallback, recorder, error));
 }
 
 int recorder_main(const char *own_path)

@@ -171,3 +171,19 @@ def test_lost_switches_are_a_gap_that_no_wait_reaches_into(daemon, spawn, build)
     assert min(gap.first_ns for gap in gaps) in {end for _, end in waits["left"]}
     assert max(gap.last_ns for gap in gaps) in {start for start, _ in waits["left"]}
     assert not recording.report()["quality"]["trusted"]
+
+
+def test_a_burst_of_switches_on_one_cpu_waits_in_the_ring_for_a_recorder_that_cannot_run(
+        daemon, spawn, build):
+    program = spawn("taskset", "-c", "0", build("naps.c"), ready=True)
+    session = daemon.begin("-p", program.pid, "--sources", "offcpu")
+    for recorder in daemon.recorders():
+        os.kill(recorder, signal.SIGSTOP)
+    print(162, file=program.stdin, flush=True)
+    program.stdout.readline()
+    for recorder in daemon.recorders():
+        os.kill(recorder, signal.SIGCONT)
+    program.stdin.close()
+    recording = daemon.finish(session)
+    assert recording.session["lost"] == 0 and read_gaps(recording.path) == []
+    assert sum(stack["samples"] for stack in recording.stacks() if "nap" in stack["frames"]) >= 150

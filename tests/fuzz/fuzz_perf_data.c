@@ -5,7 +5,7 @@
 
 #include "common/base/io.h"
 #include "common/perf_data/format.h"
-#include "daemon/recorder/sources/simpleperf/simpleperf.h"
+#include "daemon/recorder/sources/phone/phone.h"
 #include "tests/fuzz/analyses.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/stream_stand.h"

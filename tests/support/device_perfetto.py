@@ -24,7 +24,7 @@ class DevicePerfetto:
         self._await_source("linux.ftrace")
 
     def _await_source(self, name):
-        wait_until(lambda: name in self.device.run(f"{RUN}/perfetto --query").stdout, name)
+        wait_until(lambda: name in self.sessions(), name)
 
     def hold_trace_buffer(self, *events):
         self.client = self.device.root_shell(
@@ -38,6 +38,15 @@ class DevicePerfetto:
         path = self.device.host.home / "theirs.pftrace"
         path.write_bytes(self.device.read(SCRATCH / "theirs"))
         return path
+
+    def start_sampler(self):
+        """Returns the pid of the stand-in for traced_perf."""
+        pid = self.device.root_shell(f"setsid traced_perf {PRODUCERS} {DETACHED} echo $!")
+        self._await_source("linux.perf")
+        return int(pid)
+
+    def sessions(self):
+        return self.device.run(f"{RUN}/perfetto --query").stdout
 
     def start_frame_timeline(self, pid, ms):
         """Returns a function that shows a late frame of the process."""

@@ -29,6 +29,7 @@ static inline enum stack_ending stack_ending_of(uint32_t end)
         [PERFD__STACK_END__STACK_END_BAD_FRAME] = ENDING_BAD_FRAME,
         [PERFD__STACK_END__STACK_END_OTHER_STACK] = ENDING_OTHER_STACK,
         [PERFD__STACK_END__STACK_END_SIMPLEPERF] = ENDING_SIMPLEPERF,
+        [PERFD__STACK_END__STACK_END_PERFETTO] = ENDING_PERFETTO,
     };
     return end < COUNT_OF(endings) ? endings[end] : ENDING_OTHER_CUT;
 }
@@ -42,6 +43,7 @@ static inline enum loss_kind loss_kind_of(Perfd__LossCause cause)
         [PERFD__LOSS_CAUSE__LOSS_CAUSE_TASK_RECORDS] = LOST_TASK_RECORDS,
         [PERFD__LOSS_CAUSE__LOSS_CAUSE_THROTTLED] = LOST_THROTTLED,
         [PERFD__LOSS_CAUSE__LOSS_CAUSE_CPU_ONLINE] = LOST_CPU_ONLINE,
+        [PERFD__LOSS_CAUSE__LOSS_CAUSE_UNREAD_PROCESS] = LOST_UNREAD_PROCESS,
     };
     return (unsigned)cause < COUNT_OF(kinds) ? kinds[cause] : LOST_OTHER;
 }

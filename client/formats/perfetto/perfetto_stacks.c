@@ -1,5 +1,6 @@
 #include "client/formats/perfetto/perfetto_stacks.h"
 
+#include "client/formats/perfd/perfd_terms.h"
 #include "client/load/naming/build_id.h"
 #include "client/load/naming/proguard.h"
 #include "client/load/naming/symbol_files.h"
@@ -64,26 +65,6 @@ static const char *build_of(struct perfetto_stacks *stacks, struct bytes build_i
                         build_id.left ? build_id_format(build_id.next, build_id.left).text : path);
 }
 
-static uint32_t add_library(struct builder *builder, const char *path)
-{
-    enum code_kind kind = CODE_FILE;
-    if (strcmp(path, "/kernel") == 0 || text_starts_with(path, "[kernel")) {
-        kind = CODE_KERNEL;
-        path = "[kernel]";
-    } else if (strstr(path, "jit-cache") || strstr(path, "jit-code-cache") ||
-               strstr(path, "jit-zygote-cache")) {
-        kind = CODE_GENERATED;
-        path = strstr(path, "zygote") ? "[JIT zygote cache]" : "[JIT app cache]";
-    } else if (text_starts_with(path, "[anon:dalvik-") && (strstr(path, ".dex") || strstr(path, "DEX"))) {
-        kind = CODE_DEX;
-    } else if (strcmp(path, "[unknown]") == 0) {
-        kind = CODE_UNMAPPED;
-    } else if (*path != '/' && strcmp(path, "[vdso]") != 0) {
-        kind = CODE_GENERATED;
-    }
-    return builder_library(builder, *path ? path : "[anon]", kind, "", false);
-}
-
 static uint32_t add_frame(struct perfetto_stacks *stacks, struct perfetto_frame frame,
                           const struct perfetto_sequence *sequence)
 {
@@ -91,7 +72,8 @@ static uint32_t add_frame(struct perfetto_stacks *stacks, struct perfetto_frame 
     struct perfetto_mapping mapping = {.path = ""};
     if (frame.mapping)
         perfetto_read_mapping(sequence, frame.mapping, &mapping);
-    uint32_t library = add_library(builder, *mapping.path || *frame.function ? mapping.path : "[unknown]");
+    struct perfetto_library home = perfetto_library_of(&mapping, frame);
+    uint32_t library = builder_library(builder, home.path, code_kind_of(home.kind), "", false);
     struct profile_library *facts = &builder_profile(builder)->libraries.items[library];
     if (facts->kind == CODE_FILE) {
         facts->address_bias = mapping.bias;
@@ -114,13 +96,6 @@ static uint32_t push(struct perfetto_stacks *stacks, uint32_t caller, uint32_t f
     return id;
 }
 
-// traced_perf and heapprofd put the name of their unwinder's error in the place of the missing callers.
-static bool is_error(const struct perfetto_sequence *sequence, const struct perfetto_interned *entry)
-{
-    struct perfetto_frame frame = perfetto_read_frame(sequence, entry);
-    return !frame.address && text_starts_with(frame.function, "ERROR ");
-}
-
 static uint64_t add_callstack(struct perfetto_stacks *stacks, const struct perfetto_sequence *sequence,
                               const struct perfetto_interned *callstack)
 {
@@ -130,7 +105,7 @@ static uint64_t add_callstack(struct perfetto_stacks *stacks, const struct perfe
     bool is_too_deep = listed->count > PROFILE_MAX_DEPTH;
     uint32_t stack = EMPTY_STACK;
     size_t first = is_too_deep ? listed->count - PROFILE_MAX_DEPTH
-                               : listed->count && is_error(sequence, listed->items[0]);
+                               : listed->count && perfetto_frame_is_error(sequence, listed->items[0]);
     for (size_t i = first; i < listed->count; i++) {
         struct perfetto_interned *entry = listed->items[i];
         if (!entry->memo)

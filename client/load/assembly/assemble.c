@@ -19,6 +19,8 @@ struct assembly {
     struct task_table tasks;
     struct state_tracker scheduler, own;
     bool scheduler_begun;
+    bool waits_end_late;
+    struct open_polls polls; // only then
     struct marker_tracker markers;
     struct cpu_tracker cpus;
     struct binder_pairing *binder;
@@ -112,6 +114,7 @@ static void take_switch(struct assembly *assembly, const struct trace_event *eve
     states_vacate(&assembly->scheduler, event->cpu);
     states_switch_in(&assembly->scheduler, next, now_ns, event->cpu);
     assembly->scheduler_begun = true;
+    open_polls_resume(&assembly->polls, assembly->looper, event->cpu_switch.next_tid, now_ns);
 }
 
 // A switch on no CPU only restates that the thread is not running.
@@ -289,7 +292,8 @@ static void take(struct assembly *assembly, const struct trace_event *event)
     markers_take(&assembly->markers, assembly->timeline, task, event);
     cpus_take(&assembly->cpus, assembly->timeline, event);
     binder_pairing_take(assembly->binder, event);
-    looper_pairing_take(assembly->looper, event);
+    if (!assembly->waits_end_late || open_polls_take(&assembly->polls, event))
+        looper_pairing_take(assembly->looper, event);
 }
 
 // When the last of `sources` stopped being recorded.
@@ -315,7 +319,7 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
     assembly.binder = binder_pairing_new((struct binder_listener){add_call, add_lock_wait, &assembly});
     assembly.looper = looper_pairing_new(add_turn, &assembly);
     uint64_t scheduler_end_ns = end_of(log, SOURCE_BIT(SOURCE_SCHEDULER), end_ns);
-    bool waits_end_late =
+    assembly.waits_end_late =
         trace_log_has(log, TRACE_KIND(SWITCH)) && !trace_log_has(log, TRACE_KIND(SWITCH_IN));
     trace_log_sort(log);
     for (size_t place = 0; place < log->events.count; place++) {
@@ -338,7 +342,8 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
     task_table_finish(&assembly.tasks, profile, sampled);
     markers_finish(&assembly.markers, timeline, end_of(log, SOURCE_BIT(SOURCE_MARKERS), end_ns));
     states_finish(&assembly.scheduler, &assembly.own, timeline);
-    if (waits_end_late)
+    open_polls_free(&assembly.polls);
+    if (assembly.waits_end_late)
         wait_ends_correct(profile);
     wakers_settle(timeline);
     cpus_finish(&assembly.cpus, timeline);

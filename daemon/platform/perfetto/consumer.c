@@ -12,8 +12,8 @@
 #include "common/base/text.h"
 #include "daemon/platform/android/android.h"
 
-// As `perfetto --query` lists a session, followed by the recorder's pid.
-#define SESSION_NAME_FORMAT "perfd %s %d"
+// As `perfetto --query` lists a session, followed by the recorder's pid and a count. No two may share a name.
+#define SESSION_NAME_FORMAT "perfd %s %d.%u"
 
 enum {
     MAX_FRAME_BYTES = 128 << 10, // the service's own limit
@@ -21,6 +21,7 @@ enum {
     PATIENCE_SECONDS = 10,
     // A source on the monotonic clock is misplaced after a suspend, until the next snapshot of the clocks.
     SNAPSHOT_INTERVAL_MS = 1000,
+    BUILTIN_CLOCK_MONOTONIC = 3,
 };
 
 struct perfetto_consumer {
@@ -212,7 +213,8 @@ static void take_state(void *context, const void *message)
     for (size_t i = 0; i < state->n_sessions; i++)
         question->offer->other_sessions -=
             strcmp(state->sessions[i]->state, "STARTED") == 0 &&
-            text_starts_with(state->sessions[i]->name, "perfd " PERFETTO_FRAME_TIMELINE);
+            text_starts_with(state->sessions[i]->name, "perfd ") &&
+            !text_starts_with(state->sessions[i]->name, "perfd " PERFETTO_FTRACE);
 }
 
 bool perfetto_consumer_ask(struct perfetto_consumer *consumer, const char *source,
@@ -223,21 +225,25 @@ bool perfetto_consumer_ask(struct perfetto_consumer *consumer, const char *sourc
                            &(struct question){source, offer}, error);
 }
 
-bool perfetto_consumer_start(struct perfetto_consumer *consumer, Traced__SourceConfig *source,
-                             uint32_t buffer_kb, struct error *error)
+bool perfetto_consumer_start(struct perfetto_consumer *consumer, const struct perfetto_session_plan *plan,
+                             struct error *error)
 {
+    static unsigned sessions;
     char name[96];
-    snprintf(name, sizeof name, SESSION_NAME_FORMAT, source->name, getpid());
+    snprintf(name, sizeof name, SESSION_NAME_FORMAT, plan->sources[0]->name, getpid(), ++sessions);
     Traced__Buffer buffer = TRACED__BUFFER__INIT;
-    buffer.size_kb = buffer_kb;
-    Traced__Source entry = TRACED__SOURCE__INIT;
-    entry.config = source;
+    buffer.size_kb = plan->buffer_kb;
+    Traced__Source first = TRACED__SOURCE__INIT, second = TRACED__SOURCE__INIT;
+    first.config = plan->sources[0];
+    second.config = plan->sources[1];
     Traced__Builtins builtins = TRACED__BUILTINS__INIT;
     builtins.snapshot_interval_ms = SNAPSHOT_INTERVAL_MS;
+    builtins.trace_clock = plan->on_monotonic_clock ? BUILTIN_CLOCK_MONOTONIC : 0;
     Traced__Config config = TRACED__CONFIG__INIT;
-    config.n_buffers = config.n_sources = 1;
+    config.n_buffers = 1;
+    config.n_sources = second.config ? 2 : 1;
     config.buffers = (Traced__Buffer *[]){&buffer};
-    config.sources = (Traced__Source *[]){&entry};
+    config.sources = (Traced__Source *[]){&first, &second};
     config.builtins = &builtins;
     config.session_name = name;
     Traced__EnableRequest request = TRACED__ENABLE_REQUEST__INIT;

@@ -8,6 +8,7 @@
 #include "daemon/platform/perfetto/consumer.pb-c.h"
 
 #define PERFETTO_FTRACE "linux.ftrace"
+#define PERFETTO_SAMPLER "linux.perf"
 #define PERFETTO_FRAME_TIMELINE "android.surfaceflinger.frametimeline"
 
 struct perfetto_consumer;
@@ -23,15 +24,21 @@ struct perfetto_consumer *perfetto_consumer_take(struct error *error);
 
 struct perfetto_offer {
     bool has_source;
-    int other_sessions; // that are running, less perfd's own of the frame timeline
+    int other_sessions; // that are running, less perfd's own that need no trace buffer
 };
 
 bool perfetto_consumer_ask(struct perfetto_consumer *consumer, const char *source,
                            struct perfetto_offer *offer, struct error *error);
 
-// Starts a session of one data source. If the service refuses, the next call fails.
-bool perfetto_consumer_start(struct perfetto_consumer *consumer, Traced__SourceConfig *source,
-                             uint32_t buffer_kb, struct error *error);
+struct perfetto_session_plan {
+    Traced__SourceConfig *sources[2]; // the second may be NULL
+    uint32_t buffer_kb;
+    bool on_monotonic_clock; // or else on the boot clock
+};
+
+// If the service refuses, the next call fails.
+bool perfetto_consumer_start(struct perfetto_consumer *consumer, const struct perfetto_session_plan *plan,
+                             struct error *error);
 
 // Has the source hand over all that it holds. `*is_whole` is whether it did so in time.
 bool perfetto_consumer_flush(struct perfetto_consumer *consumer, uint32_t timeout_ms, bool *is_whole,

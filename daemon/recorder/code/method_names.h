@@ -14,6 +14,9 @@ struct method_names *method_names_new(void);
 // Returns the method's first address.
 uint64_t method_names_add(struct method_names *names, const char *name, uint32_t size);
 
+// For code that does not move, and that another profiler has named: the name of one real address.
+void method_names_put(struct method_names *names, uint64_t address, const char *name);
+
 size_t method_names_count(const struct method_names *names);
 
 // The name is empty for an address that was not given out.

@@ -40,7 +40,7 @@ bool confinement_begin(const struct driver *driver, const Perfd__RecorderConfig 
                        struct error *error)
 {
     // It is shell's, with no capability to give up, and simpleperf must be able to gain the app's uid.
-    if (driver == &simpleperf_driver)
+    if (driver == &traced_perf_driver)
         return true;
     right_set rights = rights_to_start(driver, config);
     if (rights & RIGHT_NAME_KERNEL && capabilities_permit(CAP_BPF))
@@ -55,7 +55,7 @@ bool confinement_begin(const struct driver *driver, const Perfd__RecorderConfig 
 
 void confinement_narrow(const struct driver *driver, const struct recorder *recorder)
 {
-    if (driver == &simpleperf_driver)
+    if (driver == &traced_perf_driver || driver == &simpleperf_driver)
         return;
     right_set rights = rights_to_record(driver, recorder->config->spec, recorder->sources);
     capabilities_narrow_recorder(rights);

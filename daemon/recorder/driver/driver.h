@@ -56,9 +56,11 @@ struct driver {
     void (*restate)(void *state);
     // `work` comes in short steps, and being kept from it is how events are lost.
     bool real_time;
+    // It takes over if `start` fails, which must then have left the recorder as it was.
+    const struct driver *fallback;
 };
 
 #define DECLARE_DRIVER(id, name, ...) extern const struct driver name##_driver;
 SOURCE_TABLE(DECLARE_DRIVER)
-// It stands in for the drivers of all sampled sources, where only the phone's own simpleperf may sample.
-extern const struct driver simpleperf_driver;
+// They stand in for the drivers of all sampled sources, where only the phone's own samplers may sample.
+extern const struct driver traced_perf_driver, simpleperf_driver;

@@ -14,6 +14,7 @@ enum {
     // Each wake-up costs as much as unwinding dozens of samples, and each leaves less of the buffer in
     // reserve.
     WAKE_EIGHTHS = 3,
+    WAKE_EIGHTHS_OF_BURSTS = 1, // as switches come in
     RECORDS_TO_JUDGE = 64,
     // Less of a difference between CPUs is not worth a cold cache.
     QUIETER_TIMES = 4,
@@ -35,7 +36,10 @@ static struct perf_buffer *open_buffer(int cpu, enum buffer_kind kind, unsigned 
                       ? sample_buffer_size
                       : MIN(SMALL_BUFFER_SIZE, sample_buffer_size / (kinds & 1 << BUFFER_SWITCHES ? 4 : 2));
     // Task records wake the reader at once: a short-lived program's files must be opened while it lives.
-    return perf_buffer_open(cpu, size, kind == BUFFER_TASKS ? 1 : size / 8 * WAKE_EIGHTHS);
+    bool has_bursts = kind == BUFFER_SAMPLES && kinds & 1 << BUFFER_SWITCHES;
+    return perf_buffer_open(
+        cpu, size,
+        kind == BUFFER_TASKS ? 1 : size / 8 * (has_bursts ? WAKE_EIGHTHS_OF_BURSTS : WAKE_EIGHTHS));
 }
 
 static bool open_all(cpu_buffer_list *buffers, unsigned kinds, const cpu_list *cpus,

@@ -8,7 +8,7 @@
 #include "daemon/recorder/code/binary.h"
 
 enum {
-    LOSS_CAUSES = PERFD__LOSS_CAUSE__LOSS_CAUSE_CPU_ONLINE + 1
+    LOSS_CAUSES = PERFD__LOSS_CAUSE__LOSS_CAUSE_UNREAD_PROCESS + 1
 };
 
 typedef VEC(uint32_t) column32;

@@ -55,7 +55,8 @@ static void add_remarks(struct remarks *remarks, struct batch *batch)
                                loss->first_ns, loss->last_ns};
         if (loss->count)
             VEC_PUSH(&remarks->losses, message_copy(&message.base));
-        if (cause <= PERFD__LOSS_CAUSE__LOSS_CAUSE_SLOW_WRITER)
+        if (cause <= PERFD__LOSS_CAUSE__LOSS_CAUSE_SLOW_WRITER ||
+            cause == PERFD__LOSS_CAUSE__LOSS_CAUSE_UNREAD_PROCESS)
             batch->header.lost += loss->count;
     }
 }

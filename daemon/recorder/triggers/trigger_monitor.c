@@ -222,6 +222,12 @@ void trigger_monitor_notice_wait(struct trigger_monitor *monitor, const struct s
         swap_watch_take_wait(monitor->swaps, wait);
 }
 
+void trigger_monitor_notice_exit(struct trigger_monitor *monitor, uint32_t tid, uint64_t time_ns)
+{
+    open_spans_take(monitor->spans, &(struct trace_event){time_ns, TRACE_KIND(SWITCH_OUT), TRACE_NO_CPU, tid,
+                                                          .switch_out.state = THREAD_STATE(DEAD)});
+}
+
 void trigger_monitor_notice_swaps(struct trigger_monitor *monitor, const Perfd__RecorderSwaps *report)
 {
     if (monitor->swaps)

@@ -19,6 +19,9 @@ void trigger_monitor_notice_death(struct trigger_monitor *monitor, pid_t pid, co
 
 // The stack with which a thread goes to sleep, and the swaps that another recorder has seen.
 void trigger_monitor_notice_wait(struct trigger_monitor *monitor, const struct stream_sample *wait);
+
+// For a source that has no event for the end of a thread's messages.
+void trigger_monitor_notice_exit(struct trigger_monitor *monitor, uint32_t tid, uint64_t time_ns);
 void trigger_monitor_notice_swaps(struct trigger_monitor *monitor, const Perfd__RecorderSwaps *report);
 
 // Reports what is left, before the stream finishes.

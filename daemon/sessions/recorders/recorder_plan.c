@@ -52,7 +52,7 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
     planned_recorder_list recorders = {0};
     source_set sampled = wanted & plan->access.by_simpleperf;
     if (sampled) {
-        VEC_PUSH(&recorders, (struct planned_recorder){"simpleperf", sampled, .dependants = sampled});
+        VEC_PUSH(&recorders, (struct planned_recorder){"phone", sampled, .dependants = sampled});
         wanted &= ~sampled;
     }
     for (wanted &= ~sources_of_driver("polling"); wanted;) {

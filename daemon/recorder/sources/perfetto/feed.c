@@ -41,6 +41,7 @@ struct perfetto_feed {
     struct perfetto_decoder *decoder;
     VEC(struct held_event) held; // until every CPU's events have come up to their time
     size_t arrivals, problems_noted;
+    uint64_t faults;                // that the decoder had counted by the last round
     struct clock_offset offsets[4]; // the latest first
     uint64_t clocks_read_ns, complete_ns, next_round_ns;
     struct allowance allowance;
@@ -127,17 +128,25 @@ static void decode(void *feed, const uint8_t *packet, size_t size)
     perfetto_decoder_feed_packet(((struct perfetto_feed *)feed)->decoder, packet, size);
 }
 
-// Their remedies are for whoever wrote a config, and what ftrace lost is a gap as well.
+// Their remedies are for whoever wrote a config, and what ftrace lost is a gap as well. A problem would stay
+// in every later save of a ring, so there the round is a gap instead.
 static void note_problems(struct perfetto_feed *feed, const struct perfetto_summary *summary)
 {
+    bool is_ring = feed->recorder->config->spec->ring_ns;
+    uint64_t faults = 0;
+    VEC_EACH (counted, &summary->problems)
+        faults += counted->problem->is_fault ? counted->count : 0;
+    if (is_ring && faults > feed->faults)
+        hold_gap(feed, feed->recorder->sources,
+                 (struct ftrace_loss){0, feed->complete_ns, feed->clocks_read_ns}, GAP_CAUSE(BUFFER_FULL));
+    feed->faults = faults;
     for (; feed->problems_noted < summary->problems.count; feed->problems_noted++) {
         const struct perfetto_count *counted = &summary->problems.items[feed->problems_noted];
         const char *rest = counted->problem->rest;
         if (counted->problem->is_fault)
-            NOTE_PROBLEM(feed->recorder->notes,
-                         "in what came through Perfetto, at least %" PRIu64 " %s%s %.*s", counted->count,
-                         counted->problem->noun, counted->count == 1 ? "" : "s", (int)strcspn(rest, ";"),
-                         rest);
+            notes_add(feed->recorder->notes, !is_ring,
+                      "in what came through Perfetto, at least %" PRIu64 " %s%s %.*s", counted->count,
+                      counted->problem->noun, counted->count == 1 ? "" : "s", (int)strcspn(rest, ";"), rest);
     }
     if (*summary->atrace_errors)
         NOTE(feed->recorder->notes, "atrace said: %.*s", (int)strcspn(summary->atrace_errors, "\n"),
@@ -276,9 +285,9 @@ struct perfetto_feed *perfetto_feed_start(struct perfetto_consumer *consumer, Tr
     feed->complete_ns = feed->clocks_read_ns;
     // Or else triggers would go by the clock, and pass over what the first round brings.
     stream_reach(recorder->stream, feed->complete_ns);
-    if (perfetto_consumer_start(consumer, source, gives_frames(feed) ? FRAMES_BUFFER_KB : FTRACE_BUFFER_KB,
-                                error) &&
-        await_events(feed, error))
+    const struct perfetto_session_plan plan = {
+        {source}, .buffer_kb = gives_frames(feed) ? FRAMES_BUFFER_KB : FTRACE_BUFFER_KB};
+    if (perfetto_consumer_start(consumer, &plan, error) && await_events(feed, error))
         return feed;
     if (recorder->has_started) {
         lose_service(feed, error);

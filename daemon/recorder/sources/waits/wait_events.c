@@ -3,6 +3,13 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+enum {
+    // A phone's app can switch 162 times on one CPU in a frame, and a recorder without real-time priority may
+    // not run meanwhile. So a ring holds this many stacks, and a deeper one is completed from memory.
+    STACKS_IN_RING = 200,
+    SMALLEST_COPY = 20 << 10,
+};
+
 static void add_event(struct wait_events *chosen, event_list *events, struct sampled_event event,
                       uint32_t record_type)
 {
@@ -73,7 +80,10 @@ static void choose_stacks(struct wait_events *chosen, event_list *events, const 
     struct sampled_event stack = {0};
     struct error refusal;
     prepare_every_hit(&stack, "context-switches", &refusal);
-    events_set_call_graph(&stack.attributes, recorder->config->spec);
+    const Perfd__Spec *spec = recorder->config->spec;
+    events_set_call_graph(&stack.attributes, spec);
+    stack.attributes.sample_stack_user = MIN(stack.attributes.sample_stack_user,
+                                             MAX(spec->buffer_bytes / STACKS_IN_RING & ~7U, SMALLEST_COPY));
     if ((chosen->samples_stacks = is_allowed(&stack, target_name, &refusal)))
         add_event(chosen, events, stack, PERF_RECORD_SAMPLE);
     else

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/simpleperf/simpleperf.h"
+#include "daemon/recorder/sources/phone/phone.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,7 +21,7 @@ static void add_living(pid_list *living, const uint32_t *ids, size_t count)
 }
 
 // A target thread stands for its process, whose threads /proc lists under any of their ids.
-static pid_list list_processes(const Perfd__RecorderConfig *config)
+pid_list targets_list_processes(const Perfd__RecorderConfig *config)
 {
     const Perfd__Spec *spec = config->spec;
     const struct app app = {config->package, config->app_uid, config->app_shares_uid};
@@ -39,7 +39,7 @@ static pid_list list_processes(const Perfd__RecorderConfig *config)
 
 bool targets_have_process(const struct targets *targets)
 {
-    pid_list living = list_processes(targets->config);
+    pid_list living = targets_list_processes(targets->config);
     bool any = living.count;
     VEC_FREE(&living);
     return any;
@@ -53,7 +53,7 @@ bool targets_live(const struct targets *targets)
 void targets_begin(struct targets *targets, const Perfd__RecorderConfig *config)
 {
     *targets = (struct targets){.config = config, .looked_boot_ns = clock_ns(CLOCK_BOOTTIME)};
-    targets->known = list_processes(config);
+    targets->known = targets_list_processes(config);
 }
 
 void targets_look(struct targets *targets)
@@ -63,10 +63,10 @@ void targets_look(struct targets *targets)
         targets->looked_boot_ns = now;
 }
 
-void targets_note_new(struct targets *targets, note_list *notes)
+void targets_note_new(struct targets *targets, const char *sampler, note_list *notes)
 {
     uint64_t now = clock_ns(CLOCK_BOOTTIME);
-    pid_list living = list_processes(targets->config);
+    pid_list living = targets_list_processes(targets->config);
     VEC_EACH (pid, &living) {
         bool is_known = false;
         VEC_EACH (known, &targets->known)
@@ -76,9 +76,8 @@ void targets_note_new(struct targets *targets, note_list *notes)
             continue;
         // A process from a pool was forked long before it became the app.
         uint64_t since_ns = MIN(MAX(stat.start_boot_ns, targets->looked_boot_ns), now);
-        NOTE(notes,
-             "up to %" PRIu64 " ms at the start of process %d have no stacks, before simpleperf found it",
-             (now - since_ns) / NS_PER_MS + 1, *pid);
+        NOTE(notes, "up to %" PRIu64 " ms at the start of process %d have no stacks, before %s found it",
+             (now - since_ns) / NS_PER_MS + 1, *pid, sampler);
     }
     VEC_FREE(&targets->known);
     targets->known = living;

@@ -1,35 +1,19 @@
-#include "daemon/recorder/sources/simpleperf/simpleperf.h"
+#include "daemon/recorder/sources/phone/phone.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "common/perf_data/replay.h"
-#include "daemon/recorder/sampling/kept_stack.h"
-
-// A thread as the stream wants it.
-struct task {
-    struct thread thread;
-    struct process process;
-    bool is_polling;
-    struct trace_event polls[2]; // of that poll: its call, and its return
-
-    // The wait that it was in when the last run ended.
-    bool is_asleep;
-    struct kept_stack stack;
-    uint32_t cpu;
-    uint64_t told_ns; // the stream has that wait up to here; 0 unless it is carried into the present run
-};
+#include "daemon/recorder/sources/phone/sleepers.h"
 
 struct transcript {
     struct recorder *recorder;
     struct binary *preempted;
-    struct map tasks; // by tid
-    uint64_t from_ns; // what the file has from before is in a gap
+    struct sleepers sleepers;
     bool has_switches;
 
     // Of the present file.
     struct replay *replay;
-    size_t running_events;
     VEC(struct binary *) binaries; // by the code's number; NULL until it is in a stack
     struct frame frames[REPLAY_MAX_FRAMES];
 };
@@ -61,76 +45,24 @@ static void copy_name(char name[TASK_NAME_SIZE], const char *whole)
     snprintf(name, TASK_NAME_SIZE, "%s", whole + length - MIN(length, TASK_NAME_SIZE - 1));
 }
 
-static void free_task(struct task *task)
+static struct sleeper *sleeper_of(struct transcript *transcript, struct perf_thread *seen)
 {
-    if (task)
-        kept_stack_free(&task->stack);
-    free(task);
-}
-
-static struct task *task_of(struct transcript *transcript, struct perf_thread *seen)
-{
-    struct task *task = (struct task *)map_get(&transcript->tasks, seen->tid);
-    if (task && seen->mark)
-        return task;
+    struct sleeper *sleeper = sleepers_find(&transcript->sleepers, seen->tid);
+    if (sleeper && seen->mark)
+        return sleeper;
     // Only the run that saw a thread's birth knows it.
-    if (!task || task->process.pid != (pid_t)seen->pid ||
-        (seen->born_ns && seen->born_ns != task->thread.born_ns)) {
-        free_task(task);
-        task = NEW_WITH(struct task, .thread.born_ns = seen->born_ns, .process.pid = seen->pid);
-        map_put(&transcript->tasks, seen->tid, (uintptr_t)task);
-    }
-    task->thread =
-        (struct thread){.tid = seen->tid, .process = &task->process, .born_ns = task->thread.born_ns};
-    copy_name(task->process.name, seen->process->name);
-    copy_name(task->thread.name, seen->name);
+    if (!sleeper || sleeper->process.pid != (pid_t)seen->pid ||
+        (seen->born_ns && seen->born_ns != sleeper->thread.born_ns))
+        sleeper = sleepers_add(&transcript->sleepers, seen->pid, seen->tid, seen->born_ns);
+    sleeper->thread.entry = 0;
+    copy_name(sleeper->process.name, seen->process->name);
+    copy_name(sleeper->thread.name, seen->name);
     seen->mark = true;
-    return task;
-}
-
-static void tell_carried_wait(struct transcript *transcript, struct task *task, uint64_t until_ns)
-{
-    if (!task->told_ns || until_ns <= task->told_ns)
-        return;
-    stream_add_sample(transcript->recorder->stream,
-                      &(struct stream_sample){.time = task->told_ns,
-                                              .weight = until_ns - task->told_ns,
-                                              .thread = &task->thread,
-                                              .event = transcript->running_events,
-                                              .cpu = task->cpu,
-                                              .frames = task->stack.frames.items,
-                                              .frame_count = task->stack.frames.count,
-                                              .end = task->stack.end});
-    task->told_ns = until_ns;
-}
-
-// A ring's chunk has the part of each carried wait that it covers.
-static void reach(struct transcript *transcript, uint64_t time_ns, bool is_end)
-{
-    if (is_end || time_ns >= transcript->recorder->cut_ns)
-        MAP_EACH (struct task, task, &transcript->tasks)
-            tell_carried_wait(transcript, task, time_ns);
-    recorder_reach(transcript->recorder, time_ns);
-}
-
-static void add_trace(const struct transcript *transcript, const struct trace_event *event)
-{
-    if (event->time_ns >= transcript->from_ns)
-        stream_add_trace(transcript->recorder->stream, event);
-}
-
-static void wake(struct transcript *transcript, struct task *task, uint64_t time_ns)
-{
-    tell_carried_wait(transcript, task, time_ns);
-    task->polls[1].time_ns = time_ns;
-    if (task->is_polling)
-        add_trace(transcript, &task->polls[1]);
-    task->is_asleep = task->is_polling = false;
-    task->told_ns = 0;
+    return sleeper;
 }
 
 static struct stream_sample sample_of(struct transcript *transcript, const struct replay_item *item,
-                                      struct task *task, uint32_t event)
+                                      struct sleeper *sleeper, uint32_t event)
 {
     size_t count = 0;
     if (item->wait.preempted)
@@ -138,14 +70,14 @@ static struct stream_sample sample_of(struct transcript *transcript, const struc
     for (size_t i = 0; i < item->frame_count && count < REPLAY_MAX_FRAMES; i++) {
         const struct replay_frame *frame = &item->frames[i];
         // Without names, the scheduler's frames only hide the call that waited.
-        if (event == transcript->running_events && is_hidden_kernel(frame->mapping->code))
+        if (event == transcript->sleepers.wait_event && is_hidden_kernel(frame->mapping->code))
             continue;
         transcript->frames[count++] = (struct frame){binary_of(transcript, frame->mapping->code),
                                                      perf_mapping_address(frame->mapping, frame->address)};
     }
     return (struct stream_sample){.time = item->time_ns,
                                   .weight = item->weight,
-                                  .thread = &task->thread,
+                                  .thread = &sleeper->thread,
                                   .event = event,
                                   .cpu = item->sample.stamp.cpu,
                                   .frames = transcript->frames,
@@ -153,40 +85,41 @@ static struct stream_sample sample_of(struct transcript *transcript, const struc
                                   .end = item->end};
 }
 
-static void add_wait(struct transcript *transcript, const struct replay_item *item, struct task *task)
+static void add_wait(struct transcript *transcript, const struct replay_item *item, struct sleeper *sleeper)
 {
     const struct recorder *recorder = transcript->recorder;
-    struct stream_sample wait = sample_of(transcript, item, task, transcript->running_events);
+    struct stream_sample wait = sample_of(transcript, item, sleeper, transcript->sleepers.wait_event);
     stream_add_sample(recorder->stream, &wait);
     if (recorder->trigger_monitor)
         trigger_monitor_notice_wait(recorder->trigger_monitor, &wait);
     if (!item->wait.ended_ns && !item->wait.preempted) {
-        task->is_asleep = true;
-        task->cpu = wait.cpu;
-        kept_stack_set(&task->stack, &wait);
+        sleeper->is_asleep = true;
+        sleeper->cpu = wait.cpu;
+        kept_stack_set(&sleeper->stack, &wait);
     }
-    task->is_polling = recorder->sources & SOURCE_BIT(SOURCE_LOOPER) && replay_infer_polls(item, task->polls);
-    task->polls[0].time_ns = MAX(item->time_ns, transcript->from_ns);
-    if (task->is_polling && (!item->wait.ended_ns || item->wait.ended_ns >= transcript->from_ns))
-        add_trace(transcript, &task->polls[0]);
+    sleeper->is_polling =
+        recorder->sources & SOURCE_BIT(SOURCE_LOOPER) && replay_infer_polls(item, sleeper->polls);
+    sleeper->polls[0].time_ns = MAX(item->time_ns, transcript->sleepers.from_ns);
+    if (sleeper->is_polling && (!item->wait.ended_ns || item->wait.ended_ns >= transcript->sleepers.from_ns))
+        sleepers_add_trace(&transcript->sleepers, &sleeper->polls[0]);
 }
 
 static void add_item(struct transcript *transcript, const struct replay_item *item)
 {
-    struct task *task = task_of(transcript, item->thread);
+    struct sleeper *sleeper = sleeper_of(transcript, item->thread);
     uint64_t time_ns = item->is_switch ? item->trace.time_ns : item->time_ns;
-    reach(transcript, time_ns, false);
+    sleepers_reach(&transcript->sleepers, time_ns, false);
     // The sample of a wait comes just before the switch that begins it.
     if (!item->is_switch || item->trace.kind == TRACE_KIND(SWITCH_IN))
-        wake(transcript, task, time_ns);
+        sleepers_wake(&transcript->sleepers, sleeper, time_ns);
     if (item->is_switch) {
-        add_trace(transcript, &item->trace);
+        sleepers_add_trace(&transcript->sleepers, &item->trace);
     } else if (!transcript->replay->data->events.items[item->event].off_cpu) {
-        struct stream_sample sample = sample_of(transcript, item, task, item->event);
-        if (item->event < transcript->running_events)
+        struct stream_sample sample = sample_of(transcript, item, sleeper, item->event);
+        if (item->event < transcript->sleepers.wait_event)
             stream_add_sample(transcript->recorder->stream, &sample);
     } else if (transcript->recorder->sources & WAIT_SOURCES) {
-        add_wait(transcript, item, task);
+        add_wait(transcript, item, sleeper);
     }
 }
 
@@ -215,7 +148,7 @@ static void copy_items(struct transcript *transcript, struct perf_data *data, ui
         add_item(transcript, item);
     }
     add_losses(transcript, end_ns);
-    reach(transcript, end_ns, true);
+    sleepers_reach(&transcript->sleepers, end_ns, true);
 
     VEC_EACH (binary, &transcript->binaries)
         binary_release(*binary);
@@ -229,57 +162,57 @@ bool transcript_copy(struct transcript *transcript, int fd, size_t running_event
     struct perf_data *data = perf_data_open(fd, "simpleperf's file", error);
     if (!data)
         return false;
-    transcript->running_events = running_events;
+    transcript->sleepers.wait_event = running_events;
     *end_ns = MAX(*end_ns, data->end_ns);
     copy_items(transcript, data, *end_ns);
     // The wake-up of a thread that seems asleep may be among what was lost.
     if (data->losses.count || data->flaws.count)
-        MAP_EACH (struct task, task, &transcript->tasks)
-            task->is_asleep = false;
+        MAP_EACH (struct sleeper, sleeper, &transcript->sleepers.by_tid)
+            sleeper->is_asleep = false;
     perf_data_close(data);
     return true;
 }
 
 // The gap has made its state unknown.
-static void restate_wait(const struct transcript *transcript, struct task *task)
+static void restate_wait(const struct transcript *transcript, struct sleeper *sleeper)
 {
-    task->polls[0].time_ns = transcript->from_ns;
-    if (task->is_polling)
-        add_trace(transcript, &task->polls[0]);
+    sleeper->polls[0].time_ns = transcript->sleepers.from_ns;
+    if (sleeper->is_polling)
+        sleepers_add_trace(&transcript->sleepers, &sleeper->polls[0]);
     if (transcript->has_switches)
-        add_trace(transcript,
-                  &(struct trace_event){transcript->from_ns, TRACE_KIND(SWITCH_OUT), TRACE_NO_CPU,
-                                        task->thread.tid, .switch_out.state = THREAD_STATE(SLEEPING)});
+        sleepers_add_trace(&transcript->sleepers,
+                           &(struct trace_event){transcript->sleepers.from_ns, TRACE_KIND(SWITCH_OUT),
+                                                 TRACE_NO_CPU, sleeper->thread.tid,
+                                                 .switch_out.state = THREAD_STATE(SLEEPING)});
 }
 
 void transcript_resume(struct transcript *transcript, const struct targets *targets, uint64_t gap_end_ns)
 {
-    transcript->from_ns = gap_end_ns;
+    transcript->sleepers.from_ns = gap_end_ns;
     if (gap_end_ns)
         stream_keep_from(transcript->recorder->stream, gap_end_ns);
-    struct map living = {0};
-    MAP_EACH (struct task, task, &transcript->tasks) {
-        if (!targets_task_lives(task->thread.tid)) {
-            free_task(task);
-            continue;
-        }
-        map_put(&living, task->thread.tid, (uintptr_t)task);
-        task->is_asleep = task->is_asleep && gap_end_ns && targets_has_not_run(targets, task->thread.tid);
-        task->is_polling &= task->is_asleep;
-        task->told_ns = task->is_asleep ? gap_end_ns : 0;
-        if (task->is_asleep)
-            restate_wait(transcript, task);
+    pid_list gone = {0};
+    MAP_EACH (struct sleeper, sleeper, &transcript->sleepers.by_tid) {
+        sleeper->is_asleep =
+            sleeper->is_asleep && gap_end_ns && targets_has_not_run(targets, sleeper->thread.tid);
+        sleeper->is_polling &= sleeper->is_asleep;
+        sleeper->told_ns = sleeper->is_asleep ? gap_end_ns : 0;
+        if (sleeper->is_asleep)
+            restate_wait(transcript, sleeper);
+        else if (targets_task_lives(sleeper->thread.tid))
+            kept_stack_clear(&sleeper->stack);
         else
-            kept_stack_clear(&task->stack);
+            VEC_PUSH(&gone, sleeper->thread.tid);
     }
-    map_free(&transcript->tasks);
-    transcript->tasks = living;
+    VEC_EACH (tid, &gone)
+        sleepers_remove(&transcript->sleepers, *tid);
+    VEC_FREE(&gone);
 }
 
 struct transcript *transcript_new(struct recorder *recorder)
 {
     struct transcript *transcript = NEW(struct transcript);
-    transcript->recorder = recorder;
+    transcript->recorder = transcript->sleepers.recorder = recorder;
     transcript->preempted = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_LABEL, "[preempted]");
     return transcript;
 }
@@ -288,9 +221,7 @@ void transcript_free(struct transcript *transcript)
 {
     if (!transcript)
         return;
-    MAP_EACH (struct task, task, &transcript->tasks)
-        free_task(task);
-    map_free(&transcript->tasks);
+    sleepers_free(&transcript->sleepers);
     binary_release(transcript->preempted);
     free(transcript);
 }

@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/simpleperf/simpleperf.h"
+#include "daemon/recorder/sources/phone/phone.h"
 
 #include <inttypes.h>
 
@@ -141,4 +141,9 @@ void request_describe(const struct request *request, struct stream *stream)
     event.period = event.kernel = event.off_cpu = true;
     if (request->sources & WAIT_SOURCES)
         stream_add_event(stream, &event);
+}
+
+const char *request_subject(const struct recorder *recorder)
+{
+    return recorder->config->sources & SOURCE_BIT(SOURCE_STACKS) ? "stacks" : "waits";
 }

@@ -1,6 +1,8 @@
-// The private parts of the source that runs the phone's simpleperf.
+// The private parts of the drivers that have one of the phone's own samplers record an app: traced_perf, or
+// else simpleperf.
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/map.h"
 #include "daemon/platform/perf/event_names.h"
@@ -8,8 +10,11 @@
 
 #define WAIT_SOURCES (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER))
 
+// A session this short is a measurement, which a gap would spoil and which is soon made again after a crash.
+#define LONGEST_SINGLE_RUN_NS (30 * NS_PER_SECOND)
+
 // ---- request.c ----
-// What simpleperf is asked to record.
+// What the sampler is asked to record.
 
 struct request {
     const Perfd__RecorderConfig *config;
@@ -31,8 +36,11 @@ string_list request_options(const struct request *request);
 size_t request_running_events(const struct request *request);
 void request_describe(const struct request *request, struct stream *stream);
 
+// "stacks" or "waits", for a note.
+const char *request_subject(const struct recorder *recorder);
+
 // ---- targets.c ----
-// What /proc tells of the targets while simpleperf is not looking.
+// What /proc tells of the targets while the sampler is not looking.
 
 struct targets {
     const Perfd__RecorderConfig *config;
@@ -43,6 +51,7 @@ struct targets {
 
 void targets_begin(struct targets *targets, const Perfd__RecorderConfig *config);
 bool targets_task_lives(pid_t tid);
+pid_list targets_list_processes(const Perfd__RecorderConfig *config);
 bool targets_have_process(const struct targets *targets);
 
 // An app is followed through its restarts, so it always counts as living.
@@ -52,7 +61,7 @@ bool targets_live(const struct targets *targets);
 void targets_look(struct targets *targets);
 
 // As a run begins: says how much was missed of each process that is new.
-void targets_note_new(struct targets *targets, note_list *notes);
+void targets_note_new(struct targets *targets, const char *sampler, note_list *notes);
 
 // The first, before a run ends, lets the second tell which threads have not had a CPU since.
 void targets_count_turns(struct targets *targets);

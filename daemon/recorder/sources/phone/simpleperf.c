@@ -9,14 +9,12 @@
 #include "common/base/io.h"
 #include "daemon/recorder/channel/channel.h"
 #include "daemon/recorder/driver/confinement.h"
-#include "daemon/recorder/sources/simpleperf/simpleperf.h"
+#include "daemon/recorder/sources/phone/phone.h"
 #include "daemon/spec/spec_sources.h"
 
 #define CHECK_INTERVAL_NS (20 * NS_PER_MS)
 #define SHORTEST_RUN_NS (5 * NS_PER_SECOND)
 #define LONGEST_RUN_NS (15 * NS_PER_SECOND)
-// A session this short is a measurement, which a gap would spoil and which is soon made again after a crash.
-#define LONGEST_SINGLE_RUN_NS (30 * NS_PER_SECOND)
 
 enum {
     START_SECONDS = 40, // less than the daemon allows
@@ -103,7 +101,7 @@ static void begin_sampling(struct simpleperf *simpleperf)
         MIN(MAX(paused_ns ? (now - paused_ns) * RUN_PER_GAP : 0, SHORTEST_RUN_NS), LONGEST_RUN_NS);
     end_pause(simpleperf, now);
     transcript_resume(simpleperf->transcript, &simpleperf->targets, paused_ns ? now : 0);
-    targets_note_new(&simpleperf->targets, simpleperf->recorder->notes);
+    targets_note_new(&simpleperf->targets, "simpleperf", simpleperf->recorder->notes);
     stream_reach(simpleperf->recorder->stream, now);
 }
 
@@ -151,15 +149,10 @@ static bool start_first_run(struct simpleperf *simpleperf, struct error *error)
     return false;
 }
 
-static const char *subject_of(const struct recorder *recorder)
-{
-    return recorder->config->sources & SOURCE_BIT(SOURCE_STACKS) ? "stacks" : "waits";
-}
-
 static void note_missing(const struct recorder *recorder, bool is_problem, const struct error *why)
 {
     notes_add(recorder->notes, is_problem, "%s%s are missing: %s", is_problem ? "" : "one run's ",
-              subject_of(recorder), why->message);
+              request_subject(recorder), why->message);
 }
 
 static void give_up(struct simpleperf *simpleperf, const struct error *why)
@@ -195,11 +188,11 @@ static bool start(void *state, struct recorder *recorder, struct error *error)
              "the %s come from the phone's simpleperf, which slows the app more than perfd does; they reach "
              "the recording as each of its runs ends, so a running or interrupted session lacks the last of "
              "them",
-             subject_of(recorder));
+             request_subject(recorder));
         return true;
     }
     error_set(error, error->code, "only the phone's simpleperf may record the %s of %s, and %s",
-              subject_of(recorder), recorder->config->package, error->message);
+              request_subject(recorder), recorder->config->package, error->message);
     // Beside a trace the session is still worth having. This recorder stays, to say what it lacks.
     if (!(recorder->sources & recorder->config->required_sources) &&
         spec_sources(recorder->config->spec).wanted &

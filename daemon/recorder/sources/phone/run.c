@@ -1,4 +1,4 @@
-#include "daemon/recorder/sources/simpleperf/simpleperf.h"
+#include "daemon/recorder/sources/phone/phone.h"
 
 #include <fcntl.h>
 #include <signal.h>
