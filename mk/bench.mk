@@ -15,7 +15,7 @@ $(addprefix $(BUILD)/bench/,deep crowd gaps): $(BUILD)/bench/%: tests/workloads/
 
 bench: all device build/virtual-device/initrd-4k $(BENCH_PROGRAMS)
 	@scripts/install-packages python3 chromium fonts-dejavu-core linux-perf python3-protobuf python3-zstandard protobuf-compiler \
-		g++ clang android-libutils-dev adb iproute2
+		g++ clang nodejs node-typescript android-libutils-dev adb iproute2
 	@scripts/as-root env -u PERFD_SOCKET PYTHONPATH=tests PERFD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 \
 		$(PYTHON) -u -m bench.bench $(if $(SIMPLEPERF),--simpleperf '$(SIMPLEPERF)') \
 		$(if $(SIMPLEPERF_ARM64),--simpleperf-arm64 '$(SIMPLEPERF_ARM64)') \

@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import stacks, tools
+from bench import programs, stacks, tools
 from support.daemon import Daemon
 
 ROUNDS = 10
@@ -28,7 +28,7 @@ def megabytes(pid: int, field: str) -> float:
 def run(options: argparse.Namespace) -> None:
     times: dict[str, list[float]] = {"start": [], "stop": []}
     with (tempfile.TemporaryDirectory() as name, Daemon(Path(name)) as daemon,
-          stacks.running(stacks.TARGETS["Python interpreter"]) as target):
+          stacks.running(programs.PYTHON) as target):
         def timed(command: str, *arguments: object) -> str:
             before = time.perf_counter()
             output = daemon.run(command, *arguments).stdout

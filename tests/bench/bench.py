@@ -10,6 +10,7 @@ from bench import tools
 # Modules of this folder, each with a `run(options)`.
 SUITES = [
     "stacks",
+    "fast",
     "minute",
     "interruption",
     "scale",
@@ -34,6 +35,7 @@ def main() -> None:
     parser.add_argument("--simpleperf", type=Path, help="its static build for this machine")
     parser.add_argument("--simpleperf-arm64", type=Path, help="its static build for the virtual device")
     parser.add_argument("--trace-processor", type=Path, help="Perfetto's trace_processor_shell")
+    parser.add_argument("--program", choices=["clang", "python", "node", "java"], action="append")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=5)
     options = parser.parse_args()

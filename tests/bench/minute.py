@@ -1,18 +1,10 @@
-"""A run of a minute, over which start-up counts for little, and simpleperf is at its cheapest."""
+"""Runs of a minute, over which start-up counts for little."""
 import argparse
 
 from bench import stacks, tools
 
-# Of --seconds. The floor's cost does not change with time.
-LENGTH = 12
-FLOOR_LENGTH = 3
-
 
 def run(options: argparse.Namespace) -> None:
-    title = "Python interpreter"
-    compared = [tools.PERFD, *tools.simpleperf_if_given(options)]
-    seconds = options.seconds * LENGTH
-    print(f"{title}, for {seconds:g} s (target, at 60 s: 1/12 of simpleperf's CPU time)")
-    target = stacks.TARGETS[title]
-    stacks.print_table(stacks.compare(target, compared, 1, seconds)
-                       | stacks.compare(target, [tools.FLOOR], 1, options.seconds * FLOOR_LENGTH))
+    print("target: at most twice the floor's CPU time")
+    stacks.compare_on_programs(options, [tools.STATIC_PERFD, tools.FLOOR], 1, options.seconds * 12,
+                               tools.DEFAULT_HZ)

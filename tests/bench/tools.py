@@ -11,6 +11,8 @@ from typing import Callable
 from support.paths import BUILD, PERFCTL, ROOT
 
 HZ = "4000"
+# perfd's default, which it is then not told.
+DEFAULT_HZ = "997"
 # In place of a pid.
 WHOLE_SYSTEM = "-1"
 
@@ -18,8 +20,8 @@ WHOLE_SYSTEM = "-1"
 @dataclass
 class Tool:
     name: str
-    # From the pid, the seconds and the output file: the commands that it takes to get named stacks.
-    commands: Callable[[str, str, Path], list[list[str | Path]]]
+    # From the pid, the seconds, the output file and the rate: the commands that it takes to get named stacks.
+    commands: Callable[..., list[list[str | Path]]]
     # From all that they printed, and the output file: samples, and lost samples.
     count: Callable[[str, Path], tuple[int, int]]
 
@@ -43,9 +45,9 @@ def _count_perfd(_: str, output: Path) -> tuple[int, int]:
 def _perfd(name: str, perfctl: Path) -> Tool:
     return Tool(
         name,
-        lambda pid, seconds, output: [
-            [perfctl, "--local", "record", "-e", "cpu-clock", "-F", HZ, *_target(pid), "--duration", seconds,
-             "-o", output]],
+        lambda pid, seconds, output, hz=HZ: [
+            [perfctl, "--local", "record", "-e", "cpu-clock", *([] if hz == DEFAULT_HZ else ["-F", hz]),
+             *_target(pid), "--duration", seconds, "-o", output]],
         _count_perfd)
 
 
@@ -56,15 +58,15 @@ STATIC_PERFD = _perfd("static perfd",
 
 PERF = Tool(
     "Linux perf",
-    lambda pid, seconds, output: [
-        ["perf", "record", "-e", "cpu-clock", "-F", HZ, "--call-graph", "dwarf", "--no-buildid-cache",
+    lambda pid, seconds, output, hz=HZ: [
+        ["perf", "record", "-e", "cpu-clock", "-F", hz, "--call-graph", "dwarf", "--no-buildid-cache",
          *_target(pid), "-o", output, "--", "sleep", seconds],
         ["perf", "report", "-i", output, "--stdio", "--no-inline", "-g", "none"]],
     lambda text, _: (_number(r"\((\d+) samples\)", text), _number(r"Total Lost Samples: (\d+)", text)))
 
 FLOOR = Tool(
     "floor",
-    lambda pid, seconds, _: [[BUILD / "bench" / "floor", pid, HZ, seconds]],
+    lambda pid, seconds, _, hz=HZ: [[BUILD / "bench" / "floor", pid, hz, seconds]],
     lambda text, _: (_number(r"(\d+) samples", text), _number(r"(\d+) lost", text)))
 
 
@@ -77,8 +79,8 @@ def simpleperf_if_given(options: argparse.Namespace) -> list[Tool]:
 def simpleperf(path: Path) -> Tool:
     return Tool(
         "simpleperf",
-        lambda pid, seconds, output: [
-            [path, "record", "-e", "cpu-clock", "-f", HZ, "-g", *_target(pid), "--duration", seconds,
+        lambda pid, seconds, output, hz=HZ: [
+            [path, "record", "-e", "cpu-clock", "-f", hz, "-g", *_target(pid), "--duration", seconds,
              "-o", output]],
         lambda text, _: (_number(r"Samples recorded: ([\d,]+)", text),
                          _number(r"Samples lost: ([\d,]+)", text)))

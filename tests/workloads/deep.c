@@ -1,18 +1,8 @@
-// deep SECONDS DEPTH FRAME_BYTES: computes at the bottom of a recursion. SIGUSR1 prints the rounds done so
-// far.
+// deep SECONDS DEPTH FRAME_BYTES: computes at the bottom of a recursion.
 #include <alloca.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "work.h"
-
-static volatile sig_atomic_t asked;
-
-static void ask(int number)
-{
-    asked = number;
-}
 
 static FUNCTION void bottom(void)
 {
@@ -36,17 +26,9 @@ int main(int argc, char **argv)
 {
     if (argc != 4)
         return 2;
-    signal(SIGUSR1, ask);
-    long rounds = 0;
     FOR_CPU_SECONDS(strtod(argv[1], NULL))
     {
         descend(strtol(argv[2], NULL, 10), strtoul(argv[3], NULL, 10));
-        rounds++;
-        if (asked) {
-            asked = 0;
-            printf("%ld %.6f\n", rounds, seconds_on(CLOCK_MONOTONIC));
-            fflush(stdout);
-        }
     }
     return 0;
 }

@@ -1,11 +1,8 @@
-"""interpreter.py SECONDS: keeps Python busy in many of its parts. SIGUSR1 prints the rounds done so far."""
+"""interpreter.py SECONDS: keeps Python busy in many of its parts."""
 import json
 import re
-import signal
 import sys
 import time
-
-rounds = 0
 
 
 def fibonacci(n):
@@ -20,7 +17,5 @@ def one_round():
     fibonacci(18)
 
 
-signal.signal(signal.SIGUSR1, lambda *_: print(rounds, time.monotonic(), flush=True))
 while time.process_time() < float(sys.argv[1]):
     one_round()
-    rounds += 1
