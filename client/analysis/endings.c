@@ -36,6 +36,7 @@ static const char *const ending_names[ENDING_COUNT] = {
     [ENDING_WHOLE] = "whole",
     [ENDING_INFERRED] = "inferred",
     [ENDING_JOINED] = "joined",
+    [ENDING_BORROWED] = "borrowed",
     [ENDING_NOT_RECORDED] = "not_recorded",
     [ENDING_COPY_TOO_SMALL] = "copy_too_small",
     [ENDING_NO_RULE] = "no_rule",
@@ -207,7 +208,7 @@ static void count_cuts(struct cut_counts *cuts, uint32_t event)
 {
     const struct profile_samples *samples = &cuts->profile->samples;
     for (size_t i = 0; i < samples->count; i++) {
-        if (samples->event[i] != event || samples->ending[i] < ENDING_FIRST_CUT)
+        if (samples->event[i] != event || !ending_is_cut(samples->ending[i]))
             continue;
         struct stack_facts stack = cuts->stacks[samples->stack[i]];
         size_t kind = stack.depth ? kind_of_cut(cuts, samples->ending[i], stack) : samples->ending[i];
@@ -264,7 +265,7 @@ cause_list endings_of_cut_stacks(const struct profile *profile, const struct tal
     if (!strstr(profile->origin.target, JVM_FLAG))
         find_jvms(&cuts);
     count_cuts(&cuts, tally->event);
-    for (size_t kind = ENDING_FIRST_CUT; kind < CUT_KIND_COUNT; kind++)
+    for (size_t kind = ENDING_COPY_TOO_SMALL; kind < CUT_KIND_COUNT; kind++)
         if (cuts.counts[kind])
             VEC_PUSH(&causes, ((struct counted_cause){cuts.counts[kind], describe_cut(&cuts, kind)}));
     free(cuts.stacks);
@@ -276,7 +277,7 @@ cause_list endings_of_cut_stacks(const struct profile *profile, const struct tal
 
 const char *ending_doubt(const struct profile *profile, uint32_t event, enum stack_ending ending)
 {
-    const char *texts[ENDING_FIRST_CUT] = {
+    const char *texts[ENDING_COUNT] = {
         [ENDING_INFERRED] =
             profile->origin.stack_bytes == NO_STACK_COPY
                 ? "are inferred from frame pointers, which can skip a caller unseen; --call-graph "
@@ -285,6 +286,8 @@ const char *ending_doubt(const struct profile *profile, uint32_t event, enum sta
                   "a caller unseen",
         [ENDING_JOINED] = "went on past the kernel's copy; their outer frames are inferred from the thread's "
                           "memory just afterwards",
+        [ENDING_BORROWED] = "are inferred: each is that of another short wait of its thread, of like length, "
+                            "since the thread switched more than 8,000 times a second",
         // A wait that began before the recording, or with its thread, has no stack to record.
         [ENDING_NOT_RECORDED] =
             profile->events.items[event].off_cpu

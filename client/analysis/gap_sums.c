@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 
 enum {
-    CAUSE_COUNT = GAP_CAUSE(BETWEEN_RUNS) + 1
+    CAUSE_COUNT = GAP_CAUSE(IN_MEMORY) + 1
 };
 
 static const struct {
@@ -26,6 +26,9 @@ static const struct {
     [GAP_CAUSE(BETWEEN_RUNS)] =
         {"between_runs",
          "the phone's simpleperf takes no samples between its runs; a --duration of up to 30 s is one run"},
+    [GAP_CAUSE(IN_MEMORY)] =
+        {"in_memory",
+         "a ring keeps other processes' events only in memory, and perfd died; the target's own are there"},
 };
 
 // Time that gaps share counts once.
@@ -36,7 +39,8 @@ struct gap_sum {
 
 static void add_gap(struct gap_sum *sum, const struct timeline *timeline, const struct gap *gap)
 {
-    sum->count++;
+    // A long gap is written in parts.
+    sum->count += !sum->count || gap->start_ns != sum->reached_ns;
     sum->events += gap->events;
     sum->events_unknown |= !gap->events;
     sum->ns +=

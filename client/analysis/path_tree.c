@@ -21,7 +21,7 @@ uint32_t *path_tree_add_samples(struct path_tree *tree, const struct profile *pr
     for (size_t i = 0; i < samples->count; i++) {
         if (!(events & EVENT_BIT(samples->event[i])))
             continue;
-        bool cut = samples->ending[i] >= ENDING_FIRST_CUT;
+        bool cut = ending_is_cut(samples->ending[i]);
         uint32_t *paths = known + cut * profile->stacks.count, stack = samples->stack[i];
         if (cut && !paths[EMPTY_STACK])
             paths[EMPTY_STACK] = path_tree_extend(tree, 0, truncated_key);

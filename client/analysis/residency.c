@@ -61,7 +61,7 @@ static void place_runs(const struct timeline *timeline, struct placement *placem
 {
     for (uint32_t number = 0; number < timeline->cpus.count; number++) {
         const struct timeline_cpu *cpu = &timeline->cpus.items[number];
-        VEC_EACH (run, &cpu->runs)
+        SPAN_EACH (run, &cpu->runs, timeline->from_ns)
             if (timeline->tasks.items[run->task].selected)
                 series_walk(&cpu->frequency, MAX(run->start_ns, timeline->from_ns),
                             MIN(run->end_ns, timeline->to_ns), add_time, on_cpu(placement, number));

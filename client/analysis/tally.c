@@ -225,7 +225,7 @@ static struct cost *read_samples(const struct profile *profile, struct tally *ta
         cost_add(&threads[samples->thread_name[i]].self, cost);
         cost_add(&threads[samples->thread_name[i]].total, cost);
         tally->endings[samples->ending[i]]++;
-        tally->truncated += samples->ending[i] >= ENDING_FIRST_CUT;
+        tally->truncated += ending_is_cut(samples->ending[i]);
         squared_weights += (double)cost.weight * (double)cost.weight;
     }
     tally->threads = tally_rank(threads, profile->thread_names.count, false);

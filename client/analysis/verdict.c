@@ -166,7 +166,7 @@ static void judge_stacks(struct judge *judge, const struct tally *tally)
     VEC_EACH (cut, &cuts)
         free(cut->text);
     VEC_FREE(&cuts);
-    for (enum stack_ending ending = 0; ending < ENDING_FIRST_CUT; ending++) {
+    for (enum stack_ending ending = 0; ending < ENDING_COUNT; ending++) {
         const char *doubt = ending_doubt(judge->profile, tally->event, ending);
         if (!doubt || !tally->endings[ending])
             continue;

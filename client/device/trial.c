@@ -15,7 +15,7 @@ static void count(const struct profile *profile, struct trial *trial)
     trial->samples = profile->samples.count;
     trial->kernel_sampled = profile->events.count && profile->events.items[0].kernel;
     for (size_t i = 0; i < profile->samples.count; i++)
-        trial->whole_stacks += profile->samples.ending[i] < ENDING_FIRST_CUT;
+        trial->whole_stacks += !ending_is_cut(profile->samples.ending[i]);
     VEC_EACH (function, &profile->functions)
         trial->kernel_named |=
             function->named && profile->libraries.items[function->library].kind == CODE_KERNEL;

@@ -221,10 +221,14 @@ uint32_t builder_stack_frame(struct builder *builder, uint32_t function, uint64_
                                   address);
 }
 
+// New stacks come in chains, each on top of the one before. Only the first of a chain is in the table.
 uint32_t builder_stack(struct builder *builder, uint32_t caller, uint32_t frame)
 {
     struct profile *profile = builder->profile;
-    uint32_t id = id_table_intern(&builder->stacks, map_pair(caller, frame), profile->stacks.count);
+    const struct profile_stack *stacks = profile->stacks.items;
+    uint32_t id = caller + 1;
+    if (id < profile->stacks.count && (stacks[id].caller != caller || stacks[id].frame != frame))
+        id = id_table_intern(&builder->stacks, map_pair(caller, frame), profile->stacks.count);
     if (id == profile->stacks.count)
         VEC_PUSH(&profile->stacks, (struct profile_stack){caller, frame});
     return id;

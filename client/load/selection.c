@@ -109,7 +109,7 @@ static void trim_wait(struct sample *wait, struct time_range time, uint64_t star
 static void weigh_undecided(struct selection *selection, const struct sample *sample, unsigned traits)
 {
     struct undecided_sums *sums = &selection->undecided[sample->event];
-    bool is_cut = sample->ending >= ENDING_FIRST_CUT && traits & HAS_USER_CODE;
+    bool is_cut = ending_is_cut(sample->ending) && traits & HAS_USER_CODE;
     selection->undecided_stacks += is_cut || sample->ending == ENDING_NOT_RECORDED;
     if (is_cut)
         sums->cut_weight += sample->weight;

@@ -3,25 +3,18 @@
 #include <string.h>
 
 #include "common/base/clock.h"
-
-// One to one, so distinct numbers stay distinct keys.
-static uint64_t scramble(uint64_t number)
-{
-    number = (number ^ number >> 32) * 0xd6e8feb86659fd93U;
-    number = (number ^ number >> 32) * 0xd6e8feb86659fd93U;
-    return number ^ number >> 32;
-}
+#include "common/base/hash.h"
 
 static uint64_t seed_of(struct id_table *table)
 {
     if (!table->seed)
-        table->seed = scramble(unix_ns() ^ (uintptr_t)table) | 1;
+        table->seed = hash_number(unix_ns() ^ (uintptr_t)table) | 1;
     return table->seed;
 }
 
 uint32_t id_table_intern(struct id_table *table, uint64_t key, uint32_t unused_id)
 {
-    key = scramble(key ^ seed_of(table));
+    key = hash_number(key ^ seed_of(table));
     uintptr_t known = map_get(&table->map, key);
     if (known)
         return known - 1;
@@ -32,17 +25,6 @@ uint32_t id_table_intern(struct id_table *table, uint64_t key, uint32_t unused_i
 void id_table_free(struct id_table *table)
 {
     map_free(&table->map);
-}
-
-static uint64_t hash_bytes(uint64_t seed, const char *bytes, size_t size)
-{
-    uint64_t hash = scramble(seed + size);
-    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + done, MIN(size - done, sizeof word));
-        hash = scramble(hash ^ word);
-    }
-    return hash;
 }
 
 uint32_t key_table_intern(struct key_table *table, const void *bytes, size_t size)

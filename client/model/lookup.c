@@ -35,15 +35,7 @@ struct process timeline_process(const struct timeline *timeline, uint32_t pid)
 
 size_t task_first_span(const struct task *task, uint64_t time_ns)
 {
-    size_t place = FIRST_FROM(&task->states, time_ns);
-    return place && task->states.items[place - 1].end_ns > time_ns ? place - 1 : place;
-}
-
-const struct state_span *task_span_at(const struct task *task, uint64_t time_ns)
-{
-    size_t place = task_first_span(task, time_ns);
-    bool found = place < task->states.count && task->states.items[place].start_ns <= time_ns;
-    return found ? &task->states.items[place] : NULL;
+    return spans_from(&task->states, time_ns).place;
 }
 
 uint32_t task_slice_at(const struct task *task, uint64_t time_ns)
@@ -58,8 +50,7 @@ uint32_t task_slice_at(const struct task *task, uint64_t time_ns)
 struct state_times task_state_times(const struct task *task, uint64_t from_ns, uint64_t to_ns)
 {
     struct state_times times = {.unknown = MAX(to_ns, from_ns) - from_ns};
-    for (size_t i = task_first_span(task, from_ns); i < task->states.count; i++) {
-        const struct state_span *span = &task->states.items[i];
+    SPAN_EACH (span, &task->states, from_ns) {
         if (span->start_ns >= to_ns)
             break;
         uint64_t ns = overlap_ns(span->start_ns, span->end_ns, from_ns, to_ns);

@@ -46,7 +46,7 @@ static inline bool task_is_main(const struct task *task)
 }
 
 // The place of the first item that starts at or after `time_ns`, or the list's count. For any list in order
-// of start whose items begin with that time: spans, slices, turns, calls, points, runs, instants and gaps.
+// of start whose items begin with that time: slices, turns, calls, points, instants and gaps.
 #define FIRST_FROM(list, time_ns) first_from((list)->items, (list)->count, sizeof *(list)->items, time_ns)
 size_t first_from(const void *items, size_t count, size_t item_size, uint64_t time_ns);
 
@@ -55,9 +55,6 @@ int compare_times(const void *left, const void *right);
 
 // The place of the task's first span that ends after `time_ns`, or their count.
 size_t task_first_span(const struct task *task, uint64_t time_ns);
-
-// NULL if the state is unknown then.
-const struct state_span *task_span_at(const struct task *task, uint64_t time_ns);
 
 // The innermost slice that is open then, or NOBODY.
 uint32_t task_slice_at(const struct task *task, uint64_t time_ns);

@@ -54,9 +54,14 @@ enum stack_ending {
     ENDING_SIMPLEPERF,
     ENDING_PERFETTO,
     ENDING_OTHER_CUT,
+    ENDING_BORROWED,
     ENDING_COUNT,
-    ENDING_FIRST_CUT = ENDING_COPY_TOO_SMALL,
 };
+
+static inline bool ending_is_cut(enum stack_ending ending)
+{
+    return ending >= ENDING_COPY_TOO_SMALL && ending != ENDING_BORROWED;
+}
 
 enum loss_kind {
     // These count samples.

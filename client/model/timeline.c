@@ -3,7 +3,7 @@
 void timeline_free(struct timeline *timeline)
 {
     VEC_EACH (task, &timeline->tasks) {
-        VEC_FREE(&task->states);
+        spans_free(&task->states);
         VEC_FREE(&task->slices);
         VEC_FREE(&task->calls_made);
     }
@@ -13,7 +13,7 @@ void timeline_free(struct timeline *timeline)
         VEC_FREE(&cpu->upper_limit);
         VEC_FREE(&cpu->idleness);
         VEC_FREE(&cpu->steps_khz);
-        VEC_FREE(&cpu->runs);
+        spans_free(&cpu->runs);
     }
     VEC_EACH (counter, &timeline->counters)
         VEC_FREE(&counter->points);

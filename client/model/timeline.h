@@ -8,10 +8,9 @@
 
 #include <stdbool.h>
 
-#include "common/base/vec.h"
+#include "client/model/spans.h"
 #include "common/pairing/binder.h"
 
-#define NOBODY UINT32_MAX
 #define NEVER_NS UINT64_MAX
 
 enum {
@@ -19,27 +18,6 @@ enum {
     TIMELINE_MAX_CPUS = 4096,
     TIMELINE_MAX_SLICE_DEPTH = 512, // deeper slices are left out
 };
-
-enum task_state {
-    TASK_RUNNING,
-    TASK_RUNNABLE,
-    TASK_SLEEPING,
-    TASK_UNINTERRUPTIBLE,
-    TASK_STATE_COUNT,
-};
-
-// A task's spans never overlap. Between two that do not touch, its state is unknown.
-struct state_span {
-    uint64_t start_ns, end_ns;
-    uint32_t waker; // of a sleep: the task that ended it; NOBODY if an interrupt did, or if it is unknown
-    uint16_t cpu;   // that it ran on; if runnable, that it ran on next
-    uint8_t state;  // an enum task_state
-    bool woken_by_interrupt : 1;
-    bool waker_in_doubt : 1; // nothing says whether an interrupt or a thread ended it, so that is inferred
-    bool for_io : 1;
-    const char *kernel_function; // that it was blocked in, or empty
-};
-typedef VEC(struct state_span) span_list;
 
 struct slice {
     uint64_t start_ns, end_ns;
@@ -105,11 +83,6 @@ struct point {
 };
 typedef VEC(struct point) series;
 
-struct cpu_run {
-    uint64_t start_ns, end_ns;
-    uint32_t task;
-};
-
 // A wait for the global lock that binder had before Linux 4.14.
 struct lock_wait {
     uint64_t start_ns, end_ns;
@@ -129,9 +102,9 @@ struct timeline_cpu {
     bool polled;                      // changes may have been missed, or seen late
     uint64_t frequency_events;        // from the tracepoint, whether or not they changed anything
     series frequency, lower_limit, upper_limit;
-    series idleness;          // of enum cpu_idleness
-    VEC(uint32_t) steps_khz;  // that the hardware has, where a cluster's first CPU lists them; with repeats
-    VEC(struct cpu_run) runs; // but for the idle thread
+    series idleness;         // of enum cpu_idleness
+    VEC(uint32_t) steps_khz; // that the hardware has, where a cluster's first CPU lists them; with repeats
+    span_list runs;          // but for the idle thread
 };
 
 struct async_slice {

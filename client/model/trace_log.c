@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "client/model/varint.h"
+
 enum {
     MAX_EVENT_BYTES = 2 + (1 + TRACE_MAX_VALUES + TRACE_MAX_TEXTS) * 10,
     TEXTS_PER_SHAPE = 4,
+    EVENTS_FREED_AT_ONCE = 1 << 18,
 };
 
 // A span that began in the set-up is as one that began before the recording, and would otherwise be too
@@ -21,25 +24,6 @@ static bool is_kept(const struct trace_log *log, const struct trace_event *event
 uint64_t trace_log_clamp_time(const struct trace_log *log, uint64_t time_ns)
 {
     return MIN(MAX(time_ns, log->start_ns), log->end_ns ? log->end_ns : UINT64_MAX);
-}
-
-static uint8_t *put_varint(uint8_t *at, uint64_t number)
-{
-    for (; number > 0x7f; number >>= 7)
-        *at++ = number | 0x80;
-    *at = number;
-    return at + 1;
-}
-
-static uint64_t take_varint(const uint8_t **at)
-{
-    uint64_t number = 0;
-    for (unsigned shift = 0;; shift += 7) {
-        uint8_t byte = *(*at)++;
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return number;
-    }
 }
 
 void trace_log_add(struct trace_log *log, struct key_table *strings, const struct trace_event *event)
@@ -132,6 +116,25 @@ struct trace_event trace_log_get(const struct trace_log *log, const struct key_t
         event.gap.length_ns =
             trace_log_clamp_time(log, logged->time_ns + MIN((uint64_t)event.gap.length_ns, TRACE_MAX_NS)) -
             event.time_ns;
+    return event;
+}
+
+void trace_log_turn_round(struct trace_log *log)
+{
+    struct logged_event *events = log->events.items;
+    for (size_t first = 0, last = log->events.count; first + 1 < last; first++, last--) {
+        struct logged_event early = events[first];
+        events[first] = events[last - 1];
+        events[last - 1] = early;
+    }
+}
+
+struct trace_event trace_log_pop(struct trace_log *log, const struct key_table *strings)
+{
+    struct trace_event event = trace_log_get(log, strings, --log->events.count);
+    if (log->events.count && log->events.count % EVENTS_FREED_AT_ONCE == 0)
+        log->events.items = xreallocarray(log->events.items, log->events.capacity = log->events.count,
+                                          sizeof *log->events.items);
     return event;
 }
 

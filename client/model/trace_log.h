@@ -48,6 +48,10 @@ void trace_log_sort(struct trace_log *log);
 // Its texts belong to `strings`, and none is NULL.
 struct trace_event trace_log_get(const struct trace_log *log, const struct key_table *strings, size_t place);
 
+// To read it once, and free its memory on the way: turn it round, and then take events until none is left.
+void trace_log_turn_round(struct trace_log *log);
+struct trace_event trace_log_pop(struct trace_log *log, const struct key_table *strings);
+
 static inline bool trace_log_has(const struct trace_log *log, Perfd__TraceKind kind)
 {
     return log->kinds >> kind & 1;

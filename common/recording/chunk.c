@@ -101,19 +101,30 @@ static void release(void *room, void *memory)
 
 // A byte of a column becomes eight. An empty entry is two bytes that become a hundred, and millions of them
 // compress to nothing, whereas real entries differ.
-static Perfd__Chunk *unpack(const uint8_t *plain, const struct chunk_header *header)
+Perfd__Chunk *chunk_unpack(const uint8_t *plain, size_t size, const struct chunk_header *header)
 {
     int64_t room = FREE_MEMORY + sizeof(uint64_t) * (int64_t)header->plain_size +
                    MEMORY_PER_STORED_BYTE * (int64_t)header->payload_size;
-    return perfd__chunk__unpack(&(ProtobufCAllocator){allocate_within, release, &room}, header->plain_size,
-                                plain);
+    return perfd__chunk__unpack(&(ProtobufCAllocator){allocate_within, release, &room}, size, plain);
+}
+
+uint8_t *chunk_decompress(const uint8_t *bytes, const struct chunk_header *header)
+{
+    // Making a context takes as long as a small chunk does.
+    static _Thread_local ZSTD_DCtx *context;
+    context = context ? context : must_allocate(ZSTD_createDCtx());
+    uint8_t *plain = xmalloc(header->plain_size);
+    if (ZSTD_decompressDCtx(context, plain, header->plain_size, bytes + CHUNK_HEADER_SIZE,
+                            header->payload_size) == header->plain_size)
+        return plain;
+    free(plain);
+    return NULL;
 }
 
 Perfd__Chunk *chunk_decode(const uint8_t *bytes, const struct chunk_header *header)
 {
-    uint8_t *plain = xmalloc(header->plain_size);
-    size_t size = ZSTD_decompress(plain, header->plain_size, bytes + CHUNK_HEADER_SIZE, header->payload_size);
-    Perfd__Chunk *payload = size == header->plain_size ? unpack(plain, header) : NULL;
+    uint8_t *plain = chunk_decompress(bytes, header);
+    Perfd__Chunk *payload = plain ? chunk_unpack(plain, header->plain_size, header) : NULL;
     free(plain);
     return payload;
 }

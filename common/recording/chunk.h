@@ -49,3 +49,7 @@ bool chunk_verify(const uint8_t *bytes, size_t size, struct chunk_header *header
 
 // Decodes a verified chunk, or returns NULL. The caller frees the result with message_free.
 Perfd__Chunk *chunk_decode(const uint8_t *bytes, const struct chunk_header *header);
+
+// The same in two steps, for a reader that leaves some of the fields out between them.
+uint8_t *chunk_decompress(const uint8_t *bytes, const struct chunk_header *header);
+Perfd__Chunk *chunk_unpack(const uint8_t *plain, size_t size, const struct chunk_header *header);

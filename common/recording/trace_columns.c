@@ -40,6 +40,21 @@ void trace_columns_add(struct trace_columns *columns, const struct trace_event *
     }
 }
 
+bool trace_columns_next(const struct trace_columns *columns, struct trace_cursor *cursor,
+                        struct trace_event *event)
+{
+    size_t row = cursor->row++;
+    if (row >= columns->kinds.count)
+        return false;
+    *event = (struct trace_event){columns->times.items[row], columns->kinds.items[row],
+                                  (int32_t)columns->cpus.items[row] - 1, .tid = columns->tids.items[row]};
+    for (size_t i = 0; i < columns->shapes.items[row] / 4; i++)
+        event->values[i] = columns->values.items[cursor->value++];
+    for (size_t i = 0; i < columns->shapes.items[row] % 4; i++)
+        event->texts[i] = (const char *)columns->text_table.items[columns->texts.items[cursor->text++]].data;
+    return true;
+}
+
 Perfd__Trace trace_columns_finish(struct trace_columns *columns, uint64_t *first_ns)
 {
     VEC_EACH (time, &columns->times)

@@ -19,6 +19,15 @@ struct trace_columns {
 
 void trace_columns_add(struct trace_columns *columns, const struct trace_event *event);
 
+// A zeroed one is at the first row.
+struct trace_cursor {
+    size_t row, value, text;
+};
+
+// Reads the rows back, before trace_columns_finish. Returns false after the last.
+bool trace_columns_next(const struct trace_columns *columns, struct trace_cursor *cursor,
+                        struct trace_event *event);
+
 // The message points into the columns, to which nothing can be added after this. `*first_ns`, the chunk's
 // first time, moves back to the earliest row's.
 Perfd__Trace trace_columns_finish(struct trace_columns *columns, uint64_t *first_ns);

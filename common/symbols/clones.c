@@ -37,6 +37,8 @@ static enum suffix_kind take_suffix(const char *symbol, size_t *length)
 struct symbol_stem symbol_stem_of(const char *symbol, size_t length)
 {
     enum suffix_kind most = NO_SUFFIX;
+    if (!memchr(symbol, '.', length))
+        return (struct symbol_stem){.length = length};
     for (enum suffix_kind kind; (kind = take_suffix(symbol, &length)) != NO_SUFFIX;)
         most = MAX(most, kind);
     return (struct symbol_stem){length, most >= COLD, most == COLD};

@@ -71,6 +71,9 @@ bool elf_image_address(const struct elf_image *image, uint64_t offset, uint64_t 
 // An address in the first executable segment less its offset in the ELF file.
 uint64_t elf_image_code_bias(const struct elf_image *image);
 
+// What would be loaded at `address`, to the end of the file; or NULL, with a size of 0.
+const uint8_t *elf_image_bytes_at(const struct elf_image *image, uint64_t address, size_t *size);
+
 // Copies from the file what would be loaded at `address`.
 bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size);
 
@@ -103,5 +106,13 @@ const char *elf_image_debug_objection(const struct elf_image *image);
 // The image itself if it has any of `contents`, else its debug file if that has; else NULL.
 const struct elf_image *elf_image_holder_of(const struct elf_image *image, unsigned contents);
 
-// The first address of the function around `address`, from .eh_frame_hdr. It works in stripped files.
+// A function, and where .eh_frame describes it.
+struct frame_entry {
+    uint64_t start, end, address;
+};
+
+// The function around `address`, from .eh_frame_hdr. It works in stripped files.
+bool elf_image_find_frame_entry(const struct elf_image *image, uint64_t address, struct frame_entry *entry);
+
+// Its first address alone.
 bool elf_image_function_start(const struct elf_image *image, uint64_t address, uint64_t *start);

@@ -86,22 +86,29 @@ uint64_t elf_image_code_bias(const struct elf_image *image)
     return 0;
 }
 
-bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size)
+const uint8_t *elf_image_bytes_at(const struct elf_image *image, uint64_t address, size_t *size)
 {
     VEC_EACH (segment, &image->segments) {
-        uint64_t offset = address - segment->p_vaddr + segment->p_offset;
-        if (address - segment->p_vaddr < segment->p_filesz && offset < image->size &&
-            size <= image->size - offset) {
-            memcpy(bytes, image->bytes + offset, size);
-            return true;
+        uint64_t inside = address - segment->p_vaddr, offset = inside + segment->p_offset;
+        if (inside < segment->p_filesz && offset < image->size) {
+            *size = image->size - offset;
+            return image->bytes + offset;
         }
     }
-    return false;
+    *size = 0;
+    return NULL;
+}
+
+bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size)
+{
+    size_t available;
+    const uint8_t *source = elf_image_bytes_at(image, address, &available);
+    return source && size <= available && memcpy(bytes, source, size);
 }
 
 // libdw searches this table too, but does not tell where a function starts. Only the encodings that linkers
 // really write are read.
-bool elf_image_function_start(const struct elf_image *image, uint64_t address, uint64_t *start)
+bool elf_image_find_frame_entry(const struct elf_image *image, uint64_t address, struct frame_entry *entry)
 {
     struct {
         uint8_t version, pointer_encoding, count_encoding, table_encoding;
@@ -123,17 +130,29 @@ bool elf_image_function_start(const struct elf_image *image, uint64_t address, u
         index.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
         return false;
 
-    uint64_t low = 0;
-    for (uint64_t high = index.count; high - low > 1;) {
-        uint64_t middle = (low + high) / 2;
-        if (!elf_image_read(image, rows + middle * sizeof row, &row, sizeof row))
-            return false;
-        *(base + row.start <= address ? &low : &high) = middle;
-    }
-    if (!elf_image_read(image, rows + low * sizeof row, &row, sizeof row) ||
-        !elf_image_read(image, base + row.fde, &fde, sizeof fde))
+    size_t available, low = 0;
+    const uint8_t *table = elf_image_bytes_at(image, rows, &available);
+    if (!index.count || index.count > available / sizeof row)
         return false;
-    *start = base + row.start;
-    return base + row.fde + offsetof(__typeof__(fde), start) + fde.start == *start &&
-           address - *start < fde.size;
+    // Both halves are asked for at once, since each step would otherwise wait for memory.
+    for (size_t count = index.count; count > 1; count -= count / 2) {
+        __builtin_prefetch(table + (low + count / 4) * sizeof row);
+        __builtin_prefetch(table + (low + count / 2 + count / 4) * sizeof row);
+        memcpy(&row, table + (low + count / 2) * sizeof row, sizeof row);
+        low += base + row.start <= address ? count / 2 : 0;
+    }
+    memcpy(&row, table + low * sizeof row, sizeof row);
+    if (!elf_image_read(image, base + row.fde, &fde, sizeof fde))
+        return false;
+    *entry = (struct frame_entry){base + row.start, base + row.start + fde.size, base + row.fde};
+    return entry->address + offsetof(__typeof__(fde), start) + fde.start == entry->start &&
+           address - entry->start < fde.size;
+}
+
+bool elf_image_function_start(const struct elf_image *image, uint64_t address, uint64_t *start)
+{
+    struct frame_entry entry = {0};
+    bool found = elf_image_find_frame_entry(image, address, &entry);
+    *start = entry.start;
+    return found;
 }

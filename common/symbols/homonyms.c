@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/symbols/clones.h"
 
@@ -44,10 +45,18 @@ static bool may_be_static(const struct symbol *symbol)
 
 static uint32_t hash_of(struct member member)
 {
-    uint32_t hash = 0x811c9dc5;
+    const char *name = member.symbol->name, *end = name + member.stem.length, *mark = name;
+    while ((mark = memchr(mark, 'L', end - mark)) && !is_static_mark(name, mark - name))
+        mark++;
+    if (!mark)
+        return hash_bytes(0, name, member.stem.length);
+    char *plain = xmalloc(member.stem.length);
+    size_t size = 0;
     for (size_t i = 0; i < member.stem.length; i++)
-        if (!is_static_mark(member.symbol->name, i))
-            hash = (hash ^ (uint8_t)member.symbol->name[i]) * 0x1000193;
+        if (!is_static_mark(name, i))
+            plain[size++] = name[i];
+    uint32_t hash = hash_bytes(0, plain, size);
+    free(plain);
     return hash;
 }
 

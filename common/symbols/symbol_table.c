@@ -15,6 +15,9 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
 {
     if (a->open_ended != b->open_ended)
         return a->open_ended - b->open_ended;
+    // Most symbols are in both of a file's tables.
+    if (a->global == b->global && strcmp(a->name, b->name) == 0)
+        return 0;
     size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
     if (a_underscores != b_underscores)
         return COMPARE(a_underscores, b_underscores);

@@ -42,6 +42,16 @@ static bool is_offset_from_cfa(const Dwarf_Op *ops, size_t count, int64_t *offse
            (count == 1 || (count == 2 && ops[1].atom == DW_OP_plus_uconst));
 }
 
+bool rule_add_saved(struct unwind_rule *rule, const struct arch *arch, int number, int64_t offset)
+{
+    if (offset != (int16_t)(offset / arch->word_size) * arch->word_size ||
+        rule->saved_count == MAX_SAVED_REGISTERS)
+        return false;
+    rule->saved.offsets[rule->saved_count] = offset / arch->word_size;
+    rule->saved.registers[rule->saved_count++] = number;
+    return true;
+}
+
 static bool add_saved_register(struct unwind_rule *rule, const struct arch *arch, Dwarf_Frame *frame,
                                int number)
 {
@@ -60,13 +70,7 @@ static bool add_saved_register(struct unwind_rule *rule, const struct arch *arch
         return count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_stack_value;
 
     int64_t offset;
-    if (!is_offset_from_cfa(ops, count, &offset) ||
-        offset != (int16_t)(offset / arch->word_size) * arch->word_size ||
-        rule->saved_count == MAX_SAVED_REGISTERS)
-        return false;
-    rule->saved.offsets[rule->saved_count] = offset / arch->word_size;
-    rule->saved.registers[rule->saved_count++] = number;
-    return true;
+    return is_offset_from_cfa(ops, count, &offset) && rule_add_saved(rule, arch, number, offset);
 }
 
 static bool reduce_cfa(struct unwind_rule *rule, const struct arch *arch, Dwarf_Frame *frame)

@@ -61,4 +61,7 @@ static inline bool rule_saves(const struct unwind_rule *rule, unsigned number, i
     return false;
 }
 
+// Notes a register that is saved so many bytes from the CFA. Returns false if the rule cannot hold that.
+bool rule_add_saved(struct unwind_rule *rule, const struct arch *arch, int number, int64_t offset);
+
 void rule_free(struct unwind_rule *rule);

@@ -1,12 +1,13 @@
 #include "common/unwind/table.h"
 
 #include <string.h>
-#include <zlib.h>
 
+#include "common/base/hash.h"
 #include "common/base/map.h"
 #include "common/base/vec.h"
 #include "common/symbols/debug_sections.h"
 #include "common/unwind/arm_code.h"
+#include "common/unwind/eh_frame.h"
 #include "common/unwind/exidx.h"
 #include "common/unwind/function_list.h"
 #include "common/unwind/go_table.h"
@@ -135,8 +136,12 @@ static struct unwind_rule find_rule(const struct unwind_table *table, uint64_t a
     if (signal_registers)
         return (struct unwind_rule){.kind = RULE_SIGNAL_RETURN, .cfa_offset = (int32_t)signal_registers};
 
-    if (is_fiber_end(table->image, table->arch, address + 1) ||
-        is_linker_start(table->image, table->arch, address))
+    // What ends a fiber has no table, or begins a function. Asking last leaves the code's pages unread.
+    struct unwind_rule plain;
+    bool is_start = is_linker_start(table->image, table->arch, address);
+    if (!is_start && !table->go.count && eh_frame_rule(table->image, table->arch, address, &plain))
+        return plain;
+    if (is_start || is_fiber_end(table->image, table->arch, address + 1))
         return (struct unwind_rule){.kind = RULE_OUTERMOST};
     struct unwind_rule by_go = go_table_rule(&table->go, table->image, table->arch, address);
     if (by_go.kind != RULE_NONE)
@@ -183,7 +188,7 @@ static void forget_sites(struct unwind_table *table)
 static size_t intern_site(struct unwind_table *table, const struct unwind_site *site)
 {
     const uint8_t *bytes = (const uint8_t *)site;
-    uint64_t checksum = crc32(0, bytes, sizeof *site);
+    uint64_t checksum = hash_bytes(0, bytes, sizeof *site);
     size_t number = map_get(&table->by_checksum, checksum);
     if (number && memcmp((const uint8_t *)&table->sites.items[number - 1], bytes, sizeof *site) == 0)
         return number;

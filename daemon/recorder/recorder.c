@@ -85,6 +85,7 @@ static bool take_command(struct recorder *recorder)
     if (command && command->started_ns) {
         recorder->has_started = true;
         stream_keep_from(recorder->stream, command->started_ns);
+        stream_set_session_sources(recorder->stream, command->session_sources);
         if (recorder->trigger_monitor)
             trigger_monitor_notice_start(recorder->trigger_monitor, command->session_sources);
     } else if (command && command->stopped_ns) {

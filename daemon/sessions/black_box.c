@@ -10,6 +10,7 @@
 #include "common/base/trigger_kind.h"
 #include "daemon/platform/linux/log.h"
 #include "daemon/sessions/session.h"
+#include "daemon/sessions/store/idle_log.h"
 #include "daemon/sessions/store/ring_store.h"
 #include "daemon/sessions/store/session_info.h"
 #include "daemon/spec/ring_spec.h"
@@ -36,8 +37,8 @@ struct black_box {
 
 static const struct sink ring_sink;
 
-static bool append(struct black_box *box, ProtobufCBinaryData chunk, const struct chunk_header *header,
-                   struct error *error)
+static bool append(struct black_box *box, const Perfd__RecorderChunk *chunk,
+                   const struct chunk_header *header, struct error *error)
 {
     if (!ring_store_append(box->store, chunk, header, error))
         return false;
@@ -51,14 +52,14 @@ static bool append(struct black_box *box, ProtobufCBinaryData chunk, const struc
     info->lost = contents.lost;
     // A save is a running session, and gets its own marks.
     if (header->stream != DAEMON_STREAM)
-        saves_feed(&box->saves, chunk, header);
+        saves_feed(&box->saves, chunk->whole, header);
     return true;
 }
 
-static bool write_chunk(struct session *ring, ProtobufCBinaryData chunk, const struct chunk_header *header,
-                        struct error *error)
+static bool write_chunk(struct session *ring, const Perfd__RecorderChunk *chunk,
+                        const struct chunk_header *header, struct error *error)
 {
-    return retention_make_room(ring->host->retention, 0, chunk.len, error) &&
+    return retention_make_room(ring->host->retention, 0, chunk->whole.len, error) &&
            append(ring->sink_state, chunk, header, error);
 }
 
@@ -68,7 +69,7 @@ bool black_box_view(const struct session *session, struct ring_view **view, stru
     if (session->sink != &ring_sink || session->phase == CLOSING)
         return true;
     const struct black_box *box = session->sink_state;
-    struct ring_view *opened = ring_view_open(ring_store_folder(box->store), error);
+    struct ring_view *opened = ring_store_view(box->store, error);
     if (opened && ring_view_prepend(opened, session->file.path, session->file.opening_size, error))
         *view = opened;
     else
@@ -115,7 +116,7 @@ static struct session *save(struct black_box *box, Perfd__Trigger trigger, const
     trigger.ring = ring->info->id;
     if (!save_admit(ring, error))
         return NULL;
-    struct ring_view *past = ring_view_open(ring_store_folder(box->store), error);
+    struct ring_view *past = ring_store_view(box->store, error);
     Perfd__Session *info = past ? describe_save(box, &trigger, error) : NULL;
     if (!info) {
         ring_view_close(past);
@@ -235,7 +236,7 @@ static bool write_event(struct session *ring, const struct trace_event *event, s
     ProtobufCBinaryData chunk = recording_file_encode_event(event, 1);
     struct chunk_header header;
     chunk_header_read(chunk.data, &header);
-    bool appended = append(ring->sink_state, chunk, &header, error);
+    bool appended = append(ring->sink_state, &(Perfd__RecorderChunk){.whole = chunk}, &header, error);
     free(chunk.data);
     if (appended && event->kind == TRACE_KIND(MARK))
         trigger_on_mark(ring, event->time_ns, event->name);
@@ -250,12 +251,10 @@ static bool append_to_file(void *file, ProtobufCBinaryData chunk, const struct c
     return recording_file_append(file, chunk, header, error);
 }
 
+// Takes over `view`, which is NULL after a failure.
 static struct ring_view *begin_copying(struct recording_file *file, const struct state_dir *dir,
-                                       struct error *error)
+                                       struct ring_view *view, struct error *error)
 {
-    char *folder = state_dir_ring_path(dir, file->session->id);
-    struct ring_view *view = ring_view_open(folder, error);
-    free(folder);
     struct chunk_header next = {.stream = UINT32_MAX};
     if (!view || !ring_view_first_header(view, &next, error) || !recording_file_rewind(file, &next, error)) {
         ring_view_close(view);
@@ -286,7 +285,9 @@ static void copy_to_recording(struct session *ring)
     struct black_box *box = ring->sink_state;
     saves_end(&box->saves);
     struct error error;
-    if ((box->ending = begin_copying(&ring->file, ring->host->dir, &error)))
+    ring_store_file_all(box->store, &error); // so that a crash now has less to undo
+    if ((box->ending =
+             begin_copying(&ring->file, ring->host->dir, ring_store_view(box->store, &error), &error)))
         ring_view_give_later(box->ending, ring->host->loop, take_ending_chunk, on_copied, box);
     else
         on_copied(box, &error);
@@ -326,7 +327,7 @@ static uint64_t last_written_unix_ns(const char *folder)
     DIR *files = opendir(folder);
     struct stat status;
     for (const struct dirent *entry; files && (entry = readdir(files));)
-        if (entry->d_name[0] != '.' && fstatat(dirfd(files), entry->d_name, &status, 0) == 0)
+        if (fstatat(dirfd(files), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
             last_ns = MAX(last_ns, timespec_ns(status.st_mtim));
     if (files)
         closedir(files);
@@ -338,8 +339,9 @@ bool black_box_recover(struct recording_file *file, const struct state_dir *dir,
     Perfd__Session *session = file->session;
     char *folder = state_dir_ring_path(dir, session->id);
     session->ended_unix_ns = MAX(session->ended_unix_ns, last_written_unix_ns(folder));
+    idle_log_replay(folder, session->spec->ring_ns + 2 * session->spec->segment_ns);
+    struct ring_view *view = begin_copying(file, dir, ring_view_open(folder, error), error);
     free(folder);
-    struct ring_view *view = begin_copying(file, dir, error);
     bool more, copied = view && ring_view_give(view, UINT64_MAX, append_to_file, file, &more, error);
     ring_view_close(view);
     return copied;

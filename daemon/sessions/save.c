@@ -43,14 +43,19 @@ bool save_admit(const struct session *ring, struct error *error)
     return host->make_room(host->context, bytes, error) && check_disk(host->dir, bytes, error);
 }
 
-static bool write_chunk(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header,
-                        struct error *error)
+static bool write_chunk(struct session *session, const Perfd__RecorderChunk *chunk,
+                        const struct chunk_header *header, struct error *error)
 {
     const struct save *save = session->sink_state;
-    uint64_t bytes = chunk.len + save->ring_room;
+    uint64_t bytes = chunk->whole.len + save->ring_room;
     return retention_make_room(session->host->retention, 0, bytes, error) &&
            check_disk(session->host->dir, bytes, error) &&
-           session_append_chunk(session, chunk, header, error);
+           session_append_chunk(session, chunk->whole, header, error);
+}
+
+static void take_chunk(const struct save *save, ProtobufCBinaryData chunk, const struct chunk_header *header)
+{
+    session_take_chunk(save->session, &(Perfd__RecorderChunk){.whole = chunk}, header);
 }
 
 static void close_when_whole(const struct save *save)
@@ -112,7 +117,7 @@ void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_
         if (save->past)
             VEC_PUSH(&save->present, (ProtobufCBinaryData){chunk.len, xmemdup(chunk.data, chunk.len)});
         else
-            session_take_chunk(save->session, chunk, header);
+            take_chunk(save, chunk, header);
         save->reached_ns = MAX(save->reached_ns, header->last_ns);
         if (header->last_ns >= save->until_ns && !(save->awaited_streams &= ~stream))
             leave_ring(save);
@@ -134,7 +139,7 @@ static bool take_past_chunk(void *save, ProtobufCBinaryData chunk, const struct 
                             struct error *error)
 {
     (void)error; // the session ends itself if it has no room
-    session_take_chunk(((struct save *)save)->session, chunk, header);
+    take_chunk(save, chunk, header);
     return true;
 }
 
@@ -150,7 +155,7 @@ static void on_past_copied(void *context, const struct error *failure)
     VEC_EACH (chunk, &save->present) {
         struct chunk_header header;
         chunk_header_read(chunk->data, &header);
-        session_take_chunk(save->session, *chunk, &header);
+        take_chunk(save, *chunk, &header);
         free(chunk->data);
     }
     VEC_FREE(&save->present);

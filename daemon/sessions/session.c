@@ -132,11 +132,11 @@ bool session_append_chunk(struct session *session, ProtobufCBinaryData chunk,
     return true;
 }
 
-static bool write_chunk(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header,
-                        struct error *error)
+static bool write_chunk(struct session *session, const Perfd__RecorderChunk *chunk,
+                        const struct chunk_header *header, struct error *error)
 {
-    return retention_make_room(session->host->retention, 0, chunk.len, error) &&
-           session_append_chunk(session, chunk, header, error);
+    return retention_make_room(session->host->retention, 0, chunk->whole.len, error) &&
+           session_append_chunk(session, chunk->whole, header, error);
 }
 
 bool session_append_event(struct session *session, const struct trace_event *event, struct error *error)
@@ -323,12 +323,13 @@ static void on_ready(void *context, bool waits_for_app)
     session->host->changed(session->host->context, session->info);
 }
 
-void session_take_chunk(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header)
+void session_take_chunk(struct session *session, const Perfd__RecorderChunk *chunk,
+                        const struct chunk_header *header)
 {
     if (session->file_is_full)
         return;
     struct error error;
-    if (session->info->bytes + chunk.len + CLOSING_ROOM > session->info->spec->max_bytes) {
+    if (session->info->bytes + chunk->whole.len + CLOSING_ROOM > session->info->spec->max_bytes) {
         session->file_is_full = true;
         session_stop(session, STATE(DONE), REASON_SIZE_LIMIT,
                      "the recording reached its size limit, and ends there");

@@ -43,8 +43,8 @@ struct session_host {
 // other sinks.
 struct sink {
     // Makes room for it too.
-    bool (*write_chunk)(struct session *session, ProtobufCBinaryData chunk, const struct chunk_header *header,
-                        struct error *error);
+    bool (*write_chunk)(struct session *session, const Perfd__RecorderChunk *chunk,
+                        const struct chunk_header *header, struct error *error);
     bool (*write_event)(struct session *session, const struct trace_event *event, struct error *error);
     // Asks for the last chunks, which reach this time.
     void (*stop)(struct session *session, uint64_t time_ns);
@@ -115,7 +115,7 @@ struct session *session_new(const struct session_host *host, Perfd__Session *inf
 bool session_register(struct session *session, Perfd__State state, struct error *error);
 
 // A chunk for which there is no room stops the session.
-void session_take_chunk(struct session *session, ProtobufCBinaryData chunk,
+void session_take_chunk(struct session *session, const Perfd__RecorderChunk *chunk,
                         const struct chunk_header *header);
 
 void session_note(struct session *session, const char *text);

@@ -13,9 +13,10 @@ from support.daemon import Daemon, wait_for
 from support.paths import PERFD, SANITIZED
 from support.planted import longest_wait
 from support.recordings import MS, read_chunks
-from support.rings import await_segment, await_turnover, footprint, ring_files, ring_folder, saves_of
+from support.rings import (await_segment, await_turnover, footprint, held_segments, ring_files, ring_folder,
+                           saves_of)
 from support.schedules import explain
-from support.tracing import read_rows
+from support.tracing import read_gaps, read_rows
 
 SECOND = 1000 * MS
 
@@ -273,12 +274,52 @@ def test_what_a_ring_and_a_save_held_survives_a_kill_of_perfd(daemon, stalls):
     assert not ring_folder(daemon, ring).exists()
 
 
+def test_an_idle_ring_makes_no_files_and_still_survives_a_kill(traced, stalls):
+    ring = traced.begin("-p", stalls.pid, "--ring", "300ms", "--sources", "offcpu")
+    stalls.send_signal(signal.SIGSTOP)
+    wait_for(lambda: held_segments(traced, ring) and not ring_files(traced, ring), "the files to go")
+    await_turnover(traced, ring)
+    assert ring_files(traced, ring) == []
+    held = held_segments(traced, ring)
+    traced.kill()
+    traced.start()
+    recording = traced.pull(ring)
+    kept = [chunk.segment for chunk in read_chunks(recording.path) if chunk.stream]
+    assert max(kept) >= max(held) and len(set(kept)) <= 8
+    assert min(covered_ns(recording.path)) >= 300 * MS
+    assert longest_wait(recording.report(), "left")
+
+
+@pytest.mark.parametrize("sources", ["offcpu", "markers"])
+def test_a_save_has_the_whole_systems_switches_and_the_disk_only_the_targets(
+        sources, folder, with_tracefs, trace_buffer, spawn, build):
+    program = spawn(build("naps.c"), ready=True)
+    with Daemon(folder, command=with_tracefs) as daemon:
+        ring = daemon.begin("-p", program.pid, "--ring", "1m", "--sources", sources)
+        tell(program, "50")
+        program.stdout.readline()
+        save = daemon.pull(daemon.json("trigger", ring)["id"])
+        daemon.kill()
+        daemon.start()
+        crashed = daemon.pull(ring)
+        assert read_rows(save.path, "switch") and read_gaps(save.path) == []
+        assert read_rows(crashed.path, "switch") == []
+        assert [gap["cause"] for gap in crashed.report()["quality"]["gaps"]] == ["in_memory"]
+
+        def wakes(path):
+            return {row.time_ns for row in read_rows(path, "wake") if row.values[0] == program.pid}
+
+        assert wakes(save.path) and wakes(crashed.path) >= wakes(save.path)
+        for kind in ("switch_in", "switch_out"):
+            assert len([row for row in read_rows(crashed.path, kind) if row.tid == program.pid]) >= 25
+
+
 @pytest.mark.parametrize("deleted", [0, 2, 1000])
-def test_a_kill_while_a_ring_moves_its_files_into_its_recording_loses_and_repeats_none(daemon, idle, deleted):
-    ring = daemon.begin("-p", idle, "--ring", "100ms", "--sources", "stacks")
+def test_a_kill_while_a_ring_moves_its_files_into_its_recording_loses_and_repeats_none(daemon, busy, deleted):
+    ring = daemon.begin("-p", busy, "--ring", "100ms", "--sources", "stacks")
     await_segment(daemon, ring, 1)
     daemon.kill()
-    files = sorted(ring_folder(daemon, ring).iterdir())
+    files = sorted(ring_folder(daemon, ring).glob("[0-9]*"))
     path = daemon.state_dir / "recordings" / f"{ring}.perfd"
     whole = path.read_bytes() + b"".join(file.read_bytes() for file in files)
     # On a full disk, each is deleted as it is copied.

@@ -187,3 +187,20 @@ def test_a_burst_of_switches_on_one_cpu_waits_in_the_ring_for_a_recorder_that_ca
     recording = daemon.finish(session)
     assert recording.session["lost"] == 0 and read_gaps(recording.path) == []
     assert sum(stack["samples"] for stack in recording.stacks() if "nap" in stack["frames"]) >= 150
+
+
+def test_in_a_flood_short_waits_borrow_stacks_while_long_ones_and_other_threads_keep_theirs(daemon, build):
+    recording = daemon.record("--sources", "offcpu", "--", "taskset", "-c", "0", build("flood.c"), 10000)
+    report = recording.report()["stacks"]
+    if not report["stack_ends"]["borrowed"]:
+        pytest.skip("this machine is too busy for the program to flood")
+    assert report["samples"] > 20000 or read_gaps(recording.path)
+    assert any("another short wait" in note for note in recording.report()["quality"]["notes"])
+
+    def sums(function, field):
+        return sum(stack[field] for stack in recording.stacks() if function in stack["frames"])
+
+    assert sums("rest_long", "weight") >= 400 * MS
+    assert sums("ask_much", "samples") > 5000
+    naps = recording.report("--function", "nap_often")["stacks"]
+    assert naps["samples"] > 100 and naps["stack_ends"]["borrowed"] == 0

@@ -77,12 +77,14 @@ static void write_chunk(int fd, struct bytes piece, bool as_report)
         return;
     Perfd__RecorderReport report = PERFD__RECORDER_REPORT__INIT;
     report.body_case = PERFD__RECORDER_REPORT__BODY_CHUNK;
-    report.chunk = chunk_encode(header, payload);
+    Perfd__RecorderChunk chunk = PERFD__RECORDER_CHUNK__INIT;
+    chunk.whole = chunk_encode(header, payload);
+    report.chunk = &chunk;
     if (as_report)
         message_write(fd, &report.base);
     else
-        io_write_all(fd, report.chunk.data, report.chunk.len);
-    free(report.chunk.data);
+        io_write_all(fd, chunk.whole.data, chunk.whole.len);
+    free(chunk.whole.data);
     message_free(payload);
 }
 

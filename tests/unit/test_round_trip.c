@@ -140,7 +140,7 @@ static FILE *record(struct story *story)
               message_read(fileno(reports), &perfd__recorder_report__descriptor, CHUNK_MAX_PAYLOAD, &end));
          message_free(report))
         if (report->body_case == PERFD__RECORDER_REPORT__BODY_CHUNK)
-            io_write_all(fileno(recording), report->chunk.data, report->chunk.len);
+            io_write_all(fileno(recording), report->chunk->whole.data, report->chunk->whole.len);
     fclose(reports);
     return recording;
 }

@@ -1,5 +1,6 @@
 #include <dwarf.h>
 
+#include "common/unwind/eh_frame.h"
 #include "common/unwind/expression.h"
 #include "daemon/recorder/code/address_space.h"
 #include "daemon/recorder/sampling/backlog.h"
@@ -118,7 +119,40 @@ UNIT_TEST(a_full_backlog_refuses_samples_and_still_takes_task_records)
     backlog_clear(&backlog);
 }
 
-UNIT_MAIN(cmocka_unit_test(an_epilogue_that_has_popped_a_register_still_finds_its_caller),
+// In this program, which has code of the product's, of cmocka's and perhaps of a sanitizer's.
+UNIT_TEST(plain_rules_are_those_that_libdw_gives)
+{
+    struct error error;
+    struct elf_image *image = must_allocate(elf_image_open_path("/proc/self/exe", &error));
+    const struct arch *arch = arch_for_elf_machine(elf_image_header(image)->e_machine);
+    Elf *elf = elf_image_eh_frame_handle(image);
+    Dwarf_CFI *table = dwarf_getcfi_elf(elf);
+    size_t plain = 0, others = 0;
+    for (uint64_t address = 0; address < 8 << 20; address += 3) {
+        Dwarf_Frame *frame;
+        struct unwind_rule quick;
+        uint64_t start;
+        if (!eh_frame_rule(image, arch, address, &quick)) {
+            others += elf_image_function_start(image, address, &start);
+            continue;
+        }
+        assert_int_equal(dwarf_cfi_addrframe(table, address, &frame), 0);
+        struct unwind_rule slow = rule_from_frame(arch, frame);
+        assert_int_equal(quick.kind, slow.kind);
+        assert_int_equal(quick.cfa_register, slow.cfa_register);
+        assert_int_equal(quick.cfa_offset, slow.cfa_offset);
+        assert_int_equal(quick.saved_count, slow.saved_count);
+        assert_memory_equal(&quick.saved, &slow.saved, sizeof quick.saved);
+        plain++;
+    }
+    assert_true(plain > 1000 && others < plain / 5);
+    dwarf_cfi_end(table);
+    elf_end(elf);
+    elf_image_close(image);
+}
+
+UNIT_MAIN(cmocka_unit_test(plain_rules_are_those_that_libdw_gives),
+          cmocka_unit_test(an_epilogue_that_has_popped_a_register_still_finds_its_caller),
           cmocka_unit_test(arm64_finds_its_stack_pointer_again_after_a_frame_pointer_step),
           cmocka_unit_test(a_rule_that_does_not_climb_ends_the_stack),
           cmocka_unit_test(expressions_compute_and_refuse_what_they_cannot),

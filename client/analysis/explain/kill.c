@@ -16,8 +16,7 @@ static bool dies_after(const struct task *task, const struct state_span *wait)
 {
     if (task->died_ns >= wait->end_ns + SLOWEST_DEATH_NS)
         return false;
-    for (size_t i = task_first_span(task, wait->end_ns); i < task->states.count; i++) {
-        const struct state_span *span = &task->states.items[i];
+    SPAN_EACH (span, &task->states, wait->end_ns) {
         if (span->state == TASK_SLEEPING &&
             (span->start_ns > wait->end_ns || span->end_ns > wait->end_ns + LONGEST_KILL_NS ||
              span->waker != wait->waker))

@@ -334,7 +334,7 @@ static void find_calls(struct search *search)
 static void consider_busy_period(struct search *search, uint32_t task, uint64_t start_ns, uint64_t end_ns)
 {
     const span_list *states = &search->timeline->tasks.items[task].states;
-    const struct state_span *last = states->count ? &states->items[states->count - 1] : NULL;
+    const struct state_span *last = states->count ? spans_get(states, states->count - 1) : NULL;
     bool ends_asleep =
         last && last->state == TASK_SLEEPING && last->start_ns < start_ns + (end_ns - start_ns) / 2;
     const struct slow_span span = {.kind = SPAN_BUSY,

@@ -100,12 +100,12 @@ static void follow(const struct walk *walk, uint32_t parent, uint32_t task, uint
 // Returns the place of the task's first span that ends after the step's start, which is `place` or later.
 static size_t find_state(const struct task *task, size_t place, struct step *step)
 {
-    while (place < task->states.count && task->states.items[place].end_ns <= step->start_ns)
+    while (place < task->states.count && spans_get(&task->states, place)->end_ns <= step->start_ns)
         place++;
-    step->unknown_since_ns = place ? task->states.items[place - 1].end_ns : 0;
+    step->unknown_since_ns = place ? spans_get(&task->states, place - 1)->end_ns : 0;
     if (place == task->states.count)
         return place;
-    const struct state_span *span = &task->states.items[place];
+    const struct state_span *span = spans_get(&task->states, place);
     step->span = span->start_ns <= step->start_ns ? span : NULL;
     step->end_ns = MIN(step->end_ns, step->span ? span->end_ns : span->start_ns);
     return place;
@@ -233,10 +233,9 @@ static void add_rivals(const struct walk *walk, uint32_t parent, const struct st
     }
     const struct timeline_cpu *core = &timeline->cpus.items[cpu];
     uint64_t idle_ns = step->end_ns - step->start_ns, time_ns = step->start_ns;
-    size_t first = FIRST_FROM(&core->runs, time_ns);
-    for (size_t i = first - MIN(first, 1);
-         i < core->runs.count && core->runs.items[i].start_ns < step->end_ns; i++) {
-        const struct cpu_run *run = &core->runs.items[i];
+    SPAN_EACH (run, &core->runs, time_ns) {
+        if (run->start_ns >= step->end_ns)
+            break;
         uint64_t ns =
             run->task == walk->task ? 0 : overlap_ns(run->start_ns, run->end_ns, time_ns, step->end_ns);
         add_plain(walk, parent, PART_BEHIND, run->task, ns);
@@ -258,7 +257,8 @@ static void add_runnable(const struct walk *walk, struct step *step, const struc
 static void add_runnable_span(const struct walk *walk, struct step *step, const struct state_span *span)
 {
     // A preempted thread queues where it was, even if another CPU takes it in the end.
-    const struct state_span *before = span - (span > task_of(walk)->states.items);
+    const struct state_span *before = spans_get(
+        &task_of(walk)->states, task_first_span(task_of(walk), span->start_ns - (span->start_ns > 0)));
     bool preempted = before->state == TASK_RUNNING && before->end_ns == span->start_ns;
     const struct moment *sample = find_wait(walk, step);
     uint64_t unused_ns = UINT64_MAX;
@@ -275,7 +275,7 @@ static uint64_t server_woken_ns(const struct task *server, const struct binder_c
 {
     size_t place = MIN(task_first_span(server, call->received_ns), server->states.count);
     for (size_t back = 1; back <= MIN(place, SPANS_BEFORE_RECEIPT); back++) {
-        const struct state_span *span = &server->states.items[place - back];
+        const struct state_span *span = spans_get(&server->states, place - back);
         if (span->end_ns < call->sent_ns || span->state == TASK_UNINTERRUPTIBLE)
             break;
         if (span->state == TASK_SLEEPING)
@@ -479,8 +479,7 @@ void splitter_split(struct splitter *splitter, struct split *split, uint32_t tas
                     uint64_t to_ns)
 {
     const struct task *thread = &splitter->timeline->tasks.items[task];
-    uint64_t born_ns =
-        MIN(thread->born_ns, thread->states.count ? thread->states.items[0].start_ns : NEVER_NS);
+    uint64_t born_ns = MIN(thread->born_ns, thread->states.count ? spans_start(&thread->states) : NEVER_NS);
     born_ns = MIN(MAX(born_ns, from_ns), to_ns);
     struct walk walk = {splitter, split, NULL, task, NOBODY, born_ns, to_ns};
     add_plain(&walk, NOBODY, PART_NOT_STARTED, task, born_ns - from_ns);

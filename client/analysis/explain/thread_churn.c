@@ -47,7 +47,7 @@ static void add_finding(struct explanation *explanation, const uint64_t *pairs, 
         uint32_t id = pairs[i];
         const struct task *task = &tasks[id];
         uint64_t before_ns = finding->ns;
-        VEC_EACH (state, &task->states) {
+        SPAN_EACH (state, &task->states, 0) {
             if (state->state != TASK_RUNNING || state->start_ns < task->born_ns)
                 continue;
             splitter_split(explanation->splitter, &finding->split, id, state->start_ns, state->end_ns);

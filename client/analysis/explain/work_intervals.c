@@ -62,7 +62,7 @@ static void add_own_work(struct gathering *gathering, const struct task *task, c
 
 static void add_time_awake(struct gathering *gathering, const struct task *task)
 {
-    VEC_EACH (state, &task->states)
+    SPAN_EACH (state, &task->states, 0)
         if (state->state != TASK_SLEEPING)
             add(gathering, state->start_ns, state->end_ns);
 }

@@ -9,6 +9,7 @@
 #include "client/formats/perfd/perfd_outline.h"
 #include "client/formats/perfd/perfd_rows.h"
 #include "client/formats/perfd/perfd_segment.h"
+#include "client/formats/perfd/perfd_skim.h"
 #include "client/formats/perfd/perfd_terms.h"
 #include "client/formats/perfd/perfd_trace.h"
 #include "client/text/layout.h"
@@ -162,7 +163,11 @@ static void add_gap(struct loader *loader, struct stream *stream, uint64_t end_n
 static const char *read_payload(struct loader *loader, struct stream *stream,
                                 const struct scanned_chunk *chunk)
 {
-    Perfd__Chunk *payload = chunk_decode(chunk->bytes, &chunk->header);
+    // One that is far from the hinted time still has its say in the verdict.
+    enum nearness nearness = outline_place(&loader->outline, &chunk->header);
+    Perfd__Chunk *payload = nearness == CHUNK_IS_NEAR
+                                ? chunk_decode(chunk->bytes, &chunk->header)
+                                : perfd_skim(chunk, stream->sources, nearness == CHUNK_IS_EARLY);
     if (!payload)
         return "a chunk cannot be decoded";
     // Threads that were created before a ring's start are as those of any recording that were already there.
@@ -171,8 +176,6 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
             payload->threads[i]->born_ns = 0;
     const char *fault = stream->segment ? NULL : begin_segment(loader, stream, payload->segment);
     fault = fault ? fault : perfd_trace_check(payload->trace, chunk->header.first_ns);
-    // One that is far from the hinted time still has its say in the verdict.
-    enum nearness nearness = outline_place(&loader->outline, &chunk->header);
     if (!fault && nearness == CHUNK_IS_NEAR)
         fault = segment_accept(stream->segment, &chunk->header, payload, &loader->weight);
     if (fault) {
@@ -198,6 +201,9 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     builder_sources(loader->builder, stream->sources, stream->read_until_ns);
     row_reader_add(&loader->rows, payload->trace, chunk->header.first_ns, !stream->any_kept);
     stream->any_kept = true;
+    // The segment keeps the rest until it ends.
+    message_free(payload->trace);
+    payload->trace = NULL;
     return NULL;
 }
 

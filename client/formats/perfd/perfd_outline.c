@@ -7,8 +7,8 @@
 
 // Keeps every id within 32 bits.
 #define MAX_PLAIN_BYTES (UINT64_C(4) << 30)
-// This much takes about 8 GB of memory. A smaller file is read whole, so that no span is cut.
-#define WHOLE_PLAIN_BYTES (UINT64_C(1) << 30)
+// A smaller file takes a fraction of a second, and is read whole, so that no span is cut.
+#define WHOLE_PLAIN_BYTES (UINT64_C(16) << 20)
 // A byte in each column.
 #define LEAST_BYTES_OF_TRACE_EVENT 5
 

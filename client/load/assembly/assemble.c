@@ -176,7 +176,7 @@ static void take_gap(struct assembly *assembly, const struct trace_event *event)
         .events = MIN((uint64_t)event->gap.events, UINT32_MAX),
         .sources = event->gap.sources & (SOURCE_BIT(SOURCE_COUNT) - 1),
         .cause =
-            (uint64_t)event->gap.cause <= GAP_CAUSE(BETWEEN_RUNS) ? event->gap.cause : GAP_CAUSE(BUFFER_FULL),
+            (uint64_t)event->gap.cause <= GAP_CAUSE(IN_MEMORY) ? event->gap.cause : GAP_CAUSE(BUFFER_FULL),
     };
     VEC_PUSH(&assembly->timeline->gaps, gap);
     if (gap.sources & SOURCE_BIT(SOURCE_SCHEDULER))
@@ -322,8 +322,11 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
     assembly.waits_end_late =
         trace_log_has(log, TRACE_KIND(SWITCH)) && !trace_log_has(log, TRACE_KIND(SWITCH_IN));
     trace_log_sort(log);
-    for (size_t place = 0; place < log->events.count; place++) {
-        struct trace_event event = trace_log_get(log, &profile->strings, place);
+    if (!profile->trace_log)
+        trace_log_turn_round(log);
+    for (size_t place = 0, count = log->events.count; place < count; place++) {
+        struct trace_event event = profile->trace_log ? trace_log_get(log, &profile->strings, place)
+                                                      : trace_log_pop(log, &profile->strings);
         if (event.time_ns > scheduler_end_ns)
             states_gap(&assembly.scheduler, scheduler_end_ns, UINT64_MAX);
         take(&assembly, &event);

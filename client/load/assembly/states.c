@@ -30,11 +30,19 @@ static bool is_blocked(const struct state_span *span)
     return span->state == TASK_SLEEPING || span->state == TASK_UNINTERRUPTIBLE;
 }
 
+static void list_last(struct state_track *track)
+{
+    if (track->last.end_ns)
+        spans_add(&track->spans, &track->last);
+}
+
 static void close_span(struct state_track *track, uint64_t time_ns)
 {
     track->open.end_ns = time_ns;
-    if (track->known && time_ns > track->open.start_ns)
-        VEC_PUSH(&track->spans, track->open);
+    if (track->known && time_ns > track->open.start_ns) {
+        list_last(track);
+        track->last = track->open;
+    }
     track->known = false;
 }
 
@@ -133,9 +141,8 @@ void states_blocked_reason(struct state_tracker *tracker, uint32_t task, bool fo
     // Kernels differ on whether this comes before the wake-up or after it.
     struct state_track *track = &tracker->tracks.items[task];
     struct state_span *span = &track->open;
-    if (!is_blocked(span) && track->spans.count &&
-        track->spans.items[track->spans.count - 1].end_ns == span->start_ns)
-        span = &track->spans.items[track->spans.count - 1];
+    if (!is_blocked(span) && track->last.end_ns && track->last.end_ns == span->start_ns)
+        span = &track->last;
     if (is_blocked(span)) {
         span->for_io = for_io;
         span->kernel_function = function;
@@ -162,35 +169,95 @@ void states_gap(struct state_tracker *tracker, uint64_t start_ns, uint64_t end_n
 static span_list fill_in(span_list first, span_list second)
 {
     if (!first.count || !second.count) {
-        free(first.count ? second.items : first.items);
+        spans_free(first.count ? &second : &first);
         return first.count ? first : second;
     }
     span_list merged = {0};
-    uint64_t reached_ns = 0;
-    for (size_t i = 0, j = 0; i <= first.count; i++) {
-        uint64_t hole_end_ns = i < first.count ? first.items[i].start_ns : UINT64_MAX;
-        for (; j < second.count; j++) {
-            struct state_span part = second.items[j];
-            part.start_ns = MAX(part.start_ns, reached_ns);
+    struct span_cursor firsts = spans_from(&first, 0), seconds = spans_from(&second, 0);
+    struct state_span span, filler;
+    bool has_filler = spans_next(&seconds, &filler);
+    for (bool has_span = true; has_span;) {
+        has_span = spans_next(&firsts, &span);
+        uint64_t hole_end_ns = has_span ? span.start_ns : UINT64_MAX;
+        for (; has_filler; has_filler = spans_next(&seconds, &filler)) {
+            struct state_span part = filler;
+            part.start_ns = MAX(part.start_ns, merged.end_ns);
             part.end_ns = MIN(part.end_ns, hole_end_ns);
             if (part.start_ns < part.end_ns)
-                VEC_PUSH(&merged, part);
-            if (second.items[j].end_ns > hole_end_ns)
+                spans_add(&merged, &part);
+            if (filler.end_ns > hole_end_ns)
                 break;
         }
-        if (i < first.count) {
-            VEC_PUSH(&merged, first.items[i]);
-            reached_ns = first.items[i].end_ns;
-        }
+        if (has_span)
+            spans_add(&merged, &span);
     }
-    free(first.items);
-    free(second.items);
+    spans_free(&first);
+    spans_free(&second);
     return merged;
 }
 
 static struct state_track take_track(const struct state_tracker *tracker, uint32_t task)
 {
-    return task < tracker->tracks.count ? tracker->tracks.items[task] : (struct state_track){0};
+    struct state_track track =
+        task < tracker->tracks.count ? tracker->tracks.items[task] : (struct state_track){0};
+    list_last(&track);
+    return track;
+}
+
+// A task's next run.
+struct run_head {
+    struct state_span run;
+    struct span_cursor rest;
+};
+
+static bool find_run(struct run_head *head)
+{
+    uint32_t task = head->run.task;
+    bool found;
+    while ((found = spans_next(&head->rest, &head->run)) && head->run.state != TASK_RUNNING)
+        ;
+    head->run.task = task;
+    return found;
+}
+
+static bool is_earlier(const struct run_head *a, const struct run_head *b)
+{
+    return a->run.start_ns != b->run.start_ns ? a->run.start_ns < b->run.start_ns : a->run.task < b->run.task;
+}
+
+static void sift_down(struct run_head **heap, size_t count, size_t place)
+{
+    struct run_head *head = heap[place];
+    for (size_t child; (child = 2 * place + 1) < count; place = child) {
+        child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
+        if (!is_earlier(heap[child], head))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = head;
+}
+
+// Merges the tasks' lists through a heap, so that the runs are never all unpacked.
+static void list_runs(struct timeline *timeline)
+{
+    struct run_head *heads = xcalloc(timeline->tasks.count + 1, sizeof *heads);
+    VEC(struct run_head *) heap = {0};
+    for (uint32_t id = 0; id < timeline->tasks.count; id++) {
+        heads[id] =
+            (struct run_head){.run.task = id, .rest = spans_from(&timeline->tasks.items[id].states, 0)};
+        if (find_run(&heads[id]))
+            VEC_PUSH(&heap, &heads[id]);
+    }
+    for (size_t place = heap.count / 2; place-- > 0;)
+        sift_down(heap.items, heap.count, place);
+    while (heap.count) {
+        spans_add(&cpus_get(timeline, heap.items[0]->run.cpu)->runs, &heap.items[0]->run);
+        if (!find_run(heap.items[0]))
+            heap.items[0] = heap.items[--heap.count];
+        sift_down(heap.items, heap.count, 0);
+    }
+    VEC_FREE(&heap);
+    free(heads);
 }
 
 static void tracker_free(struct state_tracker *tracker)
@@ -206,17 +273,13 @@ void states_finish(struct state_tracker *scheduler, struct state_tracker *own, s
         struct state_track own_track = take_track(own, id);
         // Polls can come from the kernel's trace, for a thread whose own switches were not recorded.
         if (!own_track.switched && timeline_has(timeline, SOURCE_SCHEDULER))
-            VEC_FREE(&own_track.spans);
+            spans_free(&own_track.spans);
         struct task *task = &timeline->tasks.items[id];
         task->states = fill_in(take_track(scheduler, id).spans, own_track.spans);
-        VEC_EACH (span, &task->states) {
-            struct timeline_cpu *cpu = cpus_get(timeline, span->cpu);
-            if (span->state == TASK_RUNNING)
-                VEC_PUSH(&cpu->runs, (struct cpu_run){span->start_ns, span->end_ns, id});
-        }
+        SPAN_EACH (span, &task->states, 0)
+            cpus_get(timeline, span->cpu);
     }
-    VEC_EACH (cpu, &timeline->cpus)
-        VEC_SORT(&cpu->runs, compare_times);
+    list_runs(timeline);
     tracker_free(scheduler);
     tracker_free(own);
 }

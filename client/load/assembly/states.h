@@ -7,10 +7,10 @@
 
 struct state_track {
     span_list spans;
-    struct state_span open;
-    bool known, listed;     // there is an open span; the task is in `known_tasks`
-    bool switched;          // it has had a switch of this tracker's kind
-    uint64_t early_wake_ns; // the last wake-up that came while it was still running
+    struct state_span last, open; // the first is not in the list yet, and has no end if there is none
+    bool known, listed;           // there is an open span; the task is in `known_tasks`
+    bool switched;                // it has had a switch of this tracker's kind
+    uint64_t early_wake_ns;       // the last wake-up that came while it was still running
 };
 
 // A zeroed one is empty. Every function accepts NOBODY, and wants times in order.

@@ -10,15 +10,16 @@ void wait_ends_correct(struct profile *profile)
             continue;
         const span_list *states = &profile->timeline.tasks.items[samples->thread[row]].states;
         uint64_t start_ns = samples->time_ns[row];
-        size_t next = FIRST_FROM(states, start_ns + 1);
-        // A long wait comes in parts, of which the last can begin after its true end.
-        if (next && states->items[next - 1].state == TASK_RUNNING &&
-            states->items[next - 1].end_ns >= start_ns + samples->weight[row])
-            samples->weight[row] = 0;
-        for (size_t i = next;
-             i < states->count && states->items[i].start_ns - start_ns < samples->weight[row]; i++)
-            if (states->items[i].state == TASK_RUNNING)
-                samples->weight[row] = states->items[i].start_ns - start_ns;
+        uint64_t end_ns = start_ns + samples->weight[row];
+        SPAN_EACH (span, states, start_ns) {
+            if (span->start_ns >= end_ns)
+                break;
+            // A long wait comes in parts, of which the last can begin after its true end.
+            if (span->state == TASK_RUNNING && (span->start_ns > start_ns || span->end_ns >= end_ns)) {
+                samples->weight[row] = MAX(span->start_ns, start_ns) - start_ns;
+                break;
+            }
+        }
     }
 }
 

@@ -20,15 +20,29 @@ static bool looks_timed(const struct task *sleeper, const struct task *waker, ui
     return is_round(ns, sleeper->pid == waker->pid ? 10 * NS_PER_MS : NS_PER_MS);
 }
 
+static bool is_timer(const struct timeline *timeline, const struct task *task, const struct state_span *span)
+{
+    return span->waker_in_doubt && span->waker != NOBODY &&
+           looks_timed(task, &timeline->tasks.items[span->waker], span->end_ns - span->start_ns);
+}
+
 void wakers_settle(struct timeline *timeline)
 {
     VEC_EACH (task, &timeline->tasks) {
-        VEC_EACH (span, &task->states) {
-            if (span->waker_in_doubt && span->waker != NOBODY &&
-                looks_timed(task, &timeline->tasks.items[span->waker], span->end_ns - span->start_ns)) {
+        bool has_timer = false;
+        SPAN_EACH (span, &task->states, 0)
+            has_timer = has_timer || is_timer(timeline, task, span);
+        if (!has_timer)
+            continue;
+        span_list settled = {0};
+        SPAN_EACH (span, &task->states, 0) {
+            if (is_timer(timeline, task, span)) {
                 span->waker = NOBODY;
                 span->woken_by_interrupt = true;
             }
+            spans_add(&settled, span);
         }
+        spans_free(&task->states);
+        task->states = settled;
     }
 }

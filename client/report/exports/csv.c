@@ -39,7 +39,7 @@ static void sample_columns(struct cells *out, const void *row)
     FIELD("cpu", UNIT_NUMBER, NOT_NEGATIVE((int32_t)samples->cpu[i]));
     FIELD("library", UNIT_WORDS,
           KNOWN_IF(samples->stack[i] != EMPTY_STACK, profile_library_of(profile, samples->stack[i])->path));
-    FIELD("truncated", UNIT_FLAG, samples->ending[i] >= ENDING_FIRST_CUT);
+    FIELD("truncated", UNIT_FLAG, ending_is_cut(samples->ending[i]));
     FIELD("stack", UNIT_WORDS, TAKEN(profile_describe_stack(profile, samples->stack[i], PROFILE_MAX_DEPTH)));
 }
 

@@ -111,7 +111,7 @@ static struct folding fold(const struct profile *profile, uint32_t event, bool b
         if (samples->event[i] != event)
             continue;
         uint32_t thread = threads[samples->thread_name[i]], path = paths[samples->stack[i]];
-        bool truncated = samples->ending[i] >= ENDING_FIRST_CUT;
+        bool truncated = ending_is_cut(samples->ending[i]);
         uint32_t line = id_table_intern(&known, map_pair(thread * 2 + truncated, path), folding.lines.count);
         if (line >= folding.lines.count)
             VEC_PUSH(&folding.lines, (struct line){key_table_text(&folding.labels, thread), truncated, path,

@@ -163,7 +163,7 @@ static void send_samples(struct writer *writer, uint32_t event)
         if (samples->event[row] != event)
             continue;
         struct sum sum = {
-            samples->thread_name[row], samples->stack[row], samples->ending[row] >= ENDING_FIRST_CUT, {0}};
+            samples->thread_name[row], samples->stack[row], ending_is_cut(samples->ending[row]), {0}};
         uint32_t place =
             id_table_intern(&places, map_pair(sum.stack, sum.thread << 1 | sum.truncated), sums.count);
         if (place >= sums.count)

@@ -71,7 +71,7 @@ static void add_states_and_slices(const struct tracks *tracks)
         const struct task *task = &tracks->timeline->tasks.items[id];
         if (!tracks->shown_tasks[id])
             continue;
-        VEC_EACH (span, &task->states)
+        SPAN_EACH (span, &task->states, 0)
             if (IN_VIEW(tracks, span))
                 BUNDLE_ROW(&states, id, TIMES(tracks, span), span->state, span->cpu,
                            span->state >= TASK_SLEEPING ? who(span->waker) : -1,
@@ -162,7 +162,7 @@ static void add_runs_and_gaps(const struct tracks *tracks)
     struct bundle_table runs = {.name = "runs", .columns = "cpu start end thread"};
     struct bundle_table gaps = {.name = "gaps", .columns = "start end"};
     for (size_t cpu = 0; cpu < timeline->cpus.count; cpu++)
-        VEC_EACH (run, &timeline->cpus.items[cpu].runs)
+        SPAN_EACH (run, &timeline->cpus.items[cpu].runs, 0)
             if (run->task != NOBODY && IN_VIEW(tracks, run))
                 BUNDLE_ROW(&runs, cpu, TIMES(tracks, run), run->task);
     VEC_EACH (gap, &timeline->gaps)

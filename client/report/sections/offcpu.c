@@ -69,8 +69,9 @@ static void gather_wakers(struct offcpu_facts *facts)
     struct key_table keys = {0};
     for (uint32_t id = 0; id < timeline->tasks.count; id++) {
         const struct task *task = &timeline->tasks.items[id];
-        for (size_t i = 0; task->selected && i < task->states.count; i++) {
-            const struct state_span *span = &task->states.items[i];
+        if (!task->selected)
+            continue;
+        SPAN_EACH (span, &task->states, timeline->from_ns) {
             uint64_t ns = overlap_ns(span->start_ns, span->end_ns, timeline->from_ns, timeline->to_ns);
             if (!ns || (span->waker == NOBODY && !span->woken_by_interrupt))
                 continue;

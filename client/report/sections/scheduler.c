@@ -65,8 +65,8 @@ void scheduler_section(const struct profile *profile, struct section_output *out
         if (!task->selected || !task->states.count)
             continue;
         // Before its first span and after its last, it may not have existed.
-        uint64_t from_ns = MAX(timeline->from_ns, task->states.items[0].start_ns);
-        uint64_t to_ns = MIN(timeline->to_ns, task->states.items[task->states.count - 1].end_ns);
+        uint64_t from_ns = MAX(timeline->from_ns, spans_start(&task->states));
+        uint64_t to_ns = MIN(timeline->to_ns, task->states.end_ns);
         struct thread_times thread = {task, task_state_times(task, from_ns, to_ns)};
         if (from_ns < to_ns)
             VEC_PUSH(&facts.threads, thread);

@@ -50,9 +50,10 @@ struct attachments {
     note_list *notes;
     VEC(struct group *) groups;
     struct map tracked_threads; // to their groups
+    struct map requested;       // likewise
     struct map event_numbers;   // by id, counted from 1
     uint64_t *closed_counts;    // for each event
-    bool going, system_wide;
+    bool going, has_stopped, system_wide;
     const char *failed_event; // for the error after a failed open
 };
 
@@ -63,11 +64,16 @@ struct attachments *attachments_new(const event_list *events, const cpu_buffer_l
                     .closed_counts = xcalloc(events->count, sizeof(uint64_t)));
 }
 
+static size_t count_usual(const event_list *events)
+{
+    return events->count - events->items[events->count - 1].is_on_request;
+}
+
 // On each CPU a thread has one more, for its task records.
 bool attachments_check_room(const struct attachments *attachments, const struct target *target,
                             const Perfd__Spec *spec, struct error *error)
 {
-    size_t per_thread = (attachments->events->count + 1) * cpu_buffers_cpu_count(attachments->buffers);
+    size_t per_thread = (count_usual(attachments->events) + 1) * cpu_buffers_cpu_count(attachments->buffers);
     return target_check_descriptors(target, spec, per_thread, attachments->buffers->count, error);
 }
 
@@ -93,6 +99,8 @@ static void free_group(struct attachments *attachments, struct group *group)
 {
     if (map_get(&attachments->tracked_threads, group->tid) == (uintptr_t)group)
         map_remove(&attachments->tracked_threads, group->tid);
+    if (map_get(&attachments->requested, group->tid) == (uintptr_t)group)
+        map_remove(&attachments->requested, group->tid);
     close_events(attachments, group);
     free(group);
 }
@@ -101,10 +109,15 @@ void attachments_free(struct attachments *attachments)
 {
     if (!attachments)
         return;
-    VEC_EACH (group, &attachments->groups)
+    // Their counts are no longer wanted.
+    VEC_EACH (group, &attachments->groups) {
+        VEC_EACH (open, &(*group)->events)
+            open->event = -1;
         free_group(attachments, *group);
+    }
     VEC_FREE(&attachments->groups);
     map_free(&attachments->tracked_threads);
+    map_free(&attachments->requested);
     map_free(&attachments->event_numbers);
     free(attachments->closed_counts);
     free(attachments);
@@ -151,7 +164,7 @@ static bool open_event(struct attachments *attachments, struct group *group, siz
 static bool open_on_cpu(struct attachments *attachments, struct group *group, size_t cpu_index)
 {
     int first = group->roles & TRACKS ? -1 : 0,
-        end = group->roles & SAMPLES ? (int)attachments->events->count : 0;
+        end = group->roles & SAMPLES ? (int)count_usual(attachments->events) : 0;
     for (int event = first; event < end; event++)
         if (!open_event(attachments, group, cpu_index, event))
             return false;
@@ -284,10 +297,42 @@ uint64_t attachments_count(const struct attachments *attachments, size_t event)
 
 void attachments_stop(struct attachments *attachments)
 {
+    attachments->has_stopped = true;
     VEC_EACH (group, &attachments->groups)
         VEC_EACH (open, &(*group)->events)
             if (open->event >= 0)
                 ioctl(open->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static struct group *request_event(struct attachments *attachments, size_t event, pid_t tid)
+{
+    struct group *group = add_group(attachments, tid, 0);
+    for (size_t cpu_index = 0; cpu_index < cpu_buffers_cpu_count(attachments->buffers); cpu_index++) {
+        if (!open_event(attachments, group, cpu_index, (int)event)) {
+            free_group(attachments, attachments->groups.items[--attachments->groups.count]);
+            return NULL;
+        }
+    }
+    map_put(&attachments->requested, tid, (uintptr_t)group);
+    return group;
+}
+
+bool attachments_sample_thread(struct attachments *attachments, size_t event, pid_t tid, uint64_t period)
+{
+    struct group *group = (struct group *)map_get(&attachments->requested, tid);
+    if (!group && !(group = request_event(attachments, event, tid)))
+        return false;
+    VEC_EACH (open, &group->events)
+        ioctl(open->fd, PERF_EVENT_IOC_PERIOD, &period);
+    return true;
+}
+
+void attachments_enable(struct attachments *attachments, size_t event, bool is_on)
+{
+    VEC_EACH (group, &attachments->groups)
+        VEC_EACH (open, &(*group)->events)
+            if (open->event == (int)event && !attachments->has_stopped)
+                ioctl(open->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 int attachments_event_of(const struct attachments *attachments, uint64_t id)

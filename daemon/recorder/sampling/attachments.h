@@ -35,6 +35,12 @@ bool attachments_go(struct attachments *attachments, struct error *error);
 
 void attachments_stop(struct attachments *attachments);
 
+// Gives one thread an event that is on request, unless it has it, and sets its period.
+bool attachments_sample_thread(struct attachments *attachments, size_t event, pid_t tid, uint64_t period);
+
+// Switches an event on or off, wherever it is open.
+void attachments_enable(struct attachments *attachments, size_t event, bool is_on);
+
 // The place in `events` of the event with this id, or -1.
 int attachments_event_of(const struct attachments *attachments, uint64_t id);
 

@@ -26,7 +26,6 @@ struct probe {
 
 struct deep_walker {
     struct frame_list frames;
-    uint64_t stack_pointers[MAX_FRAMES];
     struct restart recent[OVERLAP_FRAMES]; // by step, modulo their number
     size_t steps;
     struct probe probe;
@@ -81,24 +80,16 @@ static const struct unwind_rule *add_frame(void *context, const struct unwind_cu
     const struct unwind_rule *rule = frame_list_add(&walker->frames, unwind_address(cursor), is_innermost);
     if (!rule || walker->frames.waiting)
         return NULL;
-    walker->stack_pointers[place] = sp_of(cursor);
+    walker->frames.stack_pointers[place] = sp_of(cursor);
     walker->recent[walker->steps++ % OVERLAP_FRAMES] = (struct restart){*cursor, place};
     return rule;
 }
 
-static void add_dex_frame(void *context, uint64_t dex_pc)
-{
-    struct deep_walker *walker = context;
-    size_t place = walker->frames.count;
-    // A place of its own, just outside its interpreter's frame.
-    walker->stack_pointers[place] = walker->stack_pointers[place - 1] + 1;
-    frame_list_add_dex(&walker->frames, dex_pc);
-}
-
 static enum step_result walk(struct deep_walker *walker, struct restart *from)
 {
-    static const struct walk_hooks hooks = {
-        .add_frame = add_frame, .share_mapping = frame_list_share_mapping, .add_dex_frame = add_dex_frame};
+    static const struct walk_hooks hooks = {.add_frame = add_frame,
+                                            .share_mapping = frame_list_share_mapping,
+                                            .add_dex_frame = frame_list_add_dex};
     walker->frames.count = from->frames_before;
     return unwind_walk(&from->cursor, &hooks, walker, MAX_FRAMES - walker->frames.count);
 }
@@ -200,14 +191,14 @@ bool deep_walk(struct deep_walker *walker, const struct perf_sample *sample,
         if (walked->frames[i].binary->kind != PERFD__LIBRARY_KIND__LIBRARY_KIND_KERNEL)
             break;
         frames->items[i] = walked->frames[i];
-        walker->stack_pointers[first.frames_before++] = 0;
+        walker->frames.stack_pointers[first.frames_before++] = 0;
     }
     if (!sample->registers)
         return false;
     frame_list_place_cursor(frames, sample, &first.cursor);
     walker->steps = 0;
     enum step_result end = walk(walker, &first);
-    *result = (struct deep_stack){frames->items, walker->stack_pointers, .copied = frames->count};
+    *result = (struct deep_stack){frames->items, walker->frames.stack_pointers, .copied = frames->count};
     bool is_whole = end == STEP_OUTERMOST;
     // A frame that was found a moment ago can be waiting now, as while its perf map is being read.
     if (!is_whole && !frames->waiting && walker->steps && deep_walk_can_help(sample, walked))

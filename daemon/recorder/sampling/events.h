@@ -35,6 +35,7 @@ struct sampled_event {
     uint32_t position;  // among the session's events
     enum buffer_kind buffer;
     const char *filter; // of a tracepoint, or NULL
+    bool is_on_request; // only attachments_sample_thread opens it; it must be the last
 };
 
 typedef VEC(struct sampled_event) event_list;

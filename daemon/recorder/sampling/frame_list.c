@@ -73,8 +73,11 @@ const struct unwind_rule *frame_list_add(struct frame_list *list, uint64_t addre
     return &rule_none;
 }
 
-void frame_list_add_dex(void *list, uint64_t dex_pc)
+void frame_list_add_dex(void *context, uint64_t dex_pc)
 {
+    struct frame_list *list = context;
+    // A place of its own, just outside its interpreter's frame.
+    list->stack_pointers[list->count] = list->stack_pointers[list->count - 1] + 1;
     if (runtime_of(list))
         add_java_frame(list, art_runtime_find_bytecode, dex_pc);
 }

@@ -17,6 +17,7 @@ struct frame_list {
     bool waiting; // for the loader
     size_t count;
     struct frame items[MAX_FRAMES]; // innermost first
+    uint64_t stack_pointers[MAX_FRAMES];
 };
 
 static inline void frame_list_begin(struct frame_list *list, struct thread *thread, uint64_t time)

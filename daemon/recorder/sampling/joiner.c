@@ -14,6 +14,9 @@
 #define MIN_DELAY_NS (40 * NS_PER_US)
 #define JITTER_NS (160 * NS_PER_US)
 #define IDLE_PAUSE_NS NS_PER_MS
+// This long after the last cut stack, they are read only as often as the next one needs.
+#define CALM_NS (12 * NS_PER_MS)
+#define CALM_PAUSE_NS (3 * NS_PER_MS)
 // Each cut stack pays for watching its thread this much longer, up to the limit.
 #define WATCH_PER_CUT_NS (200 * NS_PER_MS)
 #define MAX_WATCH_NS (2 * NS_PER_SECOND)
@@ -50,7 +53,7 @@ struct joiner {
     struct stream *stream;
     struct ancestries *ancestries;
     struct map watches; // by tid
-    uint64_t watching_until_ns;
+    uint64_t watching_until_ns, last_cut_ns;
     uint64_t due_ns; // of the next sample of a watched thread
     unsigned short random[3];
     VEC(struct held_sample *) held;
@@ -169,6 +172,7 @@ uint64_t joiner_wake_ns(struct joiner *joiner)
     // A sample is late by as long as its thread was kept from running, often by this one.
     bool is_due = now < joiner->due_ns + JITTER_NS * 2;
     uint64_t from_ns = is_due ? MIN(MAX(joiner->due_ns, now), now + IDLE_PAUSE_NS) : now + IDLE_PAUSE_NS;
+    from_ns = now > joiner->last_cut_ns + CALM_NS ? now + CALM_PAUSE_NS : from_ns;
     return from_ns + MIN_DELAY_NS + (uint64_t)nrand48(joiner->random) % JITTER_NS;
 }
 
@@ -184,13 +188,13 @@ static void learn(struct joiner *joiner, struct watch *watch, const struct strea
         watch->counted_ns = watch->looked_ns;
 }
 
-static void learn_from_whole(struct joiner *joiner, struct watch *watch, const struct perf_sample *sample,
-                             const struct stream_sample *walked)
+static void learn_from_whole(struct joiner *joiner, struct watch *watch, const struct stream_sample *walked)
 {
-    struct deep_stack stack;
+    const struct deep_stack stack = {walked->frames, walked->stack_pointers, walked->frame_count,
+                                     .copied = walked->frame_count};
     watch->missed_last = false;
     // Looks must come in the order of their times.
-    if (walked->time <= watch->looked_ns || !deep_walk(joiner->walker, sample, walked, &stack))
+    if (walked->time <= watch->looked_ns || !walked->stack_pointers)
         return;
     size_t first = 0;
     while (first < stack.count && stack.stack_pointers[first] + CUT_MARGIN < watch->lowest_cut)
@@ -226,6 +230,7 @@ static struct watch *notice_cut(struct joiner *joiner, pid_t tid, uint64_t now)
         map_put(&joiner->watches, tid, (uintptr_t)watch);
     }
     watch->until_ns = MIN(MAX(watch->until_ns, now) + WATCH_PER_CUT_NS, now + MAX_WATCH_NS);
+    joiner->last_cut_ns = now;
     joiner->watching_until_ns = MAX(joiner->watching_until_ns, watch->until_ns);
     return watch;
 }
@@ -271,6 +276,6 @@ void joiner_add(struct joiner *joiner, const struct perf_sample *sample, const s
     if (deep_walk_can_help(sample, walked) && try_to_hold(joiner, sample, walked))
         return;
     if (watch && walked->end <= PERFD__STACK_END__STACK_END_INFERRED)
-        learn_from_whole(joiner, watch, sample, walked);
+        learn_from_whole(joiner, watch, walked);
     stream_add_sample(joiner->stream, walked);
 }

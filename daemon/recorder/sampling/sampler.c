@@ -4,9 +4,11 @@
 
 #define LOSS(name) PERFD__LOSS_CAUSE__LOSS_CAUSE_##name
 
-#define EXIT_CHECK_INTERVAL_NS (75 * NS_PER_MS)
-// The check waits this long for a wake-up that comes anyway.
-#define EXIT_CHECK_SLACK_NS (25 * NS_PER_MS)
+// An event ends a moment after its last thread's exit is recorded. Asking costs a step for each thread, so it
+// is done only for a while after an exit, and now and then in case such a record was lost.
+#define EXIT_CHECK_INTERVAL_NS (50 * NS_PER_MS)
+#define EXIT_CHECKS_LAST_NS (300 * NS_PER_MS)
+#define RARE_EXIT_CHECK_NS (2 * NS_PER_SECOND)
 // After a task record, more are left to gather for this long, so that a storm of them is not a storm of
 // wake-ups.
 #define TASK_RECORD_PAUSE_NS (5 * NS_PER_MS)
@@ -109,6 +111,8 @@ static void take_record(const struct cpu_buffer *buffer, const struct perf_event
         count_loss(sampler, buffer, record);
     else if (record->type == PERF_RECORD_FORK)
         attachments_notice_fork(sampler->attachments, record);
+    else if (record->type == PERF_RECORD_EXIT)
+        sampler->exit_heard_ns = record->time;
 
     if (buffer->kind == BUFFER_TASKS) {
         sampler->task_buffers_paused_until_ns = record->time + TASK_RECORD_PAUSE_NS;
@@ -121,6 +125,12 @@ void sampler_drain(struct sampler *sampler, uint64_t until_ns)
     cpu_buffers_drain(&sampler->buffers, until_ns, take_record, sampler);
 }
 
+static uint64_t next_exit_check_ns(const struct sampler *sampler)
+{
+    bool is_expected = sampler->exit_checked_ns < sampler->exit_heard_ns + EXIT_CHECKS_LAST_NS;
+    return sampler->exit_checked_ns + (is_expected ? EXIT_CHECK_INTERVAL_NS : RARE_EXIT_CHECK_NS);
+}
+
 uint64_t sampler_prepare_wait(void *state, poll_list *waits)
 {
     const struct sampler *sampler = state;
@@ -131,7 +141,7 @@ uint64_t sampler_prepare_wait(void *state, poll_list *waits)
     VEC_PUSH(waits, (struct pollfd){.fd = pipeline_wait_fd(sampler->pipeline), .events = POLLIN});
     uint64_t wake_ns = sampler->behind ? 0
                        : paused        ? sampler->task_buffers_paused_until_ns
-                                       : sampler->next_exit_check_ns + EXIT_CHECK_SLACK_NS;
+                                       : next_exit_check_ns(sampler);
     wake_ns = MIN(wake_ns, joiner_wake_ns(pipeline_joiner(sampler->pipeline)));
     return MIN(wake_ns, sampler->follower->next_look_ns);
 }
@@ -141,9 +151,9 @@ bool sampler_work(void *state)
     struct sampler *sampler = state;
     struct follower *follower = sampler->follower;
     uint64_t now = monotonic_ns();
-    bool check_exits = now >= sampler->next_exit_check_ns;
+    bool check_exits = now >= next_exit_check_ns(sampler);
     if (check_exits) {
-        sampler->next_exit_check_ns = now + EXIT_CHECK_INTERVAL_NS;
+        sampler->exit_checked_ns = now;
         attachments_mark_ended(sampler->attachments);
     }
     if (now >= follower->next_look_ns)
@@ -152,7 +162,7 @@ bool sampler_work(void *state)
     follower->act(follower);
     bool goes_on = !check_exits || attachments_close_ended(sampler->attachments) || follower->may_return;
     sampler->behind = pipeline_catch_up(sampler->pipeline);
-    if (check_exits && sampler->recorder->is_real_time)
+    if (sampler->recorder->is_real_time)
         cpu_buffers_leave_busy_cpu(&sampler->buffers);
     return goes_on;
 }

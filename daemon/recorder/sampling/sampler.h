@@ -18,7 +18,7 @@ struct sampler {
     bool (*screen)(struct sampler *sampler, struct pending_record *pending);
 
     uint64_t lost_samples;
-    uint64_t next_exit_check_ns, task_buffers_paused_until_ns, settled_ns;
+    uint64_t exit_heard_ns, exit_checked_ns, task_buffers_paused_until_ns, settled_ns;
     bool behind; // the pipeline has work that it could do now
 };
 

@@ -61,6 +61,7 @@ static const struct unwind_rule *add_frame(void *context, const struct unwind_cu
     const struct unwind_rule *rule = frame_list_add(&walker->frames, unwind_address(cursor), is_innermost);
     if (!rule || walker->frames.waiting)
         return NULL;
+    walker->frames.stack_pointers[walker->frames.count - 1] = cursor->registers[cursor->arch->sp];
     // What ART's address meant a sample ago, it may no longer.
     struct frame frame = walker->frames.items[walker->frames.count - 1];
     walk_cache_add(walker->cache, cursor, frame.binary->methods ? &rule_none : rule, frame);
@@ -71,8 +72,11 @@ static bool add_rest(void *context, const struct unwind_cursor *cursor)
 {
     struct walker *walker = context;
     walker->joined = walk_cache_join(walker->cache, cursor);
-    for (size_t i = walker->joined; i-- > 0 && walker->frames.count < MAX_FRAMES;)
-        walker->frames.items[walker->frames.count++] = walker->cache->kept.items[i].frame;
+    struct frame_list *frames = &walker->frames;
+    for (size_t i = walker->joined; i-- > 0 && frames->count < MAX_FRAMES; frames->count++) {
+        frames->items[frames->count] = walker->cache->kept.items[i].frame;
+        frames->stack_pointers[frames->count] = walker->cache->kept.items[i].sp;
+    }
     return walker->joined;
 }
 
@@ -118,7 +122,7 @@ static Perfd__StackEnd add_other_stack(struct walker *walker, const struct perf_
 }
 
 static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *sample,
-                              struct walk_cache *cache)
+                              struct walk_cache *cache, const uint64_t **stack_pointers)
 {
     struct unwind_cursor cursor;
     frame_list_place_cursor(&walker->frames, sample, &cursor);
@@ -130,8 +134,10 @@ static Perfd__StackEnd unwind(struct walker *walker, const struct perf_sample *s
     uint64_t reach = cursor.registers[cursor.arch->sp] - cursor.stack_start;
     if (walker->frames.count == MAX_FRAMES)
         return END(TOO_DEEP);
-    if (result == STEP_OUTERMOST && !walker->frames.waiting)
+    if (result == STEP_OUTERMOST && !walker->frames.waiting) {
         walk_cache_end(cache, walker->joined);
+        *stack_pointers = walker->frames.stack_pointers;
+    }
     if (result == STEP_OTHER_STACK && !unwind_left_by_signal(&cursor))
         return first_record ? add_other_stack(walker, sample, &cursor, first_record) : END(OTHER_STACK);
     // The code that a signal interrupted lies just past the copy, and a larger one would have had it.
@@ -187,9 +193,12 @@ bool walker_walk(struct walker *walker, const struct perf_sample *sample, struct
                                                                            : add_chain(walker, sample);
     if (walker->frames.count == 0 && sample->in_kernel)
         walker->frames.items[walker->frames.count++] = (struct frame){walker->kernel, sample->ip};
+    memset(walker->frames.stack_pointers, 0, walker->frames.count * sizeof(uint64_t));
+    result->stack_pointers = NULL;
     // A thread that is exiting has given up its memory, and has only kernel frames, like a kernel thread.
     if (sample->registers && result->end != END(TOO_DEEP) && !is_between_programs(walker, sample))
-        result->end = unwind(walker, sample, &walker->caches[result->cpu % WALK_CACHES]);
+        result->end =
+            unwind(walker, sample, &walker->caches[result->cpu % WALK_CACHES], &result->stack_pointers);
     if (walker->frames.count == 0 && !walker->frames.waiting)
         frame_list_add(&walker->frames, sample->ip, true);
 

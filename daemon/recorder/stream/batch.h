@@ -25,7 +25,7 @@ struct loss {
 
 struct batch {
     struct chunk_header header; // but for its sizes and counts
-    bool closes_segment;
+    bool closes_segment, has_running_sample;
     bool announces_app;   // the daemon is told, in order, that the wait is over
     Perfd__Clocks clocks; // if it opens a segment
     note_list notes;

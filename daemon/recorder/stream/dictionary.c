@@ -66,13 +66,19 @@ static uint32_t stack_number(struct dictionary *dictionary, struct batch *batch,
     uint64_t key = direct_key(caller, library, frame);
     if (!key)
         key = map_pair(caller, frame_number(dictionary, batch, library, frame->address));
-    uint32_t stack = map_get(&dictionary->stacks, key);
-    if (!stack) {
-        uint32_t number = frame_number(dictionary, batch, library, frame->address);
-        map_put(&dictionary->stacks, key, stack = dictionary->stacks.count + 1);
-        VEC_PUSH(&batch->caller_distances, stack - caller);
-        VEC_PUSH(&batch->stack_frames, number);
-    }
+    bool follows = caller == dictionary->keys.count;
+    uint32_t stack = follows                                 ? 0
+                     : dictionary->keys.items[caller] == key ? caller + 1
+                                                             : map_get(&dictionary->stacks, key);
+    if (stack)
+        return stack;
+    VEC_PUSH(&dictionary->keys, key);
+    stack = dictionary->keys.count;
+    if (!follows)
+        map_put(&dictionary->stacks, key, stack);
+    uint32_t number = frame_number(dictionary, batch, library, frame->address);
+    VEC_PUSH(&batch->caller_distances, stack - caller);
+    VEC_PUSH(&batch->stack_frames, number);
     return stack;
 }
 
@@ -113,7 +119,7 @@ uint32_t dictionary_thread(struct dictionary *dictionary, struct batch *batch, s
 
 bool dictionary_is_full(const struct dictionary *dictionary)
 {
-    return dictionary->stacks.count >= MAX_STACKS || dictionary->libraries.count >= MAX_LIBRARIES;
+    return dictionary->keys.count >= MAX_STACKS || dictionary->libraries.count >= MAX_LIBRARIES;
 }
 
 void dictionary_clear(struct dictionary *dictionary)
@@ -125,6 +131,7 @@ void dictionary_clear(struct dictionary *dictionary)
     }
     VEC_FREE(&dictionary->libraries);
     map_free(&dictionary->library_numbers);
+    VEC_FREE(&dictionary->keys);
     map_free(&dictionary->stacks);
     VEC_FREE(&dictionary->recent);
     *dictionary = (struct dictionary){0};

@@ -24,7 +24,10 @@ struct numbered_frame {
 struct dictionary {
     struct map library_numbers; // by binary
     VEC(struct dictionary_library) libraries;
-    struct map stacks; // by caller and frame
+    // A stack's key is its caller and its frame. New stacks come in chains, each on top of the one before, so
+    // only the first of a chain is in the map.
+    VEC(uint64_t) keys; // by number, from 1
+    struct map stacks;
     uint32_t frame_count, thread_count;
     // The last stack, outermost first. The next one usually shares most of it.
     VEC(struct numbered_frame) recent;

@@ -85,7 +85,7 @@ static void complete_process_names(struct batch *batch)
     }
 }
 
-void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *batch)
+void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *batch, struct crash_copy copy)
 {
     if (batch->announces_app)
         channel_report_found();
@@ -114,9 +114,18 @@ void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *bat
     SET_REPEATED(&chunk, notes, &remarks.notes);
     SET_REPEATED(&chunk, losses, &remarks.losses);
 
-    ProtobufCBinaryData bytes = chunk_encode(batch->header, &chunk);
-    CHANNEL_REPORT(CHUNK, .chunk = bytes);
-    free(bytes.data);
+    Perfd__RecorderChunk report = PERFD__RECORDER_CHUNK__INIT;
+    report.whole = chunk_encode(batch->header, &chunk);
+    report.is_idle = !copy.is_urgent;
+    if (copy.differs) {
+        trace = trace_columns_finish(&copy.trace, &batch->header.first_ns);
+        chunk.trace = &trace;
+        report.crash_copy = chunk_encode(batch->header, &chunk);
+    }
+    CHANNEL_REPORT(CHUNK, .chunk = &report);
+    free(report.whole.data);
+    free(report.crash_copy.data);
+    trace_columns_free(&copy.trace);
     FREE_MESSAGES(&remarks.notes);
     FREE_MESSAGES(&remarks.losses);
     batch_clear(batch);

@@ -29,7 +29,7 @@ struct stream {
     uint64_t kept_from_ns, kept_until_ns;
     bool has_late_loss; // from after that
     VEC(Perfd__Event *) events;
-    source_set sources;
+    source_set sources, session_sources;
     bool may_write;
     size_t max_batch_weight;
 
@@ -41,7 +41,9 @@ struct stream {
 
     struct worker *writer;
     size_t unsent_weight;
-    struct namer *namer; // the writer's
+    // The writer's.
+    struct namer *namer;
+    struct crash_copier *copier; // only in a ring
 };
 
 struct write_job {
@@ -49,6 +51,7 @@ struct write_job {
     struct stream *stream;
     struct batch batch;
     size_t weight;
+    source_set session_sources;
 };
 
 struct stream *stream_open(const Perfd__RecorderConfig *config, note_list *notes, struct error *error)
@@ -66,6 +69,7 @@ struct stream *stream_open(const Perfd__RecorderConfig *config, note_list *notes
     stream->kept_until_ns = UINT64_MAX;
     stream->writer = writer;
     stream->namer = namer_new();
+    stream->copier = config->spec->ring_ns ? crash_copier_new(config) : NULL;
     return stream;
 }
 
@@ -129,6 +133,11 @@ void stream_let_write(struct stream *stream, source_set sources)
     stream->sources = sources;
 }
 
+void stream_set_session_sources(struct stream *stream, source_set sources)
+{
+    stream->session_sources = sources;
+}
+
 void stream_keep_from(struct stream *stream, uint64_t time_ns)
 {
     stream->kept_from_ns = time_ns;
@@ -187,7 +196,11 @@ static void write_batch(struct job *job)
             sources[segment.n_sources++] = source;
     segment.call_graph = write->stream->config->spec->call_graph;
     bool begins_segment = write->batch.header.segment > 0 && write->batch.header.sequence == 0;
-    encoder_send(write->stream->namer, segment, &write->batch);
+    struct crash_copier *copier = write->stream->copier;
+    encoder_send(
+        write->stream->namer, segment, &write->batch,
+        copier ? crash_copier_take(copier, &write->batch, write->stream->sources, write->session_sources)
+               : (struct crash_copy){.is_urgent = true});
     // Both threads have now freed the last segment's tables. Without this the heap stays at its highest mark.
     if (begins_segment)
         malloc_trim(0);
@@ -218,8 +231,9 @@ static void send_batch(struct stream *stream, bool last)
         notes_add(&batch->notes, note->problem, "%s", note->text);
     }
 
-    struct write_job *write = NEW_WITH(struct write_job, {.run = write_batch, .finish = finish_batch}, stream,
-                                       *batch, batch_weight(batch) + EMPTY_BATCH_WEIGHT);
+    struct write_job *write =
+        NEW_WITH(struct write_job, {.run = write_batch, .finish = finish_batch}, stream, *batch,
+                 batch_weight(batch) + EMPTY_BATCH_WEIGHT, stream->session_sources);
     stream->unsent_weight += write->weight;
     if (batch->closes_segment)
         open_batch(stream, batch->header.segment + 1, 0, now);
@@ -312,6 +326,7 @@ void stream_add_sample(struct stream *stream, const struct stream_sample *sample
     struct batch *batch = &stream->batch;
     uint32_t stack = dictionary_stack(&stream->dictionary, batch, sample->frames, sample->frame_count);
     uint32_t thread = dictionary_thread(&stream->dictionary, batch, sample->thread);
+    batch->has_running_sample |= !is_wait;
     VEC_PUSH(&batch->times, from_ns);
     VEC_PUSH(&batch->weights, is_wait ? until_ns - from_ns : sample->weight);
     VEC_PUSH(&batch->sample_threads, thread);
@@ -357,6 +372,7 @@ void stream_close(struct stream *stream)
         return;
     worker_stop(stream->writer);
     namer_free(stream->namer);
+    crash_copier_free(stream->copier);
     batch_clear(&stream->batch);
     dictionary_clear(&stream->dictionary);
     FREE_MESSAGES(&stream->events);

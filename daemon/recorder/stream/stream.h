@@ -15,6 +15,8 @@ struct stream_sample {
     const struct frame *frames; // innermost first
     size_t frame_count;
     Perfd__StackEnd end;
+    const uint64_t
+        *stack_pointers; // of each frame, 0 for the kernel's; NULL unless a walk has just reached its root
 };
 
 // Sees each trace event, also one that is dropped, and may add rows at the start of each segment.
@@ -36,6 +38,9 @@ void stream_begin(struct stream *stream);
 
 // For the recorder's loop, once the daemon has been told that it is ready. No chunk is sent before.
 void stream_let_write(struct stream *stream, source_set sources);
+
+// Those of all the session's recorders.
+void stream_set_session_sources(struct stream *stream, source_set sources);
 
 // Samples from before the session's start, or after its stop, are left out, and waits are cut there.
 void stream_keep_from(struct stream *stream, uint64_t time_ns);

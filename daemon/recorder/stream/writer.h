@@ -1,7 +1,7 @@
 // The parts of a stream that run on the writer's thread.
 #pragma once
 
-#include "daemon/recorder/stream/batch.h"
+#include "daemon/recorder/stream/crash_copy.h"
 
 // ---- namer.c ----
 // Names a segment's frames, each once, and keeps its function dictionary.
@@ -20,5 +20,6 @@ void namer_free(struct namer *namer);
 // ---- encoder.c ----
 // Turns a batch into a chunk, and sends it to the daemon. Both steps can be slow.
 
-// `segment` describes the stream; a batch that opens a segment supplies the clocks. The batch is used up.
-void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *batch);
+// `segment` describes the stream; a batch that opens a segment supplies the clocks. The batch and the copy
+// are used up.
+void encoder_send(struct namer *namer, Perfd__Segment segment, struct batch *batch, struct crash_copy copy);

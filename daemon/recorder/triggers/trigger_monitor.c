@@ -6,19 +6,15 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/recording/marker.h"
-#include "daemon/platform/android/app_identity.h"
 #include "daemon/platform/linux/proc.h"
 #include "daemon/recorder/channel/channel.h"
+#include "daemon/recorder/targets/membership.h"
 #include "daemon/recorder/triggers/open_spans.h"
 #include "daemon/recorder/triggers/swap_watch.h"
 #include "daemon/spec/ring_spec.h"
 
 // Between looks for what is stuck, and between reports, so that a flood of triggers is not one of reports.
 #define ROUND_NS (100 * NS_PER_MS)
-
-enum {
-    MAX_ANCESTORS = 32
-};
 
 struct report_job {
     struct job job;
@@ -79,34 +75,6 @@ void trigger_monitor_finish(struct trigger_monitor *monitor)
 
 // ---- What takes too long ----
 
-static bool is_listed(const uint32_t *ids, size_t count, pid_t id)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ids[i] == (uint32_t)id)
-            return true;
-    return false;
-}
-
-// Trace events are the whole system's. The children that a target already had are not targets.
-static bool is_target(const struct trigger_monitor *monitor, pid_t pid, pid_t tid)
-{
-    const Perfd__RecorderConfig *config = monitor->config;
-    const Perfd__Spec *spec = config->spec;
-    if (spec->system_wide || is_listed(spec->tids, spec->n_tids, tid))
-        return true;
-    const struct app app = {spec->app, config->app_uid, config->app_shares_uid};
-    struct proc_stat stat;
-    for (int depth = 0; depth < MAX_ANCESTORS && pid > 0; depth++) {
-        if ((spec->app[0] && identity_is_member(app_identify(&app, pid, false, false))) ||
-            is_listed(spec->pids, spec->n_pids, pid) ||
-            (spec->process[0] && proc_has_name(pid, spec->process)))
-            return true;
-        bool is_new = proc_read_stat(pid, pid, &stat) && stat.start_boot_ns >= monitor->started_boot_ns;
-        pid = is_new ? stat.parent : 0;
-    }
-    return false;
-}
-
 // The kernel cuts a thread's name short, and a rule may give it whole.
 static bool is_on_thread(const Perfd__TriggerRule *rule, const struct span_owner *owner)
 {
@@ -119,7 +87,8 @@ static bool is_about(const struct trigger_monitor *monitor, const Perfd__Trigger
 {
     bool is_named = span->kind == TRIGGER_KIND(SLICE) ? marker_is_named(span->name, rule->name)
                                                       : is_on_thread(rule, owner);
-    return is_named && (span->kind == TRIGGER_KIND(LOOPER) || is_target(monitor, owner->pid, owner->tid));
+    return is_named && (span->kind == TRIGGER_KIND(LOOPER) ||
+                        membership_has(monitor->config, monitor->started_boot_ns, owner->pid, owner->tid));
 }
 
 static char *describe(const struct timed_span *span, const struct span_owner *owner)
@@ -172,7 +141,8 @@ static void judge_timeline(struct trigger_monitor *monitor, const struct trace_e
     for (size_t i = 0; i < spec->n_trigger_on && !(frame->frame.flags & FRAME_FLAG(OF_DISPLAY)); i++) {
         const Perfd__TriggerRule *rule = spec->trigger_on[i];
         if (rule->kind != TRIGGER_KIND(FRAME) || (length_ns < rule->threshold_ns && !is_untimed) ||
-            key == monitor->latest_frames[i] || !is_target(monitor, frame->tid, frame->tid))
+            key == monitor->latest_frames[i] ||
+            !membership_has(monitor->config, monitor->started_boot_ns, frame->tid, frame->tid))
             continue;
         monitor->latest_frames[i] = key;
         Perfd__RecorderTrigger *report =

@@ -21,7 +21,7 @@
 enum {
     // With its length, it goes through a pipe whole.
     MAX_SWAPS_SIZE = PIPE_BUF - 16,
-    MAX_REPORT_SIZE = CHUNK_HEADER_SIZE + CHUNK_MAX_PAYLOAD + 64
+    MAX_REPORT_SIZE = 2 * (CHUNK_HEADER_SIZE + CHUNK_MAX_PAYLOAD) + 64 // with its crash copy
 };
 
 struct recorder_link {
@@ -77,6 +77,13 @@ static void end_for_nonsense(struct recorder_link *link)
     link->handlers->ended(link->context, NULL, &error);
 }
 
+static bool is_own_chunk(const struct recorder_link *link, ProtobufCBinaryData chunk,
+                         struct chunk_header *header)
+{
+    return chunk_verify(chunk.data, chunk.len, header) && header->stream == link->stream &&
+           header->lost <= MAX_LOST_IN_CHUNK;
+}
+
 // For a chunk, it fills in `header`.
 static bool makes_sense(const struct recorder_link *link, const Perfd__RecorderReport *report,
                         struct chunk_header *header)
@@ -89,8 +96,9 @@ static bool makes_sense(const struct recorder_link *link, const Perfd__RecorderR
     case REPORT_BODY(READY):
         return !link->ready;
     case REPORT_BODY(CHUNK):
-        return link->ready && chunk_verify(report->chunk.data, report->chunk.len, header) &&
-               header->stream == link->stream && header->lost <= MAX_LOST_IN_CHUNK;
+        return link->ready && is_own_chunk(link, report->chunk->whole, header) &&
+               (!report->chunk->crash_copy.len ||
+                is_own_chunk(link, report->chunk->crash_copy, &(struct chunk_header){0}));
     case REPORT_BODY(FOUND):
     case REPORT_BODY(TRIGGER):
     case REPORT_BODY(SWAPS):

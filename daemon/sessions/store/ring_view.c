@@ -19,8 +19,8 @@ enum {
 struct part {
     char *path;
     int fd;
-    uint64_t size;
-    uint8_t *bytes; // all of it, once the file has been consumed
+    uint64_t start, size;
+    uint8_t *bytes; // all of it, if it has no file or that has been consumed
 };
 
 struct ring_view {
@@ -36,15 +36,25 @@ struct ring_view {
     void *context;
 };
 
-// Takes over `path`.
-static bool add_part(struct ring_view *view, char *path, struct error *error)
+struct ring_view *ring_view_new(void)
 {
-    struct part part = {.path = path, .fd = open(path, O_RDONLY | O_CLOEXEC)};
+    return NEW(struct ring_view);
+}
+
+bool ring_view_add_file(struct ring_view *view, const char *path, uint64_t start, struct error *error)
+{
+    struct part part = {xstrdup(path), open(path, O_RDONLY | O_CLOEXEC), .start = start};
     struct stat status;
     bool opened = (part.fd >= 0 && fstat(part.fd, &status) == 0) || FAIL_ERRNO(error, "cannot open %s", path);
-    part.size = opened ? status.st_size : 0;
+    part.size = opened ? status.st_size - MIN((uint64_t)status.st_size, start) : 0;
     VEC_PUSH(&view->parts, part);
     return opened;
+}
+
+void ring_view_add_copy(struct ring_view *view, const uint8_t *bytes, size_t size)
+{
+    if (size)
+        VEC_PUSH(&view->parts, (struct part){.fd = -1, .size = size, .bytes = xmemdup(bytes, size)});
 }
 
 struct ring_view *ring_view_open(const char *folder, struct error *error)
@@ -52,10 +62,12 @@ struct ring_view *ring_view_open(const char *folder, struct error *error)
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, alphasort);
     bool opened = count >= 0 || errno == ENOENT || FAIL_ERRNO(error, "cannot read %s", folder);
-    struct ring_view *view = NEW(struct ring_view);
+    struct ring_view *view = ring_view_new();
     for (int i = 0; i < count; i++) {
+        char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
         if (opened && entries[i]->d_name[0] != '.')
-            opened = add_part(view, xasprintf("%s/%s", folder, entries[i]->d_name), error);
+            opened = ring_view_add_file(view, path, 0, error);
+        free(path);
         free(entries[i]);
     }
     free(entries);
@@ -67,7 +79,7 @@ struct ring_view *ring_view_open(const char *folder, struct error *error)
 
 bool ring_view_prepend(struct ring_view *view, const char *path, uint64_t size, struct error *error)
 {
-    if (!add_part(view, xstrdup(path), error))
+    if (!ring_view_add_file(view, path, 0, error))
         return false;
     struct part *parts = view->parts.items, first = parts[view->parts.count - 1];
     memmove(parts + 1, parts, (view->parts.count - 1) * sizeof *parts);
@@ -91,7 +103,7 @@ static bool read_part(const struct part *part, uint64_t offset, uint8_t *bytes, 
         memcpy(bytes, part->bytes + offset, size);
         return true;
     }
-    ssize_t count = io_read_at(part->fd, bytes, size, offset);
+    ssize_t count = io_read_at(part->fd, bytes, size, part->start + offset);
     if (count < 0)
         return FAIL_ERRNO(error, "cannot read %s", part->path);
     return (size_t)count == size ||

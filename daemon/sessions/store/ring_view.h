@@ -7,7 +7,15 @@
 
 struct ring_view;
 
-// A folder that does not exist is an empty ring.
+struct ring_view *ring_view_new(void);
+
+// Adds what the file has from `start` on.
+bool ring_view_add_file(struct ring_view *view, const char *path, uint64_t start, struct error *error);
+
+void ring_view_add_copy(struct ring_view *view, const uint8_t *bytes, size_t size);
+
+// What a folder's files have, which is all that is left after a crash. A folder that does not exist is an
+// empty ring.
 struct ring_view *ring_view_open(const char *folder, struct error *error);
 
 // Puts the first `size` bytes of another file before the chunks.

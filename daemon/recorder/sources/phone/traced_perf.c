@@ -114,7 +114,7 @@ static void add_sample(struct traced_perf *perf, struct held_sample held)
         held.time_ns,      held.is_wait ? 0 : NS_PER_SECOND / perf->request.frequency,
         &sleeper->thread,  held.is_wait ? perf->sleepers.wait_event : 0,
         held.cpu,          held.stack->frames,
-        held.stack->count, held.stack->end};
+        held.stack->count, .end = held.stack->end};
     if (held.is_wait)
         begin_wait(perf, sleeper, held.stack, sample);
     else

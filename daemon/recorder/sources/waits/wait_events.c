@@ -89,6 +89,9 @@ static void choose_stacks(struct wait_events *chosen, event_list *events, const 
     else
         NOTE(recorder->notes, "only long waits have stacks, which are read from the thread's memory: %s",
              refusal.message);
+    stack.is_on_request = true;
+    if (chosen->samples_stacks && !spec->system_wide)
+        add_event(chosen, events, stack, PERF_RECORD_SAMPLE);
 }
 
 static bool kernel_reports_preemption(void)

@@ -3,7 +3,6 @@
 #include "common/base/clock.h"
 #include "common/base/environment.h"
 #include "common/pairing/poll_site.h"
-#include "daemon/recorder/sampling/kept_stack.h"
 
 enum {
     // Each holds a copy of a stack while the loader opens its files.
@@ -32,8 +31,10 @@ struct waiter {
     uint32_t cpu;              // that it last ran on
     struct kept_stack stack;   // of its wait, or of the one that is about to begin
     struct outer_frames outer; // of that stack
-    bool named;                // by a row, under its present name
-    bool in_poll;              // as inferred from its sleep
+    bool has_sample;           // which gave that stack
+    struct thread_rate rate;
+    bool named;                       // by a row, under its present name
+    bool in_poll;                     // as inferred from its sleep
     struct poll_site poll_site;       // of the poll that it is in
     bool has_snapshot;                // in this wait
     bool may_be_gone;                 // its exit may be among records that were lost
@@ -42,6 +43,7 @@ struct waiter {
 
 struct waiters {
     const struct recorder *recorder;
+    struct flood *flood;
     bool weighs_waits, infers_polls;
     struct binary *no_stack, *preempted; // each is the home of one frame, which has its name
     struct map by_tid;
@@ -51,9 +53,9 @@ struct waiters {
     uint64_t now_ns;     // the time of the latest record that was taken
 };
 
-struct waiters *waiters_new(const struct recorder *recorder, bool infers_polls)
+struct waiters *waiters_new(const struct recorder *recorder, struct flood *flood, bool infers_polls)
 {
-    return NEW_WITH(struct waiters, .recorder = recorder,
+    return NEW_WITH(struct waiters, .recorder = recorder, .flood = flood,
                     .weighs_waits = recorder->sources & SOURCE_BIT(SOURCE_OFFCPU),
                     .infers_polls = infers_polls,
                     .no_stack = binary_new(PERFD__LIBRARY_KIND__LIBRARY_KIND_LABEL, "[no stack]"),
@@ -85,6 +87,7 @@ static void free_waiter(struct waiters *waiters, struct waiter *waiter)
 {
     drop_snapshot(waiters, waiter);
     kept_stack_free(&waiter->stack);
+    flood_free_rate(&waiter->rate);
     free(waiter);
 }
 
@@ -148,19 +151,28 @@ static void report_wait(const struct waiters *waiters, struct waiter *waiter, st
     if (waiter->place != OFF_CPU || until_ns <= waiter->reported_ns)
         return;
     const struct frame no_stack = {.binary = waiters->no_stack};
-    const struct kept_stack *stack = &waiter->stack;
+    bool is_preempted = waiter->state == THREAD_STATE(RUNNABLE);
+    const struct kept_stack *example =
+        waiter->has_sample || waiter->has_snapshot
+            ? NULL
+            : flood_find_example(&waiter->rate, waiter->since_ns, until_ns - waiter->since_ns, is_preempted);
+    const struct kept_stack *stack = example ? example : &waiter->stack;
     size_t unproven = until_ns > waiter->outer.read_ns ? 0 : waiter->outer.count;
+    const struct stream_sample wait = {.time = waiter->reported_ns,
+                                       .weight = until_ns - waiter->reported_ns,
+                                       .thread = thread,
+                                       .cpu = waiter->cpu,
+                                       .frames = stack->frames.count ? stack->frames.items : &no_stack,
+                                       .frame_count = MAX(stack->frames.count - unproven, 1),
+                                       .end = example && stack->end <= PERFD__STACK_END__STACK_END_JOINED
+                                                  ? PERFD__STACK_END__STACK_END_BORROWED
+                                              : waiter->outer.count > unproven
+                                                  ? PERFD__STACK_END__STACK_END_JOINED
+                                                  : stack->end};
     if (waiters->weighs_waits && thread)
-        stream_add_sample(
-            waiters->recorder->stream,
-            &(struct stream_sample){.time = waiter->reported_ns,
-                                    .weight = until_ns - waiter->reported_ns,
-                                    .thread = thread,
-                                    .cpu = waiter->cpu,
-                                    .frames = stack->frames.count ? stack->frames.items : &no_stack,
-                                    .frame_count = MAX(stack->frames.count - unproven, 1),
-                                    .end = waiter->outer.count > unproven ? PERFD__STACK_END__STACK_END_JOINED
-                                                                          : stack->end});
+        stream_add_sample(waiters->recorder->stream, &wait);
+    if (waiter->has_sample && waiter->reported_ns == waiter->since_ns)
+        flood_keep_example(&waiter->rate, &wait, is_preempted);
     waiter->reported_ns = until_ns;
 }
 
@@ -194,7 +206,7 @@ static void end_wait(struct waiter *waiter, int place, uint64_t time_ns)
     waiter->outer.count = 0;
     waiter->place = place;
     waiter->since_ns = time_ns;
-    waiter->in_poll = waiter->has_snapshot = false;
+    waiter->in_poll = waiter->has_snapshot = waiter->has_sample = false;
 }
 
 static void enter_cpu(const struct waiters *waiters, struct waiter *waiter, uint64_t time_ns, uint32_t cpu)
@@ -234,6 +246,7 @@ static bool keep_stack(const struct recorder *recorder, struct waiter *waiter, s
         walked.frame_count = whole.count;
     }
     kept_stack_set(&waiter->stack, &walked);
+    waiter->has_sample = true;
     if (recorder->trigger_monitor)
         trigger_monitor_notice_wait(recorder->trigger_monitor, &walked);
     return true;
@@ -285,6 +298,8 @@ static bool take_event(struct waiters *waiters, struct pipeline *pipeline, struc
     if (record->type == PERF_RECORD_SAMPLE)
         return keep_stack(waiters->recorder, waiter, pipeline, thread, pending);
     if (record->type == PERF_RECORD_SWITCH)
+        flood_count(waiters->flood, &waiter->rate, waiter->tid, record->time);
+    if (record->type == PERF_RECORD_SWITCH)
         leave_cpu(waiters, waiter, record->time, pending->cpu,
                   record->switched.preempted ? THREAD_STATE(RUNNABLE) : THREAD_STATE(SLEEPING));
     else
@@ -296,7 +311,9 @@ static bool take_event(struct waiters *waiters, struct pipeline *pipeline, struc
 
 static bool needs_look(const struct waiters *waiters, const struct waiter *waiter)
 {
-    bool lacks_stack = waiters->weighs_waits && waiter->place == OFF_CPU && !waiter->stack.frames.count;
+    bool lacks_stack =
+        waiters->weighs_waits && waiter->place == OFF_CPU && !waiter->stack.frames.count &&
+        (!waiters->flood->is_on || waiter->since_ns + SHORTEST_LONG_WAIT_NS / 4 < monotonic_ns());
     return !waiter->snapshot &&
            (waiter->place == UNKNOWN || waiter->may_be_gone || (lacks_stack && !waiter->has_snapshot));
 }

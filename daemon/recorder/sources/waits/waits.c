@@ -5,6 +5,7 @@
 
 // A wait that has no stack from an event gets one if it lasts until the next look.
 #define LOOK_INTERVAL_NS (100 * NS_PER_MS)
+#define FLOOD_LOOK_INTERVAL_NS (SHORTEST_LONG_WAIT_NS / 2)
 
 enum {
     // About a millisecond of work.
@@ -15,7 +16,8 @@ struct waits {
     struct sampler sampler;
     struct wait_events events;
     struct waiters *waiters;
-    uint64_t next_look_ns;
+    struct flood flood;
+    uint64_t looked_ns;
     uint64_t end_ns; // events are disabled one by one, so later records are not a whole sequence
 };
 
@@ -71,10 +73,12 @@ static bool start(void *state, struct recorder *recorder, struct error *error)
     if (!sampler_find_target(sampler, recorder, error) ||
         !wait_events_choose(&waits->events, &sampler->events, recorder, sampler->target_name, error))
         return false;
-    waits->waiters = waiters_new(recorder, waits->events.infers_polls);
+    waits->waiters = waiters_new(recorder, &waits->flood, waits->events.infers_polls);
     describe(waits, recorder);
     if (!sampler_attach(sampler, classify, take, error) || !sampler_go(sampler, error))
         return false;
+    if (sampler->events.items[sampler->events.count - 1].is_on_request)
+        flood_init(&waits->flood, sampler->attachments, sampler->events.count - 2);
     waiters_begin(waits->waiters, monotonic_ns());
     // Before anyone is told that the session runs, and wakes the threads.
     look(waits, SIZE_MAX);
@@ -88,11 +92,16 @@ static void close_waits(void *state)
     waiters_free(waits->waiters);
 }
 
+static uint64_t next_look_ns(const struct waits *waits)
+{
+    return waits->looked_ns + (waits->flood.is_on ? FLOOD_LOOK_INTERVAL_NS : LOOK_INTERVAL_NS);
+}
+
 static uint64_t prepare_wait(void *state, poll_list *polls)
 {
     const struct waits *waits = state;
     uint64_t wake_ns = sampler_prepare_wait(state, polls);
-    return waiters_can_look(waits->waiters) ? 0 : wake_ns;
+    return waiters_can_look(waits->waiters) ? 0 : MIN(wake_ns, next_look_ns(waits));
 }
 
 static bool work(void *state)
@@ -101,8 +110,8 @@ static bool work(void *state)
     uint64_t now = monotonic_ns();
     bool goes_on = sampler_work(state), has_backlog = pipeline_wait_fd(waits->sampler.pipeline) >= 0;
     stream_reach(waits->sampler.recorder->stream, has_backlog ? 0 : now);
-    if (monotonic_ns() >= waits->next_look_ns) {
-        waits->next_look_ns = monotonic_ns() + LOOK_INTERVAL_NS;
+    if (monotonic_ns() >= next_look_ns(waits)) {
+        flood_end_if_calm(&waits->flood, waits->looked_ns = monotonic_ns());
         waiters_plan_looks(waits->waiters);
     }
     look(waits, LOOKS_AT_A_TIME);

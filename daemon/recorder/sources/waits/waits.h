@@ -1,10 +1,11 @@
 // The private parts of the "offcpu" and "looper" sources.
 #pragma once
 
+#include "common/base/clock.h"
 #include "daemon/platform/perf/perf_record.h"
 #include "daemon/recorder/driver/driver.h"
-#include "daemon/recorder/sampling/backlog.h"
-#include "daemon/recorder/sampling/events.h"
+#include "daemon/recorder/sampling/attachments.h"
+#include "daemon/recorder/sampling/kept_stack.h"
 #include "daemon/recorder/sampling/pipeline.h"
 
 // ---- epoll_calls.c ----
@@ -102,6 +103,45 @@ struct thread_snapshot *thread_snapshot_take(pid_t pid, pid_t tid, size_t stack_
 bool snapshot_stack_walk(struct pipeline *pipeline, const struct thread_snapshot *snapshot,
                          struct stream_sample *result);
 
+// ---- flood.c ----
+// A stack at every switch would slow a thread that switches all the time. Such a thread has a stack taken at
+// one switch in 61, and each other short wait borrows that of the last one that was about as long. The other
+// threads keep all theirs.
+
+// In a flood, a wait that lasts this long has had a look.
+#define SHORTEST_LONG_WAIT_NS (10 * NS_PER_MS)
+
+// A zeroed one never thins.
+struct flood {
+    struct attachments *attachments;
+    size_t own_event;
+    size_t threads; // that were given that event, and do not flood
+    bool is_on;
+    uint64_t flooded_ns;
+};
+
+// One thread's. A zeroed one has not switched.
+struct thread_rate {
+    uint64_t window_end_ns, flooded_ns, thinned_until_ns;
+    uint32_t switches, period; // the second is 0 without an event of its own
+    struct wait_examples *examples;
+};
+
+// The event after `shared_event` is its like, for threads to have one by one.
+void flood_init(struct flood *flood, struct attachments *attachments, size_t shared_event);
+
+// For each switch-out.
+void flood_count(struct flood *flood, struct thread_rate *rate, pid_t tid, uint64_t time_ns);
+
+void flood_end_if_calm(struct flood *flood, uint64_t now);
+
+// For a wait with a stack of its own, and for one without. The result may be NULL.
+void flood_keep_example(struct thread_rate *rate, const struct stream_sample *wait, bool is_preempted);
+const struct kept_stack *flood_find_example(const struct thread_rate *rate, uint64_t start_ns,
+                                            uint64_t length_ns, bool is_preempted);
+
+void flood_free_rate(struct thread_rate *rate);
+
 // ---- waiters.c ----
 // Follows each target thread on and off its CPU. It gives the stream the thread's rows, and for "offcpu" a
 // sample for each wait, weighted by its length.
@@ -112,7 +152,7 @@ bool snapshot_stack_walk(struct pipeline *pipeline, const struct thread_snapshot
 struct waiters;
 
 // The arguments must outlive it.
-struct waiters *waiters_new(const struct recorder *recorder, bool infers_polls);
+struct waiters *waiters_new(const struct recorder *recorder, struct flood *flood, bool infers_polls);
 
 // Accepts NULL.
 void waiters_free(struct waiters *waiters);

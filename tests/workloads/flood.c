@@ -1,0 +1,65 @@
+// flood ROUNDS: two threads hand a byte back and forth, from two places in turn, of which one waits for work
+// and the other for none. Meanwhile a third thread naps a few times.
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "work.h"
+
+static int there[2], back[2];
+
+static FUNCTION void exchange(char work)
+{
+    if (write(there[1], &work, 1) != 1 || read(back[0], &work, 1) != 1)
+        exit(1);
+    KEEP_FRAME();
+}
+
+static FUNCTION void ask_much(void)
+{
+    exchange(1);
+    KEEP_FRAME();
+}
+
+static FUNCTION void ask_little(void)
+{
+    exchange(0);
+    KEEP_FRAME();
+}
+
+static FUNCTION void rest_long(void)
+{
+    usleep(400000);
+    KEEP_FRAME();
+}
+
+static void *answer(void *unused)
+{
+    for (char work; read(there[0], &work, 1) == 1;) {
+        SPIN(work * 50000)
+        if (write(back[1], &work, 1) != 1)
+            break;
+    }
+    return unused;
+}
+
+static FUNCTION void *nap_often(void *unused)
+{
+    for (;;)
+        usleep(2000);
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t thread;
+    if (argc != 2 || pipe(there) || pipe(back) || pthread_create(&thread, NULL, answer, NULL) ||
+        pthread_create(&thread, NULL, nap_often, NULL))
+        return 1;
+    for (long left = strtol(argv[1], NULL, 10); left > 0; left--) {
+        ask_much();
+        ask_little();
+    }
+    rest_long();
+    return 0;
+}
