@@ -93,7 +93,7 @@ static const struct rule rules[] = {
     {FCNTL, EQUALS(1, F_DUPFD_CLOEXEC), 0},
     {SYS_ioctl, 1, _IOC_TYPEMASK << _IOC_TYPESHIFT, _IOC_TYPE(PERF_EVENT_IOC_ENABLE) << _IOC_TYPESHIFT, 0},
     {SYS_clone, 0, CLONE_THREAD, CLONE_THREAD, 0},
-    {SYS_kill, EQUALS(1, 0), 0},
+    {SYS_getpriority, ANY_ARGUMENTS, 0},
     {SYS_prctl, EQUALS(0, PR_GET_NAME), 0},
     {SYS_prctl, EQUALS(0, PR_SET_NAME), 0},
     // Here 0 is the caller.

@@ -1,8 +1,6 @@
 #include "daemon/tracer/journal.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -15,6 +13,7 @@
 #include "common/base/vec.h"
 #include "daemon/platform/ftrace/atrace.h"
 #include "daemon/platform/ftrace/ftrace.h"
+#include "daemon/platform/linux/proc.h"
 #include "daemon/tracer/tracer.pb-c.h"
 
 // Then the maker's pid. Its entry has no name.
@@ -141,7 +140,7 @@ static void remove_orphaned_instances(const char *root)
         pid_t maker = text_starts_with(entry->d_name, OWN_INSTANCE)
                           ? (pid_t)strtol(entry->d_name + strlen(OWN_INSTANCE), NULL, 10)
                           : 0;
-        if (maker > 0 && kill(maker, 0) < 0 && errno == ESRCH)
+        if (maker > 0 && proc_task_is_gone(maker))
             unlinkat(dirfd(instances), entry->d_name, AT_REMOVEDIR);
     }
     closedir(instances);

@@ -2,11 +2,13 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -37,6 +39,12 @@ void proc_list_threads(pid_t pid, pid_list *tids)
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     list_numbers(path, tids);
+}
+
+bool proc_task_is_gone(pid_t tid)
+{
+    errno = 0;
+    return getpriority(PRIO_PROCESS, tid) == -1 && errno == ESRCH;
 }
 
 bool proc_hides_processes(void)

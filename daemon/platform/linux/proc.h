@@ -20,6 +20,9 @@ void proc_list_threads(pid_t pid, pid_list *tids);
 // Whether it is mounted so that other users' processes show only with CAP_SYS_PTRACE, or to one group.
 bool proc_hides_processes(void);
 
+// Also for a task that /proc hides. Unlike a signal 0, this is nothing that SELinux would refuse and log.
+bool proc_task_is_gone(pid_t tid);
+
 struct proc_stat {
     char name[TASK_NAME_SIZE];
     bool exiting;

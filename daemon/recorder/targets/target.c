@@ -1,7 +1,5 @@
 #include "daemon/recorder/targets/target.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -29,7 +27,7 @@ static bool find_process_of(pid_t id, const char *noun, pid_t *pid, struct error
         return true;
     }
     // /proc may hide other users' processes.
-    if (kill(id, 0) < 0 && errno == ESRCH)
+    if (proc_task_is_gone(id))
         return FAIL(error, ERROR_NOT_FOUND, "%s %d does not exist", noun, id);
     return FAIL(error, ERROR_PERMISSION, "permission to look at %s %d was refused (perfd runs as uid %u); %s",
                 noun, id, geteuid(), advice_on_rights());

@@ -1,12 +1,11 @@
 #include "daemon/recorder/tasks/tasks.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/clock.h"
 #include "common/base/map.h"
+#include "daemon/platform/linux/proc.h"
 #include "daemon/recorder/code/art/runtime.h"
 #include "daemon/recorder/code/perf_map.h"
 #include "daemon/recorder/tasks/snapshot.h"
@@ -310,7 +309,7 @@ static void remove_threads(struct tasks *tasks, bool living_too, uint64_t exited
 static void find_missed_exits(struct tasks *tasks)
 {
     MAP_EACH (struct thread, thread, &tasks->threads)
-        if (!thread->exited_ns && thread->tid > 0 && kill(thread->tid, 0) < 0 && errno == ESRCH)
+        if (!thread->exited_ns && thread->tid > 0 && proc_task_is_gone(thread->tid))
             thread->exited_ns = monotonic_ns();
     tasks->may_have_missed_exits = false;
 }

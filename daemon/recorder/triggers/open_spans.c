@@ -1,12 +1,11 @@
 #include "daemon/recorder/triggers/open_spans.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "common/pairing/binder.h"
 #include "common/pairing/looper.h"
 #include "common/recording/marker.h"
+#include "daemon/platform/linux/proc.h"
 
 // A program that never ends its slices must not fill the memory. Deeper ones are restated without names.
 enum {
@@ -322,7 +321,7 @@ static void forget_the_dead(struct open_spans *spans)
         if (thread->was_missing)
             VEC_PUSH(&gone, thread->owner.tid);
         // Its last events may be still to come.
-        thread->was_missing = kill(thread->owner.tid, 0) < 0 && errno == ESRCH;
+        thread->was_missing = proc_task_is_gone(thread->owner.tid);
         thread->is_named = false;
     }
     VEC_EACH (tid, &gone)
