@@ -7,10 +7,12 @@
 #include "common/base/version.h"
 #include "daemon/control/listener.h"
 #include "daemon/options.h"
+#include "daemon/platform/android/stock_policy.h"
 #include "daemon/platform/capabilities.h"
 #include "daemon/platform/device.h"
 #include "daemon/platform/linux/log.h"
 #include "daemon/platform/linux/rlimit.h"
+#include "daemon/platform/perf/perf_event.h"
 #include "daemon/recorder/recorder.h"
 #include "daemon/tracer/tracer.h"
 
@@ -57,6 +59,7 @@ static bool serve(const struct options *options, struct error *error)
     limit_raise_to_hard(RLIMIT_NOFILE);
     umask(077);
     device_read_identity();
+    stock_policy_detect(perf_event_policy_refuses_kernel);
 
     struct event_base *loop = make_loop();
     struct listener listener = {.fd = -1};

@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "daemon/platform/android/android.h"
+#include "daemon/platform/android/stock_policy.h"
 #include "daemon/platform/linux/cpus.h"
 
 // For each CPU. A megabyte holds about 15,000 switches, and a busy core makes as many in a second.
@@ -65,7 +66,7 @@ static bool check_free(struct buffer *buffer, struct error *error)
     if (flock(buffer->lock_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return FAIL(error, ERROR_BUSY, "another perfd is using the trace buffer in %s; stop its sessions",
                     folder);
-    if (tracefs_differs(folder, "current_tracer", "nop"))
+    if (!stock_policy_applies() && tracefs_differs(folder, "current_tracer", "nop"))
         return FAIL(error, ERROR_BUSY,
                     "another tracer is using the trace buffer; stop it, or run 'echo nop >%s/current_tracer'",
                     folder);

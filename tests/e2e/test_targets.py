@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.daemon import AS_NOBODY, NOBODY, Daemon, has_exited, status_field, wait_for
-from support.paths import PERFD
+from support.paths import PERFCTL, PERFD
 from support.recordings import read_chunks
 
 
@@ -183,6 +183,14 @@ def test_a_pid_from_another_pid_namespace_is_refused(daemon):
     done = subprocess.run(["unshare", "-pf", "--mount-proc", *daemon.arguments("start", "-p", 1)],
                           capture_output=True, text=True)
     assert done.returncode == 1 and "another pid namespace" in done.stderr
+
+
+def test_a_daemon_in_a_pid_namespace_refuses_trace_events(tmp_path):
+    script = ("mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; "
+              '"$0" record --sources markers -- true')
+    done = subprocess.run(["unshare", "-pf", "--net", "--mount-proc", "sh", "-c", script, PERFCTL],
+                          cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and "perfd is in a pid namespace" in done.stderr
 
 
 def test_a_frequency_over_the_kernels_limit_is_lowered_and_noted(daemon, idle):

@@ -2,15 +2,15 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/memory.h"
 #include "daemon/platform/android/android.h"
+#include "daemon/platform/android/stock_policy.h"
 #include "daemon/platform/ftrace/tracefs.h"
 
-// The kernel's PROC_PID_INIT_INO.
-#define FIRST_PID_NAMESPACE 0xeffffffcU
+// The number is the kernel's PROC_PID_INIT_INO.
+#define FIRST_PID_NAMESPACE "pid:[4026531836]"
 
 const struct tracepoint_facts tracepoint_facts[TRACEPOINT_COUNT] = {
     [TRACEPOINT_SWITCH] = {"events/sched/sched_switch", SOURCE_SCHEDULER, .essential = true},
@@ -101,17 +101,27 @@ static bool can_be_in_instance(const char *folder, enum source source)
     return source != SOURCE_MARKERS || tracefs_allows(folder, FTRACE_COPY_MARKERS, F_OK);
 }
 
+// Android's policy lets a process read this link, but not follow it.
+static bool is_in_pid_namespace(void)
+{
+    char name[32] = "";
+    return readlink("/proc/self/ns/pid", name, sizeof name - 1) > 0 && strcmp(name, FIRST_PID_NAMESPACE) != 0;
+}
+
 bool ftrace_find_place(enum source source, enum ftrace_place *place, struct error *error)
 {
     const char *root = tracefs_root(error);
     if (!root)
         return false;
-    struct stat namespace;
-    if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE)
+    if (is_in_pid_namespace())
         return FAIL(error, ERROR_UNSUPPORTED,
                     "perfd is in a pid namespace, where the ids that ftrace gives mean other threads; run it "
                     "outside the container");
 
+    if (stock_policy_applies()) {
+        *place = FTRACE_AT_TOP_LEVEL;
+        return check_buffer(root, source, error);
+    }
     if (tracefs_allows(root, "instances", W_OK) && can_be_in_instance(root, source)) {
         *place = FTRACE_IN_NEW_INSTANCE;
         return check_buffer(root, source, error);

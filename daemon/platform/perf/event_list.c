@@ -9,6 +9,7 @@
 #include "common/base/message.h"
 #include "common/base/text.h"
 #include "common/base/vec.h"
+#include "daemon/platform/android/stock_policy.h"
 #include "daemon/platform/ftrace/tracefs.h"
 #include "daemon/platform/perf/event_names.h"
 
@@ -83,6 +84,8 @@ static void add_raw(known_list *list)
 
 static bool add_tracepoints(known_list *list, struct error *error)
 {
+    if (stock_policy_applies())
+        return FAIL(error, ERROR_PERMISSION, "a user build does not let shell list the tracepoints");
     const char *folder = tracefs_root(error);
     if (!folder)
         return false;

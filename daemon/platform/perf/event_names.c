@@ -8,6 +8,7 @@
 #include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "daemon/platform/android/stock_policy.h"
 #include "daemon/platform/ftrace/tracefs.h"
 
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
@@ -144,6 +145,9 @@ bool event_resolve(struct event_type *event, struct error *error)
 {
     if (event->type != PERF_TYPE_TRACEPOINT)
         return true;
+    if (stock_policy_applies() && text_starts_with(event->name, "raw_syscalls:"))
+        return FAIL(error, ERROR_PERMISSION, "a user build does not let shell use the tracepoint %s",
+                    event->name);
     const char *folder = tracefs_root(error);
     if (!folder)
         return false;

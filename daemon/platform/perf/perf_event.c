@@ -9,6 +9,7 @@
 
 #include "common/base/environment.h"
 #include "common/base/io.h"
+#include "daemon/platform/android/stock_policy.h"
 #include "daemon/platform/linux/cpus.h"
 
 static long read_setting(const char *name, long fallback)
@@ -39,6 +40,11 @@ struct perf_event_attr perf_event_attributes(uint32_t type, uint64_t config)
 
 int perf_event_open_in_group(const struct perf_event_attr *attributes, pid_t tid, int cpu, int leader)
 {
+    if ((tid == -1 && stock_policy_applies()) ||
+        (!attributes->exclude_kernel && stock_policy_refuses_kernel_samples())) {
+        errno = EACCES;
+        return -1;
+    }
     return syscall(SYS_perf_event_open, attributes, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
 }
 
@@ -60,6 +66,18 @@ bool perf_event_allowed(struct perf_event_attr attributes, pid_t tid)
     io_close(&fd);
     errno = cause;
     return allowed;
+}
+
+bool perf_event_policy_refuses_kernel(void)
+{
+    struct perf_event_attr in_kernel = perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+    in_kernel.exclude_kernel = 0;
+    if (perf_event_paranoia() > 1)
+        return false;
+    int fd = perf_event_open(&in_kernel, 0, -1);
+    bool refused = fd < 0 && errno == EACCES;
+    io_close(&fd);
+    return refused;
 }
 
 static void explain(struct error *error, const char *verb, const char *event, const char *target)
@@ -114,5 +132,6 @@ uint32_t perf_event_max_frequency(void)
 
 uint32_t perf_event_max_chain(void)
 {
-    return read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+    return stock_policy_applies() ? PERF_MAX_STACK_DEPTH
+                                  : read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 }

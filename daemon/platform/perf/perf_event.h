@@ -25,6 +25,9 @@ int perf_event_open_in_group(const struct perf_event_attr *attributes, pid_t tid
 // Whether the kernel would open this event, on some CPU. If not, errno says why.
 bool perf_event_allowed(struct perf_event_attr attributes, pid_t tid);
 
+// Whether the kernel's samples are refused although perf_event_paranoid, which can change, allows them.
+bool perf_event_policy_refuses_kernel(void);
+
 // Explains errno after a failure to open `event` for `target`, such as "process 12".
 void perf_event_explain(struct error *error, const char *event, const char *target);
 

@@ -1,6 +1,7 @@
 #include "daemon/recorder/code/kernel_names.h"
 
 #include "common/symbols/kernel_symbols.h"
+#include "daemon/platform/android/stock_policy.h"
 #include "daemon/platform/linux/kernel_lookup.h"
 
 // It has one or the other.
@@ -11,6 +12,11 @@ struct kernel_names {
 
 struct kernel_names *kernel_names_open(struct error *error)
 {
+    if (stock_policy_applies()) {
+        error_set(error, ERROR_PERMISSION,
+                  "the kernel's functions have no names: a user build hides them from shell");
+        return NULL;
+    }
     struct kernel_names names = {.lookup = kernel_lookup_get()};
     if (!names.lookup && !(names.symbols = kernel_symbols_load("/proc/kallsyms", error)))
         return NULL;
