@@ -9,15 +9,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+from bench.tools import WITH_TRACEFS
 from support.paths import PERFCTL, PERFD
 from support.planted import compile_looper, own_times, turns_in_order
 
 MS = 1_000_000
 PLANTED = [f"{kind}:{ms}" for ms in (5, 20, 100) for kind in ("compute", "sleep", "preempted")]
-# So that the syscall, scheduler and marker events can be had, whatever this machine has mounted.
-WITH_TRACEFS = ["unshare", "-m", "sh", "-c",
-                'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; exec "$@"',
-                "-"]
 
 Times = list[dict[str, Any]]
 

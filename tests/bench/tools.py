@@ -15,6 +15,10 @@ HZ = "4000"
 DEFAULT_HZ = "997"
 # In place of a pid.
 WHOLE_SYSTEM = "-1"
+# So that the syscall, scheduler and marker events can be had, whatever this machine has mounted.
+WITH_TRACEFS = ["unshare", "-m", "sh", "-c",
+                'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; exec "$@"',
+                "-"]
 
 
 @dataclass
