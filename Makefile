@@ -6,6 +6,7 @@
 # make bench      perfd beside its peers; SIMPLEPERF=path adds simpleperf
 # make device     static perfd and perfctl for arm64, arm and x86_64, in build/ARCH/
 # make virtual-device   boot the tests' arm64 device, with a shell from which to use it
+# make art        a real ART for the tests: build/art/java FILE.java [ARG...]
 # make long       the runs that are too long for CI: kills, a soak and the fuzzers
 # make install    into PREFIX
 # make dist       a Debian package and a tarball, in build/dist/

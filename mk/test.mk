@@ -31,9 +31,9 @@ $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/produc
 # daily, so on a day when it cannot be had, its tests are skipped.
 build/traced/%/unpacked:
 	@echo "  FETCH perfetto for $*"
-	-@scripts/unpack-packages --sid $(DOWNLOADS) "$(subst host,$$(dpkg --print-architecture),$*)" $(@D) perfetto && touch $@
+	-@scripts/unpack-packages --release sid $(DOWNLOADS) "$(subst host,$$(dpkg --print-architecture),$*)" $(@D) perfetto && touch $@
 
-host-test-programs: all $(UNIT_TESTS) test-packages build/traced/host/unpacked
+host-test-programs: all $(UNIT_TESTS) test-packages build/traced/host/unpacked $(if $(filter x86_64,$(shell uname -m)),art)
 
 test-programs: host-test-programs build/traced/arm64/unpacked
 
