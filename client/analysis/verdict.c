@@ -225,6 +225,34 @@ static void judge_names(struct judge *judge, const struct tally *tally)
     say_on_topic(judge, "unnamed code", false, sentence);
 }
 
+// Only a call out of inlined code tells which method it is in, so the rest counts as the outer method's own.
+static void judge_inlining(struct judge *judge, const struct tally *tally)
+{
+    uint64_t compiled = 0, most = 0;
+    const struct profile_function *example = NULL;
+    for (size_t id = 0; id < tally->forms.count; id++) {
+        const struct profile_function *function = &judge->profile->functions.items[id];
+        uint64_t samples = tally->forms.items[id].rows[JAVA_JIT].self.samples;
+        compiled += samples;
+        if (function->inlined && samples > most) {
+            most = samples;
+            example = function;
+        }
+    }
+    if (!compiled)
+        return;
+    char *sentence =
+        xasprintf("%s of the samples are in JIT-compiled Java, where a method's self time includes "
+                  "the callees that were inlined in it",
+                  format_share(compiled, tally->all.samples).text);
+    if (example && exceeds(most, tally->all.samples, MINOR_PERCENT))
+        text_append(&sentence, ", as %s (%s) includes %s", example->name,
+                    format_share(most, tally->all.samples).text, example->inlined);
+    text_append(&sentence, "; ART inlines nothing in a debuggable app");
+    judge->is_minor = !exceeds(compiled, tally->all.samples, MINOR_PERCENT);
+    say_on_topic(judge, "inlined Java", false, sentence);
+}
+
 static void judge_precision(struct judge *judge, const struct tally *tally)
 {
     double points = 100 * tally->margin;
@@ -323,6 +351,7 @@ static void judge_event(struct judge *judge, const struct tally *tally, bool any
     if (tally->all.samples) {
         judge_stacks(judge, tally);
         judge_libraries(judge, tally);
+        judge_inlining(judge, tally);
         judge_names(judge, tally);
         judge_unsampled(judge, tally);
         judge_undecided(judge, tally);

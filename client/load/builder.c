@@ -175,7 +175,7 @@ static uint32_t add_function(struct builder *builder, uint32_t library, uint32_t
     uint32_t id = id_table_intern(&builder->functions, map_pair(library, name), profile->functions.count);
     if (id == profile->functions.count) {
         const char *text = key_table_text(&profile->strings, name);
-        VEC_PUSH(&profile->functions, (struct profile_function){text, library, named, library});
+        VEC_PUSH(&profile->functions, (struct profile_function){text, library, named, library, NULL});
         struct profile_library *home = &profile->libraries.items[library];
         home->has_symbol_table |= named && home->kind == CODE_GENERATED;
     }

@@ -2,6 +2,7 @@
 #include "client/load/naming/symbol_files.h"
 #include "client/load/renamer_parts.h"
 #include "common/base/text.h"
+#include "common/recording/inlined_names.h"
 #include "common/symbols/art_descriptor.h"
 
 // A library without a build id may be one that the device could not read, whose addresses are offsets.
@@ -120,6 +121,33 @@ static uint32_t show_stack_frames(struct renamer *renamer, struct stack_frame fr
     return frame.function;
 }
 
+// Shows the method whose name starts `text`, and returns its function.
+static uint32_t show_jit_method(struct renamer *renamer, struct stack_frame frame, const char *text,
+                                size_t length)
+{
+    char *name = xstrndup(text, length);
+    uint32_t library = renamer->profile->functions.items[frame.function].library;
+    uint32_t function = restore_method(renamer, builder_function(renamer->builder, library, name, 0));
+    show_stack_frame(renamer, function, frame.address, NULL);
+    free(name);
+    return function;
+}
+
+// For a name that tells what was inlined. Returns the function that holds the frame's code.
+static uint32_t show_inlined_methods(struct renamer *renamer, struct stack_frame frame, const char *name)
+{
+    const char *list = strstr(name, INLINED_SOMEWHERE), *end = list ? list : strstr(name, INLINED_CALL);
+    uint32_t outer = show_jit_method(renamer, frame, name, end - name);
+    if (list)
+        renamer->profile->functions.items[outer].inlined = list + strlen(INLINED_SOMEWHERE);
+    while (!list && end) {
+        name = end + strlen(INLINED_CALL);
+        end = strstr(name, INLINED_CALL);
+        show_jit_method(renamer, frame, name, end ? (size_t)(end - name) : strlen(name));
+    }
+    return outer;
+}
+
 static enum role role_of(const struct profile *profile, const struct profile_function *function,
                          const struct library_names *names)
 {
@@ -151,7 +179,10 @@ struct renamed_stack_frame renamer_stack_frame(struct renamer *renamer, uint32_t
 
     size_t first = renamer->shown_stack_frames.count;
     uint32_t function = frame.function;
-    if (names.symbols || (names.home != NOT_JAVA && renamer->naming.proguard))
+    const char *name = profile->functions.items[function].name;
+    if (names.home == JAVA_JIT && (strstr(name, INLINED_CALL) || strstr(name, INLINED_SOMEWHERE)))
+        function = show_inlined_methods(renamer, frame, name);
+    else if (names.symbols || (names.home != NOT_JAVA && renamer->naming.proguard))
         function = show_stack_frames(renamer, frame, names);
     else
         VEC_PUSH(&renamer->shown_stack_frames, id);

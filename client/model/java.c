@@ -145,6 +145,8 @@ void java_merge_methods(struct profile *profile)
         if (!method || method->in_two_files || homes[functions[frame->function].library] == NOT_JAVA)
             continue;
         functions[method->function].home = functions[method->home_function].library;
+        if (!functions[method->function].inlined)
+            functions[method->function].inlined = functions[frame->function].inlined;
         if (frame->function != method->function)
             frame->address = method->address;
         frame->function = method->function;

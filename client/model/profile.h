@@ -164,6 +164,8 @@ struct profile_function {
     uint32_t library;
     bool named;    // false if `name` only says where the code is
     uint32_t home; // the library that says whose code it is: a Java method's dex file, if that is known
+    const char
+        *inlined; // some of the methods that the JIT is known to have inlined in it, as a list; or NULL
 };
 
 struct stack_frame {

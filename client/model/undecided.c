@@ -31,7 +31,7 @@ static void add_unsampled_stack(struct profile *profile)
     profile->unsampled_stack = profile->stacks.count;
     VEC_PUSH(&profile->libraries, (struct profile_library){UNSAMPLED_NAME, UNSAMPLED_NAME, "", "",
                                                            .kind = CODE_GENERATED, .has_symbol_table = true});
-    VEC_PUSH(&profile->functions, (struct profile_function){UNSAMPLED_NAME, library, true, library});
+    VEC_PUSH(&profile->functions, (struct profile_function){UNSAMPLED_NAME, library, true, library, NULL});
     VEC_PUSH(&profile->stack_frames, (struct stack_frame){function, 0, 0, "", library});
     VEC_PUSH(&profile->stacks, (struct profile_stack){EMPTY_STACK, frame});
 }

@@ -27,7 +27,7 @@ bool art_is_library(const char *name)
     return text_starts_with(name, "libart.so") || text_starts_with(name, "libartd.so");
 }
 
-static size_t word_size(const struct art_descriptor *descriptor)
+size_t art_word_size(const struct art_descriptor *descriptor)
 {
     return descriptor->elf_machine == EM_ARM || descriptor->elf_machine == EM_386 ? 4 : 8;
 }
@@ -44,7 +44,7 @@ static uint64_t number_at(const uint8_t *bytes, size_t size)
 static enum art_result read_head(const struct art_descriptor *descriptor, struct head *head)
 {
     uint8_t bytes[MAX_HEAD_SIZE];
-    size_t word = word_size(descriptor), gdb_size = 2 * sizeof(uint32_t) + 2 * word;
+    size_t word = art_word_size(descriptor), gdb_size = 2 * sizeof(uint32_t) + 2 * word;
     bool is_long =
         memory_read(descriptor->memory, descriptor->address, bytes, gdb_size + ANDROID_FIELDS_SIZE);
     if (!is_long && !memory_read(descriptor->memory, descriptor->address, bytes, gdb_size))
@@ -66,7 +66,7 @@ static enum art_result read_entry(const struct art_descriptor *descriptor, unsig
                                   struct art_entry *entry, uint64_t *next)
 {
     uint8_t bytes[MAX_ENTRY_SIZE] = {0};
-    size_t word = word_size(descriptor), size = descriptor->elf_machine == EM_ARM ? 16 : 3 * word;
+    size_t word = art_word_size(descriptor), size = descriptor->elf_machine == EM_ARM ? 16 : 3 * word;
     size_t time = size + sizeof(uint64_t), seqlock = time + sizeof(uint64_t);
     size_t end = version == 0 ? time : version == 1 ? seqlock : seqlock + sizeof(uint32_t);
     if (!memory_read(descriptor->memory, entry->address, bytes, end))
@@ -112,6 +112,7 @@ enum art_result art_list_read(const struct art_descriptor *descriptor, struct ar
     if (before.seqlock & 1)
         return ART_BUSY;
     list->has_times = before.version > 0;
+    list->version = before.version;
     list->seqlock = before.seqlock;
 
     enum art_result entries = read_entries(descriptor, &before, list);

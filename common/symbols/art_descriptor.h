@@ -18,6 +18,8 @@ struct art_descriptor {
     unsigned elf_machine; // the process's, which decides the layout
 };
 
+size_t art_word_size(const struct art_descriptor *descriptor);
+
 struct art_entry {
     uint64_t address;       // of the entry itself, which is used again after it has been deleted
     uint64_t symfile, size; // an ELF image without segments, or a dex file
@@ -28,6 +30,7 @@ struct art_entry {
 // A zeroed one is empty. Free `entries` with VEC_FREE.
 struct art_list {
     bool has_times;   // false for GDB's own layout, in which the seqlock and all times are 0
+    unsigned version; // 1 in Android 9 and 10, and 2 since
     uint32_t seqlock; // goes up by 2 for each entry that is added or deleted
     VEC(struct art_entry) entries;
 };

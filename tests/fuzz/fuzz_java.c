@@ -7,7 +7,7 @@
 #include "client/model/java.h"
 #include "common/base/io.h"
 #include "common/symbols/jit_map.h"
-#include "daemon/recorder/code/art/jit_methods.h"
+#include "daemon/recorder/code/art/jit_names.h"
 #include "daemon/recorder/code/art/open_dex_files.h"
 #include "tests/fuzz/harness.h"
 
@@ -58,20 +58,24 @@ static void fuzz_art_lists(struct bytes input)
     struct art_descriptor descriptor = {&memory, 0, machines[next_byte(&input) % COUNT_OF(machines)]};
     struct jit_methods *methods = jit_methods_new(descriptor);
     struct open_dex_files *files = open_dex_files_new(descriptor);
+    struct jit_names names = {.names = method_names_new()};
     while (input.left) {
         state = next_piece(&input);
         jit_methods_refresh(methods);
         open_dex_files_refresh(files);
         for (uint64_t address = 0; address < ADDRESSES * STEP; address += STEP) {
-            const struct jit_method *method = jit_methods_find(methods, address, address);
+            struct jit_method *method = jit_methods_find(methods, address, address);
             open_dex_files_find(files, address, address);
-            if (!method)
+            if (!method || !jit_methods_is_intact(methods, method))
                 continue;
             REQUIRE(address - method->start < method->size);
             touch(method->name);
             jit_method_rule(method, address);
+            touch(method_names_find(names.names, jit_names_alias(&names, methods, method, address)).name);
         }
     }
+    jit_names_free(&names);
+    method_names_free(names.names);
     open_dex_files_free(files);
     jit_methods_free(methods);
 }

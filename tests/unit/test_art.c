@@ -198,10 +198,12 @@ UNIT_TEST(a_dex_file_that_is_cut_or_damaged_is_refused_or_read_within_its_bounds
     assert_in_range(refused, 2000, 5500);
 }
 
+static bool has_exited;
+
 static bool read_own(__attribute__((unused)) void *context, uint64_t address, void *bytes, size_t size)
 {
     memcpy(bytes, (void *)(uintptr_t)address, size);
-    return true;
+    return !has_exited;
 }
 
 static struct jit_descriptor list;
@@ -213,6 +215,7 @@ static const struct method first = {0x1000, 32, 8, "a.A.first"}, usurper = {0x10
 static void begin_list(void)
 {
     static const struct memory_reader own = {read_own, NULL};
+    has_exited = false;
     list = (struct jit_descriptor){.version = 1, .magic = "Android2"};
     methods = jit_methods_new((struct art_descriptor){&own, (uintptr_t)&list, EM_X86_64});
 }
@@ -253,6 +256,43 @@ UNIT_TEST(packing_keeps_the_names_of_samples_from_before_it)
     jit_methods_refresh(methods);
     assert_string_equal(name_at(&first, time), first.name);
     assert_string_equal(name_at(&second, time), second.name);
+    end_list();
+}
+
+UNIT_TEST(the_last_list_of_a_process_stands_unless_it_was_freeing_code)
+{
+    for (int is_freeing = 0; is_freeing < 2; is_freeing++) {
+        begin_list();
+        publish(&list, &first, 1, false);
+        struct jit_entry *other = publish(&list, &second, 1, false);
+        jit_methods_refresh(methods);
+        if (is_freeing)
+            withdraw(&list, other);
+        jit_methods_refresh(methods);
+        uint64_t time = jit_methods_watch(methods)->confirmed_ns + 1;
+        has_exited = true;
+        jit_methods_refresh(methods);
+        assert_string_equal(name_at(&first, time), is_freeing ? "" : first.name);
+        assert_string_equal(name_at(&first, time + NS_PER_SECOND), "");
+        end_list();
+    }
+}
+
+UNIT_TEST(android_10_still_lists_code_that_it_has_overwritten)
+{
+    begin_list();
+    list.magic[7] = '1';
+    static uint32_t cache[] = {0, 32, 0}; // the header's two words, and then the code
+    struct method old = {(uintptr_t)&cache[2], 32, 8, "a.A.old"};
+    publish(&list, &old, 1, false);
+    for (int is_overwritten = 0; is_overwritten < 2; is_overwritten++) {
+        cache[1] += is_overwritten;
+        uint64_t time = sample_time();
+        jit_methods_refresh(methods);
+        struct jit_method *found = jit_methods_find(methods, old.address, time);
+        assert_non_null(found);
+        assert_int_equal(jit_methods_is_intact(methods, found), !is_overwritten);
+    }
     end_list();
 }
 
@@ -299,5 +339,7 @@ UNIT_MAIN(cmocka_unit_test(each_layout_of_a_list_is_read),
           cmocka_unit_test(each_form_of_dex_file_names_its_bytecode_and_nothing_else),
           cmocka_unit_test(a_dex_file_that_is_cut_or_damaged_is_refused_or_read_within_its_bounds),
           cmocka_unit_test(packing_keeps_the_names_of_samples_from_before_it),
+          cmocka_unit_test(the_last_list_of_a_process_stands_unless_it_was_freeing_code),
+          cmocka_unit_test(android_10_still_lists_code_that_it_has_overwritten),
           cmocka_unit_test(a_method_that_came_and_went_unseen_gets_no_other_name),
           cmocka_unit_test(a_list_that_stays_locked_confirms_nothing))

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "common/symbols/art_stack_maps.h"
 #include "common/symbols/elf_symbols.h"
 #include "common/unwind/table.h"
 
@@ -227,6 +228,8 @@ static void apply_change(struct watch *watch)
     bool nothing_unseen = gather_fresh(all, &fresh) == watch->unseen_entries && all->is_whole;
     VEC_EACH (method, &fresh)
         date_method(all, method, nothing_unseen);
+    VEC_EACH (old, &all->methods)
+        watch->has_freed |= old->since_ns != NEVER && !old->symfile->item.is_listed;
     merge(&all->methods, &fresh);
     VEC_FREE(&fresh);
 
@@ -259,6 +262,17 @@ struct jit_method *jit_methods_find(const struct jit_methods *methods, uint64_t 
                : NULL;
 }
 
+bool jit_methods_is_intact(const struct jit_methods *methods, struct jit_method *method)
+{
+    const struct watch *watch = &methods->watch;
+    if (watch->list.version > 1 || method->intact_ns == watch->confirmed_ns)
+        return true;
+    if (art_code_is_replaced(watch->descriptor.memory, method->start, method->size))
+        return false;
+    method->intact_ns = watch->confirmed_ns;
+    return true;
+}
+
 const struct unwind_rule *jit_method_rule(const struct jit_method *method, uint64_t address)
 {
     // Most methods are never sampled. An image is small, and has been unpacked.
@@ -266,6 +280,18 @@ const struct unwind_rule *jit_method_rule(const struct jit_method *method, uint6
     if (!symfile->table)
         symfile->table = unwind_table_load(symfile->image);
     return &unwind_table_find(symfile->table, address)->rule;
+}
+
+bool jit_methods_still_has(const struct jit_methods *methods, const struct jit_method *method)
+{
+    const struct watch *watch = &methods->watch;
+    return art_list_is_current(&watch->descriptor, &watch->list) ||
+           watch_still_lists(watch, &method->symfile->item);
+}
+
+const struct watch *jit_methods_watch(const struct jit_methods *methods)
+{
+    return &methods->watch;
 }
 
 void jit_methods_forget_aliases(struct jit_methods *methods)

@@ -43,6 +43,7 @@ static void apply_change(struct watch *watch)
     all->files.count = 0;
     VEC_EACH (item, &watch->items) {
         struct open_dex_file *file = (struct open_dex_file *)*item;
+        watch->has_freed |= !file->item.is_listed;
         all->has_met_damage |= file->item.is_listed && !file->place.header;
         if (file->item.is_listed && file->place.code_start < file->place.code_end)
             VEC_PUSH(&all->files, file);

@@ -8,9 +8,8 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/symbols/elf_symbols.h"
-#include "daemon/recorder/code/art/jit_methods.h"
+#include "daemon/recorder/code/art/jit_names.h"
 #include "daemon/recorder/code/art/open_dex_files.h"
-#include "daemon/recorder/code/method_names.h"
 
 #define JIT_LIBRARY "[JIT cache]"
 #define UNKNOWN_DEX_LIBRARY "[unknown dex]"
@@ -25,6 +24,7 @@ struct art_runtime {
     bool is_busy, is_released;
     uint64_t answered_ns; // samples up to this time need no further reading
     struct binary *jit, *unknown_dex;
+    struct jit_names names; // those of `jit`
 
     // The loader's, while it is busy.
     pid_t pid, tid;
@@ -128,6 +128,7 @@ static void read_runtime(struct job *job)
 
 static void free_runtime(struct art_runtime *runtime)
 {
+    jit_names_free(&runtime->names);
     jit_methods_free(runtime->methods);
     open_dex_files_free(runtime->dex_files);
     io_close(&runtime->memory_fd);
@@ -165,7 +166,8 @@ static void publish(struct job *job)
         method_names_count(runtime->jit->methods) > MAX_NAMED_METHODS) {
         replace_binary(runtime, &runtime->jit, PERFD__LIBRARY_KIND__LIBRARY_KIND_ART_JIT, JIT_LIBRARY,
                        ART_JIT_DESCRIPTOR, fault);
-        runtime->jit->methods = method_names_new();
+        jit_names_free(&runtime->names);
+        runtime->names.names = runtime->jit->methods = method_names_new();
         if (runtime->methods)
             jit_methods_forget_aliases(runtime->methods);
     }
@@ -203,12 +205,10 @@ struct art_frame art_runtime_find_code(struct art_runtime *runtime, const struct
         return (struct art_frame){0};
     struct jit_method *method =
         runtime->methods ? jit_methods_find(runtime->methods, query->address, query->time) : NULL;
-    if (!method)
+    if (!method || !jit_methods_is_intact(runtime->methods, method))
         return (struct art_frame){runtime->jit, query->address, &rule_none};
-    if (!method->alias)
-        method->alias = method_names_add(runtime->jit->methods, method->name, method->size);
-    return (struct art_frame){runtime->jit, method->alias + (query->address - method->start),
-                              jit_method_rule(method, query->address)};
+    uint64_t alias = jit_names_alias(&runtime->names, runtime->methods, method, query->address);
+    return (struct art_frame){runtime->jit, alias, jit_method_rule(method, query->address)};
 }
 
 struct art_frame art_runtime_find_bytecode(struct art_runtime *runtime, const struct art_query *query)

@@ -11,6 +11,9 @@ enum {
 // The zygote's additions do not show in an app's seqlock.
 #define ZYGOTE_INTERVAL_NS (500 * NS_PER_MS)
 
+#define SETTLED_NS NS_PER_SECOND
+#define LAST_MOMENTS_NS (200 * NS_PER_MS)
+
 static uint64_t key_of(const struct art_entry *entry)
 {
     return entry->registered_ns * 0x9e3779b97f4a7c15U ^ entry->address;
@@ -62,7 +65,9 @@ static void mark_listed(struct watch *watch, const struct art_list *list)
 static void adopt(struct watch *watch, struct art_list *list, uint64_t time)
 {
     mark_listed(watch, list);
+    watch->has_freed = false;
     watch->hooks->apply(watch);
+    watch->freed_ns = watch->has_freed ? time : watch->freed_ns;
     size_t kept = 0;
     VEC_EACH (item, &watch->items) {
         (*item)->is_new = false;
@@ -74,7 +79,7 @@ static void adopt(struct watch *watch, struct art_list *list, uint64_t time)
         }
     }
     watch->items.count = kept;
-    watch->list = (struct art_list){.has_times = true, .seqlock = list->seqlock};
+    watch->list = (struct art_list){.has_times = true, .version = list->version, .seqlock = list->seqlock};
     watch->confirmed_ns = watch->listed_ns = time;
     watch->malformed_readings = 0;
 }
@@ -82,6 +87,14 @@ static void adopt(struct watch *watch, struct art_list *list, uint64_t time)
 static void let_writer_finish(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
+}
+
+// No reading can follow a process's last samples. If it had not been freeing anything, its last list stands.
+static void end(struct watch *watch)
+{
+    watch->has_ended = true;
+    if (watch->confirmed_ns && (!watch->freed_ns || watch->confirmed_ns - watch->freed_ns > SETTLED_NS))
+        watch->confirmed_ns += LAST_MOMENTS_NS;
 }
 
 // An entry that is still there in a later reading was there all the time between, so a second reading vouches
@@ -96,6 +109,8 @@ static void read_list(struct watch *watch, struct art_list *list)
             let_writer_finish();
             continue;
         }
+        if (result == ART_UNREADABLE && !watch->has_ended)
+            end(watch);
         if (result == ART_MALFORMED && ++watch->malformed_readings == MAX_MALFORMED_READINGS)
             watch->fault = "is malformed";
         if (result == ART_READ && !list->has_times)

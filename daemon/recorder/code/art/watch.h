@@ -32,12 +32,13 @@ struct watch {
     uint64_t confirmed_ns;
     // During `apply`: how many entries came and went between the two readings, or -1 if that is not known.
     int64_t unseen_entries;
+    bool has_freed;    // for `apply` to set, if something has gone whose address may be used again
     const char *fault; // why it is no longer followed, in words that follow the list's name
 
     struct map items_by_key;
     struct art_list list;
-    uint64_t listed_ns;
-    bool is_partial, has_zygote;
+    uint64_t listed_ns, freed_ns;
+    bool is_partial, has_zygote, has_ended;
     unsigned malformed_readings;
 };
 
