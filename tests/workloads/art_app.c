@@ -1,17 +1,14 @@
-// An app as a profiler sees it, on Debian's build of libart.so. The descriptors are that library's own, its
-// code keeps the list of dex files, and "interpreted" methods run under its interpreter's entry, with its
-// rule for the dex pc. Only the JIT is played here.
+// What a real ART 10 cannot be made to do, on Debian's build of ART 11's libart.so. The descriptors are that
+// library's own, its code keeps the list of dex files, and "interpreted" methods run under its interpreter's
+// entry, with its rule for the dex pc. Only the JIT is played here.
 //
-//     art_app steady FILE OFFSET PC...    each kind of method, for a while; FILE has a dex file at OFFSET
-//     art_app sleep FILE OFFSET PC        sleeps in Java methods: one thread for good, and one by turns
-//     art_app churn                       frees code and uses its address again
+//     art_app steady FILE OFFSET PC       the zygote's code and an app's; FILE has a dex file at OFFSET
 //     art_app reload FILE PC FILE PC      puts one dex file after the other at one address
 //     art_app loop|garbage FILE OFFSET PC damages the JIT's list, or one of its entries
 //
 // A method with the number N in its name calls work_N and nothing else, so a wrong name shows.
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,8 +17,6 @@
 #include "work.h"
 
 enum {
-    WORKS = 5,
-    SLOTS = 8,
     SLOT_SIZE = 32,
     DEX_ROOM = 1 << 16,
 };
@@ -36,9 +31,7 @@ typedef void callee(void);
 WORK(0)
 WORK(1)
 WORK(2)
-WORK(3)
-WORK(4)
-static callee *const works[WORKS] = {work_0, work_1, work_2, work_3, work_4};
+static callee *const works[] = {work_0, work_1};
 
 // The start of art::DexFile.
 struct dex_file {
@@ -111,101 +104,11 @@ static void steady(char **arguments)
     struct method inner = compile(1, "app.Packed.inner", 1, work_1);
     struct method packed[] = {inner, compile(2, "app.Packed.outer", 1, (callee *)inner.address)};
     publish(jit, packed, 2, true);
-    struct method both = compile(3, "app.Feed.work", 2, work_2);
-    publish(jit, &both, 1, false);
 
     FOR_CPU_SECONDS(0.5)
     {
         call(&zygote);
         interpret(NULL, (callee *)packed[1].address, dex + atoi(arguments[2]));
-        call(&both);
-        interpret(NULL, work_2, dex + atoi(arguments[3]));
-    }
-}
-
-// /proc does not tell a sleeping thread's registers. ART's way into native code saves the one with the dex
-// pc.
-FUNCTION static void sleep_natively(useconds_t time)
-{
-#ifdef __x86_64__
-    __asm__ volatile("" ::: "rbx");
-#endif
-    usleep(time);
-    KEEP_FRAME();
-}
-
-static void sleep_for_good(void)
-{
-    for (;;)
-        sleep_natively(1000000000);
-}
-
-static void sleep_by_turns(void)
-{
-    for (;;)
-        sleep_natively(5000);
-}
-
-static const uint8_t *sleepers_dex_pc;
-
-static void *run_sleeper(void *method)
-{
-    interpret(NULL, (callee *)((struct method *)method)->address, sleepers_dex_pc);
-    KEEP_FRAME();
-    return NULL;
-}
-
-static void sleep_in_java(char **arguments)
-{
-    sleepers_dex_pc = map_dex(arguments) + atoi(arguments[2]);
-    static struct method methods[2];
-    methods[0] = compile(0, "app.Sleeper.forGood", 0, sleep_for_good);
-    methods[1] = compile(1, "app.Sleeper.byTurns", 1, sleep_by_turns);
-    publish(jit, methods, 2, false);
-    pthread_t thread;
-    pthread_create(&thread, NULL, run_sleeper, &methods[0]);
-    puts("ready");
-    fflush(stdout);
-    run_sleeper(&methods[1]);
-}
-
-static struct method live[SLOTS];
-static struct jit_entry *own_entries[SLOTS], *packed_entry;
-
-// Packs every method but one, which may be SLOTS.
-static void repack(int removed, bool compress)
-{
-    struct method kept[SLOTS];
-    size_t count = 0;
-    for (int slot = 0; slot < SLOTS; slot++)
-        if (slot != removed && live[slot].address)
-            kept[count++] = live[slot];
-    struct jit_entry *old = packed_entry;
-    packed_entry = count ? publish(jit, kept, count, compress) : NULL;
-    withdraw(jit, old);
-    for (int slot = 0; slot < SLOTS; slot++) {
-        withdraw(jit, own_entries[slot]);
-        own_entries[slot] = NULL;
-    }
-}
-
-// Methods live from a fraction of a millisecond to tens of them, and often come back to the same address.
-static void churn(void)
-{
-    srandom(1);
-    FOR_CPU_SECONDS(1.5)
-    {
-        int slot = (int)(random() % 2 ? 0 : random() % SLOTS), number = (int)(random() % (slot ? WORKS : 2));
-        repack(slot, random() % 16 == 0);
-        live[slot] = compile(slot, "app.Churn.method", number, works[number]);
-        own_entries[slot] = publish(jit, &live[slot], 1, false);
-        if (random() % 3 == 0)
-            repack(SLOTS, false);
-        FOR_CPU_SECONDS(random() % 24 ? 0.0005 : 0.06)
-        {
-            const struct method *other = &live[random() % SLOTS];
-            call(other->address && random() % 2 ? other : &live[slot]);
-        }
     }
 }
 
@@ -251,10 +154,6 @@ int main(int argc, char **argv)
     load_art();
     if (strcmp(argv[1], "steady") == 0)
         steady(argv + 2);
-    else if (strcmp(argv[1], "sleep") == 0)
-        sleep_in_java(argv + 2);
-    else if (strcmp(argv[1], "churn") == 0)
-        churn();
     else if (strcmp(argv[1], "reload") == 0)
         reload(argv + 2);
     else
