@@ -9,6 +9,8 @@
 #define EXIT_CHECK_INTERVAL_NS (50 * NS_PER_MS)
 #define EXIT_CHECKS_LAST_NS (300 * NS_PER_MS)
 #define RARE_EXIT_CHECK_NS (2 * NS_PER_SECOND)
+// What a sample needs from /proc or from a process's memory goes with the process.
+#define LONGEST_SLEEP_NS (100 * NS_PER_MS)
 // After a task record, more are left to gather for this long, so that a storm of them is not a storm of
 // wake-ups.
 #define TASK_RECORD_PAUSE_NS (5 * NS_PER_MS)
@@ -134,14 +136,15 @@ static uint64_t next_exit_check_ns(const struct sampler *sampler)
 uint64_t sampler_prepare_wait(void *state, poll_list *waits)
 {
     const struct sampler *sampler = state;
-    bool paused = monotonic_ns() < sampler->task_buffers_paused_until_ns;
+    uint64_t now = monotonic_ns();
+    bool paused = now < sampler->task_buffers_paused_until_ns;
     VEC_EACH (buffer, &sampler->buffers)
         if (buffer->kind != BUFFER_TASKS || !paused)
             VEC_PUSH(waits, (struct pollfd){.fd = perf_buffer_fd(buffer->kernel), .events = POLLIN});
     VEC_PUSH(waits, (struct pollfd){.fd = pipeline_wait_fd(sampler->pipeline), .events = POLLIN});
     uint64_t wake_ns = sampler->behind ? 0
                        : paused        ? sampler->task_buffers_paused_until_ns
-                                       : next_exit_check_ns(sampler);
+                                       : MIN(next_exit_check_ns(sampler), now + LONGEST_SLEEP_NS);
     wake_ns = MIN(wake_ns, joiner_wake_ns(pipeline_joiner(sampler->pipeline)));
     return MIN(wake_ns, sampler->follower->next_look_ns);
 }
