@@ -98,13 +98,37 @@ static char *name_in(const struct dex *dex, uint32_t index)
     return xasprintf("%s%s", class + 1, name);
 }
 
-char *art_method_name(const struct art_descriptor *process, uint64_t method)
+// An unloaded class leaves its methods' addresses to others.
+struct known_method {
+    uint32_t class, index;
+    char name[];
+};
+
+char *art_method_name(struct art_method_names *known, const struct art_descriptor *process, uint64_t method)
 {
     struct art_method before, after;
+    if (!memory_read(process->memory, method, &before, sizeof before))
+        return NULL;
+    struct known_method *last = (struct known_method *)map_get(&known->by_address, method);
+    if (last && last->class == before.class && last->index == before.index)
+        return xstrdup(last->name);
+
     struct dex dex;
     // The collector may move the class meanwhile.
-    bool found = memory_read(process->memory, method, &before, sizeof before) &&
-                 find_dex(process, before.class, &dex) &&
+    bool found = find_dex(process, before.class, &dex) &&
                  memory_read(process->memory, method, &after, sizeof after) && after.class == before.class;
-    return found ? name_in(&dex, before.index) : NULL;
+    char *name = found ? name_in(&dex, before.index) : NULL;
+    if (!name)
+        return NULL;
+    free(last);
+    last = xmalloc(sizeof *last + strlen(name) + 1);
+    *last = (struct known_method){before.class, before.index};
+    memcpy(last->name, name, strlen(name) + 1);
+    map_put(&known->by_address, method, (uintptr_t)last);
+    return name;
+}
+
+void art_method_names_free(struct art_method_names *known)
+{
+    map_free_with_values(&known->by_address);
 }

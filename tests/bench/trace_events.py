@@ -19,8 +19,9 @@ write_into_file: true
 file_write_period_ms: 1000
 flush_period_ms: 1000
 data_sources { config { name: "linux.ftrace" ftrace_config {
-    ftrace_events: ["ftrace/print", "sched/sched_switch", "sched/sched_waking", "sched/sched_wakeup_new",
-                    "task/task_newtask", "task/task_rename"]
+    ftrace_events: "ftrace/print" ftrace_events: "sched/sched_switch" ftrace_events: "sched/sched_waking"
+    ftrace_events: "sched/sched_wakeup_new" ftrace_events: "task/task_newtask"
+    ftrace_events: "task/task_rename"
     compact_sched { enabled: true }
 } } }
 """

@@ -2,7 +2,6 @@
 
 #include "common/base/text.h"
 #include "common/recording/inlined_names.h"
-#include "common/symbols/art_method.h"
 #include "common/symbols/art_stack_maps.h"
 
 enum {
@@ -27,13 +26,14 @@ static void clear(struct inlining *inlining)
 }
 
 // Appends the first few to `list`.
-static bool read_callees(struct inlining *inlining, const struct art_descriptor *process, char **list)
+static bool read_callees(struct jit_names *names, struct inlining *inlining,
+                         const struct art_descriptor *process, char **list)
 {
     VEC_EACH (call, &inlining->maps.calls) {
         size_t count = inlining->callees.count;
         if (count == MAX_CALLEES || map_get(&inlining->callees, call->method))
             continue;
-        char *name = art_method_name(process, call->method);
+        char *name = art_method_name(&names->callees, process, call->method);
         if (!name)
             return false;
         map_put(&inlining->callees, call->method, (uintptr_t)name);
@@ -54,7 +54,7 @@ static void read_inlining(struct jit_names *names, const struct jit_methods *all
     if (!inlining->maps.calls.count)
         return;
     char *name = xstrdup(method->name);
-    if (read_callees(inlining, &watch->descriptor, &name) && jit_methods_still_has(all, method)) {
+    if (read_callees(names, inlining, &watch->descriptor, &name) && jit_methods_still_has(all, method)) {
         inlining->elsewhere = method_names_add(names->names, name, method->size);
     } else {
         clear(inlining);
@@ -109,4 +109,5 @@ void jit_names_free(struct jit_names *names)
     MAP_EACH (struct inlining, inlining, &names->inlining)
         clear(inlining);
     map_free_with_values(&names->inlining);
+    art_method_names_free(&names->callees);
 }

@@ -3,6 +3,7 @@
 // sample first meets the method, since most methods are never sampled.
 #pragma once
 
+#include "common/symbols/art_method.h"
 #include "daemon/recorder/code/art/jit_methods.h"
 #include "daemon/recorder/code/method_names.h"
 
@@ -10,6 +11,7 @@
 struct jit_names {
     struct method_names *names;
     struct map inlining; // by a method's alias
+    struct art_method_names callees;
 };
 
 // `method` is one of `all`, and has `address`.
