@@ -87,3 +87,11 @@ static inline uint64_t startup_drawn_ns(const struct drawn_frame *frame)
 {
     return frame->render_task == NOBODY ? frame->end_ns : frame->render_end_ns;
 }
+
+// 0 if unknown. A game's first frame lies between its first two swaps, and the first of those already shows
+// something.
+static inline uint64_t startup_first_drawn_ns(const struct startup *startup)
+{
+    const struct drawn_frame *frame = &startup->first_frame;
+    return !startup->has_frame ? 0 : frame->kind == FRAME_SWAP ? frame->start_ns : startup_drawn_ns(frame);
+}

@@ -126,13 +126,6 @@ static struct value time_to(const struct startup *startup, uint64_t time_ns)
     return KNOWN_IF(time_ns && startup->start != STARTUP_STARTS_UNSEEN, time_ns - startup->start_ns);
 }
 
-// A game's first frame lies between its first two swaps, and the first of those already shows something.
-static uint64_t first_drawn_ns(const struct startup *startup)
-{
-    const struct drawn_frame *frame = &startup->first_frame;
-    return !startup->has_frame ? 0 : frame->kind == FRAME_SWAP ? frame->start_ns : startup_drawn_ns(frame);
-}
-
 static void startup_columns(struct cells *out, const void *row)
 {
     const struct startup *startup = row;
@@ -148,7 +141,7 @@ static void startup_columns(struct cells *out, const void *row)
     FIELD("type_inferred", UNIT_FLAG, startup->type_inferred);
     COLUMN("start_ns", "At", UNIT_TIME, startup->start_ns);
     COLUMN("wall_ns", "Wall", UNIT_NS, startup_wall_ns(startup));
-    FIELD("initial_display_ns", UNIT_NS, time_to(startup, first_drawn_ns(startup)));
+    FIELD("initial_display_ns", UNIT_NS, time_to(startup, startup_first_drawn_ns(startup)));
     COLUMN("fully_drawn_ns", "Fully drawn", UNIT_NS, time_to(startup, startup->fully_drawn_ns));
     FIELD("full_display_ns", UNIT_NS, time_to(startup, startup->full_display_ns));
     TEXT_COLUMN("Timed", UNIT_WORDS,

@@ -3,8 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "client/analysis/diff/wording.h"
+#include "client/analysis/diff/suite.h"
 #include "client/inputs/choosing.h"
+#include "client/inputs/macrobenchmark.h"
 #include "client/inputs/report_input.h"
 #include "client/load/naming/proguard.h"
 #include "client/os/output_file.h"
@@ -29,6 +30,7 @@ static const struct flag diff_flags[] = {
      "cut_short, start_type"},
     {"children", 0, NULL, "compare each function with what it calls, rather than by itself"},
     {"limit", 0, "N", "rows in each table of the text (default 10; 0 for all)"},
+    {"markdown", 0, NULL, "print the result as Markdown, for a pull request"},
     {"output", 'o', "FILE", "also write an HTML page with a differential flame graph"},
     {"frame-slice", 0, "NAME", "take each slice with this name as a frame"},
     {"r8-before", 0, "FILE", "the R8 or ProGuard mapping of the earlier side alone; may be repeated"},
@@ -189,7 +191,7 @@ static bool read_own_mappings(const struct invocation *invocation, enum side sid
     return true;
 }
 
-static bool load_study(const struct invocation *invocation, struct study *study, struct error *error)
+static bool load_suite(const struct invocation *invocation, struct suite *suite, struct error *error)
 {
     struct recording_group groups[SIDES] = {0};
     struct proguard *own_mappings[SIDES] = {0};
@@ -198,66 +200,93 @@ static bool load_study(const struct invocation *invocation, struct study *study,
                   read_own_mappings(invocation, BEFORE, &own_mappings[BEFORE], error) &&
                   read_own_mappings(invocation, AFTER, &own_mappings[AFTER], error) &&
                   report_input_read_naming(invocation, &naming, error);
+    for (enum side side = BEFORE; loaded && side < SIDES; side++) {
+        macrobenchmark_drop_profiled(&groups[side].names, &groups[side].left_out);
+        VEC_EACH (name, &groups[side].names)
+            suite_add_recording(suite, side, macrobenchmark_name(*name), *name);
+        VEC_EACH (sentence, &groups[side].left_out)
+            VEC_PUSH(&suite->notes, xasprintf("%s: %s", side == BEFORE ? "before" : "after", *sentence));
+    }
+    loaded = loaded && suite_match(suite, error);
     for (enum side side = BEFORE; side < SIDES; side++) {
         struct naming own = naming;
         own.proguard = own_mappings[side] ? own_mappings[side] : naming.proguard;
-        VEC_EACH (name, &groups[side].names)
-            loaded = loaded && add_run(invocation, own, *name, study, side, error);
-        VEC_EACH (sentence, &groups[side].left_out)
-            VEC_PUSH(&study->notes, xasprintf("%s: %s", side == BEFORE ? "before" : "after", *sentence));
+        VEC_EACH (benchmark, &suite->benchmarks)
+            VEC_EACH (name, &benchmark->recordings[side])
+                loaded = loaded && add_run(invocation, own, *name, &benchmark->study, side, error);
         proguard_free(own_mappings[side]);
         choosing_free(&groups[side]);
     }
     report_input_free_naming(&naming);
-    study_finish(study);
     return loaded;
 }
 
-static bool write_page(const struct comparison *comparison, const char *path, struct error *error)
+static bool write_page(const struct suite *suite, const struct comparison *comparison, const char *path,
+                       struct error *error)
 {
-    for (enum side side = BEFORE; side < SIDES; side++)
-        VEC_EACH (run, &comparison->study->runs[side])
-            if (!output_file_check_distinct(path, run->recording, error))
-                return false;
+    VEC_EACH (name, &suite->all_recordings)
+        if (!output_file_check_distinct(path, *name, error))
+            return false;
     struct output_file *file = output_file_open(path, error);
     if (file)
         page_write_comparison(comparison, output_file_stream(file));
     return file && output_file_commit(file, error);
 }
 
-static bool conclude(struct invocation *invocation, const struct comparison *comparison, size_t limit,
+static bool conclude(struct invocation *invocation, const struct suite *suite, size_t limit,
                      struct error *error)
 {
     const char *page = flag_output(invocation);
-    if (page && !write_page(comparison, page, error))
+    const struct benchmark *worst = suite_worst(suite);
+    if (page && !write_page(suite, &worst->comparison, page, error))
         return false;
+    if (page && suite->benchmarks.count > 1)
+        print_note("the page is of the benchmark %s", worst->name);
     if (invocation->json)
-        print_json(comparison_json(comparison, json_text));
+        print_json(suite_json(suite));
+    else if (flag_given(invocation, "markdown"))
+        suite_print_markdown(suite, limit, stdout);
     else
-        comparison_print(comparison, limit, page && strcmp(page, "-") == 0 ? stderr : stdout);
-    invocation->exit_status = comparison->outcome == OUTCOME_REGRESSED    ? EXIT_REGRESSION
-                              : comparison->outcome == OUTCOME_NOT_JUDGED ? EXIT_NOT_JUDGED
-                                                                          : EXIT_SUCCESS;
+        suite_print(suite, limit, page && strcmp(page, "-") == 0 ? stderr : stdout);
+    invocation->exit_status = suite->outcome == OUTCOME_REGRESSED    ? EXIT_REGRESSION
+                              : suite->outcome == OUTCOME_NOT_JUDGED ? EXIT_NOT_JUDGED
+                                                                     : EXIT_SUCCESS;
     return true;
+}
+
+// NULL unless a mark ends the time.
+static char *name_marks(const struct invocation *invocation)
+{
+    const char *from = flag_value(invocation, "from");
+    return report_input_mark(invocation, "to")
+               ? xasprintf("from %s to %s", from ? from : "the start", flag_value(invocation, "to"))
+               : NULL;
 }
 
 static bool run_diff(struct invocation *invocation, struct error *error)
 {
     const char *page = flag_output(invocation);
-    if (page && strcmp(page, "-") == 0 && invocation->json)
-        return FAIL(error, ERROR_USAGE, "the page cannot go to standard output along with --json");
-    struct gate gate;
+    bool is_markdown = flag_given(invocation, "markdown");
+    if (is_markdown && invocation->json)
+        return FAIL(error, ERROR_USAGE, "give --markdown or --json, not both");
+    if (page && strcmp(page, "-") == 0 && (invocation->json || is_markdown))
+        return FAIL(error, ERROR_USAGE, "the page cannot go to standard output along with --%s",
+                    is_markdown ? "markdown" : "json");
     uint64_t limit = DEFAULT_LIMIT;
-    struct study study = {.with_callees = flag_given(invocation, "children"), .with_paths = page};
-    bool done = read_gate(invocation, &gate, error) &&
+    char *marks = name_marks(invocation);
+    struct suite suite = {.blank = {.with_callees = flag_given(invocation, "children"),
+                                    .with_paths = page,
+                                    .with_splits = true,
+                                    .marks = marks}};
+    bool done = read_gate(invocation, &suite.gate, error) &&
                 flag_number(invocation, "limit", 0, UINT32_MAX, &limit, error) &&
-                load_study(invocation, &study, error);
+                load_suite(invocation, &suite, error);
     if (done) {
-        struct comparison comparison = comparison_make(&study, gate);
-        done = conclude(invocation, &comparison, limit, error);
-        comparison_free(&comparison);
+        suite_judge(&suite);
+        done = conclude(invocation, &suite, limit, error);
     }
-    study_free(&study);
+    suite_free(&suite);
+    free(marks);
     return done;
 }
 
@@ -269,7 +298,8 @@ const struct command diff_command = {
         "Each side is a recording, a session's id, a folder from 'record --repeat', or a comma list.\n"
         "Longer lists can stand on either side of the word vs, as in 'old*.perfd vs new*.perfd'.\n"
         "Or one folder, as from 'collect', has both: DIR --label suite=startup --since 2d --split 1d.\n"
-        "It compares functions, looper messages, frame times and start-up, in absolute time.",
+        "Macrobenchmark's traces are matched by benchmark.\n"
+        "It compares functions, messages, frames, start-up, trace sections, binder calls and memory.",
     .example = "perfctl diff before/ after/ --fail-above 5%",
     .flags = {diff_flags, selection_flags, choosing_flags, side_flags},
     .min_operands = 1,

@@ -1,5 +1,6 @@
 #include "client/inputs/many_inputs.h"
 
+#include "client/inputs/macrobenchmark.h"
 #include "client/inputs/report_input.h"
 #include "client/os/files.h"
 #include "client/os/system.h"
@@ -62,6 +63,7 @@ bool many_inputs_load(const struct invocation *invocation, bool selects_samples,
     bool done = choosing_read_flags(invocation, &group, error);
     VEC_EACH (operand, &invocation->operands)
         done = done && choosing_add(&group, *operand, error);
+    macrobenchmark_drop_profiled(&group.names, &group.left_out);
     done = done && choosing_check(&group, "", error) && report_input_read_naming(invocation, &naming, error);
     for (size_t i = 0; done && i < group.names.count; i++) {
         uint32_t event = 0;

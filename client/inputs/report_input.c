@@ -4,6 +4,7 @@
 
 #include "client/analysis/explain/absence.h"
 #include "client/inputs/input.h"
+#include "client/load/marks.h"
 #include "client/load/naming/proguard.h"
 #include "client/load/naming/symbol_files.h"
 #include "client/load/selection.h"
@@ -12,6 +13,9 @@
 #include "client/text/print.h"
 #include "client/text/units.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
+
+#define MARK_PREFIX "mark:"
 
 const struct flag selection_flags[] = {
     {"event", 'e', "EVENT", "only this one of the recorded events"},
@@ -22,8 +26,9 @@ const struct flag selection_flags[] = {
     {"tid", 't', "TID,...", "only these threads"},
     {"thread", 0, "NAME", "only threads with this name; may be repeated"},
     {"function", 0, "NAME", "only samples with this function on their stack; may be repeated"},
-    {"from", 0, "TIME", "only from this long after the recording's start, such as 1.5s"},
-    {"to", 0, "TIME", "only until this long after the recording's start"},
+    {"from", 0, "TIME",
+     "only from this long after the recording's start, such as 1.5s, or from " MARK_PREFIX "TEXT"},
+    {"to", 0, "TIME", "only until this long after the recording's start, or until " MARK_PREFIX "TEXT"},
     {"symbols", 0, "DIR", "find names, lines and inlined functions here, by build id; may be repeated"},
     {"symfs", 0, "DIR", "the same as --symbols"},
     {"proguard", 0, "FILE", "undo the renaming in this R8 or ProGuard mapping; may be repeated"},
@@ -65,6 +70,12 @@ static bool apply_framing(struct profile *profile, struct frame_options options,
     return false;
 }
 
+const char *report_input_mark(const struct invocation *invocation, const char *flag)
+{
+    const char *value = flag_value(invocation, flag);
+    return value && text_starts_with(value, MARK_PREFIX) ? value + strlen(MARK_PREFIX) : NULL;
+}
+
 static bool parse_filter(const struct invocation *invocation, struct filter *filter, struct error *error)
 {
     // Not split at commas, which names may hold.
@@ -80,11 +91,13 @@ static bool parse_filter(const struct invocation *invocation, struct filter *fil
     for (const char *name; (name = flag_next(invocation, "function", &cursor));)
         VEC_PUSH(&filter->functions, name);
 
+    filter->from_mark = report_input_mark(invocation, "from");
+    filter->to_mark = report_input_mark(invocation, "to");
     return flag_ids(invocation, "pid", &filter->pids, error) &&
            flag_ids(invocation, "tid", &filter->tids, error) &&
-           flag_duration(invocation, "from", &filter->time.from_ns, error) &&
-           flag_duration(invocation, "to", &filter->time.to_ns, error) &&
-           (!flag_given(invocation, "to") || filter->time.to_ns > filter->time.from_ns ||
+           (filter->from_mark || flag_duration(invocation, "from", &filter->time.from_ns, error)) &&
+           (filter->to_mark || flag_duration(invocation, "to", &filter->time.to_ns, error)) &&
+           (!flag_given(invocation, "to") || filter->to_mark || filter->time.to_ns > filter->time.from_ns ||
             FAIL(error, ERROR_USAGE, "--to must be later than %s", filter->time.from_ns ? "--from" : "0"));
 }
 
@@ -159,8 +172,8 @@ static struct profile *load_one(const struct invocation *invocation, struct load
     // All of an app's own recording is of that app, whatever its processes are called.
     if (profile && filter.apps.count && strcmp(filter.apps.items[0], profile->origin.app) == 0)
         filter.apps.count = 0;
-    bool selected =
-        profile && (event ? selection_apply : selection_apply_to_timeline)(profile, &filter, error);
+    bool selected = profile && marks_find_range(profile, &filter, error) &&
+                    (event ? selection_apply : selection_apply_to_timeline)(profile, &filter, error);
     if (profile && !(selected && invocation->command->prints_notes))
         VEC_EACH (note, &profile->notes)
             if (note->is_caveat)

@@ -12,6 +12,9 @@ extern const struct flag selection_flags[];
 // What a frame is, and how long it may take.
 extern const struct flag frame_flags[];
 
+// The text of the mark that --from or --to names, or NULL.
+const char *report_input_mark(const struct invocation *invocation, const char *flag);
+
 // Whether -e or --time was given.
 bool report_input_names_event(const struct invocation *invocation);
 

@@ -3,7 +3,9 @@
 #include "client/analysis/tally_sum.h"
 #include "client/analysis/unnamed.h"
 #include "client/analysis/verdict.h"
+#include "client/inputs/macrobenchmark.h"
 #include "client/inputs/many_inputs.h"
+#include "client/report/across_runs.h"
 #include "client/report/report_json.h"
 #include "client/text/layout.h"
 
@@ -11,10 +13,10 @@ struct many_report {
     const struct invocation *invocation;
     const struct report_options *options;
     struct tally_sum *sum;
+    struct across_runs across;
     struct verdict verdict;
     struct key_table models, caveats;
     size_t count;
-    bool has_samples;
     bool has_other_tools; // whose files --model cannot choose among
     json_t *recordings;   // for --json
     struct table table;   // for text
@@ -83,12 +85,14 @@ static bool add_recording(void *context, const struct profile *profile, uint32_t
             VEC_PUSH(&report->verdict.notes, xstrdup(note->text));
     }
     key_table_intern_text(&report->models, profile->origin.model);
-    report->has_samples |= *profile->events.items[event].name != '\0';
     report->has_other_tools |= profile->origin.tool != TOOL_PERFD;
     bool added =
         !*profile->events.items[event].name || tally_sum_add(report->sum, profile, tallies.items, error);
     if (added)
         describe(report, profile, tallies.items, &verdict);
+    char *benchmark = macrobenchmark_name(profile->name);
+    across_runs_add(&report->across, *benchmark ? benchmark : profile->origin.app, profile);
+    free(benchmark);
     verdict_free(&verdict);
     tally_list_free(&tallies);
     return added;
@@ -104,9 +108,7 @@ static void add_notes(struct many_report *report, const struct many_inputs *inpu
     if (report->models.keys.count > 1)
         VEC_PUSH(notes, xasprintf("the recordings are of %zu models of device%s", report->models.keys.count,
                                   report->has_other_tools ? "" : "; --model chooses one"));
-    if (!report->has_samples && !report->invocation->json && !flag_given(report->invocation, "section"))
-        VEC_PUSH(notes, xstrdup("only samples are added up, and these have none; --section, as with "
-                                "startup,frames, shows each recording's own figures"));
+    across_runs_add_notes(&report->across, notes);
     if (tally && tally->all.samples && tally->margin > 0)
         VEC_PUSH(notes,
                  xasprintf("sampling error: at most %.2f points on any percentage, with 95%% confidence",
@@ -125,6 +127,8 @@ static void print_text(struct many_report *report, const struct profile *names, 
     printf("%s recording%s\n\n", format_count(report->count).text, plural(report->count));
     table_print(&report->table, stdout);
     layout_left_out(stdout, report->count - layout_rows_shown(report->count, limit));
+    if (!flag_given(report->invocation, "section"))
+        across_runs_print(&report->across, stdout, limit);
     if (tally)
         report_print_event(names, tally, report->options);
     putchar('\n');
@@ -148,7 +152,8 @@ static bool conclude(struct many_report *report, const struct many_inputs *input
     add_notes(report, inputs, tally);
     tally = options->sections & STACKS_SECTION ? tally : NULL;
     if (report->invocation->json)
-        print_json(json_pack("{s:O,s:o*,s:o}", "recordings", report->recordings, "stacks",
+        print_json(json_pack("{s:O,s:o,s:o*,s:o}", "recordings", report->recordings, "across_runs",
+                             across_runs_json(&report->across), "stacks",
                              tally ? report_json_stacks(names, tally, options->request) : NULL, "quality",
                              verdict_json(&report->verdict, names)));
     else
@@ -169,6 +174,7 @@ bool report_many(const struct invocation *invocation, const struct report_option
     bool done = many_inputs_load(invocation, true, add_recording, &report, &inputs, error) &&
                 conclude(&report, &inputs, error);
 
+    across_runs_free(&report.across);
     table_free(&report.table);
     json_decref(report.recordings);
     key_table_free(&report.models);

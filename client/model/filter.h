@@ -10,6 +10,7 @@ struct filter {
     id_list pids, tids;
     VEC(const char *) apps, processes, threads, functions;
     struct time_range time;
+    const char *from_mark, *to_mark; // or NULL; load/marks.h makes times of them
 };
 
 // Bits of a set of tests.

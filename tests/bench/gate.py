@@ -1,12 +1,14 @@
 """How often `diff --fail-above 5%` is wrong, on real runs. See docs/benchmarks.md."""
 import argparse
 import json
+import re
 import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from bench import tools
 from support.paths import BUILD, PERFCTL
 
 COMPARISONS = 20
@@ -15,8 +17,8 @@ SLOWED = "parse"
 
 
 def record(folder: Path, percent_slower: int) -> None:
-    subprocess.run([PERFCTL, "--local", "record", "--repeat", "1", "--append", "-e", "cpu-clock",
-                    "-F", "4000", "--sources", "stacks", "-o", folder,
+    subprocess.run([*tools.WITH_TRACEFS, PERFCTL, "--local", "record", "--repeat", "1", "--append",
+                    "-e", "cpu-clock", "-F", "4000", "--sources", "stacks,markers,resources", "-o", folder,
                     "--", BUILD / "bench" / "gate", str(percent_slower)], check=True, capture_output=True)
 
 
@@ -40,7 +42,7 @@ def run(_: argparse.Namespace) -> None:
             same[judge(base, again)["outcome"]] += 1
             result = judge(base, slowed)
             slower[result["outcome"]] += 1
-            named_first += result["outcome"] == "regressed" and result["functions"][0]["name"] == SLOWED
+            named_first += bool(re.match(f"REGRESSION: (section )?{SLOWED} ", result["summary"]))
 
     print(f"{COMPARISONS} comparisons of {RUNS} runs with {RUNS}, at --fail-above 5%")
     print(f"the same program:     {COMPARISONS - same['passed']} did not pass, {same['not_judged']} of them "

@@ -295,7 +295,8 @@ def test_the_gate_does_not_judge_one_type_against_another(tmp_path, before, afte
     document = gate(*groups, status=5)
     assert [problem["code"] for problem in document["problems"]] == ["start_type"]
     assert all(None in (row["before"], row["after"]) for row in document["startup"])
-    assert gate(*groups, "--allow", "start_type", status=5)["problems"][-1]["code"] == "missing"
+    as_quick = groups[0], runs(tmp_path / "c", (FEED, after, 50))
+    assert gate(*as_quick, "--allow", "start_type", status=5)["problems"][-1]["code"] == "missing"
 
 
 @pytest.mark.skipif(not REAL.exists(), reason=f"{REAL} is absent")

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "client/text/layout.h"
+#include "common/base/clock.h"
 
 enum {
     FEWEST_RUNS = 3,
@@ -11,10 +12,14 @@ enum {
 // Each test makes all the others stricter, so a figure with less than this part of the time is
 // not tested. Both groups count alike towards it, which keeps the choice blind to the change.
 #define SMALLEST_TESTED_SHARE 0.005
+// The platform's slices are many, and lie inside each other. A team traces its own because it cares.
+#define SMALLEST_PLATFORM_SHARE 0.02
+#define SMALLEST_TESTED_SECTION_NS (200 * NS_PER_US) // in a run
 
 static bool is_one_of_many(enum figure_kind kind)
 {
-    return kind == FIGURE_FUNCTION || kind == FIGURE_MESSAGE;
+    return kind == FIGURE_FUNCTION || kind == FIGURE_MESSAGE || kind == FIGURE_SECTION ||
+           kind == FIGURE_BINDER;
 }
 
 static struct estimate estimate_side(const struct study *study, const struct figure *figure, enum side side)
@@ -34,21 +39,55 @@ static double spent_on(const struct figure *figure)
     return figure->spent[BEFORE] + figure->spent[AFTER];
 }
 
+// Of a section or a call, all four figures rank by its sum. A slower section makes each one around it slower
+// by as much, so the one that grew by the greater share comes first.
+static double weight_of(const struct study *study, const struct change *change)
+{
+    const struct figure *figure = change->figure;
+    if (figure->measure == MEASURE_ITSELF)
+        return isnan(change_size(change)) ? fmax(change->value[BEFORE], change->value[AFTER])
+                                          : fabs(change_size(change));
+    double before = figure->spent[BEFORE] / (double)study->runs[BEFORE].count,
+           after = figure->spent[AFTER] / (double)study->runs[AFTER].count;
+    return pow(after - before, 2) / fmax(1, fmax(before, after));
+}
+
+static bool is_worth_testing(const struct study *study, const struct figure *figure, double all_spent)
+{
+    double runs = (double)(study->runs[BEFORE].count + study->runs[AFTER].count);
+    if (figure->is_own)
+        return spent_on(figure) >= runs * SMALLEST_TESTED_SECTION_NS;
+    double share = figure->kind == FIGURE_SECTION ? SMALLEST_PLATFORM_SHARE : SMALLEST_TESTED_SHARE;
+    return !figure->is_systems && spent_on(figure) >= share * all_spent;
+}
+
+static double base_of(const struct study *study, const struct change *change)
+{
+    const struct figure *figure = change->figure, *whole = &study->figures.items[figure->whole];
+    return figure->scale > 0 ? figure->scale
+           : whole == figure ? change->value[BEFORE]
+                             : estimate_side(study, whole, BEFORE).value;
+}
+
 static void measure_changes(struct comparison *comparison, bool samples_comparable)
 {
     const struct study *study = comparison->study;
     double spent[FIGURE_KIND_COUNT] = {0};
     VEC_EACH (figure, &study->figures)
-        spent[figure->kind] += spent_on(figure);
+        if (figure->measure <= MEASURE_SUM && figure->whole == study_place(study, figure))
+            spent[figure->kind] += spent_on(figure);
     spent[FIGURE_FUNCTION] = spent[FIGURE_TOTAL];
 
     VEC_EACH (figure, &study->figures) {
-        if (figure_is_sampled(figure) && !samples_comparable)
+        if ((figure_is_sampled(figure) && !samples_comparable) ||
+            !(figure->runs[BEFORE].count + figure->runs[AFTER].count))
             continue;
         struct estimate before = estimate_side(study, figure, BEFORE),
                         after = estimate_side(study, figure, AFTER);
         struct change change = {figure, {before.value, after.value}, NAN, NAN, .kind = CHANGE_UNTESTED};
-        if (spent_on(figure) >= SMALLEST_TESTED_SHARE * spent[figure->kind]) {
+        change.base = base_of(study, &change);
+        change.weight = weight_of(study, &change);
+        if (is_worth_testing(study, figure, spent[figure->kind])) {
             change.margin = statistics_margin(before, after);
             change.p_value = statistics_p_value(before, after);
             change.kind = isnan(change.p_value) ? CHANGE_UNTESTED : CHANGE_NOISE;
@@ -67,7 +106,7 @@ static void tell_from_noise(struct comparison *comparison)
     VEC_EACH (change, &comparison->changes) {
         if (change->kind == CHANGE_UNTESTED)
             continue;
-        change->p_value = *next++;
+        change->p_value = fmin(1, *next++ * (double)(comparison->gate.others + 1));
         if (change->p_value < FALSE_ALARM_RATE)
             change->kind = change_size(change) > 0 ? CHANGE_SLOWER : CHANGE_FASTER;
         change->steadied &= change->kind != CHANGE_NOISE;
@@ -80,13 +119,17 @@ static bool is_only_in(const struct change *change, enum side side)
     return change->figure->kind == FIGURE_FUNCTION && !change->figure->runs[!side].count;
 }
 
-// What no sample shows is small and unsteady in most runs, so its limit is a part of the total.
+// In a run of a fixed length, what has become faster happens more often. So a count needs its sum beside it,
+// which is the first of the same measures.
 static bool has_passed_limit(const struct comparison *comparison, const struct change *change)
 {
-    double growth = change->figure->is_unsampled
-                        ? change_size(change) / comparison_total(comparison)->value[BEFORE]
-                        : change_growth(change);
-    return change->kind == CHANGE_SLOWER && growth > comparison->gate.limit;
+    const struct figure *figure = change->figure;
+    double growth = change->steadied && !figure->is_unsampled ? change_growth(change)
+                                                              : change_size(change) / change->base;
+    const struct change *sum =
+        figure->measure == MEASURE_COUNT ? change - (MEASURE_COUNT - MEASURE_SUM) : NULL;
+    return change->kind == CHANGE_SLOWER && growth > comparison->gate.limit &&
+           (!sum || change_growth(sum) > comparison->gate.limit);
 }
 
 // A function that was only renamed is new, and another is gone. So new ones count only if together they cost
@@ -134,23 +177,22 @@ static int urgency(const struct change *change)
 {
     static const int of_kind[] = {
         [CHANGE_SLOWER] = 2, [CHANGE_FASTER] = 2, [CHANGE_NOISE] = 1, [CHANGE_UNTESTED] = 0};
-    return change->regression ? 3 : of_kind[change->kind];
-}
-
-static double magnitude(const struct change *change)
-{
-    return isnan(change_size(change)) ? fmax(change->value[BEFORE], change->value[AFTER])
-                                      : fabs(change_size(change));
+    // One that happens once in a run is untested beside a single other run, however much it grew.
+    return change->regression ? 3 : MAX(of_kind[change->kind], change->figure->measure != MEASURE_ITSELF);
 }
 
 static int compare_changes(const void *left, const void *right)
 {
     const struct change *a = left, *b = right;
-    int order = COMPARE(a->figure->kind, b->figure->kind);
-    if (!order && is_one_of_many(a->figure->kind))
-        order =
-            urgency(a) != urgency(b) ? COMPARE(urgency(b), urgency(a)) : COMPARE(magnitude(b), magnitude(a));
-    return order ? order : COMPARE(a->figure, b->figure);
+    if (a->figure->kind != b->figure->kind)
+        return COMPARE(a->figure->kind, b->figure->kind);
+    if (!is_one_of_many(a->figure->kind))
+        return COMPARE(a->figure, b->figure);
+    bool by_owner = change_stands_out(a) && a->figure->is_own != b->figure->is_own;
+    return urgency(a) != urgency(b) ? COMPARE(urgency(b), urgency(a))
+           : by_owner               ? COMPARE(b->figure->is_own, a->figure->is_own)
+           : a->weight != b->weight ? COMPARE(b->weight, a->weight)
+                                    : COMPARE(a->figure, b->figure);
 }
 
 static void count_runs(struct comparison *comparison)
@@ -165,11 +207,9 @@ static void count_runs(struct comparison *comparison)
                                            "--repeat 8'",
                                            before, plural(before), after, FEWEST_RUNS)});
     else if (!comparison->tested)
-        VEC_PUSH(
-            &comparison->obstacles,
-            (struct obstacle){
-                .kind = OBSTACLE_NO_FIGURES,
-                .sentence = xstrdup("the groups have no samples, messages, frames or start-up in common")});
+        VEC_PUSH(&comparison->obstacles,
+                 (struct obstacle){.kind = OBSTACLE_NO_FIGURES,
+                                   .sentence = xstrdup("the groups have nothing in common to compare")});
 }
 
 static bool is_obstructed(const struct comparison *comparison)
@@ -205,6 +245,14 @@ static enum outcome judge(struct comparison *comparison)
     return is_obstructed(comparison) ? OUTCOME_NOT_JUDGED : OUTCOME_PASSED;
 }
 
+bool comparison_has_obstacle(const struct comparison *comparison, enum obstacle_kind kind)
+{
+    VEC_EACH (obstacle, &comparison->obstacles)
+        if (obstacle->kind == kind)
+            return true;
+    return false;
+}
+
 struct change *comparison_total(const struct comparison *comparison)
 {
     VEC_EACH (change, &comparison->changes)
@@ -224,7 +272,9 @@ static bool can_steady(const struct comparison *comparison)
 static bool has_spans(const struct study *study)
 {
     VEC_EACH (figure, &study->figures)
-        if (!figure_is_sampled(figure) && figure->runs[BEFORE].count && figure->runs[AFTER].count)
+        if (!figure_is_sampled(figure) && figure->kind != FIGURE_MEMORY && figure->kind != FIGURE_BINDER &&
+            (figure->kind != FIGURE_SECTION || figure->is_own) && figure->runs[BEFORE].count &&
+            figure->runs[AFTER].count)
             return true;
     return false;
 }
@@ -233,9 +283,7 @@ struct comparison comparison_make(const struct study *study, struct gate gate)
 {
     struct comparison comparison = {.study = study, .gate = gate, .notes = doubts_list(study)};
     conditions_compare(&study->runs[BEFORE], &study->runs[AFTER], has_spans(study), &comparison.obstacles);
-    bool same_event = true;
-    VEC_EACH (obstacle, &comparison.obstacles)
-        same_event &= obstacle->kind != OBSTACLE_EVENT;
+    bool same_event = !comparison_has_obstacle(&comparison, OBSTACLE_EVENT);
     measure_changes(&comparison, same_event);
     if (can_steady(&comparison))
         steadying_apply(&comparison);
@@ -244,6 +292,7 @@ struct comparison comparison_make(const struct study *study, struct gate gate)
         count_runs(&comparison);
     comparison.outcome = judge(&comparison);
     VEC_SORT(&comparison.changes, compare_changes);
+    reasons_find(&comparison);
     return comparison;
 }
 
@@ -254,4 +303,5 @@ void comparison_free(struct comparison *comparison)
     VEC_FREE(&comparison->obstacles);
     string_list_free(&comparison->notes);
     VEC_FREE(&comparison->changes);
+    VEC_FREE(&comparison->reasons);
 }

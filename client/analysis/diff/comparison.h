@@ -20,11 +20,28 @@ struct change {
     bool steadied;
     double steadied_ratio;
     bool regression; // it fails the gate
+    double base;     // that the gate's limit is a share of
+    double weight;   // by which it is ranked
+};
+
+enum {
+    MAX_CAUSES = 3
+};
+
+// What a change is made of: the parts of its split that moved most, and the same way.
+struct reason {
+    const struct change *change;
+    struct changed_part {
+        const struct activity_name *activity;
+        double ns[SIDES]; // in a run, or in one of what the figure measures, on average
+    } parts[MAX_CAUSES];
+    size_t part_count;
 };
 
 struct gate {
     double limit;    // as a fraction; NAN for no gate
     unsigned waived; // a bit for each obstacle_kind
+    size_t others;   // comparisons that are judged with this one, and share its chance of a false alarm
 };
 
 enum outcome {
@@ -37,9 +54,10 @@ enum outcome {
 struct comparison {
     const struct study *study;
     struct gate gate;
-    // By kind of figure. Of functions and messages, regressions come first, then what else changed, and the
-    // largest first among those.
+    // By kind of figure. Of functions, messages, sections and calls, regressions come first, then what else
+    // changed, and the largest first among those.
     VEC(struct change) changes;
+    VEC(struct reason) reasons; // the weightiest first
     size_t tested;
     obstacle_list obstacles; // also those that are waived
     string_list notes;
@@ -62,6 +80,13 @@ static inline double change_growth(const struct change *change)
     return change->steadied ? change->steadied_ratio - 1 : change_size(change) / change->value[BEFORE];
 }
 
+bool comparison_has_obstacle(const struct comparison *comparison, enum obstacle_kind kind);
+
+static inline bool change_stands_out(const struct change *change)
+{
+    return change->kind == CHANGE_SLOWER || change->kind == CHANGE_FASTER;
+}
+
 static inline bool gate_waives(struct gate gate, enum obstacle_kind kind)
 {
     return gate.waived >> kind & 1;
@@ -81,3 +106,6 @@ void steadying_apply(struct comparison *comparison);
 
 // Adds the obstacles that could hide a regression. The changes must have been tested.
 void evidence_check(struct comparison *comparison);
+
+// Finds the reasons. The changes must be in their last order.
+void reasons_find(struct comparison *comparison);

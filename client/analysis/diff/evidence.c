@@ -32,6 +32,25 @@ static void check_missing(struct comparison *comparison)
     }
 }
 
+// Only whole sections are measured, so one that hangs would seem to be gone.
+static void check_unfinished(struct comparison *comparison)
+{
+    const conditions_list *runs = comparison->study->runs;
+    VEC_EACH (change, &comparison->changes) {
+        const struct figure *figure = change->figure;
+        if (!figure->is_own || 2 * figure->runs[BEFORE].count <= runs[BEFORE].count ||
+            2 * figure->unfinished_runs[AFTER] < runs[AFTER].count)
+            continue;
+        VEC_PUSH(&comparison->obstacles,
+                 (struct obstacle){
+                     .kind = OBSTACLE_MISSING,
+                     .sentence = xasprintf("the section '%s' began and did not end in %zu of %zu "
+                                           "runs after, though it did before",
+                                           figure->name, figure->unfinished_runs[AFTER], runs[AFTER].count)});
+        return;
+    }
+}
+
 // A gate must not pass only because the runs are too noisy to prove what they suggest.
 static void check_noise(struct comparison *comparison)
 {
@@ -85,6 +104,7 @@ static void check_undecided(struct comparison *comparison)
 void evidence_check(struct comparison *comparison)
 {
     check_missing(comparison);
+    check_unfinished(comparison);
     check_undecided(comparison);
     check_noise(comparison);
 }

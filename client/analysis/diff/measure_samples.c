@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "client/analysis/diff/study.h"
+#include "client/analysis/diff/measure.h"
 #include "client/analysis/tally.h"
 #include "client/model/time_view.h"
 #include "common/base/clock.h"
@@ -70,15 +70,16 @@ static void measure_functions(struct study *study, enum side side, const struct 
     double coarsest = coarsest_step(profile, event);
     struct cost sampled = {tally->all.samples, tally->all.weight - tally->unsampled};
     if (sampled.samples)
-        study_observe(study, side, FIGURE_TOTAL, "all samples", observe_cost(measured, sampled, coarsest),
-                      (double)sampled.weight)
+        study_observe(study, side, study_figure(study, FIGURE_TOTAL, "all samples", MEASURE_ITSELF),
+                      observe_cost(measured, sampled, coarsest), (double)sampled.weight)
             ->headline = true;
     VEC_EACH (row, &tally->functions) {
         struct cost cost = study->with_callees ? row->total : row->self;
         if (!cost.samples)
             continue;
         const char *library = profile->libraries.items[profile->functions.items[row->id].library].path;
-        study_observe(study, side, FIGURE_FUNCTION, key_table_text(&study->names, names[row->id]),
+        const char *name = key_table_text(&study->names, names[row->id]);
+        study_observe(study, side, study_figure(study, FIGURE_FUNCTION, name, MEASURE_ITSELF),
                       observe_cost(measured, cost, coarsest), (double)cost.weight)
             ->library = key_table_keep(&study->names, library);
     }
@@ -151,8 +152,12 @@ void study_finish(struct study *study)
     if (sum == 0 || place == study->figures.count)
         return;
     // Adding a figure moves the others.
-    struct figure *row = are_all_counted ? study_figure(study, FIGURE_FUNCTION, UNSAMPLED_NAME) : NULL;
+    struct figure *row =
+        are_all_counted ? study_figure(study, FIGURE_FUNCTION, UNSAMPLED_NAME, MEASURE_ITSELF) : NULL;
     struct figure *total = &study->figures.items[place];
+    // It is small and unsteady in most runs.
+    if (row)
+        row->whole = place;
     for (enum side side = BEFORE; side < SIDES; side++) {
         VEC_EACH (sampled, &total->runs[side]) {
             if (row)

@@ -1,46 +1,114 @@
-#include "client/analysis/diff/study.h"
+#include "client/analysis/diff/measure.h"
+
+#include <math.h>
+#include <string.h>
+
+// Two runs of a whole system need not be about one app.
+static void note_app(struct study *study, const struct explanation *explanation)
+{
+    if (!explanation->app)
+        return;
+    const char *app = explanation->profile->timeline.tasks.items[explanation->app->task].process_name;
+    if (study->app && strcmp(study->app, app) != 0 && !study->has_several_apps) {
+        study->has_several_apps = true;
+        VEC_PUSH(&study->notes, xasprintf("sections, binder calls and memory are of %s in one run, and of %s "
+                                          "in another; --app chooses one",
+                                          study->app, app));
+    }
+    study->app = key_table_keep(&study->names, app);
+}
+
+enum startup_type study_add_timeline(struct study *study, enum side side, const struct profile *profile)
+{
+    VEC_PUSH(&study->recorded[side], 0);
+    struct measuring run = {study, side, profile,
+                            .explanation = explanation_prepare(profile, &(struct explain_options){0})};
+    run.explanation->splitter->is_shallow = true;
+    note_app(study, run.explanation);
+    measure_messages(&run);
+    measure_frames(&run);
+    measure_startups(&run);
+    measure_sections(&run);
+    measure_calls(&run);
+    measure_memory(&run);
+    if (study->marks)
+        measure_time(
+            &run, FIGURE_MARKS, study->marks,
+            (struct observation){(double)(profile->timeline.to_ns - profile->timeline.from_ns), NAN, 0})
+            ->headline = true;
+
+    const struct startup *startup = run.explanation->startups.main;
+    enum startup_type type = startup ? startup->type : STARTUP_OF_UNKNOWN_TYPE;
+    measure_end_splits(&run);
+    explanation_free(run.explanation);
+    return type;
+}
 
 void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event,
                    event_set judged)
 {
-    VEC_PUSH(&study->runs[side], conditions_of(profile, event, judged));
+    struct conditions run = conditions_of(profile, event, judged);
+    enum startup_type type = study_add_timeline(study, side, profile);
+    run.startup_type = type ? type : run.startup_type;
+    // The work between two marks is whole, however the recording ended.
+    if (study->marks) {
+        run.set_length_ns = 0;
+        run.was_kept_busy = false;
+    }
+    VEC_PUSH(&study->runs[side], run);
     measure_samples(study, side, profile, event);
-    measure_spans(study, side, profile);
-    measure_startups(study, side, profile);
 }
 
-struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name)
+struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name,
+                            enum measure measure)
 {
     uint32_t name_id = key_table_intern_text(&study->names, name);
-    uint32_t id = id_table_intern(&study->figure_ids, map_pair(kind, name_id), study->figures.count);
-    if (id == study->figures.count)
-        VEC_PUSH(
-            &study->figures,
-            (struct figure){.kind = kind, .name = key_table_text(&study->names, name_id), .library = ""});
+    uint32_t id =
+        id_table_intern(&study->figure_ids, map_pair(kind << 8 | measure, name_id), study->figures.count);
+    if (id < study->figures.count)
+        return &study->figures.items[id];
+    struct figure figure = {
+        kind,       key_table_text(&study->names, name_id), measure, .library = "", .sum = id, .whole = id,
+        .split = id};
+    figure.unit = figure_is_sampled(&figure) ? NULL : measure == MEASURE_COUNT ? "count" : "ns";
+    VEC_PUSH(&study->figures, figure);
     return &study->figures.items[id];
 }
 
-struct figure *study_observe(struct study *study, enum side side, enum figure_kind kind, const char *name,
+struct figure *study_observe(struct study *study, enum side side, struct figure *figure,
                              struct observation observation, double spent)
 {
-    struct figure *figure = study_figure(study, kind, name);
-    VEC_PUSH(&figure->runs[side], (struct run_observation){study->runs[side].count - 1, observation});
+    size_t run = study->recorded[side].count - 1;
+    study->recorded[side].items[run] |= 1U << figure->kind;
+    VEC_PUSH(&figure->runs[side], (struct run_observation){run, observation});
     figure->spent[side] += spent;
     return figure;
+}
+
+size_t study_count_recorded(const struct study *study, enum side side, enum figure_kind kind)
+{
+    size_t count = 0;
+    for (size_t run = 0; run < study->recorded[side].count; run++)
+        count += study_recorded(study, side, run, kind);
+    return count;
 }
 
 struct observation *study_observations(const struct study *study, const struct figure *figure, enum side side,
                                        size_t *count)
 {
-    size_t seen = figure->runs[side].count;
-    *count = figure_is_sampled(figure) ? study->runs[side].count : seen;
-    double step = figure->runs[seen ? side : !side].items[0].observation.resolution;
-    struct observation *runs = xcalloc(*count, sizeof *runs);
-    for (size_t run = 0; run < *count; run++)
-        runs[run] = (struct observation){0, step * step, step};
-    for (size_t i = 0; i < seen; i++) {
-        const struct run_observation *own = &figure->runs[side].items[i];
-        runs[figure_is_sampled(figure) ? own->run : i] = own->observation;
+    size_t seen = figure->runs[side].count, next = 0;
+    double step = seen || figure->runs[!side].count
+                      ? figure->runs[seen ? side : !side].items[0].observation.resolution
+                      : 0;
+    // Work that no section marks yet has still been done.
+    bool may_be_none = figure_adds_up(figure) && (seen || figure->kind != FIGURE_SECTION);
+    struct observation *runs = xcalloc(study->recorded[side].count + 1, sizeof *runs);
+    *count = 0;
+    for (size_t run = 0; run < study->recorded[side].count; run++) {
+        if (next < seen && figure->runs[side].items[next].run == run)
+            runs[(*count)++] = figure->runs[side].items[next++].observation;
+        else if (figure_is_sampled(figure) || (may_be_none && study_recorded(study, side, run, figure->kind)))
+            runs[(*count)++] = (struct observation){0, step * step, step};
     }
     return runs;
 }
@@ -51,11 +119,16 @@ void study_free(struct study *study)
         VEC_EACH (run, &study->runs[side])
             conditions_free(run);
         VEC_FREE(&study->runs[side]);
+        VEC_FREE(&study->recorded[side]);
         VEC_FREE(&study->path_weights[side]);
         VEC_EACH (figure, &study->figures)
             VEC_FREE(&figure->runs[side]);
     }
     VEC_FREE(&study->figures);
+    VEC_FREE(&study->parts);
+    VEC_FREE(&study->activities);
+    key_table_free(&study->activity_ids);
+    id_table_free(&study->part_ids);
     string_list_free(&study->notes);
     path_tree_free(&study->tree);
     key_table_free(&study->names);

@@ -4,6 +4,7 @@
 
 #include "client/analysis/diff/conditions.h"
 #include "client/analysis/diff/statistics.h"
+#include "client/analysis/explain/explain.h"
 #include "client/analysis/path_tree.h"
 
 enum side {
@@ -18,17 +19,42 @@ enum figure_kind {
     FIGURE_MESSAGE,
     FIGURE_FRAMES,
     FIGURE_STARTUP,
+    FIGURE_JANK, // the frame timeline's judgement
+    FIGURE_SECTION,
+    FIGURE_BINDER,
+    FIGURE_MEMORY,
+    FIGURE_MARKS,
     FIGURE_KIND_COUNT,
 };
 
-// Figures of different recordings are the same if their kinds and names are. A library's path is no part of
-// that, since it differs from build to build.
+// What is said of something that happens many times in a run.
+enum measure {
+    MEASURE_ITSELF,
+    MEASURE_SUM,
+    MEASURE_MEDIAN,
+    MEASURE_P95,
+    MEASURE_COUNT,
+};
+
+// Figures of different recordings are the same if their kinds, names and measures are. A library's path is no
+// part of that, since it differs from build to build.
 struct figure {
     enum figure_kind kind;
     const char *name;
+    enum measure measure;
+    const char *unit;    // NULL for the event's
     const char *library; // of a function; otherwise empty
-    bool is_unsampled;   // it is no function, but what the kernel counted beyond them
-    bool headline;       // it stands for its whole kind, as the median does for frames
+    bool is_own;         // a section that the app traced, and not the platform
+    bool is_systems;     // frames of System UI or the like, in a recording that is about an app
+    // Places of other figures, or its own.
+    uint32_t sum;                  // of what it measures
+    uint32_t whole;                // that the gate's limit is a share of
+    uint32_t split;                // whose parts say why it changed
+    double scale;                  // if not 0, the limit is a share of this
+    size_t unfinished_runs[SIDES]; // in which it began, and never ended
+    double split_spans[SIDES];     // how many its parts add up
+    bool is_unsampled;             // it is no function, but what the kernel counted beyond them
+    bool headline;                 // it stands for its whole kind, as the median does for frames
     // One for each run that has it.
     VEC(struct run_observation {
         size_t run;
@@ -38,51 +64,89 @@ struct figure {
     double spent[SIDES]; // on it in all runs together
 };
 
-// Set the first two, and leave the rest zeroed.
+// A place in the program, and what a thread did there.
+struct activity_name {
+    const char *place, *verb;
+    const char *peer; // that follows the verb, or empty
+    bool is_inferred;
+};
+
+// Of a figure's split, in all runs together.
+struct study_part {
+    uint32_t figure, activity;
+    double ns[SIDES];
+};
+
+// Set the first four, and leave the rest zeroed.
 struct study {
     bool with_callees; // a function's figure is its total, rather than its self
-    bool with_paths;
+    bool with_paths, with_splits;
+    const char *marks; // a name for the time that is selected, if marks begin and end it; or NULL
 
     conditions_list runs[SIDES];
-    string_list notes; // of the groups as a whole
+    VEC(unsigned) recorded[SIDES]; // for each run, a bit for each kind of figure that its sources could give
+    string_list notes;             // of the groups as a whole
     VEC(struct figure) figures;
+    VEC(struct study_part) parts;
+    VEC(struct activity_name) activities;
     struct path_tree tree;           // its keys are names
     VEC(double) path_weights[SIDES]; // each path's own, in all runs together; 0 past the end
-    struct key_table names;
-    struct id_table figure_ids;
+    struct key_table names, activity_ids;
+    struct id_table figure_ids, part_ids;
     struct id_table target_processes, frame_kinds; // the first that were met: by side, and by process
     bool has_frames_from[2];                       // slices, and the frame timeline
+    const char *app;                               // that was last chosen from a whole system, or NULL
+    bool has_several_apps;
 };
 
 // The arguments are as for conditions_of.
 void study_add_run(struct study *study, enum side side, const struct profile *profile, uint32_t event,
                    event_set judged);
 
+// Adds a run without its samples and its conditions, for figures that are only to be listed. Returns the type
+// of the start-up that it is about.
+enum startup_type study_add_timeline(struct study *study, enum side side, const struct profile *profile);
+
 // Call it once all runs have been added. If each has the kernel's count, it adds what no sample shows to the
 // totals, and as a function.
 void study_finish(struct study *study);
 
-// The parts of study_add_run. The first takes the event's total, each function's part of it, and the call
-// paths; the second, looper messages and frames; the third, start-ups.
-void measure_samples(struct study *study, enum side side, const struct profile *profile, uint32_t event);
-void measure_spans(struct study *study, enum side side, const struct profile *profile);
-void measure_startups(struct study *study, enum side side, const struct profile *profile);
+// The figure of that kind, name and measure, which is added if it is new. That moves the others.
+struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name,
+                            enum measure measure);
 
-// For those: adds the run's observation of a figure, and the time that is behind it.
-struct figure *study_observe(struct study *study, enum side side, enum figure_kind kind, const char *name,
+// Adds the last run's observation of a figure, and the time that is behind it.
+struct figure *study_observe(struct study *study, enum side side, struct figure *figure,
                              struct observation observation, double spent);
 
-// The figure of that kind and name, which is added if it is new.
-struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name);
+static inline uint32_t study_place(const struct study *study, const struct figure *figure)
+{
+    return figure - study->figures.items;
+}
+
+static inline bool study_recorded(const struct study *study, enum side side, size_t run,
+                                  enum figure_kind kind)
+{
+    return study->recorded[side].items[run] >> kind & 1;
+}
+
+// How many of a side's runs could have given a figure of that kind.
+size_t study_count_recorded(const struct study *study, enum side side, enum figure_kind kind);
 
 // A copy of what one side observed, in the order of its runs, which the caller frees. A run without a sample
-// of a function spent no time in it. One without a message says nothing of its length, and is left out.
+// of a function spent no time in it, and so with any sum or count whose source it recorded. One without a
+// message says nothing of its length, and is left out.
 struct observation *study_observations(const struct study *study, const struct figure *figure, enum side side,
                                        size_t *count);
 
 static inline bool figure_is_sampled(const struct figure *figure)
 {
     return figure->kind == FIGURE_TOTAL || figure->kind == FIGURE_FUNCTION;
+}
+
+static inline bool figure_adds_up(const struct figure *figure)
+{
+    return figure->measure == MEASURE_SUM || figure->measure == MEASURE_COUNT;
 }
 
 void study_free(struct study *study);

@@ -175,7 +175,7 @@ static void choose_threads(struct explanation *explanation, const struct explain
     explanation->several_processes = examine(explanation);
 }
 
-struct explanation *explain(const struct profile *profile, const struct explain_options *options)
+struct explanation *explanation_prepare(const struct profile *profile, const struct explain_options *options)
 {
     struct explanation *explanation = NEW(struct explanation);
     explanation->profile = profile;
@@ -183,6 +183,12 @@ struct explanation *explain(const struct profile *profile, const struct explain_
     explanation->startups = startup_set_find(profile);
     explanation->splitter = splitter_new(profile);
     choose_threads(explanation, options);
+    return explanation;
+}
+
+struct explanation *explain(const struct profile *profile, const struct explain_options *options)
+{
+    struct explanation *explanation = explanation_prepare(profile, options);
     spans_find(explanation, options);
     split_spans(explanation);
     if (!options->slice)

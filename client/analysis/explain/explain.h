@@ -146,6 +146,9 @@ struct explanation {
 // The profile must outlive the result.
 struct explanation *explain(const struct profile *profile, const struct explain_options *options);
 
+// Its first step: the frames, the start-ups, the threads to examine and a splitter, with no span or finding.
+struct explanation *explanation_prepare(const struct profile *profile, const struct explain_options *options);
+
 // Whether it has more to go on than samples.
 bool explanation_has_marked_work(const struct explanation *explanation);
 

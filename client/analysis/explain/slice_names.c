@@ -182,6 +182,17 @@ bool slice_names_is_work(struct slice_names *names, const struct task *task, con
     return name.is_section || name.lock || name.activity == ACTIVITY_GARBAGE_COLLECTION;
 }
 
+struct slice_subject slice_names_subject(struct slice_names *names, const char *name)
+{
+    struct slice_name read = read_name(names, name);
+    const char *label = read.lock                                      ? "[lock contention]"
+                        : read.activity == ACTIVITY_GARBAGE_COLLECTION ? "[garbage collection]"
+                        : read.activity == ACTIVITY_CLASS_LOADING      ? "[class loading]"
+                        : read.activity == ACTIVITY_JIT                ? "[JIT compilation]"
+                                                                       : read.label;
+    return (struct slice_subject){label, read.is_section};
+}
+
 static uint64_t name_key(struct slice_names *names, uint32_t pid, const char *name)
 {
     return map_pair(pid, key_table_intern(&names->texts, name, strnlen(name, KERNEL_THREAD_NAME_MAX)));

@@ -31,6 +31,13 @@ struct slice_meaning slice_names_read(struct slice_names *names, const struct ta
 // Whether it is a section, a collection or a wait for a lock.
 bool slice_names_is_work(struct slice_names *names, const struct task *task, const struct slice *slice);
 
+// What a slice is counted under.
+struct slice_subject {
+    const char *label; // without its ids; the runtime's countless names for one kind of work have one
+    bool is_section;
+};
+struct slice_subject slice_names_subject(struct slice_names *names, const char *name);
+
 // The name with N in place of each number. It lasts as long as `names`.
 const char *slice_names_stem(struct slice_names *names, const char *name);
 

@@ -146,8 +146,7 @@ static bool is_slow_startup(const struct search *search, const struct startup *s
     return startup && startup_wall_ns(startup) > search->explanation->counts[SPAN_STARTUP].threshold_ns;
 }
 
-// It follows the main thread, but for the first frame. Android may end a start-up before or after that.
-static void add_startup_intervals(struct slow_span *span, const struct startup *startup)
+void spans_add_startup_intervals(struct slow_span *span, const struct startup *startup)
 {
     struct slow_span frame = {0};
     if (startup->has_frame)
@@ -178,7 +177,7 @@ static void find_startups(struct search *search)
                                  .slow = is_slow_startup(search, startup),
                                  .unfinished = startup->end == STARTUP_UNFINISHED,
                                  .inferred = startup_is_inferred(startup)};
-        add_startup_intervals(&span, startup);
+        spans_add_startup_intervals(&span, startup);
         keep(search, &span);
     }
 }

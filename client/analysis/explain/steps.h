@@ -10,6 +10,10 @@ void spans_find(struct explanation *explanation, const struct explain_options *o
 // Adds the intervals of a frame that its threads answer for, if it began on time.
 void spans_add_frame_intervals(struct slow_span *span, const struct drawn_frame *frame);
 
+// Adds those of a span that begins with the start-up. They follow the main thread, but for the first frame.
+// Android may end a start-up before or after that.
+void spans_add_startup_intervals(struct slow_span *span, const struct startup *startup);
+
 // Marks the spans that only waited for work, which are then no longer slow.
 void idle_spans_mark(struct explanation *explanation);
 

@@ -50,6 +50,9 @@ function differences({ unit }, stacks, { before, after }) {
     };
 }
 
+/** @param {Change} row */
+const labelOf = ({ name, measure }) => (measure ? `${name} (${measure})` : name);
+
 /**
  * @param {string} title
  * @param {Change[]} changes
@@ -62,8 +65,10 @@ function showChanges(title, changes, unit) {
         heading,
         kind: 'figure',
         key: row => row[field] || 0,
-        cell: ({ [field]: value }) =>
-            value === null ? '–' : withSign(field === 'change' ? value : 0, formatValue(Math.abs(value), unit)),
+        cell: ({ [field]: value, unit: own = unit }) =>
+            value === null
+                ? '–'
+                : withSign(field === 'change' ? value : Math.min(value, 0), formatValue(Math.abs(value), own)),
     });
     /** @param {Change} row */
     const percent = row =>
@@ -94,7 +99,7 @@ function showChanges(title, changes, unit) {
             heading: 'Name',
             kind: 'name',
             key: row => row.name,
-            cell: row => (areFunctions ? makeSearchLink(row.name) : make('span', 'clip', row.name)),
+            cell: row => (areFunctions ? makeSearchLink(row.name) : make('span', 'clip', labelOf(row))),
         },
     ];
     const table = new SortableTable(title, areFunctions ? [...columns, libraryColumn()] : columns, -1);
@@ -116,7 +121,8 @@ export function showComparison(data, comparison, tables) {
     const problems = allowed =>
         comparison.problems.filter(problem => problem.allowed === allowed).map(problem => problem.message);
     const gist = comparison.summary.replace(/^(passed|REGRESSION|CANNOT JUDGE):? ?/, '');
-    showVerdict({ word, tone, gist, problems: problems(false), notes: [...problems(true), ...comparison.notes] });
+    const notes = [...comparison.why.map(reason => `Why: ${reason.text}`), ...problems(true), ...comparison.notes];
+    showVerdict({ word, tone, gist, problems: problems(false), notes });
 
     byId('flame-heading').textContent = 'Differential flame graph';
     byId('flame-legend').append(
@@ -132,6 +138,11 @@ export function showComparison(data, comparison, tables) {
     showChanges('Total', comparison.total ? [comparison.total] : [], comparison.unit);
     showChanges('Frame time', comparison.frames, 'ns');
     showChanges('Start-up', comparison.startup, 'ns');
+    showChanges('Frame timeline', comparison.jank, 'ns');
+    showChanges('Between marks', comparison.marks, 'ns');
+    showChanges('Sections', comparison.sections, 'ns');
+    showChanges('Binder calls', comparison.binder, 'ns');
+    showChanges('Memory', comparison.memory, 'bytes');
     showChanges('Looper messages, mean', comparison.messages, 'ns');
     showChanges('Functions', comparison.functions, comparison.unit);
 }

@@ -19,6 +19,7 @@ const SCALES = {
         [2 ** 10, ' KiB'],
         [1, ' B'],
     ],
+    percent: [[1, '%']],
     millicelsius: [[1e3, ' °C']],
     count: [
         [1e12, ' T'],

@@ -84,6 +84,8 @@ interface Finding {
 interface Change {
     name: string;
     library?: string;
+    measure?: string | null;
+    unit?: string;
     before: number | null;
     after: number | null;
     change: number | null;
@@ -106,6 +108,12 @@ interface Comparison {
     messages: Change[];
     frames: Change[];
     startup: Change[];
+    jank: Change[];
+    marks: Change[];
+    sections: Change[];
+    binder: Change[];
+    memory: Change[];
+    why: { text: string }[];
 }
 
 interface PageData {
