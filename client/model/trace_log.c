@@ -35,6 +35,7 @@ void trace_log_add(struct trace_log *log, struct key_table *strings, const struc
         return;
     log->sources |= facts->source; // other tools' traces do not list theirs
     log->kinds |= UINT64_C(1) << event->kind;
+    log->has_crash_copies |= event->kind == TRACE_KIND(GAP) && event->gap.cause == GAP_CAUSE(IN_MEMORY);
 
     size_t values = TRACE_MAX_VALUES, texts = TRACE_MAX_TEXTS;
     while (values && !event->values[values - 1])

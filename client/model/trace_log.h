@@ -30,6 +30,7 @@ struct trace_log {
     uint64_t source_end_ns[SOURCE_COUNT]; // 0 for the recording's end
     uint64_t start_ns, end_ns;            // of the session, where they are known; else 0
     bool has_targets;                     // without them, every task is one
+    bool has_crash_copies;                // of a ring's chunks, whose own switches may be the scheduler's
     uint64_t kinds;                       // a bit for each that occurs
     uint64_t latest_ns;
     bool unordered, overflowed;

@@ -85,7 +85,7 @@ static bool take_command(struct recorder *recorder)
     if (command && command->started_ns) {
         recorder->has_started = true;
         stream_keep_from(recorder->stream, command->started_ns);
-        stream_set_session_sources(recorder->stream, command->session_sources);
+        stream_set_own_switches(recorder->stream, command->session_has_switches);
         if (recorder->trigger_monitor)
             trigger_monitor_notice_start(recorder->trigger_monitor, command->session_sources);
     } else if (command && command->stopped_ns) {
@@ -143,6 +143,7 @@ static void record(const struct driver *driver, void *state, struct recorder *re
     Perfd__RecorderReady ready = PERFD__RECORDER_READY__INIT;
     ready.waiting = waiting;
     ready.sources = recorder->sources;
+    ready.has_switches = recorder->has_switches;
     SET_REPEATED(&ready, refusals, &recorder->refusals);
     CHANNEL_REPORT(READY, .ready = &ready);
     stream_let_write(stream, recorder->sources);

@@ -67,6 +67,19 @@ def test_a_crash_keeps_what_came_and_leaves_no_session(stock_device, device_perf
     assert "app_heavy_work" in {name for _, _, name in running_samples(pulled(perfctl, session))}
 
 
+def test_a_ring_that_crashed_has_the_apps_switches(stock_device, sampler):
+    device, perfctl = stock_device, installed(stock_device)
+    looper = start_with_looper(device, APP)
+    ring = perfctl.start("--app", APP, *RATE, "--ring", "1m")
+    assert "traced_perf" in notes_of(perfctl, ring)
+    post(device, looper)
+    wait_until(lambda: any(row.values[0] == looper for row in read_rows(pulled(perfctl, ring), "switch")
+                           if row.values), "a switch")
+    device.root_shell(f"kill -9 {' '.join(map(str, device.pids('perfd')))}")
+    assert perfctl.json("show", ring)["state"] == "interrupted"
+    assert looper in {row.tid for row in read_rows(pulled(perfctl, ring), "switch_in")}
+
+
 def test_a_ring_outlives_the_sampler_and_saves_a_slow_message(stock_device, device_perfetto, sampler):
     device, perfctl = stock_device, installed(stock_device)
     looper = start_with_looper(device, APP)

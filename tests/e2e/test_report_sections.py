@@ -442,3 +442,18 @@ def test_a_wait_that_lasts_until_the_next_sample_ends_where_the_scheduler_ran_it
     trace.at(90).row("switch", 100, 0, SLEEPING)
     path = write_recording(tmp_path / "late.perfd", waits.at(90), trace)
     assert report(path, "-e", "off-cpu")["stacks"]["weight"] == 35_000_000
+
+
+def crash_copy(ms):
+    """What a ring stores of the scheduler's events for so long."""
+    return tracer("scheduler").gap(ms, "scheduler", cause=pb.GAP_CAUSE_IN_MEMORY)
+
+
+def test_such_a_wait_and_its_poll_also_end_there_after_a_rings_crash(tmp_path):
+    waits = Stream(1, (OFF_CPU,), "offcpu looper").at(20).row("poll_enter", 100, 1)
+    waits.add("main poll", weight=45 * MS).at(65).row("poll_exit", 100, 1).at(80).row("poll_enter", 100, 1)
+    trace = crash_copy(90).at(1).row("switch_in", 100).at(20).row("switch_out", 100, SLEEPING)
+    trace.at(55).row("switch_in", 100).at(80).row("switch_out", 100, SLEEPING)
+    found = report(write_recording(tmp_path / "a", waits.at(90), trace.at(90)), "-e", "off-cpu")
+    assert found["stacks"]["weight"] == 35 * MS
+    assert [message["wall_ns"] for message in found["looper"]["messages"]] == [25 * MS]

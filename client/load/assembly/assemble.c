@@ -135,6 +135,8 @@ static void take_own_switch(struct assembly *assembly, const struct trace_event 
         states_switch_in(&assembly->own, task, event->time_ns, event->cpu);
     else if (event->cpu != TRACE_NO_CPU || dies || !states_known(&assembly->own, task))
         states_switch_out(&assembly->own, task, event->time_ns, event->switch_out.state);
+    if (event->kind == TRACE_KIND(SWITCH_IN))
+        open_polls_resume(&assembly->polls, assembly->looper, event->tid, event->time_ns);
     // The scheduler misses a death in a gap, or before its events are on.
     if (dies)
         looper_pairing_forget(assembly->looper, event->tid);
@@ -319,8 +321,8 @@ void timeline_assemble(struct profile *profile, struct trace_log *log, const tas
     assembly.binder = binder_pairing_new((struct binder_listener){add_call, add_lock_wait, &assembly});
     assembly.looper = looper_pairing_new(add_turn, &assembly);
     uint64_t scheduler_end_ns = end_of(log, SOURCE_BIT(SOURCE_SCHEDULER), end_ns);
-    assembly.waits_end_late =
-        trace_log_has(log, TRACE_KIND(SWITCH)) && !trace_log_has(log, TRACE_KIND(SWITCH_IN));
+    assembly.waits_end_late = log->has_crash_copies || (trace_log_has(log, TRACE_KIND(SWITCH)) &&
+                                                        !trace_log_has(log, TRACE_KIND(SWITCH_IN)));
     trace_log_sort(log);
     if (!profile->trace_log)
         trace_log_turn_round(log);

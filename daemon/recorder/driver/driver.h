@@ -17,6 +17,7 @@ struct recorder {
     source_set sources; // the config's, less those that were left out
     bool is_real_time;  // the thread that drives it
     bool has_started;   // the session has, so the other recorders are ready too
+    bool has_switches;  // it gives a row for each switch of the target's threads
     VEC(Perfd__RecorderRefusal *) refusals;
 
     // A ring's.

@@ -80,9 +80,9 @@ static bool has_losses(const struct batch *batch)
 }
 
 struct crash_copy crash_copier_take(struct crash_copier *copier, const struct batch *batch, source_set own,
-                                    source_set of_session)
+                                    bool has_own_switches)
 {
-    copier->has_own_switches = of_session & (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER));
+    copier->has_own_switches = has_own_switches;
     struct crash_copy copy = {.differs =
                                   own & SOURCE_BIT(SOURCE_SCHEDULER) && !copier->config->spec->system_wide,
                               .is_urgent = batch->has_running_sample || has_losses(batch) ||

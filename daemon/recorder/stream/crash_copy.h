@@ -17,10 +17,10 @@ struct crash_copy {
     bool is_urgent;             // the target did something, which a power cut must not lose
 };
 
-// Batches must come in order, before their times become differences. The sources are the recorder's, and
-// those of all the session's recorders.
+// Batches must come in order, before their times become differences. The sources are the recorder's. Unless
+// another recorder has the target's own switches, the copy takes them from the scheduler's.
 struct crash_copy crash_copier_take(struct crash_copier *copier, const struct batch *batch, source_set own,
-                                    source_set of_session);
+                                    bool has_own_switches);
 
 // Accepts NULL.
 void crash_copier_free(struct crash_copier *copier);

@@ -29,8 +29,8 @@ struct stream {
     uint64_t kept_from_ns, kept_until_ns;
     bool has_late_loss; // from after that
     VEC(Perfd__Event *) events;
-    source_set sources, session_sources;
-    bool may_write;
+    source_set sources;
+    bool may_write, has_own_switches;
     size_t max_batch_weight;
 
     struct dictionary dictionary;
@@ -51,7 +51,7 @@ struct write_job {
     struct stream *stream;
     struct batch batch;
     size_t weight;
-    source_set session_sources;
+    bool has_own_switches;
 };
 
 struct stream *stream_open(const Perfd__RecorderConfig *config, note_list *notes, struct error *error)
@@ -133,9 +133,9 @@ void stream_let_write(struct stream *stream, source_set sources)
     stream->sources = sources;
 }
 
-void stream_set_session_sources(struct stream *stream, source_set sources)
+void stream_set_own_switches(struct stream *stream, bool are_recorded)
 {
-    stream->session_sources = sources;
+    stream->has_own_switches = are_recorded;
 }
 
 void stream_keep_from(struct stream *stream, uint64_t time_ns)
@@ -199,7 +199,7 @@ static void write_batch(struct job *job)
     struct crash_copier *copier = write->stream->copier;
     encoder_send(
         write->stream->namer, segment, &write->batch,
-        copier ? crash_copier_take(copier, &write->batch, write->stream->sources, write->session_sources)
+        copier ? crash_copier_take(copier, &write->batch, write->stream->sources, write->has_own_switches)
                : (struct crash_copy){.is_urgent = true});
     // Both threads have now freed the last segment's tables. Without this the heap stays at its highest mark.
     if (begins_segment)
@@ -233,7 +233,7 @@ static void send_batch(struct stream *stream, bool last)
 
     struct write_job *write =
         NEW_WITH(struct write_job, {.run = write_batch, .finish = finish_batch}, stream, *batch,
-                 batch_weight(batch) + EMPTY_BATCH_WEIGHT, stream->session_sources);
+                 batch_weight(batch) + EMPTY_BATCH_WEIGHT, stream->has_own_switches);
     stream->unsent_weight += write->weight;
     if (batch->closes_segment)
         open_batch(stream, batch->header.segment + 1, 0, now);

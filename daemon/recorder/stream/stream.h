@@ -39,8 +39,8 @@ void stream_begin(struct stream *stream);
 // For the recorder's loop, once the daemon has been told that it is ready. No chunk is sent before.
 void stream_let_write(struct stream *stream, source_set sources);
 
-// Those of all the session's recorders.
-void stream_set_session_sources(struct stream *stream, source_set sources);
+// Whether any of the session's recorders has the target's own switches.
+void stream_set_own_switches(struct stream *stream, bool are_recorded);
 
 // Samples from before the session's start, or after its stop, are left out, and waits are cut there.
 void stream_keep_from(struct stream *stream, uint64_t time_ns);

@@ -193,11 +193,13 @@ static void send_at_once(const struct recorder_link *link, const Perfd__Recorder
         message_write(bufferevent_getfd(link->commands), &command->base);
 }
 
-void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns, source_set running)
+void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns, source_set running,
+                              bool has_switches)
 {
     Perfd__RecorderCommand command = PERFD__RECORDER_COMMAND__INIT;
     command.started_ns = started_ns;
     command.session_sources = running;
+    command.session_has_switches = has_switches;
     send_at_once(link, &command);
 }
 

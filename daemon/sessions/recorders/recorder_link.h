@@ -25,7 +25,8 @@ struct recorder_link *recorder_link_start(struct event_base *loop, struct childr
                                           struct error *error);
 
 // The recorder leaves out its samples from before.
-void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns, source_set running);
+void recorder_link_tell_start(struct recorder_link *link, uint64_t started_ns, source_set running,
+                              bool has_switches);
 
 void recorder_link_resume(struct recorder_link *link);
 

@@ -27,7 +27,7 @@ struct recorder_set {
     VEC(struct member *) members;
     uint32_t last_stream;
     source_set running;
-    bool polling_planned, waits_for_app, failed;
+    bool polling_planned, waits_for_app, has_switches, failed;
     struct error first_refusal; // the error, if nothing at all can run
     Perfd__LeftOutSource *left_out[SOURCE_COUNT];
 };
@@ -78,6 +78,7 @@ static void take_ready(struct member *member, const Perfd__RecorderReady *report
     member->ready = true;
     member->set->running |= report->sources & member->sources;
     member->set->waits_for_app |= report->waiting;
+    member->set->has_switches |= report->has_switches;
     for (size_t i = 0; i < report->n_refusals && report->refusals[i]->error; i++) {
         struct error why;
         error_from_message(&why, report->refusals[i]->error);
@@ -234,7 +235,7 @@ void recorder_set_list_sources(const struct recorder_set *set, Perfd__Session *i
 void recorder_set_tell_start(struct recorder_set *set, uint64_t started_ns)
 {
     VEC_EACH (member, &set->members)
-        recorder_link_tell_start((*member)->link, started_ns, set->running);
+        recorder_link_tell_start((*member)->link, started_ns, set->running, set->has_switches);
 }
 
 void recorder_set_resume(struct recorder_set *set)

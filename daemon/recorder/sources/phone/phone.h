@@ -32,6 +32,9 @@ bool request_lessen(struct request *request);
 
 string_list request_options(const struct request *request);
 
+// Whether simpleperf's file will have the threads' switches.
+bool request_brings_switches(const struct request *request);
+
 // The stream's events: so many of running threads, and then that of waits.
 size_t request_running_events(const struct request *request);
 void request_describe(const struct request *request, struct stream *stream);

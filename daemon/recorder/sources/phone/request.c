@@ -74,6 +74,11 @@ bool request_lessen(struct request *request)
     return true;
 }
 
+bool request_brings_switches(const struct request *request)
+{
+    return request->sources & WAIT_SOURCES && packages_api_level() >= FIRST_API_WITH_SWITCH_RECORDS;
+}
+
 static void add_option(string_list *options, const char *name, char *value)
 {
     VEC_PUSH(options, xstrdup(name));

@@ -184,6 +184,7 @@ static bool start(void *state, struct recorder *recorder, struct error *error)
     if (claim_app(simpleperf, error) && request_choose(&simpleperf->request, recorder, error) &&
         start_first_run(simpleperf, error)) {
         request_describe(&simpleperf->request, recorder->stream);
+        recorder->has_switches = request_brings_switches(&simpleperf->request);
         NOTE(recorder->notes,
              "the %s come from the phone's simpleperf, which slows the app more than perfd does; they reach "
              "the recording as each of its runs ends, so a running or interrupted session lacks the last of "

@@ -79,6 +79,7 @@ static bool start(void *state, struct recorder *recorder, struct error *error)
         return false;
     if (sampler->events.items[sampler->events.count - 1].is_on_request)
         flood_init(&waits->flood, sampler->attachments, sampler->events.count - 2);
+    recorder->has_switches = true;
     waiters_begin(waits->waiters, monotonic_ns());
     // Before anyone is told that the session runs, and wakes the threads.
     look(waits, SIZE_MAX);
