@@ -457,3 +457,16 @@ def test_such_a_wait_and_its_poll_also_end_there_after_a_rings_crash(tmp_path):
     found = report(write_recording(tmp_path / "a", waits.at(90), trace.at(90)), "-e", "off-cpu")
     assert found["stacks"]["weight"] == 35 * MS
     assert [message["wall_ns"] for message in found["looper"]["messages"]] == [25 * MS]
+
+
+@pytest.mark.parametrize("ends_whole", [False, True])
+def test_a_ring_that_crashed_still_says_what_ended_a_wait_and_what_it_was_for(tmp_path, ends_whole):
+    waits = turn(Stream(1, (OFF_CPU,), "offcpu looper"), 10, 80).at(20).add("main read", weight=35 * MS)
+    waits.at(1).row("switch_in", 100).at(20).row("switch_out", 100, pb.THREAD_STATE_UNINTERRUPTIBLE)
+    waits.at(55).row("switch_in", 100).at(80).row("switch_out", 100, SLEEPING)
+    trace = crash_copy(90).at(50).row("wake", SERVER.tid, 100).row("blocked_reason", SERVER.tid, 100, 1, "f")
+    if ends_whole:
+        trace.at(95).row("switch", 0, SERVER.tid)
+    path = write_recording(tmp_path / "a", waits.at(100), trace.at(100))
+    assert [row["blocked_ns"] for row in report(path)["offcpu"]["wakers"]] == [30 * MS]
+    assert "disk" in perfctl("explain", path, "--json").stdout

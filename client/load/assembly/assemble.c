@@ -156,14 +156,21 @@ static void take_end(struct assembly *assembly, const struct trace_event *event)
     assembly->tasks.lives.items[task].process_has_ended = event->ended.whole_process;
 }
 
+// The one that follows the threads at that time. A ring's crash copy has the target's wake-ups in a gap.
+static struct state_tracker *tracker_at(struct assembly *assembly, uint64_t time_ns)
+{
+    return trace_log_has(assembly->log, TRACE_KIND(SWITCH)) && time_ns >= assembly->scheduler.gap_end_ns
+               ? &assembly->scheduler
+               : &assembly->own;
+}
+
 static void take_wake(struct assembly *assembly, const struct trace_event *event)
 {
     uint32_t waker = task_table_get(&assembly->tasks, event->tid, event->time_ns);
     uint32_t woken = task_table_get_living(&assembly->tasks, event->wake.tid, event->time_ns);
     // The idle thread wakes nobody of its own accord.
     bool by_interrupt = event->wake.by_interrupt || waker == NOBODY;
-    struct state_tracker *tracker =
-        trace_log_has(assembly->log, TRACE_KIND(SWITCH)) ? &assembly->scheduler : &assembly->own;
+    struct state_tracker *tracker = tracker_at(assembly, event->time_ns);
     if (tracker == &assembly->scheduler ||
         (woken < tracker->tracks.count && tracker->tracks.items[woken].switched))
         states_wake(tracker, woken, event->time_ns, waker, by_interrupt,
@@ -267,7 +274,8 @@ static void take(struct assembly *assembly, const struct trace_event *event)
         return;
     case TRACE_KIND(BLOCKED_REASON):
         task = task_table_get(&assembly->tasks, event->blocked.tid, event->time_ns);
-        states_blocked_reason(&assembly->scheduler, task, event->blocked.for_io, event->kernel_function);
+        states_blocked_reason(tracker_at(assembly, event->time_ns), task, event->blocked.for_io,
+                              event->kernel_function);
         return;
     case TRACE_KIND(LAUNCH):
         assembly->timeline->launch = (struct launch){event->time_ns, event->launch.total_ms,
