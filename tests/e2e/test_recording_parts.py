@@ -25,7 +25,10 @@ def six_minutes():
         180: lambda: stream.add([JIT], 900),
         190: lambda: stream.row("counter", 100, 100, 5, "queue"),
         230: lambda: stream.payload.late_names.add(function=stream.function(JIT), name="hotJit"),
+        250: lambda: stream.payload.losses.add(cause=pb.LOSS_CAUSE_RING_FULL, count=70,
+                                               first_ns=START_NS + 195 * 10**9, last_ns=stream.now_ns),
         300: lambda: stream.row("counter", 100, 100, 9999, "queue"),
+        350: lambda: stream.payload.notes.add(text="more may have been lost than is counted", problem=True),
     }
     for second in range(0, 360, 10):
         stream.at(1000 * second)

@@ -167,7 +167,8 @@ static const char *read_payload(struct loader *loader, struct stream *stream,
     enum nearness nearness = outline_place(&loader->outline, &chunk->header);
     Perfd__Chunk *payload = nearness == CHUNK_IS_NEAR
                                 ? chunk_decode(chunk->bytes, &chunk->header)
-                                : perfd_skim(chunk, stream->sources, nearness == CHUNK_IS_EARLY);
+                                : perfd_skim(chunk, stream->sources, nearness == CHUNK_IS_EARLY,
+                                             outline_is_in_final_segment(&loader->outline, &chunk->header));
     if (!payload)
         return "a chunk cannot be decoded";
     // Threads that were created before a ring's start are as those of any recording that were already there.

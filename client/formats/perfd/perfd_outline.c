@@ -87,6 +87,11 @@ enum nearness outline_place(struct outline *outline, const struct chunk_header *
                                         : CHUNK_IS_LATE;
 }
 
+bool outline_is_in_final_segment(struct outline *outline, const struct chunk_header *header)
+{
+    return header->segment == run_of(outline, header->stream)->final;
+}
+
 // Whole segments, since a chunk needs all before it in its own, and a later one may name its code. Of each
 // stream they run from the last that begins before the time to the last that begins within it.
 static void choose_near_segments(struct outline *outline, struct contents *contents,
@@ -94,6 +99,7 @@ static void choose_near_segments(struct outline *outline, struct contents *conte
 {
     VEC_EACH (header, &contents->chunks) {
         struct segment_run *run = run_of(outline, header->stream);
+        run->final = MAX(run->final, header->segment);
         uint64_t begins_ns = header->first_ns - MIN(header->first_ns, outline->start_ns);
         if (header->sequence == 0 &&
             begins_ns < options->time.from_ns - MIN(options->time.from_ns, LOAD_MARGIN_NS))

@@ -8,6 +8,7 @@
 
 struct segment_run {
     uint64_t first, end; // the second is past the last
+    uint32_t final;      // of the whole stream
 };
 
 struct outline {
@@ -28,5 +29,8 @@ bool outline_read(struct outline *outline, int fd, const char *name, const struc
                   struct error *error);
 
 enum nearness outline_place(struct outline *outline, const struct chunk_header *header);
+
+// Only for a chunk that is not near.
+bool outline_is_in_final_segment(struct outline *outline, const struct chunk_header *header);
 
 void outline_free(struct outline *outline);

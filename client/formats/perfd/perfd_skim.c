@@ -27,10 +27,11 @@ static bool is_needed(struct wire_field field, bool is_early)
     return is_early && (!kinds.left || memchr(kinds.next, TRACE_KIND(COUNTER), kinds.left));
 }
 
-Perfd__Chunk *perfd_skim(const struct scanned_chunk *chunk, source_set sources, bool is_early)
+Perfd__Chunk *perfd_skim(const struct scanned_chunk *chunk, source_set sources, bool is_early, bool is_final)
 {
-    // A segment's first chunk has the notes of all before it.
-    if (chunk->header.sequence && !(is_early && sources & LASTING_SOURCES))
+    // A segment's first chunk has the notes of all before it. A loss may be reported long after it began.
+    bool has_news = !chunk->header.sequence || is_final || chunk->header.lost;
+    if (!has_news && !(is_early && sources & LASTING_SOURCES))
         return chunk_unpack(chunk->bytes, 0, &chunk->header);
     uint8_t *plain = chunk_decompress(chunk->bytes, &chunk->header);
     struct bytes rest = {.next = plain, .left = plain ? chunk->header.plain_size : 0};
