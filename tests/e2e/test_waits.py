@@ -204,3 +204,15 @@ def test_in_a_flood_short_waits_borrow_stacks_while_long_ones_and_other_threads_
     assert sums("ask_much", "samples") > 5000
     naps = recording.report("--function", "nap_often")["stacks"]
     assert naps["samples"] > 100 and naps["stack_ends"]["borrowed"] == 0
+
+
+def record_flood(daemon, build, mode):
+    recording = daemon.record("--sources", "offcpu", "--", "taskset", "-c", "0", build("flood.c"), 15000, mode)
+    if not recording.report()["stacks"]["stack_ends"]["borrowed"]:
+        pytest.skip("this machine is too busy for the program to flood")
+    return recording
+
+
+def test_in_a_flood_a_thread_keeps_its_stacks_however_many_came_and_went_before_it(daemon, build):
+    naps = record_flood(daemon, build, "churn").report("--function", "nap_often")["stacks"]
+    assert naps["samples"] > 300

@@ -1,7 +1,9 @@
-// flood ROUNDS: two threads hand a byte back and forth, from two places in turn, of which one waits for work
-// and the other for none. Meanwhile a third thread naps a few times.
+// flood ROUNDS [churn]: two threads hand a byte back and forth, from two places in turn, of which one waits for work
+// and the other for none. Meanwhile a third thread naps a few times. With `churn`, it is the last of
+// hundreds that come and go.
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -50,11 +52,28 @@ static FUNCTION void *nap_often(void *unused)
     return unused;
 }
 
+static void *nap_once(void *unused)
+{
+    usleep(100);
+    return unused;
+}
+
+static void *churn(void *unused)
+{
+    pthread_t thread;
+    usleep(200000);
+    for (int i = 0; i <= 400; i++)
+        if (pthread_create(&thread, NULL, i < 400 ? nap_once : nap_often, NULL) || pthread_join(thread, NULL))
+            exit(1);
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
     pthread_t thread;
-    if (argc != 2 || pipe(there) || pipe(back) || pthread_create(&thread, NULL, answer, NULL) ||
-        pthread_create(&thread, NULL, nap_often, NULL))
+    const char *mode = argc > 2 ? argv[2] : "";
+    if (argc < 2 || pipe(there) || pipe(back) || pthread_create(&thread, NULL, answer, NULL) ||
+        pthread_create(&thread, NULL, strcmp(mode, "churn") == 0 ? churn : nap_often, NULL))
         return 1;
     for (long left = strtol(argv[1], NULL, 10); left > 0; left--) {
         ask_much();

@@ -55,7 +55,11 @@ void flood_count(struct flood *flood, struct thread_rate *rate, pid_t tid, uint6
         return;
 
     // The threads that inherited an event cannot have periods of their own, so each gets another event.
-    bool has_event = (rate->period || floods || flood->threads++ < MAX_OWN_EVENTS) &&
+    if (!rate->period && !floods && flood->threads < MAX_OWN_EVENTS) {
+        rate->is_counted = true;
+        flood->threads++;
+    }
+    bool has_event = (rate->period || floods || rate->is_counted) &&
                      attachments_sample_thread(flood->attachments, flood->own_event, tid, period);
     rate->period = period;
     if (floods && has_event)
@@ -103,8 +107,9 @@ const struct kept_stack *flood_find_example(const struct thread_rate *rate, uint
     return NULL;
 }
 
-void flood_free_rate(struct thread_rate *rate)
+void flood_free_rate(struct flood *flood, struct thread_rate *rate)
 {
+    flood->threads -= rate->is_counted;
     for (size_t i = 0; rate->examples && i < 2 * CLASSES; i++)
         kept_stack_free(&rate->examples->stacks[i / CLASSES][i % CLASSES]);
     free(rate->examples);

@@ -87,7 +87,7 @@ static void free_waiter(struct waiters *waiters, struct waiter *waiter)
 {
     drop_snapshot(waiters, waiter);
     kept_stack_free(&waiter->stack);
-    flood_free_rate(&waiter->rate);
+    flood_free_rate(waiters->flood, &waiter->rate);
     free(waiter);
 }
 

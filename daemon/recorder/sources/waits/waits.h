@@ -115,7 +115,7 @@ bool snapshot_stack_walk(struct pipeline *pipeline, const struct thread_snapshot
 struct flood {
     struct attachments *attachments;
     size_t own_event;
-    size_t threads; // that were given that event, and do not flood
+    size_t threads; // that live, and were given that event without flooding
     bool is_on;
     uint64_t flooded_ns;
 };
@@ -124,6 +124,7 @@ struct flood {
 struct thread_rate {
     uint64_t window_end_ns, flooded_ns, thinned_until_ns;
     uint32_t switches, period; // the second is 0 without an event of its own
+    bool is_counted;           // among the flood's `threads`
     struct wait_examples *examples;
 };
 
@@ -140,7 +141,7 @@ void flood_keep_example(struct thread_rate *rate, const struct stream_sample *wa
 const struct kept_stack *flood_find_example(const struct thread_rate *rate, uint64_t start_ns,
                                             uint64_t length_ns, bool is_preempted);
 
-void flood_free_rate(struct thread_rate *rate);
+void flood_free_rate(struct flood *flood, struct thread_rate *rate);
 
 // ---- waiters.c ----
 // Follows each target thread on and off its CPU. It gives the stream the thread's rows, and for "offcpu" a
