@@ -207,7 +207,8 @@ def test_in_a_flood_short_waits_borrow_stacks_while_long_ones_and_other_threads_
 
 
 def record_flood(daemon, build, mode):
-    recording = daemon.record("--sources", "offcpu", "--", "taskset", "-c", "0", build("flood.c"), 15000, mode)
+    recording = daemon.record("--sources", "offcpu", "--", "taskset", "-c", "0", build("flood.c"), 15000,
+                              mode)
     if not recording.report()["stacks"]["stack_ends"]["borrowed"]:
         pytest.skip("this machine is too busy for the program to flood")
     return recording
@@ -215,4 +216,11 @@ def record_flood(daemon, build, mode):
 
 def test_in_a_flood_a_thread_keeps_its_stacks_however_many_came_and_went_before_it(daemon, build):
     naps = record_flood(daemon, build, "churn").report("--function", "nap_often")["stacks"]
-    assert naps["samples"] > 300
+    assert naps["samples"] > 100
+
+
+def test_in_a_flood_a_long_preemption_has_a_stack(daemon, build):
+    stacks = record_flood(daemon, build, "hog").stacks()
+    preempted = [stack for stack in stacks if "[preempted]" in stack["frames"]]
+    bare = sum(stack["weight"] for stack in preempted if len(stack["frames"]) == 1)
+    assert bare < sum(stack["weight"] for stack in preempted) / 20

@@ -1,6 +1,6 @@
-// flood ROUNDS [churn]: two threads hand a byte back and forth, from two places in turn, of which one waits for work
-// and the other for none. Meanwhile a third thread naps a few times. With `churn`, it is the last of
-// hundreds that come and go.
+// flood ROUNDS [churn | hog]: two threads hand a byte back and forth, from two places in turn, of which one
+// waits for work and the other for none. Meanwhile a third thread naps a few times. With `churn`, it is the
+// last of hundreds that come and go. With `hog`, it takes their CPU now and then instead.
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,12 +68,23 @@ static void *churn(void *unused)
     return unused;
 }
 
+static void *hog(void *unused)
+{
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    for (;;) {
+        usleep(150000);
+        FOR_CPU_SECONDS(0.03);
+    }
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
     pthread_t thread;
     const char *mode = argc > 2 ? argv[2] : "";
-    if (argc < 2 || pipe(there) || pipe(back) || pthread_create(&thread, NULL, answer, NULL) ||
-        pthread_create(&thread, NULL, strcmp(mode, "churn") == 0 ? churn : nap_often, NULL))
+    void *(*third)(void *) = strcmp(mode, "hog") == 0 ? hog : strcmp(mode, "churn") == 0 ? churn : nap_often;
+    if (argc < 2 || pipe(there) || pipe(back) || pthread_create(&thread, NULL, third, NULL) ||
+        pthread_create(&thread, NULL, answer, NULL))
         return 1;
     for (long left = strtol(argv[1], NULL, 10); left > 0; left--) {
         ask_much();

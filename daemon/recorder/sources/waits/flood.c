@@ -85,16 +85,22 @@ static size_t class_of(uint64_t length_ns)
     return MIN(class, CLASSES - 1);
 }
 
+// A long sleep has a look, which shows nothing of a thread that waits for a CPU.
+static bool may_borrow(uint64_t length_ns, bool is_preempted)
+{
+    return is_preempted || length_ns < SHORTEST_LONG_WAIT_NS;
+}
+
 void flood_keep_example(struct thread_rate *rate, const struct stream_sample *wait, bool is_preempted)
 {
-    if (rate->examples && wait->weight < SHORTEST_LONG_WAIT_NS)
+    if (rate->examples && may_borrow(wait->weight, is_preempted))
         kept_stack_set(&rate->examples->stacks[is_preempted][class_of(wait->weight)], wait);
 }
 
 const struct kept_stack *flood_find_example(const struct thread_rate *rate, uint64_t start_ns,
                                             uint64_t length_ns, bool is_preempted)
 {
-    if (!rate->examples || start_ns >= rate->thinned_until_ns || length_ns >= SHORTEST_LONG_WAIT_NS)
+    if (!rate->examples || start_ns >= rate->thinned_until_ns || !may_borrow(length_ns, is_preempted))
         return NULL;
     const struct kept_stack *stacks = rate->examples->stacks[is_preempted];
     size_t class = class_of(length_ns);

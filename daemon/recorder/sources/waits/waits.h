@@ -105,10 +105,10 @@ bool snapshot_stack_walk(struct pipeline *pipeline, const struct thread_snapshot
 
 // ---- flood.c ----
 // A stack at every switch would slow a thread that switches all the time. Such a thread has a stack taken at
-// one switch in 61, and each other short wait borrows that of the last one that was about as long. The other
-// threads keep all theirs.
+// one switch in 61, and each other short wait or preemption borrows that of the last one that was about as
+// long. The other threads keep all theirs.
 
-// In a flood, a wait that lasts this long has had a look.
+// In a flood, a sleep that lasts this long has had a look.
 #define SHORTEST_LONG_WAIT_NS (10 * NS_PER_MS)
 
 // A zeroed one never thins.
