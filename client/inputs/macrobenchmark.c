@@ -9,7 +9,7 @@
 #define ITERATION "_iter"
 
 enum {
-    DIGITS = 3
+    FEWEST_DIGITS = 3
 };
 
 struct trace_name {
@@ -25,8 +25,9 @@ static struct trace_name read_name(const char *path)
     const char *base = text_basename(path);
     for (const char *at = base; (at = strstr(at, ITERATION)); at++) {
         const char *digits = at + strlen(ITERATION);
-        if (at > base && strspn(digits, "0123456789") == DIGITS && strchr("_-.", digits[DIGITS]))
-            name = (struct trace_name){base, (int)(at - base), strtoul(digits, NULL, 10), digits + DIGITS};
+        size_t count = strspn(digits, "0123456789");
+        if (at > base && count >= FEWEST_DIGITS && strchr("_-.", digits[count]))
+            name = (struct trace_name){base, (int)(at - base), strtoul(digits, NULL, 10), digits + count};
     }
     return name;
 }

@@ -195,9 +195,17 @@ def test_macrobenchmarks_traces_are_matched_by_benchmark(tmp_path):
     assert diff(new, old, *GATE, "--allow", "missing")["outcome"] == "passed"
     named = diff(*old.glob("Feed_scroll*"), "vs", *old.glob("Feed_start*"), *GATE, status=4)
     assert named["benchmark"] is None and len(named["after"]) == 5
+    assert f"the sides are different benchmarks: {scroll} before, and Feed_start after" in named["notes"]
     across = json.loads(perfctl("report", new, "--json").stdout)["across_runs"]
     assert {subject["subject"]: len(subject["recordings"]) for subject in across} == {
         scroll: 5, "Feed_search": 5, "Feed_start": 5}
+
+
+def test_a_benchmark_may_have_over_a_thousand_iterations(tmp_path):
+    for number in (999, 1000):
+        runs(tmp_path, count=1, pattern=f"Feed_start_iter{number}_2026.perfd")
+    (across,) = json.loads(perfctl("report", tmp_path, "--json").stdout)["across_runs"]
+    assert (across["subject"], len(across["recordings"])) == ("Feed_start", 2)
 
 
 def test_markdown_keeps_names_as_text(tmp_path):

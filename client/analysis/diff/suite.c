@@ -28,6 +28,9 @@ static void pair_lone_benchmarks(struct suite *suite)
     if (suite->benchmarks.count != SIDES || before->recordings[AFTER].count ||
         after->recordings[BEFORE].count)
         return;
+    if (*before->name && *after->name)
+        VEC_PUSH(&suite->notes, xasprintf("the sides are different benchmarks: %s before, and %s after",
+                                          before->name, after->name));
     before->name = "";
     before->recordings[AFTER] = after->recordings[AFTER];
     suite->benchmarks.count = 1;
