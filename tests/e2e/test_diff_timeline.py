@@ -108,6 +108,52 @@ def test_a_section_that_no_longer_ends_cannot_pass(tmp_path, before):
     assert "'loadFeed' began and did not end in 5 of 5" in result["problems"][0]["message"]
 
 
+def slices(folder, *lengths_of_runs, name="loadFeed", open_for=0):
+    folder.mkdir()
+    for number, lengths in enumerate(lengths_of_runs):
+        schedule = Schedule("markers")
+        main, now = schedule.thread("feed", 100), 1
+        for length in lengths:
+            schedule.slice(main, name, now, now + length + number / 1000)
+            now += length + 1
+        if open_for:
+            schedule.row("markers", LENGTH_MS - open_for, "slice_begin", main.tid, main.pid, name)
+        schedule.write(folder / f"{number}.perfd", LENGTH_MS)
+    return folder
+
+
+def test_a_section_that_hangs_after_a_few_whole_ones_cannot_pass(tmp_path):
+    before = slices(tmp_path / "before", *[[10] * 8] * 4)
+    hung = slices(tmp_path / "hung", *[[10] * 2] * 4, open_for=9000)
+    assert "'loadFeed' began and did not end" in diff(before, hung, *GATE, status=5)["problems"][0]["message"]
+    assert diff(hung, hung, *GATE)["outcome"] == "passed"
+    assert diff(before, slices(tmp_path / "cut", *[[10] * 8] * 4, open_for=9), *GATE)["outcome"] == "passed"
+
+
+def test_a_section_that_is_far_slower_in_each_of_a_few_noisy_runs_cannot_pass(tmp_path):
+    before = slices(tmp_path / "before", [9], [10], [11])
+    (problem,) = diff(before, slices(tmp_path / "after", [28], [40], [52]), *GATE, status=5)["problems"]
+    assert problem["code"] == "noise" and "'loadFeed' seems 300.0% slower" in problem["message"]
+    assert diff(before, slices(tmp_path / "once", [9], [10], [52]), *GATE)["outcome"] == "passed"
+
+
+def test_sparing_the_quick_members_of_a_mixture_is_no_regression(tmp_path):
+    for side, quick in (("before", 9), ("after", 0)):
+        (tmp_path / side).mkdir()
+        for number in range(4):
+            schedule = Schedule("markers scheduler binder")
+            main = schedule.thread("feed", 100)
+            servers = [schedule.thread(name, tid, target=False) for name, tid in (("a", 200), ("b", 300))]
+            for place, (server, ms) in enumerate([(servers[0], 5)] * 3 + [(servers[1], 0.1)] * quick, 1):
+                start, end = 10 * place, 10 * place + ms + number / 1000
+                schedule.call(main, server, start, end)
+                schedule.slice(main, "binder transaction", start, end)
+            schedule.write(tmp_path / side / f"{number}.perfd", LENGTH_MS)
+    result = diff(tmp_path / "before", tmp_path / "after", *GATE)
+    assert rows(result, "binder")["all calls", "median"]["result"] == "slower"
+    assert rows(result, "sections")["binder transaction", "median"]["result"] == "slower"
+
+
 def test_binder_calls_and_peak_memory_are_gated(tmp_path, before):
     result = diff(before, runs(tmp_path / "calls", calls=6), *GATE, status=4)
     assert regressed(result, "binder") == {(name, measure) for name in ("all calls", "system_server, code 7")

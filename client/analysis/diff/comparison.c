@@ -119,15 +119,23 @@ static bool is_only_in(const struct change *change, enum side side)
     return change->figure->kind == FIGURE_FUNCTION && !change->figure->runs[!side].count;
 }
 
-// In a run of a fixed length, what has become faster happens more often. So a count needs its sum beside it,
-// which is the first of the same measures.
+// In a run of a fixed length, what has become faster happens more often. And all calls together, or the
+// platform's slices of one name, are a mixture, whose percentiles rise when its quick members are spared.
+static bool needs_its_sum(const struct study *study, const struct figure *figure)
+{
+    bool is_mixture = figure->kind == FIGURE_SECTION ? !figure->is_own
+                                                     : study->figures.items[figure->sum].whole == figure->sum;
+    return figure->measure == MEASURE_COUNT || (figure->measure > MEASURE_SUM && is_mixture);
+}
+
+// A sum's change is the first of the same measures.
 static bool has_passed_limit(const struct comparison *comparison, const struct change *change)
 {
     const struct figure *figure = change->figure;
     double growth = change->steadied && !figure->is_unsampled ? change_growth(change)
                                                               : change_size(change) / change->base;
     const struct change *sum =
-        figure->measure == MEASURE_COUNT ? change - (MEASURE_COUNT - MEASURE_SUM) : NULL;
+        needs_its_sum(comparison->study, figure) ? change - (figure->measure - MEASURE_SUM) : NULL;
     return change->kind == CHANGE_SLOWER && growth > comparison->gate.limit &&
            (!sum || change_growth(sum) > comparison->gate.limit);
 }

@@ -9,6 +9,7 @@
 enum {
     // The noise must rule out this many times the limit.
     SUSPICIOUS_LIMITS = 2,
+    SUSPICIOUS_FACTOR = 2,
 };
 
 // An app that no longer finishes starting, or no longer draws, has not passed.
@@ -38,8 +39,9 @@ static void check_unfinished(struct comparison *comparison)
     const conditions_list *runs = comparison->study->runs;
     VEC_EACH (change, &comparison->changes) {
         const struct figure *figure = change->figure;
-        if (!figure->is_own || 2 * figure->runs[BEFORE].count <= runs[BEFORE].count ||
-            2 * figure->unfinished_runs[AFTER] < runs[AFTER].count)
+        double more = (double)figure->unfinished_runs[AFTER] / (double)runs[AFTER].count -
+                      (double)figure->unfinished_runs[BEFORE] / (double)runs[BEFORE].count;
+        if (!figure->is_own || 2 * figure->runs[BEFORE].count <= runs[BEFORE].count || 2 * more < 1)
             continue;
         VEC_PUSH(&comparison->obstacles,
                  (struct obstacle){
@@ -51,13 +53,30 @@ static void check_unfinished(struct comparison *comparison)
     }
 }
 
+// An app has hundreds of sections, of which some always seem slower. But with so many tests and few runs,
+// not even a manifold growth stands out. So one counts if every run after took far longer than any before.
+static bool has_leapt(const struct study *study, const struct figure *figure)
+{
+    if (!figure->is_own || figure->measure != MEASURE_SUM ||
+        figure->runs[BEFORE].count + figure->runs[AFTER].count <
+            study->runs[BEFORE].count + study->runs[AFTER].count)
+        return false;
+    double most_before = 0, least_after = INFINITY;
+    VEC_EACH (run, &figure->runs[BEFORE])
+        most_before = fmax(most_before, run->observation.value);
+    VEC_EACH (run, &figure->runs[AFTER])
+        least_after = fmin(least_after, run->observation.value);
+    return least_after > SUSPICIOUS_FACTOR * most_before;
+}
+
 // A gate must not pass only because the runs are too noisy to prove what they suggest.
 static void check_noise(struct comparison *comparison)
 {
     double limit = comparison->gate.limit;
     VEC_EACH (change, &comparison->changes) {
         double base = change->value[BEFORE];
-        if (!change->figure->headline || change->kind != CHANGE_NOISE || change_growth(change) <= limit ||
+        if (!(change->figure->headline || has_leapt(comparison->study, change->figure)) ||
+            change->kind != CHANGE_NOISE || change_growth(change) <= limit ||
             change_size(change) + change->margin <= SUSPICIOUS_LIMITS * limit * base)
             continue;
         VEC_PUSH(&comparison->obstacles,

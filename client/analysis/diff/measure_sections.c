@@ -5,9 +5,16 @@
 #include "client/model/lookup.h"
 #include "client/model/platform_slices.h"
 
+enum {
+    // A recording's end cuts a healthy slice too. One hangs if it was by then this many times the longest
+    // whole.
+    HANG_FACTOR = 4,
+};
+
 struct named_slices {
     const char *stem, *label;
     bool is_own, has_unfinished;
+    uint64_t longest_unfinished_ns;
     durations walls;
     uint64_t sum_ns; // in which one that lies inside another of its name does not count again
     uint32_t open_on;
@@ -32,7 +39,7 @@ struct gathering {
     VEC(struct nesting) nestings;
     VEC(struct nested_time) times;
     struct id_table by_stem, nesting_ids, time_ids;
-    id_list nesting_of_slice; // of the task at hand; NOBODY where none is open
+    uint32_t *nesting_of_slice; // of the task at hand; NOBODY where none is open
     const struct task *task;
 };
 
@@ -57,17 +64,32 @@ static uint32_t nest(struct gathering *gathering, uint32_t outer, const struct n
     return id;
 }
 
+static void add_unfinished(struct named_slices *named, uint64_t ns)
+{
+    named->has_unfinished = true;
+    named->longest_unfinished_ns = MAX(named->longest_unfinished_ns, ns);
+}
+
+// Its walls must be sorted.
+static bool has_hung(const struct named_slices *named)
+{
+    return named->walls.count
+               ? named->longest_unfinished_ns / HANG_FACTOR > named->walls.items[named->walls.count - 1]
+               : named->has_unfinished;
+}
+
 // Returns the nesting inside it.
 static uint32_t add_slice(struct gathering *gathering, uint32_t task, const struct slice *slice,
                           bool may_be_own)
 {
-    uint32_t outer = slice->parent == NOBODY ? NOBODY : gathering->nesting_of_slice.items[slice->parent];
+    uint32_t outer = slice->parent == NOBODY ? NOBODY : gathering->nesting_of_slice[slice->parent];
     if (!timeline_selects(&gathering->run->profile->timeline, slice->start_ns))
         return outer;
     struct named_slices *named = find_name(gathering, slice->name, may_be_own);
-    named->has_unfinished |= !slice->whole;
-    if (!slice->whole)
+    if (!slice->whole) {
+        add_unfinished(named, slice->end_ns - slice->start_ns);
         return outer;
+    }
     VEC_PUSH(&named->walls, slice->end_ns - slice->start_ns);
     if (named->open_on == task && slice->start_ns < named->open_until_ns)
         return outer;
@@ -82,7 +104,7 @@ static void add_stretch(void *context, const struct stretch *stretch)
 {
     struct gathering *gathering = context;
     uint32_t slice = task_slice_at(gathering->task, stretch->start_ns);
-    uint32_t nesting = slice == NOBODY ? NOBODY : gathering->nesting_of_slice.items[slice];
+    uint32_t nesting = slice == NOBODY ? NOBODY : gathering->nesting_of_slice[slice];
     uint32_t activity = measure_activity(gathering->run, stretch->cause);
     uint32_t id = id_table_intern(&gathering->time_ids, map_pair(nesting, activity), gathering->times.count);
     if (id == gathering->times.count)
@@ -94,20 +116,19 @@ static void add_task(struct gathering *gathering, uint32_t id)
 {
     const struct task *task = gathering->task = &gathering->run->profile->timeline.tasks.items[id];
     bool may_be_own = !thread_name_is_platforms(task->name);
-    gathering->nesting_of_slice.count = 0;
-    VEC_EACH (slice, &task->slices) {
-        uint32_t nesting = add_slice(gathering, id, slice, may_be_own);
-        VEC_PUSH(&gathering->nesting_of_slice, nesting);
-    }
+    gathering->nesting_of_slice = xcalloc(task->slices.count + 1, sizeof *gathering->nesting_of_slice);
+    for (size_t i = 0; i < task->slices.count; i++)
+        gathering->nesting_of_slice[i] = add_slice(gathering, id, &task->slices.items[i], may_be_own);
     uint64_t walked_ns = 0;
     for (size_t i = 0; gathering->run->study->with_splits && i < task->slices.count; i++) {
         const struct slice *slice = &task->slices.items[i];
-        if (slice->start_ns < walked_ns || gathering->nesting_of_slice.items[i] == NOBODY)
+        if (slice->start_ns < walked_ns || gathering->nesting_of_slice[i] == NOBODY)
             continue;
         measure_walk(gathering->run, (struct interval){slice->start_ns, slice->end_ns, id}, add_stretch,
                      gathering);
         walked_ns = slice->end_ns;
     }
+    free(gathering->nesting_of_slice);
 }
 
 // They belong to no thread, and so have no split.
@@ -118,10 +139,11 @@ static void add_async_slices(struct gathering *gathering, const struct map *exam
         if (!map_get(examined_pids, slice->pid) || !timeline_selects(timeline, slice->start_ns))
             continue;
         struct named_slices *named = find_name(gathering, slice->name, true);
-        named->has_unfinished |= !slice->whole;
         if (slice->whole) {
             VEC_PUSH(&named->walls, slice->end_ns - slice->start_ns);
             named->sum_ns += slice->end_ns - slice->start_ns;
+        } else {
+            add_unfinished(named, slice->end_ns - slice->start_ns);
         }
     }
 }
@@ -141,7 +163,7 @@ static void observe(const struct measuring *run, struct named_slices *named)
         figure->name = name;
         figure->is_own |= named->is_own;
     }
-    sum->unfinished_runs[run->side] += !named->walls.count && named->has_unfinished;
+    sum->unfinished_runs[run->side] += has_hung(named);
     sum->split_spans[run->side] += (double)named->split_count;
 }
 
@@ -172,7 +194,6 @@ void measure_sections(struct measuring *run)
     VEC_FREE(&gathering.names);
     VEC_FREE(&gathering.nestings);
     VEC_FREE(&gathering.times);
-    VEC_FREE(&gathering.nesting_of_slice);
     id_table_free(&gathering.by_stem);
     id_table_free(&gathering.nesting_ids);
     id_table_free(&gathering.time_ids);
