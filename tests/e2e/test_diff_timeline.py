@@ -187,7 +187,7 @@ def test_the_time_between_two_marks_is_judged_and_bounds_the_other_figures(tmp_p
     assert "it has 'begin', 'end'" in refusal("diff", before, after, "--to", "mark:finish")[1]
 
 
-def frames(folder, late, others=5):
+def frames(folder, late, others=5, gpu=1):
     folder.mkdir()
     for run in range(4):
         trace = FrameTrace()
@@ -195,9 +195,10 @@ def frames(folder, late, others=5):
         trace.name(300, "surfaceflinger")
         for vsync in range(1, 41):
             start, ui = vsync * 50, (30 if vsync <= late else 5) + run / 100
-            trace.frame(vsync, start, start + ui + 1, *["app_deadline_missed"] * (vsync <= late))
+            trace.frame(vsync, start, start + ui + gpu, *["app_deadline_missed"] * (vsync <= late))
             trace.work(vsync, start, ui)
             trace.frame(vsync, start, start + others + run / 100, pid=300)
+            trace.frame(vsync, start, start + others + run / 100, pid=400, buffer=False)
             if vsync <= late:
                 trace.slice("bindRow", start + 1, start + 26)
         trace.write(folder / f"{run}.pftrace")
@@ -214,6 +215,16 @@ def test_the_timelines_overrun_and_missed_frames_are_gated_and_explained(tmp_pat
     assert jank["overrun p90"]["regression"] and not jank["overrun p50"]["regression"]
     assert result["why"][0]["parts"][0]["place"] == "bindRow"
     assert diff(before, frames(tmp_path / "system", late=0, others=9), *GATE)["outcome"] == "passed"
+
+
+def test_a_frames_time_after_its_drawing_is_the_gpus(tmp_path):
+    result = diff(frames(tmp_path / "a", late=0), frames(tmp_path / "b", late=0, gpu=9), *GATE, status=4)
+    assert result["why"][0]["text"].endswith(": the GPU takes a further 8.00 ms, new")
+
+
+def test_a_part_that_hardly_moved_is_not_given_as_a_reason(tmp_path):
+    before = slices(tmp_path / "a", *[[1, 1, 1, 10, 10]] * 4)
+    assert diff(before, slices(tmp_path / "b", *[[4.62] * 5] * 4), *GATE, status=4)["why"] == []
 
 
 def benchmark(folder, name, **options):

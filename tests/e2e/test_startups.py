@@ -289,6 +289,28 @@ def test_diff_compares_each_type_of_each_app_with_its_like(tmp_path):
         f"whole start-up of {FEED}, warm": (150, 190, True)}
 
 
+def timed_steps(folder, lengths, frame=10):
+    folder.mkdir()
+    for number in range(4):
+        phone, app, now = Phone(), Thread(FEED[-15:], 100, 100), 30
+        for name, length in zip(STEPS["cold"], lengths):
+            phone.slice(app, name, now, now + length + number / 10)
+            now += length + number / 10
+        phone.slice(app, "Choreographer#doFrame 7", now, now + frame)
+        phone.slice(Thread("RenderThread", 100, 101), "DrawFrame", now + frame - 1, now + frame + 5)
+        phone.launch(FEED, 0, now + frame + 10)
+        phone.write(folder / f"{number}.txt")
+    return folder
+
+
+def test_a_phase_is_explained_by_its_own_time_and_a_start_up_is_named_before_its_frame(tmp_path):
+    before = timed_steps(tmp_path / "a", (2000, 50, 50))
+    why = gate(before, timed_steps(tmp_path / "b", (2100, 50, 70)), status=4)["why"][0]
+    assert [part["place"] for part in why["parts"]] == ["activityResume"]
+    slower = gate(before, timed_steps(tmp_path / "c", (4000, 50, 50), frame=12), status=4)
+    assert slower["summary"].startswith("REGRESSION: start-up: whole start-up")
+
+
 @pytest.mark.parametrize("before, after", [("cold", "warm"), ("warm", "cold")])
 def test_the_gate_does_not_judge_one_type_against_another(tmp_path, before, after):
     groups = runs(tmp_path / "a", (FEED, before, 50)), runs(tmp_path / "b", (FEED, after, 80))

@@ -62,6 +62,9 @@ void measure_walk(struct measuring *run, struct interval interval,
 // The study's name for a cause, which is the same in every run.
 uint32_t measure_activity(struct measuring *run, const struct cause *cause);
 
+// The same for the time between a frame's drawing and its end.
+uint32_t measure_gpu_activity(const struct measuring *run);
+
 void measure_add_part(const struct measuring *run, uint32_t figure, uint32_t activity, uint64_t ns);
 
 void measure_end_splits(struct measuring *run);

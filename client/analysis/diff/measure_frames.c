@@ -97,7 +97,8 @@ static bool is_systems(const struct explanation *explanation, const struct frame
     VEC_EACH (app, &explanation->frames->apps)
         if (explanation->app && app->pid == pid)
             return app != explanation->app && app->reason <= APP_IS_IDLE_HOME;
-    return false;
+    // What only moves layers, as the window manager does, has no rank.
+    return explanation->app;
 }
 
 static void add_group(struct named_group *named, const struct frame_group *group)
@@ -113,15 +114,27 @@ static void add_group(struct named_group *named, const struct frame_group *group
     named->budget_ns = group->usual_budget_ns;
 }
 
-static void split_frame(struct measuring *run, const struct named_group *group,
-                        const struct drawn_frame *frame)
+// A frame of the timeline lasts until the GPU is done, and what its threads do meanwhile is not the cause.
+static void split_frame(struct measuring *run, const struct drawn_frame *frame, uint32_t figure)
 {
+    struct drawn_frame work = *frame;
+    if (frame->kind == FRAME_TIMELINE && frame->render_task != NOBODY)
+        work.end_ns =
+            MIN(frame->end_ns, MAX(frame->start_ns, MAX(frame_ui_end_ns(frame), frame->render_end_ns)));
     struct slow_span span = {0};
-    spans_add_frame_intervals(&span, frame);
-    measure_split(run, &span.intervals, group->usual);
-    if (frame_wall_ns(frame) >= durations_percentile(&group->walls, percents[1]))
-        measure_split(run, &span.intervals, group->slowest);
+    spans_add_frame_intervals(&span, &work);
+    measure_split(run, &span.intervals, figure);
+    if (work.end_ns < frame->end_ns)
+        measure_add_part(run, figure, measure_gpu_activity(run), frame->end_ns - work.end_ns);
     VEC_FREE(&span.intervals);
+}
+
+static void add_to_splits(struct measuring *run, const struct named_group *group,
+                          const struct drawn_frame *frame)
+{
+    split_frame(run, frame, group->usual);
+    if (frame_wall_ns(frame) >= durations_percentile(&group->walls, percents[1]))
+        split_frame(run, frame, group->slowest);
 }
 
 void measure_frames(struct measuring *run)
@@ -150,7 +163,7 @@ void measure_frames(struct measuring *run)
     VEC_EACH (frame, &frames->list)
         if (by_name.count && run->study->with_splits && !frame->untimed && frame_has_work(frame) &&
             run->explanation->is_examined[frame->task])
-            split_frame(run, &by_name.items[name_of_group[frame->group]], frame);
+            add_to_splits(run, &by_name.items[name_of_group[frame->group]], frame);
     VEC_EACH (group, &by_name) {
         VEC_FREE(&group->walls);
         VEC_FREE(&group->overruns);

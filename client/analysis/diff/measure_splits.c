@@ -13,7 +13,10 @@ static char *name_place(const struct task *task, const struct cause *cause)
     if (cause->function_is_own && *around)
         return xasprintf("%s in %s", cause->function, around);
     const char *place = *around ? around : cause_place(cause);
-    return xstrdup(*place ? place : task_is_main(task) ? "the main thread" : task->name);
+    return xstrdup(*place               ? place
+                   : task_is_main(task) ? "the main thread"
+                   : *task->name        ? task->name
+                                        : "a thread");
 }
 
 // The process or the thread that was waited for, or empty.
@@ -73,6 +76,15 @@ uint32_t measure_activity(struct measuring *run, const struct cause *cause)
     if (id == run->activities.count)
         VEC_PUSH(&run->activities, find_activity(run, cause));
     return run->activities.items[id];
+}
+
+uint32_t measure_gpu_activity(const struct measuring *run)
+{
+    static const struct activity_name gpu = {"the GPU", "takes a further", .peer = ""};
+    uint32_t id = key_table_intern_text(&run->study->activity_ids, gpu.place);
+    if (id == run->study->activities.count)
+        VEC_PUSH(&run->study->activities, gpu);
+    return id;
 }
 
 void measure_add_part(const struct measuring *run, uint32_t figure, uint32_t activity, uint64_t ns)

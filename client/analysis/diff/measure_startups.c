@@ -13,7 +13,6 @@ struct sum {
     double ns;
     size_t count;
     uint32_t whole; // of a phase, the whole's sum: a start-up without the phase spent no time in it
-    uint32_t split; // the sum whose split explains it
     bool headline;
 };
 
@@ -22,6 +21,7 @@ struct sums {
     VEC(struct sum) list;
     VEC(struct timed {
         const struct startup *startup;
+        uint64_t start_ns;
         uint64_t end_ns;
         uint32_t sum;
     })
@@ -54,7 +54,7 @@ static uint32_t add(struct sums *sums, const char *what, const char *suffix, uin
     struct sum *sum = &sums->list.items[id];
     sum->ns += (double)ns;
     sum->count++;
-    sum->whole = sum->split = whole == NOBODY ? id : whole;
+    sum->whole = whole == NOBODY ? id : whole;
     return id;
 }
 
@@ -63,7 +63,7 @@ static uint32_t add_until(struct sums *sums, const char *what, const char *suffi
                           const struct startup *startup, uint64_t end_ns)
 {
     uint32_t id = add(sums, what, suffix, end_ns - startup->start_ns, NOBODY);
-    VEC_PUSH(&sums->to_split, (struct timed){startup, end_ns, id});
+    VEC_PUSH(&sums->to_split, (struct timed){startup, startup->start_ns, end_ns, id});
     return id;
 }
 
@@ -72,14 +72,13 @@ static void add_startup(struct sums *sums, const struct startup *startup, const 
     uint32_t whole = add_until(sums, "whole start-up", suffix, startup, startup->end_ns);
     sums->list.items[whole].headline |= is_main;
     for (const struct startup_phase *phase = startup->phases; phase < startup->phases + startup->phase_count;
-         phase++)
-        add(sums, phase->name, suffix, phase->end_ns - phase->start_ns, whole);
-    // Otherwise the whole already ends there.
-    if (startup->end == STARTUP_ENDS_DISPLAYED && startup_first_drawn_ns(startup) > startup->start_ns) {
-        uint32_t id =
-            add(sums, "initial display", suffix, startup_first_drawn_ns(startup) - startup->start_ns, NOBODY);
-        sums->list.items[id].split = whole;
+         phase++) {
+        uint32_t id = add(sums, phase->name, suffix, phase->end_ns - phase->start_ns, whole);
+        VEC_PUSH(&sums->to_split, (struct timed){startup, phase->start_ns, phase->end_ns, id});
     }
+    // Otherwise the whole already ends there.
+    if (startup->end == STARTUP_ENDS_DISPLAYED && startup_first_drawn_ns(startup) > startup->start_ns)
+        add_until(sums, "initial display", suffix, startup, startup_first_drawn_ns(startup));
     if (startup->fully_drawn_ns) {
         uint32_t id = add_until(sums, "fully drawn", suffix, startup, startup->fully_drawn_ns);
         sums->list.items[id].headline |= is_main;
@@ -107,18 +106,15 @@ static void observe(const struct measuring *run, const struct sums *sums, bool p
         const struct sum *sum = &sums->list.items[id];
         if (phases != (sum->whole != id))
             continue;
-        uint32_t split = figure_of(run, sums, sum->split);
         struct observation mean = {sum->ns / (double)sums->list.items[sum->whole].count, NAN, 0};
-        struct figure *figure = measure_time(run, FIGURE_STARTUP, key_table_text(&sums->names, id), mean);
-        figure->headline |= sum->headline;
-        figure->split = split;
+        measure_time(run, FIGURE_STARTUP, key_table_text(&sums->names, id), mean)->headline |= sum->headline;
     }
 }
 
 static void split_startup(struct measuring *run, const struct sums *sums, const struct timed *timed)
 {
     const struct startup *startup = timed->startup;
-    struct slow_span span = {.task = startup->task, .start_ns = startup->start_ns, .end_ns = timed->end_ns};
+    struct slow_span span = {.task = startup->task, .start_ns = timed->start_ns, .end_ns = timed->end_ns};
     spans_add_startup_intervals(&span, startup);
     measure_split(run, &span.intervals, figure_of(run, sums, timed->sum));
     VEC_FREE(&span.intervals);

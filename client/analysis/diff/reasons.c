@@ -1,5 +1,6 @@
 // Why a start-up, a frame time or a section changed: the difference between the two sides' splits.
 #include <math.h>
+#include <string.h>
 
 #include "client/analysis/diff/comparison.h"
 
@@ -10,6 +11,7 @@ enum {
 
 // Of all that moved the change's way; and for a change that fails no gate, of the weightiest one.
 #define SMALLEST_SHARE 0.1
+#define TAIL_SHARE 0.1
 // Where runs are too few to test a figure, a smaller change than this is likely to be noise.
 #define SMALLEST_UNTESTED_GROWTH 0.1
 
@@ -31,10 +33,20 @@ static double moved_ns(const struct changed_part *part, const struct change *cha
     return copysign(1, change_size(change)) * (part->ns[AFTER] - part->ns[BEFORE]);
 }
 
+// How far the parts would move if they made the whole change. Parts are means, of which a tail is a small
+// part. `span_ns` is what they added up to before.
+static double expected_ns(const struct study *study, const struct change *change, double span_ns)
+{
+    const struct figure *figure = change->figure;
+    bool is_tail = figure->measure != MEASURE_MEDIAN && figure->split != study_place(study, figure);
+    double ns = strcmp(figure->unit, "ns") == 0 ? fabs(change_size(change)) : span_ns;
+    return is_tail ? TAIL_SHARE * ns : ns;
+}
+
 static struct reason find_reason(const struct study *study, const struct change *change)
 {
     const struct figure *figure = change->figure, *split = &study->figures.items[figure->split];
-    double counts[SIDES], all_ns = 0;
+    double counts[SIDES], all_ns = 0, span_ns = 0, named_ns = 0;
     for (enum side side = BEFORE; side < SIDES; side++)
         counts[side] = figure_adds_up(figure) ? (double)study_count_recorded(study, side, figure->kind)
                                               : split->split_spans[side];
@@ -42,6 +54,7 @@ static struct reason find_reason(const struct study *study, const struct change 
     VEC_EACH (own, &study->parts) {
         struct changed_part part = {&study->activities.items[own->activity],
                                     {own->ns[BEFORE] / counts[BEFORE], own->ns[AFTER] / counts[AFTER]}};
+        span_ns += own->figure == figure->split ? part.ns[BEFORE] : 0;
         if (own->figure != figure->split || moved_ns(&part, change) <= 0)
             continue;
         all_ns += moved_ns(&part, change);
@@ -54,7 +67,10 @@ static struct reason find_reason(const struct study *study, const struct change 
     while (
         reason.part_count < MAX_CAUSES && reason.parts[reason.part_count].activity &&
         (!reason.part_count || moved_ns(&reason.parts[reason.part_count], change) >= SMALLEST_SHARE * all_ns))
-        reason.part_count++;
+        named_ns += moved_ns(&reason.parts[reason.part_count++], change);
+    // Some part always moves a little, even where a percentile has moved and the mean has not.
+    if (named_ns < SMALLEST_SHARE * expected_ns(study, change, span_ns))
+        reason.part_count = 0;
     return reason;
 }
 

@@ -55,7 +55,7 @@ struct formatted figure_format(const struct figure *figure, const char *event_un
     struct formatted result = {"-"};
     if (isnan(value))
         return result;
-    if (strcmp(event.unit, "percent") == 0)
+    if (figure->unit && strcmp(figure->unit, "percent") == 0)
         snprintf(result.text, sizeof result.text, "%.1f%%", value);
     else if (figure->measure == MEASURE_COUNT && fabs(value) < 100 && value != round(value))
         snprintf(result.text, sizeof result.text, "%.1f", value);
@@ -130,7 +130,14 @@ char *reason_sentence(const struct reason *reason, quoter *quote)
     return text;
 }
 
-// A function says more than the total that it is a part of, so the total is named last.
+// A function says more than the total that it is a part of, so the total is named last. A start-up says more
+// than its messages and its few frames.
+static bool says_more(const struct figure *later, const struct figure *first)
+{
+    return first->kind == FIGURE_TOTAL || (later->kind == FIGURE_STARTUP && later->headline &&
+                                           first->kind != FIGURE_FUNCTION && first->kind != FIGURE_STARTUP);
+}
+
 static const struct change *first_to_name(const struct comparison *comparison, bool regression, size_t *count)
 {
     const struct change *first = NULL;
@@ -139,7 +146,7 @@ static const struct change *first_to_name(const struct comparison *comparison, b
         if (regression ? !change->regression : !change_stands_out(change))
             continue;
         ++*count;
-        first = !first || first->figure->kind == FIGURE_TOTAL ? change : first;
+        first = !first || says_more(change->figure, first->figure) ? change : first;
     }
     return first;
 }

@@ -28,7 +28,7 @@ char *comparison_left_out(const struct comparison *comparison);
 // With what would judge despite it, if that is of use.
 char *obstacle_sentence(const struct obstacle *obstacle, struct gate gate, enum outcome outcome);
 
-// Its name and its measure: "loadFeed, median".
+// Its name and its measure: "loadFeed (median)".
 char *figure_label(const struct figure *figure, quoter *quote);
 
 // `event_unit` is for a figure of samples.
