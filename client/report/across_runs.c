@@ -37,7 +37,7 @@ void across_runs_add_notes(const struct across_runs *across, string_list *notes)
 
 static int compare_values(const void *left, const void *right)
 {
-    return COMPARE(((const struct observation *)left)->value, ((const struct observation *)right)->value);
+    return COMPARE(*(const double *)left, *(const double *)right);
 }
 
 // The app's own sections first, and then the longest.
@@ -52,18 +52,33 @@ static int compare_rows(const void *left, const void *right)
                                                              : COMPARE(a, b);
 }
 
+// `zeros` are the runs without it. They are only counted, since each run may bring names of its own.
+static struct spread spread_of(const struct figure *figure, size_t zeros)
+{
+    size_t seen = figure->runs[BEFORE].count, count = zeros + seen;
+    double *values = xcalloc(seen, sizeof *values);
+    for (size_t i = 0; i < seen; i++)
+        values[i] = figure->runs[BEFORE].items[i].observation.value;
+    qsort(values, seen, sizeof *values, compare_values);
+    struct spread spread = {figure, .least = zeros ? 0 : values[0], values[seen - 1], count};
+    const size_t middle[] = {(count - 1) / 2, count / 2};
+    for (size_t i = 0; i < COUNT_OF(middle); i++)
+        spread.median += middle[i] < zeros ? 0 : values[middle[i] - zeros] / 2;
+    free(values);
+    return spread;
+}
+
 static struct listing list_rows(const struct subject_runs *subject)
 {
     struct listing listing = {.subject = subject};
+    size_t recorded[FIGURE_KIND_COUNT];
+    for (enum figure_kind kind = 0; kind < FIGURE_KIND_COUNT; kind++)
+        recorded[kind] = study_count_recorded(&subject->study, BEFORE, kind);
     VEC_EACH (figure, &subject->study.figures) {
-        size_t count;
-        struct observation *runs = study_observations(&subject->study, figure, BEFORE, &count);
-        qsort(runs, count, sizeof *runs, compare_values);
-        if (count)
+        size_t seen = figure->runs[BEFORE].count;
+        if (seen)
             VEC_PUSH(&listing.rows,
-                     (struct spread){figure, (runs[(count - 1) / 2].value + runs[count / 2].value) / 2,
-                                     runs[0].value, runs[count - 1].value, count});
-        free(runs);
+                     spread_of(figure, figure_adds_up(figure) ? recorded[figure->kind] - seen : 0));
     }
     VEC_SORT(&listing.rows, compare_rows);
     return listing;

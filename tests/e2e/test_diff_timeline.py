@@ -286,6 +286,8 @@ def test_a_report_of_a_folder_has_each_runs_figures_and_their_median(tmp_path):
     assert median["each"] == pytest.approx([12.01 * MS, 42.01 * MS, 22.01 * MS])
     assert [median[key] for key in ("median", "least", "most")] == [median["each"][i] for i in (2, 0, 1)]
     assert rows(across, "binder")["all calls", "count"]["each"] == [0, 1, 2]
+    calls = rows(across, "binder")["all calls", "count"]
+    assert [calls[key] for key in ("runs", "least", "median", "most")] == [3, 0, 1, 2]
     assert rows(across, "binder")["all calls", "median"]["each"] == [None, MS, MS]
     assert re.search(r"loadFeed \(median\) +12.0 ms, 42.0 ms, 22.0 ms", perfctl("report", tmp_path).stdout)
 
