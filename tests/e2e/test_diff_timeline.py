@@ -1,12 +1,15 @@
 """`diff` on sections, frames, calls and memory, with its reasons; and `report` across runs."""
+import itertools
 import json
+import os
 import random
 import re
+import subprocess
 
 import pytest
 
 from support.frame_timeline import APP, FrameTrace
-from support.paths import ROOT
+from support.paths import PERFCTL, ROOT
 from support.perfctl import perfctl, refusal
 from support.protos import recording_pb2
 from support.recordings import MS
@@ -263,6 +266,23 @@ def test_a_benchmark_may_have_over_a_thousand_iterations(tmp_path):
         runs(tmp_path, count=1, pattern=f"Feed_start_iter{number}_2026.perfd")
     (across,) = json.loads(perfctl("report", tmp_path, "--json").stdout)["across_runs"]
     assert (across["subject"], len(across["recordings"])) == ("Feed_start", 2)
+
+
+def test_deeply_nested_sections_cost_no_more_memory_than_as_many_in_a_row(tmp_path):
+    peaks = []
+    for depth in (1, 500):
+        schedule = Schedule("markers")
+        main = schedule.thread("feed", 100)
+        for number, letters in enumerate(itertools.product("KLMNOPQRST", repeat=4)):
+            start, level = number // depth * 2 * depth, number % depth
+            schedule.slice(main, "".join(letters), (1 + start + level) / 10, (start + 2 * depth - level) / 10)
+        schedule.write(tmp_path / "x.perfd", LENGTH_MS)
+        child = subprocess.Popen([PERFCTL, "diff", tmp_path / "x.perfd", tmp_path / "x.perfd"],
+                                 stdout=subprocess.DEVNULL)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        assert child.returncode == 0
+        peaks.append(usage.ru_maxrss)
+    assert peaks[1] < 1.5 * peaks[0]
 
 
 def test_markdown_keeps_names_as_text(tmp_path):

@@ -65,6 +65,9 @@ uint32_t measure_activity(struct measuring *run, const struct cause *cause);
 // The same for the time between a frame's drawing and its end.
 uint32_t measure_gpu_activity(const struct measuring *run);
 
-void measure_add_part(const struct measuring *run, uint32_t figure, uint32_t activity, uint64_t ns);
+// `outer` is a scope, or NOBODY.
+uint32_t measure_scope(const struct measuring *run, uint32_t outer, uint32_t figure);
+
+void measure_add_part(const struct measuring *run, uint32_t scope, uint32_t activity, uint64_t ns);
 
 void measure_end_splits(struct measuring *run);

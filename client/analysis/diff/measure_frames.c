@@ -125,7 +125,8 @@ static void split_frame(struct measuring *run, const struct drawn_frame *frame, 
     spans_add_frame_intervals(&span, &work);
     measure_split(run, &span.intervals, figure);
     if (work.end_ns < frame->end_ns)
-        measure_add_part(run, figure, measure_gpu_activity(run), frame->end_ns - work.end_ns);
+        measure_add_part(run, measure_scope(run, NOBODY, figure), measure_gpu_activity(run),
+                         frame->end_ns - work.end_ns);
     VEC_FREE(&span.intervals);
 }
 

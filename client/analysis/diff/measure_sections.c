@@ -26,6 +26,7 @@ struct named_slices {
 // The names that are open at once, so that a stretch costs one look-up however deep it is.
 struct nesting {
     uint32_t outer, name;
+    uint32_t scope; // the study's name for it
 };
 
 struct nested_time {
@@ -60,7 +61,7 @@ static uint32_t nest(struct gathering *gathering, uint32_t outer, const struct n
     uint32_t name = named - gathering->names.items;
     uint32_t id = id_table_intern(&gathering->nesting_ids, map_pair(outer, name), gathering->nestings.count);
     if (id == gathering->nestings.count)
-        VEC_PUSH(&gathering->nestings, (struct nesting){outer, name});
+        VEC_PUSH(&gathering->nestings, (struct nesting){outer, name, NOBODY});
     return id;
 }
 
@@ -167,6 +168,20 @@ static void observe(const struct measuring *run, struct named_slices *named)
     sum->split_spans[run->side] += (double)named->split_count;
 }
 
+static void add_parts(struct gathering *gathering)
+{
+    struct nesting *nestings = gathering->nestings.items;
+    if (!gathering->times.count)
+        return;
+    VEC_EACH (nesting, &gathering->nestings)
+        nesting->scope =
+            measure_scope(gathering->run, nesting->outer == NOBODY ? NOBODY : nestings[nesting->outer].scope,
+                          gathering->names.items[nesting->name].figure);
+    VEC_EACH (time, &gathering->times)
+        if (time->nesting != NOBODY)
+            measure_add_part(gathering->run, nestings[time->nesting].scope, time->activity, time->ns);
+}
+
 void measure_sections(struct measuring *run)
 {
     const struct timeline *timeline = &run->profile->timeline;
@@ -185,10 +200,7 @@ void measure_sections(struct measuring *run)
         observe(run, named);
         VEC_FREE(&named->walls);
     }
-    VEC_EACH (time, &gathering.times)
-        for (uint32_t id = time->nesting; id != NOBODY; id = gathering.nestings.items[id].outer)
-            measure_add_part(run, gathering.names.items[gathering.nestings.items[id].name].figure,
-                             time->activity, time->ns);
+    add_parts(&gathering);
 
     map_free(&examined_pids);
     VEC_FREE(&gathering.names);

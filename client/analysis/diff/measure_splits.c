@@ -87,12 +87,21 @@ uint32_t measure_gpu_activity(const struct measuring *run)
     return id;
 }
 
-void measure_add_part(const struct measuring *run, uint32_t figure, uint32_t activity, uint64_t ns)
+uint32_t measure_scope(const struct measuring *run, uint32_t outer, uint32_t figure)
 {
     struct study *study = run->study;
-    uint32_t id = id_table_intern(&study->part_ids, map_pair(figure, activity), study->parts.count);
+    uint32_t id = id_table_intern(&study->scope_ids, map_pair(outer, figure), study->scopes.count);
+    if (id == study->scopes.count)
+        VEC_PUSH(&study->scopes, (struct study_scope){outer, figure});
+    return id;
+}
+
+void measure_add_part(const struct measuring *run, uint32_t scope, uint32_t activity, uint64_t ns)
+{
+    struct study *study = run->study;
+    uint32_t id = id_table_intern(&study->part_ids, map_pair(scope, activity), study->parts.count);
     if (id == study->parts.count)
-        VEC_PUSH(&study->parts, (struct study_part){.figure = figure, .activity = activity});
+        VEC_PUSH(&study->parts, (struct study_part){.scope = scope, .activity = activity});
     study->parts.items[id].ns[run->side] += (double)ns;
 }
 
@@ -107,7 +116,7 @@ void measure_walk(struct measuring *run, struct interval interval,
 
 struct span_walk {
     struct measuring *run;
-    uint32_t figure;
+    uint32_t scope;
     uint64_t seen_ns;
 };
 
@@ -115,7 +124,7 @@ static void add_stretch(void *context, const struct stretch *stretch)
 {
     struct span_walk *walk = context;
     uint64_t ns = stretch->end_ns - stretch->start_ns;
-    measure_add_part(walk->run, walk->figure, measure_activity(walk->run, stretch->cause), ns);
+    measure_add_part(walk->run, walk->scope, measure_activity(walk->run, stretch->cause), ns);
     walk->seen_ns += ns;
 }
 
@@ -123,12 +132,12 @@ void measure_split(struct measuring *run, const interval_list *intervals, uint32
 {
     run->study->figures.items[figure].split_spans[run->side]++;
     VEC_EACH (interval, intervals) {
-        struct span_walk walk = {run, figure, 0};
+        struct span_walk walk = {run, measure_scope(run, NOBODY, figure), 0};
         measure_walk(run, *interval, add_stretch, &walk);
         // The time before a thread's birth has no stretch.
         struct cause unborn = cause_blank(PART_NOT_STARTED, interval->task);
         if (walk.seen_ns < interval->end_ns - interval->start_ns)
-            measure_add_part(run, figure, measure_activity(run, &unborn),
+            measure_add_part(run, walk.scope, measure_activity(run, &unborn),
                              interval->end_ns - interval->start_ns - walk.seen_ns);
     }
 }

@@ -43,6 +43,21 @@ static double expected_ns(const struct study *study, const struct change *change
     return is_tail ? TAIL_SHARE * ns : ns;
 }
 
+// A part for each activity, of all runs together. The caller frees them.
+static struct changed_part *add_up_split(const struct study *study, uint32_t figure)
+{
+    bool *is_inside = xcalloc(study->scopes.count + 1, sizeof *is_inside);
+    VEC_EACH (scope, &study->scopes)
+        is_inside[scope - study->scopes.items] =
+            scope->figure == figure || (scope->outer != NOBODY && is_inside[scope->outer]);
+    struct changed_part *parts = xcalloc(study->activities.count + 1, sizeof *parts);
+    VEC_EACH (part, &study->parts)
+        for (enum side side = BEFORE; is_inside[part->scope] && side < SIDES; side++)
+            parts[part->activity].ns[side] += part->ns[side];
+    free(is_inside);
+    return parts;
+}
+
 static struct reason find_reason(const struct study *study, const struct change *change)
 {
     const struct figure *figure = change->figure, *split = &study->figures.items[figure->split];
@@ -51,11 +66,13 @@ static struct reason find_reason(const struct study *study, const struct change 
         counts[side] = figure_adds_up(figure) ? (double)study_count_recorded(study, side, figure->kind)
                                               : split->split_spans[side];
     struct reason reason = {.change = change};
-    VEC_EACH (own, &study->parts) {
-        struct changed_part part = {&study->activities.items[own->activity],
-                                    {own->ns[BEFORE] / counts[BEFORE], own->ns[AFTER] / counts[AFTER]}};
-        span_ns += own->figure == figure->split ? part.ns[BEFORE] : 0;
-        if (own->figure != figure->split || moved_ns(&part, change) <= 0)
+    struct changed_part *sums = add_up_split(study, figure->split);
+    for (size_t id = 0; id < study->activities.count; id++) {
+        struct changed_part part = {
+            &study->activities.items[id],
+            {sums[id].ns[BEFORE] / counts[BEFORE], sums[id].ns[AFTER] / counts[AFTER]}};
+        span_ns += part.ns[BEFORE];
+        if (moved_ns(&part, change) <= 0)
             continue;
         all_ns += moved_ns(&part, change);
         for (struct changed_part *place = reason.parts; place < reason.parts + MAX_CAUSES; place++) {
@@ -64,6 +81,7 @@ static struct reason find_reason(const struct study *study, const struct change 
             part = lesser;
         }
     }
+    free(sums);
     while (
         reason.part_count < MAX_CAUSES && reason.parts[reason.part_count].activity &&
         (!reason.part_count || moved_ns(&reason.parts[reason.part_count], change) >= SMALLEST_SHARE * all_ns))

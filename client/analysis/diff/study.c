@@ -125,9 +125,11 @@ void study_free(struct study *study)
             VEC_FREE(&figure->runs[side]);
     }
     VEC_FREE(&study->figures);
+    VEC_FREE(&study->scopes);
     VEC_FREE(&study->parts);
     VEC_FREE(&study->activities);
     key_table_free(&study->activity_ids);
+    id_table_free(&study->scope_ids);
     id_table_free(&study->part_ids);
     string_list_free(&study->notes);
     path_tree_free(&study->tree);

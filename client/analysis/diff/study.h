@@ -71,9 +71,16 @@ struct activity_name {
     bool is_inferred;
 };
 
-// Of a figure's split, in all runs together.
+// Time in a scope is in the split of its figure, and in those of the scopes around it. So it is stored once,
+// however deeply sections nest.
+struct study_scope {
+    uint32_t outer; // an earlier one, or NOBODY
+    uint32_t figure;
+};
+
+// In all runs together.
 struct study_part {
-    uint32_t figure, activity;
+    uint32_t scope, activity;
     double ns[SIDES];
 };
 
@@ -87,12 +94,13 @@ struct study {
     VEC(unsigned) recorded[SIDES]; // for each run, a bit for each kind of figure that its sources could give
     string_list notes;             // of the groups as a whole
     VEC(struct figure) figures;
+    VEC(struct study_scope) scopes;
     VEC(struct study_part) parts;
     VEC(struct activity_name) activities;
     struct path_tree tree;           // its keys are names
     VEC(double) path_weights[SIDES]; // each path's own, in all runs together; 0 past the end
     struct key_table names, activity_ids;
-    struct id_table figure_ids, part_ids;
+    struct id_table figure_ids, scope_ids, part_ids;
     struct id_table target_processes, frame_kinds; // the first that were met: by side, and by process
     bool has_frames_from[2];                       // slices, and the frame timeline
     const char *app;                               // that was last chosen from a whole system, or NULL
