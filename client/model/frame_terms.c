@@ -251,18 +251,32 @@ static void frame_columns(struct cells *out, const void *row)
     const struct task *tasks = ((const struct timeline *)out->context)->tasks.items;
     FIELD("pid", UNIT_NUMBER, NONZERO(tasks[frame->task].pid));
     FIELD("tid", UNIT_NUMBER, tasks[frame->task].tid);
-    FIELD("kind", UNIT_WORDS, frame_kind_name(frame->kind));
-    FIELD("start_ns", UNIT_TIME, frame->start_ns);
-    FIELD("wall_ns", UNIT_NS, KNOWN_IF(!frame->untimed, frame_wall_ns(frame)));
-    FIELD("ui_ns", UNIT_NS, KNOWN_IF(has_ui_part(frame), frame->ui_ns));
+    COLUMN("kind", "Kind", UNIT_WORDS, frame_kind_name(frame->kind));
+    COLUMN("start_ns", "At", UNIT_TIME, frame->start_ns);
+    COLUMN("wall_ns", "Wall", UNIT_NS, KNOWN_IF(!frame->untimed, frame_wall_ns(frame)));
+    COLUMN("ui_ns", "UI", UNIT_NS, KNOWN_IF(has_ui_part(frame), frame->ui_ns));
     FIELD("ui_cpu_ns", UNIT_NS, KNOWN_IF(has_ui_part(frame) && frame->ui_cpu_known, frame->ui_cpu_ns));
-    FIELD("render_ns", UNIT_NS,
-          KNOWN_IF(frame->render_task != NOBODY, frame->render_end_ns - frame->render_start_ns));
-    FIELD("budget_ns", UNIT_NS, frame->budget_ns);
+    COLUMN("render_ns", "Render", UNIT_NS,
+           KNOWN_IF(frame->render_task != NOBODY, frame->render_end_ns - frame->render_start_ns));
+    COLUMN("budget_ns", "Budget", UNIT_NS, frame->budget_ns);
     FIELD("over_budget", UNIT_FLAG, frame->over_budget);
     FIELD("jank", UNIT_JSON, jank_json(frame->jank));
-    if (out->has_row && frame_kind_is_from_timeline(frame->kind))
+    if (!out->has_row || frame_kind_is_from_timeline(frame->kind))
         timeline_frame_fields(out, frame);
+}
+
+void listed_frame_columns(struct cells *out, const void *row)
+{
+    const struct drawn_frame *frame = row;
+    const struct task *tasks = ((const struct timeline *)out->context)->tasks.items;
+    FIELDS_OF(task_columns, &tasks[frame->task]);
+    TEXT_COLUMN("Process", UNIT_SUBJECT,
+                TAKEN(process_label(tasks[frame->task].process_name, tasks[frame->task].pid)));
+    FIELD("slow", UNIT_FLAG, frame->slow);
+    FIELD("app_missed", UNIT_FLAG,
+          KNOWN_IF(frame_kind_is_from_timeline(frame->kind), (frame->jank & JANK(APP_DEADLINE_MISSED)) != 0));
+    FIELD("inferred", UNIT_FLAG, frame->inferred);
+    frame_columns(out, frame);
 }
 
 static void janky_frame_columns(struct cells *out, const void *row)
@@ -301,17 +315,20 @@ static void janky_frames_table(struct cells *out, const struct frame_set *frames
     VEC_FREE(&janky);
 }
 
-static json_t *slowest_first_json(const struct frame_set *frames, const struct timeline *timeline)
+static void slowest_frame_columns(struct cells *out, const void *row)
+{
+    COLUMNS_OF(out->is_text ? listed_frame_columns : frame_columns, NULL,
+               *(const struct drawn_frame *const *)row);
+}
+
+static void slowest_frames_table(struct cells *out, const struct frame_set *frames)
 {
     VEC(const struct drawn_frame *) slowest = {0};
     VEC_EACH (frame, &frames->list)
         VEC_PUSH(&slowest, frame);
     VEC_SORT(&slowest, compare_slowest);
-    json_t *array = json_array();
-    VEC_EACH (frame, &slowest)
-        json_array_append_new(array, row_json(frame_columns, *frame, timeline));
+    TABLE("items", "", ROWS(&slowest, slowest_frame_columns));
     VEC_FREE(&slowest);
-    return array;
 }
 
 // A set without frames has the figures of a group that belongs to nobody.
@@ -398,5 +415,6 @@ void frame_set_fields(struct cells *out, const void *row)
     if (out->is_text)
         janky_frames_table(out, frames);
     TABLE("groups", frames->groups.count > 1 ? "Kind" : NULL, ROWS(&frames->groups, group_columns));
-    FIELD("items", UNIT_JSON, slowest_first_json(frames, out->context));
+    if (!out->is_text || out->in_full)
+        slowest_frames_table(out, frames);
 }

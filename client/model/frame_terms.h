@@ -23,5 +23,8 @@ char *frame_group_headline(const struct frame_set *frames, const struct frame_gr
 // Appends what a reader of those figures should know: what is inferred, assumed or left out.
 void frame_set_add_notes(const struct frame_set *frames, const struct profile *profile, string_list *notes);
 
-// A document of a struct frame_set, with the timeline as the context.
+// A document of a struct frame_set, with the timeline as the context. In full, its text lists the frames.
 table_columns frame_set_fields;
+
+// Of a struct drawn_frame, with the timeline as the context. Only the timeline's have the last columns.
+table_columns listed_frame_columns;

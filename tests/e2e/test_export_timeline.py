@@ -56,19 +56,21 @@ def test_an_export_of_what_was_not_recorded_is_refused(tmp_path, name, source):
     assert not (tmp_path / "out").exists()
 
 
-def test_csv_has_a_row_for_each_sample_message_and_call(recording):
+def test_csv_has_a_row_for_each_sample_message_call_and_slice(recording):
     text = perfctl("export", recording, "--format", "csv").stdout
     rows = list(csv.DictReader(text.splitlines()))
     assert Counter((row["kind"], row["name"]) for row in rows) == {
         ("sample", "draw"): 7, ("sample", "'-x"): 3, ("message", "draw frame"): 2,
-        ("message", "'=1+1,\"\\x1b[2J\\x09\\x0a"): 1, ("call", ""): 1}
+        ("message", "'=1+1,\"\\x1b[2J\\x09\\x0a"): 1, ("call", ""): 1, ("slice", "draw frame"): 2,
+        ("slice", "'=1+1,\"\\x1b[2J\\x09\\x0a"): 1}
     assert all(len(row) == len(rows[0]) and None not in row.values() and row["thread"] == "'@app"
                for row in rows)
     assert rows[0]["stack"] == "draw < main"
     assert [int(rows[10][key]) / MS for key in ("wall_ns", "cpu_ns", "runnable_ns", "blocked_ns")] == [30, 20,
                                                                                                        1, 9]
-    assert [rows[-1][key] for key in ("server", "code", "service_ns", "bytes")] == ["server", "7",
+    assert [rows[13][key] for key in ("server", "code", "service_ns", "bytes")] == ["server", "7",
                                                                                     str(8 * MS), ""]
+    assert [int(rows[14][key]) / MS for key in ("wall_ns", "self_ns", "cpu_ns", "depth")] == [30, 30, 20, 0]
 
 
 def test_dmtracedump_reads_the_messages(recording, tmp_path):
@@ -89,7 +91,7 @@ def test_the_method_trace_reads_back_as_the_messages(recording, tmp_path):
     perfctl("export", recording, "--format", "art-trace", "-o", tmp_path / "a.trace")
     messages = [row for row in csv.DictReader(perfctl("export", recording, "--format",
                                                       "csv").stdout.splitlines())
-                if row["name"] == "draw frame"]
+                if (row["kind"], row["name"]) == ("message", "draw frame")]
     for flags, expected in [(["--time", "cpu"], sum(int(row["cpu_ns"]) for row in messages)),
                             (["--time", "wall"], sum(int(row["wall_ns"]) for row in messages)),
                             (["-e", "calls"], 2)]:

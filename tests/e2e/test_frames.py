@@ -1,4 +1,5 @@
 """Frames and start-up, in `report` and `explain`."""
+import csv
 import json
 import zipfile
 
@@ -58,6 +59,22 @@ def test_percentiles_and_the_count_over_the_budget(path):
     text = perfctl("report", path).stdout
     assert "84 of 100 frames over the 16.7 ms budget (p50 50.0 ms, p90 90.0 ms, p99 99.0 ms)" in text
     assert "not proof of a dropped frame" in text and "not proof" in perfctl("explain", path).stdout
+
+
+def test_frames_are_listed_and_exported_and_slices_have_percentiles(path):
+    app = App()
+    for number in range(1, 21):
+        app.tick(100 * number, number, "draw")
+    listed = perfctl("report", app.write(path), "--section", "frames", "--limit", "3").stdout
+    assert [row.split()[:3] for row in listed.splitlines() if row.endswith("feed (100)")] == [
+        ["2.000s", "20.0", "ms"], ["1.900s", "19.0", "ms"], ["1.800s", "18.0", "ms"]]
+    assert "(17 more" in listed and "Budget" not in perfctl("report", path).stdout
+    first = report(path)["markers"]["slices"][0]
+    assert [first[f"p{percent}_ns"] / MS for percent in (50, 90, 95, 99)] == [10, 18, 19, 20]
+    exported = csv.DictReader(perfctl("export", path, "--format", "csv").stdout.splitlines())
+    assert [(row["name"], row["wall_ns"], row["over_budget"]) for row in exported
+            if row["kind"] == "frame"] == [
+        ("choreographer", str(ms * MS), str(int(ms > 16))) for ms in range(1, 21)]
 
 
 def test_a_frame_is_explained_by_the_thread_that_ended_it_and_not_again_as_a_message(path):

@@ -12,6 +12,12 @@ static void frames_contents(struct cells *out, const void *profile)
     frame_set_fields(out, profile_drawn_frames(profile));
 }
 
+static void listed_contents(struct cells *out, const void *profile)
+{
+    out->in_full = true;
+    frames_contents(out, profile);
+}
+
 void frames_section(const struct profile *profile, struct section_output *output)
 {
     const struct frame_set *frames = profile_drawn_frames(profile);
@@ -20,5 +26,5 @@ void frames_section(const struct profile *profile, struct section_output *output
                       frames->groups.count
                           ? frame_group_headline(frames, frames->groups.items, &profile->timeline)
                           : xstrdup("none was seen to draw"),
-                      frames_contents, profile);
+                      section_is_named(output) ? listed_contents : frames_contents, profile);
 }

@@ -1,6 +1,8 @@
 // The report's markers section: slices and async slices by name, counters, instants, and marks.
 #include <string.h>
 
+#include "client/model/frame_budget.h"
+#include "client/model/slice_terms.h"
 #include "client/report/sections/section.h"
 
 // Of one name. Times are those of the whole ones.
@@ -8,6 +10,7 @@ struct slice_sums {
     const char *name;
     uint64_t count, cut, total_ns, self_ns, max_ns, slowest_start_ns;
     struct state_times times;
+    durations walls; // sorted, once all are there
 };
 typedef VEC(struct slice_sums) sums_list;
 
@@ -19,6 +22,7 @@ struct counter_sums {
 struct marker_facts {
     const struct profile *profile;
     sums_list slices, async_slices;
+    struct key_table slice_keys;
     VEC(struct counter_sums) counters;
     VEC(struct instant) instants, marks;
     uint64_t slice_count, cut_count, async_count;
@@ -33,34 +37,45 @@ static struct slice_sums *count_slice(sums_list *list, struct key_table *keys, c
     sums->count++;
     sums->cut += !whole;
     sums->total_ns += ns;
-    sums->self_ns += ns;
+    if (whole)
+        VEC_PUSH(&sums->walls, ns);
     sums->slowest_start_ns = ns > sums->max_ns || sums->count == 1 ? start_ns : sums->slowest_start_ns;
     sums->max_ns = MAX(sums->max_ns, ns);
     return sums;
 }
 
-static void gather_slices(struct marker_facts *facts, struct key_table *keys, const struct task *task)
+static void gather_slice(void *context, const struct listed_slice *listed)
 {
-    const struct timeline *timeline = &facts->profile->timeline;
-    VEC_EACH (slice, &task->slices) {
-        const struct slice *parent = slice->parent == NOBODY ? NULL : &task->slices.items[slice->parent];
-        if (parent && parent->whole && timeline_selects(timeline, parent->start_ns))
-            ROW_FOR(&facts->slices, keys, text_key(parent->name))->self_ns -= slice->end_ns - slice->start_ns;
-        if (!timeline_selects(timeline, slice->start_ns))
-            continue;
-        struct slice_sums *sums =
-            count_slice(&facts->slices, keys, slice->name, slice->start_ns, slice->end_ns, slice->whole);
-        struct state_times times = task_state_times(task, slice->start_ns, slice->whole ? slice->end_ns : 0);
-        state_times_add(&sums->times, &times);
-        facts->slice_count++;
-        facts->cut_count += !slice->whole;
-    }
+    struct marker_facts *facts = context;
+    const struct slice *slice = listed->slice;
+    struct slice_sums *sums = count_slice(&facts->slices, &facts->slice_keys, slice->name, slice->start_ns,
+                                          slice->end_ns, slice->whole);
+    struct state_times times =
+        task_state_times(listed->task, slice->start_ns, slice->whole ? slice->end_ns : 0);
+    state_times_add(&sums->times, &times);
+    sums->self_ns += listed->self_ns;
+    facts->slice_count++;
+    facts->cut_count += !slice->whole;
 }
 
 static int compare_sums(const void *left, const void *right)
 {
     const struct slice_sums *a = left, *b = right;
     return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns) : strcmp(a->name, b->name);
+}
+
+static void sort_sums(sums_list *list)
+{
+    VEC_EACH (sums, list)
+        VEC_SORT(&sums->walls, compare_times);
+    VEC_SORT(list, compare_sums);
+}
+
+static void free_sums(sums_list *list)
+{
+    VEC_EACH (sums, list)
+        VEC_FREE(&sums->walls);
+    VEC_FREE(list);
 }
 
 static int compare_counters(const void *left, const void *right)
@@ -116,6 +131,11 @@ static char *describe_cpu(const struct state_times *times)
     return xasprintf("%s%s", times->unknown ? ">" : "", format_duration(times->in[TASK_RUNNING]).text);
 }
 
+static struct value percentile(const struct slice_sums *sums, unsigned percent)
+{
+    return KNOWN_IF(sums->walls.count, durations_percentile(&sums->walls, percent));
+}
+
 static void async_slice_columns(struct cells *out, const void *row)
 {
     const struct slice_sums *sums = row;
@@ -126,6 +146,10 @@ static void async_slice_columns(struct cells *out, const void *row)
     TEXT_COLUMN(out->in_full ? "Self" : NULL, UNIT_NS, sums->self_ns);
     TEXT_COLUMN(out->in_full ? "CPU" : NULL, UNIT_NS,
                 KNOWN_IF(sums->times.unknown != sums->total_ns, TAKEN(describe_cpu(&sums->times))));
+    COLUMN("p50_ns", "p50", UNIT_NS, percentile(sums, 50));
+    FIELD("p90_ns", UNIT_NS, percentile(sums, 90));
+    COLUMN("p95_ns", "p95", UNIT_NS, percentile(sums, 95));
+    FIELD("p99_ns", UNIT_NS, percentile(sums, 99));
     COLUMN("max_ns", "Longest", UNIT_NS, sums->max_ns);
     COLUMN("max_start_ns", "At", UNIT_TIME, sums->slowest_start_ns);
 }
@@ -186,18 +210,15 @@ void markers_section(const struct profile *profile, struct section_output *outpu
     if (!timeline_has(timeline, SOURCE_MARKERS) && !timeline->instants.count)
         return;
     struct marker_facts facts = {.profile = profile};
-    struct key_table keys = {0};
-    VEC_EACH (task, &timeline->tasks)
-        if (task->selected)
-            gather_slices(&facts, &keys, task);
-    key_table_free(&keys);
+    slices_visit(timeline, gather_slice, &facts);
+    key_table_free(&facts.slice_keys);
     gather_other_markers(&facts);
-    VEC_SORT(&facts.slices, compare_sums);
-    VEC_SORT(&facts.async_slices, compare_sums);
+    sort_sums(&facts.slices);
+    sort_sums(&facts.async_slices);
     VEC_SORT(&facts.counters, compare_counters);
     section_write(output, headline(&facts), contents, &facts);
-    VEC_FREE(&facts.slices);
-    VEC_FREE(&facts.async_slices);
+    free_sums(&facts.slices);
+    free_sums(&facts.async_slices);
     VEC_FREE(&facts.counters);
     VEC_FREE(&facts.instants);
     VEC_FREE(&facts.marks);

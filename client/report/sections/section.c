@@ -16,6 +16,7 @@ struct section_output {
     json_t *report; // NULL for text
     struct document_page page;
     bool only_headlines;
+    bool is_named; // by --section
     const struct timeline *timeline;
     const char *name;
     bool written;
@@ -49,9 +50,15 @@ void section_write(struct section_output *output, char *headline, table_columns 
     free(headline);
 }
 
+bool section_is_named(const struct section_output *output)
+{
+    return output->is_named;
+}
+
 static void write_sections(const struct profile *profile, section_set chosen, struct section_output output)
 {
     output.timeline = &profile->timeline;
+    output.is_named = chosen != ALL_SECTIONS;
     bool is_part = output.timeline->from_ns > profile->start_ns || output.timeline->to_ns < profile->end_ns;
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         if (!(chosen >> i & 1))
@@ -59,7 +66,7 @@ static void write_sections(const struct profile *profile, section_set chosen, st
         output.name = sections[i].name;
         output.written = false;
         sections[i].write(profile, &output);
-        if (!output.written && !output.report && chosen != ALL_SECTIONS)
+        if (!output.written && !output.report && output.is_named)
             fprintf(output.page.out, "\n%s: none in this %s\n", output.name,
                     is_part ? "range of time" : "recording");
     }

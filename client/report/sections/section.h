@@ -17,6 +17,9 @@ report_section startup_section, frames_section, looper_section, offcpu_section, 
 // Takes over `headline`, which is one line. `contents` is a document, whose context is the timeline.
 void section_write(struct section_output *output, char *headline, table_columns *contents, const void *facts);
 
+// Whether the user asked for it by name.
+bool section_is_named(const struct section_output *output);
+
 // A bit for each section.
 typedef uint32_t section_set;
 #define ALL_SECTIONS (~(section_set)0)
