@@ -94,7 +94,7 @@ void startup_set_add_notes(const struct startup_set *set, string_list *notes)
     free(others);
 }
 
-static void phase_columns(struct cells *out, const void *row)
+void startup_phase_columns(struct cells *out, const void *row)
 {
     const struct startup_phase *phase = row;
     COLUMN("name", out->title, UNIT_SUBJECT, phase->name);
@@ -104,8 +104,8 @@ static void phase_columns(struct cells *out, const void *row)
 
 static struct rows phase_rows(const struct startup *startup)
 {
-    return (struct rows){startup->phases, startup->phase_count, sizeof *startup->phases, phase_columns,
-                         .whole = true};
+    return (struct rows){startup->phases, startup->phase_count, sizeof *startup->phases,
+                         startup_phase_columns, .whole = true};
 }
 
 // As `am start -W` said it, or would have.
@@ -126,7 +126,7 @@ static struct value time_to(const struct startup *startup, uint64_t time_ns)
     return KNOWN_IF(time_ns && startup->start != STARTUP_STARTS_UNSEEN, time_ns - startup->start_ns);
 }
 
-static void startup_columns(struct cells *out, const void *row)
+void startup_columns(struct cells *out, const void *row)
 {
     const struct startup *startup = row;
     const struct timeline *timeline = out->context;

@@ -15,3 +15,6 @@ void startup_set_add_notes(const struct startup_set *set, string_list *notes);
 
 // A document of a struct startup_set that is not empty, with the timeline as the context.
 table_columns startup_set_fields;
+
+// Of a struct startup, with the same context, and of a struct startup_phase.
+table_columns startup_columns, startup_phase_columns;

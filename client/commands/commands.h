@@ -8,6 +8,7 @@
     ROW(record_command) \
     ROW(report_command) \
     ROW(explain_command) \
+    ROW(query_command) \
     ROW(annotate_command) \
     ROW(visualize_command) \
     ROW(diff_command) \

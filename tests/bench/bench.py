@@ -28,6 +28,7 @@ SUITES = [
     "gate",
     "page",
     "explain",
+    "query",
     "traces",
     "perfetto",
     "fleet",

@@ -1,5 +1,6 @@
 // An explanation as JSON. docs/explain.md lists the fields.
-#include "client/analysis/explain/explain.h"
+#include "client/analysis/explain/explain_json.h"
+
 #include "client/analysis/startup_terms.h"
 #include "client/model/frame_terms.h"
 #include "client/model/task_terms.h"
@@ -10,19 +11,6 @@ static const char *const span_kinds[SPAN_KIND_COUNT] = {
 static const char *const part_kinds[PART_KIND_COUNT] = {
     "running", "runnable",     "binder",      "lock",   "disk",     "sleep",  "blocked",
     "unknown", "not_followed", "not_started", "behind", "cpu_idle", "queued", "reply"};
-
-// A part has many fields that seldom apply, so these leave out what is empty or false.
-static void set_if_said(json_t *object, const char *key, const char *text)
-{
-    if (*text)
-        set_text(object, key, text);
-}
-
-static void set_if_true(json_t *object, const char *key, bool value)
-{
-    if (value)
-        json_object_set_new(object, key, json_true());
-}
 
 static void set_cpu_use(json_t *object, const struct cpu_use *cpu_use)
 {
@@ -50,41 +38,62 @@ static void set_cpu_use(json_t *object, const struct cpu_use *cpu_use)
     }
 }
 
-static void set_cause(json_t *object, const struct task *tasks, const struct cause *cause)
+void explained_part_columns(struct cells *out, const void *row)
 {
-    static const char *const activities[] = {"", "garbage_collection", "class_loading", "jit",
+    static const char *const activities[] = {NULL, "garbage_collection", "class_loading", "jit",
                                              "recomposition"};
-    if (cause->task != NOBODY)
-        set_task(object, &tasks[cause->task]);
-    set_if_said(object, "function", cause->function);
-    set_if_said(object, "slice", cause->slice);
-    set_if_said(object, "section", cause->section);
-    set_if_said(object, cause->kind == PART_BINDER ? "method" : "blocked_in", cause->detail);
-    set_if_said(object, "activity", activities[cause->activity]);
-    if (cause->kind == PART_BINDER)
-        set_known_number(object, "server_pid", cause->peer_pid, cause->peer_pid);
-    else if (cause->peer != NOBODY)
-        set_number(object, cause->kind == PART_LOCK ? "owner_tid" : "waker_tid", tasks[cause->peer].tid);
-    set_if_true(object, "woken_by_interrupt", cause->woken_by_interrupt);
-    set_if_true(object, "uninterruptible", cause->uninterruptible);
-    set_if_true(object, "inferred", cause->inferred || cause->peer_inferred || cause->waker_in_doubt);
-    set_if_true(object, "lost", cause->lost);
-    set_if_said(object, "needs", cause->missing ? source_name(__builtin_ctz(cause->missing)) : "");
+    const struct task *tasks = ((const struct timeline *)out->context)->tasks.items;
+    const struct part *part = row;
+    const struct cause *cause = out->has_row ? &part->cause : row;
+    bool is_call = out->has_row && cause->kind == PART_BINDER,
+         has_peer = out->has_row && !is_call && cause->peer != NOBODY;
+    FIELD("kind", UNIT_WORDS, part_kinds[cause->kind]);
+    FIELD("ns", UNIT_NS, part->ns);
+    FIELD("function", UNIT_WORDS, NONEMPTY(cause->function));
+    FIELD("call", UNIT_WORDS, NONEMPTY(part->call));
+    FIELD("slice", UNIT_WORDS, NONEMPTY(cause->slice));
+    FIELD("section", UNIT_WORDS, NONEMPTY(cause->section));
+    FIELD("method", UNIT_WORDS, KNOWN_IF(is_call, NONEMPTY(cause->detail)));
+    FIELD("blocked_in", UNIT_WORDS, KNOWN_IF(!is_call, NONEMPTY(cause->detail)));
+    FIELD("activity", UNIT_WORDS, activities[cause->activity]);
+    FIELD("server_pid", UNIT_NUMBER, KNOWN_IF(is_call, NONZERO(cause->peer_pid)));
+    FIELD("owner_tid", UNIT_NUMBER, KNOWN_IF(has_peer && cause->kind == PART_LOCK, tasks[cause->peer].tid));
+    FIELD("waker_tid", UNIT_NUMBER, KNOWN_IF(has_peer && cause->kind != PART_LOCK, tasks[cause->peer].tid));
+    FIELD("woken_by_interrupt", UNIT_FLAG, cause->woken_by_interrupt);
+    FIELD("uninterruptible", UNIT_FLAG, cause->uninterruptible);
+    FIELD("inferred", UNIT_FLAG, cause->inferred || cause->peer_inferred || cause->waker_in_doubt);
+    FIELD("lost", UNIT_FLAG, cause->lost);
+    FIELD("needs", UNIT_WORDS, KNOWN_IF(cause->missing, source_name(__builtin_ctz(cause->missing))));
 }
 
-static json_t *parts_json(const struct task *tasks, const struct split *split, uint32_t first)
+// A part has many fields that seldom apply, so it leaves out what is unknown or false.
+static json_t *part_json(const struct timeline *timeline, const struct part *part)
+{
+    json_t *object = row_json(explained_part_columns, part, timeline), *value;
+    const char *key;
+    void *next;
+    json_object_foreach_safe(object, next, key, value)
+    {
+        if (json_is_null(value) || json_is_false(value))
+            json_object_del(object, key);
+    }
+    if (part->cause.task != NOBODY)
+        set_task(object, &timeline->tasks.items[part->cause.task]);
+    if (part->cause.kind == PART_BINDER && !part->cause.peer_pid)
+        json_object_set_new(object, "server_pid", json_null());
+    return object;
+}
+
+static json_t *parts_json(const struct timeline *timeline, const struct split *split, uint32_t first)
 {
     json_t *array = json_array();
     SPLIT_EACH (part, split, first) {
-        json_t *object = append_object(array);
-        set_text(object, "kind", part_kinds[part->cause.kind]);
-        set_number(object, "ns", part->ns);
-        set_cause(object, tasks, &part->cause);
-        set_if_said(object, "call", part->call);
+        json_t *object = part_json(timeline, part);
+        json_array_append_new(array, object);
         if (part->cause.kind == PART_RUNNING)
             set_cpu_use(object, &part->cpu_use);
         if (part->first_child != NOBODY)
-            json_object_set_new(object, "parts", parts_json(tasks, split, part->first_child));
+            json_object_set_new(object, "parts", parts_json(timeline, split, part->first_child));
     }
     return array;
 }
@@ -103,20 +112,26 @@ static json_t *summed_parts_json(const struct split *split)
     return array;
 }
 
-static json_t *span_json(const struct task *tasks, const struct slow_span *span, bool in_full)
+void explained_span_columns(struct cells *out, const void *row)
 {
-    json_t *object = json_object();
-    set_text(object, "kind", span_kinds[span->kind]);
-    set_known_text(object, "name", span->name);
-    set_task(object, &tasks[span->task]);
-    set_number(object, "start_ns", span->start_ns);
-    set_number(object, "end_ns", span->end_ns);
-    set_number(object, "wall_ns", span->wall_ns);
-    set_flag(object, "slow", span->slow);
-    set_flag(object, "unfinished", span->unfinished);
-    set_flag(object, "inferred", span->inferred);
+    const struct slow_span *span = row;
+    const struct timeline *timeline = out->context;
+    FIELD("kind", UNIT_WORDS, span_kinds[span->kind]);
+    FIELD("name", UNIT_SUBJECT, NONEMPTY(span->name));
+    FIELDS_OF(task_columns, &timeline->tasks.items[span->task]);
+    FIELD("start_ns", UNIT_TIME, span->start_ns);
+    FIELD("end_ns", UNIT_TIME, span->end_ns);
+    FIELD("wall_ns", UNIT_NS, span->wall_ns);
+    FIELD("slow", UNIT_FLAG, span->slow);
+    FIELD("unfinished", UNIT_FLAG, span->unfinished);
+    FIELD("inferred", UNIT_FLAG, span->inferred);
+}
+
+static json_t *span_json(const struct timeline *timeline, const struct slow_span *span, bool in_full)
+{
+    json_t *object = row_json(explained_span_columns, span, timeline);
     json_object_set_new(object, "parts",
-                        in_full ? parts_json(tasks, &span->split, span->split.first)
+                        in_full ? parts_json(timeline, &span->split, span->split.first)
                                 : summed_parts_json(&span->split));
     return object;
 }
@@ -144,39 +159,48 @@ const char *explanation_kind_name(enum span_kind kind)
     return span_kinds[kind];
 }
 
-static json_t *finding_json(const struct task *tasks, const struct finding *finding)
+void explained_finding_columns(struct cells *out, const void *row)
+{
+    const struct finding *finding = row;
+    const struct part *largest = out->has_row ? finding_largest_part(finding) : NULL;
+    FIELD("heading", UNIT_WORDS, finding->heading);
+    FIELD("text", UNIT_SUBJECT, finding->text);
+    FIELD("cause", UNIT_WORDS, explanation_cause_name(finding));
+    FIELD("function", UNIT_WORDS, KNOWN_IF(largest, NONEMPTY(largest->cause.function)));
+    FIELD("under", UNIT_WORDS, KNOWN_IF(finding->common_caller, NONEMPTY(finding->common_caller)));
+    FIELD("kind", UNIT_WORDS, span_kinds[finding->kind]);
+    FIELD("count", UNIT_COUNT, finding->count);
+    FIELD("ns", UNIT_NS, finding->ns);
+    FIELD("evidence", UNIT_WORDS, finding->evidence);
+    FIELD("contrast", UNIT_WORDS, KNOWN_IF(finding->contrast, NONEMPTY(finding->contrast)));
+    FIELD("advice", UNIT_WORDS, KNOWN_IF(finding->advice, NONEMPTY(finding->advice)));
+}
+
+static json_t *finding_json(const struct timeline *timeline, const struct finding *finding)
 {
     const struct part *largest = finding_largest_part(finding);
-    json_t *object = json_object(), *spans = json_array();
+    const struct task *tasks = timeline->tasks.items;
+    json_t *object = row_json(explained_finding_columns, finding, timeline), *spans = json_array();
     VEC_EACH (share, &finding->shares)
         json_array_append_new(
             spans, json_pack("{s:I,s:I}", "span", (json_int_t)share->span, "ns", (json_int_t)share->ns));
-    set_text(object, "heading", finding->heading);
-    set_text(object, "text", finding->text);
-    set_text(object, "cause", explanation_cause_name(finding));
-    set_known_text(object, "function", largest ? largest->cause.function : "");
-    set_if_said(object, "under", finding->common_caller ? finding->common_caller : "");
-    set_text(object, "kind", span_kinds[finding->kind]);
-    set_number(object, "count", finding->count);
-    set_number(object, "ns", finding->ns);
-    set_text(object, "evidence", finding->evidence);
-    set_known_text(object, "contrast", finding->contrast ? finding->contrast : "");
-    set_known_text(object, "advice", finding->advice ? finding->advice : "");
+    if (json_is_null(json_object_get(object, "under")))
+        json_object_del(object, "under");
     set_text(object, "command", finding->command);
     json_object_set_new(object, "spans", spans);
     if (largest && finding->type < FINDING_THREAD_CHURN && finding_main_kind(finding) == PART_LOCK) {
         set_threads(object, "waiters", tasks, &finding->threads);
         set_threads(object, "holders", tasks, &finding->holders);
     }
-    json_object_set_new(object, "parts", parts_json(tasks, &finding->split, finding->split.first));
+    json_object_set_new(object, "parts", parts_json(timeline, &finding->split, finding->split.first));
     return object;
 }
 
 static void append_findings(json_t *array, const struct explanation *explanation, size_t most)
 {
     for (size_t i = 0; i < MIN(explanation->findings.count, most); i++)
-        json_array_append_new(
-            array, finding_json(explanation->profile->timeline.tasks.items, &explanation->findings.items[i]));
+        json_array_append_new(array,
+                              finding_json(&explanation->profile->timeline, &explanation->findings.items[i]));
 }
 
 void explanation_append_briefly(json_t *findings, const struct explanation *explanation)
@@ -217,8 +241,7 @@ json_t *explanation_json(const struct explanation *explanation, size_t in_full)
     const struct profile *profile = explanation->profile;
     json_t *document = json_object(), *spans = json_array();
     VEC_EACH (span, &explanation->spans)
-        json_array_append_new(
-            spans, span_json(profile->timeline.tasks.items, span, json_array_size(spans) < in_full));
+        json_array_append_new(spans, span_json(&profile->timeline, span, json_array_size(spans) < in_full));
     json_object_set_new(document, "app", app_json(explanation));
     json_object_set_new(document, "headlines", json_texts(&explanation->headlines));
     append_findings(set_array(document, "findings"), explanation, SIZE_MAX);

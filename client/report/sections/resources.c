@@ -1,5 +1,6 @@
 // The report's resources section: the selected processes' memory, faults and I/O, and their threads' context
 // switches and priorities.
+#include "client/model/counters.h"
 #include "client/report/sections/section.h"
 #include "common/base/text.h"
 
@@ -33,16 +34,6 @@ static int compare_usages(const void *left, const void *right)
     const struct usage *a = left, *b = right;
     return size_of(a) != size_of(b) ? COMPARE(size_of(b), size_of(a))
                                     : COMPARE(map_pair(a->pid, a->task), map_pair(b->pid, b->task));
-}
-
-// A last reading would otherwise hold for ever.
-static bool is_selected_and_alive(const struct timeline *timeline, const struct counter *counter)
-{
-    if (counter->task == NOBODY)
-        return timeline_selects_process(timeline, counter->pid) &&
-               timeline->tasks.items[counter->leader].process_died_ns >= timeline->from_ns;
-    const struct task *task = &timeline->tasks.items[counter->task];
-    return task->selected && task->died_ns >= timeline->from_ns;
 }
 
 static char *headline(const struct resource_facts *facts)
@@ -165,7 +156,7 @@ void resources_section(const struct profile *profile, struct section_output *out
     VEC_EACH (counter, &timeline->counters) {
         bool of_thread = counter->task != NOBODY;
         struct series_range range;
-        if (counter->kind != COUNTER_RESOURCE || !is_selected_and_alive(timeline, counter) ||
+        if (counter->kind != COUNTER_RESOURCE || !counter_is_selected(timeline, counter) ||
             !series_range(&counter->points, timeline->from_ns, timeline->to_ns, &range))
             continue;
         struct usage *usage = of_thread ? ROW_FOR(&facts.threads, &thread_keys, counter->task)
