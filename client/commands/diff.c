@@ -27,7 +27,7 @@ static const struct flag diff_flags[] = {
      "exit 4 if anything is shown to be this much slower, and 5 if that cannot be judged"},
     {"allow", 0, "PROBLEM,...",
      "judge despite these: untrusted, device, sampling, duration, frequency, temperature, missing, "
-     "cut_short, start_type"},
+     "cut_short, start_type, compilation"},
     {"children", 0, NULL, "compare each function with what it calls, rather than by itself"},
     {"limit", 0, "N", "rows in each table of the text (default 10; 0 for all)"},
     {"markdown", 0, NULL, "print the result as Markdown, for a pull request"},
@@ -130,8 +130,8 @@ static bool waive(const char *name, struct gate *gate, struct error *error)
         }
     }
     return FAIL(error, ERROR_USAGE,
-                "--allow takes untrusted, device, sampling, duration, frequency, temperature, missing or "
-                "cut_short, not '%s'",
+                "--allow takes untrusted, device, sampling, duration, frequency, temperature, missing, "
+                "cut_short, start_type or compilation, not '%s'",
                 name);
 }
 

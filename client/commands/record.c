@@ -149,11 +149,13 @@ static bool finish(struct run *run, struct error *error)
     return true;
 }
 
-static bool record_once(struct invocation *invocation, struct destination *destination, json_t **result,
-                        struct error *error)
+static bool record_once(struct invocation *invocation, struct destination *destination, bool follows_another,
+                        json_t **result, struct error *error)
 {
     struct run run = {.invocation = invocation, .destination = destination, .result = result};
     Perfd__Spec *spec = spec_from_flags(invocation, starting_argv(invocation), true, error);
+    if (spec)
+        spec->keep_compilation = follows_another && spec->compile[0];
     bool begun = spec &&
                  (run.connection = locate_or_provide_daemon(invocation, &run.private_daemon, error)) &&
                  begin(&run, spec, error);
@@ -183,7 +185,7 @@ static bool run_record(struct invocation *invocation, struct error *error)
     bool saved = saving_choose(&destination, path ? path : DEFAULT_RECORDING,
                                is_named ? DESTINATION_NAMED : DESTINATION_DEFAULT, invocation->json, error) &&
                  command_files_check(invocation, &destination, error) &&
-                 record_once(invocation, &destination, NULL, error);
+                 record_once(invocation, &destination, false, NULL, error);
     destination_free(&destination);
     return saved;
 }
@@ -197,7 +199,7 @@ const struct command record_command = {
                "to record. Where no perfd is running, it installs one on a device, and starts a private\n"
                "one on this machine. With -s, COMMAND runs on the device.",
     .example = "perfctl record -F 4000 -o gzip.perfd -- gzip -k big.tar",
-    .flags = {record_flags, target_flags, recording_flags},
+    .flags = {record_flags, target_flags, control_flags, recording_flags},
     .takes_program = true,
     .fleet = FLEET_RECORDS,
     .run = run_record,

@@ -10,6 +10,7 @@
 #include "client/report/tables.h"
 #include "client/text/layout.h"
 #include "client/text/print.h"
+#include "client/text/spec_text.h"
 
 enum {
     DEFAULT_LIMIT = 20,
@@ -113,6 +114,13 @@ static void print_heading(const struct profile *profile)
                   origin->started_unix_ns ? format_time(origin->started_unix_ns).text : ""));
     if (*origin->target)
         layout_take_paragraph(stdout, "Target     ", xstrdup(origin->target));
+    const struct run_control *control = &origin->control;
+    if (*control->start || *control->compile || control->warm_up || *control->compilation)
+        layout_take_paragraph(
+            stdout, "Launch     ",
+            spec_describe_launch(control->start, control->compile, control->warm_up, control->compilation));
+    if (*control->drive)
+        layout_take_paragraph(stdout, "Drive      ", xstrdup(control->drive));
     if (*origin->host)
         layout_take_paragraph(stdout, "Device     ", profile_describe_device(origin));
     if (*origin->session)

@@ -121,8 +121,9 @@ static void print_added(const Perfd__Schedule *schedule, bool changed)
         print_note("this schedule exists already");
     else if (schedule->at_unix_ns)
         print_note("its first run is at %s", format_time(schedule->next_unix_ns).text);
-    if (changed && schedule->every_ns && schedule->spec &&
-        (!schedule->spec->duration_ns || schedule->spec->duration_ns >= schedule->every_ns))
+    const Perfd__Spec *spec = schedule->spec;
+    if (changed && schedule->every_ns && spec &&
+        (spec->duration_ns ? spec->duration_ns >= schedule->every_ns : !spec->drive[0]))
         print_note("a run that is due before the last has ended is skipped; give a --duration that is "
                    "shorter than --every");
 }
@@ -188,7 +189,7 @@ const struct command schedule_command = {
         "one that was missed or skipped is a failed session, with its reason.",
     .example =
         "perfctl schedule add --name nightly --at 02:00 --every 1d --app com.example --launch --duration 30",
-    .flags = {schedule_flags, target_flags, recording_flags},
+    .flags = {schedule_flags, target_flags, control_flags, recording_flags},
     .max_operands = SIZE_MAX,
     .fleet = FLEET_QUICK,
     .run = run_schedule,

@@ -38,7 +38,7 @@ const struct command start_command = {
     .details =
         "It returns once the events are live. A COMMAND runs in the background, with its output discarded.",
     .example = "id=$(perfctl start --process nginx --duration 10m --label build=412)",
-    .flags = {target_flags, recording_flags},
+    .flags = {target_flags, control_flags, recording_flags},
     .takes_program = true,
     .fleet = FLEET_QUICK,
     .run = run_start,

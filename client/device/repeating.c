@@ -46,8 +46,10 @@ bool repeating_check(const struct invocation *invocation, struct error *error)
     if (flag_given(invocation, "request-key"))
         return FAIL(error, ERROR_USAGE,
                     "a request key stands for one session, so it cannot go with --repeat");
-    if (!invocation->operands.count && !flag_given(invocation, "duration"))
-        return FAIL(error, ERROR_USAGE, "--repeat needs something to end each run: --duration, or a command");
+    if (!invocation->operands.count && !flag_given(invocation, "duration") &&
+        !flag_given(invocation, "drive"))
+        return FAIL(error, ERROR_USAGE,
+                    "--repeat needs something to end each run: --duration, --drive, or a command");
     uint64_t count;
     return flag_number(invocation, "repeat", 1, MAX_RUNS, &count, error) && check_folder(invocation, error);
 }
@@ -141,7 +143,7 @@ bool repeating_run(struct invocation *invocation, run_recorder *record, struct e
         json_t *run = NULL;
         struct destination destination;
         whole = saving_choose(&destination, path, DESTINATION_RUN, invocation->json, error) &&
-                record(invocation, &destination, &run, error) &&
+                record(invocation, &destination, number > 1, &run, error) &&
                 keep_if_whole(invocation, run, destination.path, number, error);
         if (whole)
             print_run(run, destination.path, number, count);

@@ -9,8 +9,8 @@
 #define DEFAULT_RUNS_FOLDER "runs"
 
 // Records one run. `result` is what `record --json` would print of it.
-typedef bool run_recorder(struct invocation *invocation, struct destination *destination, json_t **result,
-                          struct error *error);
+typedef bool run_recorder(struct invocation *invocation, struct destination *destination,
+                          bool follows_another, json_t **result, struct error *error);
 
 // Refuses flags that make no sense with, or without, --repeat.
 bool repeating_check(const struct invocation *invocation, struct error *error);

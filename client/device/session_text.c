@@ -41,6 +41,16 @@ static void print_ring(FILE *out, const Perfd__Session *ring)
                format_count(ring->suppressed_triggers).text);
 }
 
+static void print_launch(FILE *out, const Perfd__Spec *spec, const char *compilation)
+{
+    char *launch = spec_describe_launch(spec->start, spec->compile, spec->warm_up, compilation);
+    if (*launch)
+        print_line(out, "launch:   %s", launch);
+    if (spec->drive[0])
+        print_line(out, "drive:    %s", spec->drive);
+    free(launch);
+}
+
 void session_print_details(FILE *out, const Perfd__Session *session)
 {
     char *target = spec_describe_target(session->spec);
@@ -51,6 +61,8 @@ void session_print_details(FILE *out, const Perfd__Session *session)
     else
         print_line(out, "state:    %s", state_name(session->state));
     print_line(out, "target:   %s", target);
+    if (session->spec)
+        print_launch(out, session->spec, session->compilation);
     if (is_ring(session))
         print_ring(out, session);
     if (session->trigger)

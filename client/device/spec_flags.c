@@ -7,6 +7,7 @@
 #include "client/device/apk.h"
 #include "client/text/units.h"
 #include "common/base/message.h"
+#include "common/base/run_control.h"
 #include "common/base/text.h"
 #include "common/base/trigger_kind.h"
 #include "common/recording/sources.h"
@@ -30,6 +31,15 @@ const struct flag target_flags[] = {
     {"activity", 0, "NAME", "launch this activity, not the launcher's"},
     {"stop-app", 0, NULL, "stop the app at the end"},
     {"user", 0, "N", "the Android user whose app is meant (default 0)"},
+    {0},
+};
+
+const struct flag control_flags[] = {
+    {"start", 0, "cold|warm|hot", "with --launch, make this type of start, and fail on any other"},
+    {"compile", 0, "none|profile|full", "with --launch, compile the app so first"},
+    {"warm-up", 0, "N", "with --launch, make N unrecorded runs first"},
+    {"drive", 0, "'STEP; ...'",
+     "after --launch, play tap X Y, swipe X Y X Y [TIME], key NAME, wait TIME and mark TEXT"},
     {0},
 };
 
@@ -270,13 +280,34 @@ static bool read_ring(Perfd__Spec *spec, const struct invocation *invocation, st
            FAIL(error, ERROR_USAGE, "--trigger-after and --trigger-gap need --trigger-on");
 }
 
+static bool read_text(const struct invocation *invocation, const char *name, char **field,
+                      struct error *error)
+{
+    const char *text = flag_value(invocation, name);
+    if (text && *text)
+        message_set_string(field, text);
+    return !text || *text || FAIL(error, ERROR_USAGE, "--%s is empty", name);
+}
+
+static bool read_control(Perfd__Spec *spec, const struct invocation *invocation, struct error *error)
+{
+    uint64_t warm_up = 0;
+    if (!read_text(invocation, "start", &spec->start, error) ||
+        !read_text(invocation, "compile", &spec->compile, error) ||
+        !read_text(invocation, "drive", &spec->drive, error) ||
+        !flag_number(invocation, "warm-up", 0, MAX_WARM_UP, &warm_up, error))
+        return false;
+    spec->warm_up = warm_up;
+    return run_control_check(spec, error) || FAIL(error, ERROR_USAGE, "%s", error->message);
+}
+
 Perfd__Spec *spec_from_flags(const struct invocation *invocation, char *const *command, bool needs_target,
                              struct error *error)
 {
     Perfd__Spec *spec = spec_new();
     if ((needs_target && !read_target(spec, invocation, command, error)) ||
         !read_settings(spec, invocation, error) || !read_ring(spec, invocation, error) ||
-        !spec_read_labels(spec, invocation, error)) {
+        !read_control(spec, invocation, error) || !spec_read_labels(spec, invocation, error)) {
         message_free(spec);
         return NULL;
     }

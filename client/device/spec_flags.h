@@ -6,7 +6,7 @@
 #include "proto/perfd.pb-c.h"
 
 // What to record on, and how.
-extern const struct flag target_flags[], recording_flags[];
+extern const struct flag target_flags[], control_flags[], recording_flags[];
 
 // Reads the flags; `command` is the argv to profile, or NULL. With `needs_target`, exactly one kind of target
 // must be named. The result is for message_free.

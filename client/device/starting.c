@@ -27,6 +27,8 @@ Perfd__Session *starting_begin(struct connection *connection, const struct invoc
     if (spec->command[0])
         spec_add_pid(spec, command->pid);
 
+    if (spec->warm_up || (spec->compile[0] && !spec->keep_compilation))
+        print_note("preparing %s, which can take minutes", spec->app);
     Perfd__Session *session = request_start(connection, spec, flag_value(invocation, "request-key"), error);
     if (session && !is_new(session, spec)) {
         if (flag_given(invocation, "request-key"))

@@ -65,6 +65,7 @@ struct builder *builder_new(const char *name, const struct load_options *options
     origin->session = origin->target = origin->app = origin->version = "";
     origin->host = origin->architecture = origin->kernel = "";
     origin->model = origin->build_fingerprint = origin->boot_id = "";
+    origin->control = (struct run_control){"", "", "", "", 0};
     origin->state = origin->reason = origin->message = "";
 
     VEC_PUSH(&profile->stacks, (struct profile_stack){0});

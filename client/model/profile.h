@@ -247,12 +247,19 @@ enum recording_tool {
 #define NO_STACK_COPY UINT32_MAX
 
 // Where the recording came from. What it does not say is empty, or 0.
+// How a launch was controlled, as Spec has it, and what the device said of the app's code. Each may be empty.
+struct run_control {
+    const char *start, *compile, *drive, *compilation;
+    uint32_t warm_up;
+};
+
 struct profile_origin {
     enum recording_tool tool;
     const char *session, *target, *version;
     const char *app; // the package, if that is the target
     const char *host, *architecture, *kernel;
     const char *model, *build_fingerprint, *boot_id;
+    struct run_control control;
     bool is_system_wide;
     bool has_command;     // the target is a command that perfctl ran
     uint64_t duration_ns; // after which the session was to end

@@ -60,6 +60,11 @@ static json_t *session_json(const struct profile_origin *origin)
     set_known_text(session, "message", origin->message);
     set_known_text(session, "target", origin->target);
     set_known_text(session, "version", origin->version);
+    set_known_text(session, "start", origin->control.start);
+    set_known_text(session, "compile", origin->control.compile);
+    set_known_text(session, "compilation", origin->control.compilation);
+    set_known_text(session, "drive", origin->control.drive);
+    set_number(session, "warm_up", origin->control.warm_up);
     set_number(session, "started_unix_ns", origin->started_unix_ns);
     VEC_EACH (label, &origin->labels)
         set_text(labels, label->key, label->value);

@@ -1,4 +1,4 @@
-// A session's target in words.
+// A session's target, and how its launch was controlled, in words.
 #pragma once
 
 #include "proto/perfd.pb-c.h"
@@ -7,3 +7,7 @@
 
 // Such as "process 12" or "the whole system"; empty for NULL. The caller frees it.
 char *spec_describe_target(const Perfd__Spec *spec);
+
+// Such as "warm start, --compile full, compiled as speed"; empty if there is nothing to say. `compilation` is
+// the device's word. The caller frees it.
+char *spec_describe_launch(const char *start, const char *compile, uint32_t warm_up, const char *compilation);

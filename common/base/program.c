@@ -14,6 +14,8 @@
 
 enum {
     RUN_TIMEOUT_SECONDS = 25,
+    LONG_TIMEOUT_SECONDS = 900,
+    CANCEL_POLL_MS = 100,
     MAX_OUTPUT = 4 << 20,
     READ_SIZE = 16 << 10,
 };
@@ -73,12 +75,15 @@ bool program_spawn(const struct program *program, struct child *child, struct er
     return true;
 }
 
-static char *read_output(int fd, char *const argv[], struct error *error)
+static char *read_output(int fd, char *const argv[], int seconds, const _Atomic bool *cancelled,
+                         struct error *error)
 {
     VEC(char) text = {0};
-    uint64_t deadline = monotonic_ns() + RUN_TIMEOUT_SECONDS * NS_PER_SECOND;
-    for (uint64_t now; (now = monotonic_ns()) < deadline && text.count < MAX_OUTPUT;) {
-        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (deadline - now) / NS_PER_MS + 1);
+    uint64_t deadline = monotonic_ns() + seconds * NS_PER_SECOND;
+    for (uint64_t now;
+         (now = monotonic_ns()) < deadline && text.count < MAX_OUTPUT && !(cancelled && *cancelled);) {
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
+             cancelled ? CANCEL_POLL_MS : (deadline - now) / NS_PER_MS + 1);
         ssize_t size = read(fd, VEC_RESERVE(&text, READ_SIZE) + text.count, READ_SIZE);
         if (size == 0) {
             text.items[text.count - (text.count && text.items[text.count - 1] == '\n')] = '\0';
@@ -87,20 +92,21 @@ static char *read_output(int fd, char *const argv[], struct error *error)
         text.count += MAX(size, 0);
     }
     if (text.count < MAX_OUTPUT)
-        error_set(error, ERROR_IO, "%s %s did not finish within %d s", argv[0], argv[1], RUN_TIMEOUT_SECONDS);
+        error_set(error, ERROR_IO, "%s %s did not finish within %d s", argv[0], argv[1], seconds);
     else
         error_set(error, ERROR_LIMIT, "%s %s printed more than %d MiB", argv[0], argv[1], MAX_OUTPUT >> 20);
     VEC_FREE(&text);
     return NULL;
 }
 
-char *program_run(char *const argv[], bool *succeeded, struct error *error)
+static char *run_for(char *const argv[], int seconds, const _Atomic bool *cancelled, bool *succeeded,
+                     struct error *error)
 {
     struct child child;
     if (!program_spawn(&(struct program){.path = argv[0], .argv = argv, .merge_errors = true}, &child, error))
         return NULL;
     io_close(&child.input);
-    char *output = read_output(child.output, argv, error);
+    char *output = read_output(child.output, argv, seconds, cancelled, error);
     io_close(&child.output);
 
     // One that has taken another uid cannot be killed, and then must not be waited for.
@@ -108,4 +114,15 @@ char *program_run(char *const argv[], bool *succeeded, struct error *error)
     waitpid(child.pid, &status, output || kill(child.pid, SIGKILL) == 0 ? 0 : WNOHANG);
     *succeeded = status == 0;
     return output;
+}
+
+char *program_run(char *const argv[], bool *succeeded, struct error *error)
+{
+    return run_for(argv, RUN_TIMEOUT_SECONDS, NULL, succeeded, error);
+}
+
+char *program_run_long(char *const argv[], const _Atomic bool *cancelled, bool *succeeded,
+                       struct error *error)
+{
+    return run_for(argv, LONG_TIMEOUT_SECONDS, cancelled, succeeded, error);
 }

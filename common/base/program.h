@@ -34,3 +34,7 @@ int program_spawn_in_background(const char *path, char *const *argv, const int s
 // without the last newline; the caller frees it. `*succeeded` is whether it exited with 0. A program that is
 // not there is ERROR_NOT_FOUND.
 char *program_run(char *const argv[], bool *succeeded, struct error *error);
+
+// For a program that may take minutes. Another thread ends it by setting `*cancelled`.
+char *program_run_long(char *const argv[], const _Atomic bool *cancelled, bool *succeeded,
+                       struct error *error);

@@ -12,12 +12,14 @@
 #define REASON_TARGET_EXITED "target_exited"
 #define REASON_SIZE_LIMIT "size_limit"
 #define REASON_TRIGGERED "triggered"
+#define REASON_DRIVE_ENDED "drive_ended"
 // failed: the code of the error, such as ERROR_DISK_FULL, or one of these
 #define REASON_QUOTA "quota"
 #define REASON_MISSED "missed"
 #define REASON_OVERLAP "overlap"
 #define REASON_NOT_CHARGING "not_charging"
 #define REASON_TOO_HOT "too_hot"
+#define REASON_UNCONTROLLED "uncontrolled"
 // interrupted
 #define REASON_DAEMON_STOPPED "daemon_stopped"
 #define REASON_DAEMON_DIED "daemon_died"

@@ -20,7 +20,7 @@ struct client {
     struct event *tidy, *next_pass;
     VEC(struct operation *) operations;
     size_t operations_memory;
-    bool foreign_pids, greeted;
+    bool foreign_pids, guest, greeted;
     bool closing; // no more requests are read, and it is finished once its replies are sent
     bool broken;
 };
@@ -84,6 +84,7 @@ static bool take_request(struct client *client)
         // At once, so that requests take effect in the order in which they were sent.
         struct operation *operation = operation_new(client->service, output_of(client), request, memory);
         operation->foreign_pids = client->foreign_pids;
+        operation->guest = client->guest;
         operation->progress = operation->handler->advance(operation);
         VEC_PUSH(&client->operations, operation);
         return true;
@@ -176,12 +177,13 @@ static void on_hang_up(struct bufferevent *socket, short events, void *context)
 }
 
 struct client *client_new(struct event_base *loop, int fd, struct service *service, struct event *tidy,
-                          bool foreign_pids)
+                          bool foreign_pids, bool guest)
 {
     struct client *client = NEW(struct client);
     client->service = service;
     client->tidy = tidy;
     client->foreign_pids = foreign_pids;
+    client->guest = guest;
     client->next_pass = evtimer_new(loop, on_next_pass, client);
     client->socket = bufferevent_socket_new(loop, fd, BEV_OPT_CLOSE_ON_FREE);
     bufferevent_set_max_single_write(client->socket, MAX_REQUEST_SIZE * 2);

@@ -7,9 +7,10 @@
 struct client;
 
 // Takes over `fd`. With `foreign_pids`, the client may name no process by number.
+// A `guest` was admitted only by --allow-uid.
 // The client activates `tidy` whenever it may have finished or grown; it never frees itself.
 struct client *client_new(struct event_base *loop, int fd, struct service *service, struct event *tidy,
-                          bool foreign_pids);
+                          bool foreign_pids, bool guest);
 
 // Sends what the socket will take at once of the replies that are left, and closes it.
 void client_free(struct client *client);

@@ -64,7 +64,10 @@ static enum progress answer_schedules(struct operation *operation)
     struct error error;
     Perfd__ScheduleList *list;
     if (request->body_case == REQUEST(ADD_SCHEDULE))
-        list = schedules_add(schedules, request->add_schedule, &error);
+        list = !request->add_schedule->schedule ||
+                       operation_may_control(operation, request->add_schedule->schedule->spec, &error)
+                   ? schedules_add(schedules, request->add_schedule, &error)
+                   : NULL;
     else if (request->body_case == REQUEST(REMOVE_SCHEDULE))
         list = schedules_remove(schedules, request->remove_schedule->name, &error);
     else

@@ -21,6 +21,8 @@ static enum progress begin_start(struct operation *operation)
 {
     struct error error;
     const Perfd__Request *request = operation->request;
+    if (!operation_may_control(operation, request->start, &error))
+        return operation_fail(operation, &error);
     if (operation->foreign_pids && (request->start->n_pids || request->start->n_tids)) {
         error_set(&error, ERROR_INVALID,
                   "perfd is in another pid namespace, where process %u is not the one that you mean; use "

@@ -1,6 +1,7 @@
 #include "daemon/control/operation.h"
 
 #include "common/base/error_message.h"
+#include "common/base/run_control.h"
 #include "daemon/platform/linux/message_buffer.h"
 #include "daemon/sessions/store/ring_view.h"
 
@@ -78,4 +79,11 @@ enum progress operation_fail(struct operation *operation, const struct error *er
 {
     reply_with_error(operation->output, operation->request->id, error);
     return FINISHED;
+}
+
+bool operation_may_control(const struct operation *operation, const Perfd__Spec *spec, struct error *error)
+{
+    return !operation->guest || !spec || !run_is_controlled(spec) ||
+           FAIL(error, ERROR_PERMISSION,
+                "--start, --compile, --warm-up and --drive are only for root, shell and perfd's own user");
 }

@@ -32,6 +32,7 @@ struct operation {
     struct service *service;
     struct evbuffer *output;
     bool foreign_pids; // the client is in another pid namespace
+    bool guest;        // it is neither root, Android's shell nor perfd's own user
     Perfd__Request *request;
     size_t memory; // that it holds
     enum progress progress;
@@ -71,6 +72,9 @@ enum progress operation_reply(struct operation *operation, Perfd__Reply *reply, 
 enum progress operation_reply_session(struct operation *operation, const Perfd__Session *session, bool more);
 enum progress operation_reply_sessions(struct operation *operation, session_list *sessions, bool more);
 enum progress operation_fail(struct operation *operation, const struct error *error);
+
+// Fails if `spec`, which may be NULL, would let a guest touch the screen or recompile an app.
+bool operation_may_control(const struct operation *operation, const Perfd__Spec *spec, struct error *error);
 
 // An error for the request `id`, or with 0 for the connection.
 void reply_with_error(struct evbuffer *output, uint64_t id, const struct error *error);

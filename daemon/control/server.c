@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/base/environment.h"
 #include "daemon/control/client.h"
 #include "daemon/platform/linux/log.h"
 #include "daemon/platform/linux/proc.h"
@@ -101,6 +102,11 @@ static bool admit_peer(const struct server *server, struct ucred peer, struct er
                 peer.uid, peer.uid);
 }
 
+static bool is_guest(uid_t uid)
+{
+    return uid != 0 && uid != geteuid() && !(uid == ANDROID_SHELL_UID && android_is_present());
+}
+
 static bool make_room(struct server *server, struct error *error)
 {
     for (size_t i = 0; server->clients.count == MAX_CLIENTS && i < MAX_CLIENTS; i++)
@@ -115,8 +121,8 @@ void server_adopt(struct server *server, int fd)
     evutil_make_socket_nonblocking(fd);
     struct ucred peer = {.uid = -1}; // nobody's, if the kernel does not say
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    struct client *client =
-        client_new(server->loop, fd, &server->service, server->tidy, is_in_other_pid_namespace(peer.pid));
+    struct client *client = client_new(server->loop, fd, &server->service, server->tidy,
+                                       is_in_other_pid_namespace(peer.pid), is_guest(peer.uid));
     struct error error;
     if (admit_peer(server, peer, &error) && make_room(server, &error)) {
         VEC_PUSH(&server->clients, client);

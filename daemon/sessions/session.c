@@ -4,11 +4,13 @@
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
+#include "common/base/run_control.h"
 #include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
 #include "daemon/platform/linux/log.h"
 #include "daemon/platform/linux/timer.h"
 #include "daemon/sessions/black_box.h"
+#include "daemon/sessions/launch.h"
 #include "daemon/sessions/store/session_info.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
@@ -186,12 +188,14 @@ static void on_note(void *session, const char *text)
     session_note(session, text);
 }
 
-static void submit_android_job(struct session *session, enum android_job_kind kind, android_job_handler *done)
+void session_submit_android_job(struct session *session, enum android_job_kind kind, const struct plan *plan,
+                                android_job_handler *done)
 {
+    bool is_quick =
+        kind == ANDROID_JOB_STOP_APP || (kind == ANDROID_JOB_PREPARE && !run_is_controlled(plan->spec));
     android_job_abandon(session->android_job);
-    session->android_job =
-        android_job_submit(kind == ANDROID_JOB_LAUNCH ? session->host->launches : session->host->android_jobs,
-                           kind, &session->plan, done, session);
+    session->android_job = android_job_submit(
+        is_quick ? session->host->android_jobs : session->host->launches, kind, plan, done, session);
 }
 
 static void on_app_stopped(void *context, const struct plan *plan, const struct error *failure)
@@ -208,7 +212,7 @@ void session_finish(struct session *session)
 {
     // A save has no plan, and leaves its ring's app running.
     if (session->plan.spec && session->plan.spec->stop_app)
-        submit_android_job(session, ANDROID_JOB_STOP_APP, on_app_stopped);
+        session_submit_android_job(session, ANDROID_JOB_STOP_APP, &session->plan, on_app_stopped);
     else
         write_closing(session);
 }
@@ -223,7 +227,7 @@ static void close_recording(struct session *session)
         session_finish(session);
 }
 
-static bool take_event(struct session *session, const struct trace_event *event, struct error *error)
+bool session_take_event(struct session *session, const struct trace_event *event, struct error *error)
 {
     if (session->file_is_full ||
         session->info->bytes + MAX_EVENT_CHUNK_SIZE + CLOSING_ROOM > session->info->spec->max_bytes)
@@ -236,25 +240,7 @@ static bool take_event(struct session *session, const struct trace_event *event,
 bool session_mark(struct session *session, uint64_t time_ns, const char *text, struct error *error)
 {
     const struct trace_event mark = {time_ns, TRACE_KIND(MARK), TRACE_NO_CPU, .name = text};
-    return take_event(session, &mark, error);
-}
-
-static void on_launched(void *context, const struct plan *plan, const struct error *failure)
-{
-    struct session *session = context;
-    session->android_job = NULL;
-    const struct launch_result *launch = &plan->launch;
-    const struct trace_event event = {launch->asked_ns, TRACE_KIND(LAUNCH), TRACE_NO_CPU,
-                                      .launch = {.total_ms = launch->total_ms, .wait_ms = launch->wait_ms},
-                                      .launch_state = launch->state};
-    struct error error;
-    // An app that starts and never draws is worth recording.
-    if (failure && session->info->state == STATE(RUNNING))
-        session_note(session, failure->message);
-    else if (failure)
-        stop_for_error(session, failure);
-    else if (session->phase != CLOSING && !take_event(session, &event, &error))
-        session_note(session, error.message);
+    return session_take_event(session, &mark, error);
 }
 
 static void take_app_found(struct session *session)
@@ -262,7 +248,7 @@ static void take_app_found(struct session *session)
     if (session->info->state != STATE(WAITING))
         return;
     session->info->state = STATE(RUNNING);
-    if (session->phase == RECORDING)
+    if (session->phase == RECORDING && !launch_ends_session(session))
         set_deadline(session, 0);
     session->host->changed(session->host->context, session->info);
 }
@@ -318,7 +304,7 @@ static void on_ready(void *context, bool waits_for_app)
         black_box_open(session);
     recorder_set_resume(session->recorders);
     if (session->plan.spec->launch)
-        submit_android_job(session, ANDROID_JOB_LAUNCH, on_launched);
+        launch_begin(session);
     log_info("session %s is %s", session->info->id, state_name(session->info->state));
     session->host->changed(session->host->context, session->info);
 }
@@ -369,14 +355,25 @@ static void on_recorder_ended(void *context, const Perfd__RecorderEnd *end, cons
         close_recording(session);
 }
 
+static void stop_at_deadline(struct session *session)
+{
+    if (launch_is_unfinished(session))
+        session_stop(session, STATE(FAILED), REASON_UNCONTROLLED,
+                     "its duration ended before its launch and its steps did");
+    else if (launch_ends_session(session))
+        session_stop(session, STATE(DONE), REASON_DRIVE_ENDED, "it drove all its steps");
+    else
+        session_stop(session, STATE(DONE), REASON_DURATION,
+                     session->info->state == STATE(WAITING) ? "its app never started"
+                                                            : "it ran for its whole duration");
+}
+
 static void on_timer(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
     struct session *session = context;
     if (session->phase == RECORDING) {
-        session_stop(session, STATE(DONE), REASON_DURATION,
-                     session->info->state == STATE(WAITING) ? "its app never started"
-                                                            : "it ran for its whole duration");
+        stop_at_deadline(session);
         return;
     }
     set_outcome(session, STATE(INTERRUPTED), REASON_RECORDER_STUCK,
@@ -402,14 +399,12 @@ static void on_prepared(void *context, const struct plan *plan, const struct err
     struct session *session = context;
     session->android_job = NULL;
     message_free(session->plan.spec);
-    session->plan = (struct plan){message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal};
+    session->plan = *plan;
+    session->plan.spec = message_copy(&plan->spec->base);
     message_set_string(&session->info->app_version, plan->access.package.version);
-    if (plan->chose_activity) {
-        char *note = xasprintf("of the app's launcher activities, %s was taken; --activity names another",
-                               plan->spec->activity);
-        session_note(session, note);
-        free(note);
-    }
+    launch_take_preparation(session);
+    if (!evtimer_pending(session->timer, NULL))
+        timer_set(session->timer, START_TIMEOUT_SECONDS * NS_PER_SECOND);
     struct error error;
     if (failure || !start_recorders(session, &error))
         stop_for_error(session, failure ? failure : &error);
@@ -438,10 +433,12 @@ struct session *session_start(const struct session_host *host, const Perfd__Spec
     if (!info)
         return NULL;
     struct session *session = session_new(host, info, key);
-    timer_set(session->timer, START_TIMEOUT_SECONDS * NS_PER_SECOND);
+    // Compiling and warming up take minutes, and each of their steps has a limit of its own.
+    if (!run_is_controlled(spec))
+        timer_set(session->timer, START_TIMEOUT_SECONDS * NS_PER_SECOND);
     session->plan.spec = message_copy(&session->info->spec->base);
     if (host->android_jobs) {
-        submit_android_job(session, ANDROID_JOB_PREPARE, on_prepared);
+        session_submit_android_job(session, ANDROID_JOB_PREPARE, &session->plan, on_prepared);
     } else if (!start_recorders(session, error)) {
         session_free(session);
         return NULL;

@@ -23,7 +23,8 @@ struct session_host {
     struct children *children;
     struct tracer_link *tracer;
     struct worker *syncer;
-    // NULL except on Android. A launch lasts until the app has drawn, which no other job should wait for.
+    // NULL except on Android. A launch lasts until the app has drawn, and a controlled one for minutes, which
+    // no other job should wait for.
     struct worker *android_jobs, *launches;
     struct state_dir *dir;
     struct catalog *catalog;
@@ -71,6 +72,7 @@ struct session {
     struct event *timer; // the deadline while recording; otherwise, the recorders' timeout
     struct plan plan;
     struct android_job *android_job; // the one under way
+    bool launch_finished;            // with its steps
     struct recorder_set *recorders;
     const struct sink *sink;
     void *sink_state;
@@ -104,6 +106,14 @@ uint64_t session_room(const struct session *session);
 bool session_set_pinned(struct session *session, bool pinned, struct error *error);
 
 void session_free(struct session *session);
+
+// ---- For launch.c ----
+
+// Abandons the job that is under way.
+void session_submit_android_job(struct session *session, enum android_job_kind kind, const struct plan *plan,
+                                android_job_handler *done);
+
+bool session_take_event(struct session *session, const struct trace_event *event, struct error *error);
 
 // ---- For sinks ----
 

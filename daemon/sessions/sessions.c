@@ -7,6 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/message.h"
+#include "common/base/run_control.h"
 #include "common/base/session_reasons.h"
 #include "common/base/session_state.h"
 #include "daemon/platform/android/android.h"
@@ -209,12 +210,25 @@ static bool find_key(struct sessions *sessions, const struct request_key *key, P
     return searched;
 }
 
+// Another launch would take the screen, and the touches with it.
+static bool check_screen_is_free(const struct sessions *sessions, const Perfd__Spec *spec,
+                                 struct error *error)
+{
+    VEC_EACH (session, &sessions->live)
+        if (spec->launch && run_is_controlled((*session)->info->spec))
+            return FAIL(error, ERROR_BUSY, "session %s is a controlled run, and has the screen until it ends",
+                        (*session)->info->id);
+    return true;
+}
+
 static Perfd__Session *start_new(struct sessions *sessions, Perfd__Spec *spec, const struct request_key *key,
                                  struct error *error)
 {
     spec_fill_defaults(spec);
     struct session *session =
-        make_room(sessions, perfd__spec__get_packed_size(spec) + OPENING_ROOM + 2 * CLOSING_ROOM, error)
+        check_screen_is_free(sessions, spec, error) &&
+                make_room(sessions, perfd__spec__get_packed_size(spec) + OPENING_ROOM + 2 * CLOSING_ROOM,
+                          error)
             ? session_start(&sessions->host, spec, key, error)
             : NULL;
     if (!session)

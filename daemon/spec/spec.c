@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/base/drive_script.h"
 #include "common/base/message.h"
+#include "common/base/run_control.h"
 #include "common/base/session_reasons.h"
 #include "common/base/text.h"
 #include "daemon/platform/android/android.h"
@@ -207,9 +209,10 @@ bool spec_check(Perfd__Spec *spec, struct error *error)
             return FAIL(error, ERROR_UNSUPPORTED,
                         "the request has an option (field %u of Spec) that this perfd lacks; upgrade perfd",
                         spec->base.unknown_fields[i].tag);
-    return check_target(spec, error) && check_app(spec, error) && spec_check_sources(spec, error) &&
-           check_events(spec, error) && (!spec->counting || check_counting(spec->counting, error)) &&
-           check_settings(spec, error) && check_labels(spec, error) && ring_spec_check(spec, error);
+    return check_target(spec, error) && run_control_check(spec, error) && check_app(spec, error) &&
+           spec_check_sources(spec, error) && check_events(spec, error) &&
+           (!spec->counting || check_counting(spec->counting, error)) && check_settings(spec, error) &&
+           check_labels(spec, error) && ring_spec_check(spec, error);
 }
 
 ProtobufCBinaryData spec_fingerprint(const Perfd__Spec *spec)
@@ -221,8 +224,25 @@ ProtobufCBinaryData spec_fingerprint(const Perfd__Spec *spec)
     return message_pack(&stable.base);
 }
 
+// So that scripts that differ only in their spacing are seen to be the same.
+static void fill_drive(Perfd__Spec *spec)
+{
+    drive_script script = {0};
+    struct error ignored; // the Spec has been checked
+    drive_script_parse(spec->drive, &script, &ignored);
+    char *text = drive_script_text(&script);
+    // The spaces must not take it past the limit that it was checked against.
+    if (strlen(text) <= MAX_DRIVE_SIZE)
+        message_set_string(&spec->drive, text);
+    free(text);
+    drive_script_free(&script);
+    spec->ends_with_drive |= !spec->duration_ns;
+}
+
 void spec_fill_defaults(Perfd__Spec *spec)
 {
+    if (spec->drive[0])
+        fill_drive(spec);
     if (spec->ring_ns)
         ring_spec_fill_defaults(spec);
     else

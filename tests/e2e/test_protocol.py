@@ -181,6 +181,15 @@ def test_peers_are_admitted_by_their_uid(folder, public_programs, flags, status)
     assert (f"refused to uid {NOBODY}" in done.stderr) == (status == 1)
 
 
+@pytest.mark.parametrize("command", [["start"], ["schedule", "add", "--every", "1d"]])
+def test_a_peer_that_is_only_allowed_in_may_not_drive_an_app(folder, public_programs, command):
+    with Daemon(folder, "--allow-uid", str(NOBODY)) as daemon:
+        done = subprocess.run([*AS_NOBODY, public_programs[1], "--socket", daemon.socket, *command, "--app",
+                               "com.example", "--launch", "--drive", "tap 1 2"], capture_output=True,
+                              text=True)
+    assert done.returncode == 1 and "only for root, shell" in done.stderr
+
+
 @pytest.mark.parametrize("starter", ["init", "systemd"])
 def test_the_socket_can_come_from_the_service_manager(folder, spawn, starter):
     with socket.socket(socket.AF_UNIX) as listener:

@@ -252,7 +252,7 @@ static void fuzz_packages(struct bytes input)
         return;
     packages_try_run_as(&package, &error);
     free(packages_resolve_activity(&package, "", &(bool){false}, &error));
-    packages_start_activity(&package, "com.example/.Main", &result, &error);
+    packages_start_activity(&package, "com.example/.Main", false, &result, &error);
 }
 
 void fuzz(struct bytes input)

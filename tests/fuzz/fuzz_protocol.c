@@ -153,7 +153,7 @@ void fuzz(struct bytes input)
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     struct event *tidy = event_new(server.loop, -1, 0, do_nothing, NULL);
-    server.client = client_new(server.loop, ends[1], &server.service, tidy, false);
+    server.client = client_new(server.loop, ends[1], &server.service, tidy, false, false);
     struct evbuffer *requests = frame_requests(input), *replies = must_allocate(evbuffer_new());
     for (int idle = 0; idle < IDLE_TURNS; idle++) {
         bool sent = evbuffer_write(requests, ends[0]) > 0;

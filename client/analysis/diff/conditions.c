@@ -6,6 +6,7 @@
 #include "client/model/lookup.h"
 #include "client/model/time_view.h"
 #include "client/model/undecided.h"
+#include "client/text/spec_text.h"
 #include "common/base/session_reasons.h"
 #include "common/base/text.h"
 
@@ -19,8 +20,8 @@
 const char *obstacle_name(enum obstacle_kind kind)
 {
     static const char *const names[OBSTACLE_KIND_COUNT] = {
-        "untrusted", "device",     "sampling", "duration", "frequency",  "temperature", "missing",
-        "cut_short", "start_type", "event",    "few_runs", "no_figures", "noise"};
+        "untrusted", "device",     "sampling",    "duration", "frequency", "temperature", "missing",
+        "cut_short", "start_type", "compilation", "event",    "few_runs",  "no_figures",  "noise"};
     return names[kind];
 }
 
@@ -68,6 +69,8 @@ static const char *cut_short_by(const struct profile *profile)
         return NULL;
     if (has_ended_for(profile, REASON_SIZE_LIMIT))
         return "its size limit; raise --max-size";
+    if (*profile->origin.control.drive && has_ended_for(profile, REASON_STOPPED))
+        return "a request to stop; let its steps finish";
     if (!profile->origin.has_command)
         return NULL;
     if (has_ended_for(profile, REASON_DURATION) && profile->origin.duration_ns == DEFAULT_DURATION_NS)
@@ -154,6 +157,11 @@ struct conditions conditions_of(const struct profile *profile, uint32_t event_id
         .set_length_ns = set_length_ns(profile),
         .khz = average_khz(profile),
         .celsius = hottest_celsius(profile),
+        .start = xstrdup(profile->origin.control.start),
+        .compile = xstrdup(profile->origin.control.compile),
+        .compilation = xstrdup(profile->origin.control.compilation),
+        .drive = xstrdup(profile->origin.control.drive),
+        .warm_up = profile->origin.control.warm_up,
     };
     tally_list_free(&tallies);
     return conditions;
@@ -272,6 +280,51 @@ static struct means means_of(const conditions_list *runs)
     return (struct means){sums[0] / counts[0], sums[1] / counts[1], sums[2] / counts[2]};
 }
 
+static bool are_known_to_differ(const char *a, const char *b)
+{
+    return *a && *b && strcmp(a, b) != 0;
+}
+
+static char *contrast_launches(const struct conditions *a, const struct conditions *b)
+{
+    char *first = spec_describe_launch(a->start, a->compile, a->warm_up, a->compilation);
+    char *second = spec_describe_launch(b->start, b->compile, b->warm_up, b->compilation);
+    char *sentence = xasprintf(
+        "%s (%s) and %s (%s) were launched differently; give both the same --start, --compile and --warm-up",
+        a->recording, *first ? first : "not controlled", b->recording, *second ? second : "not controlled");
+    free(first);
+    free(second);
+    return sentence;
+}
+
+// A cold start that was asked for has lost its caches too, so it is unlike one that only happened to be cold.
+static void compare_controls(const struct conditions *first, const struct conditions *run,
+                             obstacle_list *obstacles)
+{
+    if (strcmp(first->start, run->start) != 0)
+        add_obstacle(obstacles, OBSTACLE_START_TYPE, contrast_launches(first, run));
+    if (strcmp(first->drive, run->drive) != 0)
+        add_obstacle(obstacles, OBSTACLE_START_TYPE,
+                     xasprintf("%s and %s were driven differently; give both the same --drive",
+                               first->recording, run->recording));
+    if (strcmp(first->compile, run->compile) != 0 || first->warm_up != run->warm_up)
+        add_obstacle(obstacles, OBSTACLE_COMPILATION, contrast_launches(first, run));
+}
+
+// Android compiles an app by itself overnight. A run that does not say how is compared with any.
+static void compare_launches(const conditions_list *const groups[2], obstacle_list *obstacles)
+{
+    const struct conditions *known = groups[0]->items;
+    for (size_t side = 0; side < 2; side++) {
+        VEC_EACH (run, groups[side]) {
+            compare_controls(groups[0]->items, run, obstacles);
+            known = *known->compilation ? known : run;
+            if (are_known_to_differ(known->compilation, run->compilation))
+                add_obstacle(obstacles, OBSTACLE_COMPILATION, contrast_launches(known, run));
+        }
+    }
+}
+
 // Start-ups are compared type by type, but a cold run also has more work in every other figure.
 static void compare_start_types(const conditions_list *const groups[2], obstacle_list *obstacles)
 {
@@ -299,6 +352,7 @@ void conditions_compare(const conditions_list *before, const conditions_list *af
         compare_runs(before->items, run, has_spans, obstacles);
     VEC_EACH (run, after)
         compare_runs(before->items, run, has_spans, obstacles);
+    compare_launches((const conditions_list *[]){before, after}, obstacles);
     compare_start_types((const conditions_list *[]){before, after}, obstacles);
 
     struct means a = means_of(before), b = means_of(after);
@@ -325,8 +379,9 @@ void conditions_compare(const conditions_list *before, const conditions_list *af
 
 void conditions_free(struct conditions *conditions)
 {
-    char *texts[] = {conditions->recording, conditions->device,   conditions->event,
-                     conditions->unit,      conditions->sampling, conditions->boot_id};
+    char *texts[] = {conditions->recording,   conditions->device,  conditions->event, conditions->unit,
+                     conditions->sampling,    conditions->boot_id, conditions->start, conditions->compile,
+                     conditions->compilation, conditions->drive};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
     verdict_free(&conditions->verdict);

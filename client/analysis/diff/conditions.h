@@ -19,6 +19,9 @@ struct conditions {
     double unsampled, undecided;
     double khz, celsius;            // of the average CPU and of the hottest zone; NAN if not recorded
     enum startup_type startup_type; // of the start-up that the run is about
+    // As struct run_control has them.
+    char *start, *compile, *compilation, *drive;
+    uint32_t warm_up;
 };
 
 typedef VEC(struct conditions) conditions_list;
@@ -34,6 +37,7 @@ enum obstacle_kind {
     OBSTACLE_MISSING,
     OBSTACLE_CUT_SHORT,
     OBSTACLE_START_TYPE,
+    OBSTACLE_COMPILATION,
     // These cannot be waived.
     OBSTACLE_EVENT,
     OBSTACLE_FEW_RUNS,

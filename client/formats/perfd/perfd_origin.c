@@ -23,6 +23,10 @@ static void read_session(struct builder *builder, const Perfd__Session *session)
         origin->target = builder_text(builder, target);
         free(target);
         origin->app = builder_text(builder, session->spec->app);
+        origin->control = (struct run_control){
+            builder_text(builder, session->spec->start), builder_text(builder, session->spec->compile),
+            builder_text(builder, session->spec->drive), builder_text(builder, session->compilation),
+            session->spec->warm_up};
         origin->is_system_wide = session->spec->system_wide;
         origin->has_command = *session->spec->command;
         origin->stack_bytes = session->spec->call_graph == PERFD__CALL_GRAPH__CALL_GRAPH_DWARF

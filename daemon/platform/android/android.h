@@ -13,7 +13,10 @@ enum {
 };
 
 #define ANDROID_CMD "/system/bin/cmd"
+#define ANDROID_INPUT "/system/bin/input"
+#define ANDROID_PIDOF "/system/bin/pidof"
 #define ANDROID_RUN_AS "/system/bin/run-as"
+#define ANDROID_SETPROP "/system/bin/setprop"
 #define ANDROID_SHELL "/system/bin/sh"
 #define ANDROID_SIMPLEPERF "/system/bin/simpleperf"
 #define ANDROID_SIMPLEPERF_RUNNER "/system/bin/simpleperf_app_runner"

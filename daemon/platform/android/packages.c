@@ -5,62 +5,19 @@
 
 #include "common/base/clock.h"
 #include "common/base/program.h"
-#include "common/base/text.h"
 #include "common/base/vec.h"
 #include "daemon/platform/android/android.h"
 #include "daemon/platform/android/launcher.h"
+#include "daemon/platform/android/tools.h"
 
 #define PACKAGES_LIST "/data/system/packages.list"
 
 typedef VEC(struct package) package_list;
 
-struct user_text {
-    char text[16];
-};
-
-static struct user_text user_of(uid_t uid)
-{
-    struct user_text user;
-    snprintf(user.text, sizeof user.text, "%u", uid / ANDROID_USER_OFFSET);
-    return user;
-}
-
-// Of an exception or a failed start, the last line that is not a stack frame says the most.
-static const char *telling_line(char *output)
-{
-    const char *telling = "it gave no reason";
-    char *next;
-    for (char *line = strtok_r(output, "\r\n", &next); line; line = strtok_r(NULL, "\r\n", &next))
-        if (line[0] != '\t' && line[0] != ' ')
-            telling = line;
-    return telling;
-}
-
-// Old releases print "Error: ..." and exit with 0. The caller frees the output.
-static char *run_tool(char *const argv[], const char *purpose, const char *subject, struct error *error)
-{
-    bool succeeded;
-    char *output = program_run(argv, &succeeded, error);
-    if (!output || (succeeded && !text_starts_with(output, "Error") && !strstr(output, "\nError")))
-        return output;
-    error_set(error, strstr(output, "does not exist") ? ERROR_NOT_FOUND : ERROR_IO, "cannot %s %s: %s",
-              purpose, subject, telling_line(output));
-    free(output);
-    return NULL;
-}
-
-static bool run_quietly(char *const argv[], const char *purpose, const char *subject, struct error *error)
-{
-    char *output = run_tool(argv, purpose, subject, error);
-    bool succeeded = output;
-    free(output);
-    return succeeded;
-}
-
 bool packages_build_is_debuggable(bool *debuggable, struct error *error)
 {
     char *value =
-        run_tool((char *[]){ANDROID_GETPROP, "ro.debuggable", NULL}, "read", "ro.debuggable", error);
+        tool_run((char *[]){ANDROID_GETPROP, "ro.debuggable", NULL}, "read", "ro.debuggable", error);
     bool read = value;
     *debuggable = read && strcmp(value, "1") == 0;
     free(value);
@@ -70,7 +27,7 @@ bool packages_build_is_debuggable(bool *debuggable, struct error *error)
 unsigned packages_api_level(void)
 {
     struct error ignored;
-    char *value = run_tool((char *[]){ANDROID_GETPROP, "ro.build.version.sdk", NULL}, "read", "the API level",
+    char *value = tool_run((char *[]){ANDROID_GETPROP, "ro.build.version.sdk", NULL}, "read", "the API level",
                            &ignored);
     unsigned level = value ? strtoul(value, NULL, 10) : 0;
     free(value);
@@ -103,8 +60,8 @@ static bool read_packages_list(package_list *packages, unsigned user)
 
 static bool ask_package_manager(package_list *packages, unsigned user, struct error *error)
 {
-    struct user_text user_text = user_of(user * ANDROID_USER_OFFSET);
-    char *output = run_tool((char *[]){ANDROID_CMD, "package", "list", "packages", "-U", "--show-versioncode",
+    struct user_text user_text = tool_user_of(user * ANDROID_USER_OFFSET);
+    char *output = tool_run((char *[]){ANDROID_CMD, "package", "list", "packages", "-U", "--show-versioncode",
                                        "--user", user_text.text, NULL},
                             "list the packages of user", user_text.text, error);
     if (!output)
@@ -172,15 +129,15 @@ bool packages_find_by_uid(uid_t uid, struct package *package, struct error *erro
 bool packages_try_run_as(struct package *package, struct error *error)
 {
     bool succeeded;
-    char *output = program_run(
-        (char *[]){ANDROID_RUN_AS, (char *)package->name, "--user", user_of(package->uid).text, "true", NULL},
-        &succeeded, error);
+    char *output = program_run((char *[]){ANDROID_RUN_AS, (char *)package->name, "--user",
+                                          tool_user_of(package->uid).text, "true", NULL},
+                               &succeeded, error);
     if (!output)
         return false;
     package->debuggable = succeeded;
     bool answered =
         succeeded || strstr(output, "not debuggable") || strstr(output, "not an application") ||
-        FAIL(error, ERROR_PERMISSION, "cannot run as %s: %s", package->name, telling_line(output));
+        FAIL(error, ERROR_PERMISSION, "cannot run as %s: %s", package->name, tool_telling_line(output));
     free(output);
     return answered;
 }
@@ -201,7 +158,7 @@ bool packages_may_be_profileable(const struct package *package)
 
 bool packages_current_user(unsigned *user, struct error *error)
 {
-    char *output = run_tool((char *[]){ANDROID_CMD, "activity", "get-current-user", NULL}, "find",
+    char *output = tool_run((char *[]){ANDROID_CMD, "activity", "get-current-user", NULL}, "find",
                             "the current user", error);
     bool found = output;
     *user = found ? strtoul(output, NULL, 10) : 0;
@@ -218,40 +175,35 @@ char *packages_resolve_activity(const struct package *package, const char *activ
     if (activity[0])
         return xasprintf("%s/%s%s", package->name, strchr(activity, '.') ? "" : ".", activity);
 
-    char *output = run_tool((char *[]){ANDROID_CMD, "package", "query-activities", "--brief", "--user",
-                                       user_of(package->uid).text, "-a", "android.intent.action.MAIN", "-c",
-                                       "android.intent.category.LAUNCHER", (char *)package->name, NULL},
+    char *output = tool_run((char *[]){ANDROID_CMD, "package", "query-activities", "--brief", "--user",
+                                       tool_user_of(package->uid).text, "-a", "android.intent.action.MAIN",
+                                       "-c", "android.intent.category.LAUNCHER", (char *)package->name, NULL},
                             "find the launcher activity of", package->name, error);
     char *component = output ? launcher_choose(package->name, output, had_choice, error) : NULL;
     free(output);
     return component;
 }
 
-static const char *value_after(const char *output, const char *heading)
-{
-    const char *line = strstr(output, heading);
-    return line ? line + strlen(heading) : "";
-}
-
-bool packages_start_activity(const struct package *package, const char *component,
+bool packages_start_activity(const struct package *package, const char *component, bool clear_task,
                              struct launch_result *result, struct error *error)
 {
     *result = (struct launch_result){.asked_ns = monotonic_ns()};
-    char *output = run_tool((char *[]){ANDROID_CMD, "activity", "start", "-W", "--user",
-                                       user_of(package->uid).text, "-n", (char *)component, NULL},
-                            "launch", component, error);
+    char *output =
+        tool_run((char *[]){ANDROID_CMD, "activity", "start", "-W", "--user", tool_user_of(package->uid).text,
+                            "-n", (char *)component, clear_task ? "--activity-clear-task" : NULL, NULL},
+                 "launch", component, error);
     if (!output)
         return false;
-    result->total_ms = strtoul(value_after(output, "\nTotalTime: "), NULL, 10);
-    result->wait_ms = strtoul(value_after(output, "\nWaitTime: "), NULL, 10);
-    sscanf(value_after(output, "\nLaunchState: "), "%15[A-Z]", result->state);
+    result->total_ms = strtoul(tool_value_after(output, "\nTotalTime: "), NULL, 10);
+    result->wait_ms = strtoul(tool_value_after(output, "\nWaitTime: "), NULL, 10);
+    sscanf(tool_value_after(output, "\nLaunchState: "), "%15[A-Z]", result->state);
     free(output);
     return true;
 }
 
 bool packages_force_stop(const struct package *package, struct error *error)
 {
-    return run_quietly((char *[]){ANDROID_CMD, "activity", "force-stop", "--user", user_of(package->uid).text,
-                                  (char *)package->name, NULL},
-                       "stop", package->name, error);
+    return tool_run_quietly((char *[]){ANDROID_CMD, "activity", "force-stop", "--user",
+                                       tool_user_of(package->uid).text, (char *)package->name, NULL},
+                            "stop", package->name, error);
 }

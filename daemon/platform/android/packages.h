@@ -51,8 +51,9 @@ struct launch_result {
     char state[16];
 };
 
-// Returns once the activity has drawn, or Android has given up waiting for that.
-bool packages_start_activity(const struct package *package, const char *component,
+// Returns once the activity has drawn, or Android has given up waiting for that. With `clear_task` it is made
+// anew.
+bool packages_start_activity(const struct package *package, const char *component, bool clear_task,
                              struct launch_result *result, struct error *error);
 
 bool packages_force_stop(const struct package *package, struct error *error);

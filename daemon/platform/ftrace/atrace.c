@@ -9,7 +9,6 @@
 #include "daemon/platform/android/android.h"
 #include "daemon/platform/android/packages.h"
 
-#define ANDROID_SETPROP "/system/bin/setprop"
 #define ANDROID_SERVICE "/system/bin/service"
 // IBinder.SYSPROPS_TRANSACTION, which the activity manager passes on to every app.
 #define PROPERTIES_CHANGED "1599295570"

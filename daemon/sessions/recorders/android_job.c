@@ -27,7 +27,7 @@ static bool plan_access(struct plan *plan, struct error *error)
            packages_find(plan->spec->app, plan->spec->user, &plan->access.package, error);
 }
 
-static bool prepare(struct plan *plan, struct error *error)
+static bool prepare(struct plan *plan, const struct controlled_run *run, struct error *error)
 {
     if (!plan_access(plan, error))
         return false;
@@ -39,19 +39,32 @@ static bool prepare(struct plan *plan, struct error *error)
         return false;
     message_set_string(&plan->spec->activity, component);
     free(component);
-    return packages_force_stop(&plan->access.package, error);
+    return controlled_run_prepare(run, error);
+}
+
+static bool play_next_step(struct plan *plan, const struct controlled_run *run, struct error *error)
+{
+    drive_script script = {0};
+    bool played = drive_script_parse(plan->spec->drive, &script, error) &&
+                  controlled_run_play(run, &script.items[plan->step++], error);
+    drive_script_free(&script);
+    return played;
 }
 
 static void run(struct job *base)
 {
     struct android_job *job = (struct android_job *)base;
     struct plan *plan = &job->plan;
+    const struct controlled_run launch = {plan->spec, &plan->access.package, &plan->run, &job->abandoned};
+    plan->has_driven = job->kind == ANDROID_JOB_CHECK_APP;
     if (job->kind == ANDROID_JOB_PREPARE)
-        job->succeeded = prepare(plan, &job->error);
+        job->succeeded = prepare(plan, &launch, &job->error);
     else if (job->kind == ANDROID_JOB_LAUNCH)
-        job->succeeded =
-            !job->abandoned &&
-            packages_start_activity(&plan->access.package, plan->spec->activity, &plan->launch, &job->error);
+        job->succeeded = controlled_run_launch(&launch, &job->error);
+    else if (job->kind == ANDROID_JOB_STEP)
+        job->succeeded = play_next_step(plan, &launch, &job->error);
+    else if (job->kind == ANDROID_JOB_CHECK_APP)
+        job->succeeded = controlled_run_check_app(&launch, &job->error);
     else
         job->succeeded = packages_force_stop(&plan->access.package, &job->error);
 }
@@ -68,10 +81,9 @@ static void finish(struct job *base)
 struct android_job *android_job_submit(struct worker *worker, enum android_job_kind kind,
                                        const struct plan *plan, android_job_handler *done, void *context)
 {
-    struct android_job *job =
-        NEW_WITH(struct android_job, .base = {.run = run, .finish = finish}, .kind = kind,
-                 .plan = {message_copy(&plan->spec->base), plan->access, .refusal = plan->refusal},
-                 .done = done, .context = context);
+    struct android_job *job = NEW_WITH(struct android_job, .base = {.run = run, .finish = finish},
+                                       .kind = kind, .plan = *plan, .done = done, .context = context);
+    job->plan.spec = message_copy(&plan->spec->base);
     worker_submit(worker, &job->base);
     return job;
 }

@@ -3,12 +3,14 @@
 
 #include "daemon/platform/worker.h"
 #include "daemon/sessions/recorders/access.h"
+#include "daemon/sessions/recorders/controlled_run.h"
 
 enum android_job_kind {
-    // Plans the access. For a launch, it also finds the activity and stops the app, so that the start is
-    // cold.
+    // Plans the access. For a launch, it also finds the activity and prepares the app.
     ANDROID_JOB_PREPARE,
     ANDROID_JOB_LAUNCH,
+    ANDROID_JOB_STEP,
+    ANDROID_JOB_CHECK_APP,
     ANDROID_JOB_STOP_APP,
 };
 
@@ -16,9 +18,11 @@ enum android_job_kind {
 struct plan {
     Perfd__Spec *spec; // after ANDROID_JOB_PREPARE, its activity is a whole component name
     struct access access;
-    struct error refusal;        // why the target cannot be sampled; its code is empty if it can
-    bool chose_activity;         // among several of the launcher's
-    struct launch_result launch; // after ANDROID_JOB_LAUNCH
+    struct error refusal; // why the target cannot be sampled; its code is empty if it can
+    bool chose_activity;  // among several of the launcher's
+    struct run_state run;
+    size_t step;     // the next to drive
+    bool has_driven; // after ANDROID_JOB_CHECK_APP
 };
 
 struct android_job;
@@ -29,5 +33,6 @@ typedef void android_job_handler(void *context, const struct plan *plan, const s
 struct android_job *android_job_submit(struct worker *worker, enum android_job_kind kind,
                                        const struct plan *plan, android_job_handler *done, void *context);
 
-// Its handler is not called. It still runs, unless it is a launch that has not begun. Accepts NULL.
+// Its handler is not called. Whatever would start or drive the app gives up; the rest still runs. Accepts
+// NULL.
 void android_job_abandon(struct android_job *job);

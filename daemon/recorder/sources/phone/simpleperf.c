@@ -228,6 +228,9 @@ static bool is_due(const struct simpleperf *simpleperf, uint64_t now)
     // A save waits for it.
     if (recorder->asked_for_ns > simpleperf->began_ns)
         return now >= recorder->asked_for_ns;
+    // A gap would hide some of the steps.
+    if (recorder->config->spec->drive[0])
+        return false;
     // A gap is not worth having so near the session's end.
     uint64_t duration_ns = recorder->config->spec->duration_ns;
     return (!duration_ns || duration_ns > LONGEST_SINGLE_RUN_NS) && simpleperf->found_ns &&
