@@ -85,11 +85,12 @@ $(IMAGE)/stand-ins/%: $(call objects_of,tests/device/stand_ins/%.c tests/device/
 	@$(CC) $(PROJECT_LDFLAGS:-static-pie=-static) $(filter %.o,$^) $(BUILD)/common.a $(DAEMON_LDLIBS) -o $@
 
 $(IMAGE)/stand-ins/app_process64: $(call objects_of,tests/device/stand_ins/atrace.c)
+$(IMAGE)/stand-ins/cmd: $(call objects_of,tests/device/stand_ins/cmd_art.c tests/device/stand_ins/cmd_screen.c)
 endif
 
 # The virtual device
 
-TEST_PACKAGES += qemu-system-arm adb aapt cpio device-tree-compiler e2fsprogs iproute2 xz-utils
+TEST_PACKAGES += qemu-system-arm adb aapt cpio device-tree-compiler e2fsprogs iproute2 sqlite3 xz-utils
 
 # In the order of loading.
 GUEST_MODULES := virtio_mmio virtio_blk failover net_failover virtio_net crc16 crc32c_generic mbcache jbd2 ext4 \

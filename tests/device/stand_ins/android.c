@@ -45,7 +45,7 @@ bool package_find(const char *name, struct package *package)
 
 char *package_apk_path(const struct package *package)
 {
-    return xasprintf("/data/app/%s-1/base.apk", package->name);
+    return xasprintf(APP_FILE, package->name, "base.apk");
 }
 
 int api_level(void)

@@ -13,6 +13,8 @@
 #define AID_USER_OFFSET 100000
 
 #define ZYGOTE_SOCKET "/dev/socket/zygote"
+// Beside the APK: of a package's name and a file's.
+#define APP_FILE "/data/app/%s-1/%s"
 
 struct package {
     char name[128];
@@ -25,17 +27,21 @@ struct package {
 struct zygote_request {
     enum {
         ZYGOTE_START,
-        ZYGOTE_STOP
+        ZYGOTE_STOP,
+        // These go to the app whose activity is in front.
+        ZYGOTE_HOME,
+        ZYGOTE_SWIPE,
     } action;
     struct package package;
     int user; // when stopping, -1 means all
     char process_suffix[32];
     bool isolated;
+    bool activity;
     bool wait_for_name;
 };
 
 struct zygote_reply {
-    bool was_running;
+    bool was_running, had_activity;
 };
 
 // The caller is root, or a set-id program that can take the group package_info.

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/vec.h"
 #include "tests/device/stand_ins/android.h"
@@ -25,6 +26,12 @@
 // If a test makes this FIFO, an app has a looper thread, which takes each byte from it as a message.
 #define MESSAGES "/data/local/tmp/messages"
 #define MESSAGE_CPU_NS (100 * 1000 * 1000)
+// If a test makes this file, an app is killed as it leaves the screen.
+#define LOW_MEMORY "/data/local/tmp/low_memory"
+#define SHOW_SIGNAL SIGUSR1
+#define SWIPE_SIGNAL SIGUSR2
+#define FRAMES_OF_A_SWIPE 5
+#define FRAMES_TO_CREATE_AN_ACTIVITY 3
 
 // A function that keeps its name and its frame.
 #define VISIBLE __attribute__((noinline, used)) static
@@ -39,6 +46,8 @@ struct zygote {
     size_t arguments_size;
     int listener;
     unsigned isolated_count;
+    pid_t front; // or 0 for the home screen
+    sigset_t input;
     VEC(struct child) children;
 };
 
@@ -95,11 +104,29 @@ VISIBLE void *app_loop(void *thread_name)
     return NULL;
 }
 
+static inline __attribute__((always_inline)) void spin_for(uint64_t ns)
+{
+    for (uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ns; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+        spin(WORK_UNIT);
+}
+
 VISIBLE void app_message(void)
 {
-    for (uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + MESSAGE_CPU_NS;
-         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
-        spin(WORK_UNIT);
+    spin_for(MESSAGE_CPU_NS);
+}
+
+// A build with the file `frame_ms` draws only when it is shown or swiped, and each frame costs that much.
+VISIBLE void app_feed(const sigset_t *input, uint64_t frame_ns)
+{
+    for (int received; sigwait(input, &received) == 0;) {
+        spin_for(received == SHOW_SIGNAL ? FRAMES_TO_CREATE_AN_ACTIVITY * frame_ns : 0);
+        for (int left = received == SWIPE_SIGNAL ? FRAMES_OF_A_SWIPE : 1; left > 0; left--) {
+            bool view = atrace_begin(ATRACE_VIEW, "Choreographer#doFrame");
+            spin_for(frame_ns);
+            atrace_end(view);
+            usleep(1000);
+        }
+    }
 }
 
 VISIBLE void *app_looper(void *unused)
@@ -122,9 +149,9 @@ static void rename_process(const struct zygote *zygote, const char *name)
     prctl(PR_SET_NAME, name + (length > COMM_LENGTH ? length - COMM_LENGTH : 0));
 }
 
-static void answer(int client, bool was_running)
+static void answer(int client, const struct child *running)
 {
-    struct zygote_reply reply = {.was_running = was_running};
+    struct zygote_reply reply = {running, running && running->origin.activity};
     send(client, &reply, sizeof(reply), MSG_NOSIGNAL);
 }
 
@@ -148,12 +175,17 @@ static _Noreturn void run_app(const struct zygote *zygote, const struct zygote_r
         marker = open("/sys/kernel/tracing/trace_marker", O_WRONLY);
 
     pthread_t worker;
-    pthread_create(&worker, NULL, app_loop, "worker");
+    char frame_ms[16];
+    bool is_feed = io_read_text(frame_ms, sizeof frame_ms, APP_FILE, package->name, "frame_ms");
+    if (!is_feed)
+        pthread_create(&worker, NULL, app_loop, "worker");
     if (access(MESSAGES, F_OK) == 0)
         pthread_create(&worker, NULL, app_looper, NULL);
     if (request->wait_for_name)
-        answer(client, false);
+        answer(client, NULL);
     close(client);
+    if (is_feed)
+        app_feed(&zygote->input, strtoul(frame_ms, NULL, 10) * NS_PER_MS);
     app_loop(NULL);
     exit(0);
 }
@@ -169,12 +201,20 @@ static bool is_running_for(const struct child *child, const struct zygote_reques
            (request->user < 0 || child->origin.user == request->user) && is_alive(child);
 }
 
+static void show(struct zygote *zygote, struct child *child)
+{
+    child->origin.activity = true;
+    kill(zygote->front = child->pid, SHOW_SIGNAL);
+}
+
 static void start_app(struct zygote *zygote, const struct zygote_request *request, int client)
 {
     VEC_EACH (child, &zygote->children) {
         if (is_running_for(child, request) &&
             strcmp(child->origin.process_suffix, request->process_suffix) == 0) {
-            answer(client, true);
+            answer(client, child);
+            if (request->activity)
+                show(zygote, child);
             return;
         }
     }
@@ -184,9 +224,11 @@ static void start_app(struct zygote *zygote, const struct zygote_request *reques
     if (pid == 0)
         run_app(zygote, request, client);
     VEC_PUSH(&zygote->children, ((struct child){pid, *request}));
+    if (request->activity)
+        show(zygote, &zygote->children.items[zygote->children.count - 1]);
     zygote->isolated_count += request->isolated;
     if (!request->wait_for_name)
-        answer(client, false);
+        answer(client, NULL);
 }
 
 static void stop_app(struct zygote *zygote, const struct zygote_request *request, int client)
@@ -197,7 +239,18 @@ static void stop_app(struct zygote *zygote, const struct zygote_request *request
             usleep(1000);
         }
     }
-    answer(client, false);
+    answer(client, NULL);
+}
+
+static void take_input(struct zygote *zygote, const struct zygote_request *request, int client)
+{
+    if (zygote->front && request->action == ZYGOTE_SWIPE)
+        kill(zygote->front, SWIPE_SIGNAL);
+    else if (zygote->front && access(LOW_MEMORY, F_OK) == 0)
+        kill(zygote->front, SIGKILL);
+    if (request->action == ZYGOTE_HOME)
+        zygote->front = 0;
+    answer(client, NULL);
 }
 
 int main(int argc, char **argv)
@@ -209,12 +262,18 @@ int main(int argc, char **argv)
     };
     rename_process(&zygote, "zygote64");
     signal(SIGCHLD, SIG_IGN);
+    sigemptyset(&zygote.input);
+    sigaddset(&zygote.input, SHOW_SIGNAL);
+    sigaddset(&zygote.input, SWIPE_SIGNAL);
+    sigprocmask(SIG_BLOCK, &zygote.input, NULL);
     listen(zygote.listener, SOMAXCONN);
     for (;;) {
         struct zygote_request request;
         int client = accept(zygote.listener, NULL, NULL);
         if (read(client, &request, sizeof(request)) == sizeof(request))
-            (request.action == ZYGOTE_START ? start_app : stop_app)(&zygote, &request, client);
+            (request.action == ZYGOTE_START  ? start_app
+             : request.action == ZYGOTE_STOP ? stop_app
+                                             : take_input)(&zygote, &request, client);
         close(client);
     }
 }

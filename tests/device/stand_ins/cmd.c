@@ -1,4 +1,4 @@
-// The part of `cmd package` and `cmd activity` that a profiler needs, with the output and exit statuses of
+// The part of `cmd` that a profiler needs, with the output and exit statuses of
 // Android 15. Every package has the same components, and is installed for every user.
 #include <err.h>
 #include <getopt.h>
@@ -10,7 +10,7 @@
 #include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
-#include "tests/device/stand_ins/android.h"
+#include "tests/device/stand_ins/cmd.h"
 
 #define ALL_USERS (-1)
 #define WITHOUT_LAUNCHER "com.example.nolauncher"
@@ -19,8 +19,8 @@
 
 struct options {
     int user;
-    bool show_uid, show_version, stop_first, wait;
-    const char *component;
+    bool show_uid, show_version, stop_first, wait, clear_task;
+    const char *component, *action, *extra;
     const char *operand;
 };
 
@@ -50,8 +50,7 @@ static void log_call(char **arguments)
     fclose(log);
 }
 
-// How an exception in the service reaches the caller.
-static _Noreturn void throw_illegal_argument(const char *command, const char *message, const char *detail)
+_Noreturn void throw_illegal_argument(const char *command, const char *message, const char *detail)
 {
     fprintf(stderr, "\nException occurred while executing '%s':\njava.lang.IllegalArgumentException: %s%s\n",
             command, message, detail);
@@ -74,15 +73,21 @@ static void parse_options(int argc, char **argv, struct options *options)
     static const struct option long_options[] = {{"user", required_argument, NULL, 'u'},
                                                  {"brief", no_argument, NULL, 'b'},
                                                  {"show-versioncode", no_argument, NULL, 'v'},
+                                                 {"activity-clear-task", no_argument, NULL, 't'},
                                                  {0}};
     opterr = 0;
-    for (int option; (option = getopt_long(argc, argv, "+USWn:a:c:", long_options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, "+USWn:a:c:e:", long_options, NULL)) != -1;) {
         if (option == '?')
             throw_illegal_argument(argv[0], "Unknown option: ", argv[optind - 1]);
         if (option == 'u')
             options->user = parse_user(argv[0], optarg);
         if (option == 'n')
             options->component = optarg;
+        if (option == 'a')
+            options->action = optarg;
+        if (option == 'e' && optind < argc)
+            options->extra = argv[optind++];
+        options->clear_task |= option == 't';
         options->show_uid |= option == 'U';
         options->show_version |= option == 'v';
         options->stop_first |= option == 'S';
@@ -152,7 +157,7 @@ static int query_activities(const struct options *options)
     return 0;
 }
 
-static struct zygote_reply ask_zygote(const struct zygote_request *request)
+struct zygote_reply ask_zygote(const struct zygote_request *request)
 {
     struct zygote_reply reply;
     int fd = socket_connect(ZYGOTE_SOCKET, SOCK_SEQPACKET);
@@ -228,15 +233,20 @@ static int start_activity(const struct options *options)
         return 1;
     }
     request.wait_for_name = options->wait;
+    request.activity = true;
     uint64_t start = monotonic_ns();
-    bool was_running = ask_zygote(&request).was_running;
+    struct zygote_reply reply = ask_zygote(&request);
+    bool is_hot = reply.had_activity && !options->clear_task;
     int milliseconds = (monotonic_ns() - start) / 1000000;
-    if (was_running)
+    if (is_hot)
         fputs("Warning: Activity not started, its current task has been brought to the front\n",
               options->wait ? stdout : stderr);
     if (options->wait)
         printf("Status: ok\nLaunchState: %s\nActivity: %s/%s\nTotalTime: %d\nWaitTime: %d\nComplete\n",
-               was_running ? "HOT" : "COLD", target.package, target.class, milliseconds, milliseconds);
+               is_hot              ? "HOT"
+               : reply.was_running ? "WARM"
+                                   : "COLD",
+               target.package, target.class, milliseconds, milliseconds);
     return 0;
 }
 
@@ -250,6 +260,19 @@ static int start_service(const struct options *options)
         return 255;
     }
     ask_zygote(&request);
+    return 0;
+}
+
+static int broadcast(const struct options *options)
+{
+    struct target target = parse_target("broadcast", options);
+    struct package package;
+    bool is_received = strcmp(target.class, "androidx.profileinstaller.ProfileInstallReceiver") == 0 &&
+                       options->action && find_installed(target.package, options->user, &package);
+    printf("Broadcasting: Intent { flg=0x400000 cmp=%s/%s }\nBroadcast completed: result=%d\n",
+           target.package, target.class,
+           is_received ? installer_receive(&package, options->action, options->extra ? options->extra : "")
+                       : 0);
     return 0;
 }
 
@@ -270,6 +293,7 @@ static const struct command {
     {"activity", "start", NULL, start_activity, 0},
     {"activity", "start-activity", NULL, start_activity, 0},
     {"activity", "start-service", NULL, start_service, 0},
+    {"activity", "broadcast", NULL, broadcast, 0},
     {"activity", "get-current-user", NULL, print_current_user, 0},
     {"activity", "force-stop", NULL, force_stop, ALL_USERS},
 };
@@ -279,7 +303,7 @@ int main(int argc, char **argv)
     log_call(argv + 1);
     if (argc < 3)
         errx(20, "No service specified; use -l to list all running services");
-    if (strcmp(argv[1], "package") != 0 && strcmp(argv[1], "activity") != 0)
+    if (!text_matches_any((text_patterns){"package", "activity", "input", "window", NULL}, argv[1]))
         errx(20, "Can't find service: %s", argv[1]);
     if (getuid() != 0 && getuid() != AID_SHELL)
         errx(2, "Failure calling service %s: Failed transaction (2147483646)", argv[1]);
@@ -293,6 +317,12 @@ int main(int argc, char **argv)
         parse_options(argc - skipped, argv + skipped, &options);
         return command->run(&options);
     }
+    int status = strcmp(argv[1], "package") == 0  ? art_command(argc - 2, argv + 2)
+                 : strcmp(argv[1], "input") == 0  ? input_command(argc - 2, argv + 2)
+                 : strcmp(argv[1], "window") == 0 ? window_command(argc - 2, argv + 2)
+                                                  : -1;
+    if (status >= 0)
+        return status;
     printf("Unknown command: %s\n", argv[2]);
     return 255;
 }
