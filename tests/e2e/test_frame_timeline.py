@@ -284,6 +284,6 @@ def test_a_report_of_several_traces_gives_only_advice_that_works_on_them(trace, 
         (tmp_path / f"{model}.pftrace").write_bytes(device + trace.bytes())
     text = " ".join(perfctl("report", tmp_path).stdout.split())
     assert "2 models of device" in text and "--model" not in text
-    assert "--section, as with startup,frames" in text
+    assert "10.0 ms, 10.0 ms" in text
     text = perfctl("report", tmp_path, "--section", "startup,frames").stdout
     assert text.count("0 of 1 frame") == 2 and "--section" not in text
