@@ -53,7 +53,7 @@ PROJECT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -isystem 
 PROJECT_CFLAGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror) -pthread \
 	-ffunction-sections -fdata-sections $(HARDENING_CFLAGS) $(SANITIZER_FLAGS) $(CFLAGS)
 PROJECT_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed $(HARDENING_LDFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
-DAEMON_LDLIBS = $(shell $(PKG_CONFIG) --libs $(DAEMON_LIBRARIES)) $(LDLIBS)
+DAEMON_LDLIBS = $(shell $(PKG_CONFIG) --libs $(DAEMON_LIBRARIES)) -lm $(LDLIBS)
 CLIENT_LDLIBS = $(shell $(PKG_CONFIG) --libs $(CLIENT_LIBRARIES)) -liberty -lm $(LDLIBS)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
@@ -75,7 +75,7 @@ CLIENT_OBJECTS := $(call objects_of,$(call sources_in,client) $(PAGE_ASSETS) $(c
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/perfd $(BUILD)/perfctl
+all: $(BUILD)/perfd $(BUILD)/perfctl $(BUILD)/libperfd-heap.so
 
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES) $(SANITIZER_PACKAGES)
@@ -104,11 +104,20 @@ $(BUILD)/perfctl: $(CLIENT_OBJECTS) $(BUILD)/common.a
 	@echo "  LINK  $@"
 	@$(CC) $(PROJECT_LDFLAGS) $^ $(CLIENT_LDLIBS) -o $@
 
+# It runs inside other programs, so it takes none of the build's flags, and of libc only what all have.
+$(BUILD)/libperfd-heap.so: $(wildcard preload/*.[ch]) common/recording/heap_signals.h | build-packages
+	@mkdir -p $(@D)
+	@echo "  LINK  $@"
+	@$(CC) -std=gnu11 -D_GNU_SOURCE -I. -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -fPIC -fvisibility=hidden \
+		-fno-builtin -fno-stack-protector -ftls-model=initial-exec -shared -nostdlib \
+		-Wl,-z,relro,-z,now,-z,noexecstack,--build-id $(filter %.c,$^) -lgcc -o $@
+
 # The programs for devices come along if `make device` has built them.
 BUILT_ARCHES = $(foreach arch,$(DEVICE_ARCHES),$(if $(wildcard build/$(arch)/perfctl),$(arch)))
 
 install: all
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/perfd $(BUILD)/perfctl
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/perfd $(BUILD)/libperfd-heap.so
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/perfd/proto $(PUBLIC_PROTOS)
 	$(foreach arch,$(BUILT_ARCHES),\
 		install -D -t $(DESTDIR)$(PREFIX)/lib/perfd/$(arch) build/$(arch)/perfd build/$(arch)/perfctl &&) true

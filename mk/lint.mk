@@ -1,5 +1,5 @@
 LINT_PACKAGES += g++ clang-format clang-tidy shellcheck flake8 libcmocka-dev android-libutils-dev
-LINTED_FOLDERS := common daemon client mk tests docs scripts packaging ansible .ci
+LINTED_FOLDERS := common daemon client preload mk tests docs scripts packaging ansible .ci
 C_FILES := $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
 SHELL_FILES := $(shell grep -rlE --exclude='*.md' '^\#!/(usr/)?bin/(env )?(ba)?sh|^\# shellcheck shell=' $(LINTED_FOLDERS))
 TIDY_STAMPS := $(patsubst %,build/lint/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))

@@ -1,5 +1,6 @@
 #include "client/device/starting.h"
 
+#include "client/device/heap_library.h"
 #include "client/device/spec_flags.h"
 #include "client/device/transport/requests.h"
 #include "client/text/print.h"
@@ -22,7 +23,13 @@ Perfd__Session *starting_begin(struct connection *connection, const struct invoc
                                Perfd__Spec *spec, char *const *argv, enum command_streams streams,
                                struct held_command *command, struct error *error)
 {
-    if (argv && !held_command_begin(command, connection, argv, streams, error))
+    char *library = NULL;
+    bool is_held = !argv || (heap_library_find(spec, connection, &library, error) &&
+                             (command->preload = library,
+                              held_command_begin(command, connection, argv, streams, error)));
+    command->preload = NULL;
+    free(library);
+    if (!is_held)
         return NULL;
     if (spec->command[0])
         spec_add_pid(spec, command->pid);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "client/load/assembly/assemble.h"
+#include "client/load/heap_builder.h"
 #include "client/load/inferred_names.h"
 #include "client/load/naming/build_id.h"
 #include "client/load/renamer.h"
@@ -26,6 +27,7 @@ struct builder {
     struct name_evidence name_evidence;
     struct time_range time, sample_time; // the hints; the second with its margins
     event_set shared_counts;
+    struct heap_builder heap;
 };
 
 static uint32_t text_id(struct builder *builder, const char *text)
@@ -52,6 +54,7 @@ struct builder *builder_new(const char *name, const struct load_options *options
     struct builder *builder = NEW(struct builder);
     struct profile *profile = builder->profile = NEW(struct profile);
     builder->time = options->time;
+    builder->heap.builder = builder;
     struct time_range wanted = options->sample_time;
     builder->sample_time.from_ns = wanted.from_ns - MIN(wanted.from_ns, LOAD_MARGIN_NS);
     builder->sample_time.to_ns = wanted.to_ns ? MAX(wanted.to_ns, wanted.to_ns + LOAD_MARGIN_NS) : 0;
@@ -272,6 +275,16 @@ void builder_sample(struct builder *builder, const struct sample *sample)
         profile_add_sample(profile, &named);
 }
 
+struct heap_builder *builder_heap(struct builder *builder)
+{
+    return &builder->heap;
+}
+
+uint32_t builder_shown_stack(struct builder *builder, uint32_t stack)
+{
+    return renamer_stack(builder->renamer, stack);
+}
+
 void builder_unsampled(struct builder *builder, struct unsampled_stretch stretch, bool is_shared)
 {
     struct profile *profile = builder->profile;
@@ -325,7 +338,11 @@ void builder_note(struct builder *builder, enum note_kind kind, const char *form
 
 void builder_trace_event(struct builder *builder, const struct trace_event *event)
 {
-    trace_log_add(&builder->trace, &builder->profile->strings, event);
+    if (event->kind == TRACE_KIND(FREE))
+        heap_builder_add_free(&builder->heap, event);
+    else
+        trace_log_add(&builder->trace, &builder->profile->strings, event);
+    builder->profile->heap.may_lack_frees |= trace_is_gap_in(event, SOURCE_HEAP);
 }
 
 void builder_sources(struct builder *builder, source_set sources, uint64_t end_ns)
@@ -391,6 +408,7 @@ struct profile *builder_finish(struct builder *builder, bool is_read, struct err
         is_read = FAIL(error, ERROR_LIMIT, "%s has more than %s trace events, which is the limit",
                        profile->name, format_count(TRACE_LOG_MAX_EVENTS).text);
     if (is_read) {
+        heap_builder_finish(&builder->heap);
         renamer_finish(builder->renamer);
         mark_unread_duplicates(builder);
         VEC_EACH (event, &profile->events)
@@ -405,6 +423,7 @@ struct profile *builder_finish(struct builder *builder, bool is_read, struct err
         profile = NULL;
     }
 
+    heap_builder_free(&builder->heap);
     trace_log_free(&builder->trace);
     name_evidence_free(&builder->name_evidence);
     renamer_free(builder->renamer);

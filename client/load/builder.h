@@ -64,6 +64,12 @@ void builder_process_owner(struct builder *builder, uint32_t pid, uint32_t uid);
 
 void builder_sample(struct builder *builder, const struct sample *sample);
 
+// For what a heap needs beyond its samples.
+struct heap_builder *builder_heap(struct builder *builder);
+
+// The stack that a sample of this one is shown with.
+uint32_t builder_shown_stack(struct builder *builder, uint32_t stack);
+
 // `is_shared` if the kernel's count has programs that are not the target, which spoils all of it.
 void builder_unsampled(struct builder *builder, struct unsampled_stretch stretch, bool is_shared);
 

@@ -146,6 +146,7 @@ void profile_free(struct profile *profile)
         VEC_FREE(&losses->list);
     VEC_FREE(&profile->losses);
     VEC_FREE(&profile->unsampled);
+    VEC_FREE(&profile->heap.blocks);
     VEC_FREE(&profile->notes);
     frame_set_free(profile->drawn_frames);
     timeline_free(&profile->timeline);

@@ -223,6 +223,21 @@ struct unsampled_stretch {
     uint32_t event;
 };
 
+// A sampled allocation, or all that one of heapprofd's dumps added to a stack.
+struct heap_block {
+    uint64_t allocated_ns, freed_ns; // the second is NEVER_NS if it was retained
+    uint64_t weight;                 // the bytes that it stands for
+    uint64_t size;                   // its own; 0 if it is not a single allocation
+    uint32_t pid, stack;
+    bool is_java; // so it is not known when it was freed
+};
+
+struct heap {
+    VEC(struct heap_block) blocks; // in order of allocation; no filter has touched them
+    uint64_t period;               // in bytes
+    bool may_lack_frees;           // records were lost
+};
+
 struct profile_note {
     const char *text;
     bool problem;
@@ -294,6 +309,7 @@ struct profile {
     struct profile_samples samples;
     uint32_t unsampled_stack; // its one frame is UNSAMPLED_NAME; empty unless an event has such weight
     struct timeline timeline;
+    struct heap heap;
     struct trace_log *trace_log; // the events behind the timeline, in order; NULL unless they were asked for
     struct frame_options framing;
     struct frame_set *drawn_frames; // NULL until profile_drawn_frames is asked for them

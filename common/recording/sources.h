@@ -18,6 +18,8 @@
     ROW(MARKERS, "markers", IN_ALL, "atrace's markers")            \
     ROW(RESOURCES, "resources", IN_ALL, "memory, faults and I/O")  \
     ROW(FRAMES, "frames", IN_ALL, "Android's frame timeline")      \
+    ROW(HEAP, "heap", BY_NAME, "native allocations")               \
+    ROW(JAVA_HEAP, "java-heap", BY_NAME, "Java allocations")       \
     ROW(SCHEDULER, "scheduler", IMPLIED, "switches and wake-ups")  \
     ROW(COUNTERS, "counters", IMPLIED, "counts of events")
 

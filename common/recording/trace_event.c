@@ -47,6 +47,8 @@ static const struct trace_kind_facts kinds[] = {
     [TRACE_KIND(IDLE)] = {0},
     [TRACE_KIND(EXPECTED_FRAME)] = {FROM(FRAMES), .begins_span = true},
     [TRACE_KIND(ACTUAL_FRAME)] = {FROM(FRAMES), .begins_span = true},
+    [TRACE_KIND(FREE)] = {FROM(HEAP)},
+    [TRACE_KIND(KILLED_FOR_MEMORY)] = {.tells_of_session = true},
 };
 
 static const struct trace_resource_facts resources[RESOURCE_COUNT] = {
@@ -60,6 +62,10 @@ static const struct trace_resource_facts resources[RESOURCE_COUNT] = {
     [RESOURCE(VOLUNTARY_SWITCHES)] = {"voluntary_switches", .of_thread = true, .is_count = true},
     [RESOURCE(INVOLUNTARY_SWITCHES)] = {"involuntary_switches", .of_thread = true, .is_count = true},
     [RESOURCE(PRIORITY)] = {"priority", .of_thread = true},
+    [RESOURCE(FILE_BYTES)] = {.name = "file_bytes"},
+    [RESOURCE(SHARED_BYTES)] = {.name = "shared_bytes"},
+    [RESOURCE(DMA_BUFFER_BYTES)] = {.name = "dma_buffer_bytes"},
+    [RESOURCE(GPU_BYTES)] = {.name = "gpu_bytes"},
 };
 
 const struct trace_kind_facts *trace_kind_facts(uint64_t kind)

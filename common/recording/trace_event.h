@@ -16,6 +16,7 @@
 #define FRAME_FLAG(name) PERFD__FRAME_FLAG__FRAME_FLAG_##name
 #define FRAME_PRESENT(name) PERFD__FRAME_PRESENT__FRAME_PRESENT_##name
 #define JANK(name) PERFD__JANK__JANK_##name
+#define HEAP_EVENT(name) PERFD__HEAP_EVENT__HEAP_EVENT_##name
 #define RESOURCE(name) PERFD__RESOURCE__RESOURCE_##name
 
 enum {
@@ -23,7 +24,7 @@ enum {
     TRACE_MAX_TEXTS = 2,
     TRACE_NO_CPU = -1,
     TRACE_IDLE_EXIT = -1,
-    RESOURCE_COUNT = RESOURCE(PRIORITY) + 1,
+    RESOURCE_COUNT = RESOURCE(GPU_BYTES) + 1,
 };
 
 // Later than any real time, and small enough that sums of times do not overflow.
@@ -72,13 +73,15 @@ struct trace_event {
         TRACE_FIELDS(kind, began_ns, restated[4]) still_open;
         TRACE_FIELDS(whole_process) ended;
         TRACE_FIELDS(vsync_id, display_vsync_id, length_ns, flags, present, jank) frame; // of either kind
+        TRACE_FIELDS(pid, address) free;
+        TRACE_FIELDS(oom_score_adj) killed;
     };
     // Borrowed for the call that the event is passed to. NULL is empty.
     union {
         const char *texts[TRACE_MAX_TEXTS];
         struct {
             union {
-                const char *name, *kernel_function, *launch_state, *layer;
+                const char *name, *kernel_function, *launch_state, *layer, *killer;
             };
             union {
                 const char *process_name, *track, *unit;

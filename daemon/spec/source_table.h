@@ -27,6 +27,8 @@ enum source_trait {
     ROW(MARKERS, tracing, .traits = TRAIT_NEEDS_SCHEDULER)                                       \
     ROW(RESOURCES, polling, .traits = TRAIT_POLLED, .rights = RIGHT_READ_TASKS)                  \
     ROW(FRAMES, frames, .probe = perfetto_service_exists)                                        \
+    ROW(HEAP, heap, .traits = TRAIT_SAMPLED, .rights_for = rights_to_sample)                     \
+    ROW(JAVA_HEAP, heap, .probe = perfetto_service_exists)                                       \
     ROW(SCHEDULER, tracing, .rights_for = rights_to_name_blocking)                               \
     ROW(COUNTERS, counters, .traits = TRAIT_SAMPLED, .rights_for = rights_to_count)
 

@@ -23,6 +23,9 @@ static void read_bound(struct outline *outline, const struct scanned_chunk *chun
     Perfd__Chunk *payload = chunk_decode(chunk->bytes, &chunk->header);
     if (payload && payload->opening)
         outline->started_ns = payload->opening->started_ns;
+    const Perfd__Session *session = payload && payload->opening ? payload->opening->session : NULL;
+    for (size_t i = 0; session && session->spec && i < session->spec->n_sources; i++)
+        outline->has_frees |= source_called(session->spec->sources[i]) == SOURCE_BIT(SOURCE_HEAP);
     if (payload && payload->closing)
         outline->stopped_ns = payload->closing->stopped_ns;
     message_free(payload);
@@ -170,7 +173,7 @@ bool outline_read(struct outline *outline, int fd, const char *name, const struc
     struct contents contents = {0};
     bool listed = list_chunks(outline, &contents, fd, name, error);
     contents.near_plain = contents.plain;
-    if (contents.plain > WHOLE_PLAIN_BYTES)
+    if (contents.plain > WHOLE_PLAIN_BYTES && !outline->has_frees)
         choose_near_segments(outline, &contents, options);
     VEC_FREE(&contents.chunks);
     if (listed && check_size(outline, &contents, name, error) &&

@@ -14,6 +14,7 @@ struct segment_run {
 struct outline {
     uint64_t start_ns, end_ns;       // a time filter needs the start before the first sample is read
     uint64_t started_ns, stopped_ns; // as the daemon says, where they bound those; else 0
+    bool has_frees;                  // which may come at any time, so that no part can be left unread
     bool is_partial;
     struct id_table places; // of each stream in `near`
     VEC(struct segment_run) near;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/formats/perfd/perfd_terms.h"
+#include "client/load/heap_builder.h"
 #include "common/base/message.h"
 
 #define MAX_WEIGHT (UINT64_C(1) << 62)
@@ -20,6 +21,8 @@ struct accepted_chunk {
 struct segment {
     struct builder *builder;
     id_list events;
+    VEC(Perfd__HeapEvent) heap_events; // beside each
+    event_set all_events;
     VEC(struct accepted_chunk) chunks;
     size_t library_count, frame_count, thread_count;
     // By number in the segment, so the first item of each stands for no entry.
@@ -46,6 +49,26 @@ static struct columns columns_of(const Perfd__Chunk *chunk)
         chunk->stacks ? chunk->stacks : &no_stacks, chunk->samples ? chunk->samples : &no_samples};
 }
 
+static bool add_event(struct segment *segment, const Perfd__Event *event)
+{
+    struct profile_event own = {.name = event->name,
+                                .unit = event->unit,
+                                .position = event->position,
+                                .frequency = event->frequency,
+                                .period = event->period,
+                                .kernel = event->kernel,
+                                .off_cpu = event->off_cpu};
+    uint32_t id;
+    if (event->heap ? !heap_builder_add_event(builder_heap(segment->builder), own, event->heap, &id,
+                                              &segment->all_events)
+                    : !builder_event(segment->builder, own, &id))
+        return false;
+    VEC_PUSH(&segment->events, id);
+    VEC_PUSH(&segment->heap_events, event->heap);
+    segment->all_events |= EVENT_BIT(id);
+    return true;
+}
+
 struct segment *segment_open(struct builder *builder, const Perfd__Segment *start)
 {
     struct segment *segment = NEW(struct segment);
@@ -53,31 +76,17 @@ struct segment *segment_open(struct builder *builder, const Perfd__Segment *star
     VEC_PUSH(&segment->symbols, "");
     VEC_PUSH(&segment->depths, 0);
     for (size_t i = 0; i < start->n_events; i++) {
-        const Perfd__Event *event = start->events[i];
-        uint32_t id;
-        if (!builder_event(builder,
-                           (struct profile_event){.name = event->name,
-                                                  .unit = event->unit,
-                                                  .position = event->position,
-                                                  .frequency = event->frequency,
-                                                  .period = event->period,
-                                                  .kernel = event->kernel,
-                                                  .off_cpu = event->off_cpu},
-                           &id)) {
+        if (!add_event(segment, start->events[i])) {
             segment_close(segment);
             return NULL;
         }
-        VEC_PUSH(&segment->events, id);
     }
     return segment;
 }
 
 event_set segment_events(const struct segment *segment)
 {
-    event_set events = 0;
-    VEC_EACH (event, &segment->events)
-        events |= EVENT_BIT(*event);
-    return events;
+    return segment->all_events;
 }
 
 // Whether each of the numbers is one of a dictionary's, which go from 1 to `last`.
@@ -97,7 +106,8 @@ static bool lengths_agree(struct columns in)
            in.functions->n_name == in.functions->n_library && in.frames->n_offset == in.frames->n_function &&
            in.stacks->n_caller_distance == in.stacks->n_frame && samples->n_time_delta == count &&
            samples->n_thread == count && samples->n_weight_delta == count && samples->n_event == count &&
-           samples->n_cpu == count && samples->n_stack_end == count;
+           samples->n_cpu == count && samples->n_stack_end == count &&
+           samples->n_size == samples->n_address && (!samples->n_address || samples->n_address == count);
 }
 
 static bool names_fit(const Perfd__Chunk *chunk)
@@ -201,7 +211,7 @@ void segment_add_unsampled(const struct segment *segment, const Perfd__Chunk *ch
 
 // The profile's id for each number in the segment.
 struct translation {
-    id_list libraries, functions, stack_frames, stacks, threads;
+    id_list libraries, functions, stack_frames, stacks, threads, pids;
     VEC(uint64_t) function_starts;
 };
 
@@ -244,6 +254,7 @@ static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *
         VEC_PUSH(&ids->threads,
                  builder_thread(builder, (struct task){thread->pid, thread->tid, thread->name,
                                                        thread->process_name, .born_ns = thread->born_ns}));
+        VEC_PUSH(&ids->pids, thread->pid);
     }
 }
 
@@ -260,7 +271,14 @@ static void add_samples(const struct segment *segment, const struct accepted_chu
         sample.cpu = samples->cpu[i];
         sample.event = segment->events.items[samples->event[i]];
         sample.ending = stack_ending_of(samples->stack_end[i]);
-        builder_sample(segment->builder, &sample);
+        Perfd__HeapEvent heap = segment->heap_events.items[samples->event[i]];
+        if (heap)
+            heap_builder_add_sample(builder_heap(segment->builder),
+                                    (struct heap_sample){sample, heap, ids->pids.items[samples->thread[i]],
+                                                         samples->n_address ? samples->address[i] : 0,
+                                                         samples->n_size ? samples->size[i] : 0});
+        else
+            builder_sample(segment->builder, &sample);
     }
 }
 
@@ -269,7 +287,8 @@ void segment_close(struct segment *segment)
     if (!segment)
         return;
     struct translation ids = {0};
-    id_list *lists[] = {&ids.libraries, &ids.functions, &ids.stack_frames, &ids.stacks, &ids.threads};
+    id_list *lists[] = {&ids.libraries, &ids.functions, &ids.stack_frames,
+                        &ids.stacks,    &ids.threads,   &ids.pids};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         VEC_PUSH(lists[i], EMPTY_STACK);
     VEC_PUSH(&ids.function_starts, 0);
@@ -285,6 +304,7 @@ void segment_close(struct segment *segment)
         VEC_FREE(lists[i]);
     VEC_FREE(&ids.function_starts);
     VEC_FREE(&segment->events);
+    VEC_FREE(&segment->heap_events);
     VEC_FREE(&segment->chunks);
     VEC_FREE(&segment->symbols);
     VEC_FREE(&segment->depths);

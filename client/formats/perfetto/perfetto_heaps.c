@@ -10,7 +10,7 @@ enum {
     MAX_SAMPLES = 1 << 20,
 };
 
-struct heap {
+struct dumped_heap {
     uint32_t pid, dumps;
     bool is_java, is_at_peak;
 };
@@ -69,8 +69,9 @@ void perfetto_heaps_add(struct perfetto_heaps *heaps, const struct perfetto_heap
     const uint64_t key[] = {map_pair(dump->sequence->id, dump->pid), dump->heap};
     uint32_t id = key_table_intern(&heaps->heap_ids, key, sizeof key);
     VEC_EXTEND_TO(&heaps->heaps, id);
-    struct heap *heap = &heaps->heaps.items[id];
-    *heap = (struct heap){dump->pid, heap->dumps + 1, dump->is_java, heap->is_at_peak || dump->is_at_peak};
+    struct dumped_heap *heap = &heaps->heaps.items[id];
+    *heap =
+        (struct dumped_heap){dump->pid, heap->dumps + 1, dump->is_java, heap->is_at_peak || dump->is_at_peak};
     VEC_EACH (row, &dump->rows)
         take_row(heaps, dump, id, *row);
 }
@@ -134,7 +135,7 @@ static void build_all(struct perfetto_heaps *heaps, const struct map *process_na
 void perfetto_heaps_finish(struct perfetto_heaps *heaps, const struct map *process_names)
 {
     VEC_EACH (tally, &heaps->tallies) {
-        const struct heap *heap = &heaps->heaps.items[tally->live.heap];
+        const struct dumped_heap *heap = &heaps->heaps.items[tally->live.heap];
         if (tally->dump == heap->dumps && tally->live.bytes && !heap->is_java)
             VEC_PUSH(&heaps->allocations, tally->live);
     }

@@ -10,7 +10,7 @@ struct perfetto_heaps {
     struct builder *builder;
     struct perfetto_stacks *stacks;
     struct key_table heap_ids, tally_ids;
-    VEC(struct heap) heaps;
+    VEC(struct dumped_heap) heaps;
     VEC(struct stack_tally) tallies;
     VEC(struct allocations) allocations;
     uint64_t without_stack;

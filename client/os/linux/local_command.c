@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/io.h"
+#include "common/base/memory.h"
 
 enum {
     EXIT_NOT_RUN = 127,
@@ -25,6 +26,13 @@ static void redirect(enum command_streams streams)
     int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(nowhere, fd);
+}
+
+// Before any that the user preloads, since an allocator there would not pass calls on.
+static void add_preload(const char *library)
+{
+    const char *others = getenv("LD_PRELOAD");
+    setenv("LD_PRELOAD", others && *others ? xasprintf("%s:%s", library, others) : library, true);
 }
 
 // If perfctl goes away first, the gate closes unopened and the command is never run.
@@ -47,6 +55,8 @@ bool local_command_fork(struct held_command *command, char *const *argv, enum co
     if (pid == 0) {
         close(gate[1]);
         redirect(streams);
+        if (command->preload)
+            add_preload(command->preload);
         run_when_released(argv, gate[0], exec_result[1]);
     }
     io_close(&gate[0]);

@@ -7,6 +7,7 @@
 struct held_command {
     int pid;
     const char *name;
+    const char *preload; // a library, or NULL; it may be set before the fork
     int gate, exec_result;
     struct device_command *remote; // NULL on this machine
     bool released, exited;

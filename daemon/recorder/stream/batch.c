@@ -23,10 +23,11 @@ void batch_clear(struct batch *batch)
     FREE_MESSAGES(&batch->unsampled);
     trace_columns_free(&batch->trace);
     notes_free(&batch->notes);
-    void *arrays[] = {batch->libraries.items,    batch->frames.items,    batch->caller_distances.items,
-                      batch->stack_frames.items, batch->times.items,     batch->weights.items,
-                      batch->stacks.items,       batch->events.items,    batch->sample_threads.items,
-                      batch->cpus.items,         batch->stack_ends.items};
+    void *arrays[] = {batch->libraries.items,    batch->frames.items,     batch->caller_distances.items,
+                      batch->stack_frames.items, batch->times.items,      batch->weights.items,
+                      batch->stacks.items,       batch->events.items,     batch->sample_threads.items,
+                      batch->cpus.items,         batch->stack_ends.items, batch->addresses.items,
+                      batch->sizes.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
     *batch = (struct batch){0};

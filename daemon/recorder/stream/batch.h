@@ -39,6 +39,7 @@ struct batch {
     // A row for each sample. Times and weights are whole here, and differences in the file.
     column64 times, weights;
     column32 sample_threads, stacks, events, cpus, stack_ends;
+    VEC(uint64_t) addresses, sizes;
 
     struct trace_columns trace;
     struct loss losses[LOSS_CAUSES];

@@ -31,6 +31,8 @@ static Perfd__Samples sample_columns(struct batch *batch)
     SET_REPEATED(&samples, event, &batch->events);
     SET_REPEATED(&samples, cpu, &batch->cpus);
     SET_REPEATED(&samples, stack_end, &batch->stack_ends);
+    SET_REPEATED(&samples, address, &batch->addresses);
+    SET_REPEATED(&samples, size, &batch->sizes);
     return samples;
 }
 

@@ -334,6 +334,10 @@ void stream_add_sample(struct stream *stream, const struct stream_sample *sample
     VEC_PUSH(&batch->events, sample->event);
     VEC_PUSH(&batch->cpus, sample->cpu);
     VEC_PUSH(&batch->stack_ends, sample->end);
+    if (sample->address) {
+        VEC_PUSH(&batch->addresses, sample->address);
+        VEC_PUSH(&batch->sizes, sample->size);
+    }
     if (batch_weight(batch) >= stream->max_batch_weight)
         stream_flush(stream);
 }

@@ -16,7 +16,8 @@ struct stream_sample {
     size_t frame_count;
     Perfd__StackEnd end;
     const uint64_t
-        *stack_pointers; // of each frame, 0 for the kernel's; NULL unless a walk has just reached its root
+        *stack_pointers;    // of each frame, 0 for the kernel's; NULL unless a walk has just reached its root
+    uint64_t address, size; // of a single allocation; all of a stream's samples have them, or none
 };
 
 // Sees each trace event, also one that is dropped, and may add rows at the start of each segment.
