@@ -110,7 +110,7 @@ $(BUILD)/libperfd-heap.so: $(wildcard preload/*.[ch]) common/recording/heap_sign
 	@echo "  LINK  $@"
 	@$(CC) -std=gnu11 -D_GNU_SOURCE -I. -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -fPIC -fvisibility=hidden \
 		-fno-builtin -fno-stack-protector -ftls-model=initial-exec -shared -nostdlib \
-		-Wl,-z,relro,-z,now,-z,noexecstack,--build-id $(filter %.c,$^) -lgcc -o $@
+		-Wl,-z,relro,-z,now,-z,noexecstack,--build-id $(filter %.c,$^) -Wl,--no-as-needed -l:libdl.so.2 -lgcc -o $@
 
 # The programs for devices come along if `make device` has built them.
 BUILT_ARCHES = $(foreach arch,$(DEVICE_ARCHES),$(if $(wildcard build/$(arch)/perfctl),$(arch)))

@@ -4,6 +4,7 @@
 TEST_PACKAGES += g++ lld libcmocka-dev python3-pytest python3-pytest-xdist python3-protobuf protobuf-compiler \
 	linux-perf zstd binutils util-linux mount libcap2-bin python3-zstandard dmtracedump strace android-libutils-dev
 # ART's real descriptors and call-frame tables, and the names in a dex file.
+TEST_PACKAGES += heaptrack
 TEST_PACKAGES += android-libart dexdump
 # Stacks that are not plain C's. gcc-multilib would conflict with the cross compilers.
 TEST_PACKAGES += golang-go libboost-context1.74.0 libc6-dev-i386 lib32gcc-12-dev

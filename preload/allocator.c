@@ -95,6 +95,16 @@ EXPORTED void *valloc(size_t size)
     return IS_KNOWN(valloc) ? count(next.valloc(size), size) : NULL;
 }
 
+// jemalloc's and tcmalloc's `new` does not call malloc.
+static bool allocator_has_new(void)
+{
+    void *operator_new = dlsym(RTLD_DEFAULT, "_Znwm");
+    dlerror();
+    Dl_info of_new, of_malloc;
+    return operator_new && dladdr(operator_new, &of_new) && dladdr(next.malloc, &of_malloc) &&
+           of_new.dli_fbase == of_malloc.dli_fbase;
+}
+
 // A program's own definition comes before any library's. So does its stub, if it is not position-independent
 // and takes the function's address, so only a call can tell.
 static __attribute__((constructor)) void begin(void)
@@ -107,6 +117,6 @@ static __attribute__((constructor)) void begin(void)
     release(allocate(1));
     bool is_called = bytes_left != INT64_MAX;
     bytes_left = left;
-    sampling_begin(is_called);
+    sampling_begin(is_called && !allocator_has_new());
     errno = saved;
 }

@@ -10,13 +10,23 @@ enum {
     BUCKET_SIZE = 8,
     SITE_BITS = 10,
     // A sample and its free cost the program some 20 microseconds. The first are taken faster, so that a
-    // short program has enough, but never faster than a recorder reads them.
-    EARLY_SAMPLES = 4096,
+    // short program has enough, but never faster than a recorder reads them. That goes on longer where sites
+    // are few, and each can have enough for an exact figure.
+    EARLY_SAMPLES = 2048,
+    EARLY_SAMPLES_OF_FEW_SITES = 32768,
+    FEW_SITES = 64,
     EARLY_INTERVAL_NS = 250000,
     INTERVAL_NS = 1250000,
-    BURST = 24,
-    EASING_INTERVALS = 64,
+    // Past this many ahead of that pace, each few more halve the chance of the next.
+    BURST = 32,
+    SAMPLES_FOR_A_HALVING = 4,
+    EPOCH_INTERVALS = 256,
     CANDIDATES_FOR_A_LOOK = 256,
+    // A site may have about 2 to this power of an epoch's samples.
+    FIRST_SHARE_BITS = 6,
+    MOST_SHARE_BITS = 8,
+    // No site's chance is less than a quarter of what all would have if they had the same.
+    EVEN_SHARE_BITS = 5,
     // With each this many live samples the chance is halved, so that the buckets do not fill.
     LIVE_FOR_A_HALVING = 16384,
 };
@@ -41,10 +51,13 @@ static enum {
 // A site that allocates much has its own chance halved, so that a slow leak beside it keeps its samples. Any
 // choice that depends only on the past leaves the estimates unbiased, so races here do no harm.
 static struct {
-    uint8_t site_halvings[1 << SITE_BITS], common_halvings;
+    uint64_t site_demands[1 << SITE_BITS], demand; // candidates of late; each epoch halves them
+    int share_bits;
     uint64_t due_ns; // when the samples so far would have been taken, at the allowed pace
-    uint64_t eased_ns, taken, live;
-} pace;
+    bool is_ahead;
+    uint64_t epoch_ns, taken_before_epoch, taken, live;
+    unsigned sites; // the most that had a demand in one epoch
+} pace = {.share_bits = FIRST_SHARE_BITS};
 
 static uint64_t now_ns(void)
 {
@@ -86,10 +99,10 @@ static bool has_page(void)
     return page == wanted;
 }
 
-void sampling_begin(bool is_called)
+void sampling_begin(bool sees_all)
 {
     if (has_page())
-        send_signal(HEAP_WORD_OTHER, NULL, 0, is_called ? HEAP_WATCHING : HEAP_OWN_ALLOCATOR);
+        send_signal(HEAP_WORD_OTHER, NULL, 0, sees_all ? HEAP_WATCHING : HEAP_OWN_ALLOCATOR);
 }
 
 // SplitMix64.
@@ -114,38 +127,51 @@ static int64_t next_distance(void)
     return (int64_t)((zeros * ln_2 + (ratio * series >> 29)) * HEAP_MEAN_DISTANCE >> 30);
 }
 
-static void ease(uint64_t now, uint64_t interval_ns)
+static int bits_of(uint64_t number)
 {
-    if (now < RELAXED(pace.due_ns) || now - RELAXED(pace.eased_ns) < EASING_INTERVALS * interval_ns)
-        return;
-    SET(pace.eased_ns, now);
-    unsigned common = RELAXED(pace.common_halvings);
-    SET(pace.common_halvings, common - (common > 0));
-    for (size_t site = 0; site < 1 << SITE_BITS; site++) {
-        unsigned own = RELAXED(pace.site_halvings[site]);
-        SET(pace.site_halvings[site], own - (own > 0 && own >= common));
-    }
+    return 63 - __builtin_clzll(number | 1);
 }
 
 static uint64_t interval_ns(void)
 {
-    return RELAXED(pace.taken) < EARLY_SAMPLES ? EARLY_INTERVAL_NS : INTERVAL_NS;
+    uint64_t early = RELAXED(pace.sites) < FEW_SITES ? EARLY_SAMPLES_OF_FEW_SITES : EARLY_SAMPLES;
+    return RELAXED(pace.taken) < early ? EARLY_INTERVAL_NS : INTERVAL_NS;
 }
 
-static void pay_for_sample(uint8_t *site_halvings, unsigned halvings)
+static void end_epoch_if_due(uint64_t now)
+{
+    uint64_t began_ns = RELAXED(pace.epoch_ns);
+    uint64_t epochs = now > began_ns ? (now - began_ns) / (EPOCH_INTERVALS * interval_ns()) : 0;
+    if (!epochs || !__atomic_compare_exchange_n(&pace.epoch_ns, &began_ns, now, false, __ATOMIC_RELAXED,
+                                                __ATOMIC_RELAXED))
+        return;
+    unsigned shift = epochs < 63 ? epochs : 63;
+    unsigned sites = 0;
+    for (size_t site = 0; site < 1 << SITE_BITS; site++) {
+        uint64_t demand = RELAXED(pace.site_demands[site]);
+        sites += demand > 0;
+        SET(pace.site_demands[site], demand >> shift);
+    }
+    SET(pace.sites, sites > RELAXED(pace.sites) ? sites : RELAXED(pace.sites));
+    SET(pace.demand, RELAXED(pace.demand) >> shift);
+    uint64_t taken = RELAXED(pace.taken) - RELAXED(pace.taken_before_epoch);
+    int bits = RELAXED(pace.share_bits);
+    bits += (taken < EPOCH_INTERVALS * 3 / 8 && bits < MOST_SHARE_BITS) -
+            (taken > EPOCH_INTERVALS * 7 / 8 && bits > -SITE_BITS);
+    SET(pace.share_bits, bits);
+    SET(pace.taken_before_epoch, RELAXED(pace.taken));
+}
+
+static void pay_for_sample(uint64_t *site_demand, uint64_t candidates_stood_for)
 {
     uint64_t now = now_ns(), interval = interval_ns(), due_ns = RELAXED(pace.due_ns);
-    ease(now, interval);
+    end_epoch_if_due(now);
     due_ns = (due_ns > now ? due_ns : now) + interval;
-    if (due_ns > now + BURST / 2 * interval && halvings < HEAP_MOST_HALVINGS)
-        SET(*site_halvings, halvings + 1);
-    unsigned common = RELAXED(pace.common_halvings);
-    if (due_ns > now + BURST * interval) {
-        SET(pace.common_halvings, common + (common < HEAP_MOST_HALVINGS));
-        due_ns -= BURST / 6 * interval;
-    }
     SET(pace.due_ns, due_ns);
+    SET(pace.is_ahead, due_ns > now + BURST * interval);
     SET(pace.taken, RELAXED(pace.taken) + 1);
+    SET(*site_demand, RELAXED(*site_demand) + candidates_stood_for);
+    SET(pace.demand, RELAXED(pace.demand) + candidates_stood_for);
 }
 
 static bool remember(void *block)
@@ -177,12 +203,26 @@ void sampling_forget(void *block)
     }
 }
 
-static unsigned halvings_at(const uint8_t *site_halvings)
+static int halvings_for_burst(void)
 {
-    unsigned own = RELAXED(*site_halvings), common = RELAXED(pace.common_halvings);
-    uint64_t crowded = RELAXED(pace.live) / LIVE_FOR_A_HALVING;
-    own = own > common ? own : common;
-    return crowded > HEAP_MOST_HALVINGS ? HEAP_MOST_HALVINGS : own > crowded ? own : crowded;
+    if (!RELAXED(pace.is_ahead))
+        return 0;
+    uint64_t now = now_ns(), due_ns = RELAXED(pace.due_ns),
+             ahead = due_ns > now ? (due_ns - now) / interval_ns() : 0;
+    if (ahead <= BURST)
+        SET(pace.is_ahead, false);
+    return ahead <= BURST ? 0 : (int)((ahead - BURST) / SAMPLES_FOR_A_HALVING);
+}
+
+// An allocation that is many distances long needs that many fewer.
+static unsigned halvings_for(const uint64_t *site_demand, int length_bits)
+{
+    int own = bits_of(RELAXED(*site_demand)) - RELAXED(pace.share_bits);
+    int even = bits_of(RELAXED(pace.demand)) - EVEN_SHARE_BITS;
+    int halvings = (own < even ? own : even) + halvings_for_burst();
+    int crowded = (int)(RELAXED(pace.live) / LIVE_FOR_A_HALVING);
+    halvings = (halvings > crowded ? halvings : crowded) - length_bits;
+    return halvings < 0 ? 0 : halvings > HEAP_MOST_HALVINGS ? HEAP_MOST_HALVINGS : halvings;
 }
 
 void sampling_take_candidate(void *block, size_t size, uintptr_t site)
@@ -195,20 +235,17 @@ void sampling_take_candidate(void *block, size_t size, uintptr_t site)
     }
     bytes_left = next_distance();
     if (++candidates % CANDIDATES_FOR_A_LOOK == 0)
-        ease(now_ns(), interval_ns());
+        end_epoch_if_due(now_ns());
 
-    unsigned size_bits = 63 - __builtin_clzll(size | 1);
-    uint8_t *site_halvings =
-        &pace.site_halvings[(site + size_bits) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
-    // An allocation that is many distances long needs that many fewer.
-    unsigned halvings = halvings_at(site_halvings), distance_bits = __builtin_ctz(HEAP_MEAN_DISTANCE);
-    unsigned spared = size_bits > distance_bits ? size_bits - distance_bits : 0;
-    unsigned own = halvings > spared ? halvings - spared : 0;
-    if ((own && next_random() >> (64 - own)) || !has_page())
+    uint64_t *site_demand =
+        &pace.site_demands[(site + bits_of(size) / 4) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+    int length_bits = bits_of(size / HEAP_MEAN_DISTANCE);
+    unsigned halvings = halvings_for(site_demand, length_bits);
+    if ((halvings && next_random() >> (64 - halvings)) || !has_page())
         return;
-    pay_for_sample(site_halvings, halvings > spared ? halvings : spared);
+    pay_for_sample(site_demand, UINT64_C(1) << length_bits << halvings);
     if (remember(block))
-        send_signal(HEAP_WORD_ALLOCATED, block, size, own);
+        send_signal(HEAP_WORD_ALLOCATED, block, size, halvings);
     else
         send_signal(HEAP_WORD_OTHER, NULL, 0, HEAP_TABLE_FULL);
 }

@@ -22,7 +22,7 @@ static inline size_t bucket_of(const void *block)
 }
 
 // Tells the recorder that a program has begun.
-void sampling_begin(bool is_called);
+void sampling_begin(bool sees_all);
 
 // `site` tells apart the places that allocate.
 void sampling_take_candidate(void *block, size_t size, uintptr_t site);

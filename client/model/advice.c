@@ -35,7 +35,8 @@ static const struct {
 };
 
 static const char *const sampling_remedies[COUNT_OF(tools)][REMEDY_COUNT] = {
-    [TOOL_PERFD] = {[REMEDY_RING_FULL] =
+    [TOOL_PERFD] = {[REMEDY_FEW_ALLOCATIONS] = "record for longer",
+                    [REMEDY_RING_FULL] =
                         "raise --buffer-size, or sample less with -F, -c or a smaller --stack-size",
                     [REMEDY_QUEUE_FULL] = "sample less with -F or -c, or use --call-graph fp",
                     [REMEDY_SLOW_WRITER] = "sample less with -F or -c, or give perfd a faster disk",

@@ -17,6 +17,7 @@ SUITES = [
     "rings",
     "distortion",
     "hour",
+    "heap",
     "interruption",
     "scale",
     "instructions",

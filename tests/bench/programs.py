@@ -15,7 +15,7 @@ for (;;) ts.getPreEmitDiagnostics(ts.createProgram(['/usr/share/nodejs/typescrip
 """
 
 
-def write_templates(path: Path) -> Path:
+def write_templates(path: Path, types: int = TYPES) -> Path:
     includes = "".join(f"#include <{header}>\n" for header in ("algorithm", "map", "string", "vector"))
     path.write_text(includes + "".join(f"""
         struct Key{n} {{
@@ -27,7 +27,7 @@ def write_templates(path: Path) -> Path:
             std::map<Key{n}, std::string> names;
             for (auto key : keys) names[key] += 'x';
             return names.size();
-        }}""" for n in range(TYPES)))
+        }}""" for n in range(types)))
     return path
 
 

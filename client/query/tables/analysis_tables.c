@@ -1,5 +1,6 @@
-// The tables of start-ups, and of what `explain` finds.
+// The tables of start-ups and heaps, and of what `explain` finds.
 #include "client/analysis/explain/explain_json.h"
+#include "client/analysis/heap_sites.h"
 #include "client/analysis/startup_terms.h"
 #include "client/query/tables/table.h"
 
@@ -54,6 +55,20 @@ static void fill_phases(struct table_writer *writer, const struct table_source *
 
 const struct query_table startup_phases_table = {"startup_phases", "The phases that add up to each start-up.",
                                                  phase_columns, fill_phases, TABLE_FROM_SELECTION};
+
+static void fill_heap_stacks(struct table_writer *writer, const struct table_source *source)
+{
+    struct heap_sites sites = heap_sites_find(source->profile);
+    writer->cells.context = source->profile;
+    VEC_EACH (site, &sites.list)
+        if (site->allocated.samples)
+            writer->add(writer, site);
+    heap_sites_free(&sites);
+}
+
+const struct query_table heap_stacks_table = {
+    "heap_stacks", "What each stack allocated and retained, with 95% margins, and whether it keeps growing.",
+    heap_site_columns, fill_heap_stacks, TABLE_FROM_SELECTION};
 
 static void span_columns(struct cells *out, const void *row)
 {

@@ -41,7 +41,7 @@ struct query_table {
 #define QUERY_TABLES(ROW) \
     ROW(slices) ROW(async_slices) ROW(instants) ROW(frames) ROW(messages) ROW(calls) ROW(thread_states) \
     ROW(counters) ROW(samples) ROW(stacks) ROW(events) ROW(threads) ROW(processes) ROW(startups) \
-    ROW(startup_phases) ROW(spans) ROW(parts) ROW(findings) ROW(recordings) ROW(verdict)
+    ROW(startup_phases) ROW(spans) ROW(parts) ROW(findings) ROW(heap_stacks) ROW(recordings) ROW(verdict)
 // clang-format on
 
 #define QUERY_TABLE_DECLARE(name) extern const struct query_table name##_table;

@@ -1,5 +1,12 @@
+#include "client/analysis/heap_sites.h"
 #include "client/model/core_classes.h"
 #include "client/report/page/tables.h"
+
+enum {
+    HEAP_STEPS = 400,
+    // Each costs a walk over all the samples.
+    MAX_HEAP_SERIES = 24,
+};
 
 struct gathering {
     uint64_t origin_ns;
@@ -69,6 +76,48 @@ static const char *unit_of(const struct counter *counter)
     }
 }
 
+static void add_heap_series(struct gathering *gathering, const struct heap_sites *sites, char *name,
+                            uint32_t pid, uint32_t site)
+{
+    series points = heap_sites_over_time(sites, pid, site, HEAP_STEPS);
+    add_series(gathering, name, "bytes", pid, 0, &points);
+    VEC_FREE(&points);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    return COMPARE((*(const struct heap_site *const *)right)->retained.bytes,
+                   (*(const struct heap_site *const *)left)->retained.bytes);
+}
+
+// Each process's heap, and its stacks that keep growing; those that retained most.
+static void add_heaps(struct gathering *gathering, const struct profile *profile, const struct map *pids)
+{
+    struct heap_sites sites = heap_sites_find(profile);
+    VEC(const struct heap_site *) largest = {0};
+    VEC_EACH (site, &sites.list)
+        if (!site->is_java && map_get(pids, site->pid))
+            VEC_PUSH(&largest, site);
+    VEC_SORT(&largest, compare_sites);
+    struct map added = {0};
+    size_t growing = 0;
+    VEC_EACH (each, &largest) {
+        const struct heap_site *site = *each;
+        if (added.count < MAX_HEAP_SERIES && !map_get(&added, site->pid)) {
+            map_put(&added, site->pid, true);
+            add_heap_series(gathering, &sites, xstrdup("live heap, sampled"), site->pid, NOBODY);
+        }
+        if (site->trend != HEAP_GROWING || growing++ >= MAX_HEAP_SERIES)
+            continue;
+        char *stack = profile_describe_stack(profile, site->stack, 2);
+        add_heap_series(gathering, &sites, xasprintf("leak? %s", stack), site->pid, site - sites.list.items);
+        free(stack);
+    }
+    map_free(&added);
+    VEC_FREE(&largest);
+    heap_sites_free(&sites);
+}
+
 void page_add_series(struct bundle *bundle, const struct profile *profile, const struct map *pids)
 {
     const struct timeline *timeline = &profile->timeline;
@@ -84,6 +133,7 @@ void page_add_series(struct bundle *bundle, const struct profile *profile, const
                        task ? xasprintf("%s, %s", counter->name, task->name) : xstrdup(counter->name),
                        unit_of(counter), pid, 0, &counter->points);
     }
+    add_heaps(&gathering, profile, pids);
     bundle_set(bundle, "series", gathering.facts);
     bundle_add_table(bundle, &gathering.points);
 }

@@ -10,7 +10,8 @@
 
 struct heap {
     struct sampler sampler;
-    struct map silent; // by pid, the names of programs in which the library has not yet spoken
+    struct map silent;        // by pid, the names of programs in which the library has not yet spoken
+    struct map thread_counts; // by pid
 };
 
 static bool add_event(struct sampler *sampler, enum heap_word word, struct error *error)
@@ -65,17 +66,32 @@ static void add_free(const struct heap *heap, const struct perf_record *record, 
                                            .free = {.pid = record->pid, .address = (int64_t)address}});
 }
 
+static void end_program(struct heap *heap, pid_t pid)
+{
+    if (map_get(&heap->silent, pid))
+        note_silence(heap, (const char *)map_get(&heap->silent, pid));
+    end_silence(heap, pid);
+}
+
+// A process can outlive its first thread.
 static void follow_programs(struct heap *heap, const struct perf_record *record)
 {
-    bool begins = record->type == PERF_RECORD_COMM && record->rename.by_exec;
-    if (!begins && !(record->type == PERF_RECORD_EXIT && record->pid == record->tid))
-        return;
-    if (map_get(&heap->silent, record->pid))
-        note_silence(heap, (const char *)map_get(&heap->silent, record->pid));
-    end_silence(heap, record->pid);
-    if (begins) {
+    uintptr_t threads = map_get(&heap->thread_counts, record->pid);
+    if (record->type == PERF_RECORD_COMM && record->rename.by_exec) {
+        end_program(heap, record->pid);
         map_put(&heap->silent, record->pid, (uintptr_t)xstrdup(record->rename.name));
+        map_put(&heap->thread_counts, record->pid, 1);
         add_free(heap, record, 0);
+    } else if (record->type == PERF_RECORD_FORK) {
+        map_put(&heap->thread_counts, record->pid, record->pid == record->tid ? 1 : threads + 1);
+    } else if (record->type == PERF_RECORD_EXIT && threads > 1) {
+        map_put(&heap->thread_counts, record->pid, threads - 1);
+    } else if (record->type == PERF_RECORD_EXIT && threads) {
+        map_remove(&heap->thread_counts, record->pid);
+        end_program(heap, record->pid);
+        stream_add_trace(heap->sampler.recorder->stream,
+                         &(struct trace_event){record->time, TRACE_KIND(ENDED), TRACE_NO_CPU, record->pid,
+                                               .ended.whole_process = true});
     }
 }
 
@@ -90,7 +106,7 @@ static void take_news(struct heap *heap, const struct perf_record *record, uint6
         NOTE_PROBLEM(recorder->notes,
                      "some allocations are missing, since too many of those sampled were live");
     else if (news == HEAP_OWN_ALLOCATOR)
-        NOTE_PROBLEM(recorder->notes, "the allocations of %s are missing, since it has a malloc of its own",
+        NOTE_PROBLEM(recorder->notes, "allocations of %s are missing, since it has an allocator of its own",
                      name ? name : "a program");
     if (news == HEAP_WATCHING || news == HEAP_OWN_ALLOCATOR)
         end_silence(heap, record->pid);
@@ -166,6 +182,7 @@ static void close_heap(void *state)
     struct heap *heap = state;
     sampler_close(&heap->sampler);
     map_free_with_values(&heap->silent);
+    map_free(&heap->thread_counts);
 }
 
 const struct driver heap_driver = {
