@@ -84,6 +84,8 @@ def test_a_machine_of_varying_speed_hides_no_change_and_makes_none(tmp_path):
     first = slower["functions"][0]
     assert results(slower["functions"]) == others | {"parse": "slower"}
     assert first["change"] < first["margin"] and 8 < first["steadied_percent"] < 12
+    markdown = perfctl("diff", before, tmp_path / "slower", "--markdown").stdout
+    assert "%* |" in markdown and markdown.count("\n\\* measured against the rest") == 1
     faster = diff(before, unsteady_group(tmp_path / "faster", USUAL | {"layout": 320}, seed=2), *GATE)
     assert results(faster["functions"]) == others | {"layout": "faster"}
     same = diff(before, unsteady_group(tmp_path / "same", USUAL, seed=4), *GATE)

@@ -63,6 +63,7 @@ static void print_table(const struct comparison *comparison, enum figure_kind ki
         {&of, figure_kind_title(comparison->study, kind), .is_text = true, .wants = wants_cell, put_cell},
         .out = out};
     size_t count = 0;
+    bool has_steadied = false;
     VEC_EACH (change, &comparison->changes) {
         if (change->figure->kind != kind || change_stands_out(change) != changed ||
             (++count > limit && limit))
@@ -75,9 +76,12 @@ static void print_table(const struct comparison *comparison, enum figure_kind ki
         }
         change_columns(&markdown.cells, change);
         fputs("|\n", out);
+        has_steadied |= change->steadied;
     }
     if (count > layout_rows_shown(count, limit))
         fprintf(out, "\nAnd %s more.\n", format_count(count - limit).text);
+    if (has_steadied)
+        fputs("\n\\* " STEADIED_FOOTNOTE "\n", out);
     free(markdown.rule);
 }
 

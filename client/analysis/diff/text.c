@@ -61,9 +61,7 @@ static void print_footnote(const struct comparison *comparison, FILE *out)
     VEC_EACH (change, &comparison->changes) {
         if (change->steadied) {
             fputc('\n', out);
-            layout_paragraph(
-                out, "* ",
-                "measured against the rest of the same runs, which cancels the machine's varying speed");
+            layout_paragraph(out, "* ", STEADIED_FOOTNOTE);
             return;
         }
     }

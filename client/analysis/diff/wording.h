@@ -54,6 +54,10 @@ static inline bool kind_is_left_out(const struct study *study, enum figure_kind 
            !(side_has(study, BEFORE, kind) && side_has(study, AFTER, kind));
 }
 
+// What the * after a ratio means.
+#define STEADIED_FOOTNOTE \
+    "measured against the rest of the same runs, which cancels the machine's varying speed"
+
 // "+9.7%", "new" or "gone".
 struct formatted change_format_ratio(const struct change *change);
 
