@@ -5,11 +5,16 @@
 
 #include "client/formats/archive_search.h"
 #include "client/inputs/input.h"
+#include "client/inputs/macrobenchmark.h"
 #include "client/os/files.h"
 #include "client/os/system.h"
 #include "client/text/layout.h"
 #include "client/text/units.h"
 #include "common/base/text.h"
+
+enum {
+    MOST_STRAYS = 2 // more may be a group of runs
+};
 
 // What perf, editors and browsers leave beside a file.
 static const char *const spare_endings[] = {".old", ".bak", ".orig", "~", ".part", ".crdownload"};
@@ -87,17 +92,37 @@ static void add_damaged(found_list *found, const struct input_format *format)
     key_table_free(&endings);
 }
 
+static bool is_of_benchmark(const struct found_recording *file)
+{
+    char *benchmark = macrobenchmark_name(file->name);
+    bool is_named = *benchmark;
+    free(benchmark);
+    return is_named;
+}
+
+// A recording among Macrobenchmark's traces would be a benchmark of one run, or by its format displace them.
+static bool is_macrobenchmarks(const found_list *found)
+{
+    size_t traces = 0, strays = 0;
+    VEC_EACH (file, found)
+        if (file->format)
+            *(is_of_benchmark(file) ? &traces : &strays) += 1;
+    return strays <= MOST_STRAYS && strays < traces;
+}
+
 static void choose(found_list *found, size_t folder_length, string_list *names, string_list *others)
 {
+    bool only_benchmarks = is_macrobenchmarks(found);
     const struct input_format *format = NULL;
     VEC_EACH (file, found)
-        format = input_format_preferred(format, file->format);
+        if (!only_benchmarks || is_of_benchmark(file))
+            format = input_format_preferred(format, file->format);
     add_damaged(found, format);
     struct key_table runs = {0};
     uint32_t id;
     // A compressed copy beside a recording is the same run.
     VEC_EACH (file, found)
-        if (format && file->format == format &&
+        if (format && file->format == format && (!only_benchmarks || is_of_benchmark(file)) &&
             add_text(&runs, xstrndup(file->name, input_unpacked_name_length(file->name)), &id))
             VEC_PUSH(names, xstrdup(file->name));
         else

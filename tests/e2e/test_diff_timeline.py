@@ -261,6 +261,16 @@ def test_macrobenchmarks_traces_are_matched_by_benchmark(tmp_path):
         scroll: 5, "Feed_search": 5, "Feed_start": 5}
 
 
+def test_a_stray_recording_among_macrobenchmarks_traces_is_left_out(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    for folder in (old, new):
+        benchmark(folder, "Feed_start")
+    for folder in (old, new):
+        runs(folder, count=1, pattern="stray.perfd")
+        result = diff(old, new, *GATE)
+        assert result["benchmark"] == "Feed_start" and "stray.perfd" in result["notes"][0]
+
+
 def test_a_benchmark_may_have_over_a_thousand_iterations(tmp_path):
     for number in (999, 1000):
         runs(tmp_path, count=1, pattern=f"Feed_start_iter{number}_2026.perfd")
