@@ -207,6 +207,8 @@ static bool load_suite(const struct invocation *invocation, struct suite *suite,
         VEC_EACH (sentence, &groups[side].left_out)
             VEC_PUSH(&suite->notes, xasprintf("%s: %s", side == BEFORE ? "before" : "after", *sentence));
     }
+    if (loaded)
+        suite_weigh_failures(suite, groups[BEFORE].failed, groups[AFTER].failed);
     loaded = loaded && suite_match(suite, error);
     for (enum side side = BEFORE; side < SIDES; side++) {
         struct naming own = naming;

@@ -12,6 +12,8 @@
 #include "client/text/moments.h"
 #include "client/text/print.h"
 #include "common/base/message.h"
+#include "common/base/session_reasons.h"
+#include "common/base/text.h"
 #include "common/recording/scanner.h"
 
 const struct flag choosing_flags[] = {
@@ -76,12 +78,20 @@ static char *fault_of(const struct search *search, const struct indexed_session 
                : xstrdup("file deleted or changed");
 }
 
+// A run that its schedule skipped says nothing of the build.
+static bool has_failed(const struct indexed_session *session)
+{
+    static text_patterns skipped = {REASON_MISSED, REASON_OVERLAP, REASON_NOT_CHARGING, REASON_TOO_HOT, NULL};
+    return strcmp(session->state, "done") != 0 && !text_matches_any(skipped, session->reason);
+}
+
 static void add_indexed(const struct indexed_session *session, void *context)
 {
     const struct search *search = context;
     struct recording_group *group = search->group;
     char *fault = fault_of(search, session), *path = stored_file_path(search->folder, session->id);
     size_t known = group->seen.keys.count;
+    group->failed += has_failed(session);
     if (fault)
         json_object_set_new_nocheck(
             search->counts, fault,
@@ -193,6 +203,17 @@ static bool add_file(struct recording_group *group, const char *name, struct err
     return mark_seen(group, name) || FAIL(error, ERROR_USAGE, "%s is named twice in one group", name);
 }
 
+// One that does not say what it was may be of any group.
+static void count_failed(struct recording_group *group, const char *folder)
+{
+    string_list paths = system_list(folder, "*" FAILED_RUN_ENDING);
+    VEC_EACH (path, &paths) {
+        bool is_chosen;
+        group->failed += !test_file(&group->choice, *path, &is_chosen, &(struct error){0}) || is_chosen;
+    }
+    string_list_free(&paths);
+}
+
 static bool add_folder(struct recording_group *group, const char *folder, struct error *error)
 {
     if (collection_exists(folder))
@@ -205,6 +226,7 @@ static bool add_folder(struct recording_group *group, const char *folder, struct
     VEC_EACH (path, &paths)
         added = added && add_file(group, *path, error);
     string_list_free(&paths);
+    count_failed(group, folder);
     return added;
 }
 

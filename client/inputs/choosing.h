@@ -13,6 +13,7 @@ struct recording_group {
     struct session_choice choice;
     string_list names;    // paths, or sessions' ids
     string_list left_out; // sentences about chosen sessions that are not among them
+    size_t failed;        // how many of those were tried, and went wrong
     struct key_table seen;
 };
 

@@ -139,7 +139,7 @@ static bool find_files(const char *folder, found_list *found, string_list *other
     size_t failed = 0;
     VEC_EACH (path, &paths) {
         const struct input_format *format = NULL;
-        if (text_ends_with(*path, PERFD_EXTENSION ".failed"))
+        if (text_ends_with(*path, FAILED_RUN_ENDING))
             failed++;
         else if (may_be_run(*path, &format))
             VEC_PUSH(found, (struct found_recording){xstrdup(*path), format});

@@ -4,7 +4,9 @@ import json
 import os
 import random
 import re
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -228,6 +230,32 @@ def test_a_frames_time_after_its_drawing_is_the_gpus(tmp_path):
 def test_a_part_that_hardly_moved_is_not_given_as_a_reason(tmp_path):
     before = slices(tmp_path / "a", *[[1, 1, 1, 10, 10]] * 4)
     assert diff(before, slices(tmp_path / "b", *[[4.62] * 5] * 4), *GATE, status=4)["why"] == []
+
+
+def test_a_build_whose_runs_fail_clearly_more_often_does_not_pass(tmp_path):
+    old, new = runs(tmp_path / "old"), runs(tmp_path / "new")
+    for number, status in enumerate((0, 5, 5)):
+        (new / f"run-10{number}.perfd.failed").touch()
+        result = diff(old, new, *GATE, status=status)
+    assert [(problem["code"], problem["message"]) for problem in result["problems"]] == [
+        ("missing", "3 of 8 runs failed after, against 0 of 5 before")]
+    assert diff(old, new, *GATE, "--allow", "missing")["outcome"] == "passed"
+    assert diff(new, old, *GATE)["outcome"] == "passed"
+
+
+@pytest.mark.parametrize("reason, status", [("uncontrolled", 5), ("not_charging", 0)])
+def test_a_collections_failed_runs_count_but_not_its_skipped_ones(tmp_path, reason, status):
+    runs(tmp_path / "recordings", count=10, pattern="{:016x}.perfd")
+    with closing(sqlite3.connect(tmp_path / "index.db")) as index, index:
+        index.executescript(
+            "PRAGMA user_version = 1; CREATE TABLE labels (id, key, value);"
+            "CREATE TABLE sessions (id, state, reason, bytes, started_unix_ns, evicted, crc32, damaged)")
+        for number in range(13):
+            path = tmp_path / "recordings" / f"{number:016x}.perfd"
+            ending = ("done", "duration", path.stat().st_size) if path.exists() else ("failed", reason, 0)
+            index.execute("INSERT INTO sessions VALUES (?, ?, ?, ?, 1, '', 0, 0)", (path.stem, *ending))
+            index.execute("INSERT INTO labels VALUES (?, 'build', ?)", (path.stem, "ab"[number >= 5]))
+    diff(tmp_path, "--before-label", "build=a", "--after-label", "build=b", *GATE, status=status)
 
 
 def benchmark(folder, name, **options):

@@ -4,6 +4,11 @@
 
 #include "common/base/text.h"
 
+// The share of runs that fail has clearly grown if it has by either. Chance alone passes the second one time
+// in twenty.
+#define CLEAR_SHARE 0.25
+#define CLEAR_STANDARD_ERRORS 1.645
+
 void suite_add_recording(struct suite *suite, enum side side, char *benchmark, const char *recording)
 {
     uint32_t id = key_table_intern_text(&suite->names, benchmark);
@@ -14,6 +19,25 @@ void suite_add_recording(struct suite *suite, enum side side, char *benchmark, c
     char *copy = xstrdup(recording);
     VEC_PUSH(&suite->all_recordings, copy);
     VEC_PUSH(&suite->benchmarks.items[id].recordings[side], copy);
+}
+
+// A build that crashes in some runs would otherwise be judged on the rest.
+void suite_weigh_failures(struct suite *suite, size_t failed_before, size_t failed_after)
+{
+    size_t before = failed_before, after = failed_after;
+    VEC_EACH (benchmark, &suite->benchmarks) {
+        before += benchmark->recordings[BEFORE].count;
+        after += benchmark->recordings[AFTER].count;
+    }
+    double share = (double)(failed_before + failed_after) / (double)(before + after);
+    double noise = sqrt(share * (1 - share) * (1 / (double)before + 1 / (double)after));
+    double more = (double)failed_after / (double)after - (double)failed_before / (double)before;
+    if (failed_after > 1 && (more >= CLEAR_SHARE || more > CLEAR_STANDARD_ERRORS * noise))
+        VEC_PUSH(
+            &suite->obstacles,
+            (struct obstacle){OBSTACLE_MISSING,
+                              .sentence = xasprintf("%zu of %zu runs failed after, against %zu of %zu before",
+                                                    failed_after, after, failed_before, before)});
 }
 
 static bool is_on_both_sides(const struct benchmark *benchmark)
@@ -62,7 +86,7 @@ bool suite_match(struct suite *suite, struct error *error)
     }
     suite->benchmarks.count = kept;
     return kept || FAIL(error, ERROR_NOT_FOUND, "the two sides have no benchmark in common: %s",
-                        suite->obstacles.items[0].sentence);
+                        suite->obstacles.items[suite->obstacles.count - 1].sentence);
 }
 
 static int rank_of(const struct comparison *comparison)

@@ -28,6 +28,10 @@ struct suite {
 // Takes over `benchmark`, the name of the one that the recording is of.
 void suite_add_recording(struct suite *suite, enum side side, char *benchmark, const char *recording);
 
+// Call it once all recordings have been added, with the number of each side's runs that failed and are not
+// among them.
+void suite_weigh_failures(struct suite *suite, size_t failed_before, size_t failed_after);
+
 // Keeps the benchmarks that both sides have. The caller then adds their recordings to their studies.
 bool suite_match(struct suite *suite, struct error *error);
 
