@@ -17,11 +17,13 @@ enum {
     DUMP_PID = 1,
     DUMP_ROW = 2,
     DUMP_WAS_REJECTED = 4,
+    DUMP_IS_DISCONNECTED = 6,
     DUMP_OVERRAN = 7,
     DUMP_WAS_CORRUPTED = 8,
     DUMP_TIME = 9,
     DUMP_HIT_GUARDRAIL = 10,
     DUMP_HEAP = 11,
+    DUMP_INTERVAL = 12,
     DUMP_CLIENT_ERROR = 14,
 
     ROW_CALLSTACK = 1,
@@ -133,7 +135,9 @@ static void read_dump(const struct perfetto_packet *packet, struct profiler *pro
     struct perfetto_heap_dump heading = {
         .pid = fields[DUMP_PID].value,
         .heap = ftrace_name_of(fields[DUMP_HEAP].bytes).hash,
-        .is_java = strcmp(WIRE_TEXT(fields[DUMP_HEAP].bytes, 32), "com.android.art") == 0};
+        .interval = fields[DUMP_INTERVAL].value,
+        .is_disconnected = fields[DUMP_IS_DISCONNECTED].value != 0,
+        .is_java = strcmp(WIRE_TEXT(fields[DUMP_HEAP].bytes, 32), PERFETTO_JAVA_HEAP) == 0};
     struct perfetto_heap_dump *dump =
         profiler->dumps.count ? &profiler->dumps.items[profiler->dumps.count - 1] : NULL;
     if (!dump || dump->pid != heading.pid || dump->heap != heading.heap) {

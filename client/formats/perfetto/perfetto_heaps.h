@@ -9,11 +9,12 @@
 struct perfetto_heaps {
     struct builder *builder;
     struct perfetto_stacks *stacks;
-    struct key_table heap_ids, tally_ids;
+    struct key_table heap_ids;
     VEC(struct dumped_heap) heaps;
-    VEC(struct stack_tally) tallies;
     VEC(struct allocations) allocations;
     uint64_t without_stack;
+    uint64_t interval, lightest_sample; // in bytes
+    bool shows_growth;                  // it has dumps enough for the profile to get blocks
 };
 
 void perfetto_heaps_add(struct perfetto_heaps *heaps, const struct perfetto_heap_dump *dump);
