@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "client/device/heap_library.h"
 #include "client/device/transport/locate.h"
 #include "client/device/transport/requests.h"
 #include "client/device/trial.h"
@@ -97,7 +98,13 @@ static bool run_trial(const struct doctor *doctor, Perfd__Spec spec, const char 
     spec.n_pids = !spec.system_wide && !doctor->app;
     if (!spec.system_wide && doctor->app)
         spec.app = (char *)doctor->app;
-    return trial_run(doctor->connection, &spec, trial, error);
+    // Linux records only a command's heap. perfd stands in for one, which tries all but the loading.
+    if (!doctor->android && source_called(source) == SOURCE_BIT(SOURCE_HEAP))
+        spec.command = "perfd";
+    char *library = NULL;
+    bool has_library = heap_library_find(&spec, doctor->connection, &library, error);
+    free(library);
+    return has_library && trial_run(doctor->connection, &spec, trial, error);
 }
 
 // Reports a failure itself, under `name`.

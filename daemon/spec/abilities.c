@@ -8,9 +8,10 @@
 static bool probe_source(enum source source, bool sampling, struct error *error)
 {
     enum ftrace_place place;
-    if (source_facts[source].probe)
-        return source_facts[source].probe(error);
-    if (SOURCE_BIT(source) & ftrace_sources())
+    const struct source_facts *facts = source_facts(source);
+    if (facts->probe && !facts->probe(error))
+        return false;
+    if (!facts->probe && SOURCE_BIT(source) & ftrace_sources())
         return ftrace_find_place(source, &place, error);
     return sampling || !(SOURCE_BIT(source) & SAMPLED_SOURCES) ||
            FAIL(error, ERROR_PERMISSION,

@@ -16,20 +16,20 @@ enum source_trait {
 
 // A row has the source, its driver (`waits` is waits_driver), and any other fields of source_facts. The
 // sources of one driver share a recorder.
-#define SOURCE_TABLE(ROW)                                                                        \
-    ROW(STACKS, stacks, .traits = TRAIT_SAMPLED | TRAIT_DEFAULT, .rights_for = rights_to_sample) \
-    ROW(OFFCPU, waits, .traits = TRAIT_SAMPLED | TRAIT_NEEDS_SCHEDULER | TRAIT_RING_DEFAULT,     \
-        .rights_for = rights_to_sample)                                                          \
-    ROW(LOOPER, waits, .traits = TRAIT_SAMPLED | TRAIT_NEEDS_SCHEDULER | TRAIT_RING_DEFAULT,     \
-        .rights_for = rights_to_sample)                                                          \
-    ROW(BINDER, tracing, .traits = TRAIT_NEEDS_SCHEDULER)                                        \
-    ROW(CPUFREQ, tracing, .traits = TRAIT_POLLED | TRAIT_DEFAULT, .probe = probe_cpufreq)        \
-    ROW(MARKERS, tracing, .traits = TRAIT_NEEDS_SCHEDULER)                                       \
-    ROW(RESOURCES, polling, .traits = TRAIT_POLLED, .rights = RIGHT_READ_TASKS)                  \
-    ROW(FRAMES, frames, .probe = perfetto_service_exists)                                        \
-    ROW(HEAP, heap, .traits = TRAIT_SAMPLED, .rights_for = rights_to_sample)                     \
-    ROW(JAVA_HEAP, heap, .probe = perfetto_service_exists)                                       \
-    ROW(SCHEDULER, tracing, .rights_for = rights_to_name_blocking)                               \
+#define SOURCE_TABLE(ROW)                                                                                \
+    ROW(STACKS, stacks, .traits = TRAIT_SAMPLED | TRAIT_DEFAULT, .rights_for = rights_to_sample)         \
+    ROW(OFFCPU, waits, .traits = TRAIT_SAMPLED | TRAIT_NEEDS_SCHEDULER | TRAIT_RING_DEFAULT,             \
+        .rights_for = rights_to_sample)                                                                  \
+    ROW(LOOPER, waits, .traits = TRAIT_SAMPLED | TRAIT_NEEDS_SCHEDULER | TRAIT_RING_DEFAULT,             \
+        .rights_for = rights_to_sample)                                                                  \
+    ROW(BINDER, tracing, .traits = TRAIT_NEEDS_SCHEDULER)                                                \
+    ROW(CPUFREQ, tracing, .traits = TRAIT_POLLED | TRAIT_DEFAULT, .probe = probe_cpufreq)                \
+    ROW(MARKERS, tracing, .traits = TRAIT_NEEDS_SCHEDULER)                                               \
+    ROW(RESOURCES, polling, .traits = TRAIT_POLLED, .rights = RIGHT_READ_TASKS)                          \
+    ROW(FRAMES, frames, .probe = perfetto_service_exists)                                                \
+    ROW(HEAP, heap, .traits = TRAIT_SAMPLED, .rights_for = rights_to_sample, .probe = probe_watchpoints) \
+    ROW(JAVA_HEAP, heapprofd, .probe = probe_heapprofd)                                                  \
+    ROW(SCHEDULER, tracing, .rights_for = rights_to_name_blocking)                                       \
     ROW(COUNTERS, counters, .traits = TRAIT_SAMPLED, .rights_for = rights_to_count)
 
 struct source_facts {
@@ -41,7 +41,8 @@ struct source_facts {
     bool (*probe)(struct error *error);
 };
 
-extern const struct source_facts source_facts[SOURCE_COUNT];
+// On Android, `heap` has the row of `java-heap`, since heapprofd records both.
+const struct source_facts *source_facts(enum source source);
 
 source_set sources_with(enum source_trait trait);
 source_set sources_of_driver(const char *driver);

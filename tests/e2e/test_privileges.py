@@ -43,7 +43,7 @@ def test_doctor_finds_that_root_can_record_everything_that_the_machine_has(folde
                                                                            trace_buffer):
     has = {"binder": (trace_buffer.folder / "events/binder").exists(),
            "cpufreq": Path("/sys/devices/system/cpu/cpufreq/policy0").exists(),
-           "frames": Path("/run/perfetto/traced-consumer.sock").exists()}
+           "frames": Path("/run/perfetto/traced-consumer.sock").exists(), "java-heap": False}
     with Daemon(folder, command=with_tracefs) as daemon:
         abilities, checks = daemon.json("status")["abilities"], checks_of(daemon)
         assert set(abilities["missing_sources"]) == {name for name in has if not has[name]}
@@ -51,7 +51,7 @@ def test_doctor_finds_that_root_can_record_everything_that_the_machine_has(folde
         assert {name
                 for name in checks if not checks[name]["works"]} == {name
                                                                      for name in has if not has[name]}
-        assert {*abilities["sources"], "scheduler"} <= set(checks) and len(abilities["sources"]) == 8
+        assert {*abilities["sources"], "scheduler"} <= set(checks) and len(abilities["sources"]) == 10
         assert "stacks of perfd itself were whole" in daemon.run("doctor").stdout
 
 

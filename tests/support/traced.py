@@ -74,23 +74,23 @@ def read_fields(data):
     return fields
 
 
-class SurfaceFlinger:
-    """A producer of the frame timeline, which gives each session a page of shared memory for each frame."""
+class Producer:
+    """It offers the service one source, and takes a page of shared memory for each commit."""
     SETUP_TRACING, START, STOP, FLUSH = 3, 1, 2, 5
     ONE_COMPLETE_CHUNK = 1 << 28 | 3
 
-    def __init__(self, traced):
+    def __init__(self, traced, name, descriptor):
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.connect(str(traced.folder / "PRODUCER"))
-        self.lock, self.requests, self.pages, self.vsync = threading.RLock(), 0, 0, 0
+        self.lock, self.requests, self.pages = threading.RLock(), 0, 0
         self.descriptors, self.buffers, self.chunks = [], {}, {}
         self.send({3: {1: "ProducerPort"}})
         binding = read_fields(self.receive()[4][0])
         self.service = binding[2][0]
         self.methods = {each[2][0].decode(): each[1][0] for each in map(read_fields, binding[3])}
-        self.call("InitializeConnection", {3: "surfaceflinger"})
+        self.call("InitializeConnection", {3: name})
         self.commands = self.call("GetAsyncCommand", {})
-        registration = self.call("RegisterDataSource", {1: {1: "android.surfaceflinger.frametimeline"}})
+        registration = self.call("RegisterDataSource", {1: descriptor})
         while self.receive()[2] != [registration]:
             pass
         threading.Thread(target=self.obey, daemon=True).start()
@@ -136,6 +136,12 @@ class SurfaceFlinger:
         data += b"".join(varint(len(packet)) + packet for packet in packets)
         self.memory[page * self.page_size:page * self.page_size + len(data)] = data
         self.call("CommitData", {1: {1: page, 2: 0, 3: buffer}})
+
+
+class SurfaceFlinger(Producer):
+    def __init__(self, traced):
+        self.vsync = 0
+        super().__init__(traced, "surfaceflinger", {1: "android.surfaceflinger.frametimeline"})
 
     def show(self, pid, start_ns, end_ns, layers=1, expired=False):
         """A frame that was due to take 16 ms. Its times are on the monotonic clock."""

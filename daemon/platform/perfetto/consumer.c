@@ -31,7 +31,7 @@ struct perfetto_consumer {
     uint64_t session_request; // 0 unless a session is running
 };
 
-static int prepared_fd = -1;
+static VEC(int) prepared_fds;
 static struct error prepared_error;
 
 static const char *socket_path(void)
@@ -53,15 +53,16 @@ void perfetto_consumer_prepare(void)
     struct sockaddr_un address = {AF_UNIX, ""};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", socket_path());
     const struct timeval patience = {PATIENCE_SECONDS, 0};
-    prepared_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (prepared_fd >= 0 &&
-        setsockopt(prepared_fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
-        setsockopt(prepared_fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
-        connect(prepared_fd, (struct sockaddr *)&address, sizeof address) == 0)
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
+        connect(fd, (struct sockaddr *)&address, sizeof address) == 0) {
+        VEC_PUSH(&prepared_fds, fd);
         return;
+    }
     error_set(&prepared_error, errno == EACCES ? ERROR_PERMISSION : ERROR_UNSUPPORTED,
               "cannot reach Perfetto's service at %s: %s", address.sun_path, strerror(errno));
-    io_close(&prepared_fd);
+    io_close(&fd);
 }
 
 // ---- Frames ----
@@ -180,10 +181,10 @@ static bool call_for_stream(struct perfetto_consumer *consumer, const char *meth
 struct perfetto_consumer *perfetto_consumer_take(struct error *error)
 {
     *error = prepared_error;
-    if (prepared_fd < 0)
+    if (!prepared_fds.count)
         return NULL;
-    struct perfetto_consumer *consumer = NEW_WITH(struct perfetto_consumer, .fd = prepared_fd);
-    prepared_fd = -1;
+    struct perfetto_consumer *consumer =
+        NEW_WITH(struct perfetto_consumer, .fd = prepared_fds.items[--prepared_fds.count]);
     Traced__Bind bind = TRACED__BIND__INIT;
     bind.service = "ConsumerPort";
     Traced__Frame frame = TRACED__FRAME__INIT;

@@ -9,7 +9,11 @@
 
 #define PERFETTO_FTRACE "linux.ftrace"
 #define PERFETTO_SAMPLER "linux.perf"
+#define PERFETTO_HEAPS "android.heapprofd"
 #define PERFETTO_FRAME_TIMELINE "android.surfaceflinger.frametimeline"
+
+// The most that one recorder has. The service allows a user five sessions in all.
+#define HEAPPROFD_SESSIONS 4
 
 struct perfetto_consumer;
 
@@ -19,7 +23,7 @@ bool perfetto_service_exists(struct error *error);
 // Connects, for a process that is about to lose the right to. A failure is kept for perfetto_consumer_take.
 void perfetto_consumer_prepare(void);
 
-// That connection, once.
+// Each such connection, once.
 struct perfetto_consumer *perfetto_consumer_take(struct error *error);
 
 struct perfetto_offer {

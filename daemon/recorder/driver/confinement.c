@@ -47,6 +47,8 @@ bool confinement_begin(const struct driver *driver, const Perfd__RecorderConfig 
         kernel_lookup_prepare();
     if (driver == &frames_driver || driver == &tracing_driver)
         perfetto_consumer_prepare();
+    for (int i = 0; driver == &heapprofd_driver && i < HEAPPROFD_SESSIONS; i++)
+        perfetto_consumer_prepare();
     if (!capabilities_limit_recorder(config->take_app_uid ? config->app_uid : 0, rights, error))
         return false;
     filter_calls(rights, notes);

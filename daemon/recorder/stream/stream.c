@@ -148,6 +148,11 @@ void stream_keep_until(struct stream *stream, uint64_t time_ns)
     stream->kept_until_ns = time_ns;
 }
 
+uint64_t stream_clamp_time(const struct stream *stream, uint64_t time_ns)
+{
+    return MIN(MAX(time_ns, stream->kept_from_ns), stream->kept_until_ns);
+}
+
 bool stream_take_new_segment(struct stream *stream)
 {
     bool needed = stream->needs_restating;

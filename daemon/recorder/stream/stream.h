@@ -47,6 +47,9 @@ void stream_set_own_switches(struct stream *stream, bool are_recorded);
 void stream_keep_from(struct stream *stream, uint64_t time_ns);
 void stream_keep_until(struct stream *stream, uint64_t time_ns);
 
+// The nearest time at which a sample is kept.
+uint64_t stream_clamp_time(const struct stream *stream, uint64_t time_ns);
+
 // If the writer is too far behind, the event is dropped, and a gap says so.
 void stream_add_trace(struct stream *stream, const struct trace_event *event);
 

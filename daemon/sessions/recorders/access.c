@@ -11,7 +11,10 @@
 
 enum {
     // Before, simpleperf enters a debuggable app through run-as too, and so has no more rights than perfd.
-    FIRST_API_THAT_PREFERS_THE_RUNNER = 36
+    FIRST_API_THAT_PREFERS_THE_RUNNER = 36,
+    // Before, heapprofd gives no sign of having started.
+    FIRST_API_WITH_HEAP = 30,
+    FIRST_API_WITH_JAVA_HEAP = 31,
 };
 
 static bool check_opted_in(const struct package *package, bool build_is_debuggable, struct error *error)
@@ -164,4 +167,22 @@ bool access_plan(Perfd__Spec *spec, struct access *access, struct error *error)
             FAIL_WITH_REMEDY(
                 error, ERROR_REMEDY_ALLOW_PERF_EVENTS, ERROR_PERMISSION,
                 "this device has perf events switched off; run 'adb shell setprop security.perf_harden 0'"));
+}
+
+bool access_check_heaps(const Perfd__Spec *spec, const struct package *package, struct error *error)
+{
+    source_set heaps = spec_sources(spec).wanted & sources_of_driver("heapprofd");
+    if (!heaps)
+        return true;
+    bool has_java = heaps & SOURCE_BIT(SOURCE_JAVA_HEAP), build_is_debuggable;
+    const char *name = source_name(has_java ? SOURCE_JAVA_HEAP : SOURCE_HEAP);
+    if (packages_api_level() < (has_java ? FIRST_API_WITH_JAVA_HEAP : FIRST_API_WITH_HEAP))
+        return FAIL(error, ERROR_UNSUPPORTED, "%s needs Android %d", name, has_java ? 12 : 11);
+    if (!spec->app[0])
+        return FAIL_WITH_REMEDY(error, ERROR_REMEDY_CHOOSE_APP, ERROR_UNSUPPORTED,
+                                "on a device, %s is recorded of an app; name one with --app", name);
+    if (!packages_build_is_debuggable(&build_is_debuggable, error))
+        return false;
+    return (!package->flags_known && packages_may_be_profileable(package)) ||
+           check_opted_in(package, build_is_debuggable, error);
 }

@@ -23,3 +23,6 @@ struct access {
 
 // It blocks. A process name in `spec` is replaced by the pids that were checked.
 bool access_plan(Perfd__Spec *spec, struct access *access, struct error *error);
+
+// Whether heapprofd will take the target, if the Spec asks for a heap. It needs none of perfd's own rights.
+bool access_check_heaps(const Perfd__Spec *spec, const struct package *package, struct error *error);

@@ -29,7 +29,7 @@ static bool plan_access(struct plan *plan, struct error *error)
 
 static bool prepare(struct plan *plan, const struct controlled_run *run, struct error *error)
 {
-    if (!plan_access(plan, error))
+    if (!plan_access(plan, error) || !access_check_heaps(plan->spec, &plan->access.package, error))
         return false;
     if (!plan->spec->launch)
         return true;

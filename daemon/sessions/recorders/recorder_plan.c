@@ -56,7 +56,7 @@ planned_recorder_list recorder_plan_events(const struct plan *plan, source_set w
         wanted &= ~sampled;
     }
     for (wanted &= ~sources_of_driver("polling"); wanted;) {
-        const char *driver = source_facts[__builtin_ctz(wanted)].driver;
+        const char *driver = source_facts(__builtin_ctz(wanted))->driver;
         source_set sources = wanted & sources_of_driver(driver);
         struct planned_recorder recorder = {driver, sources, .dependants = sources & ~POLLED_SOURCES,
                                             .reads_tracer = sources & ftrace_sources()};

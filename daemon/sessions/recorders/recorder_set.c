@@ -197,8 +197,8 @@ static bool leave_out_known_failures(struct recorder_set *set, struct error *err
     if (refused && !leave_out(set, refused, error))
         return false;
     for (enum source source = 0; source < SOURCE_COUNT; source++)
-        if (set->request.wanted & SOURCE_BIT(source) && source_facts[source].probe &&
-            !source_facts[source].probe(error) && !leave_out(set, SOURCE_BIT(source), error))
+        if (set->request.wanted & SOURCE_BIT(source) && source_facts(source)->probe &&
+            !source_facts(source)->probe(error) && !leave_out(set, SOURCE_BIT(source), error))
             return false;
     return true;
 }
