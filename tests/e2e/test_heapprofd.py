@@ -31,18 +31,22 @@ TOOLS = {"getprop": 'case $1 in ro.debuggable) echo 0;; *.sdk) cat "$PHONE/api";
 
 
 @pytest.fixture
-def phone(folder, perfetto, public_programs):
-    """perfd runs as shell, for which the app is profileable."""
+def phone(folder, perfetto, public_programs, request):
+    """perfd runs as shell, unless a uid is given. The app is profileable."""
+    uid = getattr(request, "param", 2000)
     tools = folder / "root/system/bin"
     tools.mkdir(parents=True)
     for name, script in TOOLS.items():
         (tools / name).write_text(f"#!/bin/sh\nPHONE={folder}\n{script}\n")
         (tools / name).chmod(0o755)
     (folder / "api").write_text("34")
+    packages = folder / "root/data/system/packages.list"
+    packages.parent.mkdir(parents=True, mode=0o700)
+    packages.write_text(f"{APP} {UID} 0 /data/user/0/{APP} default none 1 1\n")
     (folder / "CONSUMER").chmod(0o666)
     with Daemon(folder, command=[*perfetto.environment, "unshare", "-m", "sh", "-ec", ON_PHONE,
                                  folder / "root",
-                                 "setpriv", "--reuid=2000", "--regid=2000", "--clear-groups",
+                                 "setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups",
                                  public_programs[0]]) as daemon:
         yield daemon
 
@@ -56,7 +60,7 @@ def heapprofd(perfetto):
 @pytest.fixture
 def start_app(spawn):
     def start(name=APP, uid=UID):
-        app = spawn("setpriv", f"--reuid={uid}", "bash", "-pc", f"exec -a {name} cat")
+        app = spawn("setpriv", f"--reuid={uid}", "bash", "-pc", f"exec -a {name} tail")
         wait_for(lambda: Path(f"/proc/{app.pid}/cmdline").read_text() == name + "\0", "the app's name")
         return app
     return start
@@ -89,6 +93,7 @@ def test_dumps_add_up_though_stacks_are_forgotten_and_the_last_comes_at_the_stop
     assert samples_by_function(recording, "allocated") == {"leak": 160, "churn": 700, "Main.onDraw": 50}
     assert samples_by_function(recording, "retained") == {"leak": 150}
     assert (recording.report()["stacks"]["samples"], problems_of(recording)) == (910, "")
+    assert "14.2 MiB allocated" in phone.run("report", recording.path).stdout
 
 
 def test_a_launch_is_followed_through_restarts_and_other_processes(phone, heapprofd, start_app, folder):
@@ -107,6 +112,17 @@ def test_a_launch_is_followed_through_restarts_and_other_processes(phone, heappr
     assert samples_by_function(recording, "allocated") == {"load": 300, "serve": 400}
     assert recording.report("-p", second.pid)["stacks"]["samples"] == 200
     assert problems_of(recording) == ""
+
+
+@pytest.mark.parametrize("phone", [0], indirect=True)
+def test_root_records_a_heap_beside_its_own_stacks_and_in_a_ring(phone, heapprofd, start_app):
+    pid = start_app().pid
+    ring = phone.begin("--app", APP, "--sources", "stacks,heap", "--ring", "30s")
+    heapprofd.allocate(pid, "leak", 100, freed=30)
+    phone.await_samples(ring)
+    saved = phone.finish(phone.json("trigger", ring)["id"])
+    assert {"stacks", "heap"} <= set(saved.session["sources"])
+    assert samples_by_function(saved, "retained") == {"leak": 70}
 
 
 def test_a_kill_of_perfd_keeps_all_but_the_last_two_seconds(phone, heapprofd, start_app):
@@ -144,6 +160,15 @@ def test_a_process_that_heapprofd_will_not_take_is_a_problem(phone, heapprofd, s
     heapprofd.session_of(remote).rejected.add(remote)
     problems = problems_of(stopped(phone, session))
     assert f"nothing of the native heap of process {pid}" in problems and "was doing so" in problems
+
+
+def test_a_busy_process_without_dumps_is_a_problem_before_the_end(phone, heapprofd, start_app):
+    app, idle = start_app(), start_app(APP + ":idle")
+    session = phone.begin("--app", APP, "--sources", "heap")
+    app.stdin.write("one line, which tail must keep " * 200_000)
+    wait_for(lambda: f"{app.pid} while it was busy" in problems_of(phone.pull(session)) or time.sleep(0.5),
+             "the problem")
+    assert f"process {idle.pid} " not in problems_of(phone.pull(session))
 
 
 def test_what_cannot_be_recorded_gets_a_sentence(phone, perfetto, folder):

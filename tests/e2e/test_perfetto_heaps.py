@@ -48,6 +48,17 @@ def test_dumps_count_from_the_start_unless_a_stack_was_forgotten(trace):
     assert found["quality"]["trusted"]
 
 
+def test_a_run_of_dumps_tells_a_leak_from_a_cache(trace):
+    dumps = [packet({37: {5: {1: 100, 12: 100, 2: [row(LEAK, 5000 * n),
+                                                   row(CHURN, 9000 * n, 9000 * (n - 1))]},
+                          7: n - 1}}, n * 1000 * MS, 5) for n in range(1, 13)]
+    text = perfctl("report", trace(STACKS, *dumps)).stdout
+    # 168,000 and 69,000 bytes, and 1.96 deviations of 1,680 samples.
+    assert "164 KiB allocated (+/- 7.84 KiB), 67.4 KiB retained" in text
+    assert "1 stack kept growing, as a leak does: leak < main" in text
+    assert "heap" not in report(trace(STACKS, *dumps[:2]))
+
+
 def test_a_dump_may_go_on_over_packets_with_android_10s_tables_last(trace):
     tables = {1: [{1: 1, 2: "leak"}, {1: 2, 2: "malloc"}, {1: 3, 2: "libc.so"}], 4: {1: 1, 7: [3]},
               2: [{1: 1, 2: 1, 3: 1, 4: 16}, {1: 2, 2: 2, 3: 1, 4: 32}], 3: {1: 9, 2: [1, 2]}}
@@ -104,3 +115,4 @@ def test_a_real_leak_is_the_trace_processors():
     leaker = "Java_com_example_perfetto_nativeheap_NativeHeapActivity_allocate"
     assert sizes(REAL, "retained") == {leaker: 16998400}
     assert report(REAL)["stacks"]["weight"] == 17002496
+    assert f"1 stack kept growing, as a leak does: {leaker}" in perfctl("report", REAL).stdout

@@ -10,6 +10,8 @@
 enum {
     // Of one stack in one dump. heapprofd cannot unwind that many in a second.
     MOST_SAMPLES = 1 << 14,
+    // A process that takes so many page faults is not idle.
+    BUSY_FAULTS = 512,
     // The stream's events. Java's is the last, and the others come only with the native heap.
     EVENT_ALLOCATED = 0,
     EVENT_FREED = 1,
@@ -23,11 +25,12 @@ struct app_heap {
 
 struct app_process {
     struct process process;
-    struct thread thread;     // a dump tells of no thread
-    struct app_heap heaps[2]; // by whether it is Java's
-    uint64_t gone_ns;         // when it was seen to have exited, or 0
-    bool is_foreign;          // another user's copy of the app has the same name
-    bool has_left;            // heapprofd is no longer connected to it
+    struct thread thread;           // a dump tells of no thread
+    struct app_heap heaps[2];       // by whether it is Java's
+    uint64_t first_faults, busy_ns; // the second is when it had taken BUSY_FAULTS more, or 0
+    uint64_t gone_ns;               // when it was seen to have exited, or 0
+    bool is_foreign;                // another user's copy of the app has the same name
+    bool has_left;                  // heapprofd is no longer connected to it
 };
 
 static bool records(const struct app_heaps *heaps, bool is_java)
@@ -60,8 +63,10 @@ static struct app_process *process_of(struct app_heaps *heaps, pid_t pid)
     process = NEW_WITH(struct app_process, .process.pid = pid);
     process->thread = (struct thread){.process = &process->process, .name = "[any thread]"};
     struct proc_stat stat;
-    if (proc_read_stat(pid, pid, &stat))
+    if (proc_read_stat(pid, 0, &stat)) {
         memcpy(process->process.name, stat.name, sizeof stat.name);
+        process->first_faults = stat.minor_faults;
+    }
     const Perfd__RecorderConfig *config = heaps->recorder->config;
     const struct app app = {config->package, config->app_uid, config->app_shares_uid};
     process->is_foreign =
@@ -147,6 +152,11 @@ void app_heaps_take(void *context, const struct perfetto_heap_dump *dump)
     heaps->has_dump = true;
 }
 
+static bool is_heard(const struct app_process *process)
+{
+    return process->heaps[false].heard_ns || process->heaps[true].heard_ns;
+}
+
 static void check_dumps(struct app_heaps *heaps, const struct app_process *process, uint64_t due_ns)
 {
     for (size_t is_java = 0; is_java < COUNT_OF(process->heaps); is_java++) {
@@ -160,6 +170,20 @@ static void check_dumps(struct app_heaps *heaps, const struct app_process *proce
             process->process.pid);
         app_heaps_fail(heaps);
     }
+}
+
+// A ring's saves cannot wait for the end to tell. An idle process may yet begin, and has then lost nothing.
+static void check_first_dump(const struct app_heaps *heaps, struct app_process *process, uint64_t due_ns)
+{
+    if (process->is_foreign || process->gone_ns || is_heard(process))
+        return;
+    struct proc_stat stat;
+    if (!process->busy_ns && proc_read_stat(process->process.pid, 0, &stat) &&
+        stat.minor_faults >= process->first_faults + BUSY_FAULTS)
+        process->busy_ns = monotonic_ns();
+    if (process->busy_ns && process->busy_ns < due_ns)
+        NOTE_PROBLEM(heaps->recorder->notes, "heapprofd gave nothing of process %d while it was busy",
+                     process->process.pid);
 }
 
 static void sum_up(const struct app_heaps *heaps, const struct app_process *process)
@@ -188,9 +212,10 @@ void app_heaps_check(struct app_heaps *heaps, uint64_t due_ns)
     MAP_EACH (struct app_process, process, &heaps->processes) {
         if (!process->gone_ns && !targets_task_lives(process->process.pid))
             process->gone_ns = monotonic_ns();
+        check_first_dump(heaps, process, due_ns);
         check_dumps(heaps, process, due_ns);
         // Without its last dump it is kept, or one that came late would be counted from 0.
-        bool awaits_dump = !process->has_left && (process->heaps[0].heard_ns || process->heaps[1].heard_ns);
+        bool awaits_dump = !process->has_left && is_heard(process);
         if (process->gone_ns && process->gone_ns < due_ns && !awaits_dump && !process->is_foreign)
             VEC_PUSH(&gone, process->process.pid);
     }
