@@ -32,6 +32,8 @@ static void print_ring(FILE *out, const Perfd__Session *ring)
         char threshold[32] = "";
         if (rule->threshold_ns)
             snprintf(threshold, sizeof threshold, ":%.9gms", (double)rule->threshold_ns / NS_PER_MS);
+        else if (rule->threshold_bytes)
+            snprintf(threshold, sizeof threshold, ":%.9gM", (double)rule->threshold_bytes / (1 << 20));
         bool ends_with_time = rule->kind == TRIGGER_KIND(SLICE);
         print_line(out, "trigger:  on %s%s%s%s%s, at most every %s", trigger_kind_name(rule->kind),
                    ends_with_time ? "" : threshold, rule->name[0] ? ":" : "", rule->name,

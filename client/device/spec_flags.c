@@ -12,8 +12,9 @@
 #include "common/base/trigger_kind.h"
 #include "common/recording/sources.h"
 
-#define RULE_FORMS \
-    "frame:TIME, slice:NAME:TIME, looper:TIME[:THREAD], binder:TIME[:THREAD], marker:NAME or death"
+#define RULE_FORMS                                                                                          \
+    "frame:TIME, slice:NAME:TIME, looper:TIME[:THREAD], binder:TIME[:THREAD], marker:NAME, memory:SIZE or " \
+    "death"
 
 // The text only describes the command, so a long one is cut.
 enum {
@@ -239,6 +240,8 @@ static bool parse_rule(char *text, Perfd__TriggerRule *rule)
     char *rest = cut_at_colon(text);
     for (int kind = TRIGGER_KIND(LOOPER); kind < TRIGGER_KIND_COUNT; kind++)
         rule->kind = strcasecmp(text, trigger_kind_name(kind)) == 0 ? (Perfd__TriggerKind)kind : rule->kind;
+    if (rule->kind == TRIGGER_KIND(MEMORY))
+        return parse_size(rest, &rule->threshold_bytes);
     const char *name = rest, *time = rest;
     // A slice's name may have colons in it.
     if (rule->kind == TRIGGER_KIND(SLICE))

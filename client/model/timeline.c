@@ -31,4 +31,5 @@ void timeline_free(struct timeline *timeline)
     VEC_FREE(&timeline->unfinished_turns);
     VEC_FREE(&timeline->render_loops);
     VEC_FREE(&timeline->lock_waits);
+    VEC_FREE(&timeline->memory_kills);
 }

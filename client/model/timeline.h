@@ -163,6 +163,15 @@ struct launch {
     const char *state; // NULL if the session launched nothing
 };
 
+// A process that was ended to free memory.
+struct memory_kill {
+    uint64_t time_ns;
+    uint32_t task; // one of its threads
+    const char *killer;
+    int32_t oom_score_adj;
+    bool has_score, inferred;
+};
+
 struct timeline {
     source_set sources;      // that were recorded, even if they had nothing to say
     uint64_t from_ns, to_ns; // what the filter selects of the recording's time; `to_ns` is left out
@@ -186,6 +195,7 @@ struct timeline {
     turn_list unfinished_turns;    // still going on when the recording ended
     turn_list render_loops;        // parts of turns in which the thread went on showing frames: no messages
     VEC(struct lock_wait) lock_waits;
+    VEC(struct memory_kill) memory_kills; // a process may have several, from each of its threads
 };
 
 // Whether anything was traced, apart from those sources.

@@ -54,13 +54,18 @@ bool flag_duration(const struct invocation *invocation, const char *name, uint64
            FAIL(error, ERROR_USAGE, "--%s takes a time such as 5, 1.5s, 200ms or 10m, not '%s'", name, text);
 }
 
-bool flag_size(const struct invocation *invocation, const char *name, uint64_t *bytes, struct error *error)
+bool parse_size(const char *text, uint64_t *bytes)
 {
     static const struct unit units[] = {{"", 1},         {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10},
                                         {"KiB", 0x1p10}, {"M", 0x1p20},  {"MB", 0x1p20},  {"MiB", 0x1p20},
                                         {"G", 0x1p30},   {"GB", 0x1p30}, {"GiB", 0x1p30}, {0}};
+    return parse_quantity(text, units, bytes);
+}
+
+bool flag_size(const struct invocation *invocation, const char *name, uint64_t *bytes, struct error *error)
+{
     const char *text = flag_value(invocation, name);
-    return !text || parse_quantity(text, units, bytes) ||
+    return !text || parse_size(text, bytes) ||
            FAIL(error, ERROR_USAGE, "--%s takes a size such as 4096, 64K or 1.5G, not '%s'", name, text);
 }
 

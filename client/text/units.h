@@ -15,8 +15,9 @@ bool flag_duration(const struct invocation *invocation, const char *name, uint64
 // Bytes, or a number with K, M or G, which are powers of 1024.
 bool flag_size(const struct invocation *invocation, const char *name, uint64_t *bytes, struct error *error);
 
-// As flag_duration reads it, for a time that is only part of a flag's value.
+// As flag_duration and flag_size read them, for what is only part of a flag's value.
 bool parse_duration(const char *text, uint64_t *ns);
+bool parse_size(const char *text, uint64_t *bytes);
 
 typedef VEC(uint32_t) id_list;
 

@@ -8,13 +8,13 @@
 #define TRIGGER_KIND(name) PERFD__TRIGGER_KIND__TRIGGER_KIND_##name
 
 enum {
-    TRIGGER_KIND_COUNT = TRIGGER_KIND(SLICE) + 1
+    TRIGGER_KIND_COUNT = TRIGGER_KIND(MEMORY) + 1
 };
 
 static inline const char *trigger_kind_name(Perfd__TriggerKind kind)
 {
     static const char *const names[TRIGGER_KIND_COUNT] = {"manual", "looper", "binder", "marker",
-                                                          "death",  "frame",  "slice"};
+                                                          "death",  "frame",  "slice",  "memory"};
     return (unsigned)kind < TRIGGER_KIND_COUNT ? names[kind] : "unknown";
 }
 

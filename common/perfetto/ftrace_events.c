@@ -4,6 +4,7 @@
 #include "common/perfetto/process_tree.h"
 #include "common/recording/kernel_events.h"
 #include "common/recording/marker.h"
+#include "common/recording/memory_kill.h"
 #include "common/recording/switch_state.h"
 
 enum {
@@ -357,6 +358,27 @@ static void read_throttled_rss(const struct message *message)
     perfetto_read_rss_stat(reading->packet->decoder, reading->time_ns, reading->tid, message->fields, true);
 }
 
+// Pid 0 is the whole system. Only the first GPU counts, since each has a total of its own.
+static void read_gpu_memory(const struct message *message)
+{
+    message->reading->tid = uint_at(message, 2);
+    if (message->reading->tid && !uint_at(message, 1))
+        EMIT(message->reading, RESOURCE,
+             .resource = {.which = RESOURCE(GPU_BYTES), .value = (int64_t)message->fields[3].value});
+}
+
+static void read_oom_victim(const struct message *message)
+{
+    message->reading->tid = uint_at(message, 1);
+    EMIT(message->reading, KILLED_FOR_MEMORY, .killed = {0}, .killer = KILLER_KERNEL);
+}
+
+static void read_low_memory_kill(const struct message *message)
+{
+    message->reading->tid = uint_at(message, 2);
+    EMIT(message->reading, KILLED_FOR_MEMORY, .killed = {0}, .killer = KILLER_DRIVER);
+}
+
 // By the field of FtraceEvent.
 static void (*const readers[])(const struct message *message) = {
     [3] = read_print,
@@ -367,6 +389,7 @@ static void (*const readers[])(const struct message *message) = {
     [17] = read_wakeup,
     [18] = read_blocked_reason,
     [20] = read_waking,
+    [35] = read_low_memory_kill,
     [50] = read_transaction,
     [51] = read_received,
     [53] = read_lock,
@@ -381,6 +404,8 @@ static void (*const readers[])(const struct message *message) = {
     [323] = read_size,
     [331] = read_zero_marker,
     [333] = read_sde_marker,
+    [334] = read_oom_victim,
+    [340] = read_gpu_memory,
     [341] = read_temperature,
     [348] = read_display_marker, // dpu
     [349] = read_display_marker, // g2d

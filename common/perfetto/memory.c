@@ -11,17 +11,24 @@ enum memory_part {
     PART_SWAP,
     PART_SHARED,
     PART_RESIDENT,
+    PART_DMA_BUFFERS,
     PART_COUNT,
 };
 
 enum {
     STATS_PROCESS = 1,
     PROCESS_PID = 1,
-    PROCESS_FIELD_COUNT = 8,
+    PROCESS_FIELD_COUNT = 25,
 };
 
 static const uint8_t polled_fields[PART_COUNT] = {
-    [PART_RESIDENT] = 3, [PART_ANONYMOUS] = 4, [PART_FILE] = 5, [PART_SHARED] = 6, [PART_SWAP] = 7};
+    [PART_RESIDENT] = 3, [PART_ANONYMOUS] = 4, [PART_FILE] = 5,
+    [PART_SHARED] = 6,   [PART_SWAP] = 7,      [PART_DMA_BUFFERS] = 24};
+
+static const Perfd__Resource resources[PART_COUNT] = {
+    [PART_FILE] = RESOURCE(FILE_BYTES),         [PART_ANONYMOUS] = RESOURCE(ANONYMOUS_BYTES),
+    [PART_SWAP] = RESOURCE(SWAP_BYTES),         [PART_SHARED] = RESOURCE(SHARED_BYTES),
+    [PART_RESIDENT] = RESOURCE(RESIDENT_BYTES), [PART_DMA_BUFFERS] = RESOURCE(DMA_BUFFER_BYTES)};
 
 #define MAX_BYTES (UINT64_C(1) << 60)
 
@@ -102,13 +109,9 @@ static void replay_reading(struct memory_replay *replay, const struct reading *r
     uint64_t *bytes = process->bytes;
     bytes[reading->part] = reading->bytes;
     process->known[reading->part] = true;
-    if (reading->part == PART_ANONYMOUS || reading->part == PART_SWAP)
-        emit(replay, reading->time_ns, pid,
-             reading->part == PART_SWAP ? RESOURCE(SWAP_BYTES) : RESOURCE(ANONYMOUS_BYTES), reading->bytes);
-    if (reading->part == PART_RESIDENT)
-        emit(replay, reading->time_ns, pid, RESOURCE(RESIDENT_BYTES), reading->bytes);
-    else if (!reading->is_polled && reading->part != PART_SWAP && process->known[PART_FILE] &&
-             process->known[PART_ANONYMOUS])
+    emit(replay, reading->time_ns, pid, resources[reading->part], reading->bytes);
+    if (!reading->is_polled && reading->part != PART_SWAP && process->known[PART_FILE] &&
+        process->known[PART_ANONYMOUS])
         emit(replay, reading->time_ns, pid, RESOURCE(RESIDENT_BYTES),
              bytes[PART_FILE] + bytes[PART_ANONYMOUS] + bytes[PART_SHARED]);
 }

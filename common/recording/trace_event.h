@@ -74,7 +74,7 @@ struct trace_event {
         TRACE_FIELDS(whole_process) ended;
         TRACE_FIELDS(vsync_id, display_vsync_id, length_ns, flags, present, jank) frame; // of either kind
         TRACE_FIELDS(pid, address) free;
-        TRACE_FIELDS(oom_score_adj) killed;
+        TRACE_FIELDS(oom_score_adj, has_score, inferred) killed;
     };
     // Borrowed for the call that the event is passed to. NULL is empty.
     union {

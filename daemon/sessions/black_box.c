@@ -18,9 +18,18 @@
 // Clients may ask for so many saves at once, and then for one in each interval.
 #define MANUAL_BURST 10
 #define MANUAL_INTERVAL_NS (6 * NS_PER_SECOND)
+// From a kill to the death that it explains.
+#define SLOWEST_DEATH_NS (10 * NS_PER_SECOND)
 
 enum {
-    MAX_TRIGGER_TEXT = 512
+    MAX_TRIGGER_TEXT = 512,
+    KILLS_KEPT = 32,
+};
+
+struct recent_kill {
+    uint64_t time_ns;
+    uint32_t pid;
+    char words[64];
 };
 
 struct black_box {
@@ -30,6 +39,8 @@ struct black_box {
     size_t notes_at_start;                       // later ones are about times that a save may not hold
     uint64_t rule_allowed_ns[MAX_TRIGGER_RULES]; // when each may save again
     uint64_t burst_refilled_ns;                  // each save for a client puts it off by an interval
+    struct recent_kill kills[KILLS_KEPT];
+    size_t kills_seen;
 
     struct ring_view *ending;
     bool was_copied;
@@ -180,11 +191,35 @@ struct session *black_box_trigger(struct session *session, uint64_t after_ns, co
     return saved;
 }
 
+// A kill's report may come before that of the death, or while the death's save waits for the recorders.
+static void take_kill(struct black_box *box, const Perfd__RecorderTrigger *report)
+{
+    struct recent_kill *kill = &box->kills[box->kills_seen++ % KILLS_KEPT];
+    *kill = (struct recent_kill){report->time_ns, report->tid, ""};
+    snprintf(kill->words, sizeof kill->words, "%s", report->text);
+    saves_explain_death(&box->saves, kill->pid, kill->time_ns, text_repair_utf8(kill->words));
+}
+
+static void explain_death(const struct black_box *box, Perfd__Trigger *trigger)
+{
+    for (size_t i = 0; i < MIN(box->kills_seen, KILLS_KEPT); i++) {
+        if (box->kills[i].pid == trigger->tid &&
+            trigger->time_ns < box->kills[i].time_ns + SLOWEST_DEATH_NS) {
+            text_append(&trigger->text, ", %s", box->kills[i].words);
+            return;
+        }
+    }
+}
+
 // Each rule has its own limit, so that a stall does not hide the death that follows it.
 static void take_trigger(struct session *ring, const Perfd__RecorderTrigger *report)
 {
     struct black_box *box = ring->sink_state;
     const Perfd__Spec *spec = ring->info->spec;
+    if (report->tells_of_kill) {
+        take_kill(box, report);
+        return;
+    }
     if (report->rule >= spec->n_trigger_on || !report->count)
         return;
     uint64_t now = monotonic_ns(), *allowed_ns = &box->rule_allowed_ns[report->rule];
@@ -199,6 +234,8 @@ static void take_trigger(struct session *ring, const Perfd__RecorderTrigger *rep
     trigger.time_ns = MIN(report->time_ns, now);
     trigger.tid = report->tid;
     trigger.after_ns = spec->trigger_after_ns;
+    if (trigger.kind == TRIGGER_KIND(DEATH))
+        explain_death(box, &trigger);
     struct error error;
     bool saved = save(box, trigger, &(struct request_key){.text = ""}, &error);
     free(trigger.text);

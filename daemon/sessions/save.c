@@ -1,7 +1,10 @@
 #include "daemon/sessions/session.h"
 
 #include "common/base/clock.h"
+#include "common/base/message.h"
 #include "common/base/session_reasons.h"
+#include "common/base/text.h"
+#include "common/base/trigger_kind.h"
 #include "daemon/platform/linux/timer.h"
 
 #define STATE(name) PERFD__STATE__STATE_##name
@@ -121,6 +124,19 @@ void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_
         save->reached_ns = MAX(save->reached_ns, header->last_ns);
         if (header->last_ns >= save->until_ns && !(save->awaited_streams &= ~stream))
             leave_ring(save);
+    }
+}
+
+void saves_explain_death(save_list *saves, uint32_t pid, uint64_t killed_ns, const char *words)
+{
+    VEC_EACH (save, saves) {
+        Perfd__Trigger *trigger = (*save)->session->info->trigger;
+        if (trigger->kind != TRIGGER_KIND(DEATH) || trigger->tid != pid || trigger->time_ns < killed_ns ||
+            text_ends_with(trigger->text, words))
+            continue;
+        char *text = xasprintf("%s, %s", trigger->text, words);
+        message_set_string(&trigger->text, text);
+        free(text);
     }
 }
 

@@ -159,3 +159,6 @@ void saves_feed(save_list *saves, ProtobufCBinaryData chunk, const struct chunk_
 
 // The ring has no more chunks.
 void saves_end(save_list *saves);
+
+// Adds who killed the process to the trigger of each save for its death.
+void saves_explain_death(save_list *saves, uint32_t pid, uint64_t killed_ns, const char *words);

@@ -9,7 +9,8 @@
 #define DEFAULT_GAP_NS (60 * NS_PER_SECOND)
 
 enum {
-    MAX_RULE_NAME = 256
+    MAX_RULE_NAME = 256,
+    MIN_THRESHOLD_BYTES = 1 << 20,
 };
 
 static bool check_rule(const Perfd__Spec *spec, const Perfd__TriggerRule *rule, struct error *error)
@@ -22,11 +23,19 @@ static bool check_rule(const Perfd__Spec *spec, const Perfd__TriggerRule *rule, 
     bool is_timed = trigger_kind_is_timed(rule->kind);
     if (is_timed && (rule->threshold_ns < NS_PER_MS || rule->threshold_ns > DAY_NS))
         return FAIL(error, ERROR_INVALID, "a %s trigger's threshold must be from 1 ms to a day", kind);
+    bool is_sized = rule->kind == TRIGGER_KIND(MEMORY);
+    if (is_sized && (rule->threshold_bytes < MIN_THRESHOLD_BYTES || rule->threshold_ns))
+        return FAIL(error, ERROR_INVALID,
+                    "a memory trigger's threshold is a size of at least 1M, such as 500M");
+    if (is_sized && spec->n_tids && !spec->n_pids)
+        return FAIL(error, ERROR_INVALID, "a memory trigger needs a whole process, not threads");
+    if (!is_sized && rule->threshold_bytes)
+        return FAIL(error, ERROR_INVALID, "a %s trigger has no size", kind);
     if (!is_timed && rule->threshold_ns)
         return FAIL(error, ERROR_INVALID, "a %s trigger has no threshold", kind);
     if (trigger_kind_names_marker(rule->kind) && !rule->name[0])
         return FAIL(error, ERROR_INVALID, "a %s trigger needs the %s's name", kind, kind);
-    if ((rule->kind == TRIGGER_KIND(DEATH) || rule->kind == TRIGGER_KIND(FRAME)) && rule->name[0])
+    if ((rule->kind == TRIGGER_KIND(DEATH) || rule->kind == TRIGGER_KIND(FRAME) || is_sized) && rule->name[0])
         return FAIL(error, ERROR_INVALID, "a %s trigger has no name: it is for the ring's target", kind);
     if (rule->kind == TRIGGER_KIND(DEATH) && spec->system_wide)
         return FAIL(error, ERROR_INVALID, "a death trigger needs an app or a process, not the whole system");
@@ -79,6 +88,7 @@ void ring_spec_add_sources(const Perfd__Spec *spec, struct source_request *reque
         request->required |= kind == TRIGGER_KIND(LOOPER)   ? SOURCE_BIT(SOURCE_LOOPER)
                              : kind == TRIGGER_KIND(BINDER) ? SOURCE_BIT(SOURCE_BINDER)
                              : kind == TRIGGER_KIND(SLICE)  ? SOURCE_BIT(SOURCE_MARKERS)
+                             : kind == TRIGGER_KIND(MEMORY) ? SOURCE_BIT(SOURCE_RESOURCES)
                                                             : 0;
         request->wanted |= kind == TRIGGER_KIND(FRAME) ? FRAME_SOURCES : 0;
         // A `mark` needs no source.

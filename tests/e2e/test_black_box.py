@@ -392,6 +392,8 @@ def test_record_keeps_the_end_of_a_command_and_a_death_is_saved_though_it_ends_t
     ("--trigger-on death", "usage", "needs --ring"),
     ("--ring 5 --trigger-after 1", "usage", "need --trigger-on"),
     ("--ring 5 --trigger-on death", "invalid", "not the whole system"),
+    ("--ring 5 --trigger-on memory:lots", "usage", "memory:SIZE"),
+    ("--ring 5 --trigger-on memory:500", "invalid", "at least 1M"),
     ("--ring 5 --trigger-on looper", "usage", "looper:TIME"),
     ("--ring 5 --trigger-on marker:", "usage", "marker:NAME"),
     ("--ring 5 --trigger-on slice:100ms", "usage", "slice:NAME:TIME"),

@@ -5,6 +5,7 @@
 #include "client/model/advice.h"
 #include "client/model/frame_terms.h"
 #include "client/model/lookup.h"
+#include "client/model/memory_kills.h"
 #include "client/model/render_loops.h"
 #include "client/model/task_terms.h"
 #include "client/text/layout.h"
@@ -13,6 +14,7 @@
 enum {
     GROUPS_LISTED = 3,
     STARTUPS_LISTED = 5,
+    KILLS_LISTED = 3,
 };
 
 // ---- Headlines ----
@@ -167,6 +169,21 @@ static void headline_memory(struct explanation *explanation)
             VEC_PUSH(&explanation->headlines, xasprintf("%s of the heap was %s; 'report -e %s' says by what",
                                                         format_size(bytes).text, event->name, event->name));
     }
+}
+
+static void headline_kills(struct explanation *explanation)
+{
+    memory_kill_list kills = memory_kills_selected(explanation->profile);
+    size_t count = 0;
+    VEC_EACH (kill, &kills)
+        if ((!explanation->app || explanation->is_examined[kill->task]) && count++ < KILLS_LISTED)
+            VEC_PUSH(&explanation->headlines, memory_kill_describe(explanation->profile, kill));
+    size_t others = kills.count - MIN(count, KILLS_LISTED);
+    if (others)
+        VEC_PUSH(&explanation->headlines,
+                 xasprintf("%zu other process%s killed to free memory; see 'report --section kills'", others,
+                           others == 1 ? " was" : "es were"));
+    VEC_FREE(&kills);
 }
 
 static void write_headlines(struct explanation *explanation, const struct explain_options *options)
@@ -350,13 +367,17 @@ static void note_losses(struct explanation *explanation)
     const struct profile *profile = explanation->profile;
     size_t gaps = 0;
     VEC_EACH (gap, &profile->timeline.gaps)
-        gaps += timeline_touches(&profile->timeline, gap->start_ns, gap->end_ns);
+        gaps += gap->sources != SOURCE_BIT(SOURCE_HEAP) &&
+                timeline_touches(&profile->timeline, gap->start_ns, gap->end_ns);
     if (gaps)
         VEC_PUSH(&explanation->notes, xasprintf("Events were lost %s time%s, so slow spans may be missing.",
                                                 format_count(gaps).text, plural(gaps)));
     uint64_t lost = 0;
+    event_set of_heaps = 0;
+    VEC_EACH (event, &profile->events)
+        of_heaps |= event_counts_bytes(event) ? EVENT_BIT(event - profile->events.items) : 0;
     VEC_EACH (losses, &profile->losses)
-        lost += profile_losses_samples(losses);
+        lost += losses->events & ~of_heaps ? profile_losses_samples(losses) : 0;
     if (lost)
         VEC_PUSH(&explanation->notes, xasprintf("%s sample%s lost, so some time has no function.",
                                                 format_count(lost).text, lost == 1 ? " was" : "s were"));
@@ -386,6 +407,7 @@ void remarks_write(struct explanation *explanation, const struct explain_options
 {
     write_headlines(explanation, options);
     headline_memory(explanation);
+    headline_kills(explanation);
     if (explanation->app) {
         headline_app(explanation);
         string_list *headlines = &explanation->headlines;

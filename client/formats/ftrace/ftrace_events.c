@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/recording/kernel_events.h"
 #include "common/recording/marker.h"
+#include "common/recording/memory_kill.h"
 #include "common/recording/switch_state.h"
 
 // One line on its way to becoming `event`.
@@ -213,6 +214,24 @@ static void read_temperature(struct reading *reading)
     reading->event.temperature.millicelsius = number(reading, " temp=");
 }
 
+static void read_oom_victim(struct reading *reading)
+{
+    reading->event.tid = number(reading, "pid=");
+    reading->event.killer = KILLER_KERNEL;
+    reading->event.killed.has_score = reading->rest && strstr(reading->rest, "oom_score_adj=");
+    if (reading->event.killed.has_score)
+        reading->event.killed.oom_score_adj = number(reading, "oom_score_adj=");
+}
+
+static void read_gpu_memory(struct reading *reading)
+{
+    bool is_first_gpu = number(reading, "gpu_id=") == 0;
+    reading->event.tid = number(reading, "pid=");
+    reading->event.resource.which = RESOURCE(GPU_BYTES);
+    reading->event.resource.value = number(reading, "size=");
+    reading->ignored = !is_first_gpu || !reading->event.tid;
+}
+
 // Programs write other things there too.
 static void read_marker(struct reading *reading)
 {
@@ -243,6 +262,8 @@ static const struct {
     {"thermal_temperature", TRACE_KIND(TEMPERATURE), read_temperature},
     {"task_newtask", TRACE_KIND(THREAD), read_new_task},
     {"task_rename", TRACE_KIND(THREAD), read_rename},
+    {"gpu_mem_total", TRACE_KIND(RESOURCE), read_gpu_memory},
+    {"mark_victim", TRACE_KIND(KILLED_FOR_MEMORY), read_oom_victim},
     // What a marker is called by a kernel that hides its symbols.
     {"0", TRACE_KIND(SLICE_BEGIN), read_marker},
 };

@@ -9,6 +9,7 @@
 #include "client/model/lookup.h"
 #include "client/model/render_loops.h"
 #include "common/pairing/looper.h"
+#include "common/recording/memory_kill.h"
 
 // A thread's own switch records come with these.
 #define OWN_SWITCH_SOURCES (SOURCE_BIT(SOURCE_OFFCPU) | SOURCE_BIT(SOURCE_LOOPER))
@@ -220,6 +221,19 @@ static void take_frame(struct assembly *assembly, const struct trace_event *even
                    });
 }
 
+static void take_kill(struct assembly *assembly, const struct trace_event *event)
+{
+    uint32_t task = task_table_get(&assembly->tasks, event->tid, event->time_ns);
+    if (task == NOBODY)
+        return;
+    // The kernel may name any of the process's threads.
+    if (strcmp(event->killer, KILLER_KERNEL) != 0)
+        task_table_infer_pid(&assembly->tasks, task, event->tid);
+    VEC_PUSH(&assembly->timeline->memory_kills,
+             (struct memory_kill){event->time_ns, task, event->killer, (int32_t)event->killed.oom_score_adj,
+                                  event->killed.has_score, event->killed.inferred});
+}
+
 // For an event that the thread itself caused. Returns its task.
 static uint32_t take_action(struct assembly *assembly, const struct trace_event *event)
 {
@@ -254,6 +268,9 @@ static uint32_t take_action(struct assembly *assembly, const struct trace_event 
 
 static void take(struct assembly *assembly, const struct trace_event *event)
 {
+    struct trace_event kill;
+    if (memory_kill_read(event, &kill))
+        take_kill(assembly, &kill);
     uint32_t task = NOBODY;
     switch (event->kind) {
     case TRACE_KIND(THREAD):

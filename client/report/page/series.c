@@ -1,6 +1,7 @@
 #include "client/analysis/heap_sites.h"
 #include "client/model/core_classes.h"
 #include "client/report/page/tables.h"
+#include "common/base/text.h"
 
 enum {
     HEAP_STEPS = 400,
@@ -64,16 +65,7 @@ static const char *unit_of(const struct counter *counter)
 {
     if (counter->kind != COUNTER_RESOURCE)
         return counter->kind == COUNTER_TEMPERATURE ? "millicelsius" : "count";
-    switch (counter->resource) {
-    case RESOURCE(RESIDENT_BYTES):
-    case RESOURCE(ANONYMOUS_BYTES):
-    case RESOURCE(SWAP_BYTES):
-    case RESOURCE(READ_BYTES):
-    case RESOURCE(WRITTEN_BYTES):
-        return "bytes";
-    default:
-        return "count";
-    }
+    return text_ends_with(counter->name, "_bytes") ? "bytes" : "count";
 }
 
 static void add_heap_series(struct gathering *gathering, const struct heap_sites *sites, char *name,

@@ -116,11 +116,21 @@ static void process_columns(struct cells *out, const void *row)
     COLUMN("process", out->title, UNIT_SUBJECT,
            SHOWN_AS(NONEMPTY(tasks[process->task].process_name),
                     TAKEN(process_label(tasks[process->task].process_name, process->pid))));
-    static const char *const headings[] = {"Peak RSS", "Anonymous", "Swap",   "Minor faults",
-                                           "Major",    "Read",      "Written"};
-    for (Perfd__Resource resource = 0; resource < COUNT_OF(headings); resource++) {
+    static const struct {
+        const char *heading;
+        Perfd__Resource resource;
+    } columns[] = {
+        {"Peak RSS", RESOURCE(RESIDENT_BYTES)}, {"Anonymous", RESOURCE(ANONYMOUS_BYTES)},
+        {"File", RESOURCE(FILE_BYTES)},         {"Shared", RESOURCE(SHARED_BYTES)},
+        {"Swap", RESOURCE(SWAP_BYTES)},         {"DMA", RESOURCE(DMA_BUFFER_BYTES)},
+        {"GPU", RESOURCE(GPU_BYTES)},           {"Minor faults", RESOURCE(MINOR_FAULTS)},
+        {"Major", RESOURCE(MAJOR_FAULTS)},      {"Read", RESOURCE(READ_BYTES)},
+        {"Written", RESOURCE(WRITTEN_BYTES)},
+    };
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        Perfd__Resource resource = columns[i].resource;
         bool of_faults = resource == RESOURCE(MINOR_FAULTS) || resource == RESOURCE(MAJOR_FAULTS);
-        TEXT_COLUMN(headings[resource], of_faults ? UNIT_COUNT : UNIT_BYTES, reading_of(process, resource));
+        TEXT_COLUMN(columns[i].heading, of_faults ? UNIT_COUNT : UNIT_BYTES, reading_of(process, resource));
     }
     FIELDS_OF(reading_fields, process);
 }

@@ -11,6 +11,7 @@ static const struct {
     {"offcpu", offcpu_section},   {"binder", binder_section},   {"scheduler", scheduler_section},
     {"cpufreq", cpufreq_section}, {"markers", markers_section}, {"resources", resources_section},
     {"heap", heap_section},
+    {"kills", kills_section},
 };
 
 struct section_output {

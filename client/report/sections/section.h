@@ -12,7 +12,7 @@ struct section_output;
 typedef void report_section(const struct profile *profile, struct section_output *output);
 
 report_section startup_section, frames_section, looper_section, offcpu_section, binder_section,
-    scheduler_section, cpufreq_section, markers_section, resources_section, heap_section;
+    scheduler_section, cpufreq_section, markers_section, resources_section, heap_section, kills_section;
 
 // Takes over `headline`, which is one line. `contents` is a document, whose context is the timeline.
 void section_write(struct section_output *output, char *headline, table_columns *contents, const void *facts);

@@ -34,6 +34,9 @@ const struct tracepoint_facts tracepoint_facts[TRACEPOINT_COUNT] = {
     [TRACEPOINT_FREQUENCY] = {"events/power/cpu_frequency", SOURCE_CPUFREQ, .essential = true},
     [TRACEPOINT_FREQUENCY_LIMITS] = {"events/power/cpu_frequency_limits", SOURCE_CPUFREQ},
     [TRACEPOINT_MARKER] = {"events/ftrace/print", SOURCE_MARKERS, .essential = true},
+    // These two are rare, and no reason to take a trace buffer, so they come along with the scheduler.
+    [TRACEPOINT_OOM_VICTIM] = {"events/oom/mark_victim", SOURCE_SCHEDULER},
+    [TRACEPOINT_GPU_MEMORY] = {"events/gpu_mem/gpu_mem_total", SOURCE_SCHEDULER},
 };
 
 source_set ftrace_sources(void)

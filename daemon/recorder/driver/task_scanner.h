@@ -16,7 +16,9 @@ struct scanned_task {
     bool is_main;          // its end is the target's death, and not that of a worker or a helper
     pid_t parent;
     uint64_t start_boot_ns;
-    int64_t peak_bytes; // the kernel's highest resident size, at the last reading
+    int64_t peak_bytes;        // the kernel's highest resident size, at the last reading
+    int64_t held_bytes;        // the most that was resident or swapped since the reading before that
+    uint32_t memory_rules_met; // a bit for each of a ring's rules that it is above
     char name[TASK_NAME_SIZE], *process_name;
     // What the stream has been told; -1 for nothing.
     int64_t readings[RESOURCE_COUNT];

@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/recording/marker.h"
+#include "common/recording/memory_kill.h"
 #include "daemon/platform/linux/proc.h"
 #include "daemon/recorder/channel/channel.h"
 #include "daemon/recorder/targets/membership.h"
@@ -47,17 +48,22 @@ static void free_report(struct job *job)
     free(job);
 }
 
+static struct report_job *new_report(size_t rule, uint64_t time_ns, uint32_t tid)
+{
+    struct report_job *job = NEW(struct report_job);
+    *job = (struct report_job){
+        {.run = send_report, .finish = free_report},
+        {PROTOBUF_C_MESSAGE_INIT(&perfd__recorder_trigger__descriptor), rule, .time_ns = time_ns, tid}};
+    return job;
+}
+
 // Returns the report that needs its text, or NULL if the rule's has one already.
 static Perfd__RecorderTrigger *meet(struct trigger_monitor *monitor, size_t rule, uint64_t time_ns,
                                     uint32_t tid)
 {
     struct report_job **unsent = &monitor->unsent[rule];
-    if (!*unsent) {
-        *unsent = NEW(struct report_job);
-        **unsent = (struct report_job){
-            {.run = send_report, .finish = free_report},
-            {PROTOBUF_C_MESSAGE_INIT(&perfd__recorder_trigger__descriptor), rule, .time_ns = time_ns, tid}};
-    }
+    if (!*unsent)
+        *unsent = new_report(rule, time_ns, tid);
     return (*unsent)->report.count++ ? NULL : &(*unsent)->report;
 }
 
@@ -204,6 +210,38 @@ void trigger_monitor_notice_swaps(struct trigger_monitor *monitor, const Perfd__
         swap_watch_take_report(monitor->swaps, report);
 }
 
+// ---- Memory ----
+
+// A process must fall a tenth below the threshold before it can cross it again, since sizes waver.
+void trigger_monitor_notice_memory(struct trigger_monitor *monitor, pid_t pid, const char *name,
+                                   uint64_t bytes, uint32_t *rules_met)
+{
+    _Static_assert(MAX_TRIGGER_RULES <= 32, "each rule needs a bit");
+    const Perfd__Spec *spec = monitor->config->spec;
+    for (size_t i = 0; i < spec->n_trigger_on; i++) {
+        uint64_t threshold = spec->trigger_on[i]->threshold_bytes;
+        if (bytes < threshold - threshold / 10)
+            *rules_met &= ~(1U << i);
+        if (spec->trigger_on[i]->kind != TRIGGER_KIND(MEMORY) || bytes <= threshold || *rules_met & 1U << i)
+            continue;
+        *rules_met |= 1U << i;
+        Perfd__RecorderTrigger *report = meet(monitor, i, monotonic_ns(), pid);
+        if (report)
+            report->text = xasprintf("%s (pid %d) held %.1f MiB, which is more than %.1f MiB", name, pid,
+                                     (double)bytes / (1 << 20), (double)threshold / (1 << 20));
+    }
+}
+
+// The death is seen by one recorder and the kill often by another, so the daemon puts them together.
+static void report_kill(struct trigger_monitor *monitor, const struct trace_event *kill)
+{
+    pid_t pid = open_spans_owner(monitor->spans, kill->tid).pid;
+    struct report_job *job = new_report(0, kill->time_ns, pid > 0 ? (uint32_t)pid : kill->tid);
+    job->report.tells_of_kill = true;
+    job->report.text = memory_kill_words(kill->killer, kill->killed.inferred);
+    stream_submit(monitor->stream, &job->job);
+}
+
 // ---- Markers and deaths ----
 
 static void take(void *context, const struct trace_event *event)
@@ -215,6 +253,9 @@ static void take(void *context, const struct trace_event *event)
         swap_watch_take_event(monitor->swaps, event);
     if (event->kind == TRACE_KIND(ACTUAL_FRAME))
         judge_timeline(monitor, event);
+    struct trace_event kill;
+    if (memory_kill_read(event, &kill) && ring_spec_has_rule(spec, TRIGGER_KIND(DEATH)))
+        report_kill(monitor, &kill);
     const struct trace_kind_facts *facts = trace_kind_facts(event->kind);
     for (size_t i = 0; facts && facts->fires_trigger && event->name && i < spec->n_trigger_on; i++) {
         Perfd__RecorderTrigger *report = ring_spec_matches_marker(spec->trigger_on[i], event->name)

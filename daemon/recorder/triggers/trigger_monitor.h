@@ -17,6 +17,11 @@ void trigger_monitor_notice_start(struct trigger_monitor *monitor, source_set so
 
 void trigger_monitor_notice_death(struct trigger_monitor *monitor, pid_t pid, const char *name);
 
+// `rules_met` starts as 0, and is kept with the process. One that is above a threshold when it is first seen
+// has crossed it.
+void trigger_monitor_notice_memory(struct trigger_monitor *monitor, pid_t pid, const char *name,
+                                   uint64_t bytes, uint32_t *rules_met);
+
 // The stack with which a thread goes to sleep, and the swaps that another recorder has seen.
 void trigger_monitor_notice_wait(struct trigger_monitor *monitor, const struct stream_sample *wait);
 

@@ -79,6 +79,7 @@ planned_recorder_list recorder_plan_polling(const Perfd__Spec *spec, source_set 
                          ring_spec_has_rule(spec, TRIGGER_KIND(DEATH)),
         .ends_with_target = !(running & SAMPLED_SOURCES),
         .frequency_is_traced = running & SOURCE_BIT(SOURCE_CPUFREQ),
+        .kills_are_traced = running & SOURCE_BIT(SOURCE_SCHEDULER),
     };
     planned_recorder_list recorders = {0};
     if (polling.sources || polling.names_targets)
@@ -111,6 +112,7 @@ struct recorder_link *recorder_plan_start(const struct plan *plan, const struct 
     config.names_targets = recorder->names_targets;
     config.ends_with_target = recorder->ends_with_target;
     config.frequency_is_traced = recorder->frequency_is_traced;
+    config.kills_are_traced = recorder->kills_are_traced;
     config.package = (char *)package->name;
     config.app_uid = package->uid;
     config.app_shares_uid = package->shares_uid;

@@ -14,7 +14,7 @@ struct planned_recorder {
     source_set dependants;
     bool reads_tracer;
     VEC(uint32_t) event_positions;
-    bool names_targets, ends_with_target, frequency_is_traced; // as in RecorderConfig
+    bool names_targets, ends_with_target, frequency_is_traced, kills_are_traced; // as in RecorderConfig
 };
 
 typedef VEC(struct planned_recorder) planned_recorder_list;

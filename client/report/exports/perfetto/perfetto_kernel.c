@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/recording/kernel_events.h"
 #include "common/recording/marker.h"
+#include "common/recording/memory_kill.h"
 #include "common/recording/switch_state.h"
 
 enum {
@@ -150,6 +151,12 @@ static ProtobufCBinaryData pack_event(struct packing *packing, const struct trac
         // Perfetto would end a whole process with its main thread, which polling finds ended on its own.
         return packing->is_exact
                    ? PACK(sched_process_free, SchedProcessFree, sched_process_free, .pid = event->tid)
+                   : (ProtobufCBinaryData){0};
+    case TRACE_KIND(KILLED_FOR_MEMORY):
+        // It is only shown, and only if the kernel itself told of it.
+        packing->is_exact = false;
+        return !event->killed.inferred && strcmp(event->killer, KILLER_KERNEL) == 0
+                   ? PACK(mark_victim, MarkVictim, mark_victim, .pid = event->tid)
                    : (ProtobufCBinaryData){0};
     case TRACE_KIND(SWITCH):
         return pack_switch(packing, event);

@@ -86,7 +86,8 @@ static bool admit(struct perfetto_feed *feed, const struct trace_event *event, u
 {
     if (event->kind == TRACE_KIND(THREAD) || event->kind == TRACE_KIND(GAP))
         return true;
-    source_set source = event->kind == TRACE_KIND(WAKE) || event->kind == TRACE_KIND(BLOCKED_REASON)
+    source_set source = event->kind == TRACE_KIND(WAKE) || event->kind == TRACE_KIND(BLOCKED_REASON) ||
+                                event->kind == TRACE_KIND(KILLED_FOR_MEMORY)
                             ? SOURCE_BIT(SOURCE_SCHEDULER)
                             : trace_kind_facts(event->kind)->source;
     return source & feed->recorder->sources &&

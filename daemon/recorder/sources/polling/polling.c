@@ -2,6 +2,7 @@
 // and who the targets are.
 #include "daemon/recorder/sources/polling/polling.h"
 #include "common/base/clock.h"
+#include "daemon/platform/android/android.h"
 #include "daemon/platform/linux/thermal.h"
 
 // A round that costs much, as over a thousand threads, comes less often: each takes at most this share of a
@@ -27,7 +28,8 @@ struct polling {
     struct frequencies frequencies;
     thermal_zone_list zones;
     struct task_scanner scanner;
-    bool target_lives;
+    struct oom_kills oom_kills;
+    bool infers_kills, target_lives;
 };
 
 static void poll_temperatures(thermal_zone_list *zones, struct stream *stream, bool restate)
@@ -41,6 +43,35 @@ static void poll_temperatures(thermal_zone_list *zones, struct stream *stream, b
     }
 }
 
+static void tell_triggers(const struct recorder *recorder, struct scanned_task *target)
+{
+    struct trigger_monitor *monitor = recorder->trigger_monitor;
+    // A new segment forgets the process's name, which can then no longer be read.
+    const char *name = target->process_name && *target->process_name ? target->process_name : target->name;
+    if (target->held_bytes && recorder->has_started)
+        trigger_monitor_notice_memory(monitor, target->pid, name, target->held_bytes,
+                                      &target->memory_rules_met);
+    if (target->has_ended && target->is_main)
+        trigger_monitor_notice_death(monitor, target->tid, name);
+}
+
+static void poll_processes(struct polling *polling)
+{
+    struct recorder *recorder = polling->recorder;
+    // A zombie's last counts can still be read, so they come before the look that forgets it.
+    bool reads_resources = recorder->sources & SOURCE_BIT(SOURCE_RESOURCES);
+    if (reads_resources)
+        resources_read_processes(&polling->scanner, recorder->notes);
+    polling->target_lives = task_scanner_scan(&polling->scanner) || !recorder->config->ends_with_target;
+    if (polling->infers_kills)
+        oom_kills_infer(&polling->oom_kills, &polling->scanner);
+    VEC_EACH (target, &polling->scanner.targets)
+        if (recorder->trigger_monitor)
+            tell_triggers(recorder, target);
+    if (reads_resources)
+        resources_follow_scan(&polling->scanner, recorder->notes);
+}
+
 static void do_round(struct polling *polling, enum round_kind kind, bool restate)
 {
     struct recorder *recorder = polling->recorder;
@@ -49,19 +80,7 @@ static void do_round(struct polling *polling, enum round_kind kind, bool restate
     } else if (kind == ROUND_TEMPERATURES) {
         poll_temperatures(&polling->zones, recorder->stream, restate);
     } else if (kind == ROUND_PROCESSES) {
-        // A zombie's last counts can still be read, so they come before the look that forgets it.
-        bool reads_resources = recorder->sources & SOURCE_BIT(SOURCE_RESOURCES);
-        if (reads_resources)
-            resources_read_processes(&polling->scanner, recorder->notes);
-        polling->target_lives = task_scanner_scan(&polling->scanner) || !recorder->config->ends_with_target;
-        VEC_EACH (target, &polling->scanner.targets)
-            if (recorder->trigger_monitor && target->has_ended && target->is_main)
-                // A new segment forgets the process's name, which can then no longer be read.
-                trigger_monitor_notice_death(
-                    recorder->trigger_monitor, target->tid,
-                    target->process_name && *target->process_name ? target->process_name : target->name);
-        if (reads_resources)
-            resources_follow_scan(&polling->scanner, recorder->notes);
+        poll_processes(polling);
     } else {
         task_scanner_list_threads(&polling->scanner);
         resources_read_threads(&polling->scanner);
@@ -109,6 +128,8 @@ static bool open_task_scanner(struct polling *polling, struct error *error)
 {
     const struct recorder *recorder = polling->recorder;
     bool reads_resources = recorder->sources & SOURCE_BIT(SOURCE_RESOURCES);
+    // Android's kills are nearly all lmkd's, which the count lacks, and not every domain may read it.
+    polling->infers_kills = reads_resources && !recorder->config->kills_are_traced && !android_is_present();
     if (!reads_resources && !recorder->config->names_targets && !recorder->config->ends_with_target)
         return true;
     polling->rounds[ROUND_PROCESSES].interval_ns = 100 * NS_PER_MS;

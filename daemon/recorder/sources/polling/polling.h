@@ -31,3 +31,16 @@ void resources_follow_scan(struct task_scanner *scanner, note_list *notes);
 
 // Context switches and priority.
 void resources_read_threads(struct task_scanner *scanner);
+
+// ---- oom_kills.c ----
+// Where the kernel's victims are not traced, they are inferred from its count of them.
+
+// It starts zeroed.
+struct oom_kills {
+    uint64_t count, read_ns;
+    uint64_t unclaimed, rose_ns; // kills that no target's end has accounted for
+    bool is_unreadable;
+};
+
+// After each look of the scanner's. Tells the stream of the targets that have just ended that way.
+void oom_kills_infer(struct oom_kills *kills, const struct task_scanner *scanner);

@@ -1,5 +1,6 @@
 #include "daemon/recorder/sources/polling/polling.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -30,17 +31,39 @@ static void add_line(struct stream *stream, struct scanned_task *task, Perfd__Re
         add_reading(stream, task, resource, strtoull(line + strlen(heading), NULL, 10) * unit);
 }
 
-// A peak between two readings shows in the kernel's own mark. It gets the time of the later one.
-static void add_peak(struct stream *stream, struct scanned_task *process, const char *status)
+// A peak between two readings shows in the kernel's own mark. It gets the time of the later one, and is
+// returned.
+static int64_t add_peak(struct stream *stream, struct scanned_task *process, const char *status)
 {
     static const char heading[] = "\nVmHWM:";
     const char *line = strstr(status, heading);
     if (!line)
-        return;
+        return 0;
     int64_t bytes = strtoull(line + strlen(heading), NULL, 10) * 1024;
-    if (bytes > process->peak_bytes && (process->was_read || process->counts_from_zero))
+    bool is_new = bytes > process->peak_bytes && (process->was_read || process->counts_from_zero);
+    if (is_new)
         add_reading(stream, process, RESOURCE(RESIDENT_BYTES), bytes);
     process->peak_bytes = bytes;
+    return is_new ? bytes : 0;
+}
+
+static void add_memory(struct stream *stream, struct scanned_task *process, const char *status)
+{
+    if (!strstr(status, "\nVmRSS:"))
+        return;
+    int64_t peak_bytes = add_peak(stream, process, status);
+    add_line(stream, process, RESOURCE(RESIDENT_BYTES), status, "\nVmRSS:", 1024);
+    add_line(stream, process, RESOURCE(ANONYMOUS_BYTES), status, "\nRssAnon:", 1024);
+    add_line(stream, process, RESOURCE(FILE_BYTES), status, "\nRssFile:", 1024);
+    add_line(stream, process, RESOURCE(SHARED_BYTES), status, "\nRssShmem:", 1024);
+    add_line(stream, process, RESOURCE(SWAP_BYTES), status, "\nVmSwap:", 1024);
+    process->held_bytes = MAX(peak_bytes, process->readings[RESOURCE(RESIDENT_BYTES)] +
+                                              MAX(process->readings[RESOURCE(SWAP_BYTES)], 0));
+    // Only some of Android's kernels have this. The other way, through fdinfo and maps, takes a read for each
+    // descriptor, and a right to trace the process that SELinux would refuse and log.
+    char text[32];
+    if (io_read_text(text, sizeof text, "/proc/%d/dmabuf_rss", process->pid) && isdigit((unsigned char)*text))
+        add_line(stream, process, RESOURCE(DMA_BUFFER_BYTES), text, "", 1);
 }
 
 static void read_process(struct stream *stream, struct scanned_task *process, note_list *notes)
@@ -51,10 +74,7 @@ static void read_process(struct stream *stream, struct scanned_task *process, no
     if (!io_read_text(text, sizeof text, "/proc/%d/status", process->pid) ||
         !proc_read_stat(process->pid, 0, &stat) || stat.start_boot_ns != process->start_boot_ns)
         return;
-    add_peak(stream, process, text);
-    add_line(stream, process, RESOURCE(RESIDENT_BYTES), text, "\nVmRSS:", 1024);
-    add_line(stream, process, RESOURCE(ANONYMOUS_BYTES), text, "\nRssAnon:", 1024);
-    add_line(stream, process, RESOURCE(SWAP_BYTES), text, "\nVmSwap:", 1024);
+    add_memory(stream, process, text);
     add_reading(stream, process, RESOURCE(MINOR_FAULTS), stat.minor_faults);
     add_reading(stream, process, RESOURCE(MAJOR_FAULTS), stat.major_faults);
 

@@ -5,6 +5,7 @@
 #include "common/base/map.h"
 #include "common/recording/kernel_events.h"
 #include "common/recording/marker.h"
+#include "common/recording/memory_kill.h"
 #include "common/recording/switch_state.h"
 #include "daemon/recorder/code/kernel_names.h"
 
@@ -218,6 +219,35 @@ static void decode_marker(struct decoding *decoding)
     emit(decoding, is_atrace ? row->kind : TRACE_KIND(INSTANT));
 }
 
+static void decode_oom_victim(struct decoding *decoding)
+{
+    enum {
+        SCORE = 1
+    };
+    struct trace_event *row = &decoding->row;
+    row->killed.has_score = decoding->format->fields[SCORE].present;
+    row->killed.oom_score_adj = row->killed.has_score ? (int16_t)number(decoding, SCORE) : 0;
+    row->killer = KILLER_KERNEL;
+    mention(decoding, row->tid);
+    emit(decoding, TRACE_KIND(KILLED_FOR_MEMORY));
+}
+
+// Pid 0 is the whole system. Only the first GPU counts, since each has a total of its own.
+static void decode_gpu_memory(struct decoding *decoding)
+{
+    enum {
+        GPU = 1,
+        SIZE
+    };
+    struct trace_event *row = &decoding->row;
+    if (!row->tid || number(decoding, GPU))
+        return;
+    row->resource.which = RESOURCE(GPU_BYTES);
+    row->resource.value = number(decoding, SIZE);
+    mention(decoding, row->tid);
+    emit(decoding, TRACE_KIND(RESOURCE));
+}
+
 #define THREAD_FIELD "common_pid"
 #define WAKE_FIELDS                                 \
     {                                               \
@@ -255,6 +285,10 @@ static const struct {
                                      .kind = TRACE_KIND(FREQUENCY_LIMITS),
                                      .of_no_thread = true},
     [TRACEPOINT_MARKER] = {{THREAD_FIELD, "buf"}, .decode = decode_marker},
+    [TRACEPOINT_OOM_VICTIM] = {{"pid", "oom_score_adj"},
+                               decode_oom_victim,
+                               .optional_field = "oom_score_adj"},
+    [TRACEPOINT_GPU_MEMORY] = {{"pid", "gpu_id", "size"}, .decode = decode_gpu_memory},
 };
 
 struct decoder *decoder_new(struct row_sink sink, struct traced_threads *threads)

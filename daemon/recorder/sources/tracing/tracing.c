@@ -15,6 +15,7 @@
 #include "daemon/recorder/sources/perfetto/shared_ftrace.h"
 #include "daemon/recorder/sources/tracing/decoder.h"
 #include "daemon/spec/ring_spec.h"
+#include "daemon/spec/spec_sources.h"
 #include "daemon/tracer/tracer.pb-c.h"
 #include "daemon/tracer/wire.h"
 
@@ -88,9 +89,11 @@ static bool learn_source(struct tracing *tracing, const Perfd__TraceGrant *grant
     if (grant->error)
         return error_from_message(error, grant->error);
     bool previous_is_known = false;
+    bool has_resources = spec_sources(tracing->recorder->config->spec).wanted & SOURCE_BIT(SOURCE_RESOURCES);
     for (enum tracepoint tracepoint = 0; tracepoint < TRACEPOINT_COUNT; tracepoint++) {
         const struct tracepoint_facts *facts = &tracepoint_facts[tracepoint];
-        if (facts->source != grant->source || (facts->is_fallback && previous_is_known))
+        if (facts->source != grant->source || (facts->is_fallback && previous_is_known) ||
+            (tracepoint == TRACEPOINT_GPU_MEMORY && !has_resources))
             continue;
         previous_is_known = (grant->tracepoints & 1U << tracepoint) &&
                             decoder_learn(tracing->decoder, grant->folder, tracepoint, error);
