@@ -56,7 +56,7 @@ static void read_stacks(struct render_loops *finder)
         finder->stack_signs[stack] = finder->stack_signs[profile->stacks.items[stack].caller] |
                                      functions[profile_function_of(profile, stack)];
     if (any)
-        finder->index = sample_index_build(profile);
+        finder->index = sample_index_of_time(profile);
     free(functions);
 }
 

@@ -24,6 +24,9 @@ struct sample_index {
 
 struct sample_index sample_index_build(const struct profile *profile);
 
+// Without the samples of heaps, which say nothing of where a thread's time went.
+struct sample_index sample_index_of_time(const struct profile *profile);
+
 // Those whose time is in the range, which leaves out its end. A wait that began before the range is not
 // among them, though it may reach into it.
 struct sample_range sample_index_range(const struct sample_index *index, uint32_t task, uint64_t from_ns,

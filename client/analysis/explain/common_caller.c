@@ -21,14 +21,7 @@ struct candidates {
     struct id_table places;
 };
 
-// A sample weighs 1, and a method trace's stretch its time.
-typedef VEC(struct weighted_stack {
-    uint32_t stack;
-    uint64_t weight_so_far;
-}) stack_list;
-
-// Samples in a function that has a finding of its own are no part of this one.
-static stack_list gather_stacks(const struct explanation *explanation, const struct finding *finding,
+stack_list common_caller_stacks(const struct explanation *explanation, const struct finding *finding,
                                 uint32_t task)
 {
     struct sampled *sampled = &explanation->splitter->sampled;
@@ -91,7 +84,7 @@ void common_caller_find(const struct explanation *explanation, struct finding *f
     if (finding->type != FINDING_SLOW_SPANS || largest->cause.kind != PART_RUNNING ||
         largest->ns >= finding->ns / 2)
         return;
-    stack_list stacks = gather_stacks(explanation, finding, largest->cause.task);
+    stack_list stacks = common_caller_stacks(explanation, finding, largest->cause.task);
     struct candidates candidates = {0};
     uint64_t weight = stacks.count < FEWEST_SAMPLES ? 0 : stacks.items[stacks.count - 1].weight_so_far;
     uint32_t count = MIN(weight, MOST_SAMPLES);

@@ -106,7 +106,7 @@ static void put_into_words(const struct explanation *explanation, struct finding
     const char *caller = place < ALWAYS_EXPLAINED ? common_caller_at_worst(explanation, finding) : NULL;
     if (caller && strcmp(caller, explanation->spans.items[finding->shares.items->span].name) != 0)
         text_append(&finding->evidence, ", called from %s", caller);
-    finding->advice = remedy_for(explanation, finding);
+    finding->advice = finding->advice ? finding->advice : remedy_for(explanation, finding);
     finding->command = xasprintf("%s --finding %zu", command, place + 1);
 }
 
@@ -128,6 +128,7 @@ static void find_findings(struct explanation *explanation, const struct explain_
     }
     VEC_SORT(&explanation->findings, compare_findings);
     contrasts_write(explanation);
+    allocators_find(explanation);
     char *command =
         options->command ? xstrdup(options->command) : command_line_for_file(explanation->profile->name);
     VEC_EACH (finding, &explanation->findings)
@@ -242,6 +243,7 @@ void explanation_free(struct explanation *explanation)
         free(finding->heading);
         free(finding->text);
         free(finding->contrast);
+        free(finding->allocation);
         free(finding->evidence);
         free(finding->command);
     }

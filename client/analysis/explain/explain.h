@@ -93,11 +93,15 @@ struct finding {
     bool is_in_good_spans;      // too, for at least half as long
     bool had_less_cpu;          // than in good spans: a smaller core, or a lower frequency
     enum jank_cause jank_cause; // of FINDING_DELAYED
+    // For garbage collection or page faults: the function that allocated most beforehand, or NULL.
+    const char *allocator;
+    uint64_t allocator_bytes_per_second;
     // None of these is printable yet, but for the command.
     char *heading;      // how many and how long
     char *text;         // the cause, as a sentence
     char *evidence;     // where it was worst
     char *contrast;     // what the slow spans have that good ones lack, or NULL
+    char *allocation;   // who allocated, or what would tell; or NULL
     const char *advice; // what to try, or NULL
     char *command;      // that shows more; quoted for a shell
 };

@@ -173,6 +173,10 @@ void explained_finding_columns(struct cells *out, const void *row)
     FIELD("ns", UNIT_NS, finding->ns);
     FIELD("evidence", UNIT_WORDS, finding->evidence);
     FIELD("contrast", UNIT_WORDS, KNOWN_IF(finding->contrast, NONEMPTY(finding->contrast)));
+    FIELD("allocation", UNIT_WORDS, KNOWN_IF(finding->allocation, NONEMPTY(finding->allocation)));
+    FIELD("allocator", UNIT_WORDS, KNOWN_IF(finding->allocator, NONEMPTY(finding->allocator)));
+    FIELD("allocator_bytes_per_second", UNIT_COUNT,
+          KNOWN_IF(finding->allocator, finding->allocator_bytes_per_second));
     FIELD("advice", UNIT_WORDS, KNOWN_IF(finding->advice, NONEMPTY(finding->advice)));
 }
 

@@ -25,6 +25,8 @@ static void print_contrast_and_advice(FILE *out, const struct finding *finding)
 {
     if (finding->contrast)
         layout_paragraph(out, "   ", finding->contrast);
+    if (finding->allocation)
+        layout_paragraph(out, "   ", finding->allocation);
     if (finding->advice)
         layout_paragraph(out, "   Try: ", finding->advice);
 }

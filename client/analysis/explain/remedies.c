@@ -9,9 +9,7 @@ enum {
 };
 
 static const char *const for_activity[] = {
-    [ACTIVITY_GARBAGE_COLLECTION] =
-        "allocate less: reuse objects and buffers in code that runs often. A heap "
-        "profile of com.android.art says who allocates.",
+    [ACTIVITY_GARBAGE_COLLECTION] = "allocate less: reuse objects and buffers in code that runs often.",
     [ACTIVITY_CLASS_LOADING] =
         "add a Baseline Profile, so that these classes are loaded and verified in advance.",
     [ACTIVITY_JIT] = "add a Baseline Profile, so that this code is compiled in advance.",

@@ -27,7 +27,7 @@ const struct task_samples *sampled_task(struct sampled *sampled, uint32_t task)
         return own;
     if (!sampled->stacks) {
         sampled->stacks = code_read_stacks(profile);
-        sampled->index = sample_index_build(profile);
+        sampled->index = sample_index_of_time(profile);
     }
     struct sample_range all = sample_index_range(&sampled->index, task, 0, UINT64_MAX);
     for (size_t i = 0; i < all.count; i++) {

@@ -45,6 +45,16 @@ struct finding *findings_add(struct explanation *explanation, enum finding_type 
 void findings_set_example(struct explanation *explanation, struct finding *finding, struct slow_span example,
                           uint64_t ns);
 
+// A sample weighs 1, and a method trace's stretch its time.
+typedef VEC(struct weighted_stack {
+    uint32_t stack;
+    uint64_t weight_so_far;
+}) stack_list;
+
+// What a task ran in the finding's spans. Samples in a function that has a finding of its own are left out.
+stack_list common_caller_stacks(const struct explanation *explanation, const struct finding *finding,
+                                uint32_t task);
+
 // Sets the finding's `common_caller`, if it is running time with no one function that has most of it.
 void common_caller_find(const struct explanation *explanation, struct finding *finding);
 
@@ -68,6 +78,9 @@ const char *startup_phase_of(const struct explanation *explanation, const struct
 
 // Sets the `contrast` of the first few findings.
 void contrasts_write(struct explanation *explanation);
+
+// Sets the `allocation` and `allocator` of the first few findings, and for page faults their `advice`.
+void allocators_find(struct explanation *explanation);
 
 // What an Android engineer would try, or NULL. It is a constant.
 const char *remedy_for(const struct explanation *explanation, const struct finding *finding);

@@ -260,7 +260,7 @@ static void name_all_from_stacks(struct profile *profile)
     struct timeline *timeline = &profile->timeline;
     size_t tasks = timeline->tasks.count;
     struct namer namer = {.profile = profile,
-                          .index = sample_index_build(profile),
+                          .index = sample_index_of_time(profile),
                           .prefixes = xcalloc(tasks, sizeof *namer.prefixes),
                           .votes = xcalloc(profile->functions.count, sizeof *namer.votes),
                           .memos = xcalloc(profile->stacks.count, sizeof *namer.memos)};

@@ -43,8 +43,8 @@ static json_t *worst_json(const struct profile *profile, const json_t *finding, 
 
 static json_t *finding_json(const struct profile *profile, const json_t *finding, const json_t *spans)
 {
-    static const char *const texts[] = {"kind",     "heading", "text",   "evidence",
-                                        "contrast", "advice",  "command"};
+    static const char *const texts[] = {"kind",     "heading",    "text",   "evidence",
+                                        "contrast", "allocation", "advice", "command"};
     json_t *cores = json_array(), *parts = json_object_get(finding, "parts");
     for (size_t i = 0; i < json_array_size(parts); i++)
         json_array_extend(cores, json_object_get(json_array_get(parts, i), "cores"));

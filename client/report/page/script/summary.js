@@ -45,14 +45,14 @@ function describeCores({ cores }) {
 export function showFindings({ headlines, findings }, choose) {
     byId('headlines').append(...headlines.map(headline => make('p', '', headline)));
     const buttons = findings.map((finding, place) => {
-        const { kind, count, ns, heading, text, evidence, contrast, advice } = finding;
+        const { kind, count, ns, heading, text, evidence, contrast, allocation, advice } = finding;
         const size = ns ? `${formatPlural(count, SPAN_NOUNS.get(kind) || kind)}, ${formatDuration(ns)}` : '';
         return makeButton(
             '',
             () => choose(place),
             make('strong', kind === 'time' ? 'quiet' : '', heading || size),
             make('span', '', text),
-            ...[evidence, contrast].filter(Boolean).map(line => make('span', 'evidence', line)),
+            ...[evidence, contrast, allocation].filter(Boolean).map(line => make('span', 'evidence', line)),
             make('span', 'evidence when-chosen', describeCores(finding)),
             make('span', 'advice', advice)
         );

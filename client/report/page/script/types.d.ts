@@ -75,6 +75,7 @@ interface Finding {
     text: string;
     evidence: string;
     contrast: string;
+    allocation: string;
     advice: string;
     command: string;
     cores: { class: string; ns: number; average_khz?: number | null }[];
