@@ -1,5 +1,5 @@
-// Keeps 8 MB from each way to allocate, in blocks too large to be missed, also in a thread, a fork and an exec.
-// With OWN_MALLOC it has an allocator of its own.
+// Keeps 8 MB from each way to allocate, in blocks too large to be missed, also in a thread, a fork and an
+// exec. With OWN_MALLOC it has an allocator of its own.
 #include <initializer_list>
 #include <malloc.h>
 #include <pthread.h>
@@ -57,8 +57,8 @@ int main(int argc, char **argv)
         after_exec();
         return 0;
     }
-    for (auto keep : {by_malloc, by_calloc, by_realloc, by_reallocarray, by_aligned_alloc,
-                                    by_memalign, by_new, by_aligned_new})
+    for (auto keep : {by_malloc, by_calloc, by_realloc, by_reallocarray, by_aligned_alloc, by_memalign,
+                      by_new, by_aligned_new})
         keep();
     sink = aligned_by_posix();
     deleted();

@@ -10,8 +10,7 @@ static const struct {
     {"startup", startup_section}, {"frames", frames_section},   {"looper", looper_section},
     {"offcpu", offcpu_section},   {"binder", binder_section},   {"scheduler", scheduler_section},
     {"cpufreq", cpufreq_section}, {"markers", markers_section}, {"resources", resources_section},
-    {"heap", heap_section},
-    {"kills", kills_section},
+    {"heap", heap_section},       {"kills", kills_section},
 };
 
 struct section_output {
