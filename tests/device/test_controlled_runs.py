@@ -114,6 +114,9 @@ def test_a_run_that_does_not_go_as_asked_fails(stock_device):
     device.shell("touch /data/local/tmp/low_memory")
     assert "died while it was being driven" in failure("--drive", "key home; wait 500ms")
     assert "Android says that it was COLD" in failure("--start", "warm", "--drive", "mark a")
+    device.shell("mount --bind /dev/null /system/bin/pidof")
+    assert "died while it was being driven" in failure("--drive", "key home; wait 500ms")
+    device.shell("umount /system/bin/pidof")
 
 
 @pytest.fixture

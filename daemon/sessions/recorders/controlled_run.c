@@ -8,7 +8,9 @@
 #include "common/base/session_reasons.h"
 #include "common/base/text.h"
 #include "daemon/platform/android/android.h"
+#include "daemon/platform/android/app_identity.h"
 #include "daemon/platform/android/tools.h"
+#include "daemon/platform/linux/proc.h"
 
 #define POLL_NS (50 * NS_PER_MS)
 // For the home screen's animation, and the activity's stop.
@@ -86,9 +88,23 @@ bool controlled_run_play(const struct controlled_run *run, const struct drive_st
     return !step->coordinate_count || screen_touch(&run->state->screen, step, run->state->api, error);
 }
 
+static bool has_process(const struct package *package)
+{
+    const struct app app = {package->name, package->uid, package->shares_uid};
+    pid_list pids = {0};
+    proc_list_processes(&pids);
+    bool found = false;
+    VEC_EACH (pid, &pids)
+        found = found || identity_is_member(app_identify(&app, *pid, false, false));
+    VEC_FREE(&pids);
+    return found;
+}
+
+// With no pid, it had died already, or its process is not named after its package.
 bool controlled_run_check_app(const struct controlled_run *run, struct error *error)
 {
-    return !run->state->pid || run->state->pid == find_pid(run->package) ||
+    return !run->spec->drive[0] ||
+           (run->state->pid ? run->state->pid == find_pid(run->package) : has_process(run->package)) ||
            FAIL(error, REASON_UNCONTROLLED, "%s died while it was being driven", run->package->name);
 }
 
