@@ -99,8 +99,21 @@ static bool has_page(void)
     return page == wanted;
 }
 
+// Or else children that do the same would all be sampled, or all missed, in the same places.
+static void forget_distance(void)
+{
+    random_state = 0;
+    bytes_left = 0;
+}
+
+// What glibc's pthread_atfork calls, which is itself only in a static library.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern __attribute__((weak)) int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
+
 void sampling_begin(bool sees_all)
 {
+    if (__register_atfork)
+        __register_atfork(NULL, NULL, forget_distance, NULL);
     if (has_page())
         send_signal(HEAP_WORD_OTHER, NULL, 0, sees_all ? HEAP_WATCHING : HEAP_OWN_ALLOCATOR);
 }

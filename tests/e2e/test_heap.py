@@ -80,6 +80,11 @@ def test_a_program_that_cannot_be_watched_is_not_trusted(daemon, build, flag, ca
     assert "allocations of heap_family are missing" in problem and cause in problem
 
 
+def test_the_children_of_one_parent_are_sampled_independently(daemon, build):
+    path, _ = record(daemon, build("forked_allocations.c"), 300)
+    assert by_function(path, "retained_bytes")["main"] == pytest.approx(300 * 4000, rel=0.4)
+
+
 def test_a_program_that_is_already_running_is_refused(daemon, idle):
     code, message = daemon.refusal("start", "--sources", "heap", "-p", idle)
     assert code == "unsupported" and "already running" in message
