@@ -116,7 +116,8 @@ static __attribute__((constructor)) void begin(void)
     bytes_left = INT64_MAX;
     release(allocate(1));
     bool is_called = bytes_left != INT64_MAX;
-    bytes_left = left;
     sampling_begin(is_called && !allocator_has_new());
+    // Only now, since what a failed dlsym allocates is not the program's.
+    bytes_left = left;
     errno = saved;
 }

@@ -85,6 +85,11 @@ def test_the_children_of_one_parent_are_sampled_independently(daemon, build):
     assert by_function(path, "retained_bytes")["main"] == pytest.approx(300 * 4000, rel=0.4)
 
 
+def test_what_the_library_itself_allocates_is_not_counted(daemon, build):
+    path, _ = record(daemon, "sh", "-c", f"for i in $(seq 300); do {build('forked_allocations.c')}; done")
+    assert ";dlsym" not in perfctl("export", path, "--format", "folded", "-o", "-").stdout
+
+
 def test_a_program_that_is_already_running_is_refused(daemon, idle):
     code, message = daemon.refusal("start", "--sources", "heap", "-p", idle)
     assert code == "unsupported" and "already running" in message
