@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "common/recording/heap_signals.h"
 
@@ -30,6 +32,12 @@ enum {
     // With each this many live samples the chance is halved, so that the buckets do not fill.
     LIVE_FOR_A_HALVING = 16384,
 };
+
+#ifdef SYS_mmap2
+#define MMAP_CALL SYS_mmap2
+#else
+#define MMAP_CALL SYS_mmap
+#endif
 
 #define RELAXED(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define SET(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
@@ -59,10 +67,16 @@ static struct {
     unsigned sites; // the most that had a demand in one epoch
 } pace = {.share_bits = FIRST_SHARE_BITS};
 
+// A sanitizer replaces libc's functions, and allocates before its replacements work.
+static bool has_begun;
+
 static uint64_t now_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    struct timespec now = {0};
+    if (RELAXED(has_begun))
+        clock_gettime(CLOCK_MONOTONIC, &now);
+    else
+        syscall(SYS_clock_gettime, (long)CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
@@ -92,8 +106,9 @@ static bool has_page(void)
         return state == MAPPED;
     int saved = errno;
     void *wanted = (void *)HEAP_SIGNAL_PAGE;
-    void *page = mmap(wanted, sizeof(uint64_t[HEAP_WORD_COUNT]), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    void *page =
+        (void *)syscall(MMAP_CALL, wanted, sizeof(uint64_t[HEAP_WORD_COUNT]), (long)(PROT_READ | PROT_WRITE),
+                        (long)(MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE), -1L, 0L);
     errno = saved;
     __atomic_store_n(&page_state, page == wanted ? MAPPED : UNUSABLE, __ATOMIC_RELEASE);
     return page == wanted;
@@ -112,6 +127,7 @@ extern __attribute__((weak)) int __register_atfork(void (*)(void), void (*)(void
 
 void sampling_begin(bool sees_all)
 {
+    SET(has_begun, true);
     if (__register_atfork)
         __register_atfork(NULL, NULL, forget_distance, NULL);
     if (has_page())

@@ -1,5 +1,5 @@
 // Which allocations are sampled, and which frees are of those. Nothing here allocates, locks or calls the
-// kernel after the first call, so it is safe in any thread, in a signal handler and across fork.
+// kernel once the program has begun, so it is safe in any thread, in a signal handler and across fork.
 #pragma once
 
 #include <stdbool.h>

@@ -90,6 +90,14 @@ def test_what_the_library_itself_allocates_is_not_counted(daemon, build):
     assert ";dlsym" not in perfctl("export", path, "--format", "folded", "-o", "-").stdout
 
 
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_a_program_with_a_sanitizer_runs_to_its_end(daemon, build, sanitizer):
+    program = build("forked_allocations.c", f"-fsanitize={sanitizer}")
+    if subprocess.run([program]).returncode:
+        pytest.skip("the sanitizer does not work on this kernel")
+    assert record(daemon, "sh", "-c", f"{program} 1; echo $?")[1] == "0\n"
+
+
 def test_a_program_that_is_already_running_is_refused(daemon, idle):
     code, message = daemon.refusal("start", "--sources", "heap", "-p", idle)
     assert code == "unsupported" and "already running" in message

@@ -28,11 +28,18 @@ static void redirect(enum command_streams streams)
         dup2(nowhere, fd);
 }
 
-// Before any that the user preloads, since an allocator there would not pass calls on.
+static void put_first(const char *variable, const char *item)
+{
+    const char *others = getenv(variable);
+    setenv(variable, others && *others ? xasprintf("%s:%s", item, others) : item, true);
+}
+
+// Before any that the user preloads, since an allocator there would not pass calls on. AddressSanitizer would
+// end a program in which it is not the first.
 static void add_preload(const char *library)
 {
-    const char *others = getenv("LD_PRELOAD");
-    setenv("LD_PRELOAD", others && *others ? xasprintf("%s:%s", library, others) : library, true);
+    put_first("LD_PRELOAD", library);
+    put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 // If perfctl goes away first, the gate closes unopened and the command is never run.
