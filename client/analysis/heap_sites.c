@@ -92,6 +92,10 @@ static void add_to_site(struct heap_site *site, const struct profile *profile, c
         add_block(&site->allocated, heap, block, 1);
     if (is_selected && is_retained)
         add_block(&site->retained, heap, block, 1);
+    if (is_selected) {
+        site->enlargements = block->size > site->last_size ? site->enlargements + 1 : 0;
+        site->last_size = block->size;
+    }
     int born = quarter_of(life, block->allocated_ns), freed = quarter_of(life, block->freed_ns);
     if (block->is_java || born == freed)
         return;
@@ -108,15 +112,18 @@ static bool is_clear(const struct heap_amount *amount)
     return amount->bytes > heap_margin(amount);
 }
 
-// What is merely in use at the end was not allocated a quarter of the time before.
+// What is merely in use at the end was not allocated a quarter of the time before. Nor was a buffer that is
+// enlarged again and again, which its sizes give away.
 static enum heap_trend judge(const struct heap_site *site)
 {
     const struct heap_amount *third = &site->growth[2], *last = &site->growth[3];
     double all = site->growth[0].bytes + site->growth[1].bytes + third->bytes + last->bytes;
-    if (is_clear(third) && is_clear(last) && is_clear(&site->kept[2]) &&
+    bool is_enlarged = site->enlargements > FEWEST_SAMPLES && site->retained.samples;
+    if (is_clear(third) && is_clear(last) && (is_clear(&site->kept[2]) || is_enlarged) &&
         last->bytes >= LEAST_LATE_SHARE * all / HEAP_QUARTERS)
         return HEAP_GROWING;
-    if (site->retained.bytes == site->kept[3].bytes && 100 * site->retained.bytes <= site->allocated.bytes)
+    if (!is_enlarged && site->retained.bytes == site->kept[3].bytes &&
+        100 * site->retained.bytes <= site->allocated.bytes)
         return HEAP_FREED_AGAIN;
     bool has_grown_late = third->bytes > 0 || last->bytes > 0;
     return has_grown_late &&

@@ -32,6 +32,8 @@ struct heap_site {
     double bytes_a_second; // of growth, in the second half of its process's time
     // For each quarter of that time: how much more was live at its end, and what of it was never freed.
     struct heap_amount growth[HEAP_QUARTERS], kept[HEAP_QUARTERS];
+    uint64_t last_size;
+    size_t enlargements; // how many of its last blocks were each larger than the one before
 };
 
 // Of the selected processes, and what they allocated in the selected time.

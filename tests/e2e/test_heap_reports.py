@@ -68,6 +68,16 @@ def test_what_is_retained_is_exact_or_else_not_trusted_and_never_below_nothing(t
         assert retained(result) == true
 
 
+def test_a_buffer_that_is_enlarged_without_end_is_growing(tmp_path):
+    stream, thread = Stream(events=[ALLOCATED], sources="heap"), THREADS[0]
+    for step in range(1, 401):
+        stream.at(5 * step)
+        allocate(stream, "append", thread, 16, 20000 * step)
+        allocate(stream, "scratch", thread, 32, 20000 * (step % 5 + 1))
+    rows = report(write_recording(tmp_path / "heap.perfd", stream))["heap"]["stacks"]
+    assert {row["function"]: row["trend"] for row in rows} == {"append": "growing", "scratch": "freed"}
+
+
 def test_dumps_tell_a_leak_from_a_cache_a_burst_and_churn(tmp_path):
     stream = Stream(events=[ALLOCATED, FREED], sources="heap")
     for second in range(20):
