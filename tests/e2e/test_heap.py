@@ -98,6 +98,15 @@ def test_a_program_with_a_sanitizer_runs_to_its_end(daemon, build, sanitizer):
     assert record(daemon, "sh", "-c", f"{program} 1; echo $?")[1] == "0\n"
 
 
+@pytest.mark.parametrize("script, is_trusted", [
+    ("for i in $(seq 100); do sleep 5 & /bin/true; kill $!; sleep 5 & kill $!; done; wait", True),
+    ("LD_TRACE_LOADED_OBJECTS=1 /bin/true", True), ("env -i /bin/true", False)],
+    ids=["killed", "only loaded", "not preloaded"])
+def test_a_program_that_ends_while_it_is_loaded_has_missed_nothing(daemon, script, is_trusted):
+    path, _ = record(daemon, "bash", "-c", script)
+    assert ("did not load" not in " ".join(report(path)["quality"]["problems"])) == is_trusted
+
+
 def test_a_program_that_is_already_running_is_refused(daemon, idle):
     code, message = daemon.refusal("start", "--sources", "heap", "-p", idle)
     assert code == "unsupported" and "already running" in message

@@ -78,6 +78,11 @@ struct module *module_new(const struct proc_mapping *mapping, uint64_t time)
     return module;
 }
 
+const char *module_path(const struct module *module)
+{
+    return module->mapping.path;
+}
+
 bool module_is_art(const struct module *module)
 {
     return module && art_is_library(text_basename(module->mapping.path));

@@ -19,6 +19,8 @@ bool module_is_anonymous(const struct proc_mapping *mapping);
 // With one reference. `time` is when the mapping is known to have existed.
 struct module *module_new(const struct proc_mapping *mapping, uint64_t time);
 
+const char *module_path(const struct module *module);
+
 // Whether it is Android's runtime, libart.so. Accepts NULL.
 bool module_is_art(const struct module *module);
 

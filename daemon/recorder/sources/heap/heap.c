@@ -5,12 +5,24 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/recording/heap_signals.h"
+#include "daemon/recorder/code/module.h"
 #include "daemon/recorder/sampling/sampler.h"
+
+#define SLOWEST_LOAD_NS NS_PER_SECOND
+
+// One in which the library has not yet spoken.
+struct silent_program {
+    char name[TASK_NAME_SIZE];
+    uint64_t began_ns;
+    bool is_loading; // the dynamic linker is there, and has not passed the library over
+    bool has_library;
+};
 
 struct heap {
     struct sampler sampler;
-    struct map silent;        // by pid, the names of programs in which the library has not yet spoken
+    struct map silent;        // by pid, struct silent_program
     struct map thread_counts; // by pid
 };
 
@@ -46,17 +58,20 @@ static bool keep_all(struct sampler *sampler, struct pending_record *pending)
 
 static void end_silence(struct heap *heap, pid_t pid)
 {
-    free((char *)map_get(&heap->silent, pid));
+    free((void *)map_get(&heap->silent, pid));
     map_remove(&heap->silent, pid);
 }
 
-static void note_silence(const struct heap *heap, const char *name)
+// A program that is killed while it is being loaded, or outlives the recording then, has allocated nothing.
+static void note_silence(const struct heap *heap, const struct silent_program *program, uint64_t now_ns)
 {
+    if (program->is_loading && now_ns < program->began_ns + SLOWEST_LOAD_NS)
+        return;
     NOTE_PROBLEM(
         heap->sampler.recorder->notes,
         "the allocations of %s are missing, since it did not load perfd's library: it is static, 32-bit "
         "or setuid, or was run without LD_PRELOAD",
-        name);
+        program->name);
 }
 
 static void add_free(const struct heap *heap, const struct perf_record *record, uint64_t address)
@@ -66,11 +81,34 @@ static void add_free(const struct heap *heap, const struct perf_record *record, 
                                            .free = {.pid = record->pid, .address = (int64_t)address}});
 }
 
-static void end_program(struct heap *heap, pid_t pid)
+static struct silent_program *silent_program_of(const struct heap *heap, pid_t pid)
 {
-    if (map_get(&heap->silent, pid))
-        note_silence(heap, (const char *)map_get(&heap->silent, pid));
-    end_silence(heap, pid);
+    return (struct silent_program *)map_get(&heap->silent, pid);
+}
+
+static void begin_program(struct heap *heap, const struct perf_record *record)
+{
+    struct silent_program *program = NEW(struct silent_program);
+    *program = (struct silent_program){.began_ns = record->time};
+    memcpy(program->name, record->rename.name, sizeof program->name);
+    map_put(&heap->silent, record->pid, (uintptr_t)program);
+}
+
+// What is preloaded is the first library that the dynamic linker maps.
+static void follow_loading(struct silent_program *program, const char *path)
+{
+    if (!program || program->has_library || *path != '/')
+        return;
+    program->has_library = strstr(path, "/libperfd-heap.so");
+    program->is_loading = program->has_library || strstr(path, "/ld-linux");
+}
+
+static void end_program(struct heap *heap, const struct perf_record *record)
+{
+    const struct silent_program *program = silent_program_of(heap, record->pid);
+    if (program)
+        note_silence(heap, program, record->time);
+    end_silence(heap, record->pid);
 }
 
 // A process can outlive its first thread.
@@ -78,8 +116,8 @@ static void follow_programs(struct heap *heap, const struct perf_record *record)
 {
     uintptr_t threads = map_get(&heap->thread_counts, record->pid);
     if (record->type == PERF_RECORD_COMM && record->rename.by_exec) {
-        end_program(heap, record->pid);
-        map_put(&heap->silent, record->pid, (uintptr_t)xstrdup(record->rename.name));
+        end_program(heap, record);
+        begin_program(heap, record);
         map_put(&heap->thread_counts, record->pid, 1);
         add_free(heap, record, 0);
     } else if (record->type == PERF_RECORD_FORK) {
@@ -88,7 +126,7 @@ static void follow_programs(struct heap *heap, const struct perf_record *record)
         map_put(&heap->thread_counts, record->pid, threads - 1);
     } else if (record->type == PERF_RECORD_EXIT && threads) {
         map_remove(&heap->thread_counts, record->pid);
-        end_program(heap, record->pid);
+        end_program(heap, record);
         stream_add_trace(heap->sampler.recorder->stream,
                          &(struct trace_event){record->time, TRACE_KIND(ENDED), TRACE_NO_CPU, record->pid,
                                                .ended.whole_process = true});
@@ -99,7 +137,7 @@ static void take_news(struct heap *heap, const struct perf_record *record, uint6
                       enum heap_news news)
 {
     const struct recorder *recorder = heap->sampler.recorder;
-    const char *name = (const char *)map_get(&heap->silent, record->pid);
+    const struct silent_program *program = silent_program_of(heap, record->pid);
     if (news == HEAP_FREED && address)
         add_free(heap, record, address);
     else if (news == HEAP_TABLE_FULL)
@@ -107,7 +145,7 @@ static void take_news(struct heap *heap, const struct perf_record *record, uint6
                      "some allocations are missing, since too many of those sampled were live");
     else if (news == HEAP_OWN_ALLOCATOR)
         NOTE_PROBLEM(recorder->notes, "allocations of %s are missing, since it has an allocator of its own",
-                     name ? name : "a program");
+                     program ? program->name : "a program");
     if (news == HEAP_WATCHING || news == HEAP_OWN_ALLOCATOR)
         end_silence(heap, record->pid);
 }
@@ -123,6 +161,8 @@ static bool take(void *context, struct thread *thread, const struct pending_reco
     struct heap *heap = context;
     const struct perf_record *record = &pending->record;
     follow_programs(heap, record);
+    if (record->type == PERF_RECORD_MMAP2 && pending->module)
+        follow_loading(silent_program_of(heap, record->pid), module_path(pending->module));
     if (record->type != PERF_RECORD_SAMPLE || !record->sample.registers)
         return true;
     // The three are the first in DWARF's order, on x86-64 as on arm64.
@@ -172,8 +212,8 @@ static bool stop(void *state)
 {
     struct heap *heap = state;
     bool target_lives = sampler_stop(state);
-    MAP_EACH (char, name, &heap->silent)
-        note_silence(heap, name);
+    MAP_EACH (struct silent_program, program, &heap->silent)
+        note_silence(heap, program, monotonic_ns());
     return target_lives;
 }
 
