@@ -114,6 +114,15 @@ def test_a_finding_shows_all_that_it_has_and_may_have_no_span(browser, app, tmp_
     assert "compress" in table(browser)
 
 
+def test_the_live_heap_is_in_view_at_first(browser, tmp_path):
+    stream = Stream(events=[{"name": "allocated", "unit": "bytes", "period": 8192, "kernel": True,
+                             "heap": recording_pb2.HEAP_EVENT_ALLOCATED}], sources="heap")
+    for step in range(40):
+        stream.at(10 * step).add(["main", "leak"], weight=1 << 20)
+    browser.open(visualize(write_recording(tmp_path / "heap.perfd", stream), tmp_path / "heap.html"))
+    find_row(browser, canvas_x(browser, 0.5), "live heap")
+
+
 def test_a_binder_call_brings_its_server_into_view(browser, page):
     browser.open(page)
     browser.click("#list-tabs button", "Binder")

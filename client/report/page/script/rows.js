@@ -196,11 +196,12 @@ export class Rows {
             )
         );
         const series = this.seriesRows(pid);
+        const hasHeap = series.some(row => row.label.startsWith('live heap'));
         /** @type {Row[]} */
         const folded = [
             { label: formatPlural(others.length, 'more thread'), kind: 'thread', children: others },
             { label: 'Async slices', kind: 'thread', children: tracks },
-            { label: 'Counters', aside: `${series.length}`, kind: 'thread', children: series },
+            { label: 'Counters', aside: `${series.length}`, kind: 'thread', children: series, open: hasHeap },
         ];
         return {
             label: pid ? process || `process of ${threads[0].name}` : 'Unknown process',
