@@ -1,9 +1,11 @@
 #include "client/analysis/heap_sites.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "client/model/lookup.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
 
 #define SHORTEST_JUDGED_NS (200 * NS_PER_MS)
 #define DEVIATIONS 1.96
@@ -142,9 +144,28 @@ static void conclude(struct heap_site *site, const struct heap *heap, const stru
         (site->growth[2].bytes + site->growth[3].bytes) * 2 * NS_PER_SECOND / (double)length_ns;
 }
 
-static uint32_t site_id(struct key_table *keys, const struct profile *profile, const struct heap_block *block)
+// A template's name may follow its return type.
+static bool is_of_cpp_library(const char *name)
 {
-    uint32_t key[2 + HEAP_SITE_DEPTH] = {block->pid, block->is_java}, stack = block->stack;
+    const char *word = name + strcspn(name, "<(");
+    while (word > name && word[-1] != ' ')
+        word--;
+    return text_starts_with(word, "std::") || text_starts_with(word, "__gnu_cxx::");
+}
+
+// Without inlining, a container's own functions would fill all of a site's depth.
+static uint32_t site_stack(const struct profile *profile, uint32_t stack)
+{
+    while (profile->stacks.items[stack].caller != EMPTY_STACK &&
+           is_of_cpp_library(profile->functions.items[profile_function_of(profile, stack)].name))
+        stack = profile->stacks.items[stack].caller;
+    return stack;
+}
+
+static uint32_t site_id(struct key_table *keys, const struct profile *profile, const struct heap_block *block,
+                        uint32_t stack)
+{
+    uint32_t key[2 + HEAP_SITE_DEPTH] = {block->pid, block->is_java};
     for (size_t i = 2; i < COUNT_OF(key) && stack != EMPTY_STACK;
          i++, stack = profile->stacks.items[stack].caller)
         key[i] = profile_function_of(profile, stack) + 1;
@@ -160,8 +181,9 @@ struct heap_sites heap_sites_find(const struct profile *profile)
     sites.all.is_java = true;
     for (size_t i = 0; i < heap->blocks.count; i++) {
         const struct heap_block *block = &heap->blocks.items[i];
+        uint32_t stack = site_stack(profile, block->stack);
         uint32_t id = timeline_selects_process(&profile->timeline, block->pid)
-                          ? site_id(&keys, profile, block)
+                          ? site_id(&keys, profile, block, stack)
                           : NOBODY;
         sites.site_of_block[i] = id;
         if (id == NOBODY)
@@ -169,7 +191,7 @@ struct heap_sites heap_sites_find(const struct profile *profile)
         VEC_EXTEND_TO(&sites.list, id);
         struct heap_site *site = &sites.list.items[id];
         site->pid = block->pid;
-        site->stack = block->stack;
+        site->stack = stack;
         site->is_java = block->is_java;
         const struct life *life = life_of(&lives, &profile->timeline, block->pid);
         add_to_site(site, profile, life, block);

@@ -167,6 +167,24 @@ static void note_lost_frees(const struct heap_builder *heap, struct profile *pro
                      "records of the heap were lost, so some of what seems retained may have been freed");
 }
 
+static void note_libraries(const struct heap_builder *heap, const struct profile *profile)
+{
+    static text_patterns runtimes = {"libjvm.so", "libnode.so*", "node", "libcoreclr.so",
+                                     "python*",   "libpython*",  NULL};
+    bool has_other_events = false, is_preloaded = false;
+    VEC_EACH (event, &profile->events)
+        has_other_events |= !event_counts_bytes(event) && !event->off_cpu;
+    VEC_EACH (library, &profile->libraries)
+        is_preloaded |= strcmp(library->base_name, PRELOADED) == 0;
+    if (is_preloaded && has_other_events)
+        builder_note(heap->builder, NOTE_PLAIN,
+                     "time in " PRELOADED " is what sampling the heap cost the program");
+    VEC_EACH (library, &profile->libraries)
+        if (is_preloaded && text_matches_any(runtimes, library->base_name))
+            builder_note(heap->builder, NOTE_PLAIN,
+                         "%s keeps objects in memory of its own, which is not seen", library->base_name);
+}
+
 void heap_builder_finish(struct heap_builder *heap)
 {
     struct profile *profile = builder_profile(heap->builder);
@@ -192,6 +210,7 @@ void heap_builder_finish(struct heap_builder *heap)
     VEC_SORT(&profile->heap.blocks, compare_times);
     if (heap->has_retained)
         note_lost_frees(heap, profile);
+    note_libraries(heap, profile);
     VEC_FREE(&matcher.pairings);
     VEC_FREE(&matcher.latest_at_place);
     key_table_free(&matcher.places);

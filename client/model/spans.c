@@ -44,7 +44,7 @@ bool spans_next(struct span_cursor *cursor, struct state_span *span)
 {
     if (cursor->place >= cursor->list->count)
         return false;
-    if (cursor->place % SPANS_IN_BLOCK == 0) {
+    if (!cursor->next || cursor->place % SPANS_IN_BLOCK == 0) {
         const struct span_block *block = &cursor->list->blocks.items[cursor->place / SPANS_IN_BLOCK];
         cursor->next = cursor->list->bytes.items + block->first_byte;
         cursor->end_ns = block->start_ns;

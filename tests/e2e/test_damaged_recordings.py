@@ -99,11 +99,14 @@ def test_damage_that_leaves_no_sample_is_the_error(path):
         assert message.startswith(f"{path} is damaged at byte 12") and "3 samples" in message
 
 
+OF_HEAPS = {("Samples", "address"), ("Samples", "size")}
+
+
 def columns_of(payload):
     """All but the one that may end early."""
     tables = payload.functions, payload.frames, payload.stacks, payload.samples
     return [getattr(table, field.name) for table in tables for field in table.DESCRIPTOR.fields
-            if field.name != "source"]
+            if field.name != "source" and (table.DESCRIPTOR.name, field.name) not in OF_HEAPS]
 
 
 @pytest.mark.parametrize("table, column, value", [

@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from support.perfctl import report
+from support.perfctl import refusal, report
 from support.protos import recording_pb2
-from support.recordings import Stream, Thread, write_recording
+from support.recordings import CPU_CLOCK, Frame, Stream, Thread, write_recording
 
 ALLOCATED = {"name": "allocated", "unit": "bytes", "period": 8192, "kernel": True,
              "heap": recording_pb2.HEAP_EVENT_ALLOCATED}
@@ -94,3 +94,24 @@ def test_dumps_tell_a_leak_from_a_cache_a_burst_and_churn(tmp_path):
         "leak": ("growing", 20, None), "cache": ("level", 18, None), "churn": ("freed", 0, None),
         "burst": ("level", 90, None)}
     assert retained(report(path, "--from", "9.5s")) == {"leak": 10 << 20}
+
+
+def test_a_containers_allocation_is_its_users_and_the_cost_of_sampling_is_named(tmp_path):
+    stream = Stream(events=[ALLOCATED, CPU_CLOCK], sources="heap stacks")
+    inside = ["std::vector<int>::push_back(int)", "void std::vector<int>::_M_realloc_insert<int>(int)",
+              "operator new(unsigned long)", Frame("count", "/usr/lib/perfd/libperfd-heap.so")]
+    stream.add([Frame("main", "/usr/bin/node"), "fill(std::string)", *inside], weight=1 << 20)
+    result = report(write_recording(tmp_path / "heap.perfd", stream))
+    assert [row["stack"] for row in result["heap"]["stacks"]] == ["fill(std::string) < main"]
+    notes = " ".join(result["quality"]["notes"])
+    assert "what sampling the heap cost" in notes and "node keeps objects in memory of its own" in notes
+
+
+@pytest.mark.parametrize("short", [["address"], ["size"], ["address", "size"]])
+def test_a_short_column_of_allocations_is_damage(tmp_path, short):
+    stream = Stream(events=[ALLOCATED], sources="heap")
+    for address in (16, 32):
+        allocate(stream, "f", THREADS[0], address, 100)
+    for column in short:
+        getattr(stream.payload.samples, column).pop()
+    assert "unequal length" in refusal("report", write_recording(tmp_path / "heap.perfd", stream))[1]

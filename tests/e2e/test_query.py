@@ -121,7 +121,7 @@ def test_every_table_has_the_columns_of_the_schema(app):
         names = [column["name"] for column in table["columns"]]
         assert names[0] == "recording" and len(names) <= 62 and f"\n{table['name']}\n" in text
         found = objects(app, f"SELECT * FROM {table['name']}")
-        assert found or table["name"] == "async_slices"
+        assert found or table["name"] in ("async_slices", "heap_stacks")
         assert all(list(row) == names and row["recording"] == str(app) for row in found)
 
 

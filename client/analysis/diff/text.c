@@ -1,12 +1,14 @@
 #include <math.h>
+#include <string.h>
 
 #include "client/analysis/diff/wording.h"
 
-static const char *result_of(const struct change *change, bool is_text)
+static const char *result_of(const struct change *change, const char *event_unit, bool is_text)
 {
     static const char *const results[] = {"noise", "slower", "faster", "untested"};
     const struct figure *figure = change->figure;
-    bool is_amount = figure->measure == MEASURE_COUNT || figure->kind == FIGURE_MEMORY;
+    bool is_amount =
+        figure->measure == MEASURE_COUNT || strcmp(figure->unit ? figure->unit : event_unit, "bytes") == 0;
     return !is_text                                 ? results[change->kind]
            : change->regression                     ? "REGRESSED"
            : is_amount && change_stands_out(change) ? change->kind == CHANGE_SLOWER ? "more" : "less"
@@ -30,8 +32,8 @@ void change_columns(struct cells *out, const void *row)
     COLUMN("margin", "+/-", UNIT_NUMBER, AMOUNT(change->margin));
     TEXT_COLUMN("%", UNIT_NUMBER, change_format_ratio(change).text);
     FIELD("p_value", UNIT_NUMBER, change->p_value);
-    FIELD("result", UNIT_WORDS, result_of(change, false));
-    TEXT_COLUMN("Result", UNIT_FLAG, result_of(change, true));
+    FIELD("result", UNIT_WORDS, result_of(change, unit, false));
+    TEXT_COLUMN("Result", UNIT_FLAG, result_of(change, unit, true));
     FIELD("regression", UNIT_FLAG, change->regression);
     if (of->kind >= FIGURE_JANK) {
         FIELD("measure", UNIT_WORDS, measure_name(change->figure->measure));
