@@ -284,10 +284,12 @@ const char *ending_doubt(const struct profile *profile, uint32_t event, enum sta
                   "dwarf follows unwind tables instead"
                 : "are inferred from frame pointers where no unwind table leads on, which can skip "
                   "a caller unseen",
-        [ENDING_JOINED] = "went on past the kernel's copy; their outer frames are inferred from the thread's "
-                          "memory just afterwards",
-        [ENDING_BORROWED] = "are inferred: each is that of another short wait of its thread, of like length, "
-                            "since the thread switched more than 8,000 times a second",
+        [ENDING_JOINED] =
+            ("went on past the kernel's copy; their outer frames are inferred from the thread's "
+             "memory just afterwards"),
+        [ENDING_BORROWED] =
+            ("are inferred: each is that of another short wait of its thread, of like length, "
+             "since the thread switched more than 8,000 times a second"),
         // A wait that began before the recording, or with its thread, has no stack to record.
         [ENDING_NOT_RECORDED] =
             profile->events.items[event].off_cpu

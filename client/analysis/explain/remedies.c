@@ -13,8 +13,9 @@ static const char *const for_activity[] = {
     [ACTIVITY_CLASS_LOADING] =
         "add a Baseline Profile, so that these classes are loaded and verified in advance.",
     [ACTIVITY_JIT] = "add a Baseline Profile, so that this code is compiled in advance.",
-    [ACTIVITY_RECOMPOSITION] = "recompose less: read fast-changing state in a lambda or derivedStateOf, make "
-                               "parameters stable, and give lazy items keys.",
+    [ACTIVITY_RECOMPOSITION] =
+        ("recompose less: read fast-changing state in a lambda or derivedStateOf, make "
+         "parameters stable, and give lazy items keys."),
 };
 
 static const char *const for_delay[JANK_CAUSE_COUNT] = {

@@ -129,7 +129,8 @@ static struct message intern_stack(struct source *source, const struct sample *s
             frames = JOIN(number(2, iid), frames);
         }
     }
-    return JOIN(interned, entry(7, ++source->iids, frames));
+    source->iids++;
+    return JOIN(interned, entry(7, source->iids, frames));
 }
 
 static void write_sample(struct source *source, const struct sample *sample)
