@@ -133,8 +133,8 @@ bool text_matches_any(const char *const *patterns, const char *text)
         if (**patterns != *text)
             continue;
         size_t length = strlen(*patterns);
-        if ((*patterns)[length - 1] == '*' ? strncmp(*patterns, text, length - 1) == 0
-                                           : strcmp(*patterns, text) == 0)
+        if (length && (*patterns)[length - 1] == '*' ? strncmp(*patterns, text, length - 1) == 0
+                                                     : strcmp(*patterns, text) == 0)
             return true;
     }
     return false;

@@ -355,7 +355,10 @@ static void fuzz_trigger_monitor(struct bytes input)
     Perfd__TriggerRule rules[] = {{.kind = TRIGGER_KIND(LOOPER), .threshold_ns = NS_PER_MS, .name = "main"},
                                   {.kind = TRIGGER_KIND(BINDER), .threshold_ns = NS_PER_MS, .name = ""},
                                   {.kind = TRIGGER_KIND(MARKER), .name = "draw"}};
-    Perfd__Spec spec = {.system_wide = true, .ring_ns = NS_PER_SECOND, .n_trigger_on = COUNT_OF(rules)};
+    Perfd__Spec spec = PERFD__SPEC__INIT;
+    spec.system_wide = true;
+    spec.ring_ns = NS_PER_SECOND;
+    spec.n_trigger_on = COUNT_OF(rules);
     spec.trigger_on = (Perfd__TriggerRule *[]){&rules[0], &rules[1], &rules[2]};
     spec_fill_defaults(&spec);
     Perfd__RecorderConfig config = {.stream = 1, .spec = &spec, .driver = "tracing"};
