@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "client/os/android_sdk.h"
 #include "client/os/files.h"
-#include "client/os/system.h"
 #include "common/base/program.h"
 #include "common/base/text.h"
 #include "common/base/vec.h"
@@ -11,20 +11,6 @@
 #define NAME_PREFIX "package: name='"
 
 static const char *const tools[] = {"aapt", "aapt2"};
-
-// Folders of build tools are named by version, and the newest comes first.
-static void add_tools_of_sdk(string_list *programs, const char *sdk)
-{
-    if (!sdk || !*sdk)
-        return;
-    char *folder = xasprintf("%s/build-tools", sdk);
-    string_list versions = system_list(folder, "*");
-    for (size_t i = 0; i < COUNT_OF(tools); i++)
-        for (size_t left = versions.count; left > 0; left--)
-            VEC_PUSH(programs, xasprintf("%s/%s", versions.items[left - 1], tools[i]));
-    string_list_free(&versions);
-    free(folder);
-}
 
 // aapt may print the name and then fail over an icon, so its exit status does not count.
 static char *name_in_badging(const char *badging)
@@ -44,11 +30,14 @@ char *apk_package_name(const char *path, struct error *error)
     string_list programs = {0};
     for (size_t i = 0; i < COUNT_OF(tools); i++)
         VEC_PUSH(&programs, xstrdup(tools[i]));
-    add_tools_of_sdk(&programs, getenv("ANDROID_HOME"));
-    add_tools_of_sdk(&programs, getenv("ANDROID_SDK_ROOT"));
+    for (size_t i = 0; i < COUNT_OF(tools); i++)
+        android_sdk_add_build_tool(&programs, tools[i]);
+    char *places = android_sdk_places();
     error_set(error, ERROR_NOT_FOUND,
-              "--apk needs aapt or aapt2, on the PATH or in the SDK that ANDROID_HOME names; install one, or "
-              "name the package with --app");
+              "--apk needs aapt or aapt2, and neither is %s; install one, set ANDROID_HOME, or name the "
+              "package with --app",
+              places);
+    free(places);
 
     // A path that begins with '-' must not be taken for an option.
     char *operand = xasprintf("%s%s", path[0] == '-' ? "./" : "", path), *name = NULL;

@@ -3,6 +3,5 @@
 
 #include "common/base/error.h"
 
-// Uses aapt, else aapt2, from the PATH or else from the SDK at ANDROID_HOME or ANDROID_SDK_ROOT. The caller
-// frees the name.
+// Uses aapt, else aapt2, from the PATH or else from the Android SDK. The caller frees the name.
 char *apk_package_name(const char *path, struct error *error);

@@ -46,6 +46,18 @@ def test_an_unknown_serial_and_a_missing_adb(adb_host):
     assert "R58M$(x) is not attached; 'perfctl devices'" in perfctl("status", status=3).stderr
 
 
+@pytest.mark.parametrize("variable, below", [("ANDROID_HOME", ""), ("ANDROID_SDK_ROOT", ""),
+                                             ("HOME", "Android/Sdk")])
+def test_adb_is_found_in_the_sdk(adb_host, variable, below):
+    place = adb_host.home / "my tools"
+    command = ("env", "PATH=/nonexistent", f"{variable}={place}", *Perfctl(adb_host, "one").command, "status")
+    assert f"not on the PATH or in an SDK at {place / below}" in adb_host.run(*command, check=False).stderr
+    tools = place / below / "platform-tools"
+    tools.mkdir(parents=True)
+    (tools / "adb").symlink_to("/usr/bin/adb")
+    assert "started the adb server" in adb_host.run(*command, check=False).stderr
+
+
 def test_two_devices_need_a_name(adb_host, phone, stand_in):
     tablet, perfctl = stand_in(services=RelayedDaemon(adb_host, "tablet").services), Perfctl(adb_host)
     for command in ("status", "install"):

@@ -24,6 +24,7 @@ static int enter_folder_with_apk(void **state)
     fputs("<manifest package='" PACKAGE "'><application/></manifest>", manifest);
     fclose(manifest);
     setenv("PATH", "/usr/bin", true);
+    setenv("HOME", folder, true);
     unsetenv("ANDROID_HOME");
     unsetenv("ANDROID_SDK_ROOT");
     bool built = false;
@@ -67,11 +68,16 @@ UNIT_TEST(aapt2_of_the_sdk_does_too)
 {
     setenv("PATH", "/nonexistent", true);
     assert_refused(APK, "needs aapt or aapt2");
+    assert_refused(APK, "/Android/Sdk;");
     assert_int_equal(mkdir("build-tools", 0700), 0);
+    assert_int_equal(mkdir("build-tools/9.0.0", 0700), 0);
+    assert_int_equal(symlink("/usr/bin/aapt2", "build-tools/9.0.0/aapt2"), 0);
     assert_int_equal(mkdir("build-tools/34.0.0", 0700), 0);
     assert_int_equal(symlink("/usr/bin/aapt2", "build-tools/34.0.0/aapt2"), 0);
     setenv("ANDROID_SDK_ROOT", *state, true);
     assert_names_the_package();
+    // The last to be tried is the oldest.
+    assert_refused("AndroidManifest.xml", "9.0.0/aapt2 can read");
 }
 
 UNIT_MAIN(cmocka_unit_test_setup_teardown(aapt_on_the_path_names_the_package, enter_folder_with_apk,

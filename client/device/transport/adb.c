@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/os/android_sdk.h"
 #include "client/os/sockets.h"
 #include "client/os/system.h"
 #include "client/text/print.h"
@@ -71,15 +72,35 @@ static bool try_server(const char *text, int *fd, struct error *error)
     return valid;
 }
 
+// Whether an adb ran, whatever came of it.
+static bool run_start_server(struct error *error)
+{
+    string_list programs = {0};
+    VEC_PUSH(&programs, xstrdup("adb"));
+    android_sdk_add_platform_tool(&programs, "adb");
+    bool ran = false, is_absent = true;
+    for (size_t i = 0; is_absent && i < programs.count; i++) {
+        bool started;
+        char *output = program_run((char *[]){programs.items[i], "start-server", NULL}, &started, error);
+        ran = output != NULL;
+        is_absent = !ran && error_is(error, ERROR_NOT_FOUND);
+        free(output);
+    }
+    string_list_free(&programs);
+    if (is_absent) {
+        char *places = android_sdk_places();
+        error_set(error, ERROR_NOT_FOUND, "adb is not %s", places);
+        free(places);
+    }
+    return ran;
+}
+
 static bool start_server_at(const char *address, int *fd, struct error *error)
 {
-    bool started;
-    char *output = program_run((char *[]){"adb", "start-server", NULL}, &started, error);
-    if (!output)
+    if (!run_start_server(error))
         return FAIL(error, ERROR_UNREACHABLE,
-                    "no adb server answers at %s, and %s; install adb, or put it on the PATH", address,
+                    "no adb server answers at %s, and %s; install adb, or set ANDROID_HOME", address,
                     error->message);
-    free(output);
     if (!try_server(address, fd, error))
         return false;
     if (*fd >= 0)
