@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "client/formats/unpack/binary_bytes.h"
 #include "client/os/system.h"
 #include "common/base/text.h"
 
@@ -11,7 +12,6 @@
 #define CONVERTED(by) \
     "is a binary file that was damaged by conversion to text, as by " by "; copy it again with 'adb pull'"
 #define LINE_ENDS CONVERTED("'adb shell' or a shell's '>'")
-#define UTF16 "is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8"
 #define CONFIG \
     "is a Perfetto configuration, not a trace; give the file that 'perfetto -c CONFIG -o FILE' writes"
 #define JSON_TRACE                                                                                   \
@@ -41,7 +41,6 @@ static const struct {
      "is a Git LFS pointer, not the file itself; fetch that with 'git lfs pull'"},
     {MAGIC("\x89PERFD\r\r"), LINE_ENDS},
     {MAGIC("\x89PERFD\n"), LINE_ENDS},
-    {MAGIC("\xfe\xff"), UTF16},
     {MAGIC("*version\r\n"), LINE_ENDS},
 };
 
@@ -98,20 +97,11 @@ static bool is_json(const char *text)
     return *text == '{' && *first_word(text + 1) == '"';
 }
 
-// Whether many of these characters, each `width` bytes with the low one first, are not found in text.
-static bool is_binary(const uint8_t *bytes, size_t size, size_t width)
-{
-    size_t controls = 0;
-    for (size_t i = 0; i + width <= size; i += width)
-        controls +=
-            bytes[i] < ' ' && !(bytes[i] >= '\t' && bytes[i] <= '\r') && (width == 1 || !bytes[i + 1]);
-    return controls > size / width / 32;
-}
-
 static const char *conversion_of(const uint8_t *head, size_t size)
 {
-    if (memcmp(head, "\xff\xfe", 2) == 0)
-        return is_binary(head, size, 2) ? CONVERTED("PowerShell's '>'") : UTF16;
+    // Text would have been decoded by now.
+    if (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0)
+        return CONVERTED("PowerShell's '>'");
     size_t newlines = 0, after_cr = 0, replaced = 0;
     for (size_t i = 0; i < size; i++) {
         newlines += head[i] == '\n';
@@ -120,7 +110,7 @@ static const char *conversion_of(const uint8_t *head, size_t size)
     }
     // A Perfetto trace begins with a newline. Elsewhere, a few may follow a CR by chance.
     bool has_crs = newlines == after_cr && (newlines >= 4 || memcmp(head, "\r\n", 2) == 0);
-    return (has_crs || replaced > size / 64) && is_binary(head, size, 1) ? LINE_ENDS : NULL;
+    return (has_crs || replaced > size / 64) && bytes_are_binary(head, size, 1) ? LINE_ENDS : NULL;
 }
 
 // These begin with field 1, as a Perfetto trace does, but inside it comes a number, which no packet has
@@ -175,7 +165,7 @@ static bool is_folded(const char *text)
 const char *unread_format_guess(const struct input_stream *stream)
 {
     const char *text = first_word(stream->head), *words = unread_format_of(stream);
-    if (words || is_binary((const uint8_t *)stream->head, stream->head_size, 1))
+    if (words || bytes_are_binary((const uint8_t *)stream->head, stream->head_size, 1))
         return words;
     if (is_json(text))
         return "is JSON, and perfctl reads no trace in that form";

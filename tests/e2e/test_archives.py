@@ -172,7 +172,8 @@ UNREAD = [
     ((PACKET * 50).replace(b"\n", b"\r\n"), "adb pull"),
     (recording().replace(b"\n", b"\r\n"), "adb pull"),
     ((PACKET * 50).decode("cp437").encode("utf-16"), "PowerShell"),
-    (zipped({"README": README, "a.txt": ticks().decode().encode("utf-16")}), "a.txt is UTF-16"),
+    (zipped({"README": README, "a.txt": (PACKET * 50).decode("cp437").encode("utf-16")}),
+     "a.txt is a binary file"),
     (NOISE, "is not a perfd recording"),
 ]
 

@@ -99,6 +99,9 @@ WRAPPINGS = {
     "a NUL": lambda text: b"a\0b\n" + text,
     "two crs": lambda text: text.replace(b"\n", b"\r\r\n"),
     "byte order mark": lambda text: b"\xef\xbb\xbf" + text[len(HEADER):],
+    "PowerShell": lambda text: text.decode().replace("\n", "\r\n").encode("utf-16"),
+    "big-endian UTF-16": lambda text: ("\ufeff" + text.decode()).encode("utf-16-be"),
+    "gzipped UTF-16": lambda text: gzip.compress(text.decode().encode("utf-16")),
     "banner": lambda text: b"* daemon started successfully\ncapturing trace... done\nTRACE:\n" + text,
     "no last newline": lambda text: text.rstrip(),
     "gzip": gzip.compress,
@@ -118,11 +121,24 @@ def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, wrapping):
     assert figures(tmp_path / "saved") == figures(plain)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("shift", ["", "#"])
+def test_no_character_of_utf_16_is_split_between_reads(tmp_path, encoding, shift):
+    name = "绘制" + "🙂" * 50
+    events = [line(us, APP, marker("E|100" if us % 2 else f"B|100|{name}")) for us in range(4000)]
+    path = tmp_path / "trace"
+    path.write_bytes(("\ufeff" + shift + HEADER + "".join(events)).encode(encoding))
+    rows = perfctl("query", path, "SELECT name, count(*) FROM slices GROUP BY name", "--csv").stdout
+    assert rows.splitlines()[1:] == [f'"{name}",2000']
+    path.write_bytes(path.read_bytes()[:-1])
+    assert "cut short" in str(report(path)["quality"])
+
+
 @pytest.mark.parametrize("content, cause", [
     (b"shopping list\n", "is not a perfd recording"),
     (HEADER.encode(), "with no events"),
     (gzip.compress(HEADER.encode(), mtime=0)[:30], "cut short or damaged"),
-    ((HEADER + "".join(story())).encode("utf-16"), "UTF-16"),
+    (HEADER.encode("utf-16"), "with no events"),
 ])
 def test_text_without_events_is_refused_with_the_cause(tmp_path, content, cause):
     (tmp_path / "trace").write_bytes(content)

@@ -20,10 +20,7 @@ enum {
 #define WHOLE_FILE UINT64_MAX
 
 static const struct unpacker *const unpackers[] = {
-    &gzip_unpacker,
-    &zstd_unpacker,
-    &xz_unpacker,
-    &atrace_unpacker,
+    &gzip_unpacker, &zstd_unpacker, &xz_unpacker, &utf16_unpacker, &atrace_unpacker,
 };
 
 static const char *const extensions[] = {".gz",  ".gzip", ".zst", ".zstd", ".xz",

@@ -20,7 +20,8 @@ struct unpacker {
 };
 
 // The last has no header to know it by, and takes anything.
-extern const struct unpacker gzip_unpacker, atrace_unpacker, xz_unpacker, zstd_unpacker, deflate_unpacker;
+extern const struct unpacker gzip_unpacker, atrace_unpacker, xz_unpacker, zstd_unpacker, utf16_unpacker,
+    deflate_unpacker;
 
 // The next bytes that are to be unpacked. Returns 0 only at their end.
 size_t unpacker_read_packed(struct input_stream *stream, void *bytes, size_t room);
