@@ -218,7 +218,7 @@ static bool run_annotate(struct invocation *invocation, struct error *error)
 
     uint32_t event;
     bool printed = flag_number(invocation, "context", 0, UINT32_MAX, &job.context, error) &&
-                   (job.profile = report_input_load_with_lines(invocation, &event, error)) &&
+                   (job.profile = report_input_load_with_lines(invocation, job.name, &event, error)) &&
                    annotate(&job, event, invocation->json, error);
     VEC_FREE(&job.lines);
     profile_free(job.profile);

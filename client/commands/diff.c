@@ -163,7 +163,8 @@ static bool add_run(const struct invocation *invocation, struct naming naming, c
                     struct study *study, enum side side, struct error *error)
 {
     uint32_t event;
-    struct profile *profile = report_input_load_one(invocation, naming, name, &event, error);
+    // Files would often be found for one side only, and then each function would seem new or gone.
+    struct profile *profile = report_input_load_one(invocation, naming, NULL, name, &event, error);
     if (!profile)
         return false;
     if (side == BEFORE && !study->runs[side].count && !report_input_names_event(invocation))

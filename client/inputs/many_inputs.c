@@ -59,6 +59,7 @@ bool many_inputs_load(const struct invocation *invocation, bool selects_samples,
         return FAIL(error, ERROR_USAGE, "name the recordings, or the folder to choose them from, without -i");
     struct recording_group group = {0};
     struct naming naming = {0};
+    struct discovery *discovery = discovery_new(NULL);
     struct unmatched unmatched = {0};
     bool done = choosing_read_flags(invocation, &group, error);
     VEC_EACH (operand, &invocation->operands)
@@ -67,7 +68,7 @@ bool many_inputs_load(const struct invocation *invocation, bool selects_samples,
     done = done && choosing_check(&group, "", error) && report_input_read_naming(invocation, &naming, error);
     for (size_t i = 0; done && i < group.names.count; i++) {
         uint32_t event = 0;
-        struct profile *profile = report_input_load_one(invocation, naming, group.names.items[i],
+        struct profile *profile = report_input_load_one(invocation, naming, discovery, group.names.items[i],
                                                         selects_samples ? &event : NULL, error);
         inputs->count += profile != NULL;
         done = profile ? take(context, profile, event, error)
@@ -75,6 +76,7 @@ bool many_inputs_load(const struct invocation *invocation, bool selects_samples,
         profile_free(profile);
     }
     done = done && conclude(inputs, &group, &unmatched, error);
+    discovery_free(discovery);
     report_input_free_naming(&naming);
     choosing_free(&group);
     return done;

@@ -157,7 +157,8 @@ static bool choose_event(const struct invocation *invocation, struct profile *pr
 }
 
 static struct profile *load_one(const struct invocation *invocation, struct load_options options,
-                                const char *name, uint32_t *event, struct error *error)
+                                struct discovery *discovery, const char *name, uint32_t *event,
+                                struct error *error)
 {
     struct frame_options framing;
     struct filter filter = {0};
@@ -167,7 +168,7 @@ static struct profile *load_one(const struct invocation *invocation, struct load
     options.event = flag_value(invocation, "event");
     options.time = filter.time;
     options.sample_time = event ? filter.time : (struct time_range){0};
-    struct profile *profile = opened ? input_file_load(&file, &options, error) : NULL;
+    struct profile *profile = opened ? discovery_load(discovery, &file, options, error) : NULL;
     input_close(&file);
     // All of an app's own recording is of that app, whatever its processes are called.
     if (profile && filter.apps.count && strcmp(filter.apps.items[0], profile->origin.app) == 0)
@@ -190,19 +191,29 @@ static struct profile *load_one(const struct invocation *invocation, struct load
 }
 
 struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming,
-                                      const char *name, uint32_t *event, struct error *error)
+                                      struct discovery *discovery, const char *name, uint32_t *event,
+                                      struct error *error)
 {
-    return load_one(invocation, (struct load_options){.naming = naming}, name, event, error);
+    return load_one(invocation, (struct load_options){.naming = naming}, discovery, name, event, error);
+}
+
+static struct profile *load_operand(const struct invocation *invocation, struct load_options options,
+                                    const char *function, uint32_t *event, struct error *error)
+{
+    struct discovery *discovery = discovery_new(function);
+    struct profile *profile =
+        report_input_read_naming(invocation, &options.naming, error)
+            ? load_one(invocation, options, discovery, invocation->operands.items[0], event, error)
+            : NULL;
+    discovery_free(discovery);
+    report_input_free_naming(&options.naming);
+    return profile;
 }
 
 struct profile *report_input_load_with(const struct invocation *invocation, struct load_options options,
                                        uint32_t *event, struct error *error)
 {
-    struct profile *profile = report_input_read_naming(invocation, &options.naming, error)
-                                  ? load_one(invocation, options, invocation->operands.items[0], event, error)
-                                  : NULL;
-    report_input_free_naming(&options.naming);
-    return profile;
+    return load_operand(invocation, options, NULL, event, error);
 }
 
 struct profile *report_input_load(const struct invocation *invocation, uint32_t *event, struct error *error)
@@ -210,10 +221,10 @@ struct profile *report_input_load(const struct invocation *invocation, uint32_t 
     return report_input_load_with(invocation, (struct load_options){0}, event, error);
 }
 
-struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
-                                             struct error *error)
+struct profile *report_input_load_with_lines(const struct invocation *invocation, const char *function,
+                                             uint32_t *event, struct error *error)
 {
     struct symbol_files *files = symbol_files_new();
     symbol_files_add_this_machine(files);
-    return report_input_load_with(invocation, (struct load_options){.naming.files = files}, event, error);
+    return load_operand(invocation, (struct load_options){.naming.files = files}, function, event, error);
 }

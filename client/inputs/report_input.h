@@ -2,6 +2,7 @@
 // recording through them.
 #pragma once
 
+#include "client/inputs/discovery.h"
 #include "client/load/load_options.h"
 #include "client/model/profile.h"
 #include "client/text/command.h"
@@ -28,15 +29,17 @@ struct profile *report_input_load_with(const struct invocation *invocation, stru
                                        uint32_t *event, struct error *error);
 
 // As report_input_load, for one of the several that it names. They share `naming`: a mapping may be large, or
-// a pipe.
+// a pipe. `discovery` may be NULL.
 struct profile *report_input_load_one(const struct invocation *invocation, struct naming naming,
-                                      const char *name, uint32_t *event, struct error *error);
+                                      struct discovery *discovery, const char *name, uint32_t *event,
+                                      struct error *error);
 
 // Adds what the flags give to `naming`, which must be freed even after a failure.
 bool report_input_read_naming(const struct invocation *invocation, struct naming *naming,
                               struct error *error);
 void report_input_free_naming(struct naming *naming);
 
-// As report_input_load, and symbol files are also looked for where this machine has the recorded libraries.
-struct profile *report_input_load_with_lines(const struct invocation *invocation, uint32_t *event,
-                                             struct error *error);
+// As report_input_load, for the lines of `function`. Symbol files are also looked for where this machine has
+// the recorded libraries.
+struct profile *report_input_load_with_lines(const struct invocation *invocation, const char *function,
+                                             uint32_t *event, struct error *error);

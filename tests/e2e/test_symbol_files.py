@@ -64,6 +64,39 @@ def test_the_file_with_the_build_id_gives_names_and_inlined_functions(recording,
     assert " outer\n" in perfctl("report", recording, "--symbols", tree, "--callers", "inlined_leaf").stdout
 
 
+@pytest.fixture(scope="module")
+def library_recording(whole, tmp_path_factory):
+    """The program has a library's name, since Gradle builds nothing else."""
+    folder = tmp_path_factory.mktemp("library")
+    with Daemon(folder) as daemon:
+        return daemon.record("-e", "cpu-clock", "--", objcopy(whole, folder / "libgame.so", "-S")).path
+
+
+def test_a_gradle_project_gives_the_recorded_build_and_no_other(library_recording, whole, build, folder,
+                                                                monkeypatch):
+    recording, built = library_recording, folder / "games/chess/build/intermediates"
+    plain = report(recording)
+    other = objcopy(build("split.c", "-g"), built / "merged_native_libs/debug/out/lib/x86_64/libgame.so")
+    (folder / "games/loop").symlink_to(folder)
+    (folder / "settings.gradle.kts").touch()
+    monkeypatch.chdir(folder / "games")
+    found = report(recording)
+    assert found["stacks"] == plain["stacks"] and f"{other} was not used" in str(found["quality"]["notes"])
+
+    objcopy(whole, built / "merged_native_libs/release/out/lib/x86_64/libgame.so", "-S")
+    right = objcopy(whole, built / "cxx/RelWithDebInfo/3f2a/obj/x86_64/libgame.so")
+    found = report(recording)
+    assert found["stacks"] == report(recording, "--symbols", right)["stacks"] != plain["stacks"]
+    assert f"libgame.so is named from {right}, which has its build id" in found["quality"]["notes"]
+    assert "was not used" not in str(found["quality"])
+    again = shutil.copy(recording, folder / "again.perfd")
+    one, both = (counts(each["stacks"]["functions"]) for each in (found, report(recording, again)))
+    assert both["inlined_leaf"][0] == 2 * one["inlined_leaf"][0]
+
+    (folder / "settings.gradle.kts").unlink()
+    assert report(recording) == plain
+
+
 def test_a_debug_file_is_found_under_any_name(recording, whole, folder):
     objcopy(whole, folder / "symbols/4f21.debug", "--only-keep-debug", "--compress-debug-sections")
     flags = ("--symbols", WORKLOADS, "--symbols", folder / "symbols")

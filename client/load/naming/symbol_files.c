@@ -35,6 +35,7 @@ struct tree_index {
 
 struct symbol_files {
     string_list roots;
+    VEC(struct candidate) found;
     bool this_machine;
     bool listed;
     VEC(struct candidate) tree; // every file under the roots that may be a binary
@@ -77,6 +78,11 @@ bool symbol_files_add(struct symbol_files *files, const char *path, struct error
     files->root_notes = files->notes.count;
     elf_image_close(image);
     return true;
+}
+
+void symbol_files_add_found(struct symbol_files *files, const char *path)
+{
+    VEC_PUSH(&files->found, (struct candidate){.path = xstrdup(path)});
 }
 
 void symbol_files_add_this_machine(struct symbol_files *files)
@@ -324,6 +330,9 @@ const struct elf_image *symbol_files_find(struct symbol_files *files, const char
     if (!files)
         return NULL;
     struct search search = {.path = path, .name = text_basename(path), .build_id = build_id, .use = use};
+    if (*build_id)
+        VEC_EACH (file, &files->found)
+            consider(&search, file);
     if (symbol_path_stays_inside(path))
         VEC_EACH (root, &files->roots)
             consider_path(&search, xasprintf("%s%s", *root, path));
@@ -361,6 +370,9 @@ void symbol_files_end_recording(struct symbol_files *files)
     VEC_EACH (image, &files->images)
         elf_image_close(*image);
     VEC_FREE(&files->images);
+    VEC_EACH (file, &files->found)
+        free_candidate(file);
+    VEC_FREE(&files->found);
     key_table_free(&files->image_paths);
     while (files->notes.count > files->root_notes)
         free(files->notes.items[--files->notes.count]);

@@ -18,6 +18,9 @@ struct symbol_files *symbol_files_new(void);
 // `path` is a folder or a single file.
 bool symbol_files_add(struct symbol_files *files, const char *path, struct error *error);
 
+// A file that is known only by its build id, and only until symbol_files_end_recording.
+void symbol_files_add_found(struct symbol_files *files, const char *path);
+
 // Also looks at each library's own path, and in the distribution's folder of debug files.
 void symbol_files_add_this_machine(struct symbol_files *files);
 
