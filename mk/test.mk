@@ -8,6 +8,8 @@ TEST_PACKAGES += heaptrack
 TEST_PACKAGES += android-libart dexdump
 # Stacks that are not plain C's. gcc-multilib would conflict with the cross compilers.
 TEST_PACKAGES += golang-go libboost-context1.74.0 libc6-dev-i386 lib32gcc-12-dev
+# A server of debug files, and its client.
+TEST_PACKAGES += debuginfod
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(call objects_of,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 TESTS ?= tests

@@ -5,6 +5,8 @@ import pytest
 
 # Under sudo, perfctl would give its files to the user who ran the tests.
 os.environ.pop("SUDO_UID", None)
+# With this, it would ask the network for debug files.
+os.environ.pop("DEBUGINFOD_URLS", None)
 
 pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.unit_programs"]

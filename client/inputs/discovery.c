@@ -4,15 +4,18 @@
 #include <string.h>
 
 #include "client/formats/archive_search.h"
+#include "client/load/naming/debuginfod.h"
 #include "client/load/naming/gradle_project.h"
 #include "client/load/naming/symbol_files.h"
 #include "client/model/java.h"
+#include "client/text/layout.h"
 #include "client/text/names.h"
 #include "common/base/text.h"
 
 struct discovery {
     const char *function;
     struct gradle_project *project;
+    struct debuginfod debuginfod;
 };
 
 // What the sampled code of one library lacks.
@@ -29,6 +32,8 @@ struct findings {
     struct key_table sought; // build ids
     VEC(struct found_file) files;
     string_list notes;
+    size_t misses; // of debuginfod
+    char *first_miss;
     bool looks_renamed;
 };
 
@@ -75,6 +80,17 @@ static bool can_gain_from_file(const struct profile_library *library)
            library->lines != LINES_READ;
 }
 
+static char *fetch_file(struct discovery *discovery, const struct profile_library *library,
+                        struct findings *findings)
+{
+    struct error error;
+    char *path = debuginfod_fetch(&discovery->debuginfod, library->build_id, &error);
+    if (!path && !findings->misses++)
+        findings->first_miss = xasprintf("for %s, try 'debuginfod-find debuginfo %s': %s", library->base_name,
+                                         library->build_id, error.message);
+    return path;
+}
+
 // The caller frees the path.
 static char *find_file(struct discovery *discovery, const struct profile_library *library,
                        struct findings *findings)
@@ -82,7 +98,9 @@ static char *find_file(struct discovery *discovery, const struct profile_library
     const char *other_build = NULL, *built = NULL;
     if (discovery->project)
         built = gradle_project_library(discovery->project, library->path, library->build_id, &other_build);
-    char *path = built ? xstrdup(built) : NULL;
+    char *path = built                       ? xstrdup(built)
+                 : debuginfod_is_asked_for() ? fetch_file(discovery, library, findings)
+                                             : NULL;
     if (!path && other_build)
         VEC_PUSH(&findings->notes,
                  xasprintf("%s was not used: the project has no %s with the recorded build id, %s",
@@ -161,6 +179,7 @@ static void free_findings(struct findings *findings)
     }
     VEC_FREE(&findings->files);
     key_table_free(&findings->sought);
+    free(findings->first_miss);
     string_list_free(&findings->notes);
 }
 
@@ -168,7 +187,7 @@ struct profile *discovery_load(struct discovery *discovery, const struct input_f
                                struct load_options options, struct error *error)
 {
     struct profile *profile = input_file_load(file, &options, error);
-    if (!discovery || !discovery->project)
+    if (!discovery || (!discovery->project && !debuginfod_is_asked_for()))
         return profile;
 
     struct findings findings = {0};
@@ -184,6 +203,9 @@ struct profile *discovery_load(struct discovery *discovery, const struct input_f
     }
     if (profile) {
         note_files(profile, &findings);
+        if (findings.misses)
+            VEC_PUSH(&findings.notes, xasprintf("debuginfod gave nothing for %zu file%s; %s", findings.misses,
+                                                plural(findings.misses), findings.first_miss));
         if (findings.looks_renamed && discovery->project && !options.naming.proguard)
             note_mappings(discovery->project, &findings);
         add_notes(profile, &findings.notes);
