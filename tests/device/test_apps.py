@@ -212,7 +212,7 @@ def test_the_default_service_samples_any_process_of_a_debug_build_and_not_of_a_u
     system = device.start_app("com.android.settings")
     session = perfctl.start("-p", system, *RATE)
     await_samples_of(perfctl, session, system)
-    assert totals(perfctl.json("report", session))["app_heavy_work"] > 0
+    wait_until(lambda: totals(perfctl.json("report", session)).get("app_heavy_work"), "the app's work")
 
     device.set_property("ro.debuggable", "0")
     for target in (["-p", system], ["--app", "com.android.settings"], ["-a"]):

@@ -1,5 +1,6 @@
 """Types of start, compilation and driven steps on the virtual device, and the lab guide as it is written."""
 import re
+import shutil
 
 import pytest
 
@@ -114,9 +115,11 @@ def test_a_run_that_does_not_go_as_asked_fails(stock_device):
     device.shell("touch /data/local/tmp/low_memory")
     assert "died while it was being driven" in failure("--drive", "key home; wait 500ms")
     assert "Android says that it was COLD" in failure("--start", "warm", "--drive", "mark a")
-    device.shell("mount --bind /dev/null /system/bin/pidof")
-    assert "died while it was being driven" in failure("--drive", "key home; wait 500ms")
-    device.shell("umount /system/bin/pidof")
+    device.root_shell("mv /system/bin/pidof /system/bin/hidden")
+    try:
+        assert "died while it was being driven" in failure("--drive", "key home; wait 500ms")
+    finally:
+        device.root_shell("mv /system/bin/hidden /system/bin/pidof")
 
 
 @pytest.fixture
@@ -129,6 +132,8 @@ def lab_device(device):
                       "sed -i 's/^com.example 10100 1/com.example 10100 0/' /data/system/packages.list")
     yield device
     device.root_shell("umount /sys/class/power_supply")
+    # Other tests share this host.
+    shutil.rmtree(device.host.home / "lab")
 
 
 def test_the_lab_guide_passes_a_faster_build_and_fails_a_slower_one(lab_device):

@@ -57,9 +57,10 @@ def test_stacks_waits_and_messages_have_no_gap_and_follow_new_processes(stock_de
 
 def test_a_crash_keeps_what_came_and_leaves_no_session(stock_device, device_perfetto, sampler):
     device, perfctl = stock_device, installed(stock_device)
-    app = device.start_app(APP)
+    device.start_app(APP)
     session = perfctl.start("--app", APP, "--sources", "stacks", *RATE)
-    await_samples(perfctl, session, app)
+    wait_until(lambda: "app_heavy_work" in {name for *_, name in running_samples(pulled(perfctl, session))},
+               "the app's work")
     assert "perfd linux.perf" in device_perfetto.sessions()
     device.root_shell(f"kill -9 {' '.join(map(str, device.pids('perfd')))}")
     wait_until(lambda: "perfd linux.perf" not in device_perfetto.sessions(), "its session to end")

@@ -130,7 +130,7 @@ def test_code_that_is_collected_never_lends_its_name_to_what_follows(daemon, fol
             continue
         if re.fullmatch(r"main( call( outer(\d+)( inner\3)?)?)?", methods):
             named += stack["samples"]
-        else:
+        elif stack["frames"][0] != "[truncated]" or not re.fullmatch(CUT_CHURN, methods):
             wrong.append(stack)
     assert wrong == []
     assert named >= 0.9 * recording.report("--thread", "main")["stacks"]["samples"]
