@@ -115,11 +115,15 @@ def test_a_run_that_does_not_go_as_asked_fails(stock_device):
     device.shell("touch /data/local/tmp/low_memory")
     assert "died while it was being driven" in failure("--drive", "key home; wait 500ms")
     assert "Android says that it was COLD" in failure("--start", "warm", "--drive", "mark a")
-    device.root_shell("mv /system/bin/pidof /system/bin/hidden")
+    # Without pidof no pid is known, as when the app has died before the first step.
+    device.root_shell("mkdir /dev/tools /dev/links && mount -o bind /system/bin /dev/tools && "
+                      "ln -s /dev/tools/* /dev/links && rm /dev/links/pidof && "
+                      "mount -o bind /dev/links /system/bin")
     try:
+        assert perfctl.json("record", *LAUNCH, "--drive", "mark a")["state"] == "done"
         assert "died while it was being driven" in failure("--drive", "key home; wait 500ms")
     finally:
-        device.root_shell("mv /system/bin/hidden /system/bin/pidof")
+        device.root_shell("umount -l /system/bin && umount -l /dev/tools && rm -r /dev/links")
 
 
 @pytest.fixture

@@ -122,7 +122,7 @@ def test_code_that_is_collected_never_lends_its_name_to_what_follows(daemon, fol
     recording, log = record_with_output(daemon, folder, ["env", "ANDROID_LOG_TAGS=*:i", *command])
     assert int(re.search(r"code cache collections: (\d+)", log)[1]) >= 3
 
-    named, wrong = 0, []
+    named, wrong, when_cut = 0, [], r"(call )?outer(\d+)( inner\2)?|inner\d+|call"
     for stack in recording.stacks():
         methods = " ".join(frame[len("Churn."):] for frame in stack["frames"] if frame.startswith("Churn."))
         # A stack is cut at code without a name, so it may lack its callers.
@@ -130,7 +130,7 @@ def test_code_that_is_collected_never_lends_its_name_to_what_follows(daemon, fol
             continue
         if re.fullmatch(r"main( call( outer(\d+)( inner\3)?)?)?", methods):
             named += stack["samples"]
-        elif stack["frames"][0] != "[truncated]" or not re.fullmatch(CUT_CHURN, methods):
+        elif stack["frames"][0] != "[truncated]" or not re.fullmatch(when_cut, methods):
             wrong.append(stack)
     assert wrong == []
     assert named >= 0.9 * recording.report("--thread", "main")["stacks"]["samples"]
