@@ -307,6 +307,9 @@ def test_schedules_and_quota_come_back_after_a_wipe_but_not_after_their_removal(
     collector = perfctl.spawn(*FOLLOW)
     read_until(collector.stdout, "thrice")
     assert setup() == ({"thrice": 2}, 7)
+    # Until that visit has ended, the collector has not stored that it put them back.
+    for _ in range(2):
+        read_until(collector.stdout, phone.record())
     collector.kill()
     collector.wait()
     phone.ask(remove_schedule={"name": "thrice"})

@@ -191,7 +191,7 @@ def test_on_android_16_a_debuggable_app_still_has_messages_and_waits(android_16)
 
     def has_message():
         post(device, looper)
-        return perfctl.json("report", session)["looper"]["count"]
+        return perfctl.json("report", session).get("looper", {}).get("count")
 
     wait_until(has_message, "a message")
     ended = perfctl.json("stop", session)
