@@ -99,7 +99,8 @@ def test_stacks_pass_through_the_vdso(daemon, build):
 
 
 def test_stacks_pass_through_call_stubs(daemon, build):
-    recording = daemon.record("-e", "page-faults", "-c", 1, "--", build("stub_faults.c", "-fuse-ld=lld"))
+    recording = daemon.record("-e", "page-faults", "-c", 1, "--buffer-size", "32M", "--",
+                              build("stub_faults.c", "-fuse-ld=lld"))
     stacks = recording.stacks("--function", "[plt]")
     whole = [s["samples"] for s in stacks if s["frames"][-3:] == ["main", "call_through_stub", "[plt]"]]
     assert sum(whole) >= 190
