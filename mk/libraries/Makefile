@@ -48,8 +48,8 @@ files.jansson := $(call matching,jansson,src/*)
 headers.jansson := src/jansson.h
 flags.jansson := -I$(WORK)/absent $(patsubst %,-DHAVE_%=1,ATOMIC_BUILTINS STDINT_H SYS_TYPES_H UNISTD_H)
 
-files.libiberty := $(addprefix libiberty/,cp-demangle rust-demangle safe-ctype)
-headers.libiberty := $(addprefix include/,ansidecl.h demangle.h libiberty.h)
+files.libiberty := $(addprefix libiberty/,cp-demangle rust-demangle safe-ctype strverscmp)
+headers.libiberty := $(addprefix include/,ansidecl.h demangle.h fnmatch.h libiberty.h)
 folder.libiberty := libiberty
 flags.libiberty := -I$(SOURCES)/libiberty/include $(patsubst %,-DHAVE_%_H=1,LIMITS STDLIB STRING)
 
@@ -90,10 +90,14 @@ ifeq ($(HOST),windows)
 ABSENT_HEADERS += ar.h sys/mman.h
 flags.elfutils += -mno-ms-bitfields
 flags.jansson += -DUSE_WINDOWS_CRYPTOAPI
+files.libiberty += libiberty/fnmatch
+flags.libiberty += -DSTDC_HEADERS
 else
 flags.jansson += -DUSE_URANDOM $(patsubst %,-DHAVE_%=1,CLOSE FCNTL_H GETPID GETTIMEOFDAY OPEN READ SCHED_H SCHED_YIELD \
 	SYS_TIME_H)
 flags.minizip += -Dfopen64=fopen -Dfseeko64=fseeko -Dftello64=ftello
+# zlib would take this for the Mac OS of old, and define fdopen away.
+flags.zlib += -Dfdopen=fdopen
 endif
 
 # Headers
