@@ -11,6 +11,6 @@ only_release_builds = pytest.mark.skipif(SANITIZED, reason="a package is never s
 
 
 def make_dist(target: str, folder: Path) -> None:
-    subprocess.run(["make", "-s", "-o", "all", "-o", "device", target, f"DIST={folder}", "COMPRESSION=1"],
-                   cwd=ROOT, check=True,
+    subprocess.run(["make", "-s", "-o", "all", "-o", "device", "-o", "hosts", target, f"DIST={folder}",
+                    "COMPRESSION=1"], cwd=ROOT, check=True,
                    env={name: value for name, value in os.environ.items() if "MAKE" not in name})
