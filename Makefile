@@ -5,14 +5,16 @@
 # make lint       formatters, linters and -Werror
 # make bench      perfd beside its peers; SIMPLEPERF=path adds simpleperf
 # make device     static perfd and perfctl for arm64, arm and x86_64, in build/ARCH/
+# make hosts      perfctl for Windows and macOS, in build/windows/ and build/macos-ARCH/
 # make virtual-device   boot the tests' arm64 device, with a shell from which to use it
 # make art        a real ART for the tests: build/art/java FILE.java [ARG...]
 # make long       the runs that are too long for CI: kills, a soak and the fuzzers
 # make install    into PREFIX
-# make dist       a Debian package and a tarball, in build/dist/
+# make dist       a Debian package, and archives for Linux, Windows and macOS, in build/dist/
 #
-# Each target installs the Debian packages that it needs and lacks.
+# Each target installs the Debian packages that it needs and lacks. On a Mac, make builds only perfctl.
 
+SYSTEM := $(if $(filter Darwin,$(shell uname -s)),macos,linux)
 BUILD ?= build$(if $(SANITIZE),/sanitize)
 OBJECTS := $(BUILD)/objects
 GENERATED := build/generated
@@ -22,7 +24,7 @@ PKG_CONFIG ?= pkg-config
 PYTHON := /usr/bin/python3
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(MAKELEVEL),0)
-MAKEFLAGS += -j$(shell nproc)
+MAKEFLAGS += -j$(shell nproc 2>/dev/null || sysctl -n hw.ncpu)
 endif
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config protobuf-c-compiler libprotobuf-c-dev libevent-dev libcap-dev \
@@ -57,6 +59,12 @@ DAEMON_LDLIBS = $(shell $(PKG_CONFIG) --libs $(DAEMON_LIBRARIES)) -lm $(LDLIBS)
 CLIENT_LDLIBS = $(shell $(PKG_CONFIG) --libs $(CLIENT_LIBRARIES)) -liberty -lm $(LDLIBS)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
+# The folders of client/os/ that are not for SYSTEM.
+other_systems.linux := macos not_linux windows
+other_systems.macos := linux windows
+other_systems.windows := linux macos posix
+client_sources_for = $(filter-out $(foreach other,$(other_systems.$(1)),client/os/$(other)/%),$(call sources_in,client))
+CLIENT_SOURCES := $(call client_sources_for,$(SYSTEM))
 protos_in = $(sort $(shell find $(1) -name '*.proto'))
 objects_of = $(patsubst %.c,$(OBJECTS)/%.o,$(1))
 generated_from = $(patsubst %.proto,$(GENERATED)/%.pb-c.c,$(1))
@@ -69,16 +77,13 @@ GENERATED_SOURCES := $(call generated_from,$(COMMON_PROTOS) $(DAEMON_PROTOS) $(C
 COMMON_OBJECTS := $(call objects_of,$(call sources_in,common) $(call generated_from,$(COMMON_PROTOS)))
 DAEMON_OBJECTS := $(call objects_of,$(call sources_in,daemon) $(call generated_from,$(DAEMON_PROTOS)))
 PAGE_ASSETS := $(GENERATED)/page_assets.c
-CLIENT_OBJECTS := $(call objects_of,$(call sources_in,client) $(PAGE_ASSETS) $(call generated_from,$(CLIENT_PROTOS)))
+CLIENT_OBJECTS := $(call objects_of,$(CLIENT_SOURCES) $(PAGE_ASSETS) $(call generated_from,$(CLIENT_PROTOS)))
 
 .PHONY: all generated build-packages install demo clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/perfd $(BUILD)/perfctl $(BUILD)/libperfd-heap.so
-
-build-packages:
-	@scripts/install-packages $(BUILD_PACKAGES) $(SANITIZER_PACKAGES)
+all:
 
 generated: $(GENERATED_SOURCES)
 
@@ -91,47 +96,12 @@ $(OBJECTS)/%.o: %.c $(GENERATED_SOURCES)
 	@echo "  CC    $<"
 	@$(CC) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/common.a: $(COMMON_OBJECTS)
-	@mkdir -p $(@D)
-	@rm -f $@
-	@$(AR) rcs $@ $(COMMON_OBJECTS)
-
-$(BUILD)/perfd: $(DAEMON_OBJECTS) $(BUILD)/common.a
-	@echo "  LINK  $@"
-	@$(CC) $(PROJECT_LDFLAGS) $^ $(DAEMON_LDLIBS) -o $@
-
-$(BUILD)/perfctl: $(CLIENT_OBJECTS) $(BUILD)/common.a
-	@echo "  LINK  $@"
-	@$(CC) $(PROJECT_LDFLAGS) $^ $(CLIENT_LDLIBS) -o $@
-
-# It runs inside other programs, so it takes none of the build's flags, and of libc only what all have.
-$(BUILD)/libperfd-heap.so: $(wildcard preload/*.[ch]) common/recording/heap_signals.h | build-packages
-	@mkdir -p $(@D)
-	@echo "  LINK  $@"
-	@$(CC) -std=gnu11 -D_GNU_SOURCE -I. -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -fPIC -fvisibility=hidden \
-		-fno-builtin -fno-stack-protector -ftls-model=initial-exec -shared -nostdlib \
-		-Wl,-z,relro,-z,now,-z,noexecstack,--build-id $(filter %.c,$^) -Wl,--no-as-needed -l:libdl.so.2 -lgcc -o $@
-
-# The programs for devices come along if `make device` has built them.
-BUILT_ARCHES = $(foreach arch,$(DEVICE_ARCHES),$(if $(wildcard build/$(arch)/perfctl),$(arch)))
-
-install: all
-	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/perfd $(BUILD)/perfctl
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/perfd $(BUILD)/libperfd-heap.so
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/perfd/proto $(PUBLIC_PROTOS)
-	$(foreach arch,$(BUILT_ARCHES),\
-		install -D -t $(DESTDIR)$(PREFIX)/lib/perfd/$(arch) build/$(arch)/perfd build/$(arch)/perfctl &&) true
-
-# The real program is the C compiler, at work on perfd's own source. As root, because Debian lets nobody else
-# sample.
-demo: all
-	@echo "Recording $(CC) while it compiles perfd's unwinder"
-	@scripts/as-root $(BUILD)/perfctl --local record --json -F 4000 -o $(BUILD)/demo.perfd -- sh -c \
-		'for file in common/unwind/*.c; do $(CC) -I. -O2 -S $$file -o /dev/null; done' >/dev/null
-	$(BUILD)/perfctl report $(BUILD)/demo.perfd
-
 clean:
 	rm -rf build
 
-include $(sort $(wildcard mk/*.mk))
+ifeq ($(SYSTEM),linux)
+include mk/linux.mk $(filter-out mk/linux.mk,$(sort $(wildcard mk/*.mk)))
+else
+include mk/page.mk mk/not_linux/client.mk
+endif
 -include $(shell find $(OBJECTS) -name '*.d' 2>/dev/null)

@@ -3,6 +3,7 @@
 
 #include "client/commands/commands.h"
 #include "client/lab/fleet.h"
+#include "client/os/host.h"
 #include "client/os/interrupts.h"
 #include "client/os/linux/private_daemon.h"
 #include "client/os/terminal.h"
@@ -54,6 +55,7 @@ static bool flush_results(struct error *error)
 
 int main(int argc, char **argv)
 {
+    host_prepare(&argc, &argv);
     interrupts_survive_broken_pipes();
     struct invocation invocation = {0};
     struct error error;

@@ -2,7 +2,9 @@ LINT_PACKAGES += g++ clang-format clang-tidy shellcheck flake8 libcmocka-dev and
 LINTED_FOLDERS := common daemon client preload mk tests docs scripts packaging ansible .ci
 C_FILES := $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cpp')
 SHELL_FILES := $(shell grep -rlE --exclude='*.md' '^\#!/(usr/)?bin/(env )?(ba)?sh|^\# shellcheck shell=' $(LINTED_FOLDERS))
-TIDY_STAMPS := $(patsubst %,build/lint/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
+# mk/hosts.mk lints the other hosts' files.
+TIDY_FILES := $(filter-out client/% tests/workloads/windows_%,$(filter %.c %.cpp,$(C_FILES))) $(CLIENT_SOURCES)
+TIDY_STAMPS := $(TIDY_FILES:%=build/lint/tidy/%.ok)
 
 .PHONY: lint lint-packages lint-includes lint-format lint-scripts lint-warnings format
 
@@ -23,7 +25,7 @@ lint-scripts: lint-packages
 
 # The few warnings that need the optimiser are left to a build with WERROR=1, which .ci/run makes.
 lint-warnings: generated
-	@$(CC) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -Werror -fsyntax-only $(call sources_in,common daemon client)
+	@$(CC) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -Werror -fsyntax-only $(call sources_in,common daemon) $(CLIENT_SOURCES)
 
 build/lint/tidy/%.ok: % .clang-tidy $(GENERATED_SOURCES) | lint-packages
 	@mkdir -p $(@D)

@@ -238,5 +238,6 @@ const struct command annotate_command = {
     .flags = {annotate_flags, selection_flags, input_flags},
     .min_operands = 1,
     .max_operands = 2,
+    .paths = PATHS_BUT_LAST,
     .run = run_annotate,
 };

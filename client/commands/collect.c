@@ -115,6 +115,7 @@ const struct command collect_command = {
     .flags = {collect_flags},
     .min_operands = 1,
     .max_operands = 1,
+    .paths = PATHS_ALL,
     .fleet = FLEET_ITSELF,
     .run = run_collect,
 };

@@ -1,4 +1,4 @@
-// perfctl completion: scripts for bash and zsh, made from the command table.
+// perfctl completion: scripts for bash, zsh and PowerShell, made from the command table.
 #include <ctype.h>
 #include <string.h>
 
@@ -59,6 +59,13 @@ static void write_words(FILE *out, struct candidates *candidates)
     VEC_EACH (word, &candidates->words)
         fprintf(out, "%s%s", word == candidates->words.items ? "" : " ", *word);
     string_list_free(&candidates->words);
+}
+
+static void write_command_names(FILE *out, const struct command *const *commands)
+{
+    for (; *commands; commands++)
+        if (!(*commands)->internal)
+            fprintf(out, " %s", (*commands)->name);
 }
 
 typedef void flag_writer(FILE *out, const struct flag *flag);
@@ -137,9 +144,7 @@ static void write_bash(FILE *out, const void *commands)
           "# Adds a command's flags. A flag that takes a value, and the operands, have \"ACTION:WORDS\".\n"
           "_perfctl_learn() {\n    case $1 in\n    '')\n        operands=':",
           out);
-    for (const struct command *const *command = commands; *command; command++)
-        if (!(*command)->internal)
-            fprintf(out, " %s", (*command)->name);
+    write_command_names(out, commands);
     fputs("'\n        flags+=(", out);
     write_flags(out, NULL, write_bash_flag);
     for (const struct command *const *command = commands; *command; command++) {
@@ -235,21 +240,94 @@ static void write_zsh(FILE *out, const void *commands)
           out);
 }
 
+static void write_powershell_words(FILE *out, const char *text)
+{
+    struct candidates candidates = find_candidates(text);
+    write_words(out, &candidates);
+}
+
+static void write_powershell_flag(FILE *out, const struct flag *flag)
+{
+    for (int is_letter = 0; is_letter <= !!flag->letter; is_letter++) {
+        fprintf(out, ",\n            '-%c%s%s", is_letter ? flag->letter : '-', is_letter ? "" : flag->name,
+                flag->value ? "=" : "");
+        write_powershell_words(out, flag->value);
+        fputc('\'', out);
+    }
+}
+
+// Where it offers nothing, PowerShell offers files.
+static const char powershell_logic[] =
+    "    $operands, $flags = $commands['']\n"
+    "    $command = $offer = $null\n"
+    "    foreach ($element in $line.CommandElements | Select-Object -Skip 1) {\n"
+    "        $text = $element.Extent.Text\n"
+    "        if ($element.Extent.EndOffset -ge $cursor) {\n"
+    "            break\n"
+    "        } elseif ($null -ne $offer) {\n"
+    "            $offer = $null\n"
+    "        } elseif ($text -eq '--') {\n"
+    "            return\n"
+    "        } elseif ($text.StartsWith('-')) {\n"
+    "            $offer = $flags | Where-Object { $_.StartsWith(\"$text=\") } | ForEach-Object { "
+    "$_.Split('=')[1] }\n"
+    "        } elseif (-not $command) {\n"
+    "            $command = $text\n"
+    "            $operands, $more = $commands[$command]\n"
+    "            $flags += @($more) -ne $null\n"
+    "        }\n"
+    "    }\n"
+    "    if ($null -eq $offer) {\n"
+    "        $offer = if ($word.StartsWith('-')) { $flags | ForEach-Object { $_.Split('=')[0] } } else { "
+    "$operands }\n"
+    "    }\n"
+    "    $earlier = $word.Substring(0, $word.LastIndexOf(',') + 1)\n"
+    "    -split \"$offer\" | ForEach-Object { $earlier + $_ } | Where-Object { $_.StartsWith($word) }\n"
+    "}\n";
+
+static void write_powershell(FILE *out, const void *commands)
+{
+    fputs("Register-ArgumentCompleter -Native -CommandName perfctl, perfctl.exe -ScriptBlock {\n"
+          "    param($word, $line, $cursor)\n"
+          "    # A command's operands, and then its flags. One that takes a value has \"=WORDS\".\n"
+          "    $commands = @{\n        '' = @('",
+          out);
+    write_command_names(out, commands);
+    fputc('\'', out);
+    write_flags(out, NULL, write_powershell_flag);
+    for (const struct command *const *command = commands; *command; command++) {
+        if ((*command)->internal)
+            continue;
+        fprintf(out, ")\n        '%s' = @('", (*command)->name);
+        write_powershell_words(out, (*command)->operands);
+        fputc('\'', out);
+        write_flags(out, *command, write_powershell_flag);
+    }
+    fprintf(out, ")\n    }\n%s", powershell_logic);
+}
+
 static bool run_completion(struct invocation *invocation, struct error *error)
 {
+    static const struct {
+        const char *name;
+        void (*write)(FILE *out, const void *commands);
+    } shells[] = {{"bash", write_bash}, {"zsh", write_zsh}, {"powershell", write_powershell}};
     const char *shell = invocation->operands.items[0];
-    bool bash = strcmp(shell, "bash") == 0;
-    if (!bash && strcmp(shell, "zsh") != 0)
-        return FAIL(error, ERROR_USAGE, "there is completion for bash and zsh, not for '%s'", shell);
-    print_document(bash ? write_bash : write_zsh, command_table, invocation->json);
-    return true;
+    for (size_t i = 0; i < COUNT_OF(shells); i++) {
+        if (strcmp(shell, shells[i].name) == 0) {
+            print_document(shells[i].write, command_table, invocation->json);
+            return true;
+        }
+    }
+    return FAIL(error, ERROR_USAGE, "there is completion for bash, zsh and powershell, not for '%s'", shell);
 }
 
 const struct command completion_command = {
     .name = "completion",
-    .operands = "bash|zsh",
+    .operands = "bash|zsh|powershell",
     .summary = "Print a script that completes perfctl's commands and options",
-    .details = "'make install' installs both.",
+    .details = "'make install' installs those for bash and zsh. In PowerShell, add this to $PROFILE:\n"
+               "perfctl completion powershell | Out-String | Invoke-Expression",
     .example = "source <(perfctl completion bash)",
     .min_operands = 1,
     .max_operands = 1,

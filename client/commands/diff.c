@@ -307,5 +307,6 @@ const struct command diff_command = {
     .flags = {diff_flags, selection_flags, choosing_flags, side_flags},
     .min_operands = 1,
     .max_operands = SIZE_MAX,
+    .paths = PATHS_ALL,
     .run = run_diff,
 };

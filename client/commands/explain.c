@@ -202,5 +202,6 @@ const struct command explain_command = {
     .example = "perfctl explain scroll.perfd",
     .flags = {explain_flags, frame_flags, input_flags, choosing_flags},
     .max_operands = SIZE_MAX,
+    .paths = PATHS_ALL,
     .run = run_explain,
 };

@@ -124,5 +124,6 @@ const struct command export_command = {
     .example = "perfctl export app.perfd --format folded | flamegraph.pl > app.svg",
     .flags = {export_flags, selection_flags, input_flags},
     .max_operands = 1,
+    .paths = PATHS_ALL,
     .run = run_export,
 };

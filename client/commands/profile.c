@@ -11,6 +11,7 @@
 #include "client/device/transport/requests.h"
 #include "client/os/files.h"
 #include "client/os/output_file.h"
+#include "client/os/paths.h"
 #include "client/text/message_json.h"
 #include "client/text/print.h"
 #include "common/base/io.h"
@@ -34,7 +35,8 @@ static void keep_if_pending(const Perfd__Session *session, void *context)
 {
     Perfd__Session **pending = context;
     char id[256];
-    if (file_of(session)[0] == '/' && io_read_text(id, sizeof id, MARKER_FORMAT, file_of(session)) && id[0] &&
+    if (path_is_absolute(file_of(session)) && path_is_local(file_of(session)) &&
+        io_read_text(id, sizeof id, MARKER_FORMAT, file_of(session)) && id[0] &&
         strcmp(id, session->id) == 0) {
         message_free(*pending);
         *pending = message_copy(&session->base);
@@ -56,7 +58,7 @@ static bool find_pending(struct connection *connection, const char *process, Per
 
 static char *absolute_path(const char *path)
 {
-    char *folder = path[0] == '/' ? NULL : file_real_path(".");
+    char *folder = path_is_absolute(path) ? NULL : path_resolve(".");
     char *absolute = folder ? xasprintf("%s/%s", folder, path) : xstrdup(path);
     free(folder);
     return absolute;
@@ -202,5 +204,6 @@ const struct command profile_command = {
     .example = "perfctl profile start nginx nginx.perfd; sleep 5; perfctl profile stop nginx",
     .flags = {recording_flags},
     .max_operands = SIZE_MAX,
+    .paths = PATHS_ALL,
     .run = run_profile,
 };

@@ -81,6 +81,7 @@ const struct command query_command = {
     .example = "perfctl query app.perfd 'SELECT name, percentile(wall_ns, 95) FROM slices GROUP BY name'",
     .flags = {query_flags, selection_flags, frame_flags, input_flags, choosing_flags},
     .max_operands = SIZE_MAX,
+    .paths = PATHS_BUT_LAST,
     .run = run_query,
     .prints_notes = true,
 };

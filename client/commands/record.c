@@ -77,7 +77,7 @@ static void end_command(struct held_command *command)
         print_note("%s was still running, and has been terminated", command->name);
     else if (held_command_signal(command))
         print_note("%s was killed by signal %d (%s)", command->name, held_command_signal(command),
-                   strsignal(held_command_signal(command)));
+                   held_command_signal_name(command));
     else if (held_command_shell_status(command) > 0)
         print_note("%s exited with status %d", command->name, held_command_shell_status(command));
 }

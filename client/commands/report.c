@@ -201,6 +201,7 @@ const struct command report_command = {
     .example = "perfctl report app.perfd --thread RenderThread --from 2s --callers memcpy",
     .flags = {report_flags, selection_flags, frame_flags, input_flags, choosing_flags},
     .max_operands = SIZE_MAX,
+    .paths = PATHS_ALL,
     .run = run_report,
     .prints_notes = true,
 };

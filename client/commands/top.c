@@ -8,6 +8,7 @@
 #include "client/device/starting.h"
 #include "client/formats/perfd/perfd_file.h"
 #include "client/load/selection.h"
+#include "client/os/screen.h"
 #include "client/os/terminal.h"
 #include "client/report/report_json.h"
 #include "client/report/tables.h"

@@ -157,5 +157,6 @@ const struct command visualize_command = {
     .example = "perfctl visualize scroll.perfd -o scroll.html",
     .flags = {visualize_flags, frame_flags, selection_flags, input_flags},
     .max_operands = 1,
+    .paths = PATHS_ALL,
     .run = run_visualize,
 };

@@ -8,6 +8,7 @@
 #include "client/os/files.h"
 #include "client/os/interrupts.h"
 #include "client/os/ownership.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "client/text/layout.h"
 #include "client/text/print.h"
@@ -124,7 +125,7 @@ static bool fetch(const struct wanted *file, uint64_t size, const char *destinat
 static const char *bring(const struct wanted *file, char *destination, size_t root_length,
                          struct error *error)
 {
-    if (!symbol_path_stays_inside(file->path)) {
+    if (!path_stays_inside(file->path)) {
         error_set(error, ERROR_INVALID, "its path leads outside the folder");
         return NULL;
     }

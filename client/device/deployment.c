@@ -127,9 +127,9 @@ static bool lock_folder(struct error *error)
     int fd = file_open_folder(PUSHED_FOLDER);
     if (fd < 0)
         return FAIL_ERRNO(error, "cannot open " PUSHED_FOLDER);
-    if (!file_lock_folder(fd, FOLDER_EXCLUSIVE)) {
+    if (!file_lock(fd, LOCK_EXCLUSIVE)) {
         print_note("waiting for another installation to finish");
-        if (!file_lock_folder(fd, FOLDER_EXCLUSIVE_WAITING))
+        if (!file_lock(fd, LOCK_EXCLUSIVE_WAITING))
             return FAIL_ERRNO(error, "cannot lock " PUSHED_FOLDER);
     }
     // The folder stays shell's, for the time after `adb root`.

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "client/os/files.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "common/recording/sources.h"
 
@@ -28,7 +28,7 @@ bool heap_library_find(const Perfd__Spec *spec, struct connection *connection, c
     char *folder = system_installation_folder();
     for (size_t i = 0; !*path && i < COUNT_OF(places); i++) {
         char *place = xasprintf("%s/%s/" LIBRARY, folder, places[i]);
-        *path = file_real_path(place);
+        *path = path_resolve(place);
         free(place);
     }
     free(folder);

@@ -183,10 +183,34 @@ bool held_command_has_exited(struct held_command *command)
     return command->exited || command->lost;
 }
 
-// The status may come from a device, so this host's macros do not apply.
+// The status may come from a device, so this host's macros and numbers do not apply.
 int held_command_signal(const struct held_command *command)
 {
     return command->exited ? command->status & 0x7f : 0;
+}
+
+const char *held_command_signal_name(const struct held_command *command)
+{
+    static const char *const names[] = {[1] = "Hangup",
+                                        [2] = "Interrupt",
+                                        [3] = "Quit",
+                                        [4] = "Illegal instruction",
+                                        [5] = "Trace/breakpoint trap",
+                                        [6] = "Aborted",
+                                        [7] = "Bus error",
+                                        [8] = "Floating point exception",
+                                        [9] = "Killed",
+                                        [10] = "User defined signal 1",
+                                        [11] = "Segmentation fault",
+                                        [12] = "User defined signal 2",
+                                        [13] = "Broken pipe",
+                                        [14] = "Alarm clock",
+                                        [15] = "Terminated",
+                                        [24] = "CPU time limit exceeded",
+                                        [25] = "File size limit exceeded",
+                                        [31] = "Bad system call"};
+    size_t number = held_command_signal(command);
+    return number < COUNT_OF(names) && names[number] ? names[number] : "Other signal";
 }
 
 int held_command_shell_status(const struct held_command *command)

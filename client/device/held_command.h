@@ -20,6 +20,7 @@ int held_command_shell_status(const struct held_command *command);
 
 // The signal that ended it, or 0.
 int held_command_signal(const struct held_command *command);
+const char *held_command_signal_name(const struct held_command *command);
 
 // Readable when held_command_has_exited has work to do, or -1.
 int held_command_fd(const struct held_command *command);

@@ -113,7 +113,7 @@ static bool lock_folder(const struct invocation *invocation, int *lock, struct e
 {
     const char *folder = folder_of(invocation);
     *lock = file_open_folder(folder);
-    if (!file_lock_folder(*lock, flag_given(invocation, "append") ? FOLDER_SHARED : FOLDER_EXCLUSIVE) &&
+    if (!file_lock(*lock, flag_given(invocation, "append") ? LOCK_SHARED : LOCK_EXCLUSIVE) &&
         errno == EWOULDBLOCK)
         return FAIL(error, ERROR_BUSY,
                     "another perfctl is writing to %s; name another folder, or give both --append", folder);
@@ -151,7 +151,7 @@ bool repeating_run(struct invocation *invocation, run_recorder *record, struct e
         json_array_append_new(runs, run);
         free(path);
     }
-    if (!whole && made && file_lock_folder(lock, FOLDER_EXCLUSIVE))
+    if (!whole && made && file_lock(lock, LOCK_EXCLUSIVE))
         file_remove_folder_if_empty(folder);
     io_close(&lock);
     if (whole && invocation->json)

@@ -7,6 +7,7 @@
 #include "client/inputs/folder.h"
 #include "client/inputs/input.h"
 #include "client/os/files.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "client/text/layout.h"
 #include "client/text/moments.h"
@@ -51,7 +52,7 @@ bool choosing_read_flags(const struct invocation *invocation, struct recording_g
 // Returns whether this file is new to the group, by whatever name.
 static bool mark_seen(struct recording_group *group, const char *name)
 {
-    char *real = file_real_path(name);
+    char *real = path_resolve(name);
     size_t known = group->seen.keys.count;
     bool is_new = key_table_intern_text(&group->seen, real ? real : name) == known;
     free(real);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/os/files.h"
+#include "client/os/paths.h"
 #include "client/text/message_json.h"
 #include "common/base/clock.h"
 #include "common/base/database.h"
@@ -45,8 +46,9 @@ struct collection {
 
 static char *index_path(const char *folder)
 {
-    // SQLite would take a name that begins with "file:" for a URI.
-    return xasprintf("%s%s/" INDEX_NAME, folder[0] == '/' ? "" : "./", folder);
+    char *plain = xasprintf("%s/" INDEX_NAME, *folder ? folder : "."), *path = path_for_sqlite(plain);
+    free(plain);
+    return path;
 }
 
 bool collection_exists(const char *folder)
@@ -118,7 +120,7 @@ static bool lock_folder(struct collection *collection, struct error *error)
     const char *folder = collection->folder;
     if ((collection->locked_folder = file_open_folder(folder)) < 0)
         return FAIL_ERRNO(error, "cannot open the folder %s", folder);
-    if (file_lock_folder(collection->locked_folder, FOLDER_EXCLUSIVE))
+    if (file_lock(collection->locked_folder, LOCK_EXCLUSIVE))
         return true;
     return errno == EWOULDBLOCK
                ? FAIL(error, ERROR_BUSY, "another 'perfctl collect' is at work in %s", folder)

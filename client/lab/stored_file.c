@@ -6,6 +6,7 @@
 #include "client/device/transport/requests.h"
 #include "client/os/files.h"
 #include "client/os/ownership.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -27,7 +28,7 @@ static bool sync_folder(const char *path, struct error *error)
 
 bool stored_file_make_folder(const char *path, struct error *error)
 {
-    char *parent = file_parent(path);
+    char *parent = path_parent(path);
     bool made = file_exists(path) ||
                 ((strcmp(parent, path) == 0 || stored_file_make_folder(parent, error)) &&
                  (ownership_make_folder(path, file_status(parent).is_for_group ? GROUP_FOLDER_MODE

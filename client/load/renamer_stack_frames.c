@@ -1,4 +1,5 @@
 #include "client/load/naming/proguard.h"
+#include "client/load/naming/source_text.h"
 #include "client/load/naming/symbol_files.h"
 #include "client/load/renamer_parts.h"
 #include "common/base/text.h"
@@ -68,8 +69,7 @@ static void show_stack_frame(struct renamer *renamer, uint32_t function, uint64_
     VEC_PUSH(&renamer->shown_stack_frames, id);
     if (!place || !*place->file)
         return;
-    bool is_whole = place->file[0] == '/' || !*place->folder;
-    char *path = xasprintf("%s%s%s", is_whole ? "" : place->folder, is_whole ? "" : "/", place->file);
+    char *path = source_path_join(place->folder, place->file);
     struct stack_frame *frame = &renamer->profile->stack_frames.items[id];
     frame->source = builder_text(renamer->builder, text_repair_utf8(path));
     frame->line = place->line;

@@ -3,19 +3,26 @@
 #include <string.h>
 
 #include "client/os/files.h"
+#include "client/os/host.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "common/base/text.h"
 
 static string_list sdk_folders(void)
 {
-    static const struct {
+    const struct {
         const char *variable, *below;
-    } places[] = {{"ANDROID_HOME", ""}, {"ANDROID_SDK_ROOT", ""}, {"HOME", "/Android/Sdk"}};
+    } places[] = {{"ANDROID_HOME", ""},
+                  {"ANDROID_SDK_ROOT", ""},
+                  {host.android_studio_sdk.variable, host.android_studio_sdk.below}};
     string_list folders = {0};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         const char *value = system_variable(places[i].variable, NULL);
-        if (value)
-            VEC_PUSH(&folders, xasprintf("%s%s", value, places[i].below));
+        if (!value)
+            continue;
+        char *folder = xasprintf("%s%s", value, places[i].below);
+        path_respell(folder);
+        VEC_PUSH(&folders, folder);
     }
     return folders;
 }
@@ -33,7 +40,7 @@ void android_sdk_add_platform_tool(string_list *programs, const char *name)
 {
     string_list sdks = sdk_folders();
     VEC_EACH (sdk, &sdks)
-        add_if_present(programs, xasprintf("%s/platform-tools/%s", *sdk, name));
+        add_if_present(programs, xasprintf("%s/platform-tools/%s%s", *sdk, name, host.program_suffix));
     string_list_free(&sdks);
 }
 
@@ -50,7 +57,7 @@ void android_sdk_add_build_tool(string_list *programs, const char *name)
         string_list versions = system_list(folder, "[0-9]*");
         VEC_SORT(&versions, newest_first);
         VEC_EACH (version, &versions)
-            add_if_present(programs, xasprintf("%s/%s", *version, name));
+            add_if_present(programs, xasprintf("%s/%s%s", *version, name, host.program_suffix));
         string_list_free(&versions);
         free(folder);
     }

@@ -3,5 +3,5 @@
 
 #include "common/base/error.h"
 
-// With $BROWSER, or else xdg-open. Does not wait for it.
+// With $BROWSER, or else as the desktop opens such a file. Does not wait for it.
 bool browser_open(const char *path, struct error *error);

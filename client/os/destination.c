@@ -3,42 +3,34 @@
 #include <ctype.h>
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include "client/os/ownership.h"
-#include "common/base/clock.h"
+#include "client/os/paths.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/recording/chunk.h"
 
+#define WINDOWS_PROGRAM_MAGIC "MZ"
+
 static bool begins_with(const char *path, const char *magic)
 {
     char start[sizeof RECORDING_MAGIC];
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = file_status(path).kind == FILE_REGULAR ? file_open(path) : -1;
     bool begins = io_read_all(fd, start, strlen(magic)) == (ssize_t)strlen(magic) &&
                   memcmp(start, magic, strlen(magic)) == 0;
     io_close(&fd);
     return begins;
 }
 
-// By its mode, since root may write to any file.
-static bool is_read_only(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && !(status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH));
-}
-
 static bool check_replaceable(const struct destination *destination, struct error *error)
 {
     const char *path = destination->path;
-    if (is_read_only(path) || (access(path, W_OK) < 0 && errno == EACCES))
+    if (file_status(path).is_read_only || file_refuses_writing(path))
         return FAIL(error, ERROR_PERMISSION, "%s is read-only; name another file, or delete it first", path);
-    if (begins_with(path, ELFMAG) || begins_with(path, "#!"))
+    if (begins_with(path, ELFMAG) || begins_with(path, "#!") || begins_with(path, WINDOWS_PROGRAM_MAGIC))
         return FAIL(error, ERROR_USAGE, "%s is a program; name another file with -o", path);
     return destination->kind != DESTINATION_DERIVED || !begins_with(path, RECORDING_MAGIC) ||
            FAIL(error, ERROR_USAGE, "%s is a recording; name another file with -o", path);
@@ -59,50 +51,46 @@ bool destination_choose(struct destination *destination, const char *path, enum 
         return FAIL(error, ERROR_USAGE, "the output file's name is empty");
     if (names_descriptor(path))
         return true;
-    // Unlike realpath, stat refuses a link that another user has planted in a folder such as /tmp.
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
+    // Unlike path_resolve, this refuses a link that another user has planted in a folder such as /tmp.
+    enum file_kind found = file_status(path).kind;
+    bool exists = found != FILE_MISSING;
     if (!exists && errno != ENOENT)
         return FAIL_ERRNO(error, "cannot write %s", path);
-    if (exists && !S_ISREG(status.st_mode))
+    if (exists && found != FILE_REGULAR)
         return true;
 
-    bool is_link = exists && lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
-    if (!(destination->target = is_link ? realpath(path, NULL) : xstrdup(path)))
+    bool is_link = exists && file_status_of_link(path).kind == FILE_OTHER;
+    if (!(destination->target = is_link ? path_resolve(path) : xstrdup(path)))
         return FAIL_ERRNO(error, "cannot write %s", path);
-    destination->was_taken = kind != DESTINATION_RUN && lstat(destination->target, &destination->found) == 0;
+    destination->found = file_status_of_link(destination->target);
+    destination->was_taken = kind != DESTINATION_RUN && destination->found.kind != FILE_MISSING;
     return !exists || kind == DESTINATION_DEFAULT || kind == DESTINATION_RUN ||
            check_replaceable(destination, error);
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 bool destination_would_destroy(const struct destination *destination, const char *path)
 {
-    struct stat status;
-    return destination->was_taken && destination->kind != DESTINATION_DEFAULT && stat(path, &status) == 0 &&
-           is_same_file(&status, &destination->found) && !begins_with(path, RECORDING_MAGIC);
+    return destination->was_taken && destination->kind != DESTINATION_DEFAULT &&
+           file_is_same(file_status(path), destination->found) && !begins_with(path, RECORDING_MAGIC);
 }
 
 // Of all the perfctls that found this file, only one gets past here: the lock lasts until it is replaced.
 static bool lock_if_unchanged(const struct destination *destination, int *lock)
 {
-    *lock = open(destination->target, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    struct stat now;
-    return (flock(*lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
-           lstat(destination->target, &now) == 0 && is_same_file(&now, &destination->found) &&
-           timespec_ns(now.st_mtim) == timespec_ns(destination->found.st_mtim) &&
-           !is_read_only(destination->target);
+    *lock = file_open_to_lock(destination->target);
+    if (!file_lock(*lock, LOCK_EXCLUSIVE) && errno == EWOULDBLOCK)
+        return false;
+    struct file_status now = file_status_of_link(destination->target);
+    return file_is_same(now, destination->found) &&
+           now.modified_unix_ns == destination->found.modified_unix_ns &&
+           !file_status(destination->target).is_read_only;
 }
 
 static void keep_as_old(const char *path)
 {
     char *old = xasprintf("%s.old", path);
-    if (!is_read_only(old))
-        rename(path, old);
+    if (!file_status(old).is_read_only)
+        file_rename(path, old);
     free(old);
 }
 
@@ -128,10 +116,11 @@ static bool take_free_name(struct destination *destination, const char *source)
         free(name);
         name = later_name(destination->target, destination->kind == DESTINATION_RUN, step++);
     }
-    bool taken = fd >= 0 && rename(source, name) == 0;
-    if (fd >= 0 && !taken)
-        unlink(name);
+    bool is_reserved = fd >= 0;
     io_close(&fd);
+    bool taken = is_reserved && file_rename(source, name);
+    if (is_reserved && !taken)
+        remove(name);
     if (taken && strcmp(name, destination->target) != 0) {
         free(destination->path);
         destination->path = xstrdup(name);
@@ -149,7 +138,7 @@ bool destination_take(struct destination *destination, const char *source)
         keep_as_old(destination->target);
         replaces = false;
     }
-    bool taken = replaces ? rename(source, destination->target) == 0 : take_free_name(destination, source);
+    bool taken = replaces ? file_rename(source, destination->target) : take_free_name(destination, source);
     io_close(&lock);
     return taken;
 }

@@ -3,8 +3,7 @@
 // name.
 #pragma once
 
-#include <sys/stat.h>
-
+#include "client/os/files.h"
 #include "common/base/error.h"
 
 enum destination_kind {
@@ -19,7 +18,7 @@ struct destination {
     char *target; // `path`, or where that link leads; NULL for a device, a pipe or a descriptor
     enum destination_kind kind;
     bool was_taken;
-    struct stat found; // what had the name, if anything
+    struct file_status found; // what had the name, if anything
 };
 
 // Refuses to replace a read-only file or a program. Free it also after a failure.

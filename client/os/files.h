@@ -18,7 +18,10 @@ struct file_status {
     enum file_kind kind;
     uint64_t size, modified_unix_ns;
     uint64_t changed_unix_ns; // of its bytes or its attributes; no program can set it
-    bool is_for_group;        // an administrator has said so, with the setgid bit
+    uint64_t volume, number;
+    bool is_pipe;
+    bool is_read_only; // by its mode, which holds for root too
+    bool is_for_group; // an administrator has said so, with the setgid bit
 };
 
 struct file_status file_status(const char *path);
@@ -26,10 +29,15 @@ struct file_status file_status(const char *path);
 struct file_status file_status_of_link(const char *path);
 struct file_status file_status_of_open(int fd);
 
+bool file_is_same(struct file_status a, struct file_status b);
+
 bool file_exists(const char *path);
 
 // Of a folder: whether it can be listed and entered.
 bool file_is_readable(const char *path);
+
+// Whether this user lacks the right to write to it.
+bool file_refuses_writing(const char *path);
 
 // These open for reading, and return a descriptor or -1. The second follows no link and waits for no pipe.
 int file_open(const char *path);
@@ -63,18 +71,15 @@ bool file_truncate(FILE *file);
 bool file_sync(FILE *file);
 void file_remove_folder_if_empty(const char *path);
 
-enum folder_lock {
-    FOLDER_SHARED,
-    FOLDER_EXCLUSIVE,
-    FOLDER_EXCLUSIVE_WAITING,
+enum file_lock {
+    LOCK_SHARED,
+    LOCK_EXCLUSIVE,
+    LOCK_EXCLUSIVE_WAITING,
 };
 
-// Returns a descriptor for file_lock_folder, or -1.
+// These return a descriptor for file_lock, or -1.
 int file_open_folder(const char *path);
+int file_open_to_lock(const char *path);
 
-// Locks a folder until `fd` is closed. errno is EWOULDBLOCK if another process has it.
-bool file_lock_folder(int fd, enum folder_lock lock);
-
-// The caller frees these. The first is absolute and has no links, or is NULL.
-char *file_real_path(const char *path);
-char *file_parent(const char *path);
+// Keeps other perfctls from locking it until `fd` is closed. errno is EWOULDBLOCK if another has it.
+bool file_lock(int fd, enum file_lock lock);

@@ -5,7 +5,12 @@
 
 #include <stdbool.h>
 
-// Starts catching. Returns a descriptor that becomes readable at each signal.
+#include "common/base/clock.h"
+
+// A key that bounces, or a signal that goes to both a program and its parent, comes again sooner.
+#define INTERRUPT_REPEAT_AFTER_NS NS_PER_SECOND
+
+// Starts catching. Returns a descriptor that becomes readable at each signal, or on Windows -1.
 int interrupts_catch(void);
 
 // Empties the descriptor. Returns whether there has been an interrupt.
@@ -17,8 +22,8 @@ enum wait_end {
     WAIT_OTHER,
 };
 
-// Waits for a signal that is caught, for interrupts_wake, or for either descriptor to be readable. A
-// descriptor or a timeout of -1 is none.
+// Waits for a signal that is caught, for interrupts_wake, or for either socket to be readable. A
+// socket or a timeout of -1 is none.
 enum wait_end interrupts_wait(int first, int second, int timeout_ms);
 
 // Ends that wait from another thread, and may count as an interrupt.

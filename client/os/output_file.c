@@ -1,14 +1,12 @@
 #include "client/os/output_file.h"
 
-#include <fcntl.h>
-#include <libgen.h>
+#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "client/os/files.h"
 #include "client/os/interrupts.h"
 #include "client/os/ownership.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "common/base/memory.h"
 
@@ -18,10 +16,17 @@ struct output_file {
     FILE *stream;
 };
 
-static FILE *open_temporary(struct output_file *file)
+static FILE *open_temporary(struct output_file *file, bool is_public)
 {
-    char *path = xasprintf("%s.XXXXXX", file->destination->target);
-    int fd = mkostemp(path, O_CLOEXEC);
+    const char *target = file->destination->target;
+    char *path = NULL;
+    int fd;
+    do {
+        free(path);
+        path = xasprintf("%s.%.6s", target, system_token().text);
+        fd = is_public ? ownership_make_public_file(path, target)
+                       : ownership_make_file(path, PRIVATE_FILE_MODE);
+    } while (fd < 0 && errno == EEXIST);
     if (fd < 0) {
         free(path);
         return NULL;
@@ -30,24 +35,11 @@ static FILE *open_temporary(struct output_file *file)
     return must_allocate(fdopen(fd, "w"));
 }
 
-static void make_public(int fd, const struct destination *destination)
-{
-    mode_t mask = umask(0), mode = 0666 & ~mask;
-    umask(mask);
-    const struct stat *old = &destination->found;
-    if (destination->was_taken && S_ISREG(old->st_mode)) {
-        bool has_group = fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, -1, old->st_gid) == 0;
-        // Another group gets no more than everybody had.
-        mode = old->st_mode & (has_group ? 0666 : 0606 | (old->st_mode & 0006) << 3);
-    }
-    fchmod(fd, mode);
-}
-
 // Takes over `file`.
 static struct output_file *open_stream(struct output_file *file, bool is_public, struct error *error)
 {
     const struct destination *destination = file->destination;
-    file->stream = destination->target                   ? open_temporary(file)
+    file->stream = destination->target                   ? open_temporary(file, is_public)
                    : strcmp(destination->path, "-") == 0 ? stdout
                                                          : fopen(destination->path, "ae");
     if (!file->stream) {
@@ -55,10 +47,6 @@ static struct output_file *open_stream(struct output_file *file, bool is_public,
         output_file_discard(file);
         return NULL;
     }
-    if (file->temporary_path && is_public)
-        make_public(fileno(file->stream), destination);
-    else if (file->temporary_path)
-        ownership_give(fileno(file->stream));
     return file;
 }
 
@@ -92,8 +80,7 @@ struct output_file *output_file_open_at(struct destination *destination, struct 
 bool output_file_check(struct destination *destination, struct error *error)
 {
     // A pipe's reader would take the closing for the end.
-    struct stat status;
-    if (stat(destination->path, &status) == 0 && S_ISFIFO(status.st_mode))
+    if (file_status(destination->path).is_pipe)
         return true;
     struct output_file *file = output_file_open_at(destination, error);
     bool opened = file;
@@ -103,11 +90,10 @@ bool output_file_check(struct destination *destination, struct error *error)
 
 bool output_file_check_distinct(const char *path, const char *recording, struct error *error)
 {
-    struct stat first, second;
     char *file = xstrndup(recording, file_path_length(recording));
-    bool both_exist = stat(path, &first) == 0 && stat(file, &second) == 0;
+    bool is_same = file_is_same(file_status(path), file_status(file));
     free(file);
-    return !both_exist || first.st_dev != second.st_dev || first.st_ino != second.st_ino ||
+    return !is_same ||
            FAIL(error, ERROR_USAGE, "%s is the recording itself; name another file with -o", path);
 }
 
@@ -118,11 +104,13 @@ FILE *output_file_stream(const struct output_file *file)
 
 static bool publish(struct output_file *file)
 {
-    if (fsync(fileno(file->stream)) < 0 || !destination_take(file->destination, file->temporary_path))
+    if (!file_sync(file->stream) || !destination_take(file->destination, file->temporary_path))
         return false;
     interrupts_delete_at_exit(NULL);
     // Not every file system can sync a directory, and the file is whole either way.
-    system_sync_path(dirname(file->temporary_path));
+    char *folder = path_parent(file->temporary_path);
+    system_sync_path(folder);
+    free(folder);
     free(file->temporary_path);
     file->temporary_path = NULL;
     return true;
@@ -146,7 +134,7 @@ void output_file_discard(struct output_file *file)
     if (file->stream && file->stream != stdout)
         fclose(file->stream);
     if (file->temporary_path)
-        unlink(file->temporary_path);
+        remove(file->temporary_path);
     interrupts_delete_at_exit(NULL);
     free(file->temporary_path);
     destination_free(&file->own_destination);

@@ -16,12 +16,12 @@ bool ownership_is_root(void);
 // Whether files of this uid are the user's: it is perfctl's own, or that of whoever ran sudo.
 bool ownership_is_users(unsigned uid);
 
-// Hands a file that perfctl has just made to the user, where the file system has owners.
-void ownership_give(int fd);
-
 // These make a new one for the user, and leave errno set if they fail: EEXIST if the name is taken. The file
 // is open for reading and writing.
 int ownership_make_file(const char *path, unsigned mode);
 bool ownership_make_folder(const char *path, unsigned mode);
+
+// For other users' programs to read. It gets the rights of the file at `replaced`, or else the usual ones.
+int ownership_make_public_file(const char *path, const char *replaced);
 
 bool ownership_let_all_run(const char *path);

@@ -29,6 +29,3 @@ struct listener {
 
 // A NULL address stands for the daemon's default one, or its alternative.
 struct listener socket_connect_trusted(const char *address);
-
-// Whether it is one of those two.
-bool socket_is_daemons_address(const char *address);

@@ -1,31 +1,28 @@
+// What is the same on every host.
 #include "client/os/system.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <ftw.h>
-#include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "client/os/files.h"
-#include "common/base/io.h"
-#include "common/base/memory.h"
-#include "common/base/program.h"
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
+#include "client/os/host.h"
+#include "client/os/paths.h"
 
 bool system_remove_tree(const char *path)
 {
-    return nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0;
+    string_list names = {0};
+    bool removed = file_status_of_link(path).kind != FILE_FOLDER || file_list_names(path, &names);
+    VEC_EACH (name, &names) {
+        char *inner = xasprintf("%s/%s", path, *name);
+        removed = removed && system_remove_tree(inner);
+        free(inner);
+    }
+    string_list_free(&names);
+    return removed && remove(path) == 0;
 }
 
 bool system_name_matches(const char *pattern, const char *name)
@@ -46,21 +43,6 @@ char *system_path_for(const char *folder, const char *name, const char *suffix)
     char *path = xasprintf("%s/%s%s", folder, escaped, suffix);
     free(escaped);
     return path;
-}
-
-bool system_sync_path(const char *path)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool synced = fd >= 0 && fsync(fd) == 0;
-    io_close(&fd);
-    return synced;
-}
-
-void system_allow_many_files(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 struct token system_token(void)
@@ -101,19 +83,9 @@ const char *system_variable(const char *name, const char *otherwise)
 
 char *system_installation_folder(void)
 {
-    char *self = file_real_path(OWN_BINARY), *folder = self ? file_parent(self) : xstrdup("/nonexistent");
+    char *program = host_own_program(), *self = path_resolve(program);
+    char *folder = self ? path_parent(self) : xstrdup("/nonexistent");
     free(self);
+    free(program);
     return folder;
-}
-
-bool system_is_this_machine(const char *name, const char *kernel_release)
-{
-    struct utsname own;
-    return uname(&own) == 0 && strcmp(own.release, kernel_release) == 0 &&
-           (!name || strcmp(own.nodename, name) == 0);
-}
-
-void system_sleep_ms(int ms)
-{
-    poll(NULL, 0, ms);
 }

@@ -1,30 +1,27 @@
-// What is behind the standard streams. `top` takes a terminal over: its other screen, and its keys one by
-// one.
+// What is behind the standard streams.
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
+enum {
+    TERMINAL_USUAL_ROWS = 24
+};
+
 bool terminal_is_behind(FILE *stream);
 
 // 0 if there is no terminal.
 size_t terminal_columns(FILE *stream);
+
+// Of standard output's terminal, or else the usual number.
 size_t terminal_rows(void);
 
 // Whether standard output is a pipe that nobody reads any more.
 bool terminal_reader_has_gone(void);
 
-// A zeroed one has not been taken.
-struct screen {
-    bool is_taken, reads_keys;
-};
-
-void screen_take(struct screen *screen, bool wants_keys);
+// Between these, keys come one by one and are not shown. The first fails if there is no keyboard.
+bool terminal_take_keys(void);
+void terminal_give_keys_back(void);
 
 // The next key that was pressed, or 0. It does not wait.
-char screen_key(const struct screen *screen);
-
-// What is printed on standard output from now until a flush replaces what was shown.
-void screen_clear(void);
-
-void screen_give_back(struct screen *screen);
+char terminal_next_key(void);

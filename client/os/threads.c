@@ -5,6 +5,11 @@
 
 #include "common/base/memory.h"
 
+// macOS gives a thread only 512 KB.
+enum {
+    STACK_BYTES = 2 << 20
+};
+
 struct thread {
     pthread_t id;
 };
@@ -12,9 +17,12 @@ struct thread {
 struct thread *thread_start(void *(*run)(void *context), void *context)
 {
     pthread_t id;
-    return (errno = pthread_create(&id, NULL, run, context))
-               ? NULL
-               : xmemdup(&(struct thread){id}, sizeof(struct thread));
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int failure = pthread_create(&id, &attributes, run, context);
+    pthread_attr_destroy(&attributes);
+    return (errno = failure) ? NULL : NEW_WITH(struct thread, id);
 }
 
 void thread_join(struct thread *thread)

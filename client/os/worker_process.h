@@ -16,7 +16,7 @@ enum worker_stream {
 struct worker_process *worker_process_start(char *const *argv);
 
 // Waits for what it prints next, on either stream. Returns 0 once both have ended. It may be called on a
-// thread of its own.
+// thread of its own. `size` is at least 16 KB.
 size_t worker_process_read(struct worker_process *worker, char *bytes, size_t size,
                            enum worker_stream *stream);
 

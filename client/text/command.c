@@ -3,6 +3,8 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "client/os/paths.h"
+
 const struct flag global_flags[] = {
     {"socket", 0, "ADDR", "the daemon's socket: a path, @name or tcp:PORT (or set PERFD_SOCKET)"},
     {"serial", 's', "SERIAL", "use this adb device (or set ANDROID_SERIAL); may be repeated"},
@@ -77,6 +79,11 @@ static bool refuse_flag(const struct invocation *invocation, const struct flag *
                 command ? command->name : "", command ? " " : "");
 }
 
+static bool takes_path(const struct flag *flag)
+{
+    return flag->value && (strcmp(flag->value, "FILE") == 0 || strcmp(flag->value, "DIR") == 0);
+}
+
 // Reads on after an error, so that a later --json still decides how the first error is printed.
 static bool parse_flags(struct invocation *invocation, int argc, char **argv, struct error *error)
 {
@@ -85,6 +92,8 @@ static bool parse_flags(struct invocation *invocation, int argc, char **argv, st
     optind = 0;
     for (int id; (id = getopt_long(argc, argv, table.letters.items, table.options.items, NULL)) != -1;) {
         const struct flag *flag = find_flag(&table, id);
+        if (flag && takes_path(flag))
+            path_respell(optarg);
         if (flag)
             VEC_PUSH(&invocation->flags, (struct given_flag){flag, flag->value ? optarg : ""});
         else if (id == OPERAND)
@@ -97,6 +106,24 @@ static bool parse_flags(struct invocation *invocation, int argc, char **argv, st
     VEC_FREE(&table.options);
     VEC_FREE(&table.letters);
     return valid;
+}
+
+static void expand_paths(struct invocation *invocation)
+{
+    enum path_operands paths = invocation->command->paths;
+    size_t count = invocation->operands.count;
+    if (paths == PATHS_NONE || !count)
+        return;
+    char *last = paths == PATHS_BUT_LAST ? invocation->operands.items[--count] : NULL;
+    for (size_t i = 0; i < count; i++) {
+        path_respell(invocation->operands.items[i]);
+        path_expand_wildcards(invocation->operands.items[i], &invocation->paths);
+    }
+    invocation->operands.count = 0;
+    VEC_EACH (path, &invocation->paths)
+        VEC_PUSH(&invocation->operands, *path);
+    if (last)
+        VEC_PUSH(&invocation->operands, last);
 }
 
 static bool check_operands(const struct invocation *invocation, struct error *error)
@@ -141,6 +168,7 @@ bool invocation_parse(struct invocation *invocation, const struct command *const
         return false;
     for (int i = optind; i < argc; i++)
         VEC_PUSH(&invocation->operands, argv[i]);
+    expand_paths(invocation);
     VEC_RESERVE(&invocation->operands, 1)[invocation->operands.count] = NULL;
     return check_operands(invocation, error);
 }
@@ -149,6 +177,7 @@ void invocation_free(struct invocation *invocation)
 {
     VEC_FREE(&invocation->flags);
     VEC_FREE(&invocation->operands);
+    string_list_free(&invocation->paths);
 }
 
 const char *flag_next(const struct invocation *invocation, const char *name, size_t *cursor)

@@ -25,6 +25,7 @@ struct invocation {
     const struct command *command;
     VEC(struct given_flag) flags; // in the order given
     VEC(char *) operands;         // followed by NULL
+    string_list paths;            // owns the operands that are paths
     bool json;
     // For a command that has printed its result and still must not exit with 0.
     int exit_status;
@@ -42,6 +43,13 @@ enum fleet_use {
     FLEET_ITSELF,  // it reads those flags itself
 };
 
+// Which of a command's operands may be paths.
+enum path_operands {
+    PATHS_NONE,
+    PATHS_ALL,
+    PATHS_BUT_LAST,
+};
+
 struct command {
     const char *name;
     const char *operands; // for the help
@@ -50,6 +58,7 @@ struct command {
     const char *example;
     const struct flag *flags[5];
     size_t min_operands, max_operands;
+    enum path_operands paths;
     // The first operand begins another program's command line, so flags after it are not perfctl's.
     bool takes_program;
     // For perfctl's own use, so the overview leaves it out.

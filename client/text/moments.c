@@ -10,28 +10,67 @@
 // 2116, which leaves room to add to it in 63 bits of nanoseconds.
 #define LATEST_SECOND 4600000000.0
 
-// Returns what follows, or NULL.
+// The parsers return what follows, or NULL, and accept NULL. They stand in for strptime, which Windows lacks
+// and whose zones differ between the other hosts.
+static const char *parse_number(const char *text, int most_digits, int least, int most, int *number)
+{
+    if (!text)
+        return NULL;
+    text += strspn(text, " ");
+    int digits = 0;
+    for (*number = 0; digits < most_digits && isdigit((unsigned char)text[digits]); digits++)
+        *number = *number * 10 + text[digits] - '0';
+    return digits && *number >= least && *number <= most ? text + digits : NULL;
+}
+
+static const char *parse_letter(const char *text, char letter)
+{
+    return text && *text == letter ? text + 1 : NULL;
+}
+
 static const char *parse_time_of_day(const char *text, struct tm *fields)
 {
-    const char *rest = strptime(text, "%H:%M", fields);
+    const char *rest = parse_number(text, 2, 0, 23, &fields->tm_hour);
+    rest = parse_number(parse_letter(rest, ':'), 2, 0, 59, &fields->tm_min);
     fields->tm_sec = 0;
-    return rest && *rest == ':' ? strptime(rest, ":%S", fields) : rest;
+    return parse_letter(rest, ':') ? parse_number(rest + 1, 2, 0, 60, &fields->tm_sec) : rest;
+}
+
+// Z, +HH, +HHMM or +HH:MM.
+static const char *parse_zone(const char *text, int *seconds_east)
+{
+    text += strspn(text, " ");
+    if (*text != '+' && *text != '-')
+        return parse_letter(text, 'Z');
+    int hours, minutes = 0;
+    const char *rest = parse_number(text + 1, 2, 0, 23, &hours);
+    if (rest != text + strlen("+HH"))
+        return NULL;
+    if (*rest)
+        rest = parse_number(rest + (*rest == ':'), 2, 0, 59, &minutes);
+    *seconds_east = (*text == '-' ? -60 : 60) * (hours * 60 + minutes);
+    return rest;
 }
 
 // False for a day that does not exist, which mktime would move into the next month.
 static bool to_seconds(struct tm fields, const char *zone, double *seconds)
 {
-    struct tm offset = {0}, normal = fields;
-    const char *rest = *zone ? strptime(zone, " %z", &offset) : zone;
+    struct tm normal = fields;
+    int seconds_east = 0;
+    const char *rest = *zone ? parse_zone(zone, &seconds_east) : zone;
     normal.tm_isdst = -1;
-    *seconds = (double)(*zone ? timegm(&normal) - offset.tm_gmtoff : mktime(&normal));
+    *seconds = (double)(*zone ? timegm(&normal) - seconds_east : mktime(&normal));
     return rest && !*rest && normal.tm_mday == fields.tm_mday;
 }
 
 static bool parse_date(const char *text, double *seconds)
 {
     struct tm fields = {0};
-    const char *rest = strptime(text, "%Y-%m-%d", &fields);
+    const char *rest = parse_number(text, 4, 0, 9999, &fields.tm_year);
+    rest = parse_number(parse_letter(rest, '-'), 2, 1, 12, &fields.tm_mon);
+    rest = parse_number(parse_letter(rest, '-'), 2, 1, 31, &fields.tm_mday);
+    fields.tm_year -= 1900;
+    fields.tm_mon--;
     if (rest && (toupper((unsigned char)*rest) == 'T' || *rest == ' '))
         rest = parse_time_of_day(rest + 1, &fields);
     return rest && to_seconds(fields, rest, seconds);

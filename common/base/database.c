@@ -7,7 +7,7 @@
 
 // The log is kept short so that it does not eat a small disk. There may be no temporary folder.
 static const char settings[] =
-    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
     "PRAGMA wal_autocheckpoint = 64; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -512;";
 
 static bool explain(sqlite3 *database, struct error *error)

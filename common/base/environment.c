@@ -1,6 +1,17 @@
 #include "common/base/environment.h"
 
+#include <string.h>
 #include <unistd.h>
+
+#include "common/base/text.h"
+
+bool address_is_alternative(const char *address)
+{
+    if (!text_starts_with(address, ADDRESS_ALTERNATIVE_PREFIX))
+        return false;
+    const char *suffix = address + strlen(ADDRESS_ALTERNATIVE_PREFIX);
+    return strspn(suffix, "0123456789abcdef") == ADDRESS_SUFFIX_DIGITS && !suffix[ADDRESS_SUFFIX_DIGITS];
+}
 
 bool android_is_present(void)
 {

@@ -2,9 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 bool io_write_all(int fd, const void *bytes, size_t size)
@@ -35,24 +32,9 @@ ssize_t io_read_at(int fd, void *bytes, size_t size, off_t offset)
     return done;
 }
 
-ssize_t io_read_all(int fd, void *bytes, size_t size)
+int io_duplicate(int fd)
 {
-    return io_read_at(fd, bytes, size, -1);
-}
-
-bool io_read_text(char *text, size_t size, const char *path_format, ...)
-{
-    char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, path_format);
-    vsnprintf(path, sizeof path, path_format, arguments);
-    va_end(arguments);
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : io_read_all(fd, text, size - 1);
-    io_close(&fd);
-    text[length > 0 ? length - (text[length - 1] == '\n') : 0] = '\0';
-    return length >= 0;
+    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
 bool io_pipe(int ends[2])

@@ -17,7 +17,8 @@ ssize_t io_read_at(int fd, void *bytes, size_t size, off_t offset);
 __attribute__((format(printf, 3, 4))) bool io_read_text(char *text, size_t size, const char *path_format,
                                                         ...);
 
-// A pipe that programs executed later do not inherit.
+// Programs executed later inherit neither of these.
+int io_duplicate(int fd);
 bool io_pipe(int ends[2]);
 
 // Closes `*fd` unless it is -1, sets it to -1, and leaves errno alone.

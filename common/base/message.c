@@ -1,6 +1,5 @@
 #include "common/base/message.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
 
@@ -9,9 +8,7 @@
 
 uint32_t message_length(const uint8_t prefix[MESSAGE_PREFIX_SIZE])
 {
-    uint32_t length;
-    memcpy(&length, prefix, sizeof length);
-    return ntohl(length);
+    return (uint32_t)prefix[0] << 24 | prefix[1] << 16 | prefix[2] << 8 | prefix[3];
 }
 
 static ProtobufCBinaryData pack_after(const ProtobufCMessage *message, size_t room)
@@ -30,8 +27,8 @@ ProtobufCBinaryData message_pack(const ProtobufCMessage *message)
 ProtobufCBinaryData message_pack_prefixed(const ProtobufCMessage *message)
 {
     ProtobufCBinaryData packed = pack_after(message, MESSAGE_PREFIX_SIZE);
-    uint32_t length = htonl(packed.len - MESSAGE_PREFIX_SIZE);
-    memcpy(packed.data, &length, sizeof length);
+    uint32_t length = packed.len - MESSAGE_PREFIX_SIZE;
+    memcpy(packed.data, (uint8_t[]){length >> 24, length >> 16, length >> 8, length}, MESSAGE_PREFIX_SIZE);
     return packed;
 }
 

@@ -13,10 +13,8 @@
 #include "common/base/vec.h"
 
 enum {
-    RUN_TIMEOUT_SECONDS = 25,
     LONG_TIMEOUT_SECONDS = 900,
     CANCEL_POLL_MS = 100,
-    MAX_OUTPUT = 4 << 20,
     READ_SIZE = 16 << 10,
 };
 
@@ -80,8 +78,8 @@ static char *read_output(int fd, char *const argv[], int seconds, const _Atomic 
 {
     VEC(char) text = {0};
     uint64_t deadline = monotonic_ns() + seconds * NS_PER_SECOND;
-    for (uint64_t now;
-         (now = monotonic_ns()) < deadline && text.count < MAX_OUTPUT && !(cancelled && *cancelled);) {
+    for (uint64_t now; (now = monotonic_ns()) < deadline && text.count < PROGRAM_MAX_OUTPUT &&
+                       !(cancelled && *cancelled);) {
         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
              cancelled ? CANCEL_POLL_MS : (deadline - now) / NS_PER_MS + 1);
         ssize_t size = read(fd, VEC_RESERVE(&text, READ_SIZE) + text.count, READ_SIZE);
@@ -91,10 +89,7 @@ static char *read_output(int fd, char *const argv[], int seconds, const _Atomic 
         }
         text.count += MAX(size, 0);
     }
-    if (text.count < MAX_OUTPUT)
-        error_set(error, ERROR_IO, "%s %s did not finish within %d s", argv[0], argv[1], seconds);
-    else
-        error_set(error, ERROR_LIMIT, "%s %s printed more than %d MiB", argv[0], argv[1], MAX_OUTPUT >> 20);
+    program_explain_overrun(argv, seconds, text.count, error);
     VEC_FREE(&text);
     return NULL;
 }
@@ -118,7 +113,7 @@ static char *run_for(char *const argv[], int seconds, const _Atomic bool *cancel
 
 char *program_run(char *const argv[], bool *succeeded, struct error *error)
 {
-    return run_for(argv, RUN_TIMEOUT_SECONDS, NULL, succeeded, error);
+    return run_for(argv, PROGRAM_RUN_SECONDS, NULL, succeeded, error);
 }
 
 char *program_run_long(char *const argv[], const _Atomic bool *cancelled, bool *succeeded,

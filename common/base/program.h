@@ -8,6 +8,11 @@
 // This very binary, even after an upgrade has replaced the file.
 #define OWN_BINARY "/proc/self/exe"
 
+enum {
+    PROGRAM_RUN_SECONDS = 25,
+    PROGRAM_MAX_OUTPUT = 4 << 20,
+};
+
 struct program {
     const char *path; // or a name to look for on the PATH
     char *const *argv;
@@ -38,3 +43,13 @@ char *program_run(char *const argv[], bool *succeeded, struct error *error);
 // For a program that may take minutes. Another thread ends it by setting `*cancelled`.
 char *program_run_long(char *const argv[], const _Atomic bool *cancelled, bool *succeeded,
                        struct error *error);
+
+// Why one of those gave up on a program that had printed `size` bytes.
+static inline void program_explain_overrun(char *const argv[], int seconds, size_t size, struct error *error)
+{
+    if (size < PROGRAM_MAX_OUTPUT)
+        error_set(error, ERROR_IO, "%s %s did not finish within %d s", argv[0], argv[1], seconds);
+    else
+        error_set(error, ERROR_LIMIT, "%s %s printed more than %d MiB", argv[0], argv[1],
+                  PROGRAM_MAX_OUTPUT >> 20);
+}

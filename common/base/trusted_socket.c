@@ -11,13 +11,8 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
-#define ALTERNATIVE_PREFIX ADDRESS_DEFAULT "-"
 // In /proc/net/unix: the protocol, the flag of a listener, and the type of a stream.
 #define LISTENING_STREAM " 00000000 00010000 0001 "
-
-enum {
-    SUFFIX_DIGITS = 16
-};
 
 static bool is_trusted(uid_t uid)
 {
@@ -55,7 +50,7 @@ static bool find_alternative(struct trusted_socket *found)
     for (char line[256]; !connected && fgets(line, sizeof line, sockets);) {
         line[strcspn(line, "\n")] = '\0';
         const char *address = strchr(line, '@');
-        connected = address && strstr(line, LISTENING_STREAM) && trusted_socket_is_alternative(address) &&
+        connected = address && strstr(line, LISTENING_STREAM) && address_is_alternative(address) &&
                     trusted_socket_connect(address, found);
     }
     fclose(sockets);
@@ -76,13 +71,5 @@ char *trusted_socket_new_alternative(void)
     // It fails only on a kernel older than any that perfd runs on.
     if (getentropy(&suffix, sizeof suffix) < 0)
         abort();
-    return xasprintf(ALTERNATIVE_PREFIX "%0*" PRIx64, SUFFIX_DIGITS, suffix);
-}
-
-bool trusted_socket_is_alternative(const char *address)
-{
-    if (!text_starts_with(address, ALTERNATIVE_PREFIX))
-        return false;
-    const char *suffix = address + strlen(ALTERNATIVE_PREFIX);
-    return strspn(suffix, "0123456789abcdef") == SUFFIX_DIGITS && !suffix[SUFFIX_DIGITS];
+    return xasprintf(ADDRESS_ALTERNATIVE_PREFIX "%0*" PRIx64, ADDRESS_SUFFIX_DIGITS, suffix);
 }

@@ -23,5 +23,3 @@ bool trusted_socket_find_default(struct trusted_socket *found);
 // Where a daemon listens that finds another user at ADDRESS_DEFAULT: that with a random suffix, which nobody
 // can take first. The caller frees it.
 char *trusted_socket_new_alternative(void);
-
-bool trusted_socket_is_alternative(const char *address);

@@ -100,7 +100,8 @@ static const char *unpack(const struct section *section, uint8_t *plain)
                    ? NULL
                    : "a section is not valid zlib data";
     case COMPRESSED_WITH_ZSTD:
-        return ZSTD_decompress(plain, size, section->bytes, section->size) == size
+        return ZSTD_decompress(plain, section->plain_size, section->bytes, section->size) ==
+                       section->plain_size
                    ? NULL
                    : "a section is not valid zstd data";
     default:

@@ -2,10 +2,9 @@
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/time.h>
 
+#include "common/base/cpu_alarm.h"
 #include "common/base/text.h"
 
 enum {
@@ -36,9 +35,8 @@ static void append(const char *piece, size_t length, void *context)
     output->length += length;
 }
 
-static void on_stall(int number)
+static void on_stall(void)
 {
-    (void)number;
     siglongjmp(way_out, STALLED);
 }
 
@@ -52,7 +50,7 @@ static enum outcome run_libiberty(const char *symbol, struct output *output)
     default:
         break;
     }
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = WATCHDOG_US}, NULL);
+    cpu_alarm_set(WATCHDOG_US, on_stall);
     // Rust goes first, because its legacy symbols are also valid C++.
     output->length = 0;
     if (rust_demangle_callback(symbol, 0, append, output))
@@ -67,11 +65,9 @@ bool demangle(struct demangler *demangler, const char *symbol, char name[DEMANGL
         !(text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R")))
         return false;
 
-    // SA_NODEFER, because the jump out of the handler does not restore the signal mask.
-    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_stall, .sa_flags = SA_NODEFER}, NULL);
     struct output output = {0, name};
     enum outcome outcome = run_libiberty(symbol, &output);
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, NULL);
+    cpu_alarm_clear();
 
     demangler->stalls += outcome == STALLED;
     name[output.length] = '\0';

@@ -1,6 +1,5 @@
 #include "common/symbols/zip.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <minizip/unzip.h>
 #include <string.h>
@@ -17,7 +16,7 @@ static void *open_descriptor(void *unused, const void *descriptor, int mode)
 {
     (void)unused;
     (void)mode;
-    int fd = fcntl(*(const int *)descriptor, F_DUPFD_CLOEXEC, 0);
+    int fd = io_duplicate(*(const int *)descriptor);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "rb");
     if (!file)
         io_close(&fd);

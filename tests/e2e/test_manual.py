@@ -55,7 +55,7 @@ def test_the_daemons_page_has_its_flags_and_its_version(share):
 
 def test_unknown_names_are_refused():
     assert "unknown command" in refusal("manual", "nothing", status=2)[1]
-    assert "bash and zsh" in refusal("completion", "fish", status=2)[1]
+    assert "bash, zsh and powershell" in refusal("completion", "fish", status=2)[1]
 
 
 def test_bash_offers_every_flag(share, flags):

@@ -192,6 +192,14 @@ def test_annotate_gives_each_line_its_time_and_its_text(recording, tree):
     assert "void inlined_leaf(void)" in text
 
 
+def test_sources_of_a_program_that_was_built_on_windows_are_found(build, daemon, folder):
+    whole = build("inlined.c", "-g", f"-fdebug-prefix-map={WORKLOADS}=C:\\Users\\me\\jni")
+    recorded = daemon.record("-e", "cpu-clock", "-F", 2000, "--", whole).path
+    found = json.loads(perfctl("annotate", recorded, "outer", "--source", WORKLOADS, "--json").stdout)
+    [call] = (row for row in found["lines"] if row["line"] == line_of("the call"))
+    assert (call["file"], call["text"]) == ("C:/Users/me/jni/inlined.c", "    inlined_leaf(); // the call")
+
+
 def test_annotate_says_what_it_lacks(recording, tree, whole, folder):
     done = perfctl("annotate", recording, "outer", "--symbols", tree)
     assert "/builder/jni/inlined.c was not found" in done.stderr and "%" in done.stdout

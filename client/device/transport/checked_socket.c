@@ -104,7 +104,7 @@ bool checked_socket_is_daemons(const char *service)
     if (!text_starts_with(service, ABSTRACT_SERVICE))
         return false;
     char *address = xasprintf("@%s", service + strlen(ABSTRACT_SERVICE));
-    bool is_daemons = socket_is_daemons_address(address);
+    bool is_daemons = strcmp(address, ADDRESS_DEFAULT) == 0 || address_is_alternative(address);
     free(address);
     return is_daemons;
 }

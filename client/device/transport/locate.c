@@ -6,6 +6,7 @@
 #include "client/device/transport/adb.h"
 #include "client/device/transport/device.h"
 #include "client/os/files.h"
+#include "client/os/host.h"
 #include "client/os/sockets.h"
 #include "client/os/system.h"
 #include "client/text/print.h"
@@ -103,8 +104,19 @@ struct connection *locate_address(const char *address, struct error *error)
     return connect_to(address, &fd, error) ? greet_at(fd, address, error) : NULL;
 }
 
+static bool check_host_runs_daemon(struct error *error)
+{
+    return host.runs_daemon ||
+           FAIL(error, ERROR_UNSUPPORTED,
+                "perfd records Android and Linux, not %s itself; choose a device with -s, from those that "
+                "'perfctl devices' lists",
+                host.name);
+}
+
 struct connection *locate_default(struct error *error)
 {
+    if (!check_host_runs_daemon(error))
+        return NULL;
     struct listener found = socket_connect_trusted(NULL);
     if (found.fd >= 0)
         return greet_at(found.fd, found.address, error);
@@ -265,7 +277,9 @@ static struct connection *locate(const struct invocation *invocation, enum targe
     bool local = names.local || android_is_present();
     if (names.address)
         return at_named_address(names.address, target, error);
-    if (names.serial || (target == TARGET_APP && !local))
+    // A command without -s is meant for this machine, on every host.
+    bool only_device_can = target == TARGET_APP || (!host.runs_daemon && target != TARGET_COMMAND);
+    if (names.serial || (only_device_can && !local))
         return on_device(invocation, find_device(invocation, error), private_daemon, error);
     if (target == TARGET_NONE && !local)
         return on_either(invocation, private_daemon, error);
@@ -280,6 +294,10 @@ char *locate_name(const struct invocation *invocation, bool *is_serial, struct e
     *is_serial = names.serial;
     if (names.address || names.serial)
         return xstrdup(names.address ? names.address : names.serial);
+    if (!host.runs_daemon) {
+        *is_serial = true;
+        return names.local && !check_host_runs_daemon(error) ? NULL : find_device(invocation, error);
+    }
     struct connection *own = on_this_machine(NULL, error);
     adb_device_list devices = {0};
     if (!own && !names.local && !android_is_present())

@@ -5,6 +5,7 @@
 #include "client/load/naming/build_id.h"
 #include "client/load/naming/symbol_files.h"
 #include "client/os/files.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
@@ -70,7 +71,7 @@ struct elf_image *this_machine_open(struct this_machine machine, const struct pe
     struct elf_image *vdso = strcmp(path, "[vdso]") == 0 ? open_own_vdso(machine, build_id) : NULL;
     if (vdso)
         return vdso;
-    bool exists = *path == '/' && file_exists(path);
+    bool exists = *path == '/' && path_is_local(path) && file_exists(path);
     if (*build_id) {
         struct elf_image *image = exists ? open_build(path, build_id, error) : NULL;
         return image ? image : open_perfs_copy(path, build_id);

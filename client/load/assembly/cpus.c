@@ -28,7 +28,8 @@ static bool set_value(series *points, uint64_t time_ns, int64_t value)
     return true;
 }
 
-static bool accept(struct cpu_tracker *tracker, uint32_t cpu, const struct trace_event *event, bool polled)
+static bool accept_event(struct cpu_tracker *tracker, uint32_t cpu, const struct trace_event *event,
+                         bool polled)
 {
     VEC_EXTEND_TO(&tracker->feeds, cpu);
     struct cpu_feeds *feeds = &tracker->feeds.items[cpu];
@@ -98,13 +99,13 @@ void cpus_take(struct cpu_tracker *tracker, struct timeline *timeline, const str
     } else if (event->kind == TRACE_KIND(FREQUENCY) && (uint64_t)event->frequency.cpu < TIMELINE_MAX_CPUS) {
         struct timeline_cpu *cpu = cpus_get(timeline, event->frequency.cpu);
         cpu->frequency_events += !event->frequency.polled;
-        if (accept(tracker, event->frequency.cpu, event, event->frequency.polled) &&
+        if (accept_event(tracker, event->frequency.cpu, event, event->frequency.polled) &&
             set_value(&cpu->frequency, event->time_ns, khz_of(event->frequency.khz)))
             cpu->polled |= event->frequency.polled && cpu->frequency.count > 1;
     } else if (event->kind == TRACE_KIND(FREQUENCY_LIMITS) &&
                (uint64_t)event->limits.cpu < TIMELINE_MAX_CPUS) {
         struct timeline_cpu *cpu = cpus_get(timeline, event->limits.cpu);
-        if (!accept(tracker, event->limits.cpu, event, event->limits.polled))
+        if (!accept_event(tracker, event->limits.cpu, event, event->limits.polled))
             return;
         set_value(&cpu->lower_limit, event->time_ns, khz_of(event->limits.lowest_khz));
         set_value(&cpu->upper_limit, event->time_ns, khz_of(event->limits.highest_khz));

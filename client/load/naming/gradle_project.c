@@ -4,6 +4,7 @@
 
 #include "client/load/naming/symbol_files.h"
 #include "client/os/files.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "common/base/text.h"
 
@@ -30,9 +31,9 @@ static bool has_file(const char *folder, const char *name)
 
 struct gradle_project *gradle_project_open(void)
 {
-    char *folder = file_real_path(".");
+    char *folder = path_resolve(".");
     while (folder && !has_file(folder, "settings.gradle") && !has_file(folder, "settings.gradle.kts")) {
-        char *parent = file_parent(folder);
+        char *parent = path_parent(folder);
         if (strlen(parent) >= strlen(folder)) {
             free(parent);
             parent = NULL;

@@ -1,9 +1,11 @@
 #include "client/load/naming/source_text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "client/os/files.h"
+#include "client/os/paths.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -47,6 +49,28 @@ static struct source_text read_text(char *path)
     return text;
 }
 
+static bool begins_with_drive(const char *path)
+{
+    return isalpha((unsigned char)path[0]) && path[1] == ':' && (path[2] == '/' || path[2] == '\\');
+}
+
+char *source_path_join(const char *folder, const char *file)
+{
+    bool is_whole = file[0] == '/' || !*folder;
+    char *path = xasprintf("%s%s%s", is_whole ? "" : folder, is_whole ? "" : "/", file);
+    // libdw takes a path with a drive letter for a relative one, and has put a folder before it.
+    const char *drive = NULL;
+    for (const char *next = path; *next; next++)
+        if ((next == path || next[-1] == '/') && begins_with_drive(next))
+            drive = next;
+    if (!drive)
+        return path;
+    memmove(path, drive, strlen(drive) + 1);
+    for (char *slash = path; (slash = strchr(slash, '\\'));)
+        *slash = '/';
+    return path;
+}
+
 struct source_text source_text_find(const char *path, const string_list *folders)
 {
     for (const char *rest = path; rest; rest = strchr(rest, '/')) {
@@ -57,7 +81,7 @@ struct source_text source_text_find(const char *path, const string_list *folders
                 return text;
         }
     }
-    return read_text(xstrdup(path));
+    return path_is_local(path) ? read_text(xstrdup(path)) : (struct source_text){0};
 }
 
 const char *source_text_line(const struct source_text *text, uint64_t line)

@@ -19,6 +19,10 @@ struct source_text {
     string_list lines; // without their ends, and with spaces for tabs
 };
 
+// The path of a file that was compiled in `folder`, perhaps on Windows, with '/' between its parts. The
+// caller frees it.
+char *source_path_join(const char *folder, const char *file);
+
 // Tries each of `folders` with the whole of `path`, then with less and less of its start, and last `path`
 // itself.
 struct source_text source_text_find(const char *path, const string_list *folders);

@@ -6,6 +6,7 @@
 #include "client/load/naming/build_id.h"
 #include "client/model/intern.h"
 #include "client/os/files.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "common/base/text.h"
 #include "common/symbols/debug_file.h"
@@ -242,11 +243,6 @@ static bool is_satisfied(const struct search *search)
     return search->best_rank > (search->use == FOR_NAMES ? ELF_LINES : 0);
 }
 
-bool symbol_path_stays_inside(const char *path)
-{
-    return path[0] == '/' && !strstr(path, "/../") && !text_ends_with(path, "/..");
-}
-
 // The result lasts until the next call.
 static place_list *places_with(struct tree_index *index, const char *key, size_t size)
 {
@@ -333,12 +329,12 @@ const struct elf_image *symbol_files_find(struct symbol_files *files, const char
     if (*build_id)
         VEC_EACH (file, &files->found)
             consider(&search, file);
-    if (symbol_path_stays_inside(path))
+    if (path_stays_inside(path))
         VEC_EACH (root, &files->roots)
             consider_path(&search, xasprintf("%s%s", *root, path));
     if (strlen(build_id) > 2 && !is_satisfied(&search)) {
         search_trees(files, &search);
-        if (files->this_machine && path[0] == '/')
+        if (files->this_machine && path[0] == '/' && path_is_local(path))
             consider_path(&search, xstrdup(path));
         if (files->this_machine)
             consider_path(&search,

@@ -46,9 +46,5 @@ bool symbol_file_has_id(const struct elf_image *image, const char *build_id);
 // Whether it has neither a symbol table nor source lines.
 bool symbol_file_is_stripped(const struct elf_image *image);
 
-// Whether a recorded path is absolute and never steps up, so that it stays inside a folder that it is put
-// under.
-bool symbol_path_stays_inside(const char *path);
-
 // Accepts NULL.
 void symbol_files_free(struct symbol_files *files);

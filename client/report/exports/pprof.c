@@ -10,6 +10,7 @@
 
 enum {
     GZIP_WINDOW_BITS = 15 + 16,
+    GZIP_UNIX = 3,
     MEMORY_LEVEL = 8,
 };
 
@@ -221,6 +222,9 @@ static void write_pprof(const struct profile *profile, uint32_t event, FILE *out
     deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
                  Z_DEFAULT_STRATEGY);
     must_allocate(writer.gzip.state);
+    // zlib would name the host, and the file is to be the same on all.
+    gz_header header = {.os = GZIP_UNIX};
+    deflateSetHeader(&writer.gzip, &header);
     send_header(&writer, event);
     send_samples(&writer, event);
     compress_bytes(&writer, NULL, 0, Z_FINISH);

@@ -24,7 +24,8 @@ bool ownership_is_users(unsigned uid)
     return uid == geteuid() || (read_sudo_id("SUDO_UID", &user) && uid == user);
 }
 
-void ownership_give(int fd)
+// Where the file system has owners.
+static void give(int fd)
 {
     uint64_t user, group;
     struct stat status;
@@ -39,7 +40,20 @@ int ownership_make_file(const char *path, unsigned mode)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd >= 0)
-        ownership_give(fd);
+        give(fd);
+    return fd;
+}
+
+int ownership_make_public_file(const char *path, const char *replaced)
+{
+    struct stat old;
+    bool replaces = lstat(replaced, &old) == 0 && S_ISREG(old.st_mode);
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? PRIVATE_FILE_MODE : 0666);
+    if (fd >= 0 && replaces) {
+        bool has_group = fchown(fd, old.st_uid, old.st_gid) == 0 || fchown(fd, -1, old.st_gid) == 0;
+        // Another group gets no more than everybody had.
+        fchmod(fd, old.st_mode & (has_group ? 0666 : 0606 | (old.st_mode & 0006) << 3));
+    }
     return fd;
 }
 
@@ -49,7 +63,7 @@ bool ownership_make_folder(const char *path, unsigned mode)
         return false;
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd >= 0)
-        ownership_give(fd);
+        give(fd);
     io_close(&fd);
     return true;
 }

@@ -8,12 +8,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/memory.h"
-
-// A key that bounces, or a signal that goes to both a program and its parent, comes again sooner.
-#define REPEAT_AFTER_NS NS_PER_SECOND
 
 static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
 
@@ -40,7 +36,7 @@ static void exit_if_repeated(int number, uint64_t *first_ns)
 {
     if (!*first_ns)
         *first_ns = monotonic_ns();
-    else if (monotonic_ns() - *first_ns >= REPEAT_AFTER_NS)
+    else if (monotonic_ns() - *first_ns >= INTERRUPT_REPEAT_AFTER_NS)
         exit_by_signal(number);
 }
 

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/os/host.h"
 #include "client/os/interrupts.h"
 #include "client/os/threads.h"
 #include "common/base/io.h"
@@ -31,11 +32,13 @@ struct worker_process *worker_process_start(char *const *argv)
 {
     struct worker_process *worker = NEW(struct worker_process);
     int input[2] = {-1, -1}, output[2] = {-1, -1}, notes[2] = {-1, -1};
+    char *program = host_own_program();
     bool started =
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) == 0 && io_pipe(output) && io_pipe(notes) &&
-        (worker->pid =
-             program_spawn_in_background(OWN_BINARY, argv, (int[]){input[1], output[1], notes[1]})) >= 0;
+        (worker->pid = program_spawn_in_background(program, argv, (int[]){input[1], output[1], notes[1]})) >=
+            0;
     *worker = (struct worker_process){worker->pid, {input[0], output[0], notes[0]}};
+    free(program);
     io_close(&input[1]);
     io_close(&output[1]);
     io_close(&notes[1]);
@@ -94,7 +97,7 @@ int worker_process_attach(void)
     // They last as long as the process.
     static int parent;
     static struct thread *volatile watcher;
-    parent = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    parent = io_duplicate(STDIN_FILENO);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     watcher = thread_start(end_with_parent, &parent);
     return watcher ? parent : -1;

@@ -3,13 +3,14 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "client/os/host.h"
 #include "client/os/system.h"
 #include "common/base/io.h"
 #include "common/base/program.h"
 
 bool browser_open(const char *path, struct error *error)
 {
-    char *program = (char *)system_variable("BROWSER", "xdg-open");
+    char *program = (char *)system_variable("BROWSER", host.file_opener);
     // Absolute, so that no name is taken for an option or an address.
     char *absolute = realpath(path, NULL);
     // The browser outlives perfctl, so it must not hold its pipes.

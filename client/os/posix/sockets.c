@@ -4,11 +4,10 @@
 #include <netdb.h>
 #include <poll.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/time.h>
 
+#include "common/base/address.h"
 #include "common/base/clock.h"
-#include "common/base/trusted_socket.h"
 
 int socket_connect_tcp(const char *host, uint16_t port, const char **why_unknown)
 {
@@ -55,19 +54,4 @@ bool socket_await(int fd, int timeout_ms)
     while ((count = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms)) < 0 && errno == EINTR)
         continue;
     return count > 0;
-}
-
-struct listener socket_connect_trusted(const char *address)
-{
-    struct trusted_socket found;
-    bool is_trusted = address ? trusted_socket_connect(address, &found) : trusted_socket_find_default(&found);
-    struct listener listener = {found.fd, is_trusted ? found.pid : 0, "", found.has_other_user,
-                                found.other_uid};
-    memcpy(listener.address, found.address, sizeof found.address);
-    return listener;
-}
-
-bool socket_is_daemons_address(const char *address)
-{
-    return strcmp(address, ADDRESS_DEFAULT) == 0 || trusted_socket_is_alternative(address);
 }
