@@ -181,7 +181,7 @@ static int compare_methods(const void *left, const void *right)
 }
 
 // Returns what is wrong, or NULL.
-static const char *read_methods(struct dex_file *dex, size_t header_offset)
+static const char *read_header(struct dex_file *dex, size_t header_offset)
 {
     struct header *header = &dex->header;
     if (!read_at(dex, header_offset, header, STANDARD_HEADER_SIZE) || !is_dex(header))
@@ -193,7 +193,13 @@ static const char *read_methods(struct dex_file *dex, size_t header_offset)
         return "it begins before its container";
     dex->tables = header_offset - (is_container(header) ? header->container.header_offset : 0);
     dex->data = dex->tables + (is_compact(header) ? header->data.offset : 0);
+    return NULL;
+}
 
+// The same.
+static const char *read_methods(struct dex_file *dex)
+{
+    const struct header *header = &dex->header;
     uint64_t members_left = MIN((uint64_t)header->fields.count + header->methods.count, dex->size / 8);
     for (uint32_t i = 0; i < header->classes.count; i++) {
         uint32_t class[CLASS_DEF_SIZE / sizeof(uint32_t)];
@@ -215,13 +221,21 @@ static const char *read_methods(struct dex_file *dex, size_t header_offset)
 struct dex_file *dex_file_open(const uint8_t *bytes, size_t size, size_t header_offset, const char *name,
                                struct error *error)
 {
-    struct dex_file *dex = NEW(struct dex_file);
-    dex->bytes = bytes;
-    dex->size = size;
-    const char *fault = read_methods(dex, header_offset);
+    struct dex_file *dex = NEW_WITH(struct dex_file, .bytes = bytes, .size = size);
+    const char *fault = read_header(dex, header_offset);
+    fault = fault ? fault : read_methods(dex);
     if (!fault)
         return dex;
     error_set(error, ERROR_INVALID, "%s is a malformed dex file: %s", name, fault);
+    dex_file_close(dex);
+    return NULL;
+}
+
+struct dex_file *dex_file_open_strings(const uint8_t *bytes, size_t size)
+{
+    struct dex_file *dex = NEW_WITH(struct dex_file, .bytes = bytes, .size = size);
+    if (!read_header(dex, 0))
+        return dex;
     dex_file_close(dex);
     return NULL;
 }
@@ -269,17 +283,42 @@ bool dex_file_is_at(const struct dex_file *dex, const struct dex_place *place)
     return memcmp(&dex->header, place->identity, sizeof place->identity) == 0;
 }
 
-// NULL if the file does not hold it.
-static const char *string_of(const struct dex_file *dex, uint32_t index)
+static bool locate_string(const struct dex_file *dex, uint32_t index, uint64_t *offset)
 {
     uint32_t position, length;
     if (!read_row(dex, dex->header.strings, index, &position, sizeof position))
-        return NULL;
-    uint64_t offset = dex->data + position;
-    if (!read_numbers(dex, &offset, &length, 1) ||
+        return false;
+    *offset = dex->data + position;
+    return read_numbers(dex, offset, &length, 1);
+}
+
+// NULL if the file does not hold it.
+static const char *string_of(const struct dex_file *dex, uint32_t index)
+{
+    uint64_t offset;
+    if (!locate_string(dex, index, &offset) ||
         !memchr(dex->bytes + offset, '\0', MIN(dex->size - offset, MAX_NAME_PART)))
         return NULL;
     return (const char *)dex->bytes + offset;
+}
+
+// The strings are sorted, so only a few pages of the file are read.
+const char *dex_file_string_with(const struct dex_file *dex, const char *prefix, uint32_t skipped)
+{
+    size_t length = strlen(prefix);
+    uint32_t low = 0;
+    for (uint32_t high = dex->header.strings.count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        uint64_t offset;
+        if (!locate_string(dex, middle, &offset))
+            return NULL;
+        if (strncmp((const char *)dex->bytes + offset, prefix, MIN(length, dex->size - offset)) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const char *text = skipped < dex->header.strings.count - low ? string_of(dex, low + skipped) : NULL;
+    return text && strncmp(text, prefix, length) == 0 ? text : NULL;
 }
 
 // Names the methods from `first` to `last`, which have the same code, by what they have in common.

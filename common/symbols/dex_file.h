@@ -27,7 +27,10 @@ bool dex_locate(const struct memory_reader *memory, uint64_t header, struct dex_
 struct dex_file *dex_file_open(const uint8_t *bytes, size_t size, size_t header_offset, const char *name,
                                struct error *error);
 
-// The same for a file, which is mapped. `fd` stays the caller's.
+// Quick, since it finds no methods. NULL if `bytes` do not start with a dex file.
+struct dex_file *dex_file_open_strings(const uint8_t *bytes, size_t size);
+
+// As dex_file_open for a file, which is mapped. `fd` stays the caller's.
 struct dex_file *dex_file_map(int fd, uint64_t header_offset, const char *name, struct error *error);
 
 // Copies it from a process. Its offsets then count from place->start.
@@ -41,6 +44,9 @@ bool dex_file_is_at(const struct dex_file *dex, const struct dex_place *place);
 // none, and lasts until the next call. Code that several methods share is named as ART's compiler names it:
 // "[DEDUPED] package.Class.?".
 struct symbol dex_file_find(struct dex_file *dex, uint64_t offset);
+
+// One of the strings that begin with an ASCII prefix; NULL after the last. It lasts as long as `dex`.
+const char *dex_file_string_with(const struct dex_file *dex, const char *prefix, uint32_t skipped);
 
 // Accepts NULL.
 void dex_file_close(struct dex_file *dex);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/base/io.h"
+#include "common/base/memory.h"
 #include "common/base/text.h"
 
 enum {
@@ -58,22 +59,27 @@ static bool locate_current(unzFile zip, int fd, struct zip_entry *entry)
            entry->size <= status.st_size - entry->offset;
 }
 
+static bool go_to_name(unzFile zip, const char *name, struct zip_entry *entry, bool *stored)
+{
+    for (int at = unzGoToFirstFile(zip); at == UNZ_OK && read_current(zip, entry, stored);
+         at = unzGoToNextFile(zip))
+        if (strcmp(entry->name, name) == 0)
+            return true;
+    return false;
+}
+
 static bool find_name(unzFile zip, int fd, const char *path, const char *name, struct zip_entry *entry,
                       struct error *error)
 {
     bool stored;
-    for (int at = unzGoToFirstFile(zip); at == UNZ_OK && read_current(zip, entry, &stored);
-         at = unzGoToNextFile(zip)) {
-        if (strcmp(entry->name, name) != 0)
-            continue;
-        if (!stored)
-            return FAIL(error, ERROR_UNSUPPORTED, "%s is compressed in %s, so no code ran from it there",
-                        name, path);
-        return locate_current(zip, fd, entry) ||
-               FAIL(error, ERROR_INVALID, "%s is a malformed zip file: the header of %s is not valid", path,
-                    name);
-    }
-    return FAIL(error, ERROR_NOT_FOUND, "%s has no entry %s", path, name);
+    if (!go_to_name(zip, name, entry, &stored))
+        return FAIL(error, ERROR_NOT_FOUND, "%s has no entry %s", path, name);
+    if (!stored)
+        return FAIL(error, ERROR_UNSUPPORTED, "%s is compressed in %s, so no code ran from it there", name,
+                    path);
+    return locate_current(zip, fd, entry) ||
+           FAIL(error, ERROR_INVALID, "%s is a malformed zip file: the header of %s is not valid", path,
+                name);
 }
 
 bool zip_find_name(int fd, const char *path, const char *name, struct zip_entry *entry, struct error *error)
@@ -84,6 +90,28 @@ bool zip_find_name(int fd, const char *path, const char *name, struct zip_entry 
     bool found = find_name(zip, fd, path, name, entry, error);
     unzClose(zip);
     return found;
+}
+
+uint8_t *zip_unpack(int fd, const char *name, size_t *budget, size_t *size)
+{
+    unzFile zip = open_zip(fd, "", &(struct error){0});
+    if (!zip)
+        return NULL;
+    struct zip_entry entry;
+    bool stored;
+    uint8_t *bytes = NULL;
+    if (go_to_name(zip, name, &entry, &stored) && entry.size <= MIN(*budget, INT32_MAX) &&
+        unzOpenCurrentFile(zip) == UNZ_OK) {
+        *budget -= *size = entry.size;
+        bytes = xmalloc(*size + 1);
+        // Closing checks the CRC.
+        if (unzReadCurrentFile(zip, bytes, *size) != (int)*size || unzCloseCurrentFile(zip) != UNZ_OK) {
+            free(bytes);
+            bytes = NULL;
+        }
+    }
+    unzClose(zip);
+    return bytes;
 }
 
 static bool find_offset(unzFile zip, int fd, uint64_t offset, bool among_code, struct zip_entry *entry)

@@ -1,7 +1,8 @@
 // Finds the entries of an APK or another zip file that are stored without compression. Those are the only
-// ones that Android maps, and so the only ones in which code runs. Also lists all of a zip's members.
+// ones that Android maps, and so the only ones in which code runs. Also reads or lists any member.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "common/base/error.h"
@@ -19,6 +20,9 @@ bool zip_find_name(int fd, const char *path, const char *name, struct zip_entry 
 
 // The entry whose data holds a file offset.
 bool zip_find_offset(int fd, const char *path, uint64_t offset, struct zip_entry *entry, struct error *error);
+
+// An entry's contents, for the caller to free, or NULL. They are taken from `*budget`, and must fit in it.
+uint8_t *zip_unpack(int fd, const char *name, size_t *budget, size_t *size);
 
 struct zip_member {
     uint64_t offset, packed_size; // of its data; the offset is 0 if that cannot be found

@@ -1,18 +1,22 @@
 """Release builds on a stock phone, which only its own simpleperf may sample."""
 import bisect
 import re
+import zipfile
 
 from support.adb_host import wait_until
 from support.adb_perfctl import only_device_code
+from support.dex import marker, write_dex
 from support.perfctl import report
 from support.profileable_app import (APP, RATE, await_slices, installed, leftovers, post, pulled,
                                      running_samples, start_with_looper, waits_in)
+from support.recordings import read_chunks
 from support.tracing import read_gaps, read_rows
 
 pytestmark = only_device_code
 
 SIMPLEPERF = "/system/bin/simpleperf"
 FAULT = "/data/local/tmp/simpleperf-fault"
+ALIAS = "/data/local/tmp/simpleperf-alias"
 
 
 def test_simpleperfs_stacks_fall_inside_the_markers_around_the_same_work(stock_device):
@@ -41,6 +45,21 @@ def test_simpleperfs_stacks_fall_inside_the_markers_around_the_same_work(stock_d
     notes = " ".join(waits["quality"]["notes"])
     assert re.search(rf"up to \d+ ms at the start of process {app} have no stacks", notes)
     assert "the phone's simpleperf" in notes and "the app is debuggable" not in notes
+
+
+def test_the_map_id_of_simpleperfs_code_is_read_from_the_installed_apk(stock_device, tmp_path):
+    device, perfctl = stock_device, installed(stock_device)
+    with zipfile.ZipFile(tmp_path / "base.apk", "w", zipfile.ZIP_DEFLATED) as apk:
+        apk.write(write_dex(tmp_path / "classes.dex", {"a": ["a"]}, [marker("5b46fdc")]), "classes.dex")
+    installed_apk, compiled = f"/data/app/{APP}-1/base.apk", f"/data/app/{APP}-1/oat/arm64/base.odex"
+    device.root_shell(f"cat {device.push(tmp_path / 'base.apk')} >{installed_apk}")
+    device.shell(f"echo {compiled} >{ALIAS}; chmod 644 {ALIAS}")
+    device.start_app(APP)
+    session = perfctl.start("--app", APP, *RATE)
+    await_slices(perfctl, session, 50)
+    assert perfctl.json("stop", session)["state"] == "done"
+    assert {(library.path, library.r8_map_id) for chunk in read_chunks(pulled(perfctl, session))
+            for library in chunk.payload.libraries if library.r8_map_id} == {(compiled, "5b46fdc")}
 
 
 def test_a_simpleperf_that_fails_leaves_the_other_sources_whole(stock_device):

@@ -2,10 +2,14 @@
 import platform
 import re
 from collections import Counter
+from pathlib import Path
+import shutil
+import zipfile
 
 import pytest
 
-from support.dex import last_instructions, write_dex
+from support.dex import last_instructions, marker, write_dex
+from support.recordings import read_chunks
 
 ANDROID = "/usr/lib/x86_64-linux-gnu/android"
 # Debian's libart.so leaves it to the program to bring these.
@@ -88,3 +92,64 @@ def test_a_damaged_dex_file_costs_only_its_own_names(daemon, app, vdex):
     assert found["work_1", ("app.Packed.outer1", "app.Packed.inner1"), True] >= 0.9 * compiled > 0
     assert not any("app.Main$1.run" in methods for _, methods, _ in found)
     assert "base.vdex is a malformed dex file" in str(recording.report())
+
+
+def map_ids(recording):
+    return {library.path.rsplit("/", 1)[-1]: library.r8_map_id for chunk in read_chunks(recording.path)
+            for library in chunk.payload.libraries if library.r8_map_id}
+
+
+def install(folder, place="data/app/~~a==/com.apk.feed-b==", method=zipfile.ZIP_DEFLATED):
+    """Returns the folder for the app's compiled code."""
+    oat = folder / place / "oat/x86_64"
+    oat.mkdir(parents=True)
+    classes = {"a": [f"m{number}" for number in range(300)]}
+    with zipfile.ZipFile(folder / place / "base.apk", "w", method) as apk:
+        apk.write(write_dex(folder / "second.dex", classes, [marker("other")]), "classes2.dex")
+        strings = [marker("ofapk"), "~~~", "é" * 3000]
+        apk.write(write_dex(folder / "first.dex", classes, strings), "classes.dex")
+    return oat
+
+
+@pytest.mark.parametrize("markers, expected", [
+    ([marker("own"), marker("library", backend="cf")], "own"),
+    (['~~R8{"compilation-mode":"release","min-api":21,"pg-map-id":"own","version":"1.6.67"}'], "own"),
+    ([], "ofapk"),
+    ([marker("own"), marker("own", "L8")], "ofapk"),
+    ([marker("", "D8"), marker("library", backend="cf")], None),
+    ([marker("one"), marker("two")], None),
+], ids=["marked", "early", "unmarked", "desugared-library", "debug", "merged"])
+def test_bytecode_has_the_map_id_of_its_marker_or_else_of_its_apk(daemon, app, folder, markers, expected):
+    dex = write_dex(install(folder) / "base.vdex", {"app.Feed": ["run1"]}, markers)
+    place = last_instructions(shutil.copy(dex, folder / "copy.dex"))["app.Feed.run1"]
+    recording = daemon.record(*CLOCK, "--", app, "steady", dex, 0, place)
+    assert any("app.Feed.run1" in methods for _, methods, _ in callers_of_work(recording))
+    assert map_ids(recording) == ({"base.vdex": expected} if expected else {})
+
+
+def map_ids_of_code_at(daemon, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    loop = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"
+    return map_ids(daemon.record(*CLOCK, "--", shutil.copy("/bin/sh", path), "-c", loop))
+
+
+@pytest.mark.parametrize("apk, has_id", [("compressed", True), ("stored", True), ("cut", False),
+                                         ("gone", False), ("not installed", False)])
+def test_compiled_code_has_the_map_id_of_its_installed_apk(daemon, folder, apk, has_id):
+    oat = (install(folder, "system/app/Feed") if apk == "not installed" else
+           install(folder, method=zipfile.ZIP_STORED if apk == "stored" else zipfile.ZIP_DEFLATED))
+    path = oat.parent.parent / "base.apk"
+    if apk == "cut":
+        path.write_bytes(path.read_bytes()[:-200])
+    if apk == "gone":
+        path.unlink()
+    assert map_ids_of_code_at(daemon, oat / "base.odex") == ({"base.odex": "ofapk"} if has_id else {})
+
+
+@pytest.mark.parametrize("place, has_id", [
+    ("{app}/split_feature.apk", True), ("{app}/base.apk!/classes2.dex", True),
+    ("{folder}/[anon:dalvik-classes.dex extracted in memory from {app}/base.apk]", True),
+    ("{app}/base.apk!/lib/x86_64/libx.so", False), ("{app}/lib/x86_64/wrap", False)])
+def test_the_apk_is_found_by_the_paths_that_other_profilers_give(daemon, folder, place, has_id):
+    path = Path(place.format(app=install(folder).parent.parent, folder=folder))
+    assert map_ids_of_code_at(daemon, path) == ({path.name: "ofapk"} if has_id else {})

@@ -5,6 +5,7 @@ import struct
 import subprocess
 import zlib
 from pathlib import Path
+from typing import Iterable
 
 HEADER_SIZE = 0x70
 PUBLIC_STATIC = 9
@@ -21,11 +22,17 @@ def leb128(*numbers: int) -> bytes:
     return bytes(out)
 
 
-def write_dex(path: Path, classes: dict[str, list[str]]) -> Path:
+def marker(map_id: str, tool: str = "R8", backend: str = "dex") -> str:
+    """What a compiler of Android's leaves among the strings."""
+    return (f'~~{tool}{{"backend":"{backend}","compilation-mode":"release","has-checksums":false,'
+            f'"min-api":24,"pg-map-id":"{map_id}","r8-mode":"full","version":"8.2.42"}}')
+
+
+def write_dex(path: Path, classes: dict[str, list[str]], markers: Iterable[str] = ()) -> Path:
     """Each class gets these methods, which take nothing and do nothing, at some length."""
     descriptors = {f"L{name.replace('.', '/')};": sorted(methods) for name, methods in classes.items()}
     types = sorted([*descriptors, OBJECT, "V"])
-    strings = sorted({*types, *(name for names in descriptors.values() for name in names)})
+    strings = sorted({*types, *markers, *(name for names in descriptors.values() for name in names)})
     methods = [(descriptor, name) for descriptor in sorted(descriptors) for name in descriptors[descriptor]]
     sizes = [(len(strings), 4), (len(types), 4), (1, 12), (len(methods), 8), (len(descriptors), 32)]
     starts = [HEADER_SIZE + sum(count * size for count, size in sizes[:i]) for i in range(len(sizes) + 1)]

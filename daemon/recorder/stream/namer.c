@@ -7,6 +7,7 @@
 #include "common/base/message.h"
 #include "common/base/text.h"
 #include "daemon/recorder/code/binary_names.h"
+#include "daemon/recorder/code/map_ids.h"
 #include "daemon/recorder/code/perf_map.h"
 
 // With the limit on a batch's weight, these keep a chunk under the format's limit.
@@ -54,6 +55,7 @@ struct namer {
     VEC(struct named_library) libraries;
     VEC(struct kernel_module) modules;
     uint32_t library_count, function_count;
+    struct map_ids map_ids;
     struct columns out;
 };
 
@@ -164,6 +166,8 @@ static void add_library(struct namer *namer, struct batch *batch, struct binary 
         binary->perf_map ? perf_map_problem(binary->perf_map) : binary_names_problem(binary);
     if (problem)
         library.problem = (char *)problem;
+    struct r8_map_id map_id = map_ids_find(&namer->map_ids, binary);
+    library.r8_map_id = map_id.text;
     VEC_PUSH(&namer->out.libraries, message_copy(&library.base));
 }
 
@@ -274,5 +278,6 @@ void namer_free(struct namer *namer)
         return;
     clear_columns(&namer->out);
     forget_segment(namer);
+    map_ids_free(&namer->map_ids);
     free(namer);
 }

@@ -25,6 +25,8 @@
 #include "tests/device/stand_ins/android.h"
 
 #define FAULT_FILE "/data/local/tmp/simpleperf-fault"
+// If it exists, it has a path to give for the program, as for code that was compiled ahead of time.
+#define ALIAS_FILE "/data/local/tmp/simpleperf-alias"
 #define PROGRAM "/system/bin/app_process64"
 #define PUT(bytes, ...) put(bytes, (uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
 
@@ -161,6 +163,8 @@ static void put_mappings(buffer *records, pid_t pid)
         if (sscanf(line, "%lx-%lx %7s %lx %*s %*s %255s", &start, &end, modes, &offset, path) != 5 ||
             modes[2] != 'x')
             continue;
+        if (strcmp(path, PROGRAM) == 0 && access(ALIAS_FILE, R_OK) == 0)
+            io_read_text(path, sizeof path, ALIAS_FILE);
         buffer body = {0};
         PUT(&body, (uint64_t)pid << 32 | pid, start, end - start, offset);
         put_record(records, PERF_RECORD_MMAP, &body, path);
