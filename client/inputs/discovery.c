@@ -1,13 +1,12 @@
 #include "client/inputs/discovery.h"
 
-#include <ctype.h>
 #include <string.h>
 
-#include "client/formats/archive_search.h"
+#include "client/inputs/mapping_choice.h"
 #include "client/load/naming/debuginfod.h"
 #include "client/load/naming/gradle_project.h"
+#include "client/load/naming/jit_owners.h"
 #include "client/load/naming/symbol_files.h"
-#include "client/model/java.h"
 #include "client/text/layout.h"
 #include "client/text/names.h"
 #include "common/base/text.h"
@@ -15,12 +14,13 @@
 struct discovery {
     const char *function;
     struct gradle_project *project;
+    struct proguard *mappings; // those of the project's that a recording has proved
     struct debuginfod debuginfod;
 };
 
 // What the sampled code of one library lacks.
 struct need {
-    bool is_sampled, has_unnamed, has_function, looks_renamed;
+    bool is_sampled, has_unnamed, has_function;
 };
 
 struct found_file {
@@ -31,27 +31,15 @@ struct found_file {
 struct findings {
     struct key_table sought; // build ids
     VEC(struct found_file) files;
-    string_list notes;
+    string_list notes, caveats;
     size_t misses; // of debuginfod
     char *first_miss;
-    bool looks_renamed;
 };
 
 struct discovery *discovery_new(const char *function)
 {
-    return NEW_WITH(struct discovery, .function = function, .project = gradle_project_open());
-}
-
-// R8 makes names such as "a.b0.c". This only decides whether a note is worth showing.
-static bool looks_renamed(const char *name)
-{
-    const char *method = strrchr(name, '.');
-    if (!method || strlen(method + 1) > 2)
-        return false;
-    const char *type = method;
-    while (type > name && type[-1] != '.')
-        type--;
-    return method - type <= (islower((unsigned char)*type) ? 3 : 2);
+    return NEW_WITH(struct discovery, .function = function, .project = gradle_project_open(),
+                    .mappings = proguard_new());
 }
 
 // For each library. The caller frees the result.
@@ -68,7 +56,6 @@ static struct need *needs_of(const struct profile *profile, const char *wanted)
             seen_stacks[stack] = need->is_sampled = true;
             need->has_unnamed |= !function->named;
             need->has_function |= wanted && name_matches(function->name, wanted);
-            need->looks_renamed |= function->named && looks_renamed(function->name);
         }
     free(seen_stacks);
     return needs;
@@ -121,7 +108,6 @@ static bool find_more(struct discovery *discovery, const struct profile *profile
     for (size_t id = 0; id < profile->libraries.count; id++) {
         const struct profile_library *library = &profile->libraries.items[id];
         struct need need = needs[id];
-        findings->looks_renamed |= need.looks_renamed && java_home_of(library) != NOT_JAVA;
         if (!can_gain_from_file(library) ||
             !(need.has_unnamed || need.has_function || (need.is_sampled && may_be_anywhere)))
             continue;
@@ -148,26 +134,12 @@ static void note_files(const struct profile *profile, struct findings *findings)
             }
 }
 
-// A profile holds no id of its map, and that of another build would give plausible, wrong names.
-static void note_mappings(struct gradle_project *project, struct findings *findings)
-{
-    const string_list *mappings = gradle_project_mappings(project);
-    if (!mappings->count)
-        return;
-    char *paths = archive_search_join(mappings);
-    VEC_PUSH(
-        &findings->notes,
-        xasprintf("some Java names look renamed by R8, and the recording does not prove which mapping is "
-                  "theirs; give --proguard that of the recorded build, if it is here: %s",
-                  paths));
-    free(paths);
-}
-
-static void add_notes(struct profile *profile, const string_list *notes)
+static void add_notes(struct profile *profile, const string_list *notes, bool are_caveats)
 {
     VEC_EACH (note, notes) {
         uint32_t id = key_table_intern_text(&profile->strings, text_repair_utf8(*note));
-        VEC_PUSH(&profile->notes, (struct profile_note){.text = key_table_text(&profile->strings, id)});
+        VEC_PUSH(&profile->notes, (struct profile_note){.text = key_table_text(&profile->strings, id),
+                                                        .is_caveat = are_caveats});
     }
 }
 
@@ -181,20 +153,45 @@ static void free_findings(struct findings *findings)
     key_table_free(&findings->sought);
     free(findings->first_miss);
     string_list_free(&findings->notes);
+    string_list_free(&findings->caveats);
+}
+
+// Returns whether it has found any, and has put them in `naming`.
+static bool find_mappings(struct discovery *discovery, const struct profile *profile, struct naming *naming,
+                          string_list *notes)
+{
+    if (!discovery->project ||
+        !mapping_choice_search(discovery->project, discovery->mappings, profile, notes))
+        return false;
+    naming->proguard = discovery->mappings;
+    naming->jit_owners = jit_owners_find(profile);
+    if (jit_owners_has_doubts(naming->jit_owners))
+        VEC_PUSH(notes,
+                 xstrdup("some JIT-compiled methods keep R8's names, since they may be another app's or "
+                         "module's; a mapping that is given to --proguard is used for them too"));
+    return true;
 }
 
 struct profile *discovery_load(struct discovery *discovery, const struct input_file *file,
                                struct load_options options, struct error *error)
 {
-    struct profile *profile = input_file_load(file, &options, error);
-    if (!discovery || (!discovery->project && !debuginfod_is_asked_for()))
-        return profile;
-
     struct findings findings = {0};
-    struct symbol_files *own_files = options.naming.files ? NULL : symbol_files_new();
+    struct proguard *given = options.naming.proguard;
+    // A given mapping is nearly always the right one, so the first load uses it.
+    if (given)
+        mapping_choice_reset(given);
+    struct profile *profile = input_file_load(file, &options, error);
+    if (!profile)
+        return NULL;
+    bool is_stale = given ? mapping_choice_check_given(given, profile, &findings.caveats)
+                          : discovery && find_mappings(discovery, profile, &options.naming, &findings.notes);
+
+    bool seeks_files = discovery && (discovery->project || debuginfod_is_asked_for());
+    struct symbol_files *own_files = seeks_files && !options.naming.files ? symbol_files_new() : NULL;
     options.naming.files = own_files ? own_files : options.naming.files;
     // A perf.data is unwound with the files, so each may bring more libraries to light.
-    while (profile && find_more(discovery, profile, &findings)) {
+    for (; profile && ((seeks_files && find_more(discovery, profile, &findings)) || is_stale);
+         is_stale = false) {
         profile_free(profile);
         symbol_files_end_recording(options.naming.files);
         VEC_EACH (found, &findings.files)
@@ -206,10 +203,10 @@ struct profile *discovery_load(struct discovery *discovery, const struct input_f
         if (findings.misses)
             VEC_PUSH(&findings.notes, xasprintf("debuginfod gave nothing for %zu file%s; %s", findings.misses,
                                                 plural(findings.misses), findings.first_miss));
-        if (findings.looks_renamed && discovery->project && !options.naming.proguard)
-            note_mappings(discovery->project, &findings);
-        add_notes(profile, &findings.notes);
+        add_notes(profile, &findings.caveats, true);
+        add_notes(profile, &findings.notes, false);
     }
+    jit_owners_free(options.naming.jit_owners);
     symbol_files_free(own_files);
     free_findings(&findings);
     return profile;
@@ -218,5 +215,6 @@ struct profile *discovery_load(struct discovery *discovery, const struct input_f
 void discovery_free(struct discovery *discovery)
 {
     gradle_project_close(discovery->project);
+    proguard_free(discovery->mappings);
     free(discovery);
 }

@@ -131,6 +131,15 @@ void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *
     home->build_id = text;
 }
 
+void builder_map_id(struct builder *builder, uint32_t library, const char *id)
+{
+    if (!*id)
+        return;
+    const char *text = builder_text(builder, id),
+               **known = &builder->profile->libraries.items[library].map_id;
+    *known = *known && strcmp(*known, text) != 0 ? SEVERAL_MAP_IDS : text;
+}
+
 void builder_lacks_addresses(struct builder *builder, uint32_t library)
 {
     builder->profile->libraries.items[library].lacks_addresses = true;

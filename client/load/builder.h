@@ -30,6 +30,9 @@ uint32_t builder_library(struct builder *builder, const char *path, enum code_ki
 
 void builder_build_id(struct builder *builder, uint32_t library, const uint8_t *id, size_t size);
 
+// `id` may be empty.
+void builder_map_id(struct builder *builder, uint32_t library, const char *id);
+
 // Says that some of a library's stack frames have offsets in its file for addresses, which no symbol file can
 // name.
 void builder_lacks_addresses(struct builder *builder, uint32_t library);

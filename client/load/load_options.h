@@ -10,8 +10,9 @@
 
 // What the user has given for naming a recording's code better than the device could.
 struct naming {
-    struct symbol_files *files; // or NULL
-    struct proguard *proguard;  // or NULL
+    struct symbol_files *files;    // or NULL
+    struct proguard *proguard;     // or NULL
+    struct jit_owners *jit_owners; // or NULL
     bool show_art_frames;
 };
 

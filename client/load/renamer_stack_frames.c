@@ -1,3 +1,4 @@
+#include "client/load/naming/jit_owners.h"
 #include "client/load/naming/proguard.h"
 #include "client/load/naming/symbol_files.h"
 #include "client/load/renamer_parts.h"
@@ -47,13 +48,21 @@ static const struct library_names *names_of(struct renamer *renamer, uint32_t id
     return names;
 }
 
+static const char *map_id_of(const struct renamer *renamer, const struct profile_function *method)
+{
+    const struct profile_library *library = &renamer->profile->libraries.items[method->library];
+    if (java_home_of(library) == JAVA_JIT)
+        return jit_owners_map_id(renamer->naming.jit_owners, method->name);
+    return library->map_id ? library->map_id : "";
+}
+
 static uint32_t restore_method(struct renamer *renamer, uint32_t id)
 {
     struct profile_function function = renamer->profile->functions.items[id];
     if (!renamer->naming.proguard || !function.named)
         return id;
     if (!map_get(&renamer->restored, id)) {
-        char *name = proguard_restore(renamer->naming.proguard, function.name);
+        char *name = proguard_restore(renamer->naming.proguard, function.name, map_id_of(renamer, &function));
         map_put(&renamer->restored, id,
                 1 + (name ? builder_function(renamer->builder, function.library, name, 0) : id));
         free(name);

@@ -1,5 +1,6 @@
 #include "client/model/java.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "client/os/system.h"
@@ -58,6 +59,34 @@ char *java_bare_name(const char *symbol)
     if (!open || !space || space > open || !text_ends_with(symbol, ")"))
         return xstrdup(symbol);
     return xstrndup(space + 1, open - space - 1);
+}
+
+const char *java_after_shared_mark(const char *method)
+{
+    static const char mark[] = "[DEDUPED] ";
+    return text_starts_with(method, mark) ? method + strlen(mark) : method;
+}
+
+bool java_looks_renamed(const char *method)
+{
+    const char *dot = strrchr(method, '.');
+    if (!dot || strlen(dot + 1) > 2)
+        return false;
+    const char *type = dot;
+    while (type > method && type[-1] != '.')
+        type--;
+    return dot - type <= (islower((unsigned char)*type) ? 3 : 2);
+}
+
+string_list java_map_ids(const struct profile *profile)
+{
+    string_list ids = {0};
+    struct key_table seen = {0};
+    VEC_EACH (library, &profile->libraries)
+        if (library->map_id && key_table_intern_text(&seen, library->map_id) == ids.count)
+            VEC_PUSH(&ids, xstrdup(library->map_id));
+    key_table_free(&seen);
+    return ids;
 }
 
 const char *java_form_name(enum java_home home)

@@ -31,6 +31,15 @@ bool java_only_runs_methods(const struct profile_function *function);
 // The caller frees it.
 char *java_bare_name(const char *symbol);
 
+// Skips ART's mark on code that several methods share, as in "[DEDUPED] a.B.?".
+const char *java_after_shared_mark(const char *method);
+
+// Whether it is a name such as R8 makes: "a.b0.c". That is only a guess.
+bool java_looks_renamed(const char *method);
+
+// The ids of R8's mappings that the libraries have, once each.
+string_list java_map_ids(const struct profile *profile);
+
 // Gives the frames of each method to one function, that of its form with the most samples. Each frame keeps
 // its own library. A name that two dex or .oat files have is left as it is.
 void java_merge_methods(struct profile *profile);

@@ -156,7 +156,11 @@ struct profile_library {
     bool has_symbol_table;   // a .symtab, or a perf map
     bool lacks_addresses;    // some of its frames have offsets in its file, which no symbol file can name
     enum library_lines lines;
+    const char *map_id; // of R8's mapping for its Java names, or NULL
 };
+
+// For a library that was recorded with several. No mapping has it.
+#define SEVERAL_MAP_IDS "(several)"
 
 // One for each name and library.
 struct profile_function {

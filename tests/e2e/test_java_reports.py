@@ -131,20 +131,6 @@ def test_a_damaged_mapping_costs_only_its_names(folder, renamed, saved, said):
     assert refusal("report", renamed, "--proguard", folder / "absent.txt")[0] == "not_found"
 
 
-def test_a_projects_mapping_is_pointed_out_and_not_used(folder, renamed, monkeypatch):
-    plain = shown(renamed)
-    mapping = folder / "app/build/outputs/mapping/release/mapping.txt"
-    mapping.parent.mkdir(parents=True)
-    mapping.write_text(MAPPING)
-    (folder / "settings.gradle").touch()
-    monkeypatch.chdir(folder / "app")
-    assert shown(renamed) == plain
-    [note] = [note for note in report(renamed)["quality"]["notes"] if str(mapping) in note]
-    assert "--proguard" in note
-    assert note not in report(renamed, "--proguard", mapping)["quality"]["notes"]
-    assert note not in report(recording_of(folder, [dex("android.util.Log.d")]))["quality"]["notes"]
-
-
 def test_a_mapping_from_a_pipe_serves_every_recording(folder, renamed):
     other = shutil.copy(renamed, folder / "other.perfd")
     for command, field in ("report", lambda found: found["stacks"]), ("diff", lambda found: found):

@@ -1,5 +1,6 @@
 """Java on the real ART that `make art` builds: are its methods named, in whole stacks, and never wrongly?"""
 import hashlib
+import json
 import platform
 import re
 import shutil
@@ -10,7 +11,9 @@ import pytest
 
 from support.art import JAVA, PROGRAMS, java, write_churn
 from support.daemon import Daemon
+from support.dex import marker
 from support.paths import PERFD
+from support.perfctl import perfctl
 
 CLOCK = ("-e", "cpu-clock", "-F", 2000)
 PARTS = ("app.Split.large", "app.Split.medium", "app.Split.small")
@@ -151,3 +154,21 @@ def test_memory_that_may_not_be_read_costs_the_names_of_methods(folder):
     assert "JNI_CreateJavaVM" in names and not any(name.startswith("app.") for name in names)
     problems = " ".join(report["quality"]["problems"])
     assert "cannot read the memory of process" in problems and "-funwind-tables" not in problems
+
+
+def test_a_project_restores_the_names_of_the_build_that_ran(daemon, folder, monkeypatch):
+    """The compiler keeps a constant among the strings, where R8 puts its marker."""
+    source = folder / "Split.java"
+    constant = f"static String marker = {json.dumps(marker('5b46fdc'))};"
+    source.write_text((PROGRAMS / source.name).read_text().replace("spin(", "a(")
+                      .replace("static int state", constant + " static int state"))
+    recording, _ = record_with_output(daemon, folder, java(source, 0.5))
+    for variant, map_id in ("beta", "17647d6"), ("release", "5b46fdc"):
+        mapping = folder / f"app/build/outputs/mapping/{variant}/mapping.txt"
+        mapping.parent.mkdir(parents=True)
+        mapping.write_text(f"# pg_map_id: {map_id}\n{variant}.Feed -> app.Split:\n    void spin(int) -> a\n")
+    (folder / "settings.gradle").touch()
+    monkeypatch.chdir(folder)
+    report = json.loads(perfctl("report", recording.path, "--json").stdout)
+    assert main_form(report, "release.Feed.spin") == "jit"
+    assert not [row for row in report["stacks"]["functions"] if row["name"].startswith(("app.", "beta."))]

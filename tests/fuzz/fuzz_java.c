@@ -7,6 +7,7 @@
 #include "client/model/java.h"
 #include "common/base/io.h"
 #include "common/symbols/jit_map.h"
+#include "common/symbols/r8_marker.h"
 #include "daemon/recorder/code/art/jit_names.h"
 #include "daemon/recorder/code/art/open_dex_files.h"
 #include "tests/fuzz/harness.h"
@@ -36,6 +37,9 @@ static void name_methods(struct dex_file *dex)
 {
     for (uint64_t i = 0; dex && i < ADDRESSES; i++)
         touch(dex_file_find(dex, i * STEP).name);
+    struct r8_map_id id;
+    if (dex && r8_marker_read(dex, &id))
+        touch(id.text);
     dex_file_close(dex);
 }
 
@@ -45,6 +49,7 @@ static void fuzz_dex(struct bytes input)
     struct memory_reader memory = {read_memory, &input};
     struct dex_place place;
     name_methods(dex_file_open(input.next, input.left, 0, "file", &error));
+    name_methods(dex_file_open_strings(input.next, input.left));
     if (dex_locate(&memory, 0, &place))
         name_methods(dex_file_copy(&memory, &place, "memory", &error));
 }
@@ -111,10 +116,11 @@ static void fuzz_proguard(struct bytes input)
     struct proguard *proguard = proguard_new();
     struct error error;
     int fd = file_of(next_piece(&input));
+    free(proguard_read_id(path_of(fd).text, &(bool){false}));
     proguard_add(proguard, path_of(fd).text, &error);
     while (input.left) {
         char *name = text_of(next_piece(&input));
-        free(proguard_restore(proguard, name));
+        free(proguard_restore(proguard, name, ""));
         free(java_bare_name(name));
         free(name);
     }

@@ -88,6 +88,7 @@ class Frame(NamedTuple):
     offset: int = 0
     kind: int = recording_pb2.LIBRARY_KIND_ELF
     problem: str = ""
+    map_id: str = ""
 
 
 class Thread(NamedTuple):
@@ -133,7 +134,8 @@ class Stream:
     def function(self, frame: Frame) -> int:
         library, new = self._number("libraries", frame.library)
         if new:
-            self.payload.libraries.add(path=frame.library, kind=frame.kind, problem=frame.problem)
+            self.payload.libraries.add(path=frame.library, kind=frame.kind, problem=frame.problem,
+                                       r8_map_id=frame.map_id)
         function, new = self._number("functions", (library, frame.address, frame.symbol))
         if new:
             self.payload.functions.library.append(library)

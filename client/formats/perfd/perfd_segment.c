@@ -226,6 +226,7 @@ static void add_dictionaries(const struct segment *segment, const Perfd__Chunk *
         uint32_t id = builder_library(builder, library->path, kind, library->problem,
                                       kind == CODE_FILE && *library->problem && !library->build_id.len);
         builder_build_id(builder, id, library->build_id.data, library->build_id.len);
+        builder_map_id(builder, id, library->r8_map_id);
         struct profile_library *added = &builder_profile(builder)->libraries.items[id];
         added->address_bias = library->address_bias;
         added->has_symbol_table |= library->has_symbol_table;

@@ -244,7 +244,7 @@ static uint32_t name_frame(struct perfetto_stacks *stacks, uint32_t stack, uint3
                                     ? renamings_for(stacks, library->path, package)
                                     : NULL;
     char *bare = proguard ? java_bare_name(frame.function) : NULL,
-         *restored = bare ? proguard_restore(proguard, bare) : NULL;
+         *restored = bare ? proguard_restore(proguard, bare, "") : NULL;
     stack = push_named(
         stacks, stack, &frame,
         (struct appended_line){restored ? restored : frame.function, frame.source, frame.line, NOBODY});

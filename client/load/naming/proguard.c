@@ -11,16 +11,19 @@
 #include <string.h>
 
 #include "client/model/intern.h"
+#include "client/model/java.h"
 #include "client/os/files.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 
 #define ARROW " -> "
-#define SHARED_CODE "[DEDUPED] "
+#define ID_HEADING "# pg_map_id: "
+#define HASH_HEADING "# pg_map_hash: SHA-256 "
 
 enum {
     MAX_FILE_SIZE = 1 << 30,
     READ_SIZE = 1 << 20,
+    HEAD_SIZE = 8 << 10,
     MAX_ALTERNATIVES = 8,
 };
 
@@ -52,6 +55,7 @@ struct method_line {
 struct class
 {
     const char *text; // from its own line on
+    uint32_t mapping;
     bool is_indexed;
     VEC(struct method_line) methods; // by name, and then as in the file
 };
@@ -60,6 +64,7 @@ typedef VEC(struct class) class_list;
 
 struct proguard {
     string_list texts, notes;
+    proguard_mapping_list mappings;
     struct key_table names;  // of classes, after renaming
     VEC(class_list) classes; // for each of those names: one, unless there are several files
 };
@@ -112,6 +117,30 @@ static struct line parse_line(const char *text)
         line.original = span_between(start, arrow);
     }
     return line;
+}
+
+// The word after a heading in the comments before the first class, or empty. The caller frees it.
+static char *head_value(const char *text, const char *heading)
+{
+    for (struct line line; text && (line = parse_line(text)).kind == LINE_NOTHING; text = line.next)
+        if (text_starts_with(text, heading))
+            return xstrndup(text + strlen(heading), strcspn(text + strlen(heading), " \t\r\n"));
+    return xstrdup("");
+}
+
+char *proguard_read_id(const char *path, bool *is_hash)
+{
+    char head[HEAD_SIZE] = "";
+    int fd = file_open(path);
+    if (fd >= 0 && io_read_all(fd, head, sizeof head - 1) < 0)
+        head[0] = '\0';
+    io_close(&fd);
+    const char *text = text_after_byte_order_mark(head);
+    // Releases that write no hash do not let the build choose the id.
+    char *id = head_value(text, ID_HEADING), *hash = head_value(text, HASH_HEADING);
+    *is_hash = !*hash || text_starts_with(hash, id);
+    free(hash);
+    return id;
 }
 
 static bool check_text(const char *text, const char *path, struct error *error)
@@ -170,7 +199,7 @@ static void index_classes(struct proguard *proguard, const char *text)
         struct line line = parse_line(text);
         if (line.kind == LINE_CLASS) {
             class_list *classes = classes_named(proguard, line.renamed);
-            VEC_PUSH(classes, (struct class){.text = text});
+            VEC_PUSH(classes, (struct class){.text = text, .mapping = proguard->mappings.count});
         }
         text = line.next;
     }
@@ -188,6 +217,8 @@ bool proguard_add_text(struct proguard *proguard, char *text, const char *name, 
     if (!check_text(start, name, error))
         return false;
     index_classes(proguard, start);
+    VEC_PUSH(&proguard->mappings,
+             (struct proguard_mapping){.name = xstrdup(name), .id = head_value(start, ID_HEADING)});
     return true;
 }
 
@@ -207,6 +238,19 @@ bool proguard_add(struct proguard *proguard, const char *path, struct error *err
         return true;
     VEC_PUSH(&proguard->notes, xasprintf("%s; it was not used", error->message));
     return false;
+}
+
+bool proguard_add_found(struct proguard *proguard, const char *path, struct error *error)
+{
+    if (!add_file(proguard, path, error))
+        return false;
+    proguard->mappings.items[proguard->mappings.count - 1].needs_proof = true;
+    return true;
+}
+
+proguard_mapping_list *proguard_mappings(struct proguard *proguard)
+{
+    return &proguard->mappings;
 }
 
 const string_list *proguard_notes(const struct proguard *proguard)
@@ -279,20 +323,26 @@ static void add_methods(string_list *names, struct class *class, struct span ren
     add_alternative(names, owner, held.kind == LINE_METHOD ? held.original : renamed);
 }
 
-char *proguard_restore(struct proguard *proguard, const char *name)
+static bool is_for(const struct proguard_mapping *mapping, const char *map_id)
 {
-    const char *prefix = text_starts_with(name, SHARED_CODE) ? SHARED_CODE : "";
-    const char *class = name + strlen(prefix), *dot = strrchr(class, '.');
+    return !mapping->is_set_aside &&
+           (*mapping->id && *map_id ? strcmp(mapping->id, map_id) == 0 : !mapping->needs_proof);
+}
+
+char *proguard_restore(struct proguard *proguard, const char *name, const char *map_id)
+{
+    const char *class = java_after_shared_mark(name), *dot = strrchr(class, '.');
     if (!dot)
         return NULL;
     class_list *classes = classes_named(proguard, span_between(class, dot));
 
     string_list names = {0};
     VEC_EACH (candidate, classes)
-        add_methods(&names, candidate, span_between(dot + 1, dot + strlen(dot)));
-    char *restored = NULL;
+        if (is_for(&proguard->mappings.items[candidate->mapping], map_id))
+            add_methods(&names, candidate, span_between(dot + 1, dot + strlen(dot)));
+    char *restored = names.count ? xstrndup(name, class - name) : NULL;
     for (size_t i = 0; i < names.count; i++)
-        text_append(&restored, "%s%s", i ? " or " : prefix, i < MAX_ALTERNATIVES ? names.items[i] : "others");
+        text_append(&restored, "%s%s", i ? " or " : "", i < MAX_ALTERNATIVES ? names.items[i] : "others");
     string_list_free(&names);
     return restored;
 }
@@ -307,6 +357,11 @@ void proguard_free(struct proguard *proguard)
         VEC_FREE(classes);
     }
     VEC_FREE(&proguard->classes);
+    VEC_EACH (mapping, &proguard->mappings) {
+        free(mapping->name);
+        free(mapping->id);
+    }
+    VEC_FREE(&proguard->mappings);
     key_table_free(&proguard->names);
     string_list_free(&proguard->texts);
     string_list_free(&proguard->notes);
