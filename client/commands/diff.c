@@ -6,6 +6,7 @@
 #include "client/analysis/diff/suite.h"
 #include "client/inputs/choosing.h"
 #include "client/inputs/macrobenchmark.h"
+#include "client/inputs/mapping_choice.h"
 #include "client/inputs/report_input.h"
 #include "client/load/naming/proguard.h"
 #include "client/os/output_file.h"
@@ -167,6 +168,16 @@ static bool add_run(const struct invocation *invocation, struct naming naming, c
     struct profile *profile = report_input_load_one(invocation, naming, NULL, name, &event, error);
     if (!profile)
         return false;
+    if (naming.proguard && mapping_choice_refused_all(naming.proguard)) {
+        profile_free(profile);
+        return FAIL(
+            error, ERROR_INVALID,
+            "no mapping that was given is of the build that %s recorded; give each side its own, with "
+            "--r8-before and --r8-after",
+            name);
+    }
+    if (!naming.proguard)
+        study_add_map_ids(study, side, profile);
     if (side == BEFORE && !study->runs[side].count && !report_input_names_event(invocation))
         note_other_heap_event(study, profile, event);
     study_add_run(study, side, profile, event,

@@ -17,6 +17,10 @@ struct measuring {
 // The event's total, each function's part of it, and the call paths.
 void measure_samples(struct study *study, enum side side, const struct profile *profile, uint32_t event);
 
+// After the last run. If each has the kernel's count, it adds what no sample shows to the totals, and as a
+// function.
+void measure_unsampled(struct study *study);
+
 void measure_messages(const struct measuring *run);
 void measure_frames(struct measuring *run);
 void measure_startups(struct measuring *run);

@@ -136,7 +136,7 @@ static void leave_undecided(struct conditions *run, double sampled)
 }
 
 // Beside runs without the count, as from another tool, only the samples are like for like.
-void study_finish(struct study *study)
+void measure_unsampled(struct study *study)
 {
     bool are_all_counted = true;
     double sum = 0;

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "client/model/java.h"
+
 // Two runs of a whole system need not be about one app.
 static void note_app(struct study *study, const struct explanation *explanation)
 {
@@ -57,6 +59,35 @@ void study_add_run(struct study *study, enum side side, const struct profile *pr
     }
     VEC_PUSH(&study->runs[side], run);
     measure_samples(study, side, profile, event);
+}
+
+void study_add_map_ids(struct study *study, enum side side, const struct profile *profile)
+{
+    string_list ids = java_map_ids(profile);
+    VEC_EACH (id, &ids) {
+        uint32_t place = key_table_intern_text(&study->map_ids, *id);
+        VEC_EXTEND_TO(&study->sides_of_map_id, place);
+        study->sides_of_map_id.items[place] |= 1U << side;
+    }
+    string_list_free(&ids);
+}
+
+static void note_map_ids(struct study *study)
+{
+    bool has_own[SIDES] = {false, false};
+    VEC_EACH (sides, &study->sides_of_map_id)
+        for (enum side side = BEFORE; side < SIDES; side++)
+            has_own[side] |= *sides == 1U << side;
+    if (has_own[BEFORE] && has_own[AFTER])
+        VEC_PUSH(&study->notes,
+                 xstrdup("R8 renamed the two sides differently, so one Java name may stand for "
+                         "different methods; give --r8-before and --r8-after"));
+}
+
+void study_finish(struct study *study)
+{
+    note_map_ids(study);
+    measure_unsampled(study);
 }
 
 struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name,
@@ -134,6 +165,8 @@ void study_free(struct study *study)
     string_list_free(&study->notes);
     path_tree_free(&study->tree);
     key_table_free(&study->names);
+    key_table_free(&study->map_ids);
+    VEC_FREE(&study->sides_of_map_id);
     id_table_free(&study->figure_ids);
     id_table_free(&study->target_processes);
     id_table_free(&study->frame_kinds);

@@ -105,6 +105,8 @@ struct study {
     bool has_frames_from[2];                       // slices, and the frame timeline
     const char *app;                               // that was last chosen from a whole system, or NULL
     bool has_several_apps;
+    struct key_table map_ids;      // of R8's mappings, in runs whose names were not restored
+    VEC(unsigned) sides_of_map_id; // a bit for each
 };
 
 // The arguments are as for conditions_of.
@@ -115,8 +117,10 @@ void study_add_run(struct study *study, enum side side, const struct profile *pr
 // of the start-up that it is about.
 enum startup_type study_add_timeline(struct study *study, enum side side, const struct profile *profile);
 
-// Call it once all runs have been added. If each has the kernel's count, it adds what no sample shows to the
-// totals, and as a function.
+// For a run that still has R8's names.
+void study_add_map_ids(struct study *study, enum side side, const struct profile *profile);
+
+// Call it once all runs have been added.
 void study_finish(struct study *study);
 
 // The figure of that kind, name and measure, which is added if it is new. That moves the others.
