@@ -77,6 +77,12 @@ static bool refuse_flag(const struct invocation *invocation, const struct flag *
                 command ? command->name : "", command ? " " : "");
 }
 
+// SQL may begin with a comment. No flag's name has a line break in it.
+static bool is_text_with_dashes(const struct command *command, const char *unknown)
+{
+    return command && !command->takes_program && !optopt && strchr(unknown, '\n');
+}
+
 // Reads on after an error, so that a later --json still decides how the first error is printed.
 static bool parse_flags(struct invocation *invocation, int argc, char **argv, struct error *error)
 {
@@ -89,6 +95,8 @@ static bool parse_flags(struct invocation *invocation, int argc, char **argv, st
             VEC_PUSH(&invocation->flags, (struct given_flag){flag, flag->value ? optarg : ""});
         else if (id == OPERAND)
             VEC_PUSH(&invocation->operands, optarg);
+        else if (is_text_with_dashes(invocation->command, argv[optind - 1]))
+            VEC_PUSH(&invocation->operands, argv[optind - 1]);
         else if (valid)
             valid = refuse_flag(invocation, find_flag(&table, optopt), argv[optind - 1], error);
     }

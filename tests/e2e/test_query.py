@@ -296,6 +296,12 @@ def test_the_command_lines_mistakes(app):
     assert "integer overflow" in refusal("query", app, in_a_later_row, status=2)[1]
 
 
+@pytest.mark.parametrize("comment", ["-- slow frames", "--", "--json", "--a=b", "-----\r"])
+def test_sql_may_begin_with_a_comment(app, comment):
+    assert perfctl("query", app, f"{comment}\nSELECT 7 AS n", "--csv").stdout.split() == ['"n"', "7"]
+    assert "unknown option --cvs" in refusal("query", app, f"{comment}\nSELECT 7", "--cvs", status=2)[1]
+
+
 def test_text_stays_text(app):
     sql = "SELECT name, -1 AS '=n', NULL AS name, 0.5 AS half, x'1b00' AS blob FROM slices"
     sql += " WHERE name LIKE '=%'"
