@@ -1,4 +1,5 @@
 // perfctl diff: what changed between two recordings or two groups of runs, and the regression gate.
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -14,6 +15,7 @@
 #include "client/text/moments.h"
 #include "client/text/print.h"
 #include "client/text/units.h"
+#include "common/base/text.h"
 
 #define SEPARATOR "vs"
 
@@ -203,6 +205,36 @@ static bool read_own_mappings(const struct invocation *invocation, enum side sid
     return true;
 }
 
+// A benchmark that crashes midway leaves the traces of the iterations before, and those alone may pass.
+static void check_iterations(struct suite *suite, const struct benchmark *benchmark)
+{
+    struct iterations sides[SIDES];
+    for (enum side side = BEFORE; side < SIDES; side++)
+        sides[side] =
+            macrobenchmark_iterations(benchmark->recordings[side].items, benchmark->recordings[side].count);
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        struct iterations own = sides[side], other = sides[!side];
+        bool is_shorter = own.longest && own.longest < other.longest;
+        if (!is_shorter && own.ended >= own.begun)
+            continue;
+        char *name = macrobenchmark_name(benchmark->recordings[side].items[0]);
+        char *sentence = xasprintf("the benchmark %s may have crashed midway %s: ", name,
+                                   side == BEFORE ? "before" : "after");
+        free(name);
+        if (is_shorter)
+            text_append(&sentence, "it stops at %" PRIu64 " of the other side's %" PRIu64 " iterations",
+                        own.longest, other.longest);
+        else
+            text_append(&sentence, "only %zu of its %zu runs reached %" PRIu64 " iterations", own.ended,
+                        own.begun, own.longest);
+        // Two different benchmarks, which have no name in common, need not be of one length.
+        if (side == AFTER && (*benchmark->name || !is_shorter))
+            VEC_PUSH(&suite->obstacles, (struct obstacle){OBSTACLE_MISSING, .sentence = sentence});
+        else
+            VEC_PUSH(&suite->notes, sentence);
+    }
+}
+
 static bool load_suite(const struct invocation *invocation, struct suite *suite, struct error *error)
 {
     struct recording_group groups[SIDES] = {0};
@@ -222,6 +254,8 @@ static bool load_suite(const struct invocation *invocation, struct suite *suite,
     if (loaded)
         suite_weigh_failures(suite, groups[BEFORE].failed, groups[AFTER].failed);
     loaded = loaded && suite_match(suite, error);
+    for (size_t i = 0; loaded && i < suite->benchmarks.count; i++)
+        check_iterations(suite, &suite->benchmarks.items[i]);
     for (enum side side = BEFORE; side < SIDES; side++) {
         struct naming own = naming;
         own.proguard = own_mappings[side] ? own_mappings[side] : naming.proguard;

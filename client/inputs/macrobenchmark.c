@@ -15,7 +15,7 @@ enum {
 struct trace_name {
     const char *benchmark; // NULL for another file
     int length;
-    unsigned long iteration;
+    uint64_t iteration;
     const char *rest; // a profiler's name after a dash, the date after an underscore, and the ending
 };
 
@@ -27,7 +27,7 @@ static struct trace_name read_name(const char *path)
         const char *digits = at + strlen(ITERATION);
         size_t count = strspn(digits, "0123456789");
         if (at > base && count >= FEWEST_DIGITS && strchr("_-.", digits[count]))
-            name = (struct trace_name){base, (int)(at - base), strtoul(digits, NULL, 10), digits + count};
+            name = (struct trace_name){base, (int)(at - base), strtoull(digits, NULL, 10), digits + count};
     }
     return name;
 }
@@ -36,6 +36,23 @@ char *macrobenchmark_name(const char *path)
 {
     struct trace_name name = read_name(path);
     return xstrndup(name.benchmark ? name.benchmark : "", name.length);
+}
+
+struct iterations macrobenchmark_iterations(char *const *paths, size_t count)
+{
+    struct iterations found = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct trace_name name = read_name(paths[i]);
+        if (!name.benchmark)
+            continue;
+        if (name.iteration >= found.longest) {
+            found.longest = name.iteration + 1;
+            found.ended = 0;
+        }
+        found.begun += name.iteration == 0;
+        found.ended += name.iteration + 1 == found.longest;
+    }
+    return found;
 }
 
 struct dated_trace {

@@ -289,6 +289,28 @@ def test_macrobenchmarks_traces_are_matched_by_benchmark(tmp_path):
         scroll: 5, "Feed_search": 5, "Feed_start": 5}
 
 
+def test_a_benchmark_that_stopped_midway_does_not_pass(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    for folder, count in (old, 5), (new, 3):
+        benchmark(folder, "Feed_start", count=count)
+        benchmark(folder, "Feed_scroll")
+    said = ("the benchmark Feed_start may have crashed midway {}: "
+            "it stops at 3 of the other side's 5 iterations")
+    (problem,) = diff(old, new, *GATE, status=5)["problems"]
+    assert (problem["code"], problem["message"]) == ("missing", said.format("after"))
+    assert "crashed midway" in perfctl("diff", old, new).stdout
+    assert diff(old, new, *GATE, "--allow", "missing")["outcome"] == "passed"
+    assert diff(new, old, *GATE)["notes"] == [said.format("before")]
+
+
+def test_a_benchmark_that_ran_twice_must_end_twice(tmp_path):
+    old, new = benchmark(tmp_path / "old", "Feed_start"), benchmark(tmp_path / "new", "Feed_start")
+    again = "Feed_start_iter00{0}_2026-01-31-03-00-0{0}.perfd"
+    (problem,) = diff(old, runs(new, count=2, pattern=again), *GATE, status=5)["problems"]
+    assert "only 1 of its 2 runs reached 5 iterations" in problem["message"]
+    assert diff(old, runs(new, pattern=again), *GATE)["outcome"] == "passed"
+
+
 def test_a_stray_recording_among_macrobenchmarks_traces_is_left_out(tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     for folder in (old, new):
