@@ -10,6 +10,7 @@ enum {
     WEIGHT_OF_TOUCHED_FRAME = 4,
     // The list of the platform's slices is never whole, so a few unknown ones say nothing.
     FEWEST_SECTIONS = 5,
+    CUT_NAME_LENGTH = 15,
     SLICES_LOOKED_AT = 1000, // on each thread, evenly picked
 };
 
@@ -116,12 +117,16 @@ static int strength(enum app_reason reason)
     return reason == APP_TRACED_SECTIONS ? APP_DREW : reason;
 }
 
+static bool shows_use(const struct app_rank *rank)
+{
+    return rank->took_input || (rank->frames && rank->sections >= FEWEST_SECTIONS);
+}
+
 // One that does both beats one that only draws or only traces, however much.
 static int compare_ranks(const void *left, const void *right)
 {
     const struct app_rank *a = left, *b = right;
-    bool a_shows = a->took_input || (a->frames && a->sections >= FEWEST_SECTIONS);
-    bool b_shows = b->took_input || (b->frames && b->sections >= FEWEST_SECTIONS);
+    bool a_shows = shows_use(a), b_shows = shows_use(b);
     uint64_t a_weight = a->frames + (a_shows ? 0 : a->sections),
              b_weight = b->frames + (b_shows ? 0 : b->sections);
     return strength(a->reason) != strength(b->reason) ? COMPARE(strength(b->reason), strength(a->reason))
@@ -156,6 +161,25 @@ app_rank_list app_ranks_find(const struct profile *profile, const struct frame_s
     VEC_SORT(&ranking.ranks, compare_ranks);
     id_table_free(&ranking.places);
     return ranking.ranks;
+}
+
+// An app's further processes are called "PACKAGE:NAME", of which the kernel may have kept only the end.
+static bool may_be_one_app(const char *a, const char *b)
+{
+    size_t length = strcspn(a, ":");
+    bool may_be_cut = strlen(a) == CUT_NAME_LENGTH || strlen(b) == CUT_NAME_LENGTH;
+    return !*a || !*b || (strcspn(b, ":") == length && strncmp(a, b, length) == 0) ||
+           (may_be_cut && (strchr(a, ':') || strchr(b, ':')));
+}
+
+bool app_rank_is_bystander(const struct profile *profile, const struct app_rank *app,
+                           const struct app_rank *other)
+{
+    const char *name = profile->timeline.tasks.items[app->task].process_name,
+               *other_name = profile->timeline.tasks.items[other->task].process_name;
+    bool is_certain = app->reason >= APP_WAS_LAUNCHED || (app->took_input && !is_home_screen(name));
+    return is_certain && !may_be_one_app(name, other_name) && other->reason < APP_WAS_LAUNCHED &&
+           !shows_use(other);
 }
 
 static const struct {

@@ -28,6 +28,11 @@ struct frame_set;
 // read.
 app_rank_list app_ranks_find(const struct profile *profile, const struct frame_set *frames);
 
+// Whether `other` only drew, beside an app that was the target, was launched or took input. An app that comes
+// first by its weight alone may be the wrong one, and has no bystanders.
+bool app_rank_is_bystander(const struct profile *profile, const struct app_rank *app,
+                           const struct app_rank *other);
+
 // As JSON has it, and as it follows "because".
 const char *app_reason_name(enum app_reason reason);
 const char *app_reason_words(enum app_reason reason);

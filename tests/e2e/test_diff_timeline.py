@@ -222,6 +222,41 @@ def test_the_timelines_overrun_and_missed_frames_are_gated_and_explained(tmp_pat
     assert diff(before, frames(tmp_path / "system", late=0, others=9), *GATE)["outcome"] == "passed"
 
 
+def two_apps(folder, feed=5, player=5, touched=("feed",), name="com.x.player"):
+    """Each draws frames that take so long. The player draws more of them."""
+    folder.mkdir()
+    for run in range(4):
+        trace = FrameTrace()
+        for app, pid, process, length, count in [("feed", APP, "com.x", feed, 30),
+                                                 ("player", 300, name, player, 40)]:
+            trace.name(pid, process)
+            for vsync in range(1, count):
+                trace.frame(vsync, vsync * 50, vsync * 50 + length + run / 100, pid=pid)
+                trace.work(vsync, vsync * 50, 3, pid=pid)
+                if app in touched:
+                    trace.slice("input", vsync * 50 + 0.1, vsync * 50 + 1, pid)
+        trace.write(folder / f"{run}.pftrace")
+    return folder
+
+
+def test_another_apps_frames_do_not_fail_the_app_that_was_used(tmp_path):
+    before, after = two_apps(tmp_path / "before"), two_apps(tmp_path / "after", player=9)
+    assert "only drew beside com.x are not tested" in str(diff(before, after, *GATE)["notes"])
+    diff(before, after, *GATE, "--app", "com.x.player", status=4)
+    diff(before, two_apps(tmp_path / "slower", feed=9), *GATE, status=4)
+
+
+@pytest.mark.parametrize("before, after", [
+    ({"touched": ()}, {"touched": (), "feed": 9}),
+    ({"touched": ("feed", "player")}, {"touched": ("feed", "player"), "feed": 9}),
+    ({}, {"touched": ("player",), "feed": 9}),
+    ({"name": "com.x:video"}, {"name": "com.x:video", "player": 9}),
+    ({"name": "x:video_service"}, {"name": "x:video_service", "player": 9}),
+], ids=["neither-used", "both-used", "used-before", "its-own-process", "its-cut-name"])
+def test_frames_that_may_be_the_apps_are_still_gated(tmp_path, before, after):
+    diff(two_apps(tmp_path / "before", **before), two_apps(tmp_path / "after", **after), *GATE, status=4)
+
+
 def test_a_frames_time_after_its_drawing_is_the_gpus(tmp_path):
     result = diff(frames(tmp_path / "a", late=0), frames(tmp_path / "b", late=0, gpu=9), *GATE, status=4)
     assert result["why"][0]["text"].endswith(": the GPU takes a further 8.00 ms, new")

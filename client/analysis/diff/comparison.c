@@ -58,7 +58,7 @@ static bool is_worth_testing(const struct study *study, const struct figure *fig
     if (figure->is_own)
         return spent_on(figure) >= runs * SMALLEST_TESTED_SECTION_NS;
     double share = figure->kind == FIGURE_SECTION ? SMALLEST_PLATFORM_SHARE : SMALLEST_TESTED_SHARE;
-    return !figure->is_systems && spent_on(figure) >= share * all_spent;
+    return !figure->is_systems && !figure->is_bystanders && spent_on(figure) >= share * all_spent;
 }
 
 static double base_of(const struct study *study, const struct change *change)

@@ -12,7 +12,7 @@ struct named_group {
     durations walls, overruns; // the second have OVERRUN_ZERO added
     size_t judged, app_missed;
     uint64_t budget_ns;
-    bool is_systems;
+    bool is_systems, is_bystanders;
     uint32_t usual, slowest; // the figures that have the splits of all its frames, and of the slowest tenth
 };
 
@@ -52,6 +52,8 @@ static struct figure *observe(const struct measuring *run, const struct named_gr
     struct figure *figure = study_figure(run->study, kind, name, MEASURE_ITSELF);
     free(name);
     figure->is_systems = group->is_systems;
+    bool is_new = !figure->runs[BEFORE].count && !figure->runs[AFTER].count;
+    figure->is_bystanders = group->is_bystanders && (is_new || figure->is_bystanders);
     return study_observe(run->study, run->side, figure, observation, 0);
 }
 
@@ -91,14 +93,19 @@ static void measure_jank(const struct measuring *run, struct named_group *group,
     figure->split = group->slowest;
 }
 
-static bool is_systems(const struct explanation *explanation, const struct frame_group *group)
+static void find_whose(struct named_group *named, const struct explanation *explanation,
+                       const struct frame_group *group)
 {
-    uint32_t pid = explanation->profile->timeline.tasks.items[group->task].pid;
-    VEC_EACH (app, &explanation->frames->apps)
-        if (explanation->app && app->pid == pid)
-            return app != explanation->app && app->reason <= APP_IS_IDLE_HOME;
+    const struct app_rank *app = explanation->app, *own = NULL;
+    VEC_EACH (rank, &explanation->frames->apps)
+        if (rank->pid == explanation->profile->timeline.tasks.items[group->task].pid)
+            own = rank;
     // What only moves layers, as the window manager does, has no rank.
-    return explanation->app;
+    named->is_systems = app && own != app && (!own || own->reason <= APP_IS_IDLE_HOME);
+    // Of an app that was started twice, either process may be the one that counts.
+    named->is_bystanders = app && !named->is_systems &&
+                           app_rank_is_bystander(explanation->profile, app, own) &&
+                           (!named->walls.count || named->is_bystanders);
 }
 
 static void add_group(struct named_group *named, const struct frame_group *group)
@@ -152,8 +159,8 @@ void measure_frames(struct measuring *run)
         char *name = name_group(run->study, run->side, run->profile, group);
         uint32_t id = name_of_group[group - frames->groups.items] = key_table_intern_text(&names, name);
         VEC_EXTEND_TO(&by_name, id);
+        find_whose(&by_name.items[id], run->explanation, group);
         add_group(&by_name.items[id], group);
-        by_name.items[id].is_systems = is_systems(run->explanation, group);
         free(name);
     }
     for (size_t id = 0; id < by_name.count; id++) {

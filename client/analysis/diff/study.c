@@ -84,8 +84,21 @@ static void note_map_ids(struct study *study)
                          "different methods; give --r8-before and --r8-after"));
 }
 
+static void note_bystanders(struct study *study)
+{
+    bool found = false;
+    VEC_EACH (figure, &study->figures)
+        found |= figure->is_bystanders;
+    if (found)
+        VEC_PUSH(
+            &study->notes,
+            xasprintf("the frames of apps that only drew beside %s are not tested; --app chooses another",
+                      study->app));
+}
+
 void study_finish(struct study *study)
 {
+    note_bystanders(study);
     note_map_ids(study);
     measure_unsampled(study);
 }

@@ -46,6 +46,7 @@ struct figure {
     const char *library; // of a function; otherwise empty
     bool is_own;         // a section that the app traced, and not the platform
     bool is_systems;     // frames of System UI or the like, in a recording that is about an app
+    bool is_bystanders;  // frames of an app that, in every run, only drew beside that one
     // Places of other figures, or its own.
     uint32_t sum;                  // of what it measures
     uint32_t whole;                // that the gate's limit is a share of
