@@ -4,9 +4,8 @@
 
 #include "client/os/files.h"
 #include "client/os/system.h"
+#include "common/recording/heap_signals.h"
 #include "common/recording/sources.h"
-
-#define LIBRARY "libperfd-heap.so"
 
 static bool asks_for_heap(const Perfd__Spec *spec)
 {
@@ -27,14 +26,14 @@ bool heap_library_find(const Perfd__Spec *spec, struct connection *connection, c
     static const char *const places[] = {".", "../lib/perfd", ".."};
     char *folder = system_installation_folder();
     for (size_t i = 0; !*path && i < COUNT_OF(places); i++) {
-        char *place = xasprintf("%s/%s/" LIBRARY, folder, places[i]);
+        char *place = xasprintf("%s/%s/" HEAP_LIBRARY, folder, places[i]);
         *path = file_real_path(place);
         free(place);
     }
     free(folder);
     if (!*path)
         return FAIL(error, ERROR_NOT_FOUND,
-                    "heap needs " LIBRARY ", which is not installed with this perfctl");
+                    "heap needs " HEAP_LIBRARY ", which is not installed with this perfctl");
     return !strpbrk(*path, " :") || FAIL(error, ERROR_UNSUPPORTED,
                                          "%s cannot be preloaded from a path with a space or a colon", *path);
 }

@@ -4,8 +4,7 @@
 
 #include "client/model/lookup.h"
 #include "common/base/text.h"
-
-#define PRELOADED "libperfd-heap.so"
+#include "common/recording/heap_signals.h"
 
 struct heap_change {
     struct heap_sample taken; // with HEAP_EVENT_NONE, a free by address
@@ -57,7 +56,7 @@ static uint32_t without_allocator(const struct profile *profile, uint32_t stack)
                                        "aligned_alloc",  "memalign", "valloc",  "operator new*",
                                        "posix_memalign", NULL};
     while (profile->stacks.items[stack].caller != EMPTY_STACK &&
-           (strcmp(profile_library_of(profile, stack)->base_name, PRELOADED) == 0 ||
+           (strcmp(profile_library_of(profile, stack)->base_name, HEAP_LIBRARY) == 0 ||
             text_matches_any(allocators, profile->functions.items[profile_function_of(profile, stack)].name)))
         stack = profile->stacks.items[stack].caller;
     return stack;
@@ -175,10 +174,10 @@ static void note_libraries(const struct heap_builder *heap, const struct profile
     VEC_EACH (event, &profile->events)
         has_other_events |= !event_counts_bytes(event) && !event->off_cpu;
     VEC_EACH (library, &profile->libraries)
-        is_preloaded |= strcmp(library->base_name, PRELOADED) == 0;
+        is_preloaded |= strcmp(library->base_name, HEAP_LIBRARY) == 0;
     if (is_preloaded && has_other_events)
         builder_note(heap->builder, NOTE_PLAIN,
-                     "time in " PRELOADED " is what sampling the heap cost the program");
+                     "time in " HEAP_LIBRARY " is what sampling the heap cost the program");
     VEC_EACH (library, &profile->libraries)
         if (is_preloaded && text_matches_any(runtimes, library->base_name))
             builder_note(heap->builder, NOTE_PLAIN,

@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#define HEAP_LIBRARY "libperfd-heap.so"
+
 // Below where any linker puts a program.
 #define HEAP_SIGNAL_PAGE 0x1f0000
 // In the upper half of the third register, since another program may use that page.

@@ -99,7 +99,7 @@ static void follow_loading(struct silent_program *program, const char *path)
 {
     if (!program || program->has_library || *path != '/')
         return;
-    program->has_library = strstr(path, "/libperfd-heap.so");
+    program->has_library = strstr(path, "/" HEAP_LIBRARY);
     program->is_loading = program->has_library || strstr(path, "/ld-linux");
 }
 
