@@ -26,6 +26,12 @@ struct matcher {
     struct map latest_of_pid; // plus 1
 };
 
+void heap_builder_note_java(struct heap_builder *heap)
+{
+    builder_note(heap->builder, NOTE_PLAIN,
+                 "`retained` leaves out the Java heap, since ART tells of no free");
+}
+
 bool heap_builder_add_event(struct heap_builder *heap, struct profile_event event, Perfd__HeapEvent kind,
                             uint32_t *id, event_set *events)
 {
@@ -38,8 +44,7 @@ bool heap_builder_add_event(struct heap_builder *heap, struct profile_event even
     if (!builder_event(heap->builder, event, id))
         return false;
     if (kind == HEAP_EVENT(ALLOCATED_IN_JAVA)) {
-        builder_note(heap->builder, NOTE_PLAIN,
-                     "`retained` leaves out the Java heap, since ART tells of no free");
+        heap_builder_note_java(heap);
         return true;
     }
     event.name = "retained";

@@ -24,6 +24,9 @@ struct heap_builder {
 bool heap_builder_add_event(struct heap_builder *heap, struct profile_event event, Perfd__HeapEvent kind,
                             uint32_t *id, event_set *events);
 
+// Says that `retained` lacks the Java heap. heap_builder_add_event does so itself.
+void heap_builder_note_java(struct heap_builder *heap);
+
 // These come in any order. Without an event, the samples only make blocks.
 void heap_builder_add_sample(struct heap_builder *heap, struct heap_sample sample);
 void heap_builder_add_free(struct heap_builder *heap, const struct trace_event *event);

@@ -111,8 +111,7 @@ static void build_all(struct perfetto_heaps *heaps, const struct map *process_na
         has_event[false] |= !heap->is_at_peak;
         has_event[true] |= !heap->is_java;
         if (heap->is_java)
-            builder_note(builder, NOTE_PLAIN,
-                         "`retained` leaves out the Java heap, since ART tells of no free");
+            heap_builder_note_java(builder_heap(builder));
         if (heap->is_at_peak)
             builder_note(builder, NOTE_CAVEAT,
                          "the heap was dumped with dump_at_max, so `retained` is what was live at its peak");
