@@ -137,6 +137,7 @@ static enum heap_trend judge(const struct heap_site *site)
 static void conclude(struct heap_site *site, const struct heap *heap, const struct life *life)
 {
     uint64_t length_ns = life->to_ns - MIN(life->from_ns, life->to_ns);
+    site->process_end_ns = life->to_ns;
     site->trend = site->is_java ? HEAP_UNSURE : judge(site);
     if (site->trend != HEAP_FREED_AGAIN && (heap->may_lack_frees || length_ns < SHORTEST_JUDGED_NS))
         site->trend = HEAP_UNSURE;
@@ -211,7 +212,6 @@ series heap_sites_over_time(const struct heap_sites *sites, uint32_t pid, uint32
     const struct profile *profile = sites->profile;
     uint64_t from_ns = profile->timeline.from_ns;
     uint64_t step_ns = (profile->timeline.to_ns - from_ns) / count + 1;
-    struct lives lives = find_lives(profile);
     series points = {0};
     VEC_EXTEND_TO(&points, count);
     for (size_t i = 0; i < profile->heap.blocks.count; i++) {
@@ -219,8 +219,7 @@ series heap_sites_over_time(const struct heap_sites *sites, uint32_t pid, uint32
         uint32_t own = sites->site_of_block[i];
         if (own == NOBODY || block->is_java || (pid && pid != block->pid) || (site != NOBODY && site != own))
             continue;
-        uint64_t end_ns =
-            MIN(block->freed_ns, life_of(&lives, &profile->timeline, block->pid)->to_ns + step_ns);
+        uint64_t end_ns = MIN(block->freed_ns, sites->list.items[own].process_end_ns + step_ns);
         size_t first = MIN((MAX(block->allocated_ns, from_ns) - from_ns) / step_ns, count);
         points.items[first].value += (int64_t)block->weight;
         points.items[MAX(first, MIN((MAX(end_ns, from_ns) - from_ns) / step_ns, count))].value -=
@@ -230,7 +229,6 @@ series heap_sites_over_time(const struct heap_sites *sites, uint32_t pid, uint32
     for (size_t i = 0; i < count; i++)
         points.items[i] = (struct point){MIN(from_ns + (i + 1) * step_ns, profile->timeline.to_ns - 1),
                                          points.items[i].value + (i ? points.items[i - 1].value : 0)};
-    lives_free(&lives);
     return points;
 }
 

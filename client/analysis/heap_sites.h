@@ -33,7 +33,8 @@ struct heap_site {
     // For each quarter of that time: how much more was live at its end, and what of it was never freed.
     struct heap_amount growth[HEAP_QUARTERS], kept[HEAP_QUARTERS];
     uint64_t last_size;
-    size_t enlargements; // how many of its last blocks were each larger than the one before
+    size_t enlargements;     // how many of its last blocks were each larger than the one before
+    uint64_t process_end_ns; // within the selected time
 };
 
 // Of the selected processes, and what they allocated in the selected time.
