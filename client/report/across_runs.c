@@ -77,8 +77,9 @@ static struct listing list_rows(const struct subject_runs *subject)
     VEC_EACH (figure, &subject->study.figures) {
         size_t seen = figure->runs[BEFORE].count;
         if (seen)
-            VEC_PUSH(&listing.rows,
-                     spread_of(figure, figure_adds_up(figure) ? recorded[figure->kind] - seen : 0));
+            VEC_PUSH(
+                &listing.rows,
+                spread_of(figure, figure_may_be_zero(figure, BEFORE) ? recorded[figure->kind] - seen : 0));
     }
     VEC_SORT(&listing.rows, compare_rows);
     return listing;
@@ -89,7 +90,7 @@ static double value_in(const struct study *study, const struct figure *figure, s
 {
     if (*next < figure->runs[BEFORE].count && figure->runs[BEFORE].items[*next].run == run)
         return figure->runs[BEFORE].items[(*next)++].observation.value;
-    return figure_adds_up(figure) && study_recorded(study, BEFORE, run, figure->kind) ? 0 : NAN;
+    return study_counts_as_zero(study, figure, BEFORE, run) ? 0 : NAN;
 }
 
 static char *each_as_text(const struct subject_runs *subject, const struct figure *figure, size_t limit)

@@ -137,6 +137,18 @@ size_t study_count_recorded(const struct study *study, enum side side, enum figu
     return count;
 }
 
+bool figure_may_be_zero(const struct figure *figure, enum side side)
+{
+    // Work that no section marks yet has still been done.
+    return figure_adds_up(figure) && (figure->runs[side].count || figure->kind != FIGURE_SECTION);
+}
+
+bool study_counts_as_zero(const struct study *study, const struct figure *figure, enum side side, size_t run)
+{
+    return figure_is_sampled(figure) ||
+           (figure_may_be_zero(figure, side) && study_recorded(study, side, run, figure->kind));
+}
+
 struct observation *study_observations(const struct study *study, const struct figure *figure, enum side side,
                                        size_t *count)
 {
@@ -144,14 +156,12 @@ struct observation *study_observations(const struct study *study, const struct f
     double step = seen || figure->runs[!side].count
                       ? figure->runs[seen ? side : !side].items[0].observation.resolution
                       : 0;
-    // Work that no section marks yet has still been done.
-    bool may_be_none = figure_adds_up(figure) && (seen || figure->kind != FIGURE_SECTION);
     struct observation *runs = xcalloc(study->recorded[side].count + 1, sizeof *runs);
     *count = 0;
     for (size_t run = 0; run < study->recorded[side].count; run++) {
         if (next < seen && figure->runs[side].items[next].run == run)
             runs[(*count)++] = figure->runs[side].items[next++].observation;
-        else if (figure_is_sampled(figure) || (may_be_none && study_recorded(study, side, run, figure->kind)))
+        else if (study_counts_as_zero(study, figure, side, run))
             runs[(*count)++] = (struct observation){0, step * step, step};
     }
     return runs;

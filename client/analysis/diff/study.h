@@ -146,9 +146,14 @@ static inline bool study_recorded(const struct study *study, enum side side, siz
 // How many of a side's runs could have given a figure of that kind.
 size_t study_count_recorded(const struct study *study, enum side side, enum figure_kind kind);
 
-// A copy of what one side observed, in the order of its runs, which the caller frees. A run without a sample
-// of a function spent no time in it, and so with any sum or count whose source it recorded. One without a
-// message says nothing of its length, and is left out.
+// Whether a run that lacks the figure counts as 0. One without a sample of a function spent no time in it,
+// and so with any sum or count whose source it recorded. One without a message says nothing of its length.
+bool study_counts_as_zero(const struct study *study, const struct figure *figure, enum side side, size_t run);
+
+// The same for all the runs that recorded its source, of a figure that is not sampled.
+bool figure_may_be_zero(const struct figure *figure, enum side side);
+
+// A copy of what one side observed, with those zeros, in the order of its runs. The caller frees it.
 struct observation *study_observations(const struct study *study, const struct figure *figure, enum side side,
                                        size_t *count);
 
