@@ -9,7 +9,7 @@ os.environ.pop("SUDO_UID", None)
 os.environ.pop("DEBUGINFOD_URLS", None)
 
 pytest.register_assert_rewrite("support")
-pytest_plugins = ["support.unit_programs"]
+pytest_plugins = ["support.page_fixtures", "support.unit_programs"]
 
 
 @pytest.hookimpl(tryfirst=True)
