@@ -134,6 +134,16 @@ def test_no_character_of_utf_16_is_split_between_reads(tmp_path, encoding, shift
     assert "cut short" in str(report(path)["quality"])
 
 
+@pytest.mark.parametrize("written, read", [("é\ud83d", "é\ufffd"), ("\ude42x", "\ufffdx"),
+                                           ("\ufffe" * 100, "\ufffe" * 100)], ids=["cut", "stray", "mark"])
+def test_an_odd_character_of_utf_16_costs_no_other(tmp_path, written, read):
+    events = [line(us, APP, marker("E|100" if us % 2 else f"B|100|{written}")) for us in range(4000)]
+    path = tmp_path / "trace"
+    path.write_bytes((HEADER + "".join(events)).encode("utf-16", "surrogatepass"))
+    rows = perfctl("query", path, "SELECT name, count(*) FROM slices GROUP BY name", "--csv").stdout
+    assert rows.splitlines()[1:] == [f'"{read}",2000']
+
+
 @pytest.mark.parametrize("content, cause", [
     (b"shopping list\n", "is not a perfd recording"),
     (HEADER.encode(), "with no events"),

@@ -1,20 +1,25 @@
-// Text in UTF-16 with a byte order mark, as PowerShell's '>' writes it. SQLite converts it, since a static
-// build has no iconv.
-#include <sqlite3.h>
+// Text in UTF-16 with a byte order mark, as PowerShell's '>' writes it.
 #include <string.h>
 
 #include "client/formats/unpack/binary_bytes.h"
 #include "client/formats/unpack/unpacker.h"
 #include "common/base/memory.h"
 
+enum {
+    BYTE_ORDER_MARK = 0xfeff,
+    FIRST_HALF = 0xd800,
+    SECOND_HALF = 0xdc00,
+    HALF_BITS = 10,
+    FIRST_PAIRED = 0x10000,
+    REPLACEMENT = 0xfffd,
+};
+
 struct decoding {
-    sqlite3 *database;
-    sqlite3_stmt *echo;
-    bool is_big_endian;
+    bool is_big_endian, has_begun;
     uint8_t input[UNPACKER_INPUT_BYTES];
-    size_t held;         // of `input`: the start of a character
-    const uint8_t *text; // what is converted and not yet given; `echo` owns it
-    size_t text_size;
+    size_t held; // of `input`: the start of a character
+    uint8_t text[UNPACKER_INPUT_BYTES / 2 * 3];
+    size_t text_size, text_given;
 };
 
 static void *begin(struct input_stream *packed)
@@ -24,39 +29,59 @@ static void *begin(struct input_stream *packed)
     if ((!is_big_endian && memcmp(head, "\xff\xfe", 2) != 0) ||
         bytes_are_binary(head + is_big_endian, packed->head_size - is_big_endian, 2))
         return NULL;
-    struct decoding *decoding = NEW_WITH(struct decoding, .is_big_endian = is_big_endian);
-    if (sqlite3_open(":memory:", &decoding->database) == SQLITE_OK)
-        sqlite3_prepare_v2(decoding->database, "SELECT ?", -1, &decoding->echo, NULL);
-    must_allocate(decoding->echo);
+    struct decoding *decoding = NEW(struct decoding);
+    decoding->is_big_endian = is_big_endian;
     return decoding;
 }
 
-// Of the first `size` bytes of the input, those that are whole characters.
-static size_t whole_size(const struct decoding *decoding, size_t size)
+static uint32_t unit_at(const struct decoding *decoding, size_t at)
 {
-    size -= size % 2;
-    bool ends_in_pair = size && (decoding->input[size - 1 - decoding->is_big_endian] & 0xfc) == 0xd8;
-    return ends_in_pair ? size - 2 : size;
+    return decoding->input[at + !decoding->is_big_endian] << 8 |
+           decoding->input[at + decoding->is_big_endian];
 }
 
-// SQLite drops the byte order mark.
+static bool is_half(uint32_t unit, uint32_t which)
+{
+    return unit >> HALF_BITS == which >> HALF_BITS;
+}
+
+static void put_character(struct decoding *decoding, uint32_t character)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned more = (character >= 0x80) + (character >= 0x800) + (character >= FIRST_PAIRED);
+    decoding->text[decoding->text_size++] = leads[more] | character >> 6 * more;
+    while (more--)
+        decoding->text[decoding->text_size++] = 0x80 | (character >> 6 * more & 0x3f);
+}
+
+// Half of a pair may stand alone, as in a name that was cut. It must not take the end of its line with it.
 static void convert(struct decoding *decoding, size_t size)
 {
-    size_t whole = whole_size(decoding, size);
-    sqlite3_reset(decoding->echo);
-    sqlite3_bind_text64(decoding->echo, 1, (const char *)decoding->input, whole, SQLITE_TRANSIENT,
-                        decoding->is_big_endian ? SQLITE_UTF16BE : SQLITE_UTF16LE);
-    sqlite3_step(decoding->echo);
-    decoding->text = must_allocate((void *)sqlite3_column_text(decoding->echo, 0));
-    decoding->text_size = sqlite3_column_bytes(decoding->echo, 0);
-    decoding->held = size - whole;
-    memmove(decoding->input, decoding->input + whole, decoding->held);
+    decoding->text_size = decoding->text_given = 0;
+    size_t at = 0;
+    for (; at + 2 <= size; at += 2) {
+        uint32_t character = unit_at(decoding, at);
+        if (is_half(character, FIRST_HALF) && at + 4 > size)
+            break;
+        if (is_half(character, FIRST_HALF) && is_half(unit_at(decoding, at + 2), SECOND_HALF)) {
+            at += 2;
+            character =
+                FIRST_PAIRED + ((character - FIRST_HALF) << HALF_BITS) + unit_at(decoding, at) - SECOND_HALF;
+        } else if (is_half(character, FIRST_HALF) || is_half(character, SECOND_HALF)) {
+            character = REPLACEMENT;
+        }
+        if (decoding->has_begun || character != BYTE_ORDER_MARK)
+            put_character(decoding, character);
+        decoding->has_begun = true;
+    }
+    decoding->held = size - at;
+    memmove(decoding->input, decoding->input + at, decoding->held);
 }
 
 static size_t read_decoded(void *state, struct input_stream *stream, void *bytes, size_t room)
 {
     struct decoding *decoding = state;
-    while (!decoding->text_size) {
+    while (decoding->text_given == decoding->text_size) {
         size_t size = unpacker_read_packed(stream, decoding->input + decoding->held,
                                            sizeof decoding->input - decoding->held);
         if (!size) {
@@ -65,19 +90,10 @@ static size_t read_decoded(void *state, struct input_stream *stream, void *bytes
         }
         convert(decoding, decoding->held + size);
     }
-    size_t size = MIN(room, decoding->text_size);
-    memcpy(bytes, decoding->text, size);
-    decoding->text += size;
-    decoding->text_size -= size;
+    size_t size = MIN(room, decoding->text_size - decoding->text_given);
+    memcpy(bytes, decoding->text + decoding->text_given, size);
+    decoding->text_given += size;
     return size;
 }
 
-static void end(void *state)
-{
-    struct decoding *decoding = state;
-    sqlite3_finalize(decoding->echo);
-    sqlite3_close(decoding->database);
-    free(decoding);
-}
-
-const struct unpacker utf16_unpacker = {begin, read_decoded, end, .high_ratio = 4000};
+const struct unpacker utf16_unpacker = {begin, read_decoded, free, .high_ratio = 4000};
