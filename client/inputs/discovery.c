@@ -89,7 +89,7 @@ static char *find_file(struct discovery *discovery, const struct profile_library
                  : debuginfod_is_asked_for() ? fetch_file(discovery, library, findings)
                                              : NULL;
     if (!path && other_build)
-        VEC_PUSH(&findings->notes,
+        VEC_PUSH(&findings->caveats,
                  xasprintf("%s was not used: the project has no %s with the recorded build id, %s",
                            other_build, text_basename(other_build), library->build_id));
     return path;
@@ -183,8 +183,9 @@ struct profile *discovery_load(struct discovery *discovery, const struct input_f
     struct profile *profile = input_file_load(file, &options, error);
     if (!profile)
         return NULL;
-    bool is_stale = given ? mapping_choice_check_given(given, profile, &findings.caveats)
-                          : discovery && find_mappings(discovery, profile, &options.naming, &findings.notes);
+    bool is_stale = given
+                        ? mapping_choice_check_given(given, profile, &findings.caveats)
+                        : discovery && find_mappings(discovery, profile, &options.naming, &findings.caveats);
 
     bool seeks_files = discovery && (discovery->project || debuginfod_is_asked_for());
     struct symbol_files *own_files = seeks_files && !options.naming.files ? symbol_files_new() : NULL;
@@ -200,9 +201,11 @@ struct profile *discovery_load(struct discovery *discovery, const struct input_f
     }
     if (profile) {
         note_files(profile, &findings);
+        // Many systems set DEBUGINFOD_URLS for everybody, and its servers have no Android library.
+        string_list *miss_notes = discovery && discovery->function ? &findings.caveats : &findings.notes;
         if (findings.misses)
-            VEC_PUSH(&findings.notes, xasprintf("debuginfod gave nothing for %zu file%s; %s", findings.misses,
-                                                plural(findings.misses), findings.first_miss));
+            VEC_PUSH(miss_notes, xasprintf("debuginfod gave nothing for %zu file%s; %s", findings.misses,
+                                           plural(findings.misses), findings.first_miss));
         add_notes(profile, &findings.caveats, true);
         add_notes(profile, &findings.notes, false);
     }

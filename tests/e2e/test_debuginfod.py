@@ -84,3 +84,10 @@ def test_a_program_with_names_is_asked_for_only_for_its_lines(server, whole, fol
     assert build_id(whole) not in server.asked()
     assert "inlined.c" in str(server.perfctl("annotate", recording, "outer"))
     assert build_id(whole) in server.asked()
+
+
+def test_annotate_says_why_a_server_gave_no_lines(server, whole, folder):
+    variables = {"no_proxy": "*", "DEBUGINFOD_URLS": "http://127.0.0.1:8003"}
+    recording = record(whole, folder, "--strip-debug")
+    done = server.host.run(PERFCTL, "annotate", recording, "outer", env=variables, check=False)
+    assert "debuginfod gave nothing" in done.stderr

@@ -59,6 +59,7 @@ def test_the_mapping_with_the_recorded_id_is_used_and_no_other(folder, built, ne
     ours = mapping(built("release"), OURS, "Feed", newline=newline)
     path = recording(folder / "app.perfd")
     assert shown(path) == ["Feed.bind FeedHelper.help"]
+    assert f"restored from {ours}" in perfctl("export", path).stderr
     said = notes(path)
     assert f"restored from {ours}" in said and not any(str(other) in said for other in others)
 
@@ -97,6 +98,7 @@ def test_each_of_many_recordings_gets_its_own_mapping(folder, built):
     mapping(built("release"), OURS, "Feed")
     mapping(built("beta"), THEIRS, "Beta")
     paths = [recording(folder / f"{n}.perfd", map_id) for n, map_id in enumerate([OURS, THEIRS, "", OURS])]
+    assert notes(*paths).count("restored from") == 2
     rows = report(*paths)["stacks"]["functions"]
     assert {row["name"]: row["self"] for row in rows if row["self"]} == {
         "FeedHelper.help": 2, "BetaHelper.help": 1, "b.a": 1}

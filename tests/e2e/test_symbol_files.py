@@ -82,6 +82,7 @@ def test_a_gradle_project_gives_the_recorded_build_and_no_other(library_recordin
     monkeypatch.chdir(folder / "games")
     found = report(recording)
     assert found["stacks"] == plain["stacks"] and f"{other} was not used" in str(found["quality"]["notes"])
+    assert f"{other} was not used" in perfctl("export", recording).stderr
 
     objcopy(whole, built / "merged_native_libs/release/out/lib/x86_64/libgame.so", "-S")
     right = objcopy(whole, built / "cxx/RelWithDebInfo/3f2a/obj/x86_64/libgame.so")
