@@ -70,12 +70,14 @@ const char *java_after_shared_mark(const char *method)
 bool java_looks_renamed(const char *method)
 {
     const char *dot = strrchr(method, '.');
-    if (!dot || strlen(dot + 1) > 2)
+    if (!dot)
         return false;
     const char *type = dot;
     while (type > method && type[-1] != '.')
         type--;
-    return dot - type <= (islower((unsigned char)*type) ? 3 : 2);
+    bool is_lower = islower((unsigned char)*type);
+    // A method that overrides the platform's keeps its name.
+    return strlen(dot + 1) > 2 ? is_lower && dot - type <= 2 : dot - type <= (is_lower ? 3 : 2);
 }
 
 string_list java_map_ids(const struct profile *profile)

@@ -75,6 +75,7 @@ def test_without_a_recorded_id_a_mapping_is_only_pointed_out(folder, built):
     assert str(release) in notes(path) and "--proguard" in notes(path)
     assert shown(path, "--proguard", release) == ["Feed.bind FeedHelper.help"]
     assert str(release) not in notes(path, "--proguard", release)
+    assert str(release) in notes(write_recording(path, Stream().add([jit("a.h.c.onStart")])))
     assert str(release) not in notes(write_recording(path, Stream().add([jit("android.util.Log.d")])))
 
 
