@@ -66,15 +66,16 @@ static void collect(struct gradle_project *project, const char *folder, const ch
 
 static void search_build_folder(struct gradle_project *project, const char *build)
 {
+    // First, since a native build's objects may use up the limit.
+    char *outputs = xasprintf("%s/outputs/mapping", build);
+    collect(project, outputs, "mapping.txt", 0, &project->mappings);
+    free(outputs);
     static const char *const native[] = {"merged_native_libs", "cxx", "cmake", "ndkBuild"};
     for (size_t i = 0; i < COUNT_OF(native); i++) {
         char *folder = xasprintf("%s/intermediates/%s", build, native[i]);
         collect(project, folder, "*.so", 0, &project->libraries);
         free(folder);
     }
-    char *folder = xasprintf("%s/outputs/mapping", build);
-    collect(project, folder, "mapping.txt", 0, &project->mappings);
-    free(folder);
 }
 
 // Level by level, so that a large folder of something else cannot use up the limit before app/ is seen.
