@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fuzz.seeds import elf, pieces
-from support.dex import write_dex
+from support.dex import marker, write_dex
 
 MAPPING = """# compiler: R8
+# pg_map_id: 5b46fdc
 com.example.Main -> a.a:
 # {"id":"sourceFile","fileName":"Main.kt"}
     int count -> a
@@ -31,7 +32,8 @@ def art_memory(version: int, seqlock: int, *symfiles: bytes) -> bytes:
 
 
 def seeds(scratch: Path) -> Iterator[bytes]:
-    dex = write_dex(scratch / "a.dex", {"a.B": ["run", "walk"], "C": ["go"]}).read_bytes()
+    classes = {"a.B": ["run", "walk"], "C": ["go"]}
+    dex = write_dex(scratch / "a.dex", classes, [marker("5b46fdc")]).read_bytes()
     owned = struct.pack("<6I", 0, 0, 0, 0, 0, len(dex))
     compact = b"cdex001\0" + dex[8:0x68] + struct.pack("<II", len(dex), 0) + owned + dex[0x70 + len(owned):]
     for variant in dex, b"dex\n041\0" + dex[8:], compact:
