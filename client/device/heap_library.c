@@ -2,11 +2,9 @@
 
 #include <string.h>
 
-#include "client/os/paths.h"
 #include "client/os/system.h"
+#include "common/recording/heap_signals.h"
 #include "common/recording/sources.h"
-
-#define LIBRARY "libperfd-heap.so"
 
 static bool asks_for_heap(const Perfd__Spec *spec)
 {
@@ -23,18 +21,10 @@ bool heap_library_find(const Perfd__Spec *spec, struct connection *connection, c
         return true;
     if (connection_cable(connection))
         return FAIL(error, ERROR_UNSUPPORTED, "on a device, heap is recorded of an app; name one with --app");
-    // From build/, from PREFIX/bin/, and from build/ARCH/ or PREFIX/lib/perfd/ARCH/.
-    static const char *const places[] = {".", "../lib/perfd", ".."};
-    char *folder = system_installation_folder();
-    for (size_t i = 0; !*path && i < COUNT_OF(places); i++) {
-        char *place = xasprintf("%s/%s/" LIBRARY, folder, places[i]);
-        *path = path_resolve(place);
-        free(place);
-    }
-    free(folder);
+    *path = system_installed_file(HEAP_LIBRARY);
     if (!*path)
         return FAIL(error, ERROR_NOT_FOUND,
-                    "heap needs " LIBRARY ", which is not installed with this perfctl");
+                    "heap needs " HEAP_LIBRARY ", which is not installed with this perfctl");
     return !strpbrk(*path, " :") || FAIL(error, ERROR_UNSUPPORTED,
                                          "%s cannot be preloaded from a path with a space or a colon", *path);
 }

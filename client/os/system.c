@@ -89,3 +89,18 @@ char *system_installation_folder(void)
     free(program);
     return folder;
 }
+
+char *system_installed_file(const char *name)
+{
+    // From build/ or an archive's folder, from PREFIX/bin/, and from a folder below one of those that have
+    // it.
+    static const char *const places[] = {".", "../lib/perfd", ".."};
+    char *folder = system_installation_folder(), *path = NULL;
+    for (size_t i = 0; !path && i < COUNT_OF(places); i++) {
+        char *place = xasprintf("%s/%s/%s", folder, places[i], name);
+        path = path_resolve(place);
+        free(place);
+    }
+    free(folder);
+    return path;
+}

@@ -38,6 +38,9 @@ const char *system_variable(const char *name, const char *otherwise);
 // The folder of perfctl's own binary. The caller frees it.
 char *system_installation_folder(void);
 
+// The path of a file that was built or installed with perfctl, or NULL. The caller frees it.
+char *system_installed_file(const char *name);
+
 // Whether this machine has that name and runs that release of Linux. A NULL name stands for any.
 bool system_is_this_machine(const char *name, const char *kernel_release);
 

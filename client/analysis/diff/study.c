@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "client/model/java.h"
+
 // Two runs of a whole system need not be about one app.
 static void note_app(struct study *study, const struct explanation *explanation)
 {
@@ -59,6 +61,48 @@ void study_add_run(struct study *study, enum side side, const struct profile *pr
     measure_samples(study, side, profile, event);
 }
 
+void study_add_map_ids(struct study *study, enum side side, const struct profile *profile)
+{
+    string_list ids = java_map_ids(profile);
+    VEC_EACH (id, &ids) {
+        uint32_t place = key_table_intern_text(&study->map_ids, *id);
+        VEC_EXTEND_TO(&study->sides_of_map_id, place);
+        study->sides_of_map_id.items[place] |= 1U << side;
+    }
+    string_list_free(&ids);
+}
+
+static void note_map_ids(struct study *study)
+{
+    bool has_own[SIDES] = {false, false};
+    VEC_EACH (sides, &study->sides_of_map_id)
+        for (enum side side = BEFORE; side < SIDES; side++)
+            has_own[side] |= *sides == 1U << side;
+    if (has_own[BEFORE] && has_own[AFTER])
+        VEC_PUSH(&study->notes,
+                 xstrdup("R8 renamed the two sides differently, so one Java name may stand for "
+                         "different methods; give --r8-before and --r8-after"));
+}
+
+static void note_bystanders(struct study *study)
+{
+    bool found = false;
+    VEC_EACH (figure, &study->figures)
+        found |= figure->is_bystanders;
+    if (found)
+        VEC_PUSH(
+            &study->notes,
+            xasprintf("the frames of apps that only drew beside %s are not tested; --app chooses another",
+                      study->app));
+}
+
+void study_finish(struct study *study)
+{
+    note_bystanders(study);
+    note_map_ids(study);
+    measure_unsampled(study);
+}
+
 struct figure *study_figure(struct study *study, enum figure_kind kind, const char *name,
                             enum measure measure)
 {
@@ -93,6 +137,18 @@ size_t study_count_recorded(const struct study *study, enum side side, enum figu
     return count;
 }
 
+bool figure_may_be_zero(const struct figure *figure, enum side side)
+{
+    // Work that no section marks yet has still been done.
+    return figure_adds_up(figure) && (figure->runs[side].count || figure->kind != FIGURE_SECTION);
+}
+
+bool study_counts_as_zero(const struct study *study, const struct figure *figure, enum side side, size_t run)
+{
+    return figure_is_sampled(figure) ||
+           (figure_may_be_zero(figure, side) && study_recorded(study, side, run, figure->kind));
+}
+
 struct observation *study_observations(const struct study *study, const struct figure *figure, enum side side,
                                        size_t *count)
 {
@@ -100,14 +156,12 @@ struct observation *study_observations(const struct study *study, const struct f
     double step = seen || figure->runs[!side].count
                       ? figure->runs[seen ? side : !side].items[0].observation.resolution
                       : 0;
-    // Work that no section marks yet has still been done.
-    bool may_be_none = figure_adds_up(figure) && (seen || figure->kind != FIGURE_SECTION);
     struct observation *runs = xcalloc(study->recorded[side].count + 1, sizeof *runs);
     *count = 0;
     for (size_t run = 0; run < study->recorded[side].count; run++) {
         if (next < seen && figure->runs[side].items[next].run == run)
             runs[(*count)++] = figure->runs[side].items[next++].observation;
-        else if (figure_is_sampled(figure) || (may_be_none && study_recorded(study, side, run, figure->kind)))
+        else if (study_counts_as_zero(study, figure, side, run))
             runs[(*count)++] = (struct observation){0, step * step, step};
     }
     return runs;
@@ -134,6 +188,8 @@ void study_free(struct study *study)
     string_list_free(&study->notes);
     path_tree_free(&study->tree);
     key_table_free(&study->names);
+    key_table_free(&study->map_ids);
+    VEC_FREE(&study->sides_of_map_id);
     id_table_free(&study->figure_ids);
     id_table_free(&study->target_processes);
     id_table_free(&study->frame_kinds);

@@ -46,6 +46,7 @@ struct figure {
     const char *library; // of a function; otherwise empty
     bool is_own;         // a section that the app traced, and not the platform
     bool is_systems;     // frames of System UI or the like, in a recording that is about an app
+    bool is_bystanders;  // frames of an app that, in every run, only drew beside that one
     // Places of other figures, or its own.
     uint32_t sum;                  // of what it measures
     uint32_t whole;                // that the gate's limit is a share of
@@ -105,6 +106,8 @@ struct study {
     bool has_frames_from[2];                       // slices, and the frame timeline
     const char *app;                               // that was last chosen from a whole system, or NULL
     bool has_several_apps;
+    struct key_table map_ids;      // of R8's mappings, in runs whose names were not restored
+    VEC(unsigned) sides_of_map_id; // a bit for each
 };
 
 // The arguments are as for conditions_of.
@@ -115,8 +118,10 @@ void study_add_run(struct study *study, enum side side, const struct profile *pr
 // of the start-up that it is about.
 enum startup_type study_add_timeline(struct study *study, enum side side, const struct profile *profile);
 
-// Call it once all runs have been added. If each has the kernel's count, it adds what no sample shows to the
-// totals, and as a function.
+// For a run that still has R8's names.
+void study_add_map_ids(struct study *study, enum side side, const struct profile *profile);
+
+// Call it once all runs have been added.
 void study_finish(struct study *study);
 
 // The figure of that kind, name and measure, which is added if it is new. That moves the others.
@@ -141,9 +146,14 @@ static inline bool study_recorded(const struct study *study, enum side side, siz
 // How many of a side's runs could have given a figure of that kind.
 size_t study_count_recorded(const struct study *study, enum side side, enum figure_kind kind);
 
-// A copy of what one side observed, in the order of its runs, which the caller frees. A run without a sample
-// of a function spent no time in it, and so with any sum or count whose source it recorded. One without a
-// message says nothing of its length, and is left out.
+// Whether a run that lacks the figure counts as 0. One without a sample of a function spent no time in it,
+// and so with any sum or count whose source it recorded. One without a message says nothing of its length.
+bool study_counts_as_zero(const struct study *study, const struct figure *figure, enum side side, size_t run);
+
+// The same for all the runs that recorded its source, of a figure that is not sampled.
+bool figure_may_be_zero(const struct figure *figure, enum side side);
+
+// A copy of what one side observed, with those zeros, in the order of its runs. The caller frees it.
 struct observation *study_observations(const struct study *study, const struct figure *figure, enum side side,
                                        size_t *count);
 

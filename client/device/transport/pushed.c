@@ -31,16 +31,11 @@ char *pushed_fingerprint(const char *folder, struct error *error)
 
 static char *find_build(const char *architecture, struct error *error)
 {
-    // From build/, from PREFIX/bin/, and from build/sanitize/ or build/ARCH/.
-    static const char *const places[] = {".", "../lib/perfd", ".."};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        char *path = system_installation_folder();
-        text_append(&path, "/%s/%s/perfctl", places[i], architecture);
-        if (file_is_readable(path)) {
-            *strrchr(path, '/') = '\0';
-            return path;
-        }
-        free(path);
+    char *name = xasprintf("%s/perfctl", architecture), *path = system_installed_file(name);
+    free(name);
+    if (path) {
+        *strrchr(path, '/') = '\0';
+        return path;
     }
     error_set(error, ERROR_NOT_FOUND,
               "this perfctl has no programs for %s devices; build them with 'make device' (before 'make "
