@@ -138,7 +138,11 @@ bool destination_take(struct destination *destination, const char *source)
         keep_as_old(destination->target);
         replaces = false;
     }
-    bool taken = replaces ? file_rename(source, destination->target) : take_free_name(destination, source);
+    bool taken = replaces && file_rename(source, destination->target);
+    // Windows keeps a file that another program has open, and a recording must not be lost for that.
+    if (!replaces ||
+        (!taken && destination->kind != DESTINATION_DERIVED && (errno == EACCES || errno == EBUSY)))
+        taken = take_free_name(destination, source);
     io_close(&lock);
     return taken;
 }

@@ -6,7 +6,7 @@
 
 struct host {
     const char *name;
-    bool runs_daemon;
+    bool is_linux; // only there can perfd run
     const char *program_suffix;
     const char *file_opener; // the program that shows a file, or NULL if that takes none
     struct {

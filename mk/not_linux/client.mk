@@ -42,4 +42,5 @@ OWN_SOURCES := $(filter client/os/$(SYSTEM)/% client/os/not_linux/%,$(SOURCES))
 
 lint-client: generated
 	@clang $(CLANG_TARGET) $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -Werror -fsyntax-only $(SOURCES)
-	@output=$$(clang-tidy --quiet $(OWN_SOURCES) -- $(CLANG_TARGET) $(PROJECT_CPPFLAGS) 2>&1) || { echo "$$output"; exit 1; }
+	@output=$$(clang-tidy --quiet $(OWN_SOURCES) -- $(CLANG_TARGET) $(PROJECT_CPPFLAGS) 2>&1) || \
+		{ echo "$$output" | grep -v ' generated\.$$'; exit 1; }

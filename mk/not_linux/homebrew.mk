@@ -13,13 +13,15 @@ sha256.libiberty := 0f8a4c272d7f17f369ded10a4aca28b8e304828e95526da482b0ccc4dfc9
 
 # Expanded in recipes only, when the formulas are there. Homebrew keeps its SQLite out of the usual path.
 homebrew_config = PKG_CONFIG_PATH=$$(brew --prefix sqlite)/lib/pkgconfig $(PKG_CONFIG) $(1) $(MODULES)
-once = $(eval $(1) := $$(shell $$(call homebrew_config,$(2))))$($(1))
-HOMEBREW_CFLAGS = $(call once,HOMEBREW_CFLAGS,--cflags)
-HOMEBREW_LIBS = $(call once,HOMEBREW_LIBS,--libs) -lz
+HOMEBREW_CFLAGS = $(shell cat build/homebrew.cflags)
+HOMEBREW_LIBS = $(shell $(call homebrew_config,--libs)) -lz
 
+# minizip's own flags name the folder below the one that <minizip/unzip.h> needs.
 build-packages:
 	@command -v brew >/dev/null || { echo "On a Mac, perfctl's libraries come from Homebrew; install that first" >&2; exit 1; }
 	@brew list $(FORMULAS) >/dev/null 2>&1 || brew install $(FORMULAS)
+	@mkdir -p build
+	@echo $$($(call homebrew_config,--cflags)) -I$$(brew --prefix minizip)/include >build/homebrew.cflags
 
 $(RELEASES)/%/unpacked:
 	@echo "  FETCH $*"
@@ -30,5 +32,6 @@ $(RELEASES)/%/unpacked:
 	@rm $(@D).tar
 	@touch $@
 
-$(LIBRARIES)/libraries.a: $(RELEASES)/elfutils/unpacked $(RELEASES)/libiberty/unpacked $(wildcard mk/libraries/Makefile mk/libraries/*/*)
+$(LIBRARIES)/libraries.a: $(RELEASES)/elfutils/unpacked $(RELEASES)/libiberty/unpacked \
+		$(wildcard mk/libraries/Makefile mk/libraries/*/*) | build-packages
 	@$(MAKE) -s -C mk/libraries SOURCES=$(abspath $(RELEASES)) OUT=$(abspath $(LIBRARIES)) HOST=macos PARTS='elfutils libiberty'

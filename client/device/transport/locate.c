@@ -106,7 +106,7 @@ struct connection *locate_address(const char *address, struct error *error)
 
 static bool check_host_runs_daemon(struct error *error)
 {
-    return host.runs_daemon ||
+    return host.is_linux ||
            FAIL(error, ERROR_UNSUPPORTED,
                 "perfd records Android and Linux, not %s itself; choose a device with -s, from those that "
                 "'perfctl devices' lists",
@@ -278,7 +278,7 @@ static struct connection *locate(const struct invocation *invocation, enum targe
     if (names.address)
         return at_named_address(names.address, target, error);
     // A command without -s is meant for this machine, on every host.
-    bool only_device_can = target == TARGET_APP || (!host.runs_daemon && target != TARGET_COMMAND);
+    bool only_device_can = target == TARGET_APP || (!host.is_linux && target != TARGET_COMMAND);
     if (names.serial || (only_device_can && !local))
         return on_device(invocation, find_device(invocation, error), private_daemon, error);
     if (target == TARGET_NONE && !local)
@@ -294,7 +294,7 @@ char *locate_name(const struct invocation *invocation, bool *is_serial, struct e
     *is_serial = names.serial;
     if (names.address || names.serial)
         return xstrdup(names.address ? names.address : names.serial);
-    if (!host.runs_daemon) {
+    if (!host.is_linux) {
         *is_serial = true;
         return names.local && !check_host_runs_daemon(error) ? NULL : find_device(invocation, error);
     }

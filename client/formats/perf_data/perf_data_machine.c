@@ -5,6 +5,7 @@
 #include "client/load/naming/build_id.h"
 #include "client/load/naming/symbol_files.h"
 #include "client/os/files.h"
+#include "client/os/host.h"
 #include "client/os/paths.h"
 #include "client/os/system.h"
 #include "common/base/io.h"
@@ -42,7 +43,8 @@ static struct elf_image *open_perfs_copy(const char *recorded, const char *build
 // Every 64-bit process under one kernel has the same, and a pipe's stream comes with no copy of it.
 static struct elf_image *open_own_vdso(struct this_machine machine, const char *build_id)
 {
-    bool may_match = *build_id || (machine.recorded_here && sizeof(void *) == sizeof(uint64_t));
+    bool may_match =
+        host.is_linux && (*build_id || (machine.recorded_here && sizeof(void *) == sizeof(uint64_t)));
     FILE *maps = may_match ? fopen("/proc/self/maps", "r") : NULL;
     if (!maps)
         return NULL;

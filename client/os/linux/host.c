@@ -5,7 +5,7 @@
 
 const struct host host = {
     .name = "Linux",
-    .runs_daemon = true,
+    .is_linux = true,
     .program_suffix = "",
     .file_opener = "xdg-open",
     .android_studio_sdk = {"HOME", "/Android/Sdk"},

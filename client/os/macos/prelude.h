@@ -4,6 +4,7 @@
 
 #include <crt_externs.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -25,6 +26,10 @@
 int macos_socket(int family, int type, int protocol);
 int macos_socketpair(int family, int type, int protocol, int ends[2]);
 int macos_pipe2(int ends[2], int flags);
+
+// They take two steps for that, and fopen ignores "e", so a new program gets only what it is handed.
+#define posix_spawnattr_setflags(attributes, flags) \
+    posix_spawnattr_setflags(attributes, (flags) | POSIX_SPAWN_CLOEXEC_DEFAULT)
 
 // macOS's own leaves the data in the drive's cache.
 #define fsync macos_fsync

@@ -20,7 +20,7 @@ bool system_sync_path(const char *path)
 void system_allow_many_files(void)
 {
     struct rlimit limit;
-    // macOS has no hard limit, but refuses more than this.
+    // An older macOS has no hard limit, but refuses more than this.
     const rlim_t open_max = 10240;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) < 0 &&

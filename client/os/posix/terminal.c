@@ -39,6 +39,9 @@ bool terminal_take_keys(void)
     keys.c_lflag &= ~(ICANON | ECHO);
     keys.c_cc[VMIN] = keys.c_cc[VTIME] = 0;
     keys.c_cc[VSUSP] = _POSIX_VDISABLE;
+#ifdef VDSUSP
+    keys.c_cc[VDSUSP] = _POSIX_VDISABLE;
+#endif
     return tcsetattr(STDIN_FILENO, TCSANOW, &keys) == 0;
 }
 

@@ -10,6 +10,8 @@
 enum {
     RENAME_TRIES = 40,
     RENAME_PAUSE_MS = 50,
+    RENAME_REPLACES = 1,
+    RENAME_AS_POSIX = 2,
 };
 
 static uint64_t unix_ns_of(LARGE_INTEGER time)
@@ -164,13 +166,40 @@ bool file_list_names(const char *folder, string_list *names)
     return true;
 }
 
-// Virus scanners and the search index hold a new file for a moment, and a reader holds the old one.
+// Only this way replaces a file that is open, and only NTFS has it.
+static bool rename_as_posix(const char *from, const wchar_t *to)
+{
+    HANDLE file =
+        win32_open(from, DELETE, OPEN_EXISTING, FILE_FLAG_WRITE_THROUGH | FILE_FLAG_OPEN_REPARSE_POINT, NULL);
+    if (file == INVALID_HANDLE_VALUE)
+        return false;
+    size_t name_size = wcslen(to) * sizeof *to;
+    FILE_RENAME_INFO *request = xcalloc(1, sizeof *request + name_size);
+    request->Flags = RENAME_REPLACES | RENAME_AS_POSIX;
+    request->FileNameLength = name_size;
+    memcpy(request->FileName, to, name_size);
+    bool renamed = SetFileInformationByHandle(file, FileRenameInfoEx, request, sizeof *request + name_size);
+    free(request);
+    CloseHandle(file);
+    return renamed;
+}
+
+static bool try_rename(const char *from, const wchar_t *wide_from, const wchar_t *to)
+{
+    if (win32_check(MoveFileExW(wide_from, to, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH)))
+        return true;
+    int cause = errno;
+    bool renamed = cause == EACCES && rename_as_posix(from, to);
+    errno = cause;
+    return renamed;
+}
+
+// Virus scanners and the search index hold a new file for a moment.
 bool file_rename(const char *from, const char *to)
 {
     wchar_t *wide_from = wide_path(from), *wide_to = wide_path(to);
     bool renamed;
-    for (int tries = 1; !(renamed = win32_check(MoveFileExW(
-                              wide_from, wide_to, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH))) &&
+    for (int tries = 1; !(renamed = try_rename(from, wide_from, wide_to)) &&
                         (errno == EACCES || errno == EBUSY) && tries < RENAME_TRIES;
          tries++)
         Sleep(RENAME_PAUSE_MS);

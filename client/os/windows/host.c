@@ -62,6 +62,8 @@ void host_prepare(int *argc, char ***argv)
     SetErrorMode(SEM_FAILCRITICALERRORS);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         _setmode(fd, O_BINARY);
+    // Before 2020, the C runtime would keep notes for a pipe until the exit.
+    setvbuf(stderr, NULL, _IONBF, 0);
     read_variables();
     read_arguments(argc, argv);
     terminal_prepare();

@@ -5,6 +5,7 @@
 #include "client/os/system.h"
 #include "client/os/windows/win32.h"
 #include "common/base/io.h"
+#include "common/base/map.h"
 
 int windows_access(const char *path, int mode)
 {
@@ -76,6 +77,10 @@ FILE *windows_tmpfile(void)
     return stream_for(win32_descriptor(file, 0), "wb+");
 }
 
+// The file of each view. Windows would delete a temporary one with its last handle, view or not.
+static struct map mapped_files;
+static SRWLOCK mapped_files_lock = SRWLOCK_INIT;
+
 void *mmap(void *address, size_t size, int protection, int flags, int fd, uint64_t offset)
 {
     (void)address, (void)flags;
@@ -88,11 +93,22 @@ void *mmap(void *address, size_t size, int protection, int flags, int fd, uint64
     win32_check(view);
     if (section)
         CloseHandle(section);
-    return view ? view : MAP_FAILED;
+    if (!view)
+        return MAP_FAILED;
+    HANDLE file = NULL, self = GetCurrentProcess();
+    DuplicateHandle(self, handle_of(fd), self, &file, 0, FALSE, DUPLICATE_SAME_ACCESS);
+    AcquireSRWLockExclusive(&mapped_files_lock);
+    map_put(&mapped_files, (uintptr_t)view, (uintptr_t)must_allocate(file));
+    ReleaseSRWLockExclusive(&mapped_files_lock);
+    return view;
 }
 
 int munmap(void *address, size_t size)
 {
     (void)size;
-    return win32_check(UnmapViewOfFile(address)) ? 0 : -1;
+    AcquireSRWLockExclusive(&mapped_files_lock);
+    HANDLE file = (HANDLE)(uintptr_t)map_get(&mapped_files, (uintptr_t)address);
+    map_remove(&mapped_files, (uintptr_t)address);
+    ReleaseSRWLockExclusive(&mapped_files_lock);
+    return win32_check(UnmapViewOfFile(address) && CloseHandle(file)) ? 0 : -1;
 }

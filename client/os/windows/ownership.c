@@ -2,6 +2,7 @@
 
 #include "client/os/files.h"
 #include "client/os/windows/win32.h"
+#include "common/base/text.h"
 
 #include <sddl.h>
 
@@ -10,8 +11,8 @@ bool ownership_is_root(void)
     return false;
 }
 
-// For the user, the system and administrators, and nothing from the folder above. Free the descriptor with
-// LocalFree.
+// For the user, the system and administrators, and nothing from the folder above. A share may know the user
+// only as the owner. Free the descriptor with LocalFree.
 static bool private_rights(bool is_folder, SECURITY_ATTRIBUTES *rights)
 {
     *rights = (SECURITY_ATTRIBUTES){.nLength = sizeof *rights};
@@ -29,8 +30,8 @@ static bool private_rights(bool is_folder, SECURITY_ATTRIBUTES *rights)
     if (!is_known)
         return false;
     const char *inherited = is_folder ? "OICI" : "";
-    char *text =
-        xasprintf("D:P(A;%s;FA;;;%s)(A;%s;FA;;;SY)(A;%s;FA;;;BA)", inherited, id, inherited, inherited);
+    char *text = xasprintf("D:P(A;%s;FA;;;%s)(A;%s;FA;;;OW)(A;%s;FA;;;SY)(A;%s;FA;;;BA)", inherited, id,
+                           inherited, inherited, inherited);
     bool made = win32_check(ConvertStringSecurityDescriptorToSecurityDescriptorA(
         text, SDDL_REVISION_1, &rights->lpSecurityDescriptor, NULL));
     free(text);
@@ -40,6 +41,11 @@ static bool private_rights(bool is_folder, SECURITY_ATTRIBUTES *rights)
 
 static int make_file(const char *path, SECURITY_ATTRIBUTES *rights)
 {
+    // After a colon, NTFS would make a hidden stream of another file.
+    if (strchr(text_basename(path + (path[0] && path[1] == ':' ? 2 : 0)), ':')) {
+        errno = EINVAL;
+        return -1;
+    }
     return win32_descriptor(
         win32_open(path, GENERIC_READ | GENERIC_WRITE, CREATE_NEW, FILE_FLAG_OPEN_REPARSE_POINT, rights), 0);
 }

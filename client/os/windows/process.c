@@ -1,5 +1,7 @@
 #include "client/os/windows/process.h"
 
+#include "client/os/files.h"
+#include "client/os/paths.h"
 #include "client/os/system.h"
 #include "common/base/memory.h"
 
@@ -32,23 +34,31 @@ static wchar_t *command_line(char *const *argv)
     return wide;
 }
 
-// CreateProcess would look in the current folder first, where a download may have left an adb.exe. A batch
-// file is not run, since cmd would parse the arguments again.
+// Takes over `path`.
+static wchar_t *if_present(char *path)
+{
+    wchar_t *wide = file_status(path).kind == FILE_REGULAR ? wide_from_utf8(path) : NULL;
+    free(path);
+    return wide;
+}
+
+// CreateProcess and SearchPath would look in the current folder too, where a download may have left an
+// adb.exe. A batch file is not run, since cmd would parse the arguments again.
 static wchar_t *find_program(const char *program)
 {
     size_t length = strlen(program);
-    char *file =
-        xasprintf("%s%s", program, length > 4 && strcasecmp(program + length - 4, ".exe") == 0 ? "" : ".exe");
-    wchar_t *name = wide_from_utf8(file), *folders = wide_from_utf8(system_variable("PATH", ";"));
-    DWORD count = SearchPathW(folders, name, NULL, 0, NULL, NULL);
-    wchar_t *path = count ? xcalloc(count + 1, sizeof *path) : NULL;
-    if (path)
-        SearchPathW(folders, name, NULL, count + 1, path, NULL);
+    const char *suffix = length > 4 && strcasecmp(program + length - 4, ".exe") == 0 ? "" : ".exe";
+    bool is_path = strpbrk(program, "/\\");
+    wchar_t *found = is_path ? if_present(xasprintf("%s%s", program, suffix)) : NULL;
+    char *folders = xstrdup(is_path ? "" : system_variable("PATH", "")), *rest = folders;
+    for (const char *folder; !found && (folder = strsep(&rest, ";\""));)
+        if (path_is_absolute(folder))
+            found = if_present(xasprintf("%s/%s%s", folder, program, suffix));
     free(folders);
-    free(name);
-    free(file);
+    for (wchar_t *slash = found; slash && (slash = wcschr(slash, '/'));)
+        *slash = '\\';
     errno = ENOENT;
-    return path;
+    return found;
 }
 
 static HANDLE inheritable_copy(HANDLE stream)

@@ -18,6 +18,12 @@ bool terminal_is_behind(FILE *stream)
     return GetConsoleMode(handle_behind(stream), &(DWORD){0});
 }
 
+static DWORD wanted_mode(void)
+{
+    return (usual_mode | ENABLE_PROCESSED_OUTPUT | ENABLE_VIRTUAL_TERMINAL_PROCESSING) &
+           ~DISABLE_NEWLINE_AUTO_RETURN;
+}
+
 void terminal_prepare(void)
 {
     FILE *stream = terminal_is_behind(stdout) ? stdout : stderr;
@@ -26,17 +32,17 @@ void terminal_prepare(void)
     console = handle_behind(stream);
     usual_code_page = GetConsoleOutputCP();
     SetConsoleOutputCP(CP_UTF8);
-    SetConsoleMode(console, (usual_mode | ENABLE_PROCESSED_OUTPUT | ENABLE_VIRTUAL_TERMINAL_PROCESSING) &
-                                ~DISABLE_NEWLINE_AUTO_RETURN);
+    SetConsoleMode(console, wanted_mode());
     atexit(terminal_restore);
 }
 
 void terminal_restore(void)
 {
-    if (!console)
-        return;
-    SetConsoleOutputCP(usual_code_page);
-    SetConsoleMode(console, usual_mode);
+    // Another perfctl of the same pipeline may have been the one that changed them.
+    if (console && usual_code_page != CP_UTF8)
+        SetConsoleOutputCP(usual_code_page);
+    if (console && usual_mode != wanted_mode())
+        SetConsoleMode(console, usual_mode);
 }
 
 // What the window shows of the console, or false.
@@ -81,7 +87,7 @@ char terminal_next_key(void)
 {
     HANDLE input = handle_behind(stdin);
     INPUT_RECORD event;
-    for (DWORD count; GetNumberOfConsoleInputEvents(input, &count) && count &&
+    for (DWORD count; PeekConsoleInputW(input, &event, 1, &count) && count &&
                       ReadConsoleInputW(input, &event, 1, &count);) {
         wchar_t key = event.EventType == KEY_EVENT && event.Event.KeyEvent.bKeyDown
                           ? event.Event.KeyEvent.uChar.UnicodeChar

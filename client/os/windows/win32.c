@@ -81,15 +81,9 @@ static int errno_for(DWORD code)
     return EIO;
 }
 
-bool win32_fail(void)
+void win32_set_errno(void)
 {
     errno = errno_for(GetLastError());
-    return false;
-}
-
-bool win32_check(bool succeeded)
-{
-    return succeeded || win32_fail();
 }
 
 HANDLE win32_open(const char *path, DWORD access, DWORD disposition, DWORD flags, SECURITY_ATTRIBUTES *rights)

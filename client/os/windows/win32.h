@@ -42,10 +42,15 @@ char *utf8_from_wide(const wchar_t *text);
 // Absolute, and in the form that may be longer than 260 characters.
 wchar_t *wide_path(const char *path);
 
-// Sets errno from the thread's last error, and returns false.
-bool win32_fail(void);
-// Returns `succeeded`, after a failure with errno set.
-bool win32_check(bool succeeded);
+// From the thread's last error.
+void win32_set_errno(void);
+
+static inline bool win32_check(bool succeeded)
+{
+    if (!succeeded)
+        win32_set_errno();
+    return succeeded;
+}
 
 // As CreateFile, with errno set after a failure. Others may still read, write, rename and delete the file.
 HANDLE win32_open(const char *path, DWORD access, DWORD disposition, DWORD flags,
