@@ -1,4 +1,5 @@
 """What no sample shows, what a filter cannot decide and what a limit cut off, in written recordings."""
+import itertools
 import json
 import random
 
@@ -152,6 +153,18 @@ def test_work_that_moves_into_cut_stacks_does_not_pass(tmp_path, cut, outcome):
     after = group(tmp_path / "b",
                   lambda noisy: Stream().add("main handle", noisy(1020)).add("deep", cut, end=CUT))
     assert gate(before, after, "--function", "handle") == outcome
+
+
+@pytest.mark.parametrize("work, outcome", [(45, ("not_judged", "missing")), (20, ("passed",))])
+def test_work_whose_stacks_are_cut_in_only_some_runs_is_weighed_all_the_same(tmp_path, work, outcome):
+    cuts = itertools.cycle((0, work))
+
+    def sometimes_cut(noisy):
+        cut = next(cuts)
+        return Stream().add("main handle", noisy(1020) + work - cut).add("deep", cut, end=CUT)
+
+    before = group(tmp_path / "a", lambda noisy: Stream().add("main handle", noisy(1000)))
+    assert gate(before, group(tmp_path / "b", sometimes_cut), "--function", "handle") == outcome
 
 
 @pytest.mark.parametrize("reason, spec, busy_ms, outcome", [

@@ -101,21 +101,25 @@ static struct estimate estimate_undecided(const conditions_list *runs)
 }
 
 // Each run may have little enough of it to be trusted, and yet the later ones more than the limit allows.
+// Work that is decided in only some runs makes both figures noisy, and so neither need stand out.
 static void check_undecided(struct comparison *comparison)
 {
     const struct change *total = comparison_total(comparison);
     const conditions_list *runs = comparison->study->runs;
     struct estimate before = estimate_undecided(&runs[BEFORE]), after = estimate_undecided(&runs[AFTER]);
     double growth = after.value - before.value;
-    if (!total || growth <= statistics_margin(before, after) ||
-        change_size(total) + growth <= comparison->gate.limit * total->value[BEFORE])
+    if (!total)
+        return;
+    double room = comparison->gate.limit * total->value[BEFORE] - change_size(total);
+    // A total that is over the limit by itself is for check_noise, unless this clearly adds to it.
+    if (growth <= (room >= 0 ? room : statistics_margin(before, after)))
         return;
     const struct profile_event event = {.unit = runs[AFTER].items[0].unit};
     VEC_PUSH(&comparison->obstacles,
              (struct obstacle){
                  .kind = OBSTACLE_MISSING,
-                 .sentence = xasprintf("each run after has %s more that could not be compared, which would "
-                                       "take the total over the limit: it is in cut stacks, in lost "
+                 .sentence = xasprintf("the average run after has %s more that could not be compared, which "
+                                       "would take the total over the limit: it is in cut stacks, in lost "
                                        "samples or in no sample",
                                        format_weight(&event, llround(fmin(growth, 0x1p62))).text)});
 }
