@@ -213,6 +213,16 @@ static pid_t start_server(const char *name, const char *own_interface, bool is_f
             serve(&transaction);
 }
 
+// The caller hears of a death before the driver has disowned the server's objects. A call in between is
+// traced as sent, and then fails.
+static void await_death_notice(void)
+{
+    command(BC_ENTER_LOOPER, "");
+    command(BC_REQUEST_DEATH_NOTIFICATION, &(struct binder_handle_cookie){.handle = back_handle});
+    while (next_word(&(struct binder_transaction_data){0}) != BR_DEAD_BINDER)
+        ;
+}
+
 static void run_step(char *step, pid_t back)
 {
     const char *kind = strsep(&step, ":");
@@ -232,8 +242,10 @@ static void run_step(char *step, pid_t back)
         if (transact(to_back ? back_handle : FRONT_HANDLE, code,
                      &(struct parcel){.milliseconds = milliseconds}) == to_back)
             errx(1, "%s: the server is %s", kind, to_back ? "alive" : "dead");
-    if (code == KILL)
+    if (code == KILL) {
+        await_death_notice();
         waitpid(back, NULL, 0);
+    }
 }
 
 int main(int argc, char **argv)
