@@ -143,14 +143,16 @@ def test_trace_events_come_through_a_running_session_whose_own_trace_stays_whole
     theirs, ours = folder / "theirs.pftrace", folder / "ours.perfd"
     with perfetto.recording(OTHERS_CONFIG, theirs):
         write_slice(trace_buffer, "before")
+        # On one CPU, a wait of a round length would be taken for a timer's.
         done = perfd.run("record", "--sources", "markers", "-o", ours, "--", *with_tracefs[:-1],
-                         build(*LOOPER), "--slices", "compute:100", "lock:100")
+                         build(*LOOPER), "--slices", "compute:100", "lock:105")
         write_slice(trace_buffer, "after")
     result = report(ours)
     assert result["quality"]["problems"] == [] and "through Perfetto" in str(result["quality"]["notes"])
     explained = explain(ours, "--slice", "lock")
     [lock] = (each for each in own_times(done.stdout) if each["kind"] == "lock")
-    assert explained["spans"][0]["wall_ns"] == pytest.approx(lock["wall_ns"], rel=0.1)
+    # The program reads its clock outside the slice, and may be preempted in between.
+    assert 104 * MS <= explained["spans"][0]["wall_ns"] <= lock["wall_ns"] + MS
     assert "holder" in explained["findings"][0]["text"]
     assert report(theirs)["quality"]["problems"] == []
     assert {"before", "compute", "lock", "after"} <= slice_names(theirs)

@@ -56,7 +56,7 @@ static struct {
     struct message *messages;
     size_t count, handled;
     bool waits, ticks;
-    int marker, schedule, disk, timer;
+    int marker, schedule, disk, timer, waiters_cpu;
     sem_t done, locked;
     pthread_mutex_t lock;
     bool lock_is_wanted, hogs_may_run, hogs_must_end;
@@ -115,6 +115,7 @@ FUNCTION static void on_preempted(int ms)
 FUNCTION static void on_lock(int ms)
 {
     (void)ms;
+    plan.waiters_cpu = sched_getcpu();
     set_flag(&plan.lock_is_wanted, true);
     pthread_mutex_lock(&plan.lock);
     pthread_mutex_unlock(&plan.lock);
@@ -136,6 +137,15 @@ FUNCTION static void on_tick(int ms)
     SPIN(30000);
 }
 
+// In a trace that does not mark interrupts, a wake-up from the waiter's own CPU may be taken for a timer's.
+static void leave_waiters_cpu(void)
+{
+    cpu_set_t others;
+    sched_getaffinity(0, sizeof others, &others);
+    CPU_CLR(plan.waiters_cpu, &others);
+    sched_setaffinity(0, sizeof others, &others);
+}
+
 FUNCTION static void *hold_lock(void *message)
 {
     prctl(PR_SET_NAME, "holder");
@@ -143,6 +153,7 @@ FUNCTION static void *hold_lock(void *message)
     sem_post(&plan.locked);
     while (!flag_is_set(&plan.lock_is_wanted))
         SPIN(1000);
+    leave_waiters_cpu();
     FOR_CPU_SECONDS(((struct message *)message)->ms / 1e3)
     SPIN(20000);
     pthread_mutex_unlock(&plan.lock);
