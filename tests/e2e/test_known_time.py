@@ -23,11 +23,14 @@ def stolen_ns():
         return int(stat.readline().split()[8]) * 10 * MS
 
 
-def runs(daemon, program, folder, *arguments, flags=()):
-    folder.mkdir()
-    for number in range(4):
-        record(daemon, program, folder / f"{number}.perfd", *arguments, flags=flags)
-    return folder
+def groups(daemon, program, shape, percents, runs, flags=()):
+    """A folder for each percentage. They take turns, so that a change in the load falls on both."""
+    folders = [daemon.folder / str(percent) for percent in percents]
+    for number in range(runs):
+        for folder, percent in zip(folders, percents):
+            folder.mkdir(exist_ok=True)
+            record(daemon, program, folder / f"{number}.perfd", shape, percent, flags=flags)
+    return folders
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -50,19 +53,18 @@ def test_a_trusted_total_is_within_its_stated_error(daemon, build, folder, shape
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_planted_regression_of_a_tenth_never_passes(daemon, build, folder, shape):
-    before, after = (runs(daemon, build("known_time.c"), folder / name, shape, percent)
-                     for name, percent in (("before", 0), ("after", 12)))
+def test_a_planted_regression_of_a_tenth_never_passes(daemon, build, shape):
+    # From eight runs up, the gate trims one that stolen time has lengthened.
+    before, after = groups(daemon, build("known_time.c"), shape, (0, 12), runs=8)
     assert gate(before, after)[0] != "passed"
     assert gate(before, after, "--function", "compute")[0] != "passed"
     if shape != "threads":
         assert gate(before, after, "--function", "handle")[0] != "passed"
 
 
-def test_runs_that_the_size_limit_ended_are_not_judged(daemon, build, folder):
+def test_runs_that_the_size_limit_ended_are_not_judged(daemon, build):
     flags = ("--max-size", "16K", "-F", 10000)
-    before, after = (runs(daemon, build("known_time.c"), folder / name, "processes", percent, flags=flags)
-                     for name, percent in (("before", 20), ("after", 60)))
+    before, after = groups(daemon, build("known_time.c"), "processes", (20, 60), runs=4, flags=flags)
     found = gate(before, after, "--allow", "untrusted")
     assert (found[0], found[-1]) == ("not_judged", "cut_short")
 

@@ -47,10 +47,16 @@ static FUNCTION void descend(int levels)
     padding[0] = padding[1];
 }
 
-static FUNCTION void handle(const char *shape)
+// Equal rounds would fall in step with the sampling. Each length comes once, so their mean is exact.
+static double length_of(int round)
+{
+    return ROUND_SECONDS * (0.5 + (double)(round * 31 % ROUNDS) / (ROUNDS - 1));
+}
+
+static FUNCTION void handle(const char *shape, int round)
 {
     pthread_t thread;
-    compute(ROUND_SECONDS);
+    compute(length_of(round));
     if (strcmp(shape, "deep") == 0) {
         descend(LEVELS);
     } else if (strcmp(shape, "threads") == 0) {
@@ -93,7 +99,7 @@ int main(int count, char **arguments)
         follow_timer(share);
     else
         for (int round = 0; round < ROUNDS; round++)
-            handle(arguments[1]);
+            handle(arguments[1], round);
 
     struct rusage children;
     getrusage(RUSAGE_CHILDREN, &children);

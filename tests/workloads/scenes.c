@@ -107,15 +107,15 @@ static FUNCTION void shared_middle(uint64_t steps)
     KEEP_FRAME();
 }
 
-static FUNCTION void left_caller(void)
+static FUNCTION void left_caller(uint64_t steps)
 {
-    shared_middle(300000);
+    shared_middle(3 * steps);
     KEEP_FRAME();
 }
 
-static FUNCTION void right_caller(void)
+static FUNCTION void right_caller(uint64_t steps)
 {
-    shared_middle(100000);
+    shared_middle(steps);
     KEEP_FRAME();
 }
 
@@ -123,10 +123,13 @@ static FUNCTION void right_caller(void)
 static void two_callers(char **arguments)
 {
     (void)arguments;
+    // Rounds differ in length, so that they cannot fall in step with the sampling.
+    uint64_t round = 0;
     FOR_CPU_SECONDS(1)
     {
-        left_caller();
-        right_caller();
+        uint64_t steps = 100000 + round++ * 7919 % 100000;
+        left_caller(steps);
+        right_caller(steps);
     }
 }
 
