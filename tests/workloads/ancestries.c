@@ -25,11 +25,13 @@ static FUNCTION void spin(uint64_t steps)
     SPIN(steps)
 }
 
-// By the clock, from half to one and a half times as long as asked.
+// From half to one and a half times as long as asked. A long turn is in CPU time, so that it has its samples
+// on a busy machine too. That clock is too dear for a short one.
 static inline __attribute__((always_inline)) void work_for(double mean)
 {
-    double until = seconds_on(CLOCK_MONOTONIC) + mean * (0.5 + rand_r(&seed) % 1000 / 1000.0);
-    while (seconds_on(CLOCK_MONOTONIC) < until)
+    clockid_t clock = mean > 0.1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
+    double until = seconds_on(clock) + mean * (0.5 + rand_r(&seed) % 1000 / 1000.0);
+    while (seconds_on(clock) < until)
         spin(5000);
 }
 
