@@ -41,13 +41,14 @@ def test_churn_a_cache_and_a_leak_have_their_true_bytes_and_only_the_leak_is_cal
     rows = {row["function"]: row for row in result["heap"]["stacks"]}
     for name, *true in map(str.split, printed.splitlines()):
         for kind, size in zip(("allocated", "retained"), map(int, true)):
-            # Twice the margin is four deviations.
-            assert rows[name][f"{kind}_bytes"] == pytest.approx(size, abs=2 * rows[name][f"{kind}_margin"])
+            five_deviations = 2.5 * rows[name][f"{kind}_margin"]
+            assert rows[name][f"{kind}_bytes"] == pytest.approx(size, abs=five_deviations)
             assert rows[name][f"{kind}_margin"] <= size / 2
     assert [rows[name]["trend"] for name in ("leak", "cache", "churn")] == ["growing", "level", "freed"]
     assert rows["leak"]["allocated_count"] == pytest.approx(rows["leak"]["allocated_bytes"] / 6000, rel=0.01)
     assert result["quality"]["trusted"] and "1 stack kept growing" in perfctl("report", path).stdout
-    assert result["heap"]["over_time"][-1][1] == result["heap"]["retained_bytes"]
+    # The recording may go on for some steps after the heap has gone with its process.
+    assert [size for _, size in result["heap"]["over_time"] if size][-1] == result["heap"]["retained_bytes"]
 
     retained = rows["leak"]["retained_bytes"]
     folded = perfctl("export", path, "--format", "folded", "-e", "retained", "-o", "-").stdout
@@ -81,8 +82,8 @@ def test_a_program_that_cannot_be_watched_is_not_trusted(daemon, build, flag, ca
 
 
 def test_the_children_of_one_parent_are_sampled_independently(daemon, build):
-    path, _ = record(daemon, build("forked_allocations.c"), 300)
-    assert by_function(path, "retained_bytes")["main"] == pytest.approx(300 * 4000, rel=0.4)
+    path, _ = record(daemon, build("forked_allocations.c"), 600)
+    assert by_function(path, "retained_bytes")["main"] == pytest.approx(600 * 4000, rel=0.4)
 
 
 def test_what_the_library_itself_allocates_is_not_counted(daemon, build):

@@ -46,7 +46,8 @@ def test_go_code_on_the_systems_stack_has_its_goroutines_callers(daemon, go_prog
 
 
 def test_gos_collector_has_no_false_caller(daemon, go_program):
-    recording = daemon.record("--", go_program, "allocate")
+    # The collector gets little of the time, and a sample in a signal's handler is rightly cut.
+    recording = daemon.record("-F", 4000, "--", go_program, "allocate")
     stacks = recording.stacks("--function", "runtime.scanobject")
     assert not any("runtime.newproc" in frame for stack in stacks for frame in stack["frames"])
     assert recording.share("runtime.goexit.abi0", "runtime.systemstack.abi0",

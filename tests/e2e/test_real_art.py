@@ -65,7 +65,7 @@ def test_an_ordinary_program_runs_from_anywhere(folder):
 @pytest.mark.parametrize("option, form", [("-Xint", "interpreted"), ("-Xusejit:true", "jit"),
                                           ("--debuggable", "jit")])
 def test_a_known_split_is_found_in_whole_stacks(daemon, folder, option, form):
-    command = java(PROGRAMS / "Split.java", 2, options=[option])
+    command = java(PROGRAMS / "Split.java", 3, options=[option])
     recording, output = record_with_output(daemon, folder, command)
     report = recording.report()
     real = [int(word) for word in output.split()]

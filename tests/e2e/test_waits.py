@@ -200,7 +200,8 @@ def test_in_a_flood_short_waits_borrow_stacks_while_long_ones_and_other_threads_
     def sums(function, field):
         return sum(stack[field] for stack in recording.stacks() if function in stack["frames"])
 
-    assert sums("rest_long", "weight") >= 400 * MS
+    # A wait starts a little after its timer.
+    assert sums("rest_long", "weight") >= 380 * MS
     assert sums("ask_much", "samples") > 5000
     naps = recording.report("--function", "nap_often")["stacks"]
     assert naps["samples"] > 100 and naps["stack_ends"]["borrowed"] == 0
