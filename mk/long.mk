@@ -9,4 +9,4 @@ long-programs: host-test-programs
 
 long: long-programs
 	scripts/as-root env PERFD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 \
-		$(PYTHON) -m pytest -s -v tests/long $(LONG)
+		$(PYTHON) -m pytest -p no:cacheprovider -s -v tests/long $(LONG)

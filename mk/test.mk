@@ -1,5 +1,6 @@
 # Unit tests are cmocka programs, one for each tests/unit/test_*.c. pytest runs them with everything else, so
 # that one line counts all tests. TESTS passes arguments to pytest: make test TESTS='-k signal'.
+# TEST_CACHE names a folder in which pytest remembers failures.
 
 TEST_PACKAGES += g++ lld libcmocka-dev python3-pytest python3-pytest-xdist python3-protobuf protobuf-compiler \
 	linux-perf zstd binutils util-linux mount libcap2-bin python3-zstandard dmtracedump strace android-libutils-dev
@@ -43,4 +44,4 @@ test-programs: host-test-programs build/traced/arm64/unpacked
 # As root: the tests sample the kernel, mount file systems and take on other users' ids.
 test: test-programs
 	scripts/as-root env PERFD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 \
-		$(PYTHON) -m pytest -n 2 --dist loadgroup $(TESTS)
+		$(PYTHON) -m pytest -n 2 --dist loadgroup $(if $(TEST_CACHE),-o cache_dir=$(TEST_CACHE),-p no:cacheprovider) $(TESTS)
