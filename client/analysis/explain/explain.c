@@ -11,6 +11,8 @@ enum {
     // only with the recording, there is this much of it, and one step more for every few events.
     FREE_STEPS = 15000,
     EVENTS_PER_STEP = 4,
+    // Spans that lie inside each other go through the same events again, so even shallow work has an end.
+    ALLOWANCES_WHEN_SHALLOW = 64,
 };
 
 static uint64_t step_allowance(const struct profile *profile)
@@ -23,9 +25,17 @@ static uint64_t step_allowance(const struct profile *profile)
 
 static void split_span(struct explanation *explanation, struct slow_span *span)
 {
-    VEC_EACH (interval, &span->intervals)
-        splitter_split(explanation->splitter, &span->split, interval->task, interval->start_ns,
-                       interval->end_ns);
+    struct splitter *splitter = explanation->splitter;
+    bool is_spent =
+        splitter->is_shallow && splitter->steps > ALLOWANCES_WHEN_SHALLOW * explanation->step_allowance;
+    VEC_EACH (interval, &span->intervals) {
+        if (is_spent)
+            split_add(&span->split, NOBODY,
+                      &(struct part){cause_blank(PART_NOT_FOLLOWED, interval->task),
+                                     interval->end_ns - interval->start_ns, .call = ""});
+        else
+            splitter_split(splitter, &span->split, interval->task, interval->start_ns, interval->end_ns);
+    }
     split_sort(&span->split);
 }
 

@@ -105,6 +105,8 @@ static const char *remedy_for_wait(const struct explanation *explanation, const 
                                    const struct part *first, const struct part *last)
 {
     const struct cause *cause = &first->cause;
+    if (cause->kind == PART_NOT_FOLLOWED)
+        return "look at fewer of these at a time, with --from, --to or -t.";
     if (cause_is_call(cause) && is_render_thread(explanation, cause))
         return "look for the late frame before this one, since the render thread is waiting for a buffer.";
     if (cause_is_call(cause))
