@@ -11,6 +11,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/map.h"
 #include "common/symbols/elf_symbols.h"
 #include "tests/device/programs/producer.h"
 
@@ -33,6 +34,7 @@ struct source {
     int events[CPUS];
     struct perf_event_mmap_page *rings[CPUS];
     uint64_t iids;
+    struct map stacks; // the iid of each that has been defined, by a hash of its chain
 };
 
 struct sample {
@@ -110,7 +112,7 @@ static bool is_in_scope(const struct source *source, uint32_t pid)
     return false;
 }
 
-// Each sample defines its frames anew.
+// Each stack defines its frames anew.
 static struct message intern_stack(struct source *source, const struct sample *sample)
 {
     struct message interned = {0}, frames = {0};
@@ -133,15 +135,39 @@ static struct message intern_stack(struct source *source, const struct sample *s
     return JOIN(interned, entry(7, source->iids, frames));
 }
 
+static uint64_t hash_of(const struct sample *sample)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < sample->depth; i++)
+        hash = (hash ^ hash >> 32 ^ sample->chain[i]) * 0x9e3779b97f4a7c15U;
+    return hash;
+}
+
+static void put_number(struct message *to, uint64_t field, uint64_t value)
+{
+    put(to, field << 3);
+    put(to, value);
+}
+
+// Each message that is built costs a page's copy, and the emulator would fall behind. So a stack is defined
+// once, and numbers are appended in place.
 static void write_sample(struct source *source, const struct sample *sample)
 {
-    struct message head = JOIN(number(8, sample->time), number(13, NEEDS_STATE));
-    struct message body = JOIN(number(1, sample->cpu), number(2, sample->pid), number(3, sample->tid));
+    struct message head = {0}, body = {0};
+    put_number(&head, 8, sample->time);
+    put_number(&head, 13, NEEDS_STATE);
+    put_number(&body, 1, sample->cpu);
+    put_number(&body, 2, sample->pid);
+    put_number(&body, 3, sample->tid);
     if (source->has_stacks && is_in_scope(source, sample->pid)) {
-        head = JOIN(head, nested(12, intern_stack(source, sample)));
-        body = JOIN(body, number(4, source->iids));
+        uint64_t hash = hash_of(sample);
+        if (!map_get(&source->stacks, hash)) {
+            head = JOIN(head, nested(12, intern_stack(source, sample)));
+            map_put(&source->stacks, hash, source->iids);
+        }
+        put_number(&body, 4, map_get(&source->stacks, hash));
     } else if (source->has_stacks) {
-        body = JOIN(body, number(18, 4));
+        put_number(&body, 18, 4);
     }
     write_packet(&source->writer, JOIN(head, nested(66, body)));
 }
@@ -182,6 +208,7 @@ static void stop(struct source *source)
         io_close(&source->events[cpu]);
     }
     call("NotifyDataSourceStopped", number(1, source->id));
+    map_free(&source->stacks);
     source->id = 0;
 }
 
