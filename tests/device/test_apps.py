@@ -51,6 +51,10 @@ def totals(report):
     return {row["name"]: row["total"] for row in report["stacks"]["functions"]}
 
 
+def await_heavy_work(perfctl, session):
+    wait_until(lambda: totals(perfctl.json("report", session)).get("app_heavy_work"), "the app's work")
+
+
 def recorder_status(device, field):
     [status] = device.root_shell("grep -l '^Name:.perfd-recorder' /proc/[0-9]*/status; true").split()
     return re.search(rf"^{field}:\t(\w+)", device.read(status).decode(), re.M)[1]
@@ -201,7 +205,7 @@ def test_in_its_own_domain_a_recorder_takes_the_apps_uid(stock_device):
     await_samples_of(perfctl, session, app)
     assert recorder_status(device, "Uid") == recorder_status(device, "Gid") == "10103"
     assert int(recorder_status(device, "CapPrm"), 16) == 0
-    assert totals(perfctl.json("report", session))["app_heavy_work"] > 0
+    await_heavy_work(perfctl, session)
     assert "is not debuggable or profileable" in refusal(perfctl, "--app", "com.example.release")[1]
     assert perfctl.json("doctor")["checks"][0]["fix"] == "perfctl doctor --app PACKAGE"
 
@@ -212,7 +216,7 @@ def test_the_default_service_samples_any_process_of_a_debug_build_and_not_of_a_u
     system = device.start_app("com.android.settings")
     session = perfctl.start("-p", system, *RATE)
     await_samples_of(perfctl, session, system)
-    wait_until(lambda: totals(perfctl.json("report", session)).get("app_heavy_work"), "the app's work")
+    await_heavy_work(perfctl, session)
 
     device.set_property("ro.debuggable", "0")
     for target in (["-p", system], ["--app", "com.android.settings"], ["-a"]):

@@ -27,7 +27,7 @@ def whole_share(perfctl, *frames):
 
 def test_stacks_pass_through_signal_frames_the_vdso_and_the_kernel(device, perfctl):
     scenes = device.push(device.compile(WORKLOADS / "scenes.c", "-pthread"))
-    script = f"{scenes} signals; {scenes} vdso; {scenes} syscalls 300000"
+    script = f"{scenes} signals; for i in 1 2 3; do {scenes} vdso; done; {scenes} syscalls 300000"
     perfctl("record", "-e", "cpu-cycles,cpu-clock", "-F", 500, "--", "sh", "-c", script)
     assert whole_share(perfctl, "main", "in_handler") >= 0.95
     assert whole_share(perfctl, "main", "interrupted_loop") >= 0.95

@@ -19,6 +19,8 @@
 
 #define STARTUP_CPU_NS (100 * 1000 * 1000)
 #define WORK_UNIT 100000
+// Time for which the host holds the emulator counts as CPU time, and has no samples. This much work has some.
+#define SAMPLED_UNITS 100
 #define REST_FOR_EACH_WORK 7
 // Time for which the host holds the emulator counts as work, and must not silence a thread for seconds.
 #define LONGEST_REST_US 250000
@@ -62,6 +64,7 @@ static inline __attribute__((always_inline)) void spin(unsigned rounds)
 
 VISIBLE void app_before_rename(void)
 {
+    spin(SAMPLED_UNITS * WORK_UNIT);
     while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < STARTUP_CPU_NS)
         spin(WORK_UNIT);
 }
@@ -112,7 +115,10 @@ static inline __attribute__((always_inline)) void spin_for(uint64_t ns)
 
 VISIBLE void app_message(void)
 {
-    spin_for(MESSAGE_CPU_NS);
+    uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    spin(SAMPLED_UNITS * WORK_UNIT);
+    uint64_t spent = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    spin_for(spent < MESSAGE_CPU_NS ? MESSAGE_CPU_NS - spent : 0);
 }
 
 // A build with the file `frame_ms` draws only when it is shown or swiped, and each frame costs that much.
