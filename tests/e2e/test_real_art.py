@@ -73,7 +73,8 @@ def test_a_known_split_is_found_in_whole_stacks(daemon, folder, option, form):
     assert [n / sum(found) for n in found] == pytest.approx([n / sum(real) for n in real], abs=0.03)
     assert whole_share(report) >= 0.99
     assert main_form(report, "app.Split.spin") == form
-    assert bool(inlining_notes(report)) == (form == "jit")
+    # This ART's stack is executable, so a rare false caller on it, out of a stub, passes for the JIT's code.
+    assert any(not note.startswith("<0.1%") for note in inlining_notes(report)) == (form == "jit")
 
     # The JIT inlines the three parts, and each is still between its caller and its callee.
     chains = Counter()
