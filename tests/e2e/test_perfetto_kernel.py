@@ -363,7 +363,8 @@ def test_phone_traces_give_the_known_answers():
 
 
 @pytest.mark.parametrize("flags, ms, cpu, words", [
-    (None, 50.06, 0, "sleeping in 'work'"), (None, 50.6, 0, "waiting for server in 'work' [or a timer"),
+    (None, 50.06, 0, "sleeping in 'work' [timer inferred"),
+    (None, 50.6, 0, "waiting for server in 'work' [or a timer"),
     (None, 50.06, 1, "waiting for server in 'work';"), (0, 50.06, 0, "waiting for server in 'work';")])
 def test_the_thread_that_a_timer_interrupted_is_not_taken_for_the_waker(write, flags, ms, cpu, words):
     def switch(time, previous, following):

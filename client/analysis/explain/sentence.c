@@ -263,6 +263,8 @@ void say_doubt(struct sentence *sentence, const struct cause *cause)
         fputs(" [nothing was recorded of it then]", sentence->out);
     if (cause->waker_in_doubt && cause->peer != NOBODY && !cause->missing)
         fputs(" [or a timer: the trace cannot tell]", sentence->out);
+    if (cause->waker_in_doubt && cause->woken_by_interrupt)
+        fputs(" [timer inferred from the length]", sentence->out);
     if (cause->peer_inferred)
         fputs(" [inferred: it prepares the frames]", sentence->out);
     if (cause->inferred)
