@@ -27,7 +27,7 @@ hosts: $(HOSTS:%=host-%)
 # Installs package $(1) in folder $(2).
 from_conda_forge = echo "  FETCH $(1)"; \
 	command -v micromamba >/dev/null || { echo "$(1) comes from conda-forge; install micromamba first" >&2; exit 1; }; \
-	micromamba create -q -y -p $(abspath $(2)) -c conda-forge $(1) >/dev/null
+	said=$$(micromamba create -y -p $(abspath $(2)) -c conda-forge $(1) 2>&1) || { echo "$$said" >&2; exit 1; }
 
 $(abspath build/zig/bin/zig):
 	@$(call from_conda_forge,zig=$(ZIG_VERSION),build/zig)
